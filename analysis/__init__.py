@@ -1,0 +1,1 @@
+"""Capture decoding, the result format, statistics and reports. Starts no lab."""

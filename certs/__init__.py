@@ -1,0 +1,1 @@
+"""Certificate chain profiles and their builder."""

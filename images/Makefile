@@ -1,0 +1,37 @@
+# Builds the image's C programs. Each folder adds its own to PROGRAMS in its build.mk.
+BUILD ?= /tmp/build
+PREFIX = $(DESTDIR)/usr/local
+CFLAGS ?= -O2
+override CFLAGS += -std=gnu17 -D_GNU_SOURCE -Wall -Wextra -Werror -I$(BUILD)
+ifdef SANITIZE
+override CFLAGS += -g -fsanitize=address,undefined -fno-sanitize-recover=all
+endif
+
+.PHONY: all install lint
+all:
+
+PROGRAMS :=
+GENERATED :=
+include $(wildcard */build.mk)
+
+all: $(PROGRAMS)
+
+$(BUILD):
+	mkdir -p $@
+
+install: all
+	install -D -t $(PREFIX)/bin $(filter-out %.so,$(PROGRAMS)) $(wildcard bin/*)
+	install -D -m 644 -t $(PREFIX)/lib/pqtls $(filter %.so,$(PROGRAMS))
+	install -D -m 644 -t $(PREFIX)/etc/pqtls $(wildcard etc/*)
+	cp -P /usr/local/lib/liboqs.so* $(PREFIX)/lib/
+	install -D -m 644 -t $(PREFIX)/share/doc/liboqs /src/liboqs/LICENSE.txt /src/liboqs/README.md
+	sed -n 's/^#define OQS_VERSION_TEXT "\(.*\)"/\1/p' /usr/local/include/oqs/oqsconfig.h \
+	  > $(PREFIX)/share/doc/liboqs/VERSION
+	cd /src/liboqs && find src -type f \( -iname 'LICENSE*' -o -iname 'NOTICE*' \) \
+	  -exec cp --parents -t $(PREFIX)/share/doc/liboqs {} +
+	chmod -R a+rX $(PREFIX)
+
+C_FILES = $(wildcard */*.[ch] ../tests/*/*.[ch])
+lint: $(GENERATED)
+	clang-format --dry-run --Werror $(C_FILES)
+	clang-tidy --quiet $(filter %.c,$(C_FILES)) -- $(CFLAGS)

@@ -1,0 +1,1 @@
+"""The command line, scenarios, the container engine, links and the runner."""

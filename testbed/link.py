@@ -1,0 +1,47 @@
+"""What a link is: the parameters that both shaping backends give the same meaning."""
+
+from dataclasses import dataclass, field
+
+# The link keeps this many independent states for each direction, and a connection uses the one
+# numbered `client port % LINK_STATES`. The client never has two connections on one state at once.
+LINK_STATES = 128
+
+
+@dataclass(frozen=True)
+class Direction:
+    """One way of a link."""
+
+    delay_ms: float = 0.0
+    jitter_ms: float = 0.0  # Uniform, plus or minus; never reorders.
+    loss_percent: float = 0.0  # The long-run share of packets lost.
+    burst_packets: float | None = None  # Mean length of a Gilbert-Elliott burst; None: independent.
+    rate_kbit: float | None = None  # Counts IP bytes; None: unlimited.
+    queue_packets: int = 1000  # Packets that wait for the rate limit, not those in flight.
+    mtu_bytes: int = 1500
+
+
+@dataclass(frozen=True)
+class Link:
+    """A link between client and server, with the TCP settings of its two ends."""
+
+    name: str  # A named link's name, or else the canonical inline form.
+    up: Direction = field(default_factory=Direction)  # Client to server.
+    down: Direction = field(default_factory=Direction)
+    initcwnd: int = 10
+    congestion: str = "cubic"
+
+    @property
+    def rtt_ms(self) -> float:
+        return self.up.delay_ms + self.down.delay_ms
+
+    @property
+    def lossy(self) -> bool:
+        return self.up.loss_percent > 0 or self.down.loss_percent > 0
+
+    @property
+    def shaped(self) -> bool:
+        """Whether packets must pass the link container. An MTU alone is set on the two ends."""
+        return any(way != Direction(mtu_bytes=way.mtu_bytes) for way in (self.up, self.down))
+
+
+UNSHAPED = Link("none")

@@ -1,0 +1,45 @@
+"""A resolved scenario: the cells to measure, and how much of each."""
+
+from dataclasses import dataclass
+
+from pqtls.analysis.algorithms import Algorithm
+from pqtls.testbed.link import UNSHAPED, Link
+
+MAX_LANES = 64
+
+
+@dataclass(frozen=True)
+class Cell:
+    """One value of every axis."""
+
+    kem: Algorithm
+    sig: Algorithm
+    link: Link = UNSHAPED
+    mode: str = "full"
+    chain: str = "leaf"
+
+    @property
+    def id(self) -> str:
+        """Axes at their default are left out, so that a new axis changes no old id."""
+        pair = f"{self.kem.name}-{self.sig.name}"
+        return pair if self.link == UNSHAPED else f"{pair}@{self.link.name}"
+
+
+@dataclass(frozen=True)
+class Sampling:
+    """A cell is done at `n` attempts, or from `min_n` on at its precision or its time budget."""
+
+    n: int = 100
+    min_n: int = 3
+    precision_percent: float | None = None  # Half the 95 % interval of the median connect_ms.
+    budget_s: float | None = None
+
+
+@dataclass(frozen=True)
+class Scenario:
+    name: str
+    cells: tuple[Cell, ...]
+    sampling: Sampling = Sampling()
+    lanes: int | None = None  # None: chosen for each cell from its CPU cost.
+    seed: int | None = None  # None: drawn for the run, and recorded.
+    timeout_s: float | None = None  # For one attempt. None: chosen from the link.

@@ -1,0 +1,42 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+ROOT = Path(__file__).resolve().parent.parent
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+def cannot_run(reason):
+    """Skip on a developer's machine; in CI, a test that cannot run fails."""
+    if os.environ.get("CI"):
+        pytest.fail(reason)
+    pytest.skip(reason)
+
+
+@pytest.fixture(scope="session")
+def reference():
+    """Captures and certificates made with upstream oqs-provider."""
+    folder = ROOT.parent / "shared" / "reference"
+    if not folder.is_dir():
+        cannot_run("../shared/reference is absent")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def image():
+    """The tag of the lab's image, built if its sources have changed."""
+    from pqtls.testbed.image import ensure_image
+
+    return ensure_image().tag
+
+
+@pytest.fixture(scope="session")
+def checks_image():
+    """The tag of the image with liboqs, the compiler, the sanitizers and the C linters."""
+    from pqtls.testbed.image import ensure_image
+
+    return ensure_image("checks").tag
