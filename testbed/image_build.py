@@ -1,0 +1,90 @@
+"""Runs `docker build`, with the classic builder or BuildKit, and explains its failures."""
+
+import contextlib
+import os
+import re
+import subprocess
+import tempfile
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+
+from pqtls.analysis.errors import PqtlsError
+from pqtls.testbed import logged
+from pqtls.testbed.image_context import make_context
+from pqtls.testbed.node import HOST, CommandError
+from pqtls.testbed.paths import cache_dir
+
+PROXY_VARIABLES = ("http_proxy", "https_proxy", "no_proxy", "all_proxy")
+# The first pattern that the end of the log matches names the remedy.
+REMEDIES = (
+    (r"no space left|enough free space", "Docker's disk is full. The build needs about 4 GB."),
+    (r"Killed signal|code: 137", "The build ran out of memory. Give Docker 2 GB or more."),
+    (r"not valid yet", "This machine's clock is behind. Set it, then try again."),
+    (r"did NOT match", "The liboqs source is not the published one. Check your proxy."),
+    (
+        r"SSL (peer )?certificate|certificate verif|self.signed",
+        "A proxy seems to re-sign TLS. Point SSL_CERT_FILE at a bundle that holds its certificate.",
+    ),
+    (
+        r"404 +Not Found",
+        "Debian has replaced a package since the cached steps ran. Run `make clean` or "
+        "`pqtls clean`, then try again.",
+    ),
+    (
+        r"resolv(e|ing)|Failed to fetch|Unable to locate package|timed out|failed to download",
+        "The build cannot download. Check the network; behind a proxy, set http_proxy and "
+        "https_proxy.",
+    ),
+    (r"\S+:\d+:\d+: (fatal )?error|make: \*\*\*", "Correct the sources in images/."),
+)
+
+
+def build(sources: Mapping[str, bytes], target: str, base: str, tag: str) -> None:
+    log = cache_dir() / f"build-{target}.log"
+    # The host's network spares the build a bridge with no DNS or the wrong MTU, and reaches a
+    # proxy on loopback. A daemon that remaps users refuses it.
+    remapped = b"name=userns" in HOST.run("docker", "info", "--format", "{{.SecurityOptions}}")
+    options = ["--build-arg", f"BASE={base}", *([] if remapped else ["--network", "host"])]
+    options += proxy_options(os.environ)
+    with _building(sources, target, [*options, "--tag", tag], log) as process:
+        if not logged.follow(process, log, "Building the image"):
+            end = logged.tail(log)
+            raise PqtlsError(
+                f"The image did not build:\n{end}\nThe full log is {log}.\n{likely_remedy(end)}"
+            )
+
+
+def proxy_options(environment: Mapping[str, str]) -> list[str]:
+    """Names without values: Docker reads them itself, and no password shows in `ps`."""
+    names = (*PROXY_VARIABLES, *map(str.upper, PROXY_VARIABLES))
+    return [f"--build-arg={name}" for name in names if environment.get(name)]
+
+
+def likely_remedy(log_tail: str) -> str:
+    for pattern, remedy in REMEDIES:
+        if re.search(pattern, log_tail, re.IGNORECASE):
+            return remedy
+    return "Try again: the steps that succeeded are kept. `pqtls doctor` checks this machine."
+
+
+@contextlib.contextmanager
+def _building(
+    sources: Mapping[str, bytes], target: str, options: list[str], log: Path
+) -> Iterator["subprocess.Popen[bytes]"]:
+    argv = ("docker", "build", "--force-rm", "--target", target, *options, "-")
+    with tempfile.TemporaryFile() as context:
+        context.write(make_context(sources, target))
+        context.seek(0)
+        try:
+            with logged.started(argv, log, context) as process:
+                yield process
+        except BaseException:
+            _remove_step_container(log)
+            raise
+
+
+def _remove_step_container(log: Path) -> None:
+    """The classic builder removes the container of a cancelled step too, but in its own time."""
+    with contextlib.suppress(CommandError, OSError):
+        for name in re.findall(r"---> Running in (\w+)", log.read_text(errors="replace"))[-1:]:
+            HOST.run("docker", "rm", "--force", name, timeout_s=logged.STOP_TIMEOUT_S)
