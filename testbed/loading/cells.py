@@ -1,0 +1,82 @@
+"""Crossing the axes of a request into cells, within the limits."""
+
+import itertools
+import math
+
+from pqtls.analysis.algorithms import Algorithm
+from pqtls.analysis.errors import PqtlsError
+from pqtls.testbed.link import Link
+from pqtls.testbed.loading.request import MAX_CELLS, MAX_HANDSHAKES, MAX_LINKS, Request
+from pqtls.testbed.loading.text import at, shown
+from pqtls.testbed.scenario import Cell
+
+Pair = tuple[Algorithm, Algorithm]
+
+
+def cross(request: Request) -> tuple[Cell, ...]:
+    _check_limits(request)
+    pairs = _pairs(request)
+    _check_something_runs(pairs)
+    axes = (_links(request), pairs, dict.fromkeys(request.modes), dict.fromkeys(request.chains))
+    return tuple(
+        Cell(kem, sig, link, mode, chain)
+        for link, (kem, sig), mode, chain in itertools.product(*axes)
+    )
+
+
+def _check_limits(request: Request) -> None:
+    """Counted by multiplying, so that a huge request costs nothing to refuse."""
+    links = len(request.links) * math.prod(map(len, request.sweep.values()))
+    pairs = sum(len(group.kems or ()) * len(group.sigs or ()) for group in request.groups)
+    cells = pairs * links * len(set(request.modes)) * len(set(request.chains))
+    for what, count, limit, remedy in (
+        ("links", links, MAX_LINKS, "Sweep fewer values"),
+        ("cells", cells, MAX_CELLS, "Choose fewer algorithms or links"),
+        ("handshakes", cells * request.sampling.n, MAX_HANDSHAKES, "Lower n"),
+    ):
+        if count > limit:
+            raise PqtlsError(
+                f"The scenario has {count:,} {what}, and the limit is {limit:,}. "
+                f"{remedy}, or split it into several runs."
+            )
+
+
+def _pairs(request: Request) -> list[Pair]:
+    pairs = {
+        (kem.name, sig.name): (kem, sig)
+        for group in request.groups
+        for kem, sig in itertools.product(group.kems or (), group.sigs or ())
+    }
+    all_kems, all_sigs = map(set, zip(*pairs, strict=True))
+    barred: dict[str, set[str]] = {kem: set() for kem in all_kems}
+    for group in request.excluded:
+        sigs = {sig.name for sig in group.sigs or ()} or all_sigs
+        for kem in {kem.name for kem in group.kems or ()} or all_kems:
+            barred.setdefault(kem, set()).update(sigs)
+    left = [pair for (kem, sig), pair in pairs.items() if sig not in barred[kem]]
+    if not left:
+        raise PqtlsError("`exclude` removes every pair. Exclude less, or choose other algorithms.")
+    return left
+
+
+def _check_something_runs(pairs: list[Pair]) -> None:
+    if all(kem.unsupported or sig.unsupported for kem, sig in pairs):
+        reasons = {row.name: row.unsupported for pair in pairs for row in pair if row.unsupported}
+        lines = [f"{name} cannot run: {why.rstrip('.')}." for name, why in reasons.items()]
+        raise PqtlsError("\n".join([*lines[:5], "`pqtls list` shows what can."]))
+
+
+def _links(request: Request) -> list[Link]:
+    links: dict[str, Link] = {}
+    for place, spec in request.links:
+        with at(place):
+            for key in spec.settings:
+                if key in request.sweep or key.partition("_")[0] in request.sweep:
+                    raise PqtlsError(f"The link sets {key}, and so does `sweep`. Leave one out.")
+            for values in itertools.product(*request.sweep.values()):
+                link = spec.build(dict(zip(request.sweep, values, strict=True)))
+                if links.setdefault(link.name, link) != link:
+                    raise PqtlsError(
+                        f"Two different links are named {shown(link.name)}. Rename one."
+                    )
+    return list(links.values())

@@ -1,0 +1,137 @@
+"""The keys of a scenario file, as a pydantic model."""
+
+from decimal import Decimal
+from itertools import chain
+from typing import Any
+
+from pydantic import TypeAdapter
+
+from pqtls.analysis.algorithms import Kind
+from pqtls.analysis.errors import PqtlsError
+from pqtls.testbed.link import UNSHAPED, Link
+from pqtls.testbed.loading import request
+from pqtls.testbed.loading.forms import Form, either, one_or_more, scalar, section, then
+from pqtls.testbed.loading.links import own_name, read_spec, read_specs
+from pqtls.testbed.loading.linkspec import LinkSpec
+from pqtls.testbed.loading.names import matching, select_algorithms, unique
+from pqtls.testbed.loading.parameters import PARAMETERS
+from pqtls.testbed.loading.text import free_name
+
+_WORDS = one_or_more(scalar(str), commas=True)
+SELECTOR_KEYS = {
+    "family": (_WORDS, "One or more families, such as mlkem or falcon."),
+    "level": (_WORDS, "One or more NIST levels."),
+    "status": (_WORDS, "standard, candidate, superseded, classical or hybrid."),
+}
+_SELECTOR = section("Selector", SELECTOR_KEYS)
+
+
+def _algorithms(kind: Kind) -> tuple[Form, str]:
+    item = either(
+        then(_SELECTOR, lambda criteria: matching(kind, criteria)),
+        scalar(lambda text: select_algorithms(kind, text), str),
+    )
+    return then(one_or_more(item), lambda found: unique(chain(*found))), "Names, all, or selectors."
+
+
+PAIR_KEYS = {"kems": _algorithms("kem"), "sigs": _algorithms("sig")}
+_PAIRS = section("Pairs", PAIR_KEYS)
+
+
+def _whole_pair(keys: dict[str, Any]) -> request.Group:
+    if keys.keys() != PAIR_KEYS.keys():
+        raise PqtlsError("An entry needs both keys, as in `{kem: mlkem768, sig: falcon512}`.")
+    return request.Group(**keys)
+
+
+def _link(keys: dict[str, Any]) -> list[LinkSpec]:
+    own = {key: value for key, value in keys.items() if key in PARAMETERS}
+    return [LinkSpec(keys.get("base", UNSHAPED), own, keys.get("name"))]
+
+
+def _base(text: str) -> Link:
+    if "=" in text:
+        raise PqtlsError("This takes the name of a link. Give each parameter a key of its own.")
+    return read_spec(text).base
+
+
+LINK_KEYS = {
+    "name": (scalar(own_name), "What the results call this link."),
+    "base": (scalar(_base), "A named link to start from."),
+} | {key: (scalar(parameter.read), parameter.help) for key, parameter in PARAMETERS.items()}
+_LINK = either(then(section("Link", LINK_KEYS), _link), scalar(read_specs, str | None))
+
+RANGE_KEYS = {
+    "from": (scalar(str), "The first value."),
+    "to": (scalar(str), "No value is above this."),
+    "step": (scalar(str), "From one value to the next."),
+}
+_RANGE = section("Range", RANGE_KEYS)
+
+
+def _swept(key: str) -> Form:
+    parameter = PARAMETERS[key]
+
+    def expand(keys: dict[str, str]) -> list[Any]:
+        if keys.keys() != RANGE_KEYS.keys():
+            raise PqtlsError("A range needs `from`, `to` and `step`.")
+        ends = [parameter.read(keys["from"]), parameter.read(keys["to"])]
+        if not all(isinstance(end, int | float) for end in ends):
+            raise PqtlsError("A range needs numbers. Give a list of values instead.")
+        # A step of the MTU may be smaller than any MTU.
+        read_step = request.read_count if isinstance(ends[0], int) else parameter.read
+        stride = read_step(keys["step"]) or 0
+        # In decimal, so that steps of 0.1 % end on 0.3 % exactly.
+        first, last, step = (Decimal(str(v)) for v in (*ends, stride))
+        if step == 0 or last < first:
+            raise PqtlsError("A range goes upwards. Give a `step` above 0, and `to` above `from`.")
+        count = int((last - first) / step) + 1
+        if count > request.MAX_LINKS:
+            raise PqtlsError(
+                f"The range has {count:,} values, and the limit is {request.MAX_LINKS:,}. "
+                "Raise `step`."
+            )
+        return [type(ends[0])(first + index * step) for index in range(count)]
+
+    return either(then(_RANGE, expand), one_or_more(scalar(parameter.read), commas=True))
+
+
+SWEEP_KEYS = {key: (_swept(key), parameter.help) for key, parameter in PARAMETERS.items()}
+
+KEYS = {
+    "name": (scalar(free_name), "What the results are called. The default is the file's stem."),
+    "description": (scalar(str), "For readers of the file."),
+    **PAIR_KEYS,
+    "pairs": (one_or_more(then(_PAIRS, _whole_pair)), "Groups of KEMs and signatures to add."),
+    "exclude": (
+        one_or_more(then(_PAIRS, lambda keys: request.Group(**keys))),
+        "Pairs to leave out. A side that is not given means every algorithm.",
+    ),
+    "links": (one_or_more(_LINK), "Names, inline links or mappings. The default is none."),
+    "sweep": (section("Sweep", SWEEP_KEYS), "Values of link parameters, applied to every link."),
+    "modes": (one_or_more(scalar(request.read_modes, str)), "The kind of handshake: full."),
+    "chains": (one_or_more(scalar(request.read_chains, str)), "The certificate chain: leaf."),
+    "n": (scalar(request.read_count), "Attempts a cell; with precision or budget, the cap."),
+    "min_n": (scalar(request.read_count), "Attempts before precision or budget may end a cell."),
+    "precision": (scalar(request.read_precision), "Half the median's 95 % interval: 2%."),
+    "budget": (scalar(request.read_seconds), "Time to spend on one cell: 5s."),
+    "lanes": (scalar(request.read_lanes), "Handshakes at once. The default is auto."),
+    "seed": (scalar(request.read_seed), "Fixes the order of blocks and the link's random stream."),
+    "timeout": (scalar(request.read_seconds), "The time limit of one attempt: 30s."),
+}
+SCENARIO: TypeAdapter[dict[str, Any]] = TypeAdapter(section("Scenario", KEYS))
+
+OTHER_SPELLINGS = {
+    "kems": ("kem",),
+    "sigs": ("sig", "signature", "signatures"),
+    "pairs": ("pair",),
+    "exclude": ("excludes",),
+    "links": ("link",),
+    "sweep": ("sweeps",),
+    "modes": ("mode",),
+    "chains": ("chain",),
+    "lanes": ("lane",),
+    "family": ("families",),
+    "level": ("levels", "nist_level", "nist_levels"),
+    "status": ("statuses",),
+}

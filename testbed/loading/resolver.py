@@ -1,0 +1,93 @@
+"""A file and the flags that override it, as one scenario."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from pqtls.analysis.errors import PqtlsError
+from pqtls.testbed.loading.cells import cross
+from pqtls.testbed.loading.links import read_specs
+from pqtls.testbed.loading.names import select_algorithms
+from pqtls.testbed.loading.request import (
+    Group,
+    Request,
+    read_chains,
+    read_count,
+    read_lanes,
+    read_modes,
+    read_seed,
+)
+from pqtls.testbed.loading.shipped import locate
+from pqtls.testbed.loading.text import at
+from pqtls.testbed.scenario import Sampling, Scenario
+
+
+def resolve(
+    file: Path | None = None,
+    *,
+    kem: str | None = None,
+    sig: str | None = None,
+    links: Sequence[str] = (),
+    modes: Sequence[str] = (),
+    chain: str | None = None,
+    n: str | None = None,
+    lanes: str | None = None,
+    seed: str | None = None,
+) -> Scenario:
+    """The flags are raw command-line text, and each replaces its key in the file."""
+    request = Request()
+    if file is not None:
+        from pqtls.testbed.loading.files import read_request
+
+        request = read_request(locate(file))
+    flags: dict[str, Any] = {"groups": _groups(request.groups, kem, sig)}
+    if links:
+        with at("--link"):
+            flags["links"] = tuple(("--link", spec) for text in links for spec in read_specs(text))
+    for field, flag, text, read in (
+        ("modes", "--mode", ",".join(modes) if modes else None, read_modes),
+        ("chains", "--chain", chain, read_chains),
+        ("sampling", "-n", n, _plain_count),
+        ("lanes", "--lanes", lanes, read_lanes),
+        ("seed", "--seed", seed, read_seed),
+    ):
+        if text is not None:
+            with at(flag):
+                flags[field] = read(text)
+    request = replace(request, **flags)
+    _check_complete(request.groups, file)
+    cells = cross(request)
+    pairs = {f"{cell.kem.name}-{cell.sig.name}" for cell in cells}
+    name = request.name or (pairs.pop() if len(pairs) == 1 else "matrix")
+    return Scenario(name, cells, request.sampling, request.lanes, request.seed, request.timeout_s)
+
+
+def _plain_count(text: str) -> Sampling:
+    n = read_count(text)
+    return Sampling(n=n, min_n=min(n, Sampling.min_n))
+
+
+def _groups(groups: tuple[Group, ...], kem: str | None, sig: str | None) -> tuple[Group, ...]:
+    with at("--kem"):
+        kems = None if kem is None else select_algorithms("kem", kem)
+    with at("--sig"):
+        sigs = None if sig is None else select_algorithms("sig", sig)
+    return tuple(dict.fromkeys(Group(kems or g.kems, sigs or g.sigs) for g in groups))
+
+
+def _check_complete(groups: tuple[Group, ...], file: Path | None) -> None:
+    for group in groups:
+        if group.kems and group.sigs:
+            continue
+        noun, key, example = (
+            ("signature", "sig", "falcon1024") if group.kems else ("KEM", "kem", "mlkem768")
+        )
+        if file is not None:
+            raise PqtlsError(f"{file} names no {noun}. Add `{key}s: {example}`, or give --{key}.")
+        raise PqtlsError(
+            f"No {noun} was given. Give both --kem and --sig, or a scenario file. For example:\n"
+            "  make scenario KEM=mlkem768 SIG=falcon1024\n"
+            "  pqtls run --kem mlkem768 --sig falcon1024\n"
+            "  pqtls run quick"
+        )
