@@ -1,0 +1,62 @@
+"""One connection's packets and TLS messages, joined."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from pqtls.analysis.capture.pcap import Capture
+from pqtls.analysis.capture.tcp import Packet, read_connections
+from pqtls.analysis.capture.tls import Message, Tshark, dissect
+
+
+@dataclass(frozen=True)
+class Handshake:
+    """All that a capture shows of one attempt. What it does not show is None."""
+
+    client_port: int
+    server_port: int
+    max_segment_bytes: int
+    packets: tuple[Packet, ...]  # In the capture's order, from the first SYN.
+    messages: tuple[Message, ...]  # The client's in order, then the server's.
+    group: int | None
+    signature_scheme: int | None
+    cipher_suite: int | None
+    listed_groups: int | None
+    alert: int | None  # The first from either side, other than close_notify.
+    response_start: int | None  # Where application data begins in the server's stream.
+
+    def end_of(self, from_client: bool, name: str) -> int | None:
+        """Where the first message of this name ends in its sender's stream."""
+        for message in self.messages:
+            if message.name == name and message.from_client == from_client:
+                return message.end
+        return None
+
+    def whole_at(self, from_client: bool, position: int | None) -> int | None:
+        """The index of the packet with which a stream is whole up to `position`."""
+        if position is not None:
+            for index, packet in enumerate(self.packets):
+                if packet.in_order >= position and packet.from_client == from_client:
+                    return index
+        return None
+
+
+def read_handshakes(capture: Path, tshark: Tshark, keylog: Path | None = None) -> list[Handshake]:
+    """Every connection whose SYN is in the capture, in the order of their SYNs."""
+    file = Capture(capture)
+    connections = read_connections(file)
+    return [
+        Handshake(
+            client_port=tcp.client_port,
+            server_port=tcp.server_port,
+            max_segment_bytes=tcp.max_segment_bytes,
+            packets=tuple(tcp.packets),
+            messages=tls.messages(),
+            group=tls.group,
+            signature_scheme=tls.signature_scheme,
+            cipher_suite=tls.cipher_suite,
+            listed_groups=tls.listed_groups,
+            alert=tls.alert,
+            response_start=tls.response_start,
+        )
+        for tcp, tls in zip(connections, dissect(file, connections, tshark, keylog), strict=True)
+    ]

@@ -1,0 +1,172 @@
+"""The longest causal chain of a handshake's packets. docs/decoding.md gives the rule in words.
+
+Every packet gets a depth: the round trips that had to pass before it could be sent, or for the
+server's packets, before it could arrive. The count is the depth of the client's Finished.
+"""
+
+from bisect import bisect_left, bisect_right
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from itertools import pairwise
+from statistics import median_low
+
+from pqtls.analysis.capture.tcp import PSH, SYN, Packet
+
+DEFAULT_INITIAL_WINDOW = 10  # RFC 6928
+TIMESTAMP_TICK_NS = 1_000_000  # Linux's. On a shorter round trip an echo proves no order.
+
+
+@dataclass(slots=True)
+class _Sender:
+    cost: int  # What an answer of this end adds: a round trip is counted when it comes back.
+    window: int
+    prompt_ns: int  # An answer takes less than this; a probe timer takes a round trip more.
+    stall_ns: int  # A longer gap between two segments is neither transmission nor pacing.
+    full_bytes: int | None  # The size of a full segment, if one was seen.
+    depth: int = 0
+    lost: bool = False
+    front: int | None = None  # The packet that reaches furthest into the stream.
+    flight: list[int] = field(default_factory=list)  # The packets of its present turn.
+    data: list[int] = field(default_factory=list)  # All its packets with data.
+    needed: list[int] = field(default_factory=list)  # Those that the peer may have waited for.
+
+
+def count_round_trips(
+    packets: Sequence[Packet], server_bytes: int, max_segment_bytes: int, initial_window: int
+) -> int | None:
+    """The count for the packets from the SYN through the client's Finished, or None."""
+    # Offloads join segments, and the window counts them apart.
+    if any(p.timestamp is None or p.end - p.start > max_segment_bytes for p in packets):
+        return None
+    seen, samples_ns = _last_seen(packets)
+    if not samples_ns or min(samples_ns) < TIMESTAMP_TICK_NS:
+        return None
+    rtt_ns, spacing_ns = median_low(samples_ns), _spacing_ns(packets)
+    stall_ns = min(samples_ns) // 4
+    client = _Sender(0, initial_window, rtt_ns, stall_ns, _full_bytes(packets, True))
+    server = _Sender(
+        1,
+        initial_window,
+        2 * rtt_ns + spacing_ns,
+        stall_ns + 2 * spacing_ns,
+        _full_bytes(packets, False),
+    )
+
+    depths = [0] * len(packets)
+    for index, packet in enumerate(packets):
+        own, peer = (client, server) if packet.from_client else (server, client)
+        if packet.end == packet.start:
+            if not packet.flags & SYN:
+                depths[index] = own.cost + _depth_of_last(peer.data, seen[index], depths)
+            continue
+        answers = own.front is None or packet.acked != packets[own.front].acked
+        if answers and packet.new_bytes:
+            own.depth = max(own.depth, own.cost + _depth_of_last(peer.needed, seen[index], depths))
+            # Linux widens the window only while at least half of it is in use.
+            own.window = max(own.window, len(own.flight) + min(len(own.flight), own.window))
+            own.flight = []
+        if _waited_for_ack(packets, index, seen, own, spacing_ns):
+            own.depth = max(own.depth, own.cost + depths[seen[index]])
+        if packet.new_bytes:
+            own.flight.append(index)
+            opener = _window_opener(own, seen[seen[index]])
+            if opener is not None:
+                own.depth = max(own.depth, depths[opener] + 1)
+        depths[index] = own.depth
+        own.data.append(index)
+        # The capture cannot show which of the client's copies got through, but does the server's.
+        if packet.from_client or (packet.new_bytes and packet.start < server_bytes):
+            own.needed.append(index)
+        if packet.retransmission or packet.in_order < packet.end:
+            own.lost = True
+        if own.front is None or packet.end > packets[own.front].end:
+            own.front = index
+    return depths[-1]
+
+
+def _window_opener(own: _Sender, delivered: int) -> int | None:
+    """The segment whose acknowledgement makes room for the newest one, in ideal slow start.
+
+    This holds whether or not the sender was still computing when that acknowledgement came.
+    """
+    beyond = len(own.flight) - own.window
+    if beyond <= 0:
+        return None
+    # Each acknowledged segment makes room for two. More than that proves a larger window.
+    room = 2 * bisect_right(own.flight, delivered)
+    if beyond > room:
+        own.window += beyond - room
+        beyond = room
+    return own.flight[(beyond - 1) // 2] if beyond else None
+
+
+def _waited_for_ack(
+    packets: Sequence[Packet], index: int, seen: Sequence[int], own: _Sender, spacing_ns: int
+) -> bool:
+    """Whether the segment was ready, and left because the peer's latest packet came."""
+    if own.front is None:
+        return False
+    packet, front = packets[index], packets[own.front]
+    if not packet.retransmission and seen[index] <= seen[own.front]:
+        return False
+    gap_ns = packet.time_ns - packets[own.data[-1]].time_ns
+    queued_on_link = not packet.from_client and gap_ns < 2 * spacing_ns
+    if packet.time_ns - packets[seen[index]].time_ns > own.prompt_ns and not queued_on_link:
+        return False
+    if packet.retransmission:
+        return True
+    # A short segment empties the sender's buffer, so what follows it may have been computed since.
+    ready = packet.start > front.end or front.end - front.start == own.full_bytes
+    return ready and (own.lost or gap_ns > own.stall_ns)
+
+
+def _last_seen(packets: Sequence[Packet]) -> tuple[list[int], list[int]]:
+    """For each packet, the peer's latest that had reached its sender; and round-trip samples."""
+    seen: list[int] = []
+    samples_ns: list[int] = []
+    first_sent_ns: dict[int | None, int] = {}
+    last_with: dict[int | None, int] = {}
+    ends: list[int] = []
+    carriers: list[int] = []
+    by_client = by_server = 0
+    for index, packet in enumerate(packets):
+        if packet.from_client:
+            if packet.timestamp not in last_with:
+                first_sent_ns[packet.timestamp] = packet.time_ns
+            last_with[packet.timestamp] = index
+            if packet.new_bytes and not packet.retransmission:
+                ends.append(packet.end)
+                carriers.append(index)
+            seen.append(by_client)
+            continue
+        if packet.echo in first_sent_ns:
+            samples_ns.append(packet.time_ns - first_sent_ns.pop(packet.echo))
+        by_server = max(by_server, last_with.get(packet.echo, 0))
+        # The echo stands still behind a hole or a delayed acknowledgement (RFC 7323, 4.3).
+        if ends and (reach := max(packet.acked, packet.sacked)):
+            by_server = max(by_server, carriers[min(bisect_left(ends, reach), len(ends) - 1)])
+        seen.append(by_server)
+        by_client = index
+    return seen, samples_ns
+
+
+def _depth_of_last(indexes: Sequence[int], limit: int, depths: Sequence[int]) -> int:
+    count = bisect_right(indexes, limit)
+    return depths[indexes[count - 1]] if count else 0
+
+
+def _full_bytes(packets: Sequence[Packet], from_client: bool) -> int | None:
+    """A segment without PSH was cut from a longer write, so it is as large as the path allows."""
+    sizes = [p.end - p.start for p in packets if p.from_client == from_client and not p.flags & PSH]
+    return max(sizes, default=0) or None
+
+
+def _spacing_ns(packets: Sequence[Packet]) -> int:
+    """The time that one of the server's segments takes on the link, from those sent together."""
+    data = [packet for packet in packets if packet.new_bytes and not packet.from_client]
+    gaps_ns = [
+        second.time_ns - first.time_ns
+        for first, second in pairwise(data)
+        if first.timestamp == second.timestamp
+    ]
+    return median_low(gaps_ns) if gaps_ns else 0

@@ -1,0 +1,170 @@
+"""What tshark says of each connection's TLS, and where in the two streams each message ends."""
+
+import tempfile
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import NamedTuple
+
+from pqtls.analysis.capture.pcap import Capture
+from pqtls.analysis.capture.replay import SERVER_PORT, write_replay
+from pqtls.analysis.capture.tcp import Connection
+from pqtls.analysis.errors import PqtlsError
+
+# Takes arguments, a capture and perhaps a key log, and gives tshark's lines of output.
+Tshark = Callable[[Sequence[str], Path, Path | None], Iterable[str]]
+
+FIELDS = (
+    "frame.number",
+    "tls.record.length",
+    "tls.record.content_type",
+    "tls.handshake.type",
+    "tls.handshake.length",
+    "tls.handshake.random",
+    "tls.handshake.ciphersuite",
+    "tls.handshake.extensions_key_share_group",
+    "tls.handshake.extensions_supported_groups_length",
+    "tls.handshake.sig_hash_alg",
+    "tls.alert_message.desc",
+)
+ARGUMENTS = (
+    *("-n", "-d", f"tcp.port=={SERVER_PORT},tls"),
+    *("--disable-all-protocols", "--enable-protocol", "frame,ip,tcp,tls"),
+    *("-o", "tcp.analyze_sequence_numbers:FALSE", "-o", "tcp.calculate_timestamps:FALSE"),
+    *("-o", "tcp.desegment_tcp_streams:TRUE", "-o", "tls.desegment_ssl_records:TRUE"),
+    *("-T", "fields"),
+    *(argument for name in FIELDS for argument in ("-e", name)),
+)
+
+# The numbers are those of RFC 8446, appendix B.
+HANDSHAKE_RECORD, APPLICATION_RECORD = 22, 23
+RECORD_HEADER_BYTES, MESSAGE_HEADER_BYTES = 5, 4
+CLOSE_NOTIFY = 0
+AES_128_CCM_8 = 0x1305  # The one suite whose tag has 8 bytes, not 16.
+RETRY_RANDOM = "cf21ad74e59a6111be1d8c021e65b891c2a211167abb8c5e079e09e2c8a8339c"
+NAMES = {
+    "1": "ClientHello",
+    "2": "ServerHello",
+    "4": "NewSessionTicket",
+    "8": "EncryptedExtensions",
+    "11": "Certificate",
+    "13": "CertificateRequest",
+    "15": "CertificateVerify",
+    "20": "Finished",
+    "25": "CompressedCertificate",
+}
+UNENCRYPTED = ("ClientHello", "HelloRetryRequest", "ServerHello")
+
+
+class Message(NamedTuple):
+    """A handshake message."""
+
+    from_client: bool
+    name: str
+    size_bytes: int  # With its 4-byte header.
+    end: (
+        int | None
+    )  # Where its last record ends in its sender's stream; None if records are padded.
+
+
+@dataclass(slots=True)
+class _Side:
+    position: int = 0
+    records: list[tuple[int, int]] = field(default_factory=list)  # Handshake records: length, end.
+    messages: list[tuple[str, int]] = field(default_factory=list)
+
+
+@dataclass(slots=True)
+class Dissection:
+    """tshark's findings about one connection, gathered frame by frame."""
+
+    group: int | None = None
+    signature_scheme: int | None = None
+    cipher_suite: int | None = None
+    listed_groups: int | None = None
+    alert: int | None = None
+    response_start: int | None = None
+    client: _Side = field(default_factory=_Side)
+    server: _Side = field(default_factory=_Side)
+
+    def add(self, from_client: bool, fields: Sequence[str]) -> None:
+        lengths, contents, types, sizes, random, suite, group, listed, schemes, alerts = fields
+        side = self.client if from_client else self.server
+        # A record that tshark cannot decrypt has a length and no content type.
+        kinds = map(int, _split(contents))
+        for length in map(int, _split(lengths)):
+            kind, start = next(kinds, None), side.position
+            side.position += RECORD_HEADER_BYTES + length
+            if kind == HANDSHAKE_RECORD:
+                side.records.append((length, side.position))
+            elif kind == APPLICATION_RECORD and not from_client and self.response_start is None:
+                self.response_start = start
+        for number, size in zip(_split(types), _split(sizes), strict=False):
+            name = NAMES.get(number, f"Type{number}")
+            if name == "ServerHello" and random.replace(":", "") == RETRY_RANDOM:
+                name = "HelloRetryRequest"
+            elif name == "ServerHello":
+                self.group, self.cipher_suite = _last(group), _last(suite)
+            elif name == "EncryptedExtensions":
+                self.listed_groups = (_last(listed) or 0) // 2
+            elif name == "CertificateVerify" and not from_client:
+                self.signature_scheme = _last(schemes)  # A CertificateRequest's list comes before.
+            side.messages.append((name, MESSAGE_HEADER_BYTES + int(size)))
+        for alert in map(int, _split(alerts)):
+            if self.alert is None and alert != CLOSE_NOTIFY:
+                self.alert = alert
+
+    def messages(self) -> tuple[Message, ...]:
+        """The client's messages, then the server's."""
+        return (*self._placed(True, self.client), *self._placed(False, self.server))
+
+    def _placed(self, from_client: bool, side: _Side) -> Iterator[Message]:
+        # tshark lists records and messages apart, so lay the messages into the records.
+        sealing_bytes = 1 + (8 if self.cipher_suite == AES_128_CCM_8 else 16)
+        records = iter(side.records)
+        room = 0
+        end: int | None = None
+        for name, size in side.messages:
+            room -= size
+            while room < 0 and (record := next(records, None)):
+                length, end = record
+                room += length - (0 if name in UNENCRYPTED else sealing_bytes)
+            # Keys change after Finished, so it ends its record. Room left over is padding.
+            fits = room == 0 if name == "Finished" else room >= 0
+            yield Message(from_client, name, size, end if fits else None)
+
+
+def dissect(
+    capture: Capture, connections: Sequence[Connection], tshark: Tshark, keylog: Path | None
+) -> list[Dissection]:
+    """Run tshark once over all the connections."""
+    dissections = [Dissection() for _ in connections]
+    if not any(connection.pieces for connection in connections):
+        return dissections
+    try:
+        with tempfile.NamedTemporaryFile(prefix="pqtls-", suffix=".pcapng") as file:
+            senders = write_replay(file.file, capture, connections)
+            file.flush()
+            lines = list(tshark(ARGUMENTS, Path(file.name), keylog))
+    except OSError as error:
+        raise PqtlsError(
+            f"Cannot decode {capture.path}: {error}. Check the free space in "
+            f"{tempfile.gettempdir()}, or set TMPDIR."
+        ) from error
+    rows = [row for line in lines if len(row := line.rstrip("\r\n").split("\t")) == len(FIELDS)]
+    if len(rows) != len(senders):
+        raise PqtlsError(
+            f"tshark answered for {len(rows)} of {len(senders)} frames of {capture.path}. "
+            "pqtls needs tshark 4 or later."
+        )
+    for (index, from_client), row in zip(senders, rows, strict=True):
+        dissections[index].add(from_client, row[1:])
+    return dissections
+
+
+def _split(values: str) -> list[str]:
+    return values.split(",") if values else []
+
+
+def _last(values: str) -> int | None:
+    return int(values.rpartition(",")[2], 0) if values else None
