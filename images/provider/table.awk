@@ -1,0 +1,60 @@
+# Turns scenarios/algorithms.csv into the macros that provider.h describes.
+function fail(problem) {
+    printf "%s:%d: %s\n", FILENAME, FNR, problem > "/dev/stderr"
+    failed = 1
+    exit 1
+}
+
+function field(name, pattern) {
+    if ($column[name] !~ pattern)
+        fail("the " name " \"" $column[name] "\" is not valid; see docs/algorithms.md")
+    return $column[name]
+}
+
+BEGIN { FS = "," }
+
+{ sub(/\r$/, "") }
+
+FNR == 1 {
+    for (i = 1; i <= NF; i++)
+        column[$i] = i
+    columns = NF
+    next
+}
+
+NF == 0 { next }
+
+NF != columns { fail("expected " columns " fields; a field cannot hold a comma") }
+
+$column["source"] == "provider" && $column["unsupported"] == "" {
+    kind = field("kind", "^(kem|sig)$")
+    name = field("name", "^[A-Za-z0-9_]+$")
+    oid = field("oid", kind == "sig" ? "^[0-2]([.][0-9]+)+$" : "^$")
+    code_point = field("code_point", "^0x[0-9a-f][0-9a-f][0-9a-f][0-9a-f]$")
+    liboqs_name = field("liboqs_name", "^[-+A-Za-z0-9]+$")
+    classical = field("classical", "^(p256|p384|p521|" (kind == "sig" ? "rsa3072" : "x25519|x448") ")?$")
+    if (seen[kind, code_point]++)
+        fail("the code point " code_point " is used twice")
+
+    row = sprintf(".name = \"%s\", .liboqs_name = \"%s\", .code_point = %s", name, liboqs_name, code_point)
+    if (oid != "")
+        row = row ", .oid = \"" oid "\""
+    if (classical != "")
+        row = row ", .classical = &classical_" classical
+    if (liboqs_name ~ /^ML-KEM/ && classical ~ /^x/)
+        row = row ", .post_quantum_first = true"
+    if (liboqs_name ~ /^Falcon-[0-9]/)
+        row = row ", .signature_varies = true"
+    rows = rows " \\\n    {" row "},"
+    each[kind] = each[kind] sprintf(" \\\n    X(%d, \"%s\")", count++, name (oid == "" ? "" : ":" oid))
+}
+
+END {
+    if (failed)
+        exit 1
+    print "/* Generated from algorithms.csv by table.awk. */"
+    print "#define ALGORITHM_COUNT " count
+    print "#define ALGORITHM_ROWS" rows
+    print "#define EACH_KEM(X)" each["kem"]
+    print "#define EACH_SIG(X)" each["sig"]
+}
