@@ -1,0 +1,65 @@
+# The lab:  client <-> link <-> server, on one closed network with no published port.
+#
+# After `make images`, plain `docker compose up` makes one handshake and ends. The runner starts
+# this same file with PQTLS_COMMAND set to an idle command, and hands the containers their plans,
+# keys and routes through the engine's streams. It starts `link` only for a shaped run.
+
+x-lab: &lab
+  image: ${PQTLS_IMAGE:-pqtls:latest}
+  init: true
+  cap_drop: [ALL]
+  security_opt: ["no-new-privileges:true"]
+  read_only: true
+  # In memory, so that no disk is written while timing. `exec` is for the provider slot.
+  tmpfs: ["/tmp:exec,mode=1777"]
+  networks: [lab]
+  labels:
+    pqtls.run: ${PQTLS_RUN:-demo}
+
+services:
+  # The handshake client, which also takes the capture.
+  client:
+    <<: *lab
+    container_name: pqtls-${PQTLS_RUN:-demo}-client
+    command: ${PQTLS_COMMAND:-pqtls-demo client}
+    user: root
+    cap_add: [NET_ADMIN, NET_RAW] # Routes and offloads; the capture.
+    sysctls:
+      net.ipv4.conf.all.accept_redirects: 0
+      net.ipv4.conf.default.accept_redirects: 0
+      net.ipv4.tcp_no_metrics_save: 1
+
+  # Delay, loss and rate: netem, or the userspace emulator.
+  link:
+    <<: *lab
+    container_name: pqtls-${PQTLS_RUN:-demo}-link
+    command: ${PQTLS_COMMAND:-true}
+    profiles: [shaped]
+    user: root
+    cap_add: [NET_ADMIN]
+    devices: [/dev/net/tun]
+    sysctls:
+      net.ipv4.ip_forward: 1
+      net.ipv4.conf.all.send_redirects: 0
+      net.ipv4.conf.default.send_redirects: 0
+      net.ipv4.conf.all.rp_filter: 0
+      net.ipv4.conf.default.rp_filter: 0
+
+  # nginx, run by `nobody`, with one port and one group for each KEM x signature pair.
+  server:
+    <<: *lab
+    container_name: pqtls-${PQTLS_RUN:-demo}-server
+    command: ${PQTLS_COMMAND:-pqtls-demo server}
+    cap_add: [NET_ADMIN] # Routes and offloads, set by root.
+    sysctls:
+      net.ipv4.conf.all.accept_redirects: 0
+      net.ipv4.conf.default.accept_redirects: 0
+      net.ipv4.tcp_no_metrics_save: 1
+
+networks:
+  lab:
+    internal: true
+    driver_opts:
+      com.docker.network.driver.mtu: 9000 # The ceiling; each link sets its own.
+    labels:
+      pqtls.run: ${PQTLS_RUN:-demo}

@@ -1,0 +1,79 @@
+#include "capture.h"
+
+#include <err.h>
+#include <net/ethernet.h>
+
+/* The ring has fixed slots. One handshake with the largest UOV key, 2.9 MB, fills 5,500 at the
+ * smallest MTU, and its ACKs as many again. */
+enum { RING_PACKETS = 16384, SLOT_OVERHEAD_BYTES = 128, FULL_BYTES = 64 << 20 };
+
+static bool set_filter(pcap_t *handle, const char *server) {
+    char text[64];
+    struct bpf_program program;
+    (void)snprintf(text, sizeof text, "tcp and host %s", server);
+    if (pcap_compile(handle, &program, text, 1, PCAP_NETMASK_UNKNOWN) != 0) {
+        return false;
+    }
+    bool set = pcap_setfilter(handle, &program) == 0;
+    pcap_freecode(&program);
+    return set;
+}
+
+bool capture_open(struct capture *capture, const char *interface, const char *server,
+                  long mtu_bytes, const char *path) {
+    char error[PCAP_ERRBUF_SIZE] = "";
+    int frame_bytes = (int)mtu_bytes + ETHER_HDR_LEN;
+    pcap_t *handle = pcap_create(interface, error);
+    capture->handle = handle;
+    /* Without immediate mode, packets stay out of reach until a timer hands their block over. */
+    if (handle && pcap_set_immediate_mode(handle, 1) == 0 &&
+        pcap_set_snaplen(handle, frame_bytes) == 0 &&
+        pcap_set_buffer_size(handle, RING_PACKETS * (frame_bytes + SLOT_OVERHEAD_BYTES)) == 0 &&
+        pcap_set_tstamp_precision(handle, PCAP_TSTAMP_PRECISION_NANO) == 0 &&
+        pcap_activate(handle) >= 0 && set_filter(handle, server) &&
+        pcap_setnonblock(handle, 1, error) == 0) {
+        capture->file = pcap_dump_open(handle, path);
+    }
+    if (!capture->file) {
+        warnx("cannot capture on %s: %s", interface, error[0] ? error : pcap_geterr(handle));
+    }
+    return capture->file != NULL;
+}
+
+static void keep(u_char *user, const struct pcap_pkthdr *header, const u_char *frame) {
+    struct capture *capture = (struct capture *)user;
+    capture->packets++;
+    capture->bytes += header->caplen;
+    capture->truncated += header->caplen < header->len;
+    pcap_dump((u_char *)capture->file, header, frame);
+}
+
+void capture_drain(struct capture *capture) {
+    if (pcap_dispatch(capture->handle, -1, keep, (u_char *)capture) < 0 && !capture->broken) {
+        warnx("the capture broke: %s", pcap_geterr(capture->handle));
+        capture->broken = true;
+    }
+}
+
+bool capture_is_full(const struct capture *capture) {
+    return capture->bytes >= FULL_BYTES;
+}
+
+bool capture_close(struct capture *capture) {
+    bool whole = false;
+    if (capture->file) {
+        struct pcap_stat statistics = {0};
+        capture_drain(capture);
+        whole = !capture->broken && pcap_stats(capture->handle, &statistics) == 0 &&
+                pcap_dump_flush(capture->file) == 0 && !ferror(pcap_dump_file(capture->file));
+        if (!whole) {
+            warn("cannot finish the capture");
+        }
+        capture->dropped = statistics.ps_drop;
+        pcap_dump_close(capture->file);
+    }
+    if (capture->handle) {
+        pcap_close(capture->handle);
+    }
+    return whole;
+}

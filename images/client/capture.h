@@ -1,0 +1,29 @@
+/* The capture, taken by the client itself.
+ *
+ * The kernel stamps each packet and puts it in a ring before the socket sees it. So nothing has
+ * to wake up during a handshake, and a drain after the last one cannot miss its last packets. */
+#ifndef PQTLS_CAPTURE_H
+#define PQTLS_CAPTURE_H
+
+#include <pcap/pcap.h>
+#include <stdbool.h>
+
+struct capture {
+    pcap_t *handle;
+    pcap_dumper_t *file;
+    long packets;
+    long bytes;
+    long dropped; /* Known once it is closed. */
+    long truncated;
+    bool broken;
+};
+
+bool capture_open(struct capture *capture, const char *interface, const char *server,
+                  long mtu_bytes, const char *path);
+void capture_drain(struct capture *capture);
+/* Whether it is time to end the block: the capture is held in memory. */
+bool capture_is_full(const struct capture *capture);
+/* Safe on a capture that did not open. Returns whether the file is whole. */
+bool capture_close(struct capture *capture);
+
+#endif

@@ -1,0 +1,4 @@
+PROGRAMS += $(BUILD)/pqtls-offers
+
+$(BUILD)/pqtls-offers: offers/main.c | $(BUILD)
+	$(CC) $(CFLAGS) -o $@ $< -lcrypto
