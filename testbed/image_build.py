@@ -5,16 +5,19 @@ import os
 import re
 import subprocess
 import tempfile
+import time
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from pqtls.analysis.errors import PqtlsError
 from pqtls.testbed import logged
-from pqtls.testbed.image_context import make_context
+from pqtls.testbed.image_context import DOCKERFILE, make_context, stages_for
 from pqtls.testbed.node import HOST, CommandError
 from pqtls.testbed.paths import cache_dir
 
 PROXY_VARIABLES = ("http_proxy", "https_proxy", "no_proxy", "all_proxy")
+# The classic builder takes stages in turn. This one mostly waits for downloads, so it runs beside.
+EARLY_STAGE = "packages"
 # The first pattern that the end of the log matches names the remedy.
 REMEDIES = (
     (r"no space left|enough free space", "Docker's disk is full. The build needs about 4 GB."),
@@ -24,11 +27,6 @@ REMEDIES = (
     (
         r"SSL (peer )?certificate|certificate verif|self.signed",
         "A proxy seems to re-sign TLS. Point SSL_CERT_FILE at a bundle that holds its certificate.",
-    ),
-    (
-        r"404 +Not Found",
-        "Debian has replaced a package since the cached steps ran. Run `make clean` or "
-        "`pqtls clean`, then try again.",
     ),
     (
         r"resolv(e|ing)|Failed to fetch|Unable to locate package|timed out|failed to download",
@@ -46,12 +44,31 @@ def build(sources: Mapping[str, bytes], target: str, base: str, tag: str) -> Non
     remapped = b"name=userns" in HOST.run("docker", "info", "--format", "{{.SecurityOptions}}")
     options = ["--build-arg", f"BASE={base}", *([] if remapped else ["--network", "host"])]
     options += proxy_options(os.environ)
-    with _building(sources, target, [*options, "--tag", tag], log) as process:
-        if not logged.follow(process, log, "Building the image"):
-            end = logged.tail(log)
-            raise PqtlsError(
-                f"The image did not build:\n{end}\nThe full log is {log}.\n{likely_remedy(end)}"
-            )
+    stage_repository = f"{tag.partition(':')[0]}-stage"
+    with contextlib.ExitStack() as builds:
+        if f" AS {EARLY_STAGE}\n" in stages_for(sources[DOCKERFILE].decode(), target):
+            # It only fills the cache. If it fails, the build proper fails too, and says why.
+            early = [*options, "--tag", f"{stage_repository}:{EARLY_STAGE}"]
+            builds.enter_context(_building(sources, EARLY_STAGE, early, log.with_suffix(".early")))
+        process = builds.enter_context(_building(sources, target, [*options, "--tag", tag], log))
+        succeeded = logged.follow(process, log, "Building the image")
+    # The classic builder's cache is nameless images. Named, they outlive `docker image prune`,
+    # and `make clean` can find them.
+    for stage, image_id in finished_stages(log.read_text(errors="replace")).items():
+        with contextlib.suppress(CommandError):
+            HOST.run("docker", "tag", image_id, f"{stage_repository}:{stage}-{image_id}")
+    if not succeeded:
+        end = logged.tail(log)
+        raise PqtlsError(
+            f"The image did not build:\n{end}\nThe full log is {log}.\n{likely_remedy(end)}"
+        )
+
+
+def finished_stages(classic_log: str) -> dict[str, str]:
+    """The last image of each stage that another stage followed."""
+    parts = re.split(r"(?m)^Step \d+/\d+ : FROM \S+ AS (\S+)$", classic_log)[1:-2]
+    images = (re.findall(r"(?m)^ ---> ([0-9a-f]{12})$", steps) for steps in parts[1::2])
+    return {stage: ids[-1] for stage, ids in zip(parts[::2], images, strict=True) if ids}
 
 
 def proxy_options(environment: Mapping[str, str]) -> list[str]:
@@ -78,13 +95,24 @@ def _building(
         try:
             with logged.started(argv, log, context) as process:
                 yield process
-        except BaseException:
+        finally:
             _remove_step_container(log)
-            raise
 
 
 def _remove_step_container(log: Path) -> None:
     """The classic builder removes the container of a cancelled step too, but in its own time."""
     with contextlib.suppress(CommandError, OSError):
-        for name in re.findall(r"---> Running in (\w+)", log.read_text(errors="replace"))[-1:]:
-            HOST.run("docker", "rm", "--force", name, timeout_s=logged.STOP_TIMEOUT_S)
+        text = log.read_text(errors="replace")
+        for name in re.findall(r"---> Running in (\w+)", text):
+            if f"intermediate container {name}" not in text:
+                # `rm` fails at once if the builder's own removal is under way.
+                with contextlib.suppress(CommandError):
+                    HOST.run("docker", "rm", "--force", name, timeout_s=logged.STOP_TIMEOUT_S)
+                _await_removal(name)
+
+
+def _await_removal(container: str) -> None:
+    deadline = time.monotonic() + logged.STOP_TIMEOUT_S
+    listing = ("docker", "ps", "--all", "--quiet", f"--filter=id={container}")
+    while HOST.run(*listing, timeout_s=logged.STOP_TIMEOUT_S) and time.monotonic() < deadline:
+        time.sleep(0.1)

@@ -91,7 +91,7 @@ def start_command() -> Command:
     # Init scripts fail in containers and under WSL, where they may not raise limits. The daemon
     # gets a session of its own, so that it outlives this command and its terminal.
     script = (
-        f"docker info >/dev/null 2>&1 || setsid -f dockerd </dev/null >>/var/log/docker.log 2>&1; "
+        "docker info >/dev/null 2>&1 || setsid -f dockerd </dev/null >>/var/log/docker.log 2>&1; "
         f"timeout {START_TIMEOUT_S} sh -c 'until [ -S {SOCKET} ]; do sleep 0.2; done'"
     )
     return ("sh", "-c", script)

@@ -94,5 +94,7 @@ def follow(process: "subprocess.Popen[bytes]", log: Path, title: str) -> bool:
 
 
 def tail(log: Path) -> str:
-    lines = [line for line in log.read_text(errors="replace").splitlines() if line.strip()]
+    # The classic builder colours what a step writes to standard error.
+    text = re.sub(r"\x1b\[[\d;]*m", "", log.read_text(errors="replace"))
+    lines = [line for line in text.splitlines() if line.strip()]
     return "\n".join(f"  {line[:300]}" for line in lines[-TAIL_LINES:])

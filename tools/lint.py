@@ -3,6 +3,7 @@
 import io
 import os
 import re
+import shutil
 import subprocess
 import sys
 import tarfile
@@ -19,7 +20,11 @@ MYPY_PATH = Path("build/mypy")
 
 
 def passes(program: str, *arguments: str) -> bool:
-    argv = (Path(sys.executable).with_name(program), *arguments)
+    found = shutil.which(program, path=Path(sys.executable).parent) or shutil.which(program)
+    if found is None:
+        print(f"{program} is missing. Install it from your distribution.", file=sys.stderr)
+        return False
+    argv = (found, *arguments)
     environment = {**os.environ, "MYPYPATH": str(MYPY_PATH)}
     return subprocess.run(argv, env=environment, check=False).returncode == 0
 
