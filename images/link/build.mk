@@ -1,0 +1,7 @@
+PROGRAMS += $(BUILD)/pqtls-link $(BUILD)/pqtls-probe
+
+$(BUILD)/pqtls-link: link/emulator.c link/model.c link/common.c $(wildcard link/*.h) | $(BUILD)
+	$(CC) $(CFLAGS) -o $@ $(filter %.c,$^)
+
+$(BUILD)/pqtls-probe: link/probe.c link/play.c link/common.c $(wildcard link/*.h) | $(BUILD)
+	$(CC) $(CFLAGS) -o $@ $(filter %.c,$^)

@@ -1,0 +1,68 @@
+"""The steps of a calibration."""
+
+from collections.abc import Callable
+
+from pqtls.analysis.errors import PqtlsError
+from pqtls.testbed.link import UNSHAPED, Link
+from pqtls.testbed.shaping import calibration, plan, probe
+from pqtls.testbed.shaping.calibration import Calibration
+from pqtls.testbed.shaping.estimates import measure
+from pqtls.testbed.shaping.station import Shell
+
+# One entry for each attempt: how long to wait for packets that a busy host holds up.
+GRACES_S = (0.03, 0.3, 1.0, 2.0)
+
+
+def calibrate(
+    client: Shell, server: Shell, link: Link, reshape: Callable[[int | None], None]
+) -> Calibration:
+    """`reshape(None)` clears the path of shaping; `reshape(n)` restores it with a seed for `n`."""
+    # TCP's settings come from the routes, and are read where loss cannot disturb them.
+    reshape(None)
+    client_tcp, server_tcp = probe.read_tcp_settings(client, server)
+    if faults := list(calibration.tcp_faults(link, client_tcp, server_tcp)):
+        raise _not_as_asked(link, faults, "")
+    bare_plans = plan.bare_plan(link.up), plan.bare_plan(link.down)
+    up, down = probe.play(client, server, *bare_plans, 0.005)
+    bare_rtt_ms = calibration.round_trip_ms(UNSHAPED, up, down) or 0.0
+
+    for attempt, grace_s in enumerate(GRACES_S, 1):
+        reshape(attempt)
+        if link.shaped:
+            plans = plan.plan(link.up), plan.plan(link.down)
+            linger_ms = max(map(plan.linger_ms, (link.up, link.down), plans))
+            up, down = probe.play(client, server, *plans, linger_ms / 1000 + grace_s)
+        elif attempt > 1:
+            up, down = probe.play(client, server, *bare_plans, grace_s)
+        got_up, got_down = measure(link.up, up), measure(link.down, down)
+        faults = list(calibration.rtt_faults(link, up, down, bare_rtt_ms))
+        notes: list[str] = []
+        for name, way, trace, got in (
+            ("up", link.up, up, got_up),
+            ("down", link.down, down, got_down),
+        ):
+            found = calibration.direction_faults(way, trace, got, bare_rtt_ms)
+            faults += [f"{name} {fault}" for fault in found]
+            notes += calibration.rate_notes(name, way, got)
+        rtt_ms = calibration.round_trip_ms(link, up, down)
+        if rtt_ms is not None and not faults:
+            return Calibration(
+                asked=link,
+                backend=None,
+                seeded=None,
+                asked_rtt_ms=link.rtt_ms,
+                rtt_ms=round(rtt_ms, 3),
+                bare_rtt_ms=round(bare_rtt_ms, 3),
+                up=got_up,
+                down=got_down,
+                client_tcp=client_tcp,
+                server_tcp=server_tcp,
+                attempts=attempt,
+                notes=tuple(notes),
+            )
+    advice = f" That was the last of {len(GRACES_S)} tries. If the host is overloaded, free it."
+    raise _not_as_asked(link, faults, advice)
+
+
+def _not_as_asked(link: Link, faults: list[str], advice: str) -> PqtlsError:
+    return PqtlsError(f"The link is not {link.name} as asked: {'; '.join(faults)}.{advice}")
