@@ -28,6 +28,7 @@ services:
       net.ipv4.conf.all.accept_redirects: 0
       net.ipv4.conf.default.accept_redirects: 0
       net.ipv4.tcp_no_metrics_save: 1
+      net.ipv4.tcp_rmem: 4096 8388608 33554432 # Room for any initial window.
 
   # Delay, loss and rate: netem, or the userspace emulator.
   link:
@@ -55,6 +56,7 @@ services:
       net.ipv4.conf.all.accept_redirects: 0
       net.ipv4.conf.default.accept_redirects: 0
       net.ipv4.tcp_no_metrics_save: 1
+      net.ipv4.tcp_rmem: 4096 8388608 33554432 # Room for any initial window.
 
 networks:
   lab:
