@@ -3,7 +3,7 @@
 //   prints  the route's MTU, once its sockets are open
 //   reads   "TAG COUNT", then COUNT lines "AT_NS STATE IP_BYTES" in order of time
 //   prints  "sent", once it has sent them
-//   reads   an empty line, which ends the recording
+//   reads   "LINGER_NS", how much longer to record
 //   prints  "sent NUMBER TIME_NS" and "received NUMBER TIME_NS" lines, by its own clock
 #include "common.h"
 #include "model.h"
@@ -173,7 +173,9 @@ void play(bool is_client, struct in_addr peer) {
     }
     answer("sent\n");
     (void)record_until(epoll, NEVER);
-    if (!read_numbers(NULL, 0))
+    double linger_ns;
+    if (!read_numbers(&linger_ns, 1) ||
+        record_until(epoll, clock_ns(CLOCK_MONOTONIC) + (int64_t)linger_ns))
         errx(1, "stopped before the recording's end");
     receive_all(epoll);
     print_times("sent", sent_ns);

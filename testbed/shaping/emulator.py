@@ -70,8 +70,9 @@ class Emulator:
             counters = self._shell.device(DEVICE)["stats64"]
         except CommandError as error:
             raise _died(self._program.close().decode(errors="replace").strip() or error) from error
-        before, self._dropped = self._dropped, counters["tx"]["dropped"] + counters["rx"]["dropped"]
-        return self._dropped - before
+        dropped: int = counters["tx"]["dropped"] + counters["rx"]["dropped"]
+        before, self._dropped = self._dropped, dropped
+        return dropped - before
 
     def close(self) -> None:
         self._program.close()

@@ -32,6 +32,7 @@ class Network:
             raise PqtlsError(f"No link backend is called {backend!r}. Use netem or emulator.")
         self._via = link
         self._applied: tuple[Link, int] | None = None
+        self._dropped = 0
         self._routes: dict[Shell, str] = {}
         self._shaper: Netem | Emulator | None = None
         with contextlib.ExitStack() as stack:
@@ -126,7 +127,7 @@ class Network:
     def _prepare(self) -> None:
         devices = {shell: shell.device(shell.station.interface) for shell in self._shells}
         self._mtu_bytes: int = min(device["mtu"] for device in devices.values())
-        self._dropped: int = sum(d["stats64"]["tx"]["dropped"] for d in devices.values())
+        self._dropped = sum(d["stats64"]["tx"]["dropped"] for d in devices.values())
         for shell in self._shells:
             ends.switch_offloads_off(shell)
             # Permanent neighbours: no handshake ever waits for ARP.

@@ -1,7 +1,6 @@
 """Runs `pqtls-probe` on both ends: see images/link/probe.c and play.c."""
 
 import secrets
-import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -74,10 +73,11 @@ def play(
         said = end.read_line(PATIENCE_S + (plan[-1].at_ms / 1000 if plan else 0))
         if said != "sent":
             end.finish([said])
-    time.sleep(linger_s)
     for end in ends:
-        end.send("\n")
-    at_client, at_server = (_times(end.finish()) for end in ends)
+        end.send(f"{linger_s * 1e9:.0f}\n")
+    at_client, at_server = (
+        _times(end.finish([end.read_line(PATIENCE_S + linger_s)])) for end in ends
+    )
     return (
         _trace(mtus[0], plans[0], at_client["sent"], at_server["received"]),
         _trace(mtus[1], plans[1], at_server["sent"], at_client["received"]),
