@@ -23,6 +23,7 @@ DOCKER_ADVICE = (
 )
 COMPOSE_ADVICE = "Install Compose 1.29 or later (https://docs.docker.com/compose/install/)."
 SOCKET = "/var/run/docker.sock"
+DAEMON_LOG = "/var/log/docker.log"
 START_TIMEOUT_S = 60
 # Debian leaves these out of an ordinary user's PATH.
 SYSTEM_PATH = "/usr/local/sbin:/usr/sbin:/sbin"
@@ -63,7 +64,7 @@ def install_docker() -> None:
     problem = "Docker is not installed."
     if os.geteuid() != 0:
         user = pwd.getpwuid(os.geteuid()).pw_name
-        problem += " Its users can do all that root can, and you will be one."
+        problem += " You will join the group `docker`, which is as powerful as root."
         # The group counts from the next login. Owning the socket covers the time until then.
         commands += [("usermod", "-aG", "docker", user), ("chown", user, SOCKET)]
     run_as_root(problem, commands)
@@ -89,11 +90,10 @@ def start_command() -> Command:
     if Path("/run/systemd/system").is_dir():
         return ("systemctl", "start", "docker")
     # Init scripts fail in containers and under WSL, where they may not raise limits. The daemon
-    # gets a session of its own, so that it outlives this command and its terminal.
-    script = (
-        "docker info >/dev/null 2>&1 || setsid -f dockerd </dev/null >>/var/log/docker.log 2>&1; "
-        f"timeout {START_TIMEOUT_S} sh -c 'until [ -S {SOCKET} ]; do sleep 0.2; done'"
-    )
+    # gets a session of its own, so that it outlives this command and its terminal. If the package
+    # has started one already, this one ends at once.
+    wait = f"for _ in $(seq {START_TIMEOUT_S}); do sleep 1; [ -S {SOCKET} ] && exit; done"
+    script = f"setsid -f dockerd >>{DAEMON_LOG} 2>&1; {wait}; tail {DAEMON_LOG}; exit 1"
     return ("sh", "-c", script)
 
 
@@ -157,6 +157,6 @@ def _await_daemon() -> None:
             if time.monotonic() > deadline:
                 raise PqtlsError(
                     "Docker is installed, but its daemon did not start. The reason is in "
-                    f"`journalctl -u docker` or /var/log/docker.log.\n{error}"
+                    f"`journalctl -u docker` or {DAEMON_LOG}.\n{error}"
                 ) from None
         time.sleep(0.5)
