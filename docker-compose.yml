@@ -1,11 +1,12 @@
 # The lab:  client <-> link <-> server, on one closed network with no published port.
 #
 # After `make images`, plain `docker compose up` makes one handshake and ends. The runner starts
-# this same file with PQTLS_COMMAND set to an idle command, and hands the containers their plans,
-# keys and routes through the engine's streams. It starts `link` only for a shaped run.
+# this same file with an idle PQTLS_COMMAND and root as PQTLS_USER, and hands the containers their
+# plans, keys and routes through the engine's streams. It starts `link` only for a shaped run.
 
 x-lab: &lab
   image: ${PQTLS_IMAGE:-pqtls:latest}
+  user: ${PQTLS_USER:-nobody}
   init: true
   cap_drop: [ALL]
   security_opt: ["no-new-privileges:true"]
@@ -22,13 +23,12 @@ services:
     <<: *lab
     container_name: pqtls-${PQTLS_RUN:-demo}-client
     command: ${PQTLS_COMMAND:-pqtls-demo client}
-    user: root
     cap_add: [NET_ADMIN, NET_RAW] # Routes and offloads; the capture.
-    sysctls:
+    sysctls: &end
       net.ipv4.conf.all.accept_redirects: 0
       net.ipv4.conf.default.accept_redirects: 0
-      net.ipv4.tcp_no_metrics_save: 1
-      net.ipv4.tcp_rmem: 4096 8388608 33554432 # Room for any initial window.
+      net.ipv4.tcp_no_metrics_save: 1 # No connection learns from an earlier one.
+      net.ipv4.tcp_rmem: 4096 8388608 33554432 # The receive window never holds a flight back.
 
   # Delay, loss and rate: netem, or the userspace emulator.
   link:
@@ -36,7 +36,6 @@ services:
     container_name: pqtls-${PQTLS_RUN:-demo}-link
     command: ${PQTLS_COMMAND:-true}
     profiles: [shaped]
-    user: root
     cap_add: [NET_ADMIN]
     devices: [/dev/net/tun]
     sysctls:
@@ -46,17 +45,13 @@ services:
       net.ipv4.conf.all.rp_filter: 0
       net.ipv4.conf.default.rp_filter: 0
 
-  # nginx, run by `nobody`, with one port and one group for each KEM x signature pair.
+  # nginx, always run by `nobody`, with one port and one group for each KEM x signature pair.
   server:
     <<: *lab
     container_name: pqtls-${PQTLS_RUN:-demo}-server
     command: ${PQTLS_COMMAND:-pqtls-demo server}
-    cap_add: [NET_ADMIN] # Routes and offloads, set by root.
-    sysctls:
-      net.ipv4.conf.all.accept_redirects: 0
-      net.ipv4.conf.default.accept_redirects: 0
-      net.ipv4.tcp_no_metrics_save: 1
-      net.ipv4.tcp_rmem: 4096 8388608 33554432 # Room for any initial window.
+    cap_add: [NET_ADMIN] # Routes and offloads.
+    sysctls: *end
 
 networks:
   lab:

@@ -1,0 +1,119 @@
+"""A run's folder: `run.json`, the blocks under `evidence/`, and writes that survive a kill."""
+
+import json
+import os
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO, Any
+
+from pqtls.analysis.errors import PqtlsError
+
+# 1: the first format. tests/fixtures/runs/ keeps a real run of each version.
+FORMAT_VERSION = 1
+
+MANIFEST = "run.json"
+HANDSHAKES = "handshakes.csv"
+SUMMARY = "summary.csv"
+EVIDENCE = "evidence"
+CERTIFICATES = "certificates"
+PARTIAL = ".partial"
+
+Manifest = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class CellNote:
+    """What `run.json` says of a cell: its axes, and what the wire must show."""
+
+    cell_id: str
+    kem: str
+    sig: str
+    link: str
+    mode: str
+    chain: str
+    unsupported: str
+    lossy: bool
+    initcwnd: int
+    group: int | None
+    signature_scheme: int | None
+    client_kem_implementation: str
+    server_kem_implementation: str
+    client_sig_implementation: str
+    server_sig_implementation: str
+
+
+AXES = ("cell_id", "kem", "sig", "link", "mode", "chain")
+
+
+def cells_of(manifest: Manifest) -> dict[str, CellNote]:
+    return {cell["cell_id"]: CellNote(**cell) for cell in manifest["cells"]}
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[IO[str]]:
+    """A file that takes the place of `path` only once it is whole."""
+    staged = path.with_name(f".{path.name}{PARTIAL}")
+    try:
+        with staged.open("w", encoding="utf-8", newline="") as file:
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        staged.replace(path)
+    finally:
+        staged.unlink(missing_ok=True)
+
+
+def write_manifest(folder: Path, manifest: Manifest) -> None:
+    with replacing(folder / MANIFEST) as file:
+        file.write(json.dumps(manifest, indent=1) + "\n")
+
+
+def read_manifest(folder: Path) -> Manifest:
+    remedy = "Name the folder that a run printed, such as results/<time>-<name>."
+    try:
+        manifest = json.loads((folder / MANIFEST).read_bytes())
+    except OSError as error:
+        raise PqtlsError(f"Cannot read {folder / MANIFEST}: {error.strerror}. {remedy}") from error
+    except ValueError:
+        manifest = None
+    if not (
+        isinstance(manifest, dict)
+        and isinstance(manifest.get("format_version"), int)
+        and manifest.get("tool") == "pqtls"
+    ):
+        raise PqtlsError(f"{folder / MANIFEST} is damaged, or is not from pqtls. {remedy}")
+    if manifest["format_version"] > FORMAT_VERSION:
+        raise PqtlsError(
+            f"{folder} has format version {manifest['format_version']}, and this pqtls reads up "
+            f"to {FORMAT_VERSION}. Upgrade pqtls."
+        )
+    return manifest
+
+
+def block_folders(folder: Path) -> list[Path]:
+    """The committed blocks, in order."""
+    found = (path for path in (folder / EVIDENCE).glob("[0-9]*") if path.name.isdecimal())
+    return sorted(found, key=lambda path: int(path.name))
+
+
+@contextmanager
+def staging(folder: Path) -> Iterator[Path]:
+    """An empty folder for the block in flight. What is not committed is dropped."""
+    staged = folder / EVIDENCE / PARTIAL
+    shutil.rmtree(staged, ignore_errors=True)
+    staged.mkdir(parents=True)
+    try:
+        yield staged
+    finally:
+        shutil.rmtree(staged, ignore_errors=True)
+
+
+def commit_block(staged: Path, number: int) -> Path:
+    # Synced now, the kernel does not write these out in the middle of the next block's timing.
+    for path in staged.iterdir():
+        with path.open("rb") as file:
+            os.fsync(file.fileno())
+    return staged.rename(staged.with_name(f"{number:06d}"))

@@ -1,0 +1,112 @@
+"""`summary.csv`: a row for every cell, from the rows of its attempts."""
+
+import math
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from pqtls.analysis.attempts import COLUMNS as ATTEMPT_COLUMNS
+from pqtls.analysis.run_folder import AXES, CellNote
+from pqtls.analysis.stats import Sample, percentile
+from pqtls.analysis.warnings import sample_warnings
+
+TIMES = ("tcp_ms", "handshake_ms", "connect_ms", "first_byte_ms")
+PERCENTS = (50, 95, 99)
+PHASES = tuple(name for name in ATTEMPT_COLUMNS if name.endswith("_ms") and name not in TIMES)
+_MAIN_COUNTS = ("client_bytes", "server_bytes", "wire_bytes", "round_trips")
+_MORE_COUNTS = (
+    *(name for name in ATTEMPT_COLUMNS if name.endswith("_bytes") and name not in _MAIN_COUNTS),
+    *("server_segments", "retransmissions", "lanes"),
+)
+_IMPLEMENTATIONS = tuple(
+    f"{end}_{kind}_implementation" for kind in ("kem", "sig") for end in ("client", "server")
+)
+COLUMNS = (
+    *(*AXES, "outcome", "reason", "n", "failures", "failure_rate", "share_over_1s"),
+    *_MAIN_COUNTS,
+    *(f"{t}_p{p}{bound}" for t in TIMES for p in PERCENTS for bound in ("", "_low", "_high")),
+    *(f"{name}_p50" for name in PHASES),
+    *_MORE_COUNTS,
+    *_IMPLEMENTATIONS,
+    "warnings",
+)
+_FIGURES = (*TIMES, *PHASES, *_MAIN_COUNTS, *_MORE_COUNTS)
+NEEDED = frozenset(("cell_id", "reason", "failure", "warmup", *_FIGURES))
+
+Attempts = Mapping[str, NDArray[Any]]
+
+
+def time_sample(times_ms: Sample, failure: NDArray[Any]) -> Sample:
+    """Time-outs count as slower than all else. Other failures have no time."""
+    timed_out = failure == "timeout"
+    return np.compress(timed_out | (failure == ""), np.where(timed_out, math.inf, times_ms))
+
+
+def _verdict(cell: CellNote, attempts: Attempts) -> str:
+    """Why the cell has failed, or nothing. Warm-ups count here: they are attempts too."""
+    failure = attempts["failure"]
+    telling = failure == "proof"
+    measured_ok = (failure == "") & (attempts["warmup"] == 0)
+    if not telling.any() and (not cell.lossy or not measured_ok.any()):
+        telling = failure != ""
+    return str(attempts["reason"][telling][0]) if telling.any() else ""
+
+
+def _median(values: Sample) -> float | None:
+    """Empty unless most attempts have the figure."""
+    known = np.sort(values[~np.isnan(values)])
+    if 2 * len(known) <= len(values):
+        return None
+    return float(known[(len(known) - 1) // 2] + known[len(known) // 2]) / 2
+
+
+def _figures(cell: CellNote, attempts: Attempts) -> dict[str, object]:
+    measured = attempts["warmup"] == 0
+    failure = attempts["failure"][measured]
+    ok = measured & (attempts["failure"] == "")
+    n, failures = len(failure), int((failure != "").sum())
+    row: dict[str, object] = {"n": n, "failures": failures}
+    row["failure_rate"] = round(failures / n, 6) if n else None
+    row |= {name: _median(attempts[name][ok]) for name in (*_MAIN_COUNTS, *_MORE_COUNTS)}
+    row |= {f"{name}_p50": _median(attempts[name][ok]) for name in PHASES}
+    for time in TIMES:
+        sample = time_sample(attempts[time][measured], failure)
+        ordered = np.sort(sample)
+        for percent in PERCENTS:
+            found, name = percentile(ordered, percent), f"{time}_p{percent}"
+            row |= {name: found.value, f"{name}_low": found.low, f"{name}_high": found.high}
+        if time == "connect_ms" and len(sample):
+            row["share_over_1s"] = round(float((sample > 1000).mean()), 6)
+            if not cell.lossy and not failures:
+                row["warnings"] = " ".join(sample_warnings(sample))
+    return row
+
+
+def summarize(cells: Iterable[CellNote], handshakes: pd.DataFrame) -> pd.DataFrame:
+    """A cell that has not had its first turn yet has no row."""
+    columns = {name: handshakes[name].to_numpy(dtype=float) for name in _FIGURES}
+    columns["warmup"] = handshakes["warmup"].to_numpy()
+    for name in ("failure", "reason"):
+        columns[name] = handshakes[name].fillna("").to_numpy(dtype=object)
+    positions = handshakes.groupby("cell_id").indices
+    rows = []
+    for cell in cells:
+        row: dict[str, object] = {name: getattr(cell, name) for name in (*AXES, *_IMPLEMENTATIONS)}
+        if cell.unsupported:
+            row |= {"outcome": "unsupported", "reason": cell.unsupported, "n": 0, "failures": 0}
+        elif cell.cell_id in positions:
+            attempts = {name: column[positions[cell.cell_id]] for name, column in columns.items()}
+            reason = _verdict(cell, attempts)
+            row |= {"outcome": "failed" if reason else "ok", "reason": reason}
+            row |= _figures(cell, attempts)
+        else:
+            continue
+        rows.append(row)
+    table = pd.DataFrame(rows, columns=list(COLUMNS))
+    times = [name for name in COLUMNS if "_ms_" in name]
+    table[times] = table[times].astype(float).round(4)
+    table["warnings"] = table["warnings"].fillna("")
+    return table

@@ -1,0 +1,93 @@
+"""A run's two tables, kept up with its evidence."""
+
+import os
+import shutil
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import IO
+
+import pandas as pd
+
+from pqtls.analysis import evidence
+from pqtls.analysis.attempts import COLUMNS, tabulate_block
+from pqtls.analysis.capture import Tshark
+from pqtls.analysis.csv_text import read_csv, to_csv
+from pqtls.analysis.errors import PqtlsError
+from pqtls.analysis.run_folder import HANDSHAKES, SUMMARY, CellNote, replacing
+from pqtls.analysis.summary import NEEDED, summarize
+
+DECODERS = min(4, os.cpu_count() or 1)
+
+
+class Tables:
+    """Takes a run's blocks in order, from the first.
+
+    Each block keeps its own rows beside its evidence, so that a resumed run decodes none twice.
+    """
+
+    def __init__(self, folder: Path, cells: Mapping[str, CellNote], tshark: Tshark) -> None:
+        self._folder = folder
+        self._cells = cells
+        self._tshark = tshark
+        self._blocks: list[Path] = []
+        self._attempts: Counter[str] = Counter()
+
+    def add(self, blocks: Sequence[Path], *, rebuild: bool = False) -> None:
+        """Decodes these blocks, several at once, and extends handshakes.csv."""
+        attempts = self._attempts.copy()
+        with ThreadPoolExecutor(DECODERS) as pool:
+            try:
+                jobs = []
+                for block in blocks:
+                    own = _attempts_in(block)
+                    if rebuild or not (block / HANDSHAKES).exists():
+                        before = {cell_id: attempts[cell_id] for cell_id in own}
+                        jobs.append(pool.submit(self._tabulate, block, before))
+                    attempts += own
+                for job in jobs:
+                    job.result()
+            finally:
+                pool.shutdown(cancel_futures=True)
+        fresh = not self._blocks
+        self._blocks += blocks
+        self._attempts = attempts
+        if fresh:
+            self._write_handshakes()
+        else:
+            with (self._folder / HANDSHAKES).open("a", encoding="utf-8", newline="") as file:
+                _copy_rows(blocks, file)
+
+    def write_summary(self) -> pd.DataFrame:
+        handshakes = read_csv(self._folder / HANDSHAKES, NEEDED.__contains__)
+        summary = summarize(self._cells.values(), handshakes)
+        with replacing(self._folder / SUMMARY) as file:
+            file.write(to_csv(summary))
+        return summary
+
+    def _write_handshakes(self) -> None:
+        with replacing(self._folder / HANDSHAKES) as file:
+            file.write(",".join(COLUMNS) + "\n")
+            _copy_rows(self._blocks, file)
+
+    def _tabulate(self, block: Path, before: Mapping[str, int]) -> None:
+        text = to_csv(tabulate_block(block, self._cells, before, self._tshark))
+        with replacing(block / HANDSHAKES) as file:
+            file.write(text)
+
+
+def _attempts_in(folder: Path) -> Counter[str]:
+    batches = evidence.read_block(folder).batches
+    return Counter(batches[record.batch].cell_id for record in evidence.read_records(folder))
+
+
+def _copy_rows(blocks: Sequence[Path], file: IO[str]) -> None:
+    for block in blocks:
+        with (block / HANDSHAKES).open(encoding="utf-8", newline="") as rows:
+            if rows.readline().rstrip("\n").split(",") != list(COLUMNS):
+                raise PqtlsError(
+                    f"{block / HANDSHAKES} has other columns than this pqtls writes. "
+                    "Run `pqtls report --rebuild` on the run's folder first."
+                )
+            shutil.copyfileobj(rows, file)

@@ -1,0 +1,52 @@
+"""Chains on disk: the cache, and copies for use elsewhere."""
+
+import hashlib
+import os
+import shutil
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+
+from pqtls.certs.builder import PROFILES, VALIDITY, Chain
+
+FILES = ("root.crt", "leaf.crt", "leaf.key")
+
+
+def write_chain(chain: Chain, folder: Path) -> None:
+    """Raises FileExistsError rather than replace a file."""
+    for name, pem in zip(FILES, (chain.root, chain.leaf, chain.key), strict=True):
+        mode = 0o600 if name.endswith(".key") else 0o644
+        with os.fdopen(
+            os.open(folder / name, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode), "wb"
+        ) as file:
+            file.write(pem)
+
+
+def _read_chain(folder: Path) -> Chain | None:
+    try:
+        parts = [(folder / name).read_bytes() for name in FILES]
+    except FileNotFoundError:
+        return None
+    return Chain(*parts) if all(pem.endswith(b"-----\n") for pem in parts) else None
+
+
+def cached_chain(cache: Path, name: str, recipe: str, build: Callable[[], Chain]) -> Chain:
+    """Built on first use, and again when the recipe or the profiles change."""
+    digest = hashlib.sha256(repr((recipe, VALIDITY)).encode() + PROFILES.read_bytes())
+    folder = cache / f"{name}-{digest.hexdigest()[:12]}"
+    present = folder.exists()
+    if present and (chain := _read_chain(folder)):
+        return chain
+    if present:
+        shutil.rmtree(folder, ignore_errors=True)
+    chain = build()
+    cache.mkdir(mode=0o700, parents=True, exist_ok=True)
+    staged = Path(tempfile.mkdtemp(prefix=".", dir=cache))
+    try:
+        write_chain(chain, staged)
+        staged.rename(folder)
+    except OSError:
+        shutil.rmtree(staged)
+        if not folder.exists():  # Otherwise another run got there first, which is as good.
+            raise
+    return _read_chain(folder) or chain

@@ -1,0 +1,194 @@
+"""The `pqtls` command. Exit status: 0 done, 1 a cell failed, 2 bad input or a missing prerequisite.
+
+Each command imports its own code, so that `--help` and bad input answer at once.
+"""
+
+import signal
+import sys
+from importlib.metadata import version
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Argument, Option
+
+from pqtls.analysis.errors import PqtlsError
+from pqtls.testbed.console import messages, output
+
+app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+
+Provider = Annotated[
+    Path | None,
+    Option(metavar="FILE", help="A prebuilt oqsprovider.so or .deb, instead of the bundled one."),
+]
+Chain = Annotated[str | None, Option(metavar="C", help="The certificate chain: leaf.")]
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        output.print(f"pqtls {version('pqtls')}")
+        raise typer.Exit
+
+
+@app.callback()
+def pqtls(
+    _: Annotated[bool, Option("--version", callback=_print_version, help="Print it.")] = False,
+) -> None:
+    """Measure what post-quantum TLS 1.3 handshakes cost, from real captures."""
+
+
+@app.command()
+def run(
+    file: Annotated[
+        Path | None, Argument(metavar="[FILE]", help="A scenario file, or a shipped one's name.")
+    ] = None,
+    kem: Annotated[
+        list[str] | None, Option(metavar="A,B", help="KEMs: names, families or all.")
+    ] = None,
+    sig: Annotated[list[str] | None, Option(metavar="A,B", help="Signatures, likewise.")] = None,
+    link: Annotated[
+        list[str] | None,
+        Option(metavar="L", help="A named link, or rtt=50ms,loss=1%,rate=10mbit. Repeatable."),
+    ] = None,
+    mode: Annotated[list[str] | None, Option(metavar="M", help="The handshake: full.")] = None,
+    chain: Chain = None,
+    n: Annotated[
+        str | None, Option("-n", metavar="N", help="Handshakes a cell; 100 by default.")
+    ] = None,
+    out: Annotated[
+        Path | None, Option(metavar="DIR", help="The run's folder. An unfinished run resumes.")
+    ] = None,
+    lanes: Annotated[
+        str | None, Option(metavar="N", help="Handshakes at once; 1 is strictly sequential.")
+    ] = None,
+    seed: Annotated[str | None, Option(metavar="N", help="Fixes the order and the loss.")] = None,
+    shard: Annotated[str | None, Option(metavar="I/N", help="Run part I of N, from 1.")] = None,
+    dry_run: Annotated[
+        bool, Option("--dry-run", help="Print the cells and an estimate of the time.")
+    ] = False,
+    provider: Provider = None,
+    server_provider: Annotated[
+        Path | None, Option(metavar="FILE", help="The same, for the server alone.")
+    ] = None,
+) -> None:
+    """Measure handshakes: pqtls run --kem mlkem768 --sig falcon1024"""
+    from pqtls.testbed.commands import run as command
+    from pqtls.testbed.loading import resolve
+
+    scenario = resolve(
+        file,
+        kem=",".join(kem) if kem else None,
+        sig=",".join(sig) if sig else None,
+        links=link or (),
+        modes=mode or (),
+        chain=chain,
+        n=n,
+        lanes=lanes,
+        seed=seed,
+    )
+    shard, cells = command.select_shard(scenario, shard)
+    if dry_run:
+        command.dry_run(scenario, cells, shard)
+    elif not command.measure(scenario, cells, shard, out, provider, server_provider):
+        raise typer.Exit(1)
+
+
+@app.command()
+def report(
+    folders: Annotated[list[Path], Argument(metavar="DIR..", help="Runs, or shards of one.")],
+    out: Annotated[
+        Path | None, Option(metavar="FILE", help="Write the merged summary to this .csv file.")
+    ] = None,
+    rebuild: Annotated[
+        bool, Option("--rebuild", help="First make the tables again from the evidence.")
+    ] = False,
+) -> None:
+    """Show the results of runs, taken together."""
+    from pqtls.testbed.commands.report import report
+
+    if not report(folders, out, rebuild):
+        raise typer.Exit(1)
+
+
+@app.command("list")
+def list_(
+    csv: Annotated[bool, Option("--csv", help="The algorithms alone, as CSV.")] = False,
+    provider: Provider = None,
+) -> None:
+    """Show what this image can run."""
+    from pqtls.testbed.commands.tools import list_algorithms
+
+    list_algorithms(csv, provider)
+
+
+@app.command()
+def certs(
+    sig: Annotated[str, Option(metavar="A", help="The signature algorithm.")],
+    out: Annotated[Path, Option(metavar="DIR", help="Gets root.crt, leaf.crt and leaf.key.")],
+    chain: Chain = None,
+    provider: Provider = None,
+) -> None:
+    """Write a new certificate chain, for use elsewhere."""
+    from pqtls.testbed.commands.tools import write_certs
+
+    write_certs(sig, chain, out, provider)
+
+
+@app.command(
+    add_help_option=False,
+    context_settings={
+        "allow_extra_args": True,
+        "allow_interspersed_args": False,
+        "ignore_unknown_options": True,
+    },
+)
+def openssl(context: typer.Context) -> None:
+    """Run the image's openssl, with the provider, in this folder."""
+    from pqtls.testbed.commands.tools import openssl
+
+    openssl(context.args)
+
+
+@app.command()
+def doctor() -> None:
+    """Check this machine, and say how to mend what is wrong."""
+    from pqtls.testbed.doctor import doctor
+
+    if not doctor():
+        raise typer.Exit(2)
+
+
+@app.command()
+def images() -> None:
+    """Build the image, if its sources have changed."""
+    from pqtls.testbed.image import ensure_image
+
+    output.print(ensure_image().tag)
+
+
+@app.command()
+def clean() -> None:
+    """Remove images, leftover containers and cached certificates; never results."""
+    from pqtls.testbed.commands.tools import clean
+
+    clean()
+
+
+def _stop(number: int, _frame: object) -> None:
+    """A scheduler's SIGTERM, or a closed terminal, tidies up as Ctrl-C does."""
+    raise KeyboardInterrupt
+
+
+def main() -> None:
+    for number in (signal.SIGTERM, signal.SIGHUP):
+        if signal.getsignal(number) != signal.SIG_IGN:  # As `nohup` leaves it.
+            signal.signal(number, _stop)
+    try:
+        app()
+    except PqtlsError as error:
+        messages.print(f"Error: {error}", style="red")
+        sys.exit(2)
+    except OSError as error:
+        about = f"{error.filename}: " if error.filename else ""
+        messages.print(f"Error: {about}{error.strerror or error}.", style="red")
+        sys.exit(2)

@@ -1,0 +1,1 @@
+"""The commands behind `pqtls.testbed.cli`, each imported only when it is used."""

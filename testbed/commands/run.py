@@ -1,0 +1,94 @@
+"""`pqtls run`."""
+
+import errno
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+from pqtls.analysis.errors import PqtlsError
+from pqtls.analysis.run_folder import MANIFEST
+from pqtls.testbed.console import output, print_table, say
+from pqtls.testbed.estimate import cell_s, run_s
+from pqtls.testbed.out_folder import claim
+from pqtls.testbed.progress import duration
+from pqtls.testbed.provider_file import read_provider
+from pqtls.testbed.scenario import Cell, Sampling, Scenario
+from pqtls.testbed.schedule import shard_of
+
+
+def select_shard(scenario: Scenario, text: str | None) -> tuple[str | None, tuple[Cell, ...]]:
+    if text is None:
+        return None, scenario.cells
+    found = re.fullmatch(r"\s*([0-9]{1,6})\s*/\s*([0-9]{1,6})\s*", text)
+    if not found or not 1 <= int(found[1]) <= int(found[2]):
+        raise PqtlsError(f"The shard {text!r} is not I/N with I from 1 to N, such as 1/4 or 4/4.")
+    index, count = int(found[1]), int(found[2])
+    return f"{index}/{count}", shard_of(scenario.cells, index, count)
+
+
+def _how_many(sampling: Sampling) -> str:
+    goals = []
+    if sampling.precision_percent:
+        goals.append(f"a precision of {sampling.precision_percent:g} %")
+    if sampling.budget_s:
+        goals.append(f"{sampling.budget_s:g} s")
+    if goals:
+        return f"{sampling.min_n:,} to {sampling.n:,} handshakes a cell, until {' or '.join(goals)}"
+    return f"{sampling.n:,} handshake{'s' * (sampling.n != 1)} a cell"
+
+
+def _outline(scenario: Scenario, cells: Sequence[Cell], shard: str | None) -> str:
+    part = f", shard {shard}" if shard else ""
+    return (
+        f"{scenario.name}{part}: {len(cells):,} cell{'s' * (len(cells) != 1)}, "
+        f"{_how_many(scenario.sampling)}. Estimated time: {duration(run_s(cells, scenario))}."
+    )
+
+
+def dry_run(scenario: Scenario, cells: Sequence[Cell], shard: str | None) -> None:
+    rows = []
+    for cell in cells:
+        reason = cell.kem.unsupported or cell.sig.unsupported
+        time = "unsupported" if reason else f"{cell_s(cell, scenario):,.1f}"
+        rows.append((cell.kem.name, cell.sig.name, cell.link.name, time, reason))
+    print_table(("KEM", "Signature", "Link", ">Estimated s", ""), rows)
+    output.print(f"\n{_outline(scenario, cells, shard)}")
+    say("The estimate is a model's, for a recent x86-64 machine whose image is built.")
+
+
+def measure(
+    scenario: Scenario,
+    cells: tuple[Cell, ...],
+    shard: str | None,
+    out: Path | None,
+    provider: Path | None,
+    server_provider: Path | None,
+) -> bool:
+    """Returns whether no cell failed."""
+    files = [read_provider(path) if path else None for path in (provider, server_provider)]
+    with claim(out, scenario.name) as (folder, earlier):
+        # pandas is slow to load, and bad input should be refused at once.
+        from pqtls.analysis.results import read_run
+        from pqtls.testbed.display import show
+        from pqtls.testbed.runner import Job, run
+
+        say(_outline(scenario, cells, shard))
+        resume = (
+            f"What was measured is in {folder}. To resume, repeat the command with that as OUT."
+        )
+        try:
+            run(Job(scenario, cells, shard, *files), folder, earlier)
+        except OSError as error:
+            full = error.errno in (errno.ENOSPC, errno.EDQUOT)
+            raise PqtlsError(
+                f"Cannot write {error.filename or folder}: {error.strerror}. "
+                f"{'Free some space. ' if full else ''}"
+                f"{resume if (folder / MANIFEST).exists() else 'Then run again.'}"
+            ) from error
+        except KeyboardInterrupt:
+            if (folder / MANIFEST).exists():
+                say(resume)
+            raise
+        passed = show([read_run(folder)])
+        output.print(f"Results: {folder}", style="bold")
+        return passed

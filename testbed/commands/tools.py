@@ -1,0 +1,128 @@
+"""The commands that use the image without a lab: `list`, `certs`, `openssl` and `clean`."""
+
+import csv
+import os
+import shutil
+import sys
+from pathlib import Path
+from typing import NoReturn
+
+from pqtls.analysis.algorithms import algorithms
+from pqtls.analysis.errors import PqtlsError
+from pqtls.certs.builder import HOST_NAME
+from pqtls.certs.store import FILES, write_chain
+from pqtls.testbed.chains import fresh_chain
+from pqtls.testbed.console import output, print_table, say
+from pqtls.testbed.containers import clear_leftovers
+from pqtls.testbed.engine import NoDockerError, docker_info
+from pqtls.testbed.image import ensure_image, remove_images
+from pqtls.testbed.loading import find_algorithm, named_links, resolve, shipped_scenarios
+from pqtls.testbed.paths import cache_dir
+from pqtls.testbed.provider import Providers
+from pqtls.testbed.provider_file import read_provider
+from pqtls.testbed.toolbox import CONFINED, open_toolbox
+
+LIST_COLUMNS = (
+    "kind",
+    "name",
+    "family",
+    "nist_level",
+    "status",
+    "code_point",
+    "implementation",
+    "note",
+)
+
+
+def list_algorithms(as_csv: bool, provider: Path | None) -> None:
+    file = read_provider(provider) if provider else None
+    with open_toolbox(ensure_image().tag) as toolbox:
+        providers = Providers.load(toolbox.node, file, None)
+    rows = [
+        (
+            *(each.kind, each.name, each.family, str(each.nist_level or ""), each.status),
+            *(f"0x{offer.code_point:04x}", offer.implementation, each.caveat),
+        )
+        for each in (*algorithms("kem").values(), *algorithms("sig").values())
+        if not each.unsupported and (offer := providers.client.offer(each))
+    ]
+    if as_csv:
+        csv.writer(sys.stdout, lineterminator="\n").writerows([LIST_COLUMNS, *rows])
+        return
+    notes = {
+        note: number for number, note in enumerate(dict.fromkeys(r[-1] for r in rows if r[-1]), 1)
+    }
+    for kind, title in (("kem", "KEM"), ("sig", "Signature")):
+        print_table(
+            (title, "Family", ">Level", "Status", "Code point", "Implementation", ""),
+            [
+                (*row[1:6], row[6].partition(" (")[0], f"[{notes[row[7]]}]" if row[7] else "")
+                for row in rows
+                if row[0] == kind
+            ],
+        )
+        output.print()
+    for note, number in notes.items():
+        output.print(f"  [{number}] {note}")
+    output.print()
+    print_table(("Link", ""), [(name, about) for name, (_, about) in named_links().items()])
+    output.print(f"\n  Scenarios: {', '.join(shipped_scenarios())}")
+
+
+def write_certs(sig: str, chain: str | None, out: Path, provider: Path | None) -> None:
+    algorithm = find_algorithm("sig", sig)
+    if algorithm.unsupported:
+        raise PqtlsError(algorithm.unsupported)
+    resolve(kem="x25519", sig=algorithm.name, chain=chain)  # Refuses an unknown chain.
+    if out.exists() and not out.is_dir():
+        raise PqtlsError(f"{out} is a file. Give a folder for --out.")
+    if taken := [name for name in FILES if os.path.lexists(out / name)]:
+        raise PqtlsError(f"{out / taken[0]} exists, and is left alone. Give another --out.")
+    file = read_provider(provider) if provider else None
+    with open_toolbox(ensure_image().tag) as toolbox:
+        providers = Providers.load(toolbox.node, file, None)
+        if reason := providers.obstacle(algorithm):
+            raise PqtlsError(reason)
+        made = fresh_chain(algorithm, toolbox.node, providers.server)
+    out.mkdir(parents=True, exist_ok=True)
+    write_chain(made, out)
+    say(f"Wrote a {algorithm.name} chain for the host name '{HOST_NAME}':")
+    for name in FILES:
+        output.print(str(out / name))
+
+
+def openssl(arguments: list[str]) -> NoReturn:
+    """Becomes the container, so that its streams, signals and exit status are the user's."""
+    tag = ensure_image().tag
+    # Under a rootless engine, root in the container is the user.
+    rootless = any("rootless" in option for option in docker_info().get("SecurityOptions") or [])
+    folder = str(Path.cwd()).replace('"', '""')
+    command = [
+        *("docker", "run", "--rm", "--init", "-i", "--network=host", *CONFINED),
+        *(["-t"] if all(stream.isatty() for stream in (sys.stdin, sys.stdout)) else []),
+        f"--user={'0:0' if rootless else f'{os.getuid()}:{os.getgid()}'}",
+        # Root's way into other users' folders is a capability, and all were dropped.
+        *(["--cap-add=DAC_OVERRIDE"] if os.getuid() == 0 else []),
+        *(
+            "--tmpfs=/tmp",
+            "--mount",
+            f'type=bind,"source={folder}",target=/here',
+            "--workdir=/here",
+        ),
+        *(tag, "openssl", *arguments),
+    ]
+    os.execvp(command[0], command)
+
+
+def clean() -> None:
+    try:
+        docker_info()
+    except NoDockerError:
+        pass
+    else:
+        if clear_leftovers()[1]:
+            raise PqtlsError("A pqtls run is using the image. Clean when it has ended.")
+        for tag in remove_images():
+            say(f"Removed the image {tag}.")
+    shutil.rmtree(cache_dir() / "certs", ignore_errors=True)
+    say("Removed the cached certificates. Results are left alone.")

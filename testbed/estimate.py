@@ -1,0 +1,78 @@
+"""A model's guess at how long a scenario takes: for `--dry-run`, and to weigh the progress bar.
+
+No result depends on it.
+"""
+
+import csv
+import math
+from collections.abc import Sequence
+from functools import cache
+
+from pqtls.analysis.algorithms import TABLE, Algorithm
+from pqtls.testbed.pacing import Cost, attempt_ms, pace_for
+from pqtls.testbed.scenario import Cell, Scenario
+from pqtls.testbed.schedule import FIRST_BATCH, LARGEST_BATCH
+
+# Each algorithm's share of an unshaped handshake; `make benchmark ONLY=costs` measures them anew.
+COSTS_FILE = TABLE.with_name("typical-costs.csv")
+UNKNOWN = Cost(cpu_ms=1.0, client_bytes=500, server_bytes=3000)
+
+START_S = 5.0
+CALIBRATION_S = 2.0
+CELL_S = 0.02  # nginx's server block and the client's context.
+DECODE_MS = 0.6
+DECODE_MS_PER_KB = 0.015
+# What a lost packet costs on average: 1 s for a SYN, some 200 ms at a flight's end, else little.
+LOSS_MS = 300.0
+# With a spread of a tenth of the median, about (25 / precision)^2 attempts reach a precision.
+PRECISION_SCALE = 25.0
+
+
+@cache
+def _costs() -> dict[tuple[str, str], Cost]:
+    with COSTS_FILE.open(newline="", encoding="utf-8") as file:
+        return {
+            (row["kind"], row["name"]): Cost(
+                float(row["cpu_ms"]), int(row["client_bytes"]), int(row["server_bytes"])
+            )
+            for row in csv.DictReader(file)
+        }
+
+
+def typical_cost(kem: Algorithm, sig: Algorithm) -> Cost:
+    a, b = (_costs().get((each.kind, each.name), UNKNOWN) for each in (kem, sig))
+    return Cost(
+        a.cpu_ms + b.cpu_ms, a.client_bytes + b.client_bytes, a.server_bytes + b.server_bytes
+    )
+
+
+def cell_s(cell: Cell, scenario: Scenario) -> float:
+    if cell.kem.unsupported or cell.sig.unsupported:
+        return 0.0
+    link, sampling, cost = cell.link, scenario.sampling, typical_cost(cell.kem, cell.sig)
+    pace = pace_for(link, cost if link.shaped else None, scenario.lanes, None)
+    up, down = cost.client_bytes / link.up.mtu_bytes, cost.server_bytes / link.down.mtu_bytes
+    # Slow start doubles the window with every further round trip.
+    extra_trips = sum(math.ceil(math.log2(n / link.initcwnd + 1)) - 1 for n in (up, down))
+    lost = ((up + 3) * link.up.loss_percent + (down + 3) * link.down.loss_percent) / 100
+    duration_ms = attempt_ms(link, cost) + extra_trips * link.rtt_ms + lost * LOSS_MS
+    step_ms = max(pace.gap_ms, duration_ms / pace.lanes)
+
+    n: float = sampling.n
+    if sampling.precision_percent:
+        n = min(n, max(FIRST_BATCH, (PRECISION_SCALE / sampling.precision_percent) ** 2))
+    if sampling.budget_s:
+        n = min(n, max(sampling.min_n, sampling.budget_s * 1e3 / step_ms))
+    batches = 1 + max(0, math.ceil(math.log2(min(n, LARGEST_BATCH) / FIRST_BATCH)))
+    batches += int(n // LARGEST_BATCH)
+    # A batch ends with its slowest attempt, which under loss has waited for a timer or two.
+    tail_ms = duration_ms + (min(1.0, lost * n / batches) * 2e3 if pace.lanes > 1 else 0)
+    decode_ms = DECODE_MS + DECODE_MS_PER_KB * (cost.client_bytes + cost.server_bytes) / 1e3
+    pilot_ms = 2 * cost.cpu_ms if link.shaped else 0
+    return CELL_S + (n * (step_ms + decode_ms) + batches * tail_ms + pilot_ms) / 1e3
+
+
+def run_s(cells: Sequence[Cell], scenario: Scenario) -> float:
+    links = {cell.link for cell in cells if cell.link.shaped}
+    calibration_s = sum(CALIBRATION_S + 3 * link.rtt_ms / 1e3 for link in links)
+    return START_S + calibration_s + sum(cell_s(cell, scenario) for cell in cells)

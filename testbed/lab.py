@@ -1,0 +1,97 @@
+"""The running lab: turns a plan into a block of evidence."""
+
+from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+
+from pqtls.analysis.evidence import SERVER_LOG, BatchNote, Block, HostState
+from pqtls.certs.builder import HOST_NAME, Chain
+from pqtls.testbed.client import Client, Demand
+from pqtls.testbed.manifest import now
+from pqtls.testbed.nginx import MAX_SITES, Nginx, Site
+from pqtls.testbed.scenario import Cell
+from pqtls.testbed.schedule import Batch
+from pqtls.testbed.shaping import Network
+
+Pair = tuple[str, str]
+
+
+def pair_of(cell: Cell) -> Pair:
+    """All of a cell that the two ends need to know; its link is between them."""
+    return cell.kem.name, cell.sig.name
+
+
+@dataclass(frozen=True)
+class Ends:
+    """How the two ends are set up for a cell."""
+
+    client: Demand
+    server: Site
+
+
+def ends_of(cell: Cell, chain: Chain) -> Ends:
+    group = cell.kem.tls_name
+    return Ends(Demand(group, cell.sig.tls_name, chain, HOST_NAME), Site(group, chain))
+
+
+class Lab:
+    def __init__(
+        self, client: Client, network: Network, server: Nginx, ends: Mapping[Pair, Ends]
+    ) -> None:
+        self.network = network
+        self._client = client
+        self._server = server
+        self._ends = ends
+        sites = list(dict.fromkeys(pair.server for pair in ends.values()))
+        if len(sites) <= MAX_SITES:
+            server.serve(sites)
+
+    def measure(
+        self,
+        plan: Sequence[Batch],
+        seed: int,
+        folder: Path,
+        progress: Callable[[int], None] = lambda _: None,
+    ) -> Block:
+        """Runs the plan's first batches, as many as fill a block, and writes their evidence."""
+        link = plan[0].cell.link
+        ends = [self._ends[pair_of(batch.cell)] for batch in plan]
+        self._server.serve([pair.server for pair in ends])
+        self.network.apply(link, seed)
+        ports = [self._server.ports[pair.server] for pair in ends]
+        started = now()
+        demands = [pair.client for pair in ends]
+        entries = list(zip(plan, demands, ports, strict=True))
+        totals = self._client.run(link, entries, folder, progress)
+        with ThreadPoolExecutor(1) as pool:
+            checked = pool.submit(self.network.check)
+            server_cpu_s, log = self._server.report()
+            checked.result()
+        (folder / SERVER_LOG).write_text(log, encoding="utf-8")
+        notes = [
+            BatchNote(
+                cell_id=batch.cell.id,
+                server_port=port,
+                server_group=pair.server.group,
+                server_refusal=self._server.refused.get(pair.server, ""),
+                certificate=pair.server.chain.fingerprint,
+                host_name=pair.client.host_name,
+                lanes=batch.pace.lanes,
+                gap_ms=round(batch.pace.gap_ms, 3),
+                timeout_s=round(batch.pace.timeout_s, 3),
+            )
+            for batch, pair, port in zip(plan[: totals.batches], ends, ports, strict=False)
+        ]
+        return Block(
+            link=link.name,
+            link_seed=seed,
+            started=started,
+            packets=totals.packets,
+            dropped=totals.dropped,
+            truncated=totals.truncated,
+            host=HostState(
+                totals.seconds, totals.host_cpus, totals.host_busy_s, totals.cpu_s, server_cpu_s
+            ),
+            batches=tuple(notes),
+        )

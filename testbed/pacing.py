@@ -1,0 +1,70 @@
+"""How many handshakes of a cell overlap, and when each starts, so that none queues for a CPU."""
+
+import math
+from dataclasses import dataclass
+
+from pqtls.testbed.link import Link
+from pqtls.testbed.scenario import MAX_LANES
+
+# Starts are at least this many CPU costs apart. The cost is measured back to back, and the same
+# work takes up to twice as long on a core that has been idle.
+COSTS_APART = 5
+MIN_GAP_MS = 2.0
+# What the link spends on a full segment and its ACK; the pilot's path has no link.
+LINK_MS_PER_SEGMENT = 0.03
+
+
+@dataclass(frozen=True)
+class Cost:
+    """One unshaped handshake with its request: all computing, at both ends."""
+
+    cpu_ms: float
+    client_bytes: int
+    server_bytes: int
+
+
+@dataclass(frozen=True)
+class Pace:
+    lanes: int
+    gap_ms: float  # Attempts start on a grid of this step; 0 for back to back.
+    timeout_s: float
+
+
+def transmission_ms(link: Link, cost: Cost) -> float:
+    ways = ((link.up, cost.client_bytes), (link.down, cost.server_bytes))
+    return sum(size * 8 / way.rate_kbit for way, size in ways if way.rate_kbit)
+
+
+def attempt_ms(link: Link, cost: Cost) -> float:
+    """At least: a round trip each for TCP, TLS and HTTP."""
+    return 3 * link.rtt_ms + transmission_ms(link, cost) + cost.cpu_ms
+
+
+def _gap_ms(link: Link, cost: Cost) -> float:
+    segments = (cost.client_bytes + cost.server_bytes) / min(link.up.mtu_bytes, link.down.mtu_bytes)
+    least_ms = max(MIN_GAP_MS, COSTS_APART * (cost.cpu_ms + segments * LINK_MS_PER_SEGMENT))
+    # An attempt computes in three bursts, half a round trip apart: key generation, the server's
+    # flight, verification. If half a round trip is a whole number of gaps and a third, the bursts
+    # of all attempts fall in different thirds of a gap, and so never meet.
+    gaps = math.floor(link.rtt_ms / 2 / least_ms - 1 / 3)
+    return link.rtt_ms / 2 / (gaps + 1 / 3) if gaps >= 0 else least_ms
+
+
+def _timeout_s(link: Link, cost: Cost | None) -> float:
+    # Under loss, TCP's timers double: five lost SYNs in a row take 31 s.
+    patience_s = 120 if link.lossy else 30
+    # Slow start needs a dozen round trips for the largest certificate; loss adds more.
+    return patience_s + (40 * link.rtt_ms + 4 * (transmission_ms(link, cost) if cost else 0)) / 1e3
+
+
+def pace_for(link: Link, cost: Cost | None, lanes: int | None, timeout_s: float | None) -> Pace:
+    """`lanes` and `timeout_s` are the user's, if given. `cost` is None where it is unknown."""
+    timeout_s = timeout_s or _timeout_s(link, cost)
+    if cost is None:
+        return Pace(lanes or 1, 0.0, timeout_s)
+    gap_ms, duration_ms = _gap_ms(link, cost), attempt_ms(link, cost)
+    if lanes is None:
+        lanes = min(MAX_LANES, math.ceil(duration_ms / gap_ms))
+    elif lanes > math.ceil(duration_ms / gap_ms):
+        gap_ms = duration_ms / lanes
+    return Pace(lanes, gap_ms if lanes > 1 else 0.0, timeout_s)

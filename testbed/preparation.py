@@ -1,0 +1,49 @@
+"""What a run does in the lab before it measures: calibrate each link, and pace each cell."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import asdict
+from functools import cache
+
+from pqtls.analysis import warnings
+from pqtls.analysis.run_folder import Manifest
+from pqtls.testbed.console import say
+from pqtls.testbed.lab import Lab, pair_of
+from pqtls.testbed.manifest import note_warning
+from pqtls.testbed.pacing import Pace, pace_for
+from pqtls.testbed.pilot import measure_costs
+from pqtls.testbed.resume import refuse_to_resume
+from pqtls.testbed.scenario import Cell, Scenario
+from pqtls.testbed.shaping import Network
+
+
+def calibrate_links(network: Network, cells: Sequence[Cell], manifest: Manifest) -> None:
+    """Stops at a link that is not the one asked for. A resumed run adds to each link's record."""
+    backend = manifest["link_backend"] = manifest["link_backend"] or network.backend
+    if network.backend not in (None, backend):
+        refuse_to_resume([f"the link backend ({backend} there, {network.backend} here)"])
+    for link in dict.fromkeys(cell.link for cell in cells):
+        network.apply(link, manifest["seed"])
+        got = network.calibrate(link)
+        manifest["calibration"].setdefault(link.name, []).append(asdict(got))
+        if link.shaped:
+            say(f"Link {link.name}: {got.backend}, measured round trip {got.rtt_ms:.2f} ms.")
+        for note in got.notes:
+            note_warning(manifest, f"Link {link.name}: {note}")
+
+
+def pace_cells(
+    lab: Lab, cells: Sequence[Cell], scenario: Scenario, manifest: Manifest
+) -> Callable[[Cell], Pace]:
+    overlapped = (scenario.lanes or 1) > 1
+    piloted = [cell for cell in cells if cell.link.shaped or overlapped]
+    if len(piloted) > 100:
+        say("Measuring each pair's CPU cost, to choose its lanes.")
+    costs = measure_costs(lab, piloted)
+
+    @cache
+    def pace(cell: Cell, lanes: int | None = scenario.lanes) -> Pace:
+        return pace_for(cell.link, costs.get(pair_of(cell)), lanes, scenario.timeout_s)
+
+    if scenario.lanes and any(pace(cell, None).lanes < scenario.lanes for cell in piloted):
+        note_warning(manifest, warnings.forced_lanes(scenario.lanes))
+    return pace

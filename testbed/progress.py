@@ -1,0 +1,62 @@
+"""The run's progress and time left: a bar on a terminal, an occasional line elsewhere."""
+
+import time
+from types import TracebackType
+from typing import Self
+
+from rich.live import Live
+from rich.progress_bar import ProgressBar
+from rich.table import Table
+from rich.text import Text
+
+from pqtls.testbed.console import messages, say
+
+LINE_EVERY_S = 30
+
+
+def duration(seconds: float) -> str:
+    if seconds < 90:
+        return f"{seconds:.0f} s"
+    minutes = round(seconds / 60)
+    return f"{minutes} min" if minutes < 90 else f"{minutes // 60} h {minutes % 60} min"
+
+
+class Progress:
+    """Work is counted in estimated seconds, and the time left is corrected by the pace so far.
+
+    It is drawn only when told: a refresh thread would take CPU time from the handshakes.
+    """
+
+    def __init__(self, total: float, done: float) -> None:
+        self._total = total
+        self._done_before = done
+        self._start = self._last_line = time.monotonic()
+        self._live = Live(console=messages, auto_refresh=False, transient=True)
+
+    def __enter__(self) -> Self:
+        if messages.is_terminal:
+            self._live.start()
+        return self
+
+    def __exit__(
+        self, kind: type[BaseException] | None, error: object, trace: TracebackType | None
+    ) -> None:
+        if messages.is_terminal:
+            self._live.stop()
+
+    def show(self, done: float, handshakes: int) -> None:
+        now = time.monotonic()
+        done = min(done, self._total)
+        # The 5 s keep the first, noisy moments from deciding the pace.
+        slowness = (now - self._start + 5) / (max(0.0, done - self._done_before) + 5)
+        text = (
+            f"{done / self._total:4.0%} · {handshakes:,} handshakes · "
+            f"about {duration((self._total - done) * slowness)} left"
+        )
+        if messages.is_terminal:
+            line = Table.grid(padding=(0, 1))
+            line.add_row("Measuring", ProgressBar(self._total, done, width=24), Text(text))
+            self._live.update(line, refresh=True)
+        elif now - self._last_line >= LINE_EVERY_S:
+            self._last_line = now
+            say(f"Measuring: {text.strip()}")

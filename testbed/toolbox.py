@@ -1,0 +1,55 @@
+"""A container with no network, for the image's `openssl` and `tshark`.
+
+It ends when its standard input closes, so it cannot outlive this process, even after `kill -9`.
+That makes it the lease of a run's lab: a lab whose toolbox is gone is a leftover.
+"""
+
+import io
+import secrets
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+from pqtls.testbed.archive import pack, unpack
+from pqtls.testbed.node import HOST, Node
+
+LEASE_LABEL = "pqtls.lease"
+CONFINED = ("--cap-drop=ALL", "--security-opt=no-new-privileges", "--read-only")
+
+
+@dataclass(frozen=True)
+class Toolbox:
+    id: str
+    node: Node
+
+
+def in_container(name: str, container: str, *options: str) -> Node:
+    return Node(name, ("docker", "exec", "-i", *options, container))
+
+
+@contextmanager
+def open_toolbox(image: str, *, for_run: bool = False) -> Iterator[Toolbox]:
+    run_id = secrets.token_hex(4)
+    container = f"pqtls-{run_id}-toolbox"
+    with HOST.spawn(
+        *("docker", "run", "-i", "--rm", "--name", container, "--network=none", *CONFINED),
+        *(("--label", f"{LEASE_LABEL}={run_id}") if for_run else ()),
+        *("--tmpfs=/tmp:exec,mode=1777", image, "sh", "-c", "echo; exec cat"),
+    ) as process:
+        assert process.stdin and process.stdout and process.stderr
+        try:
+            if not process.stdout.readline():
+                said = process.stderr.read()
+                raise HOST.failure("docker run", process.wait(), said)
+            yield Toolbox(run_id, in_container("toolbox", container))
+        finally:
+            process.stdin.close()
+            process.wait()
+
+
+def openssl_on(
+    node: Node, arguments: Sequence[str], files: Mapping[str, bytes]
+) -> dict[str, bytes]:
+    """With its node bound, this is a `pqtls.certs.builder.Openssl`."""
+    output = node.run("pqtls-scratch", "openssl", *arguments, stdin=pack(files))
+    return {name: content.read() for name, content in unpack(io.BytesIO(output))}
