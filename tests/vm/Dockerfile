@@ -1,0 +1,29 @@
+# QEMU and Debian's kernel, as a volume for a container of the lab's image. Being no layer of that
+# image, it is downloaded once and not after every change to the lab's sources.
+ARG BASE=debian:trixie-slim
+
+FROM ${BASE}
+WORKDIR /var/cache/apt/archives
+RUN apt-get update \
+ && apt-get install -y --no-install-recommends --download-only busybox-static qemu-system-x86 \
+ && for package in *.deb; do dpkg-deb --extract "$package" /vm; done \
+ && apt-get install -y --no-install-recommends kmod xz-utils \
+ && apt-get download "$(apt-cache depends linux-image-amd64 | sed -n 's/.*Depends: //p')" \
+ && dpkg-deb --extract linux-image-*.deb /kernel \
+ && mv /kernel/boot/vmlinuz-* /vm/kernel \
+ && ln -s usr/lib /kernel/lib \
+ && release=$(ls /kernel/lib/modules) \
+ && depmod --basedir /kernel "$release" \
+ && mkdir -p /vm/initrd/modules /vm/initrd/root \
+ && modprobe --dirname /kernel --set-version "$release" --show-depends --all \
+      virtio_pci virtio_net 9pnet_virtio 9p bridge veth tun sch_netem sch_prio cls_u32 \
+    | awk '$1 == "insmod" && !seen[$2]++ { print NR + 100, $2 }' \
+    | while read -r order module; do xz -dc "$module" > "/vm/initrd/modules/$order.ko"; done \
+ && cp /vm/usr/bin/busybox /vm/initrd/ \
+ && rm -r /kernel /var/cache/apt/archives/* /var/lib/apt/lists/* /vm/usr/share/doc
+COPY --chown=0:0 boot guest init job remote /vm/
+RUN chmod 755 /vm/boot /vm/guest /vm/init /vm/job /vm/remote \
+ && cd /vm/initrd \
+ && cp ../init . \
+ && find . | ./busybox cpio -o -H newc > ../initrd.cpio
+VOLUME /vm
