@@ -68,11 +68,10 @@ def _encoding(raw: bytes) -> str:
 
 
 def parse(text: str) -> Node:
+    # Text copied from a web page has no-break spaces, which YAML takes for letters.
+    text = re.sub(r"[\u00a0\u2000-\u200a\u202f\u3000]", " ", text)
     # YAML forbids a tab even where it cannot be seen, at the end of a line.
     text = re.sub(r"(?<![ \t])[ \t]+$", "", text, flags=re.MULTILINE)
-    if odd := re.search(r"^ *[\u00a0\u2000-\u200b\u202f\u3000]", text, flags=re.MULTILINE):
-        line = text.count("\n", 0, odd.end()) + 1
-        raise LineError(line, "The line is indented with a special space. Use plain spaces.")
     try:
         events = yaml.parse(text, yaml.SafeLoader)
         roots = [
@@ -88,14 +87,18 @@ def parse(text: str) -> Node:
     roots = [root for root in roots if root.text or root.depth > 1]
     if len(roots) > 1:
         raise LineError(roots[1].line, "A second document starts here. Give it a file of its own.")
-    return roots[0] if roots else Node(1)
+    if not roots:
+        raise LineError(1, "The file is empty. It needs at least `kems:` and `sigs:`.")
+    return roots[0]
 
 
-def _explain(error: yaml.MarkedYAMLError, text: str) -> LineError:
-    mark: Any = error.problem_mark
-    line = mark.line + 1 if mark else 1
-    if mark and text.startswith("\t", mark.index):
+def _explain(error: Any, text: str) -> LineError:
+    mark = error.problem_mark
+    line = mark.line + 1
+    if text.startswith("\t", mark.index):
         return LineError(line, "YAML allows no tab here. Replace the tab with spaces.")
+    if text.startswith("```", mark.index):
+        return LineError(line, "This is a Markdown code fence. Remove the lines with ```.")
     start = error.context_mark.line + 1 if error.context_mark else line
     context = f" {error.context} from line {start}" if start != line else ""
     return LineError(
@@ -108,7 +111,7 @@ def _explain(error: yaml.MarkedYAMLError, text: str) -> LineError:
 def _node(
     event: Any, events: Iterator[Any], anchors: dict[str, Node], level: int, in_flow: bool
 ) -> Node:
-    line = event.start_mark.line + 1
+    line, span = event.start_mark.line + 1, (event.start_mark.index, event.end_mark.index)
     if isinstance(event, yaml.AliasEvent):
         if event.anchor not in anchors:
             raise LineError(line, f"No complete &{event.anchor} stands before this. Define it.")
@@ -116,7 +119,6 @@ def _node(
     if event.tag and not re.fullmatch(r"tag:yaml.org,2002:(str|int|float|seq|map)", event.tag):
         raise LineError(line, f"The tag {shown(event.tag)} has no meaning here. Remove it.")
     if isinstance(event, yaml.ScalarEvent):
-        span = (event.start_mark.index, event.end_mark.index)
         # Long text counts for more, or aliases could multiply it past any limit.
         size = 1 + len(event.value) // 20
         node = Node(line, event.value, size=size, span=None if event.style or not in_flow else span)

@@ -43,19 +43,20 @@ def scalar(read: Callable[[str], Any], in_schema: Form = str | float | None) -> 
     return Annotated[Any, PlainValidator(_reporting(validate), json_schema_input_type=in_schema)]
 
 
-def one_or_more(item: Form, *, commas: bool = False) -> Form:
+def one_or_more(item: Form, *, commas: bool = False, or_none: bool = False) -> Form:
     def listed(value: Any) -> Any:
         if commas and isinstance(value, str):
             for left, right in pairwise(value.split(",")):
                 if looks_cut(left, right):
                     raise comma_in_number(f"{left},{right}".strip())
             return split_list(value)
-        if value == []:
+        if value == [] and not or_none:
             raise PqtlsError("The list is empty. Put something in it, or remove the key.")
         return value if isinstance(value, list) else [value]
 
     check = BeforeValidator(_reporting(listed), json_schema_input_type=item | list[item])
-    return Annotated[list[item], check]
+    # Looking for the nearest name is slow, and only the first error is shown.
+    return Annotated[list[item], Field(fail_fast=True), check]
 
 
 def then(form: Form, convert: Callable[[Any], Any]) -> Form:

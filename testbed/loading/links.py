@@ -50,7 +50,7 @@ def own_name(text: str) -> str:
 
 
 def read_spec(text: str) -> LinkSpec:
-    if comma := re.search(r"=\s*([0-9]+,[0-9]+(?![0-9]*[gG]\s*(,|$))[^,]*)", text):
+    if comma := re.search(r"=\s*([0-9]++,[0-9]++(?![gG]\s*(,|$))[^,]*)", text):
         raise comma_in_number(comma[1])
     bases: list[Link] = []
     settings: dict[str, Any] = {}

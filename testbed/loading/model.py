@@ -104,7 +104,7 @@ KEYS = {
     **PAIR_KEYS,
     "pairs": (one_or_more(then(_PAIRS, _whole_pair)), "Groups of KEMs and signatures to add."),
     "exclude": (
-        one_or_more(then(_PAIRS, lambda keys: request.Group(**keys))),
+        one_or_more(then(_PAIRS, lambda keys: request.Group(**keys)), or_none=True),
         "Pairs to leave out. A side that is not given means every algorithm.",
     ),
     "links": (one_or_more(_LINK), "Names, inline links or mappings. The default is none."),

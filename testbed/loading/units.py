@@ -9,7 +9,7 @@ from pqtls.testbed.loading.text import shown
 
 _QUANTITY = re.compile(
     r"\+?((?:[0-9]{1,20}(?:\.[0-9]{0,20})?|\.[0-9]{1,20})(?:[eE][+-]?[0-9]{1,2})?)"
-    r"\s*((?:[^\W\d]|[%/ ])*)"
+    r"\s*+((?:[^\W\d]|[%/ ])*+)"  # Possessive, or a long run of spaces takes quadratic time.
 )
 _MS_PER_UNIT = {
     unit: Decimal(factor)
