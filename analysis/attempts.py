@@ -15,7 +15,10 @@ from pqtls.analysis.proofs import capture_fault, disproof
 from pqtls.analysis.reasons import explain, nginx_words
 from pqtls.analysis.run_folder import AXES, CellNote
 
-_FIRST = ("client_bytes", "server_bytes", "wire_bytes", "tcp_ms", "handshake_ms", "connect_ms")
+_FIRST = (
+    *("client_bytes", "server_bytes", "wire_bytes", "tcp_ms", "handshake_ms", "connect_ms"),
+    *("first_byte_ms", "round_trips", "retransmissions"),
+)
 _LAST = ("client_port", "server_port", "start_s")
 COLUMNS = (
     *(*AXES, "outcome", "reason", "block", "attempt", "warmup", "lanes", "failure"),
@@ -75,5 +78,5 @@ def tabulate_block(
     table = pd.DataFrame(rows, columns=list(COLUMNS))
     times = [name for name in COLUMNS if name.endswith("_ms")]
     table[times] = table[times].astype(float).round(3)
-    table["start_s"] = table["start_s"].astype(float).round(6)
+    table["start_s"] = table["start_s"].astype(float).round(5)
     return table

@@ -23,7 +23,7 @@ def _free_text(table: pd.DataFrame) -> list[str]:
 
 def to_csv(table: pd.DataFrame) -> str:
     safe = table.assign(**{name: table[name].fillna("").map(guarded) for name in _free_text(table)})
-    return safe.to_csv(index=False, float_format="%.16g", lineterminator="\n")
+    return safe.to_csv(index=False, float_format="%.15g", lineterminator="\n")
 
 
 def read_csv(path: Path, wanted: Callable[[str], bool] | None = None) -> pd.DataFrame:
