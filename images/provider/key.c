@@ -73,9 +73,11 @@ done:
 
 static bool generate(struct key *key) {
     const struct algorithm *algorithm = key->algorithm;
-    if (algorithm->classical != NULL &&
-        (key->classical = classical_generate(algorithm->classical)) == NULL)
-        return false;
+    if (algorithm->classical != NULL) {
+        key->classical = classical_generate(algorithm->classical);
+        if (key->classical == NULL)
+            return false;
+    }
     if (!allocate_pair(key))
         return false;
     OQS_STATUS status = algorithm->kem != NULL
@@ -104,10 +106,13 @@ static bool decode_public(struct key *key, struct bytes in) {
 
     struct offsets at = hybrid_offsets(algorithm, classical.size, algorithm->public_bytes);
     classical.data = in.data + at.classical;
-    if (algorithm->classical != NULL &&
-        (key->classical = classical_decode_public(algorithm->classical, classical)) == NULL)
-        return false;
-    if ((key->encoded = OPENSSL_memdup(in.data, in.size)) == NULL)
+    if (algorithm->classical != NULL) {
+        key->classical = classical_decode_public(algorithm->classical, classical);
+        if (key->classical == NULL)
+            return false;
+    }
+    key->encoded = OPENSSL_memdup(in.data, in.size);
+    if (key->encoded == NULL)
         return false;
     key->encoded_bytes = in.size;
     key->public = key->encoded + at.post_quantum;
@@ -126,9 +131,11 @@ static bool decode_private(struct key *key, struct bytes in) {
         return false;
     if (!has_size(key, "private key", in.size, algorithm->secret_bytes + algorithm->public_bytes))
         return false;
-    if (algorithm->classical != NULL &&
-        (key->classical = classical_decode_private(algorithm->classical, classical)) == NULL)
-        return false;
+    if (algorithm->classical != NULL) {
+        key->classical = classical_decode_private(algorithm->classical, classical);
+        if (key->classical == NULL)
+            return false;
+    }
     if (!allocate_pair(key))
         return false;
     memcpy(key->secret, in.data, algorithm->secret_bytes);
@@ -149,15 +156,15 @@ bool key_decode_private(struct key *key, struct bytes in) {
 size_t key_encode_private(const struct key *key, uint8_t **out) {
     const struct algorithm *algorithm = key->algorithm;
     uint8_t *classical = NULL;
-    int classical_bytes = 0;
     if (!is_storable(key) || key->secret == NULL)
         return 0;
-    if (key->classical != NULL &&
-        (classical_bytes = i2d_PrivateKey(key->classical, &classical)) <= 0)
+    int classical_bytes = key->classical != NULL ? i2d_PrivateKey(key->classical, &classical) : 0;
+    if (key->classical != NULL && classical_bytes <= 0)
         return 0;
     size_t at = classical == NULL ? 0 : PREFIX_BYTES + (size_t)classical_bytes;
     size_t size = at + algorithm->secret_bytes + algorithm->public_bytes;
-    if ((*out = OPENSSL_malloc(size)) != NULL) {
+    *out = OPENSSL_malloc(size);
+    if (*out != NULL) {
         if (classical != NULL) {
             hybrid_write_prefix(*out, (size_t)classical_bytes);
             memcpy(*out + PREFIX_BYTES, classical, (size_t)classical_bytes);

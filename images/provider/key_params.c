@@ -33,7 +33,8 @@ int key_export(void *keydata, int selection, OSSL_CALLBACK *callback, void *argu
         *next++ = OSSL_PARAM_construct_octet_string(OSSL_PKEY_PARAM_PUB_KEY, key->encoded,
                                                     key->encoded_bytes);
     if ((selection & OSSL_KEYMGMT_SELECT_PRIVATE_KEY) && key->secret != NULL) {
-        if ((private_bytes = key_encode_private(key, &private)) == 0)
+        private_bytes = key_encode_private(key, &private);
+        if (private_bytes == 0)
             return 0;
         *next = OSSL_PARAM_construct_octet_string(OSSL_PKEY_PARAM_PRIV_KEY, private, private_bytes);
     }

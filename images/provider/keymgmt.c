@@ -6,14 +6,14 @@ struct generation {
     int selection;
 };
 
-/* libssl names the group, although each key type here has only one. */
+/* Each key type has one group. libssl names it all the same, or passes an empty name. */
 static int generation_set_params(struct generation *generation, const OSSL_PARAM params[]) {
     const OSSL_PARAM *param = OSSL_PARAM_locate_const(params, OSSL_PKEY_PARAM_GROUP_NAME);
     const char *name = generation->algorithm->name;
     const char *group = name;
     if (param != NULL && !OSSL_PARAM_get_utf8_string_ptr(param, &group))
         return 0;
-    return OPENSSL_strcasecmp(group, name) == 0 ||
+    return group[0] == '\0' || OPENSSL_strcasecmp(group, name) == 0 ||
            FAIL(PROV_R_NOT_SUPPORTED, "%s has no group %s", name, group);
 }
 

@@ -11,12 +11,15 @@ const struct algorithm *algorithm_at(void *provider, size_t index) {
 }
 
 static bool load_from_liboqs(struct algorithm *algorithm) {
-    if (algorithm->oid == NULL && (algorithm->kem = OQS_KEM_new(algorithm->liboqs_name)) != NULL) {
+    if (algorithm->oid == NULL)
+        algorithm->kem = OQS_KEM_new(algorithm->liboqs_name);
+    else
+        algorithm->sig = OQS_SIG_new(algorithm->liboqs_name);
+    if (algorithm->kem != NULL) {
         algorithm->public_bytes = algorithm->kem->length_public_key;
         algorithm->secret_bytes = algorithm->kem->length_secret_key;
         algorithm->nist_level = algorithm->kem->claimed_nist_level;
-    } else if (algorithm->oid != NULL &&
-               (algorithm->sig = OQS_SIG_new(algorithm->liboqs_name)) != NULL) {
+    } else if (algorithm->sig != NULL) {
         algorithm->public_bytes = algorithm->sig->length_public_key;
         algorithm->secret_bytes = algorithm->sig->length_secret_key;
         algorithm->nist_level = algorithm->sig->claimed_nist_level;

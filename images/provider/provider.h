@@ -45,9 +45,9 @@ struct classical {
 struct algorithm {
     const char *name;
     const char *liboqs_name;
-    const char *oid; /* for signatures only */
-    unsigned code_point;
+    const char *oid;                   /* for signatures only */
     const struct classical *classical; /* for hybrids only */
+    unsigned code_point;
     bool post_quantum_first;
     bool signature_varies;
     /* The rest is from liboqs, and describes the post-quantum half. */

@@ -47,16 +47,18 @@ static int sign(const struct operation *operation, uint8_t *out, size_t *out_byt
                 const uint8_t *message, size_t message_bytes) {
     const struct key *key = operation->key;
     size_t needed = signature_max_bytes(key);
-    size_t at = 0;
     if (out == NULL) {
         *out_bytes = needed;
         return 1;
     }
     if (capacity < needed)
         return FAIL(PROV_R_OUTPUT_BUFFER_TOO_SMALL, "%zu bytes, not %zu", capacity, needed);
-    if (key->classical != NULL &&
-        (at = sign_classical(key, out, (struct bytes){message, message_bytes})) == 0)
-        return 0;
+    size_t at = 0;
+    if (key->classical != NULL) {
+        at = sign_classical(key, out, (struct bytes){message, message_bytes});
+        if (at == 0)
+            return 0;
+    }
     size_t size = key->algorithm->sig->length_signature;
     if (OQS_SIG_sign(key->algorithm->sig, out + at, &size, message, message_bytes, key->secret) !=
         OQS_SUCCESS)

@@ -45,13 +45,29 @@ $column["source"] == "provider" && $column["unsupported"] == "" {
         row = row ", .post_quantum_first = true"
     if (liboqs_name ~ /^Falcon-[0-9]/)
         row = row ", .signature_varies = true"
-    rows = rows " \\\n    {" row "},"
-    each[kind] = each[kind] sprintf(" \\\n    X(%d, \"%s\")", count++, name (oid == "" ? "" : ":" oid))
+    count++
+    kinds[count] = kind
+    names[count] = name (oid == "" ? "" : ":" oid)
+    initialisers[count] = row
+    is_slow[count] = $column["family"] ~ /^(sphincs|cross|uov)$/
+}
+
+function append(slow,    i) {
+    for (i = 1; i <= count; i++) {
+        if (is_slow[i] != slow)
+            continue
+        rows = rows " \\\n    {" initialisers[i] "},"
+        each[kinds[i]] = each[kinds[i]] sprintf(" \\\n    X(%d, \"%s\")", appended++, names[i])
+    }
 }
 
 END {
     if (failed)
         exit 1
+    # In every handshake, libssl walks the signatures by name until it meets the certificate's.
+    # The long walks go to the families that cost most anyway.
+    append(0)
+    append(1)
     print "/* Generated from algorithms.csv by table.awk. */"
     print "#define ALGORITHM_COUNT " count
     print "#define ALGORITHM_ROWS" rows
