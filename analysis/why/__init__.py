@@ -1,0 +1,31 @@
+"""Why a handshake took as long as it did, and its ladder. docs/why.md gives the rules in words.
+
+handshakes.csv and summary.csv hold `PART_COLUMNS`, which add up to `connect_ms` and its median,
+and `why`, the words. For the anatomy, both also hold `client_key_share_bytes`,
+`server_key_share_bytes`, `signature_bytes`, `certificate_key_bytes` and
+`certificate_signature_bytes`, each a part of its message's bytes.
+"""
+
+from pqtls.analysis.why.ladder import (
+    CAUSES,
+    LABELS,
+    PART_COLUMNS,
+    PARTS,
+    Arrow,
+    Cause,
+    Ladder,
+    Wait,
+)
+from pqtls.analysis.why.store import ladders
+
+__all__ = [
+    "CAUSES",
+    "LABELS",
+    "PARTS",
+    "PART_COLUMNS",
+    "Arrow",
+    "Cause",
+    "Ladder",
+    "Wait",
+    "ladders",
+]

@@ -1,0 +1,168 @@
+"""A handshake's ladder: what crossed the wire, and what was waited for. Times are the client's."""
+
+from dataclasses import dataclass
+from enum import IntEnum
+from typing import Any, NamedTuple
+
+PARTS = ("link", "transmission", "client", "server", "loss", "unexplained")
+PART_COLUMNS = tuple(f"why_{part}_ms" for part in PARTS)
+
+
+class Cause(IntEnum):
+    """What a stretch of the critical path waited for. The numbers are stored: only add to them."""
+
+    CONNECT = 0
+    ROUND_TRIP = 1
+    SERVER_WINDOW = 2
+    CLIENT_WINDOW = 3
+    LINK_DELAY = 4
+    DELAYED_ACK = 5
+    TRANSMISSION = 6
+    CLIENT_HELLO = 7
+    CLIENT_FINISH = 8
+    SERVER = 9
+    LOST_SYN = 10
+    LOST_BY_CLIENT = 11
+    LOST_BY_SERVER = 12
+    SHRUNK_WINDOW = 13
+    UNEXPLAINED = 14
+
+    @property
+    def part(self) -> str:
+        """One of `PARTS`."""
+        return CAUSES[self][0]
+
+    @property
+    def words(self) -> str:
+        return CAUSES[self][1]
+
+
+CAUSES = {
+    Cause.CONNECT: ("link", "TCP's round trip"),
+    Cause.ROUND_TRIP: ("link", "the round trip to the server's answer"),
+    Cause.SERVER_WINDOW: ("link", "the server's window is full"),
+    Cause.CLIENT_WINDOW: ("link", "the client's window is full"),
+    Cause.LINK_DELAY: ("link", "the link holds a segment back"),
+    Cause.DELAYED_ACK: ("link", "an acknowledgement is delayed"),
+    Cause.TRANSMISSION: ("transmission", "bytes are being sent"),
+    Cause.CLIENT_HELLO: ("client", "the client makes its key share"),
+    Cause.CLIENT_FINISH: ("client", "the client checks the server's answer"),
+    Cause.SERVER: ("server", "the server computes its answer"),
+    Cause.LOST_SYN: ("loss", "a lost SYN or SYN-ACK is sent again"),
+    Cause.LOST_BY_CLIENT: ("loss", "a lost segment of the client's is sent again"),
+    Cause.LOST_BY_SERVER: ("loss", "a lost segment of the server's is sent again"),
+    Cause.SHRUNK_WINDOW: ("loss", "a loss has shrunk the window"),
+    Cause.UNEXPLAINED: ("unexplained", "unexplained"),
+}
+
+# What an arrow may carry, by the letter that is stored. Another message is stored as `?`.
+LABELS = {
+    "s": "SYN",
+    "y": "SYN-ACK",
+    "a": "ACK",
+    "H": "ClientHello",
+    "R": "HelloRetryRequest",
+    "S": "ServerHello",
+    "E": "EncryptedExtensions",
+    "Q": "CertificateRequest",
+    "C": "Certificate",
+    "Z": "CompressedCertificate",
+    "V": "CertificateVerify",
+    "F": "Finished",
+    "T": "NewSessionTicket",
+    "?": "other",
+}
+FROM_CLIENT, RETRANSMISSION = 1, 2
+Json = list[Any]
+
+
+class Arrow(NamedTuple):
+    """Packets that went one way together: the client's as they left, the server's as they came."""
+
+    start_ms: float  # The first packet, since the first SYN.
+    end_ms: float  # The last.
+    from_client: bool
+    retransmission: bool
+    packets: int
+    data_bytes: int  # TCP payload.
+    messages: tuple[str, ...]  # Values of `LABELS`: those of which it carries any part.
+
+
+class Wait(NamedTuple):
+    start_ms: float
+    end_ms: float
+    cause: Cause
+
+
+@dataclass(frozen=True)
+class Ladder:
+    """From the first SYN to the client's Finished. The waits cover that time without overlap.
+
+    A handshake that did not finish has arrows as far as it came, no waits and no `connect_ms`.
+    """
+
+    attempt: int | None  # As in handshakes.csv.
+    connect_ms: float | None
+    rtt_ms: float | None
+    why: str
+    arrows: tuple[Arrow, ...]
+    waits: tuple[Wait, ...]
+
+    def parts_ms(self) -> dict[str, float]:
+        """By the names in `PARTS`. They add up to `connect_ms`."""
+        parts = dict.fromkeys(PARTS, 0.0)
+        for wait in self.waits:
+            parts[wait.cause.part] += wait.end_ms - wait.start_ms
+        return parts
+
+    def to_json(self) -> Json:
+        """`[attempt, rtt_us, why, arrows, waits]`, in whole microseconds.
+
+        An arrow is `[start_us, span_us, flags, packets, data_bytes, letters]`, with the flags
+        `FROM_CLIENT` and `RETRANSMISSION` and the letters of `LABELS`. `waits` is flat,
+        `[cause, span_us, cause, span_us, ..]`, from time 0; its spans add up to `connect_ms`.
+        """
+        arrows = [
+            [
+                _us(arrow.start_ms),
+                _us(arrow.end_ms) - _us(arrow.start_ms),
+                FROM_CLIENT * arrow.from_client + RETRANSMISSION * arrow.retransmission,
+                arrow.packets,
+                arrow.data_bytes,
+                "".join([LETTERS[name] for name in arrow.messages]),
+            ]
+            for arrow in self.arrows
+        ]
+        waits = [n for w in self.waits for n in (int(w.cause), _us(w.end_ms) - _us(w.start_ms))]
+        rtt_us = None if self.rtt_ms is None else _us(self.rtt_ms)
+        return [self.attempt, rtt_us, self.why, arrows, waits]
+
+    @classmethod
+    def from_json(cls, data: Json) -> "Ladder":
+        attempt, rtt_us, why, rows, flat = data
+        arrows = [
+            Arrow(
+                start_us / 1e3,
+                (start_us + span_us) / 1e3,
+                bool(flags & FROM_CLIENT),
+                bool(flags & RETRANSMISSION),
+                packets,
+                data_bytes,
+                tuple([LABELS[letter] for letter in letters]),
+            )
+            for start_us, span_us, flags, packets, data_bytes, letters in rows
+        ]
+        waits, now_us = [], 0
+        for cause, span_us in zip(flat[::2], flat[1::2], strict=True):
+            waits.append(Wait(now_us / 1e3, (now_us + span_us) / 1e3, Cause(cause)))
+            now_us += span_us
+        connect_ms = now_us / 1e3 if waits else None
+        rtt_ms = None if rtt_us is None else rtt_us / 1e3
+        return cls(attempt, connect_ms, rtt_ms, why, tuple(arrows), tuple(waits))
+
+
+LETTERS = {name: letter for letter, name in LABELS.items()}
+
+
+def _us(time_ms: float) -> int:
+    return round(time_ms * 1e3)

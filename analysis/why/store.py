@@ -1,0 +1,71 @@
+"""Every attempt's ladder, kept beside its block's evidence, and each cell's two for the report."""
+
+import json
+from collections import defaultdict
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pqtls.analysis.csv_text import read_csv
+from pqtls.analysis.errors import PqtlsError
+from pqtls.analysis.run_folder import HANDSHAKES, block_folders
+from pqtls.analysis.why.ladder import Json, Ladder
+
+# A line for each attempt that the capture shows: client port, server port, `Ladder.to_json()`.
+LADDERS = "ladders.tsv"
+Which = Literal["median", "slowest"]
+_NUMBERS = ("block", "warmup", "connect_ms", "client_port", "server_port")
+_encode = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
+
+
+def ladder_line(client_port: int, server_port: int, ladder: Json) -> str:
+    return f"{client_port}\t{server_port}\t{_encode(ladder)}\n"
+
+
+def ladders(folder: Path) -> dict[str, dict[Which, Ladder]]:
+    """By cell id. A cell with no timed attempt, or whose evidence was removed, is left out.
+
+    A timed-out attempt is the slowest. Of an even number, the median is the faster middle one.
+    """
+    table = read_csv(folder / HANDSHAKES, {"cell_id", "failure", *_NUMBERS}.__contains__)
+    block, warmup, connect_ms, client_port, server_port = (
+        table[name].to_numpy(dtype=float) for name in _NUMBERS
+    )
+    failure = table["failure"].fillna("").to_numpy(dtype=object)
+    times_ms = np.where(failure == "timeout", np.inf, np.where(failure == "", connect_ms, np.nan))
+    timed = (warmup == 0) & ~np.isnan(times_ms) & ~np.isnan(client_port)
+
+    wanted = defaultdict[int, list[tuple[str, Which, int]]](list)
+    for cell_id, positions in table.groupby("cell_id", sort=False).indices.items():
+        rows: NDArray[Any] = np.asarray(positions)
+        rows = rows[timed[rows]]
+        if len(rows):
+            rows = rows[times_ms[rows].argsort(kind="stable")]
+            chosen: dict[Which, int] = {"median": rows[(len(rows) - 1) // 2], "slowest": rows[-1]}
+            for which, row in chosen.items():
+                wanted[int(block[row])].append((str(cell_id), which, row))
+
+    found = defaultdict[str, dict[Which, Ladder]](dict)
+    for path in block_folders(folder):
+        if int(path.name) in wanted and (path / LADDERS).exists():
+            lines = _lines(path / LADDERS)
+            for cell_id, which, row in wanted[int(path.name)]:
+                if line := lines.get(b"%d\t%d" % (client_port[row], server_port[row])):
+                    found[cell_id][which] = _parse(line, path / LADDERS)
+    return dict(found)
+
+
+def _lines(path: Path) -> dict[bytes, bytes]:
+    split = (line.rpartition(b"\t") for line in path.read_bytes().splitlines())
+    return {ports: ladder for ports, _, ladder in split}
+
+
+def _parse(line: bytes, path: Path) -> Ladder:
+    try:
+        return Ladder.from_json(json.loads(line))
+    except (ValueError, TypeError, KeyError) as error:
+        raise PqtlsError(
+            f"{path} is damaged. `pqtls report --rebuild` makes it again from the capture."
+        ) from error
