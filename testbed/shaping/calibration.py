@@ -56,7 +56,7 @@ def rtt_faults(link: Link, up: Trace, down: Trace, bare_rtt_ms: float) -> Iterat
         return
     errors = (_jitter_error_ms(link.up, up), _jitter_error_ms(link.down, down))
     margin_ms = DELAY_MARGIN_MS + DELAY_MARGIN * link.rtt_ms + math.hypot(*errors)
-    too_slow = link.shaped and quick_ms > link.rtt_ms + margin_ms + 2 * bare_rtt_ms
+    too_slow = link.shaped and min(quick_ms, median_ms) > link.rtt_ms + margin_ms + 2 * bare_rtt_ms
     if too_slow or median_ms < link.rtt_ms - margin_ms:
         yield f"round trip: asked {link.rtt_ms:g} ms, measured {median_ms:.2f} ms"
 

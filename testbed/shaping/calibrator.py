@@ -60,7 +60,10 @@ def calibrate(
                 attempts=attempt,
                 notes=tuple(notes),
             )
-    advice = f" That was the last of {len(GRACES_S)} tries. If the host is overloaded, free it."
+    advice = (
+        f" That was the last of {len(GRACES_S)} tries. Stop other work on the host, or ask for a "
+        "link that is easier on it, such as one with a lower rate."
+    )
     raise _not_as_asked(link, faults, advice)
 
 

@@ -48,6 +48,7 @@ class Network:
                 stack.callback(_quietly, self._shaper.close)
             self._stack = stack.pop_all()
         self.backend = self._shaper.name if self._shaper else None
+        self.seeded = self._shaper.seeded if self._shaper else None
 
     def __enter__(self) -> Self:
         return self

@@ -3,13 +3,13 @@
 import contextlib
 import secrets
 
+from pqtls.testbed.containers import Stations
 from pqtls.testbed.node import HOST, Node
 from pqtls.testbed.shaping import END_SYSCTLS, LINK_SYSCTLS, Station
 
 
 @contextlib.contextmanager
 def containers(image, mtu_bytes=9000):
-    """Yields the client, the server and the link."""
     network = f"shaping-test-{secrets.token_hex(4)}"
     with contextlib.ExitStack() as stack:
         mtu = f"com.docker.network.driver.mtu={mtu_bytes}"
@@ -24,10 +24,12 @@ def containers(image, mtu_bytes=9000):
                 *("--user=root", "--cap-drop=ALL", "--cap-add=NET_ADMIN", "--read-only"),
                 *(f"--sysctl={key}={value}" for key, value in sysctls.items()),
                 *(["--device=/dev/net/tun"] if role == "link" else []),
-                *("--tmpfs=/tmp", image, "sleep", "infinity"),
+                *(["--cap-add=NET_RAW"] if role == "client" else []),
+                *("--tmpfs=/tmp:exec,mode=1777", image, "sleep", "infinity"),
             )
             stack.callback(HOST.run, "docker", "rm", "--force", name)
             field = "{{range .NetworkSettings.Networks}}{{.IPAddress}}{{end}}"
             address = HOST.run("docker", "inspect", "--format", field, name).decode().strip()
             stations.append(Station(Node(role, ("docker", "exec", "-i", name)), address))
-        yield stations
+        nginx = Node("server", ("docker", "exec", "-i", "--user=nobody", f"{network}-server"))
+        yield Stations(*stations, nginx)

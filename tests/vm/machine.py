@@ -8,6 +8,7 @@ import time
 from pathlib import Path
 
 from pqtls.testbed.base_image import ensure_base
+from pqtls.testbed.containers import Stations
 from pqtls.testbed.image_build import proxy_options
 from pqtls.testbed.node import HOST, Node
 from pqtls.testbed.shaping import END_SYSCTLS, LINK_SYSCTLS, Station
@@ -28,7 +29,7 @@ def tools_image():
 
 @contextlib.contextmanager
 def machine(image):
-    """Yields the client, the server and the link, which run the programs of `image`."""
+    """Yields stations that run the programs of `image`."""
     name = f"shaping-vm-{secrets.token_hex(4)}"
     with contextlib.ExitStack() as stack:
         HOST.run("docker", "create", "--name", f"{name}-tools", tools_image(), "true")
@@ -47,7 +48,8 @@ def machine(image):
             settings = (f"{key}={value}" for key, value in sysctls.items())
             node.run("/vm/usr/bin/busybox", "sysctl", "-w", *settings)
             stations.append(Station(node, f"192.168.77.{number}"))
-        yield stations
+        nobody = ("setpriv", "--reuid=nobody", "--regid=nogroup", "--clear-groups")
+        yield Stations(*stations, Node("server", (*stations[1].node.prefix, *nobody)))
 
 
 def _await_boot(name):

@@ -1,0 +1,110 @@
+"""How exact the link is, on both backends. Run it as `python -m benchmarks.link [BACKEND]`."""
+
+import contextlib
+import sys
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from scipy.stats import binom
+
+from pqtls.analysis.algorithms import algorithms
+from pqtls.testbed.containers import Stations
+from pqtls.testbed.image import ensure_image
+from pqtls.testbed.link import LINK_STATES, Direction, Link
+from pqtls.testbed.scenario import Cell
+from pqtls.testbed.shaping import Network
+from pqtls.testbed.shaping.probe import Planned
+from tests.link.handshakes import handshaker
+from tests.link.stations import containers
+from tests.vm.machine import machine
+
+ROUND_TRIPS_MS = (2, 10, 50, 200, 600)
+RATES_KBIT = (20, 1000, 10_000, 50_000)
+LOSSES_PERCENT = (1, 10)
+LOSS_PACKETS = 10_000
+HANDSHAKES = 24
+
+
+@dataclass(frozen=True)
+class Figure:
+    name: str
+    measured: float
+    target: float
+    allowed: float  # How far apart the two may be.
+
+    @property
+    def holds(self) -> bool:
+        return abs(self.measured - self.target) <= self.allowed
+
+    def __str__(self) -> str:
+        return (
+            f"  {self.name:<32} {self.measured:>10.2f} / {self.target:<10.2f} "
+            f"= {self.measured / self.target:.4f}  (± {self.allowed / self.target:.4f})  "
+            f"{'ok' if self.holds else 'MISSED'}"
+        )
+
+
+def both_ways(way: Direction) -> Link:
+    return Link("benchmark", way, way)
+
+
+def probed(network: Network) -> Iterator[Figure]:
+    for rtt_ms in ROUND_TRIPS_MS:
+        link = both_ways(Direction(delay_ms=rtt_ms / 2))
+        network.apply(link, 1)
+        allowed_ms = max(0.7, rtt_ms / 100)
+        yield Figure("round trip, ms", network.calibrate(link).rtt_ms, rtt_ms, allowed_ms)
+    for rate_kbit in RATES_KBIT:
+        link = both_ways(Direction(delay_ms=10, rate_kbit=rate_kbit))
+        network.apply(link, 1)
+        got = network.calibrate(link)
+        for name, way in (("up", got.up), ("down", got.down)):
+            yield Figure(f"rate {name}, kbit/s", way.rate_kbit or 0, rate_kbit, 0.03 * rate_kbit)
+    packets = [Planned(number / 10, number % LINK_STATES) for number in range(LOSS_PACKETS)]
+    for seed, percent in enumerate(LOSSES_PERCENT):
+        network.apply(both_ways(Direction(delay_ms=10, loss_percent=percent)), seed)
+        lost = sum(packet.received_ns is None for packet in network.play([], packets, 1)[1].packets)
+        network.check()
+        mean = LOSS_PACKETS * percent / 100
+        low, high = binom.interval(0.999, LOSS_PACKETS, percent / 100)
+        allowed = high - mean if lost > mean else mean - low
+        yield Figure(f"lost of {LOSS_PACKETS:,} at {percent} %", lost, mean, allowed)
+
+
+def lanes(image: str, stations: Stations, network: Network) -> Figure:
+    link = both_ways(Direction(delay_ms=25, rate_kbit=1000))
+    cell = Cell(algorithms("kem")["mlkem768"], algorithms("sig")["mldsa65"], link)
+    with handshaker(image, stations, [cell]) as measure:
+        one = measure(network, cell, HANDSHAKES)
+        # An attempt takes over 250 ms, so starts 25 ms apart keep all eight lanes full.
+        eight = measure(network, cell, HANDSHAKES, lanes=8, gap_ms=25)
+    one_ms, eight_ms = (rows["connect_ms"].median() for rows in (one, eight))
+    return Figure("8 lanes / 1 at 1 Mbit/s, ms", eight_ms, one_ms, 0.03 * one_ms)
+
+
+def report(image: str, stations: Stations, backend: str, where: str) -> bool:
+    print(f"Link: {backend}, {where} (measured / target)", flush=True)
+    with Network(stations.client, stations.server, stations.link, backend) as network:
+        figures = [*probed(network), lanes(image, stations, network)]
+    print(*figures, sep="\n", flush=True)
+    return all(figure.holds for figure in figures)
+
+
+def main(backends: tuple[str, ...] = ("emulator", "netem")) -> bool:
+    image = ensure_image().tag
+    held = []
+    with contextlib.ExitStack() as stack:
+        stations = stack.enter_context(containers(image))
+        with Network(stations.client, stations.server, stations.link) as network:
+            has_netem = network.backend == "netem"
+        for backend in backends:
+            if backend == "emulator" or has_netem:
+                held.append(report(image, stations, backend, "in containers"))
+            else:
+                virtual = stack.enter_context(machine(image))
+                held.append(report(image, virtual, backend, "in QEMU, on its virtual clock"))
+    return all(held)
+
+
+if __name__ == "__main__":
+    sys.exit(not (main(tuple(sys.argv[1:])) if sys.argv[1:] else main()))

@@ -1,0 +1,39 @@
+"""Real handshakes between any stations, through the runner's own lab and decoder."""
+
+import contextlib
+import tempfile
+from pathlib import Path
+
+from pqtls.analysis.capture import decode
+from pqtls.analysis.evidence import CAPTURE
+from pqtls.testbed.chains import chains_for
+from pqtls.testbed.client import Client
+from pqtls.testbed.lab import Lab, ends_of, pair_of
+from pqtls.testbed.nginx import Nginx
+from pqtls.testbed.pacing import Pace
+from pqtls.testbed.provider import load_provider
+from pqtls.testbed.schedule import Batch
+from pqtls.testbed.toolbox import open_toolbox
+from pqtls.testbed.tshark import tshark_on
+
+
+@contextlib.contextmanager
+def handshaker(image, stations, cells):
+    """Yields a function that measures one of `cells`, on any link, and returns its rows."""
+    client = Client(stations.client.node, stations.client.interface, stations.server.address)
+    server = Nginx(stations.nginx)
+    with open_toolbox(image) as toolbox:
+        sigs = (cell.sig for cell in cells)
+        chains = chains_for(sigs, toolbox.node, load_provider(toolbox.node, None))
+        ends = {pair_of(cell): ends_of(cell, chains[cell.sig.name]) for cell in cells}
+
+        def measure(network, cell, count, lanes=1, gap_ms=0.0):
+            batch = Batch(cell, count, count, 60, Pace(lanes, gap_ms, 60))
+            with tempfile.TemporaryDirectory() as folder:
+                Lab(client, network, server, ends).measure([batch], 1, Path(folder))
+                capture, tshark = Path(folder) / CAPTURE, tshark_on(toolbox.node)
+                rows = decode(capture, tshark, initial_window=cell.link.initcwnd)
+            assert len(rows) == batch.warmups + count and rows["connect_ms"].notna().all()
+            return rows[batch.warmups :]
+
+        yield measure
