@@ -41,10 +41,11 @@ def _cause(record: Record, cell: CellNote, batch: BatchNote, nginx: str) -> str:
             return "Wrong root: the root that the client trusts did not sign the certificate."
         return "The client rejected the server's certificate."
     if "no suitable key share" in nginx or "no shared groups" in nginx:
-        # The other cause of this message cannot be it: nginx starts only if the provider loads.
+        # A provider that did not load gives the same message, but then nginx would not have
+        # started: its configuration names the group.
         return (
             f"The two ends share no group: the client offers only {cell.kem}, and the server "
-            f"accepts only {batch.server_group}. nginx did load its provider."
+            f"accepts only {batch.server_group}. It is not a missing provider."
         )
     if "signature algorithm" in nginx:
         return f"The server has no certificate for {cell.sig}, the only scheme the client accepts."

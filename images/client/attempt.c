@@ -2,6 +2,7 @@
 #include "clock.h"
 
 #include <errno.h>
+#include <fnmatch.h>
 #include <netinet/tcp.h>
 #include <openssl/err.h>
 #include <poll.h>
@@ -105,9 +106,11 @@ static bool prepare(struct connection *connection, SSL_CTX *context, const char 
     struct sockaddr_in local = {.sin_family = AF_INET,
                                 .sin_port = htons((uint16_t)attempt->client_port)};
     connection->socket = socket(AF_INET, SOCK_STREAM | SOCK_NONBLOCK, 0);
-    /* Without TCP_NODELAY, Nagle's algorithm can add a round trip. */
+    /* Without TCP_NODELAY, Nagle's algorithm can add a round trip. A long run comes round to ports
+     * that are still in TIME_WAIT. */
     if (connection->socket < 0 ||
         setsockopt(connection->socket, IPPROTO_TCP, TCP_NODELAY, &on, sizeof on) != 0 ||
+        setsockopt(connection->socket, SOL_SOCKET, SO_REUSEADDR, &on, sizeof on) != 0 ||
         bind(connection->socket, (struct sockaddr *)&local, sizeof local) != 0) {
         attempt->port_taken = errno == EADDRINUSE;
         return fail_system(attempt, "setup", errno);
@@ -124,6 +127,7 @@ static bool connect_tcp(const struct connection *connection, struct in_addr serv
     struct sockaddr_in peer = {
         .sin_family = AF_INET, .sin_port = htons((uint16_t)port), .sin_addr = server};
     int code = connect(connection->socket, (struct sockaddr *)&peer, sizeof peer) ? errno : 0;
+    connection->attempt->port_taken = code == EADDRNOTAVAIL;
     if (code == EINPROGRESS) {
         socklen_t length = sizeof code;
         code = await(connection, POLLOUT);
@@ -153,7 +157,6 @@ static bool shake_hands(const struct connection *connection) {
 }
 
 static bool fetch(const struct connection *connection, const char *host_name) {
-    static const char expected[] = "HTTP/1.1 200 ";
     char text[512];
     int length = snprintf(text, sizeof text,
                           "GET / HTTP/1.1\r\nHost: %.255s\r\nConnection: close\r\n\r\n", host_name);
@@ -172,17 +175,17 @@ static bool fetch(const struct connection *connection, const char *host_name) {
     }
     text[result] = '\0';
     text[strcspn(text, "\r\n")] = '\0';
-    return strncmp(text, expected, sizeof expected - 1) == 0 ||
-           fail(connection->attempt, "http", text);
+    return fnmatch("HTTP/1.[01] 200*", text, 0) == 0 || fail(connection->attempt, "http", text);
 }
 
-/* Lets the server close first, so that no client port is left in TIME_WAIT. */
+/* Reads on to the server's close_notify: closing over unread data would send a reset. */
 static void await_close(const struct connection *connection) {
-    char rest[512];
-    ssize_t length = 0;
+    char rest[4096];
+    int result = 0;
     do {
-        length = read(connection->socket, rest, sizeof rest);
-    } while (length > 0 || (length < 0 && errno == EAGAIN && await(connection, POLLIN) == 0));
+        result = SSL_read(connection->ssl, rest, sizeof rest);
+    } while (result > 0 || (SSL_get_error(connection->ssl, result) == SSL_ERROR_WANT_READ &&
+                            await(connection, POLLIN) == 0));
 }
 
 struct attempt attempt_new(long client_port) {
