@@ -1,0 +1,69 @@
+import math
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy import stats
+
+from pqtls.analysis.evidence import Block, HostState
+from pqtls.analysis.stats import Estimate, drift, interval_ranks, percentile, two_humps
+from pqtls.analysis.warnings import busy_host
+
+samples = st.lists(st.floats(0.01, 1e5), min_size=1, max_size=300).map(np.sort)
+percents = st.sampled_from([50, 95, 99])
+
+
+@given(samples, percents)
+def test_percentiles_are_numpys_and_lie_in_their_intervals(sample, percent):
+    found = percentile(sample, percent)
+    if len(sample) < {50: 1, 95: 20, 99: 100}[percent]:
+        assert found == Estimate()
+    else:
+        assert found.value == pytest.approx(np.percentile(sample, percent))
+        assert (found.low or 0) <= found.value <= (found.high or math.inf)
+
+
+@given(st.integers(1, 3000), percents)
+def test_intervals_are_those_of_scipys_quantile_test(n, percent):
+    expected = stats.quantile_test(np.arange(1, n + 1), p=percent / 100).confidence_interval(0.95)
+    ranks = [rank if 1 <= rank <= n else math.nan for rank in interval_ranks(n, percent)]
+    np.testing.assert_equal(ranks, [expected.low, expected.high])
+
+
+def test_the_interval_covers_the_true_percentile_of_a_long_tail():
+    draws = np.sort(np.random.default_rng(1).exponential(size=(2000, 200)))
+    for percent in (50, 95):
+        truth = -math.log(1 - percent / 100)
+        found = [percentile(sample, percent) for sample in draws]
+        assert 0.94 < np.mean([each.low <= truth <= each.high for each in found]) < 0.99
+
+
+def test_what_falls_on_a_time_out_is_empty():
+    sample = np.array([*range(1, 95), *[math.inf] * 6])
+    assert percentile(sample, 50) == Estimate(50.5, 40, 61)
+    assert percentile(sample, 95) == Estimate(None, 90, None)
+
+
+@pytest.mark.parametrize("shape", ["normal", "uniform", "exponential", "lognormal"])
+def test_steady_one_humped_samples_raise_no_alarm(shape):
+    draws = getattr(np.random.default_rng(2), shape)(size=(300, 100)) + 5
+    assert sum(bool(two_humps(np.sort(sample)) or drift(sample)) for sample in draws) <= 3
+
+
+def test_two_humps_and_drift_are_found():
+    random = np.random.default_rng(3)
+    sample = np.concatenate([random.normal(2, 0.05, 70), random.normal(3, 0.05, 70)])
+    assert drift(sample) == pytest.approx((2, 3), abs=0.05)
+    mixed = random.permutation(sample[:100])
+    assert drift(mixed) is None
+    assert two_humps(np.sort(mixed)) == pytest.approx((2, 3), abs=0.05)
+
+
+def test_the_labs_own_work_does_not_make_a_host_busy():
+    def warned(busy_s):
+        host = HostState(seconds=10, cpus=2, busy_s=busy_s, client_cpu_s=5, server_cpu_s=5)
+        return list(busy_host([Block("none", 0, "", 0, 0, 0, host, ())]))
+
+    assert not warned(11)
+    assert "1.0 of its 2 cores" in warned(20)[0]
