@@ -1,0 +1,49 @@
+"""Runs `pqtls run` as a user does, and times the whole command."""
+
+import subprocess
+import sys
+import tempfile
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+import pandas as pd
+
+from pqtls.analysis.errors import PqtlsError
+from pqtls.testbed.image import ensure_image
+
+COMMAND = str(Path(sys.executable).with_name("pqtls"))
+
+
+@dataclass(frozen=True)
+class TimedRun:
+    seconds: float
+    summary: pd.DataFrame
+    handshakes: pd.DataFrame
+
+    @property
+    def measured(self) -> pd.DataFrame:
+        return self.handshakes[self.handshakes["warmup"] == 0]
+
+
+def timed_run(*arguments: str, out: Path | None = None) -> TimedRun:
+    """The results are thrown away unless `out` is given. A failed cell is the caller's to judge."""
+    ensure_image()
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = out or Path(scratch)
+        start = time.monotonic()
+        command = [COMMAND, "run", *arguments, "--out", str(folder)]
+        done = subprocess.run(command, capture_output=True, text=True, check=False)
+        seconds = time.monotonic() - start
+        if done.returncode not in (0, 1):
+            raise PqtlsError(done.stderr.strip())
+        for line in done.stderr.splitlines():
+            if line.startswith("Warning: Busy host"):
+                print(f"  {line}")
+        tables = (folder / name for name in ("summary.csv", "handshakes.csv"))
+        return TimedRun(seconds, *(pd.read_csv(table, low_memory=False) for table in tables))
+
+
+def verdict(what: str, figure: str, holds: bool, target: str) -> bool:
+    print(f"  {what:<58} {figure:>28}  ({target})  {'ok' if holds else 'MISSED'}", flush=True)
+    return holds
