@@ -1,19 +1,26 @@
 """A block's evidence as rows of `handshakes.csv`: the client's record joined with the capture."""
 
-from collections import Counter
-from collections.abc import Mapping
+import csv
+import io
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
 from functools import cache
 from pathlib import Path
 from typing import Any
 
-import pandas as pd
-
 from pqtls.analysis import evidence
 from pqtls.analysis.capture import COLUMNS as WIRE_COLUMNS
-from pqtls.analysis.capture import Tshark, decode
+from pqtls.analysis.capture import Tshark, read_handshakes
+from pqtls.analysis.capture.table import _row as figures_of
+from pqtls.analysis.csv_text import guarded
 from pqtls.analysis.proofs import capture_fault, disproof
 from pqtls.analysis.reasons import explain, nginx_words
-from pqtls.analysis.run_folder import AXES, CellNote
+from pqtls.analysis.run_folder import AXES, CERTIFICATES, CellNote
+from pqtls.analysis.why import certificates
+from pqtls.analysis.why.block import Case, explain_cell
+from pqtls.analysis.why.known import Known, KnownLink
+from pqtls.analysis.why.ladder import PART_COLUMNS
+from pqtls.analysis.why.store import ladder_line
 
 _FIRST = (
     *("client_bytes", "server_bytes", "wire_bytes", "tcp_ms", "handshake_ms", "connect_ms"),
@@ -24,33 +31,44 @@ COLUMNS = (
     *(*AXES, "outcome", "reason", "block", "attempt", "warmup", "lanes", "failure"),
     *_FIRST,
     *(name for name in WIRE_COLUMNS if name not in (*_FIRST, *_LAST, "complete")),
+    *certificates.COLUMNS,
     "client_cpu_ms",
+    *(*PART_COLUMNS, "why"),
     *_LAST,
 )
+_DECIMALS = {name: 3 for name in WIRE_COLUMNS if name.endswith("_ms")} | {"start_s": 5}
+_UNKNOWN = dict.fromkeys(WIRE_COLUMNS)
 
-
-def _wire(folder: Path, tshark: Tshark, initcwnd: int) -> dict[tuple[int, int], dict[Any, Any]]:
-    """By client and server port. The client uses no port twice in a block."""
-    table = decode(folder / evidence.CAPTURE, tshark, initial_window=initcwnd)
-    rows = table.astype(object).where(table.notna(), None).to_dict("records")
-    return {(row["client_port"], row["server_port"]): row for row in rows}
+Row = dict[str, Any]
 
 
 def tabulate_block(
-    folder: Path, cells: Mapping[str, CellNote], before: Mapping[str, int], tshark: Tshark
-) -> pd.DataFrame:
-    """`before` is the number of attempts that each cell has in earlier blocks."""
+    folder: Path,
+    cells: Mapping[str, CellNote],
+    links: Mapping[str, KnownLink],
+    before: Mapping[str, int],
+    tshark: Tshark,
+) -> tuple[str, str]:
+    """The text of the block's table and of its ladders.
+
+    `before` is the number of attempts that each cell has in earlier blocks.
+    """
     block = evidence.read_block(folder)
-    wire = _wire(folder, tshark, cells[block.batches[0].cell_id].initcwnd)
+    # The client uses no port twice in a block.
+    captured = read_handshakes(folder / evidence.CAPTURE, tshark)
+    handshakes = {(each.client_port, each.server_port): each for each in captured}
     log = (folder / evidence.SERVER_LOG).read_text(encoding="utf-8")
     nginx_on = cache(lambda port: nginx_words(log, port))
+    sizes_in = cache(lambda sig, name: _certificate_sizes(folder, sig, name))
     fault = capture_fault(block)
     counts: Counter[str] = Counter()
     rows = []
+    cases = defaultdict[str, list[tuple[Row, Case]]](list)
     for record in evidence.read_records(folder):
         batch = block.batches[record.batch]
         cell = cells[batch.cell_id]
-        seen = wire.get((record.client_port or 0, batch.server_port))
+        handshake = handshakes.get((record.client_port or 0, batch.server_port))
+        seen: Row | None = _UNKNOWN | figures_of(handshake, cell.initcwnd) if handshake else None
         if record.stage:
             failure = "timeout" if record.timed_out else "error"
             reason = explain(record, cell, batch, nginx_on(batch.server_port))
@@ -58,25 +76,60 @@ def tabulate_block(
             reason = fault or disproof(seen, record, cell)
             failure = "proof" if reason else ""
         counts[cell.cell_id] += 1
-        rows.append(
-            {
-                # Figures that are not proved are not given.
-                **(seen if seen and failure != "proof" and not fault else {}),
-                **{axis: getattr(cell, axis) for axis in AXES},
-                "outcome": "failed" if failure else "ok",
-                "reason": reason,
-                "block": int(folder.name),
-                "attempt": before.get(cell.cell_id, 0) + counts[cell.cell_id],
-                "warmup": int(record.warmup),
-                "lanes": batch.lanes,
-                "failure": failure,
-                "client_cpu_ms": None if record.cpu_us is None else record.cpu_us / 1e3,
-                "client_port": record.client_port,
-                "server_port": batch.server_port,
-            }
-        )
-    table = pd.DataFrame(rows, columns=list(COLUMNS))
-    times = [name for name in COLUMNS if name.endswith("_ms")]
-    table[times] = table[times].astype(float).round(3)
-    table["start_s"] = table["start_s"].astype(float).round(5)
-    return table
+        cpu_ms = None if record.cpu_us is None else record.cpu_us / 1e3
+        row: Row = {}
+        # Figures that are not proved are not given.
+        if handshake and seen and failure != "proof" and not fault:
+            row = seen
+            if row["certificate_bytes"]:
+                row |= sizes_in(cell.sig, batch.certificate)
+            case = Case(handshake, row["round_trips"], Known(links[cell.link], cpu_ms))
+            cases[cell.cell_id].append((row, case))
+        row |= {axis: getattr(cell, axis) for axis in AXES}
+        row |= {
+            "link": guarded(cell.link),
+            "outcome": "failed" if failure else "ok",
+            "reason": guarded(reason),
+            "block": int(folder.name),
+            "attempt": before.get(cell.cell_id, 0) + counts[cell.cell_id],
+            "warmup": int(record.warmup),
+            "lanes": batch.lanes,
+            "failure": failure,
+            "client_cpu_ms": cpu_ms,
+            "client_port": record.client_port,
+            "server_port": batch.server_port,
+        }
+        rows.append(row)
+    ladders = "".join([line for own in cases.values() for line in _add_why(own)])
+    return _as_csv(rows), ladders
+
+
+def _certificate_sizes(block: Path, sig: str, fingerprint: str) -> dict[str, int]:
+    kept = block.parent / CERTIFICATES / f"{sig}-{fingerprint}-leaf.crt"
+    return certificates.certificate_sizes(kept)
+
+
+def _add_why(attempts: Sequence[tuple[Row, Case]]) -> list[str]:
+    """Completes one cell's rows, and returns their ladders."""
+    lines = []
+    accounts = explain_cell([case for _, case in attempts])
+    for (row, _), account in zip(attempts, accounts, strict=True):
+        if account.waits:
+            row.update(zip(PART_COLUMNS, account.parts_ms(), strict=True), why=account.why)
+        ladder = account.to_json(row["attempt"])
+        lines.append(ladder_line(row["client_port"], row["server_port"], ladder))
+    return lines
+
+
+def _as_csv(rows: Sequence[Row]) -> str:
+    """Not through a data frame, which takes as long as decoding the rows does."""
+    for row in rows:
+        for name, decimals in _DECIMALS.items():
+            if row.get(name) is not None:
+                # Half a microsecond goes up, as in the parts, which add up to `connect_ms`.
+                row[name] = round(row[name] + 1e-7, decimals)
+    text = io.StringIO()
+    writer = csv.writer(text, lineterminator="\n")
+    writer.writerow(COLUMNS)
+    writer.writerows([map(row.get, COLUMNS) for row in rows])
+    return text.getvalue()

@@ -12,10 +12,14 @@ from pqtls.analysis.attempts import COLUMNS as ATTEMPT_COLUMNS
 from pqtls.analysis.run_folder import AXES, CellNote
 from pqtls.analysis.stats import Sample, percentile
 from pqtls.analysis.warnings import sample_warnings
+from pqtls.analysis.why.ladder import PART_COLUMNS
+from pqtls.analysis.why.middle import parts_at_median
 
 TIMES = ("tcp_ms", "handshake_ms", "connect_ms", "first_byte_ms")
 PERCENTS = (50, 95, 99)
-PHASES = tuple(name for name in ATTEMPT_COLUMNS if name.endswith("_ms") and name not in TIMES)
+PHASES = tuple(
+    name for name in ATTEMPT_COLUMNS if name.endswith("_ms") and name not in (*TIMES, *PART_COLUMNS)
+)
 _MAIN_COUNTS = ("client_bytes", "server_bytes", "wire_bytes", "round_trips")
 _MORE_COUNTS = (
     *(name for name in ATTEMPT_COLUMNS if name.endswith("_bytes") and name not in _MAIN_COUNTS),
@@ -30,11 +34,15 @@ COLUMNS = (
     *(f"{t}_p{p}{bound}" for t in TIMES for p in PERCENTS for bound in ("", "_low", "_high")),
     *(f"{name}_p50" for name in PHASES),
     *_MORE_COUNTS,
+    *PART_COLUMNS,
+    "why",
     *_IMPLEMENTATIONS,
     "warnings",
 )
-_FIGURES = (*TIMES, *PHASES, *_MAIN_COUNTS, *_MORE_COUNTS)
-NEEDED = frozenset(("cell_id", "reason", "failure", "warmup", *_FIGURES))
+_MEDIANS = {name: name for name in (*_MAIN_COUNTS, *_MORE_COUNTS)}
+_MEDIANS |= {name: f"{name}_p50" for name in PHASES}
+_TEXTS = ("failure", "reason", "why")
+NEEDED = frozenset(("cell_id", "warmup", *_TEXTS, *TIMES, *_MEDIANS, *PART_COLUMNS))
 
 Attempts = Mapping[str, NDArray[Any]]
 
@@ -55,12 +63,22 @@ def _verdict(cell: CellNote, attempts: Attempts) -> str:
     return str(attempts["reason"][telling][0]) if telling.any() else ""
 
 
-def _median(values: Sample) -> float | None:
-    """Empty unless most attempts have the figure."""
-    known = np.sort(values[~np.isnan(values)])
-    if 2 * len(known) <= len(values):
-        return None
-    return float(known[(len(known) - 1) // 2] + known[len(known) // 2]) / 2
+def _medians(values: Sample) -> list[float]:
+    """Of each column. Empty unless most attempts have the figure."""
+    if not len(values):
+        return [math.nan] * values.shape[1]
+    ordered = np.sort(values, axis=0)  # What is unknown goes last.
+    known, columns = (~np.isnan(values)).sum(axis=0), np.arange(values.shape[1])
+    middles = (ordered[(known - 1) // 2, columns] + ordered[known // 2, columns]) / 2
+    return list(np.where(2 * known > len(values), middles, math.nan).tolist())
+
+
+def _why(attempts: Attempts, ok: NDArray[np.bool_], timeouts: int) -> dict[str, object]:
+    found = parts_at_median(attempts["connect_ms"][ok], attempts["parts"][ok], timeouts)
+    if found is None:
+        return {}
+    middle, parts_ms = found
+    return dict(zip(PART_COLUMNS, parts_ms, strict=True)) | {"why": attempts["why"][ok][middle]}
 
 
 def _figures(cell: CellNote, attempts: Attempts) -> dict[str, object]:
@@ -70,8 +88,8 @@ def _figures(cell: CellNote, attempts: Attempts) -> dict[str, object]:
     n, failures = len(failure), int((failure != "").sum())
     row: dict[str, object] = {"n": n, "failures": failures}
     row["failure_rate"] = round(failures / n, 6) if n else None
-    row |= {name: _median(attempts[name][ok]) for name in (*_MAIN_COUNTS, *_MORE_COUNTS)}
-    row |= {f"{name}_p50": _median(attempts[name][ok]) for name in PHASES}
+    row.update(zip(_MEDIANS.values(), _medians(attempts["figures"][ok]), strict=True))
+    row |= _why(attempts, ok, int((failure == "timeout").sum()))
     for time in TIMES:
         sample = time_sample(attempts[time][measured], failure)
         ordered = np.sort(sample)
@@ -87,9 +105,11 @@ def _figures(cell: CellNote, attempts: Attempts) -> dict[str, object]:
 
 def summarize(cells: Iterable[CellNote], handshakes: pd.DataFrame) -> pd.DataFrame:
     """A cell that has not had its first turn yet has no row."""
-    columns = {name: handshakes[name].to_numpy(dtype=float) for name in _FIGURES}
+    columns = {name: handshakes[name].to_numpy(dtype=float) for name in TIMES}
+    columns["figures"] = np.ascontiguousarray(handshakes[list(_MEDIANS)].to_numpy(dtype=float))
+    columns["parts"] = np.ascontiguousarray(handshakes[list(PART_COLUMNS)].to_numpy(dtype=float))
     columns["warmup"] = handshakes["warmup"].to_numpy()
-    for name in ("failure", "reason"):
+    for name in _TEXTS:
         columns[name] = handshakes[name].fillna("").to_numpy(dtype=object)
     positions = handshakes.groupby("cell_id").indices
     rows = []
@@ -108,5 +128,5 @@ def summarize(cells: Iterable[CellNote], handshakes: pd.DataFrame) -> pd.DataFra
     table = pd.DataFrame(rows, columns=list(COLUMNS))
     times = [name for name in COLUMNS if "_ms_" in name]
     table[times] = table[times].astype(float).round(4)
-    table["warnings"] = table["warnings"].fillna("")
+    table[["why", "warnings"]] = table[["why", "warnings"]].fillna("")
     return table

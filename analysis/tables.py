@@ -15,8 +15,10 @@ from pqtls.analysis.attempts import COLUMNS, tabulate_block
 from pqtls.analysis.capture import Tshark
 from pqtls.analysis.csv_text import read_csv, to_csv
 from pqtls.analysis.errors import PqtlsError
-from pqtls.analysis.run_folder import HANDSHAKES, SUMMARY, CellNote, replacing
+from pqtls.analysis.run_folder import HANDSHAKES, SUMMARY, CellNote, read_manifest, replacing
 from pqtls.analysis.summary import NEEDED, summarize
+from pqtls.analysis.why.known import KnownLink
+from pqtls.analysis.why.store import LADDERS
 
 DECODERS = min(4, os.cpu_count() or 1)
 
@@ -30,6 +32,8 @@ class Tables:
     def __init__(self, folder: Path, cells: Mapping[str, CellNote], tshark: Tshark) -> None:
         self._folder = folder
         self._cells = cells
+        links = read_manifest(folder)["scenario"]["links"]
+        self._links = {name: KnownLink.from_manifest(link) for name, link in links.items()}
         self._tshark = tshark
         self._blocks: list[Path] = []
         self._attempts: Counter[str] = Counter()
@@ -72,9 +76,11 @@ class Tables:
             _copy_rows(self._blocks, file)
 
     def _tabulate(self, block: Path, before: Mapping[str, int]) -> None:
-        text = to_csv(tabulate_block(block, self._cells, before, self._tshark))
-        with replacing(block / HANDSHAKES) as file:
-            file.write(text)
+        table, ladders = tabulate_block(block, self._cells, self._links, before, self._tshark)
+        # The rows come last, because a block that has them counts as decoded.
+        for name, text in ((LADDERS, ladders), (HANDSHAKES, table)):
+            with replacing(block / name) as file:
+                file.write(text)
 
 
 def _attempts_in(folder: Path) -> Counter[str]:

@@ -6,6 +6,8 @@ and `why`, the words. For the anatomy, both also hold `client_key_share_bytes`,
 `certificate_signature_bytes`, each a part of its message's bytes.
 """
 
+from pqtls.analysis.why.explain import ladder_of
+from pqtls.analysis.why.known import Known, KnownLink
 from pqtls.analysis.why.ladder import (
     CAUSES,
     LABELS,
@@ -25,7 +27,10 @@ __all__ = [
     "PART_COLUMNS",
     "Arrow",
     "Cause",
+    "Known",
+    "KnownLink",
     "Ladder",
     "Wait",
+    "ladder_of",
     "ladders",
 ]

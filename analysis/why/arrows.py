@@ -1,0 +1,78 @@
+"""A handshake's packets as a ladder's few arrows, in the form that `Ladder.to_json` describes."""
+
+from collections.abc import Collection, Sequence
+
+from pqtls.analysis.capture import Message, Packet
+from pqtls.analysis.capture.tcp import SYN
+from pqtls.analysis.capture.tls import RECORD_HEADER_BYTES, UNENCRYPTED
+from pqtls.analysis.why.ladder import FROM_CLIENT, LETTERS, RETRANSMISSION, Json
+from pqtls.analysis.why.walk import BURST_NS
+from pqtls.analysis.why.wire import Wire
+
+MAX_ARROWS = 32
+
+
+def arrows(
+    packets: Sequence[Packet], messages: Sequence[Message], wire: Wire, acks: Collection[int]
+) -> list[Json]:
+    """Of the bare acknowledgements, only `acks` are drawn. Long flights get coarser until few."""
+    ns_per_byte = wire.down_ns_per_byte * 1.25
+    apart_ns = max(BURST_NS, wire.rtt_ns // 50)
+    rows = _group(packets, acks, apart_ns, ns_per_byte)
+    while len(rows) > MAX_ARROWS and apart_ns < packets[-1].time_ns - packets[0].time_ns:
+        apart_ns *= 2
+        rows = _group(packets, (), apart_ns, ns_per_byte)
+
+    placed = _places(messages)
+    zero_ns = packets[0].time_ns
+    drawn = []
+    for first_ns, last_ns, flags, count, data_bytes, letters, low, high in rows:
+        if data_bytes:
+            side = placed[flags & FROM_CLIENT]
+            letters = "".join([letter for start, end, letter in side if start < high and end > low])
+        start_us = (first_ns - zero_ns + 500) // 1000
+        span_us = (last_ns - zero_ns + 500) // 1000 - start_us
+        drawn.append([start_us, span_us, flags, count, data_bytes, letters])
+    return drawn
+
+
+def _places(messages: Sequence[Message]) -> tuple[list[tuple[int, int, str]], ...]:
+    """From where to where each message lies in its stream: the server's, then the client's."""
+    placed: tuple[list[tuple[int, int, str]], ...] = [], []
+    for from_client, name, size_bytes, end in messages:
+        if end is not None:
+            side = placed[from_client]
+            start = side[-1][1] if side else 0
+            if name in UNENCRYPTED:  # A ChangeCipherSpec may come before it.
+                start = max(start, end - size_bytes - RECORD_HEADER_BYTES)
+            elif side and end - start < size_bytes:  # It shares a record with the one before.
+                start = side[-1][0]
+            side.append((start, end, LETTERS.get(name, "?")))
+    return placed
+
+
+def _group(
+    packets: Sequence[Packet], acks: Collection[int], apart_ns: int, down_ns_per_byte: float
+) -> list[Json]:
+    rows: list[Json] = []
+    growing: dict[int, Json] = {}  # By flags.
+    for index, (time_ns, own, ip_bytes, tcp, start, end, _, _, _, _, again, _, _) in enumerate(
+        packets
+    ):
+        flags = FROM_CLIENT * own + RETRANSMISSION * again
+        if end > start:
+            row = growing.get(flags)
+            if row and time_ns - row[1] <= apart_ns + (0 if own else ip_bytes * down_ns_per_byte):
+                row[1] = time_ns
+                row[3] += 1
+                row[4] += end - start
+                row[6], row[7] = min(row[6], start), max(row[7], end)
+            else:
+                growing[flags] = [time_ns, time_ns, flags, 1, end - start, "", start, end]
+                growing.pop(FROM_CLIENT * (not own), None)
+                rows.append(growing[flags])
+        elif tcp & SYN:
+            rows.append([time_ns, time_ns, flags, 1, 0, "s" if own else "y", 0, 0])
+        elif index in acks:
+            rows.append([time_ns, time_ns, flags, 1, 0, "a", 0, 0])
+    return rows
