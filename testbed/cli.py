@@ -97,16 +97,64 @@ def run(
 def report(
     folders: Annotated[list[Path], Argument(metavar="DIR..", help="Runs, or shards of one.")],
     out: Annotated[
-        Path | None, Option(metavar="FILE", help="Write the merged summary to this .csv file.")
+        Path | None,
+        Option(
+            metavar="FILE",
+            help="The page (.html) or the table (.csv, .md, .tex). By default DIR/report.html, "
+            "or ./report.html for several runs.",
+        ),
+    ] = None,
+    export: Annotated[
+        Path | None, Option(metavar="DIR", help="Write every chart, and the table, to this folder.")
+    ] = None,
+    formats: Annotated[
+        list[str] | None,
+        Option("--format", metavar="A,B", help="Export only these: svg, pdf, png, csv, md, tex."),
+    ] = None,
+    cells: Annotated[
+        list[str] | None,
+        Option(metavar="ID", help="Export only these cells, such as 'mlkem768-*'. Repeatable."),
     ] = None,
     rebuild: Annotated[
         bool, Option("--rebuild", help="First make the tables again from the evidence.")
     ] = False,
 ) -> None:
-    """Show the results of runs, taken together."""
+    """Show the results of runs, taken together, and write their dashboard."""
+    from pqtls.testbed.commands.export import read_export
     from pqtls.testbed.commands.report import report
 
-    if not report(folders, out, rebuild):
+    if not report(folders, out, rebuild, read_export(export, formats or (), cells or ())):
+        raise typer.Exit(1)
+
+
+@app.command()
+def dashboard(
+    folder: Annotated[Path, Argument(metavar="[DIR]", help="Holds the runs.")] = Path("results"),
+    port: Annotated[
+        int | None, Option(metavar="N", min=0, max=65535, help="8765 by default, or a free one.")
+    ] = None,
+    browser: Annotated[bool, Option(help="Open it in a browser.")] = True,
+) -> None:
+    """Serve the dashboard of all runs, on loopback only."""
+    from pqtls.testbed.commands.dashboard import dashboard
+
+    dashboard(folder, port, browser)
+
+
+@app.command()
+def compare(
+    old: Annotated[Path, Argument(metavar="OLD", help="The earlier run's folder.")],
+    new: Annotated[Path, Argument(metavar="NEW", help="The later run's folder.")],
+    threshold_percent: Annotated[
+        float, Option(metavar="P", help="A regression is slower by more than this share..")
+    ] = 5.0,
+    threshold_ms: Annotated[float, Option(metavar="MS", help="..and by more than this.")] = 0.5,
+    csv: Annotated[bool, Option("--csv", help="Every cell, as CSV.")] = False,
+) -> None:
+    """Show each cell's change between two runs. Exits 1 on a regression."""
+    from pqtls.testbed.commands.compare import compare
+
+    if not compare(old, new, threshold_percent, threshold_ms, csv):
         raise typer.Exit(1)
 
 

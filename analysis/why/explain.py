@@ -76,7 +76,7 @@ def explain(handshake: Handshake, round_trips: int | None, known: Known) -> Acco
         spans = _within_cpu_time(spans, round(known.client_cpu_ms * 1e6))
     window = _window(packets, known)
     client, server = flights(packets, True, client_bytes), flights(packets, False, server_bytes)
-    if any(packet.retransmission and packet.end > packet.start for packet in packets):
+    if any(packet.retransmission for packet in packets):
         spans = _blame_loss(spans, Cause.CLIENT_WINDOW, client, window)
         spans = _blame_loss(spans, Cause.SERVER_WINDOW, server, window)
     causes = {cause for cause, span_ns in spans if span_ns > BURST_NS}

@@ -87,12 +87,13 @@ def _releasing_ack(walk: Walk, previous: int, index: int, ready: bool) -> int | 
         ack = packets[earlier]
         if not ack.from_client:
             continue
-        if ack.end > ack.start or ack.time_ns < oldest_ns:
+        if ack.end > ack.start or ack.time_ns < oldest_ns or not (ack.acked or ack.sacked):
             break
         trip_ns = left_ns - ack.time_ns - ack.ip_bytes * wire.up_ns_per_byte
         if trip_ns < walk.shortest_rtt_ns or (ack.timestamp or 0) > (packet.echo or 2**32):
             continue
         found = earlier
+        oldest_ns = max(oldest_ns, ack.time_ns - 2 * wire.jitter_ns - OVERHEAD_NS)
         if trip_ns >= wire.rtt_ns:
             break
     if found is None:

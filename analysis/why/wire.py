@@ -33,7 +33,9 @@ def measure_wire(packets: Sequence[Packet], link: KnownLink | None) -> Wire:
     else:
         up = down = _spacing_ns_per_byte(packets)
         jitter_ns, longest_ns = 0, math.inf
-    rtt_ns = min(_shortest_answer_ns(packets, up, down), longest_ns)
+    rtt_ns = _shortest_answer_ns(packets, up, down)
+    if link and (jitter_ns or rtt_ns > longest_ns or rtt_ns < link.rtt_ms * 1e6):
+        rtt_ns = link.rtt_ms * 1e6  # Jitter, a loss or a busy host has spoilt the sample.
     return Wire(max(int(rtt_ns), 0), longest_ns, jitter_ns, up, down)
 
 

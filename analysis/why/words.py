@@ -6,10 +6,10 @@ from pqtls.analysis.capture import Handshake, Packet
 from pqtls.analysis.why.ladder import Cause
 
 _LOSSES = {
-    Cause.LOST_BY_CLIENT: "a lost segment of the client's had to be sent again",
-    Cause.LOST_BY_SERVER: "a lost segment of the server's had to be sent again",
+    Cause.LOST_SYN: "a SYN or SYN-ACK was lost",
+    Cause.LOST_BY_CLIENT: "a lost segment of the client's was sent again",
+    Cause.LOST_BY_SERVER: "a lost segment of the server's was sent again",
     Cause.SHRUNK_WINDOW: "a loss shrank the window",
-    Cause.LOST_SYN: "a lost SYN or SYN-ACK had to be sent again",
 }
 
 
@@ -51,15 +51,12 @@ def words(
             found.append(f"{subject} the initial window of {window} {_plus(trips)}")
             left -= trips
     left = left if round_trips else 0
-    for cause, text in _LOSSES.items():
-        if cause in causes:
-            counted = left > 0 and cause is not Cause.LOST_SYN
-            found.append(f"{text} {_plus(left)}" if counted else text)
-            left *= not counted
-    if left > 0:
+    rest = " and ".join([text for cause, text in _LOSSES.items() if cause in causes])
+    if left > 0 and not rest:
         lost = any(packet.retransmission for packet in handshake.packets)
-        text = "a segment was lost" if lost else "a sender waited for an acknowledgement"
-        found.append(f"{text} {_plus(left)}")
+        rest = "a segment was lost" if lost else "a sender waited for an acknowledgement"
+    if rest:
+        found.append(f"{rest} {_plus(left)}" if left > 0 else rest)
     return "; ".join(found)
 
 
