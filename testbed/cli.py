@@ -228,9 +228,11 @@ def _stop(number: int, _frame: object) -> None:
 
 
 def main() -> None:
-    for number in (signal.SIGTERM, signal.SIGHUP):
-        if signal.getsignal(number) != signal.SIG_IGN:  # As `nohup` leaves it.
-            signal.signal(number, _stop)
+    # A script's `&` leaves SIGINT ignored, yet its `kill -INT` means what it says.
+    signal.signal(signal.SIGINT, _stop)
+    signal.signal(signal.SIGTERM, _stop)
+    if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # As `nohup` leaves it.
+        signal.signal(signal.SIGHUP, _stop)
     try:
         app()
     except PqtlsError as error:

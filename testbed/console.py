@@ -1,6 +1,7 @@
 """Progress and messages go to standard error; tables go to standard output."""
 
 from collections.abc import Sequence
+from functools import cache
 
 from rich.cells import cell_len
 from rich.console import Console
@@ -15,7 +16,9 @@ def say(text: str) -> None:
     messages.print(text)
 
 
+@cache
 def warn(text: str) -> None:
+    """Each warning once."""
     messages.print(f"Warning: {text}", style="yellow")
 
 
