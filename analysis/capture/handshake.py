@@ -3,9 +3,10 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+from pqtls.analysis.capture.dissect import Tshark, dissect
 from pqtls.analysis.capture.pcap import Capture
 from pqtls.analysis.capture.tcp import Packet, read_connections
-from pqtls.analysis.capture.tls import Message, Tshark, dissect
+from pqtls.analysis.capture.tls import Message
 
 
 @dataclass(frozen=True)

@@ -27,29 +27,35 @@ class _Sender:
     lost: bool = False
     front: int | None = None  # The packet that reaches furthest into the stream.
     flight: list[int] = field(default_factory=list)  # The packets of its present turn.
-    data: list[int] = field(default_factory=list)  # All its packets with data.
-    needed: list[int] = field(default_factory=list)  # Those that the peer may have waited for.
+    data: list[int] = field(default_factory=list)  # All that the peer may have waited for.
 
 
 def count_round_trips(
     packets: Sequence[Packet], server_bytes: int, max_segment_bytes: int, initial_window: int
 ) -> int | None:
     """The count for the packets from the SYN through the client's Finished, or None."""
+    if packets[1].time_ns - packets[0].time_ns < TIMESTAMP_TICK_NS:
+        return None  # The test of the samples below, made early for the unshaped lab's sake.
     # Offloads join segments, and the window counts them apart.
     if any(p.timestamp is None or p.end - p.start > max_segment_bytes for p in packets):
         return None
     seen, samples_ns = _last_seen(packets)
     if not samples_ns or min(samples_ns) < TIMESTAMP_TICK_NS:
         return None
-    rtt_ns, spacing_ns = median_low(samples_ns), _spacing_ns(packets)
-    stall_ns = min(samples_ns) // 4
-    client = _Sender(0, initial_window, rtt_ns, stall_ns, _full_bytes(packets, True))
+    least_ns, usual_ns, spacing_ns = min(samples_ns), median_low(samples_ns), _spacing_ns(packets)
+    client = _Sender(
+        cost=0,
+        window=initial_window,
+        prompt_ns=least_ns,
+        stall_ns=least_ns // 4,
+        full_bytes=_full_bytes(packets, True),
+    )
     server = _Sender(
-        1,
-        initial_window,
-        2 * rtt_ns + spacing_ns,
-        stall_ns + 2 * spacing_ns,
-        _full_bytes(packets, False),
+        cost=1,
+        window=initial_window,
+        prompt_ns=2 * usual_ns + spacing_ns,
+        stall_ns=least_ns // 4 + 2 * spacing_ns,
+        full_bytes=_full_bytes(packets, False),
     )
 
     depths = [0] * len(packets)
@@ -59,9 +65,13 @@ def count_round_trips(
             if not packet.flags & SYN:
                 depths[index] = own.cost + _depth_of_last(peer.data, seen[index], depths)
             continue
+        if not packet.from_client and (not packet.new_bytes or packet.start >= server_bytes):
+            # The client did not wait for this. Of its own copies, any may be the one that arrived.
+            depths[index] = own.depth
+            continue
         answers = own.front is None or packet.acked != packets[own.front].acked
         if answers and packet.new_bytes:
-            own.depth = max(own.depth, own.cost + _depth_of_last(peer.needed, seen[index], depths))
+            own.depth = max(own.depth, own.cost + _depth_of_last(peer.data, seen[index], depths))
             # Linux widens the window only while at least half of it is in use.
             own.window = max(own.window, len(own.flight) + min(len(own.flight), own.window))
             own.flight = []
@@ -74,9 +84,6 @@ def count_round_trips(
                 own.depth = max(own.depth, depths[opener] + 1)
         depths[index] = own.depth
         own.data.append(index)
-        # The capture cannot show which of the client's copies got through, but does the server's.
-        if packet.from_client or (packet.new_bytes and packet.start < server_bytes):
-            own.needed.append(index)
         if packet.retransmission or packet.in_order < packet.end:
             own.lost = True
         if own.front is None or packet.end > packets[own.front].end:

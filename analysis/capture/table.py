@@ -4,10 +4,10 @@ from pathlib import Path
 
 import pandas as pd
 
+from pqtls.analysis.capture.dissect import Tshark
 from pqtls.analysis.capture.handshake import Handshake, read_handshakes
 from pqtls.analysis.capture.round_trips import DEFAULT_INITIAL_WINDOW, count_round_trips
 from pqtls.analysis.capture.tcp import SYN
-from pqtls.analysis.capture.tls import Tshark
 
 CLIENT, SERVER = True, False
 MESSAGE_COLUMNS = {
@@ -106,7 +106,7 @@ def _row(handshake: Handshake, initial_window: int) -> dict[str, float | None]:
         "client_finish_ms": span_ms(server_finished, finished),
         "response_ms": span_ms(finished, response),
     }
-    if complete:  # Only then is a message that was not seen known not to have been sent.
+    if client_bytes and server_bytes:  # All bytes are accounted for: no other message was sent.
         row |= dict.fromkeys(MESSAGE_COLUMNS.values(), 0)
     row.update(sizes)
     if server_bytes is not None:

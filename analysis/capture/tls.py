@@ -1,21 +1,10 @@
-"""What tshark says of each connection's TLS, and where in the two streams each message ends."""
+"""What tshark says of a connection's TLS, and where in the two streams each message ends."""
 
-import tempfile
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import NamedTuple
 
-from pqtls.analysis.capture.pcap import Capture
-from pqtls.analysis.capture.replay import SERVER_PORT, write_replay
-from pqtls.analysis.capture.tcp import Connection
-from pqtls.analysis.errors import PqtlsError
-
-# Takes arguments, a capture and perhaps a key log, and gives tshark's lines of output.
-Tshark = Callable[[Sequence[str], Path, Path | None], Iterable[str]]
-
 FIELDS = (
-    "frame.number",
     "tls.record.length",
     "tls.record.content_type",
     "tls.handshake.type",
@@ -27,18 +16,11 @@ FIELDS = (
     "tls.handshake.sig_hash_alg",
     "tls.alert_message.desc",
 )
-ARGUMENTS = (
-    *("-n", "-d", f"tcp.port=={SERVER_PORT},tls"),
-    *("--disable-all-protocols", "--enable-protocol", "frame,ip,tcp,tls"),
-    *("-o", "tcp.analyze_sequence_numbers:FALSE", "-o", "tcp.calculate_timestamps:FALSE"),
-    *("-o", "tcp.desegment_tcp_streams:TRUE", "-o", "tls.desegment_ssl_records:TRUE"),
-    *("-T", "fields"),
-    *(argument for name in FIELDS for argument in ("-e", name)),
-)
 
-# The numbers are those of RFC 8446, appendix B.
+# The numbers are those of RFC 8446.
 HANDSHAKE_RECORD, APPLICATION_RECORD = 22, 23
 RECORD_HEADER_BYTES, MESSAGE_HEADER_BYTES = 5, 4
+FULL_RECORD_BYTES = 1 << 14
 CLOSE_NOTIFY = 0
 AES_128_CCM_8 = 0x1305  # The one suite whose tag has 8 bytes, not 16.
 RETRY_RANDOM = "cf21ad74e59a6111be1d8c021e65b891c2a211167abb8c5e079e09e2c8a8339c"
@@ -70,6 +52,7 @@ class Message(NamedTuple):
 @dataclass(slots=True)
 class _Side:
     position: int = 0
+    hidden: range = range(0)  # The records of an oversize Certificate, which pass as other data.
     records: list[tuple[int, int]] = field(default_factory=list)  # Handshake records: length, end.
     messages: list[tuple[str, int]] = field(default_factory=list)
 
@@ -89,13 +72,13 @@ class Dissection:
 
     def add(self, from_client: bool, fields: Sequence[str]) -> None:
         lengths, contents, types, sizes, random, suite, group, listed, schemes, alerts = fields
-        side = self.client if from_client else self.server
+        side = self.side(from_client)
         # A record that tshark cannot decrypt has a length and no content type.
         kinds = map(int, _split(contents))
         for length in map(int, _split(lengths)):
             kind, start = next(kinds, None), side.position
             side.position += RECORD_HEADER_BYTES + length
-            if kind == HANDSHAKE_RECORD:
+            if kind == HANDSHAKE_RECORD or start in side.hidden:
                 side.records.append((length, side.position))
             elif kind == APPLICATION_RECORD and not from_client and self.response_start is None:
                 self.response_start = start
@@ -109,18 +92,40 @@ class Dissection:
                 self.listed_groups = (_last(listed) or 0) // 2
             elif name == "CertificateVerify" and not from_client:
                 self.signature_scheme = _last(schemes)  # A CertificateRequest's list comes before.
+            if name == "CertificateVerify" and side.hidden:
+                hidden = [length for length, end in side.records if end - 1 in side.hidden]
+                size_bytes = sum(hidden) - len(hidden) * self.sealing_bytes
+                side.messages.append(("Certificate", size_bytes))
             side.messages.append((name, MESSAGE_HEADER_BYTES + int(size)))
         for alert in map(int, _split(alerts)):
             if self.alert is None and alert != CLOSE_NOTIFY:
                 self.alert = alert
 
+    def side(self, from_client: bool) -> _Side:
+        return self.client if from_client else self.server
+
+    @property
+    def sealing_bytes(self) -> int:
+        """What encryption adds to a record: the content type and the tag."""
+        return 1 + (8 if self.cipher_suite == AES_128_CCM_8 else 16)
+
     def messages(self) -> tuple[Message, ...]:
         """The client's messages, then the server's."""
-        return (*self._placed(True, self.client), *self._placed(False, self.server))
+        return (*self._placed(True), *self._placed(False))
 
-    def _placed(self, from_client: bool, side: _Side) -> Iterator[Message]:
+    def oversize_start(self, from_client: bool) -> int | None:
+        """Where the first full record starts, if the messages do not account for the records."""
+        full = FULL_RECORD_BYTES + self.sealing_bytes
+        for length, end in self.side(from_client).records:
+            if length == full:
+                if any(m.name == "Finished" and m.end for m in self._placed(from_client)):
+                    return None
+                return end - length - RECORD_HEADER_BYTES
+        return None
+
+    def _placed(self, from_client: bool) -> Iterator[Message]:
         # tshark lists records and messages apart, so lay the messages into the records.
-        sealing_bytes = 1 + (8 if self.cipher_suite == AES_128_CCM_8 else 16)
+        side, sealing_bytes = self.side(from_client), self.sealing_bytes
         records = iter(side.records)
         room = 0
         end: int | None = None
@@ -132,34 +137,6 @@ class Dissection:
             # Keys change after Finished, so it ends its record. Room left over is padding.
             fits = room == 0 if name == "Finished" else room >= 0
             yield Message(from_client, name, size, end if fits else None)
-
-
-def dissect(
-    capture: Capture, connections: Sequence[Connection], tshark: Tshark, keylog: Path | None
-) -> list[Dissection]:
-    """Run tshark once over all the connections."""
-    dissections = [Dissection() for _ in connections]
-    if not any(connection.pieces for connection in connections):
-        return dissections
-    try:
-        with tempfile.NamedTemporaryFile(prefix="pqtls-", suffix=".pcapng") as file:
-            senders = write_replay(file.file, capture, connections)
-            file.flush()
-            lines = list(tshark(ARGUMENTS, Path(file.name), keylog))
-    except OSError as error:
-        raise PqtlsError(
-            f"Cannot decode {capture.path}: {error}. Check the free space in "
-            f"{tempfile.gettempdir()}, or set TMPDIR."
-        ) from error
-    rows = [row for line in lines if len(row := line.rstrip("\r\n").split("\t")) == len(FIELDS)]
-    if len(rows) != len(senders):
-        raise PqtlsError(
-            f"tshark answered for {len(rows)} of {len(senders)} frames of {capture.path}. "
-            "pqtls needs tshark 4 or later."
-        )
-    for (index, from_client), row in zip(senders, rows, strict=True):
-        dissections[index].add(from_client, row[1:])
-    return dissections
 
 
 def _split(values: str) -> list[str]:
