@@ -28,7 +28,7 @@ FROM_ENVIRONMENT = $(strip $(foreach name,KEM SIG LINK HOSTS,$(if $(filter envir
 
 MAKE_VENV := sh tools/python.sh tools/make_venv.py
 
-.PHONY: help scenario images test lint benchmark clean venv venv-dev
+.PHONY: help scenario dashboard images test lint benchmark clean venv venv-dev
 .NOTPARALLEL:
 
 help:
@@ -36,6 +36,7 @@ help:
 	@echo 'make scenario FILE=scenarios/quick.yaml     run a scenario file'
 	@echo '    LINK=rtt=50ms,loss=1%  MODE=  CHAIN=  N=  OUT=  LANES=  SEED=  SHARD=1/4'
 	@echo '    PROVIDER=  SERVER_PROVIDER=  DRY_RUN=1'
+	@echo 'make dashboard                              open every run under results/ in a browser'
 	@echo 'make images                                 build the image if its sources have changed'
 	@echo 'make test                                   run the tests'
 	@echo 'make lint                                   check the Python, the shell and the C'
@@ -52,6 +53,9 @@ scenario: venv
 	  $(call flag,SHARD,--shard=) $(call flag,PROVIDER,--provider=) \
 	  $(call flag,SERVER_PROVIDER,--server-provider=) \
 	  $(if $(filter $(YES),$(MAKE_OPTION_DRY_RUN)),--dry-run) $(call flag,FILE,-- )
+
+dashboard: venv
+	@exec .venv/bin/pqtls dashboard
 
 images: venv
 	@exec .venv/bin/pqtls images

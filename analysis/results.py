@@ -1,8 +1,10 @@
 """Reads finished or partial runs, and takes several of them, or shards, together."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from os import PathLike
 from pathlib import Path
+from typing import NamedTuple
 
 import pandas as pd
 
@@ -10,7 +12,14 @@ from pqtls.analysis import warnings
 from pqtls.analysis.csv_text import read_csv
 from pqtls.analysis.errors import PqtlsError
 from pqtls.analysis.evidence import read_block
-from pqtls.analysis.run_folder import SUMMARY, Manifest, block_folders, cells_of, read_manifest
+from pqtls.analysis.run_folder import (
+    HANDSHAKES,
+    SUMMARY,
+    Manifest,
+    block_folders,
+    cells_of,
+    read_manifest,
+)
 
 
 @dataclass(frozen=True)
@@ -20,8 +29,45 @@ class Run:
     summary: pd.DataFrame
 
 
+class Results(NamedTuple):
+    """Both frames end with a column `run`, the folder that a row came from."""
+
+    summary: pd.DataFrame
+    handshakes: pd.DataFrame
+
+
+def distinct(folders: Iterable[Path]) -> list[Path]:
+    return list({folder.resolve(): folder for folder in folders}.values())
+
+
 def read_run(folder: Path) -> Run:
     return Run(folder, read_manifest(folder), read_csv(folder / SUMMARY))
+
+
+def load_results(folders: Iterable[str | PathLike[str]]) -> Results:
+    runs = [read_run(folder) for folder in distinct(Path(each).expanduser() for each in folders)]
+    attempts = [read_csv(run.folder / HANDSHAKES).assign(run=str(run.folder)) for run in runs]
+    return Results(merged_summary(runs), pd.concat(attempts, ignore_index=True))
+
+
+def _same_split(one: Run, other: Run) -> bool:
+    counts = [(run.manifest["shard"] or "").partition("/")[2] for run in (one, other)]
+    same_scenario = one.manifest["scenario"] == other.manifest["scenario"]
+    return bool(counts[0]) and counts[0] == counts[1] and same_scenario
+
+
+def whole_runs(runs: Sequence[Run]) -> list[list[Run]]:
+    """Each set of shards together, and every other run by itself."""
+    wholes: list[list[Run]] = []
+    for run in runs:
+        for whole in wholes:
+            taken = [each.manifest["shard"] for each in whole]
+            if _same_split(whole[0], run) and run.manifest["shard"] not in taken:
+                whole.append(run)
+                break
+        else:
+            wholes.append([run])
+    return wholes
 
 
 def _shards(runs: Sequence[Run]) -> list[Run]:
@@ -31,8 +77,7 @@ def _shards(runs: Sequence[Run]) -> list[Run]:
     first, seen = runs[0], dict[str, Path]()
     for run in runs:
         shard = run.manifest["shard"]
-        same_split = shard.partition("/")[2] == first.manifest["shard"].partition("/")[2]
-        if run.manifest["scenario"] != first.manifest["scenario"] or not same_split:
+        if not _same_split(first, run):
             raise PqtlsError(
                 f"{first.folder} and {run.folder} are shards of different scenarios or splits. "
                 "Report each set of shards by itself."
@@ -53,11 +98,11 @@ def merged_summary(runs: Sequence[Run]) -> pd.DataFrame:
 
 
 def _about_the_set(runs: Sequence[Run]) -> Iterator[str]:
-    if shards := _shards(runs):
+    for shards in (whole for whole in whole_runs(runs) if len(whole) > 1):
         count = int(shards[0].manifest["shard"].partition("/")[2])
         present = {run.manifest["shard"] for run in shards}
         missing = [f"{i}/{count}" for i in range(1, count + 1) if f"{i}/{count}" not in present]
-        if missing and len(shards) > 1:
+        if missing:
             yield warnings.missing_shards(missing)
     manifests = [run.manifest for run in runs]
     if len({tuple(host["cpu"] for host in each["hosts"].values()) for each in manifests}) > 1:

@@ -3,9 +3,11 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from pqtls.analysis.csv_text import to_csv
 from pqtls.analysis.errors import PqtlsError
-from pqtls.analysis.results import merged_summary, read_run
+from pqtls.analysis.report.model import build
+from pqtls.analysis.report.page import is_page, page
+from pqtls.analysis.report.table_text import TABLES
+from pqtls.analysis.results import Run, distinct, merged_summary, read_run
 from pqtls.analysis.run_folder import (
     MANIFEST,
     block_folders,
@@ -14,12 +16,16 @@ from pqtls.analysis.run_folder import (
     replacing,
 )
 from pqtls.analysis.tables import Tables
+from pqtls.testbed.commands.export import Export, write_exports
 from pqtls.testbed.console import say
 from pqtls.testbed.display import show
 from pqtls.testbed.image import ensure_image
 from pqtls.testbed.out_folder import locked
+from pqtls.testbed.paths import cache_dir
 from pqtls.testbed.toolbox import open_toolbox
 from pqtls.testbed.tshark import tshark_on
+
+PAGE = "report.html"
 
 
 def _rebuild(folders: Sequence[Path]) -> None:
@@ -33,21 +39,75 @@ def _rebuild(folders: Sequence[Path]) -> None:
                 tables.write_summary()
 
 
-def report(folders: Sequence[Path], out: Path | None, rebuild: bool) -> bool:
-    """Returns whether no cell failed."""
-    if out and out.suffix.lower() != ".csv":
-        raise PqtlsError(f"--out writes the summary as CSV: give a name such as {out.stem}.csv.")
-    if out and out.exists() and any((each / MANIFEST).exists() for each in out.resolve().parents):
+def library_cache() -> Path | None:
+    try:
+        return cache_dir()
+    except PqtlsError:
+        return None  # The page only takes longer.
+
+
+def _kind(out: Path) -> str:
+    return out.suffix.lower().removeprefix(".")
+
+
+def write_report(runs: Sequence[Run], out: Path) -> None:
+    """The page, or the table, by the extension of `out`."""
+    table = TABLES.get(_kind(out))
+    text = table(merged_summary(runs)) if table else page(build(runs), library_cache())
+    try:
+        out.parent.mkdir(parents=True, exist_ok=True)
+        with replacing(out) as file:
+            file.write(text)
+    except OSError as error:
+        raise PqtlsError(
+            f"Cannot write {out}: {error.strerror}. The results are unharmed; "
+            "`pqtls report DIR --out FILE` writes the report elsewhere."
+        ) from error
+
+
+def _default_out(folders: Sequence[Path]) -> Path:
+    if len(folders) == 1:
+        return folders[0] / PAGE
+    out = Path(PAGE)
+    if Path(MANIFEST).exists() or (out.exists() and not is_page(out)):
+        raise PqtlsError(
+            f"A report of several runs goes to ./{PAGE}, but here that name is a run's own or "
+            "another program's. Give another with --out."
+        )
+    return out
+
+
+def _check(out: Path) -> None:
+    if _kind(out) not in ("html", *TABLES) or out.is_dir():
+        raise PqtlsError(
+            f"--out takes a file's name that ends in .html, .csv, .md or .tex, not {out}. "
+            "For charts, give --export DIR."
+        )
+    in_a_run = any((each / MANIFEST).exists() for each in out.resolve().parents)
+    if _kind(out) == "csv" and out.exists() and in_a_run:
         raise PqtlsError(f"{out} is in a run's folder and is not replaced. Give another name.")
-    folders = list({folder.resolve(): folder for folder in folders}.values())
+
+
+def report(
+    folders: Sequence[Path], out: Path | None, rebuild: bool, export: Export | None = None
+) -> bool:
+    """Returns whether no cell failed."""
+    folders, every_row = distinct(folders), not (out or export)
+    if out:
+        _check(out)
+    elif not export:
+        out = _default_out(folders)
     if rebuild:
         _rebuild(folders)
     runs = [read_run(folder) for folder in folders]
+    passed = show(runs, every_row=every_row)
+    if rebuild:  # Or a run's own page would go on showing the old tables.
+        for run in runs:
+            if out != run.folder / PAGE:
+                write_report([run], run.folder / PAGE)
     if out:
-        out.parent.mkdir(parents=True, exist_ok=True)
-        with replacing(out) as file:
-            file.write(to_csv(merged_summary(runs)))
-    passed = show(runs, every_row=not out)
-    if out:
+        write_report(runs, out)
         say(f"Wrote {out}.")
+    if export:
+        write_exports(runs, export)
     return passed

@@ -69,6 +69,7 @@ def measure(
     with claim(out, scenario.name) as (folder, earlier):
         # pandas is slow to load, and bad input should be refused at once.
         from pqtls.analysis.results import read_run
+        from pqtls.testbed.commands.report import PAGE, write_report
         from pqtls.testbed.display import show
         from pqtls.testbed.runner import Job, run
 
@@ -89,6 +90,9 @@ def measure(
             if (folder / MANIFEST).exists():
                 say(resume)
             raise
-        passed = show([read_run(folder)])
+        runs = [read_run(folder)]
+        passed = show(runs)
         output.print(f"Results: {folder}", style="bold")
+        write_report(runs, folder / PAGE)
+        output.print(f"Report: {folder / PAGE}", style="bold")
         return passed

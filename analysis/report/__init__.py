@@ -1,0 +1,1 @@
+"""The dashboard and its exports: runs -> model -> page, charts and tables."""

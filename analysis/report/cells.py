@@ -1,0 +1,106 @@
+"""Rows of the summary, with what the report adds to them: level, status, size and rank."""
+
+import json
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import pandas as pd
+
+from pqtls.analysis.algorithms import Algorithm, algorithms
+
+Cell = dict[str, Any]  # An empty figure is None.
+
+MEDIAN = "connect_ms_p50"
+# A pair has the status of its less settled half.
+STATUSES = ("superseded", "candidate", "hybrid", "standard", "classical")
+# By whether the KEM and the signature are post-quantum.
+_NO_LEVEL = {
+    (True, False): "KEM only",
+    (False, True): "signature only",
+    (False, False): "classical",
+}
+
+
+def _is_standard(row: Algorithm) -> bool:
+    """The hybrids that OpenSSL itself brings are the IETF's, of ML-KEM."""
+    return row.status == "standard" or (row.status == "hybrid" and row.source == "openssl")
+
+
+def _about_pair(kem_name: str, sig_name: str) -> Cell:
+    kems, sigs = algorithms("kem"), algorithms("sig")
+    kem, sig = kems.get(kem_name), sigs.get(sig_name)
+    if kem is None or sig is None:  # From a run of another version.
+        unknown = dict.fromkeys(("level", "status", "kem_family", "sig_family"), "unknown")
+        return unknown | {"quantum_halves": None, "standard": False}
+    halves = (kem.nist_level is not None, sig.nist_level is not None)
+    return {
+        "level": _NO_LEVEL.get(halves) or str(min(kem.nist_level or 0, sig.nist_level or 0)),
+        "status": next(each for each in STATUSES if each in (kem.status, sig.status)),
+        "kem_family": kem.family,
+        "sig_family": sig.family,
+        "quantum_halves": sum(halves),
+        "standard": _is_standard(kem) and _is_standard(sig),
+    }
+
+
+def cells_of_summary(summary: pd.DataFrame) -> list[Cell]:
+    cells: list[Cell] = json.loads(summary.to_json(orient="records"))
+    kem_order, sig_order = (
+        {name: place for place, name in enumerate(names)}
+        for names in (algorithms("kem"), algorithms("sig"))
+    )
+    for cell in cells:
+        sizes = (cell["client_bytes"], cell["server_bytes"])
+        cell |= _about_pair(cell["kem"], cell["sig"])
+        cell["pair"] = f"{cell['kem']} × {cell['sig']}"
+        cell["total_bytes"] = None if None in sizes else sum(sizes)
+        cell["kem_order"] = kem_order.get(cell["kem"], len(kem_order))
+        cell["sig_order"] = sig_order.get(cell["sig"], len(sig_order))
+    return cells
+
+
+def interval(cell: Cell) -> tuple[float, float] | None:
+    """Of the median. None if the sample is too small; endless if time-outs hide its upper end."""
+    low, high = cell[f"{MEDIAN}_low"], cell[f"{MEDIAN}_high"]
+    if cell[MEDIAN] is None or low is None:
+        return None
+    return low, math.inf if high is None else high
+
+
+def told_apart(one: Cell, other: Cell) -> bool:
+    a, b = interval(one), interval(other)
+    return a is not None and b is not None and (a[1] < b[0] or b[1] < a[0])
+
+
+def fastest(cells: Sequence[Cell]) -> list[Cell]:
+    """Those that no other is surely faster than, smallest first. It takes an interval to run."""
+    timed = [(cell, span) for cell in cells if (span := interval(cell))]
+    bar = min((high for _, (_, high) in timed), default=0)
+    return sorted((cell for cell, (low, _) in timed if low <= bar), key=by_size)
+
+
+def smallest(cells: Sequence[Cell]) -> list[Cell]:
+    least = min(map(by_size, cells))
+    return [cell for cell in cells if by_size(cell) == least]
+
+
+def by_size(cell: Cell) -> float:
+    return float(cell["total_bytes"] or math.inf)
+
+
+def baseline(cells: Sequence[Cell]) -> Cell | None:
+    """x25519 × ecdsap256, or the classical pair that is nearest to it."""
+    return min(
+        (cell for cell in cells if cell["quantum_halves"] == 0),
+        key=lambda cell: (cell["kem"] != "x25519", cell["sig"] != "ecdsap256", by_size(cell)),
+        default=None,
+    )
+
+
+def set_prominence(cells: Sequence[Cell], named: Sequence[int]) -> None:
+    """A chart with room for few cells takes the named ones, then some from every range of size."""
+    places = {key: place for place, key in enumerate(dict.fromkeys(named))}
+    for number, cell in enumerate(sorted(cells, key=by_size)):
+        spread = number * (math.sqrt(5) - 1) / 2 % 1  # Any first few of these are evenly spaced.
+        cell["prominence"] = places.get(cell["key"], len(places) + round(spread, 6))

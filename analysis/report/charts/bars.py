@@ -1,0 +1,216 @@
+"""Charts with a row for each cell. A row's name stands above it, so that any name fits a phone."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from pqtls.analysis.report.cells import MEDIAN
+from pqtls.analysis.report.charts.style import (
+    BLUE,
+    CAUSE_COLOURS,
+    GREY,
+    INK,
+    MUTED,
+    RED,
+    SKY,
+    Chart,
+    Spec,
+    as_count,
+    as_ms,
+    calculate,
+    expr,
+    frame,
+    layer,
+    name,
+    number,
+    where,
+)
+from pqtls.analysis.report.findings import CAUSES
+
+ROWS = 12
+STEP = {"step": 38}
+BAR = {"height": 15, "yOffset": 6, "cursor": "pointer"}
+TICKS = {"tickCount": expr("room / 110"), "format": ",~r", "grid": False}
+
+
+class Part(NamedTuple):
+    formula: str
+    colour: str
+
+
+_SHARE_UP, _SHARE_DOWN = "datum.client_key_share_bytes", "datum.server_key_share_bytes"
+_KEY, _SIGNED = "datum.certificate_key_bytes", "datum.certificate_signature_bytes"
+_HELLOS = "datum.client_hello_bytes - datum.server_hello_bytes"
+ANATOMY = {
+    "ClientHello: key share": Part(_SHARE_UP, "#0072b2"),
+    "ClientHello: rest": Part(f"datum.client_hello_bytes - {_SHARE_UP}", "#b5dcf4"),
+    "ServerHello: key share": Part(_SHARE_DOWN, "#009e73"),
+    "ServerHello: rest": Part(f"datum.server_hello_bytes - {_SHARE_DOWN}", "#b2e4d3"),
+    "Certificate: public key": Part(_KEY, "#8c2d04"),
+    "Certificate: signature": Part(_SIGNED, "#e69f00"),
+    "Certificate: rest": Part(f"datum.certificate_bytes - {_KEY} - {_SIGNED}", "#f8e3ae"),
+    "CertificateVerify: signature": Part("datum.signature_bytes", "#6a3d7c"),
+    "Other messages, framing": Part(
+        f"datum.total_bytes - {_HELLOS} - datum.certificate_bytes - datum.signature_bytes", GREY
+    ),
+}
+ANATOMY_NEEDS = (
+    *("total_bytes", "client_hello_bytes", "server_hello_bytes", "certificate_bytes"),
+    *("client_key_share_bytes", "server_key_share_bytes", "signature_bytes"),
+    *("certificate_key_bytes", "certificate_signature_bytes"),
+)
+WHY = {
+    label[0].upper() + label[1:]: Part(f"datum.{column}", colour)
+    for (column, label), colour in zip(CAUSES.items(), CAUSE_COLOURS.values(), strict=True)
+}
+WHY_NEEDS = (MEDIAN, *CAUSES)
+
+
+def _rows(order: str, field: str = "key") -> Spec:
+    return {"y": name(field, sort={"field": order, "op": "min"}, axis=None)}
+
+
+def _heading(text: str, *transforms: Spec) -> Spec:
+    style = {"align": "left", "dy": -9, "limit": expr("room - 10"), "text": expr(text)}
+    return layer("text", style, *transforms, x={"value": 0})
+
+
+def _at_end(field: str, text: str, *transforms: Spec) -> Spec:
+    style = {"align": "left", "dx": 5, "dy": 7, "fontSize": 11, "color": MUTED, "text": expr(text)}
+    return layer("text", style, *transforms, x=number(field))
+
+
+def _folded(parts: Mapping[str, Part]) -> list[Spec]:
+    return [
+        *calculate(**{f"part{i}": part.formula for i, part in enumerate(parts.values())}),
+        {"fold": [f"part{i}" for i in range(len(parts))], "as": ["place", "amount"]},
+        *calculate(part=f"{list(parts)}[toNumber(slice(datum.place, 4))]"),
+    ]
+
+
+def _colours(parts: Mapping[str, Part], legend: Spec | None) -> Spec:
+    scale = {"domain": list(parts), "range": [part.colour for part in parts.values()]}
+    return name("part", scale=scale, legend=legend)
+
+
+def _stacked(parts: Mapping[str, Part], total: str, text: str, unit: str) -> Spec:
+    legend = {"title": None, "columns": expr("room < 480 ? 2 : 3"), "symbolType": "square"}
+    # A part below zero is drawn to the left, so the bar's end is not always the total.
+    end = " + ".join(f"max(0, {part.formula})" for part in parts.values())
+    return frame(
+        "room - 70",
+        STEP,
+        layer(
+            "bar",
+            BAR | {"stroke": "white", "strokeWidth": 0.5},
+            *_folded(parts),
+            x=number("amount", title=unit, axis=TICKS, scale={"nice": False}),
+            color=_colours(parts, legend),
+            order={"field": "place", "type": "ordinal"},
+            tooltip=[name("pair"), name("part"), number("amount", title=unit, format=",.3~f")],
+        ),
+        _heading("datum.pair"),
+        _at_end("end", text, *calculate(end=end)),
+        encoding=_rows(total),
+    )
+
+
+def _one_cell(parts: Mapping[str, Part], text: str) -> Spec:
+    axis = {"title": None, "domain": False, "ticks": False, "labelColor": INK, "labelPadding": 6}
+    return frame(
+        "room - 220",
+        {"step": 22},
+        layer("bar", {"height": 14}, x=number("amount", axis=None), color=_colours(parts, None)),
+        layer("text", {"align": "left", "dx": 5, "text": expr(text)}, x=number("end")),
+        transform=[*_folded(parts), *calculate(end="max(0, datum.amount)")],
+        encoding={"y": name("part", sort=list(parts), axis=axis)},
+    )
+
+
+def _distributions() -> Spec:
+    marks = {"Handshake": (SKY, "circle"), "Median": (INK, "diamond"), "p95": (RED, "triangle-up")}
+    colours, shapes = zip(*marks.values(), strict=True)
+    look = {
+        "color": name("mark", scale={"domain": [*marks], "range": colours}, title=None),
+        "shape": name("mark", scale={"domain": [*marks], "range": shapes}, title=None),
+        "x": number(
+            "time",
+            title="Time to connect (ms, logarithmic)",
+            scale={"type": "log", "nice": False, "padding": 8},
+            axis=TICKS | {"labelOverlap": "greedy"},
+        ),
+    }
+    scatter = {"filled": True, "size": 16, "opacity": 0.7, "yOffset": expr("datum.jitter")}
+    failures = "(datum.failures ? ' (and ' + datum.failures + ' failed)' : '')"
+    return frame(
+        "room - 30",
+        STEP,
+        layer("bar", BAR | {"yOffset": 7, "color": "#f1f4f7", "x2": expr("width")}, x={"value": 0}),
+        layer(
+            "point",
+            scatter,
+            {"flatten": ["sample"], "as": ["time"]},
+            {"window": [{"op": "row_number", "as": "number"}]},
+            *calculate(mark="'Handshake'", jitter="1 + datum.number * 0.618 % 1 * 12"),
+            **look,
+        ),
+        layer(
+            "point",
+            {"filled": True, "size": 80, "opacity": 1, "yOffset": 7, "cursor": "pointer"},
+            *calculate(Median=f"datum.{MEDIAN}", p95="datum.connect_ms_p95"),
+            {"fold": ["Median", "p95"], "as": ["mark", "time"]},
+            where("isValid(datum.time)"),
+            tooltip=[name("pair"), name("mark", title="figure"), number("time", title="ms")],
+            **look,
+        ),
+        _heading(f"datum.pair + {failures}"),
+        encoding=_rows("total_bytes"),
+    )
+
+
+def _runs() -> Spec:
+    first = "datum.key == datum.twin"
+    label = {"align": "left", "dy": -9, "fontSize": 11, "limit": expr("room - 10")}
+    return frame(
+        "room - 170",
+        STEP,
+        layer(
+            "bar",
+            BAR | {"color": expr(f"{first} ? '{GREY}' : '{BLUE}'")},
+            x=number(MEDIAN, title="Median time to connect (ms)", axis=TICKS),
+            tooltip=[name("cell_id"), name("run_label", title="run"), name("versus")],
+        ),
+        layer(
+            "rule",
+            {"yOffset": 6, "y2Offset": 6, "color": INK, "strokeWidth": 1.5},
+            where(f"isValid(datum.{MEDIAN}_low) && isValid(datum.{MEDIAN}_high)"),
+            x=number(f"{MEDIAN}_low"),
+            x2={"field": f"{MEDIAN}_high"},
+        ),
+        layer(
+            "text",
+            label | {"text": expr(f"({first} ? datum.pair + ' · ' : '') + datum.run_label")},
+            x={"value": 0},
+        ),
+        _at_end(
+            "end",
+            f"{as_ms(f'datum.{MEDIAN}')} + ' · ' + datum.versus",
+            *calculate(end=f"max(datum.{MEDIAN}, datum.{MEDIAN}_high)"),
+        ),
+        transform=calculate(order="datum.twin * 1e7 + datum.key"),
+        encoding=_rows("order"),
+    )
+
+
+def charts() -> dict[str, Chart]:
+    sizes = _stacked(ANATOMY, "total_bytes", as_count("datum.total_bytes"), "TLS bytes, both ways")
+    times = _stacked(WHY, MEDIAN, as_ms(f"datum.{MEDIAN}"), "Median time to connect (ms)")
+    own_sizes = _one_cell(ANATOMY, as_count("datum.amount"))
+    own_times = _one_cell(WHY, as_ms("datum.amount"))
+    return {
+        "anatomy": Chart("Where the bytes go", sizes, needs=ANATOMY_NEEDS, limit=ROWS),
+        "why": Chart("Why it took that long", times, needs=WHY_NEEDS, limit=ROWS),
+        "distributions": Chart("Every handshake", _distributions(), needs=("sample",), limit=ROWS),
+        "runs": Chart("Runs side by side", _runs(), "twins", ("twin",), 8, "twin"),
+        "cell-anatomy": Chart("Where the bytes go", own_sizes, "cell", ANATOMY_NEEDS),
+        "cell-why": Chart("Why it took that long (ms)", own_times, "cell", WHY_NEEDS),
+    }

@@ -1,0 +1,116 @@
+"""KEM × signature heatmaps."""
+
+from pqtls.analysis.report.charts.style import (
+    FAINT,
+    INK,
+    MUTED,
+    Chart,
+    Spec,
+    as_count,
+    as_ms,
+    calculate,
+    expr,
+    frame,
+    layer,
+    name,
+    number,
+    where,
+)
+
+# Lightness falls all the way, so the order survives any colour blindness, and printing in grey.
+RAMP = ["#f3f9d2", "#a6dbb8", "#45b4c2", "#2166ac", "#14255e"]
+# Up to this many KEMs, a tile is wide enough for its figure.
+ROOMY = "kems[0] <= 14"
+TILE = f"({ROOMY} ? clamp((room - 20 - 6 * longest[1]) / kems[0], 50, 96) : 17)"
+
+
+def _heatmap(title: str, column: str, text: str, unit: str) -> Chart:
+    transforms: list[Spec] = [
+        *calculate(
+            value=f"datum.outcome == 'ok' ? datum.{column} : null",
+            figure=f"isValid(datum.value) ? {text} : datum.outcome == 'ok' ? 'no figure' : "
+            "datum.outcome",
+            sign="datum.outcome == 'failed' ? '×' : datum.outcome == 'ok' ? '' : '–'",
+            letters="length(datum.sig)",
+        ),
+        {
+            "joinaggregate": [
+                {"op": "distinct", "field": half, "as": f"{half}s"} for half in ("kem", "sig")
+            ]
+        },
+        *({"extent": field, "param": field} for field in ("kems", "sigs")),
+        {"extent": "letters", "param": "longest"},
+        {"extent": "value", "param": "values"},
+    ]
+    # The scale spans a factor of two at least, or it would paint noise as a difference.
+    top = "max(values[1], 2 * values[0])"
+    known, unknown = where("isValid(datum.value)"), where("!isValid(datum.value)")
+    colour = number(
+        "value",
+        scale={"type": "log", "range": RAMP, "domain": expr(f"[values[0], {top}]"), "nice": False},
+        legend={
+            "title": f"{unit} (logarithmic)",
+            "orient": "bottom",
+            "gradientLength": 180,
+            "gradientThickness": 8,
+            "format": ",.3~r",
+            "values": expr(f"[values[0], sqrt(values[0] * {top}), {top}]"),
+        },
+    )
+    dark = f"log(datum.value / values[0]) > 0.6 * log({top} / values[0])"
+    failed = "datum.outcome == 'failed'"
+    tile = {"stroke": "white", "strokeWidth": expr(f"{ROOMY} ? 2 : 0.5"), "cursor": "pointer"}
+    tips = [name("pair"), name("figure", title=unit)]
+    axis = {"domain": False, "ticks": False, "labelPadding": 5, "labelColor": INK, "title": None}
+    slanted = {
+        "orient": "top",
+        "labelAngle": expr(f"{ROOMY} ? -35 : -90"),
+        "labelAlign": "left",
+        "labelBaseline": "middle",
+        "labelPadding": 8,
+    }
+    spec = frame(
+        f"kems[0] * {TILE}",
+        f"sigs[0] * ({ROOMY} ? 28 : 14)",
+        layer("rect", tile, known, color=colour, tooltip=tips),
+        layer(
+            "rect",
+            tile | {"fill": expr(f"{failed} ? '#f6c9ae' : datum.sign ? '{FAINT}' : '#f8f9fa'")},
+            unknown,
+            tooltip=[name("pair"), name("figure", title="outcome"), name("reason")],
+        ),
+        layer(
+            "text",
+            {"fontSize": 11, "color": expr(f"{dark} ? 'white' : '{INK}'")},
+            known,
+            where(ROOMY),
+            text=name("figure"),
+            tooltip=tips,
+        ),
+        layer(
+            "text",
+            {
+                "fontSize": 10,
+                "color": expr(f"{failed} ? '#7a2500' : '{MUTED}'"),
+                "text": expr(f"{TILE} >= 6 * length(datum.figure) ? datum.figure : datum.sign"),
+            },
+            unknown,
+            tooltip=[name("pair"), name("figure", title="outcome"), name("reason")],
+        ),
+        transform=transforms,
+        encoding={
+            "x": name("kem", sort={"field": "kem_order", "op": "min"}, axis=axis | slanted),
+            "y": name("sig", sort={"field": "sig_order", "op": "min"}, axis=axis),
+        },
+    )
+    return Chart(title, spec)
+
+
+def charts() -> dict[str, Chart]:
+    count, time = as_count("datum.value"), as_ms("datum.value")
+    return {
+        "size": _heatmap("TLS bytes, both ways", "total_bytes", count, "bytes"),
+        "round-trips": _heatmap("Round trips of TLS", "round_trips", "datum.value", "round trips"),
+        "median": _heatmap("Median time to connect", "connect_ms_p50", time, "ms"),
+        "p95": _heatmap("95th percentile of the time to connect", "connect_ms_p95", time, "ms"),
+    }

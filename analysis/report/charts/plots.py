@@ -1,0 +1,127 @@
+"""Size against time, and time against a link's parameter. Names go in legends, clear of marks."""
+
+from pqtls.analysis.report.cells import MEDIAN
+from pqtls.analysis.report.charts.style import (
+    GREY,
+    INK,
+    MUTED,
+    PALETTE,
+    Chart,
+    Spec,
+    calculate,
+    expr,
+    frame,
+    layer,
+    name,
+    number,
+    where,
+)
+from pqtls.analysis.report.links import AXES
+
+# Seven colours and eight shapes: no two of 56 series look alike, even where two colours do.
+COLOURS = [*PALETTE, INK]
+SHAPES = [
+    *("circle", "square", "triangle-up", "diamond", "cross"),
+    *("triangle-down", "triangle-right", "triangle-left"),
+]
+HEIGHT = "clamp(room * 0.55, 240, 340)"
+TICKS = {"format": ",~r", "labelOverlap": "greedy", "tickCount": 6}
+MARKER = {"filled": True, "size": 90, "opacity": 1, "cursor": "pointer"}
+
+
+def _series(title: str | None) -> Spec:
+    legend = {"title": title, "orient": "bottom", "direction": "vertical", "symbolOpacity": 1}
+    order = {"field": "total_bytes", "op": "min"}
+    return {
+        "color": name("pair", scale={"range": COLOURS}, sort=order, legend=legend),
+        "shape": name("pair", scale={"range": SHAPES}, sort=order, legend=legend),
+    }
+
+
+def _whiskers(column: str, style: Spec, *transforms: Spec, **encoding: Spec) -> Spec:
+    bounded = where(f"isValid(datum.{column}_low) && isValid(datum.{column}_high)")
+    ends = {"y": number(f"{column}_low"), "y2": {"field": f"{column}_high"}}
+    return layer("rule", style, *transforms, bounded, **ends, **encoding)
+
+
+def _pareto() -> Spec:
+    """A classical pair would be the whole front, so only the most post-quantum kind competes."""
+    transforms: list[Spec] = [
+        {"joinaggregate": [{"op": "max", "field": "quantum_halves", "as": "most"}]},
+        *calculate(competes="datum.quantum_halves == datum.most"),
+        {
+            "window": [
+                {"op": "min", "field": MEDIAN, "as": "best"},
+                {"op": "min", "field": f"{MEDIAN}_high", "as": "bar"},
+            ],
+            "groupby": ["competes"],
+            "sort": [{"field": "total_bytes"}, {"field": MEDIAN}],
+        },
+        *calculate(
+            front=f"datum.competes && datum.{MEDIAN} <= datum.best",
+            close=f"datum.competes && isValid(datum.{MEDIAN}_low) && "
+            f"(!isValid(datum.bar) || datum.{MEDIAN}_low <= datum.bar)",
+            kind="!datum.competes ? 'Less post-quantum' : datum.close ? "
+            "'Not told apart from the front' : 'Behind the front'",
+        ),
+    ]
+    log = {"type": "log", "nice": False, "padding": 14}
+    y = number(MEDIAN, title="Median time to connect (ms, logarithmic)", scale=log, axis=TICKS)
+    tips = [name("pair"), number("total_bytes", title="bytes"), number(MEDIAN, title="ms")]
+    kinds = {
+        "domain": ["Not told apart from the front", "Behind the front", "Less post-quantum"],
+        "range": [INK, GREY, "white"],
+    }
+    others = {"title": None, "orient": "top", "columns": expr("room < 520 ? 1 : 3")}
+    front = where("datum.front")
+    return frame(
+        "room - 70",
+        HEIGHT,
+        layer(
+            "point",
+            {"size": 30, "stroke": MUTED, "strokeWidth": 0.6, "opacity": 0.8, "cursor": "pointer"},
+            where("!datum.front"),
+            y=y,
+            fill=name("kind", scale=kinds, legend=others),
+            tooltip=tips,
+        ),
+        layer("line", {"interpolate": "step-after", "color": MUTED, "strokeWidth": 1}, front, y=y),
+        _whiskers(MEDIAN, {"color": MUTED}, front),
+        layer("point", MARKER, front, y=y, tooltip=tips, **_series("On the Pareto front")),
+        transform=transforms,
+        encoding={
+            "x": number("total_bytes", title="TLS bytes (logarithmic)", scale=log, axis=TICKS)
+        },
+        resolve={"scale": {"shape": "independent", "color": "independent"}},
+    )
+
+
+def _sweep(parameter: str, column: str, title: str) -> Chart:
+    series = _series(None)
+    y = number(column, title=f"{title} (ms)", axis=TICKS)
+    scale = {"type": "log" if parameter == "rate_kbit" else "linear", "zero": False, "nice": False}
+    tips = [name("pair"), name("link"), number(column, title="ms")]
+    spec = frame(
+        "room - 70",
+        HEIGHT,
+        layer("line", {"strokeWidth": 1.5}, y=y, color=series["color"]),
+        _whiskers(column, {"opacity": 0.6}, color=series["color"]),
+        layer("point", MARKER | {"size": 60}, y=y, tooltip=tips, **series),
+        encoding={
+            "x": number("step", title=AXES[parameter], scale=scale | {"padding": 12}, axis=TICKS)
+        },
+    )
+    against = AXES[parameter].partition(" (")[0].lower()
+    return Chart(f"{title} against {against}", spec, "sweep", (column,), len(COLOURS), "pair")
+
+
+def charts() -> dict[str, Chart]:
+    figures = {"median": (MEDIAN, "Median time to connect"), "p95": ("connect_ms_p95", "p95")}
+    return {
+        "pareto": Chart("Size against time", _pareto(), needs=("total_bytes", MEDIAN)),
+        **{
+            f"{parameter}-{figure}": _sweep(parameter, *about)
+            for parameter in AXES
+            for figure, about in figures.items()
+        },
+    }

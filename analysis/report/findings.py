@@ -1,0 +1,151 @@
+"""What the cells of one run on one link say, in sentences. docs/dashboard.md has the rules."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from pqtls.analysis.report.cells import MEDIAN, Cell, baseline, fastest, interval, smallest
+from pqtls.analysis.report.wording import Words, cost, counted, figures, listed, ms, named, size
+
+CAUSES = {
+    "why_link_ms": "link waits",
+    "why_transmission_ms": "transmission",
+    "why_client_ms": "client CPU",
+    "why_server_ms": "server CPU",
+    "why_loss_ms": "loss recovery",
+    "why_unexplained_ms": "unexplained",
+}
+# Smaller parts of a time are left to the chart.
+WORTH_NAMING = 0.05
+
+
+class Finding(NamedTuple):
+    topic: str
+    words: Words
+
+
+def findings(cells: Sequence[Cell]) -> list[Finding]:
+    good = [cell for cell in cells if cell["outcome"] == "ok" and cell["total_bytes"]]
+    found: list[Finding] = []
+    if good:
+        choice, lead = _choice(good)
+        found += [lead, *_cost(choice, good), *_why(choice), *_levels(good)]
+        found += [*_round_trips(good), *_tail(good)]
+    return [*found, *_gaps(cells, good)]
+
+
+def _choice(good: Sequence[Cell]) -> tuple[Cell, Finding]:
+    if len(good) == 1:
+        return good[0], Finding("Result", [good[0]["key"], f" {figures(good[0])}."])
+    fields = {
+        "standardised post-quantum pair": [cell for cell in good if cell["standard"]],
+        "post-quantum pair": [cell for cell in good if cell["quantum_halves"] == 2],
+        "partly post-quantum pair": [cell for cell in good if cell["quantum_halves"] == 1],
+        "pair": list(good),
+    }
+    kind, field = next(item for item in fields.items() if item[1])
+    quick = fastest(field)
+    choice = (quick or smallest(field))[0]
+    among = counted(len(field), kind)
+    if len(field) == 1:
+        reason = f"the only {kind} here"
+    elif not quick:
+        reason = f"the smallest of the {among}"
+    elif len(quick) == 1:
+        timed = sum(interval(cell) is not None for cell in field)
+        reason = f"the fastest of the {among}"
+        reason += f" ({timed:,} with an interval)" * (timed < len(field))
+    else:
+        reason = f"the smallest of the {len(quick):,} that tie for fastest among the {among}"
+    level = f", at NIST level {choice['level']}" if choice["level"].isdigit() else ""
+    words: Words = [choice["key"], f" {figures(choice)}{level}. It is {reason}."]
+    return choice, Finding("Best here", words)
+
+
+def _cost(choice: Cell, good: Sequence[Cell]) -> Iterator[Finding]:
+    base = baseline(good)
+    if base is None:
+        remedy = "Add x25519 and ecdsap256 to the run to see the cost against today's TLS."
+        yield Finding("Its cost", [f"No classical pair was measured on this link. {remedy}"])
+    elif base is not choice:
+        words: Words = ["Against classical ", base["key"], f": {cost(choice, base)}."]
+        for cell in good:
+            if (cell["kem"], cell["sig"]) == ("X25519MLKEM768", base["sig"]) and cell is not choice:
+                words += [" The hybrid key exchange alone, ", cell["key"]]
+                words += [f": {cost(cell, base)}."]
+        yield Finding("Its cost", words)
+
+
+def _why(cell: Cell) -> Iterator[Finding]:
+    if cell[MEDIAN] is None:
+        return
+    parts = [(cell.get(column) or 0, name) for column, name in CAUSES.items()]
+    main = sorted((p for p in parts if abs(p[0]) >= WORTH_NAMING * cell[MEDIAN]), reverse=True)
+    if main:
+        shares = listed([f"{name} ({ms(time)})" for time, name in main], len(main))
+        yield Finding("Why", ["Its time is mostly ", *shares, "."])
+
+
+def _levels(good: Sequence[Cell]) -> Iterator[Finding]:
+    levels = defaultdict(list)
+    for cell in good:
+        if cell["level"].isdigit():
+            levels[cell["level"]].append(cell)
+    if sum(map(len, levels.values())) < 2:
+        return
+    for level, cells in sorted(levels.items()):
+        small, quick = smallest(cells), fastest(cells)
+        words: Words = ["Smallest: ", *named(small), f" ({size(small[0]['total_bytes'])})."]
+        if len(cells) == 1:
+            words = ["Only ", cells[0]["key"], f", which {figures(cells[0])}."]
+        elif len(quick) == 1:
+            words += [" Fastest: ", *named(quick), f" ({ms(quick[0][MEDIAN])})."]
+        elif quick:
+            times = [cell[MEDIAN] for cell in quick]
+            words += [" Tied for fastest, with overlapping intervals: ", *named(quick)]
+            words += [f" ({ms(min(times))} to {ms(max(times))})."]
+        yield Finding(f"Level {level}", words)
+
+
+def _round_trips(good: Sequence[Cell]) -> Iterator[Finding]:
+    known = [cell for cell in good if cell["round_trips"] is not None]
+    slow = [cell for cell in known if cell["round_trips"] > 1]
+    if not slow:
+        if known:
+            which = "No pair" if len(known) == len(good) else "No pair whose capture can tell"
+            text = "It pays no" if len(good) == 1 else f"{which} pays an"
+            yield Finding("Round trips", [f"{text} extra round trip."])
+        return
+    words: Words = [f"{len(slow):,} of {counted(len(known), 'pair')} "]
+    words += [f"pay{'s' * (len(slow) == 1)} at least one extra round trip: "]
+    spared = {cell[half] for cell in known if cell["round_trips"] <= 1 for half in ("kem", "sig")}
+    always = [*{c[half]: 0 for half in ("sig", "kem") for c in slow if c[half] not in spared}]
+    if len(slow) > 3 and always and spared:
+        others = sum(cell["kem"] in spared and cell["sig"] in spared for cell in slow)
+        words += ["all those with ", *listed(always, 6)]
+        words += [f", and {counted(others, 'other')}." if others else "."]
+    else:
+        words += [*named(slow), "."]
+    if example := next((cell for cell in slow if cell.get("why")), None):
+        words += [" For ", example["key"]] if len(slow) > 1 else []
+        words += [f"{':' * (len(slow) > 1)} {example['why'].rstrip('.')}."]
+    yield Finding("Round trips", words)
+
+
+def _tail(good: Sequence[Cell]) -> Iterator[Finding]:
+    if shares := [cell["share_over_1s"] or 0 for cell in good if cell["lossy"]]:
+        span = " to ".join(dict.fromkeys(f"{100 * s:.1f} %" for s in (min(shares), max(shares))))
+        text = f"Packets get lost, so read p95 too: {span} of connections took over a second."
+        yield Finding("The tail", [text])
+
+
+def _gaps(cells: Sequence[Cell], good: Sequence[Cell]) -> Iterator[Finding]:
+    words: Words = []
+    for outcome, verb in (("failed", "Failed"), ("unsupported", "Unsupported")):
+        if some := [cell for cell in cells if cell["outcome"] == outcome]:
+            words += [f"{verb}: ", *named(some), ". "]
+    if few := sum(interval(cell) is None for cell in good):
+        words += [f"No interval, and so no rank by time: {counted(few, 'pair')}. "]
+        words += ["One takes at least 6 finished handshakes."]
+    if words:
+        yield Finding("Left out", words)

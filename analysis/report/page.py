@@ -1,0 +1,60 @@
+"""report.html: one file that holds its data, its charts and their library."""
+
+import base64
+import gzip
+import html
+import json
+import re
+from pathlib import Path
+
+from pqtls.analysis.report.charts import all_charts
+from pqtls.analysis.report.details import Rung
+from pqtls.analysis.report.library import chart_library
+from pqtls.analysis.report.model import Report
+
+WEB = Path(__file__).parent / "web"
+# They share one scope, in this order.
+SCRIPTS = ("dom", "data", "charts", "findings", "cell", "sections", "table", "about", "main")
+
+
+def _json(value: object) -> str:
+    return json.dumps(value, separators=(",", ":"), default=vars, allow_nan=False)
+
+
+def _data(report: Report) -> str:
+    columns = list(dict.fromkeys(name for cell in report.cells for name in cell))
+    data = {
+        **vars(report),
+        "columns": columns,
+        "cells": [[cell.get(name) for name in columns] for cell in report.cells],
+        # The largest part by far, which the page unpacks only when a ladder is opened.
+        "ladders": base64.b64encode(
+            gzip.compress(_json(report.ladders).encode(), 4, mtime=0)
+        ).decode(),
+        "rung_fields": Rung._fields,
+        "charts": all_charts(),
+    }
+    # With no `<`, no text of a user's can end the script element.
+    return _json(data).replace("<", "\\u003c")
+
+
+def is_page(path: Path) -> bool:
+    with path.open("rb") as file:
+        return b'<meta name="generator" content="pqtls">' in file.read(200)
+
+
+def page(report: Report, cache: Path | None = None) -> str:
+    """`cache` is a folder in which to keep the chart library."""
+
+    def read(name: str) -> str:
+        return (WEB / name).read_text(encoding="utf-8")
+
+    parts = {
+        "title": html.escape(report.title),
+        "style": read("style.css"),
+        "data": _data(report),
+        "library": chart_library(cache),
+        "script": "\n".join(read(f"{name}.js") for name in SCRIPTS),
+    }
+    # In one pass, so that nothing that was put in is searched for places to fill.
+    return re.sub(r"\{\{(\w+)\}\}", lambda found: parts[found[1]], read("page.html"))

@@ -1,0 +1,90 @@
+"""A paper's figures beside ours, for the scenarios that reproduce one."""
+
+import csv
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from pqtls.analysis.algorithms import TABLE
+from pqtls.analysis.report.cells import Cell
+from pqtls.analysis.report.links import WAYS, Link, rtt_ms
+
+FOLDER = TABLE.parent / "published"
+
+# The round trip in ms, the loss in % both ways, and the rate in kbit/s up and down.
+Conditions = tuple[float, tuple[float, ...], tuple[float | None, ...]]
+Figures = Iterator[tuple[Conditions | None, str, str]]  # None: on any link. Our column; theirs.
+
+
+@dataclass(frozen=True)
+class Paper:
+    file: str
+    credit: str
+    note: str
+    figures: Callable[[Mapping[str, str]], Figures]
+
+
+def _fitzgibbon(row: Mapping[str, str]) -> Figures:
+    yield from ((None, column, row[column]) for column in ("server_bytes", "client_bytes"))
+
+
+def _tum(row: Mapping[str, str]) -> Figures:
+    yield (0, (0, 0), (None, None)), "handshake_ms_p50", row["unshaped_ms"]
+    yield (0, (0, 0), (None, 1000)), "handshake_ms_p50", row["rate_1mbit_ms"]
+    yield (1000, (0, 0), (None, None)), "handshake_ms_p50", row["rtt_1000ms_ms"]
+
+
+def _paquin(row: Mapping[str, str]) -> Figures:
+    link = float(row["rtt_ms"]), (float(row["loss_percent"]),) * 2, (None, None)
+    yield from ((link, column, row[column]) for column in ("connect_ms_p50", "connect_ms_p95"))
+
+
+# By the scenario's name. scenarios/published/README.md says more of each.
+PAPERS = {
+    "fitzgibbon-2024": Paper(
+        "fitzgibbon-2024-handshake-bytes.csv",
+        "Fitzgibbon and Ottaviani, “Constrained Device Performance Benchmarking with the "
+        "Implementation of Post-Quantum Cryptography”, Cryptography 8(2):21, 2024, Table 3. "
+        "doi:10.3390/cryptography8020021",
+        "Their client sent other extensions, so only differences in client_bytes between KEMs "
+        "carry over. HQC-192 then had a ciphertext 48 bytes longer.",
+        _fitzgibbon,
+    ),
+    "tum-2023": Paper(
+        "tum-2023-latency.csv",
+        "Sosnowski et al., “The Performance of Post-Quantum TLS 1.3”, CoNEXT 2023. "
+        "doi:10.1145/3624354.3630585",
+        "Unshaped times depend on the CPU. The rate-limited link compares by time, and the "
+        "1,000 ms link by round trips.",
+        _tum,
+    ),
+    "paquin-2020": Paper(
+        "paquin-2020-loss.csv",
+        "Paquin, Stebila and Tamvada, “Benchmarking Post-Quantum Cryptography in TLS”, "
+        "PQCrypto 2020.",
+        "The paper took 5,000 handshakes a cell and retried failures. pqtls retries none.",
+        _paquin,
+    ),
+}
+
+
+def _conditions(link: Link) -> Conditions:
+    loss, rate = (tuple(link[way][key] for way in WAYS) for key in ("loss_percent", "rate_kbit"))
+    return rtt_ms(link), loss, rate
+
+
+def beside_ours(scenario: Mapping[str, Any], cells: Sequence[Cell]) -> dict[str, Any] | None:
+    """Only for cells that were measured under the paper's conditions."""
+    paper = PAPERS.get(scenario["name"])
+    if paper is None:
+        return None
+    with (FOLDER / paper.file).open(newline="", encoding="utf-8") as file:
+        theirs = {(row["kem"], row["sig"]): row for row in csv.DictReader(file)}
+    rows = [
+        {"key": cell["key"], "column": column, "published": float(value)}
+        for cell in cells
+        if cell["outcome"] == "ok" and (row := theirs.get((cell["kem"], cell["sig"])))
+        for conditions, column, value in paper.figures(row)
+        if conditions in (None, _conditions(scenario["links"][cell["link"]]))
+    ]
+    return {"credit": paper.credit, "note": paper.note, "rows": rows} if rows else None

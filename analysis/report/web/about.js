@@ -1,0 +1,44 @@
+// Published figures, warnings, the environment and the calibration.
+
+function showPublished() {
+  const paper = report.runs[currentView().run].published;
+  $("#published").hidden = !paper;
+  if (!paper) return;
+  const rows = paper.rows.filter(({ key }) => passes(cells[key])).map((row) => {
+    const cell = cells[row.key];
+    const [ours, isTime] = [cell[row.column], row.column.includes("_ms")];
+    return [
+      cellLink(cell), cell.link, row.column,
+      row.published.toLocaleString("en"),
+      (isTime ? ms : count)(ours),
+      isTime ? interval(cell, row.column) : "",
+      ours == null ? EMPTY : `${FIXED[2].format(ours / row.published)}×`,
+    ];
+  });
+  const headings = ["Pair", "Link", "Figure", ">Published", ">Ours", ">95 % interval", ">Ratio"];
+  $("#published div").replaceChildren(
+    element("p", {}, paper.credit), note(paper.note), plainTable(headings, rows));
+}
+
+function showWarnings() {
+  const items = [
+    report.warnings.map((text) => element("li", {}, text)),
+    itemsByText(cells.filter((cell) => cell.warnings), (cell) => cell.warnings, "cell_id"),
+  ].flat();
+  const [first, rest] = [items.splice(0, report.warnings.length + 5), items];
+  $("#warnings div").append(element("div", {},
+    first.length ? element("ul", {}, first) : note("None."),
+    rest.length > 0 && element("details", {},
+      element("summary", {}, `${count(rest.length)} more`), element("ul", {}, rest))));
+}
+
+function showEnvironment() {
+  const run = report.runs[currentView().run];
+  $("#environment div").replaceChildren(element("div", {},
+    report.runs.length > 1 && note(`Of the run ${run.label}.`),
+    run.facts.map((facts) => element("dl", {}, definitions(facts))),
+    element("h3", {}, "Links, as probes measured them"),
+    run.calibrations.length
+      ? plainTable(["Link", "Asked", "Measured", "Shaped by"], run.calibrations)
+      : note("No link was calibrated.")));
+}

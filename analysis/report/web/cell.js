@@ -1,0 +1,76 @@
+// One cell: its figures, its parts and its two packet ladders.
+
+function tiles(cell) {
+  const tile = (label, value, detail) =>
+    element("div", {}, label, element("b", {}, value), detail);
+  const time = (label, column) => {
+    if (cell[column] == null) return tile(label, EMPTY, "too few finished handshakes");
+    const span = interval(cell, column);
+    return tile(label, `${ms(cell[column])} ms`, span === EMPTY ? "no interval" : `95 %: ${span}`);
+  };
+  return element("div", { class: "tiles" },
+    time("Connect, median", "connect_ms_p50"),
+    time("Connect, p95", "connect_ms_p95"),
+    tile("TLS bytes", count(cell.total_bytes),
+      `${count(cell.client_bytes)} up, ${count(cell.server_bytes)} down`),
+    tile("Round trips", count(cell.round_trips), "after TCP's own"),
+    tile("Handshakes", count(cell.n), `${count(cell.failures)} failed`));
+}
+
+function everyColumn(cell) {
+  const names = report.summary_columns.filter((name) => cell[name] != null && cell[name] !== "");
+  return element("details", {},
+    element("summary", {}, "Its row of summary.csv"),
+    element("dl", {}, definitions(names.map((name) => [name, String(cell[name])]))));
+}
+
+function ladderPanels(cell) {
+  const panels = element("div", { class: "panels cell-panels ladders" });
+  later(async () => {
+    const ladders = await laddersOf(cell);
+    const figures = ladders.map((ladder) =>
+      figure("ladder", ladder.rungs, { caption: ladder.title, remark: sentence(ladder.why) }));
+    panels.append(...figures.filter(Boolean));
+    if (!ladders.length) {
+      panels.append(note("None: no attempt was timed, or the run's evidence lacks its ladders."));
+    }
+  });
+  return [
+    element("h3", {}, "Packet ladders"),
+    note("As the client's capture saw them, in order and not to scale. Shaded rungs are waits; " +
+      "those under 0.5 % of the time are left out."),
+    panels,
+  ];
+}
+
+function cellPanel(cell, close) {
+  const view = report.views[cell.view];
+  const alert = (text) => element("p", { class: "alert" }, text);
+  const parts = ["cell-anatomy", "cell-why"].map((name) =>
+    figure(name, [cell], {
+      caption: report.charts[name].title,
+      remark: name === "cell-why" ? sentence(cell.why) : null,
+    }));
+  return element("div", {},
+    element("div", { class: "heading" }, element("h2", {}, cell.pair), close),
+    note(report.runs.length > 1 && `Run ${cell.run_label}. `, `Link ${view.label}. `,
+      `Level: ${cell.level}. Status: ${cell.status}.`),
+    cell.outcome === "ok" ? tiles(cell) : alert(`${cell.outcome}: ${cell.reason}`),
+    cell.warnings ? alert(cell.warnings) : null,
+    element("div", { class: "panels cell-panels" }, parts),
+    cell.outcome !== "unsupported" && ladderPanels(cell),
+    everyColumn(cell));
+}
+
+function openCell(cell) {
+  const dialog = $("#cell");
+  dialog.replaceChildren(cellPanel(cell, button("Close", () => dialog.close())));
+  if (!dialog.open) dialog.showModal();
+  dialog.scrollTop = 0;
+}
+
+$("#cell").addEventListener("click", ({ target, clientX, clientY }) => {
+  const { left, right, top, bottom } = target.getBoundingClientRect();
+  const outside = clientX < left || clientX > right || clientY < top || clientY > bottom;
+  if (target === $("#cell") && outside) target.close();
+});

@@ -1,0 +1,78 @@
+// Draws the definitions of charts/ with the rows that the reader has chosen.
+
+// Above this many rows, a canvas is much quicker than SVG.
+const MAX_SVG_ROWS = 1000;
+// Errors only: Vega warns of every layer that has no rows, which is usual here.
+const EMBED = { mode: "vega-lite", actions: false, logLevel: 1 };
+const drawn = new Map();
+let queue = Promise.resolve();
+let waiting = 0;
+
+// The same choice as export.rows_for.
+function rowsFor(chart, pool) {
+  const able = pool.filter((cell) =>
+    !chart.needs.length ||
+    (cell.outcome === "ok" && chart.needs.every((name) => cell[name] != null)));
+  const ranked = [...able].sort((a, b) => a.prominence - b.prominence);
+  const units = distinct(ranked, chart.unit);
+  const kept = new Set(units.slice(0, chart.limit ?? Infinity));
+  return { rows: able.filter((cell) => kept.has(cell[chart.unit])), of: units.length };
+}
+
+// One job at a time, with a pause between, so that the page answers while it draws.
+function later(job) {
+  waiting += 1;
+  document.body.setAttribute("aria-busy", "true");
+  queue = queue
+    .then(() => new Promise((resume) => setTimeout(resume)))
+    .then(job)
+    .catch((error) => console.error(error))
+    .then(() => document.body.setAttribute("aria-busy", String(--waiting > 0)));
+}
+
+async function draw(place, chart, rows) {
+  for (const [old, result] of drawn) {
+    if (!old.isConnected) {
+      result.finalize();
+      drawn.delete(old);
+    }
+  }
+  if (!place.isConnected) return;
+  const used = new Set(JSON.stringify(chart.spec).match(/\w+/g)).add("key");
+  const fields = Object.keys(rows[0]).filter((name) => used.has(name));
+  const values = rows.map((row) => Object.fromEntries(fields.map((name) => [name, row[name]])));
+  const room = { name: "room", value: Math.max(300, place.clientWidth) };
+  const spec = { ...chart.spec, params: [room, ...chart.spec.params.slice(1)], data: { values } };
+  const renderer = rows.length > MAX_SVG_ROWS ? "canvas" : "svg";
+  const target = place.appendChild(element("div"));
+  const result = await vegaEmbed(target, spec, { ...EMBED, renderer });
+  drawn.set(place, result);
+  place.style.minHeight = "";
+  if (!["cell", "ladder"].includes(chart.scope)) {
+    result.view.addEventListener("click", (_, item) => {
+      if (cells[item?.datum?.key]) openCell(cells[item.datum.key]);
+    });
+  }
+}
+
+async function save(place, name) {
+  const svg = new Blob([await drawn.get(place).view.toSVG()], { type: "image/svg+xml" });
+  const href = URL.createObjectURL(svg);
+  element("a", { href, download: `${name}.svg` }).click();
+  setTimeout(() => URL.revokeObjectURL(href), 60_000);
+}
+
+// Null if no row has the chart's figures. A chart that may `scroll` is never shrunk to fit.
+function figure(name, pool, { caption, remark, scroll } = {}) {
+  const chart = report.charts[name];
+  const { rows, of } = chart.scope === "ladder" ? { rows: pool } : rowsFor(chart, pool);
+  if (!rows.length) return null;
+  const place = element("div", { class: scroll ? "scroll" : "fit", style: "min-height: 200px" });
+  later(() => draw(place, chart, rows));
+  const some = chart.limit && of > chart.limit &&
+    `${chart.limit} of ${count(of)} pairs: those in the findings first. Filter to see others.`;
+  return element("figure", { "data-chart": name, "aria-label": chart.title },
+    caption && element("figcaption", {}, caption),
+    place,
+    element("footer", {}, note(some || remark), button("Save SVG", () => save(place, name))));
+}

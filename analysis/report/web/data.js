@@ -1,0 +1,48 @@
+// The report's data (see model.py), and what the reader has chosen.
+
+const report = JSON.parse($("#data").textContent);
+const cells = report.cells.map((row) =>
+  Object.fromEntries(report.columns.map((name, place) => [name, row[place]])));
+
+const FILTERS = {
+  level: "NIST level",
+  kem_family: "KEM",
+  sig_family: "Signature",
+  status: "Status",
+  outcome: "Outcome",
+};
+const state = { view: 0, filters: {}, search: "" };
+
+function passes(cell) {
+  const pair = cell.pair.toLowerCase();
+  return (
+    Object.entries(state.filters).every(([name, value]) => !value || cell[name] === value) &&
+    state.search.toLowerCase().split(/\s+/).every((word) => pair.includes(word))
+  );
+}
+
+const currentView = () => report.views[state.view];
+const shownCells = () => cells.filter((cell) => cell.view === state.view && passes(cell));
+const distinct = (rows, name) => [...new Set(rows.map((row) => row[name]))];
+
+function groupedBy(rows, key) {
+  const groups = new Map();
+  for (const row of rows) {
+    if (!groups.has(key(row))) groups.set(key(row), []);
+    groups.get(key(row)).push(row);
+  }
+  return [...groups];
+}
+
+let unpacked;
+
+async function laddersOf(cell) {
+  if (!unpacked) {
+    const bytes = Uint8Array.from(atob(report.ladders), (letter) => letter.charCodeAt(0));
+    const stream = new Blob([bytes]).stream().pipeThrough(new DecompressionStream("gzip"));
+    unpacked = new Response(stream).json();
+  }
+  const named = (rung) => Object.fromEntries(report.rung_fields.map((name, i) => [name, rung[i]]));
+  const ladders = (await unpacked)[cell.key] ?? [];
+  return ladders.map((ladder) => ({ ...ladder, rungs: ladder.rungs.map(named) }));
+}

@@ -1,0 +1,56 @@
+// Elements and figures. Text reaches the page only as text nodes, never as markup.
+
+const $ = (selector) => document.querySelector(selector);
+const EMPTY = "–";
+
+function element(tag, attributes = {}, ...children) {
+  const node = document.createElement(tag);
+  for (const [name, value] of Object.entries(attributes)) {
+    if (typeof value === "function") node.addEventListener(name, value);
+    else if (value != null) node.setAttribute(name, value);
+  }
+  node.append(...children.flat(Infinity).filter((child) => child != null && child !== false));
+  return node;
+}
+
+const note = (...words) => element("p", { class: "note" }, words);
+const button = (label, click, more = {}) =>
+  element("button", { type: "button", click, ...more }, label);
+
+const definitions = (pairs) =>
+  pairs.flatMap(([term, text]) => [element("dt", {}, term), element("dd", {}, text)]);
+
+// `options` are [value, label].
+function menu(label, name, options, value, change) {
+  const items = options.map(([value, text]) => element("option", { value }, text));
+  const select = element("select", { name, change: () => change(select.value) }, items);
+  select.value = value;
+  return element("label", {}, label, select);
+}
+
+// A heading that starts with ">" is that of a column of figures.
+function plainTable(headings, rows) {
+  const look = (place) => ({ class: headings[place].startsWith(">") ? "figure" : null });
+  const head = headings.map((text, place) => element("th", look(place), text.replace(/^>/, "")));
+  const body = rows.map((row) =>
+    element("tr", {}, row.map((value, place) => element("td", look(place), value))));
+  const parts = [element("thead", {}, element("tr", {}, head)), element("tbody", {}, body)];
+  return element("div", { class: "scroll" }, element("table", {}, parts));
+}
+
+const decimals = (least, most) =>
+  new Intl.NumberFormat("en", { minimumFractionDigits: least, maximumFractionDigits: most });
+const COUNT = decimals(0, 1);
+const FIXED = [0, 1, 2, 3].map((digits) => decimals(digits, digits));
+
+const count = (value) => (value == null ? EMPTY : COUNT.format(value));
+const ms = (value) =>
+  value == null ? EMPTY : FIXED[value < 10 ? 3 : value < 100 ? 2 : 1].format(value);
+const sentence = (words) => words && `${words[0].toUpperCase()}${words.slice(1)}.`;
+const counted = (number, noun) => `${count(number)} ${noun}${number === 1 ? "" : "s"}`;
+
+function interval(cell, column) {
+  const [low, high] = [cell[`${column}_low`], cell[`${column}_high`]];
+  if (low == null || cell[column] == null) return EMPTY;
+  return high == null ? `from ${ms(low)}` : `${ms(low)} to ${ms(high)}`;
+}

@@ -1,0 +1,84 @@
+// The controls, and the first drawing.
+
+function showFiltered() {
+  const all = cells.filter((cell) => cell.view === state.view).length;
+  $("#filters output").textContent = `${count(shownCells().length)} of ${counted(all, "cell")}`;
+  table.limit = PAGE_ROWS;
+  showTable();
+  showPublished();
+  showCharts();
+}
+
+function viewMenus() {
+  const { run, label } = currentView();
+  const views = report.views.map((view, number) => ({ ...view, number }));
+  const chooseRun = (number) => {
+    const own = views.filter((view) => view.run === Number(number));
+    showView((own.find((view) => view.label === label) ?? own[0]).number);
+  };
+  const runs = distinct(views, "run").map((number) => [number, report.runs[number].label]);
+  const links = views.filter((view) => view.run === run).map((view) => [view.number, view.label]);
+  return [
+    runs.length > 1 && menu("Run", "run", runs, run, chooseRun),
+    links.length > 1 && menu("Link", "link", links, state.view, (n) => showView(Number(n))),
+  ].filter(Boolean);
+}
+
+function filterMenus() {
+  const menus = Object.entries(FILTERS).map(([name, label]) => {
+    const values = distinct(cells, name).sort();
+    const options = [["", name.endsWith("family") ? "any family" : "any"], ...values.map((value) => [value, value])];
+    return values.length > 1 && menu(label, name, options, "", (value) => {
+      state.filters[name] = value;
+      showFiltered();
+    });
+  });
+  let typing;
+  const input = ({ target }) => {
+    state.search = target.value;
+    clearTimeout(typing);
+    typing = setTimeout(showFiltered, 200);
+  };
+  const search = element("input", { type: "search", name: "search", placeholder: "mlkem falcon", input });
+  return [...menus.filter(Boolean), element("label", {}, "Name", search), element("output")];
+}
+
+function showView(number) {
+  state.view = number;
+  const focused = $("#views :focus")?.name;
+  $("#views").replaceChildren(...viewMenus());
+  if (focused) $(`#views [name=${focused}]`)?.focus();
+  const run = report.runs[currentView().run];
+  const own = cells.filter((cell) => report.views[cell.view].run === currentView().run);
+  const handshakes = counted(own.reduce((sum, cell) => sum + cell.n, 0), "handshake");
+  $("#outline").textContent = [
+    report.runs.length > 1 && run.label,
+    counted(own.length, "cell"), handshakes, run.machine, run.date,
+  ].filter(Boolean).join(" · ");
+  showFindings();
+  showEnvironment();
+  showFiltered();
+}
+
+function redrawOnResize() {
+  let [width, timer] = [innerWidth, null];
+  addEventListener("resize", () => {
+    if (innerWidth === width) return;  // A phone's address bar changes only the height.
+    width = innerWidth;
+    clearTimeout(timer);
+    timer = setTimeout(showCharts, 200);
+  });
+}
+
+showWarnings();
+if (cells.length) {
+  $("#filters").append(...filterMenus());
+  $("#filters").hidden = cells.length === 1;
+  $("#filters").addEventListener("submit", (event) => event.preventDefault());
+  showView(0);
+  redrawOnResize();
+} else {
+  for (const section of document.querySelectorAll("section:not(#warnings)")) section.hidden = true;
+  $("#outline").textContent = "No cell has been measured yet.";
+}
+later(() => {});

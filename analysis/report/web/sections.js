@@ -1,0 +1,78 @@
+// The sections that hold charts. One with nothing to show is hidden.
+
+const HEATMAPS = [
+  { shown: "size", tabs: { size: "Size", "round-trips": "Round trips" } },
+  { shown: "median", tabs: { median: "Median time", p95: "p95 time" } },
+];
+const MAX_CAUSES = 4;
+
+function heatmapPanel(panel, shown) {
+  const choose = (name) => {
+    panel.shown = name;
+    const fresh = heatmapPanel(panel, shown);
+    node.replaceWith(fresh);
+    fresh.querySelector("[aria-pressed=true]").focus({ preventScroll: true });
+  };
+  const caption = Object.entries(panel.tabs).map(([name, label]) =>
+    button(label, () => choose(name), { "aria-pressed": name === panel.shown }));
+  const gaps = shown.some((cell) => cell.outcome !== "ok");
+  const remark = gaps && "Grey (–): unsupported. Orange (×): failed.";
+  const node = figure(panel.shown, shown, { caption, remark, scroll: true });
+  // Two heatmaps share a line only if both fit it.
+  node.style.setProperty("--needs", `${distinct(shown, "kem").length * 50 + 160}px`);
+  return node;
+}
+
+function showHeatmaps(shown) {
+  $("#heatmaps").hidden = cells.length < 2 || !shown.length;
+  if ($("#heatmaps").hidden) return;
+  $("#heatmaps .panels").replaceChildren(...HEATMAPS.map((panel) => heatmapPanel(panel, shown)));
+  const gaps = shown.filter((cell) => cell.outcome !== "ok");
+  const reason = (cell) => `${cell.outcome}. ${cell.reason}`;
+  $("#heatmaps .reasons").replaceChildren(...itemsByText(gaps, reason));
+}
+
+function showChart(name, pool, ...more) {
+  const section = $(`#${name}`);
+  section.querySelectorAll("figure, .reasons").forEach((node) => node.remove());
+  const node = figure(name, pool);
+  section.hidden = !node;
+  if (node) section.append(node, ...more);
+}
+
+function causes(pool) {
+  const told = rowsFor(report.charts.why, pool).rows.filter((cell) => cell.why);
+  told.sort((a, b) => b.connect_ms_p50 - a.connect_ms_p50);
+  const items = itemsByText(told, (cell) => cell.why);
+  const rest = items.length > MAX_CAUSES && element("li", {}, "Choose a bar for the others.");
+  return element("ul", { class: "reasons" }, items.slice(0, MAX_CAUSES), rest);
+}
+
+function showSweeps() {
+  const ofRun = (sweep) => report.views[Object.keys(sweep.steps)[0]].run === currentView().run;
+  const through = report.sweeps.filter((sweep) => state.view in sweep.steps);
+  const figures = (through.length ? through : report.sweeps.filter(ofRun)).flatMap((sweep) => {
+    const pool = cells
+      .filter((cell) => cell.view in sweep.steps && passes(cell))
+      .map((cell) => ({ ...cell, step: sweep.steps[cell.view] }));
+    return [`${sweep.parameter}-median`, `${sweep.parameter}-p95`].map((name) =>
+      figure(name, pool, { caption: report.charts[name].title, remark: `With ${sweep.held}.` }));
+  }).filter(Boolean);
+  $("#sweeps .panels").replaceChildren(...figures);
+  $("#sweeps").hidden = !figures.length;
+}
+
+function showCharts() {
+  const shown = shownCells();
+  const several = cells.length > 1 ? shown : [];
+  if (cells.length === 1) $("#only-cell").replaceChildren(cellPanel(cells[0]));
+  $("#only-cell").hidden = cells.length !== 1;
+  showHeatmaps(shown);
+  showChart("anatomy", several);
+  showChart("why", several, causes(several));
+  showChart("pareto", shown.length > 1 ? shown : []);
+  showChart("distributions", shown);
+  showSweeps();
+  const twins = new Set(distinct(shown, "twin"));
+  showChart("runs", cells.filter((cell) => twins.has(cell.twin)));
+}

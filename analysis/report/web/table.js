@@ -1,0 +1,87 @@
+// The sortable table. Each figure carries its exact value in `data-value`.
+
+const PAGE_ROWS = 50;
+const table = { column: null, descending: false, limit: PAGE_ROWS, everyView: false };
+
+function tableColumns(rows) {
+  const differ = (name) => distinct(rows, name).length > 1;
+  const any = (name) => rows.some((cell) => cell[name]);
+  const text = (name, title, show = (cell) => cell[name]) => ({ name, title, show });
+  const numeric = (name, title, format) =>
+    ({ name, title, show: (cell) => format(cell[name], cell), class: "figure" });
+  return [
+    text("pair", "KEM × signature", cellLink),
+    differ("run_label") && text("run_label", "Run"),
+    ...["link", "mode", "chain"].map((name) =>
+      differ(name) && text(name, name[0].toUpperCase() + name.slice(1))),
+    text("level", "Level"),
+    any("reason") && text("outcome", "Outcome"),
+    numeric("n", "n", count),
+    any("failures") && numeric("failures", "Failed", count),
+    numeric("client_bytes", "Client bytes", count),
+    numeric("server_bytes", "Server bytes", count),
+    numeric("round_trips", "Round trips", count),
+    numeric("connect_ms_p50", "Connect ms, median", ms),
+    numeric("connect_ms_p50_low", "95 % interval", (_, cell) => interval(cell, "connect_ms_p50")),
+    numeric("connect_ms_p95", "Connect ms, p95", ms),
+    numeric("handshake_ms_p50", "Handshake ms, median", ms),
+    numeric("first_byte_ms_p50", "First byte ms, median", ms),
+  ].filter(Boolean);
+}
+
+// Empty figures come last in either direction.
+function inOrder(a, b) {
+  const [x, y] = [a[table.column], b[table.column]];
+  if (x == null || y == null) return (x == null) - (y == null);
+  const order = typeof x === "number" ? x - y : x.localeCompare(y, "en", { numeric: true });
+  return table.descending ? -order : order;
+}
+
+function tableHeading(column) {
+  const sorted = table.column === column.name;
+  const sort = () => {
+    Object.assign(table, { column: column.name, descending: sorted && !table.descending });
+    showTable();
+    $("#table [aria-sort] button").focus({ preventScroll: true });
+  };
+  const direction = sorted ? (table.descending ? "descending" : "ascending") : null;
+  return element("th", { class: column.class, "aria-sort": direction }, button(column.title, sort));
+}
+
+function tableRow(cell, columns) {
+  const field = ({ name, show, class: look }) =>
+    element("td", {
+      class: look,
+      "data-column": name,
+      "data-value": cell[name] ?? "",
+      title: name === "outcome" ? cell.reason : null,
+    }, show(cell));
+  return element("tr", { "data-cell": cell.cell_id }, columns.map(field));
+}
+
+function showTable() {
+  const rows = table.everyView ? cells.filter(passes) : shownCells();
+  if (table.column) rows.sort(inOrder);
+  const columns = tableColumns(rows);
+  $("#table .scroll").replaceChildren(element("table", {},
+    element("thead", {}, element("tr", {}, columns.map(tableHeading))),
+    element("tbody", {}, rows.slice(0, table.limit).map((cell) => tableRow(cell, columns)))));
+  const more = () => {
+    table.limit *= 5;
+    showTable();
+  };
+  $("#table > .note").replaceChildren(element("span", {},
+    `${count(Math.min(table.limit, rows.length))} of ${counted(rows.length, "cell")}. `,
+    "Sorting is not ranking: times whose intervals overlap are not told apart.",
+    rows.length > table.limit && button("Show more", more)));
+}
+
+if (report.views.length > 1) {
+  const change = ({ target }) => {
+    table.everyView = target.checked;
+    showTable();
+  };
+  $("#table .controls").append(element("label", {},
+    element("input", { type: "checkbox", name: "every-view", change }),
+    report.runs.length > 1 ? "Every run and link" : "Every link"));
+}
