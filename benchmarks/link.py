@@ -76,8 +76,10 @@ def lanes(image: str, stations: Stations, network: Network) -> Figure:
     cell = Cell(algorithms("kem")["mlkem768"], algorithms("sig")["mldsa65"], link)
     with handshaker(image, stations, [cell]) as measure:
         one = measure(network, cell, HANDSHAKES)
-        # An attempt takes over 250 ms, so starts 25 ms apart keep all eight lanes full.
-        eight = measure(network, cell, HANDSHAKES, lanes=8, gap_ms=25)
+        # Spaced as `--lanes 8` spaces them. The server's flight takes over two such gaps, so a
+        # shared rate limit would show.
+        gap_ms = one["first_byte_ms"].median() / 8
+        eight = measure(network, cell, HANDSHAKES, lanes=8, gap_ms=gap_ms)
     one_ms, eight_ms = (rows["connect_ms"].median() for rows in (one, eight))
     return Figure("8 lanes / 1 at 1 Mbit/s, ms", eight_ms, one_ms, 0.03 * one_ms)
 
