@@ -24,17 +24,20 @@ class Change:
         return self.new - self.old
 
 
+def _allowed_miss(cells: int) -> float:
+    """Bonferroni's correction: the 5 % is shared among two bounds of two medians in each cell."""
+    return (1 - CONFIDENCE) / (4 * max(cells, 1))
+
+
 def attempts_needed(cells: int) -> int:
     """With fewer, even the fastest and the slowest attempt are too likely to miss the median."""
-    return math.ceil(math.log2(2 * max(cells, 1) / (1 - CONFIDENCE)))
+    return math.ceil(-math.log2(_allowed_miss(cells)))
 
 
 @cache
 def _outer_rank(n: int, cells: int) -> int:
-    """From 1; or 0, if there is none. Bonferroni's correction shares the 5 % among the cells."""
-    return int(
-        np.searchsorted(bdtr(np.arange(n + 1), n, 0.5), (1 - CONFIDENCE) / 2 / cells, "right")
-    )
+    """From 1; or 0, if there is none. The number of values below the true median is binomial."""
+    return int(np.searchsorted(bdtr(np.arange(n + 1), n, 0.5), _allowed_miss(cells), "right"))
 
 
 def _median(ordered: Sample, cells: int) -> tuple[float, float, float]:
@@ -46,14 +49,13 @@ def _median(ordered: Sample, cells: int) -> tuple[float, float, float]:
 
 
 def change_in_median(old: Sample, new: Sample, cells: int) -> Change:
-    """Of sorted samples. The two order-statistic intervals are joined by the MOVER method."""
-    (old_low, before, old_high), (new_low, after, new_high) = (
-        _median(s, cells) for s in (old, new)
-    )
-    if math.isinf(before) or math.isinf(after):
-        low = -math.inf if math.isinf(old_high) else new_low - old_high
-        high = math.inf if math.isinf(new_high) else new_high - old_low
-    else:
-        low = after - before - math.hypot(after - new_low, old_high - before)
-        high = after - before + math.hypot(new_high - after, before - old_low)
+    """Of sorted samples, whatever their distributions.
+
+    Adding the two medians' errors in quadrature would be tighter, but misses too often under
+    loss, where a sample's median can jump by a second.
+    """
+    old_low, before, old_high = _median(old, cells)
+    new_low, after, new_high = _median(new, cells)
+    low = -math.inf if math.isinf(old_high) else new_low - old_high
+    high = math.inf if math.isinf(new_high) else new_high - old_low
     return Change(before, after, low, high)

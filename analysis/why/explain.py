@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import pairwise
 
 from pqtls.analysis.capture import Handshake, Packet
 from pqtls.analysis.capture.round_trips import DEFAULT_INITIAL_WINDOW, count_round_trips
@@ -13,8 +12,9 @@ from pqtls.analysis.why.known import Known
 from pqtls.analysis.why.ladder import CAUSES, PARTS, Cause, Json, Ladder
 from pqtls.analysis.why.server_steps import server_step
 from pqtls.analysis.why.walk import BURST_NS, Span, Walk
+from pqtls.analysis.why.windows import flights, initial_window, window_trips
 from pqtls.analysis.why.wire import measure_wire
-from pqtls.analysis.why.words import flights, window_trips, words
+from pqtls.analysis.why.words import words
 
 MAX_WAITS = 48
 _PLACES = {int(cause): PARTS.index(part) for cause, (part, _) in CAUSES.items()}
@@ -49,7 +49,8 @@ def ladder_of(handshake: Handshake, known: Known = _NOTHING) -> Ladder:
     round_trips = None
     if finished is not None and server_bytes is not None:
         packets = handshake.packets[: finished + 1]
-        window = _window(packets, known)
+        wire = measure_wire(packets, known.link)
+        window = initial_window(Walk(packets, wire), known) or DEFAULT_INITIAL_WINDOW
         round_trips = count_round_trips(packets, server_bytes, handshake.max_segment_bytes, window)
     return Ladder.from_json(explain(handshake, round_trips, known).to_json(None))
 
@@ -74,13 +75,14 @@ def explain(handshake: Handshake, round_trips: int | None, known: Known) -> Acco
     spans = walk.spans[::-1]
     if known.client_cpu_ms is not None:
         spans = _within_cpu_time(spans, round(known.client_cpu_ms * 1e6))
-    window = _window(packets, known)
+    seen_window = initial_window(walk, known)
+    window = seen_window or DEFAULT_INITIAL_WINDOW
     client, server = flights(packets, True, client_bytes), flights(packets, False, server_bytes)
     if any(packet.retransmission for packet in packets):
         spans = _blame_loss(spans, Cause.CLIENT_WINDOW, client, window)
         spans = _blame_loss(spans, Cause.SERVER_WINDOW, server, window)
     causes = {cause for cause, span_ns in spans if span_ns > BURST_NS}
-    why = words(handshake, client, server, window, round_trips, causes)
+    why = words(handshake, client, server, seen_window, round_trips, causes)
     waits = _waits(spans, packets[-1].time_ns - packets[0].time_ns)
     return Account(rtt_us, why, arrows(packets, handshake.messages, wire, walk.acks), waits)
 
@@ -99,22 +101,6 @@ def _turns(
                     turns[index] = answered
                     break
     return turns
-
-
-def _window(packets: Sequence[Packet], known: Known) -> int:
-    """If it is not known: the server's segments before it first stalls for a round trip."""
-    if known.link:
-        return known.link.initial_window
-    wire = measure_wire(packets, None)
-    walk = Walk(packets, wire)
-    data = [packet for packet in packets if packet.new_bytes and not packet.from_client]
-    for count, (before, packet) in enumerate(pairwise(data), 1):
-        if packet.retransmission or packet.start != before.end or packet.acked != before.acked:
-            break
-        stalled = packet.time_ns - before.time_ns > wire.rtt_ns / 2 + 10 * BURST_NS
-        if stalled and walk.was_ready(before, packet):
-            return count
-    return DEFAULT_INITIAL_WINDOW
 
 
 def _within_cpu_time(spans: list[Span], cpu_ns: int) -> list[Span]:

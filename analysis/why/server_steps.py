@@ -48,7 +48,7 @@ def _later_segment(walk: Walk, previous: int, index: int, known: Known) -> int:
         if idle_ns > BURST_NS and (ack := _releasing_ack(walk, previous, index, ready)):
             return walk.round_trip(ack, index, Cause.SERVER_WINDOW, Cause.UNEXPLAINED)
         if not ready and not (known.link and _left_together(wire, before, packet, idle_ns)):
-            if packet.start < SEND_BUFFER_BYTES:
+            if packet.start < SEND_BUFFER_BYTES and _outweighs(walk, before, idle_ns):
                 return _computed(walk, index, known)
             excess = Cause.SERVER
         elif walk.is_timer(idle_ns) and (known.link is None or known.link.lossy):
@@ -61,6 +61,17 @@ def _later_segment(walk: Walk, previous: int, index: int, known: Known) -> int:
     walk.spend(excess)
     walk.owed_ns = max(-idle_ns, 0) if known.link else 0
     return previous
+
+
+def _outweighs(walk: Walk, before: Packet, idle_ns: float) -> bool:
+    """Whether a gap is long enough to show that the server was computing all through its flight.
+
+    A short one may be a hiccup, and must not turn the round trips before it into the server's.
+    """
+    first = next(
+        p for p in walk.packets if p.new_bytes and not p.from_client and p.acked == before.acked
+    )
+    return 8 * idle_ns > before.time_ns - first.time_ns
 
 
 def _left_together(wire: Wire, before: Packet, packet: Packet, idle_ns: float) -> bool:
@@ -135,21 +146,14 @@ def _computed(walk: Walk, index: int, known: Known) -> int:
     server_ns: float = walk.left_ns - wire.rtt_ns
     if ack.end == ack.start and first != index:
         # The kernel acknowledged the request at once, which times this very round trip.
-        between_ns = packet.time_ns - ack.time_ns - down_ns
+        between_ns = packet.time_ns - ack.time_ns - down_ns + ack.ip_bytes * wire.down_ns_per_byte
         # On a link of unknown delay, a late acknowledgement may be a delayed one.
         if known.link or server_ns - between_ns < wire.rtt_ns / 4 + OVERHEAD_NS:
             server_ns = between_ns
-        # Jitter spoils the arrivals, but not the server's own timestamps.
-        by_stamps_ns = stamped_ns(ack, packet)
-        if (
-            by_stamps_ns is not None
-            and known.link
-            and (
-                2 * wire.jitter_ns > TIMESTAMP_TICK_NS
-                or server_ns > by_stamps_ns + TIMESTAMP_TICK_NS
-            )
-        ):
-            server_ns = by_stamps_ns
+        # Jitter and a busy host spoil the arrivals, but not the server's own timestamps.
+        if known.link and (by_stamps_ns := stamped_ns(ack, packet)) is not None:
+            error_ns = max(2 * wire.jitter_ns, abs(server_ns - by_stamps_ns))
+            server_ns = by_stamps_ns if error_ns > TIMESTAMP_TICK_NS else server_ns
     # A lost segment with nothing behind it leaves no hole, only a server that seems slow.
     if known.usual_server_ms is not None:
         usual_ns = known.usual_server_ms * 1e6

@@ -2,8 +2,10 @@
 
 from collections.abc import Collection, Iterator, Sequence
 
-from pqtls.analysis.capture import Handshake, Packet
+from pqtls.analysis.capture import Handshake
+from pqtls.analysis.capture.round_trips import DEFAULT_INITIAL_WINDOW
 from pqtls.analysis.why.ladder import Cause
+from pqtls.analysis.why.windows import window_trips
 
 _LOSSES = {
     Cause.LOST_SYN: "a SYN or SYN-ACK was lost",
@@ -13,42 +15,28 @@ _LOSSES = {
 }
 
 
-def window_trips(segments: int, window: int) -> int:
-    """The waits for acknowledgements that a flight needs when the window doubles each time."""
-    return max((segments - 1) // window + 1, 1).bit_length() - 1
-
-
-def flights(packets: Sequence[Packet], from_client: bool, end: int) -> list[int]:
-    """The segments in each of one end's turns, as far as `end` in its stream."""
-    turns: dict[int, int] = {}
-    turn = 0
-    for packet in packets:
-        if packet.new_bytes and packet.start < end and packet.from_client == from_client:
-            if not packet.retransmission:
-                turn = packet.acked
-            turns[turn] = turns.get(turn, 0) + 1
-    return list(turns.values())
-
-
 def words(
     handshake: Handshake,
     client: Sequence[int],
     server: Sequence[int],
-    window: int,
+    seen_window: int | None,
     round_trips: int | None,
     causes: Collection[Cause],
 ) -> str:
     """`client` and `server` are their `flights`, and `causes` those on the critical path."""
     found = []
+    window = seen_window or DEFAULT_INITIAL_WINDOW
+    limit = f"{'the' if seen_window else 'an assumed'} initial window of {window}"
     # Where the capture cannot count round trips, only what was seen to cost time is named.
     waited = Cause.SERVER_WINDOW in causes or Cause.CLIENT_WINDOW in causes
     left = round_trips - 1 if round_trips else 99 * waited
     if handshake.end_of(False, "HelloRetryRequest") is not None:
         found.append("a HelloRetryRequest asks for another key share (+1 round trip)")
         left -= 1
-    for subject, segments in _large_flights(handshake, client, server, window):
+    for subject, segments, wait in _large_flights(handshake, client, server, window):
         if (trips := min(window_trips(segments, window), left)) > 0:
-            found.append(f"{subject} the initial window of {window} {_plus(trips)}")
+            hidden = "" if wait in causes else ", hidden behind other waits"
+            found.append(f"{subject} {limit} {_plus(trips, hidden)}")
             left -= trips
     left = left if round_trips else 0
     rest = " and ".join([text for cause, text in _LOSSES.items() if cause in causes])
@@ -62,16 +50,17 @@ def words(
 
 def _large_flights(
     handshake: Handshake, client: Sequence[int], server: Sequence[int], window: int
-) -> Iterator[tuple[str, int]]:
+) -> Iterator[tuple[str, int, Cause]]:
     hellos = sum([message.name == "ClientHello" for message in handshake.messages])
     for turn, segments in enumerate(client):
         if segments > window:
             what = "key share" if turn < hellos else "certificate"
-            yield f"the client's {what} makes {segments} segments, which exceed", segments
+            subject = f"the client's {what} makes {segments} segments, which exceed"
+            yield subject, segments, Cause.CLIENT_WINDOW
     for segments in server:
         if segments > window:
-            yield f"the server's {segments} segments exceed", segments
+            yield f"the server's {segments} segments exceed", segments, Cause.SERVER_WINDOW
 
 
-def _plus(trips: int) -> str:
-    return f"(+{trips} round trip{'s' * (trips > 1)})"
+def _plus(trips: int, remark: str = "") -> str:
+    return f"(+{trips} round trip{'s' * (trips > 1)}{remark})"

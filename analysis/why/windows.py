@@ -1,0 +1,44 @@
+"""Flights, and the congestion window that they have to fit."""
+
+from collections.abc import Sequence
+from itertools import pairwise
+
+from pqtls.analysis.capture import Packet
+from pqtls.analysis.why.known import Known
+from pqtls.analysis.why.walk import Walk
+from pqtls.analysis.why.wire import OVERHEAD_NS
+
+
+def window_trips(segments: int, window: int) -> int:
+    """The waits for acknowledgements that a flight needs when the window doubles each time."""
+    return max((segments - 1) // window + 1, 1).bit_length() - 1
+
+
+def flights(packets: Sequence[Packet], from_client: bool, end: int) -> list[int]:
+    """The segments in each of one end's turns, as far as `end` in its stream."""
+    turns: dict[int, int] = {}
+    turn = 0
+    for packet in packets:
+        if packet.new_bytes and packet.start < end and packet.from_client == from_client:
+            if not packet.retransmission:
+                turn = packet.acked
+            turns[turn] = turns.get(turn, 0) + 1
+    return list(turns.values())
+
+
+def initial_window(walk: Walk, known: Known) -> int | None:
+    """If it is not known: the server's segments before it first stalls for a round trip."""
+    if known.link:
+        return known.link.initial_window
+    if any(packet.retransmission for packet in walk.packets):
+        return None
+    wire = walk.wire
+    data = [packet for packet in walk.packets if packet.new_bytes and not packet.from_client]
+    count = 0
+    for before, packet in pairwise(data):
+        count = count + 1 if packet.acked == before.acked else 0
+        idle_ns = packet.time_ns - before.time_ns - packet.ip_bytes * wire.down_ns_per_byte
+        if count and idle_ns > wire.rtt_ns / 2 + OVERHEAD_NS:
+            for_ack = walk.was_ready(before, packet) and not walk.is_timer(idle_ns)
+            return count if for_ack else None
+    return None

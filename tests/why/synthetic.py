@@ -1,0 +1,66 @@
+"""Handshakes made up packet by packet, whose true parts are known because they were put in."""
+
+import random
+
+from pqtls.analysis.capture import Handshake, Message, Packet
+
+SYN, PSH, ACK = 2, 8, 16
+MSS, HEADERS, HELLO, FINISHED = 1448, 52, 300, 80
+
+
+def simulate(
+    rtt_ms=50,
+    keygen_ms=1,
+    server_ms=2,
+    verify_ms=3,
+    server_bytes=3000,
+    kbit=None,
+    jitter_ms=0,
+    seed=0,
+):
+    """A server in slow start from 10 segments, which writes its whole answer at once."""
+    draw = random.Random(seed)
+    packets, free_ms, last_ms = [], {True: 0, False: 0}, {True: 0, False: 0}
+    stamps = {}
+
+    def send(time_ms, own, start, size, acked, echo_ms, flags=ACK):
+        """Returns when it arrives."""
+        sending_ms = (size + HEADERS) * 8 / kbit if kbit else 0
+        free_ms[own] = max(free_ms[own], time_ms) + sending_ms
+        delay_ms = rtt_ms / 2 + draw.uniform(-jitter_ms, jitter_ms)
+        last_ms[own] = max(last_ms[own], free_ms[own] + delay_ms)
+        packets.append(
+            Packet(
+                round((time_ms if own else last_ms[own]) * 1e6), own, size + HEADERS, flags,
+                start, start + size, acked, 0, 1 + int(time_ms), 1 + int(echo_ms), False, size > 0,
+                start + size,
+            )
+        )  # fmt: skip
+        stamps[own] = time_ms
+        return last_ms[own]
+
+    now_ms = send(send(0, True, 0, 0, 0, 0, SYN), False, 0, 0, 0, 0, SYN | ACK)
+    send(now_ms, True, 0, 0, 0, stamps[False])
+    hello_ms = now_ms + keygen_ms
+    now_ms = send(hello_ms, True, 0, HELLO, 0, stamps[False], ACK | PSH)
+    send(now_ms, False, 0, 0, HELLO, hello_ms)
+    room = [(now_ms + server_ms, hello_ms)] * 10
+    for number, start in enumerate(range(0, server_bytes, MSS)):
+        size = min(MSS, server_bytes - start)
+        flags = ACK | PSH * (start + size == server_bytes)
+        now_ms = send(room[number][0], False, start, size, HELLO, room[number][1], flags)
+        room += [(send(now_ms, True, HELLO, 0, start + size, stamps[False]), now_ms)] * 2
+    send(now_ms + verify_ms, True, HELLO, FINISHED, server_bytes, stamps[False], ACK | PSH)
+    messages = (
+        Message(True, "ClientHello", HELLO - 5, HELLO),
+        Message(True, "Finished", 52, HELLO + FINISHED),
+        Message(False, "ServerHello", 95, 100),
+        Message(False, "Certificate", server_bytes - 196, server_bytes - 74),
+        Message(False, "Finished", 52, server_bytes),
+    )
+    ordered = tuple(sorted(packets, key=lambda packet: packet.time_ns))
+    return Handshake(10000, 443, 1460, ordered, messages, *[None] * 6)
+
+
+def connect_ms(handshake):
+    return handshake.packets[-1].time_ns / 1e6
