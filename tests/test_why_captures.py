@@ -63,7 +63,7 @@ def test_a_ladder_shows_both_hellos_around_a_retry(reference, tshark):
         ("large-key-share", "the client's key share makes 15 segments, which exceed", 4 * 300),
         ("narrow-window", "exceed the initial window of 2 (+2 round trips)", 4 * 300),
         ("three-flights", "exceed the initial window of 10 (+2 round trips)", 4 * 1000),
-        ("slow-signature-600ms", "exceed the initial window of 10 (+1 round trip)", 3 * 600),
+        ("slow-signature-600ms", "an assumed initial window of 10 (+1 round trip)", 3 * 600),
         ("slow-signature-50ms", "(+1 round trip, hidden behind other waits)", 2 * 50),
         ("rate-limited", "(+1 round trip, hidden behind other waits)", 2 * 20),
     ],

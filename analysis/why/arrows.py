@@ -66,7 +66,8 @@ def _group(
                 row[1] = time_ns
                 row[3] += 1
                 row[4] += end - start
-                row[6], row[7] = min(row[6], start), max(row[7], end)
+                row[6] = start if start < row[6] else row[6]
+                row[7] = end if end > row[7] else row[7]
             else:
                 growing[flags] = [time_ns, time_ns, flags, 1, end - start, "", start, end]
                 growing.pop(FROM_CLIENT * (not own), None)

@@ -25,6 +25,7 @@ class Walk:
         self.wire = wire
         self.spans: list[Span] = []
         self.acks: list[int] = []  # The bare acknowledgements on the path.
+        self._cut_sizes = {(p.from_client, p.end - p.start) for p in packets if not p.flags & PSH}
         self.left_ns = 0
         # Segments that came sooner than the link can send them prove that an earlier one was late.
         self.owed_ns = 0.0
@@ -66,11 +67,7 @@ class Walk:
         """
         if not previous.flags & PSH or packet.start > previous.end:
             return True
-        size = previous.end - previous.start
-        return any(
-            p.end - p.start == size and not p.flags & PSH and p.from_client == packet.from_client
-            for p in self.packets
-        )
+        return (packet.from_client, previous.end - previous.start) in self._cut_sizes
 
     def sending_up_ns(self, index: int) -> float:
         """How long a client's packet takes to get onto the link, behind those before it."""
