@@ -1,4 +1,4 @@
-"""Every pair, unshaped. The run is kept, for the `report` and `costs` benchmarks."""
+"""Every pair, unshaped. The run is kept, for the `report` benchmark."""
 
 import os
 from pathlib import Path
