@@ -11,7 +11,7 @@ from typing import Any
 from pqtls.analysis import evidence
 from pqtls.analysis.capture import COLUMNS as WIRE_COLUMNS
 from pqtls.analysis.capture import Tshark, read_handshakes
-from pqtls.analysis.capture.table import _row as figures_of
+from pqtls.analysis.capture.table import figures_of
 from pqtls.analysis.csv_text import guarded
 from pqtls.analysis.proofs import capture_fault, disproof
 from pqtls.analysis.reasons import explain, nginx_words

@@ -14,7 +14,8 @@ from pqtls.analysis.change import Change, attempts_needed, change_in_median
 from pqtls.analysis.csv_text import read_csv
 from pqtls.analysis.differences import differences
 from pqtls.analysis.errors import PqtlsError
-from pqtls.analysis.run_folder import AXES, HANDSHAKES, SUMMARY, read_manifest
+from pqtls.analysis.evidence import read_block
+from pqtls.analysis.run_folder import AXES, HANDSHAKES, SUMMARY, block_folders, read_manifest
 from pqtls.analysis.stats import Sample
 from pqtls.analysis.summary import time_sample
 
@@ -104,11 +105,11 @@ def compare_runs(old: Path, new: Path, threshold: Threshold) -> Comparison:
     compared = sum(bool(a and b and a.outcome == b.outcome == "ok") for a, b in pairs)
     cells = tuple(_compare_cell(a, b, compared, threshold) for a, b in pairs)
     found = list(differences(*manifests, across_links))
-    found += [
-        warnings.unfinished(f)
-        for f, m in zip((old, new), manifests, strict=True)
-        if not m["finished"]
-    ]
+    for folder, manifest in zip((old, new), manifests, strict=True):
+        if not manifest["finished"]:
+            found.append(warnings.unfinished(folder))
+        blocks = [read_block(block) for block in block_folders(folder)]
+        found += [f"{folder}: {text}" for text in warnings.busy_host(blocks)]
     return Comparison(cells, compared, tuple(found))
 
 

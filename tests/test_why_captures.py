@@ -4,7 +4,7 @@ import pytest
 from conftest import ROOT
 from decoding.captures import tshark_in
 
-from pqtls.analysis.capture import read_handshakes
+from pqtls.analysis.capture import decode, read_handshakes
 from pqtls.analysis.why import ladder_of
 from pqtls.analysis.why.certificates import certificate_sizes
 
@@ -100,3 +100,19 @@ def test_a_damaged_certificate_has_no_sizes(tmp_path, body):
     path = tmp_path / "leaf.crt"
     path.write_text(f"-----BEGIN CERTIFICATE-----\n{body}\n-----END CERTIFICATE-----\n")
     assert certificate_sizes(path) == {}
+
+
+@pytest.mark.parametrize(
+    ("name", "sizes"),
+    [
+        ("mlkem768-mldsa87", [1184, 1088, 4627]),  # FIPS 203 and 204
+        ("hello-retry", [32 + 1184, 1088, 2420]),  # X25519 is offered first.
+        ("resumed", [800, 768, 0]),
+    ],
+)
+def test_key_shares_and_the_signature_are_told_from_their_messages(reference, tshark, name, sizes):
+    capture = reference / "captures" / f"{name}.pcap"
+    row = decode(capture, tshark, capture.with_suffix(".keylog")).iloc[0]
+    assert (
+        list(row[["client_key_share_bytes", "server_key_share_bytes", "signature_bytes"]]) == sizes
+    )

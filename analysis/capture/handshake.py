@@ -24,6 +24,8 @@ class Handshake:
     listed_groups: int | None
     alert: int | None  # The first from either side, other than close_notify.
     response_start: int | None  # Where application data begins in the server's stream.
+    client_key_share_bytes: int = 0  # All that it offered, in every ClientHello.
+    server_key_share_bytes: int = 0
 
     def end_of(self, from_client: bool, name: str) -> int | None:
         """Where the first message of this name ends in its sender's stream."""
@@ -58,6 +60,8 @@ def read_handshakes(capture: Path, tshark: Tshark, keylog: Path | None = None) -
             listed_groups=tls.listed_groups,
             alert=tls.alert,
             response_start=tls.response_start,
+            client_key_share_bytes=tls.client.key_share_bytes,
+            server_key_share_bytes=tls.server.key_share_bytes,
         )
         for tcp, tls in zip(connections, dissect(file, connections, tshark, keylog), strict=True)
     ]

@@ -10,6 +10,7 @@ from pqtls.analysis.capture.round_trips import DEFAULT_INITIAL_WINDOW, count_rou
 from pqtls.analysis.capture.tcp import SYN
 
 CLIENT, SERVER = True, False
+BEFORE_SIGNATURE_BYTES = 8  # CertificateVerify's header, scheme and length: RFC 8446, 4.4.3.
 MESSAGE_COLUMNS = {
     (CLIENT, "ClientHello"): "client_hello_bytes",
     (SERVER, "HelloRetryRequest"): "hello_retry_bytes",
@@ -32,6 +33,7 @@ COLUMNS = (
     *("client_bytes", "server_bytes", "wire_bytes"),
     *("tcp_ms", "handshake_ms", "connect_ms", "first_byte_ms", "round_trips", "retransmissions"),
     *dict.fromkeys(MESSAGE_COLUMNS.values()),
+    *("client_key_share_bytes", "server_key_share_bytes", "signature_bytes"),
     "server_segments",
     *("client_hello_ms", "server_hello_ms", "server_flight_ms", "client_finish_ms", "response_ms"),
 )
@@ -48,7 +50,7 @@ def decode(
 
     `initial_window` is the two ends' initial congestion window in segments, for `round_trips`.
     """
-    rows = [_row(each, initial_window) for each in read_handshakes(capture, tshark, keylog)]
+    rows = [figures_of(each, initial_window) for each in read_handshakes(capture, tshark, keylog)]
     return pd.DataFrame(
         {name: pd.Series([row.get(name) for row in rows], dtype=_dtype(name)) for name in COLUMNS}
     )
@@ -60,7 +62,7 @@ def _dtype(column: str) -> str:
     return "float64" if column.endswith(("_ms", "_s")) else "Int64"
 
 
-def _row(handshake: Handshake, initial_window: int) -> dict[str, float | None]:
+def figures_of(handshake: Handshake, initial_window: int) -> dict[str, float | None]:
     packets = handshake.packets
     client_bytes = handshake.end_of(CLIENT, "Finished")
     server_bytes = handshake.end_of(SERVER, "Finished")
@@ -109,6 +111,12 @@ def _row(handshake: Handshake, initial_window: int) -> dict[str, float | None]:
     if client_bytes and server_bytes:  # All bytes are accounted for: no other message was sent.
         row |= dict.fromkeys(MESSAGE_COLUMNS.values(), 0)
     row.update(sizes)
+    if "client_hello_bytes" in sizes:
+        row["client_key_share_bytes"] = handshake.client_key_share_bytes
+    if "server_hello_bytes" in sizes:
+        row["server_key_share_bytes"] = handshake.server_key_share_bytes
+    if (verify_bytes := row.get("certificate_verify_bytes")) is not None:
+        row["signature_bytes"] = max(verify_bytes - BEFORE_SIGNATURE_BYTES, 0)
     if server_bytes is not None:
         row["server_segments"] = sum(
             [p.new_bytes and not p.from_client and p.start < server_bytes for p in packets]

@@ -15,6 +15,7 @@ FIELDS = (
     "tls.handshake.extensions_supported_groups_length",
     "tls.handshake.sig_hash_alg",
     "tls.alert_message.desc",
+    "tls.handshake.extensions_key_share_key_exchange_length",
 )
 
 # The numbers are those of RFC 8446.
@@ -52,6 +53,7 @@ class Message(NamedTuple):
 @dataclass(slots=True)
 class _Side:
     position: int = 0
+    key_share_bytes: int = 0
     hidden: range = range(0)  # The records of an oversize Certificate, which pass as other data.
     records: list[tuple[int, int]] = field(default_factory=list)  # Handshake records: length, end.
     messages: list[tuple[str, int]] = field(default_factory=list)
@@ -71,8 +73,12 @@ class Dissection:
     server: _Side = field(default_factory=_Side)
 
     def add(self, from_client: bool, fields: Sequence[str]) -> None:
-        lengths, contents, types, sizes, random, suite, group, listed, schemes, alerts = fields
+        lengths, contents, types, sizes, random, suite, group, listed, schemes, alerts, keys = (
+            fields
+        )
         side = self.side(from_client)
+        if keys:
+            side.key_share_bytes += sum(map(int, keys.split(",")))
         # A record that tshark cannot decrypt has a length and no content type.
         kinds = map(int, _split(contents))
         for length in map(int, _split(lengths)):
