@@ -46,7 +46,8 @@ def _later_segment(walk: Walk, previous: int, index: int, known: Known) -> int:
     if idle_ns > (BURST_NS if sending_ns > BURST_NS else 0):
         ready = before.retransmission or walk.was_ready(before, packet)
         if idle_ns > BURST_NS and (ack := _releasing_ack(walk, previous, index, ready)):
-            return walk.round_trip(ack, index, Cause.SERVER_WINDOW, Cause.UNEXPLAINED)
+            late = Cause.TRANSMISSION if known.link and known.link.paced else Cause.UNEXPLAINED
+            return walk.round_trip(ack, index, Cause.SERVER_WINDOW, late)
         if not ready and not (known.link and _left_together(wire, before, packet, idle_ns)):
             if packet.start < SEND_BUFFER_BYTES and _outweighs(walk, before, idle_ns):
                 return _computed(walk, index, known)
