@@ -11,7 +11,14 @@ from scipy.stats import binom
 
 from pqtls.analysis.errors import PqtlsError
 from pqtls.testbed.link import Direction, Link
-from pqtls.testbed.shaping.calibration import direction_faults, rtt_faults, surprising, tcp_faults
+from pqtls.testbed.shaping.calibration import (
+    direction_faults,
+    round_trip_ms,
+    rtt_faults,
+    rtt_notes,
+    surprising,
+    tcp_faults,
+)
 from pqtls.testbed.shaping.estimates import measure
 from pqtls.testbed.shaping.loss import loss_chain
 from pqtls.testbed.shaping.plan import linger_ms, plan
@@ -50,7 +57,7 @@ def faults(asked, real, seed=0, **conditions):
     up = simulate(asked, real, seed, 3.6e6, **conditions)
     down = simulate(asked, real, seed + 1, -3.6e6, **conditions)
     found = rtt_faults(Link("x", asked, asked), up, down, 0)
-    return [*found, *direction_faults(asked, up, measure(asked, up), 0)]
+    return [*found, *direction_faults(asked, up, measure(asked, up))]
 
 
 @st.composite
@@ -81,9 +88,18 @@ def test_the_recording_outlasts_every_packet(way):
     assert max(packet.received_ns or 0 for packet in packets) <= end_ms * 1e6 + 1
 
 
-def test_a_busy_host_is_no_fault():
-    way = Direction(delay_ms=1, rate_kbit=1000)
-    assert not faults(way, way, busy_share=0.4)
+@pytest.mark.parametrize("rate_kbit", [1000, 100_000])
+@pytest.mark.parametrize("jitter_ms", [0, 2])
+def test_a_busy_host_is_no_fault(rate_kbit, jitter_ms):
+    way = Direction(delay_ms=3, jitter_ms=jitter_ms, rate_kbit=rate_kbit)
+    assert not faults(way, way, busy_share=0.7)
+
+
+@pytest.mark.parametrize(("busy_share", "notes"), [(0, 0), (0.7, 1)])
+def test_a_round_trip_that_the_host_lengthens_gets_a_note(busy_share, notes):
+    way = Direction(delay_ms=3)
+    link, trace = Link("x", way, way), simulate(way, way, busy_share=busy_share)
+    assert len(list(rtt_notes(link, trace, trace, round_trip_ms(link, trace, trace)))) == notes
 
 
 @pytest.mark.parametrize(
@@ -92,7 +108,7 @@ def test_a_busy_host_is_no_fault():
         ({"delay_ms": 44}, "round trip: asked 80 ms, measured 8"),
         ({"delay_ms": 36}, "round trip: asked 80 ms, measured 7"),
         ({"jitter_ms": 0}, "jitter: asked 10 ms, measured 0.00"),
-        ({"jitter_ms": 20}, "jitter: asked 10 ms"),
+        ({"jitter_ms": 20}, "jitter: asked 20 ms for both ways together"),
         ({"loss_percent": 0}, "loss: asked 5 %, measured 0.00"),
         ({"loss_percent": 12}, "loss: asked 5 %"),
         ({"burst_packets": None}, "bursts: asked 4 packets, measured 1."),

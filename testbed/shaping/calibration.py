@@ -6,7 +6,13 @@ from dataclasses import dataclass
 
 from pqtls.testbed.link import Direction, Link
 from pqtls.testbed.shaping.ends import TCP_IP_HEADER_BYTES
-from pqtls.testbed.shaping.estimates import Measured, count_recoveries, delays_ms, quantile
+from pqtls.testbed.shaping.estimates import (
+    Measured,
+    count_recoveries,
+    delays_ms,
+    ms_per_bit,
+    quantile,
+)
 from pqtls.testbed.shaping.loss import loss_chain
 from pqtls.testbed.shaping.plan import sending_ms
 from pqtls.testbed.shaping.probe import TcpSettings, Trace
@@ -14,6 +20,9 @@ from pqtls.testbed.shaping.probe import TcpSettings, Trace
 TCP_TIMESTAMP_BYTES = 12
 DELAY_MARGIN_MS = 1.0
 DELAY_MARGIN = 0.02
+# Within the margins above but outside these, a round trip gets a note.
+EXACT_MS = 0.7
+EXACT = 0.01
 JITTER_MARGIN = 0.1
 RATE_MARGIN = 0.05
 # What a host may need for one packet. A rate above that cannot be held, and gets a note.
@@ -50,25 +59,35 @@ def round_trip_ms(link: Link, up: Trace, down: Trace, share: float = 0.5) -> flo
 
 
 def rtt_faults(link: Link, up: Trace, down: Trace, bare_rtt_ms: float) -> Iterator[str]:
-    median_ms, quick_ms = round_trip_ms(link, up, down), round_trip_ms(link, up, down, 0.1)
+    """A busy host delays many packets, but not nearly all, and it makes none early."""
+    median_ms, quick_ms = round_trip_ms(link, up, down), round_trip_ms(link, up, down, 0.05)
     if median_ms is None or quick_ms is None:
         yield f"round trip: asked {link.rtt_ms:g} ms, but no packet came through"
         return
-    errors = (_jitter_error_ms(link.up, up), _jitter_error_ms(link.down, down))
-    margin_ms = DELAY_MARGIN_MS + DELAY_MARGIN * link.rtt_ms + math.hypot(*errors)
+    margin_ms = DELAY_MARGIN_MS + DELAY_MARGIN * link.rtt_ms + _chance_ms(link, up, down)
     too_slow = link.shaped and min(quick_ms, median_ms) > link.rtt_ms + margin_ms + 2 * bare_rtt_ms
     if too_slow or median_ms < link.rtt_ms - margin_ms:
         yield f"round trip: asked {link.rtt_ms:g} ms, measured {median_ms:.2f} ms"
+    elif quick_ms < link.rtt_ms - margin_ms:
+        asked_ms = link.up.jitter_ms + link.down.jitter_ms
+        got_ms = asked_ms + (link.rtt_ms - quick_ms) / 0.9
+        yield f"jitter: asked {asked_ms:g} ms for both ways together, measured {got_ms:.2f} ms"
 
 
-def direction_faults(
-    way: Direction, trace: Trace, got: Measured, bare_rtt_ms: float
-) -> Iterator[str]:
-    if got.jitter_ms is not None:
-        margin_ms = JITTER_MARGIN * way.jitter_ms + _jitter_error_ms(way, trace)
-        host_ms = 2 * DELAY_MARGIN_MS + 2 * bare_rtt_ms
-        if not way.jitter_ms - margin_ms <= got.jitter_ms <= way.jitter_ms + margin_ms + host_ms:
-            yield f"jitter: asked {way.jitter_ms:g} ms, measured {got.jitter_ms:.2f} ms"
+def rtt_notes(link: Link, up: Trace, down: Trace, rtt_ms: float) -> Iterator[str]:
+    exact_ms = max(EXACT_MS, EXACT * link.rtt_ms) + _chance_ms(link, up, down)
+    if link.shaped and rtt_ms > link.rtt_ms + exact_ms:
+        yield (
+            f"The round trip measured {rtt_ms:.2f} ms and not {link.rtt_ms:g}, so times may be "
+            "too long. Stop other work on the host."
+        )
+
+
+def direction_faults(way: Direction, trace: Trace, got: Measured) -> Iterator[str]:
+    # Too much jitter is judged with the round trip: here it would look like a busy host.
+    least_ms = (1 - JITTER_MARGIN) * way.jitter_ms - _jitter_error_ms(way, trace)
+    if got.jitter_ms is not None and got.jitter_ms < least_ms:
+        yield f"jitter: asked {way.jitter_ms:g} ms, measured {got.jitter_ms:.2f} ms"
 
     chain = loss_chain(way)
     # Packets of one burst are lost together, so they count as fewer independent trials.
@@ -84,7 +103,7 @@ def direction_faults(
         asked = f"{way.burst_packets:g} packets" if way.burst_packets else "none"
         yield f"bursts: asked {asked}, measured {after_loss / max(1, recoveries):.1f} packets"
 
-    if way.rate_kbit and got.rate_kbit and not _rate_holds(way, got.rate_kbit):
+    if way.rate_kbit and got.rate_kbit and not _rate_holds(way, trace):
         yield f"rate: asked {way.rate_kbit:g} kbit/s, measured {got.rate_kbit:.4g} kbit/s"
 
     full_size = sum(packet.planned.purpose == "mtu" for packet in trace.packets)
@@ -118,8 +137,8 @@ def rate_notes(name: str, way: Direction, got: Measured) -> Iterator[str]:
         yield f"Too few packets came through to measure the {name} rate."
     elif way.rate_kbit and got.rate_kbit and abs(got.rate_kbit / way.rate_kbit - 1) > RATE_MARGIN:
         yield (
-            f"The {name} rate of {way.rate_kbit:.0f} kbit/s is more than this host can time "
-            f"exactly: it measured {got.rate_kbit:.0f} kbit/s."
+            f"The {name} rate of {way.rate_kbit:.0f} kbit/s measured {got.rate_kbit:.0f} kbit/s: "
+            "the host is too slow or too busy to time it exactly."
         )
 
 
@@ -137,7 +156,14 @@ def _jitter_error_ms(way: Direction, trace: Trace) -> float:
     return STANDARD_ERRORS * way.jitter_ms / math.sqrt(max(1, len(delays_ms(way, trace))))
 
 
-def _rate_holds(way: Direction, rate_kbit: float) -> bool:
-    asked_ms = sending_ms(way, min(way.mtu_bytes, 1500))
-    got_ms = asked_ms * (way.rate_kbit or 0) / rate_kbit
-    return abs(got_ms - asked_ms) <= max(RATE_MARGIN * asked_ms, PACKET_MARGIN_MS)
+def _chance_ms(link: Link, up: Trace, down: Trace) -> float:
+    return math.hypot(_jitter_error_ms(link.up, up), _jitter_error_ms(link.down, down))
+
+
+def _rate_holds(way: Direction, trace: Trace) -> bool:
+    """A stall stretches some spans and squeezes others. A wrong rate moves nearly all one way."""
+    size_bytes = min(way.mtu_bytes, 1500)
+    asked_ms = sending_ms(way, size_bytes)
+    margin_ms = max(RATE_MARGIN * asked_ms, PACKET_MARGIN_MS)
+    packet_ms = [span * size_bytes * 8 for span in ms_per_bit(way, trace)]
+    return quantile(packet_ms, 0.1) - margin_ms <= asked_ms <= quantile(packet_ms, 0.8) + margin_ms

@@ -9,8 +9,9 @@ from pqtls.testbed.shaping.calibration import Calibration
 from pqtls.testbed.shaping.estimates import measure
 from pqtls.testbed.shaping.station import Shell
 
-# One entry for each attempt: how long to wait for packets that a busy host holds up.
-GRACES_S = (0.03, 0.3, 1.0, 2.0)
+# Each attempt is kinder to a busy host: how far it stretches its plan, and how many seconds it
+# waits for packets that are held up.
+ATTEMPTS = ((1, 0.03), (2, 0.3), (4, 1.0), (6, 2.0))
 
 
 def calibrate(
@@ -26,10 +27,10 @@ def calibrate(
     up, down = probe.play(client, server, *bare_plans, 0.005)
     bare_rtt_ms = calibration.round_trip_ms(UNSHAPED, up, down) or 0.0
 
-    for attempt, grace_s in enumerate(GRACES_S, 1):
+    for attempt, (stretch, grace_s) in enumerate(ATTEMPTS, 1):
         reshape(attempt)
         if link.shaped:
-            plans = plan.plan(link.up), plan.plan(link.down)
+            plans = plan.plan(link.up, stretch), plan.plan(link.down, stretch)
             linger_ms = max(map(plan.linger_ms, (link.up, link.down), plans))
             up, down = probe.play(client, server, *plans, linger_ms / 1000 + grace_s)
         elif attempt > 1:
@@ -41,7 +42,7 @@ def calibrate(
             ("up", link.up, up, got_up),
             ("down", link.down, down, got_down),
         ):
-            found = calibration.direction_faults(way, trace, got, bare_rtt_ms)
+            found = calibration.direction_faults(way, trace, got)
             faults += [f"{name} {fault}" for fault in found]
             notes += calibration.rate_notes(name, way, got)
         rtt_ms = calibration.round_trip_ms(link, up, down)
@@ -58,10 +59,10 @@ def calibrate(
                 client_tcp=client_tcp,
                 server_tcp=server_tcp,
                 attempts=attempt,
-                notes=tuple(notes),
+                notes=(*calibration.rtt_notes(link, up, down, rtt_ms), *notes),
             )
     advice = (
-        f" That was the last of {len(GRACES_S)} tries. Stop other work on the host, or ask for a "
+        f" That was the last of {len(ATTEMPTS)} tries. Stop other work on the host, or ask for a "
         "link that is easier on it, such as one with a lower rate."
     )
     raise _not_as_asked(link, faults, advice)

@@ -66,24 +66,26 @@ def count_recoveries(trace: Trace) -> tuple[int, int]:
 
 
 def rate_kbit(way: Direction, trace: Trace) -> float | None:
-    """From the spacing of trains. A lost packet takes none of the rate, and so leaves no gap."""
-    ms_per_bit: list[float] = []
-    longest = 0
+    if not (spans := ms_per_bit(way, trace)):
+        return None
+    # In a short train, jitter stretches up to half of the gaps.
+    typical = quantile(spans, 0.25 if way.jitter_ms and way.queue_packets < 16 else 0.5)
+    # Packets with one stamp came less than the clock's nanosecond apart.
+    return 1 / max(typical, 1e-6 / (8 * way.mtu_bytes))
+
+
+def ms_per_bit(way: Direction, trace: Trace) -> list[float]:
+    """From spans within trains. A lost packet takes none of the rate, and so leaves no gap."""
+    spans: list[float] = []
     for train in _by_state(p for p in trace.packets if p.planned.purpose == "rate"):
         times_ns = [packet.received_ns for packet in train if packet.received_ns is not None]
-        longest = max(longest, len(times_ns))
         # A late timer blurs a short span. But jitter lets the limiter idle, mostly early in a
         # train, and a long span would nearly always hold such a pause.
         step = max(1, len(times_ns) // (8 if way.jitter_ms else 2))
         late_ns = times_ns[max(0, len(times_ns) // 2 - 1) :] if way.jitter_ms else times_ns
         bits = step * train[0].planned.size_bytes * 8
-        ms_per_bit += [(b - a) / 1e6 / bits for a, b in zip(late_ns, late_ns[step:], strict=False)]
-    if not ms_per_bit:
-        return None
-    # In a short train, jitter stretches up to half of the gaps.
-    typical = quantile(ms_per_bit, 0.25 if way.jitter_ms and longest < 16 else 0.5)
-    # Packets with one stamp came less than the clock's nanosecond apart.
-    return 1 / max(typical, 1e-6 / (8 * way.mtu_bytes))
+        spans += [(b - a) / 1e6 / bits for a, b in zip(late_ns, late_ns[step:], strict=False)]
+    return spans
 
 
 def _by_state(packets: Iterable[Flown]) -> Iterable[list[Flown]]:

@@ -5,6 +5,8 @@ rate, some a packet of the full MTU, and the rest a trickle. Every packet counts
 so none may overflow the queue.
 """
 
+from dataclasses import replace
+
 from pqtls.testbed.link import LINK_STATES, Direction
 from pqtls.testbed.shaping.probe import SMALLEST_BYTES, Planned
 
@@ -28,7 +30,7 @@ def bare_plan(way: Direction) -> list[Planned]:
     return [*pings, Planned(32 * PING_GAP_MS, 0, way.mtu_bytes, "mtu")]
 
 
-def plan(way: Direction) -> list[Planned]:
+def plan(way: Direction, stretch: float = 1) -> list[Planned]:
     # Packets this far apart do not hold each other up.
     apart_ms = 2 * way.jitter_ms + 1.25 * sending_ms(way, SMALLEST_BYTES)
     round_ms = max(LINK_STATES * PING_GAP_MS, apart_ms)
@@ -43,7 +45,8 @@ def plan(way: Direction) -> list[Planned]:
         Planned(start_ms + i * PING_GAP_MS, state, way.mtu_bytes, "mtu")
         for i, state in enumerate(MTU_STATES)
     ]
-    return packets + _trains(way, start_ms) + _trickle(way, start_ms, apart_ms)
+    packets += _trains(way, start_ms) + _trickle(way, start_ms, apart_ms)
+    return [replace(packet, at_ms=packet.at_ms * stretch) for packet in packets]
 
 
 def _trains(way: Direction, start_ms: float) -> list[Planned]:
