@@ -158,6 +158,23 @@ def compare(
         raise typer.Exit(1)
 
 
+@app.command()
+def inspect(
+    capture: Annotated[Path, Argument(metavar="CAPTURE", help="pcap or pcapng, gzipped or not.")],
+    keylog: Annotated[
+        Path | None, Option(metavar="FILE", help="Its secrets, as SSLKEYLOGFILE holds them.")
+    ] = None,
+    connection: Annotated[
+        int | None, Option(metavar="N", min=1, help="Only this connection, in full.")
+    ] = None,
+    csv: Annotated[bool, Option("--csv", help="A row for each connection, as CSV.")] = False,
+) -> None:
+    """Analyse the TLS handshakes in a capture made elsewhere."""
+    from pqtls.testbed.commands.inspect import inspect_capture
+
+    inspect_capture(capture, keylog, connection, csv)
+
+
 @app.command("list")
 def list_(
     csv: Annotated[bool, Option("--csv", help="The algorithms alone, as CSV.")] = False,

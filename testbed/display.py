@@ -9,6 +9,7 @@ from rich.text import Text
 
 from pqtls.analysis.results import Run, merged_summary, run_warnings
 from pqtls.testbed.console import output, print_table, warn
+from pqtls.testbed.figures import TIMES, bar, bold, count_text, ms_text
 
 Row = Mapping[Any, Any]
 
@@ -21,40 +22,15 @@ MESSAGES = (
     ("Finished", "server_finished_bytes", "server"),
     ("Finished", "client_finished_bytes", "client"),
 )
-TIMES = (
-    ("TCP connection", "tcp_ms"),
-    ("TLS handshake", "handshake_ms"),
-    ("Connect (SYN to Finished)", "connect_ms"),
-    ("First byte", "first_byte_ms"),
-)
-BAR_WIDTH = 24
 MAX_ROWS = 120  # After a run. `pqtls report` prints them all.
 MAX_NAMED = 4
-
-
-def _count(value: float) -> str:
-    return "–" if pd.isna(value) else f"{value:,.0f}"
-
-
-def _ms(value: float) -> str:
-    return "–" if pd.isna(value) else f"{value:,.{3 if value < 10 else 2 if value < 100 else 1}f}"
 
 
 def _interval(row: Row, name: str) -> str:
     low, high = row[f"{name}_low"], row[f"{name}_high"]
     if pd.isna(low) or pd.isna(row[name]):
         return ""
-    return f"from {_ms(low)}" if pd.isna(high) else f"{_ms(low)} to {_ms(high)}"
-
-
-def _bold(*cells: str) -> list[Text]:
-    return [Text(cell, style="bold") for cell in cells]
-
-
-def _bar(size: float, largest: float, end: str) -> Text:
-    eighths = max(1, round(size / largest * BAR_WIDTH * 8))
-    blocks = "█" * (eighths // 8) + " ▏▎▍▌▋▊▉"[eighths % 8].strip()
-    return Text(blocks, style="cyan" if end == "client" else "magenta")
+    return f"from {ms_text(low)}" if pd.isna(high) else f"{ms_text(low)} to {ms_text(high)}"
 
 
 def _show_cell(row: Row) -> None:
@@ -67,13 +43,13 @@ def _show_cell(row: Row) -> None:
     sizes: list[Sequence[str | Text]] = []
     largest = max(row[column] for _, column, _ in MESSAGES)
     for name, column, end in MESSAGES:
-        size = _count(row[column])
+        size = count_text(row[column])
         sides = (size, "") if end == "client" else ("", size)
-        sizes.append((name, *sides, _bar(row[column], largest, end)))
-    totals = (_count(row["client_bytes"]), _count(row["server_bytes"]))
-    sizes.append(_bold("All, with record framing", *totals, ""))
+        sizes.append((name, *sides, bar(row[column], largest, end)))
+    totals = (count_text(row["client_bytes"]), count_text(row["server_bytes"]))
+    sizes.append(bold("All, with record framing", *totals, ""))
     print_table(("Bytes (median)", ">Client", ">Server", ""), sizes)
-    facts = [f"{_count(row['wire_bytes'])} bytes on the wire, with TCP and IP"]
+    facts = [f"{count_text(row['wire_bytes'])} bytes on the wire, with TCP and IP"]
     if pd.notna(trips := row["round_trips"]):
         facts.append(f"{trips:g} round trip{'s' * (trips != 1)} for TLS")
     output.print(f"  {' · '.join(facts)}\n", style="dim")
@@ -81,8 +57,8 @@ def _show_cell(row: Row) -> None:
     times: list[Sequence[str | Text]] = []
     for label, time in TIMES:
         p50, p95 = f"{time}_p50", f"{time}_p95"
-        figures = (_ms(row[p50]), _interval(row, p50), _ms(row[p95]), _interval(row, p95))
-        times.append(_bold(label, *figures) if time == "connect_ms" else (label, *figures))
+        figures = (ms_text(row[p50]), _interval(row, p50), ms_text(row[p95]), _interval(row, p95))
+        times.append(bold(label, *figures) if time == "connect_ms" else (label, *figures))
     print_table(("Time (ms)", ">Median", ">95 % interval", ">p95", ">95 % interval"), times)
     if row["failures"] or row["share_over_1s"]:
         output.print(
@@ -98,19 +74,19 @@ def _show_matrix(table: pd.DataFrame, several_runs: bool) -> None:
     if several_runs:
         names["run"] = "Run"
     figures: dict[str, Callable[[Row], str]] = {
-        "n": lambda row: _count(row["n"]),
-        "Client\nbytes": lambda row: _count(row["client_bytes"]),
-        "Server\nbytes": lambda row: _count(row["server_bytes"]),
+        "n": lambda row: count_text(row["n"]),
+        "Client\nbytes": lambda row: count_text(row["client_bytes"]),
+        "Server\nbytes": lambda row: count_text(row["server_bytes"]),
     }
     if table["round_trips"].notna().any():
-        figures["Round\ntrips"] = lambda row: _count(row["round_trips"])
-    figures["Connect ms\nmedian"] = lambda row: _ms(row["connect_ms_p50"])
+        figures["Round\ntrips"] = lambda row: count_text(row["round_trips"])
+    figures["Connect ms\nmedian"] = lambda row: ms_text(row["connect_ms_p50"])
     figures["95 % interval"] = lambda row: _interval(row, "connect_ms_p50")
-    figures["p95"] = lambda row: _ms(row["connect_ms_p95"])
+    figures["p95"] = lambda row: ms_text(row["connect_ms_p95"])
     if table["share_over_1s"].any():
         figures["Over\n1 s"] = lambda row: f"{row['share_over_1s']:.1%}"
     if table["failures"].any():
-        figures["Failed"] = lambda row: _count(row["failures"])
+        figures["Failed"] = lambda row: count_text(row["failures"])
     rows = [
         (*(row[name] for name in names), *(figure(row) for figure in figures.values()))
         for row in table.to_dict("records")

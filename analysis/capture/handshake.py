@@ -5,8 +5,8 @@ from pathlib import Path
 
 from pqtls.analysis.capture.dissect import Tshark, dissect
 from pqtls.analysis.capture.pcap import Capture
-from pqtls.analysis.capture.tcp import Packet, read_connections
-from pqtls.analysis.capture.tls import Message
+from pqtls.analysis.capture.tcp import Connection, Packet, read_connections
+from pqtls.analysis.capture.tls import Dissection, Message
 
 
 @dataclass(frozen=True)
@@ -47,21 +47,23 @@ def read_handshakes(capture: Path, tshark: Tshark, keylog: Path | None = None) -
     """Every connection whose SYN is in the capture, in the order of their SYNs."""
     file = Capture(capture)
     connections = read_connections(file)
-    return [
-        Handshake(
-            client_port=tcp.client_port,
-            server_port=tcp.server_port,
-            max_segment_bytes=tcp.max_segment_bytes,
-            packets=tuple(tcp.packets),
-            messages=tls.messages(),
-            group=tls.group,
-            signature_scheme=tls.signature_scheme,
-            cipher_suite=tls.cipher_suite,
-            listed_groups=tls.listed_groups,
-            alert=tls.alert,
-            response_start=tls.response_start,
-            client_key_share_bytes=tls.client.key_share_bytes,
-            server_key_share_bytes=tls.server.key_share_bytes,
-        )
-        for tcp, tls in zip(connections, dissect(file, connections, tshark, keylog), strict=True)
-    ]
+    dissections = dissect(file, connections, tshark, keylog)
+    return [handshake_of(tcp, tls) for tcp, tls in zip(connections, dissections, strict=True)]
+
+
+def handshake_of(tcp: Connection, tls: Dissection) -> Handshake:
+    return Handshake(
+        client_port=tcp.client_port,
+        server_port=tcp.server_port,
+        max_segment_bytes=tcp.max_segment_bytes,
+        packets=tuple(tcp.packets),
+        messages=tls.messages(),
+        group=tls.group,
+        signature_scheme=tls.signature_scheme,
+        cipher_suite=tls.cipher_suite,
+        listed_groups=tls.listed_groups,
+        alert=tls.alert,
+        response_start=tls.response_start,
+        client_key_share_bytes=tls.client.key_share_bytes,
+        server_key_share_bytes=tls.server.key_share_bytes,
+    )

@@ -37,6 +37,19 @@ class Capture:
         except ValueError:
             raise PqtlsError(f"The capture {path} is an empty file. Capture again.") from None
 
+    def is_known(self) -> bool:
+        """Whether it is pcap or pcapng."""
+        magic = bytes(self.data[:4])
+        return magic in PCAP_MAGIC or int.from_bytes(magic) == SECTION
+
+    def original_bytes(self, frame_start: int) -> int:
+        """A frame's length before the snap length. In both formats it stands just before it."""
+        if (magic := bytes(self.data[:4])) in PCAP_MAGIC:
+            order = PCAP_MAGIC[magic][0]
+        else:
+            order = "<" if struct.unpack_from("<I", self.data, 8)[0] == BYTE_ORDER_MARK else ">"
+        return int(struct.unpack_from(order + "I", self.data, frame_start - 4)[0])
+
     def frames(self) -> Iterator[Frame]:
         magic = bytes(self.data[:4])
         try:
@@ -123,8 +136,9 @@ def file_header(link_type: int, key_log: bytes) -> bytes:
     return section + interface + (secrets if key_log else b"")
 
 
-def packet_block(frame: bytes, time_ns: int = 0) -> bytes:
-    header = struct.pack("<IIIII", 0, time_ns >> 32, time_ns & 0xFFFFFFFF, len(frame), len(frame))
+def packet_block(frame: bytes, time_ns: int = 0, original_bytes: int = 0) -> bytes:
+    sizes = len(frame), max(len(frame), original_bytes)
+    header = struct.pack("<IIIII", 0, time_ns >> 32, time_ns & 0xFFFFFFFF, *sizes)
     return _block(PACKET, header + frame)
 
 
