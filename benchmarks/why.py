@@ -1,4 +1,7 @@
-"""How true and how cheap `why` is. Run it as `python -m benchmarks.why`."""
+"""How true `why` and `compare` are, and what `why` costs.
+
+Run it as `python -m benchmarks.why`, on a quiet host.
+"""
 
 import json
 import shutil
@@ -12,6 +15,7 @@ import pandas as pd
 
 from pqtls.analysis import evidence
 from pqtls.analysis.capture import read_handshakes
+from pqtls.analysis.compare import Threshold, Verdict, compare_runs
 from pqtls.analysis.run_folder import HANDSHAKES, SUMMARY, block_folders
 from pqtls.analysis.why import PART_COLUMNS, PARTS, Known, KnownLink, ladders
 from pqtls.analysis.why.explain import explain
@@ -19,7 +23,7 @@ from pqtls.analysis.why.store import LADDERS, ladder_line
 from pqtls.testbed.image import ensure_image
 from pqtls.testbed.toolbox import open_toolbox
 from pqtls.testbed.tshark import tshark_on
-from tests.why.lab import DELAY_MS, delayed_runs, pqtls
+from tests.why.lab import DELAY_MS, delayed_runs, pqtls, quick_runs
 
 ALLOWED_MS = 2
 EXPLAIN_MS = 0.15
@@ -52,6 +56,18 @@ def delays(folder: Path) -> list[bool]:
         print(f"  {DELAY_MS} ms in the {slowed}:", *(f"{n} {ms:+.2f}" for n, ms in moved.items()))
         error_ms = max(abs(ms - DELAY_MS * (part == slowed)) for part, ms in moved.items())
         held.append(_within("largest error, ms", error_ms, ALLOWED_MS))
+    return held
+
+
+def comparisons(folder: Path) -> list[bool]:
+    first, second, slower = quick_runs(folder, first=50, second=50, slower=56)
+    held = []
+    for rtt_ms, run, verdict in ((50, second, Verdict.UNCHANGED), (56, slower, Verdict.REGRESSION)):
+        cells = compare_runs(first, run, Threshold()).cells
+        right = sum(cell.verdict == verdict for cell in cells)
+        held.append(right == len(cells))
+        result = "ok" if held[-1] else "MISSED"
+        print(f"  quick at 50 and {rtt_ms} ms: {verdict} {right} / {len(cells)}  {result}")
     return held
 
 
@@ -108,7 +124,9 @@ def speeds(folder: Path) -> list[bool]:
 def main() -> bool:
     print("Why (measured / limit)", flush=True)
     with tempfile.TemporaryDirectory(prefix="pqtls-") as folder:
-        return all([*delays(Path(folder)), *speeds(Path(folder))])
+        checks = (delays, comparisons, speeds)
+        held = [each for check in checks for each in check(Path(folder))]
+    return all(held)
 
 
 if __name__ == "__main__":

@@ -1,31 +1,21 @@
-"""`pqtls compare` on real runs."""
+"""`pqtls compare` on real runs. A busy host moves the verdicts: benchmarks/why.py checks those."""
 
 import io
+import subprocess
 
 import pandas as pd
 import pytest
-from why.lab import pqtls
+from why.lab import PQTLS, quick_runs
 
 
-@pytest.fixture(scope="module")
-def runs(image, tmp_path_factory):
-    folder = tmp_path_factory.mktemp("quick")
-    for name, rtt_ms in (("first", 50), ("second", 50), ("slower", 56)):
-        pqtls("run", "quick", "--link", f"rtt={rtt_ms}ms", "--out", folder / name)
-    return folder
-
-
-def verdicts(done):
-    return list(pd.read_csv(io.StringIO(done.stdout))["verdict"])
-
-
-def test_two_runs_on_one_link_compare_as_unchanged(runs):
-    done = pqtls("compare", runs / "first", runs / "second", "--csv")
-    assert verdicts(done) == ["unchanged"] * 6
-    assert "differ" not in done.stderr
-
-
-def test_6_ms_more_round_trip_make_every_cell_a_regression(runs):
-    done = pqtls("compare", runs / "first", runs / "slower", "--csv", status=1)
-    assert verdicts(done) == ["regression"] * 6
+def test_real_runs_are_compared_across_their_links(image, tmp_path):
+    runs = quick_runs(tmp_path, old=50, new=56)
+    done = subprocess.run([PQTLS, "compare", *runs, "--csv"], capture_output=True, text=True)
+    table = pd.read_csv(io.StringIO(done.stdout))
+    old, new = (pd.read_csv(run / "summary.csv")["connect_ms_p50"] for run in runs)
+    assert len(table) == 6
+    assert list(table["change_ms"]) == pytest.approx(list(new - old), abs=0.001)
+    assert table["change_ms"].between(table["change_ms_low"], table["change_ms_high"]).all()
+    assert (table["change_bytes"].abs() <= 2).all()  # ECDSA signatures vary by this much.
+    assert done.returncode == (table["verdict"] == "regression").any()
     assert "rtt=50ms is compared with rtt=56ms" in done.stderr

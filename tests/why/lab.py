@@ -19,6 +19,12 @@ def pqtls(*arguments, status=0):
     return done
 
 
+def quick_runs(folder, **rtts_ms):
+    for name, rtt_ms in rtts_ms.items():
+        pqtls("run", "quick", "--link", f"rtt={rtt_ms}ms", "--out", folder / name)
+    return [folder / name for name in rtts_ms]
+
+
 def slow_provider(checks_image, end, path):
     build = f"gcc -Wall -Wextra -Werror -O2 -shared -fPIC -DSLOW_{end.upper()} -x c - -o /tmp/m.so"
     command = ["docker", "run", "--rm", "-i", "--network=none", checks_image]
