@@ -66,7 +66,7 @@ test: venv-dev
 lint: venv-dev
 	@exec .venv/bin/python tools/lint.py
 
-benchmark: venv
+benchmark: venv-dev
 	@set -f; exec .venv/bin/python -m benchmarks $$MAKE_OPTION_ONLY
 
 # build/ and dist/ do not go whole: OUT may have put results there.

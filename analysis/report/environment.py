@@ -46,13 +46,14 @@ def _measured(record: Mapping[str, Any]) -> str:
     parts = [f"{record['rtt_ms']:,.2f} ms round trip"]
     parts += [*ways("jitter_ms", "jitter", "ms"), *ways("loss_percent", "loss", "%")]
     parts += ways("rate_kbit", "rate", "Mbit/s", 1e-3)
+    parts += [f"shaped by {record['backend']}"] if record["backend"] else []
     return " ".join((f"{'; '.join(parts)}.", *record["notes"]))
 
 
-def calibrations(run: Run) -> list[tuple[str, str, str, str]]:
-    """The link, what was asked, what the probes found, and what shaped it."""
+def calibrations(run: Run) -> list[tuple[str, str, str]]:
+    """The link, what was asked, and what the probes found."""
     return [
-        (name, describe(record["asked"]), _measured(record), record["backend"] or "nothing")
+        (name, describe(record["asked"]), _measured(record))
         for name, records in run.manifest["calibration"].items()
         for record in records
     ]

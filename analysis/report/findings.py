@@ -94,17 +94,24 @@ def _levels(good: Sequence[Cell]) -> Iterator[Finding]:
     if sum(map(len, levels.values())) < 2:
         return
     for level, cells in sorted(levels.items()):
-        small, quick = smallest(cells), fastest(cells)
-        words: Words = ["Smallest: ", *named(small), f" ({size(small[0]['total_bytes'])})."]
-        if len(cells) == 1:
-            words = ["Only ", cells[0]["key"], f", which {figures(cells[0])}."]
-        elif len(quick) == 1:
-            words += [" Fastest: ", *named(quick), f" ({ms(quick[0][MEDIAN])})."]
-        elif quick:
-            times = [cell[MEDIAN] for cell in quick]
-            words += [" Tied for fastest, with overlapping intervals: ", *named(quick)]
-            words += [f" ({ms(min(times))} to {ms(max(times))})."]
-        yield Finding(f"Level {level}", words)
+        yield Finding(f"Level {level}", _leaders(cells))
+
+
+def _leaders(cells: Sequence[Cell]) -> Words:
+    if len(cells) == 1:
+        return ["Only ", cells[0]["key"], f", which {figures(cells[0])}."]
+    small, quick = smallest(cells), fastest(cells)
+    words: Words = ["Smallest: ", *named(small), f" ({size(small[0]['total_bytes'])})."]
+    times = [cell[MEDIAN] for cell in quick]
+    same = len(small) == 1 and small[0] in quick
+    if len(quick) == 1:
+        words += [" It is also the fastest"] if same else [" Fastest: ", *named(quick)]
+        words += [f" ({ms(times[0])})."]
+    elif quick:
+        words += [" It ties for fastest with "] if same else [" Tied for fastest: "]
+        words += named([cell for cell in quick if not (same and cell is small[0])])
+        words += [f" ({ms(min(times))} to {ms(max(times))}; the intervals overlap)."]
+    return words
 
 
 def _round_trips(good: Sequence[Cell]) -> Iterator[Finding]:
@@ -127,8 +134,8 @@ def _round_trips(good: Sequence[Cell]) -> Iterator[Finding]:
     else:
         words += [*named(slow), "."]
     if example := next((cell for cell in slow if cell.get("why")), None):
-        words += [" For ", example["key"]] if len(slow) > 1 else []
-        words += [f"{':' * (len(slow) > 1)} {example['why'].rstrip('.')}."]
+        words += [" For ", example["key"], ", "] if len(slow) > 1 else [" There, "]
+        words += [f"{example['why']}."]
     yield Finding("Round trips", words)
 
 

@@ -20,7 +20,7 @@ def chart_library(cache: Path | None) -> str:
             return kept.read_text(encoding="utf-8")
     import vl_convert
 
-    script = NOTICE + vl_convert.javascript_bundle(vl_version=VEGA_LITE)
+    script = NOTICE + vl_convert.javascript_bundle("window.vegaEmbed = vegaEmbed;", VEGA_LITE)
     if kept:
         draft = kept.with_suffix(f".{os.getpid()}")  # Shards may finish at the same moment.
         with suppress(OSError):

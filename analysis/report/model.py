@@ -84,7 +84,7 @@ def _add_run(report: Report, shards: Sequence[Run], label: str) -> None:
     view_of = {axes: number for number, axes in enumerate(groups, len(report.views))}
     for axes, group in groups.items():
         found = findings(group)
-        set_prominence(group, [w for each in found for w in each.words if isinstance(w, int)])
+        set_prominence(group, [[w for w in each.words if isinstance(w, int)] for each in found])
         link = links.describe(scenario["links"][axes[0]])
         report.views.append(View(len(report.runs), ", ".join(axes), link, found))
         for cell in group:

@@ -79,11 +79,12 @@ def beside_ours(scenario: Mapping[str, Any], cells: Sequence[Cell]) -> dict[str,
     if paper is None:
         return None
     with (FOLDER / paper.file).open(newline="", encoding="utf-8") as file:
-        theirs = {(row["kem"], row["sig"]): row for row in csv.DictReader(file)}
+        theirs = list(csv.DictReader(file))
     rows = [
         {"key": cell["key"], "column": column, "published": float(value)}
         for cell in cells
-        if cell["outcome"] == "ok" and (row := theirs.get((cell["kem"], cell["sig"])))
+        for row in theirs
+        if (cell["outcome"], cell["kem"], cell["sig"]) == ("ok", row["kem"], row["sig"])
         for conditions, column, value in paper.figures(row)
         if conditions in (None, _conditions(scenario["links"][cell["link"]]))
     ]

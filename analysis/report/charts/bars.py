@@ -70,7 +70,7 @@ def _rows(order: str, field: str = "key") -> Spec:
 
 
 def _heading(text: str, *transforms: Spec) -> Spec:
-    style = {"align": "left", "dy": -9, "limit": expr("room - 10"), "text": expr(text)}
+    style = {"align": "left", "dy": -9, "text": expr(text)}
     return layer("text", style, *transforms, x={"value": 0})
 
 
@@ -169,7 +169,7 @@ def _distributions() -> Spec:
 
 def _runs() -> Spec:
     first = "datum.key == datum.twin"
-    label = {"align": "left", "dy": -9, "fontSize": 11, "limit": expr("room - 10")}
+    label = {"align": "left", "dy": -9, "fontSize": 11, "limit": expr("max(room, 560)")}
     return frame(
         "room - 170",
         STEP,

@@ -50,14 +50,15 @@ def _heatmap(title: str, column: str, text: str, unit: str) -> Chart:
         scale={"type": "log", "range": RAMP, "domain": expr(f"[values[0], {top}]"), "nice": False},
         legend={
             "title": f"{unit} (logarithmic)",
-            "orient": "bottom",
+            "orient": expr("sigs[0] > 30 ? 'top' : 'bottom'"),
+            "direction": "horizontal",
             "gradientLength": 180,
             "gradientThickness": 8,
             "format": ",.3~r",
             "values": expr(f"[values[0], sqrt(values[0] * {top}), {top}]"),
         },
     )
-    dark = f"log(datum.value / values[0]) > 0.6 * log({top} / values[0])"
+    dark = f"log(datum.value / values[0]) > 0.62 * log({top} / values[0])"
     failed = "datum.outcome == 'failed'"
     tile = {"stroke": "white", "strokeWidth": expr(f"{ROOMY} ? 2 : 0.5"), "cursor": "pointer"}
     tips = [name("pair"), name("figure", title=unit)]
@@ -81,7 +82,7 @@ def _heatmap(title: str, column: str, text: str, unit: str) -> Chart:
         ),
         layer(
             "text",
-            {"fontSize": 11, "color": expr(f"{dark} ? 'white' : '{INK}'")},
+            {"fontSize": 11, "color": expr(f"{dark} ? 'white' : 'black'")},
             known,
             where(ROOMY),
             text=name("figure"),

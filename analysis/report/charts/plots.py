@@ -31,10 +31,9 @@ MARKER = {"filled": True, "size": 90, "opacity": 1, "cursor": "pointer"}
 
 def _series(title: str | None) -> Spec:
     legend = {"title": title, "orient": "bottom", "direction": "vertical", "symbolOpacity": 1}
-    order = {"field": "total_bytes", "op": "min"}
     return {
-        "color": name("pair", scale={"range": COLOURS}, sort=order, legend=legend),
-        "shape": name("pair", scale={"range": SHAPES}, sort=order, legend=legend),
+        "color": name("pair", scale={"range": COLOURS}, legend=legend),
+        "shape": name("pair", scale={"range": SHAPES}, legend=legend),
     }
 
 
@@ -97,16 +96,17 @@ def _pareto() -> Spec:
 
 
 def _sweep(parameter: str, column: str, title: str) -> Chart:
-    series = _series(None)
+    # A scale of their own, or colours and shapes would get a legend each.
+    stroke = name("pair", scale={"range": COLOURS}, legend=None)
     y = number(column, title=f"{title} (ms)", axis=TICKS)
     scale = {"type": "log" if parameter == "rate_kbit" else "linear", "zero": False, "nice": False}
     tips = [name("pair"), name("link"), number(column, title="ms")]
     spec = frame(
         "room - 70",
         HEIGHT,
-        layer("line", {"strokeWidth": 1.5}, y=y, color=series["color"]),
-        _whiskers(column, {"opacity": 0.6}, color=series["color"]),
-        layer("point", MARKER | {"size": 60}, y=y, tooltip=tips, **series),
+        layer("line", {"strokeWidth": 1.5}, y=y, stroke=stroke),
+        _whiskers(column, {"opacity": 0.6}, stroke=stroke),
+        layer("point", MARKER | {"size": 60}, y=y, tooltip=tips, **_series(None)),
         encoding={
             "x": number("step", title=AXES[parameter], scale=scale | {"padding": 12}, axis=TICKS)
         },

@@ -39,6 +39,7 @@ function showEnvironment() {
     run.facts.map((facts) => element("dl", {}, definitions(facts))),
     element("h3", {}, "Links, as probes measured them"),
     run.calibrations.length
-      ? plainTable(["Link", "Asked", "Measured", "Shaped by"], run.calibrations)
+      ? element("dl", {}, definitions(run.calibrations.map(([link, asked, measured]) =>
+        [link, [`Asked: ${asked}.`, element("br"), `Measured: ${measured}`]])))
       : note("No link was calibrated.")));
 }

@@ -4,6 +4,7 @@
 const MAX_SVG_ROWS = 1000;
 // Errors only: Vega warns of every layer that has no rows, which is usual here.
 const EMBED = { mode: "vega-lite", actions: false, logLevel: 1 };
+const PAUSE_MS = 20;  // Long enough for the browser to paint.
 const drawn = new Map();
 let queue = Promise.resolve();
 let waiting = 0;
@@ -24,7 +25,7 @@ function later(job) {
   waiting += 1;
   document.body.setAttribute("aria-busy", "true");
   queue = queue
-    .then(() => new Promise((resume) => setTimeout(resume)))
+    .then(() => new Promise((resume) => setTimeout(resume, PAUSE_MS)))
     .then(job)
     .catch((error) => console.error(error))
     .then(() => document.body.setAttribute("aria-busy", String(--waiting > 0)));
@@ -39,10 +40,12 @@ async function draw(place, chart, rows) {
   }
   if (!place.isConnected) return;
   const used = new Set(JSON.stringify(chart.spec).match(/\w+/g)).add("key");
-  const fields = Object.keys(rows[0]).filter((name) => used.has(name));
+  const fields = [...used].filter((name) => name in rows[0] && name !== "row");
   const values = rows.map((row) => Object.fromEntries(fields.map((name) => [name, row[name]])));
   const room = { name: "room", value: Math.max(300, place.clientWidth) };
   const spec = { ...chart.spec, params: [room, ...chart.spec.params.slice(1)], data: { values } };
+  // A canvas has no elements for a screen reader, and their descriptions are slow to make.
+  if (rows.length > MAX_SVG_ROWS) spec.config = { ...spec.config, aria: false };
   const renderer = rows.length > MAX_SVG_ROWS ? "canvas" : "svg";
   const target = place.appendChild(element("div"));
   const result = await vegaEmbed(target, spec, { ...EMBED, renderer });

@@ -1,8 +1,16 @@
 // The report's data (see model.py), and what the reader has chosen.
 
 const report = JSON.parse($("#data").textContent);
-const cells = report.cells.map((row) =>
-  Object.fromEntries(report.columns.map((name, place) => [name, row[place]])));
+
+// Reads a cell's row by the column's name. Thousands of objects this wide are slow to make.
+class Cell {
+  constructor(row) {
+    this.row = row;
+  }
+}
+report.columns.forEach((name, place) =>
+  Object.defineProperty(Cell.prototype, name, { get() { return this.row[place]; } }));
+const cells = report.cells.map((row) => new Cell(row));
 
 const FILTERS = {
   level: "NIST level",

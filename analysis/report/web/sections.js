@@ -4,6 +4,9 @@ const HEATMAPS = [
   { shown: "size", tabs: { size: "Size", "round-trips": "Round trips" } },
   { shown: "median", tabs: { median: "Median time", p95: "p95 time" } },
 ];
+// A tall heatmap would push its neighbour, and all else, far down the page.
+const ONE_HEATMAP = [{ shown: "size", tabs: { ...HEATMAPS[0].tabs, ...HEATMAPS[1].tabs } }];
+const MAX_SHORT_ROWS = 30;
 const MAX_CAUSES = 4;
 
 function heatmapPanel(panel, shown) {
@@ -26,7 +29,8 @@ function heatmapPanel(panel, shown) {
 function showHeatmaps(shown) {
   $("#heatmaps").hidden = cells.length < 2 || !shown.length;
   if ($("#heatmaps").hidden) return;
-  $("#heatmaps .panels").replaceChildren(...HEATMAPS.map((panel) => heatmapPanel(panel, shown)));
+  const panels = distinct(shown, "sig").length > MAX_SHORT_ROWS ? ONE_HEATMAP : HEATMAPS;
+  $("#heatmaps .panels").replaceChildren(...panels.map((panel) => heatmapPanel(panel, shown)));
   const gaps = shown.filter((cell) => cell.outcome !== "ok");
   const reason = (cell) => `${cell.outcome}. ${cell.reason}`;
   $("#heatmaps .reasons").replaceChildren(...itemsByText(gaps, reason));
@@ -54,7 +58,7 @@ function showSweeps() {
   const figures = (through.length ? through : report.sweeps.filter(ofRun)).flatMap((sweep) => {
     const pool = cells
       .filter((cell) => cell.view in sweep.steps && passes(cell))
-      .map((cell) => ({ ...cell, step: sweep.steps[cell.view] }));
+      .map((cell) => Object.assign(new Cell(cell.row), { step: sweep.steps[cell.view] }));
     return [`${sweep.parameter}-median`, `${sweep.parameter}-p95`].map((name) =>
       figure(name, pool, { caption: report.charts[name].title, remark: `With ${sweep.held}.` }));
   }).filter(Boolean);

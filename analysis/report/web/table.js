@@ -14,18 +14,18 @@ function tableColumns(rows) {
     differ("run_label") && text("run_label", "Run"),
     ...["link", "mode", "chain"].map((name) =>
       differ(name) && text(name, name[0].toUpperCase() + name.slice(1))),
-    text("level", "Level"),
     any("reason") && text("outcome", "Outcome"),
-    numeric("n", "n", count),
-    any("failures") && numeric("failures", "Failed", count),
-    numeric("client_bytes", "Client bytes", count),
-    numeric("server_bytes", "Server bytes", count),
-    numeric("round_trips", "Round trips", count),
     numeric("connect_ms_p50", "Connect ms, median", ms),
     numeric("connect_ms_p50_low", "95 % interval", (_, cell) => interval(cell, "connect_ms_p50")),
     numeric("connect_ms_p95", "Connect ms, p95", ms),
+    numeric("client_bytes", "Client bytes", count),
+    numeric("server_bytes", "Server bytes", count),
+    numeric("round_trips", "Round trips", count),
     numeric("handshake_ms_p50", "Handshake ms, median", ms),
     numeric("first_byte_ms_p50", "First byte ms, median", ms),
+    numeric("n", "n", count),
+    any("failures") && numeric("failures", "Failed", count),
+    text("level", "Level"),
   ].filter(Boolean);
 }
 

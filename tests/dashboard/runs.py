@@ -1,0 +1,90 @@
+"""Run folders with invented figures, so that a test knows what the report must find in them."""
+
+import json
+from dataclasses import asdict
+
+import pandas as pd
+
+from pqtls.analysis.attempts import COLUMNS
+from pqtls.analysis.csv_text import to_csv
+from pqtls.analysis.run_folder import AXES, FORMAT_VERSION, CellNote
+from pqtls.analysis.summary import summarize
+from pqtls.testbed.loading import resolve
+
+MARKUP = "</script><img src=x onerror=alert(1)>"
+FORMULA = "=1+1"
+
+
+def around(time_ms, spread_ms=0.1, n=21):
+    """Evenly spaced times whose median is `time_ms`."""
+    return [time_ms + spread_ms * (2 * i / (n - 1) - 1) for i in range(n)]
+
+
+def cell(kem, sig, times_ms=(), size=5000, link="rtt=50ms", **more):
+    """`size` is that of both ways. `more` goes into each attempt, except for `unsupported`."""
+    return {"kem": kem, "sig": sig, "times_ms": times_ms, "size": size, "link": link, **more}
+
+
+def _attempts(note, times_ms, size, **more):
+    sizes = {
+        **{"client_bytes": 400, "client_hello_bytes": 300, "client_key_share_bytes": 32},
+        **{"server_bytes": size - 400, "server_hello_bytes": 122, "server_key_share_bytes": 33},
+        **{"certificate_bytes": size - 800, "certificate_key_bytes": 65},
+        **{"certificate_signature_bytes": 70, "signature_bytes": 71, "round_trips": 1},
+    }
+    for number, time_ms in enumerate(times_ms, 1):
+        parts = dict.fromkeys((name for name in COLUMNS if name.startswith("why_")), 0)
+        parts |= {"why_link_ms": 0.75 * time_ms, "why_server_ms": 0.25 * time_ms}
+        yield {
+            **{axis: getattr(note, axis) for axis in AXES},
+            **{"outcome": "ok", "reason": "", "failure": "", "why": "", "warmup": 0, "lanes": 1},
+            **{"block": 1, "attempt": number, "client_port": number, "server_port": 443},
+            **{"connect_ms": time_ms, "handshake_ms": time_ms / 2, **sizes, **parts, **more},
+        }
+
+
+def write_run(folder, cells, name="invented", host="local", link_name=None, shard=None):
+    links, notes, attempts = {}, [], []
+    for each in map(dict, cells):
+        kem, sig, text = each.pop("kem"), each.pop("sig"), each.pop("link")
+        link = resolve(kem="x25519", sig="ed25519", links=[text]).cells[0].link
+        called = link_name or link.name
+        links[called] = asdict(link) | {"name": called}
+        axes = (f"{kem}-{sig}@{called}", kem, sig, called, "full", "leaf")
+        note = CellNote(*axes, each.pop("unsupported", ""), link.lossy, 10, 1, 1, *["some"] * 4)
+        notes.append(note)
+        attempts += _attempts(note, **each)
+    machine = {"name": host, "cpu": "A CPU", "cpus": 2, "memory_bytes": 2**32}
+    machine |= dict.fromkeys(("architecture", "kernel", "os", "docker"), "some")
+    ends = ("client", "server")
+    manifest = {
+        **{"format_version": FORMAT_VERSION, "tool": "pqtls", "seed": 1, "shard": shard},
+        **dict.fromkeys(("started", "finished"), "2025-01-01T00:00:00+00:00"),
+        **{"link_backend": None, "calibration": {}, "warnings": []},
+        "scenario": {"name": name, "cells": [] if shard else [n.cell_id for n in notes]}
+        | {"links": links},
+        "versions": dict.fromkeys(("openssl", "nginx", "liboqs", "tshark"), "1"),
+        "images": dict.fromkeys(ends, {"id": "sha256:0"}),  # noqa: RUF024
+        "providers": dict.fromkeys(ends, {"description": "A provider"}),  # noqa: RUF024
+        "hosts": dict.fromkeys(ends, machine),
+        "cells": [asdict(note) for note in notes],
+    }
+    handshakes = pd.DataFrame(attempts, columns=list(COLUMNS))
+    folder.mkdir(parents=True)
+    (folder / "run.json").write_text(json.dumps(manifest))
+    (folder / "handshakes.csv").write_text(to_csv(handshakes))
+    (folder / "summary.csv").write_text(to_csv(summarize(notes, handshakes)))
+    return folder
+
+
+def mixed(link="rtt=50ms", slower=1):
+    """Every outcome and every kind of pair."""
+    window = "the server's 11 segments exceed the initial window of 10"
+    return [
+        cell("x25519", "ecdsap256", around(100 * slower), 1000, link),
+        cell("mlkem768", "mldsa65", around(102 * slower), 11000, link),
+        cell("mlkem768", "falcon1024", around(104 * slower), 7000, link),
+        cell("mlkem768", "mldsa87", around(153 * slower), 15000, link, round_trips=2, why=window),
+        cell("bikel3", "mldsa65", [1], 9000, link, outcome="failed", failure="proof", reason="No."),
+        cell("mceliece348864", "mldsa65", link=link, unsupported="Its key is too large."),
+    ]

@@ -1,0 +1,164 @@
+"""report.html in Chromium, with the network off."""
+
+import shutil
+from contextlib import contextmanager
+
+import pytest
+from conftest import cannot_run
+from dashboard.runs import FORMULA, MARKUP, around, cell, mixed, write_run
+from playwright.sync_api import sync_playwright
+from product import measured, pqtls, summary
+
+# Labels of a chart that leave its picture, and pairs of upright ones that cover each other.
+CLASHES = """() => [...document.querySelectorAll("figure svg")].flatMap((svg) => {
+  const frame = svg.getBoundingClientRect();
+  const labels = [...svg.querySelectorAll("text")]
+    .filter((node) => node.textContent && node.getAttribute("opacity") !== "0")
+    .map((node) => ({ node, box: node.getBoundingClientRect() }));
+  const shared = (a, b) => Math.min(
+    Math.min(a.right, b.right) - Math.max(a.left, b.left),
+    Math.min(a.bottom, b.bottom) - Math.max(a.top, b.top));
+  const cut = labels.filter(({ node, box }) => node.textContent.endsWith("…") ||
+    box.left < frame.left - 2 || box.right > frame.right + 2 ||
+    box.top < frame.top - 2 || box.bottom > frame.bottom + 2);
+  const upright = labels.filter(({ node }) => !/rotate/.test(node.getAttribute("transform")));
+  const covered = upright.filter((a) => upright.some((b) => a !== b && shared(a.box, b.box) > 2));
+  return [...cut, ...covered].map(({ node }) => node.textContent);
+})"""
+
+
+@pytest.fixture(scope="module")
+def browser():
+    program = shutil.which("chromium") or shutil.which("google-chrome")
+    if not program:
+        cannot_run("Chromium is not installed")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=program, timeout=180_000)
+
+
+def settle(page):
+    page.wait_for_selector("body[aria-busy=false]")
+
+
+@contextmanager
+def opened(browser, path, width=1280):
+    """Fails on any error, any request and any dialog of the browser's."""
+    with browser.new_context(offline=True, viewport={"width": width, "height": 800}) as context:
+        page, faults = context.new_page(), []
+        page.set_default_timeout(120_000)
+        page.on("console", lambda message: message.type == "error" and faults.append(message.text))
+        page.on("pageerror", lambda error: faults.append(error))
+        page.on("dialog", lambda dialog: (faults.append(dialog.message), dialog.dismiss()))
+        page.on("request", lambda sent: sent.url == path.as_uri() or faults.append(sent.url))
+        page.goto(path.as_uri())
+        settle(page)
+        yield page
+        settle(page)
+        assert not faults
+
+
+def column(page, name):
+    return page.locator(f"#table td[data-column={name}]").all_inner_texts()
+
+
+@pytest.fixture(scope="module")
+def real(image, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("real")
+    pairs = ("--kem", "x25519,mlkem768", "--sig", "ecdsap256,mldsa87")
+    done = pqtls("run", *pairs, "--link", "rtt=30ms", "-n", "21", "--out", folder)
+    assert f"Report: {folder / 'report.html'}" in done.stdout
+    return folder
+
+
+def test_values_on_the_page_equal_the_summary(browser, real):
+    with opened(browser, real / "report.html") as page:
+        assert page.locator("#table tbody tr").count() == 4
+        for cell_id, row in summary(real).items():
+            fields = page.locator(f'tr[data-cell="{cell_id}"] td.figure').all()
+            assert len(fields) >= 9
+            for field in fields:
+                written = row[field.get_attribute("data-column")]
+                shown = field.inner_text().split()[0].replace(",", "")
+                if written:
+                    assert float(field.get_attribute("data-value")) == pytest.approx(float(written))
+                    half_a_digit = 0.5001 * 10 ** -len(shown.partition(".")[2])
+                    assert float(shown) == pytest.approx(float(written), abs=half_a_digit)
+                else:
+                    assert shown == "–"
+            size = float(row["client_bytes"]) + float(row["server_bytes"])
+            for chart in ("size", "anatomy"):
+                labels = page.locator(f"[data-chart={chart}] text").all_text_contents()
+                assert f"{int(size + 0.5):,}" in labels
+
+
+def test_a_filter_narrows_the_page_and_a_cell_opens_its_ladders(browser, real):
+    with opened(browser, real / "report.html") as page:
+        page.select_option("[name=level]", "3")
+        settle(page)
+        assert column(page, "pair") == ["mlkem768 × mldsa87"]
+        assert "x25519" not in page.locator("[data-chart=size]").text_content()
+        page.locator("[data-chart=size] .mark-rect.role-mark path").first.click(force=True)
+        settle(page)
+        median, slowest = page.locator("dialog [data-chart=ladder]").all_text_contents()
+        for words in ("SYN-ACK", "ClientHello", "CertificateVerify", "initial window of 10"):
+            assert words in median
+        attempts = [row for row in measured(real) if row["cell_id"].startswith("mlkem768-mldsa87")]
+        attempts.sort(key=lambda row: float(row["connect_ms"]))
+        assert f"(attempt {attempts[10]['attempt']})" in median
+        assert f"(attempt {attempts[20]['attempt']})" in slowest
+        assert page.evaluate(CLASHES) == []
+
+
+def test_a_real_runs_ladders_are_exported(real, tmp_path):
+    pqtls("report", real, "--export", tmp_path, "--format", "svg", "--cells", "mlkem768-mldsa87*")
+    for which in ("median", "slowest"):
+        assert "ClientHello" in (tmp_path / f"ladder-{which}_mlkem768_mldsa87.svg").read_text()
+
+
+def test_gaps_show_their_reasons_and_sort_last(browser, tmp_path):
+    pqtls("report", write_run(tmp_path / "run", mixed()), status=1)
+    with opened(browser, tmp_path / "run" / "report.html") as page:
+        reasons = page.locator("#heatmaps .reasons").inner_text()
+        assert "failed. No." in reasons and "unsupported. Its key is too large." in reasons
+        times = ["100.0", "102.0", "104.0", "153.0"]
+        for expected in (times, times[::-1]):
+            page.get_by_role("button", name="Connect ms, median").click()
+            assert column(page, "connect_ms_p50") == [*expected, "–", "–"]
+        for outcome, count in (("unsupported", 1), ("failed", 1), ("", 6)):
+            page.select_option("[name=outcome]", outcome)
+            settle(page)
+            assert len(column(page, "pair")) == count
+        page.fill("[name=search]", "no such pair")
+        page.wait_for_selector("#filters output:text-is('0 of 6 cells')")
+
+
+@pytest.mark.parametrize("name", [MARKUP, FORMULA, "{{library}}<!--<script>"])
+def test_names_stay_text(browser, tmp_path, name):
+    folders = [write_run(tmp_path / run, mixed(), name, name, name) for run in "ab"]
+    pqtls("report", *folders, "--out", tmp_path / "both.html", status=1)
+    with opened(browser, tmp_path / "both.html") as page:
+        assert page.title() == f"{name} · pqtls"
+        page.locator("[data-chart=runs] .mark-rect.role-mark path").first.hover(force=True)
+        assert name in page.locator("#vg-tooltip-element").inner_text()
+        page.locator("#table a.cell").first.click()
+        for place in ("h1", "#link-note", "#environment", "[data-chart=runs]", "dialog"):
+            assert name in page.locator(place).text_content()
+        assert page.locator("img").count() == 0
+
+
+@pytest.mark.parametrize("width", [1280, 360])
+def test_no_label_is_covered_or_cut_off(browser, tmp_path, width):
+    longest = ("x25519_frodo640shake", "rsa3072_sphincsshake128fsimple")
+    cells = [
+        each
+        for slower, link in enumerate(("rtt=50ms", "rtt=100ms", "rtt=50ms,loss=1%"), 1)
+        for each in (*mixed(link, slower), cell(*longest, around(1500, 400), 60000, link))
+    ]
+    folders = [write_run(tmp_path / run, cells) for run in "ab"]
+    pqtls("report", *folders, "--out", tmp_path / "both.html", status=1)
+    with opened(browser, tmp_path / "both.html", width) as page:
+        assert page.locator("figure svg").count() == 11
+        assert page.evaluate(CLASHES) == []
+        assert page.evaluate("document.documentElement.scrollWidth") == width
+        page.select_option("[name=link]", label="rtt=100ms")
+        assert "204.0 ms" in page.locator("#sentences").inner_text()
