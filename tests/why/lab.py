@@ -13,19 +13,19 @@ CELL = ("--kem", "kyber512", "--sig", "ecdsap256", "--lanes", "1")
 LINK, LONGER_LINK = "rtt=20ms", "rtt=30ms"
 
 
-def pqtls(*arguments, status=0):
+def pqtls(*arguments: object, status: int = 0) -> subprocess.CompletedProcess[str]:
     done = subprocess.run([PQTLS, *map(str, arguments)], capture_output=True, text=True)
     assert done.returncode == status, done.stderr
     return done
 
 
-def quick_runs(folder, **rtts_ms):
+def quick_runs(folder: Path, **rtts_ms: int) -> list[Path]:
     for name, rtt_ms in rtts_ms.items():
         pqtls("run", "quick", "--link", f"rtt={rtt_ms}ms", "--out", folder / name)
     return [folder / name for name in rtts_ms]
 
 
-def slow_provider(checks_image, end, path):
+def slow_provider(checks_image: str, end: str, path: Path) -> Path:
     build = f"gcc -Wall -Wextra -Werror -O2 -shared -fPIC -DSLOW_{end.upper()} -x c - -o /tmp/m.so"
     command = ["docker", "run", "--rm", "-i", "--network=none", checks_image]
     command += ["sh", "-c", f"{build} && cat /tmp/m.so"]
@@ -34,8 +34,9 @@ def slow_provider(checks_image, end, path):
     return path
 
 
-def delayed_runs(checks_image, folder, n):
+def delayed_runs(checks_image: str, folder: Path, n: int) -> dict[str, Path]:
     """The folders of a plain run, and of one for each part that holds the delay."""
+    flags: dict[str, tuple[object, ...]]
     flags = {"plain": ("--link", LINK), "link": ("--link", LONGER_LINK)}
     for end, flag in (("server", "--server-provider"), ("client", "--provider")):
         flags[end] = ("--link", LINK, flag, slow_provider(checks_image, end, folder / f"{end}.so"))
