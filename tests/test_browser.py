@@ -132,6 +132,25 @@ def test_gaps_show_their_reasons_and_sort_last(browser, tmp_path):
         page.wait_for_selector("#filters output:text-is('0 of 6 cells')")
 
 
+def test_published_figures_stand_beside_ours(browser, tmp_path):
+    cells = [cell("x25519", "rsa2048", around(56.44), link="rate_down=1mbit")]
+    pqtls("report", write_run(tmp_path / "run", cells, name="tum-2023"))
+    with opened(browser, tmp_path / "run" / "report.html") as page:
+        assert "Sosnowski" in page.locator("#published").inner_text()
+        figures = page.locator("#published td.figure").all_inner_texts()
+        assert figures[:3] == ["14.11", "28.22", "2.00×"]
+
+
+@pytest.mark.parametrize("cells", [mixed()[4:5], mixed()[4:], [cell("x25519", "ed25519")]])
+def test_a_run_without_a_figure_still_has_a_page(browser, tmp_path, cells):
+    failed = "outcome" in cells[0]
+    pqtls("report", write_run(tmp_path / "run", cells), status=int(failed))
+    with opened(browser, tmp_path / "run" / "report.html") as page:
+        text = page.locator("body").inner_text()
+        assert ("Failed: bikel3 × mldsa65" if failed else "No cell has been measured") in text
+        assert not {"NaN", "null", "undefined", "false"} & set(text.split())
+
+
 @pytest.mark.parametrize("name", [MARKUP, FORMULA, "{{library}}<!--<script>"])
 def test_names_stay_text(browser, tmp_path, name):
     folders = [write_run(tmp_path / run, mixed(), name, name, name) for run in "ab"]

@@ -84,7 +84,7 @@ def test_names_stay_text_in_every_export(tmp_path, name):
     out = tmp_path / "out"
     assert all(re.fullmatch(r"\w[\w-]*\.\w+", path.name) for path in out.iterdir())
     for svg in out.glob("*.svg"):
-        assert any(name in text for text in texts(svg)) or svg.name.startswith("cell-")
+        assert any(name in text for text in texts(svg))
         assert svg.with_suffix(".pdf").read_bytes().startswith(b"%PDF-")
         assert svg.with_suffix(".png").read_bytes().startswith(b"\x89PNG")
     first, _ = rows(out / "table.csv")

@@ -63,6 +63,7 @@ def test_a_cell_with_no_interval_is_neither_fastest_nor_tied(report_of):
     ]
     found = sentences(report_of(cells))
     assert "mldsa87" not in found["Level 3"] and "900" not in found["Level 3"]
+    assert "1 pair with too few handshakes to rank may be as fast" in found["Level 3"]
     assert "2 pairs" in found["Left out"]
 
 
@@ -85,9 +86,8 @@ def test_a_pair_has_the_level_of_its_weaker_half_and_none_with_a_classical_one(r
 
 
 def test_unknown_round_trips_are_not_called_one(report_of):
-    assert "Round trips" not in sentences(
-        report_of([cell("mlkem768", "mldsa65", around(2), link="none", round_trips=None)])
-    )
+    report = report_of([cell("mlkem768", "mldsa65", around(2), link="none", round_trips=None)])
+    assert sentences(report)["Round trips"].startswith("The captures cannot tell.")
 
 
 def test_a_sweep_joins_only_links_that_differ_in_one_parameter(report_of):

@@ -12,7 +12,6 @@ from pqtls.analysis.algorithms import Algorithm, algorithms
 Cell = dict[str, Any]  # An empty figure is None.
 
 MEDIAN = "connect_ms_p50"
-MAX_PROMINENT = 9
 # A pair has the status of its less settled half.
 STATUSES = ("superseded", "candidate", "hybrid", "standard", "classical")
 # By whether the KEM and the signature are post-quantum.
@@ -102,11 +101,11 @@ def baseline(cells: Sequence[Cell]) -> Cell | None:
 def set_prominence(cells: Sequence[Cell], named: Sequence[Sequence[int]]) -> None:
     """`named` has the keys in each finding.
 
-    A chart with room for few cells takes the first of each finding, then some of their others,
+    A chart with room for few cells takes the first of each finding, then their others,
     then some from every range of size.
     """
     keys = [key for each in named for key in each[:1]] + [key for each in named for key in each]
-    places = {key: place for place, key in enumerate([*dict.fromkeys(keys)][:MAX_PROMINENT])}
+    places = {key: place for place, key in enumerate(dict.fromkeys(keys))}
     for number, cell in enumerate(sorted(cells, key=by_size)):
         spread = number * (math.sqrt(5) - 1) / 2 % 1  # Any first few of these are evenly spaced.
         cell["prominence"] = places.get(cell["key"], len(places) + round(spread, 6))

@@ -51,11 +51,13 @@ def _wrapped(text: str) -> str:
     return "\n".join(textwrap.wrap(text, LINE_CHARACTERS))
 
 
-def _arrow(arrow: Arrow) -> Rung:
+def _arrow(arrow: Arrow, least_ms: float) -> Rung:
     carries = ", ".join(arrow.messages) or "data"
     text = _wrapped(f"Sent again: {carries}" if arrow.retransmission else carries)
     if arrow.data_bytes:
         text += f"\n{counted(arrow.packets, 'segment')}, {size(arrow.data_bytes)}"
+        if arrow.end_ms - arrow.start_ms > least_ms:
+            text += f", until {ms(arrow.end_ms)}"
     elif arrow.packets > 1:
         text += f" × {arrow.packets}"
     end = "client" if arrow.from_client else "server"
@@ -74,7 +76,7 @@ def rungs(ladder: Ladder) -> list[Rung]:
     least_ms = MIN_WAIT * (ladder.connect_ms or 0)
     waits = [wait for wait in ladder.waits if wait.end_ms - wait.start_ms >= least_ms]
     events = [(wait.end_ms, _wait(wait)) for wait in waits]
-    events += [(arrow.start_ms, _arrow(arrow)) for arrow in ladder.arrows]
+    events += [(arrow.start_ms, _arrow(arrow, least_ms)) for arrow in ladder.arrows]
     return [rung for _, rung in sorted(events, key=lambda event: event[0])]
 
 

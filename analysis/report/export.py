@@ -3,20 +3,25 @@
 import json
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from operator import itemgetter
 
 from pqtls.analysis.report.cells import Cell
 from pqtls.analysis.report.charts import all_charts
 from pqtls.analysis.report.charts.style import Chart, Spec
 from pqtls.analysis.report.library import VEGA_LITE
-from pqtls.analysis.report.model import Report
+from pqtls.analysis.report.model import Report, View
 
 PICTURES = ("svg", "pdf", "png")
 ROOM_PX = 520
 PNG_SCALE = 3  # At least 300 dpi for a figure up to 13 cm wide.
 # Cells of a view that get charts of their own, unless the user chose the cells.
 OWN_CHARTS = 4
+# Pairs in one chart, if the user did: as many as have a marker of their own.
+MAX_CHOSEN = 56
+PROMINENCE = itemgetter("prominence")
+
+Charts = dict[str, Chart]
 
 
 @dataclass(frozen=True)
@@ -25,18 +30,17 @@ class Figure:
     spec: Spec
 
 
-def rows_for(chart: Chart, cells: Sequence[Cell]) -> list[Cell]:
-    rows = [
+def rows_for(chart: Chart, cells: Sequence[Cell]) -> tuple[list[Cell], int]:
+    """The chart's rows, and how many units it had to choose from."""
+    able = [
         cell
         for cell in cells
         if not chart.needs
         or (cell["outcome"] == "ok" and all(cell.get(name) is not None for name in chart.needs))
     ]
-    if chart.limit:
-        ranked = sorted(rows, key=lambda cell: cell["prominence"])
-        kept = list(dict.fromkeys(cell[chart.unit] for cell in ranked))[: chart.limit]
-        rows = [cell for cell in rows if cell[chart.unit] in kept]
-    return rows
+    units = list(dict.fromkeys(cell[chart.unit] for cell in sorted(able, key=PROMINENCE)))
+    kept = set(units[: chart.limit])
+    return [cell for cell in able if cell[chart.unit] in kept], len(units)
 
 
 def _slug(*parts: str) -> str:
@@ -45,53 +49,64 @@ def _slug(*parts: str) -> str:
 
 
 def _figure(name: str, chart: Chart, rows: Sequence[Cell], *about: str) -> Iterator[Figure]:
+    if chart.scope != "ladder":
+        rows, units = rows_for(chart, rows)
+        if chart.limit and units > chart.limit:
+            about = (*about, f"{chart.limit} of {units:,} pairs")
     if rows:
         used = set(re.findall(r"\w+", json.dumps(chart.spec)))
         values = [{field: row[field] for field in used & row.keys()} for row in rows]
         params = [{"name": "room", "value": ROOM_PX}, *chart.spec["params"][1:]]
-        title = {"text": chart.title, "subtitle": list(about), "offset": 12, "frame": "bounds"}
+        subtitle = [line for line in about if line]
+        title = {"text": chart.title, "subtitle": subtitle, "offset": 12, "frame": "bounds"}
         spec = chart.spec | {"data": {"values": values}, "params": params, "title": title}
         yield Figure(name, spec)
 
 
-def _of_cell(report: Report, charts: dict[str, Chart], cell: Cell, place: str) -> Iterator[Figure]:
-    about = (cell["pair"], report.views[cell["view"]].link)
-    stem = _slug(cell["kem"], cell["sig"])
+def _where(report: Report, view: View) -> tuple[str, str]:
+    """The run, if there are several; and the same with the link, for a file's name."""
+    run = report.runs[view.run]["label"] if len(report.runs) > 1 else ""
+    return run, _slug(run, view.label) if len(report.views) > 1 else ""
+
+
+def _of_view(
+    report: Report, charts: Charts, number: int, cells: Sequence[Cell], own_charts: int | None
+) -> Iterator[Figure]:
+    view = report.views[number]
+    run, place = _where(report, view)
+    link = f"Link {view.label}: {view.link}"
+    own = [cell for cell in cells if cell["view"] == number]
+    firsts = {cell["key"] for cell in own}
     for name, chart in charts.items():
-        if chart.scope == "cell":
-            yield from _figure(_slug(name, stem, place), chart, rows_for(chart, [cell]), *about)
-    for ladder in report.ladders.get(cell["key"], ()):
-        rungs: list[dict[str, Any]] = [rung._asdict() for rung in ladder["rungs"]]
-        name = _slug(f"ladder-{ladder['which']}", stem, place)
-        yield from _figure(name, charts["ladder"], rungs, *about, ladder["title"])
+        if chart.scope == "view":
+            yield from _figure(_slug(name, place), chart, own, run, link)
+        elif chart.scope == "twins":
+            twins = [cell for cell in cells if cell["twin"] in firsts]
+            yield from _figure(_slug(name, place), chart, twins, link)
+    for cell in sorted(own, key=PROMINENCE)[:own_charts]:
+        stem, about = _slug(cell["kem"], cell["sig"]), (cell["pair"], run, link)
+        for name, chart in charts.items():
+            if chart.scope == "cell":
+                yield from _figure(_slug(name, stem, place), chart, [cell], *about)
+        for ladder in report.ladders.get(cell["key"], ()):
+            name = _slug(f"ladder-{ladder['which']}", stem, place)
+            rungs = [rung._asdict() for rung in ladder["rungs"]]
+            yield from _figure(name, charts["ladder"], rungs, *about, ladder["title"])
 
 
 def _figures(report: Report, chosen: Sequence[Cell] | None) -> Iterator[Figure]:
     charts, cells = all_charts(), report.cells if chosen is None else chosen
-    runs = [run["label"] if len(report.runs) > 1 else "" for run in report.runs]
-    for number, view in enumerate(report.views):
-        own = [cell for cell in cells if cell["view"] == number]
-        place = _slug(runs[view.run], view.label) if len(report.views) > 1 else ""
-        about = [text for text in (runs[view.run], view.label, view.link) if text]
-        twins = {cell["twin"] for cell in own if cell["twin"] == cell["key"]}
-        pools = {"view": own, "twins": [cell for cell in cells if cell["twin"] in twins]}
-        subtitles = {"view": f"Link {': '.join(about[-2:])}", "twins": f"Link {view.label}"}
-        for name, chart in charts.items():
-            if chart.scope in pools:
-                rows = rows_for(chart, pools[chart.scope])
-                run = about[:-2] if chart.scope == "view" else []
-                yield from _figure(_slug(name, place), chart, rows, *run, subtitles[chart.scope])
-        ranked = sorted(own, key=lambda cell: cell["prominence"])
-        for cell in ranked[: OWN_CHARTS if chosen is None else None]:
-            yield from _of_cell(report, charts, cell, place)
+    if chosen is not None:
+        charts = {n: replace(c, limit=c.limit and MAX_CHOSEN) for n, c in charts.items()}
+    for number in range(len(report.views)):
+        yield from _of_view(report, charts, number, cells, OWN_CHARTS if chosen is None else None)
     for sweep in report.sweeps:
         pool = [c | {"step": sweep.steps[c["view"]]} for c in cells if c["view"] in sweep.steps]
-        first = report.views[next(iter(sweep.steps))]
-        place = _slug(runs[first.run], first.label) if len(report.sweeps) > 1 else ""
+        run, place = _where(report, report.views[next(iter(sweep.steps))])
         for name, chart in charts.items():
             if name.startswith(sweep.parameter):
-                rows = rows_for(chart, pool)
-                yield from _figure(_slug("sweep", name, place), chart, rows, sweep.held)
+                file = _slug("sweep", name, place if len(report.sweeps) > 1 else "")
+                yield from _figure(file, chart, pool, run, f"With {sweep.held}")
 
 
 def figures(report: Report, chosen: Sequence[Cell] | None = None) -> Iterator[Figure]:

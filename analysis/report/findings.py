@@ -30,7 +30,7 @@ def findings(cells: Sequence[Cell]) -> list[Finding]:
     if good:
         choice, lead = _choice(good)
         found += [lead, *_cost(choice, good), *_why(choice), *_levels(good)]
-        found += [*_round_trips(good), *_tail(good)]
+        found += [_round_trips(good), *_tail(good)]
     return [*found, *_gaps(cells, good)]
 
 
@@ -52,14 +52,23 @@ def _choice(good: Sequence[Cell]) -> tuple[Cell, Finding]:
     elif not quick:
         reason = f"the smallest of the {among}"
     elif len(quick) == 1:
-        timed = sum(interval(cell) is not None for cell in field)
         reason = f"the fastest of the {among}"
-        reason += f" ({timed:,} with an interval)" * (timed < len(field))
     else:
         reason = f"the smallest of the {len(quick):,} that tie for fastest among the {among}"
     level = f", at NIST level {choice['level']}" if choice["level"].isdigit() else ""
-    words: Words = [choice["key"], f" {figures(choice)}{level}. It is {reason}."]
+    words: Words = [choice["key"], f" {figures(choice)}{level}. It is {reason}.", *_unranked(field)]
+    if choice["status"] in ("superseded", "candidate"):
+        words += [f" Its status is “{choice['status']}”."]
     return choice, Finding("Best here", words)
+
+
+def _unranked(cells: Sequence[Cell]) -> Words:
+    """Says so if a cell that has no interval might be the fastest."""
+    times = [cell[MEDIAN] for cell in fastest(cells)]
+    unranked = [cell[MEDIAN] for cell in cells if not interval(cell) and cell[MEDIAN] is not None]
+    if rivals := sum(time <= max(times) for time in unranked if times):
+        return [f" {counted(rivals, 'pair')} with too few handshakes to rank may be as fast."]
+    return []
 
 
 def _cost(choice: Cell, good: Sequence[Cell]) -> Iterator[Finding]:
@@ -111,18 +120,19 @@ def _leaders(cells: Sequence[Cell]) -> Words:
         words += [" It ties for fastest with "] if same else [" Tied for fastest: "]
         words += named([cell for cell in quick if not (same and cell is small[0])])
         words += [f" ({ms(min(times))} to {ms(max(times))}; the intervals overlap)."]
-    return words
+    return words + _unranked(cells)
 
 
-def _round_trips(good: Sequence[Cell]) -> Iterator[Finding]:
+def _round_trips(good: Sequence[Cell]) -> Finding:
     known = [cell for cell in good if cell["round_trips"] is not None]
     slow = [cell for cell in known if cell["round_trips"] > 1]
+    if not known:
+        text = "The captures cannot tell. A link with a delay, such as rtt=50ms, shows them."
+        return Finding("Round trips", [text])
     if not slow:
-        if known:
-            which = "No pair" if len(known) == len(good) else "No pair whose capture can tell"
-            text = "It pays no" if len(good) == 1 else f"{which} pays an"
-            yield Finding("Round trips", [f"{text} extra round trip."])
-        return
+        which = "No pair" if len(known) == len(good) else "No pair whose capture can tell"
+        text = "It pays no" if len(good) == 1 else f"{which} pays an"
+        return Finding("Round trips", [f"{text} extra round trip."])
     words: Words = [f"{len(slow):,} of {counted(len(known), 'pair')} "]
     words += [f"pay{'s' * (len(slow) == 1)} at least one extra round trip: "]
     spared = {cell[half] for cell in known if cell["round_trips"] <= 1 for half in ("kem", "sig")}
@@ -136,7 +146,7 @@ def _round_trips(good: Sequence[Cell]) -> Iterator[Finding]:
     if example := next((cell for cell in slow if cell.get("why")), None):
         words += [" For ", example["key"], ", "] if len(slow) > 1 else [" There, "]
         words += [f"{example['why']}."]
-    yield Finding("Round trips", words)
+    return Finding("Round trips", words)
 
 
 def _tail(good: Sequence[Cell]) -> Iterator[Finding]:
@@ -152,7 +162,7 @@ def _gaps(cells: Sequence[Cell], good: Sequence[Cell]) -> Iterator[Finding]:
         if some := [cell for cell in cells if cell["outcome"] == outcome]:
             words += [f"{verb}: ", *named(some), ". "]
     if few := sum(interval(cell) is None for cell in good):
-        words += [f"No interval, and so no rank by time: {counted(few, 'pair')}. "]
-        words += ["One takes at least 6 finished handshakes."]
+        words += [f"Not ranked by time: {counted(few, 'pair')}. "]
+        words += ["An interval takes at least 6 finished handshakes."]
     if words:
         yield Finding("Left out", words)

@@ -31,6 +31,8 @@ def _attempts(note, times_ms, size, **more):
         **{"server_bytes": size - 400, "server_hello_bytes": 122, "server_key_share_bytes": 33},
         **{"certificate_bytes": size - 800, "certificate_key_bytes": 65},
         **{"certificate_signature_bytes": 70, "signature_bytes": 71, "round_trips": 1},
+        **{"encrypted_extensions_bytes": 10, "certificate_verify_bytes": 79},
+        **{"server_finished_bytes": 52, "client_finished_bytes": 52},
     }
     for number, time_ms in enumerate(times_ms, 1):
         parts = dict.fromkeys((name for name in COLUMNS if name.startswith("why_")), 0)

@@ -20,6 +20,7 @@ from pqtls.analysis.report.charts.style import (
     expr,
     frame,
     layer,
+    log_axis,
     name,
     number,
     where,
@@ -136,7 +137,7 @@ def _distributions() -> Spec:
             "time",
             title="Time to connect (ms, logarithmic)",
             scale={"type": "log", "nice": False, "padding": 8},
-            axis=TICKS | {"labelOverlap": "greedy"},
+            axis=log_axis("x") | {"grid": False},
         ),
     }
     scatter = {"filled": True, "size": 16, "opacity": 0.7, "yOffset": expr("datum.jitter")}
@@ -209,7 +210,7 @@ def charts() -> dict[str, Chart]:
     return {
         "anatomy": Chart("Where the bytes go", sizes, needs=ANATOMY_NEEDS, limit=ROWS),
         "why": Chart("Why it took that long", times, needs=WHY_NEEDS, limit=ROWS),
-        "distributions": Chart("Every handshake", _distributions(), needs=("sample",), limit=ROWS),
+        "distributions": Chart("How times spread", _distributions(), needs=("sample",), limit=ROWS),
         "runs": Chart("Runs side by side", _runs(), "twins", ("twin",), 8, "twin"),
         "cell-anatomy": Chart("Where the bytes go", own_sizes, "cell", ANATOMY_NEEDS),
         "cell-why": Chart("Why it took that long (ms)", own_times, "cell", WHY_NEEDS),

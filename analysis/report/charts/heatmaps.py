@@ -44,6 +44,7 @@ def _heatmap(title: str, column: str, text: str, unit: str) -> Chart:
     ]
     # The scale spans a factor of two at least, or it would paint noise as a difference.
     top = "max(values[1], 2 * values[0])"
+    middle = "" if column == "round_trips" else f"sqrt(values[0] * {top}), "
     known, unknown = where("isValid(datum.value)"), where("!isValid(datum.value)")
     colour = number(
         "value",
@@ -55,7 +56,7 @@ def _heatmap(title: str, column: str, text: str, unit: str) -> Chart:
             "gradientLength": 180,
             "gradientThickness": 8,
             "format": ",.3~r",
-            "values": expr(f"[values[0], sqrt(values[0] * {top}), {top}]"),
+            "values": expr(f"isValid(values[0]) ? [values[0], {middle}{top}] : []"),
         },
     )
     dark = f"log(datum.value / values[0]) > 0.62 * log({top} / values[0])"

@@ -12,6 +12,7 @@ from pqtls.analysis.report.charts.style import (
     expr,
     frame,
     layer,
+    log_axis,
     name,
     number,
     where,
@@ -65,7 +66,9 @@ def _pareto() -> Spec:
         ),
     ]
     log = {"type": "log", "nice": False, "padding": 14}
-    y = number(MEDIAN, title="Median time to connect (ms, logarithmic)", scale=log, axis=TICKS)
+    y = number(
+        MEDIAN, title="Median time to connect (ms, logarithmic)", scale=log, axis=log_axis("y")
+    )
     tips = [name("pair"), number("total_bytes", title="bytes"), number(MEDIAN, title="ms")]
     kinds = {
         "domain": ["Not told apart from the front", "Behind the front", "Less post-quantum"],
@@ -89,7 +92,9 @@ def _pareto() -> Spec:
         layer("point", MARKER, front, y=y, tooltip=tips, **_series("On the Pareto front")),
         transform=transforms,
         encoding={
-            "x": number("total_bytes", title="TLS bytes (logarithmic)", scale=log, axis=TICKS)
+            "x": number(
+                "total_bytes", title="TLS bytes (logarithmic)", scale=log, axis=log_axis("x")
+            )
         },
         resolve={"scale": {"shape": "independent", "color": "independent"}},
     )
@@ -99,7 +104,8 @@ def _sweep(parameter: str, column: str, title: str) -> Chart:
     # A scale of their own, or colours and shapes would get a legend each.
     stroke = name("pair", scale={"range": COLOURS}, legend=None)
     y = number(column, title=f"{title} (ms)", axis=TICKS)
-    scale = {"type": "log" if parameter == "rate_kbit" else "linear", "zero": False, "nice": False}
+    kind, axis = ("log", log_axis("x")) if parameter == "rate_kbit" else ("linear", TICKS)
+    scale = {"type": kind, "zero": False, "nice": False, "padding": 12}
     tips = [name("pair"), name("link"), number(column, title="ms")]
     spec = frame(
         "room - 70",
@@ -107,16 +113,17 @@ def _sweep(parameter: str, column: str, title: str) -> Chart:
         layer("line", {"strokeWidth": 1.5}, y=y, stroke=stroke),
         _whiskers(column, {"opacity": 0.6}, stroke=stroke),
         layer("point", MARKER | {"size": 60}, y=y, tooltip=tips, **_series(None)),
-        encoding={
-            "x": number("step", title=AXES[parameter], scale=scale | {"padding": 12}, axis=TICKS)
-        },
+        encoding={"x": number("step", title=AXES[parameter], scale=scale, axis=axis)},
     )
     against = AXES[parameter].partition(" (")[0].lower()
     return Chart(f"{title} against {against}", spec, "sweep", (column,), len(COLOURS), "pair")
 
 
 def charts() -> dict[str, Chart]:
-    figures = {"median": (MEDIAN, "Median time to connect"), "p95": ("connect_ms_p95", "p95")}
+    figures = {
+        "median": (MEDIAN, "Median time to connect"),
+        "p95": ("connect_ms_p95", "p95 time to connect"),
+    }
     return {
         "pareto": Chart("Size against time", _pareto(), needs=("total_bytes", MEDIAN)),
         **{

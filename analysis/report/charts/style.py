@@ -115,3 +115,17 @@ def as_ms(value: str) -> str:
 
 def as_count(value: str) -> str:
     return f"format({value}, ',.0f')"
+
+
+def log_axis(scale: str) -> Spec:
+    """Vega's own ticks leave most of a short logarithmic axis bare, such as 9,000 to 19,000."""
+    low, high = f"domain('{scale}')[0]", f"domain('{scale}')[1]"
+    span = f"max({high} - {low}, {high} / 1000)"
+    power = f"pow(10, floor(log({span}) / LN10))"
+    step = f"({power} * ({span} < 2 * {power} ? 0.2 : {span} < 4 * {power} ? 0.5 : 1))"
+    even = f"sequence(ceil({low} / {step}) * {step}, {high}, {step})"
+    tens = [10.0**exponent for exponent in range(-2, 8)]
+    between = [digit * ten for ten in tens for digit in (1, 2, 5)]
+    values = f"{high} < 6 * {low} ? {even} : {high} < 300 * {low} ? {between} : {tens}"
+    values = f"{high} < 1.000001 * {low} ? [{low}] : {values}"
+    return {"values": expr(values), "tickCount": 50, "format": ",~r", "labelOverlap": "greedy"}

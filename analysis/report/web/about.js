@@ -8,14 +8,14 @@ function showPublished() {
     const cell = cells[row.key];
     const [ours, isTime] = [cell[row.column], row.column.includes("_ms")];
     return [
-      cellLink(cell), cell.link, row.column,
+      [cellLink(cell), note(`${row.column}, link ${cell.link}`)],
       row.published.toLocaleString("en"),
       (isTime ? ms : count)(ours),
-      isTime ? interval(cell, row.column) : "",
       ours == null ? EMPTY : `${FIXED[2].format(ours / row.published)}×`,
+      isTime ? interval(cell, row.column) : "",
     ];
   });
-  const headings = ["Pair", "Link", "Figure", ">Published", ">Ours", ">95 % interval", ">Ratio"];
+  const headings = ["Figure", ">Published", ">Ours", ">Ratio", ">Our 95 % interval"];
   $("#published div").replaceChildren(
     element("p", {}, paper.credit), note(paper.note), plainTable(headings, rows));
 }

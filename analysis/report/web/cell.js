@@ -13,7 +13,8 @@ function tiles(cell) {
     time("Connect, p95", "connect_ms_p95"),
     tile("TLS bytes", count(cell.total_bytes),
       `${count(cell.client_bytes)} up, ${count(cell.server_bytes)} down`),
-    tile("Round trips", count(cell.round_trips), "after TCP's own"),
+    tile("Round trips", count(cell.round_trips),
+      cell.round_trips == null ? "the capture cannot tell" : "after TCP's own"),
     tile("Handshakes", count(cell.n), `${count(cell.failures)} failed`));
 }
 
