@@ -31,13 +31,14 @@ def any_tshark() -> Iterator[Tshark]:
             version = _local_version()
             if version and version >= OLDEST:
                 return _local(version, stack.enter_context(TemporaryDirectory(prefix="pqtls-")))
-            try:
-                return tshark_on(stack.enter_context(open_toolbox(ensure_image().tag)).node)
-            except PqtlsError as error:
+            # `ensure_image` would install Docker, which is much more than reading a file needs.
+            if not shutil.which("docker"):
                 has = "tshark {}.{}".format(*version) if version else "no tshark that runs"
                 raise PqtlsError(
-                    f"inspect needs tshark 4 or later, or Docker. This machine has {has}.\n{error}"
-                ) from error
+                    f"inspect needs tshark 4 or later, or Docker. This machine has {has}. "
+                    "Install a current tshark, or run `make images`."
+                )
+            return tshark_on(stack.enter_context(open_toolbox(ensure_image().tag)).node)
 
         yield lambda arguments, capture, keylog: chosen()(arguments, capture, keylog)
 

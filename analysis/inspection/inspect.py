@@ -27,7 +27,7 @@ from pqtls.analysis.inspection.segments import Traffic, read_traffic
 from pqtls.analysis.inspection.tidy import Stream, TidyCapture, tidy
 
 # What one run of tshark gets. It keeps all that it has decrypted until it ends.
-BATCH_BYTES = 64 << 20
+BATCH_BYTES, BATCH_CONNECTIONS = 64 << 20, 4000
 TEXT_COLUMNS = ("server_name", "note")
 
 
@@ -87,15 +87,17 @@ def _read(path: Path, plain: Path, tshark: Tshark) -> tuple[Traffic, bytes]:
     if files.parse_secrets(bytes(capture.data[:4096])):
         raise PqtlsError(f"{path} is a key log, not a capture. Give it with --keylog.")
     traffic = Traffic()
-    unknown = f"{path} is not a capture: it is neither pcap nor pcapng, and tshark finds no TCP"
-    remedy = "in it. If it is one, convert it with `editcap -F pcapng`."
+    unknown = (
+        f"{path} is not a capture that pqtls can read: it is neither pcap nor pcapng, and tshark "
+        "finds no TCP in it. If it is a capture, convert it with `editcap -F pcapng`."
+    )
     try:
         unwrap.unwrap_file(plain, traffic, tshark)
     except PqtlsError as error:
-        raise PqtlsError(f"{unknown} {remedy}\n{error}") from error
+        raise PqtlsError(f"{unknown}\n{error}") from error
     traffic.frames = len(traffic.segments) + len(traffic.quic)
     if not traffic.frames:
-        raise PqtlsError(f"{unknown} {remedy}")
+        raise PqtlsError(unknown)
     return traffic, b""
 
 
@@ -104,7 +106,7 @@ def _batches(streams: Sequence[Stream]) -> Iterator[list[Stream]]:
     for stream in streams:
         batch.append(stream)
         size_bytes += sum([segment.ip_bytes for segment in stream.segments])
-        if size_bytes > BATCH_BYTES or stream is streams[-1]:
+        if size_bytes > BATCH_BYTES or len(batch) == BATCH_CONNECTIONS or stream is streams[-1]:
             yield batch
             batch, size_bytes = [], 0
 
