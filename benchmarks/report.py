@@ -12,8 +12,13 @@ from benchmarks.matrix import FOLDER
 from benchmarks.timed_run import COMMAND, verdict
 from pqtls.analysis.errors import PqtlsError
 
-# The findings and the table stand, the filters answer, and the first heatmap is drawn.
-USABLE = "[data-chart=size] :is(canvas, svg)"
+# Usable: the findings and the table stand, the filters answer, and the first heatmap is drawn. The
+# page itself notes the moment, because Playwright's polling sees it only once the page is idle.
+WATCH = """new MutationObserver((_, observer) => {
+  if (!document.querySelector("[data-chart=size] :is(canvas, svg)")) return;
+  observer.disconnect();
+  requestAnimationFrame(() => setTimeout(() => { window.usableMs = performance.now(); }));
+}).observe(document, { subtree: true, childList: true });"""
 
 
 def _write_s(page: Path) -> float:
@@ -28,12 +33,12 @@ def _write_s(page: Path) -> float:
 def _usable_s(path: Path, chromium: str) -> float:
     with sync_playwright() as playwright:
         page = playwright.chromium.launch(executable_path=chromium).new_page(offline=True)
+        page.add_init_script(WATCH)
         start = time.monotonic()
         page.goto(path.as_uri())
-        page.wait_for_selector(USABLE)
-        usable_s = time.monotonic() - start
         page.wait_for_selector("body[aria-busy=false]")
         drawn_s = time.monotonic() - start
+        usable_s = float(page.evaluate("usableMs")) / 1e3
         shown = page.inner_text("#filters output")
         start = time.monotonic()
         page.locator("#table a.cell").first.click()

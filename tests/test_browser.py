@@ -49,7 +49,8 @@ def opened(browser, path, width=1280):
         page.on("console", lambda message: message.type == "error" and faults.append(message.text))
         page.on("pageerror", lambda error: faults.append(error))
         page.on("dialog", lambda dialog: (faults.append(dialog.message), dialog.dismiss()))
-        page.on("request", lambda sent: sent.url == path.as_uri() or faults.append(sent.url))
+        own = (path.as_uri(), "blob:")
+        page.on("request", lambda sent: sent.url.startswith(own) or faults.append(sent.url))
         page.goto(path.as_uri())
         settle(page)
         yield page
@@ -124,6 +125,9 @@ def test_gaps_show_their_reasons_and_sort_last(browser, tmp_path):
         for expected in (times, times[::-1]):
             page.get_by_role("button", name="Connect ms, median").click()
             assert column(page, "connect_ms_p50") == [*expected, "–", "–"]
+        with page.expect_download() as saved:
+            page.locator("[data-chart=size]").get_by_role("button", name="Save SVG").click()
+        assert ">11,000<" in saved.value.path().read_text()
         for outcome, count in (("unsupported", 1), ("failed", 1), ("", 6)):
             page.select_option("[name=outcome]", outcome)
             settle(page)

@@ -6,6 +6,8 @@ const MAX_SVG_ROWS = 1000;
 const EMBED = { mode: "vega-lite", actions: false, logLevel: 1 };
 const PAUSE_MS = 20;  // Long enough for the browser to paint.
 const drawn = new Map();
+// A chart keeps its room while it is drawn again, so that the page does not jump.
+const heights = new Map();
 let queue = Promise.resolve();
 let waiting = 0;
 
@@ -70,8 +72,12 @@ function figure(name, pool, { caption, remark, scroll } = {}) {
   const chart = report.charts[name];
   const { rows, of } = chart.scope === "ladder" ? { rows: pool } : rowsFor(chart, pool);
   if (!rows.length) return null;
-  const place = element("div", { class: scroll ? "scroll" : "fit", style: "min-height: 200px" });
-  later(() => draw(place, chart, rows));
+  const place = element("div", { class: scroll ? "scroll" : "fit" });
+  place.style.minHeight = `${heights.get(name) ?? 200}px`;
+  later(async () => {
+    await draw(place, chart, rows);
+    if (place.isConnected) heights.set(name, place.offsetHeight);
+  });
   const some = chart.limit && of > chart.limit &&
     `${chart.limit} of ${count(of)} pairs: those in the findings first. Filter to see others.`;
   return element("figure", { "data-chart": name, "aria-label": chart.title },

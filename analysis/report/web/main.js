@@ -62,11 +62,14 @@ function showView(number) {
 
 function redrawOnResize() {
   let [width, timer] = [innerWidth, null];
-  addEventListener("resize", () => {
+  const redraw = () => {
     if (innerWidth === width) return;  // A phone's address bar changes only the height.
     width = innerWidth;
+    showCharts();
+  };
+  addEventListener("resize", () => {
     clearTimeout(timer);
-    timer = setTimeout(showCharts, 200);
+    timer = setTimeout(redraw, 200);
   });
 }
 
