@@ -29,6 +29,7 @@ class BatchNote:
     lanes: int
     gap_ms: float
     timeout_s: float
+    client_crash: str = ""  # The signal that killed the client on this batch, if one did.
 
 
 @dataclass(frozen=True)

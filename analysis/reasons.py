@@ -53,6 +53,8 @@ def _cause(record: Record, cell: CellNote, batch: BatchNote, nginx: str) -> str:
 
 
 def explain(record: Record, cell: CellNote, batch: BatchNote, nginx: str) -> str:
+    if batch.client_crash:
+        return f"The client crashed on this pair ({batch.client_crash}). Try another provider."
     if batch.server_refusal:
         said = batch.server_refusal.splitlines()[0].partition("] ")[2] or batch.server_refusal
         return f"nginx does not start with this group and certificate. nginx: {said}"

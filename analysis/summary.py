@@ -39,10 +39,9 @@ COLUMNS = (
     *_IMPLEMENTATIONS,
     "warnings",
 )
-_MEDIANS = {name: name for name in (*_MAIN_COUNTS, *_MORE_COUNTS)}
-_MEDIANS |= {name: f"{name}_p50" for name in PHASES}
+_COUNTS = (*_MAIN_COUNTS, *_MORE_COUNTS)
 _TEXTS = ("failure", "reason", "why")
-NEEDED = frozenset(("cell_id", "warmup", *_TEXTS, *TIMES, *_MEDIANS, *PART_COLUMNS))
+NEEDED = frozenset(("cell_id", "warmup", *_TEXTS, *TIMES, *PHASES, *_COUNTS, *PART_COLUMNS))
 
 Attempts = Mapping[str, NDArray[Any]]
 
@@ -81,14 +80,24 @@ def _why(attempts: Attempts, ok: NDArray[np.bool_], timeouts: int) -> dict[str, 
     return dict(zip(PART_COLUMNS, parts_ms, strict=True)) | {"why": attempts["why"][ok][middle]}
 
 
-def _figures(cell: CellNote, attempts: Attempts) -> dict[str, object]:
+def _share_over_1s(
+    connect_ms: Sample, failure: NDArray[Any], timeout_s: float | None
+) -> float | None:
+    # An attempt that timed out waiting for the response had connected, at a known time.
+    sample = time_sample(connect_ms, np.where(np.isnan(connect_ms), failure, ""))
+    if not len(sample) or (timeout_s and timeout_s < 1 and np.isinf(sample).any()):
+        return None
+    return round(float((sample > 1000).mean()), 6)
+
+
+def _figures(cell: CellNote, attempts: Attempts, timeout_s: float | None) -> dict[str, object]:
     measured = attempts["warmup"] == 0
     failure = attempts["failure"][measured]
     ok = measured & (attempts["failure"] == "")
     n, failures = len(failure), int((failure != "").sum())
     row: dict[str, object] = {"n": n, "failures": failures}
     row["failure_rate"] = round(failures / n, 6) if n else None
-    row.update(zip(_MEDIANS.values(), _medians(attempts["figures"][ok]), strict=True))
+    row.update(zip(_COUNTS, _medians(attempts["figures"][ok]), strict=True))
     row |= _why(attempts, ok, int((failure == "timeout").sum()))
     for time in TIMES:
         sample = time_sample(attempts[time][measured], failure)
@@ -96,21 +105,25 @@ def _figures(cell: CellNote, attempts: Attempts) -> dict[str, object]:
         for percent in PERCENTS:
             found, name = percentile(ordered, percent), f"{time}_p{percent}"
             row |= {name: found.value, f"{name}_low": found.low, f"{name}_high": found.high}
-        if time == "connect_ms" and len(sample):
-            row["share_over_1s"] = round(float((sample > 1000).mean()), 6)
-            if not cell.lossy and not failures:
-                row["warnings"] = " ".join(sample_warnings(sample))
+        if time == "connect_ms" and not cell.lossy and not failures:
+            row["warnings"] = " ".join(sample_warnings(sample))
+    for phase in PHASES:
+        ordered = np.sort(time_sample(attempts[phase][measured], failure))
+        row[f"{phase}_p50"] = percentile(ordered, 50).value
+    row["share_over_1s"] = _share_over_1s(attempts["connect_ms"][measured], failure, timeout_s)
     return row
 
 
-def summarize(cells: Iterable[CellNote], handshakes: pd.DataFrame) -> pd.DataFrame:
-    """A cell that has not had its first turn yet has no row."""
-    columns = {name: handshakes[name].to_numpy(dtype=float) for name in TIMES}
-    columns["figures"] = np.ascontiguousarray(handshakes[list(_MEDIANS)].to_numpy(dtype=float))
+def summarize(
+    cells: Iterable[CellNote], handshakes: pd.DataFrame, timeout_s: float | None = None
+) -> pd.DataFrame:
+    """A cell that has not had its first turn yet has no row. `timeout_s` is the scenario's own."""
+    columns = {name: handshakes[name].to_numpy(dtype=float) for name in (*TIMES, *PHASES)}
+    columns["figures"] = np.ascontiguousarray(handshakes[list(_COUNTS)].to_numpy(dtype=float))
     columns["parts"] = np.ascontiguousarray(handshakes[list(PART_COLUMNS)].to_numpy(dtype=float))
     columns["warmup"] = handshakes["warmup"].to_numpy()
     for name in _TEXTS:
-        columns[name] = handshakes[name].fillna("").to_numpy(dtype=object)
+        columns[name] = handshakes[name].to_numpy(dtype=object, na_value="")
     positions = handshakes.groupby("cell_id").indices
     rows = []
     for cell in cells:
@@ -121,12 +134,12 @@ def summarize(cells: Iterable[CellNote], handshakes: pd.DataFrame) -> pd.DataFra
             attempts = {name: column[positions[cell.cell_id]] for name, column in columns.items()}
             reason = _verdict(cell, attempts)
             row |= {"outcome": "failed" if reason else "ok", "reason": reason}
-            row |= _figures(cell, attempts)
+            row |= _figures(cell, attempts, timeout_s)
         else:
             continue
         rows.append(row)
     table = pd.DataFrame(rows, columns=list(COLUMNS))
     times = [name for name in COLUMNS if "_ms_" in name]
     table[times] = table[times].astype(float).round(4)
-    table[["why", "warnings"]] = table[["why", "warnings"]].fillna("")
+    table[["why", "warnings"]] = table[["why", "warnings"]].astype(object).fillna("")
     return table

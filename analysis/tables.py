@@ -32,14 +32,20 @@ class Tables:
     def __init__(self, folder: Path, cells: Mapping[str, CellNote], tshark: Tshark) -> None:
         self._folder = folder
         self._cells = cells
-        links = read_manifest(folder)["scenario"]["links"]
+        scenario = read_manifest(folder)["scenario"]
+        links, self._timeout_s = scenario["links"], scenario["timeout_s"]
         self._links = {name: KnownLink.from_manifest(link) for name, link in links.items()}
         self._tshark = tshark
         self._blocks: list[Path] = []
+        self._whole = False  # Whether handshakes.csv is known to hold exactly those blocks.
         self._attempts: Counter[str] = Counter()
 
     def add(self, blocks: Sequence[Path], *, rebuild: bool = False) -> None:
-        """Decodes these blocks, several at once, and extends handshakes.csv."""
+        """Decodes these blocks, several at once, and extends handshakes.csv.
+
+        It may be interrupted anywhere, and called again with the same blocks.
+        """
+        blocks = [block for block in blocks if block not in self._blocks[-len(blocks) :]]
         attempts = self._attempts.copy()
         with ThreadPoolExecutor(DECODERS) as pool:
             try:
@@ -54,18 +60,18 @@ class Tables:
                     job.result()
             finally:
                 pool.shutdown(cancel_futures=True)
-        fresh = not self._blocks
-        self._blocks += blocks
-        self._attempts = attempts
-        if fresh:
-            self._write_handshakes()
-        else:
+        whole, self._whole = self._whole, False
+        self._blocks, self._attempts = [*self._blocks, *blocks], attempts
+        if whole:
             with (self._folder / HANDSHAKES).open("a", encoding="utf-8", newline="") as file:
                 _copy_rows(blocks, file)
+        else:
+            self._write_handshakes()
+        self._whole = True
 
     def write_summary(self) -> pd.DataFrame:
         handshakes = read_csv(self._folder / HANDSHAKES, NEEDED.__contains__)
-        summary = summarize(self._cells.values(), handshakes)
+        summary = summarize(self._cells.values(), handshakes, self._timeout_s)
         with replacing(self._folder / SUMMARY) as file:
             file.write(to_csv(summary))
         return summary

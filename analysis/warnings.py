@@ -52,7 +52,11 @@ def caveats(cells: Iterable[CellNote]) -> list[str]:
     ran = [cell for cell in cells if not cell.unsupported]
     rows = [algorithms("kem").get(cell.kem) for cell in ran]
     rows += [algorithms("sig").get(cell.sig) for cell in ran]
-    return list(dict.fromkeys(row.caveat for row in rows if row and row.caveat))
+    names: dict[str, list[str]] = {}
+    for row in dict.fromkeys(rows):
+        if row and row.caveat:
+            names.setdefault(row.caveat, []).append(row.name)
+    return [f"{', '.join(some)}: {caveat}" for caveat, some in names.items()]
 
 
 def forced_lanes(lanes: int) -> str:

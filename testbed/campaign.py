@@ -36,7 +36,7 @@ class Campaign:
         self._scenario = scenario
         self._cells = cells
         self._tables = tables
-        self._tallies = {cell.id: Tally() for cell in cells}
+        self._tallies = {cell.id: Tally(cell.link.lossy) for cell in cells}
         self._weights = {cell.id: cell_s(cell, scenario) for cell in cells}
         self._connect_ms: defaultdict[str, list[float]] = defaultdict(list)
         self._undecoded: list[Path] = []
@@ -44,7 +44,8 @@ class Campaign:
         for block in block_folders(folder):
             self._count(block)
         self._decode()
-        self._summary_due = time.monotonic() + SUMMARY_EVERY_S
+        self._tables.write_summary()
+        self._summary_due = time.monotonic()
 
     def waiting(self) -> list[Cell]:
         sampling = self._scenario.sampling

@@ -26,6 +26,10 @@ MAX_ROWS = 120  # After a run. `pqtls report` prints them all.
 MAX_NAMED = 4
 
 
+def _share(value: float) -> str:
+    return "–" if pd.isna(value) else f"{value:.1%}"
+
+
 def _interval(row: Row, name: str) -> str:
     low, high = row[f"{name}_low"], row[f"{name}_high"]
     if pd.isna(low) or pd.isna(row[name]):
@@ -60,9 +64,9 @@ def _show_cell(row: Row) -> None:
         figures = (ms_text(row[p50]), _interval(row, p50), ms_text(row[p95]), _interval(row, p95))
         times.append(bold(label, *figures) if time == "connect_ms" else (label, *figures))
     print_table(("Time (ms)", ">Median", ">95 % interval", ">p95", ">95 % interval"), times)
-    if row["failures"] or row["share_over_1s"]:
+    if row["failures"] or row["share_over_1s"] > 0:
         output.print(
-            f"  {row['share_over_1s']:.1%} of connections took over a second · "
+            f"  {_share(row['share_over_1s'])} of connections took over a second · "
             f"{row['failures']:,} failed ({row['failure_rate']:.1%})"
         )
 
@@ -84,7 +88,7 @@ def _show_matrix(table: pd.DataFrame, several_runs: bool) -> None:
     figures["95 % interval"] = lambda row: _interval(row, "connect_ms_p50")
     figures["p95"] = lambda row: ms_text(row["connect_ms_p95"])
     if table["share_over_1s"].any():
-        figures["Over\n1 s"] = lambda row: f"{row['share_over_1s']:.1%}"
+        figures["Over\n1 s"] = lambda row: _share(row["share_over_1s"])
     if table["failures"].any():
         figures["Failed"] = lambda row: count_text(row["failures"])
     rows = [

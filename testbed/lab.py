@@ -2,14 +2,16 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from pqtls.analysis.evidence import SERVER_LOG, BatchNote, Block, HostState
 from pqtls.certs.builder import HOST_NAME, Chain
 from pqtls.testbed.client import Client, Demand
+from pqtls.testbed.console import warn
 from pqtls.testbed.manifest import now
 from pqtls.testbed.nginx import MAX_SITES, Nginx, Site
+from pqtls.testbed.node import CRASHES, CommandError
 from pqtls.testbed.scenario import Cell
 from pqtls.testbed.schedule import Batch
 from pqtls.testbed.shaping import Network
@@ -60,10 +62,19 @@ class Lab:
         self._server.serve([pair.server for pair in ends])
         self.network.apply(link, seed)
         ports = [self._server.ports[pair.server] for pair in ends]
-        started = now()
-        demands = [pair.client for pair in ends]
-        entries = list(zip(plan, demands, ports, strict=True))
-        totals = self._client.run(link, entries, folder, progress)
+        started, crash = now(), ""
+        entries = list(zip(plan, (pair.client for pair in ends), ports, strict=True))
+        try:
+            totals = self._client.run(link, entries, folder, progress)
+        except CommandError as error:
+            if not (crash := CRASHES.get(error.status, "")):
+                raise
+            warn(f"The client crashed ({crash}). Its block is measured again, in parts.")
+            if len(plan) > 1:
+                return self.measure(plan[: len(plan) // 2], seed, folder, progress)
+            # With a group that it must refuse, the client leaves the evidence of one failure.
+            refused = (plan[0], replace(ends[0].client, group="none"), ports[0])
+            totals = self._client.run(link, [refused], folder, progress)
         with ThreadPoolExecutor(1) as pool:
             checked = pool.submit(self.network.check)
             server_cpu_s, log = self._server.report()
@@ -80,6 +91,7 @@ class Lab:
                 lanes=batch.pace.lanes,
                 gap_ms=round(batch.pace.gap_ms, 3),
                 timeout_s=round(batch.pace.timeout_s, 3),
+                client_crash=crash,
             )
             for batch, pair, port in zip(plan[: totals.batches], ends, ports, strict=False)
         ]

@@ -5,6 +5,9 @@ from dataclasses import dataclass
 
 from pqtls.analysis.errors import PqtlsError
 
+# Exit statuses by Linux's signal numbers, as a shell or a container reports them.
+CRASHES = {132: "SIGILL", 134: "SIGABRT", 135: "SIGBUS", 136: "SIGFPE", 139: "SIGSEGV"}
+
 
 class CommandError(PqtlsError):
     """A command ended badly. `stderr` is what it said."""

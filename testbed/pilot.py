@@ -21,7 +21,7 @@ LIMIT_S = 0.1
 
 def _cost(records: list[Record]) -> Cost:
     return Cost(
-        cpu_ms=statistics.median(record.total_us or 0 for record in records) / 1e3,
+        cpu_ms=statistics.median_low(record.total_us or 0 for record in records) / 1e3,
         client_bytes=records[0].sent_bytes or 0,
         server_bytes=records[0].received_bytes or 0,
     )
@@ -31,8 +31,8 @@ def measure_costs(lab: Lab, cells: Iterable[Cell]) -> dict[Pair, Cost]:
     """A pair that fails here has no cost; its own attempts will then record the failure."""
     pace = pace_for(UNSHAPED, None, 1, None)
     unshaped = dict.fromkeys(replace(cell, link=UNSHAPED) for cell in cells)
-    # No warm-up: the median passes over one cold attempt, and a slow pair needs only the one.
-    waiting = [Batch(cell, ATTEMPTS, 1, LIMIT_S, pace, warmups=0) for cell in unshaped]
+    # No warm-up: even of two attempts, the low median passes over a cold or a stalled one.
+    waiting = [Batch(cell, ATTEMPTS, 2, LIMIT_S, pace, warmups=0) for cell in unshaped]
     finished: defaultdict[Pair, list[Record]] = defaultdict(list)
     for start in range(0, len(waiting), MAX_SITES):
         plan = waiting[start : start + MAX_SITES]

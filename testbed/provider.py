@@ -6,7 +6,7 @@ from typing import Self
 
 from pqtls.analysis.algorithms import Algorithm
 from pqtls.analysis.errors import PqtlsError
-from pqtls.testbed.node import CommandError, Node
+from pqtls.testbed.node import CRASHES, CommandError, Node
 from pqtls.testbed.provider_file import ProviderFile, missing_bytes
 
 BUNDLED = "/usr/local/lib/pqtls/bundled.so"
@@ -94,7 +94,7 @@ def load_provider(toolbox: Node, file: ProviderFile | None) -> Provider:
     try:
         provider = _ask(toolbox, path)
     except CommandError as error:
-        crash = {135: "a bus error", 139: "a segmentation fault"}.get(error.status)
+        crash = CRASHES.get(error.status)
         said = error.stderr.partition("\n")[0].rpartition(f"({path}): ")[2]
         said = said.replace(path, file.path.name) or f"status {error.status}"
         reasons.append(f"the loader died of {crash}" if crash else f"the loader says: {said}")

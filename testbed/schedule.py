@@ -18,6 +18,7 @@ BLOCK_ATTEMPTS = 2600
 # A cell's batches double in size: small ones interleave well, large ones keep the lanes full.
 FIRST_BATCH = 25
 LARGEST_BATCH = 250
+FAILURES_IN_A_ROW = 3  # As in images/client/lanes.c.
 
 
 @dataclass(frozen=True)
@@ -36,10 +37,11 @@ class Batch:
 class Tally:
     """How far a cell has got."""
 
-    attempts: int = 0
+    lossy: bool = False
     measured: int = 0  # Attempts, less warm-ups.
     batches: int = 0
     seconds: float = 0.0
+    failures_in_a_row: int = 0
     gave_up: bool = False
     precise: bool = False
 
@@ -60,9 +62,13 @@ def count_block(tallies: Mapping[str, Tally], block: Block, records: Iterable[Re
     ends_us: dict[int, int] = {}
     for record in records:
         tally = tallies[block.batches[record.batch].cell_id]
-        tally.attempts += 1
         tally.measured += not record.warmup
-        tally.gave_up |= record.gave_up
+        # The client counts within a batch, which a few long time-outs can outlast.
+        if not record.stage:
+            tally.failures_in_a_row = 0
+        elif not (record.timed_out and tally.lossy):
+            tally.failures_in_a_row += 1
+        tally.gave_up |= record.gave_up or tally.failures_in_a_row >= FAILURES_IN_A_ROW
         end_us = record.start_us + (record.total_us or 0)
         ends_us[record.batch] = max(end_us, ends_us.get(record.batch, 0))
     for batch, end_us in ends_us.items():

@@ -7,10 +7,12 @@ from product import measured, pqtls, rows, summary
 
 from pqtls.certs.builder import Chain
 from pqtls.testbed import runner
+from pqtls.testbed.client import Client
 from pqtls.testbed.lab import ends_of
 from pqtls.testbed.loading import resolve
+from pqtls.testbed.node import CommandError
 
-KEMS = "mlkem512,mlkem768,mlkem1024,kyber512,kyber768,kyber1024,x25519"
+KEMS = "mlkem512,mlkem768,mlkem1024,kyber512,kyber768,kyber1024,x448,x25519"
 
 
 @pytest.fixture(scope="module")
@@ -35,10 +37,17 @@ def cells(image, tmp_path_factory):
             ends, client=replace(ends.client, **client), server=replace(ends.server, **server)
         )
 
+    def crashing(self, link, plan, *more, run=Client.run):
+        """The one stand-in here: no real algorithm is known to crash the client."""
+        if any(demand.group == "x448" for _, demand, _ in plan):
+            raise CommandError("Segmentation fault", 139, "")
+        return run(self, link, plan, *more)
+
     folder = tmp_path_factory.mktemp("spoiled")
     scenario = resolve(kem=KEMS, sig="falcon512", n="60")
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(runner, "ends_of", spoiled)
+        patch.setattr(Client, "run", crashing)
         runner.run(runner.Job(scenario, scenario.cells), folder, None)
     return folder, {cell["kem"]: cell for cell in summary(folder).values()}
 
@@ -52,6 +61,7 @@ def cells(image, tmp_path_factory):
         ("kyber512", ["group on the wire is hqc128, not kyber512"]),
         ("kyber768", ["nginx does not start", "nosuchgroup"]),
         ("kyber1024", ["no certificate for", "nginx: no s"]),
+        ("x448", ["client crashed", "SIGSEGV"]),
     ],
 )
 def test_each_fault_fails_its_cell_with_its_reason(cells, kem, words):
@@ -66,7 +76,7 @@ def test_the_run_goes_on_and_a_broken_cell_is_not_tried_for_ever(cells):
     assert (by_kem["x25519"]["outcome"], by_kem["x25519"]["n"]) == ("ok", "60")
     attempts = [row for row in rows(folder / "handshakes.csv") if row["kem"] == "mlkem512"]
     assert [row["outcome"] for row in attempts] == ["failed"] * 3
-    assert "6 failed" in pqtls("report", folder, status=1).stdout
+    assert "7 failed" in pqtls("report", folder, status=1).stdout
 
 
 def test_an_attempt_ends_at_its_time_limit(image, tmp_path):

@@ -1,14 +1,16 @@
 from collections import Counter
 from itertools import combinations
+from types import SimpleNamespace
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from pqtls.analysis.evidence import Record
 from pqtls.testbed.loading import parse_link, resolve
 from pqtls.testbed.pacing import Cost, Pace, pace_for
 from pqtls.testbed.scenario import MAX_LANES, Sampling
-from pqtls.testbed.schedule import BLOCK_ATTEMPTS, Tally, next_plan, shard_of
+from pqtls.testbed.schedule import BLOCK_ATTEMPTS, Tally, count_block, next_plan, shard_of
 
 CELLS = resolve(kem="x25519,x448,mlkem512", sig="ed25519,mldsa44", links=["none", "rtt=5ms"]).cells
 
@@ -89,3 +91,15 @@ def test_a_slow_signature_runs_alone_on_a_short_link():
 def test_the_time_limit_allows_for_a_slow_link():
     pace = pace_for(parse_link("rate=20kbit"), Cost(5, 1400, 2_900_000), None, None)
     assert pace.timeout_s > 2_900_000 * 8 / 20_000
+
+
+@pytest.mark.parametrize("lossy", [False, True])
+def test_time_outs_across_batches_end_a_cell_unless_its_link_loses_packets(lossy):
+    tally, block = Tally(lossy), SimpleNamespace(batches=[SimpleNamespace(cell_id="a")])
+    timed_out = Record(
+        0, 0, False, 1, 0, None, 30 * 10**6, None, None, None, True, False, "tcp", ""
+    )
+    for _ in range(3):
+        assert not tally.gave_up
+        count_block({"a": tally}, block, [timed_out])
+    assert tally.gave_up != lossy

@@ -150,7 +150,9 @@ def _round_trips(good: Sequence[Cell]) -> Finding:
 
 
 def _tail(good: Sequence[Cell]) -> Iterator[Finding]:
-    if shares := [cell["share_over_1s"] or 0 for cell in good if cell["lossy"]]:
+    if shares := [
+        c["share_over_1s"] for c in good if c["lossy"] and c["share_over_1s"] is not None
+    ]:
         span = " to ".join(dict.fromkeys(f"{100 * s:.1f} %" for s in (min(shares), max(shares))))
         text = f"Packets get lost, so read p95 too: {span} of connections took over a second."
         yield Finding("The tail", [text])
