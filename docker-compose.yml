@@ -36,6 +36,7 @@ services:
     container_name: pqtls-${PQTLS_RUN:-demo}-link
     command: ${PQTLS_COMMAND:-true}
     profiles: [shaped]
+    cpu_shares: 16384 # A packet that is due goes before other work.
     cap_add: [NET_ADMIN]
     devices: [/dev/net/tun]
     sysctls:

@@ -12,6 +12,7 @@ from scipy.stats import binom
 from pqtls.analysis.errors import PqtlsError
 from pqtls.testbed.link import Direction, Link
 from pqtls.testbed.shaping.calibration import (
+    blur_faults,
     direction_faults,
     round_trip_ms,
     rtt_faults,
@@ -156,3 +157,10 @@ def test_the_chain_keeps_the_long_run_share_and_the_burst_length(percent, burst_
 def test_bursts_too_short_for_the_loss_are_refused():
     with pytest.raises(PqtlsError, match="at least 4"):
         loss_chain(Direction(loss_percent=80, burst_packets=2))
+
+
+@pytest.mark.parametrize(("busy_share", "count"), [(0, 0), (0.3, 0), (0.9, 1)])
+def test_a_host_that_holds_most_packets_up_makes_another_link(busy_share, count):
+    way = Direction(delay_ms=5)
+    trace = simulate(way, way, busy_share=busy_share)
+    assert len(list(blur_faults(Link("x", way, way), trace, trace, 0.05))) == count

@@ -10,6 +10,7 @@ from pqtls.testbed.shaping.estimates import (
     Measured,
     count_recoveries,
     delays_ms,
+    measure,
     ms_per_bit,
     quantile,
 )
@@ -23,6 +24,10 @@ DELAY_MARGIN = 0.02
 # Within the margins above but outside these, a round trip gets a note.
 EXACT_MS = 0.7
 EXACT = 0.01
+# Past these, what the host has made of the link is another link, whatever the cause.
+BLURRED_MS = 3.0
+BLURRED = 0.1
+BLURRED_RATE = 0.25
 JITTER_MARGIN = 0.1
 RATE_MARGIN = 0.05
 # What a host may need for one packet. A rate above that cannot be held, and gets a note.
@@ -72,6 +77,20 @@ def rtt_faults(link: Link, up: Trace, down: Trace, bare_rtt_ms: float) -> Iterat
         asked_ms = link.up.jitter_ms + link.down.jitter_ms
         got_ms = asked_ms + (link.rtt_ms - quick_ms) / 0.9
         yield f"jitter: asked {asked_ms:g} ms for both ways together, measured {got_ms:.2f} ms"
+
+
+def blur_faults(link: Link, up: Trace, down: Trace, bare_rtt_ms: float) -> Iterator[str]:
+    """The shaping is right, but the host is so busy that most packets do not get it."""
+    rtt_ms = round_trip_ms(link, up, down) or 0.0
+    margin_ms = BLURRED_MS + BLURRED * link.rtt_ms + _chance_ms(link, up, down) + 2 * bare_rtt_ms
+    if link.shaped and rtt_ms > link.rtt_ms + margin_ms:
+        yield f"round trip: asked {link.rtt_ms:g} ms, measured {rtt_ms:.2f} ms"
+    for name, way, trace in (("up", link.up, up), ("down", link.down, down)):
+        if way.rate_kbit and (got_kbit := measure(way, trace).rate_kbit):
+            asked_ms = sending_ms(way, min(way.mtu_bytes, 1500))
+            off_ms = asked_ms * abs(way.rate_kbit / got_kbit - 1)
+            if off_ms > max(BLURRED_RATE * asked_ms, 2 * PACKET_MARGIN_MS):
+                yield f"{name} rate: asked {way.rate_kbit:g} kbit/s, measured {got_kbit:.0f} kbit/s"
 
 
 def rtt_notes(link: Link, up: Trace, down: Trace, rtt_ms: float) -> Iterator[str]:

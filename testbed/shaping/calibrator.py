@@ -45,6 +45,7 @@ def calibrate(
             found = calibration.direction_faults(way, trace, got)
             faults += [f"{name} {fault}" for fault in found]
             notes += calibration.rate_notes(name, way, got)
+        faults = faults or list(calibration.blur_faults(link, up, down, bare_rtt_ms))
         rtt_ms = calibration.round_trip_ms(link, up, down)
         if rtt_ms is not None and not faults:
             return Calibration(
