@@ -3,6 +3,7 @@
 Each command imports its own code, so that `--help` and bad input answer at once.
 """
 
+import gc
 import signal
 import sys
 from importlib.metadata import version
@@ -245,6 +246,8 @@ def _stop(number: int, _frame: object) -> None:
 
 
 def main() -> None:
+    # Decoding makes millions of tuples and no cycles; looking for some takes a sixth of its time.
+    gc.set_threshold(200_000)
     # A script's `&` leaves SIGINT ignored, yet its `kill -INT` means what it says.
     signal.signal(signal.SIGINT, _stop)
     signal.signal(signal.SIGTERM, _stop)
