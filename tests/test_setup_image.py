@@ -16,9 +16,10 @@ from pqtls.testbed.engine import ensure_engine
 from pqtls.testbed.image import remove_images
 
 DRIVER = """
-import sys
+import signal, sys
 from pqtls.analysis.errors import PqtlsError
 from pqtls.testbed import image
+signal.signal(signal.SIGINT, signal.default_int_handler)  # As the command does.
 name, dockerfile = sys.argv[1:]
 image.REPOSITORIES, image.LATEST = {"runtime": name}, f"{name}:latest"
 image.read_sources = lambda target: {"images/Dockerfile": dockerfile.encode()}

@@ -25,10 +25,11 @@ def links(image, tmp_path_factory):
 
 @pytest.mark.parametrize("slowed", ["server", "client", "link"])
 def test_20_ms_put_into_one_part_move_that_part_alone(runs, slowed):
-    # A busy host only ever adds time, so the least of each part is what a quiet one would show.
+    # A busy host adds time to many attempts, and in a few it moves some between parts. So the
+    # lower quartile is what a quiet one would show.
     # Its own delays are rightly unexplained, so benchmarks/why.py checks that part.
     plain, delayed = (
-        pd.read_csv(runs[name] / "handshakes.csv")[list(PART_COLUMNS[:-1])].min()
+        pd.read_csv(runs[name] / "handshakes.csv")[list(PART_COLUMNS[:-1])].quantile(0.25)
         for name in ("plain", slowed)
     )
     expected = [DELAY_MS * (part == slowed) for part in PARTS[:-1]]
