@@ -9,6 +9,7 @@ from pathlib import Path
 
 from pqtls.analysis.errors import PqtlsError
 from pqtls.testbed.engine import Engine
+from pqtls.testbed.nginx import FIRST_PORT
 from pqtls.testbed.node import HOST, CommandError, Node
 from pqtls.testbed.shaping import Station
 from pqtls.testbed.toolbox import LEASE_LABEL, in_container
@@ -26,6 +27,7 @@ class Stations:
     server: Station
     link: Station | None
     nginx: Node
+    first_server_port: int = FIRST_PORT  # The server listens on up to MAX_SITES from here.
 
 
 def _start(engine: Engine, image: str, run_id: str, shaped: bool) -> Stations:

@@ -1,26 +1,15 @@
 """Makes `run.json`: all that a reader needs to know of a run."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import asdict
 from datetime import UTC, datetime
-from importlib.metadata import version
 from typing import Any
 
 from pqtls.analysis.algorithms import Algorithm
 from pqtls.analysis.run_folder import FORMAT_VERSION, CellNote, Manifest
 from pqtls.testbed.console import warn
-from pqtls.testbed.engine import Engine
-from pqtls.testbed.image import Image
-from pqtls.testbed.node import Node
 from pqtls.testbed.provider import Provider, Providers
 from pqtls.testbed.scenario import Cell, Scenario
-
-_DESCRIBE = """dpkg-query --show --showformat='${Package}\\t${Version}\\n'
-printf 'liboqs\\t%s\\n\\n' "$(cat /usr/local/share/doc/liboqs/VERSION)"
-cat /proc/cpuinfo
-"""
-_MAIN_PACKAGES = ("openssl", "nginx", "liboqs", "tshark", "iproute2")
 
 
 def now() -> str:
@@ -64,34 +53,6 @@ def note_cell(cell: Cell, providers: Providers) -> CellNote:
         client_sig_implementation=client_sig,
         server_sig_implementation=offered(providers.server, cell.sig)[1],
     )
-
-
-def describe_setup(engine: Engine, image: Image, toolbox: Node, providers: Providers) -> Manifest:
-    listing, _, cpuinfo = toolbox.run("sh", "-c", _DESCRIBE).decode().partition("\n\n")
-    packages = dict(line.split("\t") for line in listing.splitlines())
-    model = re.search(r"^(?:model name|Model)\s*: (.*)$", cpuinfo, re.MULTILINE)
-    host = {
-        "name": "local",
-        "cpu": model[1] if model else "",
-        "cpus": engine.cpus,
-        "memory_bytes": engine.memory_bytes,
-        "architecture": engine.architecture,
-        "kernel": engine.kernel,
-        "os": engine.os,
-        "docker": engine.version,
-        "compose": engine.compose_version,
-    }
-    ends = {"client": providers.client, "server": providers.server}
-    return {
-        "versions": {"pqtls": version("pqtls"), **{n: packages[n] for n in _MAIN_PACKAGES}},
-        "images": dict.fromkeys(ends, asdict(image)),
-        "providers": {
-            end: {"description": provider.description, "sha256": provider.sha256 or None}
-            for end, provider in ends.items()
-        },
-        "hosts": dict.fromkeys(ends, host),
-        "packages": packages,
-    }
 
 
 def new_manifest(

@@ -21,10 +21,11 @@ class Site:
 
 
 class Nginx:
-    def __init__(self, node: Node) -> None:
+    def __init__(self, node: Node, first_port: int = FIRST_PORT) -> None:
         self.ports: dict[Site, int] = {}
         self.refused: dict[Site, str] = {}  # Sites that nginx does not start with, and its words.
         self._node = node
+        self._first_port = first_port
         self._sent: set[str] = set()
         self._ticks = 0
 
@@ -32,7 +33,7 @@ class Nginx:
         """Restarts nginx unless it serves all of these already."""
         if all(site in self.ports for site in sites):
             return
-        self.ports = {site: FIRST_PORT + i for i, site in enumerate(dict.fromkeys(sites))}
+        self.ports = {site: self._first_port + i for i, site in enumerate(dict.fromkeys(sites))}
         try:
             self._start(list(self.ports))
         except CommandError:

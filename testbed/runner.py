@@ -1,7 +1,7 @@
 """Runs a scenario: scenario -> cells -> lab -> evidence -> tables."""
 
 import secrets
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
@@ -9,31 +9,21 @@ from pathlib import Path
 
 from pqtls.analysis import warnings
 from pqtls.analysis.errors import PqtlsError
-from pqtls.analysis.run_folder import (
-    CERTIFICATES,
-    EVIDENCE,
-    Manifest,
-    cells_of,
-    replacing,
-    write_manifest,
-)
+from pqtls.analysis.run_folder import Manifest, cells_of, write_manifest
 from pqtls.analysis.tables import Tables
-from pqtls.certs.builder import Chain
 from pqtls.testbed.campaign import Campaign
-from pqtls.testbed.chains import chains_for
-from pqtls.testbed.client import Client
 from pqtls.testbed.console import say
 from pqtls.testbed.containers import Stations, clear_leftovers, lab_containers
 from pqtls.testbed.engine import ensure_engine
+from pqtls.testbed.equipment import Equipment
 from pqtls.testbed.image import ensure_image
-from pqtls.testbed.lab import Lab, ends_of, pair_of
-from pqtls.testbed.manifest import describe_setup, new_manifest, note_cell, note_warning, now
-from pqtls.testbed.nginx import Nginx
+from pqtls.testbed.manifest import new_manifest, note_cell, note_warning, now
 from pqtls.testbed.preparation import calibrate_links, pace_cells
 from pqtls.testbed.provider import Providers
 from pqtls.testbed.provider_file import ProviderFile
 from pqtls.testbed.resume import refuse_to_resume, scenario_differences, setup_differences
 from pqtls.testbed.scenario import Cell, Scenario
+from pqtls.testbed.setting import describe_setup
 from pqtls.testbed.shaping import Network
 from pqtls.testbed.toolbox import open_toolbox
 from pqtls.testbed.tshark import tshark_on
@@ -68,15 +58,15 @@ def run(job: Job, folder: Path, earlier: Manifest | None) -> None:
                     note_warning(manifest, warnings.ANOTHER_RUN)
                 notes = cells_of(manifest)
                 cells = [cell for cell in job.cells if not notes[cell.id].unsupported]
-                chains = chains_for((cell.sig for cell in cells), toolbox.node, providers.server)
+                equipment = Equipment(cells, toolbox.node, providers)
                 stations = start.result()
 
                 write_manifest(folder, manifest)
                 tables = Tables(folder, notes, tshark_on(toolbox.node))
                 campaign = Campaign(folder, job.scenario, cells, tables)
                 if campaign.waiting():
-                    _keep_certificates(folder, chains)
-                    _measure(job, folder, manifest, campaign, stations, providers, chains)
+                    equipment.keep_certificates(folder)
+                    _measure(job, folder, manifest, campaign, stations, equipment)
         except (KeyboardInterrupt, PqtlsError):
             if campaign:  # Leave what was measured readable, without hiding why the run stopped.
                 with suppress(PqtlsError, OSError):
@@ -103,38 +93,18 @@ def _manifest(
     return new_manifest(job.scenario, job.shard, seed, setup, notes)
 
 
-def _keep_certificates(folder: Path, chains: Mapping[str, Chain]) -> None:
-    """The public parts only."""
-    kept = folder / EVIDENCE / CERTIFICATES
-    kept.mkdir(parents=True, exist_ok=True)
-    for sig, chain in chains.items():
-        for position, pem in (("root", chain.root), ("leaf", chain.leaf)):
-            with replacing(kept / f"{sig}-{chain.fingerprint}-{position}.crt") as file:
-                file.write(pem.decode())
-
-
 def _measure(
     job: Job,
     folder: Path,
     manifest: Manifest,
     campaign: Campaign,
     stations: Stations,
-    providers: Providers,
-    chains: Mapping[str, Chain],
+    equipment: Equipment,
 ) -> None:
     cells: Sequence[Cell] = campaign.waiting()
     with Network(stations.client, stations.server, stations.link) as network:
         calibrate_links(network, cells, manifest)
-        lab = Lab(
-            Client(
-                providers.client.install(stations.client.node),
-                stations.client.interface,
-                stations.server.address,
-            ),
-            network,
-            Nginx(providers.server.install(stations.nginx)),
-            {pair_of(cell): ends_of(cell, chains[cell.sig.name]) for cell in cells},
-        )
+        lab = equipment.lab(cells, stations, network)
         pace = pace_cells(lab, cells, job.scenario, manifest)
         write_manifest(folder, manifest)
         campaign.measure(lab, pace, manifest["seed"])

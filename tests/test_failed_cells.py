@@ -6,7 +6,7 @@ import pytest
 from product import measured, pqtls, rows, summary
 
 from pqtls.certs.builder import Chain
-from pqtls.testbed import runner
+from pqtls.testbed import equipment, runner
 from pqtls.testbed.client import Client
 from pqtls.testbed.lab import ends_of
 from pqtls.testbed.loading import resolve
@@ -46,7 +46,7 @@ def cells(image, tmp_path_factory):
     folder = tmp_path_factory.mktemp("spoiled")
     scenario = resolve(kem=KEMS, sig="falcon512", n="60")
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(runner, "ends_of", spoiled)
+        patch.setattr(equipment, "ends_of", spoiled)
         patch.setattr(Client, "run", crashing)
         runner.run(runner.Job(scenario, scenario.cells), folder, None)
     return folder, {cell["kem"]: cell for cell in summary(folder).values()}
