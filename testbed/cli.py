@@ -23,6 +23,8 @@ Provider = Annotated[
     Option(metavar="FILE", help="A prebuilt oqsprovider.so or .deb, instead of the bundled one."),
 ]
 Chain = Annotated[str | None, Option(metavar="C", help="The certificate chain: leaf.")]
+HOSTS_HELP = "A hosts file, or CLIENT,SERVER: each an SSH destination or `local`."
+Hosts = Annotated[str | None, Option(metavar="H", help=HOSTS_HELP)]
 
 
 def _print_version(wanted: bool) -> None:
@@ -67,6 +69,7 @@ def run(
     dry_run: Annotated[
         bool, Option("--dry-run", help="Print the cells and an estimate of the time.")
     ] = False,
+    hosts: Hosts = None,
     provider: Provider = None,
     server_provider: Annotated[
         Path | None, Option(metavar="FILE", help="The same, for the server alone.")
@@ -90,7 +93,7 @@ def run(
     shard, cells = command.select_shard(scenario, shard)
     if dry_run:
         command.dry_run(scenario, cells, shard)
-    elif not command.measure(scenario, cells, shard, out, provider, server_provider):
+    elif not command.measure(scenario, cells, shard, out, provider, server_provider, hosts):
         raise typer.Exit(1)
 
 
@@ -176,6 +179,20 @@ def inspect(
     inspect_capture(capture, keylog, connection, csv)
 
 
+@app.command()
+def predict(
+    folder: Annotated[Path, Argument(metavar="DIR", help="A run with unshaped cells.")],
+    link: Annotated[
+        list[str], Option(metavar="L", help="A named link, or rtt=50ms,rate=10mbit. Repeatable.")
+    ],
+    csv: Annotated[bool, Option("--csv", help="Every cell, as CSV.")] = False,
+) -> None:
+    """Predict each cell's round trips and loss-free time on other links."""
+    from pqtls.testbed.commands.predict import predict
+
+    predict(folder, link, csv)
+
+
 @app.command("list")
 def list_(
     csv: Annotated[bool, Option("--csv", help="The algorithms alone, as CSV.")] = False,
@@ -216,20 +233,33 @@ def openssl(context: typer.Context) -> None:
 
 
 @app.command()
-def doctor() -> None:
-    """Check this machine, and say how to mend what is wrong."""
+def deploy(hosts: Annotated[str, Option(metavar="H", help=HOSTS_HELP)]) -> None:
+    """Set two hosts up, and make one handshake between them."""
+    from pqtls.testbed.commands.deploy import deploy
+
+    if not deploy(hosts):
+        raise typer.Exit(1)
+
+
+@app.command()
+def doctor(hosts: Hosts = None) -> None:
+    """Check this machine, or two hosts, and say how to mend what is wrong."""
     from pqtls.testbed.doctor import doctor
 
-    if not doctor():
+    if not doctor(hosts):
         raise typer.Exit(2)
 
 
 @app.command()
-def images() -> None:
+def images(
+    arch: Annotated[
+        str | None, Option(metavar="A", help="amd64 or arm64; the engine's own by default.")
+    ] = None,
+) -> None:
     """Build the image, if its sources have changed."""
     from pqtls.testbed.image import ensure_image
 
-    output.print(ensure_image().tag)
+    output.print(ensure_image(arch=arch).tag)
 
 
 @app.command()

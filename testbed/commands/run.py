@@ -63,6 +63,7 @@ def measure(
     out: Path | None,
     provider: Path | None,
     server_provider: Path | None,
+    hosts: str | None = None,
 ) -> bool:
     """Returns whether no cell failed."""
     files = [read_provider(path) if path else None for path in (provider, server_provider)]
