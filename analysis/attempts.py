@@ -15,7 +15,7 @@ from pqtls.analysis.capture.table import figures_of
 from pqtls.analysis.csv_text import guarded
 from pqtls.analysis.proofs import capture_fault, disproof
 from pqtls.analysis.reasons import explain, nginx_words
-from pqtls.analysis.run_folder import AXES, CERTIFICATES, CellNote
+from pqtls.analysis.run_folder import AXES, CERTIFICATES, SETTINGS, CellNote
 from pqtls.analysis.why import certificates
 from pqtls.analysis.why.block import Case, explain_cell
 from pqtls.analysis.why.known import Known, KnownLink
@@ -24,11 +24,11 @@ from pqtls.analysis.why.store import ladder_line
 
 _FIRST = (
     *("client_bytes", "server_bytes", "wire_bytes", "tcp_ms", "handshake_ms", "connect_ms"),
-    *("first_byte_ms", "round_trips", "retransmissions"),
+    *("first_byte_ms", "last_byte_ms", "round_trips", "retransmissions"),
 )
 _LAST = ("client_port", "server_port", "start_s")
 COLUMNS = (
-    *(*AXES, "outcome", "reason", "block", "attempt", "warmup", "lanes", "failure"),
+    *(*AXES, "outcome", "reason", *SETTINGS, "block", "attempt", "warmup", "lanes", "failure"),
     *_FIRST,
     *(name for name in WIRE_COLUMNS if name not in (*_FIRST, *_LAST, "complete")),
     *certificates.COLUMNS,
@@ -85,7 +85,7 @@ def tabulate_block(
                 row |= sizes_in(cell.sig, batch.certificate)
             case = Case(handshake, row["round_trips"], Known(links[cell.link], cpu_ms))
             cases[cell.cell_id].append((row, case))
-        row |= {axis: getattr(cell, axis) for axis in AXES}
+        row |= {axis: getattr(cell, axis) for axis in (*AXES, *SETTINGS)}
         row |= {
             "link": guarded(cell.link),
             "outcome": "failed" if failure else "ok",

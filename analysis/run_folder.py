@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Any
 
+from pqtls.analysis.axes import AES_256
 from pqtls.analysis.errors import PqtlsError
 
 # 1: the first format. tests/fixtures/runs/ keeps a real run of each version.
@@ -43,9 +44,16 @@ class CellNote:
     server_kem_implementation: str
     client_sig_implementation: str
     server_sig_implementation: str
+    cipher: str = AES_256
+    response_bytes: int = 0
+    server: str = "nginx"
+    client_signature_scheme: int | None = None  # In mutual TLS.
+    compressed_estimate_bytes: int | None = None  # Of a chain that OpenSSL cannot compress.
 
 
+# Both tables begin with these, and have the settings soon after.
 AXES = ("cell_id", "kem", "sig", "link", "mode", "chain")
+SETTINGS = ("cipher", "response_bytes", "server")
 
 
 def cells_of(manifest: Manifest) -> dict[str, CellNote]:

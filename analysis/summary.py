@@ -9,31 +9,37 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from pqtls.analysis.attempts import COLUMNS as ATTEMPT_COLUMNS
-from pqtls.analysis.run_folder import AXES, CellNote
+from pqtls.analysis.run_folder import AXES, SETTINGS, CellNote
 from pqtls.analysis.stats import Sample, percentile
 from pqtls.analysis.warnings import sample_warnings
 from pqtls.analysis.why.ladder import PART_COLUMNS
 from pqtls.analysis.why.middle import parts_at_median
 
-TIMES = ("tcp_ms", "handshake_ms", "connect_ms", "first_byte_ms")
+TIMES = ("tcp_ms", "handshake_ms", "connect_ms", "first_byte_ms", "last_byte_ms")
 PERCENTS = (50, 95, 99)
 PHASES = tuple(
     name for name in ATTEMPT_COLUMNS if name.endswith("_ms") and name not in (*TIMES, *PART_COLUMNS)
 )
 _MAIN_COUNTS = ("client_bytes", "server_bytes", "wire_bytes", "round_trips")
 _MORE_COUNTS = (
-    *(name for name in ATTEMPT_COLUMNS if name.endswith("_bytes") and name not in _MAIN_COUNTS),
+    *(
+        name
+        for name in ATTEMPT_COLUMNS
+        if name.endswith("_bytes") and name not in (*_MAIN_COUNTS, *SETTINGS)
+    ),
     *("server_segments", "retransmissions", "lanes"),
 )
 _IMPLEMENTATIONS = tuple(
     f"{end}_{kind}_implementation" for kind in ("kem", "sig") for end in ("client", "server")
 )
+_NOTED = (*AXES, *SETTINGS, "compressed_estimate_bytes", *_IMPLEMENTATIONS)
 COLUMNS = (
-    *(*AXES, "outcome", "reason", "n", "failures", "failure_rate", "share_over_1s"),
+    *(*AXES, "outcome", "reason", *SETTINGS, "n", "failures", "failure_rate", "share_over_1s"),
     *_MAIN_COUNTS,
     *(f"{t}_p{p}{bound}" for t in TIMES for p in PERCENTS for bound in ("", "_low", "_high")),
     *(f"{name}_p50" for name in PHASES),
     *_MORE_COUNTS,
+    "compressed_estimate_bytes",
     *PART_COLUMNS,
     "why",
     *_IMPLEMENTATIONS,
@@ -127,7 +133,7 @@ def summarize(
     positions = handshakes.groupby("cell_id").indices
     rows = []
     for cell in cells:
-        row: dict[str, object] = {name: getattr(cell, name) for name in (*AXES, *_IMPLEMENTATIONS)}
+        row: dict[str, object] = {name: getattr(cell, name) for name in _NOTED}
         if cell.unsupported:
             row |= {"outcome": "unsupported", "reason": cell.unsupported, "n": 0, "failures": 0}
         elif cell.cell_id in positions:

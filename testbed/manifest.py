@@ -43,6 +43,8 @@ def note_cell(cell: Cell, providers: Providers) -> CellNote:
         link=cell.link.name,
         mode=cell.mode,
         chain=cell.chain,
+        cipher=cell.cipher,
+        response_bytes=cell.response_bytes,
         unsupported=providers.obstacle(cell.kem) or providers.obstacle(cell.sig),
         lossy=cell.link.lossy,
         initcwnd=cell.link.initcwnd,

@@ -1,8 +1,10 @@
 """A resolved scenario: the cells to measure, and how much of each."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 from pqtls.analysis.algorithms import Algorithm
+from pqtls.analysis.axes import AES_256, FULL, LEAF, settings_of
 from pqtls.testbed.link import UNSHAPED, Link
 
 MAX_LANES = 64
@@ -15,14 +17,16 @@ class Cell:
     kem: Algorithm
     sig: Algorithm
     link: Link = UNSHAPED
-    mode: str = "full"
-    chain: str = "leaf"
+    mode: str = FULL  # In full, as the tables have it: `mutual:ed25519`.
+    chain: str = LEAF  # Likewise: `web:rsa2048:mldsa44`, `own:shop`.
+    cipher: str = AES_256
+    response_bytes: int = 0
 
-    @property
+    @cached_property
     def id(self) -> str:
         """Axes at their default are left out, so that a new axis changes no old id."""
-        pair = f"{self.kem.name}-{self.sig.name}"
-        return pair if self.link == UNSHAPED else f"{pair}@{self.link.name}"
+        name = "+".join([f"{self.kem.name}-{self.sig.name}", *settings_of(vars(self))])
+        return name if self.link == UNSHAPED else f"{name}@{self.link.name}"
 
 
 @dataclass(frozen=True)
