@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from pqtls.analysis.run_folder import CERTIFICATES, EVIDENCE, replacing
+from pqtls.analysis.run_folder import CERTIFICATES, EVIDENCE, Manifest, replacing
 from pqtls.testbed.chains import chains_for
 from pqtls.testbed.client import Client
 from pqtls.testbed.containers import Stations
@@ -20,6 +20,9 @@ class Equipment:
         """Makes the chains that the cache lacks. It needs no lab yet."""
         self._providers = providers
         self._chains = chains_for((cell.sig for cell in cells), toolbox, providers.server)
+
+    def amend(self, manifest: Manifest) -> None:
+        """Notes the cells that their chains make `unsupported`. A lone leaf makes none so."""
 
     def keep_certificates(self, folder: Path) -> None:
         """The public parts only."""

@@ -28,6 +28,11 @@ class Cell:
         name = "+".join([f"{self.kem.name}-{self.sig.name}", *settings_of(vars(self))])
         return name if self.link == UNSHAPED else f"{name}@{self.link.name}"
 
+    @property
+    def sequential(self) -> bool:
+        """OpenSSL's own server takes one connection at a time."""
+        return self.mode == "compressed"
+
 
 @dataclass(frozen=True)
 class Sampling:
