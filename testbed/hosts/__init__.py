@@ -1,0 +1,1 @@
+"""Runs between two hosts: the hosts file, the connections, and the lab on the hosts' own stacks."""
