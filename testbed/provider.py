@@ -35,6 +35,12 @@ class Provider:
     offers: dict[tuple[str, str], Offer]
     module: bytes | None = None  # None: the bundled one, which is in the image.
     sha256: str = ""
+    stand_in: "Provider | None" = None  # If the module is for another architecture than ours.
+
+    @property
+    def in_toolbox(self) -> "Provider":
+        """The provider that makes this end's keys, on the controller."""
+        return self.stand_in or self
 
     def offer(self, algorithm: Algorithm) -> Offer | None:
         found = self.offers.get((algorithm.kind, algorithm.tls_name.lower()))

@@ -53,12 +53,15 @@ def run(job: Job, folder: Path, earlier: Manifest | None) -> None:
                     say("Removed the containers that a killed run had left.")
                 providers = Providers.load(toolbox.node, job.provider, job.server_provider)
                 setup = describe_setup(engine, image, toolbox.node, providers)
-                manifest = _manifest(job, earlier, setup, providers)
+                manifest = manifest_for(job, earlier, setup, providers)
                 if alive - {toolbox.id}:
                     note_warning(manifest, warnings.ANOTHER_RUN)
                 notes = cells_of(manifest)
                 cells = [cell for cell in job.cells if not notes[cell.id].unsupported]
                 equipment = Equipment(cells, toolbox.node, providers)
+                equipment.amend(manifest)
+                notes = cells_of(manifest)
+                cells = [cell for cell in cells if not notes[cell.id].unsupported]
                 stations = start.result()
 
                 write_manifest(folder, manifest)
@@ -76,7 +79,7 @@ def run(job: Job, folder: Path, earlier: Manifest | None) -> None:
         write_manifest(folder, manifest | {"finished": manifest["finished"] or now()})
 
 
-def _manifest(
+def manifest_for(
     job: Job, earlier: Manifest | None, setup: Manifest, providers: Providers
 ) -> Manifest:
     if earlier:

@@ -28,11 +28,13 @@ def in_container(name: str, container: str, *options: str) -> Node:
 
 
 @contextmanager
-def open_toolbox(image: str, *, for_run: bool = False) -> Iterator[Toolbox]:
+def open_toolbox(
+    image: str, *, for_run: bool = False, options: Sequence[str] = ("--network=none",)
+) -> Iterator[Toolbox]:
     run_id = secrets.token_hex(4)
     container = f"pqtls-{run_id}-toolbox"
     with HOST.spawn(
-        *("docker", "run", "-i", "--rm", "--name", container, "--network=none", *CONFINED),
+        *("docker", "run", "-i", "--rm", "--name", container, *options, *CONFINED),
         *(("--label", f"{LEASE_LABEL}={run_id}") if for_run else ()),
         *("--tmpfs=/tmp:exec,mode=1777", image, "sh", "-c", "echo; exec cat"),
     ) as process:

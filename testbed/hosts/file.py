@@ -71,10 +71,7 @@ _EITHER_LEVEL: Keys = {
 _OF_A_HOST: Keys = {
     "ssh": ("ssh", parse_destination),
     "address": ("address", _address),
-    "architecture": (
-        "architecture",
-        lambda text: ARCHITECTURES[choose("architecture", text, ARCHITECTURES)],
-    ),
+    "arch": ("arch", lambda text: ARCHITECTURES[choose("architecture", text, ARCHITECTURES)]),
     **_EITHER_LEVEL,
 }
 _OF_BOTH: Keys = {

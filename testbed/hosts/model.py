@@ -59,7 +59,7 @@ class Host:
     role: str  # "client" or "server".
     ssh: Destination | None = None  # None: the machine that runs the command.
     address: str | None = None  # IPv4, on the measured network.
-    architecture: str | None = None  # Of the image; emulated if it is not the host's own.
+    arch: str | None = None  # Of the image; emulated if it is not the host's own.
     governor: str | None = None
     cores: tuple[int, ...] = ()
     cool_to_c: float | None = None  # Before a block, wait until the host is this cool.

@@ -30,6 +30,7 @@ class Network:
     ) -> None:
         if backend not in (None, *BACKENDS):
             raise PqtlsError(f"No link backend is called {backend!r}. Use netem or emulator.")
+        self.capture_interface = client.interface
         self._via = link
         self._applied: tuple[Link, int] | None = None
         self._dropped = 0
