@@ -1,8 +1,8 @@
 # A thin front: sets up what is missing, then calls pqtls. Works with GNU make 3.81.
 
 SCENARIO_OPTIONS := KEM SIG LINK MODE CHAIN N OUT PROVIDER SERVER_PROVIDER FILE LANES SEED SHARD DRY_RUN
-NOT_YET := HOSTS ARCH
-OPTIONS := $(SCENARIO_OPTIONS) $(NOT_YET) ONLY PYTHON
+SCENARIO_OPTIONS += HOSTS CIPHER RESPONSE CLIENT_SIG CHAIN_KEY CHAIN_ROOT SERVER SERVER_NAME CA
+OPTIONS := $(SCENARIO_OPTIONS) ARCH ONLY PYTHON
 
 # An option counts only on the command line: names such as N and MODE are common in environments.
 on_command_line = $(findstring command line,$(origin $1))
@@ -14,7 +14,13 @@ endef
 $(foreach name,$(OPTIONS),$(eval $(call take,$(name))))
 flag = $(if $(MAKE_OPTION_$1),$2"$$MAKE_OPTION_$1")
 
-$(foreach name,$(NOT_YET),$(if $(MAKE_OPTION_$(name)),$(error $(name) is not supported yet)))
+# $(call only_for,OPTION,GOALS): elsewhere the option would be ignored.
+only_for = $(if $(MAKE_OPTION_$1),$(if $(filter $2,$(MAKECMDGOALS)),,$(error $1 is an option of: $2)))
+$(call only_for,ARCH,images)
+$(call only_for,HOSTS,scenario deploy)
+ifneq ($(filter deploy,$(MAKECMDGOALS)),)
+$(if $(MAKE_OPTION_HOSTS),,$(error Name the hosts: make deploy HOSTS=user@client,user@server or HOSTS=hosts.yaml))
+endif
 
 # A misspelt option would measure something else. A parent make hands its own variables down.
 ifeq ($(MAKELEVEL),0)
@@ -28,16 +34,20 @@ FROM_ENVIRONMENT = $(strip $(foreach name,KEM SIG LINK HOSTS,$(if $(filter envir
 
 MAKE_VENV := sh tools/python.sh tools/make_venv.py
 
-.PHONY: help scenario dashboard images test lint benchmark clean venv venv-dev
+.PHONY: help scenario deploy dashboard images test lint benchmark clean venv venv-dev
 .NOTPARALLEL:
 
 help:
 	@echo 'make scenario KEM=mlkem768 SIG=falcon1024   measure handshakes'
 	@echo 'make scenario FILE=scenarios/quick.yaml     run a scenario file'
-	@echo '    LINK=rtt=50ms,loss=1%  MODE=  CHAIN=  N=  OUT=  LANES=  SEED=  SHARD=1/4'
-	@echo '    PROVIDER=  SERVER_PROVIDER=  DRY_RUN=1'
+	@echo '    LINK=rtt=50ms,loss=1%  N=  OUT=  LANES=  SEED=  SHARD=1/4  DRY_RUN=1'
+	@echo '    MODE=mutual,resumed  CLIENT_SIG=  CIPHER=  RESPONSE=100kB'
+	@echo '    CHAIN=web  CHAIN_KEY=  CHAIN_ROOT=  PROVIDER=  SERVER_PROVIDER='
+	@echo '    HOSTS=user@client,user@server           between two machines; or a hosts file'
+	@echo '    SERVER=host:443  SERVER_NAME=  CA=      against your own server'
+	@echo 'make deploy HOSTS=user@client,user@server   check two machines and send them the image'
 	@echo 'make dashboard                              open every run under results/ in a browser'
-	@echo 'make images                                 build the image if its sources have changed'
+	@echo 'make images [ARCH=arm64]                    build the image if its sources have changed'
 	@echo 'make test                                   run the tests'
 	@echo 'make lint                                   check the Python, the shell and the C'
 	@echo 'make benchmark [ONLY=name]                  measure the testbed itself'
@@ -51,14 +61,21 @@ scenario: venv
 	  $(call flag,MODE,--mode=) $(call flag,CHAIN,--chain=) $(call flag,N,-n ) \
 	  $(call flag,OUT,--out=) $(call flag,LANES,--lanes=) $(call flag,SEED,--seed=) \
 	  $(call flag,SHARD,--shard=) $(call flag,PROVIDER,--provider=) \
-	  $(call flag,SERVER_PROVIDER,--server-provider=) \
+	  $(call flag,SERVER_PROVIDER,--server-provider=) $(call flag,HOSTS,--hosts=) \
+	  $(call flag,CIPHER,--cipher=) $(call flag,RESPONSE,--response=) \
+	  $(call flag,CLIENT_SIG,--client-sig=) $(call flag,CHAIN_KEY,--chain-key=) \
+	  $(call flag,CHAIN_ROOT,--chain-root=) $(call flag,SERVER,--server=) \
+	  $(call flag,SERVER_NAME,--server-name=) $(call flag,CA,--ca=) \
 	  $(if $(filter $(YES),$(MAKE_OPTION_DRY_RUN)),--dry-run) $(call flag,FILE,-- )
+
+deploy: venv
+	@exec .venv/bin/pqtls deploy $(call flag,HOSTS,--hosts=)
 
 dashboard: venv
 	@exec .venv/bin/pqtls dashboard
 
 images: venv
-	@exec .venv/bin/pqtls images
+	@exec .venv/bin/pqtls images $(call flag,ARCH,--arch=)
 
 test: venv-dev
 	@exec .venv/bin/python -m pytest

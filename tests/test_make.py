@@ -48,13 +48,26 @@ def test_every_option_becomes_its_flag(checkout):
     options = (
         *("KEM=a,b", "SIG=c", "LINK=rtt=50 ms, loss=1%", "MODE=full", "CHAIN=leaf", "N=0"),
         *("OUT=o", "LANES=2", "SEED=0", "SHARD=1/4", "PROVIDER=p.so", "SERVER_PROVIDER=s.so"),
-        *("DRY_RUN=1", "FILE=-f.yaml"),
+        *("DRY_RUN=1", "FILE=-f.yaml", "HOSTS=u@a,b", "CIPHER=x", "RESPONSE=1kB", "CLIENT_SIG=d"),
+        *("CHAIN_KEY=e", "CHAIN_ROOT=f", "SERVER=h:443", "SERVER_NAME=n", "CA=r.crt"),
     )
     assert arguments_of(make(checkout, "scenario", *options)) == [
         *("run", "--kem=a,b", "--sig=c", "--link=rtt=50 ms, loss=1%", "--mode=full"),
         *("--chain=leaf", "-n", "0", "--out=o", "--lanes=2", "--seed=0", "--shard=1/4"),
-        *("--provider=p.so", "--server-provider=s.so", "--dry-run", "--", "-f.yaml"),
+        *("--provider=p.so", "--server-provider=s.so", "--hosts=u@a,b", "--cipher=x"),
+        *("--response=1kB", "--client-sig=d", "--chain-key=e", "--chain-root=f"),
+        *("--server=h:443", "--server-name=n", "--ca=r.crt", "--dry-run", "--", "-f.yaml"),
     ]
+
+
+def test_deploy_and_images_take_their_options(checkout):
+    hosts = "-oProxyCommand=$(x) `y`,b"
+    assert arguments_of(make(checkout, "deploy", f"HOSTS={hosts}")) == [
+        "deploy",
+        f"--hosts={hosts}",
+    ]
+    assert arguments_of(make(checkout, "images", "ARCH=arm64")) == ["images", "--arch=arm64"]
+    assert arguments_of(make(checkout, "images", ARCH="arm64")) == ["images"]
 
 
 @settings(max_examples=40)
@@ -82,8 +95,9 @@ def test_empty_options_and_dry_run_0_add_no_flag(checkout):
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        (("scenario", "HOSTS=pi"), "HOSTS is not supported yet"),
-        (("images", "ARCH=arm64"), "ARCH is not supported yet"),
+        (("scenario", "ARCH=arm64"), "ARCH is an option of: images"),
+        (("images", "HOSTS=a,b"), "HOSTS is an option of: scenario deploy"),
+        (("deploy",), "Name the hosts"),
         (("scenario", "LNIK=4g"), "Unknown option LNIK"),
         (("scenario", "DRY_RUN=perhaps"), "DRY_RUN takes 1 or 0"),
     ],
