@@ -11,15 +11,7 @@ import pandas as pd
 from pqtls.analysis import warnings
 from pqtls.analysis.csv_text import read_csv
 from pqtls.analysis.errors import PqtlsError
-from pqtls.analysis.evidence import read_block
-from pqtls.analysis.run_folder import (
-    HANDSHAKES,
-    SUMMARY,
-    Manifest,
-    block_folders,
-    cells_of,
-    read_manifest,
-)
+from pqtls.analysis.run_folder import HANDSHAKES, SUMMARY, Manifest, cells_of, read_manifest
 
 
 @dataclass(frozen=True)
@@ -118,6 +110,6 @@ def run_warnings(runs: Sequence[Run]) -> list[str]:
         if not run.manifest["finished"]:
             found.append(warnings.unfinished(run.folder))
         found += run.manifest["warnings"]
-        found += warnings.busy_host([read_block(block) for block in block_folders(run.folder)])
+        found += warnings.host_warnings(run.folder, run.manifest)
         found += warnings.caveats(cells_of(run.manifest).values())
     return list(dict.fromkeys(found))

@@ -6,12 +6,16 @@ from pathlib import Path
 import numpy as np
 
 from pqtls.analysis.algorithms import algorithms
-from pqtls.analysis.evidence import Block, HostState
-from pqtls.analysis.run_folder import CellNote
+from pqtls.analysis.device_facts import why_unproven
+from pqtls.analysis.devices import ENDS, Device, by_host, needs_watching, read_devices
+from pqtls.analysis.evidence import Block, HostState, read_block
+from pqtls.analysis.run_folder import CellNote, Manifest, block_folders
 from pqtls.analysis.stats import Sample, drift, two_humps
 
 # CPU time is counted in hundredths of a second, so a shorter block proves nothing.
 MIN_BLOCK_S = 0.1
+# A server of its own is read outside the block, so its figure holds the cost of starting one.
+MIN_SERVER_BLOCK_S = 5
 
 ANOTHER_RUN = (
     "Another pqtls run is using this Docker host, so the timings of both will suffer. "
@@ -33,17 +37,95 @@ def sample_warnings(connect_ms: Sample) -> Iterator[str]:
         )
 
 
-def other_cores(host: HostState) -> float:
-    """How many cores' worth of work was not the client's or nginx's."""
-    return max(0.0, host.busy_s - host.client_cpu_s - host.server_cpu_s) / host.seconds
+def other_cores(host: HostState, one_machine: bool = True) -> float:
+    """How many cores' worth of work on the client's host was not the client's or nginx's."""
+    server_cpu_s = (host.server_cpu_s or 0) if one_machine else 0
+    return max(0.0, host.busy_s - host.client_cpu_s - server_cpu_s) / host.seconds
 
 
-def busy_host(blocks: Sequence[Block]) -> Iterator[str]:
-    hosts = [block.host for block in blocks if block.host.seconds >= MIN_BLOCK_S]
-    if busy := [cores for host in hosts if (cores := other_cores(host)) > max(0.6, host.cpus / 4)]:
+def _busy(what: str, others: Sequence[float], cpus: int, blocks: int) -> Iterator[str]:
+    if busy := [cores for cores in others if cores > max(0.6, cpus / 4)]:
         yield (
-            f"Busy host: other work used up to {max(busy):.1f} of its {hosts[0].cpus} cores during "
-            f"{len(busy)} of {len(blocks)} blocks, so times may be too long. Stop it and run again."
+            f"Busy {what}: other work used up to {max(busy):.1f} of its {cpus} cores during "
+            f"{len(busy)} of {blocks} blocks, so times may be too long. Stop it and run again."
+        )
+
+
+def busy_host(blocks: Sequence[Block], one_machine: bool = True) -> Iterator[str]:
+    if hosts := [block.host for block in blocks if block.host.seconds >= MIN_BLOCK_S]:
+        others = [other_cores(host, one_machine) for host in hosts]
+        yield from _busy("host" if one_machine else "client", others, hosts[0].cpus, len(blocks))
+
+
+def _others_on_server(block: Block, server: Device) -> float:
+    first, last = server.readings[0], server.readings[-1]
+    if first.busy_s is None or last.busy_s is None or block.host.seconds < MIN_SERVER_BLOCK_S:
+        return 0.0
+    return (last.busy_s - first.busy_s - (block.host.server_cpu_s or 0)) / last.at_s
+
+
+def host_warnings(run: Path, manifest: Manifest) -> Iterator[str]:
+    """What the state of the hosts may have done to a run's times."""
+    folders = block_folders(run)
+    blocks, devices = list(map(read_block, folders)), list(map(read_devices, folders))
+    client, server = (manifest["hosts"][end] for end in ENDS)
+    one_machine = client["name"] == server["name"]
+    yield from busy_host(blocks, one_machine)
+    if not one_machine:
+        pairs = zip(blocks, devices, strict=True)
+        others = [_others_on_server(block, own["server"]) for block, own in pairs if "server" in own]
+        yield from _busy("server", others, server["cpus"], len(blocks))
+    for end, own in by_host(devices).items():
+        yield from _about_device(end, own)
+
+
+def _who(end: str, name: str) -> str:
+    return "this host" if end == "host" else f"the {end} ({name})"
+
+
+def emulated(end: str, name: str) -> str:
+    return (
+        f"Emulated: {_who(end, name)} ran under CPU emulation. Bytes are true, but the times say "
+        "nothing of real hardware."
+    )
+
+
+def _about_device(end: str, blocks: Sequence[Device]) -> Iterator[str]:
+    def during(some: Sequence[Device]) -> str:
+        return f"{len(some)} of {len(blocks)} block{'s' * (len(blocks) != 1)}"
+
+    who = _who(end, blocks[-1].identity.name)
+    if any(device.identity.emulated for device in blocks):
+        yield emulated(end, blocks[-1].identity.name)
+    if starved := [device for device in blocks if device.under_voltage]:
+        yield (
+            f"Under-voltage: {who} was short of power during {during(starved)}, so times may be "
+            "too long; `under_voltage` marks them in both tables. Use the board's official power "
+            "supply, and run again."
+        )
+    # Under-voltage throttles a Pi too, and no fan helps against that.
+    if hot := [device for device in blocks if device.throttled and not device.under_voltage]:
+        peak_c = max((value for device in hot for value in device.temperatures_c), default=None)
+        heat = "" if peak_c is None else f", at up to {peak_c:.0f} °C"
+        yield (
+            f"Throttled: {who} slowed its CPU during {during(hot)}{heat}, so times may be too "
+            "long; `throttled` marks them in both tables. Fit a fan, or set `cool_to` in the "
+            "hosts file, and run again."
+        )
+    doubtful = [
+        device
+        for device in blocks
+        if needs_watching(device.readings[0]) and not (device.throttled or device.under_voltage)
+    ]
+    if doubtful and not (starved or hot):
+        yield (
+            f"Not proven clean: {who} showed no throttling or under-voltage, but a brief one "
+            f"could have been missed in {during(doubtful)}. {why_unproven(doubtful[0].readings[0])}"
+        )
+    if warm := [device for device in blocks if device.too_hot]:
+        yield (
+            f"Not cooled: {who} began {during(warm)} above `cool_to`. Raise that or "
+            "`cool_for`, or fit a fan."
         )
 
 

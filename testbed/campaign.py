@@ -3,19 +3,21 @@
 import time
 from collections import defaultdict
 from collections.abc import Callable, Sequence
+from contextlib import nullcontext
 from pathlib import Path
+from typing import Protocol
 
 import numpy as np
 import pandas as pd
 
 from pqtls.analysis.csv_text import read_csv
-from pqtls.analysis.evidence import read_block, read_records, write_block
+from pqtls.analysis.evidence import Block, read_block, read_records, write_block
 from pqtls.analysis.run_folder import HANDSHAKES, block_folders, commit_block, staging
 from pqtls.analysis.stats import is_precise
 from pqtls.analysis.summary import time_sample
 from pqtls.analysis.tables import DECODERS, Tables
+from pqtls.testbed.device.monitor import Monitor
 from pqtls.testbed.estimate import cell_s
-from pqtls.testbed.lab import Lab
 from pqtls.testbed.pacing import Pace
 from pqtls.testbed.progress import Progress
 from pqtls.testbed.scenario import Cell, Scenario
@@ -24,6 +26,12 @@ from pqtls.testbed.schedule import Batch, Tally, count_block, draw, next_plan
 # summary.csv is rewritten during a run, but never for more than this share of its time.
 SUMMARY_SHARE = 0.01
 SUMMARY_EVERY_S = 60
+
+
+class Measurer(Protocol):
+    def measure(
+        self, plan: Sequence[Batch], seed: int, folder: Path, progress: Callable[[int], None], /
+    ) -> Block: ...
 
 
 class Campaign:
@@ -51,7 +59,9 @@ class Campaign:
         sampling = self._scenario.sampling
         return [cell for cell in self._cells if not self._tallies[cell.id].done(sampling)]
 
-    def measure(self, lab: Lab, pace: Callable[[Cell], Pace], seed: int) -> None:
+    def measure(
+        self, lab: Measurer, pace: Callable[[Cell], Pace], seed: int, monitor: Monitor | None = None
+    ) -> None:
         sampling = self._scenario.sampling
         plan: list[Batch] = []
         with Progress(sum(self._weights.values()), self._work_done()) as progress:
@@ -59,7 +69,8 @@ class Campaign:
                 number = self._last_block + 1
                 with staging(self._folder) as staged:
                     link_seed = draw(seed, "link", number)
-                    block = lab.measure(plan, link_seed, staged, self._reporter(progress, plan))
+                    with monitor.around_block(staged, progress) if monitor else nullcontext():
+                        block = lab.measure(plan, link_seed, staged, self._reporter(progress, plan))
                     write_block(staged, block)
                     self._count(commit_block(staged, number))
                 # What the block had no time for comes next: nginx is already serving it.

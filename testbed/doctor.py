@@ -1,83 +1,66 @@
-"""`pqtls doctor`: checks this machine. It installs nothing and builds nothing."""
+"""`pqtls doctor`: checks this machine, or two hosts. It installs nothing and builds nothing."""
 
 import os
 import platform
 import shutil
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import closing
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
+from pqtls.analysis.device_facts import describe
 from pqtls.analysis.errors import PqtlsError
+from pqtls.testbed.device.findings import (
+    GB,
+    Finding,
+    judge_disk,
+    judge_governor,
+    judge_load,
+    judge_sensors,
+    print_findings,
+)
+from pqtls.testbed.device.sensors import Sensors
 from pqtls.testbed.engine import docker_info, find_compose
+from pqtls.testbed.hosts.file import read_hosts
 from pqtls.testbed.image import Image, find_image
 from pqtls.testbed.node import HOST, CommandError
 
-GB = 10**9
 BUILD_SPACE_BYTES = 4 * GB
 RUN_SPACE_BYTES = 1 * GB
-# A handshake keeps one CPU at work, and the capture part of another.
-BUSY_LOAD_PER_CPU = 0.5
 PROBE_TIMEOUT_S = 30
 RUN_LABEL = "pqtls.run"
+SET_GOVERNOR = "echo performance | sudo tee /sys/devices/system/cpu/cpufreq/policy*/scaling_governor"
 
 
-@dataclass(frozen=True)
-class Finding:
-    """A `problem` stops a run. After a `warning` it goes ahead, but slower or less well."""
-
-    level: Literal["ok", "warning", "problem"]
-    subject: str
-    text: str
-
-
-def doctor() -> bool:
+def doctor(hosts: str | None = None) -> bool:
     """Print a line for each check. True if none found a problem."""
-    healthy = True
-    for finding in examine():
-        print(f"{finding.level:8} {finding.subject:11} {' '.join(finding.text.split())}")
-        healthy &= finding.level != "problem"
-    return healthy
+    pair = None if hosts is None else read_hosts(hosts)
+    if pair is None or pair.one_machine:
+        return print_findings(examine())
+    from pqtls.testbed.device.two_hosts import print_hosts
+
+    healthy = print_findings(examine(measures=False), "This machine, which builds and decodes")
+    return print_hosts(pair) and healthy
 
 
-def examine() -> Iterator[Finding]:
+def examine(*, measures: bool = True) -> Iterator[Finding]:
+    """`measures` is whether the lab itself is to run here."""
     yield Finding("ok", "Python", platform.python_version())
     try:
         info = docker_info()
     except PqtlsError as error:
         yield Finding("problem", "Docker", str(error))
     else:
-        yield from _examine_engine(info)
+        yield from _examine_engine(info, measures)
     yield judge_disk("Disk", Path.cwd(), shutil.disk_usage(".").free, RUN_SPACE_BYTES)
+    if not measures:
+        return
     yield judge_load(os.getloadavg()[0], os.cpu_count() or 1)
-    governors = Path("/sys/devices/system/cpu/cpufreq").glob("policy*/scaling_governor")
-    yield judge_governors(_read_all(governors))
-
-
-def judge_disk(subject: str, folder: Path, free_bytes: int, needed_bytes: int) -> Finding:
-    text = f"{free_bytes / GB:.1f} GB free in {folder}"
-    if free_bytes >= needed_bytes:
-        return Finding("ok", subject, text)
-    level: Literal["warning", "problem"] = "problem" if free_bytes < needed_bytes / 4 else "warning"
-    return Finding(level, subject, f"Only {text}. Make room for {needed_bytes // GB} GB.")
-
-
-def judge_load(load: float, cpus: int) -> Finding:
-    text = f"{load:.1f} on {cpus} CPUs over the last minute"
-    if load <= BUSY_LOAD_PER_CPU * cpus:
-        return Finding("ok", "Load", text)
-    return Finding("warning", "Load", f"{text}. Timings will suffer: stop other work first.")
-
-
-def judge_governors(governors: set[str]) -> Finding:
-    if governors <= {"performance"}:
-        return Finding("ok", "Governor", "performance" if governors else "none is exposed")
-    return Finding(
-        "warning",
-        "Governor",
-        f"{', '.join(sorted(governors))}: the clock varies with the load. For steady timings: "
-        "echo performance | sudo tee /sys/devices/system/cpu/cpufreq/policy*/scaling_governor",
-    )
+    with closing(Sensors(HOST)) as sensors:
+        identity, reading = sensors.identity("local", False), sensors.read()
+    yield Finding("ok", "Device", describe(identity))
+    yield judge_governor(reading.governor, f"run `{SET_GOVERNOR}`")
+    yield judge_sensors(reading)
 
 
 def judge_shaping(has_netem: bool, has_tun: bool) -> Finding:
@@ -101,7 +84,7 @@ def judge_other_runs(runs: set[str]) -> Finding:
     )
 
 
-def _examine_engine(info: Mapping[str, Any]) -> Iterator[Finding]:
+def _examine_engine(info: Mapping[str, Any], measures: bool) -> Iterator[Finding]:
     host = f"{info['OperatingSystem']}, {info['Architecture']}, {info['NCPU']} CPUs"
     yield Finding("ok", "Docker", f"{info['ServerVersion']} on {host}")
     yield _guarded("Compose", lambda: _compose(info))
@@ -113,8 +96,9 @@ def _examine_engine(info: Mapping[str, Any]) -> Iterator[Finding]:
     else:
         stale = "Not built from the present sources. The next run builds it, as does `make images`."
         yield Finding("ok", "Image", image.tag) if image else Finding("warning", "Image", stale)
-    yield _guarded("Links", lambda: _shaping(image))
-    yield _guarded("Other runs", lambda: judge_other_runs(_labelled_runs()))
+    if measures:
+        yield _guarded("Links", lambda: _shaping(image))
+        yield _guarded("Other runs", lambda: judge_other_runs(_labelled_runs()))
     # Under Docker Desktop the folder is in a virtual machine, out of sight.
     if os.path.isdir(folder := Path(info["DockerRootDir"])):  # noqa: PTH112 (it never raises)
         needed_bytes = RUN_SPACE_BYTES if image else BUILD_SPACE_BYTES
@@ -152,10 +136,3 @@ def _labelled_runs() -> set[str]:
     options = (f"--filter=label={RUN_LABEL}", "--format", f'{{{{.Label "{RUN_LABEL}"}}}}')
     listings = (("ps", "--all"), ("network", "ls"))
     return {run for cmd in listings for run in HOST.run("docker", *cmd, *options).decode().split()}
-
-
-def _read_all(files: Iterable[Path]) -> set[str]:
-    try:
-        return {file.read_text().strip() for file in files}
-    except OSError:
-        return set()

@@ -53,10 +53,14 @@ class Progress:
             f"{done / self._total:4.0%} · {handshakes:,} handshakes · "
             f"about {duration((self._total - done) * slowness)} left"
         )
+        self.draw("Measuring", done / self._total, text)
+
+    def draw(self, activity: str, share: float, text: str) -> None:
+        now = time.monotonic()
         if messages.is_terminal:
             line = Table.grid(padding=(0, 1))
-            line.add_row("Measuring", ProgressBar(self._total, done, width=24), Text(text))
+            line.add_row(activity, ProgressBar(1, share, width=24), Text(text))
             self._live.update(line, refresh=True)
         elif now - self._last_line >= LINE_EVERY_S:
             self._last_line = now
-            say(f"Measuring: {text.strip()}")
+            say(f"{activity}: {text.strip()}")

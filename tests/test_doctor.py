@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 
 from pqtls.testbed import doctor, image_context, install
+from pqtls.testbed.device.findings import judge_governor
 
 GB = 10**9
 
@@ -54,8 +55,8 @@ def test_missing_docker_is_a_problem_and_is_not_installed(tmp_path, monkeypatch,
         (doctor.judge_disk("Disk", Path("/x"), 0, 4 * GB), "problem", "room for 4 GB"),
         (doctor.judge_load(1.5, 8), "ok", "1.5 on 8"),
         (doctor.judge_load(1.5, 2), "warning", "stop other work"),
-        (doctor.judge_governors({"performance"}), "ok", "performance"),
-        (doctor.judge_governors({"performance", "ondemand"}), "warning", "echo performance"),
+        (judge_governor("performance", "pin it"), "ok", "performance"),
+        (judge_governor("ondemand, performance", "pin it"), "warning", "pin it"),
         (doctor.judge_shaping(has_netem=True, has_tun=True), "ok", "tc netem"),
         (doctor.judge_shaping(has_netem=False, has_tun=True), "ok", "emulator"),
         (doctor.judge_shaping(has_netem=False, has_tun=False), "warning", "modprobe tun"),
