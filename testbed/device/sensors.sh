@@ -48,6 +48,6 @@ state() {
     # warning, so it is left alone while the firmware says that nothing has ever happened.
     if [ "$polled" ] && [ "$answer" != throttled=0x0 ]; then
         show sys/devices/platform/*firmware/get_throttled \
-            sys/devices/platform/soc*/*firmware/get_throttled
+            sys/devices/platform/*/*firmware/get_throttled
     fi
 }
