@@ -2,33 +2,52 @@
 # `runtime`, from a context that holds images/, scenarios/algorithms.csv and host-ca.crt.
 ARG BASE=debian:trixie-slim
 
-FROM ${BASE} AS source
+FROM ${BASE} AS native-tools
 RUN apt-get update \
- && apt-get install -y --no-install-recommends ca-certificates cargo
+ && apt-get install -y --no-install-recommends -o DPkg::Options::=--force-unsafe-io \
+      cmake gcc libc6-dev libpcap0.8-dev libssl-dev make ninja-build
+
+FROM native-tools AS source
 # Behind a proxy that re-signs TLS, cargo must trust what the host trusts. No later stage sees this.
 COPY host-ca.crt /tmp/
-RUN cat /etc/ssl/certs/ca-certificates.crt >> /tmp/host-ca.crt \
- && CARGO_HTTP_CAINFO=/tmp/host-ca.crt cargo info oqs-sys@0.11.0 \
- && cp /root/.cargo/registry/cache/*/oqs-sys-0.11.0*.crate /tmp/oqs-sys.crate \
- && echo "ac6d66ee528a895ce5cc08851698d109c5d7ee5d7a0b3b40d61550eda91e414f  /tmp/oqs-sys.crate" \
-    | sha256sum --check \
- && mkdir /crate \
- && tar -xzf /tmp/oqs-sys.crate -C /crate --strip-components=1
-
-FROM ${BASE} AS liboqs
+# Removing cargo again is quicker than storing it in a layer.
 RUN apt-get update \
- && apt-get install -y --no-install-recommends cmake gcc libc6-dev libpcap0.8-dev libssl-dev make ninja-build
-COPY --from=source /crate/liboqs /src/liboqs
+ && apt-get install -y --no-install-recommends -o DPkg::Options::=--force-unsafe-io \
+      ca-certificates cargo \
+ && cat /etc/ssl/certs/ca-certificates.crt >> /tmp/host-ca.crt \
+ && CARGO_HTTP_CAINFO=/tmp/host-ca.crt cargo info oqs-sys@0.11.0 \
+ && cp /root/.cargo/registry/cache/*/oqs-sys-0.11.0*.crate /oqs-sys.crate \
+ && echo "ac6d66ee528a895ce5cc08851698d109c5d7ee5d7a0b3b40d61550eda91e414f  /oqs-sys.crate" \
+    | sha256sum --check \
+ && apt-get purge -y --auto-remove cargo \
+ && rm -r /root/.cargo
+
+FROM native-tools AS liboqs
+COPY --from=source /oqs-sys.crate /src/
 # OQS_DIST_BUILD compiles every optimised variant and picks one from the CPU's features at run time.
 # Classic McEliece takes long to compile and cannot be used in TLS.
-RUN cmake -S /src/liboqs -B /tmp/liboqs -G Ninja -DCMAKE_BUILD_TYPE=Release \
+# Hundreds of files include immintrin.h, and parsing its AVX-512 part takes longer than compiling
+# most of them. The stand-in leaves that part out where it is not enabled; the code is the same.
+RUN mkdir /tmp/lean /tmp/crate \
+ && printf '%s\n' '#ifdef __AVX512F__' '#include_next <immintrin.h>' '#else' \
+      '#define _IMMINTRIN_H_INCLUDED' '#include <x86gprintrin.h>' '#include <smmintrin.h>' \
+      '#include <wmmintrin.h>' '#include <avxintrin.h>' '#include <avx2intrin.h>' '#endif' \
+      > /tmp/lean/immintrin.h \
+ && tar -xzf /src/oqs-sys.crate -C /tmp/crate --strip-components=1 \
+ && cmake -S /tmp/crate/liboqs -B /tmp/liboqs -G Ninja -DCMAKE_BUILD_TYPE=Release \
+      -DCMAKE_C_FLAGS='-pipe -isystem /tmp/lean' \
       -DCMAKE_INSTALL_PREFIX=/usr/local -DCMAKE_INSTALL_LIBDIR=lib -DBUILD_SHARED_LIBS=ON \
       -DOQS_BUILD_ONLY_LIB=ON -DOQS_DIST_BUILD=ON \
       -DOQS_ENABLE_KEM_HQC=ON -DOQS_ENABLE_KEM_CLASSIC_MCELIECE=OFF \
  && cmake --build /tmp/liboqs \
  && cmake --install /tmp/liboqs --strip \
  && ldconfig \
- && rm -r /tmp/liboqs
+ && mkdir /src/liboqs-notices \
+ && cd /tmp/crate/liboqs \
+ && cp LICENSE.txt README.md /src/liboqs-notices/ \
+ && find src -type f \( -iname 'LICENSE*' -o -iname 'NOTICE*' \) \
+      -exec cp --parents -t /src/liboqs-notices {} + \
+ && rm -r /tmp/lean /tmp/crate /tmp/liboqs
 
 FROM liboqs AS programs
 COPY scenarios/algorithms.csv /src/scenarios/
@@ -38,7 +57,7 @@ RUN make -C /src/images -j"$(nproc)" install DESTDIR=/out
 FROM ${BASE} AS packages
 RUN apt-get update \
  && DEBIAN_FRONTEND=noninteractive apt-get install -y --no-install-recommends \
-      ethtool iproute2 nginx openssl tshark \
+      -o DPkg::Options::=--force-unsafe-io ethtool iproute2 nginx openssl tshark \
  && rm -r /var/lib/apt/lists/*
 
 FROM packages AS runtime

@@ -24,11 +24,10 @@ install: all
 	install -D -m 644 -t $(PREFIX)/lib/pqtls $(filter %.so,$(PROGRAMS))
 	install -D -m 644 -t $(PREFIX)/etc/pqtls $(wildcard etc/*)
 	cp -P /usr/local/lib/liboqs.so* $(PREFIX)/lib/
-	install -D -m 644 -t $(PREFIX)/share/doc/liboqs /src/liboqs/LICENSE.txt /src/liboqs/README.md
+	mkdir -p $(PREFIX)/share/doc
+	cp -r /src/liboqs-notices $(PREFIX)/share/doc/liboqs
 	sed -n 's/^#define OQS_VERSION_TEXT "\(.*\)"/\1/p' /usr/local/include/oqs/oqsconfig.h \
 	  > $(PREFIX)/share/doc/liboqs/VERSION
-	cd /src/liboqs && find src -type f \( -iname 'LICENSE*' -o -iname 'NOTICE*' \) \
-	  -exec cp --parents -t $(PREFIX)/share/doc/liboqs {} +
 	chmod -R a+rX $(PREFIX)
 
 C_FILES = $(wildcard */*.[ch] ../tests/*/*.[ch])

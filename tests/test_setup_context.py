@@ -67,7 +67,7 @@ def test_a_missing_source_is_named(root):
 def test_the_checks_image_needs_none_of_the_projects_programs():
     kept = stages_for((ROOT / "images/Dockerfile").read_text(), "checks")
     stages = [line.split()[-1] for line in kept.splitlines() if line.startswith("FROM ")]
-    assert stages == ["source", "liboqs", "checks"]
+    assert stages == ["native-tools", "source", "liboqs", "checks"]
 
 
 def test_the_context_holds_the_hosts_bundle_and_makes_scripts_executable(tmp_path, monkeypatch):
