@@ -8,12 +8,12 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from pqtls.analysis import evidence
+from pqtls.analysis import devices, evidence
 from pqtls.analysis.capture import COLUMNS as WIRE_COLUMNS
 from pqtls.analysis.capture import Tshark, read_handshakes
 from pqtls.analysis.capture.table import figures_of
 from pqtls.analysis.csv_text import guarded
-from pqtls.analysis.proofs import capture_fault, disproof
+from pqtls.analysis.proofs import capture_fault, claim_of, disproof
 from pqtls.analysis.reasons import explain, nginx_words
 from pqtls.analysis.run_folder import AXES, CERTIFICATES, SETTINGS, CellNote
 from pqtls.analysis.why import certificates
@@ -34,6 +34,7 @@ COLUMNS = (
     *certificates.COLUMNS,
     "client_cpu_ms",
     *(*PART_COLUMNS, "why"),
+    *devices.COLUMNS,
     *_LAST,
 )
 _DECIMALS = {name: 3 for name in WIRE_COLUMNS if name.endswith("_ms")} | {"start_s": 5}
@@ -61,6 +62,12 @@ def tabulate_block(
     nginx_on = cache(lambda port: nginx_words(log, port))
     sizes_in = cache(lambda sig, name: _certificate_sizes(folder, sig, name))
     fault = capture_fault(block)
+    readings = devices.block_columns(folder)
+    claims = [claim_of(cells[batch.cell_id], batch) for batch in block.batches]
+    shared = [
+        _shared_columns(cells[batch.cell_id], batch) | readings | {"block": int(folder.name)}
+        for batch in block.batches
+    ]
     counts: Counter[str] = Counter()
     rows = []
     cases = defaultdict[str, list[tuple[Row, Case]]](list)
@@ -73,7 +80,7 @@ def tabulate_block(
             failure = "timeout" if record.timed_out else "error"
             reason = explain(record, cell, batch, nginx_on(batch.server_port))
         else:
-            reason = fault or disproof(seen, record, cell)
+            reason = fault or disproof(handshake, seen, record, claims[record.batch])
             failure = "proof" if reason else ""
         counts[cell.cell_id] += 1
         cpu_ms = None if record.cpu_us is None else record.cpu_us / 1e3
@@ -81,27 +88,30 @@ def tabulate_block(
         # Figures that are not proved are not given.
         if handshake and seen and failure != "proof" and not fault:
             row = seen
+            if failure:  # The response may have been cut short.
+                row["last_byte_ms"] = row["application_bytes"] = None
             if row["certificate_bytes"]:
                 row |= sizes_in(cell.sig, batch.certificate)
             case = Case(handshake, row["round_trips"], Known(links[cell.link], cpu_ms))
             cases[cell.cell_id].append((row, case))
-        row |= {axis: getattr(cell, axis) for axis in (*AXES, *SETTINGS)}
+        row |= shared[record.batch]
         row |= {
-            "link": guarded(cell.link),
             "outcome": "failed" if failure else "ok",
             "reason": guarded(reason),
-            "block": int(folder.name),
             "attempt": before.get(cell.cell_id, 0) + counts[cell.cell_id],
             "warmup": int(record.warmup),
-            "lanes": batch.lanes,
             "failure": failure,
             "client_cpu_ms": cpu_ms,
             "client_port": record.client_port,
-            "server_port": batch.server_port,
         }
         rows.append(row)
     ladders = "".join([line for own in cases.values() for line in _add_why(own)])
-    return _as_csv(rows), ladders
+    return as_csv(rows), ladders
+
+
+def _shared_columns(cell: CellNote, batch: evidence.BatchNote) -> Row:
+    row = {name: getattr(cell, name) for name in (*AXES, *SETTINGS)}
+    return row | {"link": guarded(cell.link), "lanes": batch.lanes, "server_port": batch.server_port}
 
 
 def _certificate_sizes(block: Path, sig: str, fingerprint: str) -> dict[str, int]:
@@ -121,7 +131,7 @@ def _add_why(attempts: Sequence[tuple[Row, Case]]) -> list[str]:
     return lines
 
 
-def _as_csv(rows: Sequence[Row]) -> str:
+def as_csv(rows: Sequence[Row]) -> str:
     """Not through a data frame, which takes as long as decoding the rows does."""
     for row in rows:
         for name, decimals in _DECIMALS.items():

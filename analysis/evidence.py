@@ -30,6 +30,9 @@ class BatchNote:
     gap_ms: float
     timeout_s: float
     client_crash: str = ""  # The signal that killed the client on this batch, if one did.
+    # The sizes of the two ends' Certificate messages, if they send any, as the wire must show them.
+    certificate_bytes: int | None = None
+    client_certificate_bytes: int | None = None
 
 
 @dataclass(frozen=True)
@@ -40,7 +43,7 @@ class HostState:
     cpus: int
     busy_s: float
     client_cpu_s: float
-    server_cpu_s: float
+    server_cpu_s: float | None  # Unknown for a server that is not the lab's.
 
 
 @dataclass(frozen=True)
@@ -73,6 +76,7 @@ class Record:
     gave_up: bool
     stage: str
     error: str
+    response_bytes: int | None = None  # With its header, once it was whole.
 
 
 def write_block(folder: Path, block: Block) -> None:
@@ -120,6 +124,7 @@ def read_records(folder: Path) -> list[Record]:
                 gave_up=row["gave_up"] == "1",
                 stage=row["stage"],
                 error=row["error"],
+                response_bytes=_optional(row.get("response_bytes", "")),
             )
             for row in csv.DictReader(file)
         ]

@@ -11,6 +11,8 @@ _STAGES = {
     "handshake": "during the TLS handshake",
     "verify": "while verifying the certificate",
     "http": "after the handshake, waiting for the response",
+    "body": "in the middle of the response",
+    "ticket": "in the full handshake that fetches a session ticket",
 }
 _UNTRUSTED = ("unable to get local issuer", "self-signed", "unable to verify the first")
 _OPENSSL_ERROR = re.compile(r"error:[0-9A-F]{8}:[^:]*:[^:]*:(.*?)(?= error:|\)|$)")
@@ -53,13 +55,14 @@ def _cause(record: Record, cell: CellNote, batch: BatchNote, nginx: str) -> str:
 
 
 def explain(record: Record, cell: CellNote, batch: BatchNote, nginx: str) -> str:
+    server = cell.server
     if batch.client_crash:
         return f"The client crashed on this pair ({batch.client_crash}). Try another provider."
     if batch.server_refusal:
         said = batch.server_refusal.splitlines()[0].partition("] ")[2] or batch.server_refusal
-        return f"nginx does not start with this group and certificate. nginx: {said}"
+        return f"{server} does not start with this group and certificate. {server}: {said}"
     parts = [_cause(record, cell, batch, nginx)]
     if not record.timed_out:
         parts.append(f"Client: {record.error}.")
-        parts.append(f"nginx: {nginx}." if nginx else "nginx logged nothing.")
+        parts.append(f"{server}: {nginx}." if nginx else f"{server} logged nothing.")
     return " ".join(parts)

@@ -22,6 +22,8 @@ EVIDENCE = "evidence"
 CERTIFICATES = "certificates"
 PARTIAL = ".partial"
 
+NGINX, S_SERVER = "nginx", "openssl s_server"  # The lab's servers.
+
 Manifest = dict[str, Any]
 
 
@@ -37,7 +39,7 @@ class CellNote:
     chain: str
     unsupported: str
     lossy: bool
-    initcwnd: int
+    initcwnd: int | None  # Unknown for a server that is not the lab's.
     group: int | None
     signature_scheme: int | None
     client_kem_implementation: str
@@ -46,9 +48,10 @@ class CellNote:
     server_sig_implementation: str
     cipher: str = AES_256
     response_bytes: int = 0
-    server: str = "nginx"
+    server: str = NGINX
     client_signature_scheme: int | None = None  # In mutual TLS.
     compressed_estimate_bytes: int | None = None  # Of a chain that OpenSSL cannot compress.
+    failure: str = ""  # Why it failed before any attempt of its own.
 
 
 # Both tables begin with these, and have the settings soon after.

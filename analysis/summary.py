@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from pqtls.analysis import devices
 from pqtls.analysis.attempts import COLUMNS as ATTEMPT_COLUMNS
 from pqtls.analysis.run_folder import AXES, SETTINGS, CellNote
 from pqtls.analysis.stats import Sample, percentile
@@ -27,7 +28,7 @@ _MORE_COUNTS = (
         for name in ATTEMPT_COLUMNS
         if name.endswith("_bytes") and name not in (*_MAIN_COUNTS, *SETTINGS)
     ),
-    *("server_segments", "retransmissions", "lanes"),
+    *("certificates", "server_segments", "retransmissions", "lanes"),
 )
 _IMPLEMENTATIONS = tuple(
     f"{end}_{kind}_implementation" for kind in ("kem", "sig") for end in ("client", "server")
@@ -43,11 +44,12 @@ COLUMNS = (
     *PART_COLUMNS,
     "why",
     *_IMPLEMENTATIONS,
+    *devices.SUMMARY_COLUMNS,
     "warnings",
 )
 _COUNTS = (*_MAIN_COUNTS, *_MORE_COUNTS)
 _TEXTS = ("failure", "reason", "why")
-NEEDED = frozenset(("cell_id", "warmup", *_TEXTS, *TIMES, *PHASES, *_COUNTS, *PART_COLUMNS))
+NEEDED = frozenset(("cell_id", "warmup", *_TEXTS, *TIMES, *PHASES, *_COUNTS, *PART_COLUMNS, *devices.COLUMNS))
 
 Attempts = Mapping[str, NDArray[Any]]
 
@@ -117,14 +119,15 @@ def _figures(cell: CellNote, attempts: Attempts, timeout_s: float | None) -> dic
         ordered = np.sort(time_sample(attempts[phase][measured], failure))
         row[f"{phase}_p50"] = percentile(ordered, 50).value
     row["share_over_1s"] = _share_over_1s(attempts["connect_ms"][measured], failure, timeout_s)
-    return row
+    return row | devices.cell_columns({name: attempts[name][measured] for name in devices.COLUMNS})
 
 
 def summarize(
     cells: Iterable[CellNote], handshakes: pd.DataFrame, timeout_s: float | None = None
 ) -> pd.DataFrame:
     """A cell that has not had its first turn yet has no row. `timeout_s` is the scenario's own."""
-    columns = {name: handshakes[name].to_numpy(dtype=float) for name in (*TIMES, *PHASES)}
+    numbers = (*TIMES, *PHASES, *devices.COLUMNS)
+    columns = {name: handshakes[name].to_numpy(dtype=float) for name in numbers}
     columns["figures"] = np.ascontiguousarray(handshakes[list(_COUNTS)].to_numpy(dtype=float))
     columns["parts"] = np.ascontiguousarray(handshakes[list(PART_COLUMNS)].to_numpy(dtype=float))
     columns["warmup"] = handshakes["warmup"].to_numpy()
@@ -136,6 +139,8 @@ def summarize(
         row: dict[str, object] = {name: getattr(cell, name) for name in _NOTED}
         if cell.unsupported:
             row |= {"outcome": "unsupported", "reason": cell.unsupported, "n": 0, "failures": 0}
+        elif cell.failure:
+            row |= {"outcome": "failed", "reason": cell.failure, "n": 0, "failures": 0}
         elif cell.cell_id in positions:
             attempts = {name: column[positions[cell.cell_id]] for name, column in columns.items()}
             reason = _verdict(cell, attempts)

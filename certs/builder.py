@@ -7,15 +7,23 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
+from pqtls.certs import pem
+from pqtls.certs.profiles import HOST_NAME, Position, Profile
+
 # Runs `openssl ARGUMENTS` in a folder that holds these files, and returns the files there after.
 Openssl = Callable[[Sequence[str], Mapping[str, bytes]], Mapping[str, bytes]]
 
-PROFILES = Path(__file__).with_name("profiles.cnf")
-HOST_NAME = "server"
+EXTENSIONS = Path(__file__).with_name("profiles.cnf")
 
 # Backdated, because a Raspberry Pi has no clock battery. Both dates are within UTCTime, whose
 # encoding is two bytes shorter than that of later years.
 VALIDITY = ("-not_before", "20000101000000Z", "-not_after", "20491231235959Z")
+
+# Under the enterprise number that RFC 5612 keeps for examples, and as long as the real list's OID.
+PADDING_OID = "1.3.6.1.4.1.32473.1.1"
+PADDING_LABEL = b"pqtls padding"
+# All of a list's entry but its signature: RFC 6962, sections 3.2 and 3.3.
+TIMESTAMP_BYTES = 2 + 1 + 32 + 8 + 2 + 2 + 2
 
 
 @dataclass(frozen=True)
@@ -28,31 +36,68 @@ class KeyType:
 
 @dataclass(frozen=True)
 class Chain:
-    """PEM. The root's key is dropped once the leaf is signed: nothing needs it again."""
+    """PEM. The issuers' keys are dropped once the leaf is signed: nothing needs them again."""
 
     root: bytes = field(repr=False)
     leaf: bytes = field(repr=False)
     key: bytes = field(repr=False)
+    intermediates: bytes = field(default=b"", repr=False)  # From the leaf's issuer up.
+    host_name: str = HOST_NAME
+
+    @property
+    def sent(self) -> bytes:
+        return self.leaf + self.intermediates
 
     @cached_property
     def fingerprint(self) -> str:
-        return hashlib.sha256(self.root + self.leaf).hexdigest()[:12]
+        return hashlib.sha256(self.root + self.sent).hexdigest()[:12]
+
+    @cached_property
+    def message_bytes(self) -> int:
+        """The size of its Certificate message: RFC 8446, section 4.4.2."""
+        return 4 + 1 + 3 + sum(3 + len(der) + 2 for der in pem.certificates(self.sent))
 
 
-def _request(key_type: KeyType, position: str, subject: str) -> list[str]:
+def _new_key(key_type: KeyType, position: Position) -> list[str]:
+    option = ("-pkeyopt", key_type.option) if key_type.option else ()
+    return ["-newkey", key_type.name, *option, "-keyout", f"{position.name}.key"]
+
+
+def _request(position: Position, out: str) -> list[str]:
     # Top byte fixed: a serial number of random length would move the size by a byte.
     serial = f"0x40{secrets.token_hex(19)}"
     return [
-        *("req", "-x509", "-quiet", "-noenc", "-config", PROFILES.name, "-extensions", position),
-        *("-newkey", key_type.name, *(("-pkeyopt", key_type.option) if key_type.option else ())),
-        *("-subj", f"/CN={subject}", "-set_serial", serial, *VALIDITY),
-        *("-keyout", f"{position}.key", "-out", f"{position}.crt"),
+        *("req", "-x509", "-quiet", "-noenc", "-config", EXTENSIONS.name, "-out", out),
+        *("-extensions", position.section, "-subj", position.subject),
+        *("-set_serial", serial, *VALIDITY),
     ]
 
 
-def build_chain(key_type: KeyType, openssl: Openssl) -> Chain:
-    """A root, and a leaf for `HOST_NAME` that it has signed, both of one algorithm."""
-    files = openssl(_request(key_type, "root", "root"), {PROFILES.name: PROFILES.read_bytes()})
-    issuer = ["-CA", "root.crt", "-CAkey", "root.key"]
-    files = openssl([*_request(key_type, "leaf", HOST_NAME), *issuer], files)
-    return Chain(root=files["root.crt"], leaf=files["leaf.crt"], key=files["leaf.key"])
+def _padding(signer: Position, files: Mapping[str, bytes], openssl: Openssl) -> bytes:
+    """A line of configuration: an extension of the size of a list of two signed timestamps.
+
+    Its signatures are real ones, of throwaway certificates, so that they compress as real ones do.
+    """
+    from pqtls.certs.x509 import parse  # pyasn1 is slow to load.
+
+    entries = bytes(2)
+    for _ in range(2):
+        made = openssl([*_request(signer, "spare.crt"), "-key", f"{signer.name}.key"], files)
+        entries += PADDING_LABEL + secrets.token_bytes(TIMESTAMP_BYTES - len(PADDING_LABEL))
+        entries += parse(pem.certificates(made["spare.crt"])[0]).signature
+    return f"{PADDING_OID} = ASN1:FORMAT:HEX,OCTETSTRING:{entries.hex()}\n".encode()
+
+
+def build_chain(profile: Profile, key_types: Sequence[KeyType], openssl: Openssl) -> Chain:
+    """`key_types` has one for each of the profile's positions."""
+    files = {EXTENSIONS.name: EXTENSIONS.read_bytes()}
+    issuer = None
+    for position, key_type in zip(profile.positions, key_types, strict=True):
+        arguments = [*_request(position, f"{position.name}.crt"), *_new_key(key_type, position)]
+        if issuer:
+            arguments += ["-CA", f"{issuer.name}.crt", "-CAkey", f"{issuer.name}.key"]
+            if position.logged:
+                files[EXTENSIONS.name] += _padding(issuer, files, openssl)
+        files, issuer = dict(openssl(arguments, files)), position
+    between = files.get("intermediate.crt", b"")
+    return Chain(files["root.crt"], files["leaf.crt"], files["leaf.key"], between)

@@ -7,14 +7,21 @@ import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
-from pqtls.certs.builder import PROFILES, VALIDITY, Chain
+from pqtls.certs.builder import EXTENSIONS, VALIDITY, Chain
 
-FILES = ("root.crt", "leaf.crt", "leaf.key")
+ROOT, LEAF, KEY = "root.crt", "leaf.crt", "leaf.key"
+INTERMEDIATE, SENT = "intermediate.crt", "chain.crt"
+FILES = (ROOT, LEAF, KEY, INTERMEDIATE, SENT)
+
+
+def files_of(chain: Chain) -> dict[str, bytes]:
+    more = {INTERMEDIATE: chain.intermediates, SENT: chain.sent} if chain.intermediates else {}
+    return {ROOT: chain.root, LEAF: chain.leaf, KEY: chain.key} | more
 
 
 def write_chain(chain: Chain, folder: Path) -> None:
     """Raises FileExistsError rather than replace a file."""
-    for name, pem in zip(FILES, (chain.root, chain.leaf, chain.key), strict=True):
+    for name, pem in files_of(chain).items():
         mode = 0o600 if name.endswith(".key") else 0o644
         with os.fdopen(
             os.open(folder / name, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode), "wb"
@@ -23,16 +30,20 @@ def write_chain(chain: Chain, folder: Path) -> None:
 
 
 def _read_chain(folder: Path) -> Chain | None:
+    names = (ROOT, LEAF, KEY, *((INTERMEDIATE,) if (folder / SENT).exists() else ()))
     try:
-        parts = [(folder / name).read_bytes() for name in FILES]
+        parts = [(folder / name).read_bytes() for name in names]
     except FileNotFoundError:
         return None
-    return Chain(*parts) if all(pem.endswith(b"-----\n") for pem in parts) else None
+    if not all(pem.endswith(b"-----\n") for pem in parts):
+        return None
+    root, leaf, key, *between = parts
+    return Chain(root, leaf, key, b"".join(between))
 
 
 def cached_chain(cache: Path, name: str, recipe: str, build: Callable[[], Chain]) -> Chain:
     """Built on first use, and again when the recipe or the profiles change."""
-    digest = hashlib.sha256(repr((recipe, VALIDITY)).encode() + PROFILES.read_bytes())
+    digest = hashlib.sha256(repr((recipe, VALIDITY)).encode() + EXTENSIONS.read_bytes())
     folder = cache / f"{name}-{digest.hexdigest()[:12]}"
     present = folder.exists()
     if present and (chain := _read_chain(folder)):

@@ -1,43 +1,109 @@
-"""Certificate chains for signature algorithms, made by the image's openssl."""
+"""The certificate chains of a run's cells, made or checked by the image's openssl."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
 from functools import partial
 
 from pqtls.analysis.algorithms import Algorithm
+from pqtls.analysis.axes import kind_of
 from pqtls.analysis.errors import PqtlsError
 from pqtls.certs.builder import Chain, KeyType, build_chain
+from pqtls.certs.profiles import CLIENT, PROFILES, Profile
 from pqtls.certs.store import cached_chain
 from pqtls.testbed.node import CommandError, Node
+from pqtls.testbed.own_chain import check_own_chain
 from pqtls.testbed.paths import cache_dir
-from pqtls.testbed.provider import Provider
+from pqtls.testbed.provider import Provider, Providers
+from pqtls.testbed.scenario import Cell
 from pqtls.testbed.toolbox import openssl_on
 
 
-def fresh_chain(sig: Algorithm, toolbox: Node, provider: Provider) -> Chain:
-    """`provider` is the server's, which has to read the key."""
+@dataclass(frozen=True)
+class Recipe:
+    profile: Profile
+    sigs: tuple[Algorithm, ...]  # One for each position.
+
+
+@dataclass(frozen=True)
+class Compression:
+    """What libssl makes of a chain with zlib."""
+
+    served: bool  # Whether a server would send it so.
+    message_bytes: int
+
+
+def recipe_of(cell: Cell) -> Recipe:
+    profile, named = PROFILES[kind_of(cell.chain)], cell.issuers
+    return Recipe(profile, (*named, *[cell.sig] * (len(profile.positions) - len(named))))
+
+
+def fresh_chain(recipe: Recipe, toolbox: Node, provider: Provider) -> Chain:
+    """`provider` is that of the end which has to read the key."""
     openssl = partial(openssl_on, provider.install(toolbox))
+    key_types = [KeyType(sig.key_type, sig.key_option) for sig in recipe.sigs]
     try:
-        return build_chain(KeyType(sig.key_type, sig.key_option), openssl)
+        return build_chain(recipe.profile, key_types, openssl)
     except CommandError as error:
+        names = " and ".join(dict.fromkeys(sig.name for sig in recipe.sigs))
         raise PqtlsError(
-            f"Cannot make a {sig.name} certificate with {provider.description}: "
-            f"{error.stderr}\nLeave {sig.name} out, or use another provider."
+            f"Cannot make a {names} certificate with {provider.description}: "
+            f"{error.stderr}\nLeave {names} out, or use another provider."
         ) from error
 
 
-def chains_for(sigs: Iterable[Algorithm], toolbox: Node, provider: Provider) -> dict[str, Chain]:
-    """By name, from the cache where it has them."""
-    cache = cache_dir() / "certs"
+class Chains:
+    """From the cache where it has them."""
 
-    def chain(sig: Algorithm) -> tuple[str, Chain]:
+    def __init__(self, cells: Sequence[Cell], toolbox: Node, providers: Providers) -> None:
+        self._toolbox = toolbox
+        self._client, self._server = providers.client.in_toolbox, providers.server.in_toolbox
+        self._compressions: dict[Chain, Compression] = {}
+        # A matrix has thousands of cells and few chains.
+        served = {(cell.sig.name, cell.chain): cell for cell in cells}
+        clients = {sig.name: sig for cell in cells if (sig := cell.client_sig)}
+        with ThreadPoolExecutor(4) as pool:
+            try:
+                made = pool.map(self._for_server, served.values())
+                self._clients = dict(
+                    zip(clients, pool.map(self._for_client, clients.values()), strict=True)
+                )
+                self._servers = dict(zip(served, made, strict=True))
+            finally:
+                pool.shutdown(cancel_futures=True)
+
+    def of_server(self, cell: Cell) -> Chain:
+        return self._servers[cell.sig.name, cell.chain]
+
+    def of_client(self, cell: Cell) -> Chain | None:
+        return self._clients[cell.client_sig.name] if cell.client_sig else None
+
+    def all(self) -> list[tuple[str, Chain]]:
+        """Each with its leaf's algorithm."""
+        return [*((sig, c) for (sig, _), c in self._servers.items()), *self._clients.items()]
+
+    def compression(self, cell: Cell) -> Compression:
+        chain = self.of_server(cell)
+        if chain not in self._compressions:
+            node = self._server.install(self._toolbox)
+            # Through a pipe of its own: the engine's belongs to root.
+            said = node.run("sh", "-c", "cat | pqtls-compress /dev/stdin", stdin=chain.sent)
+            served, size = said.split()
+            self._compressions[chain] = Compression(served == b"1", int(size))
+        return self._compressions[chain]
+
+    def _for_server(self, cell: Cell) -> Chain:
+        if cell.own:
+            check_own_chain(cell.own, partial(openssl_on, self._server.install(self._toolbox)))
+            return cell.own.chain
+        return self._cached(recipe_of(cell), self._server)
+
+    def _for_client(self, sig: Algorithm) -> Chain:
+        return self._cached(Recipe(CLIENT, (sig, sig)), self._client)
+
+    def _cached(self, recipe: Recipe, provider: Provider) -> Chain:
+        keys = [(sig.key_type, sig.key_option, sig.oid) for sig in recipe.sigs]
         # Private keys need not carry over from one provider to another.
-        recipe = (sig.key_type, sig.key_option, sig.oid, provider.description, provider.sha256)
-        build = partial(fresh_chain, sig, toolbox, provider)
-        return sig.name, cached_chain(cache, sig.name, repr(recipe), build)
-
-    with ThreadPoolExecutor(4) as pool:
-        try:
-            return dict(pool.map(chain, dict.fromkeys(sigs)))
-        finally:
-            pool.shutdown(cancel_futures=True)
+        key = (recipe.profile.positions, keys, provider.description, provider.sha256)
+        build = partial(fresh_chain, recipe, self._toolbox, provider)
+        return cached_chain(cache_dir() / "certs", recipe.sigs[-1].name, repr(key), build)

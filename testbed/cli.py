@@ -22,7 +22,7 @@ Provider = Annotated[
     Path | None,
     Option(metavar="FILE", help="A prebuilt oqsprovider.so or .deb, instead of the bundled one."),
 ]
-Chain = Annotated[str | None, Option(metavar="C", help="The certificate chain: leaf.")]
+CHAIN_HELP = "leaf, intermediate or web; algorithms may follow, root first: web:rsa2048:mldsa44."
 HOSTS_HELP = "A hosts file, or CLIENT,SERVER: each an SSH destination or `local`."
 Hosts = Annotated[str | None, Option(metavar="H", help=HOSTS_HELP)]
 
@@ -53,8 +53,33 @@ def run(
         list[str] | None,
         Option(metavar="L", help="A named link, or rtt=50ms,loss=1%,rate=10mbit. Repeatable."),
     ] = None,
-    mode: Annotated[list[str] | None, Option(metavar="M", help="The handshake: full.")] = None,
-    chain: Chain = None,
+    mode: Annotated[
+        list[str] | None,
+        Option(metavar="M", help="full, mutual, resumed, early-data, hello-retry, compressed."),
+    ] = None,
+    client_sig: Annotated[
+        list[str] | None, Option(metavar="A,B", help="The client's signatures in mutual TLS.")
+    ] = None,
+    chain: Annotated[
+        list[str] | None, Option(metavar="C", help=f"{CHAIN_HELP} Or your own PEM file.")
+    ] = None,
+    chain_key: Annotated[str | None, Option(metavar="FILE", help="That file's private key.")] = None,
+    chain_root: Annotated[str | None, Option(metavar="FILE", help="That file's root.")] = None,
+    cipher: Annotated[
+        list[str] | None, Option(metavar="A,B", help="aes256gcm, aes128gcm, chacha20, aes128ccm.")
+    ] = None,
+    response: Annotated[
+        list[str] | None, Option(metavar="SIZE", help="The response's body, such as 100kB.")
+    ] = None,
+    server: Annotated[
+        str | None, Option(metavar="HOST:PORT", help="Your own server, in place of the lab's nginx.")
+    ] = None,
+    server_name: Annotated[
+        str | None, Option(metavar="NAME", help="The name in its certificate, if not HOST.")
+    ] = None,
+    ca: Annotated[
+        str | None, Option(metavar="FILE", help="The roots to trust for it; the system's by default.")
+    ] = None,
     n: Annotated[
         str | None, Option("-n", metavar="N", help="Handshakes a cell; 100 by default.")
     ] = None,
@@ -85,7 +110,15 @@ def run(
         sig=",".join(sig) if sig else None,
         links=link or (),
         modes=mode or (),
-        chain=chain,
+        client_sig=",".join(client_sig) if client_sig else None,
+        chains=chain or (),
+        chain_key=chain_key,
+        chain_root=chain_root,
+        cipher=",".join(cipher) if cipher else None,
+        response=", ".join(response) if response else None,
+        server=server,
+        server_name=server_name,
+        ca=ca,
         n=n,
         lanes=lanes,
         seed=seed,
@@ -206,9 +239,9 @@ def list_(
 
 @app.command()
 def certs(
-    sig: Annotated[str, Option(metavar="A", help="The signature algorithm.")],
-    out: Annotated[Path, Option(metavar="DIR", help="Gets root.crt, leaf.crt and leaf.key.")],
-    chain: Chain = None,
+    sig: Annotated[str, Option(metavar="A", help="The leaf's signature algorithm.")],
+    out: Annotated[Path, Option(metavar="DIR", help="Gets the certificates and leaf.key.")],
+    chain: Annotated[str, Option(metavar="C", help=CHAIN_HELP)] = "leaf",
     provider: Provider = None,
 ) -> None:
     """Write a new certificate chain, for use elsewhere."""

@@ -1,20 +1,22 @@
 """The lab's client: hands `pqtls-client` a whole plan, and takes its evidence."""
 
+import hashlib
 import json
 import shutil
 import tarfile
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import cache
 from pathlib import Path
+from typing import Literal
 
-from pqtls.certs.builder import Chain
 from pqtls.testbed.archive import pack, unpack
-from pqtls.testbed.link import Link
 from pqtls.testbed.node import Node
 from pqtls.testbed.schedule import BLOCK_S, Batch
 
 FIRST_PORT = 10240  # As in images/client/lanes.h.
+REPLIES = ("lab", "any", "none")  # As in images/client/plan.h.
 
 
 @dataclass(frozen=True)
@@ -23,8 +25,18 @@ class Demand:
 
     group: str
     sigalg: str
-    trusted: Chain  # Only its root goes to the client.
+    roots: bytes = field(repr=False)  # PEM.
     host_name: str
+    suite: str = ""  # The only cipher suite to offer; otherwise OpenSSL's three.
+    identity: bytes = field(default=b"", repr=False)  # The client's own certificate and key, PEM.
+    client_sigalg: str = ""
+    resumed: bool = False
+    early_data: bool = False
+    compressed: bool = False
+    path: str = ""
+    body_bytes: int = 0
+    # What ends an attempt well: a body of `body_bytes`, any answer, or the handshake alone.
+    reply: Literal["lab", "any", "none"] = "lab"
 
 
 @dataclass(frozen=True)
@@ -39,13 +51,31 @@ class Totals:
     seconds: float
 
 
-def _line(batch: Batch, demand: Demand, port: int) -> str:
+@cache
+def _file_name(pem: bytes) -> str:
+    return f"{hashlib.sha256(pem).hexdigest()[:16]}.pem"
+
+
+def _line(batch: Batch, demand: Demand, port: int, cell_number: int) -> str:
     pace = batch.pace
+    options = {
+        "cell": cell_number,
+        "suite": demand.suite,
+        "identity": _file_name(demand.identity) if demand.identity else "",
+        "client_sigalg": demand.client_sigalg,
+        "resumed": int(demand.resumed),
+        "early_data": int(demand.early_data),
+        "compressed": int(demand.compressed),
+        "path": demand.path,
+        "body_bytes": demand.body_bytes,
+        "reply": REPLIES.index(demand.reply),
+    }
     fields = (
-        *(demand.group, demand.sigalg, f"{demand.trusted.fingerprint}.crt", demand.host_name),
+        *(demand.group, demand.sigalg, _file_name(demand.roots), demand.host_name),
         *(port, batch.warmups, batch.count, batch.min_count, round(batch.limit_s * 1e6)),
         *(pace.lanes, round(pace.gap_ms * 1e3), max(1, round(pace.timeout_s * 1e6))),
         int(batch.cell.link.lossy),
+        *(f"{name}={value}" for name, value in options.items() if value != ""),
     )
     return "\t".join(map(str, fields)) + "\n"
 
@@ -71,26 +101,28 @@ def _totals(texts: dict[str, str]) -> Totals:
 
 
 class Client:
-    def __init__(self, node: Node, interface: str, server_address: str) -> None:
+    def __init__(self, node: Node, server_address: str) -> None:
         self._node = node
-        self._target = (interface, server_address)
+        self._server_address = server_address
         self._sent: set[str] = set()
         self._next_port = FIRST_PORT
 
     def run(
         self,
-        link: Link,
+        interface: str,
+        mtu_bytes: int,
         plan: Sequence[tuple[Batch, Demand, int]],
         folder: Path,
         progress: Callable[[int], None],
     ) -> Totals:
         """Measures each batch against its server port, and leaves the evidence in `folder`."""
-        roots = {f"{d.trusted.fingerprint}.crt": d.trusted.root for _, d, _ in plan}
-        files = {name: pem for name, pem in roots.items() if name not in self._sent}
-        files["plan"] = "".join(_line(*entry) for entry in plan).encode()
-        numbers = (max(link.up.mtu_bytes, link.down.mtu_bytes), self._next_port, BLOCK_S * 10**6)
+        pems = {_file_name(pem): pem for _, d, _ in plan for pem in (d.roots, d.identity) if pem}
+        files = {name: pem for name, pem in pems.items() if name not in self._sent}
+        cells = {batch.cell.id: number for number, (batch, _, _) in enumerate(plan)}
+        files["plan"] = "".join(_line(*entry, cells[entry[0].cell.id]) for entry in plan).encode()
+        arguments = (interface, self._server_address, mtu_bytes, self._next_port, BLOCK_S * 10**6)
         texts = {}
-        with self._node.spawn("pqtls-block", *self._target, *map(str, numbers)) as process:
+        with self._node.spawn("pqtls-block", *map(str, arguments)) as process:
             assert process.stdin and process.stdout and process.stderr
             try:
                 # If the stream breaks, the command's status and words say why.
@@ -111,6 +143,6 @@ class Client:
                     raise self._node.failure("The handshake client", process.returncode, said)
             finally:
                 process.kill()
-        self._sent |= roots.keys()
+        self._sent |= pems.keys()
         self._next_port = json.loads(texts["client.json"])["next_port"]
         return _totals(texts)

@@ -2,13 +2,16 @@
 
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 from pqtls.analysis.run_folder import CERTIFICATES, EVIDENCE, Manifest, replacing
-from pqtls.testbed.chains import chains_for
+from pqtls.testbed.chains import Chains
 from pqtls.testbed.client import Client
 from pqtls.testbed.containers import Stations
-from pqtls.testbed.lab import Lab, ends_of, pair_of
-from pqtls.testbed.nginx import Nginx
+from pqtls.testbed.ends import ends_of, pair_of
+from pqtls.testbed.lab import Lab
+from pqtls.testbed.manifest import note_warning
+from pqtls.testbed.nginx import MAX_CLIENT_CERTIFICATE_BYTES, Nginx
 from pqtls.testbed.node import Node
 from pqtls.testbed.provider import Providers
 from pqtls.testbed.scenario import Cell
@@ -17,30 +20,62 @@ from pqtls.testbed.shaping import Network
 
 class Equipment:
     def __init__(self, cells: Sequence[Cell], toolbox: Node, providers: Providers) -> None:
-        """Makes the chains that the cache lacks. It needs no lab yet."""
+        """Makes the chains that the cache lacks, and checks the user's own. It needs no lab yet."""
+        self._cells = cells
         self._providers = providers
-        self._chains = chains_for((cell.sig for cell in cells), toolbox, providers.server)
+        self._chains = Chains(cells, toolbox, providers)
 
     def amend(self, manifest: Manifest) -> None:
-        """Notes the cells that their chains make `unsupported`. A lone leaf makes none so."""
+        """Notes what only the chains can tell: above all, which cells they make `unsupported`."""
+        notes = {note["cell_id"]: note for note in manifest["cells"]}
+        for cell in self._cells:
+            notes[cell.id].update(self._obstacle(cell))
+        for file in dict.fromkeys(c.own.file for c in self._cells if c.own and not c.own.rooted):
+            note_warning(
+                manifest,
+                f"{file} comes without its root, so the client trusts its last certificate and "
+                "checks one signature fewer than a real client. Give the root as --chain-root.",
+            )
+
+    def _obstacle(self, cell: Cell) -> dict[str, Any]:
+        """docs/method.md lists these rules."""
+        clients = self._chains.of_client(cell)
+        if clients and clients.message_bytes > MAX_CLIENT_CERTIFICATE_BYTES:
+            return {
+                "unsupported": f"nginx takes a client's Certificate message of at most "
+                f"{MAX_CLIENT_CERTIFICATE_BYTES:,} bytes, and this one has "
+                f"{clients.message_bytes:,}. Give the client another signature: mutual:SIG."
+            }
+        if cell.mode != "compressed" or (packed := self._chains.compression(cell)).served:
+            return {}
+        plain_bytes = self._chains.of_server(cell).message_bytes
+        cause = (
+            "OpenSSL compresses a chain only if its leaf is RSA, ECDSA or EdDSA"
+            if cell.sig.status != "classical"
+            else "OpenSSL does not compress a chain that gets no smaller"
+        )
+        return {
+            "unsupported": f"{cause}. Estimate: zlib would take this Certificate message from "
+            f"{plain_bytes:,} to {packed.message_bytes:,} bytes.",
+            "compressed_estimate_bytes": packed.message_bytes,
+        }
 
     def keep_certificates(self, folder: Path) -> None:
         """The public parts only."""
         kept = folder / EVIDENCE / CERTIFICATES
         kept.mkdir(parents=True, exist_ok=True)
-        for sig, chain in self._chains.items():
-            for position, pem in (("root", chain.root), ("leaf", chain.leaf)):
-                with replacing(kept / f"{sig}-{chain.fingerprint}-{position}.crt") as file:
-                    file.write(pem.decode())
+        for sig, chain in self._chains.all():
+            pems = {"root": chain.root, "intermediate": chain.intermediates, "leaf": chain.leaf}
+            for position, pem in pems.items():
+                if pem:
+                    with replacing(kept / f"{sig}-{chain.fingerprint}-{position}.crt") as file:
+                        file.write(pem.decode())
 
     def lab(self, cells: Sequence[Cell], stations: Stations, network: Network) -> Lab:
+        address, first_port = stations.server.address, stations.first_server_port
         return Lab(
-            Client(
-                self._providers.client.install(stations.client.node),
-                stations.client.interface,
-                stations.server.address,
-            ),
+            Client(self._providers.client.install(stations.client.node), address),
             network,
-            Nginx(self._providers.server.install(stations.nginx), stations.first_server_port),
-            {pair_of(cell): ends_of(cell, self._chains[cell.sig.name]) for cell in cells},
+            Nginx(self._providers.server.install(stations.nginx), address, first_port),
+            {pair_of(cell): ends_of(cell, self._chains) for cell in cells},
         )

@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from functools import cache
 
 from pqtls.analysis.algorithms import TABLE, Algorithm
+from pqtls.analysis.axes import FULL, LEAF, RESUMING, kind_of
 from pqtls.testbed.pacing import Cost, attempt_ms, pace_for
 from pqtls.testbed.scenario import Cell, Scenario
 from pqtls.testbed.schedule import FIRST_BATCH, LARGEST_BATCH
@@ -22,6 +23,8 @@ CALIBRATION_S = 2.0
 CELL_S = 0.02  # nginx's server block and the client's context.
 DECODE_MS = 0.6
 DECODE_MS_PER_KB = 0.015
+RESPONSE_MS_PER_KB = 0.005
+MORE_SIGNATURES = {"intermediate": 1, "web": 3}
 # What a lost packet costs on average: 1 s for a SYN, some 200 ms at a flight's end, else little.
 LOSS_MS = 300.0
 # With a spread of a tenth of the median, about (25 / precision)^2 attempts reach a precision.
@@ -46,14 +49,32 @@ def typical_cost(kem: Algorithm, sig: Algorithm) -> Cost:
     )
 
 
+def _cell_cost(cell: Cell) -> Cost:
+    """A signature's typical cost covers a key and two signatures; each further one counts half."""
+    cost = typical_cost(cell.kem, cell.sig)
+    if (cell.mode, cell.chain, cell.response_bytes) == (FULL, LEAF, 0):
+        return cost
+    sig = _costs().get(("sig", cell.sig.name), UNKNOWN)
+    cpu_ms, client_bytes, server_bytes = cost.cpu_ms, cost.client_bytes, cost.server_bytes
+    if cell.mode in RESUMING:
+        cpu_ms, server_bytes = cpu_ms - sig.cpu_ms, server_bytes - sig.server_bytes
+    else:
+        server_bytes += sig.server_bytes * MORE_SIGNATURES.get(kind_of(cell.chain), 0) // 2
+    if cell.client_sig:
+        own = _costs().get(("sig", cell.client_sig.name), UNKNOWN)
+        cpu_ms, client_bytes = cpu_ms + own.cpu_ms, client_bytes + own.server_bytes
+    cpu_ms += RESPONSE_MS_PER_KB * cell.response_bytes / 1e3
+    return Cost(cpu_ms, client_bytes, server_bytes + cell.response_bytes)
+
+
 def cell_s(cell: Cell, scenario: Scenario) -> float:
     if cell.kem.unsupported or cell.sig.unsupported:
         return 0.0
-    link, sampling, cost = cell.link, scenario.sampling, typical_cost(cell.kem, cell.sig)
-    pace = pace_for(link, cost if link.shaped else None, scenario.lanes, None)
+    link, sampling, cost = cell.link, scenario.sampling, _cell_cost(cell)
+    lanes = 1 if cell.sequential else scenario.lanes
+    pace = pace_for(link, cost if link.shaped else None, lanes, None)
     up, down = cost.client_bytes / link.up.mtu_bytes, cost.server_bytes / link.down.mtu_bytes
-    # Slow start doubles the window with every further round trip.
-    extra_trips = sum(math.ceil(math.log2(n / link.initcwnd + 1)) - 1 for n in (up, down))
+    extra_trips = 1 if cell.refused_kem else 0
     lost = ((up + 3) * link.up.loss_percent + (down + 3) * link.down.loss_percent) / 100
     duration_ms = attempt_ms(link, cost) + extra_trips * link.rtt_ms + lost * LOSS_MS
     step_ms = max(pace.gap_ms, duration_ms / pace.lanes)

@@ -2,39 +2,20 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
 from pqtls.analysis.evidence import SERVER_LOG, BatchNote, Block, HostState
-from pqtls.certs.builder import HOST_NAME, Chain
-from pqtls.testbed.client import Client, Demand
+from pqtls.testbed.client import Client
 from pqtls.testbed.console import warn
+from pqtls.testbed.ends import Ends, Pair, pair_of
 from pqtls.testbed.manifest import now
-from pqtls.testbed.nginx import MAX_SITES, Nginx, Site
+from pqtls.testbed.nginx import MAX_SITES, Nginx
 from pqtls.testbed.node import CRASHES, CommandError
-from pqtls.testbed.scenario import Cell
 from pqtls.testbed.schedule import Batch
 from pqtls.testbed.shaping import Network
 
-Pair = tuple[str, str]
-
-
-def pair_of(cell: Cell) -> Pair:
-    """All of a cell that the two ends need to know; its link is between them."""
-    return cell.kem.name, cell.sig.name
-
-
-@dataclass(frozen=True)
-class Ends:
-    """How the two ends are set up for a cell."""
-
-    client: Demand
-    server: Site
-
-
-def ends_of(cell: Cell, chain: Chain) -> Ends:
-    group = cell.kem.tls_name
-    return Ends(Demand(group, cell.sig.tls_name, chain, HOST_NAME), Site(group, chain))
+__all__ = ["Lab", "pair_of"]
 
 
 class Lab:
@@ -64,8 +45,9 @@ class Lab:
         ports = [self._server.ports[pair.server] for pair in ends]
         started, crash = now(), ""
         entries = list(zip(plan, (pair.client for pair in ends), ports, strict=True))
+        way = self.network.capture_interface, max(link.up.mtu_bytes, link.down.mtu_bytes)
         try:
-            totals = self._client.run(link, entries, folder, progress)
+            totals = self._client.run(*way, entries, folder, progress)
         except CommandError as error:
             if not (crash := CRASHES.get(error.status, "")):
                 raise
@@ -74,7 +56,7 @@ class Lab:
                 return self.measure(plan[: len(plan) // 2], seed, folder, progress)
             # With a group that it must refuse, the client leaves the evidence of one failure.
             refused = (plan[0], replace(ends[0].client, group="none"), ports[0])
-            totals = self._client.run(link, [refused], folder, progress)
+            totals = self._client.run(*way, [refused], folder, progress)
         with ThreadPoolExecutor(1) as pool:
             checked = pool.submit(self.network.check)
             server_cpu_s, log = self._server.report()
@@ -92,6 +74,8 @@ class Lab:
                 gap_ms=round(batch.pace.gap_ms, 3),
                 timeout_s=round(batch.pace.timeout_s, 3),
                 client_crash=crash,
+                certificate_bytes=pair.certificate_bytes,
+                client_certificate_bytes=pair.client_certificate_bytes,
             )
             for batch, pair, port in zip(plan[: totals.batches], ends, ports, strict=False)
         ]

@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 from typing import Any
 
 from pqtls.analysis.algorithms import Algorithm
-from pqtls.analysis.run_folder import FORMAT_VERSION, CellNote, Manifest
+from pqtls.analysis.run_folder import FORMAT_VERSION, NGINX, S_SERVER, CellNote, Manifest
 from pqtls.testbed.console import warn
 from pqtls.testbed.provider import Provider, Providers
 from pqtls.testbed.scenario import Cell, Scenario
@@ -19,6 +19,7 @@ def now() -> str:
 def describe_scenario(scenario: Scenario) -> dict[str, Any]:
     """The whole scenario, every shard of it, with nothing left to a default or a file."""
     links = {cell.link.name: cell.link for cell in scenario.cells}
+    own = {cell.chain: cell.own.chain.fingerprint for cell in scenario.cells if cell.own}
     return {
         "name": scenario.name,
         "cells": [cell.id for cell in scenario.cells],
@@ -26,7 +27,20 @@ def describe_scenario(scenario: Scenario) -> dict[str, Any]:
         "sampling": asdict(scenario.sampling),
         "lanes": scenario.lanes,
         "timeout_s": scenario.timeout_s,
+        **({"own_chains": own} if own else {}),
+        **({"server": scenario.server.describe()} if scenario.server else {}),
     }
+
+
+def obstacle_of(cell: Cell, providers: Providers) -> str:
+    if cell.refused_kem == cell.kem:
+        return f"The client's first key share is {cell.kem.name} too, so there is nothing to retry."
+    # An issuer signs only certificates, which OpenSSL's SLH-DSA can do.
+    issuers = [each for each in cell.issuers if not each.unsupported]
+    for algorithm in (cell.kem, cell.sig, cell.client_sig, cell.refused_kem, *issuers):
+        if algorithm and (reason := providers.obstacle(algorithm)):
+            return reason
+    return ""
 
 
 def note_cell(cell: Cell, providers: Providers) -> CellNote:
@@ -36,6 +50,7 @@ def note_cell(cell: Cell, providers: Providers) -> CellNote:
 
     group, client_kem = offered(providers.client, cell.kem)
     signature_scheme, client_sig = offered(providers.client, cell.sig)
+    client_scheme = offered(providers.client, cell.client_sig)[0] if cell.client_sig else None
     return CellNote(
         cell_id=cell.id,
         kem=cell.kem.name,
@@ -45,7 +60,9 @@ def note_cell(cell: Cell, providers: Providers) -> CellNote:
         chain=cell.chain,
         cipher=cell.cipher,
         response_bytes=cell.response_bytes,
-        unsupported=providers.obstacle(cell.kem) or providers.obstacle(cell.sig),
+        server=S_SERVER if cell.mode == "compressed" else NGINX,
+        client_signature_scheme=client_scheme,
+        unsupported=obstacle_of(cell, providers),
         lossy=cell.link.lossy,
         initcwnd=cell.link.initcwnd,
         group=group,

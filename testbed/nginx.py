@@ -1,4 +1,7 @@
-"""The lab's server: stock nginx, with a port for each site."""
+"""The lab's server: stock nginx, with a port for each site.
+
+nginx never compresses a certificate, so a site that asks for that gets `openssl s_server`.
+"""
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
@@ -10,6 +13,7 @@ from pqtls.testbed.node import CommandError, Node
 FIRST_PORT = 4433
 # Each takes nginx some milliseconds to load, and one of its 1,000 connections.
 MAX_SITES = 256
+MAX_CLIENT_CERTIFICATE_BYTES = 4 + 102_400  # A header, and the limit of libssl, which nginx keeps.
 
 
 @dataclass(frozen=True)
@@ -18,13 +22,68 @@ class Site:
 
     group: str
     chain: Chain
+    suite: str = ""  # The only cipher suite to accept; otherwise OpenSSL's three.
+    clients: Chain | None = None  # In mutual TLS. Only its root goes to the server.
+    client_sigalg: str = ""
+    tickets: bool = False
+    early_data: bool = False
+    compressed: bool = False
+    body_bytes: int = 0
+
+    @property
+    def path(self) -> str:
+        """What to ask for, if not `/`. A response with a body is a file, named for its size."""
+        return f"/{self.body_bytes}" if self.body_bytes or self.compressed else ""
+
+
+def _files(site: Site) -> dict[str, bytes]:
+    name = site.chain.fingerprint
+    files = {f"{name}.crt": site.chain.sent, f"{name}.key": site.chain.key}
+    if site.compressed and site.chain.intermediates:
+        files[f"{name}-intermediates.crt"] = site.chain.intermediates
+    if site.clients:
+        files[f"{site.clients.fingerprint}-root.crt"] = site.clients.root
+    return files
+
+
+def _server_block(site: Site, address: str) -> str:
+    name = site.chain.fingerprint
+    lines = [f"listen {address} ssl", f"ssl_ecdh_curve {site.group}"]
+    lines += [f"ssl_certificate {name}.crt", f"ssl_certificate_key {name}.key"]
+    # `ssl_session_tickets off` alone still sends TLS 1.3 tickets.
+    lines.append(f"ssl_conf_command NumTickets {int(site.tickets)}")
+    if site.tickets:
+        lines.append("ssl_session_tickets on")
+    if site.early_data:
+        lines.append("ssl_early_data on")
+    if site.suite:
+        lines.append(f"ssl_conf_command Ciphersuites {site.suite}")
+    if site.clients:
+        lines.append("ssl_verify_client on")
+        lines.append(f"ssl_client_certificate {site.clients.fingerprint}-root.crt")
+        # Or the CertificateRequest would list every scheme that the provider has.
+        lines.append(f"ssl_conf_command ClientSignatureAlgorithms {site.client_sigalg}")
+    lines.append("root responses" if site.path else "return 200")
+    return f"server {{ {'; '.join(lines)}; }}\n"
+
+
+def _s_server_line(site: Site, address: str) -> str:
+    """The address, and the arguments. It serves the folder that it runs in, so keys lie above."""
+    name = f"../{site.chain.fingerprint}"
+    words = [address, "-groups", site.group, "-cert", f"{name}.crt", "-key", f"{name}.key"]
+    if site.chain.intermediates:
+        words += ["-cert_chain", f"{name}-intermediates.crt"]
+    if site.suite:
+        words += ["-ciphersuites", site.suite]
+    return " ".join(words) + "\n"
 
 
 class Nginx:
-    def __init__(self, node: Node, first_port: int = FIRST_PORT) -> None:
+    def __init__(self, node: Node, address: str, first_port: int = FIRST_PORT) -> None:
         self.ports: dict[Site, int] = {}
         self.refused: dict[Site, str] = {}  # Sites that nginx does not start with, and its words.
         self._node = node
+        self._address = address
         self._first_port = first_port
         self._sent: set[str] = set()
         self._ticks = 0
@@ -36,13 +95,15 @@ class Nginx:
         self.ports = {site: self._first_port + i for i, site in enumerate(dict.fromkeys(sites))}
         try:
             self._start(list(self.ports))
-        except CommandError:
+        except CommandError as error:
+            if "Address already in use" in error.stderr:  # The host's fault, and no site's.
+                raise
             self._start([])  # If this fails too, no site is to blame.
             self._find_refused(list(self.ports))
             self._start(list(self.ports))
 
     def report(self) -> tuple[float, str]:
-        """The worker's CPU seconds and nginx's log, both since the last report."""
+        """The servers' CPU seconds and their log, both since the last report."""
         first, _, log = (
             self._node.run("pqtls-serve", "report").decode(errors="replace").partition("\n")
         )
@@ -50,22 +111,18 @@ class Nginx:
         return max(0, self._ticks - before) / 100, log
 
     def _start(self, sites: Sequence[Site]) -> None:
-        files: dict[str, bytes] = {}
-        blocks = []
-        for site in sites:
-            if site in self.refused:
-                continue
-            name = site.chain.fingerprint
-            if name not in self._sent:
-                files |= {f"{name}.crt": site.chain.leaf, f"{name}.key": site.chain.key}
-            blocks.append(
-                f"server {{ listen {self.ports[site]} ssl; ssl_ecdh_curve {site.group};\n"
-                f"  ssl_certificate {name}.crt; ssl_certificate_key {name}.key; return 200; }}\n"
-            )
-        files["sites.conf"] = "".join(blocks).encode()
+        served = {s: f"{self._address}:{self.ports[s]}" for s in sites if s not in self.refused}
+        pems = {name: pem for site in served for name, pem in _files(site).items()}
+        texts = {
+            "sites.conf": [_server_block(*each) for each in served.items() if not each[0].compressed],
+            "s_servers": [_s_server_line(*each) for each in served.items() if each[0].compressed],
+            "sizes": list({f"{site.body_bytes}\n" for site in served if site.path}),
+        }
+        files = {name: pem for name, pem in pems.items() if name not in self._sent}
+        files |= {name: "".join(lines).encode() for name, lines in texts.items()}
         self._ticks = 0
         self._node.run("pqtls-serve", "start", stdin=pack(files))
-        self._sent |= {site.chain.fingerprint for site in sites if site not in self.refused}
+        self._sent |= pems.keys()
 
     def _find_refused(self, sites: Sequence[Site]) -> None:
         """One bad site stops nginx from starting. Halving finds it, so that the others can run."""

@@ -20,7 +20,7 @@ class Cost:
 
     cpu_ms: float
     client_bytes: int
-    server_bytes: int
+    server_bytes: int  # With the response's body.
 
 
 @dataclass(frozen=True)
@@ -36,8 +36,11 @@ def transmission_ms(link: Link, cost: Cost) -> float:
 
 
 def attempt_ms(link: Link, cost: Cost) -> float:
-    """At least: a round trip each for TCP, TLS and HTTP."""
-    return 3 * link.rtt_ms + transmission_ms(link, cost) + cost.cpu_ms
+    """A round trip each for TCP, TLS and HTTP; and those of slow start, which doubles a window."""
+    ways = ((link.up, cost.client_bytes), (link.down, cost.server_bytes))
+    windows = [size / way.mtu_bytes / link.initcwnd for way, size in ways]
+    trips = 3 + sum(max(0, math.ceil(math.log2(count + 1)) - 1) for count in windows)
+    return trips * link.rtt_ms + transmission_ms(link, cost) + cost.cpu_ms
 
 
 def _gap_ms(link: Link, cost: Cost) -> float:
@@ -54,7 +57,12 @@ def _timeout_s(link: Link, cost: Cost | None) -> float:
     # Under loss, TCP's timers double: five lost SYNs in a row take 31 s.
     patience_s = 120 if link.lossy else 30
     # Slow start needs a dozen round trips for the largest certificate; loss adds more.
-    return patience_s + (40 * link.rtt_ms + 4 * (transmission_ms(link, cost) if cost else 0)) / 1e3
+    trips = 40.0
+    if cost is None:
+        return patience_s + trips * link.rtt_ms / 1e3
+    # A lossy link carries about 1 / sqrt(loss) segments in a round trip, however long the flight.
+    trips += 2 * cost.server_bytes / link.down.mtu_bytes * math.sqrt(link.down.loss_percent / 100)
+    return patience_s + (trips * link.rtt_ms + 4 * transmission_ms(link, cost)) / 1e3
 
 
 def pace_for(link: Link, cost: Cost | None, lanes: int | None, timeout_s: float | None) -> Pace:

@@ -8,7 +8,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from pqtls.analysis.evidence import Record, read_records
-from pqtls.testbed.lab import Lab, Pair, pair_of
+from pqtls.testbed.ends import Pair, pair_of
+from pqtls.testbed.lab import Lab
 from pqtls.testbed.link import UNSHAPED
 from pqtls.testbed.nginx import MAX_SITES
 from pqtls.testbed.pacing import Cost, pace_for
@@ -23,7 +24,7 @@ def _cost(records: list[Record]) -> Cost:
     return Cost(
         cpu_ms=statistics.median_low(record.total_us or 0 for record in records) / 1e3,
         client_bytes=records[0].sent_bytes or 0,
-        server_bytes=records[0].received_bytes or 0,
+        server_bytes=(records[0].received_bytes or 0) + (records[0].response_bytes or 0),
     )
 
 

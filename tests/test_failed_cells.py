@@ -5,10 +5,9 @@ from dataclasses import replace
 import pytest
 from product import measured, pqtls, rows, summary
 
-from pqtls.certs.builder import Chain
 from pqtls.testbed import equipment, runner
 from pqtls.testbed.client import Client
-from pqtls.testbed.lab import ends_of
+from pqtls.testbed.ends import ends_of
 from pqtls.testbed.loading import resolve
 from pqtls.testbed.node import CommandError
 
@@ -19,13 +18,11 @@ KEMS = "mlkem512,mlkem768,mlkem1024,kyber512,kyber768,kyber1024,x448,x25519"
 def cells(image, tmp_path_factory):
     other = tmp_path_factory.mktemp("other")
     pqtls("certs", "--sig", "falcon512", "--out", other)
-    stranger = Chain(
-        *((other / name).read_bytes() for name in ("root.crt", "leaf.crt", "leaf.key"))
-    )
+    stranger = (other / "root.crt").read_bytes()
 
     def spoiled(cell, chain):
         client, server = {
-            "mlkem512": ({"trusted": stranger}, {}),
+            "mlkem512": ({"roots": stranger}, {}),
             "mlkem768": ({"host_name": "elsewhere"}, {}),
             "mlkem1024": ({}, {"group": "bikel1"}),
             "kyber512": ({"group": "hqc128"}, {"group": "hqc128"}),
@@ -37,11 +34,11 @@ def cells(image, tmp_path_factory):
             ends, client=replace(ends.client, **client), server=replace(ends.server, **server)
         )
 
-    def crashing(self, link, plan, *more, run=Client.run):
+    def crashing(self, interface, mtu_bytes, plan, *more, run=Client.run):
         """The one stand-in here: no real algorithm is known to crash the client."""
         if any(demand.group == "x448" for _, demand, _ in plan):
             raise CommandError("Segmentation fault", 139, "")
-        return run(self, link, plan, *more)
+        return run(self, interface, mtu_bytes, plan, *more)
 
     folder = tmp_path_factory.mktemp("spoiled")
     scenario = resolve(kem=KEMS, sig="falcon512", n="60")

@@ -169,7 +169,7 @@ def test_a_flag_completes_a_file(load):
         ("n: 0", 3, "from 1 to"),
         ("min_n: 5", 3, "needs `precision` or `budget`"),
         ("budget: 1s\nn: 4\nmin_n: 5", 5, "raise n"),
-        ("mode: resumed", 3, "Unknown mode 'resumed'"),
+        ("mode: resumd", 3, "Unknown mode 'resumd'"),
         ("pairs:\n- kem: x25519", 4, "both keys"),
         ("pairs:\n- kem: x25519\n  sig: [ed448,\n    falcon521]", 6, "Did you mean falcon512"),
         ("exclude: [[x25519, ed448]]", 3, "{kem: mlkem768, sig: falcon512}"),

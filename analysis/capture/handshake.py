@@ -26,6 +26,10 @@ class Handshake:
     response_start: int | None  # Where application data begins in the server's stream.
     client_key_share_bytes: int = 0  # All that it offered, in every ClientHello.
     server_key_share_bytes: int = 0
+    response_end: int | None = None
+    application_bytes: int | None = None  # All that the server sent, unencrypted.
+    certificates: int = 0  # The server's, as far as tshark has decoded them.
+    client_signature_scheme: int | None = None
 
     def end_of(self, from_client: bool, name: str) -> int | None:
         """Where the first message of this name ends in its sender's stream."""
@@ -52,6 +56,7 @@ def read_handshakes(capture: Path, tshark: Tshark, keylog: Path | None = None) -
 
 
 def handshake_of(tcp: Connection, tls: Dissection) -> Handshake:
+    response_start, response_end, application_bytes = tls.response()
     return Handshake(
         client_port=tcp.client_port,
         server_port=tcp.server_port,
@@ -59,11 +64,15 @@ def handshake_of(tcp: Connection, tls: Dissection) -> Handshake:
         packets=tuple(tcp.packets),
         messages=tls.messages(),
         group=tls.group,
-        signature_scheme=tls.signature_scheme,
+        signature_scheme=tls.server.signature_scheme,
         cipher_suite=tls.cipher_suite,
         listed_groups=tls.listed_groups,
         alert=tls.alert,
-        response_start=tls.response_start,
+        response_start=response_start,
         client_key_share_bytes=tls.client.key_share_bytes,
         server_key_share_bytes=tls.server.key_share_bytes,
+        response_end=response_end,
+        application_bytes=application_bytes,
+        certificates=tls.certificates,
+        client_signature_scheme=tls.client.signature_scheme,
     )

@@ -8,6 +8,7 @@ from pqtls.analysis.capture.dissect import Tshark
 from pqtls.analysis.capture.handshake import Handshake, read_handshakes
 from pqtls.analysis.capture.round_trips import DEFAULT_INITIAL_WINDOW, count_round_trips
 from pqtls.analysis.capture.tcp import SYN
+from pqtls.analysis.capture.tls import EARLY_DATA
 
 CLIENT, SERVER = True, False
 BEFORE_SIGNATURE_BYTES = 8  # CertificateVerify's header, scheme and length: RFC 8446, 4.4.3.
@@ -26,15 +27,19 @@ MESSAGE_COLUMNS = {
     (CLIENT, "CertificateVerify"): "client_certificate_verify_bytes",
     (CLIENT, "Finished"): "client_finished_bytes",
     (SERVER, "NewSessionTicket"): "ticket_bytes",
+    (CLIENT, EARLY_DATA): "early_data_bytes",
+    (CLIENT, "EndOfEarlyData"): "end_of_early_data_bytes",
 }
+_NO_MESSAGES = dict.fromkeys(MESSAGE_COLUMNS.values(), 0)
 COLUMNS = (
     *("client_port", "server_port", "start_s", "complete"),
-    *("group", "signature_scheme", "cipher_suite", "listed_groups", "alert"),
+    *("group", "signature_scheme", "client_signature_scheme", "cipher_suite", "listed_groups", "alert"),
     *("client_bytes", "server_bytes", "wire_bytes"),
-    *("tcp_ms", "handshake_ms", "connect_ms", "first_byte_ms", "round_trips", "retransmissions"),
-    *dict.fromkeys(MESSAGE_COLUMNS.values()),
+    *("tcp_ms", "handshake_ms", "connect_ms", "first_byte_ms", "last_byte_ms"),
+    *("round_trips", "retransmissions"),
+    *_NO_MESSAGES,
     *("client_key_share_bytes", "server_key_share_bytes", "signature_bytes"),
-    "server_segments",
+    *("application_bytes", "certificates", "server_segments"),
     *("client_hello_ms", "server_hello_ms", "server_flight_ms", "client_finish_ms", "response_ms"),
 )
 
@@ -73,9 +78,11 @@ def figures_of(handshake: Handshake, initial_window: int) -> dict[str, float | N
     server_hello = handshake.whole_at(SERVER, handshake.end_of(SERVER, "ServerHello"))
     server_finished = handshake.whole_at(SERVER, server_bytes)
     finished = handshake.whole_at(CLIENT, client_bytes)
-    response = None
+    response = last_byte = None
     if handshake.response_start is not None:
-        response = handshake.whole_at(SERVER, handshake.response_start + 1)
+        response = last_byte = handshake.whole_at(SERVER, handshake.response_start + 1)
+        if response is not None and packets[response].in_order < (handshake.response_end or 0):
+            last_byte = handshake.whole_at(SERVER, handshake.response_end)
 
     def span_ms(first: int | None, last: int | None) -> float | None:
         if first is None or last is None:
@@ -92,15 +99,18 @@ def figures_of(handshake: Handshake, initial_window: int) -> dict[str, float | N
         "complete": complete,
         "group": handshake.group,
         "signature_scheme": handshake.signature_scheme,
+        "client_signature_scheme": handshake.client_signature_scheme,
         "cipher_suite": handshake.cipher_suite,
         "listed_groups": handshake.listed_groups,
         "alert": handshake.alert,
-        "client_bytes": client_bytes,
+        "client_bytes": client_bytes and client_bytes - sizes.get("early_data_bytes", 0),
         "server_bytes": server_bytes,
         "tcp_ms": span_ms(0, syn_ack),
         "handshake_ms": span_ms(hello, finished),
         "connect_ms": span_ms(0, finished),
         "first_byte_ms": span_ms(0, response),
+        "last_byte_ms": span_ms(0, last_byte),
+        "application_bytes": handshake.application_bytes,
         "retransmissions": sum([packet.retransmission for packet in until_response]),
         "client_hello_ms": span_ms(syn_ack, hello),
         "server_hello_ms": span_ms(hello, server_hello),
@@ -109,8 +119,10 @@ def figures_of(handshake: Handshake, initial_window: int) -> dict[str, float | N
         "response_ms": span_ms(finished, response),
     }
     if client_bytes and server_bytes:  # All bytes are accounted for: no other message was sent.
-        row |= dict.fromkeys(MESSAGE_COLUMNS.values(), 0)
+        row |= _NO_MESSAGES
     row.update(sizes)
+    if handshake.certificates or row.get("certificate_bytes") == 0:
+        row["certificates"] = handshake.certificates
     if "client_hello_bytes" in sizes:
         row["client_key_share_bytes"] = handshake.client_key_share_bytes
     if "server_hello_bytes" in sizes:

@@ -16,6 +16,7 @@ FIELDS = (
     "tls.handshake.sig_hash_alg",
     "tls.alert_message.desc",
     "tls.handshake.extensions_key_share_key_exchange_length",
+    "tls.handshake.certificate_length",
 )
 
 # The numbers are those of RFC 8446.
@@ -29,6 +30,7 @@ NAMES = {
     "1": "ClientHello",
     "2": "ServerHello",
     "4": "NewSessionTicket",
+    "5": "EndOfEarlyData",
     "8": "EncryptedExtensions",
     "11": "Certificate",
     "13": "CertificateRequest",
@@ -36,11 +38,12 @@ NAMES = {
     "20": "Finished",
     "25": "CompressedCertificate",
 }
+EARLY_DATA = "EarlyData"  # No handshake message, but it lies among them.
 UNENCRYPTED = ("ClientHello", "HelloRetryRequest", "ServerHello")
 
 
 class Message(NamedTuple):
-    """A handshake message."""
+    """A handshake message; or all early data, whose size is that of its whole records."""
 
     from_client: bool
     name: str
@@ -57,6 +60,8 @@ class _Side:
     hidden: range = range(0)  # The records of an oversize Certificate, which pass as other data.
     records: list[tuple[int, int]] = field(default_factory=list)  # Handshake records: length, end.
     messages: list[tuple[str, int]] = field(default_factory=list)
+    data: list[tuple[int, int]] = field(default_factory=list)  # Application records, likewise.
+    signature_scheme: int | None = None
 
 
 @dataclass(slots=True)
@@ -64,21 +69,23 @@ class Dissection:
     """tshark's findings about one connection, gathered frame by frame."""
 
     group: int | None = None
-    signature_scheme: int | None = None
     cipher_suite: int | None = None
     listed_groups: int | None = None
     alert: int | None = None
-    response_start: int | None = None
+    certificates: int = 0  # The server's, as far as tshark has decoded them.
     client: _Side = field(default_factory=_Side)
     server: _Side = field(default_factory=_Side)
 
     def add(self, from_client: bool, fields: Sequence[str]) -> None:
-        lengths, contents, types, sizes, random, suite, group, listed, schemes, alerts, keys = (
-            fields
-        )
+        (
+            lengths, contents, types, sizes, random, suite, group, listed, schemes, alerts, keys,
+            certificates,
+        ) = fields  # fmt: skip
         side = self.side(from_client)
         if keys:
             side.key_share_bytes += sum(map(int, keys.split(",")))
+        if certificates and not from_client:
+            self.certificates += certificates.count(",") + 1
         # A record that tshark cannot decrypt has a length and no content type.
         kinds = map(int, _split(contents))
         for length in map(int, _split(lengths)):
@@ -86,8 +93,9 @@ class Dissection:
             side.position += RECORD_HEADER_BYTES + length
             if kind == HANDSHAKE_RECORD or start in side.hidden:
                 side.records.append((length, side.position))
-            elif kind == APPLICATION_RECORD and not from_client and self.response_start is None:
-                self.response_start = start
+            # Before its Finished, whatever else a client encrypts is early data.
+            elif kind == APPLICATION_RECORD or (kind is None and from_client):
+                side.data.append((length, side.position))
         for number, size in zip(_split(types), _split(sizes), strict=False):
             name = NAMES.get(number, f"Type{number}")
             if name == "ServerHello" and random.replace(":", "") == RETRY_RANDOM:
@@ -96,8 +104,8 @@ class Dissection:
                 self.group, self.cipher_suite = _last(group), _last(suite)
             elif name == "EncryptedExtensions":
                 self.listed_groups = (_last(listed) or 0) // 2
-            elif name == "CertificateVerify" and not from_client:
-                self.signature_scheme = _last(schemes)  # A CertificateRequest's list comes before.
+            elif name == "CertificateVerify":
+                side.signature_scheme = _last(schemes)  # A CertificateRequest's list comes before.
             if name == "CertificateVerify" and side.hidden:
                 hidden = [length for length, end in side.records if end - 1 in side.hidden]
                 size_bytes = sum(hidden) - len(hidden) * self.sealing_bytes
@@ -117,7 +125,20 @@ class Dissection:
 
     def messages(self) -> tuple[Message, ...]:
         """The client's messages, then the server's."""
-        return (*self._placed(True), *self._placed(False))
+        client, data = list(self._placed(True)), self.client.data
+        if data and client and data[0][1] < (client[-1].end or 0):
+            finished = next((m.end or 0 for m in client if m.name == "Finished"), 0)
+            if early := [(length, end) for length, end in data if end < finished]:
+                size_bytes = sum([RECORD_HEADER_BYTES + length for length, _ in early])
+                client.insert(1, Message(True, EARLY_DATA, size_bytes, early[-1][1]))
+        return (*client, *self._placed(False))
+
+    def response(self) -> tuple[int | None, int | None, int | None]:
+        """Where the server's application data starts and ends, and its size unencrypted."""
+        if not (data := self.server.data):
+            return None, None, None
+        size_bytes = sum([length for length, _ in data]) - len(data) * self.sealing_bytes
+        return data[0][1] - data[0][0] - RECORD_HEADER_BYTES, data[-1][1], size_bytes
 
     def oversize_start(self, from_client: bool) -> int | None:
         """Where the first full record starts, if the messages do not account for the records."""

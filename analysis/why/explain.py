@@ -75,6 +75,8 @@ def explain(handshake: Handshake, round_trips: int | None, known: Known) -> Acco
     spans = walk.spans[::-1]
     if known.client_cpu_ms is not None:
         spans = _within_cpu_time(spans, round(known.client_cpu_ms * 1e6))
+    if handshake.client_signature_scheme is not None:
+        spans = [(Cause.CLIENT_SIGN if c is Cause.CLIENT_FINISH else c, ns) for c, ns in spans]
     seen_window = initial_window(walk, known)
     window = seen_window or DEFAULT_INITIAL_WINDOW
     client, server = flights(packets, True, client_bytes), flights(packets, False, server_bytes)

@@ -26,6 +26,7 @@ class Cause(IntEnum):
     LOST_BY_SERVER = 12
     SHRUNK_WINDOW = 13
     UNEXPLAINED = 14
+    CLIENT_SIGN = 15
 
     @property
     def part(self) -> str:
@@ -53,6 +54,7 @@ CAUSES = {
     Cause.LOST_BY_SERVER: ("loss", "a lost segment of the server's is sent again"),
     Cause.SHRUNK_WINDOW: ("loss", "a loss has shrunk the window"),
     Cause.UNEXPLAINED: ("unexplained", "unexplained"),
+    Cause.CLIENT_SIGN: ("client", "the client checks the server's answer, and signs"),
 }
 
 # What an arrow may carry, by the letter that is stored. Another message is stored as `?`.
@@ -70,6 +72,8 @@ LABELS = {
     "V": "CertificateVerify",
     "F": "Finished",
     "T": "NewSessionTicket",
+    "D": "EarlyData",
+    "O": "EndOfEarlyData",
     "?": "other",
 }
 FROM_CLIENT, RETRANSMISSION = 1, 2

@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterator, Sequence
 
 from pqtls.analysis.capture import Handshake
 from pqtls.analysis.capture.round_trips import DEFAULT_INITIAL_WINDOW
+from pqtls.analysis.capture.tls import EARLY_DATA
 from pqtls.analysis.why.ladder import Cause
 from pqtls.analysis.why.windows import window_trips
 
@@ -54,8 +55,10 @@ def _large_flights(
     hellos = sum([message.name == "ClientHello" for message in handshake.messages])
     for turn, segments in enumerate(client):
         if segments > window:
-            what = "key share" if turn < hellos else "certificate"
-            subject = f"the client's {what} makes {segments} segments, which exceed"
+            what = "key share makes" if turn < hellos else "certificate makes"
+            if turn == 0 and handshake.end_of(True, EARLY_DATA):
+                what = "key share and early data make"
+            subject = f"the client's {what} {segments} segments, which exceed"
             yield subject, segments, Cause.CLIENT_WINDOW
     for segments in server:
         if segments > window:

@@ -16,17 +16,29 @@ struct attempt {
     long cpu_us; /* Of the handshake alone. */
     long sent_bytes;
     long received_bytes;
-    const char *stage; /* Where it failed: setup, tcp, handshake, verify or http. NULL if not. */
+    long response_bytes; /* With its header, once it is whole. */
+    const char *stage;   /* Where it failed, as analysis/reasons.py has them. NULL if it did not. */
     bool timed_out;
     bool port_taken; /* Nothing was sent; try another client port. */
     char error[256];
 };
 
-/* A context that offers only the batch's algorithms, or NULL with the reason in the attempt. */
-SSL_CTX *context_new(const struct batch *batch, FILE *key_log, struct attempt *failure);
+union address {
+    struct sockaddr any;
+    struct sockaddr_in v4;
+    struct sockaddr_in6 v6;
+};
+
+/* What a batch's attempts share. */
+struct target {
+    union address server;
+    SSL_CTX *context;
+    SSL_SESSION *session; /* To resume, or NULL. */
+};
 
 struct attempt attempt_new(long client_port);
-void attempt_run(struct attempt *attempt, SSL_CTX *context, const struct batch *batch,
-                 struct in_addr server);
+/* With `ticket`, the attempt succeeds only if it can leave a session to resume there. */
+void attempt_run(struct attempt *attempt, const struct batch *batch, const struct target *target,
+                 SSL_SESSION **ticket);
 
 #endif

@@ -7,11 +7,9 @@
  * smallest MTU, and its ACKs as many again. */
 enum { RING_PACKETS = 16384, SLOT_OVERHEAD_BYTES = 128, FULL_BYTES = 64 << 20 };
 
-static bool set_filter(pcap_t *handle, const char *server) {
-    char text[64];
+static bool set_filter(pcap_t *handle, const char *filter) {
     struct bpf_program program;
-    (void)snprintf(text, sizeof text, "tcp and host %s", server);
-    if (pcap_compile(handle, &program, text, 1, PCAP_NETMASK_UNKNOWN) != 0) {
+    if (pcap_compile(handle, &program, filter, 1, PCAP_NETMASK_UNKNOWN) != 0) {
         return false;
     }
     bool set = pcap_setfilter(handle, &program) == 0;
@@ -19,18 +17,19 @@ static bool set_filter(pcap_t *handle, const char *server) {
     return set;
 }
 
-bool capture_open(struct capture *capture, const char *interface, const char *server,
+bool capture_open(struct capture *capture, const char *interface, const char *filter,
                   long mtu_bytes, const char *path) {
     char error[PCAP_ERRBUF_SIZE] = "";
     int frame_bytes = (int)mtu_bytes + ETHER_HDR_LEN;
+    int ring_bytes = RING_PACKETS * (frame_bytes + SLOT_OVERHEAD_BYTES);
     pcap_t *handle = pcap_create(interface, error);
     capture->handle = handle;
     /* Without immediate mode, packets stay out of reach until a timer hands their block over. */
     if (handle && pcap_set_immediate_mode(handle, 1) == 0 &&
         pcap_set_snaplen(handle, frame_bytes) == 0 &&
-        pcap_set_buffer_size(handle, RING_PACKETS * (frame_bytes + SLOT_OVERHEAD_BYTES)) == 0 &&
+        pcap_set_buffer_size(handle, ring_bytes < FULL_BYTES ? ring_bytes : FULL_BYTES) == 0 &&
         pcap_set_tstamp_precision(handle, PCAP_TSTAMP_PRECISION_NANO) == 0 &&
-        pcap_activate(handle) >= 0 && set_filter(handle, server) &&
+        pcap_activate(handle) >= 0 && set_filter(handle, filter) &&
         pcap_setnonblock(handle, 1, error) == 0) {
         capture->file = pcap_dump_open(handle, path);
     }

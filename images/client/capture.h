@@ -18,7 +18,7 @@ struct capture {
     bool broken;
 };
 
-bool capture_open(struct capture *capture, const char *interface, const char *server,
+bool capture_open(struct capture *capture, const char *interface, const char *filter,
                   long mtu_bytes, const char *path);
 void capture_drain(struct capture *capture);
 /* Whether it is time to end the block: the capture is held in memory. */

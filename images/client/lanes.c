@@ -1,14 +1,16 @@
 #include "lanes.h"
-#include "attempt.h"
 #include "clock.h"
+#include "context.h"
 #include "record.h"
 
 #include <err.h>
 #include <pthread.h>
+#include <string.h>
 
 enum {
     FAILURES_IN_A_ROW = 3, /* After these, the cell is broken and more attempts tell nothing. */
     DRAIN_EVERY_US = 10000,
+    LARGE_BODY_BYTES = 1 << 20, /* With more, even one attempt could fill the capture's ring. */
     REPORT_EVERY_US = US_PER_S, /* Each report wakes the container engine, which costs CPU. */
     /* SPHINCS+, MAYO, CROSS and UOV keep megabytes on the stack. */
     STACK_BYTES = 16 << 20,
@@ -18,7 +20,8 @@ struct run {
     struct client *client;
     struct batch *batch;
     size_t number;
-    SSL_CTX *context;
+    struct target target;
+    struct attempt failure; /* Why there is no context, or no ticket. */
     pthread_mutex_t lock; /* Guards the fields below, and the client. */
     bool state_in_use[LINK_STATES];
     long start_us;
@@ -73,6 +76,20 @@ static long take_port(struct run *run) {
     return port;
 }
 
+/* Takes the lock held, and lets go of it meanwhile. */
+static struct attempt attempt_on_free_port(struct run *run, SSL_SESSION **ticket) {
+    struct attempt attempt;
+    long tries = 0;
+    do {
+        attempt = attempt_new(take_port(run));
+        unlock(run);
+        attempt_run(&attempt, run->batch, &run->target, ticket);
+        lock(run);
+        run->state_in_use[attempt.client_port % LINK_STATES] = false;
+    } while (attempt.port_taken && ++tries < PORTS);
+    return attempt;
+}
+
 static void finish(struct run *run, const struct attempt *attempt, long index) {
     struct client *client = run->client;
     bool warmup = index < run->batch->warmups;
@@ -108,15 +125,7 @@ static void *lane(void *argument) {
             }
         }
         long index = run->started++;
-        struct attempt attempt;
-        long tries = 0;
-        do {
-            attempt = attempt_new(take_port(run));
-            unlock(run);
-            attempt_run(&attempt, run->context, run->batch, run->client->server);
-            lock(run);
-            run->state_in_use[attempt.client_port % LINK_STATES] = false;
-        } while (attempt.port_taken && ++tries < PORTS);
+        struct attempt attempt = attempt_on_free_port(run, NULL);
         finish(run, &attempt, index);
     }
     unlock(run);
@@ -136,50 +145,82 @@ static void join_draining(struct run *run, pthread_t thread) {
     }
 }
 
-static bool run_lanes(struct run *run) {
+static bool run_lanes(struct run *run, const pthread_attr_t *attributes) {
     pthread_t threads[MAX_LANES];
-    pthread_attr_t attributes;
     long attempts = run->batch->warmups + run->batch->count;
     long wanted = run->batch->lanes < attempts ? run->batch->lanes : attempts;
     long running = 0;
-    if (pthread_attr_init(&attributes) != 0) {
-        return false;
-    }
-    bool sized = pthread_attr_setstacksize(&attributes, STACK_BYTES) == 0;
     lock(run);
-    while (sized && running < wanted &&
-           pthread_create(&threads[running], &attributes, lane, run) == 0) {
+    while (running < wanted && pthread_create(&threads[running], attributes, lane, run) == 0) {
         running++;
     }
     run->start_us = run->next_start_us = run->last_end_us = now_us();
     unlock(run);
     bool whole = running == wanted;
     for (long i = 0; i < running; i++) {
-        if (running == 1) {
+        if (running == 1 && run->batch->body_bytes < LARGE_BODY_BYTES) {
             whole = pthread_join(threads[i], NULL) == 0 && whole;
         } else {
             join_draining(run, threads[i]);
         }
     }
-    return pthread_attr_destroy(&attributes) == 0 && whole;
+    return whole;
+}
+
+/* The full handshake that gets the ticket for a whole batch. Only its failure is recorded. */
+static void *fetch_ticket(void *argument) {
+    struct run *run = argument;
+    SSL_SESSION *ticket = NULL;
+    long tries = 0;
+    lock(run);
+    do {
+        run->failure = attempt_on_free_port(run, &ticket);
+        capture_drain(&run->client->capture);
+    } while (run->failure.timed_out && run->batch->lossy && ++tries < FAILURES_IN_A_ROW);
+    run->target.session = ticket;
+    unlock(run);
+    return NULL;
+}
+
+static bool run_batch(struct run *run, const pthread_attr_t *attributes) {
+    struct batch *batch = run->batch;
+    if (run->target.context && batch->resumed) {
+        pthread_t thread;
+        if (pthread_create(&thread, attributes, fetch_ticket, run) != 0) {
+            return false;
+        }
+        join_draining(run, thread);
+    }
+    if (run->target.context && (run->target.session || !batch->resumed)) {
+        return run_lanes(run, attributes);
+    }
+    /* No figure of a ticket's handshake may pass for one of the cell's. */
+    struct attempt failure = attempt_new(-1);
+    failure.stage = run->target.context ? "ticket" : run->failure.stage;
+    failure.timed_out = run->failure.timed_out;
+    memcpy(failure.error, run->failure.error, sizeof failure.error);
+    batch->gave_up = true;
+    record_attempt(run->client->record, run->number, 0, false, failure.start_us, &failure, true);
+    return true;
 }
 
 bool batch_run(struct client *client, struct batch *batch, size_t number) {
-    struct attempt failure = attempt_new(-1);
     struct run run = {.client = client,
                       .batch = batch,
                       .number = number,
-                      .context = context_new(batch, client->key_log, &failure),
+                      .target.server = client->server,
                       .lock = PTHREAD_MUTEX_INITIALIZER};
-    if (!run.context) {
-        batch->gave_up = true;
-        record_attempt(client->record, number, 0, false, failure.start_us, &failure, true);
-        return true;
+    pthread_attr_t attributes;
+    if (pthread_attr_init(&attributes) != 0) {
+        return false;
     }
-    bool whole = run_lanes(&run);
+    run.target.context = context_new(batch, client->key_log, &run.failure);
+    bool whole =
+        pthread_attr_setstacksize(&attributes, STACK_BYTES) == 0 && run_batch(&run, &attributes);
     if (!whole) {
         warnx("cannot start %ld threads", batch->lanes);
     }
-    SSL_CTX_free(run.context);
-    return whole;
+    SSL_SESSION_free(run.target.session);
+    SSL_CTX_free(run.target.context);
+    return pthread_attr_destroy(&attributes) == 0 && whole;
 }

@@ -2,17 +2,15 @@
 #ifndef PQTLS_LANES_H
 #define PQTLS_LANES_H
 
+#include "attempt.h"
 #include "capture.h"
-#include "plan.h"
-
-#include <netinet/in.h>
 
 /* The link keeps a state for each `client port % LINK_STATES`; see testbed/link.py. */
 enum { LINK_STATES = 128, FIRST_PORT = 10240, PORTS = 160 * LINK_STATES };
 
 /* What outlives a batch. */
 struct client {
-    struct in_addr server;
+    union address server;
     struct capture capture;
     FILE *key_log;
     FILE *record;

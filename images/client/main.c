@@ -9,6 +9,7 @@
 #include <arpa/inet.h>
 #include <err.h>
 #include <signal.h>
+#include <string.h>
 #include <sys/prctl.h>
 
 struct options {
@@ -18,9 +19,16 @@ struct options {
     long stop_after_us;
 };
 
+static bool parse_address(const char *text, union address *address) {
+    address->any.sa_family = strchr(text, ':') ? AF_INET6 : AF_INET;
+    return address->any.sa_family == AF_INET6
+               ? inet_pton(AF_INET6, text, &address->v6.sin6_addr) == 1
+               : inet_pton(AF_INET, text, &address->v4.sin_addr) == 1;
+}
+
 static bool parse_options(int argc, char **argv, struct options *options, struct client *client) {
-    if (argc != 6 || inet_pton(AF_INET, argv[2], &client->server) != 1) {
-        warnx("usage: pqtls-client INTERFACE SERVER_IPV4 MTU FIRST_PORT STOP_AFTER_US < PLAN");
+    if (argc != 6 || !parse_address(argv[2], &client->server)) {
+        warnx("usage: pqtls-client INTERFACE SERVER_IP MTU FIRST_PORT STOP_AFTER_US < PLAN");
         return false;
     }
     options->interface = argv[1];
@@ -28,6 +36,26 @@ static bool parse_options(int argc, char **argv, struct options *options, struct
     return parse_number(argv[3], 68, 65535, &options->mtu_bytes) &&
            parse_number(argv[4], FIRST_PORT, FIRST_PORT + PORTS - 1, &client->next_port) &&
            parse_number(argv[5], 1, 3600L * US_PER_S, &options->stop_after_us);
+}
+
+/* On a host's own stack, other traffic with the same peer must stay out of the evidence. */
+static bool open_capture(struct client *client, const struct options *options,
+                         const struct plan *plan) {
+    long low = plan->length ? plan->batches[0].port : 1;
+    long high = low;
+    for (size_t i = 0; i < plan->length; i++) {
+        low = plan->batches[i].port < low ? plan->batches[i].port : low;
+        high = plan->batches[i].port > high ? plan->batches[i].port : high;
+    }
+    char filter[512];
+    const int last_port = FIRST_PORT + PORTS - 1;
+    (void)snprintf(filter, sizeof filter,
+                   "(dst host %.45s and tcp dst portrange %ld-%ld and tcp src portrange %d-%d) or "
+                   "(src host %.45s and tcp src portrange %ld-%ld and tcp dst portrange %d-%d)",
+                   options->server, low, high, FIRST_PORT, last_port, options->server, low, high,
+                   FIRST_PORT, last_port);
+    return capture_open(&client->capture, options->interface, filter, options->mtu_bytes,
+                        "capture.pcap");
 }
 
 static FILE *create(const char *path) {
@@ -52,7 +80,7 @@ static bool close_whole(FILE *file) {
 
 static bool cell_gave_up(const struct plan *plan, size_t number) {
     for (size_t i = 0; i < number; i++) {
-        if (plan->batches[i].gave_up && plan->batches[i].port == plan->batches[number].port) {
+        if (plan->batches[i].gave_up && plan->batches[i].cell == plan->batches[number].cell) {
             return true;
         }
     }
@@ -101,9 +129,7 @@ int main(int argc, char **argv) {
     }
     client.key_log = create("keys.log");
     client.record = create("client.csv");
-    bool whole = client.key_log && client.record &&
-                 capture_open(&client.capture, options.interface, options.server, options.mtu_bytes,
-                              "capture.pcap") &&
+    bool whole = client.key_log && client.record && open_capture(&client, &options, &plan) &&
                  run_plan(&client, &plan, options.stop_after_us, &done);
     whole = capture_close(&client.capture) && whole;
     whole = close_whole(client.key_log) && whole;

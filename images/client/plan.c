@@ -6,6 +6,7 @@
 #include <string.h>
 
 static const long MAX_COUNT = 10000;
+static const long MAX_BODY_BYTES = 1L << 30;
 static const long MAX_US = 30L * 24 * 3600 * 1000 * 1000;
 
 bool parse_number(const char *text, long low, long high, long *value) {
@@ -17,6 +18,37 @@ bool parse_number(const char *text, long low, long high, long *value) {
         return false;
     }
     return true;
+}
+
+static bool parse_option(struct batch *batch, char *value) {
+    const struct {
+        const char *name;
+        const char **text;
+        long *number, high;
+    } options[] = {
+        {"suite", &batch->suite, NULL, 0},
+        {"identity", &batch->identity, NULL, 0},
+        {"client_sigalg", &batch->client_sigalg, NULL, 0},
+        {"path", &batch->path, NULL, 0},
+        {"cell", NULL, &batch->cell, MAX_COUNT},
+        {"resumed", NULL, &batch->resumed, 1},
+        {"early_data", NULL, &batch->early_data, 1},
+        {"compressed", NULL, &batch->compressed, 1},
+        {"reply", NULL, &batch->reply, REPLY_NONE},
+        {"body_bytes", NULL, &batch->body_bytes, MAX_BODY_BYTES},
+    };
+    const char *name = strsep(&value, "=");
+    for (size_t i = 0; value && i < sizeof options / sizeof *options; i++) {
+        if (strcmp(name, options[i].name) != 0) {
+            continue;
+        }
+        if (options[i].number) {
+            return parse_number(value, 0, options[i].high, options[i].number);
+        }
+        *options[i].text = value;
+        return true;
+    }
+    return false;
 }
 
 static bool parse_batch(struct batch *batch) {
@@ -41,7 +73,13 @@ static bool parse_batch(struct batch *batch) {
             return false;
         }
     }
-    return rest == NULL;
+    batch->cell = batch->port;
+    while (rest) {
+        if (!parse_option(batch, strsep(&rest, "\t"))) {
+            return false;
+        }
+    }
+    return true;
 }
 
 bool plan_read(FILE *file, struct plan *plan) {
@@ -60,7 +98,7 @@ bool plan_read(FILE *file, struct plan *plan) {
         }
         plan->batches = grown;
         struct batch *batch = &grown[plan->length++];
-        *batch = (struct batch){.line = line};
+        *batch = (struct batch){.line = line, .path = "/"};
         if (!parse_batch(batch)) {
             warnx("line %zu of the plan is not a batch", plan->length);
             return false;

@@ -1,4 +1,5 @@
-/* The plan: one batch of handshakes a line, as testbed/client.py writes it. */
+/* The plan: one batch of handshakes a line, as testbed/client.py writes it. Its fields are parted
+ * by tabs: thirteen in a fixed order, and then any options as NAME=VALUE. */
 #ifndef PQTLS_PLAN_H
 #define PQTLS_PLAN_H
 
@@ -7,9 +8,11 @@
 #include <stdio.h>
 
 enum { MAX_LANES = 64 };
+/* The answer to expect: one of exactly `body_bytes`, anything at all, or none, to no request. */
+enum { REPLY_LAB, REPLY_ANY, REPLY_NONE };
 
 struct batch {
-    char *line; /* Owns the four strings below. */
+    char *line; /* Owns the strings below. */
     const char *group;
     const char *sigalg;
     const char *root; /* A PEM file. */
@@ -22,7 +25,20 @@ struct batch {
     long lanes;
     long gap_us; /* Attempts start only at multiples of this; 0 for back to back. */
     long timeout_us;
-    long lossy;   /* If set, a time-out is a result, and no sign of a broken cell. */
+    long lossy; /* If set, a time-out is a result, and no sign of a broken cell. */
+
+    /* The options. */
+    const char *suite;    /* The only cipher suite to offer. */
+    const char *identity; /* A PEM file with the client's certificate and key. */
+    const char *client_sigalg;
+    const char *path;
+    long cell; /* Batches with one number give up together. By default, the port. */
+    long resumed;
+    long early_data;
+    long compressed;
+    long reply;
+    long body_bytes;
+
     bool gave_up; /* Set once the batch has run. */
 };
 

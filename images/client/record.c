@@ -4,7 +4,7 @@
 
 void record_header(FILE *file) {
     (void)fputs("batch,index,warmup,client_port,start_us,connect_us,total_us,cpu_us,"
-                "sent_bytes,received_bytes,timed_out,gave_up,stage,error\n",
+                "sent_bytes,received_bytes,response_bytes,timed_out,gave_up,stage,error\n",
                 file);
 }
 
@@ -21,6 +21,7 @@ void record_attempt(FILE *file, size_t batch, long index, bool warmup, long batc
         attempt->cpu_us,
         attempt->sent_bytes,
         attempt->received_bytes,
+        attempt->response_bytes,
         attempt->timed_out,
         gave_up,
     };

@@ -8,15 +8,18 @@ from pathlib import Path
 from typing import NoReturn
 
 from pqtls.analysis.algorithms import algorithms
+from pqtls.analysis.axes import CIPHERS, MODES
 from pqtls.analysis.errors import PqtlsError
-from pqtls.certs.builder import HOST_NAME
-from pqtls.certs.store import FILES, write_chain
-from pqtls.testbed.chains import fresh_chain
+from pqtls.certs.profiles import PROFILES
+from pqtls.certs.store import FILES, files_of, write_chain
+from pqtls.testbed.chains import fresh_chain, recipe_of
 from pqtls.testbed.console import output, print_table, say
 from pqtls.testbed.containers import clear_leftovers
 from pqtls.testbed.engine import NoDockerError, docker_info
 from pqtls.testbed.image import ensure_image, remove_images
 from pqtls.testbed.loading import find_algorithm, named_links, resolve, shipped_scenarios
+from pqtls.testbed.loading.settings import read_profile
+from pqtls.testbed.manifest import obstacle_of
 from pqtls.testbed.paths import cache_dir
 from pqtls.testbed.provider import Providers
 from pqtls.testbed.provider_file import read_provider
@@ -64,16 +67,23 @@ def list_algorithms(as_csv: bool, provider: Path | None) -> None:
         output.print()
     for note, number in notes.items():
         output.print(f"  [{number}] {note}")
-    output.print()
-    print_table(("Link", ""), [(name, about) for name, (_, about) in named_links().items()])
+    for title, about in (
+        ("Mode", MODES),
+        ("Chain", {name: profile.about for name, profile in PROFILES.items()}),
+        ("Cipher", {name: suite for name, (suite, _) in CIPHERS.items()}),
+        ("Link", {name: text for name, (_, text) in named_links().items()}),
+    ):
+        output.print()
+        print_table((title, ""), list(about.items()))
     output.print(f"\n  Scenarios: {', '.join(shipped_scenarios())}")
 
 
-def write_certs(sig: str, chain: str | None, out: Path, provider: Path | None) -> None:
+def write_certs(sig: str, chain: str, out: Path, provider: Path | None) -> None:
     algorithm = find_algorithm("sig", sig)
     if algorithm.unsupported:
         raise PqtlsError(algorithm.unsupported)
-    resolve(kem="x25519", sig=algorithm.name, chain=chain)  # Refuses an unknown chain.
+    read_profile(chain)  # One profile, and no file.
+    (cell,) = resolve(kem="x25519", sig=algorithm.name, chains=[chain]).cells
     if out.exists() and not out.is_dir():
         raise PqtlsError(f"{out} is a file. Give a folder for --out.")
     if taken := [name for name in FILES if os.path.lexists(out / name)]:
@@ -81,13 +91,13 @@ def write_certs(sig: str, chain: str | None, out: Path, provider: Path | None) -
     file = read_provider(provider) if provider else None
     with open_toolbox(ensure_image().tag) as toolbox:
         providers = Providers.load(toolbox.node, file, None)
-        if reason := providers.obstacle(algorithm):
+        if reason := obstacle_of(cell, providers):
             raise PqtlsError(reason)
-        made = fresh_chain(algorithm, toolbox.node, providers.server)
+        made = fresh_chain(recipe_of(cell), toolbox.node, providers.server)
     out.mkdir(parents=True, exist_ok=True)
     write_chain(made, out)
-    say(f"Wrote a {algorithm.name} chain for the host name '{HOST_NAME}':")
-    for name in FILES:
+    say(f"Wrote a {algorithm.name} chain for the host name '{made.host_name}':")
+    for name in files_of(made):
         output.print(str(out / name))
 
 

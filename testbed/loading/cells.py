@@ -5,8 +5,10 @@ import math
 
 from pqtls.analysis.algorithms import Algorithm
 from pqtls.analysis.errors import PqtlsError
+from pqtls.certs.builder import Chain
 from pqtls.testbed.link import Link
 from pqtls.testbed.loading.request import MAX_CELLS, MAX_HANDSHAKES, MAX_LINKS, Request
+from pqtls.testbed.loading.settings import ChainSpec, read_modes
 from pqtls.testbed.loading.text import at, shown
 from pqtls.testbed.scenario import Cell
 
@@ -17,18 +19,49 @@ def cross(request: Request) -> tuple[Cell, ...]:
     _check_limits(request)
     pairs = _pairs(request)
     _check_something_runs(pairs)
-    axes = (_links(request), pairs, dict.fromkeys(request.modes), dict.fromkeys(request.chains))
+    modes = _modes(request)
+    # A chain that fixes its leaf's algorithm is crossed with the KEMs alone.
+    ends = {
+        (kem.name, (spec.sig or sig).name, mode, spec.name): (kem, spec.sig or sig, mode, spec)
+        for (kem, sig), mode, spec in itertools.product(pairs, modes, _chains(request))
+    }
+    more = dict.fromkeys(request.ciphers), dict.fromkeys(request.responses)
     return tuple(
-        Cell(kem, sig, link, mode, chain)
-        for link, (kem, sig), mode, chain in itertools.product(*axes)
+        Cell(kem, sig, link, mode, spec.name, cipher, response_bytes, spec.own)
+        for link, (kem, sig, mode, spec), cipher, response_bytes in itertools.product(
+            _links(request), ends.values(), *more
+        )
     )
+
+
+def _modes(request: Request) -> list[str]:
+    if request.client_sigs and "mutual" not in request.modes:
+        raise PqtlsError(
+            "A client signature is for the mode `mutual`, which is not among the modes. "
+            "Add it, or leave the client signature out."
+        )
+    named = [mode for sig in request.client_sigs for mode in read_modes(f"mutual:{sig.name}")]
+    modes = (m for mode in request.modes for m in (named if named and mode == "mutual" else [mode]))
+    return list(dict.fromkeys(modes))
+
+
+def _chains(request: Request) -> tuple[ChainSpec, ...]:
+    seen: dict[str, Chain] = {}
+    for spec in request.chains:
+        if spec.own and seen.setdefault(spec.name, spec.own.chain) != spec.own.chain:
+            raise PqtlsError(
+                f"Two different chains are named {shown(spec.name)}. Rename one's file, or give "
+                "it a `name:` in a scenario file."
+            )
+    return request.chains
 
 
 def _check_limits(request: Request) -> None:
     """Counted by multiplying, so that a huge request costs nothing to refuse."""
     links = len(request.links) * math.prod(map(len, request.sweep.values()))
     pairs = sum(len(group.kems or ()) * len(group.sigs or ()) for group in request.groups)
-    cells = pairs * links * len(set(request.modes)) * len(set(request.chains))
+    axes = (_modes(request), request.chains, request.ciphers, request.responses)
+    cells = pairs * links * math.prod(len(set(axis)) for axis in axes)
     for what, count, limit, remedy in (
         ("links", links, MAX_LINKS, "Sweep fewer values"),
         ("cells", cells, MAX_CELLS, "Choose fewer algorithms or links"),

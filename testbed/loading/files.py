@@ -7,10 +7,12 @@ from typing import Any
 from pydantic import ValidationError
 
 from pqtls.analysis.errors import PqtlsError
+from pqtls.testbed.loading.chains import read_chains
 from pqtls.testbed.loading.document import LineError, parse, read_text
 from pqtls.testbed.loading.keys import Place, to_data
 from pqtls.testbed.loading.model import SCENARIO
-from pqtls.testbed.loading.request import CHAINS, MODES, Group, Request
+from pqtls.testbed.loading.own_server import ServerRequest
+from pqtls.testbed.loading.request import Group, Request
 from pqtls.testbed.loading.text import at, free_name
 from pqtls.testbed.scenario import Sampling
 
@@ -35,14 +37,23 @@ def read_request(path: Path) -> Request:
     )
     if not links and "sweep" in keys:
         links = ((f"{path}, line {lines['sweep',]}", Request.links[0][1]),)
+    chains = []
+    for index, asked in enumerate(keys.get("chains", ())):
+        with at(f"{path}, line {lines.get(('chains', index), lines['chains',])}: chains"):
+            chains += read_chains(asked, path.parent)
     return Request(
         name=name,
         groups=groups,
         excluded=tuple(keys.get("exclude", ())),
         links=links or Request.links,
         sweep=keys.get("sweep", {}),
-        modes=tuple(chain(*keys.get("modes", ()))) or MODES[:1],
-        chains=tuple(chain(*keys.get("chains", ()))) or CHAINS[:1],
+        modes=tuple(chain(*keys.get("modes", ()))) or Request.modes,
+        client_sigs=keys.get("client_sigs", ()),
+        chains=tuple(chains) or Request.chains,
+        ciphers=tuple(chain(*keys.get("ciphers", ()))) or Request.ciphers,
+        responses=tuple(chain(*keys.get("responses", ()))) or Request.responses,
+        server=ServerRequest.of_file(keys.get("server", {}), path),
+        n_given="n" in keys,
         sampling=sampling,
         lanes=keys.get("lanes"),
         seed=keys.get("seed"),

@@ -1,7 +1,6 @@
 """pydantic types for the forms that a value may take. Every scalar arrives as text."""
 
 from collections.abc import Callable, Mapping
-from itertools import pairwise
 from typing import Annotated, Any
 
 from pydantic import (
@@ -16,8 +15,7 @@ from pydantic import (
 )
 
 from pqtls.analysis.errors import PqtlsError
-from pqtls.testbed.loading.text import split_list
-from pqtls.testbed.loading.units import comma_in_number, looks_cut
+from pqtls.testbed.loading.units import split_numbers
 
 Form = Any  # A type that is made at run time.
 
@@ -46,10 +44,7 @@ def scalar(read: Callable[[str], Any], in_schema: Form = str | float | None) -> 
 def one_or_more(item: Form, *, commas: bool = False, or_none: bool = False) -> Form:
     def listed(value: Any) -> Any:
         if commas and isinstance(value, str):
-            for left, right in pairwise(value.split(",")):
-                if looks_cut(left, right):
-                    raise comma_in_number(f"{left},{right}".strip())
-            return split_list(value)
+            return split_numbers(value)
         if value == [] and not or_none:
             raise PqtlsError("The list is empty. Put something in it, or remove the key.")
         return value if isinstance(value, list) else [value]

@@ -4,6 +4,8 @@ import itertools
 from collections.abc import Collection
 from typing import Any
 
+from pqtls.analysis.axes import MODES
+from pqtls.certs.profiles import PROFILES
 from pqtls.testbed.loading import model
 from pqtls.testbed.loading.document import LineError, Node
 from pqtls.testbed.loading.parameters import OTHER_WORDS, PARAMETERS
@@ -16,6 +18,9 @@ _KEYS_UNDER: dict[str, Collection[str]] = {
     "": model.KEYS,
     "kems": model.SELECTOR_KEYS,
     "sigs": model.SELECTOR_KEYS,
+    "client_sigs": model.SELECTOR_KEYS,
+    "chains": model.CHAIN_KEYS,
+    "server": model.SERVER_KEYS,
     "pairs": model.PAIR_KEYS,
     "exclude": model.PAIR_KEYS,
     "links": model.LINK_KEYS,
@@ -46,6 +51,11 @@ def to_data(node: Node, lines: dict[Place, int], place: Place = (), under: str =
                 "with a space after each colon.",
             )
         return node.text
+    if under in ("modes", "chains") and node.entries:
+        word, value = node.entries[0]
+        if fold(word.text) in map(fold, (*MODES, *PROFILES)) and value.text:
+            joined = shown(f"{word.text}:{value.text}")
+            raise LineError(word.line, f"Write {joined}, with no space after the colon.")
     if under not in _KEYS_UNDER:
         raise LineError(lines[place], f"`{under}` takes no keys of its own. Check the indentation.")
     _check_commas([part for entry in node.entries for part in entry], "")

@@ -9,7 +9,8 @@ from pydantic import TypeAdapter
 from pqtls.analysis.algorithms import Kind
 from pqtls.analysis.errors import PqtlsError
 from pqtls.testbed.link import UNSHAPED, Link
-from pqtls.testbed.loading import request
+from pqtls.testbed.loading import request, settings
+from pqtls.testbed.loading.address import read_address, read_name
 from pqtls.testbed.loading.forms import Form, either, one_or_more, scalar, section, then
 from pqtls.testbed.loading.links import own_name, read_spec, read_specs
 from pqtls.testbed.loading.linkspec import LinkSpec
@@ -98,6 +99,22 @@ def _swept(key: str) -> Form:
 
 SWEEP_KEYS = {key: (_swept(key), parameter.help) for key, parameter in PARAMETERS.items()}
 
+_TEXT = scalar(str, str)
+CHAIN_KEYS = {
+    "file": (_TEXT, "A PEM file of certificates, the leaf first; or a folder from `pqtls certs`."),
+    "key": (_TEXT, "The leaf's private key, unless it is in that file."),
+    "root": (_TEXT, "The root to trust. The default is the file's last certificate."),
+    "name": (scalar(free_name), "What the results call this chain. The default is the file's stem."),
+}
+SERVER_KEYS = {
+    "address": (scalar(read_address, str), "HOST or HOST:PORT; the port is 443 by default."),
+    "name": (scalar(read_name, str), "The name in its certificate. The default is HOST."),
+    "ca": (_TEXT, "A file of trusted roots, from this file's folder. The default is the system's."),
+}
+_SERVER = either(
+    section("Server", SERVER_KEYS), scalar(lambda text: {"address": read_address(text)}, str)
+)
+
 KEYS = {
     "name": (scalar(free_name), "What the results are called. The default is the file's stem."),
     "description": (scalar(str), "For readers of the file."),
@@ -109,8 +126,21 @@ KEYS = {
     ),
     "links": (one_or_more(_LINK), "Names, inline links or mappings. The default is none."),
     "sweep": (section("Sweep", SWEEP_KEYS), "Values of link parameters, applied to every link."),
-    "modes": (one_or_more(scalar(request.read_modes, str)), "The kind of handshake: full."),
-    "chains": (one_or_more(scalar(request.read_chains, str)), "The certificate chain: leaf."),
+    "modes": (
+        one_or_more(scalar(settings.read_modes, str)),
+        "full, mutual, resumed, early-data, hello-retry or compressed.",
+    ),
+    "client_sigs": (_algorithms("sig")[0], "The client's signatures in the mode mutual."),
+    "chains": (
+        one_or_more(either(section("Chain", CHAIN_KEYS), _TEXT)),
+        "leaf, intermediate or web, with any algorithms from the root down; or your own files.",
+    ),
+    "ciphers": (
+        one_or_more(scalar(settings.read_ciphers, str)),
+        "aes256gcm, aes128gcm, chacha20 or aes128ccm.",
+    ),
+    "responses": (one_or_more(scalar(settings.read_responses)), "Sizes of the response: 100kB."),
+    "server": (_SERVER, "Your own server, in place of the lab's nginx."),
     "n": (scalar(request.read_count), "Attempts a cell; with precision or budget, the cap."),
     "min_n": (scalar(request.read_count), "Attempts before precision or budget may end a cell."),
     "precision": (scalar(request.read_precision), "Half the median's 95 % interval: 2%."),
@@ -130,6 +160,11 @@ OTHER_SPELLINGS = {
     "sweep": ("sweeps",),
     "modes": ("mode",),
     "chains": ("chain",),
+    "client_sigs": ("client_sig", "client_signature", "client_signatures"),
+    "ciphers": ("cipher", "cipher_suite", "cipher_suites"),
+    "responses": ("response", "response_size", "response_sizes", "response_bytes"),
+    "file": ("cert", "certificate"),
+    "ca": ("ca_file",),
     "lanes": ("lane",),
     "family": ("families",),
     "level": ("levels", "nist_level", "nist_levels"),

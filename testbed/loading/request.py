@@ -4,19 +4,19 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from pqtls.analysis.algorithms import Algorithm
+from pqtls.analysis.axes import AES_256, FULL
 from pqtls.analysis.errors import PqtlsError
 from pqtls.testbed.loading import units
 from pqtls.testbed.loading.linkspec import LinkSpec
-from pqtls.testbed.loading.text import choose, fold, is_none, shown, split_list
+from pqtls.testbed.loading.own_server import ServerRequest
+from pqtls.testbed.loading.settings import ChainSpec
+from pqtls.testbed.loading.text import fold, is_none, shown
 from pqtls.testbed.scenario import MAX_LANES, Sampling
 
 MAX_LINKS = 10_000
 MAX_CELLS = 1_000_000
 MAX_HANDSHAKES = 100_000_000
 MAX_SEED = 2**63 - 1
-
-MODES = ("full",)
-CHAINS = ("leaf",)
 
 
 @dataclass(frozen=True)
@@ -34,8 +34,13 @@ class Request:
     excluded: tuple[Group, ...] = ()
     links: tuple[tuple[str, LinkSpec], ...] = (("--link", LinkSpec()),)  # With where each stands.
     sweep: dict[str, list[Any]] = field(default_factory=dict)
-    modes: tuple[str, ...] = MODES[:1]
-    chains: tuple[str, ...] = CHAINS[:1]
+    modes: tuple[str, ...] = (FULL,)
+    client_sigs: tuple[Algorithm, ...] = ()  # For the mode `mutual`, where it names none.
+    chains: tuple[ChainSpec, ...] = (ChainSpec(),)
+    ciphers: tuple[str, ...] = (AES_256,)
+    responses: tuple[int, ...] = (0,)
+    server: ServerRequest = field(default_factory=ServerRequest)
+    n_given: bool = False
     sampling: Sampling = field(default_factory=Sampling)
     lanes: int | None = None
     seed: int | None = None
@@ -74,11 +79,3 @@ def read_precision(text: str) -> float | None:
     if not 0 < value < 100:
         raise PqtlsError(f"{shown(text)} is not between 0% and 100%. Try 2%.")
     return value
-
-
-def read_modes(text: str) -> tuple[str, ...]:
-    return tuple(choose("mode", item, MODES) for item in split_list(text))
-
-
-def read_chains(text: str) -> tuple[str, ...]:
-    return tuple(choose("chain", item, CHAINS) for item in split_list(text))

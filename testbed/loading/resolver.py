@@ -2,22 +2,18 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from pqtls.analysis.errors import PqtlsError
 from pqtls.testbed.loading.cells import cross
+from pqtls.testbed.loading.chains import read_chain_flags
 from pqtls.testbed.loading.links import read_specs
-from pqtls.testbed.loading.names import select_algorithms
-from pqtls.testbed.loading.request import (
-    Group,
-    Request,
-    read_chains,
-    read_count,
-    read_lanes,
-    read_modes,
-    read_seed,
-)
+from pqtls.testbed.loading.names import select_algorithms, unique
+from pqtls.testbed.loading.own_server import aim
+from pqtls.testbed.loading.request import Group, Request, read_count, read_lanes, read_seed
+from pqtls.testbed.loading.settings import read_ciphers, read_modes, read_responses
 from pqtls.testbed.loading.shipped import locate
 from pqtls.testbed.loading.text import at
 from pqtls.testbed.scenario import Sampling, Scenario
@@ -30,7 +26,15 @@ def resolve(
     sig: str | None = None,
     links: Sequence[str] = (),
     modes: Sequence[str] = (),
-    chain: str | None = None,
+    client_sig: str | None = None,
+    chains: Sequence[str] = (),
+    chain_key: str | None = None,
+    chain_root: str | None = None,
+    cipher: str | None = None,
+    response: str | None = None,
+    server: str | None = None,
+    server_name: str | None = None,
+    ca: str | None = None,
     n: str | None = None,
     lanes: str | None = None,
     seed: str | None = None,
@@ -45,9 +49,17 @@ def resolve(
     if links:
         with at("--link"):
             flags["links"] = tuple(("--link", spec) for text in links for spec in read_specs(text))
+    if chains or chain_key is not None or chain_root is not None:
+        with at("--chain"):
+            flags["chains"] = tuple(read_chain_flags(list(chains), chain_key, chain_root))
+    if modes:  # The file's client signatures go with its mode `mutual`.
+        with at("--mode"):
+            flags["modes"] = read_modes(",".join(modes))
+        flags["client_sigs"] = request.client_sigs if "mutual" in flags["modes"] else ()
     for field, flag, text, read in (
-        ("modes", "--mode", ",".join(modes) if modes else None, read_modes),
-        ("chains", "--chain", chain, read_chains),
+        ("client_sigs", "--client-sig", client_sig, partial(select_algorithms, "sig")),
+        ("ciphers", "--cipher", cipher, read_ciphers),
+        ("responses", "--response", response, read_responses),
         ("sampling", "-n", n, _plain_count),
         ("lanes", "--lanes", lanes, read_lanes),
         ("seed", "--seed", seed, read_seed),
@@ -55,12 +67,30 @@ def resolve(
         if text is not None:
             with at(flag):
                 flags[field] = read(text)
-    request = replace(request, **flags)
+    request = _with_fixed_leaves(replace(request, **flags))
     _check_complete(request.groups, file)
     cells = cross(request)
     pairs = {f"{cell.kem.name}-{cell.sig.name}" for cell in cells}
     name = request.name or (pairs.pop() if len(pairs) == 1 else "matrix")
-    return Scenario(name, cells, request.sampling, request.lanes, request.seed, request.timeout_s)
+    return aim(
+        Scenario(name, cells, request.sampling, request.lanes, request.seed, request.timeout_s),
+        request.server.with_flags(server, server_name, ca),
+        n_given=request.n_given or n is not None,
+    )
+
+
+def _with_fixed_leaves(request: Request) -> Request:
+    """Where every chain fixes its leaf's algorithm, no signature is needed, and no other fits."""
+    if not all(spec.sig for spec in request.chains):
+        return request
+    fixed = unique(spec.sig for spec in request.chains if spec.sig)
+    for sig in (sig for group in request.groups for sig in group.sigs or ()):
+        if sig not in fixed:
+            raise PqtlsError(
+                f"The signature is {sig.name}, but the chain's leaf is {fixed[0].name}. "
+                "Leave the signature out: the chain gives it."
+            )
+    return replace(request, groups=tuple(Group(g.kems, g.sigs or fixed) for g in request.groups))
 
 
 def _plain_count(text: str) -> Sampling:

@@ -3,9 +3,10 @@
 import re
 import unicodedata
 from decimal import Decimal
+from itertools import pairwise
 
 from pqtls.analysis.errors import PqtlsError
-from pqtls.testbed.loading.text import shown
+from pqtls.testbed.loading.text import shown, split_list
 
 _QUANTITY = re.compile(
     r"\+?((?:[0-9]{1,20}(?:\.[0-9]{0,20})?|\.[0-9]{1,20})(?:[eE][+-]?[0-9]{1,2})?)"
@@ -23,6 +24,7 @@ _MS_PER_UNIT = {
     for unit in units.split()
 }
 _KBIT_PER_PREFIX = {"": Decimal("0.001"), "k": Decimal(1), "m": Decimal(1000), "g": Decimal(10**6)}
+_BYTES_PER_PREFIX = {"": 1, "k": 1000, "m": 10**6, "g": 10**9, "ki": 1 << 10, "mi": 1 << 20}
 
 
 def plain(value: float | Decimal) -> str:
@@ -51,6 +53,27 @@ def comma_in_number(text: str) -> PqtlsError:
         f"{shown(text)} has a comma inside a number. Write decimals with a point (1.5), thousands "
         "with no separator (1500), and a space after each comma of a list."
     )
+
+
+def split_numbers(text: str) -> list[str]:
+    """A comma list in which no comma may be a part of a number."""
+    for left, right in pairwise(text.split(",")):
+        if looks_cut(left, right):
+            raise comma_in_number(f"{left},{right}".strip())
+    return split_list(text)
+
+
+def size_bytes(text: str) -> int:
+    value, unit = _split(text, "100kB")
+    found = re.fullmatch(r"([kmg]|[km]i|)(b|bytes?|)", unit.lower())
+    if not found or unit in ("Kb", "Mb"):  # Those two may be bits.
+        raise PqtlsError(f"{shown(text)} is not a size in bytes. Use B, kB, MB, KiB or MiB.")
+    if not found[1]:
+        return whole(text, 0, 10**20, ("b", "byte", "bytes"))
+    size = value * _BYTES_PER_PREFIX[found[1]]
+    if size != int(size):
+        raise PqtlsError(f"{shown(text)} is not a whole number of bytes. Write {round(size)}B.")
+    return int(size)
 
 
 def duration_ms(text: str) -> float:

@@ -6,12 +6,13 @@ from pathlib import Path
 
 from pqtls.analysis.capture import decode
 from pqtls.analysis.evidence import CAPTURE
-from pqtls.testbed.chains import chains_for
+from pqtls.testbed.chains import Chains
 from pqtls.testbed.client import Client
-from pqtls.testbed.lab import Lab, ends_of, pair_of
+from pqtls.testbed.ends import ends_of, pair_of
+from pqtls.testbed.lab import Lab
 from pqtls.testbed.nginx import Nginx
 from pqtls.testbed.pacing import Pace
-from pqtls.testbed.provider import load_provider
+from pqtls.testbed.provider import Providers
 from pqtls.testbed.schedule import Batch
 from pqtls.testbed.toolbox import open_toolbox
 from pqtls.testbed.tshark import tshark_on
@@ -20,12 +21,11 @@ from pqtls.testbed.tshark import tshark_on
 @contextlib.contextmanager
 def handshaker(image, stations, cells):
     """Yields a function that measures one of `cells`, on any link, and returns its rows."""
-    client = Client(stations.client.node, stations.client.interface, stations.server.address)
-    server = Nginx(stations.nginx)
+    client = Client(stations.client.node, stations.server.address)
+    server = Nginx(stations.nginx, stations.server.address)
     with open_toolbox(image) as toolbox:
-        sigs = (cell.sig for cell in cells)
-        chains = chains_for(sigs, toolbox.node, load_provider(toolbox.node, None))
-        ends = {pair_of(cell): ends_of(cell, chains[cell.sig.name]) for cell in cells}
+        chains = Chains(cells, toolbox.node, Providers.load(toolbox.node, None, None))
+        ends = {pair_of(cell): ends_of(cell, chains) for cell in cells}
 
         def measure(network, cell, count, lanes=1, gap_ms=0.0):
             batch = Batch(cell, count, count, 60, Pace(lanes, gap_ms, 60))

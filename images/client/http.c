@@ -1,0 +1,116 @@
+#include "http.h"
+#include "clock.h"
+
+#include <fnmatch.h>
+#include <poll.h>
+#include <string.h>
+
+enum {
+    RECORD_BYTES = 1 << 14,
+    REQUEST_BYTES = 512,
+    FOREIGN_BYTES = 1 << 16, /* The most that is read from a server that is not the lab's. */
+    FOREIGN_US = 1000000,    /* And the longest wait for it to close. */
+};
+
+static int compose(const struct connection *connection, bool early, char *text) {
+    const struct batch *batch = connection->batch;
+    bool ipv6 = strchr(batch->host_name, ':') != NULL;
+    /* nginx answers early data at once. If it then closed, it would meet the client's Finished
+     * with a reset, and drop what it had not yet sent of the response. */
+    return snprintf(text, REQUEST_BYTES, "GET %.64s HTTP/1.1\r\nHost: %s%.255s%s\r\n%s\r\n",
+                    batch->path, ipv6 ? "[" : "", batch->host_name, ipv6 ? "]" : "",
+                    early ? "" : "Connection: close\r\n");
+}
+
+bool request_early(const struct connection *connection) {
+    char text[REQUEST_BYTES];
+    size_t length = (size_t)compose(connection, true, text);
+    size_t written = 0;
+    int result = 0;
+    do {
+        result = SSL_write_early_data(connection->ssl, text, length, &written);
+    } while (result <= 0 && may_retry(connection, result, "handshake"));
+    return result > 0;
+}
+
+static bool request(const struct connection *connection) {
+    char text[REQUEST_BYTES];
+    int length = compose(connection, false, text);
+    int result = 0;
+    do {
+        result = SSL_write(connection->ssl, text, length);
+    } while (result <= 0 && may_retry(connection, result, "http"));
+    return result > 0;
+}
+
+/* One record, as a string. Returns its length, or 0 with the failure in the attempt. */
+static int receive(const struct connection *connection, char *text, const char *stage) {
+    int result = 0;
+    do {
+        result = SSL_read(connection->ssl, text, RECORD_BYTES);
+    } while (result <= 0 && may_retry(connection, result, stage));
+    result = result > 0 ? result : 0;
+    text[result] = '\0';
+    return result;
+}
+
+/* Both of the lab's servers write the whole header into the first record. */
+static bool read_lab_response(const struct connection *connection, char *text) {
+    struct attempt *attempt = connection->attempt;
+    long bytes = receive(connection, text, "http");
+    if (!bytes) {
+        return false;
+    }
+    const char *header_end = strstr(text, "\r\n\r\n");
+    text[strcspn(text, "\r\n")] = '\0';
+    if (!header_end || fnmatch("HTTP/1.[01] 200*", text, 0) != 0) {
+        return fail(attempt, "http", text);
+    }
+    long whole_bytes = (header_end + 4 - text) + connection->batch->body_bytes;
+    while (bytes < whole_bytes) {
+        int more = receive(connection, text, "body");
+        if (!more) {
+            return false;
+        }
+        bytes += more;
+    }
+    attempt->response_bytes = bytes;
+    return bytes == whole_bytes || fail(attempt, "body", "the response is longer than was asked");
+}
+
+/* Reads on to the server's close_notify: closing over unread data would send a reset. */
+static void await_close(const struct connection *connection, char *text) {
+    int result = 0;
+    long bytes = 0;
+    do {
+        result = SSL_read(connection->ssl, text, RECORD_BYTES);
+        bytes += result > 0 ? result : 0;
+    } while (bytes < FOREIGN_BYTES &&
+             (result > 0 || (SSL_get_error(connection->ssl, result) == SSL_ERROR_WANT_READ &&
+                             await(connection, POLLIN) == 0)));
+}
+
+bool exchange(const struct connection *connection, bool requested) {
+    char text[RECORD_BYTES + 1];
+    long reply = connection->batch->reply;
+    if (reply != REPLY_NONE) {
+        if (!requested && !request(connection)) {
+            return false;
+        }
+        if (reply == REPLY_LAB ? !read_lab_response(connection, text)
+                               : !receive(connection, text, "http")) {
+            return false;
+        }
+    }
+    if (reply == REPLY_NONE || requested) {
+        /* The attempt has succeeded, whatever becomes of these. */
+        (void)SSL_shutdown(connection->ssl);
+        (void)shutdown(connection->socket, SHUT_WR);
+    }
+    struct connection closing = *connection;
+    if (reply != REPLY_LAB && closing.deadline_us > now_us() + FOREIGN_US) {
+        closing.deadline_us = now_us() + FOREIGN_US;
+    }
+    await_close(&closing, text);
+    return true;
+}
