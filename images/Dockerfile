@@ -1,6 +1,11 @@
 # The one image of the lab: client, link and server all run it. `make images` builds the stage
 # `runtime`, from a context that holds images/, scenarios/algorithms.csv and host-ca.crt.
 ARG BASE=debian:trixie-slim
+# `cross` builds for ARCH, with compilers that run natively on BASE. Only the stage `packages` then
+# runs under emulation, on ARCH_BASE.
+ARG BUILD=native
+ARG ARCH=arm64
+ARG ARCH_BASE=arm64v8/debian:trixie-slim
 
 FROM ${BASE} AS native-tools
 RUN apt-get update \
@@ -22,7 +27,18 @@ RUN apt-get update \
  && apt-get purge -y --auto-remove cargo \
  && rm -r /root/.cargo
 
-FROM native-tools AS liboqs
+FROM native-tools AS cross-tools
+ARG ARCH
+ARG MACHINE=aarch64
+RUN dpkg --add-architecture "$ARCH" \
+ && apt-get update \
+ && apt-get install -y --no-install-recommends -o DPkg::Options::=--force-unsafe-io \
+      "gcc-$(echo "$MACHINE" | tr _ -)-linux-gnu" \
+      "libc6-dev:$ARCH" "libpcap0.8-dev:$ARCH" "libssl-dev:$ARCH" \
+ && printf 'set(CMAKE_SYSTEM_NAME Linux)\nset(CMAKE_SYSTEM_PROCESSOR %s)\n' "$MACHINE" > /cross.cmake
+ENV CC=${MACHINE}-linux-gnu-gcc CMAKE_TOOLCHAIN_FILE=/cross.cmake
+
+FROM ${BUILD}-tools AS liboqs
 COPY --from=source /oqs-sys.crate /src/
 # OQS_DIST_BUILD compiles every optimised variant and picks one from the CPU's features at run time.
 # Classic McEliece takes long to compile and cannot be used in TLS.
@@ -54,7 +70,14 @@ COPY scenarios/algorithms.csv /src/scenarios/
 COPY images /src/images
 RUN make -C /src/images -j"$(nproc)" install DESTDIR=/out
 
-FROM ${BASE} AS packages
+FROM ${BASE} AS native-base
+
+FROM --platform=linux/${ARCH} ${ARCH_BASE} AS cross-base
+# Read by QEMU alone. testbed/arch.py says why this CPU.
+ARG EMULATED_CPU=cortex-a72
+ENV QEMU_CPU=${EMULATED_CPU}
+
+FROM ${BUILD}-base AS packages
 RUN apt-get update \
  && DEBIAN_FRONTEND=noninteractive apt-get install -y --no-install-recommends \
       -o DPkg::Options::=--force-unsafe-io ethtool iproute2 nginx openssl tshark \

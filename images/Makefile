@@ -3,6 +3,8 @@ BUILD ?= /tmp/build
 PREFIX = $(DESTDIR)/usr/local
 CFLAGS ?= -O2
 override CFLAGS += -std=gnu17 -D_GNU_SOURCE -Wall -Wextra -Werror -I$(BUILD)
+# liboqs is there, where a cross compiler does not look by itself.
+override CFLAGS += -idirafter /usr/local/include
 ifdef SANITIZE
 override CFLAGS += -g -fsanitize=address,undefined -fno-sanitize-recover=all
 endif

@@ -6,9 +6,10 @@ import json
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Any
 
 from pqtls.analysis.errors import PqtlsError
-from pqtls.testbed.base_image import ensure_base
+from pqtls.testbed.arch import parse_arch
 from pqtls.testbed.console import say
 from pqtls.testbed.engine import ensure_engine
 from pqtls.testbed.image_build import build
@@ -22,43 +23,58 @@ LATEST = "pqtls:latest"
 
 @dataclass(frozen=True)
 class Image:
-    """`id` is Docker's; `sources` is the hash of what the image was built from."""
+    """`id` is Docker's; `sources` is the hash of what it was built from, whatever its `arch`."""
 
     tag: str
     id: str
     sources: str
+    arch: str
 
 
-def ensure_image(target: str = "runtime") -> Image:
-    """The image of today's sources, built first if the daemon lacks it."""
-    ensure_engine()
+def ensure_image(target: str = "runtime", arch: str | None = None) -> Image:
+    """The image of today's sources, built first if the daemon lacks it.
+
+    It is `pqtls:HASH` for the engine's own architecture, and `pqtls:HASH-ARCH` for the other.
+    """
+    wanted = None if arch is None else parse_arch(arch)
+    own = parse_arch(ensure_engine().architecture)
+    foreign_arch = None if wanted == own else wanted
     sources = read_sources(target)
     digest = hash_sources(sources)
-    tag = f"{REPOSITORIES[target]}:{digest}"
+    tag = _tag(target, digest, foreign_arch)
     if (found := _inspect(tag)) is None:
         with _build_lock():
+            if not foreign_arch and _inspect(sent := _tag(target, digest, own)):
+                # Another machine has cross-compiled it and sent it here.
+                HOST.run("docker", "tag", sent, tag)
             if _inspect(tag) is None:
                 start = time.monotonic()
                 say(f"Building {tag}. The first build compiles liboqs, which takes some minutes.")
-                build(sources, target, ensure_base(), tag)
+                build(sources, target, tag, foreign_arch)
                 say(f"Built {tag} in {time.monotonic() - start:.0f} s.")
         if (found := _inspect(tag)) is None:
             raise PqtlsError(
                 f"{tag} was built, but the daemon does not hold it. Choose Docker's own builder: "
                 "unset BUILDX_BUILDER and run `docker buildx use default`."
             )
-    image_id, tags = found
-    if target == "runtime" and LATEST not in tags:
+    if found["Architecture"] != (wanted or own):
+        raise PqtlsError(
+            f"{tag} is an image for {found['Architecture']}, not for {wanted or own}. Remove it "
+            f"with `docker rmi {tag}`, unset DOCKER_DEFAULT_PLATFORM, and try again."
+        )
+    if target == "runtime" and not foreign_arch and LATEST not in found["RepoTags"]:
         HOST.run("docker", "tag", tag, LATEST)
-    return Image(tag, image_id, digest)
+    return Image(tag, found["Id"], digest, found["Architecture"])
 
 
-def find_image(target: str = "runtime") -> Image | None:
+def find_image(target: str = "runtime", arch: str | None = None) -> Image | None:
     """The image of today's sources, if it is built. Changes nothing."""
+    wanted = None if arch is None else parse_arch(arch)
     digest = hash_sources(read_sources(target))
-    tag = f"{REPOSITORIES[target]}:{digest}"
-    found = _inspect(tag)
-    return Image(tag, found[0], digest) if found else None
+    for tag in dict.fromkeys((_tag(target, digest, None), _tag(target, digest, wanted))):
+        if (found := _inspect(tag)) and wanted in (None, found["Architecture"]):
+            return Image(tag, found["Id"], digest, found["Architecture"])
+    return None
 
 
 def remove_images(prefix: str = "pqtls") -> list[str]:
@@ -77,14 +93,18 @@ def remove_images(prefix: str = "pqtls") -> list[str]:
     return tags
 
 
-def _inspect(tag: str) -> tuple[str, list[str]] | None:
+def _tag(target: str, digest: str, arch: str | None) -> str:
+    return f"{REPOSITORIES[target]}:{digest}" + (f"-{arch}" if arch else "")
+
+
+def _inspect(tag: str) -> dict[str, Any] | None:
     try:
-        (image,) = json.loads(HOST.run("docker", "image", "inspect", tag))
+        image: dict[str, Any] = json.loads(HOST.run("docker", "image", "inspect", tag))[0]
     except CommandError as error:
         if "no such image" in error.stderr.lower():
             return None
         raise
-    return image["Id"], image["RepoTags"]
+    return image
 
 
 @contextlib.contextmanager

@@ -7,10 +7,13 @@ import subprocess
 import tempfile
 import time
 from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from pqtls.analysis.errors import PqtlsError
 from pqtls.testbed import logged
+from pqtls.testbed.arch import EMULATED_CPUS, MACHINES
+from pqtls.testbed.base_image import ensure_base, ensure_foreign_base
 from pqtls.testbed.image_context import DOCKERFILE, make_context, stages_for
 from pqtls.testbed.node import HOST, CommandError
 from pqtls.testbed.paths import cache_dir
@@ -37,36 +40,30 @@ REMEDIES = (
 )
 
 
-def build(sources: Mapping[str, bytes], target: str, base: str, tag: str) -> None:
-    log = cache_dir() / f"build-{target}.log"
-    # The host's network spares the build a bridge with no DNS or the wrong MTU, and reaches a
-    # proxy on loopback. A daemon that remaps users refuses it.
-    remapped = b"name=userns" in HOST.run("docker", "info", "--format", "{{.SecurityOptions}}")
-    options = ["--build-arg", f"BASE={base}", *([] if remapped else ["--network", "host"])]
-    options += proxy_options(os.environ)
-    stage_repository = f"{tag.partition(':')[0]}-stage"
+def build(
+    sources: Mapping[str, bytes], target: str, tag: str, foreign_arch: str | None = None
+) -> None:
+    """Build for the engine's own architecture, or cross-compile for a foreign one."""
+    builder = _Builder(sources, tag.partition(":")[0], foreign_arch, _options(foreign_arch))
+    if foreign_arch:
+        # Emulation keeps one core busy for minutes. The compilers have the others meanwhile.
+        with builder.started("programs") as programs:
+            base = ensure_foreign_base(foreign_arch)
+            builder = replace(builder, options=(*builder.options, f"--build-arg=ARCH_BASE={base}"))
+            with builder.started("packages") as packages:
+                builder.finish(packages, f"Installing {foreign_arch} packages")
+            builder.finish(programs, f"Compiling for {foreign_arch}")
     with contextlib.ExitStack() as builds:
-        if f" AS {EARLY_STAGE}\n" in stages_for(sources[DOCKERFILE].decode(), target):
+        stages = stages_for(sources[DOCKERFILE].decode(), target)
+        if not foreign_arch and f" AS {EARLY_STAGE}\n" in stages:
             # It only fills the cache. If it fails, the build proper fails too, and says why.
-            early = [*options, "--tag", f"{stage_repository}:{EARLY_STAGE}"]
-            builds.enter_context(_building(sources, EARLY_STAGE, early, log.with_suffix(".early")))
-        process = builds.enter_context(_building(sources, target, [*options, "--tag", tag], log))
-        succeeded = logged.follow(process, log, "Building the image")
-    # The classic builder's cache is nameless images. Named, they outlive `docker image prune`,
-    # and `make clean` can find them.
-    for stage, image_id in finished_stages(log.read_text(errors="replace")).items():
-        with contextlib.suppress(CommandError):
-            HOST.run("docker", "tag", image_id, f"{stage_repository}:{stage}-{image_id}")
-    if not succeeded:
-        end = logged.tail(log)
-        raise PqtlsError(
-            f"The image did not build:\n{end}\nThe full log is {log}.\n{likely_remedy(end)}"
-        )
+            builds.enter_context(builder.started(EARLY_STAGE))
+        builder.finish(builds.enter_context(builder.started(target, tag)), "Building the image")
 
 
 def finished_stages(classic_log: str) -> dict[str, str]:
     """The last image of each stage that another stage followed."""
-    parts = re.split(r"(?m)^Step \d+/\d+ : FROM \S+ AS (\S+)$", classic_log)[1:-2]
+    parts = re.split(r"(?m)^Step \d+/\d+ : FROM .+ AS (\S+)$", classic_log)[1:-2]
     images = (re.findall(r"(?m)^ ---> ([0-9a-f]{12})$", steps) for steps in parts[1::2])
     return {stage: ids[-1] for stage, ids in zip(parts[::2], images, strict=True) if ids}
 
@@ -84,19 +81,63 @@ def likely_remedy(log_tail: str) -> str:
     return "Try again: the steps that succeeded are kept. `pqtls doctor` checks this machine."
 
 
-@contextlib.contextmanager
-def _building(
-    sources: Mapping[str, bytes], target: str, options: list[str], log: Path
-) -> Iterator["subprocess.Popen[bytes]"]:
-    argv = ("docker", "build", "--force-rm", "--target", target, *options, "-")
-    with tempfile.TemporaryFile() as context:
-        context.write(make_context(sources, target))
-        context.seek(0)
-        try:
-            with logged.started(argv, log, context) as process:
-                yield process
-        finally:
-            _remove_step_container(log)
+def _options(foreign_arch: str | None) -> tuple[str, ...]:
+    arguments = {"BASE": ensure_base()}
+    if foreign_arch:
+        arguments |= {"BUILD": "cross", "ARCH": foreign_arch, "MACHINE": MACHINES[foreign_arch]}
+        arguments |= {"EMULATED_CPU": EMULATED_CPUS[foreign_arch]}
+    # The host's network spares the build a bridge with no DNS or the wrong MTU, and reaches a
+    # proxy on loopback. A daemon that remaps users refuses it.
+    remapped = b"name=userns" in HOST.run("docker", "info", "--format", "{{.SecurityOptions}}")
+    return (
+        *(f"--build-arg={name}={value}" for name, value in arguments.items()),
+        *(() if remapped else ("--network=host",)),
+        *proxy_options(os.environ),
+    )
+
+
+@dataclass(frozen=True)
+class _Running:
+    process: "subprocess.Popen[bytes]"
+    log: Path
+
+
+@dataclass(frozen=True)
+class _Builder:
+    sources: Mapping[str, bytes]
+    repository: str
+    foreign_arch: str | None
+    options: tuple[str, ...]
+
+    @contextlib.contextmanager
+    def started(self, stage: str, tag: str | None = None) -> Iterator[_Running]:
+        name = f"{stage}-{self.foreign_arch}" if self.foreign_arch else stage
+        log = cache_dir() / f"build-{name}.log"
+        options = (*self.options, "--tag", tag or f"{self.repository}-stage:{name}")
+        argv = ("docker", "build", "--force-rm", "--target", stage, *options, "-")
+        kind = "cross" if self.foreign_arch else "native"
+        with tempfile.TemporaryFile() as context:
+            context.write(make_context(self.sources, stage, kind))
+            context.seek(0)
+            try:
+                with logged.started(argv, log, context) as process:
+                    yield _Running(process, log)
+            finally:
+                _remove_step_container(log)
+
+    def finish(self, running: _Running, title: str) -> None:
+        log = running.log
+        succeeded = logged.follow(running.process, log, title)
+        # The classic builder's cache is nameless images. Named, they outlive `docker image prune`,
+        # and `make clean` can find them.
+        for stage, image_id in finished_stages(log.read_text(errors="replace")).items():
+            with contextlib.suppress(CommandError):
+                HOST.run("docker", "tag", image_id, f"{self.repository}-stage:{stage}-{image_id}")
+        if not succeeded:
+            end = logged.tail(log)
+            raise PqtlsError(
+                f"The image did not build:\n{end}\nThe full log is {log}.\n{likely_remedy(end)}"
+            )
 
 
 def _remove_step_container(log: Path) -> None:

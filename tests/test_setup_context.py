@@ -10,6 +10,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pqtls.analysis.errors import PqtlsError
+from pqtls.testbed.arch import parse_arch
+from pqtls.testbed.emulation import is_registered
 from pqtls.testbed.image_build import likely_remedy, proxy_options
 from pqtls.testbed.image_context import hash_sources, make_context, read_sources, stages_for
 from pqtls.testbed.logged import Progress
@@ -64,10 +66,49 @@ def test_a_missing_source_is_named(root):
         read_sources("runtime", root)
 
 
+def stages(target, build="native"):
+    kept = stages_for((ROOT / "images/Dockerfile").read_text(), target, build)
+    return [line.split()[-1] for line in kept.splitlines() if line.startswith("FROM ")]
+
+
 def test_the_checks_image_needs_none_of_the_projects_programs():
-    kept = stages_for((ROOT / "images/Dockerfile").read_text(), "checks")
-    stages = [line.split()[-1] for line in kept.splitlines() if line.startswith("FROM ")]
-    assert stages == ["native-tools", "source", "liboqs", "checks"]
+    assert stages("checks") == ["native-tools", "source", "liboqs", "checks"]
+
+
+def test_a_native_build_has_no_cross_stage():
+    assert [name for name in stages("runtime") if "cross" in name] == []
+
+
+def test_a_cross_build_compiles_nothing_on_the_emulated_base():
+    assert stages("programs", "cross") == [
+        *("native-tools", "source", "cross-tools", "liboqs", "programs")
+    ]
+    assert stages("packages", "cross") == ["cross-base", "packages"]
+
+
+@pytest.mark.parametrize(
+    ("arch", "spellings"),
+    [("arm64", "arm64 aarch64 ARM64 linux/arm64/v8"), ("amd64", "amd64 x86_64 x86-64 linux/amd64")],
+)
+def test_an_architecture_has_several_spellings(arch, spellings):
+    assert {parse_arch(text) for text in spellings.split()} == {arch}
+
+
+@pytest.mark.parametrize("text", ["", "arm", "armv7l", "armhf", "i686", "arm64 --push"])
+def test_other_architectures_are_refused(text):
+    with pytest.raises(PqtlsError, match="Choose amd64 or arm64"):
+        parse_arch(text)
+
+
+@pytest.mark.parametrize(
+    ("state", "flags", "works"),
+    [("enabled", "POCF", True), ("enabled", "OC", False), ("disabled", "F", False)],
+)
+def test_emulation_counts_only_if_containers_can_use_it(tmp_path, state, flags, works):
+    # The kernel's Documentation/admin-guide/binfmt-misc.rst.
+    write(tmp_path, "qemu-aarch64", text=f"{state}\ninterpreter /F\nflags: {flags}\noffset 0\n")
+    assert is_registered("arm64", tmp_path) == works
+    assert not is_registered("amd64", tmp_path)
 
 
 def test_the_context_holds_the_hosts_bundle_and_makes_scripts_executable(tmp_path, monkeypatch):
