@@ -40,3 +40,25 @@ def checks_image():
     from pqtls.testbed.image import ensure_image
 
     return ensure_image("checks").tag
+
+
+@pytest.fixture(scope="session")
+def arm64_image():
+    """The tag of the arm64 image, which this machine's kernel can then run."""
+    from pqtls.testbed.emulation import ensure_runs
+    from pqtls.testbed.image import ensure_image
+
+    tag = ensure_image(arch="arm64").tag
+    ensure_runs(tag, "arm64")
+    return tag
+
+
+@pytest.fixture(scope="session")
+def two_hosts():
+    """A client and a server, each with its own sshd and Docker engine. See hosts/rig.py."""
+    from hosts import rig
+
+    if reason := rig.obstacle():
+        cannot_run(reason)
+    with rig.two_hosts() as started:
+        yield started
