@@ -10,17 +10,19 @@ from typing import NamedTuple
 import numpy as np
 
 from pqtls.analysis import warnings
+from pqtls.analysis.axes import DEFAULTS
 from pqtls.analysis.change import Change, attempts_needed, change_in_median
 from pqtls.analysis.csv_text import read_csv
-from pqtls.analysis.differences import differences
+from pqtls.analysis.differences import device_differences, differences
 from pqtls.analysis.errors import PqtlsError
-from pqtls.analysis.evidence import read_block
-from pqtls.analysis.run_folder import AXES, HANDSHAKES, SUMMARY, block_folders, read_manifest
+from pqtls.analysis.report.cells import completed
+from pqtls.analysis.run_folder import AXES, HANDSHAKES, SUMMARY, read_manifest
 from pqtls.analysis.stats import Sample
 from pqtls.analysis.summary import time_sample
 
 _ATTEMPTS = ("cell_id", "warmup", "failure", "connect_ms", "client_bytes", "server_bytes")
-_CELLS = (*AXES, "outcome", "reason")
+_AXES = tuple(dict.fromkeys((*AXES, *DEFAULTS)))
+_CELLS = (*_AXES, "outcome", "reason")
 
 
 class Verdict(StrEnum):
@@ -98,8 +100,8 @@ def compare_runs(old: Path, new: Path, threshold: Threshold) -> Comparison:
     before, after = (_read_cells(folder, across_links) for folder in (old, new))
     if not before.keys() & after.keys():
         raise PqtlsError(
-            f"{old} and {new} have no cell in common. Run the same algorithms in both, and either "
-            "the same links or one link in each."
+            f"{old} and {new} have no cell in common. Run the same algorithms and settings in "
+            "both, and either the same links or one link in each."
         )
     pairs = [(before.get(key), after.get(key)) for key in before | after]
     compared = sum(bool(a and b and a.outcome == b.outcome == "ok") for a, b in pairs)
@@ -108,8 +110,10 @@ def compare_runs(old: Path, new: Path, threshold: Threshold) -> Comparison:
     for folder, manifest in zip((old, new), manifests, strict=True):
         if not manifest["finished"]:
             found.append(warnings.unfinished(folder))
-        blocks = [read_block(block) for block in block_folders(folder)]
-        found += [f"{folder}: {text}" for text in warnings.busy_host(blocks)]
+    found += device_differences(old, new)
+    servers = [manifest.get("server", {}).get("address") for manifest in manifests]
+    if servers[0] != servers[1]:
+        found.append(f"The servers differ: {servers[0]} is compared with {servers[1]}.")
     return Comparison(cells, compared, tuple(found))
 
 
@@ -135,7 +139,7 @@ def _compare_cell(
 
 def _read_cells(folder: Path, across_links: bool) -> dict[tuple[str, ...], Measured]:
     try:
-        summary = read_csv(folder / SUMMARY, _CELLS.__contains__)[list(_CELLS)]
+        summary = completed(read_csv(folder / SUMMARY, _CELLS.__contains__))[list(_CELLS)]
         table = read_csv(folder / HANDSHAKES, _ATTEMPTS.__contains__)[list(_ATTEMPTS)]
         table = table[table["warmup"] == 0]
         connect_ms = table["connect_ms"].to_numpy(dtype=float)
@@ -147,10 +151,10 @@ def _read_cells(folder: Path, across_links: bool) -> dict[tuple[str, ...], Measu
         ) from error
     failure = table["failure"].fillna("").to_numpy(dtype=object)
     positions = table.groupby("cell_id").indices
-    matched = [axis for axis in AXES[1:] if not (across_links and axis == "link")]
+    matched = [axis for axis in _AXES[1:] if not (across_links and axis == "link")]
     cells = {}
     for *values, outcome, reason in summary.itertuples(index=False, name=None):
-        axes = dict(zip(AXES, values, strict=True))
+        axes = dict(zip(_AXES, values, strict=True))
         rows = np.asarray(positions.get(axes["cell_id"], ()), dtype=int)
         samples = time_sample(connect_ms[rows], failure[rows]), tls_bytes[rows][failure[rows] == ""]
         times, sizes = (np.sort(sample[~np.isnan(sample)]) for sample in samples)

@@ -20,6 +20,10 @@ def ms_text(value: float) -> str:
     return "–" if pd.isna(value) else f"{value:,.{3 if value < 10 else 2 if value < 100 else 1}f}"
 
 
+def share_text(value: float) -> str:
+    return "–" if pd.isna(value) else f"{value:.1%}"
+
+
 def bold(*cells: str) -> list[Text]:
     return [Text(cell, style="bold") for cell in cells]
 

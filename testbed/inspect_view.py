@@ -18,6 +18,7 @@ Row = Mapping[str, Any]
 ANATOMY = (
     ("ClientHello", "client_hello_bytes", "client"),
     ("  key shares", "client_key_share_bytes", "client"),
+    ("EarlyData (not in the total)", "early_data_bytes", "client"),
     ("HelloRetryRequest", "hello_retry_bytes", "server"),
     ("ServerHello", "server_hello_bytes", "server"),
     ("  key share", "server_key_share_bytes", "server"),

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 
 import pytest
 from conftest import cannot_run
-from dashboard.runs import FORMULA, MARKUP, around, cell, mixed, write_run
+from dashboard.runs import FORMULA, MARKUP, around, cell, deployed, mixed, write_run
 from playwright.sync_api import sync_playwright
 from product import measured, pqtls, summary
 
@@ -185,3 +185,23 @@ def test_no_label_is_covered_or_cut_off(browser, tmp_path, width):
         assert page.evaluate("document.documentElement.scrollWidth") == width
         page.select_option("[name=link]", label="rtt=100ms")
         assert "204.0 ms" in page.locator("#sentences").inner_text()
+
+
+@pytest.mark.parametrize("width", [1280, 360])
+def test_modes_and_chains_have_menus_and_stand_against_the_plain_handshake(
+    browser, tmp_path, width
+):
+    cells = [each | {"chain": f"own:{MARKUP}"} if "chain" in each else each for each in deployed()]
+    pqtls("report", write_run(tmp_path / "run", cells, emulated=True))
+    with opened(browser, tmp_path / "run" / "report.html", width) as page:
+        assert "Emulated" in page.locator("header").inner_text()
+        costs = page.locator("#settings table").inner_text()
+        assert all(text in costs for text in ("+9,000", "+52.0 ms", "(an estimate)", MARKUP))
+        assert "+10.0 ms (+2.5 %)" in page.locator("#transfer table").inner_text()
+        assert page.evaluate(CLASHES) == []
+        assert page.evaluate("document.documentElement.scrollWidth") == width
+        for mode, times in (("mutual", ["162.0"]), ("compressed", ["–"])):
+            page.select_option("[name=mode]", mode)
+            settle(page)
+            assert column(page, "connect_ms_p50") == times
+        assert page.locator("img").count() == 0

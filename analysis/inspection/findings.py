@@ -29,8 +29,8 @@ COLUMNS = (
 )
 _TIMES = tuple(name for name in COLUMNS if name.endswith("_ms"))
 _FROM_THE_SYN = (
-    *("tcp_ms", "connect_ms", "first_byte_ms", "client_hello_ms", "wire_bytes", "round_trips"),
-    "retransmissions",
+    *("tcp_ms", "connect_ms", "first_byte_ms", "last_byte_ms", "client_hello_ms", "wire_bytes"),
+    *("round_trips", "retransmissions"),
 )
 _OF_ANY_TLS = ("client_port", "server_port", "start_s", "tcp_ms", "cipher_suite", "alert")
 FIRST_RECORD_VERSIONS = (b"\x03\x00", b"\x03\x01")  # Never a second ClientHello's (RFC 8446, 5.1).
@@ -137,6 +137,8 @@ def _misleading(seen: Seen, row: Row, outcome: str) -> set[str]:
     stream, handshake = seen.stream, seen.handshake
     # A server may speak before the client's Finished, and then there is no such phase.
     columns = {name for name in _TIMES if (row.get(name) or 0) < 0}
+    if row.get("early_data_bytes"):  # There it does so by design, and the figure says how early.
+        columns.discard("response_ms")
     if not stream.has_syn:
         columns.update(_FROM_THE_SYN)
     if _may_follow_a_retry(seen):

@@ -2,16 +2,24 @@
 
 import json
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from functools import cache
 from typing import Any
 
 import pandas as pd
 
 from pqtls.analysis.algorithms import Algorithm, algorithms
+from pqtls.analysis.axes import DEFAULTS, settings_label, size_name
 
 Cell = dict[str, Any]  # An empty figure is None.
 
-MEDIAN = "connect_ms_p50"
+MEDIAN, FIRST_BYTE, LAST_BYTE = "connect_ms_p50", "first_byte_ms_p50", "last_byte_ms_p50"
+FLAGS = {"emulated": "emulated", "throttled": "throttled", "under_voltage": "under-volted"}
+# The columns that are read here, and that a run from before the modes and chains lacks.
+_LATER_COLUMNS = (
+    *(LAST_BYTE, f"{LAST_BYTE}_low", f"{LAST_BYTE}_high"),
+    *("server", "certificates", "compressed_estimate_bytes", "flagged_share", *FLAGS),
+)
 # A pair has the status of its less settled half.
 STATUSES = ("superseded", "candidate", "hybrid", "standard", "classical")
 # By whether the KEM and the signature are post-quantum.
@@ -44,8 +52,39 @@ def _about_pair(kem_name: str, sig_name: str) -> Cell:
     }
 
 
+def completed(summary: pd.DataFrame) -> pd.DataFrame:
+    """With the columns that an older run lacks. Its axes were at their defaults."""
+    lacking = [name for name in (*DEFAULTS, *_LATER_COLUMNS) if name not in summary]
+    table = summary.reindex(columns=[*summary.columns, *lacking])
+    axes = {
+        axis: table[axis].astype(object).where(table[axis].notna(), default).astype(type(default))
+        for axis, default in DEFAULTS.items()
+    }
+    return table.assign(**axes)
+
+
+@cache
+def _about_settings(*values: Any) -> Cell:
+    """`variant` names the handshake alone, and `settings` the response too."""
+    axes = dict(zip(DEFAULTS, values, strict=True))
+    return {
+        "settings": settings_label(axes),
+        "variant": settings_label(axes | {"response_bytes": 0}) or "plain",
+        "response": size_name(axes["response_bytes"]) if axes["response_bytes"] else "",
+    }
+
+
+def flags_of(cell: Mapping[Any, Any]) -> str:
+    """What was amiss with the hosts while the cell was measured."""
+    text = ", ".join(word for column, word in FLAGS.items() if cell[column] == 1)
+    slowed = 1 in (cell["throttled"], cell["under_voltage"])
+    if slowed and 0 < (cell["flagged_share"] or 0) < 1:
+        text += f" in {100 * cell['flagged_share']:.3g} % of attempts"
+    return text
+
+
 def cells_of_summary(summary: pd.DataFrame) -> list[Cell]:
-    cells: list[Cell] = json.loads(summary.to_json(orient="records"))
+    cells: list[Cell] = json.loads(completed(summary).to_json(orient="records"))
     kem_order, sig_order = (
         {name: place for place, name in enumerate(names)}
         for names in (algorithms("kem"), algorithms("sig"))
@@ -53,23 +92,25 @@ def cells_of_summary(summary: pd.DataFrame) -> list[Cell]:
     for cell in cells:
         sizes = (cell["client_bytes"], cell["server_bytes"])
         cell |= _about_pair(cell["kem"], cell["sig"])
+        cell |= _about_settings(*(cell[axis] for axis in DEFAULTS))
         cell["pair"] = f"{cell['kem']} × {cell['sig']}"
+        cell["flags"] = flags_of(cell)
         cell["total_bytes"] = None if None in sizes else sum(sizes)
         cell["kem_order"] = kem_order.get(cell["kem"], len(kem_order))
         cell["sig_order"] = sig_order.get(cell["sig"], len(sig_order))
     return cells
 
 
-def interval(cell: Cell) -> tuple[float, float] | None:
-    """Of the median. None if the sample is too small; endless if time-outs hide its upper end."""
-    low, high = cell[f"{MEDIAN}_low"], cell[f"{MEDIAN}_high"]
-    if cell[MEDIAN] is None or low is None:
+def interval(cell: Cell, median: str = MEDIAN) -> tuple[float, float] | None:
+    """Of a median. None if the sample is too small; endless if time-outs hide its upper end."""
+    low, high = cell[f"{median}_low"], cell[f"{median}_high"]
+    if cell[median] is None or low is None:
         return None
     return low, math.inf if high is None else high
 
 
-def told_apart(one: Cell, other: Cell) -> bool:
-    a, b = interval(one), interval(other)
+def told_apart(one: Cell, other: Cell, median: str = MEDIAN) -> bool:
+    a, b = interval(one, median), interval(other, median)
     return a is not None and b is not None and (a[1] < b[0] or b[1] < a[0])
 
 

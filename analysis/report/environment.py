@@ -3,37 +3,92 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from pqtls.analysis.device_facts import device_facts
+from pqtls.analysis.outside.facts import server_facts
 from pqtls.analysis.report.links import WAYS, describe
 from pqtls.analysis.results import Run
+from pqtls.analysis.run_folder import Manifest
+from pqtls.analysis.warnings import emulated, host_warnings
 
 ENDS = ("client", "server")
+# The warnings that put a run's times in question, by their first word.
+GRAVE = ("Emulated:", "Throttled:", "Under-voltage:")
+
+Host = Mapping[str, Any]
 
 
-def _both_ends(label: str, texts: Mapping[str, str]) -> Iterator[tuple[str, str]]:
-    if len(set(texts.values())) == 1:
+def known_ends(manifest: Manifest) -> tuple[str, ...]:
+    """Of the user's own server, only the address is known."""
+    return ("client",) if "server" in manifest else ENDS
+
+
+def used_versions(manifest: Manifest) -> dict[str, str]:
+    unused = "nginx" if "server" in manifest else None
+    return {name: text for name, text in manifest["versions"].items() if name != unused}
+
+
+def _name(host: Host) -> str:
+    return f"{host['name']}{', emulated' * bool(host.get('emulated'))}"
+
+
+def ends(manifest: Manifest) -> str:
+    """Such as `pi-a to pi-b`. Empty for the lab on this machine."""
+    names = list(dict.fromkeys(_name(manifest["hosts"][end]) for end in ENDS))
+    if "server" in manifest:
+        return f"to {manifest['server']['address']}"
+    return "" if names == ["local"] else " to ".join(names)
+
+
+def _cpu(host: Host) -> str:
+    cpu = host["cpu"] or host["architecture"]
+    return f"{'EMULATED on ' * bool(host.get('emulated'))}{cpu}, {host['cpus']} cores"
+
+
+def machine(manifest: Manifest) -> str:
+    client, server = (manifest["hosts"][end] for end in ENDS)
+    if "server" in manifest:
+        return f"{_cpu(client)}, to your server {manifest['server']['address']}"
+    if client == server:
+        return _cpu(client)
+    return f"client {client['name']}: {_cpu(client)}; server {server['name']}: {_cpu(server)}"
+
+
+def doubts(run: Run) -> list[str]:
+    found = [text for text in host_warnings(run.folder, run.manifest) if text.startswith(GRAVE)]
+    if any(text.startswith(GRAVE[0]) for text in found):
+        return found
+    # The readings are with the evidence, which a run may be passed on without.
+    hosts = run.manifest["hosts"].items()
+    return [emulated(end, host["name"]) for end, host in hosts if host.get("emulated")] + found
+
+
+def _each_end(label: str, texts: Mapping[str, str]) -> Iterator[tuple[str, str]]:
+    if len(texts) == len(ENDS) and len(set(texts.values())) == 1:
         yield label, texts["client"]
     else:
         yield from ((f"{label}, {end}", text) for end, text in texts.items())
 
 
-def _host(host: Mapping[str, Any]) -> str:
+def _host(host: Host) -> str:
     return (
-        f"{host['name']}: {host['cpu'] or 'unknown CPU'}, {host['cpus']} cores, "
+        f"{_name(host)}: {host['cpu'] or 'unknown CPU'}, {host['cpus']} cores, "
         f"{host['architecture']}, {host['memory_bytes'] / 2**30:.1f} GiB, {host['os']}, "
         f"Linux {host['kernel']}, Docker {host['docker']}"
     )
 
 
 def facts(run: Run) -> list[tuple[str, str]]:
-    manifest = run.manifest
+    manifest, known = run.manifest, known_ends(run.manifest)
     shard = f", shard {manifest['shard']}" if manifest["shard"] else ""
     return [
         ("Scenario", f"{manifest['scenario']['name']}{shard}, seed {manifest['seed']}"),
         ("Measured", f"{manifest['started']} to {manifest['finished'] or '(unfinished)'}"),
-        *_both_ends("Host", {end: _host(manifest["hosts"][end]) for end in ENDS}),
-        ("Software", ", ".join(f"{name} {v}" for name, v in manifest["versions"].items())),
-        *_both_ends("Provider", {end: manifest["providers"][end]["description"] for end in ENDS}),
-        *_both_ends("Image", {end: manifest["images"][end]["id"] for end in ENDS}),
+        *server_facts(manifest),
+        *_each_end("Host", {end: _host(manifest["hosts"][end]) for end in known}),
+        *device_facts(run.folder),
+        ("Software", ", ".join(f"{name} {v}" for name, v in used_versions(manifest).items())),
+        *_each_end("Provider", {end: manifest["providers"][end]["description"] for end in known}),
+        *_each_end("Image", {end: manifest["images"][end]["id"] for end in known}),
     ]
 
 

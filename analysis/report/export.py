@@ -5,8 +5,9 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from operator import itemgetter
+from textwrap import wrap
 
-from pqtls.analysis.report.cells import Cell
+from pqtls.analysis.report.cells import FLAGS, Cell
 from pqtls.analysis.report.charts import all_charts
 from pqtls.analysis.report.charts.style import Chart, Spec
 from pqtls.analysis.report.library import VEGA_LITE
@@ -48,12 +49,19 @@ def _slug(*parts: str) -> str:
     return "_".join(filter(None, words))
 
 
+def _flags(rows: Sequence[Cell]) -> str:
+    """A picture travels without the page's warnings. web/charts.js does the same."""
+    words = [word for column, word in FLAGS.items() if any(row.get(column) for row in rows)]
+    return f"Host was {' and '.join(words)}: times are in doubt" if words else ""
+
+
 def _figure(name: str, chart: Chart, rows: Sequence[Cell], *about: str) -> Iterator[Figure]:
     if chart.scope != "ladder":
         rows, units = rows_for(chart, rows)
         if chart.limit and units > chart.limit:
             about = (*about, f"{chart.limit} of {units:,} pairs")
     if rows:
+        about = (*about, _flags(rows))
         used = set(re.findall(r"\w+", json.dumps(chart.spec)))
         values = [{field: row[field] for field in used & row.keys()} for row in rows]
         params = [{"name": "room", "value": ROOM_PX}, *chart.spec["params"][1:]]
@@ -74,24 +82,29 @@ def _of_view(
 ) -> Iterator[Figure]:
     view = report.views[number]
     run, place = _where(report, view)
-    link = f"Link {view.label}: {view.link}"
+    link, *others = view.about
+    where = (run, link, *wrap(" ".join(others), 90))
     own = [cell for cell in cells if cell["view"] == number]
     firsts = {cell["key"] for cell in own}
     for name, chart in charts.items():
-        if chart.scope == "view":
-            yield from _figure(_slug(name, place), chart, own, run, link)
+        if chart.scope == "view" and (name != "last-byte" or view.axes["response"]):
+            yield from _figure(_slug(name, place), chart, own, *where)
         elif chart.scope == "twins":
             twins = [cell for cell in cells if cell["twin"] in firsts]
-            yield from _figure(_slug(name, place), chart, twins, link)
+            yield from _figure(_slug(name, place), chart, twins, *where[1:])
+        elif chart.scope == "family" and view.peers == number:
+            peers = [cell for cell in cells if report.views[cell["view"]].peers == number]
+            response = view.axes["response"] and f"A response of {view.axes['response']}."
+            yield from _figure(_slug(name, place), chart, peers, run, link, response)
     for cell in sorted(own, key=PROMINENCE)[:own_charts]:
-        stem, about = _slug(cell["kem"], cell["sig"]), (cell["pair"], run, link)
+        stem, about = _slug(cell["kem"], cell["sig"]), (cell["pair"], *where)
         for name, chart in charts.items():
             if chart.scope == "cell":
                 yield from _figure(_slug(name, stem, place), chart, [cell], *about)
         for ladder in report.ladders.get(cell["key"], ()):
             name = _slug(f"ladder-{ladder['which']}", stem, place)
             rungs = [rung._asdict() for rung in ladder["rungs"]]
-            yield from _figure(name, charts["ladder"], rungs, *about, ladder["title"])
+            yield from _figure(name, charts["ladder"], rungs, *about, ladder["title"], _flags([cell]))
 
 
 def _figures(report: Report, chosen: Sequence[Cell] | None) -> Iterator[Figure]:

@@ -2,10 +2,10 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
 
 from pqtls.analysis.report.cells import MEDIAN, Cell, baseline, fastest, interval, smallest
-from pqtls.analysis.report.wording import Words, cost, counted, figures, listed, ms, named, size
+from pqtls.analysis.report.setting_findings import against_plain, at_the_last_byte, estimates
+from pqtls.analysis.report.wording import Finding, Words, cost, counted, figures, listed, ms, named, size
 
 CAUSES = {
     "why_link_ms": "link waits",
@@ -19,19 +19,16 @@ CAUSES = {
 WORTH_NAMING = 0.05
 
 
-class Finding(NamedTuple):
-    topic: str
-    words: Words
-
-
-def findings(cells: Sequence[Cell]) -> list[Finding]:
+def findings(cells: Sequence[Cell], run_cells: Sequence[Cell]) -> list[Finding]:
+    """`cells` differ in their pair alone. `run_cells` have their other settings too."""
     good = [cell for cell in cells if cell["outcome"] == "ok" and cell["total_bytes"]]
     found: list[Finding] = []
     if good:
         choice, lead = _choice(good)
-        found += [lead, *_cost(choice, good), *_why(choice), *_levels(good)]
+        found += [lead, *_cost(choice, good), *_why(choice), *at_the_last_byte(choice, good)]
+        found += [*against_plain(choice, run_cells), *_levels(good)]
         found += [_round_trips(good), *_tail(good)]
-    return [*found, *_gaps(cells, good)]
+    return [*found, *_flagged(good), *estimates(cells), *_gaps(cells, good)]
 
 
 def _choice(good: Sequence[Cell]) -> tuple[Cell, Finding]:
@@ -125,17 +122,19 @@ def _leaders(cells: Sequence[Cell]) -> Words:
 
 def _round_trips(good: Sequence[Cell]) -> Finding:
     known = [cell for cell in good if cell["round_trips"] is not None]
-    slow = [cell for cell in known if cell["round_trips"] > 1]
+    retry = good[0]["mode"].startswith("hello-retry")
+    least, beyond = 1 + retry, " beyond the retry's" * retry
+    slow = [cell for cell in known if cell["round_trips"] > least]
     if not known:
-        text = "The captures cannot tell. A link with a delay, such as rtt=50ms, shows them."
-        return Finding("Round trips", [text])
+        remedy = " A link with a delay, such as rtt=50ms, shows them." * good[0]["in_lab"]
+        return Finding("Round trips", [f"The captures cannot tell.{remedy}"])
     if not slow:
         which = "No pair" if len(known) == len(good) else "No pair whose capture can tell"
         text = "It pays no" if len(good) == 1 else f"{which} pays an"
-        return Finding("Round trips", [f"{text} extra round trip."])
+        return Finding("Round trips", [f"{text} extra round trip{beyond}."])
     words: Words = [f"{len(slow):,} of {counted(len(known), 'pair')} "]
-    words += [f"pay{'s' * (len(slow) == 1)} at least one extra round trip: "]
-    spared = {cell[half] for cell in known if cell["round_trips"] <= 1 for half in ("kem", "sig")}
+    words += [f"pay{'s' * (len(slow) == 1)} at least one extra round trip{beyond}: "]
+    spared = {cell[half] for cell in known if cell["round_trips"] <= least for half in ("kem", "sig")}
     always = [*{c[half]: 0 for half in ("sig", "kem") for c in slow if c[half] not in spared}]
     if len(slow) > 3 and always and spared:
         others = sum(cell["kem"] in spared and cell["sig"] in spared for cell in slow)
@@ -156,6 +155,12 @@ def _tail(good: Sequence[Cell]) -> Iterator[Finding]:
         span = " to ".join(dict.fromkeys(f"{100 * s:.1f} %" for s in (min(shares), max(shares))))
         text = f"Packets get lost, so read p95 too: {span} of connections took over a second."
         yield Finding("The tail", [text])
+
+
+def _flagged(good: Sequence[Cell]) -> Iterator[Finding]:
+    if some := [cell for cell in good if cell["throttled"] or cell["under_voltage"]]:
+        words: Words = ["A host was slowed by heat or weak power during ", *named(some)]
+        yield Finding("Flagged", [*words, ", so these times and their ranks may be wrong."])
 
 
 def _gaps(cells: Sequence[Cell], good: Sequence[Cell]) -> Iterator[Finding]:

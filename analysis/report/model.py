@@ -5,14 +5,17 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from pqtls.analysis.report import details, environment, links
+from pqtls.analysis.report import details, environment, links, settings
 from pqtls.analysis.report.cells import MEDIAN, Cell, cells_of_summary, set_prominence, told_apart
-from pqtls.analysis.report.findings import Finding, findings
+from pqtls.analysis.report.findings import findings
 from pqtls.analysis.report.published import beside_ours
+from pqtls.analysis.report.wording import Finding
 from pqtls.analysis.results import Run, merged_summary, run_warnings, whole_runs
-from pqtls.analysis.run_folder import HANDSHAKES
+from pqtls.analysis.run_folder import HANDSHAKES, Manifest
 
-DEFAULT_AXES = {"mode": "full", "chain": "leaf"}
+OWN_PATH = "the real path to your server"
+
+ViewNumbers = dict[tuple[str, str], int]  # By the link's name and the settings' label.
 
 
 @dataclass(frozen=True)
@@ -20,8 +23,11 @@ class View:
     """The cells of one run that differ in their pair alone, and so can be ranked."""
 
     run: int
-    label: str
-    link: str
+    peers: int  # The first view of this run with the same link and response.
+    axes: dict[str, str]  # The link's name, and each setting.
+    label: str  # Those that are not at their default.
+    link: str  # In words.
+    about: list[str]  # Sentences on the link and the settings.
     findings: list[Finding]
 
 
@@ -64,47 +70,78 @@ def _labels(wholes: Sequence[Sequence[Run]]) -> list[str]:
         label = folder.name if unique else str(whole[0].folder)
         if len(whole) > 1:
             label += f" and {len(whole) - 1} more shard{'s' * (len(whole) > 2)}"
-        hosts = dict.fromkeys(host["name"] for host in whole[0].manifest["hosts"].values())
-        labels.append(label if list(hosts) == ["local"] else f"{label} ({' to '.join(hosts)})")
+        ends = environment.ends(whole[0].manifest)
+        labels.append(f"{label} ({ends})" if ends else label)
     return labels
 
 
 def _add_run(report: Report, shards: Sequence[Run], label: str) -> None:
-    scenario, host = shards[0].manifest["scenario"], shards[0].manifest["hosts"]["client"]
+    manifest = shards[0].manifest
     lossy = {note["cell_id"]: note["lossy"] for run in shards for note in run.manifest["cells"]}
     cells = cells_of_summary(merged_summary(shards))
-    groups: dict[tuple[str, ...], list[Cell]] = defaultdict(list)
     for key, cell in enumerate(cells, len(report.cells)):
-        cell |= {"key": key, "run_label": label, "lossy": lossy.get(cell["cell_id"], False)}
-        others = [cell[axis] for axis, default in DEFAULT_AXES.items() if cell[axis] != default]
-        groups[cell["link"], *others].append(cell)
+        cell |= {"key": key, "run_label": label, "in_lab": "server" not in manifest}
+        cell["lossy"] = lossy.get(cell["cell_id"], False)
     report.cells.extend(cells)
+    settings.add_references(cells)
     _add_details(report, shards, cells)
-
-    view_of = {axes: number for number, axes in enumerate(groups, len(report.views))}
-    for axes, group in groups.items():
-        found = findings(group)
-        set_prominence(group, [[w for w in each.words if isinstance(w, int)] for each in found])
-        link = links.describe(scenario["links"][axes[0]])
-        report.views.append(View(len(report.runs), ", ".join(axes), link, found))
-        for cell in group:
-            cell["view"] = view_of[axes]
-    for sweep in links.sweeps(scenario["links"]):
-        for rest in dict.fromkeys(axes[1:] for axes in groups):
-            views = {(name, *rest): step for name, step in sweep.steps.items()}
-            steps = {view_of[axes]: step for axes, step in views.items() if axes in view_of}
-            if len(steps) > 1:
-                report.sweeps.append(Sweep(sweep.parameter, sweep.held, steps))
+    _add_sweeps(report, manifest, _add_views(report, manifest, cells))
     report.runs.append(
         {
             "label": label,
-            "machine": f"{host['cpu'] or host['architecture']}, {host['cpus']} cores",
-            "date": shards[0].manifest["started"][:10],
+            "machine": environment.machine(manifest),
+            "date": manifest["started"][:10],
+            "doubts": list(dict.fromkeys(text for run in shards for text in environment.doubts(run))),
             "facts": [environment.facts(run) for run in shards],
             "calibrations": [row for run in shards for row in environment.calibrations(run)],
-            "published": beside_ours(scenario, cells),
+            "published": beside_ours(manifest["scenario"], cells),
         }
     )
+
+
+def _add_views(report: Report, manifest: Manifest, cells: Sequence[Cell]) -> ViewNumbers:
+    groups: dict[tuple[str, str], list[Cell]] = defaultdict(list)
+    for cell in cells:
+        groups[cell["link"], cell["settings"]].append(cell)
+    numbers = {axes: number for number, axes in enumerate(groups, len(report.views))}
+    peers: dict[tuple[str, str], int] = {}
+    for (name, label), group in groups.items():
+        first, number = group[0], numbers[name, label]
+        for cell in group:
+            cell["view"] = number
+        settings.add_transfers(group)
+        found = findings(group, cells)
+        set_prominence(group, [[w for w in each.words if isinstance(w, int)] for each in found])
+        link, about = _path(manifest, name)
+        view = View(
+            run=len(report.runs),
+            peers=peers.setdefault((name, first["response"]), number),
+            axes={axis: first[axis] for axis in ("link", "mode", "chain", "cipher", "response")},
+            label=", ".join(filter(None, (name, label))),
+            link=link,
+            about=[about, *settings.described(first)],
+            findings=found,
+        )
+        report.views.append(view)
+    return numbers
+
+
+def _path(manifest: Manifest, name: str) -> tuple[str, str]:
+    """A link in words, and as a sentence."""
+    if "server" in manifest:
+        return OWN_PATH, f"Over {OWN_PATH}, {manifest['server']['address']}."
+    link = links.describe(manifest["scenario"]["links"][name])
+    return link, f"Link {name}: {link}."
+
+
+def _add_sweeps(report: Report, manifest: Manifest, numbers: ViewNumbers) -> None:
+    for sweep in links.sweeps(manifest["scenario"]["links"]):
+        for label in dict.fromkeys(label for _, label in numbers):
+            views = {(name, label): step for name, step in sweep.steps.items()}
+            steps = {numbers[axes]: step for axes, step in views.items() if axes in numbers}
+            if len(steps) > 1:
+                held = "; ".join(filter(None, (sweep.held, label)))
+                report.sweeps.append(Sweep(sweep.parameter, held, steps))
 
 
 def _add_details(report: Report, shards: Sequence[Run], cells: Sequence[Cell]) -> None:

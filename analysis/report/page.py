@@ -7,6 +7,7 @@ import json
 import re
 from pathlib import Path
 
+from pqtls.analysis.report.cells import FLAGS
 from pqtls.analysis.report.charts import all_charts
 from pqtls.analysis.report.details import Rung
 from pqtls.analysis.report.library import chart_library
@@ -14,7 +15,10 @@ from pqtls.analysis.report.model import Report
 
 WEB = Path(__file__).parent / "web"
 # They share one scope, in this order.
-SCRIPTS = ("dom", "data", "charts", "findings", "cell", "sections", "table", "about", "main")
+SCRIPTS = (
+    *("dom", "data", "charts", "findings", "cell", "settings", "sections", "table", "about"),
+    "main",
+)
 
 
 def _json(value: object) -> str:
@@ -32,6 +36,7 @@ def _data(report: Report) -> str:
             gzip.compress(_json(report.ladders).encode(), 4, mtime=0)
         ).decode(),
         "rung_fields": Rung._fields,
+        "flag_words": FLAGS,
         "charts": all_charts(),
     }
     # With no `<`, no text of a user's can end the script element.

@@ -83,6 +83,7 @@ def beside_ours(scenario: Mapping[str, Any], cells: Sequence[Cell]) -> dict[str,
     rows = [
         {"key": cell["key"], "column": column, "published": float(value)}
         for cell in cells
+        if not cell["settings"]
         for row in theirs
         if (cell["outcome"], cell["kem"], cell["sig"]) == ("ok", row["kem"], row["sig"])
         for conditions, column, value in paper.figures(row)

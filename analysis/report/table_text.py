@@ -5,8 +5,10 @@ from collections.abc import Callable, Sequence
 
 import pandas as pd
 
+from pqtls.analysis.axes import DEFAULTS
 from pqtls.analysis.csv_text import to_csv
-from pqtls.analysis.report.cells import MEDIAN, Cell, cells_of_summary
+from pqtls.analysis.report.cells import FIRST_BYTE, LAST_BYTE, MEDIAN, Cell, cells_of_summary
+from pqtls.analysis.run_folder import NGINX
 
 EMPTY = "–"
 _LATEX = {
@@ -23,6 +25,10 @@ _LATEX = {
 }
 
 Column = tuple[str, bool, list[str]]  # Its heading, whether it holds figures, and its cells.
+
+
+def _text(value: object) -> str:
+    return EMPTY if value in (None, "") else str(value)
 
 
 def _count(value: float | None) -> str:
@@ -44,11 +50,17 @@ def _columns(summary: pd.DataFrame) -> list[Column]:
     """What fits a page. The CSV has every column."""
     cells = cells_of_summary(summary)
     names = {"kem": "KEM", "sig": "Signature", "link": "Link"}
-    names |= {a: a.title() for a in ("mode", "chain") if len({cell[a] for cell in cells}) > 1}
+    for axis, default in DEFAULTS.items():
+        if any(cell[axis] != default for cell in cells):
+            names[axis] = axis.replace("_", " ").capitalize()
+    if any(cell["server"] not in (None, NGINX) for cell in cells):
+        names["server"] = "Server"
     if not summary["cell_id"].is_unique:
         names["run"] = "Run"
     if any(cell["outcome"] != "ok" for cell in cells):
         names["outcome"] = "Outcome"
+    if any(cell["flags"] for cell in cells):
+        names["flags"] = "Host was"
     figures: dict[str, Callable[[Cell], str]] = {
         "Client bytes": lambda cell: _count(cell["client_bytes"]),
         "Server bytes": lambda cell: _count(cell["server_bytes"]),
@@ -57,9 +69,15 @@ def _columns(summary: pd.DataFrame) -> list[Column]:
         "95 % interval": _interval,
         "p95 (ms)": lambda cell: _ms(cell["connect_ms_p95"]),
     }
+    if any(cell["mode"] == "early-data" for cell in cells):
+        figures["First byte (ms)"] = lambda cell: _ms(cell[FIRST_BYTE])
+    if "response_bytes" in names:
+        figures["Last byte (ms)"] = lambda cell: _ms(cell[LAST_BYTE])
     counts = {"n": "n"} | ({"failures": "Failed"} if summary["failures"].any() else {})
+    if any(cell["compressed_estimate_bytes"] for cell in cells):
+        counts["compressed_estimate_bytes"] = "Compressed chain (estimate)"
     return [
-        *((title, False, [str(cell[key]) for cell in cells]) for key, title in names.items()),
+        *((title, False, [_text(cell[key]) for cell in cells]) for key, title in names.items()),
         *((title, True, [_count(cell[key]) for cell in cells]) for key, title in counts.items()),
         *(
             (title, True, [figure(cell) if cell["outcome"] == "ok" else EMPTY for cell in cells])

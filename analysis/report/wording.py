@@ -1,12 +1,18 @@
 """Sentences whose parts are text, or cells that the page makes into links."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from pqtls.analysis.report.cells import MEDIAN, Cell, interval, told_apart
 
 Words = list[str | int]  # A number is a cell's `key`.
 
 MAX_NAMED = 3
+
+
+class Finding(NamedTuple):
+    topic: str
+    words: Words
 
 
 def ms(value: float) -> str:

@@ -1,11 +1,12 @@
 """Run folders with invented figures, so that a test knows what the report must find in them."""
 
 import json
-from dataclasses import asdict
+from dataclasses import asdict, replace
 
 import pandas as pd
 
 from pqtls.analysis.attempts import COLUMNS
+from pqtls.analysis.axes import DEFAULTS, settings_of
 from pqtls.analysis.csv_text import to_csv
 from pqtls.analysis.run_folder import AXES, FORMAT_VERSION, CellNote
 from pqtls.analysis.summary import summarize
@@ -21,11 +22,12 @@ def around(time_ms, spread_ms=0.1, n=21):
 
 
 def cell(kem, sig, times_ms=(), size=5000, link="rtt=50ms", **more):
-    """`size` is that of both ways. `more` goes into each attempt, except for `unsupported`."""
+    """`size` is that of both ways. `more` has settings, or else goes into each attempt."""
     return {"kem": kem, "sig": sig, "times_ms": times_ms, "size": size, "link": link, **more}
 
 
-def _attempts(note, times_ms, size, **more):
+def _attempts(note, times_ms, size, first_ms=50, last_ms=300, **more):
+    """The first and the last byte come so long after connecting."""
     sizes = {
         **{"client_bytes": 400, "client_hello_bytes": 300, "client_key_share_bytes": 32},
         **{"server_bytes": size - 400, "server_hello_bytes": 122, "server_key_share_bytes": 33},
@@ -41,22 +43,28 @@ def _attempts(note, times_ms, size, **more):
             **{axis: getattr(note, axis) for axis in AXES},
             **{"outcome": "ok", "reason": "", "failure": "", "why": "", "warmup": 0, "lanes": 1},
             **{"block": 1, "attempt": number, "client_port": number, "server_port": 443},
+            **{"first_byte_ms": time_ms + first_ms, "last_byte_ms": time_ms + last_ms},
             **{"connect_ms": time_ms, "handshake_ms": time_ms / 2, **sizes, **parts, **more},
         }
 
 
-def write_run(folder, cells, name="invented", host="local", link_name=None, shard=None):
+def write_run(
+    folder, cells, name="invented", host="local", link_name=None, shard=None, emulated=False
+):
     links, notes, attempts = {}, [], []
     for each in map(dict, cells):
         kem, sig, text = each.pop("kem"), each.pop("sig"), each.pop("link")
         link = resolve(kem="x25519", sig="ed25519", links=[text]).cells[0].link
         called = link_name or link.name
         links[called] = asdict(link) | {"name": called}
-        axes = (f"{kem}-{sig}@{called}", kem, sig, called, "full", "leaf")
+        own = {axis: each.pop(axis, default) for axis, default in DEFAULTS.items()}
+        cell_id = f"{'+'.join([f'{kem}-{sig}', *settings_of(own)])}@{called}"
+        axes = (cell_id, kem, sig, called, "full", "leaf")
         note = CellNote(*axes, each.pop("unsupported", ""), link.lossy, 10, 1, 1, *["some"] * 4)
+        note = replace(note, **own, compressed_estimate_bytes=each.pop("estimate", None))
         notes.append(note)
         attempts += _attempts(note, **each)
-    machine = {"name": host, "cpu": "A CPU", "cpus": 2, "memory_bytes": 2**32}
+    machine = {"name": host, "cpu": "A CPU", "cpus": 2, "memory_bytes": 2**32, "emulated": emulated}
     machine |= dict.fromkeys(("architecture", "kernel", "os", "docker"), "some")
     ends = ("client", "server")
     manifest = {
@@ -89,4 +97,25 @@ def mixed(link="rtt=50ms", slower=1):
         cell("mlkem768", "mldsa87", around(153 * slower), 15000, link, round_trips=2, why=window),
         cell("bikel3", "mldsa65", [1], 9000, link, outcome="failed", failure="proof", reason="No."),
         cell("mceliece348864", "mldsa65", link=link, unsupported="Its key is too large."),
+    ]
+
+
+def deployed():
+    """Two pairs that fetch 100 kB, and one of them in every mode and with a longer chain."""
+
+    def pq(time_ms, size, **more):
+        return cell("mlkem768", "mldsa65", around(time_ms), size, response_bytes=10**5, **more)
+
+    own = {"client_certificate_bytes": 5600, "client_certificate_verify_bytes": 3300}
+    none = dict.fromkeys(("certificate_bytes", "certificate_verify_bytes", "signature_bytes"), 0)
+    none |= dict.fromkeys(("certificate_key_bytes", "certificate_signature_bytes"))
+    packed = cell("mlkem768", "mldsa65", mode="compressed", response_bytes=10**5, estimate=5432)
+    return [
+        cell("x25519", "ecdsap256", around(100), 1000, response_bytes=10**5),
+        pq(110, 11_000),
+        pq(162, 20_000, mode="mutual", round_trips=2, certificate_bytes=10_200, **own),
+        pq(110, 3000, mode="early-data", first_ms=0, **none),
+        pq(160, 11_400, mode="hello-retry", round_trips=2, hello_retry_bytes=88),
+        pq(161, 17_000, chain="web", certificates=2, round_trips=2),
+        packed | {"unsupported": "OpenSSL cannot compress it."},
     ]

@@ -10,6 +10,7 @@ from pqtls.analysis.report.charts.style import (
     GREY,
     INK,
     MUTED,
+    PINK,
     RED,
     SKY,
     Chart,
@@ -39,25 +40,35 @@ class Part(NamedTuple):
 
 
 _SHARE_UP, _SHARE_DOWN = "datum.client_key_share_bytes", "datum.server_key_share_bytes"
-_KEY, _SIGNED = "datum.certificate_key_bytes", "datum.certificate_signature_bytes"
-_HELLOS = "datum.client_hello_bytes - datum.server_hello_bytes"
-ANATOMY = {
+# Compressed, a certificate's key and signature have no size of their own.
+_PACKED = "(datum.mode == 'compressed' ? datum.certificate_bytes : 0)"
+_KEY, _SIGNED = (
+    f"({_PACKED} ? 0 : datum.certificate_{part}_bytes || 0)" for part in ("key", "signature")
+)
+_REST = f"(datum.certificate_bytes - {_PACKED} - {_KEY} - {_SIGNED})"
+_NAMED = {
     "ClientHello: key share": Part(_SHARE_UP, "#0072b2"),
     "ClientHello: rest": Part(f"datum.client_hello_bytes - {_SHARE_UP}", "#b5dcf4"),
+    "HelloRetryRequest": Part("(datum.hello_retry_bytes || 0)", INK),
     "ServerHello: key share": Part(_SHARE_DOWN, "#009e73"),
     "ServerHello: rest": Part(f"datum.server_hello_bytes - {_SHARE_DOWN}", "#b2e4d3"),
     "Certificate: public key": Part(_KEY, "#8c2d04"),
     "Certificate: signature": Part(_SIGNED, "#e69f00"),
-    "Certificate: rest": Part(f"datum.certificate_bytes - {_KEY} - {_SIGNED}", "#f8e3ae"),
+    "Certificate: rest": Part(f"(datum.certificates > 1 ? 0 : {_REST})", "#f8e3ae"),
+    "Intermediates, and rest": Part(f"(datum.certificates > 1 ? {_REST} : 0)", "#f3c969"),
+    "CompressedCertificate": Part(_PACKED, RED),
     "CertificateVerify: signature": Part("datum.signature_bytes", "#6a3d7c"),
+    "Client's Certificate": Part("(datum.client_certificate_bytes || 0)", PINK),
+    "Client's CertificateVerify": Part("(datum.client_certificate_verify_bytes || 0)", "#ecd0e0"),
+}
+ANATOMY = _NAMED | {
     "Other messages, framing": Part(
-        f"datum.total_bytes - {_HELLOS} - datum.certificate_bytes - datum.signature_bytes", GREY
+        f"datum.total_bytes - ({' + '.join(part.formula for part in _NAMED.values())})", GREY
     ),
 }
 ANATOMY_NEEDS = (
     *("total_bytes", "client_hello_bytes", "server_hello_bytes", "certificate_bytes"),
     *("client_key_share_bytes", "server_key_share_bytes", "signature_bytes"),
-    *("certificate_key_bytes", "certificate_signature_bytes"),
 )
 WHY = {
     label[0].upper() + label[1:]: Part(f"datum.{column}", colour)
@@ -66,31 +77,39 @@ WHY = {
 WHY_NEEDS = (MEDIAN, *CAUSES)
 
 
-def _rows(order: str, field: str = "key") -> Spec:
+def rows(order: str, field: str = "key") -> Spec:
     return {"y": name(field, sort={"field": order, "op": "min"}, axis=None)}
 
 
-def _heading(text: str, *transforms: Spec) -> Spec:
+def heading(text: str, *transforms: Spec) -> Spec:
     style = {"align": "left", "dy": -9, "text": expr(text)}
     return layer("text", style, *transforms, x={"value": 0})
 
 
-def _at_end(field: str, text: str, *transforms: Spec) -> Spec:
+def at_end(field: str, text: str, *transforms: Spec) -> Spec:
     style = {"align": "left", "dx": 5, "dy": 7, "fontSize": 11, "color": MUTED, "text": expr(text)}
     return layer("text", style, *transforms, x=number(field))
 
 
 def _folded(parts: Mapping[str, Part]) -> list[Spec]:
+    """A row for each part that is there."""
+    fields = {f"part{place}": part.formula for place, part in enumerate(parts.values())}
+    colours = [part.colour for part in parts.values()]
     return [
-        *calculate(**{f"part{i}": part.formula for i, part in enumerate(parts.values())}),
-        {"fold": [f"part{i}" for i in range(len(parts))], "as": ["place", "amount"]},
-        *calculate(part=f"{list(parts)}[toNumber(slice(datum.place, 4))]"),
+        *calculate(**fields),
+        {"fold": list(fields), "as": ["field", "amount"]},
+        where("datum.amount != 0"),
+        *calculate(
+            place="toNumber(slice(datum.field, 4))",
+            part=f"{list(parts)}[datum.place]",
+            colour=f"{colours}[datum.place]",
+        ),
     ]
 
 
-def _colours(parts: Mapping[str, Part], legend: Spec | None) -> Spec:
-    scale = {"domain": list(parts), "range": [part.colour for part in parts.values()]}
-    return name("part", scale=scale, legend=legend)
+def _colours(legend: Spec | None) -> Spec:
+    order = {"field": "place", "op": "min"}
+    return name("part", scale={"range": {"field": "colour"}}, sort=order, legend=legend)
 
 
 def _stacked(parts: Mapping[str, Part], total: str, text: str, unit: str) -> Spec:
@@ -105,13 +124,13 @@ def _stacked(parts: Mapping[str, Part], total: str, text: str, unit: str) -> Spe
             BAR | {"stroke": "white", "strokeWidth": 0.5},
             *_folded(parts),
             x=number("amount", title=unit, axis=TICKS, scale={"nice": False}),
-            color=_colours(parts, legend),
+            color=_colours(legend),
             order={"field": "place", "type": "ordinal"},
             tooltip=[name("pair"), name("part"), number("amount", title=unit, format=",.3~f")],
         ),
-        _heading("datum.pair"),
-        _at_end("end", text, *calculate(end=end)),
-        encoding=_rows(total),
+        heading("datum.pair"),
+        at_end("end", text, *calculate(end=end)),
+        encoding=rows(total),
     )
 
 
@@ -120,7 +139,7 @@ def _one_cell(parts: Mapping[str, Part], text: str) -> Spec:
     return frame(
         "room - 220",
         {"step": 22},
-        layer("bar", {"height": 14}, x=number("amount", axis=None), color=_colours(parts, None)),
+        layer("bar", {"height": 14}, x=number("amount", axis=None), color=_colours(None)),
         layer("text", {"align": "left", "dx": 5, "text": expr(text)}, x=number("end")),
         transform=[*_folded(parts), *calculate(end="max(0, datum.amount)")],
         encoding={"y": name("part", sort=list(parts), axis=axis)},
@@ -163,8 +182,8 @@ def _distributions() -> Spec:
             tooltip=[name("pair"), name("mark", title="figure"), number("time", title="ms")],
             **look,
         ),
-        _heading(f"datum.pair + {failures}"),
-        encoding=_rows("total_bytes"),
+        heading(f"datum.pair + {failures}"),
+        encoding=rows("total_bytes"),
     )
 
 
@@ -192,13 +211,13 @@ def _runs() -> Spec:
             label | {"text": expr(f"({first} ? datum.pair + ' · ' : '') + datum.run_label")},
             x={"value": 0},
         ),
-        _at_end(
+        at_end(
             "end",
             f"{as_ms(f'datum.{MEDIAN}')} + ' · ' + datum.versus",
             *calculate(end=f"max(datum.{MEDIAN}, datum.{MEDIAN}_high)"),
         ),
         transform=calculate(order="datum.twin * 1e7 + datum.key"),
-        encoding=_rows("order"),
+        encoding=rows("order"),
     )
 
 

@@ -114,5 +114,6 @@ def charts() -> dict[str, Chart]:
         "size": _heatmap("TLS bytes, both ways", "total_bytes", count, "bytes"),
         "round-trips": _heatmap("Round trips of TLS", "round_trips", "datum.value", "round trips"),
         "median": _heatmap("Median time to connect", "connect_ms_p50", time, "ms"),
+        "last-byte": _heatmap("Median time to the last byte", "last_byte_ms_p50", time, "ms"),
         "p95": _heatmap("95th percentile of the time to connect", "connect_ms_p95", time, "ms"),
     }

@@ -4,8 +4,9 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 Spec = dict[str, Any]
-# The cells of a view; those of a sweep; those that several runs share; one cell; a ladder's rungs.
-Scope = Literal["view", "sweep", "twins", "cell", "ladder"]
+# The cells of a view; those of a sweep; those that several runs share; those of one link with other
+# modes and chains; one cell; a ladder's rungs.
+Scope = Literal["view", "sweep", "twins", "family", "cell", "ladder"]
 
 FONT = "Helvetica, Arial, Liberation Sans, sans-serif"
 INK, MUTED, FAINT = "#1b2430", "#566170", "#e3e7ec"

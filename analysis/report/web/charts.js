@@ -46,6 +46,12 @@ async function draw(place, chart, rows) {
   const values = rows.map((row) => Object.fromEntries(fields.map((name) => [name, row[name]])));
   const room = { name: "room", value: Math.max(300, place.clientWidth) };
   const spec = { ...chart.spec, params: [room, ...chart.spec.params.slice(1)], data: { values } };
+  // The same words as export._flags, since a saved picture travels without the page's warnings.
+  const flags = Object.entries(report.flag_words).filter(([name]) => rows.some((row) => row[name]));
+  if (flags.length) {
+    const text = `Host was ${flags.map(([, word]) => word).join(" and ")}: times are in doubt`;
+    spec.title = { text, color: "#a33f00", fontSize: 11, frame: "bounds" };
+  }
   // A canvas has no elements for a screen reader, and their descriptions are slow to make.
   if (rows.length > MAX_SVG_ROWS) spec.config = { ...spec.config, aria: false };
   const renderer = rows.length > MAX_SVG_ROWS ? "canvas" : "svg";

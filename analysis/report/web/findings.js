@@ -25,7 +25,7 @@ function showFindings() {
   const part = (word) => (typeof word === "number" ? cellLink(cells[word]) : word);
   const sentences = view.findings.map(([topic, words]) => [topic, words.map(part)]);
   $("#sentences").replaceChildren(...definitions(sentences));
-  $("#link-note").textContent = `Link ${view.label}: ${view.link}.`;
+  $("#link-note").textContent = view.about.join(" ");
 
   const doubtful = cells.filter((cell) => cell.view === state.view && cell.warnings).length;
   const topics = [

@@ -9,18 +9,29 @@ function showFiltered() {
   showCharts();
 }
 
+const VIEW_AXES = { link: "Link", mode: "Mode", chain: "Chain", cipher: "Cipher", response: "Response" };
+
+// Of these views, the one that has most in common with the present one. The link counts most.
+function showNearest(views) {
+  const { axes } = currentView();
+  const likeness = (view) => Object.keys(axes)
+    .reduce((sum, axis) => sum + (view.axes[axis] === axes[axis]) * (axis === "link" ? 9 : 1), 0);
+  showView(report.views.indexOf(views.reduce((a, b) => (likeness(b) > likeness(a) ? b : a))));
+}
+
 function viewMenus() {
-  const { run, label } = currentView();
-  const views = report.views.map((view, number) => ({ ...view, number }));
-  const chooseRun = (number) => {
-    const own = views.filter((view) => view.run === Number(number));
-    showView((own.find((view) => view.label === label) ?? own[0]).number);
-  };
-  const runs = distinct(views, "run").map((number) => [number, report.runs[number].label]);
-  const links = views.filter((view) => view.run === run).map((view) => [view.number, view.label]);
+  const { run, axes } = currentView();
+  const ofRun = (number) => report.views.filter((view) => view.run === Number(number));
+  const runs = distinct(report.views, "run").map((number) => [number, report.runs[number].label]);
+  const menus = Object.entries(VIEW_AXES).map(([axis, label]) => {
+    const values = distinct(ofRun(run).map((view) => view.axes), axis);
+    const choose = (value) => showNearest(ofRun(run).filter((view) => view.axes[axis] === value));
+    const options = values.map((value) => [value, value || "empty"]);
+    return values.length > 1 && menu(label, axis, options, axes[axis], choose);
+  });
   return [
-    runs.length > 1 && menu("Run", "run", runs, run, chooseRun),
-    links.length > 1 && menu("Link", "link", links, state.view, (n) => showView(Number(n))),
+    runs.length > 1 && menu("Run", "run", runs, run, (number) => showNearest(ofRun(number))),
+    ...menus,
   ].filter(Boolean);
 }
 
@@ -55,6 +66,8 @@ function showView(number) {
     report.runs.length > 1 && run.label,
     counted(own.length, "cell"), handshakes, run.machine, run.date,
   ].filter(Boolean).join(" · ");
+  $("#doubts").replaceChildren(
+    ...run.doubts.map((text) => element("p", { class: "alert grave" }, text)));
   showFindings();
   showEnvironment();
   showFiltered();

@@ -2,12 +2,13 @@
 
 const HEATMAPS = [
   { shown: "size", tabs: { size: "Size", "round-trips": "Round trips" } },
-  { shown: "median", tabs: { median: "Median time", p95: "p95 time" } },
+  { shown: "median", tabs: { median: "Median time", p95: "p95 time", "last-byte": "Last byte" } },
 ];
 // A tall heatmap would push its neighbour, and all else, far down the page.
 const ONE_HEATMAP = [{ shown: "size", tabs: { ...HEATMAPS[0].tabs, ...HEATMAPS[1].tabs } }];
 const MAX_SHORT_ROWS = 30;
 const MAX_CAUSES = 4;
+const MAX_REASONS = 8;
 
 function heatmapPanel(panel, shown) {
   const choose = (name) => {
@@ -16,7 +17,10 @@ function heatmapPanel(panel, shown) {
     node.replaceWith(fresh);
     fresh.querySelector("[aria-pressed=true]").focus({ preventScroll: true });
   };
-  const caption = Object.entries(panel.tabs).map(([name, label]) =>
+  const tabs = Object.entries(panel.tabs).filter(([name]) =>
+    name !== "last-byte" || currentView().axes.response);
+  if (!tabs.some(([name]) => name === panel.shown)) panel.shown = tabs[0][0];
+  const caption = tabs.map(([name, label]) =>
     button(label, () => choose(name), { "aria-pressed": name === panel.shown }));
   const gaps = shown.some((cell) => cell.outcome !== "ok");
   const remark = gaps && "Grey (–): unsupported. Orange (×): failed.";
@@ -27,13 +31,15 @@ function heatmapPanel(panel, shown) {
 }
 
 function showHeatmaps(shown) {
-  $("#heatmaps").hidden = cells.length < 2 || !shown.length;
+  $("#heatmaps").hidden = distinct(cells, "pair").length < 2 || !shown.length;
   if ($("#heatmaps").hidden) return;
   const panels = distinct(shown, "sig").length > MAX_SHORT_ROWS ? ONE_HEATMAP : HEATMAPS;
   $("#heatmaps .panels").replaceChildren(...panels.map((panel) => heatmapPanel(panel, shown)));
   const gaps = shown.filter((cell) => cell.outcome !== "ok");
   const reason = (cell) => `${cell.outcome}. ${cell.reason}`;
-  $("#heatmaps .reasons").replaceChildren(...itemsByText(gaps, reason));
+  const items = itemsByText(gaps, reason);
+  const rest = items.length > MAX_REASONS ? [element("li", {}, "Choose a tile for the others.")] : [];
+  $("#heatmaps .reasons").replaceChildren(...items.slice(0, MAX_REASONS), ...rest);
 }
 
 function showChart(name, pool, ...more) {
@@ -72,6 +78,8 @@ function showCharts() {
   if (cells.length === 1) $("#only-cell").replaceChildren(cellPanel(cells[0]));
   $("#only-cell").hidden = cells.length !== 1;
   showHeatmaps(shown);
+  showSettings();
+  showTransfer(shown);
   showChart("anatomy", several);
   showChart("why", several, causes(several));
   showChart("pareto", shown.length > 1 ? shown : []);

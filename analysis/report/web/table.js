@@ -12,9 +12,10 @@ function tableColumns(rows) {
   return [
     text("pair", "KEM × signature", cellLink),
     differ("run_label") && text("run_label", "Run"),
-    ...["link", "mode", "chain"].map((name) =>
+    ...["link", "mode", "chain", "cipher", "response"].map((name) =>
       differ(name) && text(name, name[0].toUpperCase() + name.slice(1))),
     any("reason") && text("outcome", "Outcome"),
+    any("flags") && text("flags", "Host was"),
     numeric("connect_ms_p50", "Connect ms, median", ms),
     numeric("connect_ms_p50_low", "95 % interval", (_, cell) => interval(cell, "connect_ms_p50")),
     numeric("connect_ms_p95", "Connect ms, p95", ms),
@@ -23,6 +24,10 @@ function tableColumns(rows) {
     numeric("round_trips", "Round trips", count),
     numeric("handshake_ms_p50", "Handshake ms, median", ms),
     numeric("first_byte_ms_p50", "First byte ms, median", ms),
+    any("response_bytes") && numeric("last_byte_ms_p50", "Last byte ms, median", ms),
+    any("connect_share") && numeric("connect_share", "Connect's share", percent),
+    any("compressed_estimate_bytes") &&
+      numeric("compressed_estimate_bytes", "Compressed chain, estimated bytes", estimate),
     numeric("n", "n", count),
     any("failures") && numeric("failures", "Failed", count),
     text("level", "Level"),
@@ -83,5 +88,5 @@ if (report.views.length > 1) {
   };
   $("#table .controls").append(element("label", {},
     element("input", { type: "checkbox", name: "every-view", change }),
-    report.runs.length > 1 ? "Every run and link" : "Every link"));
+    report.runs.length > 1 ? "Every run, link and setting" : "Every link and setting"));
 }

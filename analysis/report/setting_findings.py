@@ -1,0 +1,62 @@
+"""The findings that set a cell against its other modes and chains, and against its response."""
+
+from collections.abc import Iterator, Sequence
+
+from pqtls.analysis.axes import size_name
+from pqtls.analysis.report.cells import LAST_BYTE, Cell, baseline
+from pqtls.analysis.report.settings import NOT_TOLD_APART, TOO_FEW
+from pqtls.analysis.report.wording import Finding, Words, ms, size
+
+MAX_VARIANTS = 6
+
+
+def _extras(cell: Cell) -> str:
+    parts = [f"{cell['extra_bytes']:+,.0f} bytes"]
+    if trips := cell["extra_round_trips"]:
+        parts.append(f"{trips:+g} round trip{'s' * (abs(trips) != 1)}")
+    times = {"connect": cell["extra_connect"]}
+    if cell["mode"] == "early-data":  # Its gain shows nowhere else.
+        times["the first byte"] = cell["extra_first_byte"]
+    for moment, text in times.items():
+        vague = {NOT_TOLD_APART: "no measurable time", TOO_FEW: "too few handshakes for the time"}
+        parts.append(f"{vague.get(text, text)} to {moment}")
+    other = f" (served by {cell['other_server']})" if cell["other_server"] else ""
+    return ", ".join(parts) + other
+
+
+def against_plain(choice: Cell, run_cells: Sequence[Cell]) -> Iterator[Finding]:
+    if choice.get("family") is None:
+        return
+    family = [cell for cell in run_cells if cell.get("family") == choice["family"]]
+    reference = next(cell for cell in family if cell["key"] == choice["family"])
+    if reference is not choice:
+        words: Words = [f"Against the same pair ({reference['variant']}): {_extras(choice)}."]
+        yield Finding("These settings", words)
+    elif others := [cell for cell in family if cell.get("extra_bytes") is not None]:
+        texts = [f"{cell['variant']}: {_extras(cell)}" for cell in others[:MAX_VARIANTS]]
+        more = f"; and {len(others) - MAX_VARIANTS:,} more" * (len(others) > MAX_VARIANTS)
+        yield Finding("Other settings", ["For that pair, ", "; ".join(texts), f"{more}."])
+
+
+def at_the_last_byte(choice: Cell, good: Sequence[Cell]) -> Iterator[Finding]:
+    if choice.get("connect_share") is None:
+        return
+    words: Words = [
+        f"It has all {size_name(choice['response_bytes'])} after {ms(choice[LAST_BYTE])}, ",
+        f"of which connecting is {100 * choice['connect_share']:.0f} %.",
+    ]
+    base = baseline([cell for cell in good if cell.get("connect_share") is not None])
+    if base and base is not choice:
+        words += [" Against ", base["key"], f", at connect: {choice['over_classical_connect']};"]
+        words += [f" at the last byte: {choice['over_classical_last_byte']}."]
+    yield Finding("Last byte", words)
+
+
+def estimates(cells: Sequence[Cell]) -> Iterator[Finding]:
+    if some := [cell for cell in cells if cell["compressed_estimate_bytes"]]:
+        words: Words = ["OpenSSL cannot compress the chain of ", some[0]["key"]]
+        words += [f". It would take about {size(some[0]['compressed_estimate_bytes'])}: "]
+        words += ["an estimate, not a measurement."]
+        if len(some) > 1:
+            words += [f" The table has {len(some) - 1:,} more."]
+        yield Finding("Estimate", words)

@@ -1,0 +1,48 @@
+// What the modes and chains of this link cost, and what is left of a cost at the last byte.
+
+const signed = (value) => (value == null ? EMPTY : `${value > 0 ? "+" : ""}${count(value)}`);
+const percent = (share) => (share == null ? EMPTY : `${FIXED[0].format(100 * share)} %`);
+const estimate = (bytes) => (bytes == null ? EMPTY : `about ${count(bytes)}`);
+
+function settingsRow(cell) {
+  if (cell.key === cell.family) {
+    const link = cellLink(cell, `${cell.pair} · ${cell.variant}`);
+    return [link, count(cell.total_bytes), count(cell.round_trips),
+      ...[cell.connect_ms_p50, cell.first_byte_ms_p50].map((time) => time == null ? EMPTY : `${ms(time)} ms`)];
+  }
+  const guess = cell.compressed_estimate_bytes != null &&
+    `; the chain would take ${estimate(cell.compressed_estimate_bytes)} bytes (an estimate)`;
+  const name = element("div", { class: "variant" },
+    cellLink(cell, cell.variant), cell.outcome !== "ok" && note(cell.outcome, guess),
+    cell.other_server && note(`served by ${cell.other_server}, which changes the times too`));
+  return [name, signed(cell.extra_bytes), signed(cell.extra_round_trips),
+    cell.extra_connect ?? EMPTY, cell.extra_first_byte ?? EMPTY];
+}
+
+function showSettings() {
+  const { peers } = currentView();
+  const passing = new Set(shownCells().map((cell) => cell.pair));
+  const pool = cells.filter((cell) =>
+    cell.family != null && report.views[cell.view].peers === peers && passing.has(cell.pair));
+  const families = new Set(distinct(rowsFor(report.charts.settings, pool).rows, "family"));
+  const rows = pool.filter((cell) => families.has(cell.family)).sort((a, b) =>
+    a.family - b.family || (b.key === b.family) - (a.key === a.family));
+  const headings = ["", ">TLS bytes", ">Round trips", ">Connect", ">First byte"];
+  $("#settings").hidden = !rows.length;
+  $("#settings .panels").replaceChildren(
+    ...(rows.length ? [figure("settings", pool), plainTable(headings, rows.map(settingsRow))] : []));
+}
+
+function showTransfer(shown) {
+  const { rows } = rowsFor(report.charts.transfer, shown);
+  rows.sort((a, b) => a.last_byte_ms_p50 - b.last_byte_ms_p50);
+  const parts = [figure("transfer", shown)];
+  if (rows.some((cell) => cell.over_classical_connect)) {
+    parts.push(plainTable(
+      ["Over the classical pair", ">At connect", ">At the last byte"],
+      rows.map((cell) => [cellLink(cell),
+        cell.over_classical_connect ?? "reference", cell.over_classical_last_byte ?? "reference"])));
+  }
+  $("#transfer").hidden = !rows.length;
+  $("#transfer .panels").replaceChildren(...parts.filter(Boolean));
+}
