@@ -9,7 +9,10 @@ import sys
 from pqtls.analysis.errors import PqtlsError
 
 # In this order: `report` reads the run that `matrix` leaves.
-BENCHMARKS = ("overhead", "scale", "overlap", "link", "why", "papers", "matrix", "report")
+BENCHMARKS = (
+    *("overhead", "scale", "overlap", "link", "why", "predict", "papers"),
+    *("matrix", "report"),
+)
 ON_REQUEST = ("costs",)
 
 

@@ -1,0 +1,80 @@
+"""A handshake as its two programs played it: what each wrote, and how long it computed first."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from pqtls.analysis.capture.tcp import PSH, SYN, Packet
+
+# A full segment with PSH ends a write only if this long a pause follows.
+PAUSE_NS = 1_000_000
+
+
+class Write(NamedTuple):
+    size_bytes: int
+    after_ms: float  # Since the write before; for a flight's first, since the peer's flight came.
+
+
+class Work(NamedTuple):
+    """Computing that the client can start before the server's last flight is whole."""
+
+    at_bytes: int  # Once it has this much of that flight.
+    cpu_ms: float
+
+
+@dataclass(frozen=True)
+class Script:
+    """The flights alternate, from the client's first to the one with its Finished."""
+
+    flights: tuple[tuple[Write, ...], ...]
+    early_work: tuple[Work, ...] = ()
+
+    @property
+    def least_round_trips(self) -> int:
+        return len(self.flights) // 2
+
+
+def flights_of(
+    packets: Sequence[Packet], server_finished: int, retry: bool
+) -> tuple[tuple[Write, ...], ...]:
+    """`packets` run from the SYN through the client's Finished, with no loss.
+
+    `server_finished` is the index of the one that completes the server's Finished.
+    """
+    syn_ack = next(p for p in packets if p.flags & SYN and not p.from_client)
+    rtt_ns = syn_ack.time_ns - packets[0].time_ns
+    cut_sizes = {(p.from_client, p.end - p.start) for p in packets if not p.flags & PSH}
+    flights, since_ns = [], syn_ack.time_ns
+    for segments in _turns(packets, server_finished, retry):
+        flights.append(_writes(segments, since_ns, cut_sizes))
+        since_ns = segments[-1].time_ns + rtt_ns * segments[-1].from_client
+    return tuple(flights)
+
+
+def _turns(packets: Sequence[Packet], server_finished: int, retry: bool) -> list[list[Packet]]:
+    """By cause, not by order: early data may leave after a quick server has begun to answer."""
+    before = [p for p in packets[: server_finished + 1] if p.new_bytes]
+    client = [p for p in before if p.from_client]
+    server = [p for p in before if not p.from_client]
+    last = [p for p in packets[server_finished:] if p.new_bytes and p.from_client]
+    if not retry:
+        return [client, server, last]
+    first_hello = [p for p in client if not p.acked]
+    request = [p for p in server if p.acked <= first_hello[-1].end]
+    return [first_hello, request, client[len(first_hello) :], server[len(request) :], last]
+
+
+def _writes(
+    segments: Sequence[Packet], since_ns: int, cut_sizes: set[tuple[bool, int]]
+) -> tuple[Write, ...]:
+    """A write ends with PSH. Linux also sets it on full segments, in the middle of long writes."""
+    writes, first = [], segments[0]
+    for segment, following in zip(segments, [*segments[1:], None], strict=True):
+        if following:
+            full = (segment.from_client, segment.end - segment.start) in cut_sizes
+            paused = following.time_ns - segment.time_ns > PAUSE_NS
+            if not segment.flags & PSH or (full and not paused):
+                continue
+        writes.append(Write(segment.end - first.start, max(first.time_ns - since_ns, 0) / 1e6))
+        since_ns, first = max(since_ns, first.time_ns), following or first
+    return tuple(writes)

@@ -1,0 +1,150 @@
+"""How Linux sends a flight: slow start, the send buffer, and the timers of a loss-free path."""
+
+from collections import deque
+from collections.abc import Sequence
+from math import inf
+
+from pqtls.analysis.predict.receiver import Receiver
+from pqtls.analysis.predict.script import Write
+from pqtls.analysis.predict.wire import HEADER_BYTES, CannotPredict, Wire
+
+MIN_RTO_MS = 200.0
+# What tcp_sndbuf_expand reckons a segment to take besides its data, and for its sk_buff.
+BUFFER_OVERHEAD_BYTES, SK_BUFF_BYTES = 640, 256
+LEAST_BUFFER_SEGMENTS = 10
+
+
+class Sender:
+    """One end's TCP state, which lasts from flight to flight."""
+
+    def __init__(self, wire: Wire, initial_window: int, rtt_ms: float) -> None:
+        self.wire = wire
+        self.initial_window = self.window = initial_window
+        self.most_in_flight = 0
+        self.last_sent_ms = inf
+        self.smoothed_ms, self._deviation_ms = rtt_ms, rtt_ms / 2
+        memory_bytes = 1 << (wire.segment_bytes + BUFFER_OVERHEAD_BYTES - 1).bit_length()
+        self._buffer_bytes_a_segment = 2 * (memory_bytes + SK_BUFF_BYTES)
+
+    @property
+    def timeout_ms(self) -> float:
+        return self.smoothed_ms + max(4 * self._deviation_ms, MIN_RTO_MS)
+
+    @property
+    def buffer_bytes(self) -> int:
+        return max(self.window, LEAST_BUFFER_SEGMENTS) * self._buffer_bytes_a_segment
+
+    def widen(self, segments: int) -> None:
+        """Only while at least half of the window is in use: tcp_is_cwnd_limited."""
+        if self.window < 2 * self.most_in_flight:
+            self.window += segments
+
+    def time(self, rtt_ms: float) -> None:
+        self._deviation_ms += (abs(rtt_ms - self.smoothed_ms) - self._deviation_ms) / 4  # RFC 6298
+        self.smoothed_ms += (rtt_ms - self.smoothed_ms) / 8
+
+    def wake(self, now_ms: float) -> None:
+        """After a pause, the window halves for each time-out that fits into it (RFC 2861)."""
+        if (halvings := (now_ms - self.last_sent_ms) / self.timeout_ms) >= 1:
+            self.window = max(self.window >> int(halvings), self.initial_window)
+            self.most_in_flight = 0
+
+
+class Flight:
+    """Plays one flight out. The lists have an entry for each segment."""
+
+    def __init__(self, sender: Sender, receiver: Receiver) -> None:
+        self.sent_ms: list[float] = []
+        self.arrived_ms: list[float] = []
+        self.ends: list[int] = []  # In bytes from the start of the flight.
+        self.waits: list[int] = []  # The round trips of acknowledgements behind the segment.
+        self._sender, self._receiver = sender, receiver
+        self._first_window = sender.window
+        self._written = self._sent = 0
+        self._acked = 0  # In segments.
+        self._probed = 0  # No second probe is sent until this many are acknowledged.
+
+    def play(self, writes: Sequence[Write], start_ms: float) -> None:
+        sender, receiver, acks = self._sender, self._receiver, self._receiver.acks
+        left, now_ms, heard_ms = deque(writes), start_ms, start_ms
+        write_ms, unwritten = start_ms + left[0].after_ms, left[0].size_bytes
+        while (unsent := bool(left) or self._sent < self._written) or acks:
+            ack_ms = acks[0][0] if acks else inf
+            timer_ms = receiver.timer_ms if unsent else inf
+            probe_ms = self._probe_ms(heard_ms, now_ms)
+            now_ms = min(ack_ms, write_ms, probe_ms, timer_ms)
+            count, by_ack = len(self.ends), False
+            if count > self._acked and now_ms > heard_ms + sender.timeout_ms:
+                raise CannotPredict("the link is so slow that TCP would time out and send again")
+            if now_ms == ack_ms:
+                self._acknowledged(now_ms, acks.popleft()[1])
+                heard_ms, by_ack = now_ms, True
+            elif now_ms == write_ms:
+                write_ms = inf
+                if count == self._acked:
+                    sender.wake(now_ms)
+                    heard_ms = now_ms
+            elif now_ms == probe_ms:
+                self._probe(now_ms)
+                heard_ms = now_ms
+            else:
+                receiver.expire()
+            if left and write_ms == inf:  # The program computes on once its write has been taken.
+                unwritten -= self._buffer(unwritten)
+                if not unwritten:
+                    left.popleft()
+                    if left:
+                        write_ms, unwritten = now_ms + left[0].after_ms, left[0].size_bytes
+            while self._sent < self._written and len(self.ends) - self._acked < sender.window:
+                self._send(now_ms, by_ack)
+        sender.widen(len(self.ends) - self._acked)  # The peer's answer acknowledges the rest.
+
+    def _buffer(self, size_bytes: int) -> int:
+        held_bytes = self._written - (self.ends[self._acked - 1] if self._acked else 0)
+        taken = max(min(size_bytes, self._sender.buffer_bytes - held_bytes), 0)
+        self._written += taken
+        return taken
+
+    def _acknowledged(self, now_ms: float, count: int) -> None:
+        self._sender.widen(count - self._acked)
+        self._sender.time(now_ms - self.sent_ms[self._acked])
+        self._acked = count
+
+    def _probe_ms(self, heard_ms: float, now_ms: float) -> float:
+        """A slow link can hold the first acknowledgement past the tail loss probe (RFC 8985)."""
+        in_flight = len(self.ends) - self._acked
+        if not in_flight or self._acked < self._probed:
+            return inf
+        wait_ms = 2 * self._sender.smoothed_ms + (MIN_RTO_MS if in_flight == 1 else 2)
+        due_ms = min(max(heard_ms, self.sent_ms[-1]) + wait_ms, heard_ms + self._sender.timeout_ms)
+        return max(due_ms, now_ms)
+
+    def _probe(self, now_ms: float) -> None:
+        if self._sent < self._written:
+            self._send(now_ms, by_ack=False)
+        else:
+            last_bytes = self._sent - (self.ends[-2] if len(self.ends) > 1 else 0)
+            self._sender.wire.carry(now_ms, last_bytes + HEADER_BYTES)
+        self._probed = len(self.ends)
+
+    def _send(self, now_ms: float, by_ack: bool) -> None:
+        sender, wire = self._sender, self._sender.wire
+        size_bytes = min(self._written - self._sent, wire.segment_bytes)
+        arrived_ms = wire.carry(now_ms, size_bytes + HEADER_BYTES)
+        self._receiver.receive(arrived_ms, size_bytes)
+        self.waits.append(self._waits(by_ack and wire.was_idle))
+        self._sent += size_bytes
+        self.sent_ms.append(now_ms)
+        self.arrived_ms.append(arrived_ms)
+        self.ends.append(self._sent)
+        sender.last_sent_ms = now_ms
+        sender.most_in_flight = max(sender.most_in_flight, len(self.ends) - self._acked)
+
+    def _waits(self, stalled: bool) -> int:
+        """Of the next segment, by the rules of `round_trips` in docs/decoding.md."""
+        waits, number = self.waits, len(self.waits) + 1
+        self._first_window = max(self._first_window, number - 2 * self._acked)  # After a probe.
+        found = waits[-1] if waits else 0
+        if (beyond := number - self._first_window) > 0:
+            found = max(found, waits[(beyond - 1) // 2] + 1)
+        return max(found, waits[self._acked - 1] + 1) if stalled else found

@@ -1,0 +1,119 @@
+"""A row for each unshaped cell of a run on each link asked for."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import pandas as pd
+
+from pqtls.analysis.axes import DEFAULTS, settings_label
+from pqtls.analysis.errors import PqtlsError
+from pqtls.analysis.predict.measured import Measured, Row, measure
+from pqtls.analysis.predict.replay import Link, replay
+from pqtls.analysis.predict.windows import smallest_window
+from pqtls.analysis.predict.wire import CannotPredict
+from pqtls.analysis.results import Run
+
+WAYS = ("up", "down")
+SLOW_START = ("cubic", "reno")
+COUNTS = (
+    *("predicted_round_trips", "predicted_server_segments"),
+    *("initcwnd_to_save_one", "initcwnd_to_save_all"),
+)
+COLUMNS = (
+    *("basis", "measured_cell_id", "kem", "sig", "link", *DEFAULTS, "outcome", "reason"),
+    *("predicted_round_trips", "predicted_handshake_ms", "predicted_connect_ms"),
+    *("predicted_server_segments", "initcwnd_to_save_one", "initcwnd_to_save_all"),
+    *("predicted_connect_ms_at_that_initcwnd", "ignores", "warnings"),
+)
+PREDICTED, NOT_PREDICTED = "predicted", "not predicted"
+WAITED = "It was measured on a path with a delay, whose waits may pass as computing."
+
+
+def ignored(link: Link) -> list[str]:
+    """What the link has and the model lacks."""
+    names = {"loss": "loss_percent", "jitter": "jitter_ms"}
+    return [name for name, key in names.items() if any(link[way][key] for way in WAYS)]
+
+
+def check_link(link: Link) -> None:
+    if link["congestion"] not in SLOW_START:
+        raise PqtlsError(
+            f"The model is of the slow start of {' and '.join(SLOW_START)}, and the link "
+            f"{link['name']} has {link['congestion']}. Measure it with `pqtls run --link`."
+        )
+
+
+def predictions(run: Run, links: Sequence[Link]) -> pd.DataFrame:
+    """The columns are `COLUMNS`."""
+    for link in links:
+        check_link(link)
+    cells = _unshaped_cells(run)
+    measured = measure(run.folder, [cell for cell in cells if cell["outcome"] == "ok"])
+    rows = [row for link in links for row in _rows(cells, measured, link)]
+    table = pd.DataFrame(rows, columns=list(COLUMNS))
+    times = [name for name in COLUMNS if "_ms" in name]
+    table[times] = table[times].astype(float).round(3)
+    return table.astype(dict.fromkeys(COUNTS, "Int64"))
+
+
+def _unshaped_cells(run: Run) -> list[Row]:
+    """One for each pair and settings, where the run has several unshaped links."""
+    if "server" in run.manifest:
+        raise PqtlsError(
+            f"{run.folder} was measured against your own server: its times hold a real path, and "
+            "the server's initial window is unknown. Run its chain in the lab, with --chain."
+        )
+    bare = [name for name, link in run.manifest["scenario"]["links"].items() if _is_bare(link)]
+    cells: dict[tuple[str, ...], Row] = {}
+    for cell in run.summary[run.summary["link"].isin(bare)].to_dict("records"):
+        key = cell["kem"], cell["sig"], settings_label(cell)
+        if key not in cells or cells[key]["outcome"] != "ok":
+            cells[key] = cell
+    if not cells:
+        raise PqtlsError(
+            f"{run.folder} has no cell on an unshaped link, which a prediction starts from. "
+            "Run the same cells with --link none."
+        )
+    return list(cells.values())
+
+
+def _is_bare(link: Link) -> bool:
+    shaping = ("delay_ms", "jitter_ms", "loss_percent", "rate_kbit")
+    shaped = any(link[way][key] for way in WAYS for key in shaping)
+    return not shaped and link["congestion"] in SLOW_START
+
+
+def _rows(cells: Sequence[Row], measured: dict[str, Measured], link: Link) -> Iterator[Row]:
+    common = {"basis": "prediction", "link": link["name"], "ignores": " and ".join(ignored(link))}
+    for cell in cells:
+        row = common | {"measured_cell_id": cell["cell_id"], "kem": cell["kem"], "sig": cell["sig"]}
+        row |= {axis: cell.get(axis, default) for axis, default in DEFAULTS.items()}
+        row |= {"outcome": NOT_PREDICTED, "reason": "", "warnings": ""}
+        if cell["outcome"] != "ok":
+            row["reason"] = f"The measured cell is {cell['outcome']}. {cell['reason']}"
+        elif own := measured.get(cell["cell_id"]):
+            row |= _figures(own, link)
+        else:
+            row["reason"] = "Its median handshake lost a segment, or is not in the capture."
+        yield row
+
+
+def _figures(measured: Measured, link: Link) -> dict[str, Any]:
+    script = measured.script
+    try:
+        found = replay(script, link, link["initcwnd"])
+    except CannotPredict as error:
+        return {"reason": f"On this link, {error}. Measure it."}
+    row: dict[str, Any] = {f"predicted_{name}": value for name, value in found._asdict().items()}
+    row |= {"outcome": PREDICTED, "warnings": WAITED * measured.waited}
+    try:
+        if found.round_trips > script.least_round_trips:
+            window, then = smallest_window(script, link, found.round_trips - 1)
+            row["initcwnd_to_save_one"] = window
+            if then.round_trips > script.least_round_trips:
+                window, then = smallest_window(script, link, script.least_round_trips)
+            row["initcwnd_to_save_all"] = window
+            row["predicted_connect_ms_at_that_initcwnd"] = then.connect_ms
+    except CannotPredict as error:
+        row["warnings"] = f"{row['warnings']} With a larger initial window, {error}.".strip()
+    return row
