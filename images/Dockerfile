@@ -6,6 +6,8 @@ ARG BASE=debian:trixie-slim
 ARG BUILD=native
 ARG ARCH=arm64
 ARG ARCH_BASE=arm64v8/debian:trixie-slim
+# `cross-base` where ARCH_BASE is the stage `packages`, built earlier.
+ARG RUNTIME_BASE=packages
 
 FROM ${BASE} AS native-tools
 RUN apt-get update \
@@ -83,7 +85,7 @@ RUN apt-get update \
       -o DPkg::Options::=--force-unsafe-io ethtool iproute2 nginx openssl tshark \
  && rm -r /var/lib/apt/lists/*
 
-FROM packages AS runtime
+FROM ${RUNTIME_BASE} AS runtime
 COPY --from=programs /out /
 RUN ldconfig
 ENV OPENSSL_CONF=/usr/local/etc/pqtls/openssl.cnf PQTLS_PROVIDER=/usr/local/lib/pqtls/bundled.so

@@ -44,18 +44,11 @@ def build(
     sources: Mapping[str, bytes], target: str, tag: str, foreign_arch: str | None = None
 ) -> None:
     """Build for the engine's own architecture, or cross-compile for a foreign one."""
-    builder = _Builder(sources, tag.partition(":")[0], foreign_arch, _options(foreign_arch))
-    if foreign_arch:
-        # Emulation keeps one core busy for minutes. The compilers have the others meanwhile.
-        with builder.started("programs") as programs:
-            base = ensure_foreign_base(foreign_arch)
-            builder = replace(builder, options=(*builder.options, f"--build-arg=ARCH_BASE={base}"))
-            with builder.started("packages") as packages:
-                builder.finish(packages, f"Installing {foreign_arch} packages")
-            builder.finish(programs, f"Compiling for {foreign_arch}")
+    builder = _Builder(sources, tag.partition(":")[0], _options(), {"BASE": ensure_base()})
     with contextlib.ExitStack() as builds:
-        stages = stages_for(sources[DOCKERFILE].decode(), target)
-        if not foreign_arch and f" AS {EARLY_STAGE}\n" in stages:
+        if foreign_arch:
+            builder = _cross_build_parts(builder, foreign_arch)
+        elif f" AS {EARLY_STAGE}\n" in stages_for(sources[DOCKERFILE].decode(), target):
             # It only fills the cache. If it fails, the build proper fails too, and says why.
             builds.enter_context(builder.started(EARLY_STAGE))
         builder.finish(builds.enter_context(builder.started(target, tag)), "Building the image")
@@ -81,47 +74,60 @@ def likely_remedy(log_tail: str) -> str:
     return "Try again: the steps that succeeded are kept. `pqtls doctor` checks this machine."
 
 
-def _options(foreign_arch: str | None) -> tuple[str, ...]:
-    arguments = {"BASE": ensure_base()}
-    if foreign_arch:
-        arguments |= {"BUILD": "cross", "ARCH": foreign_arch, "MACHINE": MACHINES[foreign_arch]}
-        arguments |= {"EMULATED_CPU": EMULATED_CPUS[foreign_arch]}
+def _options() -> tuple[str, ...]:
     # The host's network spares the build a bridge with no DNS or the wrong MTU, and reaches a
     # proxy on loopback. A daemon that remaps users refuses it.
     remapped = b"name=userns" in HOST.run("docker", "info", "--format", "{{.SecurityOptions}}")
-    return (
-        *(f"--build-arg={name}={value}" for name, value in arguments.items()),
-        *(() if remapped else ("--network=host",)),
-        *proxy_options(os.environ),
+    return (*(() if remapped else ("--network=host",)), *proxy_options(os.environ))
+
+
+def _cross_build_parts(native: "_Builder", arch: str) -> "_Builder":
+    """Builds the programs and the packages, and returns the builder that joins them."""
+    builder = replace(native, suffix=f"-{arch}").given(
+        BUILD="cross", ARCH=arch, MACHINE=MACHINES[arch], EMULATED_CPU=EMULATED_CPUS[arch]
     )
+    # Emulation keeps one core busy for minutes. The compilers have the others meanwhile.
+    with builder.started("programs") as programs:
+        # The classic builder of Docker 25 and later looks only in the cache of the platform that
+        # the command line names. So this stage is built alone, and then taken as an image.
+        emulated = replace(builder, options=(*builder.options, f"--platform=linux/{arch}"))
+        with emulated.given(ARCH_BASE=ensure_foreign_base(arch)).started("packages") as packages:
+            builder.finish(packages, f"Installing {arch} packages")
+        builder.finish(programs, f"Compiling for {arch}")
+    return builder.given(ARCH_BASE=packages.tag, RUNTIME_BASE="cross-base")
 
 
 @dataclass(frozen=True)
 class _Running:
     process: "subprocess.Popen[bytes]"
     log: Path
+    tag: str
 
 
 @dataclass(frozen=True)
 class _Builder:
     sources: Mapping[str, bytes]
     repository: str
-    foreign_arch: str | None
     options: tuple[str, ...]
+    arguments: Mapping[str, str]
+    suffix: str = ""  # Of the names of logs and stages.
+
+    def given(self, **arguments: str) -> "_Builder":
+        return replace(self, arguments={**self.arguments, **arguments})
 
     @contextlib.contextmanager
     def started(self, stage: str, tag: str | None = None) -> Iterator[_Running]:
-        name = f"{stage}-{self.foreign_arch}" if self.foreign_arch else stage
-        log = cache_dir() / f"build-{name}.log"
-        options = (*self.options, "--tag", tag or f"{self.repository}-stage:{name}")
+        log = cache_dir() / f"build-{stage}{self.suffix}.log"
+        tag = tag or f"{self.repository}-stage:{stage}{self.suffix}"
+        arguments = (f"--build-arg={name}={value}" for name, value in self.arguments.items())
+        options = (*self.options, *arguments, "--tag", tag)
         argv = ("docker", "build", "--force-rm", "--target", stage, *options, "-")
-        kind = "cross" if self.foreign_arch else "native"
         with tempfile.TemporaryFile() as context:
-            context.write(make_context(self.sources, stage, kind))
+            context.write(make_context(self.sources, stage, self.arguments))
             context.seek(0)
             try:
                 with logged.started(argv, log, context) as process:
-                    yield _Running(process, log)
+                    yield _Running(process, log, tag)
             finally:
                 _remove_step_container(log)
 

@@ -4,6 +4,7 @@ import hashlib
 import io
 import os
 import re
+import string
 import tarfile
 from collections.abc import Mapping
 from pathlib import Path
@@ -45,24 +46,27 @@ def hash_sources(sources: Mapping[str, bytes]) -> str:
     return digest.hexdigest()[:12]
 
 
-def stages_for(dockerfile: str, target: str, build: str = "native") -> str:
-    """The Dockerfile less the stages that a target does not use, in a `native` or `cross` build.
+def stages_for(dockerfile: str, target: str, arguments: Mapping[str, str] | None = None) -> str:
+    """The Dockerfile less the stages that a target does not use, given these build arguments.
 
     The classic builder would build every stage that stands before the target.
     """
     head, *stages = re.split(r"(?m)^(?=FROM )", dockerfile)
+    values = {**dict(re.findall(r"(?m)^ARG (\w+)=(\S+)", head)), **(arguments or {})}
     needed, kept = {target}, []
     for stage in reversed(stages):
-        first_line = stage.splitlines()[0].replace("${BUILD}", build).split()
+        first_line = string.Template(stage.splitlines()[0]).safe_substitute(values).split()
         if first_line[-1] in needed:
             needed |= {first_line[-3], *re.findall(r"--from=(\S+)", stage)}
             kept.append(stage)
     return head + "".join(reversed(kept))
 
 
-def make_context(sources: Mapping[str, bytes], target: str, build: str = "native") -> bytes:
+def make_context(
+    sources: Mapping[str, bytes], target: str, arguments: Mapping[str, str] | None = None
+) -> bytes:
     """A tar archive for `docker build -`. Fixed owners, modes and times keep the cache valid."""
-    dockerfile = stages_for(sources[DOCKERFILE].decode(), target, build).encode()
+    dockerfile = stages_for(sources[DOCKERFILE].decode(), target, arguments).encode()
     files = {**sources, "Dockerfile": dockerfile, "host-ca.crt": host_ca_bundle()}
     archive = io.BytesIO()
     with tarfile.open(fileobj=archive, mode="w") as tar:

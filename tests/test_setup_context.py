@@ -66,8 +66,8 @@ def test_a_missing_source_is_named(root):
         read_sources("runtime", root)
 
 
-def stages(target, build="native"):
-    kept = stages_for((ROOT / "images/Dockerfile").read_text(), target, build)
+def stages(target, **arguments):
+    kept = stages_for((ROOT / "images/Dockerfile").read_text(), target, arguments)
     return [line.split()[-1] for line in kept.splitlines() if line.startswith("FROM ")]
 
 
@@ -80,10 +80,11 @@ def test_a_native_build_has_no_cross_stage():
 
 
 def test_a_cross_build_compiles_nothing_on_the_emulated_base():
-    assert stages("programs", "cross") == [
-        *("native-tools", "source", "cross-tools", "liboqs", "programs")
-    ]
-    assert stages("packages", "cross") == ["cross-base", "packages"]
+    compiled = ["native-tools", "source", "cross-tools", "liboqs", "programs"]
+    assert stages("programs", BUILD="cross") == compiled
+    assert stages("packages", BUILD="cross") == ["cross-base", "packages"]
+    joined = stages("runtime", BUILD="cross", RUNTIME_BASE="cross-base")
+    assert joined == [*compiled, "cross-base", "runtime"]
 
 
 @pytest.mark.parametrize(
