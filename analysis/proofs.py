@@ -17,15 +17,18 @@ CLOCK_MARGIN_MS = 1.0
 _INCOMPLETE = "The client completed the handshake, but the capture does not show all of it."
 # The mark of each mode on the wire: what it is called, and the modes that have it. No other may.
 _MARKS = {
-    "hello_retry_bytes": ("HelloRetryRequest", ("hello-retry",)),
-    "certificate_request_bytes": ("CertificateRequest", ("mutual",)),
-    "ticket_bytes": ("session ticket", RESUMING),
-    "certificate_bytes": ("Certificate", tuple(mode for mode in MODES if mode not in RESUMING)),
+    "hello_retry_bytes": ("a HelloRetryRequest", ("hello-retry",)),
+    "certificate_request_bytes": ("a CertificateRequest", ("mutual",)),
+    "ticket_bytes": ("a session ticket", RESUMING),
+    "certificate_bytes": ("a Certificate", tuple(mode for mode in MODES if mode not in RESUMING)),
     # A client sends it only if the server has accepted early data: RFC 8446, section 4.5.
     "end_of_early_data_bytes": ("accepted early data", ("early-data",)),
 }
-_CHOICES: dict[str, Kind] = {"group": "kem", "signature_scheme": "sig"}
-_CHOICES["client_signature_scheme"] = "sig"
+_CHOICES: dict[str, Kind] = {
+    "group": "kem",
+    "signature_scheme": "sig",
+    "client_signature_scheme": "sig",
+}
 
 
 @dataclass(frozen=True)
@@ -52,6 +55,8 @@ def claim_of(cell: CellNote, batch: BatchNote) -> Claim:
     marks = {column: mode in modes for column, (_, modes) in _MARKS.items() if in_lab}
     if in_lab:
         marks["first_byte_ms"] = True
+        if mode in RESUMING:  # The next ticket is no part of the proof, and may follow the response.
+            del marks["ticket_bytes"]
     known = tuple((column, value) for column, value in exact.items() if value is not None)
     return Claim(cell, tuple(marks.items()), known, mode == "compressed")
 
@@ -71,8 +76,8 @@ def _wrong_mark(column: str, wanted: bool, cell: CellNote) -> str:
     if column not in _MARKS:
         return _INCOMPLETE
     if wanted:
-        return f"The capture shows no {_MARKS[column][0]}, which the mode {cell.mode} must have."
-    return f"The capture shows a {_MARKS[column][0]}, which the mode {cell.mode} does not have."
+        return f"The capture lacks {_MARKS[column][0]}, which the mode {cell.mode} must have."
+    return f"The capture shows {_MARKS[column][0]}, which the mode {cell.mode} does not have."
 
 
 def _wrong_value(column: str, seen: int | None, wanted: int, cell: CellNote) -> str:
@@ -102,7 +107,7 @@ def disproof(
         if bool(wire[column]) != wanted:
             return _wrong_mark(column, wanted, claim.cell)
     if claim.compressed and not _is_compressed(handshake, wire):
-        return "The capture shows no CompressedCertificate, which the mode compressed must have."
+        return "The capture lacks a CompressedCertificate, which the mode compressed must have."
     for column, value in claim.exact:
         if wire[column] != value:
             return _wrong_value(column, wire[column], value, claim.cell)

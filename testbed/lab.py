@@ -15,8 +15,6 @@ from pqtls.testbed.node import CRASHES, CommandError
 from pqtls.testbed.schedule import Batch
 from pqtls.testbed.shaping import Network
 
-__all__ = ["Lab", "pair_of"]
-
 
 class Lab:
     def __init__(

@@ -7,7 +7,8 @@ from functools import cache
 from pqtls.analysis import warnings
 from pqtls.analysis.run_folder import Manifest
 from pqtls.testbed.console import say
-from pqtls.testbed.lab import Lab, pair_of
+from pqtls.testbed.ends import pair_of
+from pqtls.testbed.lab import Lab
 from pqtls.testbed.manifest import note_warning
 from pqtls.testbed.pacing import Pace, pace_for
 from pqtls.testbed.pilot import measure_costs
@@ -42,8 +43,9 @@ def pace_cells(
 
     @cache
     def pace(cell: Cell, lanes: int | None = scenario.lanes) -> Pace:
+        lanes = 1 if cell.sequential else lanes
         return pace_for(cell.link, costs.get(pair_of(cell)), lanes, scenario.timeout_s)
 
-    if scenario.lanes and any(pace(cell, None).lanes < scenario.lanes for cell in piloted):
+    if scenario.lanes and any(pace(cell, None).lanes < pace(cell).lanes for cell in piloted):
         note_warning(manifest, warnings.forced_lanes(scenario.lanes))
     return pace

@@ -7,10 +7,13 @@ import subprocess
 import pytest
 from conftest import ROOT
 
+BODY_BYTES = 40_000  # As in exercise.sh.
 
-def batch(group="mlkem768", host="server", port=4433, count=4, lanes=1, gap_us=0, timeout_us=10**7):
-    fields = (group, "mldsa44", "root.crt", host, port, 1, count, 1, 10**8, lanes, gap_us)
-    return "\t".join(map(str, (*fields, timeout_us, 0))) + "\n"
+
+def batch(group="mlkem768", host="server", port=4433, count=4, lanes=1, gap_us=0, **options):
+    fields = (group, "mldsa44", "root.crt", host, port, 1, count, 1, 10**8, lanes, gap_us, 10**7, 0)
+    options = {"path": "/body", "body_bytes": BODY_BYTES} | options
+    return "\t".join([*map(str, fields), *(f"{k}={v}" for k, v in options.items())]) + "\n"
 
 
 @pytest.fixture(scope="module")
@@ -21,7 +24,14 @@ def result(checks_image):
         batch(port=4434),
         batch(port=4434),
         batch(port=4435, group="nosuchgroup"),
-        batch(host="elsewhere"),
+        batch(host="elsewhere", cell=1),
+        batch(resumed=1, count=8, lanes=4, gap_us=2000),
+        batch(identity="identity.pem", client_sigalg="mldsa44", port=4436),
+        batch(group="x25519:mlkem768", suite="TLS_AES_128_GCM_SHA256", compressed=1),
+        batch(resumed=1, early_data=1, cell=2),
+        batch(body_bytes=BODY_BYTES + 1, cell=3),
+        batch(body_bytes=1, cell=4),
+        batch(resumed=1, port=4434, cell=5),
     ]
     command = ["docker", "run", "--rm", "-i", "--network=none", "-v", f"{ROOT}:/project:ro"]
     command += [checks_image, "bash", "/project/tests/client/exercise.sh"]
@@ -58,3 +68,16 @@ def test_failures_say_their_stage_and_end_their_cell(result):
     assert failures(3) == []
     assert [stage for stage, _ in failures(4)] == ["setup"]
     assert failures(5) == [("verify", "hostname mismatch")] * 3
+    assert failures(9) == [("ticket", "the server's ticket allows no early data")]
+    assert failures(10) == [("body", "the server closed the connection")] * 3
+    assert failures(11) == [("body", "the response is longer than was asked")] * 3
+    assert failures(12) == [("ticket", "Connection refused")]
+
+
+def test_each_mode_moves_its_own_bytes(result):
+    full, resumed, mutual, retried = (of_batch(result, number) for number in (0, 6, 7, 8))
+    assert [row["error"] for row in resumed + mutual + retried] == [""] * (9 + 5 + 5)
+    assert all(int(row["received_bytes"]) < 1088 + 1312 for row in resumed)
+    assert all(int(row["sent_bytes"]) > 1184 + 1312 + 2 * 2420 for row in mutual)
+    assert int(retried[0]["sent_bytes"]) > int(full[0]["sent_bytes"]) + 100
+    assert 0 < int(full[0]["response_bytes"]) - BODY_BYTES < 100

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Sequence
 
-from pqtls.analysis.capture import Message, Packet
+from pqtls.analysis.capture import Handshake, Message, Packet
 from pqtls.analysis.capture.tcp import SYN
 from pqtls.analysis.capture.tls import RECORD_HEADER_BYTES, UNENCRYPTED
 from pqtls.analysis.why.ladder import FROM_CLIENT, LETTERS, RETRANSMISSION, Json
@@ -13,7 +13,7 @@ MAX_ARROWS = 32
 
 
 def arrows(
-    packets: Sequence[Packet], messages: Sequence[Message], wire: Wire, acks: Collection[int]
+    packets: Sequence[Packet], handshake: Handshake, wire: Wire, acks: Collection[int]
 ) -> list[Json]:
     """Of the bare acknowledgements, only `acks` are drawn. Long flights get coarser until few."""
     ns_per_byte = wire.down_ns_per_byte * 1.25
@@ -23,7 +23,9 @@ def arrows(
         apart_ns *= 2
         rows = _group(packets, (), apart_ns, ns_per_byte)
 
-    placed = _places(messages)
+    placed = _places(handshake.messages)
+    if handshake.response_start and handshake.response_end:  # To early data, it comes this soon.
+        placed[False].append((handshake.response_start, handshake.response_end, "A"))
     zero_ns = packets[0].time_ns
     drawn = []
     for first_ns, last_ns, flags, count, data_bytes, letters, low, high in rows:

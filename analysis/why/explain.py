@@ -64,7 +64,7 @@ def explain(handshake: Handshake, round_trips: int | None, known: Known) -> Acco
     rtt_us = wire.rtt_ns // 1000 or None
     turns = None if finished is None else _turns(handshake, packets, server_bytes)
     if not (turns and client_bytes and server_bytes):
-        return Account(rtt_us, "", arrows(packets, handshake.messages, wire, ()), [])
+        return Account(rtt_us, "", arrows(packets, handshake, wire, ()), [])
 
     walk, index = Walk(packets, wire), len(packets) - 1
     while index:
@@ -86,7 +86,7 @@ def explain(handshake: Handshake, round_trips: int | None, known: Known) -> Acco
     causes = {cause for cause, span_ns in spans if span_ns > BURST_NS}
     why = words(handshake, client, server, seen_window, round_trips, causes)
     waits = _waits(spans, packets[-1].time_ns - packets[0].time_ns)
-    return Account(rtt_us, why, arrows(packets, handshake.messages, wire, walk.acks), waits)
+    return Account(rtt_us, why, arrows(packets, handshake, wire, walk.acks), waits)
 
 
 def _turns(

@@ -74,6 +74,7 @@ LABELS = {
     "T": "NewSessionTicket",
     "D": "EarlyData",
     "O": "EndOfEarlyData",
+    "A": "response",
     "?": "other",
 }
 FROM_CLIENT, RETRANSMISSION = 1, 2

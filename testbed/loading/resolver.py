@@ -67,7 +67,7 @@ def resolve(
         if text is not None:
             with at(flag):
                 flags[field] = read(text)
-    request = _with_fixed_leaves(replace(request, **flags))
+    request = _with_fixed_leaves(replace(request, **flags), overrides=bool(chains) and sig is None)
     _check_complete(request.groups, file)
     cells = cross(request)
     pairs = {f"{cell.kem.name}-{cell.sig.name}" for cell in cells}
@@ -79,11 +79,16 @@ def resolve(
     )
 
 
-def _with_fixed_leaves(request: Request) -> Request:
-    """Where every chain fixes its leaf's algorithm, no signature is needed, and no other fits."""
+def _with_fixed_leaves(request: Request, *, overrides: bool) -> Request:
+    """Where every chain fixes its leaf's algorithm, no signature is needed, and no other fits.
+
+    `overrides`: the chains are a flag's, which replaces a file's signatures.
+    """
     if not all(spec.sig for spec in request.chains):
         return request
     fixed = unique(spec.sig for spec in request.chains if spec.sig)
+    if overrides:
+        return replace(request, groups=tuple(Group(g.kems, fixed) for g in request.groups))
     for sig in (sig for group in request.groups for sig in group.sigs or ()):
         if sig not in fixed:
             raise PqtlsError(
