@@ -17,7 +17,7 @@ from pqtls.analysis.csv_text import read_csv, to_csv
 from pqtls.analysis.errors import PqtlsError
 from pqtls.analysis.run_folder import HANDSHAKES, SUMMARY, CellNote, read_manifest, replacing
 from pqtls.analysis.summary import NEEDED, summarize
-from pqtls.analysis.why.known import KnownLink
+from pqtls.analysis.why.known import KnownLink, known_links
 from pqtls.analysis.why.store import LADDERS
 
 DECODERS = min(4, os.cpu_count() or 1)
@@ -32,9 +32,8 @@ class Tables:
     def __init__(self, folder: Path, cells: Mapping[str, CellNote], tshark: Tshark) -> None:
         self._folder = folder
         self._cells = cells
-        scenario = read_manifest(folder)["scenario"]
-        links, self._timeout_s = scenario["links"], scenario["timeout_s"]
-        self._links = {name: KnownLink.from_manifest(link) for name, link in links.items()}
+        self._timeout_s = read_manifest(folder)["scenario"]["timeout_s"]
+        self._links: dict[str, KnownLink] = {}
         self._tshark = tshark
         self._blocks: list[Path] = []
         self._whole = False  # Whether handshakes.csv is known to hold exactly those blocks.
@@ -47,6 +46,8 @@ class Tables:
         """
         blocks = [block for block in blocks if block not in self._blocks[-len(blocks) :]]
         attempts = self._attempts.copy()
+        if blocks and not self._links:  # Before the first block, no link is calibrated yet.
+            self._links = known_links(read_manifest(self._folder))
         with ThreadPoolExecutor(DECODERS) as pool:
             try:
                 jobs = []

@@ -73,7 +73,9 @@ def host_warnings(run: Path, manifest: Manifest) -> Iterator[str]:
     yield from busy_host(blocks, one_machine)
     if not one_machine:
         pairs = zip(blocks, devices, strict=True)
-        others = [_others_on_server(block, own["server"]) for block, own in pairs if "server" in own]
+        others = [
+            _others_on_server(block, own["server"]) for block, own in pairs if "server" in own
+        ]
         yield from _busy("server", others, server["cpus"], len(blocks))
     for end, own in by_host(devices).items():
         yield from _about_device(end, own)
@@ -146,6 +148,10 @@ def forced_lanes(lanes: int) -> str:
         f"{lanes} lanes are more than the CPU cost of some cells allows on their link. Their "
         "handshakes may queue for a CPU and look slower. Leave the lanes out to have them chosen."
     )
+
+
+def dropped_out(what: str) -> str:
+    return f"{what} The block in flight was discarded, to be measured again."
 
 
 def unfinished(folder: Path) -> str:

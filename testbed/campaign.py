@@ -60,8 +60,14 @@ class Campaign:
         return [cell for cell in self._cells if not self._tallies[cell.id].done(sampling)]
 
     def measure(
-        self, lab: Measurer, pace: Callable[[Cell], Pace], seed: int, monitor: Monitor | None = None
+        self,
+        lab: Measurer,
+        pace: Callable[[Cell], Pace],
+        seed: int,
+        monitor: Monitor | None = None,
+        vet: Callable[[Path], None] = lambda _: None,
     ) -> None:
+        """`vet` sees each block before it is committed. After an error, call this again."""
         sampling = self._scenario.sampling
         plan: list[Batch] = []
         with Progress(sum(self._weights.values()), self._work_done()) as progress:
@@ -71,6 +77,7 @@ class Campaign:
                     link_seed = draw(seed, "link", number)
                     with monitor.around_block(staged, progress) if monitor else nullcontext():
                         block = lab.measure(plan, link_seed, staged, self._reporter(progress, plan))
+                    vet(staged)
                     write_block(staged, block)
                     self._count(commit_block(staged, number))
                 # What the block had no time for comes next: nginx is already serving it.

@@ -29,7 +29,7 @@ BUILD_SPACE_BYTES = 4 * GB
 RUN_SPACE_BYTES = 1 * GB
 PROBE_TIMEOUT_S = 30
 RUN_LABEL = "pqtls.run"
-SET_GOVERNOR = "echo performance | sudo tee /sys/devices/system/cpu/cpufreq/policy*/scaling_governor"
+SET_GOVERNOR = "echo performance | sudo tee /sys/devices/system/cpu/cpufreq/*/scaling_governor"
 
 
 def doctor(hosts: str | None = None) -> bool:

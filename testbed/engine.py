@@ -24,7 +24,7 @@ ANSWER_TIMEOUT_S = 30
 
 @dataclass(frozen=True)
 class Engine:
-    """A working Docker with Compose. The last five fields describe the daemon's host."""
+    """A working Docker with Compose. The last six fields describe the daemon's host."""
 
     version: str
     compose: tuple[str, ...]
@@ -34,6 +34,7 @@ class Engine:
     kernel: str
     architecture: str
     os: str
+    name: str = ""
 
 
 class NoDockerError(PqtlsError):
@@ -61,6 +62,12 @@ def ensure_engine() -> Engine:
     except NoComposeError:
         install.install_compose()
         compose, compose_version = find_compose(docker_info())
+    return describe_engine(info, compose, compose_version)
+
+
+def describe_engine(
+    info: Mapping[str, Any], compose: tuple[str, ...] = (), compose_version: str = ""
+) -> Engine:
     return Engine(
         version=info["ServerVersion"],
         compose=compose,
@@ -70,6 +77,7 @@ def ensure_engine() -> Engine:
         kernel=info["KernelVersion"],
         architecture=info["Architecture"],
         os=info["OperatingSystem"],
+        name=info.get("Name", ""),
     )
 
 

@@ -35,7 +35,11 @@ def apt_release() -> Mapping[str, str] | None:
         release = platform.freedesktop_os_release()
     except OSError:
         return None
-    return release if _family(release) & {"debian", "ubuntu", "raspbian"} else None
+    return release if has_apt(release) else None
+
+
+def has_apt(release: Mapping[str, str]) -> bool:
+    return bool(_family(release) & {"debian", "ubuntu", "raspbian"})
 
 
 def docker_packages(release: Mapping[str, str]) -> tuple[str, ...]:
@@ -60,7 +64,8 @@ def apt_commands(packages: Sequence[str]) -> list[Command]:
 def install_docker() -> None:
     if (release := apt_release()) is None:
         raise PqtlsError(f"Docker is not installed. {DOCKER_ADVICE}")
-    commands = [*apt_commands(docker_packages(release)), start_command()]
+    start = start_command(systemd=Path("/run/systemd/system").is_dir())
+    commands = [*apt_commands(docker_packages(release)), start]
     problem = "Docker is not installed."
     if os.geteuid() != 0:
         user = pwd.getpwuid(os.geteuid()).pw_name
@@ -86,8 +91,8 @@ def lacks_daemon() -> bool:
     return sys.platform == "linux" and not daemon and not Path("/snap/docker").exists()
 
 
-def start_command() -> Command:
-    if Path("/run/systemd/system").is_dir():
+def start_command(*, systemd: bool) -> Command:
+    if systemd:
         return ("systemctl", "start", "docker")
     # Init scripts fail in containers and under WSL, where they may not raise limits. The daemon
     # gets a session of its own, so that it outlives this command and its terminal. If the package
@@ -118,7 +123,7 @@ def run_as_root(problem: str, commands: Sequence[Command]) -> None:
         how = "Run this again in a terminal, or run" if sudo else "As root, run"
         raise PqtlsError(f"{problem} {how}:\n{listing}")
     say(f"{problem} pqtls will run:\n{listing}")
-    if has_terminal and not _agrees():
+    if has_terminal and not agrees():
         raise PqtlsError("Nothing was changed. Run the commands above yourself, then try again.")
     path = f"PATH={os.environ.get('PATH', os.defpath)}:{SYSTEM_PATH}"
     # sudo resets the environment, and apt needs the proxy. The user's own PATH stays with the user.
@@ -136,7 +141,7 @@ def run_as_root(problem: str, commands: Sequence[Command]) -> None:
             )
 
 
-def _agrees() -> bool:
+def agrees() -> bool:
     try:
         return messages.input("Go ahead? [y/N] ", markup=False).strip().lower() in ("y", "yes")
     except EOFError:

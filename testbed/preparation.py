@@ -27,7 +27,8 @@ def calibrate_links(network: Network, cells: Sequence[Cell], manifest: Manifest)
         got = network.calibrate(link)
         manifest["calibration"].setdefault(link.name, []).append(asdict(got))
         if link.shaped:
-            say(f"Link {link.name}: {got.backend}, measured round trip {got.rtt_ms:.2f} ms.")
+            real = f", of which {got.bare_rtt_ms:.2f} is the real path's" * network.real
+            say(f"Link {link.name}: {got.backend}, measured round trip {got.rtt_ms:.2f} ms{real}.")
         for note in got.notes:
             note_warning(manifest, f"Link {link.name}: {note}")
 

@@ -50,7 +50,7 @@ def scenario_differences(earlier: Manifest, scenario: Scenario, shard: str | Non
 
 def setup_differences(earlier: Manifest, setup: Manifest) -> list[str]:
     def by_end(key: str, field: str) -> tuple[Any, Any]:
-        old, new = ({end: m[key][end][field] for end in m[key]} for m in (earlier, setup))
+        old, new = ({end: m[key][end].get(field) for end in m[key]} for m in (earlier, setup))
         return old, new
 
     return _differences(
@@ -58,6 +58,15 @@ def setup_differences(earlier: Manifest, setup: Manifest) -> list[str]:
             "the image's sources": by_end("images", "sources"),
             "the image's package versions": (earlier["packages"], setup["packages"]),
             "the provider": by_end("providers", "sha256"),
+            "the server's package versions": (
+                earlier.get("server_packages", {}),
+                setup.get("server_packages", {}),
+            ),
             "the CPU": by_end("hosts", "cpu"),
+            "the hosts": by_end("hosts", "name"),
+            "the emulation": by_end("hosts", "emulated"),
+            "the measured interface": by_end("hosts", "interface"),
+            "the governor": by_end("hosts", "governor"),
+            "the cores": by_end("hosts", "cores"),
         }
     )

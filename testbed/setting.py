@@ -1,8 +1,10 @@
 """The part of `run.json` that says where a run took place: hosts, images and providers."""
 
 import re
+from collections.abc import Mapping
 from dataclasses import asdict
 from importlib.metadata import version
+from typing import Any
 
 from pqtls.analysis.run_folder import Manifest
 from pqtls.testbed.engine import Engine
@@ -17,12 +19,16 @@ cat /proc/cpuinfo
 _MAIN_PACKAGES = ("openssl", "nginx", "liboqs", "tshark", "iproute2")
 
 
-def describe_setup(engine: Engine, image: Image, toolbox: Node, providers: Providers) -> Manifest:
-    listing, _, cpuinfo = toolbox.run("sh", "-c", _DESCRIBE).decode().partition("\n\n")
-    packages = dict(line.split("\t") for line in listing.splitlines())
+def look_inside(container: Node) -> tuple[dict[str, str], str]:
+    """The image's packages with their versions, and the text of /proc/cpuinfo."""
+    listing, _, cpuinfo = container.run("sh", "-c", _DESCRIBE).decode().partition("\n\n")
+    return dict(line.split("\t") for line in listing.splitlines()), cpuinfo
+
+
+def describe_host(name: str, engine: Engine, cpuinfo: str) -> dict[str, Any]:
     model = re.search(r"^(?:model name|Model)\s*: (.*)$", cpuinfo, re.MULTILINE)
-    host = {
-        "name": "local",
+    return {
+        "name": name,
         "cpu": model[1] if model else "",
         "cpus": engine.cpus,
         "memory_bytes": engine.memory_bytes,
@@ -30,16 +36,33 @@ def describe_setup(engine: Engine, image: Image, toolbox: Node, providers: Provi
         "kernel": engine.kernel,
         "os": engine.os,
         "docker": engine.version,
-        "compose": engine.compose_version,
+        "compose": engine.compose_version or None,
     }
+
+
+def describe_ends(
+    hosts: Mapping[str, Mapping[str, Any]],
+    images: Mapping[str, Image],
+    providers: Providers,
+    packages: Mapping[str, str],
+) -> Manifest:
+    """`packages` are those of the client's image."""
     ends = {"client": providers.client, "server": providers.server}
     return {
         "versions": {"pqtls": version("pqtls"), **{n: packages[n] for n in _MAIN_PACKAGES}},
-        "images": dict.fromkeys(ends, asdict(image)),
+        "images": {end: asdict(images[end]) for end in ends},
         "providers": {
             end: {"description": provider.description, "sha256": provider.sha256 or None}
             for end, provider in ends.items()
         },
-        "hosts": dict.fromkeys(ends, host),
+        "hosts": hosts,
         "packages": packages,
     }
+
+
+def describe_setup(engine: Engine, image: Image, toolbox: Node, providers: Providers) -> Manifest:
+    """Of a run on one machine."""
+    packages, cpuinfo = look_inside(toolbox)
+    ends = ("client", "server")
+    hosts = dict.fromkeys(ends, describe_host("local", engine, cpuinfo))
+    return describe_ends(hosts, dict.fromkeys(ends, image), providers, packages)

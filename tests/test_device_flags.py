@@ -27,7 +27,9 @@ PI4 = Identity("pi-b", False, "Raspberry Pi 4 Model B", "Cortex-A72", PI4_FEATUR
 
 def pi(*flags, identity=PI4, **more):
     more = {"temperature_c": 50.0, "governor": "ondemand", "firmware_mhz": 1800} | more
-    return Device(identity, tuple(Reading(i, firmware_flags=f, **more) for i, f in enumerate(flags)))
+    return Device(
+        identity, tuple(Reading(i, firmware_flags=f, **more) for i, f in enumerate(flags))
+    )
 
 
 @pytest.mark.parametrize(
@@ -169,7 +171,16 @@ def test_the_facts_say_never_only_of_what_is_proven(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("old", "new"), [("{", "[", ), ("50.0", '"warm"'), ('"client"', '"other"'), ("at_s", "at")]
+    ("old", "new"),
+    [
+        (
+            "{",
+            "[",
+        ),
+        ("50.0", '"warm"'),
+        ('"client"', '"other"'),
+        ("at_s", "at"),
+    ],
 )
 def test_damaged_readings_are_named(tmp_path, old, new):
     path = stored_with(tmp_path / "run", pi(0, 0), pi(0, 0)) / "evidence/000001/devices.json"

@@ -16,9 +16,10 @@ class KnownLink:
     lossy: bool = False
     initial_window: int = 10
     paced: bool = False
+    path_ms: float = 0.0  # Between two hosts, the real path's measured round trip comes on top.
 
     @classmethod
-    def from_manifest(cls, link: Mapping[str, Any]) -> "KnownLink":
+    def from_manifest(cls, link: Mapping[str, Any], path_ms: float = 0.0) -> "KnownLink":
         """From an entry of `scenario.links` in run.json."""
         up, down = link["up"], link["down"]
         return cls(
@@ -29,7 +30,17 @@ class KnownLink:
             lossy=bool(up["loss_percent"] or down["loss_percent"]),
             initial_window=link["initcwnd"],
             paced=link["congestion"].startswith("bbr"),
+            path_ms=path_ms,
         )
+
+
+def known_links(manifest: Mapping[str, Any]) -> dict[str, KnownLink]:
+    hosts = manifest["hosts"]
+    real = manifest["calibration"] if hosts["client"]["name"] != hosts["server"]["name"] else {}
+    return {
+        name: KnownLink.from_manifest(link, real[name][0]["bare_rtt_ms"] if name in real else 0.0)
+        for name, link in manifest["scenario"]["links"].items()
+    }
 
 
 @dataclass(frozen=True)

@@ -29,13 +29,14 @@ def measure_wire(packets: Sequence[Packet], link: KnownLink | None) -> Wire:
     if link:
         up, down = (8e6 / kbit if kbit else 0.0 for kbit in (link.up_kbit, link.down_kbit))
         jitter_ns = round(link.jitter_ms * 1e6)
-        longest_ns: float = round(link.rtt_ms * 1e6) + jitter_ns + OVERHEAD_NS
+        longest_ns: float = round((link.rtt_ms + link.path_ms) * 1e6) + jitter_ns + OVERHEAD_NS
     else:
         up = down = _spacing_ns_per_byte(packets)
         jitter_ns, longest_ns = 0, math.inf
     rtt_ns = _shortest_answer_ns(packets, up, down)
     if link and (jitter_ns or rtt_ns > longest_ns or rtt_ns < link.rtt_ms * 1e6):
-        rtt_ns = link.rtt_ms * 1e6  # Jitter, a loss or a busy host has spoilt the sample.
+        # Jitter, a loss or a busy host has spoilt the sample.
+        rtt_ns = (link.rtt_ms + link.path_ms) * 1e6
     return Wire(max(int(rtt_ns), 0), longest_ns, jitter_ns, up, down)
 
 

@@ -19,7 +19,7 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-enum { FIRST_CLIENT_PORT = 40 * LINK_STATES, SERVER_PORT = 5001 };
+enum { FIRST_CLIENT_PORT = 40 * LINK_STATES };
 enum { HEADER_BYTES = 28, MAX_PACKETS = 1 << 18 };
 enum { MAX_LAG_NS = 200000 };
 
@@ -58,12 +58,12 @@ static int open_socket(int local_port, struct in_addr peer, int peer_port) {
     return fd;
 }
 
-static int open_sockets(bool is_client, struct in_addr peer) {
+static int open_sockets(bool is_client, struct in_addr peer, int server_port) {
     int epoll = epoll_create1(0);
     for (int state = 0; state < LINK_STATES; state++) {
         int port = FIRST_CLIENT_PORT + state;
         int fd =
-            is_client ? open_socket(port, peer, SERVER_PORT) : open_socket(SERVER_PORT, peer, port);
+            is_client ? open_socket(port, peer, server_port) : open_socket(server_port, peer, port);
         struct epoll_event event = {.events = EPOLLIN, .data.fd = fd};
         if (epoll_ctl(epoll, EPOLL_CTL_ADD, fd, &event) < 0)
             err(1, "cannot watch a socket");
@@ -155,9 +155,9 @@ static void print_times(const char *kind, const int64_t *times_ns) {
             err(1, "cannot answer");
 }
 
-void play(bool is_client, struct in_addr peer) {
+void play(bool is_client, struct in_addr peer, int server_port) {
     be_punctual();
-    int epoll = open_sockets(is_client, peer);
+    int epoll = open_sockets(is_client, peer, server_port);
     size_t count = read_plan();
     int64_t start_ns = clock_ns(CLOCK_MONOTONIC);
     for (size_t i = 0; i < count; i++) {

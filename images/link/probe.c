@@ -1,8 +1,10 @@
 // pqtls-probe: one end of a calibration. It measures nothing itself, and only reports.
 //
-//   listen                   prints a TCP port, then the settings of the connection made to it
-//   connect ADDRESS PORT     prints the settings of its connection
-//   client|server ADDRESS    sends a plan of UDP packets, and records the peer's: see play.c
+//   listen [PORT]                  prints its TCP port, then the settings of the connection to it
+//   connect ADDRESS PORT           prints the settings of its connection
+//   client|server ADDRESS [PORT]   sends a plan of UDP packets, and records the peer's: see play.c
+//
+// PORT is always the server's.
 #include "probe.h"
 #include "common.h"
 
@@ -12,6 +14,16 @@
 #include <string.h>
 #include <sys/socket.h>
 #include <unistd.h>
+
+enum { USUAL_UDP_PORT = 5001 };
+
+static uint16_t parse_port(const char *text) {
+    char *rest;
+    unsigned long port = strtoul(text, &rest, 10);
+    if (*rest || port == 0 || port > UINT16_MAX)
+        errx(2, "not a port: %s", text);
+    return (uint16_t)port;
+}
 
 static int open_tcp(void) {
     int fd = socket(AF_INET, SOCK_STREAM, 0);
@@ -37,11 +49,14 @@ static void print_settings(int fd) {
     answer("%s %u %u %u\n", congestion, info.tcpi_snd_cwnd, info.tcpi_snd_mss, info.tcpi_snd_wnd);
 }
 
-static void listen_once(void) {
+static void listen_once(uint16_t port) {
+    const int on = 1;
     int listener = open_tcp();
-    struct sockaddr_in local = {0};
+    struct sockaddr_in local = {.sin_family = AF_INET, .sin_port = htons(port)};
     socklen_t size = sizeof local;
-    if (listen(listener, 1) < 0 || getsockname(listener, (struct sockaddr *)&local, &size) < 0)
+    if (setsockopt(listener, SOL_SOCKET, SO_REUSEADDR, &on, sizeof on) < 0 ||
+        bind(listener, (struct sockaddr *)&local, size) < 0 || listen(listener, 1) < 0 ||
+        getsockname(listener, (struct sockaddr *)&local, &size) < 0)
         err(1, "cannot listen");
     answer("%u\n", ntohs(local.sin_port));
     int fd = accept(listener, NULL, NULL);
@@ -51,11 +66,7 @@ static void listen_once(void) {
     print_settings(fd);
 }
 
-static void connect_once(struct in_addr address, const char *port_text) {
-    char *rest;
-    unsigned long port = strtoul(port_text, &rest, 10);
-    if (*rest || port == 0 || port > UINT16_MAX)
-        errx(2, "not a port: %s", port_text);
+static void connect_once(struct in_addr address, uint16_t port) {
     struct sockaddr_in peer = {.sin_family = AF_INET, .sin_port = htons(port), .sin_addr = address};
     int fd = open_tcp();
     if (connect(fd, (struct sockaddr *)&peer, sizeof peer) < 0)
@@ -68,13 +79,16 @@ static void connect_once(struct in_addr address, const char *port_text) {
 }
 
 int main(int argc, char **argv) {
-    if (argc == 2 && strcmp(argv[1], "listen") == 0)
-        listen_once();
-    else if (argc == 4 && strcmp(argv[1], "connect") == 0)
-        connect_once(parse_address(argv[2]), argv[3]);
-    else if (argc == 3 && (strcmp(argv[1], "client") == 0 || strcmp(argv[1], "server") == 0))
-        play(strcmp(argv[1], "client") == 0, parse_address(argv[2]));
+    const char *role = argc > 1 ? argv[1] : "";
+    bool is_client = strcmp(role, "client") == 0;
+    if ((argc == 2 || argc == 3) && strcmp(role, "listen") == 0)
+        listen_once(argc == 3 ? parse_port(argv[2]) : 0);
+    else if (argc == 4 && strcmp(role, "connect") == 0)
+        connect_once(parse_address(argv[2]), parse_port(argv[3]));
+    else if ((argc == 3 || argc == 4) && (is_client || strcmp(role, "server") == 0))
+        play(is_client, parse_address(argv[2]), argc == 4 ? parse_port(argv[3]) : USUAL_UDP_PORT);
     else
-        errx(2, "usage: pqtls-probe listen | connect ADDRESS PORT | client|server ADDRESS");
+        errx(2, "usage: pqtls-probe listen [PORT] | connect ADDRESS PORT | "
+                "client|server ADDRESS [PORT]");
     return 0;
 }

@@ -4,6 +4,6 @@
 #include <netinet/in.h>
 #include <stdbool.h>
 
-void play(bool is_client, struct in_addr peer);
+void play(bool is_client, struct in_addr peer, int server_port);
 
 #endif

@@ -2,13 +2,18 @@
 
 import errno
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
 from pqtls.analysis.errors import PqtlsError
 from pqtls.analysis.run_folder import MANIFEST
 from pqtls.testbed.console import output, print_table, say
 from pqtls.testbed.estimate import cell_s, run_s
+from pqtls.testbed.hosts.connection import DroppedOutError, connect
+from pqtls.testbed.hosts.file import read_hosts
+from pqtls.testbed.hosts.model import Hosts
+from pqtls.testbed.hosts.pair import Pair, prepare
 from pqtls.testbed.out_folder import claim
 from pqtls.testbed.progress import duration
 from pqtls.testbed.provider_file import read_provider
@@ -56,6 +61,15 @@ def dry_run(scenario: Scenario, cells: Sequence[Cell], shard: str | None) -> Non
     say("The estimate is a model's, for a recent x86-64 machine whose image is built.")
 
 
+@contextmanager
+def _made_ready(hosts: Hosts | None) -> Iterator[Pair | None]:
+    if hosts is None or hosts.one_machine:
+        yield None
+    else:
+        with connect(hosts) as connections:
+            yield prepare(hosts, connections)
+
+
 def measure(
     scenario: Scenario,
     cells: tuple[Cell, ...],
@@ -66,8 +80,9 @@ def measure(
     hosts: str | None = None,
 ) -> bool:
     """Returns whether no cell failed."""
-    files = [read_provider(path) if path else None for path in (provider, server_provider)]
-    with claim(out, scenario.name) as (folder, earlier):
+    both, server = (read_provider(path) if path else None for path in (provider, server_provider))
+    named = None if hosts is None else read_hosts(hosts)
+    with claim(out, scenario.name) as (folder, earlier), _made_ready(named) as pair:
         # pandas is slow to load, and bad input should be refused at once.
         from pqtls.analysis.results import read_run
         from pqtls.testbed.commands.report import PAGE, write_report
@@ -79,7 +94,9 @@ def measure(
             f"What was measured is in {folder}. To resume, repeat the command with that as OUT."
         )
         try:
-            run(Job(scenario, cells, shard, *files), folder, earlier)
+            run(Job(scenario, cells, shard, both, server, named, pair), folder, earlier)
+        except DroppedOutError as error:
+            raise PqtlsError(f"{error}\n{resume}") from error
         except OSError as error:
             full = error.errno in (errno.ENOSPC, errno.EDQUOT)
             raise PqtlsError(

@@ -22,15 +22,16 @@ def print_hosts(hosts: Hosts) -> bool:
         ThreadPoolExecutor(2) as pool,
     ):
         ends = (client, server)
-        for end, (answers, findings) in zip(ends, pool.map(_examine, ends), strict=True):
+        for end, (answers, findings) in zip(ends, pool.map(examine_host, ends), strict=True):
             healthy &= print_findings(findings, f"\nThe {end.host.title}")
             reached &= answers
         if reached:
-            healthy &= print_findings(_examine_path(client, server, hosts), "\nBetween them")
+            healthy &= print_findings(examine_path(client, server, hosts), "\nBetween them")
     return healthy
 
 
-def _examine(end: Connection) -> tuple[bool, list[Finding]]:
+def examine_host(end: Connection) -> tuple[bool, list[Finding]]:
+    """Whether it lets us in, and what was found."""
     try:
         end.log_in()
         findings = list(check_host(end))
@@ -45,7 +46,7 @@ def _examine(end: Connection) -> tuple[bool, list[Finding]]:
     return True, findings
 
 
-def _examine_path(client: Connection, server: Connection, hosts: Hosts) -> Iterator[Finding]:
+def examine_path(client: Connection, server: Connection, hosts: Hosts) -> Iterator[Finding]:
     try:
         up, down = find_wires(client, server)
         ends = f"{up.address} ({up.interface}) to {down.address} ({down.interface})"

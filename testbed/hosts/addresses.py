@@ -28,7 +28,14 @@ class Wire:
 def ip(shell: Node, *arguments: str) -> Any:
     # Debian leaves sbin out of an ordinary user's PATH.
     script = 'PATH=$PATH:/usr/sbin:/sbin; exec ip -json "$@"'
-    return json.loads(shell.run("sh", "-c", script, "ip", *arguments, timeout_s=ANSWER_S))
+    try:
+        return json.loads(shell.run("sh", "-c", script, "ip", *arguments, timeout_s=ANSWER_S))
+    except CommandError as error:
+        if error.status != 127:
+            raise
+        raise PqtlsError(
+            f"The {shell.name} has no `ip` command. Both hosts must run Linux, with iproute2."
+        ) from None
 
 
 def _holder(interfaces: Interfaces, address: str) -> dict[str, Any] | None:

@@ -154,10 +154,14 @@ def _fields(entries: Mapping[str, Node], keys: Keys) -> dict[str, Any]:
 
 
 def _checked(hosts: Hosts) -> Hosts:
-    if hosts.one_machine and hosts != Hosts(*map(Host, ROLES)):
+    cooling_alone = Hosts(
+        *(Host(role, cool_to_c=hosts.client.cool_to_c) for role in ROLES),
+        cool_for_s=hosts.cool_for_s,
+    )
+    if hosts.one_machine and hosts != cooling_alone:
         raise PqtlsError(
-            "With `local` at both ends the run takes the one-machine lab, which has no settings. "
-            "Remove them, or name another host."
+            "With `local` at both ends the run takes the one-machine lab, whose only settings are "
+            "one `cool_to` and `cool_for`. Remove the others, or name another host."
         )
     if hosts.client.ssh and hosts.client.ssh == hosts.server.ssh:
         raise PqtlsError(

@@ -2,11 +2,12 @@
 
 import math
 import re
+from collections.abc import Sequence
 
 from pqtls.analysis.errors import PqtlsError
 from pqtls.testbed.link import Direction, Link
 from pqtls.testbed.node import CommandError
-from pqtls.testbed.shaping.station import Shell, Station
+from pqtls.testbed.shaping.station import Shell
 
 TCP_IP_HEADER_BYTES = 40
 LINUX_FIRST_WINDOW_BYTES = 65535
@@ -14,28 +15,27 @@ LINUX_FIRST_WINDOW_BYTES = 65535
 OFFLOADS = ("tso", "gso", "gro", "tx")
 
 
-def switch_offloads_off(shell: Shell) -> None:
+def switch_offloads_off(shell: Shell, interface: str) -> None:
     switches = (word for offload in OFFLOADS for word in (offload, "off"))
-    shell.run("ethtool", "-K", shell.station.interface, *switches)
+    shell.run("ethtool", "-K", interface, *switches)
 
 
-def route(link: Link, out: Direction, back: Direction, peer: Station, via: Station | None) -> str:
-    """An end's route to its peer, without the device."""
+def route(link: Link, out: Direction, back: Direction, peer: str, hop: str) -> str:
+    """An end's route to its peer. `hop` is its gateway and its device, in the words of `ip`."""
     # An end announces the segment size of the way back, or the smaller MTU would rule both ways.
     mss_bytes = back.mtu_bytes - TCP_IP_HEADER_BYTES
     initrwnd = max(link.initcwnd + 1, math.ceil(LINUX_FIRST_WINDOW_BYTES / mss_bytes))
-    gateway = f" via {via.address}" if via else ""
     return (
-        f"{peer.address}/32{gateway} mtu lock {out.mtu_bytes} advmss {mss_bytes} "
+        f"{peer}/32 {hop} mtu lock {out.mtu_bytes} advmss {mss_bytes} "
         f"initcwnd {link.initcwnd} initrwnd {initrwnd} congctl lock {link.congestion}"
     )
 
 
-def set_route(shell: Shell, text: str, congestion: str) -> None:
+def set_route(shell: Shell, text: str, congestion: str, prefix: Sequence[str] = ()) -> None:
     if not re.fullmatch(r"\w{1,15}", congestion):
         raise _no_congestion_control(shell, congestion)
     try:
-        shell.run("ip", "route", "replace", *text.split(), "dev", shell.station.interface)
+        shell.run(*prefix, "ip", "route", "replace", *text.split())
     except CommandError as error:
         if congestion not in _congestion_controls(shell):
             raise _no_congestion_control(shell, congestion) from error

@@ -1,7 +1,7 @@
 """The path between client and server."""
 
 import contextlib
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Self
 
@@ -24,6 +24,8 @@ class Network:
     `backend` None takes netem where the kernel has all that it needs, and else the emulator.
     Making a Network starts its programs; leaving its `with` block, or `close`, stops them.
     """
+
+    real = False  # Whether the path has a delay of its own, to which a link is added.
 
     def __init__(
         self, client: Station, server: Station, link: Station | None, backend: str | None = None
@@ -72,14 +74,7 @@ class Network:
             if not self._shaper:
                 raise PqtlsError(f"The link {link.name} needs the lab's link container running.")
             self._shaper.apply(link, seed)
-        via = self._via if link.shaped else None
-        for shell, route in (
-            (self._client, ends.route(link, link.up, link.down, self._server.station, via)),
-            (self._server, ends.route(link, link.down, link.up, self._client.station, via)),
-        ):
-            if self._routes.get(shell) != route:
-                ends.set_route(shell, route, link.congestion)
-                self._routes[shell] = route
+        self._steer(link)
         self._applied = (link, seed)
 
     def check(self) -> None:
@@ -108,7 +103,7 @@ class Network:
                 shaper.apply(applied, seed + attempt)
 
         try:
-            result = calibrate(self._client, self._server, link, reshape)
+            result = calibrate(self._client, self._server, link, reshape, real=self.real)
         except PqtlsError:
             _quietly(lambda: reshape(0))
             raise
@@ -131,7 +126,7 @@ class Network:
         self._mtu_bytes: int = min(device["mtu"] for device in devices.values())
         self._dropped = sum(d["stats64"]["tx"]["dropped"] for d in devices.values())
         for shell in self._shells:
-            ends.switch_offloads_off(shell)
+            ends.switch_offloads_off(shell, shell.station.interface)
             # Permanent neighbours: no handshake ever waits for ARP.
             neighbours = (
                 f"neigh replace {other.station.address} lladdr {device['address']} "
@@ -140,6 +135,20 @@ class Network:
                 if other is not shell
             )
             shell.batch("ip", neighbours)
+
+    def _steer(self, link: Link) -> None:
+        via = f"via {self._via.address} " if self._via and link.shaped else ""
+        for shell, peer, out, back in (
+            (self._client, self._server, link.up, link.down),
+            (self._server, self._client, link.down, link.up),
+        ):
+            hop = f"{via}dev {shell.station.interface}"
+            self._set_route(shell, ends.route(link, out, back, peer.station.address, hop), link)
+
+    def _set_route(self, shell: Shell, route: str, link: Link, prefix: Sequence[str] = ()) -> None:
+        if self._routes.get(shell) != route:
+            ends.set_route(shell, route, link.congestion, prefix)
+            self._routes[shell] = route
 
     def _start(self, shell: Shell, backend: str | None) -> Netem | Emulator:
         if backend != Emulator.name:

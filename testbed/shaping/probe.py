@@ -2,7 +2,7 @@
 
 import secrets
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from pqtls.testbed.shaping.station import PATIENCE_S, Shell
 
@@ -34,6 +34,12 @@ class Trace:
     route_mtu_bytes: int
     packets: tuple[Flown, ...]
 
+    def sooner(self, by_ms: float) -> "Trace":
+        """As if the path were that much shorter."""
+        by_ns = round(by_ms * 1e6)
+        moved = (replace(packet, sent_ns=packet.sent_ns + by_ns) for packet in self.packets)
+        return replace(self, packets=tuple(moved))
+
 
 @dataclass(frozen=True)
 class TcpSettings:
@@ -46,7 +52,7 @@ class TcpSettings:
 
 
 def read_tcp_settings(client: Shell, server: Shell) -> tuple[TcpSettings, TcpSettings]:
-    server.start(PROGRAM, "listen")
+    server.start(PROGRAM, "listen", *_port_of(server))
     port = _read_number(server)
     client.start(PROGRAM, "connect", server.station.address, str(port))
     try:
@@ -62,8 +68,8 @@ def play(
     """Send both plans at once, and record until `linger_s` after the last packet has left."""
     ends = (client, server)
     plans = [sorted(plan, key=lambda packet: packet.at_ms) for plan in (up, down)]
-    client.start(PROGRAM, "client", server.station.address)
-    server.start(PROGRAM, "server", client.station.address)
+    client.start(PROGRAM, "client", server.station.address, *_port_of(server))
+    server.start(PROGRAM, "server", client.station.address, *_port_of(server))
     mtus = [_read_number(end) for end in ends]
     tag = secrets.randbits(32)
     for end, plan in zip(ends, plans, strict=True):
@@ -82,6 +88,10 @@ def play(
         _trace(mtus[0], plans[0], at_client["sent"], at_server["received"]),
         _trace(mtus[1], plans[1], at_server["sent"], at_client["received"]),
     )
+
+
+def _port_of(server: Shell) -> tuple[str, ...]:
+    return (str(port),) if (port := server.station.probe_port) else ()
 
 
 def _read_number(shell: Shell) -> int:

@@ -21,6 +21,7 @@ class Station:
     node: Node
     address: str
     interface: str = "eth0"
+    probe_port: int | None = None  # A server's, for TCP and UDP. None: the probe chooses.
 
 
 class Dialogue:

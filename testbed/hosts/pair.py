@@ -1,0 +1,93 @@
+"""Gets two hosts ready for a run: finds their engines and their wire, and sends them the image."""
+
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+
+from pqtls.analysis.errors import PqtlsError
+from pqtls.testbed.arch import parse_arch
+from pqtls.testbed.engine import Engine, describe_engine, ensure_engine
+from pqtls.testbed.hosts.addresses import ANSWER_S, Wire, find_wires
+from pqtls.testbed.hosts.connection import Connection
+from pqtls.testbed.hosts.engine import engine_info
+from pqtls.testbed.hosts.model import Host, Hosts
+from pqtls.testbed.hosts.transfer import holds, send
+from pqtls.testbed.image import Image, ensure_image
+
+CPUFREQ = "/sys/devices/system/cpu/cpufreq"
+
+
+@dataclass(frozen=True)
+class End:
+    connection: Connection
+    engine: Engine
+    wire: Wire
+    image: Image  # It makes the handshakes.
+    native: Image  # It sets the network up, which QEMU's user mode has too few system calls for.
+
+    @property
+    def host(self) -> Host:
+        return self.connection.host
+
+    @property
+    def emulated(self) -> bool:
+        return self.image.arch != self.native.arch
+
+
+@dataclass(frozen=True)
+class Pair:
+    hosts: Hosts
+    client: End
+    server: End
+    sent: bool  # Whether a host lacked an image.
+
+    @property
+    def ends(self) -> tuple[End, End]:
+        return self.client, self.server
+
+
+def prepare(hosts: Hosts, connections: Sequence[Connection]) -> Pair:
+    """What can be wrong with a host is found before an image is built for it."""
+    ensure_engine()
+    with ThreadPoolExecutor(3) as pool:
+        finding = pool.submit(find_wires, *connections)
+        engines = list(pool.map(_fit_engine, connections))
+        wires = finding.result()
+        natives = [parse_arch(engine.architecture) for engine in engines]
+        archs = [c.host.arch or own for c, own in zip(connections, natives, strict=True)]
+        images = {arch: ensure_image(arch=arch) for arch in dict.fromkeys((*natives, *archs))}
+        client, server = (
+            End(connection, engine, wire, images[arch], images[native])
+            for connection, engine, wire, arch, native in zip(
+                connections, engines, wires, archs, natives, strict=True
+            )
+        )
+        needs = [(e.connection, i) for e in (client, server) for i in {e.native: 0, e.image: 0}]
+        held = list(pool.map(lambda need: holds(*need), needs))
+    for need, is_held in zip(needs, held, strict=True):
+        if not is_held:
+            send(*need)
+    return Pair(hosts, client, server, sent=not all(held))
+
+
+def _fit_engine(connection: Connection) -> Engine:
+    host, engine = connection.host, describe_engine(engine_info(connection))
+    native = parse_arch(engine.architecture)
+    if host.role == "client" and host.arch not in (None, native):
+        raise PqtlsError(
+            f"The {host.title} is an {native} machine, and an emulated program cannot capture "
+            "packets. Remove its `arch`: only the server can be emulated."
+        )
+    if host.cores and host.cores[-1] >= engine.cpus:
+        raise PqtlsError(
+            f"The {host.title} has no core {host.cores[-1]}, only 0 to {engine.cpus - 1}. Correct "
+            "`cores` in the hosts file."
+        )
+    if host.governor:
+        script = f"cat {CPUFREQ}/policy*/scaling_available_governors; true"
+        known = connection.shell.run("sh", "-c", script, timeout_s=ANSWER_S).decode().split()
+        if host.governor not in known:
+            choice = f"Choose from {', '.join(dict.fromkeys(known))}"
+            remedy = choice if known else "It has none at all, so remove `governor` for it"
+            raise PqtlsError(f"The {host.title} has no governor {host.governor}. {remedy}.")
+    return engine

@@ -1,0 +1,105 @@
+"""A run's containers on two hosts, from their start until the run ends or a host drops out."""
+
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import cached_property
+
+from pqtls.analysis.errors import PqtlsError
+from pqtls.testbed import emulation
+from pqtls.testbed.containers import Stations
+from pqtls.testbed.device.ports import check_ports
+from pqtls.testbed.hosts.keeper import Keeper, worker
+from pqtls.testbed.hosts.model import Host
+from pqtls.testbed.hosts.network import HostNetwork
+from pqtls.testbed.hosts.pair import Pair
+from pqtls.testbed.node import CommandError, Node
+from pqtls.testbed.shaping import LINK_SYSCTLS, Station
+
+_LINK = (
+    *("--network=none", "--user=root", "--cap-add=NET_ADMIN", "--device=/dev/net/tun"),
+    "--cpu-shares=16384",  # A packet that is due goes before other work.
+    *(f"--sysctl={name}={value}" for name, value in LINK_SYSCTLS.items()),
+)
+
+
+class Session:
+    """Starts the containers without waiting for them. It must be closed."""
+
+    def __init__(self, pair: Pair, key: str, *, shaped: bool) -> None:
+        self._pair = pair
+        self._keepers = client, server = [Keeper(end, key, self._abandon) for end in pair.ends]
+        self._pool = ThreadPoolExecutor(2)
+        self._client = self._pool.submit(self._start_client, client, shaped)
+        self._server = self._pool.submit(self._start_server, server)
+
+    @cached_property
+    def stations(self) -> Stations:
+        """Waits for the containers."""
+        (client, link), server = self._client.result(), self._server.result()
+        up, down = (end.wire for end in self._pair.ends)
+        hosts = self._pair.hosts
+        return Stations(
+            client=Station(client, up.address, up.interface),
+            server=Station(self._keepers[1].node, down.address, down.interface, hosts.probe_port),
+            link=link and Station(link, ""),
+            nginx=server,
+            first_server_port=hosts.port,
+        )
+
+    @contextmanager
+    def network(self) -> Iterator[HostNetwork]:
+        stations, pair = self.stations, self._pair
+        shells = (pair.client.connection.shell, pair.server.connection.shell)
+        for finding in check_ports(*shells, stations.server.address, pair.hosts.ports):
+            if finding.level == "problem":
+                raise PqtlsError(
+                    finding.text.replace("the server", f"the {pair.server.host.title}")
+                )
+        client = replace(stations.client, node=self._keepers[0].node)
+        with HostNetwork(pair, client, stations.server, stations.link) as network:
+            yield network
+
+    def silent_host(self) -> Host | None:
+        """One that has dropped out, if any has."""
+        wait((self._client, self._server))
+        return next((keeper.end.host for keeper in self._keepers if not keeper.answers()), None)
+
+    def close(self) -> None:
+        for keeper in self._keepers:
+            keeper.let_go()
+        wait((self._client, self._server))
+        list(self._pool.map(Keeper.close, self._keepers))
+        self._pool.shutdown()
+
+    def _abandon(self, silent: Keeper) -> None:
+        """Ends at once whatever is running on either host, or waiting for one."""
+        for keeper in self._keepers:
+            keeper.let_go()
+        silent.end.connection.hang_up()
+
+    def _start_client(self, keeper: Keeper, shaped: bool) -> tuple[Node, Node | None]:
+        end, link = keeper.end, None
+        keeper.start()
+        name = keeper.add("client", end.image, "--network=host", "--user=root", "--cap-add=NET_RAW")
+        if shaped:
+            link = end.connection.in_container(keeper.add("link", end.image, *_LINK))
+        return worker(end, name), link
+
+    def _start_server(self, keeper: Keeper) -> Node:
+        end = keeper.end
+        keeper.start()
+        try:
+            node = worker(end, keeper.add("server", end.image, "--network=host", "--user=nobody"))
+            if end.emulated:
+                node.run("true")
+        except CommandError as error:
+            if not end.emulated:
+                raise
+            raise PqtlsError(
+                f"The {end.host.title} cannot run {end.image.arch} programs. Remove its `arch` "
+                f"from the hosts file, or set emulation up. {emulation.advice(end.image.arch)}\n"
+                f"Docker said: {error.stderr}"
+            ) from error
+        return node
