@@ -11,7 +11,7 @@ from pqtls.analysis.errors import PqtlsError
 # In this order: `report` reads the run that `matrix` leaves.
 BENCHMARKS = (
     *("overhead", "scale", "overlap", "link", "why", "predict", "papers"),
-    *("matrix", "report"),
+    *("matrix", "report", "deploy"),
 )
 ON_REQUEST = ("costs",)
 

@@ -14,7 +14,7 @@ from pqtls.testbed.image import ensure_image
 
 PACKAGES = ("analysis", "certs", "testbed")
 SCRIPT_FOLDERS = ("benchmarks", "tools")
-SHELL_FOLDERS = (".ci", "images", "tests", *SCRIPT_FOLDERS)
+SHELL_FOLDERS = (".ci", "images", "testbed", "tests", *SCRIPT_FOLDERS)
 C_INPUTS = ("images", "scenarios", "tests", ".clang-format", ".clang-tidy")
 MYPY_PATH = Path("build/mypy")
 
