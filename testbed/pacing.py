@@ -8,7 +8,7 @@ from pqtls.testbed.scenario import MAX_LANES
 
 # Starts are at least this many CPU costs apart. The cost is measured back to back, and the same
 # work takes up to twice as long on a core that has been idle.
-COSTS_APART = 5
+COSTS_APART = 4
 MIN_GAP_MS = 2.0
 # What the link spends on a full segment and its ACK; the pilot's path has no link.
 LINK_MS_PER_SEGMENT = 0.03
@@ -44,10 +44,11 @@ def _gap_ms(link: Link, cost: Cost) -> float:
     segments = (cost.client_bytes + cost.server_bytes) / min(link.up.mtu_bytes, link.down.mtu_bytes)
     least_ms = max(MIN_GAP_MS, COSTS_APART * (cost.cpu_ms + segments * LINK_MS_PER_SEGMENT))
     # An attempt computes in three bursts, half a round trip apart: key generation, the server's
-    # flight, verification. If half a round trip is a whole number of gaps and a third, the bursts
-    # of all attempts fall in different thirds of a gap, and so never meet.
-    gaps = math.floor(link.rtt_ms / 2 / least_ms - 1 / 3)
-    return link.rtt_ms / 2 / (gaps + 1 / 3) if gaps >= 0 else least_ms
+    # flight, verification. If half a round trip is a whole number of gaps and one or two thirds,
+    # the bursts of all attempts fall in different thirds of a gap, and so never meet.
+    thirds = math.floor(3 * link.rtt_ms / 2 / least_ms)
+    thirds -= thirds % 3 == 0
+    return 3 * link.rtt_ms / 2 / thirds if thirds > 0 else least_ms
 
 
 def _timeout_s(link: Link, cost: Cost | None) -> float:

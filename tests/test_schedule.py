@@ -76,7 +76,7 @@ def test_overlapping_attempts_never_compute_at_once(rtt_ms, cpu_ms):
     pace = pace_for(parse_link(f"rtt={rtt_ms}ms"), Cost(cpu_ms, 1400, 6000), None, None)
     assert 1 <= pace.lanes <= MAX_LANES
     if pace.lanes > 1:
-        assert pace.gap_ms >= 5 * cpu_ms
+        assert pace.gap_ms >= 4 * cpu_ms
     if pace.lanes > 1 and pace.gap_ms <= 1.5 * rtt_ms and rtt_ms >= 4 * cpu_ms:
         bursts = [
             (i * pace.gap_ms + k * rtt_ms / 2, i) for i in range(pace.lanes) for k in range(3)
