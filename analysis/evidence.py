@@ -44,6 +44,7 @@ class HostState:
     busy_s: float
     client_cpu_s: float
     server_cpu_s: float | None  # Unknown for a server that is not the lab's.
+    stolen_s: float | None = None  # The part of `busy_s` that a hypervisor gave to other guests.
 
 
 @dataclass(frozen=True)

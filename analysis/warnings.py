@@ -16,6 +16,9 @@ from pqtls.analysis.stats import Sample, drift, two_humps
 MIN_BLOCK_S = 0.1
 # A server of its own is read outside the block, so its figure holds the cost of starting one.
 MIN_SERVER_BLOCK_S = 5
+# With a tenth of its CPU time stolen, a 50 ms link's p95 rose by 2 ms, and with a third by 5 ms.
+STOLEN_SHARE = 0.1
+MIN_STOLEN_S = 0.1
 
 ANOTHER_RUN = (
     "Another pqtls run is using this Docker host, so the timings of both will suffer. "
@@ -55,6 +58,14 @@ def busy_host(blocks: Sequence[Block], one_machine: bool = True) -> Iterator[str
     if hosts := [block.host for block in blocks if block.host.seconds >= MIN_BLOCK_S]:
         others = [other_cores(host, one_machine) for host in hosts]
         yield from _busy("host" if one_machine else "client", others, hosts[0].cpus, len(blocks))
+        stolen_s = sum(host.stolen_s or 0 for host in hosts)
+        wanted_s = sum(host.busy_s for host in hosts)
+        if stolen_s >= max(MIN_STOLEN_S, STOLEN_SHARE * wanted_s):
+            yield (
+                f"Busy hypervisor: other guests took {stolen_s / wanted_s * 100:.0f} % of the CPU "
+                "time that this virtual machine wanted, so times may be too long, above all p95 "
+                "and p99. Use dedicated cores or a physical machine."
+            )
 
 
 def _others_on_server(block: Block, server: Device) -> float:

@@ -38,7 +38,7 @@ def timed_run(*arguments: str, out: Path | None = None) -> TimedRun:
         if done.returncode not in (0, 1):
             raise PqtlsError(done.stderr.strip())
         for line in done.stderr.splitlines():
-            if line.startswith("Warning: Busy host"):
+            if line.startswith("Warning: Busy"):
                 print(f"  {line}")
         tables = (folder / name for name in ("summary.csv", "handshakes.csv"))
         return TimedRun(seconds, *(pd.read_csv(table, low_memory=False) for table in tables))

@@ -48,6 +48,7 @@ class Totals:
     cpu_s: float
     host_cpus: int
     host_busy_s: float
+    host_stolen_s: float
     seconds: float
 
 
@@ -96,6 +97,7 @@ def _totals(texts: dict[str, str]) -> Totals:
         cpu_s=own["cpu_us"] / 1e6,
         host_cpus=cpus,
         host_busy_s=(sum(ticks) - ticks[3] - ticks[4]) / 100,
+        host_stolen_s=ticks[7] / 100,
         seconds=sum(ticks) / 100 / cpus,
     )
 

@@ -85,7 +85,8 @@ class Lab:
             dropped=totals.dropped,
             truncated=totals.truncated,
             host=HostState(
-                totals.seconds, totals.host_cpus, totals.host_busy_s, totals.cpu_s, server_cpu_s
+                *(totals.seconds, totals.host_cpus, totals.host_busy_s),
+                *(totals.cpu_s, server_cpu_s, totals.host_stolen_s),
             ),
             batches=tuple(notes),
         )

@@ -67,3 +67,12 @@ def test_the_labs_own_work_does_not_make_a_host_busy():
 
     assert not warned(11)
     assert "1.0 of its 2 cores" in warned(20)[0]
+
+
+@pytest.mark.parametrize(
+    ("stolen_s", "said"), [(None, None), (0.1, None), (0.6, "other guests took 30 %")]
+)
+def test_time_that_a_hypervisor_took_is_named_though_the_cores_were_mostly_idle(stolen_s, said):
+    host = HostState(10, 2, busy_s=2, client_cpu_s=0.7, server_cpu_s=0.7, stolen_s=stolen_s)
+    found = list(busy_host([Block("none", 0, "", 0, 0, 0, host, ())]))
+    assert [said in text for text in found] == ([True] if said else [])
