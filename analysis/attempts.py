@@ -65,7 +65,7 @@ def tabulate_block(
     readings = devices.block_columns(folder)
     claims = [claim_of(cells[batch.cell_id], batch) for batch in block.batches]
     shared = [
-        _shared_columns(cells[batch.cell_id], batch) | readings | {"block": int(folder.name)}
+        shared_columns(cells[batch.cell_id], batch) | readings | {"block": int(folder.name)}
         for batch in block.batches
     ]
     counts: Counter[str] = Counter()
@@ -109,7 +109,7 @@ def tabulate_block(
     return as_csv(rows), ladders
 
 
-def _shared_columns(cell: CellNote, batch: evidence.BatchNote) -> Row:
+def shared_columns(cell: CellNote, batch: evidence.BatchNote) -> Row:
     row = {name: getattr(cell, name) for name in (*AXES, *SETTINGS)}
     return row | {"link": guarded(cell.link), "lanes": batch.lanes, "server_port": batch.server_port}
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from pqtls.analysis.algorithms import Kind, name_of
-from pqtls.analysis.axes import AES_256, CIPHERS, MODES, RESUMING, kind_of
+from pqtls.analysis.axes import CIPHERS, MODES, RESUMING, kind_of
 from pqtls.analysis.capture import Handshake
 from pqtls.analysis.capture.oversize import TSHARK_LIMIT_BYTES
 from pqtls.analysis.evidence import BatchNote, Block, Record
@@ -48,7 +48,7 @@ def claim_of(cell: CellNote, batch: BatchNote) -> Claim:
         "group": cell.group,
         "signature_scheme": None if mode in RESUMING else cell.signature_scheme,
         "client_signature_scheme": cell.client_signature_scheme,
-        "cipher_suite": CIPHERS[cell.cipher][1] if in_lab or cell.cipher != AES_256 else None,
+        "cipher_suite": CIPHERS[cell.cipher][1],
         "certificate_bytes": batch.certificate_bytes,
         "client_certificate_bytes": batch.client_certificate_bytes,
     }
@@ -101,12 +101,12 @@ def disproof(
     handshake: Handshake | None, wire: Mapping[str, Any] | None, record: Record, claim: Claim
 ) -> str:
     """What speaks against an attempt that the client completed, or nothing."""
-    if handshake is None or wire is None or not wire["complete"]:
+    if wire is None or not wire["complete"]:
         return _INCOMPLETE
     for column, wanted in claim.marks:
         if bool(wire[column]) != wanted:
             return _wrong_mark(column, wanted, claim.cell)
-    if claim.compressed and not _is_compressed(handshake, wire):
+    if claim.compressed and not (handshake and _is_compressed(handshake, wire)):
         return "The capture lacks a CompressedCertificate, which the mode compressed must have."
     for column, value in claim.exact:
         if wire[column] != value:

@@ -15,6 +15,7 @@ from pqtls.analysis.attempts import COLUMNS, tabulate_block
 from pqtls.analysis.capture import Tshark
 from pqtls.analysis.csv_text import read_csv, to_csv
 from pqtls.analysis.errors import PqtlsError
+from pqtls.analysis.outside.attempts import tabulate_own_block
 from pqtls.analysis.run_folder import HANDSHAKES, SUMMARY, CellNote, read_manifest, replacing
 from pqtls.analysis.summary import NEEDED, summarize
 from pqtls.analysis.why.known import KnownLink, known_links
@@ -32,7 +33,8 @@ class Tables:
     def __init__(self, folder: Path, cells: Mapping[str, CellNote], tshark: Tshark) -> None:
         self._folder = folder
         self._cells = cells
-        self._timeout_s = read_manifest(folder)["scenario"]["timeout_s"]
+        scenario = read_manifest(folder)["scenario"]
+        self._timeout_s, self._in_lab = scenario["timeout_s"], "server" not in scenario
         self._links: dict[str, KnownLink] = {}
         self._tshark = tshark
         self._blocks: list[Path] = []
@@ -83,7 +85,10 @@ class Tables:
             _copy_rows(self._blocks, file)
 
     def _tabulate(self, block: Path, before: Mapping[str, int]) -> None:
-        table, ladders = tabulate_block(block, self._cells, self._links, before, self._tshark)
+        if self._in_lab:
+            table, ladders = tabulate_block(block, self._cells, self._links, before, self._tshark)
+        else:
+            table, ladders = tabulate_own_block(block, self._cells, before, self._tshark)
         # The rows come last, because a block that has them counts as decoded.
         for name, text in ((LADDERS, ladders), (HANDSHAKES, table)):
             with replacing(block / name) as file:

@@ -24,6 +24,14 @@ ANOTHER_RUN = (
     "Another pqtls run is using this Docker host, so the timings of both will suffer. "
     "Bytes are not affected. For times that you will publish, run one at a time."
 )
+NO_RESPONSE = (
+    "The server gave no response to `GET /`, so only handshakes are made, and first_byte_ms is "
+    "empty."
+)
+ALL_REFUSED = (
+    "The server refuses every cell, so nothing was measured. Leave --kem and --sig out to see "
+    "what it accepts."
+)
 
 
 def sample_warnings(connect_ms: Sample) -> Iterator[str]:

@@ -103,6 +103,7 @@ def run(
     """Measure handshakes: pqtls run --kem mlkem768 --sig falcon1024"""
     from pqtls.testbed.commands import run as command
     from pqtls.testbed.loading import resolve
+    from pqtls.testbed.loading.own_server import refuse_lab_flags
 
     scenario = resolve(
         file,
@@ -123,6 +124,7 @@ def run(
         lanes=lanes,
         seed=seed,
     )
+    refuse_lab_flags(scenario, hosts, server_provider)
     shard, cells = command.select_shard(scenario, shard)
     if dry_run:
         command.dry_run(scenario, cells, shard)

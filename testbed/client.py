@@ -15,7 +15,7 @@ from pqtls.testbed.archive import pack, unpack
 from pqtls.testbed.node import Node
 from pqtls.testbed.schedule import BLOCK_S, Batch
 
-FIRST_PORT = 10240  # As in images/client/lanes.h.
+FIRST_PORT, PORTS = 10240, 20480  # As in images/client/lanes.h.
 REPLIES = ("lab", "any", "none")  # As in images/client/plan.h.
 
 
@@ -103,11 +103,11 @@ def _totals(texts: dict[str, str]) -> Totals:
 
 
 class Client:
-    def __init__(self, node: Node, server_address: str) -> None:
+    def __init__(self, node: Node, server_address: str, first_port: int = FIRST_PORT) -> None:
         self._node = node
         self._server_address = server_address
         self._sent: set[str] = set()
-        self._next_port = FIRST_PORT
+        self._next_port = first_port
 
     def run(
         self,

@@ -1,7 +1,7 @@
 """From a file to its findings."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -37,7 +37,8 @@ class Inspection:
     warnings: Sequence[str]  # About the files as a whole.
 
 
-def inspect(path: Path, tshark: Tshark, keylog: Path | None = None) -> Inspection:
+def inspect(path: Path, tshark: Tshark, keylog: Path | None = None, *, at_client: bool = False) -> Inspection:
+    """`at_client`: the capture is known to be the client's, however slowly that answers."""
     secrets = files.read_key_log(keylog) if keylog else {}
     with files.plain_file(path) as (plain, whole):
         traffic, embedded = _read(path, plain, tshark)
@@ -48,6 +49,8 @@ def inspect(path: Path, tshark: Tshark, keylog: Path | None = None) -> Inspectio
 
     flows = [(flow, flow.hello()) for flow in flows_of(traffic.segments)]
     streams = [tidy(flow, hello) for flow, hello in flows if hello]
+    if at_client:
+        streams = [replace(stream, distance_ms=None) for stream in streams]
     findings = [quic_finding(*ends, time_ns) for ends, time_ns in traffic.quic.items()]
     matches = []
     key_log = files.key_log_of(secrets)

@@ -2,8 +2,8 @@
 
 from pqtls.analysis.run_folder import Manifest
 
-VERDICTS = ("accepted", "refused", "failed")
-NOUNS = {"kem": "Groups", "sig": "Signatures"}
+ACCEPTED, REFUSED, FAILED = VERDICTS = ("accepted", "refused", "failed")
+NOUNS = {"kem": "Groups", "sig": "Signatures", "cipher": "Cipher suites"}
 
 
 def endpoint(host: str, port: int) -> str:
@@ -20,11 +20,11 @@ def server_facts(manifest: Manifest) -> list[tuple[str, str]]:
         ("Server", f"your own, at {where}, as {server['name']}, through {server['interface']}"),
         ("Not known", "its software, CPU, initial window and congestion control"),
     ]
-    if server["chose"]:
-        facts.append(("Offered many, it chose", " × ".join(server["chose"])))
-    for kind, noun in NOUNS.items():
+    survey = server["survey"]
+    if survey["chose"]:
+        facts.append(("Offered many, it chose", " × ".join(survey["chose"])))
+    for axis, answers in survey["answers"].items():
         for verdict in VERDICTS:
-            answers = server["survey"][kind].items()
-            if names := [name for name, answer in answers if answer["verdict"] == verdict]:
-                facts.append((f"{noun} {verdict}", ", ".join(names)))
+            if names := [name for name, answer in answers.items() if answer["verdict"] == verdict]:
+                facts.append((f"{NOUNS[axis]} {verdict}", ", ".join(names)))
     return facts

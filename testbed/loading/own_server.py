@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Self
 
+from pqtls.analysis.algorithms import Algorithm, Kind, algorithms
 from pqtls.analysis.errors import PqtlsError
 from pqtls.testbed.link import UNSHAPED
 from pqtls.testbed.loading.address import read_address, read_name
@@ -51,6 +52,21 @@ def _path(text: str) -> Path:
         return Path(text).expanduser()
     except RuntimeError:  # `~name` of no user is a file's name like any other.
         return Path(text)
+
+
+def usual_algorithms(kind: Kind) -> tuple[Algorithm, ...]:
+    """What a server is asked about if the user names nothing: all that OpenSSL itself has."""
+    rows = algorithms(kind).values()
+    return tuple(row for row in rows if row.source == "openssl" and not row.unsupported)
+
+
+def refuse_lab_flags(scenario: Scenario, hosts: object, server_provider: object) -> None:
+    for flag, value in (("--hosts", hosts), ("--server-provider", server_provider)):
+        if scenario.server and value is not None:
+            raise PqtlsError(
+                f"{flag} sets up the lab's server, and {scenario.server.address} takes its place. "
+                "Leave one of them out."
+            )
 
 
 def aim(scenario: Scenario, asked: ServerRequest, *, n_given: bool) -> Scenario:

@@ -11,7 +11,7 @@ from pqtls.testbed.loading.cells import cross
 from pqtls.testbed.loading.chains import read_chain_flags
 from pqtls.testbed.loading.links import read_specs
 from pqtls.testbed.loading.names import select_algorithms, unique
-from pqtls.testbed.loading.own_server import aim
+from pqtls.testbed.loading.own_server import aim, usual_algorithms
 from pqtls.testbed.loading.request import Group, Request, read_count, read_lanes, read_seed
 from pqtls.testbed.loading.settings import read_ciphers, read_modes, read_responses
 from pqtls.testbed.loading.shipped import locate
@@ -68,13 +68,18 @@ def resolve(
             with at(flag):
                 flags[field] = read(text)
     request = _with_fixed_leaves(replace(request, **flags), overrides=bool(chains) and sig is None)
+    own = request.server.with_flags(server, server_name, ca)
+    if own.address:
+        kems, sigs = usual_algorithms("kem"), usual_algorithms("sig")
+        groups = tuple(Group(g.kems or kems, g.sigs or sigs) for g in request.groups)
+        request = replace(request, groups=groups)
     _check_complete(request.groups, file)
     cells = cross(request)
     pairs = {f"{cell.kem.name}-{cell.sig.name}" for cell in cells}
     name = request.name or (pairs.pop() if len(pairs) == 1 else "matrix")
     return aim(
         Scenario(name, cells, request.sampling, request.lanes, request.seed, request.timeout_s),
-        request.server.with_flags(server, server_name, ca),
+        own,
         n_given=request.n_given or n is not None,
     )
 

@@ -1,13 +1,13 @@
 """The roots that the client trusts when it meets a server of the user's own."""
 
-import re
 import ssl
 from pathlib import Path
 
 from pqtls.analysis.errors import PqtlsError
+from pqtls.certs import pem
 
 MAX_CA_BYTES = 32 << 20
-_CERTIFICATE = re.compile(r"-----BEGIN CERTIFICATE-----(.*?)-----END CERTIFICATE-----", re.DOTALL)
+_BEGIN = b"-----BEGIN CERTIFICATE-----"
 
 
 def read_roots(path: Path | None) -> bytes:
@@ -29,15 +29,13 @@ def read_roots(path: Path | None) -> bytes:
         raise PqtlsError(f"Cannot read the CA file {path}: {said}. {remedy}") from error
     if len(content) > MAX_CA_BYTES:
         raise PqtlsError(f"The CA file {path} has over {MAX_CA_BYTES >> 20} MB. {remedy}")
-    text = content.decode("latin-1")
-    bodies = _CERTIFICATE.findall(text)
     try:
-        if len(bodies) != text.count("-----BEGIN CERTIFICATE-----"):
+        ders = pem.certificates(content)
+        if len(ders) != content.count(_BEGIN):
             raise ValueError("one has no end")
-        ders = [ssl.PEM_cert_to_DER_cert(ssl.PEM_HEADER + body + ssl.PEM_FOOTER) for body in bodies]
         for der in ders or [content]:
             ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT).load_verify_locations(cadata=der)
     except (ValueError, ssl.SSLError) as error:
-        fault = "a damaged certificate" if "-----BEGIN CERTIFICATE" in text else "no certificate"
+        fault = "a damaged certificate" if _BEGIN in content else "no certificate"
         raise PqtlsError(f"The CA file {path} holds {fault}. {remedy}") from error
-    return "".join(map(ssl.DER_cert_to_PEM_cert, ders or [content])).encode()
+    return b"".join(pem.encode(pem.CERTIFICATE, der) for der in ders or [content])

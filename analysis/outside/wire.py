@@ -1,0 +1,37 @@
+"""A block's connections, read as a capture made elsewhere is: with nothing taken for known."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from pqtls.analysis import evidence
+from pqtls.analysis.capture import Tshark
+from pqtls.analysis.capture.pcap import Capture
+from pqtls.analysis.inspection import Finding, inspect
+from pqtls.analysis.inspection.flows import flows_of
+from pqtls.analysis.inspection.segments import read_traffic
+from pqtls.analysis.inspection.tidy import tidy
+
+Wire = Mapping[str, Any]  # A finding's row: what is unknown is left out.
+
+UNSEEN = Finding({}, ())
+# Where the server's response ends is its own affair, and the client does not wait for it.
+_NEVER_KNOWN = ("last_byte_ms", "application_bytes")
+# The headers of the segments that an offload joined were never captured.
+_LOST_TO_OFFLOADS = ("wire_bytes",)
+
+
+def read_wire(folder: Path, tshark: Tshark) -> list[tuple[evidence.Record, Finding]]:
+    """Each attempt, with `UNSEEN` if it never came to a ClientHello."""
+    path = folder / evidence.CAPTURE
+    flows = flows_of(read_traffic(Capture(path)).segments)
+    streams = [tidy(flow, hello) for flow in flows if (hello := flow.hello())]
+    joined = {stream.client[1] for stream in streams if stream.joined}
+    found = {}
+    for finding in inspect(path, tshark, at_client=True).findings if streams else ():
+        port = finding.row["client_port"]
+        unknown = _NEVER_KNOWN + (_LOST_TO_OFFLOADS if port in joined else ())
+        row = {name: value for name, value in finding.row.items() if name not in unknown}
+        found[port] = replace(finding, row=row)
+    return [(each, found.get(each.client_port, UNSEEN)) for each in evidence.read_records(folder)]
