@@ -37,7 +37,9 @@ class Inspection:
     warnings: Sequence[str]  # About the files as a whole.
 
 
-def inspect(path: Path, tshark: Tshark, keylog: Path | None = None, *, at_client: bool = False) -> Inspection:
+def inspect(
+    path: Path, tshark: Tshark, keylog: Path | None = None, *, at_client: bool = False
+) -> Inspection:
     """`at_client`: the capture is known to be the client's, however slowly that answers."""
     secrets = files.read_key_log(keylog) if keylog else {}
     with files.plain_file(path) as (plain, whole):

@@ -20,7 +20,12 @@ _OF_VERIFYING = {
     # Two roots of one name differ only in their key, so the signature is what fails.
     "signature failure": _WRONG_CA,
 }
-_NOT_TLS = ("wrong version number", "packet length too long", "record layer failure", "http request")
+_NOT_TLS = (
+    "wrong version number",
+    "packet length too long",
+    "record layer failure",
+    "http request",
+)
 _HUNG_UP = ("unexpected eof", "closed the connection", "reset by peer", "Broken pipe")
 
 

@@ -44,13 +44,20 @@ def _how_many(sampling: Sampling) -> str:
 
 def _outline(scenario: Scenario, cells: Sequence[Cell], shard: str | None) -> str:
     part = f", shard {shard}" if shard else ""
-    return (
+    work = (
         f"{scenario.name}{part}: {len(cells):,} cell{'s' * (len(cells) != 1)}, "
-        f"{_how_many(scenario.sampling)}. Estimated time: {duration(run_s(cells, scenario))}."
+        f"{_how_many(scenario.sampling)}"
     )
+    if server := scenario.server:  # Neither the path nor what it accepts is known yet.
+        return f"{work}, {scenario.lanes or 1} at a time, where {server.address} accepts it."
+    return f"{work}. Estimated time: {duration(run_s(cells, scenario))}."
 
 
 def dry_run(scenario: Scenario, cells: Sequence[Cell], shard: str | None) -> None:
+    if scenario.server:
+        print_table(("Cell",), [(cell.id,) for cell in cells])
+        output.print(f"\n{_outline(scenario, cells, shard)}")
+        return
     rows = []
     for cell in cells:
         reason = cell.kem.unsupported or cell.sig.unsupported
@@ -87,6 +94,7 @@ def measure(
         from pqtls.analysis.results import read_run
         from pqtls.testbed.commands.report import PAGE, write_report
         from pqtls.testbed.display import show
+        from pqtls.testbed.outside.runner import run_against
         from pqtls.testbed.runner import Job, run
 
         say(_outline(scenario, cells, shard))
@@ -94,7 +102,11 @@ def measure(
             f"What was measured is in {folder}. To resume, repeat the command with that as OUT."
         )
         try:
-            run(Job(scenario, cells, shard, both, server, named, pair), folder, earlier)
+            job = Job(scenario, cells, shard, both, server, named, pair)
+            if scenario.server:
+                run_against(scenario.server, job, folder, earlier)
+            else:
+                run(job, folder, earlier)
         except DroppedOutError as error:
             raise PqtlsError(f"{error}\n{resume}") from error
         except OSError as error:

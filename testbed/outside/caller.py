@@ -26,7 +26,9 @@ LARGEST_PACKET_BYTES = 65535
 
 
 class Caller:
-    def __init__(self, node: Node, server: OwnServer, route: Route, *, request: bool = False) -> None:
+    def __init__(
+        self, node: Node, server: OwnServer, route: Route, *, request: bool = False
+    ) -> None:
         """`request`: whether a measured attempt asks for a response."""
         self._server = server
         self._interface = route.interface
@@ -34,7 +36,9 @@ class Caller:
         # The server, or a firewall on the way, may still hold the last run's ports.
         self._client = Client(node, route.ip, FIRST_PORT + secrets.randbelow(PORTS))
 
-    def ask(self, cell: Cell, timeout_s: float, kept: Path, tshark: Tshark, offers: Sequence[Offer]) -> list[Reply]:
+    def ask(
+        self, cell: Cell, timeout_s: float, kept: Path, tshark: Tshark, offers: Sequence[Offer]
+    ) -> list[Reply]:
         """One connection for each offer, with its evidence under `kept`. Any `cell` will do."""
         replies: list[Reply] = []
         while waiting := offers[len(replies) :]:  # The client stops when its block is full.
@@ -62,7 +66,10 @@ class Caller:
             packets=totals.packets,
             dropped=totals.dropped,
             truncated=totals.truncated,
-            host=HostState(totals.seconds, totals.host_cpus, totals.host_busy_s, totals.cpu_s, None),
+            host=HostState(
+                *(totals.seconds, totals.host_cpus, totals.host_busy_s),
+                *(totals.cpu_s, None, totals.host_stolen_s),
+            ),
             batches=tuple(map(self._note, plan[: totals.batches])),
         )
 

@@ -1,0 +1,27 @@
+#!/bin/sh
+# Writes the test servers' keys and certificates, for shop.test, into the current folder.
+set -eu
+
+root() {
+    openssl req -x509 -newkey "$2" -noenc -subj /CN=Root -keyout "$1.key" -out "$1.crt"
+}
+
+# issue NAME ISSUER EXTENSION KEY_OPTIONS..
+issue() {
+    name=$1 issuer=$2 extension=$3
+    shift 3
+    openssl req -config /dev/null -x509 -newkey "$@" -noenc -subj "/CN=$name" -addext "$extension" \
+        -CA "$issuer.crt" -CAkey "$issuer.key" -keyout "$name.key" -out "$name.crt"
+}
+
+names=subjectAltName=DNS:shop.test,DNS:localhost
+root root rsa:2048
+root stranger rsa:2048
+root falcon-root falcon512
+issue middle root basicConstraints=critical,CA:TRUE rsa:2048
+issue ecdsa middle "$names" ec -pkeyopt ec_paramgen_curve:P-256
+issue rsa root "$names" rsa:3072
+issue mldsa root "$names" mldsa65
+issue falcon falcon-root "$names" falcon512
+cat ecdsa.crt middle.crt >ecdsa-chain.crt
+cat root.key root.crt falcon-root.crt >roots.pem
