@@ -28,12 +28,15 @@ COPY --from=source /oqs-sys.crate /src/
 # Classic McEliece takes long to compile and cannot be used in TLS.
 # Hundreds of files include immintrin.h, and parsing its AVX-512 part takes longer than compiling
 # most of them. The stand-in leaves that part out where it is not enabled; the code is the same.
+# HQC's multiplication, which is nearly all its time, takes a third less at -O2 than at liboqs's -O3.
 RUN mkdir /tmp/lean /tmp/crate \
  && printf '%s\n' '#ifdef __AVX512F__' '#include_next <immintrin.h>' '#else' \
       '#define _IMMINTRIN_H_INCLUDED' '#include <x86gprintrin.h>' '#include <smmintrin.h>' \
       '#include <wmmintrin.h>' '#include <avxintrin.h>' '#include <avx2intrin.h>' '#endif' \
       > /tmp/lean/immintrin.h \
  && tar -xzf /src/oqs-sys.crate -C /tmp/crate --strip-components=1 \
+ && sed -i '1i add_compile_options($<$<BOOL:${ARCH_X86_64}>:-O2>)' \
+      /tmp/crate/liboqs/src/kem/hqc/CMakeLists.txt \
  && cmake -S /tmp/crate/liboqs -B /tmp/liboqs -G Ninja -DCMAKE_BUILD_TYPE=Release \
       -DCMAKE_C_FLAGS='-pipe -isystem /tmp/lean' \
       -DCMAKE_INSTALL_PREFIX=/usr/local -DCMAKE_INSTALL_LIBDIR=lib -DBUILD_SHARED_LIBS=ON \

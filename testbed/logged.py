@@ -23,6 +23,7 @@ STOP_TIMEOUT_S = 10
 
 CLASSIC_STEP = re.compile(r"Step (\d+/\d+) : (.*)")
 BUILDKIT_STEP = re.compile(r"#\d+ \[(\S+ +\d+/\d+)\] (.*)")
+APT_NOISE = re.compile(r"apt-get update +&& |DEBIAN_FRONTEND=\S+ | -y| --no-\S+| -o \S+")
 NINJA_COUNT = re.compile(r"(?:#\d+ [\d.]+ )?(\[\d+/\d+\]) ")
 
 
@@ -34,7 +35,7 @@ class Progress:
     def after(self, line: str) -> "Progress":
         """The progress once a builder or mmdebstrap has printed this line."""
         if step := CLASSIC_STEP.match(line) or BUILDKIT_STEP.match(line):
-            command = re.sub(r"apt-get update +&& |DEBIAN_FRONTEND=\S+ | -y| --no-\S+", "", step[2])
+            command = APT_NOISE.sub("", step[2])
             return Progress(f"step {step[1]}", " ".join(command.split())[:40])
         if count := NINJA_COUNT.match(line):
             return replace(self, detail=f"compiling liboqs {count[1]}")
