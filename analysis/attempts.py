@@ -111,7 +111,11 @@ def tabulate_block(
 
 def shared_columns(cell: CellNote, batch: evidence.BatchNote) -> Row:
     row = {name: getattr(cell, name) for name in (*AXES, *SETTINGS)}
-    return row | {"link": guarded(cell.link), "lanes": batch.lanes, "server_port": batch.server_port}
+    return row | {
+        "link": guarded(cell.link),
+        "lanes": batch.lanes,
+        "server_port": batch.server_port,
+    }
 
 
 def _certificate_sizes(block: Path, sig: str, fingerprint: str) -> dict[str, int]:

@@ -55,7 +55,9 @@ def claim_of(cell: CellNote, batch: BatchNote) -> Claim:
     marks = {column: mode in modes for column, (_, modes) in _MARKS.items() if in_lab}
     if in_lab:
         marks["first_byte_ms"] = True
-        if mode in RESUMING:  # The next ticket is no part of the proof, and may follow the response.
+        if (
+            mode in RESUMING
+        ):  # The next ticket is no part of the proof, and may follow the response.
             del marks["ticket_bytes"]
     known = tuple((column, value) for column, value in exact.items() if value is not None)
     return Claim(cell, tuple(marks.items()), known, mode == "compressed")

@@ -49,7 +49,9 @@ COLUMNS = (
 )
 _COUNTS = (*_MAIN_COUNTS, *_MORE_COUNTS)
 _TEXTS = ("failure", "reason", "why")
-NEEDED = frozenset(("cell_id", "warmup", *_TEXTS, *TIMES, *PHASES, *_COUNTS, *PART_COLUMNS, *devices.COLUMNS))
+NEEDED = frozenset(
+    ("cell_id", "warmup", *_TEXTS, *TIMES, *PHASES, *_COUNTS, *PART_COLUMNS, *devices.COLUMNS)
+)
 
 Attempts = Mapping[str, NDArray[Any]]
 

@@ -63,7 +63,9 @@ def run(
     chain: Annotated[
         list[str] | None, Option(metavar="C", help=f"{CHAIN_HELP} Or your own PEM file.")
     ] = None,
-    chain_key: Annotated[str | None, Option(metavar="FILE", help="That file's private key.")] = None,
+    chain_key: Annotated[
+        str | None, Option(metavar="FILE", help="That file's private key.")
+    ] = None,
     chain_root: Annotated[str | None, Option(metavar="FILE", help="That file's root.")] = None,
     cipher: Annotated[
         list[str] | None, Option(metavar="A,B", help="aes256gcm, aes128gcm, chacha20, aes128ccm.")
@@ -72,13 +74,15 @@ def run(
         list[str] | None, Option(metavar="SIZE", help="The response's body, such as 100kB.")
     ] = None,
     server: Annotated[
-        str | None, Option(metavar="HOST:PORT", help="Your own server, in place of the lab's nginx.")
+        str | None,
+        Option(metavar="HOST:PORT", help="Your own server, in place of the lab's nginx."),
     ] = None,
     server_name: Annotated[
         str | None, Option(metavar="NAME", help="The name in its certificate, if not HOST.")
     ] = None,
     ca: Annotated[
-        str | None, Option(metavar="FILE", help="The roots to trust for it; the system's by default.")
+        str | None,
+        Option(metavar="FILE", help="The roots to trust for it; the system's by default."),
     ] = None,
     n: Annotated[
         str | None, Option("-n", metavar="N", help="Handshakes a cell; 100 by default.")

@@ -114,7 +114,9 @@ class Nginx:
         served = {s: f"{self._address}:{self.ports[s]}" for s in sites if s not in self.refused}
         pems = {name: pem for site in served for name, pem in _files(site).items()}
         texts = {
-            "sites.conf": [_server_block(*each) for each in served.items() if not each[0].compressed],
+            "sites.conf": [
+                _server_block(*each) for each in served.items() if not each[0].compressed
+            ],
             "s_servers": [_s_server_line(*each) for each in served.items() if each[0].compressed],
             "sizes": list({f"{site.body_bytes}\n" for site in served if site.path}),
         }

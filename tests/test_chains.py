@@ -61,7 +61,9 @@ def folder(own):
     chains = ["leaf", "intermediate", "web", "leaf:slhdsasha2128f", f"{MIXED}:falcon512", "made/"]
     chains += [{"file": "chain.pem", "key": "shop.key", "root": "root.crt", "name": NAME}]
     chains += [{"file": "chain.pem", "key": "shop.key"}]
-    (own / "study.yaml").write_text(json.dumps({"kem": "x25519", "sig": "mldsa44", "chains": chains}))
+    (own / "study.yaml").write_text(
+        json.dumps({"kem": "x25519", "sig": "mldsa44", "chains": chains})
+    )
     pqtls("run", own / "study.yaml", "-n", 2, "--out", own / "run")
     return own / "run"
 

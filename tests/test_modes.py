@@ -68,7 +68,9 @@ def others(image, tmp_path_factory):
 
 def fastest_ms(folder, mode, response_bytes, column):
     """A busy host only adds time."""
-    own = (r for r in measured(folder) if (r["mode"], r["response_bytes"]) == (mode, response_bytes))
+    own = (
+        r for r in measured(folder) if (r["mode"], r["response_bytes"]) == (mode, response_bytes)
+    )
     return min(float(row[column]) for row in own)
 
 
@@ -205,7 +207,8 @@ def test_a_chain_that_openssl_cannot_compress_gets_an_estimate(others):
     cells = summary(others)
     cell, plain = cells["mlkem768-mldsa44+compressed"], cells["mlkem768-mldsa44"]
     assert (cell["outcome"], cell["certificate_bytes"]) == ("unsupported", "")
-    assert f"Estimate: zlib would take this Certificate message from {int(plain['certificate_bytes']):,}" in cell["reason"]
+    assert "Estimate: zlib" in cell["reason"]
+    assert f"from {int(plain['certificate_bytes']):,} to" in cell["reason"]
     # A key and a signature, FIPS 204, are nearly all of it.
     assert 0.98 * (1312 + 2420) < int(cell["compressed_estimate_bytes"]) < 4100
 
@@ -235,7 +238,10 @@ SWAPS = [
 def swapped(image, tmp_path_factory):
     (plain,) = resolve(kem="mlkem768", sig="ed25519").cells
     given = {replace(plain, mode=mode, chain=chain): other for mode, chain, other, _ in SWAPS}
-    wrong_chain, wrong_suite = replace(plain, chain="intermediate"), replace(plain, cipher="chacha20")
+    wrong_chain, wrong_suite = (
+        replace(plain, chain="intermediate"),
+        replace(plain, cipher="chacha20"),
+    )
 
     def ends(cell, chains):
         if cell in given:

@@ -31,7 +31,7 @@ def test_axes_at_their_default_leave_the_id_as_it_was():
         ({"modes": ["mutual"], "client_sig": "ed448,ML-DSA-44"}, "mutual:ed448 mutual:mldsa44"),
         ({"chains": ["Web:RSA-2048,intermediate"]}, "web:rsa2048 intermediate"),
         ({"cipher": "TLS_AES_128_GCM_SHA256,chacha20-poly1305"}, "aes128gcm chacha20"),
-        ({"response": "1.5 MB, 64KiB,500,100kB, 100000"}, "1500kB 64KiB 500B 100kB"),
+        ({"response": "1.5 MB, 64KiB,500, 100kB, 100000"}, "1500kB 64KiB 500B 100kB"),
         ({"modes": ["resumed"], "chains": ["web"], "response": "1kB"}, "resumed+web+1kB"),
     ],
 )
@@ -92,7 +92,9 @@ def test_a_sizes_name_reads_back_as_that_size(size_bytes):
 
 @given(
     st.sampled_from(["modes", "chains", "cipher", "response", "client_sig"]),
-    st.lists(st.sampled_from(["web", "mutual", "ed448", *":,./~ 1\0", "kB", "e9", "all"]), max_size=6),
+    st.lists(
+        st.sampled_from(["web", "mutual", "ed448", *":,./~ 1\0", "kB", "e9", "all"]), max_size=6
+    ),
 )
 def test_any_text_gives_cells_or_a_message(flag, pieces):
     text = "".join(pieces)

@@ -33,7 +33,14 @@ MESSAGE_COLUMNS = {
 _NO_MESSAGES = dict.fromkeys(MESSAGE_COLUMNS.values(), 0)
 COLUMNS = (
     *("client_port", "server_port", "start_s", "complete"),
-    *("group", "signature_scheme", "client_signature_scheme", "cipher_suite", "listed_groups", "alert"),
+    *(
+        "group",
+        "signature_scheme",
+        "client_signature_scheme",
+        "cipher_suite",
+        "listed_groups",
+        "alert",
+    ),
     *("client_bytes", "server_bytes", "wire_bytes"),
     *("tcp_ms", "handshake_ms", "connect_ms", "first_byte_ms", "last_byte_ms"),
     *("round_trips", "retransmissions"),

@@ -104,7 +104,10 @@ CHAIN_KEYS = {
     "file": (_TEXT, "A PEM file of certificates, the leaf first; or a folder from `pqtls certs`."),
     "key": (_TEXT, "The leaf's private key, unless it is in that file."),
     "root": (_TEXT, "The root to trust. The default is the file's last certificate."),
-    "name": (scalar(free_name), "What the results call this chain. The default is the file's stem."),
+    "name": (
+        scalar(free_name),
+        "What the results call this chain. The default is the file's stem.",
+    ),
 }
 SERVER_KEYS = {
     "address": (scalar(read_address, str), "HOST or HOST:PORT; the port is 443 by default."),
