@@ -8,7 +8,7 @@ import pandas as pd
 from rich.text import Text
 
 from pqtls.analysis.axes import DEFAULTS, settings_label, size_name
-from pqtls.analysis.report.cells import completed, flags_of
+from pqtls.analysis.report.cells import completed, flags_of, shows_at_first_byte
 from pqtls.analysis.results import Run, merged_summary, run_warnings, whole_runs
 from pqtls.testbed.console import output, print_table, warn
 from pqtls.testbed.display_settings import show_settings
@@ -109,7 +109,7 @@ def _show_matrix(table: pd.DataFrame, several_runs: bool) -> None:
     figures["Connect ms\nmedian"] = lambda row: ms_text(row["connect_ms_p50"])
     figures["95 % interval"] = lambda row: _interval(row, "connect_ms_p50")
     figures["p95"] = lambda row: ms_text(row["connect_ms_p95"])
-    if (table["mode"] == "early-data").any():
+    if any(map(shows_at_first_byte, table["mode"])):
         figures["First byte\nms"] = lambda row: ms_text(row["first_byte_ms_p50"])
     if table["share_over_1s"].any():
         figures["Over\n1 s"] = lambda row: share_text(row["share_over_1s"])

@@ -14,6 +14,8 @@ from pqtls.analysis.axes import DEFAULTS, settings_label, size_name
 Cell = dict[str, Any]  # An empty figure is None.
 
 MEDIAN, FIRST_BYTE, LAST_BYTE = "connect_ms_p50", "first_byte_ms_p50", "last_byte_ms_p50"
+# Their gain or their cost comes after the client's Finished, and shows only at the first byte.
+FIRST_BYTE_MODES = ("early-data", "mutual")
 FLAGS = {"emulated": "emulated", "throttled": "throttled", "under_voltage": "under-volted"}
 # The columns that are read here, and that a run from before the modes and chains lacks.
 _LATER_COLUMNS = (
@@ -72,6 +74,10 @@ def _about_settings(*values: Any) -> Cell:
         "variant": settings_label(axes | {"response_bytes": 0}) or "plain",
         "response": size_name(axes["response_bytes"]) if axes["response_bytes"] else "",
     }
+
+
+def shows_at_first_byte(mode: str) -> bool:
+    return mode.startswith(FIRST_BYTE_MODES)
 
 
 def flags_of(cell: Mapping[Any, Any]) -> str:

@@ -22,6 +22,10 @@ def known_ends(manifest: Manifest) -> tuple[str, ...]:
     return ("client",) if "server" in manifest else ENDS
 
 
+def two_hosts(manifest: Manifest) -> bool:
+    return len({manifest["hosts"][end]["name"] for end in known_ends(manifest)}) > 1
+
+
 def used_versions(manifest: Manifest) -> dict[str, str]:
     unused = "nginx" if "server" in manifest else None
     return {name: text for name, text in manifest["versions"].items() if name != unused}
@@ -48,7 +52,7 @@ def machine(manifest: Manifest) -> str:
     client, server = (manifest["hosts"][end] for end in ENDS)
     if "server" in manifest:
         return f"{_cpu(client)}, to your server {manifest['server']['address']}"
-    if client == server:
+    if not two_hosts(manifest):
         return _cpu(client)
     return f"client {client['name']}: {_cpu(client)}; server {server['name']}: {_cpu(server)}"
 
@@ -92,13 +96,15 @@ def facts(run: Run) -> list[tuple[str, str]]:
     ]
 
 
-def _measured(record: Mapping[str, Any]) -> str:
+def _measured(record: Mapping[str, Any], real_path: bool) -> str:
     def ways(parameter: str, label: str, unit: str, scale: float = 1) -> Iterator[str]:
         known = [(way, record[way][parameter]) for way in WAYS]
         if texts := [f"{v * scale:,.2f} {unit} {way}" for way, v in known if v is not None]:
             yield f"{label} {' and '.join(texts)}"
 
     parts = [f"{record['rtt_ms']:,.2f} ms round trip"]
+    if real_path:
+        parts[0] += f", of which {record['bare_rtt_ms']:,.2f} ms is the real path"
     parts += [*ways("jitter_ms", "jitter", "ms"), *ways("loss_percent", "loss", "%")]
     parts += ways("rate_kbit", "rate", "Mbit/s", 1e-3)
     parts += [f"shaped by {record['backend']}"] if record["backend"] else []
@@ -108,7 +114,7 @@ def _measured(record: Mapping[str, Any]) -> str:
 def calibrations(run: Run) -> list[tuple[str, str, str]]:
     """The link, what was asked, and what the probes found."""
     return [
-        (name, describe(record["asked"]), _measured(record))
+        (name, describe(record["asked"]), _measured(record, two_hosts(run.manifest)))
         for name, records in run.manifest["calibration"].items()
         for record in records
     ]

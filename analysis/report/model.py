@@ -131,7 +131,8 @@ def _path(manifest: Manifest, name: str) -> tuple[str, str]:
     if "server" in manifest:
         return OWN_PATH, f"Over {OWN_PATH}, {manifest['server']['address']}."
     link = links.describe(manifest["scenario"]["links"][name])
-    return link, f"Link {name}: {link}."
+    real = ", on top of the real path between the hosts" * environment.two_hosts(manifest)
+    return link, f"Link {name}: {link}{real}."
 
 
 def _add_sweeps(report: Report, manifest: Manifest, numbers: ViewNumbers) -> None:

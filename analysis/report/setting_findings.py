@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from pqtls.analysis.axes import size_name
-from pqtls.analysis.report.cells import LAST_BYTE, Cell, baseline
+from pqtls.analysis.report.cells import LAST_BYTE, Cell, baseline, shows_at_first_byte
 from pqtls.analysis.report.settings import NOT_TOLD_APART, TOO_FEW
 from pqtls.analysis.report.wording import Finding, Words, ms, size
 
@@ -15,7 +15,7 @@ def _extras(cell: Cell) -> str:
     if trips := cell["extra_round_trips"]:
         parts.append(f"{trips:+g} round trip{'s' * (abs(trips) != 1)}")
     times = {"connect": cell["extra_connect"]}
-    if cell["mode"] == "early-data":  # Its gain shows nowhere else.
+    if shows_at_first_byte(cell["mode"]):
         times["the first byte"] = cell["extra_first_byte"]
     for moment, text in times.items():
         vague = {NOT_TOLD_APART: "no measurable time", TOO_FEW: "too few handshakes for the time"}

@@ -7,7 +7,7 @@ import pandas as pd
 
 from pqtls.analysis.axes import DEFAULTS
 from pqtls.analysis.csv_text import to_csv
-from pqtls.analysis.report.cells import FIRST_BYTE, LAST_BYTE, MEDIAN, Cell, cells_of_summary
+from pqtls.analysis.report.cells import FIRST_BYTE, LAST_BYTE, MEDIAN, Cell, cells_of_summary, shows_at_first_byte
 from pqtls.analysis.run_folder import NGINX
 
 EMPTY = "–"
@@ -69,7 +69,7 @@ def _columns(summary: pd.DataFrame) -> list[Column]:
         "95 % interval": _interval,
         "p95 (ms)": lambda cell: _ms(cell["connect_ms_p95"]),
     }
-    if any(cell["mode"] == "early-data" for cell in cells):
+    if any(shows_at_first_byte(cell["mode"]) for cell in cells):
         figures["First byte (ms)"] = lambda cell: _ms(cell[FIRST_BYTE])
     if "response_bytes" in names:
         figures["Last byte (ms)"] = lambda cell: _ms(cell[LAST_BYTE])

@@ -11,7 +11,7 @@ function tiles(cell) {
   return element("div", { class: "tiles" },
     time("Connect, median", "connect_ms_p50"),
     time("Connect, p95", "connect_ms_p95"),
-    cell.mode === "early-data" && time("First byte, median", "first_byte_ms_p50"),
+    cell.mode !== "full" && time("First byte, median", "first_byte_ms_p50"),
     cell.response_bytes > 0 && time("Last byte, median", "last_byte_ms_p50"),
     tile("TLS bytes", count(cell.total_bytes),
       `${count(cell.client_bytes)} up, ${count(cell.server_bytes)} down`),
