@@ -92,7 +92,9 @@ def _show_cell(row: Row, in_lab: bool) -> None:
 
 def _show_matrix(table: pd.DataFrame, several_runs: bool) -> None:
     names = {"kem": "KEM", "sig": "Signature"}
-    table = table.assign(settings=[settings_label(r) for r in table[[*DEFAULTS]].to_dict("records")])
+    table = table.assign(
+        settings=[settings_label(r) for r in table[[*DEFAULTS]].to_dict("records")]
+    )
     if table["settings"].nunique() > 1:
         names["settings"] = "Settings"
     if table["link"].nunique() > 1:
@@ -121,9 +123,7 @@ def _show_matrix(table: pd.DataFrame, several_runs: bool) -> None:
         (*(row[name] or "plain" for name in names), *(figure(row) for figure in figures.values()))
         for row in table.to_dict("records")
     ]
-    link, settings = (
-        "" if name in names else table[name].iloc[0] for name in ("link", "settings")
-    )
+    link, settings = ("" if name in names else table[name].iloc[0] for name in ("link", "settings"))
     title = " · ".join(filter(None, (link not in ("", "none") and f"Link {link}", settings)))
     output.print(f"\n{title}\n" if title else "", style="bold")
     print_table((*names.values(), *(f">{heading}" for heading in figures)), rows)

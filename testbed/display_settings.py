@@ -27,7 +27,9 @@ def show_settings(summary: pd.DataFrame, about: str, max_rows: int | None) -> No
     _show_transfers(cells, about, several_links, max_rows)
 
 
-def _show_extras(cells: Sequence[Cell], about: str, several_links: bool, max_rows: int | None) -> None:
+def _show_extras(
+    cells: Sequence[Cell], about: str, several_links: bool, max_rows: int | None
+) -> None:
     headings = ("Settings", "Against", ">TLS\nbytes", ">Round\ntrips", ">Connect", ">First byte")
     variants = [cell for cell in cells if cell.get("extra_bytes") is not None]
     rows = [
@@ -47,7 +49,9 @@ def _show_extras(cells: Sequence[Cell], about: str, several_links: bool, max_row
             output.print(f"  The mode {mode} is served by {server}, which changes the times too.")
 
 
-def _show_transfers(cells: Sequence[Cell], about: str, several_links: bool, max_rows: int | None) -> None:
+def _show_transfers(
+    cells: Sequence[Cell], about: str, several_links: bool, max_rows: int | None
+) -> None:
     timed = [cell for cell in cells if cell.get("connect_share") is not None]
     headings = ["Settings", ">Connect\nms", ">Last byte\nms", ">Connect's\nshare"]
     excesses = {}
@@ -63,7 +67,9 @@ def _show_transfers(cells: Sequence[Cell], about: str, several_links: bool, max_
         )
         for cell in timed
     ]
-    _table(f"At the last byte{about}", several_links, [*headings, *excesses.values()], rows, max_rows)
+    _table(
+        f"At the last byte{about}", several_links, [*headings, *excesses.values()], rows, max_rows
+    )
 
 
 def _names(cell: Cell, several_links: bool) -> list[str]:

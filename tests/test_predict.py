@@ -16,7 +16,14 @@ LINK = "rtt=120ms,rate=4mbit,mtu=1200"
 def run(image, tmp_path_factory):
     """The prediction reads only its unshaped cells."""
     folder = tmp_path_factory.mktemp("predict")
-    cells = ("--kem", "mlkem768", "--sig", "mldsa87", "--mode", "full,mutual,early-data,hello-retry")
+    cells = (
+        "--kem",
+        "mlkem768",
+        "--sig",
+        "mldsa87",
+        "--mode",
+        "full,mutual,early-data,hello-retry",
+    )
     pqtls("run", *cells, "--link", "none", "--link", LINK, "-n", "5", "--out", folder)
     return folder
 

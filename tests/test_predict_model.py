@@ -137,7 +137,9 @@ def test_a_capture_gives_back_the_writes_that_made_it(played):
     def packet(from_client, flags, size=0):
         start, sent[from_client] = sent[from_client], sent[from_client] + size
         end, acked = sent[from_client], sent[not from_client]
-        return Packet(now_ns, from_client, 0, flags, start, end, acked, 0, 0, 0, False, size > 0, end)
+        return Packet(
+            now_ns, from_client, 0, flags, start, end, acked, 0, 0, 0, False, size > 0, end
+        )
 
     sent, now_ns, expected = [0, 0], 0, []
     packets = [packet(True, SYN), packet(False, SYN | ACK)]

@@ -30,8 +30,12 @@ def test_cells_are_ranked_only_among_those_with_the_same_settings(tmp_path):
 def test_the_findings_give_each_settings_cost_and_call_an_estimate_one(tmp_path):
     found = findings_of(write_run(tmp_path / "run", deployed()))
     others = found["rtt=50ms, 100kB"]["Other settings"]
-    assert "mutual: +9,000 bytes, +1 round trip, +52.0 ms to connect, +52.0 ms to the first" in others
-    assert "early-data: -8,000 bytes, no measurable time to connect, -50.0 ms to the first" in others
+    assert (
+        "mutual: +9,000 bytes, +1 round trip, +52.0 ms to connect, +52.0 ms to the first" in others
+    )
+    assert (
+        "early-data: -8,000 bytes, no measurable time to connect, -50.0 ms to the first" in others
+    )
     assert "(plain): +6,000 bytes" in found["rtt=50ms, web, 100kB"]["These settings"]
     assert "about 5,432 bytes: an estimate" in found["rtt=50ms, compressed, 100kB"]["Estimate"]
     assert "no extra round trip beyond" in found["rtt=50ms, hello-retry, 100kB"]["Round trips"]
@@ -94,4 +98,6 @@ def test_compare_matches_only_cells_with_the_same_settings(tmp_path):
     chacha = {"times_ms": around(300), "cipher": "chacha20"}
     done = pqtls("compare", run("a", plain, large), run("b", large, plain, chacha))
     assert "2 unchanged, 1 only in new" in done.stderr
-    assert "no cell in common" in pqtls("compare", tmp_path / "a", run("c", chacha), status=2).stderr
+    assert (
+        "no cell in common" in pqtls("compare", tmp_path / "a", run("c", chacha), status=2).stderr
+    )

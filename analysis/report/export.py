@@ -104,7 +104,9 @@ def _of_view(
         for ladder in report.ladders.get(cell["key"], ()):
             name = _slug(f"ladder-{ladder['which']}", stem, place)
             rungs = [rung._asdict() for rung in ladder["rungs"]]
-            yield from _figure(name, charts["ladder"], rungs, *about, ladder["title"], _flags([cell]))
+            yield from _figure(
+                name, charts["ladder"], rungs, *about, ladder["title"], _flags([cell])
+            )
 
 
 def _figures(report: Report, chosen: Sequence[Cell] | None) -> Iterator[Figure]:

@@ -5,7 +5,17 @@ from collections.abc import Iterator, Sequence
 
 from pqtls.analysis.report.cells import MEDIAN, Cell, baseline, fastest, interval, smallest
 from pqtls.analysis.report.setting_findings import against_plain, at_the_last_byte, estimates
-from pqtls.analysis.report.wording import Finding, Words, cost, counted, figures, listed, ms, named, size
+from pqtls.analysis.report.wording import (
+    Finding,
+    Words,
+    cost,
+    counted,
+    figures,
+    listed,
+    ms,
+    named,
+    size,
+)
 
 CAUSES = {
     "why_link_ms": "link waits",
@@ -134,7 +144,9 @@ def _round_trips(good: Sequence[Cell]) -> Finding:
         return Finding("Round trips", [f"{text} extra round trip{beyond}."])
     words: Words = [f"{len(slow):,} of {counted(len(known), 'pair')} "]
     words += [f"pay{'s' * (len(slow) == 1)} at least one extra round trip{beyond}: "]
-    spared = {cell[half] for cell in known if cell["round_trips"] <= least for half in ("kem", "sig")}
+    spared = {
+        cell[half] for cell in known if cell["round_trips"] <= least for half in ("kem", "sig")
+    }
     always = [*{c[half]: 0 for half in ("sig", "kem") for c in slow if c[half] not in spared}]
     if len(slow) > 3 and always and spared:
         others = sum(cell["kem"] in spared and cell["sig"] in spared for cell in slow)

@@ -91,7 +91,9 @@ def _add_run(report: Report, shards: Sequence[Run], label: str) -> None:
             "label": label,
             "machine": environment.machine(manifest),
             "date": manifest["started"][:10],
-            "doubts": list(dict.fromkeys(text for run in shards for text in environment.doubts(run))),
+            "doubts": list(
+                dict.fromkeys(text for run in shards for text in environment.doubts(run))
+            ),
             "facts": [environment.facts(run) for run in shards],
             "calibrations": [row for run in shards for row in environment.calibrations(run)],
             "published": beside_ours(manifest["scenario"], cells),

@@ -7,7 +7,14 @@ import pandas as pd
 
 from pqtls.analysis.axes import DEFAULTS
 from pqtls.analysis.csv_text import to_csv
-from pqtls.analysis.report.cells import FIRST_BYTE, LAST_BYTE, MEDIAN, Cell, cells_of_summary, shows_at_first_byte
+from pqtls.analysis.report.cells import (
+    FIRST_BYTE,
+    LAST_BYTE,
+    MEDIAN,
+    Cell,
+    cells_of_summary,
+    shows_at_first_byte,
+)
 from pqtls.analysis.run_folder import NGINX
 
 EMPTY = "–"
