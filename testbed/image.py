@@ -43,7 +43,7 @@ def ensure_image(target: str = "runtime", arch: str | None = None) -> Image:
     digest = hash_sources(sources)
     tag = _tag(target, digest, foreign_arch)
     if (found := _inspect(tag)) is None:
-        with _build_lock():
+        with _build_lock(foreign_arch):
             if not foreign_arch and _inspect(sent := _tag(target, digest, own)):
                 # Another machine has cross-compiled it and sent it here.
                 HOST.run("docker", "tag", sent, tag)
@@ -108,9 +108,10 @@ def _inspect(tag: str) -> dict[str, Any] | None:
 
 
 @contextlib.contextmanager
-def _build_lock() -> Iterator[None]:
-    """One lock for all targets, as they share liboqs. It ends when its process does."""
-    with (cache_dir() / "build.lock").open("w") as lock:
+def _build_lock(foreign_arch: str | None) -> Iterator[None]:
+    """One lock for an architecture's targets, as they share liboqs. It ends with its process."""
+    name = f"build-{foreign_arch}.lock" if foreign_arch else "build.lock"
+    with (cache_dir() / name).open("w") as lock:
         try:
             fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
