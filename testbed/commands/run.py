@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
+from pqtls.analysis.axes import settings_of
 from pqtls.analysis.errors import PqtlsError
 from pqtls.analysis.run_folder import MANIFEST
 from pqtls.testbed.console import output, print_table, say
@@ -59,11 +60,13 @@ def dry_run(scenario: Scenario, cells: Sequence[Cell], shard: str | None) -> Non
         output.print(f"\n{_outline(scenario, cells, shard)}")
         return
     rows = []
-    for cell in cells:
+    settings = [", ".join(settings_of(vars(cell))) for cell in cells]
+    extra = int(any(settings))
+    for cell, own in zip(cells, settings, strict=True):
         reason = cell.kem.unsupported or cell.sig.unsupported
         time = "unsupported" if reason else f"{cell_s(cell, scenario):,.1f}"
-        rows.append((cell.kem.name, cell.sig.name, cell.link.name, time, reason))
-    print_table(("KEM", "Signature", "Link", ">Estimated s", ""), rows)
+        rows.append((cell.kem.name, cell.sig.name, cell.link.name, *[own] * extra, time, reason))
+    print_table(("KEM", "Signature", "Link", *["Settings"] * extra, ">Estimated s", ""), rows)
     output.print(f"\n{_outline(scenario, cells, shard)}")
     say("The estimate is a model's, for a recent x86-64 machine whose image is built.")
 

@@ -154,11 +154,8 @@ def _fields(entries: Mapping[str, Node], keys: Keys) -> dict[str, Any]:
 
 
 def _checked(hosts: Hosts) -> Hosts:
-    cooling_alone = Hosts(
-        *(Host(role, cool_to_c=hosts.client.cool_to_c) for role in ROLES),
-        cool_for_s=hosts.cool_for_s,
-    )
-    if hosts.one_machine and hosts != cooling_alone:
+    client, server = (Host(role, cool_to_c=hosts.client.cool_to_c) for role in ROLES)
+    if hosts.one_machine and hosts != Hosts(client, server, cool_for_s=hosts.cool_for_s):
         raise PqtlsError(
             "With `local` at both ends the run takes the one-machine lab, whose only settings are "
             "one `cool_to` and `cool_for`. Remove the others, or name another host."

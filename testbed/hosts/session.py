@@ -1,10 +1,11 @@
 """A run's containers on two hosts, from their start until the run ends or a host drops out."""
 
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor, wait
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import cached_property
+from typing import Any
 
 from pqtls.analysis.errors import PqtlsError
 from pqtls.testbed import emulation
@@ -33,6 +34,7 @@ class Session:
         self._pool = ThreadPoolExecutor(2)
         self._client = self._pool.submit(self._start_client, client, shaped)
         self._server = self._pool.submit(self._start_server, server)
+        self._starts: list[Future[Any]] = [self._client, self._server]
 
     @cached_property
     def stations(self) -> Stations:
@@ -43,7 +45,7 @@ class Session:
         return Stations(
             client=Station(client, up.address, up.interface),
             server=Station(self._keepers[1].node, down.address, down.interface, hosts.probe_port),
-            link=link and Station(link, ""),
+            link=Station(link, "") if link else None,
             nginx=server,
             first_server_port=hosts.port,
         )
@@ -63,13 +65,13 @@ class Session:
 
     def silent_host(self) -> Host | None:
         """One that has dropped out, if any has."""
-        wait((self._client, self._server))
+        wait(self._starts)
         return next((keeper.end.host for keeper in self._keepers if not keeper.answers()), None)
 
     def close(self) -> None:
         for keeper in self._keepers:
             keeper.let_go()
-        wait((self._client, self._server))
+        wait(self._starts)
         list(self._pool.map(Keeper.close, self._keepers))
         self._pool.shutdown()
 

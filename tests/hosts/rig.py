@@ -58,7 +58,7 @@ class Rig:
         return {**kept, "PATH": f"{self.folder / 'bin'}:{os.environ['PATH']}"}
 
 
-def obstacle():
+def obstacle() -> str | None:
     """Why the hosts cannot run here, or None."""
     if os.geteuid() != 0:
         return "the test hosts need root"
