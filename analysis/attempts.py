@@ -11,6 +11,7 @@ from typing import Any
 from pqtls.analysis import devices, evidence
 from pqtls.analysis.capture import COLUMNS as WIRE_COLUMNS
 from pqtls.analysis.capture import Tshark, read_handshakes
+from pqtls.analysis.capture.round_trips import DEFAULT_INITIAL_WINDOW
 from pqtls.analysis.capture.table import figures_of
 from pqtls.analysis.csv_text import guarded
 from pqtls.analysis.proofs import capture_fault, claim_of, disproof
@@ -75,7 +76,8 @@ def tabulate_block(
         batch = block.batches[record.batch]
         cell = cells[batch.cell_id]
         handshake = handshakes.get((record.client_port or 0, batch.server_port))
-        seen: Row | None = _UNKNOWN | figures_of(handshake, cell.initcwnd) if handshake else None
+        window = cell.initcwnd or DEFAULT_INITIAL_WINDOW
+        seen: Row | None = _UNKNOWN | figures_of(handshake, window) if handshake else None
         if record.stage:
             failure = "timeout" if record.timed_out else "error"
             reason = explain(record, cell, batch, nginx_on(batch.server_port))

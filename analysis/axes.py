@@ -37,7 +37,7 @@ def size_name(size_bytes: int) -> str:
     return f"{size_bytes}B"
 
 
-def settings_of(cell: Mapping[str, Any]) -> list[str]:
+def settings_of(cell: Mapping[Any, Any]) -> list[str]:
     """The names of those axes that are not at their default, from a row of either table.
 
     A column that an older run lacks, or that is empty, is at its default.
@@ -50,6 +50,6 @@ def settings_of(cell: Mapping[str, Any]) -> list[str]:
     return names
 
 
-def settings_label(cell: Mapping[str, Any]) -> str:
+def settings_label(cell: Mapping[Any, Any]) -> str:
     """Such as `mutual:ed25519, web, 100kB`. Empty for the laboratory case."""
     return ", ".join(settings_of(cell))

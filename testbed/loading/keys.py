@@ -97,7 +97,7 @@ def _check_commas(nodes: list[Node], under: str) -> None:
         if not (one.span and other.span):
             continue
         touching = one.span[1] + 1 == other.span[0]
-        if touching and looks_cut(one.text, other.text):
+        if touching and looks_cut(one.text, other.text, sizes=under == "responses"):
             raise LineError(one.line, str(comma_in_number(f"{one.text},{other.text}")))
         key, equals, _ = other.text.partition("=")
         separate = is_none(one.text) or fold(one.text).startswith(fold(key) + "=")

@@ -90,4 +90,4 @@ def read_response(text: str) -> int:
 
 
 def read_responses(text: str) -> tuple[int, ...]:
-    return tuple(map(read_response, units.split_numbers(text)))
+    return tuple(map(read_response, units.split_numbers(text, sizes=True)))

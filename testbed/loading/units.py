@@ -43,8 +43,13 @@ def _split(text: str, example: str) -> tuple[Decimal, str]:
     raise PqtlsError(f"{shown(text)} {problem}. Write a value such as {example}.")
 
 
-def looks_cut(left: str, right: str) -> bool:
-    """Whether two neighbours in a comma list are more likely one number: `0,5%` or `1,000`."""
+def looks_cut(left: str, right: str, *, sizes: bool = False) -> bool:
+    """Whether two neighbours in a comma list are more likely one number: `0,5%` or `1,000`.
+
+    Among `sizes`, so are `1,500`.
+    """
+    if sizes and re.fullmatch(r"\s*[1-9][0-9]{0,2},[0-9]{3}\s*", f"{left},{right}"):
+        return True
     return left.strip().isdigit() and bool(re.match(r"[0-9]+\s*[^0-9\s]|0[0-9]", right))
 
 
@@ -55,10 +60,10 @@ def comma_in_number(text: str) -> PqtlsError:
     )
 
 
-def split_numbers(text: str) -> list[str]:
+def split_numbers(text: str, *, sizes: bool = False) -> list[str]:
     """A comma list in which no comma may be a part of a number."""
     for left, right in pairwise(text.split(",")):
-        if looks_cut(left, right):
+        if looks_cut(left, right, sizes=sizes):
             raise comma_in_number(f"{left},{right}".strip())
     return split_list(text)
 
