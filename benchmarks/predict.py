@@ -16,6 +16,7 @@ from benchmarks.timed_run import COMMAND, timed_run, verdict
 from pqtls.analysis.errors import PqtlsError
 
 DEVELOPMENT_LINKS = (
+    "rtt=22ms,rate=60mbit",
     "rtt=30ms,rate=500kbit",
     "rtt=50ms",
     "rtt=100ms,rate=5mbit,mtu=1000,initcwnd=16",
@@ -50,12 +51,12 @@ def errors(cells: Sequence[str], links: Sequence[str]) -> pd.DataFrame:
     """A cell that failed, or was not predicted, has no errors and counts as a miss."""
     flags = [word for link in links for word in ("--link", link)]
     with tempfile.TemporaryDirectory() as scratch:
-        timed_run(*cells, "-n", "21", out=Path(scratch))
+        timed_run(*cells, "-n", "41", out=Path(scratch))
         command = [COMMAND, "predict", scratch, *flags, "--csv"]
         done = subprocess.run(command, capture_output=True, text=True, check=False)
     if done.returncode:
         raise PqtlsError(done.stderr.strip())
-    measured = timed_run(*cells, *flags, "-n", "5").summary
+    measured = timed_run(*cells, *flags, "-n", "15").summary
     table = measured.merge(pd.read_csv(io.StringIO(done.stdout)), "left", on=KEY)
     for time in TIMES:
         table[time] = table[f"predicted_{time}"] / table[f"{time}_p50"] - 1

@@ -5,6 +5,7 @@ decapsulation and its check of the chain are done while it waits for the rest, a
 """
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 from pqtls.analysis.predict.script import Script, Work, Write
@@ -16,10 +17,11 @@ FRAMING_AFTER_CHAIN_BYTES = 44
 Row = Mapping[str, Any]
 
 
-def answering_ms(script: Script, client_cpu_ms: float) -> float:
-    """The client's CPU time, less what went into its other writes."""
-    own_ms = sum(write.after_ms for flight in script.flights[::2] for write in flight)
-    return max(client_cpu_ms - own_ms + script.flights[-1][0].after_ms, 0)
+def answering_ms(script: Script, attempt: Row) -> float:
+    """The client's CPU time after its first hello, less what went into its other writes."""
+    _, *later_ms = (write.after_ms for flight in script.flights[::2] for write in flight)
+    others_ms = sum(later_ms) - script.flights[-1][0].after_ms
+    return max(float(attempt["cpu_after_hello_ms"]) - others_ms, 0)
 
 
 def with_early_work(script: Script, attempt: Row, least_answering_ms: float) -> Script:
@@ -29,7 +31,7 @@ def with_early_work(script: Script, attempt: Row, least_answering_ms: float) -> 
     signatures: one in each certificate, and CertificateVerify.
     """
     *flights, (first, *later) = script.flights
-    total_ms = answering_ms(script, attempt["client_cpu_ms"])
+    total_ms = answering_ms(script, attempt)
     checks_ms = min(least_answering_ms, total_ms)
     # A client that signs may do so before its first write, and that work cannot start early.
     shares = 1 if attempt["client_certificate_bytes"] else 1 + _certificates(attempt)
@@ -37,10 +39,9 @@ def with_early_work(script: Script, attempt: Row, least_answering_ms: float) -> 
     after_chain = attempt["certificate_verify_bytes"] + attempt["server_finished_bytes"]
     chain_end = sum(w.size_bytes for w in flights[-1]) - after_chain - FRAMING_AFTER_CHAIN_BYTES
     hello_end = attempt["server_hello_bytes"] + RECORD_HEADER_BYTES
-    return Script(
-        (*flights, (Write(first.size_bytes, last_ms), *later)),
-        (Work(int(hello_end), total_ms - checks_ms), Work(int(chain_end), checks_ms - last_ms)),
-    )
+    work = Work(int(hello_end), total_ms - checks_ms), Work(int(chain_end), checks_ms - last_ms)
+    finish = (Write(first.size_bytes, last_ms), *later)
+    return replace(script, flights=(*flights, finish), early_work=work)
 
 
 def _certificates(attempt: Row) -> int:

@@ -17,9 +17,13 @@ from pqtls.analysis.run_folder import HANDSHAKES, block_folders
 
 Row = Mapping[Any, Any]
 
+# An unshaped run keeps its cores warm. This is the model's one fitted figure: docs/predict.md.
+WAKE_MS = 0.5
+
 _NEEDED = (
     *("cell_id", "outcome", "warmup", "block", *Wanted._fields),
-    *("client_finish_ms", "client_cpu_ms", "hello_retry_bytes", "server_hello_bytes"),
+    *("client_hello_ms", "client_finish_ms", "client_cpu_ms"),
+    *("hello_retry_bytes", "server_hello_bytes"),
     *("certificate_bytes", "certificate_verify_bytes", "server_finished_bytes"),
     *("client_certificate_bytes", "round_trips"),
 )
@@ -41,7 +45,7 @@ def measure(folder: Path, cells: Sequence[Row]) -> dict[str, Measured]:
     alike = {cell["cell_id"]: (cell["sig"], settings_label(cell)) for cell in cells}
     least_ms: dict[tuple[str, str], float] = {}
     for cell_id, script in scripts.items():
-        own_ms = answering_ms(script, attempts[cell_id]["client_cpu_ms"])
+        own_ms = answering_ms(script, attempts[cell_id])
         least_ms[alike[cell_id]] = min(own_ms, least_ms.get(alike[cell_id], own_ms))
     return {
         cell_id: Measured(
@@ -65,6 +69,9 @@ def _median_attempts(folder: Path, cell_ids: set[str]) -> dict[str, Row]:
             "from the evidence."
         ) from error
     ordered = figures.assign(cell_id=table["cell_id"])[timed].sort_values("connect_ms")
+    # Of all attempts: one that lost its core during its hello would seem to have had no other work.
+    after_hello = ordered["client_cpu_ms"] - ordered["client_hello_ms"]
+    ordered["cpu_after_hello_ms"] = after_hello.groupby(ordered["cell_id"]).transform("median")
     groups = ordered.groupby("cell_id")["connect_ms"]
     middle = ordered[groups.cumcount() == (groups.transform("size") - 1) // 2]
     return {row["cell_id"]: row for row in middle.fillna(0).to_dict("records")}
@@ -88,7 +95,10 @@ def _scripts(folder: Path, attempts: Mapping[str, Row]) -> Iterator[tuple[str, S
                 continue
             if finished := _server_finished(packets, attempt["client_finish_ms"]):
                 retry = attempt["hello_retry_bytes"] > 0
-                yield attempt["cell_id"], Script(flights_of(packets, finished, retry))
+                yield (
+                    attempt["cell_id"],
+                    Script(flights_of(packets, finished, retry), wake_ms=WAKE_MS),
+                )
 
 
 def _server_finished(packets: Sequence[Packet], client_finish_ms: float) -> int | None:

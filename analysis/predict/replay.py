@@ -26,13 +26,14 @@ def replay(script: Script, link: Link, initial_window: int) -> Outcome:
     now_ms = down.carry(syn_ms, SYN_BYTES)
     own = Sender(up, initial_window, now_ms)
     peer = Sender(down, initial_window, up.carry(now_ms, HEADER_BYTES) - syn_ms)
+    wake_ms = min(script.wake_ms, now_ms / 10)  # A short wait leaves a core warm.
 
     played: list[Flight] = []
     for turn, writes in enumerate(script.flights):
         if turn == len(script.flights) - 1:
             now_ms = _after_early_work(script, played[-1])
         flight = Flight(own, Receiver(peer.wire, own.wire.segment_bytes, interactive=turn > 1))
-        flight.play(writes, now_ms)
+        flight.play(writes, now_ms + wake_ms)
         played.append(flight)
         now_ms, own, peer = flight.arrived_ms[-1], peer, own
     finished_ms = played[-1].sent_ms[-1]

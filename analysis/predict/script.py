@@ -28,6 +28,7 @@ class Script:
 
     flights: tuple[tuple[Write, ...], ...]
     early_work: tuple[Work, ...] = ()
+    wake_ms: float = 0.0  # How much later an end answers once it has idled.
 
     @property
     def least_round_trips(self) -> int:

@@ -62,8 +62,12 @@ def doubts(run: Run) -> list[str]:
     if any(text.startswith(GRAVE[0]) for text in found):
         return found
     # The readings are with the evidence, which a run may be passed on without.
-    hosts = run.manifest["hosts"].items()
-    return [emulated(end, host["name"]) for end, host in hosts if host.get("emulated")] + found
+    hosts = (
+        run.manifest["hosts"]
+        if two_hosts(run.manifest)
+        else {"host": run.manifest["hosts"]["client"]}
+    )
+    return [emulated(end, h["name"]) for end, h in hosts.items() if h.get("emulated")] + found
 
 
 def _each_end(label: str, texts: Mapping[str, str]) -> Iterator[tuple[str, str]]:

@@ -108,12 +108,13 @@ def _folded(parts: Mapping[str, Part]) -> list[Spec]:
 
 
 def _colours(legend: Spec | None) -> Spec:
-    order = {"field": "place", "op": "min"}
-    return name("part", scale={"range": {"field": "colour"}}, sort=order, legend=legend)
+    """By place, not by name: Vega-Lite puts such a range in the order of the field's values."""
+    return name("place", scale={"range": {"field": "colour"}}, legend=legend)
 
 
 def _stacked(parts: Mapping[str, Part], total: str, text: str, unit: str) -> Spec:
     legend = {"title": None, "columns": expr("room < 480 ? 2 : 3"), "symbolType": "square"}
+    legend["labelExpr"] = f"{list(parts)}[datum.value]"
     # A part below zero is drawn to the left, so the bar's end is not always the total.
     end = " + ".join(f"max(0, {part.formula})" for part in parts.values())
     return frame(
