@@ -111,9 +111,6 @@ def compare_runs(old: Path, new: Path, threshold: Threshold) -> Comparison:
         if not manifest["finished"]:
             found.append(warnings.unfinished(folder))
     found += device_differences(old, new)
-    servers = [manifest.get("server", {}).get("address") for manifest in manifests]
-    if servers[0] != servers[1]:
-        found.append(f"The servers differ: {servers[0]} is compared with {servers[1]}.")
     return Comparison(cells, compared, tuple(found))
 
 

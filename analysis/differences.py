@@ -14,6 +14,8 @@ def differences(old: Manifest, new: Manifest, across_links: bool) -> Iterator[st
     for what in ("hosts", "versions", "providers"):
         if found := list(dict.fromkeys(_changed(old[what], new[what]))):
             yield f"The {what} differ, which may itself change the times: {'; '.join(found)}."
+    if _server(old) != _server(new):
+        yield f"The servers differ: {_server(old)} is compared with {_server(new)}."
     before, after = old["scenario"]["links"], new["scenario"]["links"]
     names = (
         [(*before, *after)] if across_links else [(name, name) for name in before if name in after]
@@ -33,6 +35,11 @@ def differences(old: Manifest, new: Manifest, across_links: bool) -> Iterator[st
     backends = old["link_backend"], new["link_backend"]
     if all(backends) and backends[0] != backends[1]:
         yield f"The links differ: shaped by {backends[0]}, then by {backends[1]}."
+
+
+def _server(manifest: Manifest) -> str:
+    own = manifest.get("server")
+    return f"{own['name']} at {own['address']}" if own else "the lab's"
 
 
 def device_differences(old: Path, new: Path) -> Iterator[str]:

@@ -69,7 +69,7 @@ def _show_cell(row: Row, in_lab: bool) -> None:
     totals = (count_text(row["client_bytes"]), count_text(row["server_bytes"]))
     sizes.append(bold("All, with record framing", *totals, ""))
     print_table(("Bytes (median)", ">Client", ">Server", ""), sizes)
-    facts = []
+    facts: list[str] = []
     if pd.notna(row["wire_bytes"]):
         facts.append(f"{count_text(row['wire_bytes'])} bytes on the wire, with TCP and IP")
     if pd.notna(trips := row["round_trips"]):
@@ -124,7 +124,7 @@ def _show_matrix(table: pd.DataFrame, several_runs: bool) -> None:
         for row in table.to_dict("records")
     ]
     link, settings = ("" if name in names else table[name].iloc[0] for name in ("link", "settings"))
-    title = " · ".join(filter(None, (link not in ("", "none") and f"Link {link}", settings)))
+    title = " · ".join(filter(None, (f"Link {link}" * (link not in ("", "none")), settings)))
     output.print(f"\n{title}\n" if title else "", style="bold")
     print_table((*names.values(), *(f">{heading}" for heading in figures)), rows)
 

@@ -62,7 +62,7 @@ def _median_attempts(folder: Path, cell_ids: set[str]) -> dict[str, Row]:
         figures = table.drop(columns=["cell_id", "outcome"]).astype(float)
         timed = (figures["warmup"] == 0) & (table["outcome"] == "ok")
         timed &= table["cell_id"].isin(cell_ids)
-        figures = figures[[*_NEEDED[2:], *figures.columns.intersection(_OPTIONAL)]]
+        figures = figures[[*_NEEDED[2:], *figures.columns.intersection([*_OPTIONAL])]]
     except (KeyError, ValueError) as error:
         raise PqtlsError(
             f"{folder / HANDSHAKES} is damaged ({error}). `pqtls report --rebuild` makes it again "
