@@ -38,7 +38,8 @@ RUN dpkg --add-architecture "$ARCH" \
       "gcc-$(echo "$MACHINE" | tr _ -)-linux-gnu" \
       "libc6-dev:$ARCH" "libpcap0.8-dev:$ARCH" "libssl-dev:$ARCH" \
  && printf 'set(CMAKE_SYSTEM_NAME Linux)\nset(CMAKE_SYSTEM_PROCESSOR %s)\n' "$MACHINE" > /cross.cmake
-ENV CC=${MACHINE}-linux-gnu-gcc CMAKE_TOOLCHAIN_FILE=/cross.cmake
+ENV CC=${MACHINE}-linux-gnu-gcc CMAKE_TOOLCHAIN_FILE=/cross.cmake \
+    PKG_CONFIG_LIBDIR=/usr/lib/${MACHINE}-linux-gnu/pkgconfig
 
 FROM ${BUILD}-tools AS liboqs
 COPY --from=source /oqs-sys.crate /src/
