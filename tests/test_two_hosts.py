@@ -44,7 +44,8 @@ def states(rig):
 
 
 def idle(host):
-    return not host.run("docker", "ps", "--all", "--quiet")
+    """It has no container, and no command that waits for one."""
+    return not host.run("sh", "-c", "docker ps --all --quiet; pgrep -x docker; true")
 
 
 def logins(rig):
@@ -84,7 +85,10 @@ def deployed(two_hosts, image, arm64_image, tmp_path_factory):
     file = hosts_file(two_hosts, tmp_path_factory.mktemp("deployed"), "arch: arm64")
     for host in (two_hosts.client, two_hosts.server):
         host.run("sh", "-c", "docker images --quiet | xargs -r docker rmi --force")
-    return two_hosts, file, make(two_hosts, "deploy", f"HOSTS={file}")
+    before = logins(two_hosts)
+    done = make(two_hosts, "deploy", f"HOSTS={file}")
+    assert logins(two_hosts) == [count + 1 for count in before]
+    return two_hosts, file, done
 
 
 def test_deploy_sends_each_host_its_image_and_ends_with_a_handshake(deployed, image, arm64_image):

@@ -8,7 +8,7 @@ import tempfile
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 from pqtls.analysis.errors import PqtlsError
@@ -54,12 +54,10 @@ class DroppedOutError(PqtlsError):
 
 @dataclass(frozen=True)
 class _Login(Node):
-    """ssh joins its arguments for a shell, so all that follows `ssh` is quoted first."""
-
-    ssh: tuple[str, ...] = ()
+    """ssh joins its arguments for a shell, so they are quoted first."""
 
     def spawn(self, *argv: str) -> "subprocess.Popen[bytes]":
-        return Node(self.name, self.ssh).spawn(shlex.join((*self.prefix, *argv)))
+        return super().spawn(shlex.join(argv))
 
 
 class Connection:
@@ -77,7 +75,7 @@ class Connection:
             path = f"PATH={_relay_folder()}:{os.environ.get('PATH', os.defpath)}"
             settings = (path, f"PQTLS_SSH_SOCKET={str(socket).replace('%', '%%')}")
             self.ssh = ("env", *settings, "ssh")
-            self.shell = _Login(host.title, ssh=(*self.ssh, *host.ssh.ssh_arguments))
+            self.shell = _Login(host.title, (*self.ssh, *host.ssh.ssh_arguments))
             unset = (word for name in _DOCKER_SETTINGS for word in ("-u", name))
             docker = ("env", *unset, *settings, "docker", "--host", f"ssh://{host.ssh}")
             self.docker = Node(host.title, docker)
@@ -104,11 +102,6 @@ class Connection:
             with suppress(CommandError):
                 command = (*self.ssh, "-O", "exit", *self.host.ssh.ssh_arguments)
                 Node(self.host.title).run(*command, timeout_s=CONNECT_S)
-
-    def in_container(self, container: str) -> Node:
-        # By the host's own `docker`, a command takes one of the ten sessions that sshd allows a
-        # connection. By Docker's transport it would take two, and a shaped run too many.
-        return replace(self.shell, prefix=("docker", "exec", "-i", container))
 
 
 def _relay_folder() -> Path:

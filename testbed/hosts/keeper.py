@@ -12,7 +12,7 @@ import subprocess
 import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass
 from threading import Event, Lock, Thread
 
 from pqtls.analysis.errors import PqtlsError
@@ -33,12 +33,28 @@ MOUNTS = "/host"
 SYSCTLS = ("net.ipv4.tcp_no_metrics_save", "net.ipv4.tcp_rmem")
 
 
+@dataclass(frozen=True, kw_only=True)
+class _Inside(Node):
+    """A container, entered by the host's own `docker`.
+
+    That takes one of the ten sessions that sshd allows a connection. Docker's transport would take
+    two, and so a shaped run too many.
+    """
+
+    shell: Node
+    closing: Event
+
+    def spawn(self, *argv: str) -> "subprocess.Popen[bytes]":
+        if self.closing.is_set():
+            raise CommandError(f"The run has let go of the {self.name}.", 1, "")
+        return self.shell.spawn(*self.prefix, *argv)
+
+
 class Keeper:
     """`key` is the same for every session of a run. `on_loss` is called from another thread."""
 
     def __init__(self, end: End, key: str, on_loss: Callable[["Keeper"], None]) -> None:
         self.end = end
-        self.node = end.connection.in_container(NAME)
         self._docker = end.connection.docker
         self._key = key
         self._on_loss = on_loss
@@ -46,6 +62,7 @@ class Keeper:
         self._closing = Event()
         self._talking = Lock()
         self._silent = False
+        self.node = self._inside(NAME)
 
     def start(self) -> None:
         deadline = time.monotonic() + LEASE_S + ANSWER_S
@@ -58,15 +75,16 @@ class Keeper:
                 )
         Thread(target=self._beat, daemon=True).start()
 
-    def add(self, role: str, image: Image, *options: str) -> str:
-        """Starts an idle container that ends with the keeper, and returns its name."""
+    def add(self, role: str, image: Image, *options: str, cores: Sequence[int] = ()) -> Node:
+        """Starts an idle container that ends with the keeper. Its commands run on `cores`."""
         name = f"pqtls-{secrets.token_hex(4)}-{role}"
         self._docker.run(
             *self._run(name, image, ("--detach", f"--pid=container:{NAME}", *options)),
             *("sleep", "infinity"),
             timeout_s=START_S,
         )
-        return name
+        pinned = ("taskset", "--cpu-list", ",".join(map(str, cores))) if cores else ()
+        return self._inside(name, *pinned)
 
     def answers(self) -> bool:
         """False if it has failed to, now or at any time before it was let go."""
@@ -98,6 +116,10 @@ class Keeper:
                     f"The {self.end.host.title} is not restored in full. A reboot does it.\n{said}"
                 )
 
+    def _inside(self, container: str, *more: str) -> Node:
+        prefix, shell = ("docker", "exec", "-i", container, *more), self.end.connection.shell
+        return _Inside(shell.name, prefix, shell=shell, closing=self._closing)
+
     def _run(self, name: str, image: Image, options: Sequence[str]) -> tuple[str, ...]:
         return (
             *("run", "--rm", "--pull=never", f"--name={name}", f"--label={RUN_LABEL}={self._key}"),
@@ -111,6 +133,7 @@ class Keeper:
         sources |= {"cpufreq": CPUFREQ} if self.end.host.governor else {}
         options = (
             *("--interactive", "--init", "--network=host", "--user=root", "--cap-add=NET_ADMIN"),
+            "--cap-add=KILL",  # For nginx, which is another user's.
             "--security-opt=label=disable",  # SELinux would refuse the writes to the mounts.
             *(f"--mount=type=bind,src={path},dst={MOUNTS}/{n}" for n, path in sources.items()),
         )
@@ -156,10 +179,3 @@ class Keeper:
             if not self.answers():
                 self._on_loss(self)
                 return
-
-
-def worker(end: End, container: str) -> Node:
-    """The node of an end's handshakes, on the cores that the user chose."""
-    node = end.connection.in_container(container)
-    cores = ("taskset", "--cpu-list", ",".join(map(str, end.host.cores)))
-    return replace(node, prefix=(*node.prefix, *cores)) if end.host.cores else node

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, closing
 from dataclasses import dataclass
 
 from pqtls.analysis.errors import PqtlsError
@@ -13,6 +14,7 @@ from pqtls.testbed.hosts.engine import engine_info
 from pqtls.testbed.hosts.model import Host, Hosts
 from pqtls.testbed.hosts.transfer import holds, send
 from pqtls.testbed.image import Image, ensure_image
+from pqtls.testbed.shaping.station import Dialogue
 
 CPUFREQ = "/sys/devices/system/cpu/cpufreq"
 
@@ -49,6 +51,14 @@ class Pair:
 def prepare(hosts: Hosts, connections: Sequence[Connection]) -> Pair:
     """What can be wrong with a host is found before an image is built for it."""
     ensure_engine()
+    with ExitStack() as stack:
+        # An idle connection would end while an image is built, or is sent to the other host.
+        for connection in connections:
+            stack.enter_context(closing(Dialogue(connection.shell, "cat")))
+        return _prepare(hosts, connections)
+
+
+def _prepare(hosts: Hosts, connections: Sequence[Connection]) -> Pair:
     with ThreadPoolExecutor(3) as pool:
         finding = pool.submit(find_wires, *connections)
         engines = list(pool.map(_fit_engine, connections))

@@ -11,13 +11,15 @@ from pqtls.analysis.errors import PqtlsError
 from pqtls.testbed import emulation
 from pqtls.testbed.containers import Stations
 from pqtls.testbed.device.ports import check_ports
-from pqtls.testbed.hosts.keeper import Keeper, worker
+from pqtls.testbed.hosts.keeper import Keeper
 from pqtls.testbed.hosts.model import Host
 from pqtls.testbed.hosts.network import HostNetwork
 from pqtls.testbed.hosts.pair import Pair
 from pqtls.testbed.node import CommandError, Node
 from pqtls.testbed.shaping import LINK_SYSCTLS, Station
 
+_CLIENT = ("--network=host", "--user=root", "--cap-add=NET_RAW")
+_SERVER = ("--network=host", "--user=nobody")
 _LINK = (
     *("--network=none", "--user=root", "--cap-add=NET_ADMIN", "--device=/dev/net/tun"),
     "--cpu-shares=16384",  # A packet that is due goes before other work.
@@ -82,18 +84,16 @@ class Session:
         silent.end.connection.hang_up()
 
     def _start_client(self, keeper: Keeper, shaped: bool) -> tuple[Node, Node | None]:
-        end, link = keeper.end, None
+        end = keeper.end
         keeper.start()
-        name = keeper.add("client", end.image, "--network=host", "--user=root", "--cap-add=NET_RAW")
-        if shaped:
-            link = end.connection.in_container(keeper.add("link", end.image, *_LINK))
-        return worker(end, name), link
+        client = keeper.add("client", end.image, *_CLIENT, cores=end.host.cores)
+        return client, keeper.add("link", end.image, *_LINK) if shaped else None
 
     def _start_server(self, keeper: Keeper) -> Node:
         end = keeper.end
         keeper.start()
         try:
-            node = worker(end, keeper.add("server", end.image, "--network=host", "--user=nobody"))
+            node = keeper.add("server", end.image, *_SERVER, cores=end.host.cores)
             if end.emulated:
                 node.run("true")
         except CommandError as error:
