@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from pqtls.analysis.outside.facts import server_facts
-from pqtls.analysis.report.environment import known_ends, machine, used_versions
+from pqtls.analysis.report.environment import known_ends, machine
 from pqtls.analysis.results import Run
 from pqtls.analysis.run_folder import Manifest
 from pqtls.testbed.console import output
@@ -19,7 +19,7 @@ def show_setup(runs: Sequence[Run]) -> None:
 
 def _lines(manifest: Manifest) -> Iterator[str]:
     yield from (f"{label}: {text}" for label, text in server_facts(manifest))
-    versions = {name: used_versions(manifest).get(name.lower()) for name in SOFTWARE}
+    versions = {name: manifest["versions"].get(name.lower()) for name in SOFTWARE}
     yield " · ".join(
         f"{name} {text.partition('-')[0].rpartition(':')[2]}"
         for name, text in versions.items()

@@ -56,11 +56,15 @@ def around(median_ms, n=21):
     return list(median_ms * np.linspace(0.999, 1.001, n))
 
 
+def hosts(cpu):
+    return {end: {"name": "local", "cpu": cpu} for end in ("client", "server")}
+
+
 def make_run(folder, cells, links=("none",), **changes):
     """`cells` gives each KEM's times, with None for a time-out; or else its outcome."""
     folder.mkdir()
     manifest = {"tool": "pqtls", "format_version": 1, "finished": "yes", "link_backend": None}
-    manifest |= {"hosts": {"client": {"cpu": "A"}}, "versions": {"openssl": "3.5"}, "providers": {}}
+    manifest |= {"hosts": hosts("A"), "versions": {"openssl": "3.5"}, "providers": {}}
     manifest["scenario"] = {"links": {name: {"name": name, "up": {"is": name}} for name in links}}
     (folder / "run.json").write_text(json.dumps(manifest | changes))
     summary, attempts = [], []
@@ -119,10 +123,11 @@ def test_with_several_links_cells_are_matched_within_each(tmp_path):
 @pytest.mark.parametrize(
     ("changes", "words"),
     [
-        ({"hosts": {"client": {"cpu": "B"}}}, "cpu was A and is B"),
+        ({"hosts": hosts("B")}, "cpu was A and is B"),
         ({"versions": {"openssl": "3.6"}}, "openssl was 3.5 and is 3.6"),
         ({"scenario": {"links": {"none": {"up": {"is": "other"}}}}}, "both are called none"),
         ({"finished": None}, "unfinished"),
+        ({"server": {"name": "a.test", "address": "b:1"}}, "lab's is compared with a.test at b:1"),
     ],
 )
 def test_a_difference_in_the_set_up_is_a_warning(tmp_path, changes, words):

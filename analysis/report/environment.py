@@ -26,11 +26,6 @@ def two_hosts(manifest: Manifest) -> bool:
     return len({manifest["hosts"][end]["name"] for end in known_ends(manifest)}) > 1
 
 
-def used_versions(manifest: Manifest) -> dict[str, str]:
-    unused = "nginx" if "server" in manifest else None
-    return {name: text for name, text in manifest["versions"].items() if name != unused}
-
-
 def _name(host: Host) -> str:
     return f"{host['name']}{', emulated' * bool(host.get('emulated'))}"
 
@@ -94,7 +89,7 @@ def facts(run: Run) -> list[tuple[str, str]]:
         *server_facts(manifest),
         *_each_end("Host", {end: _host(manifest["hosts"][end]) for end in known}),
         *device_facts(run.folder),
-        ("Software", ", ".join(f"{name} {v}" for name, v in used_versions(manifest).items())),
+        ("Software", ", ".join(f"{name} {v}" for name, v in manifest["versions"].items())),
         *_each_end("Provider", {end: manifest["providers"][end]["description"] for end in known}),
         *_each_end("Image", {end: manifest["images"][end]["id"] for end in known}),
     ]
