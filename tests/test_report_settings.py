@@ -1,5 +1,7 @@
 """Modes, chains, responses and flagged hosts in the findings, the terminal and the exports."""
 
+import json
+
 from dashboard.runs import around, cell, deployed, write_run
 from product import pqtls
 from test_export import texts
@@ -49,6 +51,12 @@ def test_the_findings_say_what_is_left_at_the_last_byte(tmp_path):
     )
 
 
+def test_a_mode_that_another_server_serves_says_so(tmp_path):
+    cells = [cell("x25519", "rsa2048", around(9), mode=mode) for mode in ("full", "compressed")]
+    found = findings_of(write_run(tmp_path / "run", cells))
+    assert "(served by openssl s_server)" in found["rtt=50ms"]["Other settings"]
+
+
 def test_without_a_plain_cell_the_plainest_is_the_reference(tmp_path):
     modes = {"full": 100, "mutual": 130}
     cells = [cell("x25519", "ed25519", around(t), mode=m, chain="web") for m, t in modes.items()]
@@ -88,6 +96,38 @@ def test_an_emulated_or_throttled_host_is_marked_wherever_its_times_go(tmp_path)
         assert all(word in text for word in ("Host was", "emulated", "throttled"))
     assert any("emulated and throttled" in text for text in texts(tmp_path / "median.svg"))
     assert "x448 × ed25519" in findings_of(folder)["rtt=50ms"]["Flagged"]
+
+
+def amend(folder, **changes):
+    manifest = json.loads((folder / "run.json").read_text())
+    (folder / "run.json").write_text(json.dumps(manifest | changes))
+    return manifest
+
+
+def test_your_own_server_says_what_it_accepts_and_is_no_twin_of_the_labs(tmp_path):
+    cells = [cell("x25519", "ed25519", around(9), link="none")]
+    cells.append(cell("mlkem768", "ed25519", link="none", unsupported="It refuses this group."))
+    lab, own = (write_run(tmp_path / name, cells) for name in ("lab", "own"))
+    server = {"address": "a.test:443", "name": "a.test", "ip": "::1", "port": 443}
+    amend(own, server=server | {"interface": "lo", "survey": {"chose": [], "answers": {}}})
+    assert findings_of(own)["none"]["Your server"] == (
+        "Of those tried, it exchanges keys by x25519, and signs by ed25519. "
+        "None of these key exchanges is post-quantum."
+    )
+    report = build([read_run(lab), read_run(own)])
+    assert [run["label"] for run in report.runs] == ["lab", "own (to a.test:443)"]
+    assert not any(each["versus"] for each in report.cells)
+
+
+def test_two_hosts_are_named_with_the_real_path_between_them(tmp_path):
+    folder = write_run(tmp_path / "run", [cell("x25519", "ed25519", around(9))])
+    host = amend(folder)["hosts"]["client"]
+    board = host | {"name": "pi", "emulated": True}
+    amend(folder, hosts={"client": host, "server": board})
+    report = build([read_run(folder)])
+    assert report.runs[0]["label"] == "run (local to pi, emulated)"
+    assert [text[:27] for text in report.runs[0]["doubts"]] == ["Emulated: the server (pi) r"]
+    assert "on top of the real path" in report.views[0].about[0]
 
 
 def test_compare_matches_only_cells_with_the_same_settings(tmp_path):

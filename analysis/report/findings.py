@@ -35,10 +35,26 @@ def findings(cells: Sequence[Cell], run_cells: Sequence[Cell]) -> list[Finding]:
     found: list[Finding] = []
     if good:
         choice, lead = _choice(good)
-        found += [lead, *_cost(choice, good), *_why(choice), *at_the_last_byte(choice, good)]
+        found += [*_accepted(good), lead, *_cost(choice, good), *_why(choice)]
+        found += at_the_last_byte(choice, good)
         found += [*against_plain(choice, run_cells), *_levels(good)]
         found += [_round_trips(good), *_tail(good)]
     return [*found, *_flagged(good), *estimates(cells), *_gaps(cells, good)]
+
+
+def _accepted(good: Sequence[Cell]) -> Iterator[Finding]:
+    if not good[0]["in_lab"]:
+        kems, sigs = (listed([*{cell[half]: 0 for cell in good}], 6) for half in ("kem", "sig"))
+        words: Words = [
+            "Of those tried, it exchanges keys by ",
+            *kems,
+            ", and signs by ",
+            *sigs,
+            ".",
+        ]
+        if all(cell["level"] in ("classical", "signature only") for cell in good):
+            words += [" None of these key exchanges is post-quantum."]
+        yield Finding("Your server", words)
 
 
 def _choice(good: Sequence[Cell]) -> tuple[Cell, Finding]:

@@ -8,7 +8,7 @@ import pandas as pd
 from pqtls.analysis.attempts import COLUMNS
 from pqtls.analysis.axes import DEFAULTS, settings_of
 from pqtls.analysis.csv_text import to_csv
-from pqtls.analysis.run_folder import AXES, FORMAT_VERSION, CellNote
+from pqtls.analysis.run_folder import AXES, FORMAT_VERSION, S_SERVER, CellNote
 from pqtls.analysis.summary import summarize
 from pqtls.testbed.loading import resolve
 
@@ -62,7 +62,7 @@ def write_run(
         axes = (cell_id, kem, sig, called, "full", "leaf")
         note = CellNote(*axes, each.pop("unsupported", ""), link.lossy, 10, 1, 1, *["some"] * 4)
         note = replace(note, **own, compressed_estimate_bytes=each.pop("estimate", None))
-        notes.append(note)
+        notes.append(replace(note, server=S_SERVER) if note.mode == "compressed" else note)
         attempts += _attempts(note, **each)
     machine = {"name": host, "cpu": "A CPU", "cpus": 2, "memory_bytes": 2**32, "emulated": emulated}
     machine |= dict.fromkeys(("architecture", "kernel", "os", "docker"), "some")
