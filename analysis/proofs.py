@@ -121,6 +121,9 @@ def disproof(
     ):
         if seen != counted:
             return f"The capture shows {seen} bytes {source}, but the client counted {counted}."
-    if not 0 < wire["connect_ms"] <= (record.connect_us or 0) / 1e3 * 1.001 + CLOCK_MARGIN_MS:
+    # Behind a certificate or early data, a Finished that was written may wait for the window.
+    queued = wire["client_certificate_bytes"] or wire["early_data_bytes"]
+    own_us = record.total_us if queued else record.connect_us
+    if not 0 < wire["connect_ms"] <= (own_us or 0) / 1e3 * 1.001 + CLOCK_MARGIN_MS:
         return "The capture's times disagree with the client's own: the host's clock was set."
     return ""

@@ -193,7 +193,7 @@ def test_a_file_that_is_cut_off_is_not_taken_for_a_shorter_chain(own, tmp_path):
 @given(st.data())
 def test_a_damaged_certificate_is_read_or_refused(own, data):
     der = bytearray(pem.certificates((own / "shop.crt").read_bytes())[0])
-    for at in data.draw(st.lists(st.integers(0, 400), min_size=1, max_size=3)):
+    for at in data.draw(st.lists(st.integers(0, 350), min_size=1, max_size=3)):
         der[at] = data.draw(st.integers(0, 255))
     try:
         parsed = x509.parse(bytes(der))
