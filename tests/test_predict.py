@@ -9,6 +9,7 @@ import pytest
 from conftest import ROOT
 from product import measured, pqtls, summary
 
+PAIR = ("--kem", "mlkem768", "--sig", "mldsa87")
 LINK = "rtt=120ms,rate=4mbit,mtu=1200"
 
 
@@ -16,15 +17,8 @@ LINK = "rtt=120ms,rate=4mbit,mtu=1200"
 def run(image, tmp_path_factory):
     """The prediction reads only its unshaped cells."""
     folder = tmp_path_factory.mktemp("predict")
-    cells = (
-        "--kem",
-        "mlkem768",
-        "--sig",
-        "mldsa87",
-        "--mode",
-        "full,mutual,early-data,hello-retry",
-    )
-    pqtls("run", *cells, "--link", "none", "--link", LINK, "-n", "5", "--out", folder)
+    modes = ("--mode", "full,mutual,early-data,hello-retry")
+    pqtls("run", *PAIR, *modes, "--link", "none", "--link", LINK, "-n", "5", "--out", folder)
     return folder
 
 
@@ -47,10 +41,13 @@ def test_round_trips_segments_and_times_are_those_of_the_link(run):
         assert -0.1 * quickest_ms < off_ms < 0.02 * quickest_ms + computing_ms
 
 
-def test_it_names_the_window_that_removes_the_extra_round_trip(run):
-    plain = {row["mode"]: row for row in predicted(run, "rtt=50ms")[0]}["full"]
-    segments = summary(run)["mlkem768-mldsa87"]["server_segments"]
-    assert (plain["predicted_round_trips"], plain["initcwnd_to_save_all"]) == ("2", segments)
+def test_the_window_that_it_names_is_the_least_that_removes_the_extra_round_trip(run, tmp_path):
+    plain = {row["mode"]: row for row in predicted(run, "rtt=100ms")[0]}["full"]
+    assert plain["predicted_round_trips"] == "2"
+    window = int(plain["initcwnd_to_save_one"])
+    links = [f"--link=rtt=100ms,initcwnd={each}" for each in (window - 1, window)]
+    pqtls("run", *PAIR, *links, "-n", "3", "--out", tmp_path)
+    assert [row["round_trips"] for row in summary(tmp_path).values()] == ["2", "1"]
 
 
 def test_it_is_labelled_and_says_what_it_ignores(run):

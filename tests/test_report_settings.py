@@ -31,13 +31,9 @@ def test_cells_are_ranked_only_among_those_with_the_same_settings(tmp_path):
 
 def test_the_findings_give_each_settings_cost_and_call_an_estimate_one(tmp_path):
     found = findings_of(write_run(tmp_path / "run", deployed()))
-    others = found["rtt=50ms, 100kB"]["Other settings"]
-    assert (
-        "mutual: +9,000 bytes, +1 round trip, +52.0 ms to connect, +52.0 ms to the first" in others
-    )
-    assert (
-        "early-data: -8,000 bytes, no measurable time to connect, -50.0 ms to the first" in others
-    )
+    plain = found["rtt=50ms, 100kB"]
+    assert "+9,000 bytes, +1 round trip, +52.0 ms to connect, +52.0 ms" in plain["With mutual"]
+    assert "no measurable time to connect, -50.0 ms to the first byte" in plain["With early-data"]
     assert "(plain): +6,000 bytes" in found["rtt=50ms, web, 100kB"]["These settings"]
     assert "about 5,432 bytes: an estimate" in found["rtt=50ms, compressed, 100kB"]["Estimate"]
     assert "no extra round trip beyond" in found["rtt=50ms, hello-retry, 100kB"]["Round trips"]
@@ -54,7 +50,7 @@ def test_the_findings_say_what_is_left_at_the_last_byte(tmp_path):
 def test_a_mode_that_another_server_serves_says_so(tmp_path):
     cells = [cell("x25519", "rsa2048", around(9), mode=mode) for mode in ("full", "compressed")]
     found = findings_of(write_run(tmp_path / "run", cells))
-    assert "(served by openssl s_server)" in found["rtt=50ms"]["Other settings"]
+    assert "(served by openssl s_server)" in found["rtt=50ms"]["With compressed"]
 
 
 def test_without_a_plain_cell_the_plainest_is_the_reference(tmp_path):

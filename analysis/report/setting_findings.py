@@ -4,10 +4,11 @@ from collections.abc import Iterator, Sequence
 
 from pqtls.analysis.axes import size_name
 from pqtls.analysis.report.cells import LAST_BYTE, Cell, baseline, shows_at_first_byte
-from pqtls.analysis.report.settings import NOT_TOLD_APART, TOO_FEW
+from pqtls.analysis.report.settings import NOT_TOLD_APART, TOO_FEW, handshake_settings
 from pqtls.analysis.report.wording import Finding, Words, ms, size
 
-MAX_VARIANTS = 6
+# The simplest ones. The table of settings has them all.
+MAX_VARIANTS = 4
 
 
 def _extras(cell: Cell) -> str:
@@ -32,10 +33,11 @@ def against_plain(choice: Cell, run_cells: Sequence[Cell]) -> Iterator[Finding]:
     if reference is not choice:
         words: Words = [f"Against the same pair ({reference['variant']}): {_extras(choice)}."]
         yield Finding("These settings", words)
-    elif others := [cell for cell in family if cell.get("extra_bytes") is not None]:
-        texts = [f"{cell['variant']}: {_extras(cell)}" for cell in others[:MAX_VARIANTS]]
-        more = f"; and {len(others) - MAX_VARIANTS:,} more" * (len(others) > MAX_VARIANTS)
-        yield Finding("Other settings", ["For that pair, ", "; ".join(texts), f"{more}."])
+        return
+    others = [cell for cell in family if cell.get("extra_bytes") is not None]
+    others.sort(key=lambda cell: len(handshake_settings(cell)))
+    for cell in others[:MAX_VARIANTS]:
+        yield Finding(f"With {cell['variant']}", [f"That pair takes {_extras(cell)}."])
 
 
 def at_the_last_byte(choice: Cell, good: Sequence[Cell]) -> Iterator[Finding]:
