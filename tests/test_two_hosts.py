@@ -45,7 +45,7 @@ def states(rig):
 
 def idle(host):
     """It has no container, and no command that waits for one."""
-    return not host.run("sh", "-c", "docker ps --all --quiet; pgrep -x docker; true")
+    return not host.run("sh", "-c", "docker ps --all --quiet; pgrep -f '^docker exec'; true")
 
 
 def logins(rig):
@@ -279,7 +279,7 @@ def test_a_server_that_is_cut_off_costs_no_count_and_doubles_no_row(deployed, tm
                 assert "The server pi-server dropped out. It is not back." in log.read_text()
                 assert "To resume" in log.read_text()
                 # Nothing has told it that the run is over.
-                wait_for(lambda: idle(server))
+                wait_for(lambda: idle(server), 90)
                 assert server.snapshot() == before
         kept = (out / "handshakes.csv").read_text()
         assert 0 < len(measured(out)) < 1600

@@ -101,15 +101,14 @@ class Detour:
     def _build(self, link: Shell, next_hop: str) -> None:
         host, wire, inside = self._host, self._wire, link.station.interface
 
-        def pair(one: str, mac: str | None, other: str) -> str:
+        link_pid = int(link.run("sh", "-c", "echo $PPID"))  # The keeper sees the same processes.
+        for name, peer in (
+            (NEAR, f"{TURN} address {MACS[TURN]}"),
+            (FAR, f"{inside} address {wire.mac} netns {link_pid}"),
+        ):
             mtu = f"mtu {wire.mtu_bytes}"
-            peer = f"peer name {other} address {MACS[other]} {mtu}"
-            return f"ip link add {one} address {mac} {mtu} type veth {peer}"
-
-        create(host, pair(NEAR, MACS[NEAR], TURN), f"ip link del {NEAR}")
-        create(host, "true", f"ip link del {FAR}")
-        # Process 1 is the keeper's, in the host's namespace.
-        link.run(*pair(inside, wire.mac, FAR).split(), "netns", "1")
+            pair = f"{name} address {MACS[name]} {mtu} type veth peer name {peer} {mtu}"
+            create(host, f"ip link add {pair}", f"ip link del {name}")
         for name in MACS:
             # Without an IPv6 address they send nothing by themselves.
             host.run("sh", "-c", 'ip link set "$0" addrgenmode none; ip link set "$0" up', name)
