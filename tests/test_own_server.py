@@ -1,7 +1,9 @@
 """Runs against servers that are not the lab's. What they accept is set in outside/servers.py."""
 
+import csv
 import json
 import ssl
+from dataclasses import replace
 from functools import partial
 from itertools import pairwise
 
@@ -10,6 +12,8 @@ from outside.servers import servers as start_servers
 from product import manifest, measured, pqtls, rows, summary
 
 from pqtls.analysis.errors import PqtlsError
+from pqtls.analysis.outside.attempts import tabulate_own_block
+from pqtls.analysis.run_folder import block_folders, cells_of
 from pqtls.analysis.why import PART_COLUMNS, ladders
 from pqtls.testbed.loading import resolve
 from pqtls.testbed.outside.caller import CONTAINER, Caller
@@ -18,7 +22,7 @@ from pqtls.testbed.outside.survey import broad_offers, take_survey
 from pqtls.testbed.toolbox import open_toolbox
 from pqtls.testbed.tshark import tshark_on
 
-LIMIT_S = 1
+LIMIT_S = 2
 
 
 @pytest.fixture(scope="module")
@@ -159,33 +163,58 @@ def test_a_server_that_never_answers_costs_one_time_limit_for_all_cells(servers,
     assert with_outcome(out, "failed") == set(summary(out))
     (attempt,) = [row for path in out.glob("evidence/**/client.csv") for row in rows(path)]
     assert attempt["timed_out"] == "1"
-    # Far from the default of 10 s, so that no busy host can fail this.
-    assert LIMIT_S <= int(attempt["total_us"]) / 1e6 < 5 * LIMIT_S
+    # Short of the default of 10 s, with room for a busy host.
+    assert LIMIT_S <= int(attempt["total_us"]) / 1e6 < 8
 
 
 @pytest.fixture(scope="module")
-def survey(servers, image, tmp_path_factory):
+def outlet(image):
+    with open_toolbox(image, options=CONTAINER) as opened:
+        yield opened
+
+
+@pytest.mark.parametrize(
+    ("change", "words"),
+    [
+        ({"sig": "rsa2048"}, "on the wire is rsa3072, not rsa2048"),
+        ({"kem": "x448", "group": 0x001E}, "on the wire is x25519, not x448"),
+    ],
+)
+def test_an_attempt_that_the_wire_does_not_bear_out_has_no_figures(gnutls, outlet, change, words):
+    cells, cell_id = cells_of(manifest(gnutls[0])), "x25519-rsa3072"
+    cells[cell_id] = replace(cells[cell_id], **change)
+    tshark = tshark_on(outlet.node)
+    tables = [tabulate_own_block(each, cells, {}, tshark)[0] for each in block_folders(gnutls[0])]
+    attempts = [row for table in tables for row in csv.DictReader(table.splitlines())]
+    own = [row for row in attempts if row["cell_id"] == cell_id]
+    assert {(row["failure"], row["connect_ms"]) for row in own} == {("proof", "")}
+    assert words in own[0]["reason"]
+
+
+@pytest.fixture
+def survey(servers, outlet, tmp_path):
     """The survey alone, which saves a whole run for each kind of trouble."""
-    with open_toolbox(image, options=CONTAINER) as outlet:
 
-        def take(name, server_name="shop.test", **flags):
-            target = {"server": servers.address(name), "ca": str(servers.files / "root.crt")}
-            pair = {"kem": "x25519", "sig": "ecdsap256"}
-            scenario = resolve(**target, **pair, server_name=server_name, **flags)
-            cells, server = scenario.cells, scenario.server
-            caller = Caller(outlet.node, server, *routes_to(outlet.node, server.host))
-            kept = tmp_path_factory.mktemp("survey")
-            ask = partial(caller.ask, cells[0], 10, kept, tshark_on(outlet.node))
-            broad = broad_offers(cells, lambda each: each.status == "classical")
-            return take_survey(cells, broad, ask).verdict_on(cells[0])
+    def take(name, server_name="shop.test", limit_s=10, **flags):
+        target = {"server": servers.address(name), "ca": str(servers.files / "root.crt")}
+        pair = {"kem": "x25519", "sig": "ecdsap256"}
+        scenario = resolve(**target, **pair, server_name=server_name, **flags)
+        cells, server = scenario.cells, scenario.server
+        caller = Caller(outlet.node, server, *routes_to(outlet.node, server.host))
+        ask = partial(caller.ask, cells[0], limit_s, tmp_path, tshark_on(outlet.node))
+        broad = broad_offers(cells, lambda each: each.status == "classical")
+        return take_survey(cells, broad, ask).verdict_on(cells[0])
 
-        yield take
+    return take
 
 
 @pytest.mark.parametrize(
     ("name", "flags", "verdict", "words"),
     [
         ("closed", {}, "failed", "The port is closed"),
+        ("full", {"limit_s": 0.5}, "failed", "No answer to the TCP connection within 0.5 s"),
+        ("plain", {}, "failed", "is not TLS"),
+        ("hangs-up", {}, "failed", "hung up during the handshake"),
         ("tls-1.2", {}, "failed", "does not speak TLS 1.3"),
         ("mutual", {}, "failed", "demands a client certificate"),
         ("gnutls", {"server_name": "other.test"}, "failed", "not for 'other.test'"),

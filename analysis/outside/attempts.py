@@ -14,6 +14,7 @@ from pqtls.analysis.outside.reasons import trouble
 from pqtls.analysis.outside.wire import read_wire
 from pqtls.analysis.proofs import capture_fault, claim_of
 from pqtls.analysis.run_folder import CellNote
+from pqtls.analysis.why import PART_COLUMNS
 from pqtls.analysis.why.store import ladder_line
 
 
@@ -38,6 +39,7 @@ def tabulate_own_block(
         # Figures that are not proved are not given.
         if finding.ladder and failure != "proof" and not fault:
             row |= finding.row
+            row |= {name: round(row[name], 3) for name in PART_COLUMNS if name in row}
             ladder = replace(finding.ladder, attempt=counts[cell.cell_id]).to_json()
             ladders.append(ladder_line(row["client_port"], row["server_port"], ladder))
         row |= shared_columns(cell, batch) | readings

@@ -15,7 +15,7 @@ from pqtls.testbed.loading.own_server import aim, usual_algorithms
 from pqtls.testbed.loading.request import Group, Request, read_count, read_lanes, read_seed
 from pqtls.testbed.loading.settings import read_ciphers, read_modes, read_responses
 from pqtls.testbed.loading.shipped import locate
-from pqtls.testbed.loading.text import at
+from pqtls.testbed.loading.text import MAX_NAME_CHARACTERS, at
 from pqtls.testbed.scenario import Sampling, Scenario
 
 
@@ -76,7 +76,8 @@ def resolve(
     _check_complete(request.groups, file)
     cells = cross(request)
     pairs = {f"{cell.kem.name}-{cell.sig.name}" for cell in cells}
-    name = request.name or (pairs.pop() if len(pairs) == 1 else "matrix")
+    several = own.address[0][:MAX_NAME_CHARACTERS] if own.address else "matrix"
+    name = request.name or (pairs.pop() if len(pairs) == 1 else several)
     return aim(
         Scenario(name, cells, request.sampling, request.lanes, request.seed, request.timeout_s),
         own,

@@ -13,7 +13,7 @@ from product import docker, wait_for
 from pqtls.testbed.archive import pack, unpack
 from pqtls.testbed.base_image import ensure_base
 from pqtls.testbed.image_build import proxy_options
-from pqtls.testbed.node import CommandError, Node
+from pqtls.testbed.node import HOST, CommandError
 from pqtls.testbed.toolbox import open_toolbox
 
 FOLDER = Path(__file__).parent
@@ -31,7 +31,8 @@ OPENSSL = {
     "tls-1.2": f"-www {ECDSA} -tls1_2",
     "silent": f"-www {ECDSA}",  # Stopped once it listens: the kernel still takes connections.
 }
-PORTS = {name: port for port, name in enumerate((*GNUTLS, *OPENSSL, "closed"), 4430)}
+NOT_TLS = ("full", "plain", "hangs-up")
+PORTS = {name: port for port, name in enumerate((*GNUTLS, *OPENSSL, *NOT_TLS, "closed"), 4430)}
 
 
 @dataclass(frozen=True)
@@ -39,7 +40,6 @@ class Servers:
     files: Path
     gnutls_ip: str
     openssl_ip: str
-    openssl: Node
 
     def address(self, name):
         return f"{self.gnutls_ip if name in GNUTLS else self.openssl_ip}:{PORTS[name]}"
@@ -60,10 +60,8 @@ def _serve(node, name, command):
 
 
 def _listens(node, names):
-    with suppress(CommandError):
-        table = node.run("sh", "-c", "cat /proc/net/tcp*").decode()
-        return all(f":{PORTS[name]:04X} " in table for name in names)
-    return False
+    table = node.run("sh", "-c", "cat /proc/net/tcp*").decode()
+    return all(f":{PORTS[name]:04X} " in table for name in names)
 
 
 @contextmanager
@@ -80,23 +78,24 @@ def servers(image, folder):
         made = openssl.run("pqtls-scratch", "sh", "script", stdin=pack({"script": script}))
         for name, content in unpack(io.BytesIO(made)):
             (folder / name).write_bytes(content.read())
+        files = {
+            path.name: path.read_bytes() for path in (*folder.iterdir(), FOLDER / "misbehave.pl")
+        }
         for node in (gnutls, openssl):
-            node.run("tar", "-x", "--no-overwrite-dir", stdin=pack(_contents(folder)))
+            node.run("tar", "-x", "--no-overwrite-dir", stdin=pack(files))
         for name, options in GNUTLS.items():
             _serve(gnutls, name, f"gnutls-serv --port {PORTS[name]} {options}")
         for name, options in OPENSSL.items():
             _serve(openssl, name, f"openssl s_server -accept {PORTS[name]} {options}")
-        wait_for(lambda: _listens(gnutls, GNUTLS) and _listens(openssl, OPENSSL), 60)
+        for name in NOT_TLS:
+            _serve(openssl, name, f"perl misbehave.pl {name} {PORTS[name]}")
+        wait_for(lambda: _listens(gnutls, GNUTLS) and _listens(openssl, (*OPENSSL, *NOT_TLS)), 60)
         openssl.run("sh", "-c", "kill -STOP $(cat silent.pid)")
         ips = [node.run("hostname", "-I").decode().split()[0] for node in (gnutls, openssl)]
-        yield Servers(folder, *ips, openssl)
-
-
-def _contents(folder):
-    return {path.name: path.read_bytes() for path in folder.iterdir()}
+        yield Servers(folder, *ips)
 
 
 def _removed(network):
     with suppress(CommandError):
-        return Node("host").run("docker", "network", "rm", network)
+        return HOST.run("docker", "network", "rm", network)
     return False
