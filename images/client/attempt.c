@@ -56,7 +56,8 @@ static bool prepare(struct connection *connection, const struct target *target) 
         setsockopt(connection->socket, SOL_SOCKET, SO_REUSEADDR, &on, sizeof on) != 0 ||
         bind(connection->socket, &local.any, length) != 0) {
         attempt->port_taken = errno == EADDRINUSE;
-        return fail_system(attempt, "setup", errno);
+        fail_system(attempt, "setup", errno);
+        return false;
     }
     widen_window(connection->socket);
     connection->ssl = SSL_new(target->context);

@@ -36,7 +36,8 @@ static bool set_identity(SSL_CTX *context, const struct batch *batch) {
     }
     /* Or libssl would look for the certificate's issuer in every handshake. */
     SSL_CTX_set_mode(context, SSL_MODE_NO_AUTO_CHAIN);
-    return batch->client_sigalg && SSL_CTX_set1_client_sigalgs_list(context, batch->client_sigalg) &&
+    return batch->client_sigalg &&
+           SSL_CTX_set1_client_sigalgs_list(context, batch->client_sigalg) &&
            SSL_CTX_use_certificate_file(context, batch->identity, SSL_FILETYPE_PEM) == 1 &&
            SSL_CTX_use_PrivateKey_file(context, batch->identity, SSL_FILETYPE_PEM) == 1;
 }

@@ -22,7 +22,7 @@ struct run {
     size_t number;
     struct target target;
     struct attempt failure; /* Why there is no context, or no ticket. */
-    pthread_mutex_t lock; /* Guards the fields below, and the client. */
+    pthread_mutex_t lock;   /* Guards the fields below, and the client. */
     bool state_in_use[LINK_STATES];
     long start_us;
     long next_start_us;
