@@ -1,6 +1,7 @@
 """Each mode, cipher suite and response size in real runs, with its mark found on the wire."""
 
 from dataclasses import replace
+from types import SimpleNamespace
 
 import pytest
 from marks import (
@@ -17,6 +18,7 @@ from marks import (
 from product import measured, pqtls, summary
 
 from pqtls.analysis.why import PART_COLUMNS, Cause, ladders
+from pqtls.analysis.why.words import words
 from pqtls.testbed import equipment, runner
 from pqtls.testbed.ends import ends_of
 from pqtls.testbed.loading import resolve
@@ -214,12 +216,12 @@ def test_a_chain_that_openssl_cannot_compress_gets_an_estimate(others):
 
 
 @pytest.mark.parametrize(
-    ("mode", "words"), [("mutual:OV_Is", "at most 102,404"), ("hello-retry:mlkem768", "nothing to")]
+    ("mode", "said"), [("mutual:OV_Is", "at most 102,404"), ("hello-retry:mlkem768", "nothing to")]
 )
-def test_a_mode_that_cannot_be_had_is_unsupported(others, mode, words):
+def test_a_mode_that_cannot_be_had_is_unsupported(others, mode, said):
     cell = next(c for c in summary(others).values() if c["mode"].lower() == mode.lower())
     assert cell["outcome"] == "unsupported"
-    assert words in cell["reason"]
+    assert said in cell["reason"]
 
 
 # The cell's mode and chain, those that the two ends are then given, and what the cell must say.
@@ -259,7 +261,20 @@ def swapped(image, tmp_path_factory):
 
 
 def test_a_handshake_that_is_not_the_cells_fails_it_and_gives_no_figure(swapped):
-    words = [*(swap[-1] for swap in SWAPS), "but its chain has", "0x1302, not chacha20"]
-    for cell, said in zip(swapped, words, strict=True):
+    reasons = [*(swap[-1] for swap in SWAPS), "but its chain has", "0x1302, not chacha20"]
+    for cell, said in zip(swapped, reasons, strict=True):
         assert said in cell["reason"]
         assert (cell["outcome"], cell["connect_ms_p50"], cell["server_bytes"]) == ("failed", "", "")
+
+
+def test_a_clients_certificate_meets_the_window_that_its_key_share_has_widened():
+    hello = SimpleNamespace(name="ClientHello")
+    handshake = SimpleNamespace(messages=[hello], packets=[], end_of=lambda *_: None)
+    causes = {Cause.CLIENT_WINDOW, Cause.SERVER_WINDOW}
+    # A real frodo1344aes x OV_Is_pkc handshake: 10 + 5, 10 + 20 + 40 + 41, and 25 + 23 segments.
+    said = words(handshake, [15, 48], [111], 10, 6, causes).split("; ")
+    assert said[1:] == [
+        "the server's 111 segments exceed the initial window of 10 (+3 round trips)",
+        "the client's certificate makes 48 segments, which exceed a window that has grown to "
+        "about 25 (+1 round trip)",
+    ]

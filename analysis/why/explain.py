@@ -12,7 +12,7 @@ from pqtls.analysis.why.known import Known
 from pqtls.analysis.why.ladder import CAUSES, PARTS, Cause, Json, Ladder
 from pqtls.analysis.why.server_steps import server_step
 from pqtls.analysis.why.walk import BURST_NS, Span, Walk
-from pqtls.analysis.why.windows import flights, initial_window, window_trips
+from pqtls.analysis.why.windows import flights, initial_window, window_trips, with_windows
 from pqtls.analysis.why.wire import measure_wire
 from pqtls.analysis.why.words import words
 
@@ -122,7 +122,7 @@ def _within_cpu_time(spans: list[Span], cpu_ns: int) -> list[Span]:
 
 def _blame_loss(spans: list[Span], wait: Cause, turns: Sequence[int], window: int) -> list[Span]:
     """Waits for the window, beyond those that the flights need anyway, are the loss's doing."""
-    needed = sum(window_trips(segments, window) for segments in turns)
+    needed = sum(window_trips(*each) for each in with_windows(turns, window))
     blamed = []
     for cause, span_ns in spans:
         needed -= cause is wait

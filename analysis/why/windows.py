@@ -1,6 +1,6 @@
 """Flights, and the congestion window that they have to fit."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
 from pqtls.analysis.capture import Packet
@@ -12,6 +12,13 @@ from pqtls.analysis.why.wire import OVERHEAD_NS
 def window_trips(segments: int, window: int) -> int:
     """The waits for acknowledgements that a flight needs when the window doubles each time."""
     return max((segments - 1) // window + 1, 1).bit_length() - 1
+
+
+def with_windows(turns: Sequence[int], window: int) -> Iterator[tuple[int, int]]:
+    """Each of one end's flights, and the window that it meets: the earlier ones have widened it."""
+    for segments in turns:
+        yield segments, window
+        window = max(window, segments + min(segments, window))  # As in capture/round_trips.py.
 
 
 def flights(packets: Sequence[Packet], from_client: bool, end: int) -> list[int]:

@@ -6,7 +6,7 @@ from pqtls.analysis.capture import Handshake
 from pqtls.analysis.capture.round_trips import DEFAULT_INITIAL_WINDOW
 from pqtls.analysis.capture.tls import EARLY_DATA
 from pqtls.analysis.why.ladder import Cause
-from pqtls.analysis.why.windows import window_trips
+from pqtls.analysis.why.windows import window_trips, with_windows
 
 _LOSSES = {
     Cause.LOST_SYN: "a SYN or SYN-ACK was lost",
@@ -34,10 +34,11 @@ def words(
     if handshake.end_of(False, "HelloRetryRequest") is not None:
         found.append("a HelloRetryRequest asks for another key share (+1 round trip)")
         left -= 1
-    for subject, segments, wait in _large_flights(handshake, client, server, window):
-        if (trips := min(window_trips(segments, window), left)) > 0:
+    for subject, segments, met, wait in _large_flights(handshake, client, server, window):
+        if (trips := min(window_trips(segments, met), left)) > 0:
             hidden = "" if wait in causes else ", hidden behind other waits"
-            found.append(f"{subject} {limit} {_plus(trips, hidden)}")
+            passed = limit if met == window else f"a window that has grown to about {met}"
+            found.append(f"{subject} {passed} {_plus(trips, hidden)}")
             left -= trips
     left = left if round_trips else 0
     rest = " and ".join([text for cause, text in _LOSSES.items() if cause in causes])
@@ -51,18 +52,24 @@ def words(
 
 def _large_flights(
     handshake: Handshake, client: Sequence[int], server: Sequence[int], window: int
-) -> Iterator[tuple[str, int, Cause]]:
+) -> Iterator[tuple[str, int, int, Cause]]:
+    """In the order in which they were sent, each with the window that it met."""
     hellos = sum([message.name == "ClientHello" for message in handshake.messages])
-    for turn, segments in enumerate(client):
-        if segments > window:
+    last = []
+    for turn, (segments, met) in enumerate(with_windows(client, window)):
+        if segments > met:
             what = "key share makes" if turn < hellos else "certificate makes"
             if turn == 0 and handshake.end_of(True, EARLY_DATA):
                 what = "key share and early data make"
             subject = f"the client's {what} {segments} segments, which exceed"
-            yield subject, segments, Cause.CLIENT_WINDOW
-    for segments in server:
-        if segments > window:
-            yield f"the server's {segments} segments exceed", segments, Cause.SERVER_WINDOW
+            if turn < hellos:
+                yield subject, segments, met, Cause.CLIENT_WINDOW
+            else:
+                last.append((subject, segments, met, Cause.CLIENT_WINDOW))
+    for segments, met in with_windows(server, window):
+        if segments > met:
+            yield f"the server's {segments} segments exceed", segments, met, Cause.SERVER_WINDOW
+    yield from last
 
 
 def _plus(trips: int, remark: str = "") -> str:
