@@ -163,12 +163,12 @@ def test_the_parts_add_up_in_every_mode_and_the_link_gets_its_round_trips(folder
     for row in measured(folder):
         parts = [float(row[column]) for column in PART_COLUMNS]
         assert sum(parts) == pytest.approx(float(row["connect_ms"]), abs=1e-6)
-        assert row["why_loss_ms"] == "0.0" or row["retransmissions"] != "0"
     for mode in MODES:
         trips = 3 if mode == "hello-retry" else 2
         for size in ("0", "100000"):
             link_ms = fastest_ms(folder, mode, size, "why_link_ms")
             assert link_ms == pytest.approx(trips * RTT_MS, rel=0.1)
+            assert fastest_ms(folder, mode, size, "why_loss_ms") == 0
 
 
 def test_the_words_name_a_retry_and_a_large_client_certificate(cells):

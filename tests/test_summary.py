@@ -59,6 +59,8 @@ def test_the_share_over_a_second_counts_only_what_is_known_to_be():
 
 def test_an_interrupt_while_rows_are_appended_repeats_none(tmp_path, monkeypatch):
     folder = shutil.copytree(ROOT / "tests/fixtures/runs/format-1", tmp_path / "run")
+    for table in folder.rglob("handshakes.csv"):  # The rows are only copied, under today's header.
+        table.write_text(",".join(COLUMNS) + "\n" + table.read_text().partition("\n")[2])
     whole, copy_rows = (folder / "handshakes.csv").read_text(), tables._copy_rows
     kept = tables.Tables(folder, cells_of(read_manifest(folder)), tshark=None)
     kept.add([])
