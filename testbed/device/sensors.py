@@ -22,7 +22,7 @@ class Sensors:
     """`root` is where the host's /sys and /proc are."""
 
     def __init__(self, node: Node, root: str = "/") -> None:
-        self._shell = Dialogue(node, "sh")
+        self._shell = Dialogue(node, "/bin/sh")
         self._shell.send(f"{SCRIPT.read_text()}\ncd {shlex.quote(root)} || exit\n")
 
     def identity(self, name: str, emulated: bool) -> Identity:
