@@ -44,6 +44,7 @@ CELLS = (
 )
 KEY = ["kem", "sig", "link", "mode", "chain"]
 TIMES = ("handshake_ms", "connect_ms")
+MEASURED = ("cell_id", "round_trips", "why_unexplained_ms", *(f"{time}_p50" for time in TIMES))
 WITHIN = 0.05
 
 
@@ -56,7 +57,8 @@ def errors(cells: Sequence[str], links: Sequence[str]) -> pd.DataFrame:
         done = subprocess.run(command, capture_output=True, text=True, check=False)
     if done.returncode:
         raise PqtlsError(done.stderr.strip())
-    measured = timed_run(*cells, *flags, "-n", "15").summary
+    n = "5" if "compressed" in cells else "15"  # That mode's handshakes cannot overlap.
+    measured = timed_run(*cells, *flags, "-n", n).summary[[*KEY, *MEASURED]]
     table = measured.merge(pd.read_csv(io.StringIO(done.stdout)), "left", on=KEY)
     for time in TIMES:
         table[time] = table[f"predicted_{time}"] / table[f"{time}_p50"] - 1
