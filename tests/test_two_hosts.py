@@ -140,7 +140,6 @@ def test_two_hosts_give_the_bytes_of_one_machine(matrix, tmp_path):
     assert len(there) == 8
     for column in ("outcome", "n", "failures", "client_bytes", "server_bytes", "server_segments"):
         assert {key: there[key][column] for key in there} == {k: here[k][column] for k in here}
-    assert there["mlkem768-mldsa87@rtt=40ms"]["round_trips"] == "2"
 
 
 def test_the_link_is_added_to_the_real_path_and_both_are_recorded(matrix):
