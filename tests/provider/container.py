@@ -1,6 +1,7 @@
 """A throwaway container without a network, for the provider's tests."""
 
 import io
+import secrets
 import subprocess
 import tarfile
 from contextlib import contextmanager
@@ -43,12 +44,11 @@ class Container:
 
 
 @contextmanager
-def container(image, *options):
+def container(image, *options, network="none"):
     # It ends with its standard input, so it does not outlive even a killed test run.
-    command = ["docker", "run", "-i", "--rm", "--network=none", "--workdir=/tmp", *options, image]
-    with subprocess.Popen(
-        [*command, "sh", "-c", "cat /etc/hostname -"], stdin=subprocess.PIPE, stdout=subprocess.PIPE
-    ) as process:
-        short_id = process.stdout.readline().decode().strip()
-        assert short_id, "the container did not start"
-        yield Container(short_id)
+    name = f"test-{secrets.token_hex(6)}"
+    options = (f"--name={name}", f"--network={network}", "--workdir=/tmp", *options)
+    command = ["docker", "run", "-i", "--rm", *options, image, "sh", "-c", "echo; exec cat"]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
+        assert process.stdout.readline(), "the container did not start"
+        yield Container(name)

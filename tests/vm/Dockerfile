@@ -3,12 +3,18 @@
 ARG BASE=debian:trixie-slim
 
 FROM ${BASE}
+# The guest's architecture, and the packages of its kernel and its emulator.
+ARG ARCH
+ARG KERNEL
+ARG QEMU
 WORKDIR /var/cache/apt/archives
-RUN apt-get update \
- && apt-get install -y --no-install-recommends --download-only busybox-static qemu-system-x86 \
+RUN dpkg --add-architecture "$ARCH" \
+ && apt-get update \
+ && apt-get install -y --no-install-recommends --download-only "busybox-static:$ARCH" "$QEMU" \
  && for package in *.deb; do dpkg-deb --extract "$package" /vm; done \
- && apt-get install -y --no-install-recommends kmod xz-utils \
- && apt-get download "$(apt-cache depends linux-image-amd64 | sed -n 's/.*Depends: //p')" \
+ && cp -a --update=none /usr/lib/*-linux-gnu /vm/usr/lib/ \
+ && apt-get install -y --no-install-recommends cpio kmod xz-utils \
+ && apt-get download "$(apt-cache depends "$KERNEL:$ARCH" | sed -n 's/.*Depends: //p')" \
  && dpkg-deb --extract linux-image-*.deb /kernel \
  && mv /kernel/boot/vmlinuz-* /vm/kernel \
  && ln -s usr/lib /kernel/lib \
@@ -25,5 +31,5 @@ COPY --chown=0:0 boot guest init job remote /vm/
 RUN chmod 755 /vm/boot /vm/guest /vm/init /vm/job /vm/remote \
  && cd /vm/initrd \
  && cp ../init . \
- && find . | ./busybox cpio -o -H newc > ../initrd.cpio
+ && find . | cpio -o -H newc > ../initrd.cpio
 VOLUME /vm

@@ -16,13 +16,20 @@ from pqtls.testbed.shaping import END_SYSCTLS, LINK_SYSCTLS, Station
 FOLDER = Path(__file__).parent
 SOURCES = ("Dockerfile", "boot", "guest", "init", "job", "remote")
 BOOT_S = 300
+GUESTS = {
+    "amd64": {"KERNEL": "linux-image-amd64", "QEMU": "qemu-system-x86"},
+    # With 16 kB pages, like a Raspberry Pi 5's.
+    "arm64": {"KERNEL": "linux-image-arm64-16k", "QEMU": "qemu-system-arm"},
+}
 
 
-def tools_image():
+def tools_image(arch):
     digest = hashlib.sha256(b"".join((FOLDER / name).read_bytes() for name in SOURCES))
-    tag = f"pqtls-vm:{digest.hexdigest()[:12]}"
+    tag = f"pqtls-vm:{digest.hexdigest()[:12]}-{arch}"
     if not HOST.run("docker", "images", "--quiet", tag):
-        options = ("--network=host", f"--build-arg=BASE={ensure_base()}", f"--tag={tag}")
+        arguments = {"BASE": ensure_base(), "ARCH": arch, **GUESTS[arch]}
+        options = [f"--build-arg={name}={value}" for name, value in arguments.items()]
+        options += ["--network=host", f"--tag={tag}"]
         HOST.run("docker", "build", *options, *proxy_options(os.environ), str(FOLDER))
     return tag
 
@@ -31,8 +38,9 @@ def tools_image():
 def machine(image):
     """Yields stations that run the programs of `image`."""
     name = f"shaping-vm-{secrets.token_hex(4)}"
+    arch = HOST.run("docker", "inspect", "--format={{.Architecture}}", image).decode().strip()
     with contextlib.ExitStack() as stack:
-        HOST.run("docker", "create", "--name", f"{name}-tools", tools_image(), "true")
+        HOST.run("docker", "create", "--name", f"{name}-tools", tools_image(arch), "true")
         stack.callback(HOST.run, "docker", "rm", "--volumes", f"{name}-tools")
         HOST.run(
             *("docker", "run", "--detach", "--name", name, "--network=none", "--cap-drop=ALL"),
