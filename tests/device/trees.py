@@ -100,5 +100,5 @@ class Firmware:
 
     def deny(self):
         """As for a user outside the group `video`. It complains on standard output."""
-        script = "#!/bin/sh\necho \"Can't open device file: /dev/vcio\"\nexit 255\n"
+        script = '#!/bin/sh\necho "Can\'t open device file: /dev/vcio"\nexit 255\n'
         (self._folder / "vcgencmd").write_text(script)
