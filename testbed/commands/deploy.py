@@ -2,6 +2,7 @@
 
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
+from importlib import import_module
 from pathlib import Path
 
 from pqtls.analysis.errors import PqtlsError
@@ -37,7 +38,8 @@ def deploy(text: str) -> bool:
 
 def _check(hosts: Hosts, client: Connection, server: Connection) -> None:
     ends, healthy = (client, server), True
-    with ThreadPoolExecutor(3) as pool:
+    with ThreadPoolExecutor(4) as pool:
+        pool.submit(import_module, "pqtls.testbed.runner")  # While the checks wait for the hosts.
         between = pool.submit(list, examine_path(client, server, hosts))
         examined = [findings for _, findings in pool.map(examine_host, ends)]
         path: list[Finding] = between.result()
