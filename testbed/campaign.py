@@ -92,6 +92,9 @@ class Campaign:
 
     def finish(self) -> pd.DataFrame:
         """Brings both tables up to date, and returns the summary."""
+        # Ctrl-C can fall between a block's commit and its count.
+        uncounted = [b for b in block_folders(self._folder) if int(b.name) > self._last_block]
+        self._undecoded = list(dict.fromkeys([*self._undecoded, *uncounted]))
         self._decode()
         return self._tables.write_summary()
 

@@ -124,8 +124,8 @@ def test_one_pair_has_the_defaults():
         ({"lanes": "0"}, "--lanes: .* 1 to 64"),
         ({"lanes": "65"}, "--lanes: .* 1 to 64"),
         ({"seed": "-1"}, "--seed: .*negative"),
-        ({"modes": ["full", "mutual"]}, "--mode: Unknown mode 'mutual'.*full"),
-        ({"chain": "web"}, "--chain: Unknown chain 'web'.*leaf"),
+        ({"modes": ["full", "mutal"]}, "--mode: Unknown mode 'mutal'. Did you mean mutual"),
+        ({"chains": ["wbe"]}, "--chain: Unknown chain 'wbe'. Did you mean web"),
     ],
 )
 def test_a_bad_flag_is_refused_by_name(flags, expected):
