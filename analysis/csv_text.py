@@ -10,7 +10,7 @@ from pqtls.analysis.errors import PqtlsError
 # A spreadsheet runs a cell that begins with one of these. The apostrophe that stops it is in the
 # list too, so that reading can always take one off.
 _GUARDED = ("=", "+", "-", "@", "\t", "\r", "'")
-_FREE_TEXT = ("run", "link", "reason", "why", "warnings")
+_FREE_TEXT = ("run", "link", "reason", "why", "warnings", "host", "energy_note")
 
 
 def guarded(text: str) -> str:

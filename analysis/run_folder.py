@@ -20,6 +20,7 @@ HANDSHAKES = "handshakes.csv"
 SUMMARY = "summary.csv"
 EVIDENCE = "evidence"
 CERTIFICATES = "certificates"
+BENCH = "bench"
 PARTIAL = ".partial"
 
 NGINX, S_SERVER = "nginx", "openssl s_server"  # The lab's servers.

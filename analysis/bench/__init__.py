@@ -1,0 +1,1 @@
+"""What `pqtls bench` measured: its evidence, its statistics and its tables."""

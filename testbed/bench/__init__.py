@@ -1,0 +1,1 @@
+"""Runs `pqtls bench`: plans its jobs, and hands them to a host one at a time."""
