@@ -9,6 +9,7 @@ from typing import NamedTuple
 import pandas as pd
 
 from pqtls.analysis import warnings
+from pqtls.analysis.bench.results import read_setup
 from pqtls.analysis.csv_text import read_csv
 from pqtls.analysis.errors import PqtlsError
 from pqtls.analysis.run_folder import HANDSHAKES, SUMMARY, Manifest, cells_of, read_manifest
@@ -112,4 +113,6 @@ def run_warnings(runs: Sequence[Run]) -> list[str]:
         found += run.manifest["warnings"]
         found += warnings.host_warnings(run.folder, run.manifest)
         found += warnings.caveats(cells_of(run.manifest).values())
+        if setup := read_setup(run.folder):
+            found += [warnings.unfinished(run.folder)] * (not setup["finished"]) + setup["warnings"]
     return list(dict.fromkeys(found))

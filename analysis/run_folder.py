@@ -6,8 +6,9 @@ import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from io import TextIOWrapper
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
 from pqtls.analysis.axes import AES_256
 from pqtls.analysis.errors import PqtlsError
@@ -65,7 +66,7 @@ def cells_of(manifest: Manifest) -> dict[str, CellNote]:
 
 
 @contextmanager
-def replacing(path: Path) -> Iterator[IO[str]]:
+def replacing(path: Path) -> Iterator[TextIOWrapper]:
     """A file that takes the place of `path` only once it is whole."""
     staged = path.with_name(f".{path.name}{PARTIAL}")
     try:

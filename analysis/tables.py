@@ -17,6 +17,7 @@ from pqtls.analysis.csv_text import read_csv, to_csv
 from pqtls.analysis.errors import PqtlsError
 from pqtls.analysis.outside.attempts import tabulate_own_block
 from pqtls.analysis.run_folder import HANDSHAKES, SUMMARY, CellNote, read_manifest, replacing
+from pqtls.analysis.summary import COLUMNS as SUMMARY_COLUMNS
 from pqtls.analysis.summary import NEEDED, summarize
 from pqtls.analysis.why.known import KnownLink, known_links
 from pqtls.analysis.why.store import LADDERS
@@ -93,6 +94,13 @@ class Tables:
         for name, text in ((LADDERS, ladders), (HANDSHAKES, table)):
             with replacing(block / name) as file:
                 file.write(text)
+
+
+def write_empty_tables(folder: Path) -> None:
+    """Those of a run with no cells."""
+    for name, columns in ((HANDSHAKES, COLUMNS), (SUMMARY, SUMMARY_COLUMNS)):
+        with replacing(folder / name) as file:
+            file.write(",".join(columns) + "\n")
 
 
 def _attempts_in(folder: Path) -> Counter[str]:

@@ -151,10 +151,13 @@ def _about_device(end: str, blocks: Sequence[Device]) -> Iterator[str]:
 
 
 def caveats(cells: Iterable[CellNote]) -> list[str]:
-    """What the algorithm table says that users of these algorithms should know."""
     ran = [cell for cell in cells if not cell.unsupported]
-    rows = [algorithms("kem").get(cell.kem) for cell in ran]
-    rows += [algorithms("sig").get(cell.sig) for cell in ran]
+    return algorithm_caveats([cell.kem for cell in ran], [cell.sig for cell in ran])
+
+
+def algorithm_caveats(kems: Iterable[str], sigs: Iterable[str]) -> list[str]:
+    """What the algorithm table says that users of these algorithms should know."""
+    rows = [*map(algorithms("kem").get, kems), *map(algorithms("sig").get, sigs)]
     names: dict[str, list[str]] = {}
     for row in dict.fromkeys(rows):
         if row and row.caveat:

@@ -17,17 +17,33 @@ RUN apt-get update \
 FROM native-tools AS source
 # Behind a proxy that re-signs TLS, cargo must trust what the host trusts. No later stage sees this.
 COPY host-ca.crt /tmp/
-# Removing cargo again is quicker than storing it in a layer.
-RUN apt-get update \
+COPY images/ascon /tmp/ascon
+# Removing cargo again is quicker than storing it in a layer. So Ascon is compiled here, for both
+# machines: a static library needs no linker, only the other one's `core`.
+RUN dpkg --add-architecture amd64 && dpkg --add-architecture arm64 \
+ && apt-get update \
  && apt-get install -y --no-install-recommends -o DPkg::Options::=--force-unsafe-io \
       ca-certificates cargo \
  && cat /etc/ssl/certs/ca-certificates.crt >> /tmp/host-ca.crt \
- && CARGO_HTTP_CAINFO=/tmp/host-ca.crt cargo info oqs-sys@0.11.0 \
+ && export CARGO_HTTP_CAINFO=/tmp/host-ca.crt \
+ && cargo info oqs-sys@0.11.0 \
  && cp /root/.cargo/registry/cache/*/oqs-sys-0.11.0*.crate /oqs-sys.crate \
  && echo "ac6d66ee528a895ce5cc08851698d109c5d7ee5d7a0b3b40d61550eda91e414f  /oqs-sys.crate" \
     | sha256sum --check \
+ && cd /tmp/ascon \
+ && other=$(if [ "$(uname -m)" = aarch64 ]; then echo amd64; else echo arm64; fi) \
+ && apt-get download "libstd-rust-dev:$other" \
+ && dpkg-deb --extract libstd-rust-dev_*.deb / \
+ && cargo build --release --target x86_64-unknown-linux-gnu --target aarch64-unknown-linux-gnu \
+ && for machine in x86_64 aarch64; do \
+      install -D -t "/ascon/$machine" "target/$machine-unknown-linux-gnu/release/libpqtls_ascon.a"; \
+    done \
+ && cd /root/.cargo/registry/src/* \
+ && cp ascon-aead-*/tests/data/ascon128.txt /ascon/ \
+ && rm -r oqs-sys-* && mkdir /ascon/notices && cp --parents -t /ascon/notices */LICENSE* \
+ && cd / \
  && apt-get purge -y --auto-remove cargo \
- && rm -r /root/.cargo
+ && rm -rf /root/.cargo /tmp/ascon /usr/lib/rust*
 
 FROM native-tools AS cross-tools
 ARG ARCH
@@ -44,10 +60,10 @@ ENV CC=${MACHINE}-linux-gnu-gcc CMAKE_TOOLCHAIN_FILE=/cross.cmake \
 FROM ${BUILD}-tools AS liboqs
 COPY --from=source /oqs-sys.crate /src/
 # OQS_DIST_BUILD compiles every optimised variant and picks one from the CPU's features at run time.
-# Classic McEliece takes long to compile and cannot be used in TLS.
 # Hundreds of files include immintrin.h, and parsing its AVX-512 part takes longer than compiling
 # most of them. The stand-in leaves that part out where it is not enabled; the code is the same.
 # HQC's multiplication, which is nearly all its time, takes a third less at -O2 than at liboqs's -O3.
+# The library is stripped; a profile takes its functions' names from liboqs.symbols.
 RUN mkdir /tmp/lean /tmp/crate \
  && printf '%s\n' '#ifdef __AVX512F__' '#include_next <immintrin.h>' '#else' \
       '#define _IMMINTRIN_H_INCLUDED' '#include <x86gprintrin.h>' '#include <smmintrin.h>' \
@@ -60,16 +76,18 @@ RUN mkdir /tmp/lean /tmp/crate \
       -DCMAKE_C_FLAGS='-pipe -isystem /tmp/lean' \
       -DCMAKE_INSTALL_PREFIX=/usr/local -DCMAKE_INSTALL_LIBDIR=lib -DBUILD_SHARED_LIBS=ON \
       -DOQS_BUILD_ONLY_LIB=ON -DOQS_DIST_BUILD=ON \
-      -DOQS_ENABLE_KEM_HQC=ON -DOQS_ENABLE_KEM_CLASSIC_MCELIECE=OFF \
+      -DOQS_ENABLE_KEM_HQC=ON \
  && cmake --build /tmp/liboqs \
  && cmake --install /tmp/liboqs --strip \
  && ldconfig \
+ && readelf --wide --syms /tmp/liboqs/lib/liboqs.so > /src/liboqs.symbols \
  && mkdir /src/liboqs-notices \
  && cd /tmp/crate/liboqs \
  && cp LICENSE.txt README.md /src/liboqs-notices/ \
  && find src -type f \( -iname 'LICENSE*' -o -iname 'NOTICE*' \) \
       -exec cp --parents -t /src/liboqs-notices {} + \
  && rm -r /tmp/lean /tmp/crate /tmp/liboqs
+COPY --from=source /ascon /src/ascon
 
 FROM liboqs AS programs
 COPY scenarios/algorithms.csv /src/scenarios/
@@ -86,7 +104,8 @@ ENV QEMU_CPU=${EMULATED_CPU}
 FROM ${BUILD}-base AS packages
 RUN apt-get update \
  && DEBIAN_FRONTEND=noninteractive apt-get install -y --no-install-recommends \
-      -o DPkg::Options::=--force-unsafe-io ethtool iproute2 nginx openssl tshark \
+      -o DPkg::Options::=--force-unsafe-io ethtool iproute2 libgoogle-perftools4t64 nginx openssl \
+      tshark \
  && rm -r /var/lib/apt/lists/*
 
 FROM ${RUNTIME_BASE} AS runtime
@@ -100,4 +119,4 @@ WORKDIR /tmp
 # stage that stands before its target.
 FROM liboqs AS checks
 RUN apt-get update \
- && apt-get install -y --no-install-recommends clang-format clang-tidy openssl
+ && apt-get install -y --no-install-recommends clang-format clang-tidy openssl valgrind

@@ -21,7 +21,7 @@ all: $(PROGRAMS)
 $(BUILD):
 	mkdir -p $@
 
-install: all
+install: all $(BUILD)/liboqs.symbols
 	install -D -t $(PREFIX)/bin $(filter-out %.so,$(PROGRAMS)) $(wildcard bin/*)
 	install -D -m 644 -t $(PREFIX)/lib/pqtls $(filter %.so,$(PROGRAMS))
 	install -D -m 644 -t $(PREFIX)/etc/pqtls $(wildcard etc/*)
@@ -30,6 +30,8 @@ install: all
 	cp -r /src/liboqs-notices $(PREFIX)/share/doc/liboqs
 	sed -n 's/^#define OQS_VERSION_TEXT "\(.*\)"/\1/p' /usr/local/include/oqs/oqsconfig.h \
 	  > $(PREFIX)/share/doc/liboqs/VERSION
+	cp -r /src/ascon/notices $(PREFIX)/share/doc/ascon
+	install -D -m 644 -t $(PREFIX)/share/pqtls /src/ascon/ascon128.txt $(BUILD)/liboqs.symbols
 	chmod -R a+rX $(PREFIX)
 
 C_FILES = $(wildcard */*.[ch] ../tests/*/*.[ch])

@@ -52,6 +52,14 @@ def fresh_chain(recipe: Recipe, toolbox: Node, provider: Provider) -> Chain:
         ) from error
 
 
+def stored_chain(recipe: Recipe, toolbox: Node, provider: Provider) -> Chain:
+    keys = [(sig.key_type, sig.key_option, sig.oid) for sig in recipe.sigs]
+    # Private keys need not carry over from one provider to another.
+    key = (recipe.profile.positions, keys, provider.description, provider.sha256)
+    build = partial(fresh_chain, recipe, toolbox, provider)
+    return cached_chain(cache_dir() / "certs", recipe.sigs[-1].name, repr(key), build)
+
+
 class Chains:
     """From the cache where it has them."""
 
@@ -96,14 +104,7 @@ class Chains:
         if cell.own:
             check_own_chain(cell.own, partial(openssl_on, self._server.install(self._toolbox)))
             return cell.own.chain
-        return self._cached(recipe_of(cell), self._server)
+        return stored_chain(recipe_of(cell), self._toolbox, self._server)
 
     def _for_client(self, sig: Algorithm) -> Chain:
-        return self._cached(Recipe(CLIENT, (sig, sig)), self._client)
-
-    def _cached(self, recipe: Recipe, provider: Provider) -> Chain:
-        keys = [(sig.key_type, sig.key_option, sig.oid) for sig in recipe.sigs]
-        # Private keys need not carry over from one provider to another.
-        key = (recipe.profile.positions, keys, provider.description, provider.sha256)
-        build = partial(fresh_chain, recipe, self._toolbox, provider)
-        return cached_chain(cache_dir() / "certs", recipe.sigs[-1].name, repr(key), build)
+        return stored_chain(Recipe(CLIENT, (sig, sig)), self._toolbox, self._client)

@@ -137,6 +137,42 @@ def run(
 
 
 @app.command()
+def bench(
+    kem: Annotated[
+        list[str] | None, Option(metavar="A,B", help="KEMs: names, families or all.")
+    ] = None,
+    sig: Annotated[list[str] | None, Option(metavar="A,B", help="Signatures, likewise.")] = None,
+    aead: Annotated[
+        list[str] | None, Option(metavar="A,B", help="aes256gcm, chacha20, ascon.")
+    ] = None,
+    only: Annotated[
+        list[str] | None, Option(metavar="A,B", help="operations, profile, handshakes, suites.")
+    ] = None,
+    budget: Annotated[
+        str | None, Option(metavar="TIME", help="For each algorithm or pair, such as 2s.")
+    ] = None,
+    meter: Annotated[str, Option(metavar="M", help="auto, none, rapl or hwmonN.")] = "auto",
+    power: Annotated[
+        str | None, Option(metavar="W", help="Above idle, to estimate energy with no meter: 1.2W.")
+    ] = None,
+    radio: Annotated[
+        str | None, Option(metavar="E", help="A radio's energy for a byte, such as 0.8uJ/B.")
+    ] = None,
+    out: Annotated[
+        Path | None, Option(metavar="DIR", help="A new folder, or a run's, to add to it.")
+    ] = None,
+    hosts: Annotated[str | None, Option(metavar="H", help=f"{HOSTS_HELP} Or one alone.")] = None,
+) -> None:
+    """Measure what a device pays: time, cycles, memory and energy. By default, of everything."""
+    from pqtls.testbed.bench.request import read_request
+    from pqtls.testbed.commands.bench import bench
+
+    lists = (kem or (), sig or (), aead or (), only or ())
+    if not bench(read_request(*lists, budget, meter, power, radio), out, hosts):
+        raise typer.Exit(1)
+
+
+@app.command()
 def report(
     folders: Annotated[list[Path], Argument(metavar="DIR..", help="Runs, or shards of one.")],
     out: Annotated[

@@ -8,8 +8,10 @@ import pandas as pd
 from rich.text import Text
 
 from pqtls.analysis.axes import DEFAULTS, settings_label, size_name
+from pqtls.analysis.bench.results import read_bench
 from pqtls.analysis.report.cells import completed, flags_of, shows_at_first_byte
 from pqtls.analysis.results import Run, merged_summary, run_warnings, whole_runs
+from pqtls.testbed.bench.view import show_bench
 from pqtls.testbed.console import output, print_table, warn
 from pqtls.testbed.display_settings import show_settings
 from pqtls.testbed.display_setup import show_setup
@@ -139,8 +141,21 @@ def by_text(rows: Iterable[Row], column: str, name: str = "cell_id") -> Iterable
         yield text, ", ".join(ids[:MAX_NAMED]) + more
 
 
-def show(runs: Sequence[Run], *, every_row: bool = False) -> bool:
-    """Prints the results, and returns whether no cell failed."""
+def show(
+    runs: Sequence[Run], *, every_row: bool = False, cells: bool = True, benches: bool = True
+) -> bool:
+    """Prints the results, and returns whether nothing of what it printed has failed."""
+    passed = []
+    if cells and (with_cells := [run for run in runs if run.manifest["scenario"]["cells"]]):
+        passed.append(_show_cells(with_cells, every_row))
+    if benches:
+        passed += map(show_bench, filter(None, (read_bench(run.folder) for run in runs)))
+    for text in run_warnings(runs):
+        warn(text)
+    return all(passed)
+
+
+def _show_cells(runs: Sequence[Run], every_row: bool) -> bool:
     summary = completed(merged_summary(runs))
     wholes = whole_runs(runs)
     good = summary[summary["outcome"] == "ok"]
@@ -170,6 +185,4 @@ def show(runs: Sequence[Run], *, every_row: bool = False) -> bool:
         warn(f"{row['cell_id']}: {row['warnings']}")
     if len(doubtful) > MAX_NAMED:
         warn(f"{len(doubtful) - MAX_NAMED:,} more cells have one: see `warnings` in summary.csv.")
-    for text in run_warnings(runs):
-        warn(text)
     return not (summary["outcome"] == "failed").any()

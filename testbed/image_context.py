@@ -25,10 +25,11 @@ CA_BUNDLES = (
 
 def read_sources(target: str, root: Path = SOURCE_ROOT) -> dict[str, bytes]:
     """The files that a target is built from, read once so that hash and context agree."""
-    names = [DOCKERFILE]
-    if target == "runtime":
-        found = (path.relative_to(root) for path in (root / "images").rglob("*") if path.is_file())
-        names += ["scenarios/algorithms.csv", *(p.as_posix() for p in found if _is_source(p))]
+    whole = target == "runtime"
+    folder = root / ("images" if whole else "images/ascon")
+    found = (path.relative_to(root) for path in folder.rglob("*") if path.is_file())
+    names = [DOCKERFILE, *(path.as_posix() for path in found if _is_source(path))]
+    names += ["scenarios/algorithms.csv"] * whole
     try:
         return {name: (root / name).read_bytes() for name in names}
     except OSError as error:

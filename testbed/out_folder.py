@@ -39,8 +39,10 @@ def _earlier_run(folder: Path) -> Manifest | None:
     except PqtlsError as error:
         cause = str(error).partition(". ")[0]
         raise PqtlsError(f"{folder} holds other data: {cause}. {REMEDY}") from error
-    # A run that stopped before its first block has nothing to lose, and binds no later one.
-    return manifest if block_folders(folder) or manifest["finished"] else None
+    # A run that stopped before its first block has nothing to lose, and binds no later one. Nor
+    # does the run with no cells that `pqtls bench` makes.
+    finished = manifest["finished"] and manifest["scenario"]["cells"]
+    return manifest if block_folders(folder) or finished else None
 
 
 @contextmanager

@@ -13,7 +13,8 @@ from pqtls.testbed.node import Node
 from pqtls.testbed.provider import Providers
 
 _DESCRIBE = """dpkg-query --show --showformat='${Package}\\t${Version}\\n'
-printf 'liboqs\\t%s\\n\\n' "$(cat /usr/local/share/doc/liboqs/VERSION)"
+printf 'liboqs\\t%s\\n' "$(cat /usr/local/share/doc/liboqs/VERSION)"
+printf 'ascon-aead\\t%s\\n\\n' "$(ls /usr/local/share/doc/ascon | sed -n s/^ascon-aead-//p)"
 cat /proc/cpuinfo
 """
 _MAIN_PACKAGES = ("openssl", "nginx", "liboqs", "tshark", "iproute2")

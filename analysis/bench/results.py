@@ -19,6 +19,7 @@ MEASURED, ESTIMATE = "measured", "estimate"  # The values of `energy_basis`.
 
 _FIGURES = (
     *("outcome", "reason", "n", "mean_us", "median_us", "median_us_low", "median_us_high"),
+    "turn_spread",
     *("stddev_us", "cv", "min_us", "max_us", "p95_us", "p99_us", "cycles", "instructions"),
     *("stack_bytes", "heap_bytes", "energy_uj", "dram_uj", "energy_basis", "energy_note"),
 )

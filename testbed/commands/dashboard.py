@@ -11,18 +11,19 @@ from functools import lru_cache
 from http.server import ThreadingHTTPServer
 from pathlib import Path
 
+from pqtls.analysis.bench.results import SETUP, read_bench
 from pqtls.analysis.errors import PqtlsError
 from pqtls.analysis.report.model import build
 from pqtls.analysis.report.page import page
 from pqtls.analysis.report.server import ADDRESS, page_server
 from pqtls.analysis.results import read_run
-from pqtls.analysis.run_folder import MANIFEST, SUMMARY
+from pqtls.analysis.run_folder import BENCH, MANIFEST, SUMMARY
 from pqtls.testbed.commands.report import library_cache
 from pqtls.testbed.console import output, say, warn
 
 USUAL_PORT = 8765
 
-Stamps = tuple[tuple[Path, float, float], ...]
+Stamps = tuple[tuple[Path, float], ...]
 
 
 def _stamps(root: Path) -> Stamps:
@@ -32,8 +33,9 @@ def _stamps(root: Path) -> Stamps:
         if MANIFEST in files:
             folders.clear()  # Its evidence may be thousands of folders.
             with suppress(OSError):
-                times = [Path(parent, name).stat().st_mtime for name in (MANIFEST, SUMMARY)]
-                found.append((Path(parent), times[0], times[1]))
+                paths = [Path(parent, MANIFEST), Path(parent, SUMMARY)]
+                paths += Path(parent, BENCH).glob(SETUP)
+                found.append((Path(parent), max(path.stat().st_mtime for path in paths)))
     return tuple(sorted(found))
 
 
@@ -42,6 +44,7 @@ def _page(root: Path, stamps: Stamps) -> str:
     runs, left_out = [], []
     for folder, *_ in stamps:
         try:
+            read_bench(folder)  # A damaged one must not take the page of all the others.
             runs.append(read_run(folder))
         except PqtlsError as error:
             left_out.append(f"A run is left out. {error}")

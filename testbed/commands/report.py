@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+from pqtls.analysis.bench.tables import rebuild_bench
 from pqtls.analysis.errors import PqtlsError
 from pqtls.analysis.report.model import build
 from pqtls.analysis.report.page import is_page, page
@@ -29,12 +30,17 @@ PAGE = "report.html"
 
 
 def _rebuild(folders: Sequence[Path]) -> None:
-    cells = [cells_of(read_manifest(folder)) for folder in folders]
+    manifests = {folder: read_manifest(folder) for folder in folders}
+    for folder in folders:
+        with locked(folder):
+            rebuild_bench(folder)
+    if not (with_cells := [each for each in folders if manifests[each]["scenario"]["cells"]]):
+        return
     with open_toolbox(ensure_image().tag) as toolbox:
-        for folder, notes in zip(folders, cells, strict=True):
+        for folder in with_cells:
             say(f"Decoding the evidence in {folder}.")
             with locked(folder):
-                tables = Tables(folder, notes, tshark_on(toolbox.node))
+                tables = Tables(folder, cells_of(manifests[folder]), tshark_on(toolbox.node))
                 tables.add(block_folders(folder), rebuild=True)
                 tables.write_summary()
 

@@ -124,7 +124,7 @@ def measure(
                 say(resume)
             raise
         runs = [read_run(folder)]
-        passed = show(runs)
+        passed = show(runs, benches=False)
         output.print(f"Results: {folder}", style="bold")
         write_report(runs, folder / PAGE)
         output.print(f"Report: {folder / PAGE}", style="bold")

@@ -116,15 +116,23 @@ class Monitor:
 
     @contextmanager
     def around_block(self, folder: Path, progress: Progress) -> Iterator[None]:
-        """Waits for cooling, and leaves the readings in `folder` once the block is measured."""
+        """Leaves the readings in `folder` once the block is measured."""
+        with self.watching(progress) as devices:
+            yield
+        write_devices(folder, devices)
+
+    @contextmanager
+    def watching(self, progress: Progress) -> Iterator[dict[str, Device]]:
+        """Waits for cooling. What it gives is filled, for each end, when the `with` block ends."""
+        by_end: dict[str, Device] = {}
         for recorder in self._recorders.values():
             recorder.cool(progress)
         over = Event()
         try:
             for recorder in self._recorders.values():
                 recorder.begin(over)
-            yield
+            yield by_end
         finally:
             over.set()
         devices = {board: recorder.end() for board, recorder in self._recorders.items()}
-        write_devices(folder, {end: devices[board] for end, board in self._boards.items()})
+        by_end |= {end: devices[board] for end, board in self._boards.items()}

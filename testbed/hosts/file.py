@@ -100,6 +100,16 @@ def read_hosts(text: str) -> Hosts:
         raise PqtlsError(f"{path}, line {error.line}: {error}") from None
 
 
+def read_any_hosts(text: str | None) -> tuple[tuple[Host, ...], float]:
+    """For work that needs no second host: the distinct hosts, and `cool_for`. One is enough."""
+    if text is None:
+        return (Host("host"),), Hosts.cool_for_s
+    if text and not (re.search(r",|(?<![:/])/(?!/)|\.ya?ml$", text) or os.path.exists(text)):  # noqa: PTH110
+        return (Host("host", parse_destination(text)),), Hosts.cool_for_s
+    hosts = read_hosts(text)
+    return (hosts.client, hosts.server)[: 1 if hosts.one_machine else 2], hosts.cool_for_s
+
+
 def parse_hosts(text: str) -> Hosts:
     if not re.search(r"^\s*[^\s#.-]", text, re.MULTILINE):
         raise LineError(1, f"The file names no hosts. It needs lines such as {_EXAMPLE}.")

@@ -16,9 +16,10 @@ from dataclasses import dataclass
 from threading import Event, Lock, Thread
 
 from pqtls.analysis.errors import PqtlsError
+from pqtls.testbed import emulation
 from pqtls.testbed.console import say, warn
 from pqtls.testbed.containers import RUN_LABEL
-from pqtls.testbed.hosts.pair import CPUFREQ, End
+from pqtls.testbed.hosts.pair import CPUFREQ, Machine
 from pqtls.testbed.image import Image
 from pqtls.testbed.node import CommandError, Node
 from pqtls.testbed.toolbox import CONFINED
@@ -53,7 +54,7 @@ class _Inside(Node):
 class Keeper:
     """`key` is the same for every session of a run. `on_loss` is called from another thread."""
 
-    def __init__(self, end: End, key: str, on_loss: Callable[["Keeper"], None]) -> None:
+    def __init__(self, end: Machine, key: str, on_loss: Callable[["Keeper"], None]) -> None:
         self.end = end
         self._docker = end.connection.docker
         self._key = key
@@ -85,6 +86,23 @@ class Keeper:
         )
         pinned = ("taskset", "--cpu-list", ",".join(map(str, cores))) if cores else ()
         return self._inside(name, *pinned)
+
+    def add_worker(self, role: str, *options: str) -> Node:
+        """The container of what is measured: the host's image, perhaps emulated, on its cores."""
+        end = self.end
+        try:
+            node = self.add(role, end.image, *options, cores=end.host.cores)
+            if end.emulated:
+                node.run("true")
+        except CommandError as error:
+            if not end.emulated or "CapAdd" in error.stderr:
+                raise
+            raise PqtlsError(
+                f"The {end.host.title} cannot run {end.image.arch} programs. Remove its `arch` "
+                f"from the hosts file, or set emulation up. {emulation.advice(end.image.arch)}\n"
+                f"Docker said: {error.stderr}"
+            ) from error
+        return node
 
     def answers(self) -> bool:
         """False if it has failed to, now or at any time before it was let go."""

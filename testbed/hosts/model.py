@@ -56,7 +56,7 @@ def parse_destination(text: str) -> Destination | None:
 
 @dataclass(frozen=True)
 class Host:
-    role: str  # "client" or "server".
+    role: str  # "client" or "server"; "host" for one by itself.
     ssh: Destination | None = None  # None: the machine that runs the command.
     address: str | None = None  # IPv4, on the measured network.
     arch: str | None = None  # Of the image; emulated if it is not the host's own.

@@ -1,8 +1,8 @@
 """Gets two hosts ready for a run: finds their engines and their wire, and sends them the image."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
 
 from pqtls.analysis.errors import PqtlsError
@@ -20,11 +20,10 @@ CPUFREQ = "/sys/devices/system/cpu/cpufreq"
 
 
 @dataclass(frozen=True)
-class End:
+class Machine:
     connection: Connection
     engine: Engine
-    wire: Wire
-    image: Image  # It makes the handshakes.
+    image: Image  # It does the work that is measured.
     native: Image  # It sets the network up, which QEMU's user mode has too few system calls for.
 
     @property
@@ -34,6 +33,11 @@ class End:
     @property
     def emulated(self) -> bool:
         return self.image.arch != self.native.arch
+
+
+@dataclass(frozen=True)
+class End(Machine):
+    wire: Wire
 
 
 @dataclass(frozen=True)
@@ -48,46 +52,62 @@ class Pair:
         return self.client, self.server
 
 
-def prepare(hosts: Hosts, connections: Sequence[Connection]) -> Pair:
-    """What can be wrong with a host is found before an image is built for it."""
+@contextmanager
+def _kept_open(connections: Sequence[Connection]) -> Iterator[None]:
+    """An idle connection would end while an image is built, or is sent to the other host."""
     ensure_engine()
     with ExitStack() as stack:
-        # An idle connection would end while an image is built, or is sent to the other host.
         for connection in connections:
             stack.enter_context(closing(Dialogue(connection.shell, "cat")))
-        return _prepare(hosts, connections)
+        yield
 
 
-def _prepare(hosts: Hosts, connections: Sequence[Connection]) -> Pair:
-    with ThreadPoolExecutor(3) as pool:
+def prepare(hosts: Hosts, connections: Sequence[Connection]) -> Pair:
+    """What can be wrong with a host is found before an image is built for it."""
+    with _kept_open(connections), ThreadPoolExecutor(3) as pool:
         finding = pool.submit(find_wires, *connections)
         engines = list(pool.map(_fit_engine, connections))
-        wires = finding.result()
-        natives = [parse_arch(engine.architecture) for engine in engines]
-        archs = [c.host.arch or own for c, own in zip(connections, natives, strict=True)]
-        images = {arch: ensure_image(arch=arch) for arch in dict.fromkeys((*natives, *archs))}
-        client, server = (
-            End(connection, engine, wire, images[arch], images[native])
-            for connection, engine, wire, arch, native in zip(
-                connections, engines, wires, archs, natives, strict=True
+        if hosts.client.arch not in (None, native := parse_arch(engines[0].architecture)):
+            raise PqtlsError(
+                f"The {hosts.client.title} is an {native} machine, and an emulated program cannot "
+                "capture packets. Remove its `arch`: only the server can be emulated."
             )
+        wires = finding.result()
+        machines, sent = _equip(connections, engines)
+    client, server = (End(**vars(m), wire=w) for m, w in zip(machines, wires, strict=True))
+    return Pair(hosts, client, server, sent)
+
+
+def prepare_machines(connections: Sequence[Connection]) -> list[Machine]:
+    """For work that each host does by itself."""
+    with _kept_open(connections):
+        return _equip(connections, list(map(_fit_engine, connections)))[0]
+
+
+def _equip(
+    connections: Sequence[Connection], engines: Sequence[Engine]
+) -> tuple[list[Machine], bool]:
+    """Also says whether a host lacked an image."""
+    natives = [parse_arch(engine.architecture) for engine in engines]
+    archs = [c.host.arch or own for c, own in zip(connections, natives, strict=True)]
+    images = {arch: ensure_image(arch=arch) for arch in dict.fromkeys((*natives, *archs))}
+    machines = [
+        Machine(connection, engine, images[arch], images[native])
+        for connection, engine, arch, native in zip(
+            connections, engines, archs, natives, strict=True
         )
-        needs = [(e.connection, i) for e in (client, server) for i in {e.native: 0, e.image: 0}]
+    ]
+    needs = [(m.connection, image) for m in machines for image in {m.native: 0, m.image: 0}]
+    with ThreadPoolExecutor(3) as pool:
         held = list(pool.map(lambda need: holds(*need), needs))
     for need, is_held in zip(needs, held, strict=True):
         if not is_held:
             send(*need)
-    return Pair(hosts, client, server, sent=not all(held))
+    return machines, not all(held)
 
 
 def _fit_engine(connection: Connection) -> Engine:
     host, engine = connection.host, describe_engine(engine_info(connection))
-    native = parse_arch(engine.architecture)
-    if host.role == "client" and host.arch not in (None, native):
-        raise PqtlsError(
-            f"The {host.title} is an {native} machine, and an emulated program cannot capture "
-            "packets. Remove its `arch`: only the server can be emulated."
-        )
     if host.cores and host.cores[-1] >= engine.cpus:
         raise PqtlsError(
             f"The {host.title} has no core {host.cores[-1]}, only 0 to {engine.cpus - 1}. Correct "

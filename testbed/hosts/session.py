@@ -8,14 +8,13 @@ from functools import cached_property
 from typing import Any
 
 from pqtls.analysis.errors import PqtlsError
-from pqtls.testbed import emulation
 from pqtls.testbed.containers import Stations
 from pqtls.testbed.device.ports import check_ports
 from pqtls.testbed.hosts.keeper import Keeper
 from pqtls.testbed.hosts.model import Host
 from pqtls.testbed.hosts.network import HostNetwork
 from pqtls.testbed.hosts.pair import Pair
-from pqtls.testbed.node import CommandError, Node
+from pqtls.testbed.node import Node
 from pqtls.testbed.shaping import LINK_SYSCTLS, Station
 
 _CLIENT = ("--network=host", "--user=root", "--cap-add=NET_RAW")
@@ -84,24 +83,10 @@ class Session:
         silent.end.connection.hang_up()
 
     def _start_client(self, keeper: Keeper, shaped: bool) -> tuple[Node, Node | None]:
-        end = keeper.end
         keeper.start()
-        client = keeper.add("client", end.image, *_CLIENT, cores=end.host.cores)
-        return client, keeper.add("link", end.image, *_LINK) if shaped else None
+        client = keeper.add_worker("client", *_CLIENT)
+        return client, keeper.add("link", keeper.end.image, *_LINK) if shaped else None
 
     def _start_server(self, keeper: Keeper) -> Node:
-        end = keeper.end
         keeper.start()
-        try:
-            node = keeper.add("server", end.image, *_SERVER, cores=end.host.cores)
-            if end.emulated:
-                node.run("true")
-        except CommandError as error:
-            if not end.emulated:
-                raise
-            raise PqtlsError(
-                f"The {end.host.title} cannot run {end.image.arch} programs. Remove its `arch` "
-                f"from the hosts file, or set emulation up. {emulation.advice(end.image.arch)}\n"
-                f"Docker said: {error.stderr}"
-            ) from error
-        return node
+        return keeper.add_worker("server", *_SERVER)

@@ -52,7 +52,9 @@ def unique(rows: Iterable[Algorithm]) -> tuple[Algorithm, ...]:
     return tuple({row.name: row for row in rows}.values())
 
 
-def matching(kind: Kind, criteria: Mapping[str, Sequence[str]]) -> tuple[Algorithm, ...]:
+def matching(
+    kind: Kind, criteria: Mapping[str, Sequence[str]], tls_only: bool = True
+) -> tuple[Algorithm, ...]:
     """The rows that have one of the values of every criterion."""
     table = rows = list(algorithms(kind).values())
     for selector, values in criteria.items():
@@ -64,12 +66,12 @@ def matching(kind: Kind, criteria: Mapping[str, Sequence[str]]) -> tuple[Algorit
         asked = " and ".join(f"{key} {' or '.join(values)}" for key, values in criteria.items())
         raise PqtlsError(f"No {NOUN[kind]} has {asked}. `pqtls list` shows what there is.")
     # A selection with nothing that can run keeps its rows, so that the user learns the reason.
-    return tuple([row for row in rows if not row.unsupported] or rows)
+    return tuple([row for row in rows if not (tls_only and row.unsupported)] or rows)
 
 
-def _select_one(kind: Kind, item: str) -> tuple[Algorithm, ...]:
+def _select_one(kind: Kind, item: str, tls_only: bool) -> tuple[Algorithm, ...]:
     if fold(item) == "all":
-        return matching(kind, {})
+        return matching(kind, {}, tls_only)
     if not re.search("[=:]", item):
         return (find_algorithm(kind, item),)
     criteria: dict[str, list[str]] = {}
@@ -77,11 +79,10 @@ def _select_one(kind: Kind, item: str) -> tuple[Algorithm, ...]:
         key, _, value = part.replace(":", "=").partition("=")
         selector = choose("selector", fold(key).removeprefix("nist"), SELECTORS)
         criteria.setdefault(selector, []).append(value.strip())
-    return matching(kind, criteria)
+    return matching(kind, criteria, tls_only)
 
 
-def select_algorithms(kind: Kind, text: str) -> tuple[Algorithm, ...]:
+def select_algorithms(kind: Kind, text: str, *, tls_only: bool = True) -> tuple[Algorithm, ...]:
     """A comma list of names, `all`, and selectors such as `level=1+status=standard`."""
-    return unique(
-        row for item in dict.fromkeys(split_list(text)) for row in _select_one(kind, item)
-    )
+    items = dict.fromkeys(split_list(text))
+    return unique(row for item in items for row in _select_one(kind, item, tls_only))

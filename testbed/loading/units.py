@@ -24,6 +24,10 @@ _MS_PER_UNIT = {
     for unit in units.split()
 }
 _KBIT_PER_PREFIX = {"": Decimal("0.001"), "k": Decimal(1), "m": Decimal(1000), "g": Decimal(10**6)}
+_PER_SMALL_PREFIX = {
+    prefix: Decimal(10) ** power
+    for prefix, power in {"": 0, "m": -3, "u": -6, "\u03bc": -6, "n": -9}.items()
+}
 _BYTES_PER_PREFIX = {"": 1, "k": 1000, "m": 10**6, "g": 10**9, "ki": 1 << 10, "mi": 1 << 20}
 
 
@@ -117,6 +121,27 @@ def rate_kbit(text: str) -> float:
         )
     problem = "is not a rate" if unit else "has no unit"
     raise PqtlsError(f"{shown(text)} {problem}. Write {number}kbit or {number}mbit.")
+
+
+def _scaled(text: str, pattern: str, what: str, example: str) -> Decimal:
+    """`pattern` has one group, the unit's prefix. Only a small m is taken for milli."""
+    value, unit = _split(text, example)
+    found = re.fullmatch(pattern, unit)
+    if not found or not value:
+        problem = "has no unit" if value and not unit else f"is not {what}"
+        raise PqtlsError(f"{shown(text)} {problem}. Write a value such as {example}.")
+    return value * _PER_SMALL_PREFIX[found[1]]
+
+
+def watts(text: str) -> float:
+    return float(_scaled(text, "([mu\u03bc]?)(?:[Ww]|[Ww]atts?)", "a power", "1.2W or 80mW"))
+
+
+def microjoules_per_byte(text: str) -> float:
+    """The unit may end in /B, /byte or /bit. With none of them, it is for a byte."""
+    pattern = "([mun\u03bc]?)[Jj](?:/B|/[Bb]yte|/bit)?"
+    joules = _scaled(text, pattern, "an energy for a byte", "0.8uJ/B or 100nJ/bit")
+    return float(joules * 10**6 * (8 if text.strip().endswith("bit") else 1))
 
 
 def amount(text: str, units: tuple[str, ...] = ()) -> Decimal:

@@ -1,0 +1,111 @@
+"""Makes the tables of `bench/` from its evidence."""
+
+import gzip
+import json
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from pqtls.analysis.bench.evidence import HANDSHAKE, OPERATIONS, Record, by_subject, read_records
+from pqtls.analysis.bench.figures import Samples
+from pqtls.analysis.bench.results import (
+    COLUMNS,
+    EVIDENCE,
+    SAMPLE_COLUMNS,
+    SAMPLES,
+    SETUP,
+    read_setup,
+)
+from pqtls.analysis.bench.rows import HostRows, Row
+from pqtls.analysis.bench.warnings import bench_warnings, counters_note
+from pqtls.analysis.csv_text import to_csv
+from pqtls.analysis.errors import PqtlsError
+from pqtls.analysis.run_folder import BENCH, replacing
+
+# What each end of a handshake with a leaf chain calls. The client verifies the certificate and
+# CertificateVerify, and has read the root's key beforehand.
+PRIMITIVES = {
+    "client": {"kem": ("keygen", "decaps"), "sig": ("import", "verify", "verify")},
+    "server": {"kem": ("import", "encaps"), "sig": ("sign",)},
+}
+DECIMALS = 4
+
+
+def _add_primitives(handshakes: Sequence[Row], operations: Sequence[Row]) -> None:
+    medians: dict[tuple[str, str, str], dict[str, float]] = {}
+    for row in operations:
+        if row["in_tls"] and row["outcome"] == "ok":
+            own = medians.setdefault((row["host"], row["kind"], row["algorithm"]), {})
+            own.setdefault(row["operation"], row["median_us"])  # The smallest message is first.
+    for row in (row for row in handshakes if row["outcome"] == "ok"):
+        sides = PRIMITIVES if row["side"] == "both" else (row["side"],)
+        for kind in ("kem", "sig"):
+            if own := medians.get((row["host"], kind, row[kind]), {}):
+                calls = (call for side in sides for call in PRIMITIVES[side][kind])
+                row[f"{kind}_us"] = sum(own.get(call, 0) for call in calls)
+
+
+def _sample_table(named: Sequence[tuple[Sequence[object], Samples]]) -> pd.DataFrame:
+    names = pd.DataFrame([name for name, _ in named], columns=list(SAMPLE_COLUMNS[:6]))
+    table = names.loc[names.index.repeat([len(samples.time_us) for _, samples in named])]
+    for column in SAMPLE_COLUMNS[6:]:
+        table[column] = np.concatenate([[], *(getattr(samples, column) for _, samples in named)])
+    return table
+
+
+def tabulate(setup: Mapping[str, Any], records: Sequence[Record]) -> dict[str, pd.DataFrame]:
+    """The tables of `COLUMNS`, and `SAMPLES`."""
+    hosts = {name: HostRows(name, setup, records) for name in setup["hosts"]}
+    rows: dict[str, list[Row]] = {name: [] for name in COLUMNS}
+    named = []
+    for (host, subject), turns in by_subject(records).items():
+        if subject.profiled and not turns[0].error:
+            rows["profile"] += hosts[host].profile(turns[0])
+            continue
+        single = subject.kind in OPERATIONS
+        table = "operations" if single else "handshakes" if subject.kind == HANDSHAKE else "suites"
+        for row, samples in (hosts[host].operations if single else hosts[host].exchanges)(turns):
+            rows[table].append(row)
+            if samples:
+                call = row["operation" if single else "side"], row["message_bytes"] or None
+                name = host, subject.kind, subject.name, subject.implementation, *call
+                named.append((name, samples))
+    _add_primitives(rows["handshakes"], rows["operations"])
+    tables = {name: pd.DataFrame(rows[name], columns=list(COLUMNS[name])) for name in COLUMNS}
+    return tables | {SAMPLES: _sample_table(named)}
+
+
+def write_tables(run_folder: Path, setup: Mapping[str, Any]) -> None:
+    folder = run_folder / BENCH
+    records = read_records(folder / EVIDENCE)
+    try:
+        tables = tabulate(setup, records)
+    except (KeyError, TypeError, ValueError, IndexError) as error:
+        raise PqtlsError(
+            f"{folder / EVIDENCE} does not fit {folder / SETUP} ({error!r}). Restore both."
+        ) from error
+    for name in COLUMNS:
+        with replacing(folder / f"{name}.csv") as file:
+            file.write(to_csv(tables[name].round(DECIMALS)))
+    with replacing(folder / SAMPLES) as file:
+        text = to_csv(tables[SAMPLES]).encode()
+        file.buffer.write(gzip.compress(text, compresslevel=3, mtime=0))
+    refusals = {record.host: record.result["counters_error"] for record in records if record.result}
+    hosts = {
+        name: host | {"counters_note": counters_note(refusals.get(name, ""))}
+        for name, host in setup["hosts"].items()
+    }
+    found = {"hosts": hosts, "warnings": list(bench_warnings(setup, tables, records))}
+    with replacing(folder / SETUP) as file:
+        file.write(json.dumps({**setup, **found}, indent=1) + "\n")
+
+
+def rebuild_bench(run_folder: Path) -> None:
+    if (setup := read_setup(run_folder)) is None:
+        return
+    if not (path := run_folder / BENCH / EVIDENCE).exists():
+        raise PqtlsError(f"{path} is missing, so its tables cannot be made again. Restore it.")
+    write_tables(run_folder, setup)

@@ -1,0 +1,13 @@
+PROGRAMS += $(BUILD)/pqtls-bench
+ASCON = /src/ascon/$(firstword $(subst -, ,$(shell $(CC) -dumpmachine)))/libpqtls_ascon.a
+
+# -rdynamic lets heap.c and extensions.c stand in for functions that the libraries call.
+$(BUILD)/pqtls-bench: $(wildcard bench/*.[ch] client/*.h) client/context.c client/connection.c \
+    | $(BUILD)
+	$(CC) $(CFLAGS) -pthread -rdynamic -o $@ $(filter %.c,$^) $(ASCON) -loqs -lssl -lcrypto
+
+# Addresses and names of liboqs's functions. Those in assembler have no type, like the labels within
+# them, and are told from those by their names.
+$(BUILD)/liboqs.symbols: /src/liboqs.symbols | $(BUILD)
+	awk '$$7 != "UND" && ($$4 == "FUNC" || $$4 == "NOTYPE" && $$8 ~ /^(PQ|pqcrystals|Keccak)|_avx/) \
+	  { print $$2, $$8 }' $< | LC_ALL=C sort -u > $@

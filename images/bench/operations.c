@@ -1,0 +1,153 @@
+/* The operations of one scheme. They take turns, so that each result is checked by the next call:
+ * every key is used, and everything that is made with it is taken. */
+#include "scheme.h"
+#include "step.h"
+
+#include <openssl/err.h>
+#include <openssl/provider.h>
+#include <stdio.h>
+#include <string.h>
+
+enum {
+    SIZES = 4,
+    SHARE = 3,    /* Each larger message size gets this part of the budget again. */
+    ENOUGH = 100, /* Samples for a p99. */
+    LOPSIDED = 8, /* Taking is repeated where making takes so many times longer. */
+};
+static const long MESSAGE_BYTES[SIZES] = {32, 1000, 32000, MAX_MESSAGE_BYTES};
+
+static const struct kind {
+    const char *name;
+    struct scheme *(*open)(void);
+    const char *make;
+    const char *take;
+    bool messages;
+} KINDS[] = {
+    {"kem", open_kem, "encaps", "decaps", false},
+    {"sig", open_sig, "sign", "verify", true},
+    {"aead", open_aead, "seal", "open", true},
+};
+
+static struct scheme *scheme;
+static struct step *keygen, *import, *makes[SIZES], *takes[SIZES];
+
+static void call_keygen([[maybe_unused]] const struct step *step, struct span spans[]) {
+    before_keygen(scheme);
+    require(span_add(spans, scheme->keygen, scheme), "key generation failed");
+}
+
+static void call_import([[maybe_unused]] const struct step *step, struct span spans[]) {
+    before_import(scheme);
+    require(span_add(spans, scheme->import, scheme), "its own public key was refused");
+}
+
+static void call_make(const struct step *step, struct span spans[]) {
+    before_make(scheme, (size_t)step->message_bytes);
+    require(span_add(spans, scheme->make, scheme), "it could not encapsulate, sign or seal");
+    spans->made_bytes = (long)scheme->made.size;
+}
+
+static void call_take([[maybe_unused]] const struct step *step, struct span spans[]) {
+    before_take(scheme);
+    require(span_add(spans, scheme->take, scheme) && took_the_message(scheme),
+            "wrong result: what it made does not decapsulate, verify or open");
+}
+
+static void use_key(size_t size) {
+    struct step *make = makes[size];
+    struct step *take = takes[size];
+    step_sample(make);
+    do {
+        step_sample(take);
+    } while (take->samples < ENOUGH && take->samples < job.max_samples &&
+             take->total_ns * LOPSIDED < make->total_ns);
+}
+
+static long use_ns(size_t size) {
+    return makes[size]->total_ns + takes[size]->total_ns;
+}
+
+/* Where making a key takes long, each is used many times. */
+static void round_of_all(void) {
+    if (keygen) {
+        step_sample(keygen);
+    }
+    if (import) {
+        step_sample(import);
+    }
+    do {
+        use_key(0);
+    } while (keygen && use_ns(0) < keygen->total_ns && 2 * use_ns(0) < job.budget_ms * NS_PER_MS);
+}
+
+/* A check that accepts anything would have passed so far. */
+static void refuse_a_forgery(void) {
+    (scheme->taken.data ? scheme->made.data : scheme->message.data)[0] ^= 1;
+    require(!scheme->take(scheme) || !took_the_message(scheme),
+            "wrong result: it accepts an altered ciphertext or message");
+    ERR_clear_error();
+}
+
+/* An algorithm that overruns a share with one call gets only the largest. */
+static void sample_larger_messages(const struct kind *kind) {
+    long budget_ns = job.budget_ms * NS_PER_MS;
+    bool slow = makes[0]->total_ns / makes[0]->samples > budget_ns / SHARE;
+    for (size_t i = slow ? SIZES - 1 : 1; kind->messages && i < SIZES; i++) {
+        makes[i] = step_new(call_make, kind->make, NULL, MESSAGE_BYTES[i], true);
+        takes[i] = step_new(call_take, kind->take, NULL, MESSAGE_BYTES[i], true);
+        do {
+            use_key(i);
+        } while (use_ns(i) < budget_ns / SHARE && makes[i]->samples < job.max_samples);
+    }
+}
+
+static void loop_each(void) {
+    struct step *const keys[] = {keygen, import};
+    for (size_t i = 0; i < 2 && keys[i]; i++) {
+        step_loop(keys[i]);
+    }
+    for (size_t i = 0; i < (keygen ? 1 : SIZES); i++) {
+        if (makes[i]) {
+            step_loop(makes[i]);
+            step_loop(takes[i]);
+        }
+    }
+}
+
+static void print_facts(void) {
+    if (scheme->own) {
+        evp_note_sizes(scheme);
+        (void)printf("\"provider\":\"%s\",",
+                     OSSL_PROVIDER_get0_name(EVP_PKEY_get0_provider(scheme->own)));
+    }
+    (void)printf("\"public_key_bytes\":%zu,\"secret_key_bytes\":%zu,", scheme->public_key.size,
+                 scheme->secret_key.size);
+}
+
+void measure_operations(void) {
+    const struct kind *kind = KINDS;
+    while (strcmp(kind->name, job.kind) != 0) {
+        kind++;
+    }
+    scheme = kind->open();
+    long message_bytes = kind->messages ? MESSAGE_BYTES[0] : 0;
+    struct step *steps[4];
+    size_t count = 0;
+    if (scheme->keygen) {
+        steps[count++] = keygen = step_new(call_keygen, "keygen", NULL, 0, job.profile);
+    }
+    if (scheme->import) {
+        steps[count++] = import = step_new(call_import, "import", NULL, 0, job.profile);
+    }
+    steps[count++] = makes[0] = step_new(call_make, kind->make, NULL, message_bytes, job.profile);
+    steps[count++] = takes[0] = step_new(call_take, kind->take, NULL, message_bytes, job.profile);
+    if (!job.profile) {
+        steps_repeat(round_of_all, steps, count);
+    }
+    if (!job.profile && !job.again) {
+        refuse_a_forgery();
+        print_facts();
+        sample_larger_messages(kind);
+    }
+    loop_each();
+}

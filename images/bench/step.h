@@ -1,0 +1,61 @@
+/* A step is what gets repeated: one operation, or one exchange between two sides. */
+#ifndef PQTLS_STEP_H
+#define PQTLS_STEP_H
+
+#include "span.h"
+
+#include <stddef.h>
+
+enum { MAX_SIDES = 2, CLIENT = 0, SERVER = 1 };
+
+struct sample {
+    struct cost cost;
+    long made_bytes;
+};
+
+struct side {
+    const char *name;
+    struct sample *samples;
+    long stack_bytes;
+    long heap_bytes;
+    long looped_ns;
+};
+
+struct step {
+    /* Does the work once, with a span for each side, and checks its result. */
+    void (*call)(const struct step *step, struct span spans[]);
+    long message_bytes; /* 0 if it takes none. */
+    struct side sides[MAX_SIDES];
+    long calls;
+    long samples;
+    long total_ns;
+    long loops;
+    char *readings; /* The meter's, as JSON. */
+};
+
+/* step.c. A step that is `warm` has no warm-up and no memory probe. */
+struct step *step_new(void (*call)(const struct step *, struct span[]), const char *name,
+                      const char *other_side, long message_bytes, bool warm);
+void step_sample(struct step *step);
+/* Calls `round`, which samples each of `steps` at least once, for the job's budget. */
+void steps_repeat(void (*round)(void), struct step *const steps[], size_t count);
+void steps_print(void);
+
+/* loop.c: repeats a step for the meter or the profiler, if the job has one. */
+void step_loop(struct step *step);
+
+/* meter.c. The text is the caller's. */
+void meter_start(void);
+char *meter_stop(void);
+
+/* extensions.c */
+void extensions_find(void);
+void extensions_print(void);
+
+/* The kinds of job. Each may print members of the result's JSON object, with a comma after. */
+void measure_operations(void);
+void measure_handshake(void);
+void measure_suite(void);
+void measure_idle(void);
+
+#endif

@@ -1,0 +1,59 @@
+"""The arguments of `pqtls-bench` for one turn of a task. images/bench/job.c reads them."""
+
+from pqtls.analysis.algorithms import Algorithm, algorithms
+from pqtls.analysis.bench.evidence import HANDSHAKE, Subject
+from pqtls.analysis.bench.implementations import AEADS, LIBOQS, PORTABLE, implementations
+from pqtls.certs.profiles import HOST_NAME
+from pqtls.testbed.bench.meters import Meter
+from pqtls.testbed.bench.plan import Task
+
+# A task's budget is spent in so many turns, far apart, so that no figure rests on one moment.
+TURNS = 3
+OVERRUN = 4  # A slow algorithm may take so many budgets, in one turn, to get a few samples.
+SAMPLES_PER_S = 20_000  # Of the budget. It bounds the evidence of the quickest operations.
+MAX_SAMPLES = 30_000
+MIN_PROFILE_MS = 250  # A thousand samples.
+
+Options = dict[str, object]
+
+
+def pem_files(sig: str) -> tuple[str, str]:
+    """The root's, and that of the leaf with its key."""
+    return f"{sig}-root.pem", f"{sig}-leaf.pem"
+
+
+def _choice(row: Algorithm, implementation: str) -> Options:
+    if (implementation or implementations(row)[0]) in (LIBOQS, PORTABLE):
+        return {f"{row.kind}_liboqs": row.liboqs_name}
+    options: Options = {f"{row.kind}_type": row.key_type, f"{row.kind}_option": row.key_option}
+    # The name of an RSA or ECDSA scheme ends in its digest: RFC 8446, section 4.2.3.
+    return options | {"digest": row.tls_name[-6:]} if row.family in ("rsa", "ecdsa") else options
+
+
+def _subject(subject: Subject) -> Options:
+    kem, sig = algorithms("kem").get(subject.kem), algorithms("sig").get(subject.sig)
+    if subject.kind == HANDSHAKE and kem and sig:
+        root, identity = pem_files(sig.name)
+        names: Options = {"group": kem.tls_name, "sigalg": sig.tls_name, "host_name": HOST_NAME}
+        return names | {"root": root, "identity": identity}
+    options: Options = {"portable": int(subject.implementation == PORTABLE)}
+    for row in filter(None, (kem, sig)):
+        options |= _choice(row, subject.implementation)
+    return options | {"aead": AEADS[subject.aead][0]} if subject.aead else options
+
+
+def arguments(task: Task, turn: int, meter: Meter | None) -> list[str]:
+    budget_ms = task.budget_s * 1000
+    options: Options = {"kind": task.subject.kind, **_subject(task.subject)}
+    if task.subject.profiled:
+        options |= {"profile": 1, "loop_ms": max(MIN_PROFILE_MS, round(budget_ms / TURNS))}
+    options |= {
+        "again": int(turn > 0),
+        "budget_ms": max(1, round(budget_ms / TURNS)),
+        "overrun_ms": 0 if turn else round(budget_ms * OVERRUN),
+        "max_samples": min(MAX_SAMPLES, max(10, round(task.budget_s / TURNS * SAMPLES_PER_S))),
+    }
+    if meter:
+        options |= {"loop_ms": meter.loop_ms, "meter_every_ms": meter.every_ms}
+    files = [f"meter={channel.path}" for channel in meter.channels] if meter else []
+    return [*(f"{name}={value}" for name, value in options.items() if value != ""), *files]

@@ -1,0 +1,156 @@
+"""Runs a plan on each host in turn: plan -> jobs -> evidence -> tables."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+from pqtls.analysis.algorithms import algorithms
+from pqtls.analysis.bench.evidence import HANDSHAKE, by_subject, drop_cut_line, read_records
+from pqtls.analysis.bench.results import EVIDENCE, read_setup
+from pqtls.analysis.bench.tables import write_tables
+from pqtls.analysis.errors import PqtlsError
+from pqtls.analysis.run_folder import BENCH, write_manifest
+from pqtls.analysis.tables import write_empty_tables
+from pqtls.analysis.warnings import ANOTHER_RUN
+from pqtls.certs.profiles import PROFILES
+from pqtls.testbed.bench.jobs import pem_files
+from pqtls.testbed.bench.places import Place, other_hosts, this_machine
+from pqtls.testbed.bench.plan import Plan
+from pqtls.testbed.bench.request import Request
+from pqtls.testbed.bench.shift import Shift
+from pqtls.testbed.bench.worker import Worker
+from pqtls.testbed.chains import Recipe, stored_chain
+from pqtls.testbed.console import say, warn
+from pqtls.testbed.containers import clear_leftovers
+from pqtls.testbed.device.monitor import Monitor
+from pqtls.testbed.hosts.connection import DroppedOutError
+from pqtls.testbed.hosts.model import Host
+from pqtls.testbed.image import ensure_image
+from pqtls.testbed.manifest import new_manifest, now
+from pqtls.testbed.node import Node
+from pqtls.testbed.provider import Provider, Providers, load_provider
+from pqtls.testbed.scenario import Scenario
+from pqtls.testbed.setting import describe_ends
+from pqtls.testbed.toolbox import open_toolbox
+
+# A host's figures go into one table only while these stay the same.
+_SAME = {
+    "cpu": "CPU",
+    "image": "image",
+    "channels": "meter",
+    "governor": "governor",
+    "cores": "cores",
+}
+
+
+def run(
+    request: Request,
+    plan: Plan,
+    hosts: Sequence[Host],
+    cool_for_s: float,
+    folder: Path,
+    has_run: bool,
+) -> None:
+    """`has_run`: the folder has a run of its own, whose `run.json` stays."""
+    image = ensure_image()
+    with open_toolbox(image.tag) as toolbox:
+        provider = load_provider(toolbox.node, None)
+        pems = _certificates(plan, toolbox.node, provider)
+        here = not any(host.ssh for host in hosts)
+        if here and clear_leftovers()[1]:
+            warn(ANOTHER_RUN)
+        with (
+            this_machine(hosts[0], cool_for_s, image, toolbox, request.meter)
+            if here
+            else other_hosts(hosts, cool_for_s, request.meter)
+        ) as places:
+            setup = _setup(folder, request, places)
+            if not has_run:
+                _begin_run(folder, places, provider)
+            with _tables_kept(folder, setup):
+                for place in places:
+                    _measure(place, plan, pems, folder / BENCH / EVIDENCE)
+    write_tables(folder, setup | {"finished": now()})
+
+
+def _certificates(plan: Plan, toolbox: Node, provider: Provider) -> dict[str, bytes]:
+    """The lab's own leaf chains, so that the bytes are a run's."""
+    names = {task.subject.sig for task in plan.tasks if task.subject.kind == HANDSHAKE}
+
+    def files(name: str) -> dict[str, bytes]:
+        recipe = Recipe(PROFILES["leaf"], (algorithms("sig")[name],) * 2)
+        chain = stored_chain(recipe, toolbox, provider)
+        return dict(zip(pem_files(name), (chain.root, chain.sent + chain.key), strict=True))
+
+    with ThreadPoolExecutor(2) as pool:
+        return {name: pem for each in pool.map(files, names) for name, pem in each.items()}
+
+
+def _setup(folder: Path, request: Request, places: Sequence[Place]) -> dict[str, Any]:
+    earlier = read_setup(folder) or {"started": now(), "hosts": {}}
+    for place in places:
+        before = earlier["hosts"].get(place.name, place.facts)
+        if changed := [
+            word
+            for key, word in _SAME.items()
+            if _essence(before, key) != _essence(place.facts, key)
+        ]:
+            raise PqtlsError(
+                f"{folder} has figures of {place.name} with another {' and '.join(changed)}, and "
+                "the two would not compare. Choose a new folder; nothing has been changed."
+            )
+    return {
+        "started": earlier["started"],
+        "finished": None,
+        "power_w": request.power_w or earlier.get("power_w"),
+        "radio_uj_per_byte": request.radio_uj_per_byte or earlier.get("radio_uj_per_byte"),
+        "hosts": earlier["hosts"] | {place.name: place.facts for place in places},
+    }
+
+
+def _essence(facts: Mapping[str, Any], key: str) -> object:
+    """An image that is built again from the same sources has another id."""
+    return facts[key]["sources"] if key == "image" else facts[key]
+
+
+def _begin_run(folder: Path, places: Sequence[Place], provider: Provider) -> None:
+    """A run with no cells, so that the folder opens wherever a run's does."""
+    ends = {"client": places[0], "server": places[-1]}
+    setup = describe_ends(
+        {end: place.facts for end, place in ends.items()},
+        {end: place.image for end, place in ends.items()},
+        Providers(provider, provider),
+        places[0].packages,
+    )
+    manifest = new_manifest(Scenario(BENCH, ()), None, 0, setup, ())
+    write_manifest(folder, manifest | {"finished": manifest["started"]})
+    write_empty_tables(folder)
+
+
+@contextmanager
+def _tables_kept(folder: Path, setup: Mapping[str, Any]) -> Iterator[None]:
+    """What was measured stays readable however the work ends."""
+    (folder / BENCH).mkdir(exist_ok=True)
+    drop_cut_line(folder / BENCH / EVIDENCE)
+    write_tables(folder, setup)
+    try:
+        yield
+    except (KeyboardInterrupt, PqtlsError):
+        with suppress(PqtlsError, OSError):
+            write_tables(folder, setup)
+        raise
+
+
+def _measure(place: Place, plan: Plan, pems: Mapping[str, bytes], evidence: Path) -> None:
+    turns = by_subject(read_records(evidence))
+    try:
+        with closing(Worker(place.node)) as worker, Monitor(place.board, None) as monitor:
+            worker.put(pems)
+            if begun := Shift(place, worker, monitor, evidence, turns).work(plan.tasks):
+                say(f"{begun:,} of {len(plan.tasks):,} jobs on {place.name} were in the folder.")
+    except PqtlsError as error:
+        if place.answers():
+            raise
+        raise DroppedOutError(f"The host {place.name} dropped out.") from error

@@ -1,0 +1,63 @@
+"""`pqtls bench`."""
+
+from collections import Counter
+from pathlib import Path
+
+from pqtls.analysis.algorithms import algorithms
+from pqtls.analysis.errors import PqtlsError
+from pqtls.analysis.run_folder import BENCH, Manifest, cells_of
+from pqtls.testbed.bench.plan import Pairs, Plan, make_plan
+from pqtls.testbed.bench.request import Request
+from pqtls.testbed.console import output, say
+from pqtls.testbed.hosts.connection import DroppedOutError
+from pqtls.testbed.hosts.file import read_any_hosts
+from pqtls.testbed.out_folder import claim
+
+_NOUNS = {"handshake": "handshake", "suite": "suite"}
+
+
+def _pairs_of(run: Manifest | None) -> Pairs:
+    names = dict.fromkeys((cell.kem, cell.sig) for cell in cells_of(run).values()) if run else ()
+    kems, sigs = algorithms("kem"), algorithms("sig")
+    return [(kems[kem], sigs[sig]) for kem, sig in names if kem in kems and sig in sigs]
+
+
+def _outline(plan: Plan) -> str:
+    counts = Counter(
+        "profile" if task.subject.profiled else _NOUNS.get(task.subject.kind, "implementation")
+        for task in plan.tasks
+    )
+    parts = ", ".join(f"{count:,} {noun}{'s' * (count != 1)}" for noun, count in counts.items())
+    return f"bench: {parts}, with a budget of {plan.tasks[0].budget_s:g} s each."
+
+
+def bench(request: Request, out: Path | None, hosts: str | None) -> bool:
+    """Returns whether nothing failed."""
+    named, cool_for_s = read_any_hosts(hosts)
+    with claim(out, BENCH) as (folder, earlier):
+        plan = make_plan(request, _pairs_of(earlier))
+        # pandas is slow to load, and bad input should be refused at once.
+        from pqtls.analysis.results import read_run
+        from pqtls.testbed.bench.runner import run
+        from pqtls.testbed.commands.report import PAGE, write_report
+        from pqtls.testbed.display import show
+
+        for line in (_outline(plan), *plan.notes):
+            say(line)
+        resume = (
+            f"What was measured is in {folder}. To resume, repeat the command with that as --out."
+        )
+        try:
+            run(request, plan, named, cool_for_s, folder, has_run=earlier is not None)
+        except DroppedOutError as error:
+            raise PqtlsError(f"{error}\n{resume}") from error
+        except KeyboardInterrupt:
+            if (folder / BENCH).exists():
+                say(resume)
+            raise
+        runs = [read_run(folder)]
+        passed = show(runs, cells=False)
+        output.print(f"Results: {folder / BENCH}", style="bold")
+        write_report(runs, folder / PAGE)
+        output.print(f"Report: {folder / PAGE}", style="bold")
+        return passed
