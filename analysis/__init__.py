@@ -1,9 +1,13 @@
 """Capture decoding, the result format, statistics and reports. Starts no lab."""
 
 from os import PathLike
+from pathlib import Path
 from typing import TYPE_CHECKING
 
+from pqtls.analysis.errors import PqtlsError
+
 if TYPE_CHECKING:
+    from pqtls.analysis.bench.results import Bench
     from pqtls.analysis.results import Results
 
 
@@ -16,3 +20,15 @@ def load(folder: str | PathLike[str], *more: str | PathLike[str]) -> "Results":
     from pqtls.analysis.results import load_results
 
     return load_results((folder, *more))
+
+
+def load_bench(folder: str | PathLike[str]) -> "Bench":
+    """What `pqtls bench` left in a run's folder, as pandas frames.
+
+    It has `operations`, `handshakes`, `suites`, `profile` and `samples()`: docs/bench-results.md.
+    """
+    from pqtls.analysis.bench.results import read_bench
+
+    if (bench := read_bench(Path(folder).expanduser())) is None:
+        raise PqtlsError(f"{folder} has no bench/. Name the --out folder of a `pqtls bench`.")
+    return bench

@@ -43,4 +43,5 @@ def read_csv(path: Path, wanted: Callable[[str], bool] | None = None) -> pd.Data
         ) from error
     for name in _free_text(table):
         table[name] = table[name].fillna("").astype(str).str.removeprefix("'")
-    return table
+    # With no rows, pandas keeps every column apart, and warns of that when one is added.
+    return table.copy() if table.empty else table

@@ -11,7 +11,7 @@ from pqtls.analysis.errors import PqtlsError
 # In this order: `report` reads the run that `matrix` leaves.
 BENCHMARKS = (
     *("overhead", "scale", "overlap", "link", "why", "predict", "papers"),
-    *("matrix", "report", "deploy"),
+    *("matrix", "report", "deploy", "primitives", "device"),
 )
 ON_REQUEST = ("costs",)
 

@@ -3,6 +3,7 @@
 import itertools
 import json
 import shutil
+import statistics
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -181,15 +182,34 @@ def test_every_family_completes_between_a_pi_4_and_x86(ends, client, server, fir
         assert answer.startswith(b"HTTP/1.1 200"), (kem["name"], sig["name"])
 
 
-def test_the_whole_lab_runs_on_a_kernel_with_a_pi_5s_pages(image, arm64_image):
+@pytest.fixture(scope="module")
+def stations(arm64_image):
+    with machine(arm64_image) as booted:
+        yield booted
+
+
+def test_the_whole_lab_runs_on_a_kernel_with_a_pi_5s_pages(image, stations):
     """User-mode emulation has neither such pages nor what capture and shaping ask of a kernel."""
     kem, sig = algorithms("kem")["mlkem768"], algorithms("sig")["falcon1024"]
     cell = Cell(kem, sig, both_ways(delay_ms=50))
     with (
-        machine(arm64_image) as stations,
         handshaker(image, stations, [cell]) as measure,
         Network(stations.client, stations.server, stations.link, "emulator") as network,
     ):
         assert int(stations.client.node.run("getconf", "PAGESIZE")) == PI5_PAGE_BYTES
         # As in a capture made with upstream oqs-provider.
         assert measure(network, cell, 1)["round_trips"].item() == 1
+
+
+def test_the_benchmark_reads_cycles_and_instructions_from_the_kernel(stations):
+    """This machine's emulated counters and its clock all advance by one for each instruction."""
+    job = ("kind=kem", "kem_liboqs=ML-KEM-768", "budget_ms=10")
+    result = json.loads(stations.client.node.run("pqtls-bench", *job))
+    assert result["counters_error"] == ""
+    assert result["extensions"]["ARM_NEON"]["granted"]
+    for step in result["steps"]:
+        (side,) = step["sides"]
+        for column in ("cycles", "instructions"):
+            shares = [count / ns for count, ns in zip(side[column], side["ns"], strict=True)]
+            # The kernel's instructions take time too, and are not counted.
+            assert 0.97 < statistics.median(shares) <= 1.001

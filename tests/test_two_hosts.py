@@ -248,6 +248,47 @@ def test_a_live_run_keeps_to_its_own_and_kill_9_undoes_it_all(deployed, tmp_path
         wait_for(lambda: governor() == "ondemand")
 
 
+def test_bench_runs_on_each_host_and_marks_the_emulated_one(deployed, tmp_path):
+    rig, _, _ = deployed
+    file = hosts_file(rig, tmp_path, "arch: arm64, governor: performance, cores: 0")
+    pair = ("--kem", "mlkem768,mceliece348864f", "--sig", "falcon512", "--budget", "20ms")
+    with cpufreq_on(rig.server) as governor, left_as_found(rig):
+        done = pqtls("bench", *pair, "--hosts", file, "--out", tmp_path / "out", env=rig.env)
+        wait_for(lambda: governor() == "ondemand")
+    assert "Emulated: pi-server (arm64) ran under CPU emulation" in done.stderr
+    found = {"pi-client": set(), "pi-server (arm64)": set()}
+    for row in rows(tmp_path / "out/bench/operations.csv"):
+        assert row["emulated"] == str(int(row["host"] != "pi-client"))
+        found[row["host"]].add((row["algorithm"], row["implementation"], row["code"][-4:]))
+    # liboqs has NEON code for these two, and only portable code for Classic McEliece.
+    on_arm = found["pi-server (arm64)"]
+    assert on_arm >= {("mlkem768", "liboqs", "NEON"), ("falcon512", "liboqs", "NEON")}
+    assert {row for row in on_arm if row[0] == "mceliece348864f"} == {
+        ("mceliece348864f", "liboqs", "le C")
+    }
+    for name in ("handshakes", "suites", "profile"):
+        assert {row["host"] for row in rows(tmp_path / f"out/bench/{name}.csv")} == set(found)
+
+
+def test_a_bench_whose_host_is_cut_off_keeps_its_jobs_and_resumes(deployed, tmp_path):
+    rig, _, _ = deployed
+    evidence = tmp_path / "out/bench/evidence.jsonl"
+    words = ("--kem", "family=ecdh", "--budget", "1s", "--hosts", "pi-server", "--out", "out")
+    command = (COMMAND, "bench", *words)
+    with subprocess.Popen(command, cwd=tmp_path, env=rig.env, stderr=subprocess.PIPE) as process:
+        wait_for(lambda: process.poll() is not None or evidence.exists())
+        with rig.server.offline():
+            said = process.communicate(timeout=120)[1].decode()
+    assert process.returncode == 2
+    assert "pi-server dropped out" in said
+    assert "To resume" in said
+    assert {row["outcome"] for row in rows(tmp_path / "out/bench/operations.csv")} == {"ok"}
+    kept = evidence.read_text()
+    wait_for(lambda: idle(rig.server))
+    pqtls("bench", *words, cwd=tmp_path, env=rig.env)
+    assert evidence.read_text().startswith(kept)
+
+
 def test_a_server_that_is_cut_off_costs_no_count_and_doubles_no_row(deployed, tmp_path):
     rig, out, log = deployed[0], tmp_path / "out", tmp_path / "log"
     server, wire = rig.server, f"{rig.server.name}-eth1"

@@ -46,6 +46,8 @@ class Record:
     under_voltage: bool | None = None
 
 
+SMALLEST_MESSAGE_BYTES = 32  # That of rankings. The larger ones have a budget of their own.
+
 Turns = dict[tuple[str, Subject], list[Record]]  # By host and subject.
 
 
@@ -91,9 +93,10 @@ def by_subject(records: Iterable[Record]) -> Turns:
 
 
 def sides_of(records: Sequence[Record]) -> dict[tuple[str, int], list[dict[str, Any]]]:
-    """By its name and message size, each side of each step as every turn has it."""
+    """By its name and message size, each side of each step as every turn has it; smallest first."""
     found: dict[tuple[str, int], list[dict[str, Any]]] = {}
-    for step in (step for record in records for step in record.result["steps"]):
+    steps = (step for record in records for step in record.result["steps"])
+    for step in sorted(steps, key=lambda step: step["message_bytes"]):
         for side in step["sides"]:
             loop = {"loops": step["loops"], "readings": step["readings"]}
             found.setdefault((side["name"], step["message_bytes"]), []).append(side | loop)

@@ -21,17 +21,17 @@ _NAMESPACE = re.compile(
 )
 # The first that matches a name, less its namespace.
 _PARTS = {
-    "hashing": r"keccak|sha(2|3|512|ke)|fips202|thash|hash(?!_to_point)|prf|mgf1|evp_(digest|md)",
-    "AES": r"aes|evp_(cipher|encrypt)",
+    "hashing": r"keccak|sha(2|3|512|ke)|fips202|thash|hash(?!_to_point)|prf|mgf1|wots|fors|merkle",
+    "AES": r"aes",
     "memory": r"^oqs_mem|alloc|^free$|cleanse|zeroize|^mem(cpy|set|move)",
     "packing": r"pack|(to|from)_?(bytes|msg)|compress|_(en|de)code$|^(en|de)code_|^(load|store)",
-    "NTT": r"ntt|fft|basemul|pointwise|mulcache",
+    "NTT": r"ntt|fft|butterfl|radix_conv|basemul|pointwise|mulcache",
     "sampling": r"rej_|sampl|uniform|cbd|noise|gauss|challenge|hash_to_point|random|prng|berexp"
-    r"|gen_matrix|matrix_expand|expand_mat|fixed_weight|gen_e\b|generate_|rand_",
+    r"|gen_matrix|matrix_expand|expand_mat|fixed_weight|gen_e\b|generate_|rand_|set_bits",
     "coding": r"reed_|code_|decod|encod|syndrome|synd\b|^bm$|benes|controlbits|cbrecursion|layer"
     r"|find_err|bit_sliced|bit_slice|rotate_right|^dup",
     "arithmetic": r"mul|karatsuba|karatzuba|poly|gf|vec|mat|reduce|mont|fpr_|zint_|modp_|mq_|sqr"
-    r"|inv|decompose|hint|power2round|transpose|pk_gen|sort|echelon|recip|ldl|ntru",
+    r"|inv|decompose|hint|power2round|transpose|pk_gen|sort|echelon|recip|ldl|ntru|complete_private",
 }
 
 

@@ -98,7 +98,7 @@ void measure_handshake(void) {
     ends[SERVER].context = server_context();
     require(BIO_new_bio_pair(&ends[CLIENT].pipe, PIPE_BYTES, &ends[SERVER].pipe, PIPE_BYTES),
             "out of memory");
-    handshake = step_new(shake_hands, "client", "server", 0, false);
+    handshake = step_new(shake_hands, "client", "server", 0, WARM_UP);
     steps_repeat(round_of_one, &handshake, 1);
     step_loop(handshake);
 }

@@ -53,5 +53,5 @@ static void rest([[maybe_unused]] const struct step *step, [[maybe_unused]] stru
 
 /* The baseline has the meter's own readings in it, as every loop has. */
 void measure_idle(void) {
-    step_loop(step_new(rest, "idle", NULL, 0, true));
+    step_loop(step_new(rest, "idle", NULL, 0, SAMPLE));
 }

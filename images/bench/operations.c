@@ -28,6 +28,7 @@ static const struct kind {
     {"aead", open_aead, "seal", "open", true},
 };
 
+static const struct kind *kind = KINDS;
 static struct scheme *scheme;
 static struct step *keygen, *import, *makes[SIZES], *takes[SIZES];
 
@@ -67,14 +68,18 @@ static long use_ns(size_t size) {
     return makes[size]->total_ns + takes[size]->total_ns;
 }
 
-/* Where making a key takes long, each is used many times. */
-static void round_of_all(void) {
+static void new_key(void) {
     if (keygen) {
         step_sample(keygen);
     }
     if (import) {
         step_sample(import);
     }
+}
+
+/* Where making a key takes long, each is used many times. */
+static void round_of_all(void) {
+    new_key();
     do {
         use_key(0);
     } while (keygen && use_ns(0) < keygen->total_ns && 2 * use_ns(0) < job.budget_ms * NS_PER_MS);
@@ -88,16 +93,36 @@ static void refuse_a_forgery(void) {
     ERR_clear_error();
 }
 
-/* An algorithm that overruns a share with one call gets only the largest. */
-static void sample_larger_messages(const struct kind *kind) {
-    long budget_ns = job.budget_ms * NS_PER_MS;
-    bool slow = makes[0]->total_ns / makes[0]->samples > budget_ns / SHARE;
-    for (size_t i = slow ? SIZES - 1 : 1; kind->messages && i < SIZES; i++) {
-        makes[i] = step_new(call_make, kind->make, NULL, MESSAGE_BYTES[i], true);
-        takes[i] = step_new(call_take, kind->take, NULL, MESSAGE_BYTES[i], true);
-        do {
-            use_key(i);
-        } while (use_ns(i) < budget_ns / SHARE && makes[i]->samples < job.max_samples);
+static void add_size(size_t size, enum call first) {
+    long bytes = kind->messages ? MESSAGE_BYTES[size] : 0;
+    makes[size] = step_new(call_make, kind->make, NULL, bytes, first);
+    takes[size] = step_new(call_take, kind->take, NULL, bytes, first);
+}
+
+static long share_ns(void) {
+    return job.budget_ms * NS_PER_MS / SHARE;
+}
+
+static void sample_size(size_t size, enum call first) {
+    add_size(size, first);
+    do {
+        use_key(size);
+    } while (use_ns(size) < share_ns() && makes[size]->samples < job.max_samples);
+}
+
+/* The largest message goes first and serves as the warm-up, which spares a slow signer one call. */
+static void time_each(void) {
+    bool sizes = kind->messages && !job.again;
+    if (sizes) {
+        new_key();
+        sample_size(SIZES - 1, WARM_UP);
+    }
+    add_size(0, sizes ? PROBE : WARM_UP);
+    struct step *const steps[] = {makes[0], takes[0], keygen, import};
+    steps_repeat(round_of_all, steps, 2 + (keygen != NULL) + (import != NULL));
+    /* The sizes between are left out where one call overruns a share. */
+    for (size_t i = 1; sizes && i < SIZES - 1 && use_ns(0) / makes[0]->samples < share_ns(); i++) {
+        sample_size(i, SAMPLE);
     }
 }
 
@@ -125,29 +150,18 @@ static void print_facts(void) {
 }
 
 void measure_operations(void) {
-    const struct kind *kind = KINDS;
     while (strcmp(kind->name, job.kind) != 0) {
         kind++;
     }
     scheme = kind->open();
-    long message_bytes = kind->messages ? MESSAGE_BYTES[0] : 0;
-    struct step *steps[4];
-    size_t count = 0;
-    if (scheme->keygen) {
-        steps[count++] = keygen = step_new(call_keygen, "keygen", NULL, 0, job.profile);
-    }
-    if (scheme->import) {
-        steps[count++] = import = step_new(call_import, "import", NULL, 0, job.profile);
-    }
-    steps[count++] = makes[0] = step_new(call_make, kind->make, NULL, message_bytes, job.profile);
-    steps[count++] = takes[0] = step_new(call_take, kind->take, NULL, message_bytes, job.profile);
-    if (!job.profile) {
-        steps_repeat(round_of_all, steps, count);
-    }
-    if (!job.profile && !job.again) {
+    keygen = scheme->keygen ? step_new(call_keygen, "keygen", NULL, 0, WARM_UP) : NULL;
+    import = scheme->import ? step_new(call_import, "import", NULL, 0, WARM_UP) : NULL;
+    if (job.profile) {
+        add_size(0, SAMPLE);
+    } else {
+        time_each();
         refuse_a_forgery();
         print_facts();
-        sample_larger_messages(kind);
     }
     loop_each();
 }

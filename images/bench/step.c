@@ -5,8 +5,7 @@
 
 enum {
     MAX_STEPS = 16,
-    PROBE = 1, /* Call 0 fills the libraries' caches, so that call 1 shows the memory. */
-    /* Cold caches cost a call this long under a hundredth, so even those two are samples. */
+    /* Cold caches cost a call this long under a hundredth, so even a warm-up or a probe counts. */
     SLOW_NS = 50 * NS_PER_MS,
     FEW_SAMPLES = 6, /* The fewest that give a median an interval. */
 };
@@ -15,10 +14,10 @@ static struct step steps[MAX_STEPS];
 static size_t step_count;
 
 struct step *step_new(void (*call)(const struct step *, struct span[]), const char *name,
-                      const char *other_side, long message_bytes, bool warm) {
+                      const char *other_side, long message_bytes, enum call first) {
     require(step_count < MAX_STEPS && job.max_samples > 0, "no room for samples");
     struct step *step = &steps[step_count++];
-    *step = (struct step){.call = call, .message_bytes = message_bytes, .calls = warm ? 2 : 0};
+    *step = (struct step){.call = call, .message_bytes = message_bytes, .calls = first};
     const char *names[MAX_SIDES] = {name, other_side};
     for (size_t i = 0; i < MAX_SIDES && names[i]; i++) {
         struct sample *samples = allocate(job.max_samples * sizeof *samples);

@@ -33,9 +33,13 @@ struct step {
     char *readings; /* The meter's, as JSON. */
 };
 
-/* step.c. A step that is `warm` has no warm-up and no memory probe. */
+/* A step's first call fills the libraries' caches, so that its second shows the memory. One that
+ * need not begin at the first is told where to. */
+enum call { WARM_UP, PROBE, SAMPLE };
+
+/* step.c */
 struct step *step_new(void (*call)(const struct step *, struct span[]), const char *name,
-                      const char *other_side, long message_bytes, bool warm);
+                      const char *other_side, long message_bytes, enum call first);
 void step_sample(struct step *step);
 /* Calls `round`, which samples each of `steps` at least once, for the job's budget. */
 void steps_repeat(void (*round)(void), struct step *const steps[], size_t count);

@@ -62,7 +62,7 @@ void measure_suite(void) {
     sha256 = EVP_MD_fetch(NULL, "SHA256", NULL);
     require(sha256 && sig->keygen(sig) && (!sig->import || sig->import(sig)),
             "cannot make the server's key");
-    exchange = step_new(exchange_once, "client", "server", MESSAGE_BYTES, false);
+    exchange = step_new(exchange_once, "client", "server", MESSAGE_BYTES, WARM_UP);
     steps_repeat(round_of_one, &exchange, 1);
     step_loop(exchange);
 }

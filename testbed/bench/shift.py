@@ -5,7 +5,17 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from pqtls.analysis.bench.evidence import IDLE, Record, Subject, Turns, add_turn, append_record
+from pqtls.analysis.bench.evidence import (
+    IDLE,
+    SMALLEST_MESSAGE_BYTES,
+    SUITE,
+    Record,
+    Subject,
+    Turns,
+    add_turn,
+    append_record,
+    sides_of,
+)
 from pqtls.analysis.bench.implementations import LIBOQS, PORTABLE, optimisations
 from pqtls.analysis.errors import PqtlsError
 from pqtls.testbed.bench.jobs import TURNS, arguments
@@ -54,8 +64,11 @@ class Shift:
             if len(done) != turn or done[0].error or subject.profiled:
                 return False
             # A slow algorithm has used its budget up in the first turn.
-            firsts = (s for s in done[0].result["steps"] if s["sides"][0]["stack_bytes"] >= 0)
-            spent_ns = sum(sum(side["ns"]) for step in firsts for side in step["sides"])
+            spent_ns = sum(
+                sum(side["ns"])
+                for (_, size), (side,) in sides_of(done[:1]).items()
+                if size <= SMALLEST_MESSAGE_BYTES or subject.kind == SUITE
+            )
             return bool(spent_ns / 1e9 <= task.budget_s * (TURNS - 1) / TURNS)
         if subject.implementation == PORTABLE:
             twin = replace(subject, implementation=LIBOQS, profiled=False)

@@ -7,6 +7,7 @@ from typing import Any
 import pandas as pd
 from rich.text import Text
 
+from pqtls.analysis.bench.evidence import SMALLEST_MESSAGE_BYTES
 from pqtls.analysis.bench.results import ESTIMATE, Bench
 from pqtls.testbed.console import output, print_table
 from pqtls.testbed.figures import count_text
@@ -14,7 +15,6 @@ from pqtls.testbed.figures import count_text
 Row = Mapping[Any, Any]
 Columns = dict[str, Callable[[Row], str]]
 
-SMALLEST_BYTES = 32
 MAX_ROWS = 60  # Of a table. With more, operations stand side by side, and the others are cut.
 MAX_PARTS = 4
 _KINDS = {
@@ -81,7 +81,7 @@ def _side_by_side(kind: str, table: pd.DataFrame) -> None:
 
 
 def _show_operations(table: pd.DataFrame) -> None:
-    smallest = ~(table["message_bytes"] > SMALLEST_BYTES)
+    smallest = ~(table["message_bytes"] > SMALLEST_MESSAGE_BYTES)
     for kind, (noun, _, _) in _KINDS.items():
         own = table[(table["kind"] == kind) & smallest]
         if len(own) > MAX_ROWS:

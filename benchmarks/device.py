@@ -1,0 +1,62 @@
+"""`pqtls bench` with no arguments: how long it takes, and two things that it must show."""
+
+import os
+import subprocess
+import tempfile
+import time
+
+import pandas as pd
+
+from benchmarks.timed_run import COMMAND, verdict
+from pqtls.analysis import load_bench
+from pqtls.analysis.errors import PqtlsError
+from pqtls.testbed.image import ensure_image
+
+TARGET_S = 300
+MIN_GAIN = 1.2
+# A long tail: p95 is more than twice the median. FIPS 204's ML-DSA-65 makes 5.1 tries on average,
+# so its median signature takes 4 and its 95th percentile 14.
+LONG_TAIL, SHORT_TAIL = 2.0, 1.5
+
+
+def _row(table: pd.DataFrame, *names: str) -> "pd.Series[float]":
+    indexed = table.set_index(["algorithm", "implementation", "operation"]).sort_index()
+    row: pd.Series[float] = indexed.loc[[names]].sort_values("message_bytes").iloc[0]
+    return row
+
+
+def _gains(table: pd.DataFrame) -> list[bool]:
+    holds = []
+    for operation in ("keygen", "encaps", "decaps"):
+        fast, slow = (_row(table, "mlkem768", i, operation) for i in ("liboqs", "liboqs-portable"))
+        gain = slow["median_us"] / fast["median_us"]
+        apart = gain >= MIN_GAIN and slow["median_us_low"] > fast["median_us_high"]
+        what = f"mlkem768 {operation}: portable / {fast['code']}"
+        holds.append(verdict(what, f"{gain:.2f}", apart, f"from {MIN_GAIN}, intervals apart"))
+    return holds
+
+
+def _tails(table: pd.DataFrame) -> list[bool]:
+    sign, verify = (_row(table, "mldsa65", "liboqs", name) for name in ("sign", "verify"))
+    long, short = (row["p95_us"] / row["median_us"] for row in (sign, verify))
+    return [
+        verdict("mldsa65 sign: p95 / median", f"{long:.2f}", long > LONG_TAIL, f"over {LONG_TAIL}"),
+        verdict("mldsa65 verify", f"{short:.2f}", short < SHORT_TAIL, f"under {SHORT_TAIL}"),
+    ]
+
+
+def main() -> bool:
+    ensure_image()
+    with tempfile.TemporaryDirectory() as scratch:
+        start = time.monotonic()
+        done = subprocess.run([COMMAND, "bench"], cwd=scratch, capture_output=True, text=True)
+        seconds = time.monotonic() - start
+        if done.returncode != 0:
+            raise PqtlsError(done.stderr.strip())
+        (folder,) = os.scandir(f"{scratch}/results")
+        bench = load_bench(folder.path)
+    for warning in bench.setup["warnings"]:
+        print(f"  {warning}")
+    figure = f"{seconds:.0f} s = {seconds / TARGET_S:.2f}"
+    quick = verdict(f"pqtls bench / {TARGET_S} s", figure, seconds < TARGET_S, "under 1")
+    return all([quick, *_gains(bench.operations), *_tails(bench.operations)])
