@@ -17,6 +17,8 @@ MEDIAN, FIRST_BYTE, LAST_BYTE = "connect_ms_p50", "first_byte_ms_p50", "last_byt
 # Their gain or their cost comes after the client's Finished, and shows only at the first byte.
 FIRST_BYTE_MODES = ("early-data", "mutual")
 FLAGS = {"emulated": "emulated", "throttled": "throttled", "under_voltage": "under-volted"}
+# A bench also knows when another program took its core.
+PICTURE_FLAGS = FLAGS | {"disturbed": "disturbed"}
 # The columns that are read here, and that a run from before the modes and chains lacks.
 _LATER_COLUMNS = (
     *(LAST_BYTE, f"{LAST_BYTE}_low", f"{LAST_BYTE}_high"),
@@ -37,7 +39,7 @@ def _is_standard(row: Algorithm) -> bool:
     return row.status == "standard" or (row.status == "hybrid" and row.source == "openssl")
 
 
-def _about_pair(kem_name: str, sig_name: str) -> Cell:
+def about_pair(kem_name: str, sig_name: str) -> Cell:
     kems, sigs = algorithms("kem"), algorithms("sig")
     kem, sig = kems.get(kem_name), sigs.get(sig_name)
     if kem is None or sig is None:  # From a run of another version.
@@ -97,7 +99,7 @@ def cells_of_summary(summary: pd.DataFrame) -> list[Cell]:
     )
     for cell in cells:
         sizes = (cell["client_bytes"], cell["server_bytes"])
-        cell |= _about_pair(cell["kem"], cell["sig"])
+        cell |= about_pair(cell["kem"], cell["sig"])
         cell |= _about_settings(*(cell[axis] for axis in DEFAULTS))
         cell["pair"] = f"{cell['kem']} × {cell['sig']}"
         cell["flags"] = flags_of(cell)

@@ -7,9 +7,10 @@ from dataclasses import dataclass, replace
 from operator import itemgetter
 from textwrap import wrap
 
-from pqtls.analysis.report.cells import FLAGS, Cell
+from pqtls.analysis.report.cells import PICTURE_FLAGS, Cell
 from pqtls.analysis.report.charts import all_charts
 from pqtls.analysis.report.charts.style import Chart, Spec
+from pqtls.analysis.report.device.export import drawings
 from pqtls.analysis.report.library import VEGA_LITE
 from pqtls.analysis.report.model import Report, View
 
@@ -51,15 +52,17 @@ def _slug(*parts: str) -> str:
 
 def _flags(rows: Sequence[Cell]) -> str:
     """A picture travels without the page's warnings. web/charts.js does the same."""
-    words = [word for column, word in FLAGS.items() if any(row.get(column) for row in rows)]
+    words = [word for column, word in PICTURE_FLAGS.items() if any(r.get(column) for r in rows)]
     return f"Host was {' and '.join(words)}: times are in doubt" if words else ""
 
 
-def _figure(name: str, chart: Chart, rows: Sequence[Cell], *about: str) -> Iterator[Figure]:
+def _figure(
+    name: str, chart: Chart, rows: Sequence[Cell], *about: str, noun: str = "pair"
+) -> Iterator[Figure]:
     if chart.scope != "ladder":
         rows, units = rows_for(chart, rows)
         if chart.limit and units > chart.limit:
-            about = (*about, f"{chart.limit} of {units:,} pairs")
+            about = (*about, f"{chart.limit} of {units:,} {noun}s")
     if rows:
         about = (*about, _flags(rows))
         used = set(re.findall(r"\w+", json.dumps(chart.spec)))
@@ -109,6 +112,18 @@ def _of_view(
             )
 
 
+def _of_devices(report: Report) -> Iterator[Figure]:
+    for device in report.devices:
+        place = device.label if len(report.devices) > 1 else ""
+        for name, panel, chosen, rows in drawings(device):
+            menus = "; ".join(f"{panel.menus[field]}: {value}" for field, value in chosen.items())
+            about = (f"Host {device.label}: {device.machine}", menus, *wrap(panel.note, 90))
+            # A file has no button that shows the rest of a ranking.
+            chart = replace(panel.chart, limit=None) if panel.table == "rankings" else panel.chart
+            file = _slug(f"bench-{name}", chosen.get(panel.each or "", ""), place)
+            yield from _figure(file, chart, rows, *about, noun=panel.noun)
+
+
 def _figures(report: Report, chosen: Sequence[Cell] | None) -> Iterator[Figure]:
     charts, cells = all_charts(), report.cells if chosen is None else chosen
     if chosen is not None:
@@ -122,6 +137,8 @@ def _figures(report: Report, chosen: Sequence[Cell] | None) -> Iterator[Figure]:
             if name.startswith(sweep.parameter):
                 file = _slug("sweep", name, place if len(report.sweeps) > 1 else "")
                 yield from _figure(file, chart, pool, run, f"With {sweep.held}")
+    if chosen is None:
+        yield from _of_devices(report)
 
 
 def figures(report: Report, chosen: Sequence[Cell] | None = None) -> Iterator[Figure]:

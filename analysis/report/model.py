@@ -5,8 +5,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from pqtls.analysis.bench.results import read_bench
 from pqtls.analysis.report import details, environment, links, settings
 from pqtls.analysis.report.cells import MEDIAN, Cell, cells_of_summary, set_prominence, told_apart
+from pqtls.analysis.report.device.exchanges import LabCell
+from pqtls.analysis.report.device.model import Device, devices
 from pqtls.analysis.report.findings import findings
 from pqtls.analysis.report.published import beside_ours
 from pqtls.analysis.report.wording import Finding
@@ -48,6 +51,7 @@ class Report:
     ladders: dict[int, list[dict[str, Any]]]  # By the cell's key.
     warnings: list[str]
     summary_columns: list[str]
+    devices: list[Device]  # The hosts of every bench.
 
 
 def build(runs: Sequence[Run]) -> Report:
@@ -55,19 +59,31 @@ def build(runs: Sequence[Run]) -> Report:
     names = list(dict.fromkeys(run.manifest["scenario"]["name"] for run in runs))
     title = names[0] if len(names) == 1 else f"{len(wholes)} runs"
     columns = list(dict.fromkeys(name for run in runs for name in run.summary.columns))
-    report = Report(title, [], [], [], [], {}, run_warnings(runs), columns)
+    report = Report(title, [], [], [], [], {}, run_warnings(runs), columns, [])
+    benches = {
+        name: bench
+        for run, name in zip(runs, _folder_names(runs), strict=True)
+        if (bench := read_bench(run.folder))
+    }
+    wholes = [whole for whole in wholes if whole[0].manifest["cells"] or len(whole) > 1]
+    lab = []
     for whole, label in zip(wholes, _labels(wholes), strict=True):
+        first, client = len(report.cells), whole[0].manifest["hosts"]["client"]
         _add_run(report, whole, label)
+        lab += [LabCell(client, cell) for cell in report.cells[first:]]
     _add_ratios(report)
+    report.devices.extend(devices(benches, lab))
     return report
 
 
+def _folder_names(runs: Sequence[Run]) -> list[str]:
+    names = [run.folder.resolve().name for run in runs]
+    return names if len(set(names)) == len(names) else [str(run.folder) for run in runs]
+
+
 def _labels(wholes: Sequence[Sequence[Run]]) -> list[str]:
-    folders = [whole[0].folder.resolve() for whole in wholes]
-    unique = len({folder.name for folder in folders}) == len(folders)
     labels = []
-    for folder, whole in zip(folders, wholes, strict=True):
-        label = folder.name if unique else str(whole[0].folder)
+    for label, whole in zip(_folder_names([whole[0] for whole in wholes]), wholes, strict=True):
         if len(whole) > 1:
             label += f" and {len(whole) - 1} more shard{'s' * (len(whole) > 2)}"
         ends = environment.ends(whole[0].manifest)

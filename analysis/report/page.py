@@ -7,9 +7,11 @@ import json
 import re
 from pathlib import Path
 
-from pqtls.analysis.report.cells import FLAGS
+from pqtls.analysis.report.cells import PICTURE_FLAGS
 from pqtls.analysis.report.charts import all_charts
 from pqtls.analysis.report.details import Rung
+from pqtls.analysis.report.device.advice import device_classes
+from pqtls.analysis.report.device.panels import all_panels
 from pqtls.analysis.report.library import chart_library
 from pqtls.analysis.report.model import Report
 
@@ -19,10 +21,27 @@ SCRIPTS = (
     *("dom", "data", "charts", "findings", "cell", "settings", "sections", "table", "about"),
     "main",
 )
+# These follow, in a page that has a bench.
+DEVICE_SCRIPTS = ("data", "panels", "verdict", "advice", "table", "about", "main")
 
 
 def _json(value: object) -> str:
     return json.dumps(value, separators=(",", ":"), default=vars, allow_nan=False)
+
+
+def _packed(value: object) -> str:
+    """For a large part, which the page unpacks only when the reader asks for it."""
+    return base64.b64encode(gzip.compress(_json(value).encode(), 4, mtime=0)).decode()
+
+
+def _about_devices(report: Report) -> dict[str, object]:
+    if not report.devices:
+        return {}
+    return {
+        "devices": [vars(each) | {"tables": _packed(each.tables)} for each in report.devices],
+        "panels": all_panels(),
+        "device_classes": device_classes(),
+    }
 
 
 def _data(report: Report) -> str:
@@ -31,13 +50,11 @@ def _data(report: Report) -> str:
         **vars(report),
         "columns": columns,
         "cells": [[cell.get(name) for name in columns] for cell in report.cells],
-        # The largest part by far, which the page unpacks only when a ladder is opened.
-        "ladders": base64.b64encode(
-            gzip.compress(_json(report.ladders).encode(), 4, mtime=0)
-        ).decode(),
+        "ladders": _packed(report.ladders),
         "rung_fields": Rung._fields,
-        "flag_words": FLAGS,
+        "flag_words": PICTURE_FLAGS,
         "charts": all_charts(),
+        **_about_devices(report),
     }
     # With no `<`, no text of a user's can end the script element.
     return _json(data).replace("<", "\\u003c")
@@ -54,12 +71,14 @@ def page(report: Report, cache: Path | None = None) -> str:
     def read(name: str) -> str:
         return (WEB / name).read_text(encoding="utf-8")
 
+    scripts = [*SCRIPTS, *(f"device/{name}" for name in DEVICE_SCRIPTS if report.devices)]
     parts = {
         "title": html.escape(report.title),
         "style": read("style.css"),
         "data": _data(report),
         "library": chart_library(cache),
-        "script": "\n".join(read(f"{name}.js") for name in SCRIPTS),
+        "script": "\n".join(read(f"{name}.js") for name in scripts),
+        "device": read("device/part.html") if report.devices else "",
     }
     # In one pass, so that nothing that was put in is searched for places to fill.
     return re.sub(r"\{\{(\w+)\}\}", lambda found: parts[found[1]], read("page.html"))

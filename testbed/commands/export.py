@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from pathlib import Path
 
+from pqtls.analysis.bench.results import read_setup
 from pqtls.analysis.errors import PqtlsError
 from pqtls.analysis.report.export import PICTURES, figures, pictures
 from pqtls.analysis.report.model import build
@@ -45,15 +46,22 @@ def read_export(folder: Path | None, formats: Sequence[str], cells: Sequence[str
 def write_exports(runs: Sequence[Run], export: Export) -> None:
     summary = merged_summary(runs)
     table = summary[[export.takes(cell_id) for cell_id in summary["cell_id"]]]
-    if table.empty:
+    drawn = set(PICTURES) & set(export.formats)
+    if summary.empty and any(read_setup(run.folder) for run in runs):
+        if export.patterns or not drawn:
+            raise PqtlsError(
+                "A bench has no cells, and its tables are already in its folder bench/. For its "
+                f"charts, leave out --cells, and choose a format from {', '.join(PICTURES)}."
+            )
+    elif table.empty:
         example = f" One is {summary['cell_id'].iloc[0]}." if len(summary) else ""
         raise PqtlsError(f"No cell matches. --cells takes an id, with * for any text.{example}")
     export.folder.mkdir(parents=True, exist_ok=True)
     count = 0
-    for kind in TABLES.keys() & export.formats:
+    for kind in () if table.empty else TABLES.keys() & export.formats:
         (export.folder / f"table.{kind}").write_text(TABLES[kind](table), encoding="utf-8")
         count += 1
-    if set(PICTURES) & set(export.formats):
+    if drawn:
         say("Drawing the charts.")
         report = build(runs)
         chosen = [cell for cell in report.cells if export.takes(cell["cell_id"])]

@@ -5,8 +5,8 @@ from typing import Any, Literal
 
 Spec = dict[str, Any]
 # The cells of a view; those of a sweep; those that several runs share; those of one link with other
-# modes and chains; one cell; a ladder's rungs.
-Scope = Literal["view", "sweep", "twins", "family", "cell", "ladder"]
+# modes and chains; one cell; a ladder's rungs; rows of a bench.
+Scope = Literal["view", "sweep", "twins", "family", "cell", "ladder", "device"]
 
 FONT = "Helvetica, Arial, Liberation Sans, sans-serif"
 INK, MUTED, FAINT = "#1b2430", "#566170", "#e3e7ec"
@@ -125,7 +125,7 @@ def log_axis(scale: str) -> Spec:
     power = f"pow(10, floor(log({span}) / LN10))"
     step = f"({power} * ({span} < 2 * {power} ? 0.2 : {span} < 4 * {power} ? 0.5 : 1))"
     even = f"sequence(ceil({low} / {step}) * {step}, {high}, {step})"
-    tens = [10.0**exponent for exponent in range(-2, 8)]
+    tens = [10.0**exponent for exponent in range(-3, 10)]
     between = [digit * ten for ten in tens for digit in (1, 2, 5)]
     values = f"{high} < 6 * {low} ? {even} : {high} < 300 * {low} ? {between} : {tens}"
     values = f"{high} < 1.000001 * {low} ? [{low}] : {values}"

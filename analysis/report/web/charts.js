@@ -57,25 +57,34 @@ async function draw(place, chart, rows) {
   const renderer = rows.length > MAX_SVG_ROWS ? "canvas" : "svg";
   const target = place.appendChild(element("div"));
   const result = await vegaEmbed(target, spec, { ...EMBED, renderer });
-  drawn.set(place, result);
+  drawn.set(place, { ...result, spec });
   place.style.minHeight = "";
-  if (!["cell", "ladder"].includes(chart.scope)) {
+  if (!["cell", "ladder", "device"].includes(chart.scope)) {
     result.view.addEventListener("click", (_, item) => {
       if (cells[item?.datum?.key]) openCell(cells[item.datum.key]);
     });
   }
 }
 
-async function save(place, name) {
-  const svg = new Blob([await drawn.get(place).view.toSVG()], { type: "image/svg+xml" });
+// `heading` has the lines that stand around the chart on the page, its title first.
+async function pictureOf(place, heading) {
+  const { view, spec } = drawn.get(place);
+  if (!heading) return view.toSVG();
+  const [text, ...subtitle] = [...heading, spec.title?.text].filter(Boolean);
+  const title = { text, subtitle, offset: 12, frame: "bounds" };
+  const titled = await vegaEmbed(element("div"), { ...spec, title }, EMBED);
+  return titled.view.toSVG().finally(() => titled.finalize());
+}
+
+async function save(place, name, heading) {
+  const svg = new Blob([await pictureOf(place, heading)], { type: "image/svg+xml" });
   const href = URL.createObjectURL(svg);
   element("a", { href, download: `${name}.svg` }).click();
   setTimeout(() => URL.revokeObjectURL(href), 60_000);
 }
 
 // Null if no row has the chart's figures. A chart that may `scroll` is never shrunk to fit.
-function figure(name, pool, { caption, remark, scroll } = {}) {
-  const chart = report.charts[name];
+function figure(name, pool, { caption, remark, scroll, heading, chart = report.charts[name] } = {}) {
   const { rows, of } = chart.scope === "ladder" ? { rows: pool } : rowsFor(chart, pool);
   if (!rows.length) return null;
   const place = element("div", { class: scroll ? "scroll" : "fit" });
@@ -84,10 +93,10 @@ function figure(name, pool, { caption, remark, scroll } = {}) {
     await draw(place, chart, rows);
     if (place.isConnected) heights.set(name, place.offsetHeight);
   });
-  const some = chart.limit && of > chart.limit &&
+  const some = chart.scope !== "device" && chart.limit && of > chart.limit &&
     `${chart.limit} of ${count(of)} pairs: those in the findings first. Filter to see others.`;
   return element("figure", { "data-chart": name, "aria-label": chart.title },
     caption && element("figcaption", {}, caption),
     place,
-    element("footer", {}, note(some || remark), button("Save SVG", () => save(place, name))));
+    element("footer", {}, note(some || remark), button("Save SVG", () => save(place, name, heading))));
 }

@@ -42,14 +42,16 @@ function groupedBy(rows, key) {
   return [...groups];
 }
 
+function unpack(text) {
+  const bytes = Uint8Array.from(atob(text), (letter) => letter.charCodeAt(0));
+  const stream = new Blob([bytes]).stream().pipeThrough(new DecompressionStream("gzip"));
+  return new Response(stream).json();
+}
+
 let unpacked;
 
 async function laddersOf(cell) {
-  if (!unpacked) {
-    const bytes = Uint8Array.from(atob(report.ladders), (letter) => letter.charCodeAt(0));
-    const stream = new Blob([bytes]).stream().pipeThrough(new DecompressionStream("gzip"));
-    unpacked = new Response(stream).json();
-  }
+  unpacked ??= unpack(report.ladders);
   const named = (rung) => Object.fromEntries(report.rung_fields.map((name, i) => [name, rung[i]]));
   const ladders = (await unpacked)[cell.key] ?? [];
   return ladders.map((ladder) => ({ ...ladder, rungs: ladder.rungs.map(named) }));

@@ -73,12 +73,12 @@ function showView(number) {
   showFiltered();
 }
 
-function redrawOnResize() {
+function onResize(show) {
   let [width, timer] = [innerWidth, null];
   const redraw = () => {
     if (innerWidth === width) return;  // A phone's address bar changes only the height.
     width = innerWidth;
-    showCharts();
+    show();
   };
   addEventListener("resize", () => {
     clearTimeout(timer);
@@ -92,9 +92,9 @@ if (cells.length) {
   $("#filters").hidden = cells.length === 1;
   $("#filters").addEventListener("submit", (event) => event.preventDefault());
   showView(0);
-  redrawOnResize();
+  onResize(showCharts);
 } else {
-  for (const section of document.querySelectorAll("section:not(#warnings)")) section.hidden = true;
+  $("#handshakes").hidden = $("#environment").hidden = true;
   $("#outline").textContent = "No cell has been measured yet.";
 }
 later(() => {});

@@ -35,21 +35,22 @@ function tableColumns(rows) {
 }
 
 // Empty figures come last in either direction.
-function inOrder(a, b) {
-  const [x, y] = [a[table.column], b[table.column]];
+const inOrder = ({ column, descending }) => (a, b) => {
+  const [x, y] = [a[column], b[column]];
   if (x == null || y == null) return (x == null) - (y == null);
   const order = typeof x === "number" ? x - y : x.localeCompare(y, "en", { numeric: true });
-  return table.descending ? -order : order;
-}
+  return descending ? -order : order;
+};
 
-function tableHeading(column) {
-  const sorted = table.column === column.name;
+// `sorting` is the state of the table that `show` draws in `section`.
+function tableHeading(column, sorting, show, section) {
+  const sorted = sorting.column === column.name;
   const sort = () => {
-    Object.assign(table, { column: column.name, descending: sorted && !table.descending });
-    showTable();
-    $("#table [aria-sort] button").focus({ preventScroll: true });
+    Object.assign(sorting, { column: column.name, descending: sorted && !sorting.descending });
+    show();
+    $(`${section} [aria-sort] button`).focus({ preventScroll: true });
   };
-  const direction = sorted ? (table.descending ? "descending" : "ascending") : null;
+  const direction = sorted ? (sorting.descending ? "descending" : "ascending") : null;
   return element("th", { class: column.class, "aria-sort": direction }, button(column.title, sort));
 }
 
@@ -66,10 +67,11 @@ function tableRow(cell, columns) {
 
 function showTable() {
   const rows = table.everyView ? cells.filter(passes) : shownCells();
-  if (table.column) rows.sort(inOrder);
+  if (table.column) rows.sort(inOrder(table));
   const columns = tableColumns(rows);
+  const heading = (column) => tableHeading(column, table, showTable, "#table");
   $("#table .scroll").replaceChildren(element("table", {},
-    element("thead", {}, element("tr", {}, columns.map(tableHeading))),
+    element("thead", {}, element("tr", {}, columns.map(heading))),
     element("tbody", {}, rows.slice(0, table.limit).map((cell) => tableRow(cell, columns)))));
   const more = () => {
     table.limit *= 5;

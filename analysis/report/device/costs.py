@@ -1,0 +1,77 @@
+"""What each implementation costs, in terms that hold for every library."""
+
+from collections.abc import Iterator, Sequence
+
+from pqtls.analysis.report.device.names import about
+from pqtls.analysis.report.device.rows import Row, grouped, margin, sound, state_of
+
+# The first of a kind is what a handshake needs of it, and the default of every chart.
+MEASURES = {
+    "kem": ("keygen + encaps + decaps", "keygen", "encaps", "decaps"),
+    "sig": ("sign + verify", "keygen", "sign", "verify"),
+}
+# These read a public key in an operation of its own, which liboqs does within the next two.
+IMPORTING, AFTER_IMPORT = ("openssl", "provider"), {"encaps", "verify"}
+SENT = {"kem": "ciphertext_bytes", "sig": "signature_bytes"}
+DEFAULT, FASTEST = "the default", "the fastest"  # The default is what handshakes and suites use.
+
+
+def at_smallest_message(operations: Sequence[Row]) -> list[Row]:
+    least = min((row["message_bytes"] for row in operations if row["message_bytes"]), default=None)
+    return [row for row in sound(operations) if row["message_bytes"] in (None, least)]
+
+
+def _total(rows: Sequence[Row], column: str) -> float | None:
+    values = [row[column] for row in rows]
+    return None if None in values else round(sum(values), 4)
+
+
+def _peak(rows: Sequence[Row]) -> Row:
+    """The room that it takes to run each of these operations in turn."""
+    if any(None in (row["stack_bytes"], row["heap_bytes"]) for row in rows):
+        return dict.fromkeys(("stack_bytes", "heap_bytes", "memory_bytes"))
+    stack, heap = (max(row[column] for row in rows) for column in ("stack_bytes", "heap_bytes"))
+    return {"stack_bytes": stack, "heap_bytes": heap, "memory_bytes": stack + heap}
+
+
+def _of_implementation(rows: Sequence[Row]) -> Iterator[Row]:
+    first, by_name = rows[0], {row["operation"]: row for row in rows}
+    key, sent = (
+        next((row[column] for row in rows if row[column]), None)
+        for column in ("public_key_bytes", SENT[first["kind"]])
+    )
+    for measure in MEASURES[first["kind"]]:
+        names = measure.split(" + ")
+        if first["implementation"] in IMPORTING and AFTER_IMPORT & set(names):
+            names.append("import")
+        if not by_name.keys() >= set(names):
+            continue
+        parts = [by_name[name] | margin(by_name[name]) for name in names]
+        yield {
+            **about(first["kind"], first["algorithm"]),
+            **{column: first[column] for column in ("implementation", "code", "in_tls")},
+            **{"measure": measure, "n": min(part["n"] for part in parts)},
+            "time_us": _total(parts, "median_us"),
+            "low_us": _total(parts, "low_us"),
+            "high_us": _total(parts, "high_us"),
+            **{"key_bytes": key, "sent_bytes": sent, "size_bytes": key and sent and key + sent},
+            **_peak(parts),
+            **state_of(parts),
+        }
+
+
+def costs(operations: Sequence[Row]) -> list[Row]:
+    """A row for each KEM or signature, implementation and measure."""
+    rows = [row for row in at_smallest_message(operations) if row["kind"] in MEASURES]
+    groups = grouped(rows, "kind", "algorithm", "implementation").values()
+    found = [cost for group in groups for cost in _of_implementation(group)]
+    return sorted(found, key=lambda cost: MEASURES[cost["kind"]].index(cost["measure"]))
+
+
+def picked(all_costs: Sequence[Row]) -> list[Row]:
+    """One implementation of each algorithm, chosen in both ways."""
+    groups = grouped(all_costs, "kind", "algorithm", "measure").values()
+    return [
+        *(cost | {"pick": DEFAULT} for cost in all_costs if cost["in_tls"]),
+        *(min(group, key=lambda cost: cost["time_us"]) | {"pick": FASTEST} for group in groups),
+    ]

@@ -1,0 +1,113 @@
+"""Whole handshakes and suites, with what the advice needs to know of them."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
+
+from pqtls.analysis.algorithms import Algorithm, algorithms
+from pqtls.analysis.report.cells import Cell, about_pair
+from pqtls.analysis.report.device.names import KINDS, LAST, find, prominence
+from pqtls.analysis.report.device.rows import Row, amount, doubts, duration, margin, sound, state_of
+
+LAB_CPU = "client_cpu_ms_p50"
+USUAL_PAIRS = ("x25519 × ecdsap256", "X25519MLKEM768 × ecdsap256", "mlkem768 × mldsa65")
+
+
+class LabCell(NamedTuple):
+    client: Mapping[str, Any]  # The host, as run.json has it.
+    cell: Cell
+
+
+def _is_superseded(row: Algorithm) -> bool:
+    """A hybrid's own status hides that of its post-quantum half."""
+    return any(
+        each.status == "superseded" and each.liboqs_name == row.liboqs_name
+        for each in algorithms(row.kind).values()
+    )
+
+
+def _about_halves(row: Row) -> Row:
+    halves = [half for kind in KINDS if (half := find(kind, row[kind]))]
+    places = [prominence(kind, row[kind]) for kind in KINDS]
+    return about_pair(row["kem"], row["sig"]) | {
+        "classical": [half.name for half in halves if half.nist_level is None],
+        "superseded": [half.name for half in halves if _is_superseded(half)],
+        "caveats": [(half.name, half.caveat) for half in halves if half.caveat],
+        "prominence": sum(places),
+    }
+
+
+def _exchange(row: Row, name: str) -> Row:
+    sent, received = row["sent_bytes"], row["received_bytes"]
+    stack, heap = row["stack_bytes"], row["heap_bytes"]
+    # In a row of both sides, each column is already the total.
+    moved = None if None in (sent, received) else sent + received * (row["side"] != "both")
+    return {
+        **row,
+        **_about_halves(row),
+        **state_of([row]),
+        **{"name": name, "label": name + (doubts(row) if row["n"] else ""), "size_bytes": moved},
+        **{"time_us": row["median_us"], "order": row["median_us"]},
+        **margin(row),
+        "memory_bytes": None if None in (stack, heap) else stack + heap,
+    }
+
+
+def _spread_out(rows: list[Row]) -> list[Row]:
+    """A small chart takes the usual pairs, then those that bring a new family, then a new name."""
+    seen, turns = set[str](), dict[str, int]()
+    for row in sorted(rows, key=lambda row: row["prominence"]):
+        families = {f"{kind} family {row[f'{kind}_family']}" for kind in KINDS}
+        names = {row["kem"], row["sig"], row.get("aead", "")}
+        turn = (
+            0 if row["name"] in USUAL_PAIRS else 1 if families - seen else 2 if names - seen else 3
+        )
+        turns.setdefault(row["name"], turn)
+        seen |= families | names
+    return [row | {"prominence": turns[row["name"]] * 2 * LAST + row["prominence"]} for row in rows]
+
+
+def _lab_cells(host: Mapping[str, Any], lab: Sequence[LabCell]) -> dict[str, Cell]:
+    """By pair: the plain handshake of a client with this CPU, unshaped and unflagged if it can."""
+
+    def processor(each: Mapping[str, Any]) -> tuple[object, ...]:
+        return each.get("cpu"), each.get("architecture"), bool(each.get("emulated"))
+
+    cells = [
+        cell
+        for client, cell in lab
+        if host.get("cpu") and processor(client) == processor(host)
+        if cell["outcome"] == "ok" and cell["variant"] == "plain" and cell.get(LAB_CPU)
+    ]
+    cells.sort(key=lambda cell: (bool(cell["flags"]), cell["link"] != "none"))
+    return {cell["pair"]: cell for cell in reversed(cells)}
+
+
+def handshakes(rows: Sequence[Row], host: Mapping[str, Any], lab: Sequence[LabCell]) -> list[Row]:
+    cells, found = _lab_cells(host, lab), []
+    for row in rows:
+        name = f"{row['kem']} × {row['sig']}"
+        parts = (row["kem_us"], row["sig_us"])
+        more: Row = {"primitives_us": None if None in parts else sum(parts)}
+        more |= dict.fromkeys(("lab_us", "lab"))
+        if row["side"] == "client" and (cell := cells.get(name)):
+            more["lab_us"] = 1000 * cell[LAB_CPU]
+            source = (f"run {cell['run_label']}", f"link {cell['link']}", cell["flags"])
+            more["lab"] = ", ".join(filter(None, source))
+        found.append(_exchange(row, name) | more)
+    return _spread_out(found)
+
+
+def primitives(all_handshakes: Sequence[Row]) -> Iterator[Row]:
+    for row in sound(all_handshakes):
+        if row["primitives_us"] is not None:
+            text = f"{duration(row['primitives_us'])} of {duration(row['time_us'])}"
+            lab = row["lab_us"] and f"lab: {duration(row['lab_us'])}"
+            yield row | {"text": text, "lab_text": lab}
+
+
+def suites(rows: Sequence[Row]) -> list[Row]:
+    found = [_exchange(row, f"{row['kem']} + {row['sig']} + {row['aead']}") for row in rows]
+    for row in sound(found):
+        size = [amount(row["size_bytes"])] if row["size_bytes"] else []
+        row["text"] = " · ".join([duration(row["time_us"]), *size])
+    return _spread_out(found)

@@ -1,0 +1,87 @@
+"""All that a report shows of each host that a bench measured."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import pandas as pd
+
+from pqtls.analysis.bench.results import Bench
+from pqtls.analysis.report.device import exchanges, facts, rankings, ratios, within
+from pqtls.analysis.report.device.advice import outside_tls
+from pqtls.analysis.report.device.costs import costs, picked
+from pqtls.analysis.report.device.exchanges import LabCell
+from pqtls.analysis.report.device.names import about
+from pqtls.analysis.report.device.published import beside_a_pi
+from pqtls.analysis.report.device.radar import radar
+from pqtls.analysis.report.device.rows import Row, records, sound, state_of
+
+# Or a dashboard of many benches would grow with the square of their number.
+MAX_REFERENCES = 5
+
+
+@dataclass(frozen=True)
+class Device:
+    label: str  # No other in the report has it.
+    run: str
+    machine: str
+    date: str
+    doubts: list[str]
+    facts: list[tuple[str, str]]
+    outside_tls: list[tuple[str, str]]
+    published: Row | None
+    tables: dict[str, list[Row]]  # A panel names the one that it draws.
+
+
+def _device(
+    bench: Bench, samples: pd.DataFrame, name: str, run: str, label: str, lab: Sequence[LabCell]
+) -> Device:
+    host = bench.setup["hosts"][name]
+    operations = records(bench.operations, name)
+    handshakes = exchanges.handshakes(records(bench.handshakes, name), host, lab)
+    suites = exchanges.suites(records(bench.suites, name))
+    measured = [*operations, *handshakes, *suites]
+    all_costs = costs(operations)
+    points = rankings.points(picked(all_costs))
+    tables = {
+        "operations": [r | about(r["kind"], r["algorithm"]) | state_of([r]) for r in operations],
+        "handshakes": handshakes,
+        "suites": suites,
+        "points": points,
+        "rankings": rankings.rankings(points),
+        "memory": rankings.memory(points),
+        "handshake-memory": rankings.memory(sound(handshakes)),
+        "radar": radar(all_costs),
+        "messages": list(within.by_message(operations)),
+        "signing": list(within.signing(operations, samples[samples["host"] == name])),
+        "profiles": list(within.profiles(records(bench.profile, name), bool(host.get("emulated")))),
+        "implementations": list(ratios.implementations(all_costs)),
+        "primitives": list(exchanges.primitives(handshakes)),
+        "hosts": [],
+    }
+    return Device(
+        label=label,
+        run=run,
+        machine=facts.machine(host),
+        date=str(bench.setup.get("started") or "")[:10],
+        doubts=facts.doubts(name, host, measured),
+        facts=facts.facts(host, bench.setup, measured),
+        outside_tls=outside_tls(operations, suites),
+        published=beside_a_pi(host, operations),
+        tables=tables,
+    )
+
+
+def devices(benches: dict[str, Bench], lab: Sequence[LabCell]) -> list[Device]:
+    """`benches` are by the name of their run."""
+    found = []
+    for run, bench in benches.items():
+        samples = bench.samples()
+        for name in bench.setup["hosts"]:
+            label = f"{name}, in {run}" if len(benches) > 1 else name
+            found.append(_device(bench, samples, name, run, label, lab))
+    for device in found:
+        others = sorted((d for d in found if d is not device), key=lambda d: d.run != device.run)
+        for other in others[:MAX_REFERENCES]:
+            own, theirs = device.tables["points"], other.tables["points"]
+            device.tables["hosts"] += ratios.against_host(own, theirs, other.label)
+    return found

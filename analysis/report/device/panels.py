@@ -1,0 +1,183 @@
+"""Each chart of a host: the table that it draws, and the menus that choose its rows."""
+
+from dataclasses import dataclass, field
+from functools import partial
+
+from pqtls.analysis.report.charts.plots import COLOURS
+from pqtls.analysis.report.charts.style import Chart, Spec
+from pqtls.analysis.report.device.charts import dots, energy, plots, radar, shares
+from pqtls.analysis.report.device.rows import Row
+
+ROWS = 12
+MEASURE = {"measure": "Operation"}
+PICK = MEASURE | {"pick": "Code"}
+SIDE = {"side": "Side"}
+HOLLOW = "A hollow mark is of under 6 calls."
+NOT_TLS = "Not TLS: a KEM, a signature and an AEAD as one exchange."
+SLH_DSA = " SLH-DSA stands beside SPHINCS+: the same sizes and structure, not the same standard."
+
+
+@dataclass(frozen=True)
+class Panel:
+    chart: Chart
+    section: str  # Its `data-panels` in web/device/part.html.
+    table: str
+    kind: str | None = None  # Only the rows of this kind...
+    any_of: tuple[str, ...] = ()  # ...that have one of these figures.
+    menus: dict[str, str] = field(default_factory=dict)  # A field of the rows, and its label.
+    each: str | None = None  # The menu of which an export draws every value.
+    note: str = ""  # What a picture must not travel without.
+    noun: str = "algorithm"  # What the chart's unit is.
+    can_grow: bool = True  # Lines and polygons cannot: only a few colours tell them apart.
+    defaults: tuple[str, ...] = ("level 3", "client")  # Else a menu starts at its first value.
+
+    def takes(self, row: Row) -> bool:
+        """web/device/panels.js does the same."""
+        has_figure = not self.any_of or any(row[name] for name in self.any_of)
+        return has_figure and self.kind in (None, row.get("kind"))
+
+
+def _chart(title: str, spec: Spec, limit: int | None = None, unit: str = "name") -> Chart:
+    return Chart(title, spec, "device", limit=limit, unit=unit)
+
+
+def _of_kind(kind: str, plural: str, sent: str) -> dict[str, Panel]:
+    title, panel = plural[0].upper() + plural[1:], partial(Panel, kind=kind)
+    panels = {
+        "ranking": panel(
+            _chart(f"{title}, ranked", dots.ranking(), ROWS),
+            section="rankings",
+            table="rankings",
+            menus={"among": "Among"} | PICK,
+            each="among",
+            note=f"Those that are not told apart share a rank. {HOLLOW}",
+        ),
+        "families": panel(
+            _chart(f"{title}, by family", dots.families()),
+            "families",
+            "points",
+            menus=PICK,
+            note=HOLLOW,
+        ),
+        "size-time": panel(
+            _chart(f"{title}: time against size", plots.size_and_time(sent)),
+            section="sizes",
+            table="points",
+            any_of=("size_bytes",),
+            menus=PICK,
+            note=HOLLOW,
+        ),
+        "memory": panel(
+            _chart(f"{title}: peak memory", dots.memory(), ROWS),
+            section="memory",
+            table="memory",
+            menus=PICK,
+            note="Stack + heap. Of several operations, the largest of each.",
+        ),
+        "radar": panel(
+            _chart(f"{title}: every cost", radar.radar(), 5),
+            section="radar",
+            table="radar",
+            can_grow=False,
+            menus={"among": "Among"},
+            each="among",
+            note="Outward is costlier. Each axis is logarithmic, from the least (inner ring) to "
+            f"the most (outer ring) of all {plural} on this host, with the default code. An area "
+            "means nothing.",
+        ),
+        "implementations": panel(
+            _chart(f"{title}: implementations", shares.implementations(), 5, "twin"),
+            section="implementations",
+            table="implementations",
+            menus=MEASURE,
+            note="Reading the public key is counted for every library." + SLH_DSA * (kind == "sig"),
+        ),
+        "hosts": panel(
+            _chart(f"{title}: against another host", dots.host_ratios(), ROWS),
+            section="hosts",
+            table="hosts",
+            menus={"reference": "Against"} | MEASURE,
+            each="reference",
+        ),
+        "profile": _profile(kind, title),
+    }
+    return {f"{name}-{kind}": each for name, each in panels.items()}
+
+
+def _profile(kind: str, title: str) -> Panel:
+    chart = _chart(f"{title}: where the time goes", shares.profile(), 3)
+    return Panel(chart, "profiles", "profiles", kind)
+
+
+def _by_message(kind: str, title: str) -> Panel:
+    chart = _chart(f"{title}: time against message size", plots.by_message(), len(COLOURS))
+    menus = {"operation": "Operation"}
+    return Panel(
+        chart,
+        "messages",
+        "messages",
+        kind,
+        menus=menus,
+        each="operation",
+        note=HOLLOW,
+        can_grow=False,
+    )
+
+
+def _of_exchanges() -> dict[str, Panel]:
+    energies, beside = ("energy_uj", "radio_estimate_uj"), "computation beside communication"
+    pairs = partial(Panel, menus=SIDE, each="side", noun="pair")
+    suites = partial(Panel, table="suites", menus=SIDE, each="side", note=NOT_TLS, noun="suite")
+    return {
+        "primitives": pairs(
+            _chart("A handshake beside the sum of its primitives", shares.primitives(), ROWS),
+            section="exchanges",
+            table="primitives",
+            note="The primitives were timed by themselves, so their sum may pass the handshake. "
+            "A diamond, where there is one, is the lab's client on the same CPU.",
+        ),
+        "handshake-memory": pairs(
+            _chart("A handshake's peak memory", dots.memory(), ROWS),
+            section="exchanges",
+            table="handshake-memory",
+            note="Stack + heap.",
+        ),
+        "energy": pairs(
+            _chart(f"Handshakes: {beside}", energy.energy(""), ROWS),
+            section="energy",
+            table="handshakes",
+            any_of=energies,
+            note="A meter's figure is split between the two sides by their time.",
+        ),
+        "suite-energy": suites(
+            _chart(f"Suites (not TLS): {beside}", energy.energy("Not TLS. "), ROWS),
+            section="energy",
+            any_of=energies,
+        ),
+        "suites": suites(
+            _chart("Suites (not TLS): time", dots.suites(), ROWS), "suites", any_of=("time_us",)
+        ),
+        "suite-sizes": suites(
+            _chart("Suites (not TLS): time against bytes", plots.suites()),
+            section="suites",
+            any_of=("size_bytes",),
+        ),
+    }
+
+
+def all_panels() -> dict[str, Panel]:
+    signing = Panel(
+        _chart("Signing beside verification", dots.signing(), 6),
+        section="signing",
+        table="signing",
+        note="A dot for each percentile from 1 to 99, or for each call if there are fewer.",
+    )
+    return {
+        **_of_kind("kem", "KEMs", "ciphertext"),
+        **_of_kind("sig", "signatures", "signature"),
+        "messages-sig": _by_message("sig", "Signatures"),
+        "messages-aead": _by_message("aead", "AEADs"),
+        "profile-aead": _profile("aead", "AEADs"),
+        "signing": signing,
+        **_of_exchanges(),
+    }

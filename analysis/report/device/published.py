@@ -1,0 +1,67 @@
+"""Two papers' figures for the Raspberry Pi 4, beside those of a Raspberry Pi."""
+
+import csv
+import re
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+from pqtls.analysis.report.device.costs import at_smallest_message
+from pqtls.analysis.report.device.names import about
+from pqtls.analysis.report.device.rows import Row, state_of
+from pqtls.analysis.report.published import FOLDER
+
+
+class Source(NamedTuple):
+    credit: str
+    column: str  # Ours that is the same statistic.
+    note: str
+
+
+SOURCES = {
+    "fitzgibbon": Source(
+        "Fitzgibbon and Ottaviani, “Constrained Device Performance Benchmarking with the "
+        "Implementation of Post-Quantum Cryptography”, Cryptography 8(2):21, 2024, Tables 1 and 2. "
+        "doi:10.3390/cryptography8020021",
+        "mean_us",
+        "The paper gives means, not medians, so they stand beside our means. It used liboqs 0.7.1, "
+        "whose HQC and SPHINCS+ (the robust variant) are not today's.",
+    ),
+    "report": Source(
+        "“Comprehensive Performance Evaluation of Post-Quantum Cryptographic Algorithms on "
+        "Resource-Constrained ARM Platforms”, January 2026.",
+        "median_us",
+        "The report gives medians of 200 calls, which stand beside our medians. It called "
+        "liboqs 0.14 through Python, whose own time is in its figures.",
+    ),
+}
+
+
+def beside_a_pi(host: Mapping[str, Any], operations: Sequence[Row]) -> Row | None:
+    """Of liboqs alone, as both papers are. An emulated host may show the board under it."""
+    model = host.get("model") or ""
+    if host.get("emulated") or not model.startswith("Raspberry Pi"):
+        return None
+    ours = {
+        (row["algorithm"], row["operation"]): row
+        for row in at_smallest_message(operations)
+        if row["implementation"] == "liboqs" and not row["emulated"]
+    }
+    with (FOLDER / "pi4-primitives.csv").open(newline="", encoding="utf-8") as file:
+        theirs = list(csv.DictReader(file))
+    papers = []
+    for name, source in SOURCES.items():
+        rows = [
+            {
+                **about(own["kind"], own["algorithm"]),
+                **{column: own[column] for column in ("operation", "code", "n")},
+                **{"published_ms": float(row["ms"]), "ours_ms": own[source.column] / 1000},
+                **state_of([own]),
+            }
+            for row in theirs
+            if row["source"] == name and (own := ours.get((row["algorithm"], row["operation"])))
+        ]
+        if rows:
+            statistic = source.column.removesuffix("_us")
+            papers.append({**source._asdict(), "statistic": statistic, "rows": rows})
+    same_board = bool(re.match(r"Raspberry Pi 4\b", model))
+    return {"model": model, "same_board": same_board, "papers": papers} if papers else None

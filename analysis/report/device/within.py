@@ -1,0 +1,78 @@
+"""Within one algorithm: its time by message size, its spread, and its profile."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+import pandas as pd
+
+from pqtls.analysis.bench.implementations import PORTABLE
+from pqtls.analysis.report.device.costs import at_smallest_message
+from pqtls.analysis.report.device.names import about
+from pqtls.analysis.report.device.rows import (
+    Row,
+    doubts,
+    duration,
+    grouped,
+    margin,
+    sound,
+    state_of,
+    three_digits,
+)
+
+PERCENTILES = np.arange(1, 100)
+SIGNING = ("sign", "verify")
+TAILS = ("p99", "p95")  # The first that the sample is large enough for.
+MAX_FUNCTIONS = 3
+
+
+def by_message(operations: Sequence[Row]) -> Iterator[Row]:
+    rows = (row for row in sound(operations) if row["in_tls"] and row["message_bytes"])
+    for (kind, name, _), group in grouped(rows, "kind", "algorithm", "operation").items():
+        for row in group if len(group) > 1 else ():
+            yield {
+                **about(kind, name),
+                **{column: row[column] for column in ("operation", "message_bytes", "code", "n")},
+                **{"time_us": row["median_us"], "text": duration(row["median_us"]) + doubts(row)},
+                **margin(row),
+                **state_of([row]),
+            }
+
+
+def signing(operations: Sequence[Row], samples: pd.DataFrame) -> Iterator[Row]:
+    """Each call over its operation's median, so that a tail shows whatever the speed."""
+    key = ["algorithm", "implementation", "operation", "message_bytes"]
+    calls = samples[samples["operation"].isin(SIGNING)].groupby(key)["time_us"]
+    times = {names: group.to_numpy(float) for names, group in calls}
+    for row in at_smallest_message(operations):
+        own = times.get(tuple(row[column] for column in key))
+        if own is None or row["implementation"] == PORTABLE:
+            continue
+        if len(own) > len(PERCENTILES):
+            own = np.percentile(own, PERCENTILES, method="inverted_cdf")
+        median = row["median_us"]
+        tails = (f"{p} {three_digits(row[f'{p}_us'] / median)}×" for p in TAILS if row[f"{p}_us"])
+        end = next(tails, f"n = {row['n']:.0f}")
+        yield {
+            **about(row["kind"], row["algorithm"]),
+            **{column: row[column] for column in ("operation", "code", "n")},
+            "label": f"{row['algorithm']} · {row['implementation']}{doubts(row, False)}",
+            "text": f"{duration(median)} · {end}",
+            "sample": (np.sort(own) / median).round(3).tolist(),
+            **state_of([row]),
+        }
+
+
+def profiles(profile: Sequence[Row], emulated: bool) -> Iterator[Row]:
+    groups = grouped(profile, "kind", "algorithm", "implementation", "operation")
+    for place, ((kind, name, implementation, operation), group) in enumerate(groups.items()):
+        whole = about(kind, name)
+        for (part,), functions in grouped(group, "part").items():
+            functions.sort(key=lambda row: -row["share"])
+            named = (f"{row['function']} {row['share']:.0%}" for row in functions[:MAX_FUNCTIONS])
+            yield whole | {
+                "label": f"{name} · {implementation} · {operation}",
+                **{"part": part, "share": round(sum(row["share"] for row in functions), 5)},
+                **{"functions": ", ".join(named), "emulated": emulated},
+                "text": f"{sum(row['samples'] for row in group):,.0f} samples",
+                "order": whole["prominence"] * len(groups) + place,
+            }

@@ -1,0 +1,60 @@
+// What stands above a host's figures, and the published ones beside a Raspberry Pi's.
+
+// At no power, every pair would pass every budget for energy.
+const LEAST_WATTS = 1e-6;
+
+function showDeviceAlerts() {
+  const failed = measuredRows().filter((row) => row.outcome !== "ok");
+  const item = (row) => element("li", {},
+    `${[row.name, row.implementation, row.operation].filter(Boolean).join(", ")}: ${row.reason}`);
+  const link = element("a", { href: "#warnings" }, counted(report.warnings.length, "warning"));
+  $("#device-head .alerts").replaceChildren(...[
+    ...bench.device.doubts.map((text) => element("p", { class: "alert grave" }, text)),
+    !measuredRows().length && element("p", { class: "alert" }, "Nothing has been measured on this host yet."),
+    report.warnings.length > 0 &&
+      element("p", { class: "alert" }, "Before you quote these figures, read the ", link, "."),
+    failed.length > 0 && element("details", {},
+      element("summary", {}, `${counted(failed.length, "measurement")} failed`),
+      element("ul", { class: "reasons" }, failed.map(item))),
+  ].filter(Boolean));
+}
+
+function showAssumed(changed) {
+  const fields = {
+    power_w: ["Power above idle, W", lacks("energy_uj"), LEAST_WATTS],
+    radio_uj_per_byte: ["Radio, µJ a byte", lacks("radio_estimate_uj") && !lacks("size_bytes")],
+  };
+  const inputs = Object.entries(fields).flatMap(([name, [label, lacking, least]]) => {
+    // One host's power says nothing of the next one's.
+    bench.typed[name] = null;
+    return lacking && !lacks("mean_us") ? numberField(label, name, null, (value) => {
+      bench.typed[name] = value;
+      changed();
+    }, least) : [];
+  });
+  const what = fields.power_w[1] ? "No meter measured this host's energy." : "The bench has no figure for a radio.";
+  $("#assumed").hidden = !inputs.length;
+  $("#assumed").replaceChildren(note(`${what} For an estimate, give:`), ...inputs);
+}
+
+function paperTable({ credit, note: remark, statistic, rows }) {
+  const headings = ["Algorithm", "Operation", `>Their ${statistic}, ms`, `>Our ${statistic}, ms`, ">Ratio", ">n", "Our code"];
+  const fields = (row) => [
+    row.name, row.operation, row.published_ms.toLocaleString("en"), ms(row.ours_ms),
+    `${threeDigits(row.ours_ms / row.published_ms)}×`, count(row.n),
+    [row.code, row.flags ? note(`Host was ${row.flags}.`) : null],
+  ];
+  const shown = rows.filter(rowPasses);
+  return shown.length > 0 && [element("h3", {}, credit), note(remark), plainTable(headings, shown.map(fields))];
+}
+
+function showPiFigures() {
+  const { published } = bench.device;
+  $("#device-published").hidden = !published;
+  if (!published) return;
+  const board = published.same_board
+    ? note(`The papers measured a Raspberry Pi 4. This host is a ${published.model}.`)
+    : element("p", { class: "alert" },
+      `This host is a ${published.model}, not the papers' Raspberry Pi 4: each ratio holds the difference of the boards too.`);
+  $("#device-published > div").replaceChildren(element("div", {}, board, published.papers.map(paperTable)));
+}

@@ -1,0 +1,74 @@
+// The chosen host of a bench (see device/model.py), and what the reader has chosen or typed.
+
+const bench = {
+  device: null,
+  tables: null,
+  filters: {},
+  search: "",
+  typed: { power_w: null, radio_uj_per_byte: null },
+};
+
+const threeDigits = (value) =>
+  value > 0 && value < 0.1
+    ? value.toPrecision(2)
+    : FIXED[value < 9.995 ? 2 : value < 99.95 ? 1 : 0].format(value);
+
+// As device/rows.py rounds. Each unit is a thousand of the one before.
+function scaled(value, [unit, ...larger]) {
+  if (value == null) return EMPTY;
+  return value < 999.5 || !larger.length
+    ? `${threeDigits(value)} ${unit}`
+    : scaled(value / 1000, larger);
+}
+
+const duration = (us) => scaled(us, ["µs", "ms", "s"]);
+const amount = (bytes) =>
+  bytes != null && bytes < 1000 ? `${count(bytes)} B` : scaled(bytes && bytes / 1000, ["kB", "MB"]);
+// The one way in which an energy becomes text, so that none shows without its basis.
+const joules = (uj, basis) => (uj == null ? EMPTY : `${scaled(uj, ["µJ", "mJ", "J"])} (${basis})`);
+
+const measuredRows = () => ["operations", "handshakes", "suites"].flatMap((name) => bench.tables[name]);
+const lacks = (column) => measuredRows().every((row) => row[column] == null);
+
+// With the estimates that follow from what the reader typed. They replace no figure of the bench's.
+function withEstimates(row) {
+  const { power_w: power, radio_uj_per_byte: radio } = bench.typed;
+  const more = {};
+  if (power != null && row.energy_uj == null && row.mean_us != null) {
+    more.energy_uj = power * row.mean_us;
+    more.energy_basis = "estimate";
+    more.energy_note = `${power} W, as typed, times the mean time`;
+  }
+  if (radio != null && row.radio_estimate_uj === null && row.size_bytes != null) {
+    more.radio_estimate_uj = radio * (row.sent_bytes + row.received_bytes);
+  }
+  return Object.keys(more).length ? { ...row, ...more } : row;
+}
+
+// A filter passes a row that has no such field: a KEM has no signature's family.
+function rowPasses(row) {
+  const name = row.name.toLowerCase();
+  return (
+    Object.entries(bench.filters).every(([field, value]) =>
+      !value || !(field in row) || row[field] === value) &&
+    bench.search.toLowerCase().split(/\s+/).every((word) => name.includes(word))
+  );
+}
+
+const shownRows = (name) => bench.tables[name].filter(rowPasses).map(withEstimates);
+
+// `change` gets null for an empty field, and for one that holds no number from `min` up.
+function numberField(label, name, value, change, min = 0) {
+  const input = ({ target }) =>
+    change(target.value !== "" && target.validity.valid ? target.valueAsNumber : null);
+  const field = element("input", { type: "number", min, step: "any", name, value, input });
+  return element("label", {}, label, field);
+}
+
+function afterTyping(job) {
+  let timer;
+  return () => {
+    clearTimeout(timer);
+    timer = setTimeout(job, 200);
+  };
+}

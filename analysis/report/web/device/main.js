@@ -1,0 +1,78 @@
+// The host's menu, the filters, and the first drawing.
+
+function showSectionLinks() {
+  const sections = [...document.querySelectorAll("#device section:not(#device-head, [hidden])")];
+  $("#device nav").replaceChildren(...sections.map((section) =>
+    element("a", { href: `#${section.id}` }, section.querySelector("h2").textContent)));
+}
+
+function showDeviceFigures() {
+  const all = measuredRows();
+  $("#device-filters output").textContent = `${count(all.filter(rowPasses).length)} of ${counted(all.length, "row")}`;
+  showPanels();
+  showPiFigures();
+  showBenchTable();
+  showSectionLinks();
+}
+
+function showDeviceFilters() {
+  Object.assign(bench, { filters: {}, search: "" });
+  const rows = measuredRows();
+  const menus = ["level", "kem_family", "sig_family", "status"].map((name) => {
+    const values = distinct(rows, name).filter(Boolean).sort();
+    const options = [["", name.endsWith("family") ? "any family" : "any"], ...values.map((value) => [value, value])];
+    return values.length > 1 && menu(FILTERS[name], `device-${name}`, options, "", (value) => {
+      bench.filters[name] = value;
+      showDeviceFigures();
+    });
+  });
+  const typed = afterTyping(showDeviceFigures);
+  const input = ({ target }) => {
+    bench.search = target.value;
+    typed();
+  };
+  const search = element("input", { type: "search", name: "device-search", placeholder: "mldsa", input });
+  $("#device-filters").hidden = !rows.length;
+  $("#device-filters").replaceChildren(
+    ...menus.filter(Boolean), element("label", {}, "Name", search), element("output"));
+}
+
+async function showDevice(number) {
+  const device = report.devices[number];
+  Object.assign(bench, { device, tables: await unpack(device.tables) });
+  const { operations, handshakes, suites } = bench.tables;
+  const counts = [
+    [new Set(operations.map((row) => `${row.kind} ${row.name}`)).size, "algorithm"],
+    [distinct(handshakes, "name").length, "handshake pair"],
+    [distinct(suites, "name").length, "suite"],
+  ].filter(([size]) => size).map(([size, noun]) => counted(size, noun));
+  $("#device-head > .note").textContent = [`Host ${device.label}`, device.machine, ...counts, device.date].join(" · ");
+  $("#device-facts dl").replaceChildren(...definitions(device.facts));
+  const redraw = afterTyping(showDeviceFigures);
+  showDeviceAlerts();
+  showAssumed(() => {
+    showAdvice();
+    redraw();
+  });
+  $("#advice").hidden = !handshakes.length;
+  showAdvice();
+  showDeviceFilters();
+  showDeviceFigures();
+}
+
+if (report.devices.length > 1) {
+  const hosts = report.devices.map((device, number) => [number, device.label]);
+  $("#device-head .controls").append(
+    menu("Host", "host", hosts, 0, (number) => later(() => showDevice(number))));
+}
+if (cells.length) {
+  $("#outline").after(note(element("a", { href: "#device" }, "What the device pays, and advice"), " follow the handshakes."));
+} else {
+  $("#outline").textContent = `Time, memory and energy on ${counted(report.devices.length, "host")}, with no network.`;
+}
+for (const form of document.querySelectorAll("#device form")) {
+  form.addEventListener("submit", (event) => event.preventDefault());
+}
+showBudgets();
+later(() => showDevice(0));
+onResize(() => bench.tables && showPanels());

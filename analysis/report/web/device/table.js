@@ -1,0 +1,86 @@
+// The bench's tables, sortable. Each figure carries its exact value in `data-value`.
+
+const BENCH_TABLES = { operations: "Operations", handshakes: "Handshakes", suites: "Suites, not TLS" };
+const benchTable = { name: "operations", operation: "", column: null, descending: false, limit: PAGE_ROWS / 2 };
+
+function benchColumns(rows) {
+  const text = (name, title) => ({ name, title, show: (row) => row[name] ?? EMPTY });
+  const numeric = (name, title, format = count) =>
+    ({ name, title, show: (row) => format(row[name], row), class: "figure" });
+  const span = (low, row) => (low == null ? EMPTY : `${duration(low)} to ${duration(row.median_us_high)}`);
+  const own = benchTable.name === "operations"
+    ? [text("operation", "Operation"), numeric("message_bytes", "Message bytes"), text("code", "Code")]
+    : [text("protocol", "Protocol"), text("side", "Side"), numeric("size_bytes", "Bytes, both ways")];
+  return [
+    text("name", "Name"),
+    ...own,
+    numeric("median_us", "Median", duration),
+    numeric("n", "n"),
+    text("flags", "Host was"),
+    numeric("median_us_low", "95 % interval", span),
+    numeric("turn_spread", "Moved between turns", percent),
+    numeric("primitives_us", "Primitives", duration),
+    numeric("lab_us", "The lab's client", duration),
+    numeric("energy_uj", "Energy", (uj, row) => joules(uj, row.energy_basis)),
+    numeric("radio_estimate_uj", "Radio", (uj) => joules(uj, "estimate")),
+    numeric("stack_bytes", "Stack bytes"),
+    numeric("heap_bytes", "Heap bytes"),
+    numeric("mean_us", "Mean", duration),
+    numeric("cv", "CV", percent),
+    ...Object.entries({ min_us: "Least", p95_us: "p95", p99_us: "p99", max_us: "Most" })
+      .map(([name, title]) => numeric(name, title, duration)),
+    numeric("cycles", "Cycles"),
+    numeric("instructions", "Instructions"),
+    ...["public_key", "secret_key", "ciphertext", "signature"].map((name) =>
+      numeric(`${name}_bytes`, sentence(`${name.replace("_", " ")} bytes`).slice(0, -1))),
+    text("level", "Level"),
+    text("reason", "Failed because"),
+  ].filter(({ name }) => rows.some((row) => row[name] != null && row[name] !== ""));
+}
+
+function benchRow(row, columns) {
+  const sources = { energy_uj: row.energy_note, lab_us: row.lab, code: row.implementation };
+  return element("tr", {}, columns.map(({ name, show, class: look }) =>
+    element("td", { class: look, "data-column": name, "data-value": row[name] ?? "", title: sources[name] || null },
+      show(row))));
+}
+
+function benchTableMenus(names, operations) {
+  const choose = (field) => (value) => {
+    Object.assign(benchTable, { [field]: value, limit: PAGE_ROWS / 2 });
+    showBenchTable();
+    $(`#device-table [name=${field}]`).focus();
+  };
+  const options = [["", "any"], ...operations.map((each) => [each, each])];
+  return [
+    menu("Table", "name", names.map((name) => [name, BENCH_TABLES[name]]), benchTable.name, choose("name")),
+    operations.length > 0 && menu("Operation", "operation", options, benchTable.operation, choose("operation")),
+  ].filter(Boolean);
+}
+
+function showBenchTable() {
+  const names = Object.keys(BENCH_TABLES).filter((name) => bench.tables[name].length);
+  $("#device-table").hidden = !names.length;
+  if (!names.length) return;
+  if (!names.includes(benchTable.name)) benchTable.name = names[0];
+  const operations = distinct(bench.tables[benchTable.name], "operation").filter(Boolean);
+  if (!operations.includes(benchTable.operation)) benchTable.operation = "";
+  const rows = shownRows(benchTable.name)
+    .filter((row) => !benchTable.operation || row.operation === benchTable.operation);
+  if (benchTable.column) rows.sort(inOrder(benchTable));
+  const columns = benchColumns(rows);
+  const heading = (column) => tableHeading(column, benchTable, showBenchTable, "#device-table");
+  $("#device-table .controls").replaceChildren(...benchTableMenus(names, operations));
+  $("#device-table .scroll").replaceChildren(element("table", {},
+    element("thead", {}, element("tr", {}, columns.map(heading))),
+    element("tbody", {}, rows.slice(0, benchTable.limit).map((row) => benchRow(row, columns)))));
+  const more = () => {
+    benchTable.limit *= 5;
+    showBenchTable();
+  };
+  $("#device-table > .note").replaceChildren(element("span", {},
+    `${count(Math.min(benchTable.limit, rows.length))} of ${counted(rows.length, "row")}. `,
+    "Sorting is not ranking. ",
+    operations.includes("import") && "Here import stands alone; liboqs has it within encaps and verify.",
+    rows.length > benchTable.limit && button("Show more", more, { class: "more" })));
+}
