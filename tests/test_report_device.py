@@ -1,0 +1,101 @@
+"""What a report makes of a bench, and its exports."""
+
+import pytest
+from dashboard.benches import algorithm, host, usual, write_bench
+from dashboard.runs import MARKUP, around, cell, mixed, write_run
+from product import pqtls
+from test_export import texts
+
+from pqtls.analysis.report.model import build
+from pqtls.analysis.report.page import page
+from pqtls.analysis.results import read_run
+from pqtls.testbed.commands.report import library_cache
+
+
+def tables_of(*folders):
+    return build([read_run(folder) for folder in folders]).devices[0].tables
+
+
+def ranks(folder, *algorithms):
+    rows = tables_of(write_bench(folder, {"operations": [r for a in algorithms for r in a]}))
+    wanted = ("level 3", "encaps", "the default")
+    return [r["label"] for r in rows["rankings"] if (r["among"], r["measure"], r["pick"]) == wanted]
+
+
+@pytest.mark.parametrize(("moved", "second"), [(0.01, "2."), (0.5, "1.")])
+def test_a_median_that_moved_between_turns_is_not_told_apart(tmp_path, moved, second):
+    kyber = algorithm("kem", "kyber768", "liboqs", (1, 100, 1))
+    bike = algorithm("kem", "bikel3", "liboqs", (1, 115, 1), turn_spread=moved)
+    assert ranks(tmp_path / "run", kyber, bike) == [
+        "1. kyber768 · liboqs",
+        f"{second} bikel3 · liboqs",
+    ]
+
+
+def test_openssl_is_not_ranked_without_the_time_of_its_import(tmp_path):
+    assert ranks(tmp_path / "run", algorithm("kem", "mlkem768", "openssl", (1, 1, 1))) == []
+
+
+def test_a_radars_axes_are_logarithmic_from_the_inner_ring_to_the_outer(tmp_path):
+    keys = {"kyber512": 10, "kyber768": 100, "kyber1024": 1000}
+    rows = [
+        r for k, size in keys.items() for r in algorithm("kem", k, "liboqs", (1, 2, 3), (size, 9))
+    ]
+    corners = tables_of(write_bench(tmp_path / "run", {"operations": rows}))["radar"]
+    radii = [corner["radius"] for corner in corners if corner["spoke"] == "public key"]
+    assert radii == pytest.approx([0.15, 0.575, 1])
+
+
+def test_thinning_keeps_the_tail_of_signing(tmp_path):
+    rows = tables_of(write_bench(tmp_path / "run"))["signing"]
+    sign, verify = (row["sample"] for row in rows if row["label"] == "mldsa65 · openssl")
+    assert (len(sign), sign[49], sign[-1], verify[-1]) == (99, 1, 5, 1.01)
+
+
+@pytest.mark.parametrize(
+    ("facts", "settings", "lab_us"),
+    [
+        ({}, {}, 3000),
+        ({"cpu": "Another CPU"}, {}, None),
+        ({"emulated": True}, {}, None),
+        ({}, {"mode": "mutual"}, None),
+    ],
+)
+def test_the_labs_figure_is_of_a_plain_handshake_on_the_same_cpu(tmp_path, facts, settings, lab_us):
+    cells = [cell("mlkem768", "mldsa65", around(52), client_cpu_ms=3, **settings)]
+    bench = write_bench(tmp_path / "bench", hosts={"local": host(**facts)})
+    rows = tables_of(bench, write_run(tmp_path / "lab", cells))["handshakes"]
+    assert [row["lab_us"] for row in rows if row["name"] == "mlkem768 × mldsa65"] == [
+        *(lab_us, None, None)
+    ]
+
+
+def test_a_page_without_a_bench_carries_nothing_of_one(tmp_path):
+    text = page(build([read_run(write_run(tmp_path / "run", mixed()))]), library_cache())
+    assert not any(part in text for part in ('id="device"', "showAdvice", '"panels":'))
+
+
+def test_a_benchs_charts_are_exported_with_what_they_must_not_travel_without(tmp_path):
+    hosts = {MARKUP: host(watts=2, basis="estimate", emulated=True)}
+    run, out = write_bench(tmp_path / "run", hosts=hosts), tmp_path / "out"
+    pqtls("report", run, "--export", out, "--format", "svg,csv", status=1)
+    shown = {path.stem.removeprefix("bench-"): texts(path) for path in out.iterdir()}
+    of_both = ("ranking", "families", "size-time", "memory", "radar", "implementations")
+    assert {name.partition("_")[0] for name in shown} == {
+        *(f"{chart}-{kind}" for chart in of_both for kind in ("kem", "sig")),
+        *("messages-sig", "messages-aead", "signing", "profile-kem", "primitives", "energy"),
+        *("handshake-memory", "suites", "suite-sizes", "suite-energy"),
+    }
+    for name, lines in shown.items():
+        assert any(MARKUP in line and "EMULATED" in line for line in lines)
+        assert ("Not TLS" in " ".join(lines)) == name.startswith("suite")
+    assert {"1. mlkem768 · openssl", "100 µs"} <= set(shown["ranking-kem_level-3"])
+    assert {"CPU 1.10 mJ, estimate", "radio unknown", "estimate"} <= set(shown["energy_server"])
+    assert "Computation, measured" not in shown["energy_server"]
+
+
+@pytest.mark.parametrize("options", [("--format", "csv"), ("--cells", "*")])
+def test_an_export_that_would_hold_nothing_of_a_bench_is_refused(tmp_path, options):
+    run = write_bench(tmp_path / "run", {"operations": usual()["operations"]})
+    done = pqtls("report", run, "--export", tmp_path / "out", *options, status=2)
+    assert "A bench has no cells" in done.stderr
