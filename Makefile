@@ -2,7 +2,8 @@
 
 SCENARIO_OPTIONS := KEM SIG LINK MODE CHAIN N OUT PROVIDER SERVER_PROVIDER FILE LANES SEED SHARD DRY_RUN
 SCENARIO_OPTIONS += HOSTS CIPHER RESPONSE CLIENT_SIG CHAIN_KEY CHAIN_ROOT SERVER SERVER_NAME CA
-OPTIONS := $(SCENARIO_OPTIONS) ARCH ONLY PYTHON
+BENCH_OPTIONS := AEAD BUDGET METER POWER RADIO
+OPTIONS := $(SCENARIO_OPTIONS) $(BENCH_OPTIONS) ARCH ONLY PYTHON
 
 # An option counts only on the command line: names such as N and MODE are common in environments.
 on_command_line = $(findstring command line,$(origin $1))
@@ -17,7 +18,11 @@ flag = $(if $(MAKE_OPTION_$1),$2"$$MAKE_OPTION_$1")
 # $(call only_for,OPTION,GOALS): elsewhere the option would be ignored.
 only_for = $(if $(MAKE_OPTION_$1),$(if $(filter $2,$(MAKECMDGOALS)),,$(error $1 is an option of: $2)))
 $(call only_for,ARCH,images)
-$(call only_for,HOSTS,scenario deploy)
+$(call only_for,HOSTS,scenario deploy bench)
+$(foreach name,$(BENCH_OPTIONS),$(call only_for,$(name),bench))
+ifneq ($(filter bench,$(MAKECMDGOALS)),)
+$(foreach name,$(filter-out KEM SIG OUT HOSTS,$(SCENARIO_OPTIONS)),$(call only_for,$(name),scenario))
+endif
 ifneq ($(filter deploy,$(MAKECMDGOALS)),)
 $(if $(MAKE_OPTION_HOSTS),,$(error Name the hosts: make deploy HOSTS=user@client,user@server or HOSTS=hosts.yaml))
 endif
@@ -34,7 +39,7 @@ FROM_ENVIRONMENT = $(strip $(foreach name,KEM SIG LINK HOSTS,$(if $(filter envir
 
 MAKE_VENV := sh tools/python.sh tools/make_venv.py
 
-.PHONY: help scenario deploy dashboard images test lint benchmark clean venv venv-dev
+.PHONY: help scenario bench deploy dashboard images test lint benchmark clean venv venv-dev
 .NOTPARALLEL:
 
 help:
@@ -45,6 +50,8 @@ help:
 	@echo '    CHAIN=web  CHAIN_KEY=  CHAIN_ROOT=  PROVIDER=  SERVER_PROVIDER='
 	@echo '    HOSTS=user@client,user@server           between two machines; or a hosts file'
 	@echo '    SERVER=host:443  SERVER_NAME=  CA=      against your own server'
+	@echo 'make bench [KEM= SIG=]                      time, cycles, memory and energy on a device'
+	@echo '    AEAD=  ONLY=  BUDGET=2s  METER=  POWER=1.2W  RADIO=0.8uJ/B  OUT=  HOSTS='
 	@echo 'make deploy HOSTS=user@client,user@server   check two machines and send them the image'
 	@echo 'make dashboard                              open every run under results/ in a browser'
 	@echo 'make images [ARCH=arm64]                    build the image if its sources have changed'
@@ -67,6 +74,13 @@ scenario: venv
 	  $(call flag,CHAIN_ROOT,--chain-root=) $(call flag,SERVER,--server=) \
 	  $(call flag,SERVER_NAME,--server-name=) $(call flag,CA,--ca=) \
 	  $(if $(filter $(YES),$(MAKE_OPTION_DRY_RUN)),--dry-run) $(call flag,FILE,-- )
+
+bench: venv
+	@exec .venv/bin/pqtls bench \
+	  $(call flag,KEM,--kem=) $(call flag,SIG,--sig=) $(call flag,AEAD,--aead=) \
+	  $(call flag,ONLY,--only=) $(call flag,BUDGET,--budget=) $(call flag,METER,--meter=) \
+	  $(call flag,POWER,--power=) $(call flag,RADIO,--radio=) $(call flag,OUT,--out=) \
+	  $(call flag,HOSTS,--hosts=)
 
 deploy: venv
 	@exec .venv/bin/pqtls deploy $(call flag,HOSTS,--hosts=)

@@ -60,6 +60,14 @@ def test_every_option_becomes_its_flag(checkout):
     ]
 
 
+def test_bench_takes_its_options(checkout):
+    options = {"kem": "a,b", "sig": "c", "aead": "d", "only": "profile", "budget": "2 s"}
+    options |= {"meter": "rapl", "power": "1W", "radio": "1uJ/B", "out": "$(o)", "hosts": "u@a"}
+    words = [f"{name.upper()}={value}" for name, value in options.items()]
+    flags = [f"--{name}={value}" for name, value in options.items()]
+    assert arguments_of(make(checkout, "bench", *words)) == ["bench", *flags]
+
+
 def test_deploy_and_images_take_their_options(checkout):
     hosts = "-oProxyCommand=$(x) `y`,b"
     assert arguments_of(make(checkout, "deploy", f"HOSTS={hosts}")) == [
@@ -97,6 +105,8 @@ def test_empty_options_and_dry_run_0_add_no_flag(checkout):
     [
         (("scenario", "ARCH=arm64"), "ARCH is an option of: images"),
         (("images", "HOSTS=a,b"), "HOSTS is an option of: scenario deploy"),
+        (("scenario", "POWER=1W"), "POWER is an option of: bench"),
+        (("bench", "LINK=4g"), "LINK is an option of: scenario"),
         (("deploy",), "Name the hosts"),
         (("scenario", "LNIK=4g"), "Unknown option LNIK"),
         (("scenario", "DRY_RUN=perhaps"), "DRY_RUN takes 1 or 0"),

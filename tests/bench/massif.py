@@ -6,7 +6,7 @@ BUILD = "gcc -O2 -Wl,-z,now -o one-call tests/bench/one_call.c -loqs"
 
 
 def massif_peaks(box, kind, liboqs_name):
-    """Stack and heap, in bytes: of no call, of key generation and of the two operations after it."""
+    """Stack and heap, in bytes: of no call, of key generation, and of the two calls after it."""
 
     def peak(step, column, *options):
         massif = ("valgrind", "-q", "--tool=massif", "--peak-inaccuracy=0", *options)
