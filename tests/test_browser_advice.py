@@ -64,6 +64,7 @@ def test_an_unknown_energy_never_passes(browser, path):
         basis = page.locator("#advice-basis").inner_text()
         assert "not of a wearable" in basis and "own assumptions" in basis
         assert not group(page, "fit") and group(page, "unknown").keys() == {FALCON}
+        assert "1 of 7 measured pairs may fit" in page.locator("#verdict").inner_text()
         page.fill("[name=power_w]", "2")
         assert "energy of its radio is unknown" in group(page, "unknown")[FALCON]
         page.fill("[name=radio_uj_per_byte]", "1")

@@ -60,8 +60,9 @@ def test_the_charts_hold_the_benchs_figures(browser, two_hosts):
         }
         twins = page.locator("[data-chart=implementations-sig]").text_content()
         assert "24.0 ms · 3.00×" in twins and "not the same standard" in twins
-        assert {"800 µs · p99 5.00×", "150 µs · p99 1.01×"} <= {*texts(page, "signing")}
+        assert {"800 µs · p95 4.67×", "150 µs · p95 1.01×"} <= {*texts(page, "signing")}
         assert {"700 µs of 1.00 ms", "lab: 1.25 ms"} <= {*texts(page, "primitives")}
+        assert texts(page, "messages-sig").count("falcon512") == 1
         assert "60.0 kB + 240 kB" in texts(page, "handshake-memory")
         assert "32 B – 524 kB" in texts(page, "radar-kem")
         assert texts(page, "hosts-kem").count("0.125×") == 5
@@ -108,6 +109,7 @@ def test_a_typed_power_gives_energies_that_are_all_called_estimates(browser, tmp
         settle(page)
         picture = saved(page, "energy")
         assert "CPU 2.20 mJ, estimate" in picture  # 2 W for a mean of 1.1 ms.
+        assert "assumed 2 W" in picture
         assert not re.search(", measured|>measured", picture)
         page.locator("[data-chart=energy] .mark-symbol.role-mark path").first.hover(force=True)
         assert "estimate" in page.locator("#vg-tooltip-element").inner_text()
@@ -126,7 +128,7 @@ def test_a_small_bench_alone_has_no_empty_section(browser, tmp_path, kinds):
     run = write_bench(tmp_path / "run", {"operations": operations})
     (run / "bench" / "samples.csv.gz").unlink()
     with opened(browser, write_page(run)) as page:
-        own = ["Rankings", "Families", "Time against size", "Every cost at once", "Memory"]
+        own = ["Rankings", "Families", "Time against size", "Memory"]
         assert page.locator("h2").filter(visible=True).all_inner_texts() == [
             *("What the device pays", *([*own, "Every figure"] if kinds else ())),
             *("The host", "Warnings"),

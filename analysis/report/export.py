@@ -117,7 +117,8 @@ def _of_devices(report: Report) -> Iterator[Figure]:
         place = device.label if len(report.devices) > 1 else ""
         for name, panel, chosen, rows in drawings(device):
             menus = "; ".join(f"{panel.menus[field]}: {value}" for field, value in chosen.items())
-            about = (f"Host {device.label}: {device.machine}", menus, *wrap(panel.note, 90))
+            note = f"{panel.note} {device.estimates * (panel.section == 'energy')}"
+            about = (f"Host {device.label}: {device.machine}", menus, *wrap(note, 90))
             # A file has no button that shows the rest of a ranking.
             chart = replace(panel.chart, limit=None) if panel.table == "rankings" else panel.chart
             file = _slug(f"bench-{name}", chosen.get(panel.each or "", ""), place)

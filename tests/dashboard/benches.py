@@ -20,7 +20,7 @@ CODE = {
     "openssl": "OpenSSL 3.5.1",
 }
 STATE = dict.fromkeys(("throttled", "under_voltage", "emulated", "disturbed"), 0)
-TIMES = ("median_us", "mean_us", "median_us_low", "median_us_high", "p99_us", "kem_us", "sig_us")
+TIMES = [name for name in COLUMNS["handshakes"] if "_us" in name]
 
 
 def timed(median_us, n=200, **more):
@@ -43,9 +43,9 @@ def algorithm(kind, name, implementation, times_us, sizes=(), in_tls=1, reading_
             if size in (None, 32):
                 row |= {"stack_bytes": 3000 + 10 * len(name), "heap_bytes": 7000 * bool(reading_us)}
             if row["n"] >= 100:
-                row["p99_us"] = row["median_us"] * (
-                    5 if (name[:5], operation) == ("mldsa", "sign") else 1.01
-                )
+                tail = 5 if (name[:5], operation) == ("mldsa", "sign") else 1.01
+                row["p99_us"] = row["median_us"] * tail
+                row["p95_us"] = _calls(row)[int(0.95 * row["n"]) - 1]["time_us"]
             yield row | {"operation": operation, "message_bytes": size}
 
 

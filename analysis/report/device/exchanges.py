@@ -75,7 +75,7 @@ def _lab_cells(host: Mapping[str, Any], lab: Sequence[LabCell]) -> dict[str, Cel
     cells = [
         cell
         for client, cell in lab
-        if host.get("cpu") and processor(client) == processor(host)
+        if cell["in_lab"] and host.get("cpu") and processor(client) == processor(host)
         if cell["outcome"] == "ok" and cell["variant"] == "plain" and cell.get(LAB_CPU)
     ]
     cells.sort(key=lambda cell: (bool(cell["flags"]), cell["link"] != "none"))

@@ -50,6 +50,12 @@ def _meter(host: Host) -> str:
     return f"None. {host.get('meter_note') or ''}".strip()
 
 
+def estimates(setup: Mapping[str, Any]) -> str:
+    power, radio = setup.get("power_w"), setup.get("radio_uj_per_byte")
+    given = (power and f"{power:g} W of computation", radio and f"{radio:g} µJ for each byte")
+    return f"The bench assumed {' and '.join(filter(None, given))}." if any(given) else ""
+
+
 def facts(host: Host, setup: Mapping[str, Any], rows: Sequence[Row]) -> list[tuple[str, str]]:
     memory = host.get("memory_bytes")
     hardware = (
@@ -59,7 +65,6 @@ def facts(host: Host, setup: Mapping[str, Any], rows: Sequence[Row]) -> list[tup
         memory and f"{memory / 2**30:.1f} GiB",
     )
     system = {"": host.get("os"), "Linux ": host.get("kernel"), "Docker ": host.get("docker")}
-    power, radio = setup.get("power_w"), setup.get("radio_uj_per_byte")
     disturbed = sum(bool(row["disturbed"]) for row in rows)
     found = {
         "Measured": f"{setup.get('started')} to {setup.get('finished') or '(unfinished)'}",
@@ -70,8 +75,7 @@ def facts(host: Host, setup: Mapping[str, Any], rows: Sequence[Row]) -> list[tup
         "Software": _listed(host.get("versions")),
         "Image": _listed((host.get("image") or {}).get("id")),
         "Energy meter": _meter(host),
-        "Power, for estimates": f"{power:g} W, as given by the user" if power else "",
-        "Radio, for estimates": "" if radio is None else f"{radio:g} µJ a byte, as given",
+        "Estimates": estimates(setup),
         "Cycle counters": f"None: {why}." if (why := host.get("counters_note")) else "",
         "Disturbed": f"{disturbed:,} of {counted(len(rows), 'measurement')}" * bool(disturbed),
     }

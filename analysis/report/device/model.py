@@ -27,6 +27,7 @@ class Device:
     date: str
     doubts: list[str]
     facts: list[tuple[str, str]]
+    estimates: str  # What they assume, if the bench made any.
     outside_tls: list[tuple[str, str]]
     published: Row | None
     tables: dict[str, list[Row]]  # A panel names the one that it draws.
@@ -65,6 +66,7 @@ def _device(
         date=str(bench.setup.get("started") or "")[:10],
         doubts=facts.doubts(name, host, measured),
         facts=facts.facts(host, bench.setup, measured),
+        estimates=facts.estimates(bench.setup),
         outside_tls=outside_tls(operations, suites),
         published=beside_a_pi(host, operations),
         tables=tables,

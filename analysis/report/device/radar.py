@@ -23,6 +23,8 @@ def _figures(kind: str, group: Sequence[Row]) -> dict[str, float | None]:
 
 def _of_kind(kind: str, costs: Sequence[Row]) -> Iterator[Row]:
     groups = list(grouped(costs, "algorithm").values())
+    if len(groups) < 2:
+        return  # The axes would span nothing.
     figures = [_figures(kind, group) for group in groups]
     known = {axis: [value for each in figures if (value := each[axis])] for axis in figures[0]}
     ranges = {axis: (min(values), max(values)) for axis, values in known.items() if values}

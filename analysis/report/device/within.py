@@ -21,7 +21,6 @@ from pqtls.analysis.report.device.rows import (
 
 PERCENTILES = np.arange(1, 100)
 SIGNING = ("sign", "verify")
-TAILS = ("p99", "p95")  # The first that the sample is large enough for.
 MAX_FUNCTIONS = 3
 
 
@@ -49,9 +48,8 @@ def signing(operations: Sequence[Row], samples: pd.DataFrame) -> Iterator[Row]:
             continue
         if len(own) > len(PERCENTILES):
             own = np.percentile(own, PERCENTILES, method="inverted_cdf")
-        median = row["median_us"]
-        tails = (f"{p} {three_digits(row[f'{p}_us'] / median)}×" for p in TAILS if row[f"{p}_us"])
-        end = next(tails, f"n = {row['n']:.0f}")
+        median, tail = row["median_us"], row["p95_us"]
+        end = f"p95 {three_digits(tail / median)}×" if tail else f"n = {row['n']:.0f}"
         yield {
             **about(row["kind"], row["algorithm"]),
             **{column: row[column] for column in ("operation", "code", "n")},

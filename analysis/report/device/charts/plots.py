@@ -1,7 +1,7 @@
 """Time against a size. Names go in legends and tooltips, clear of marks."""
 
 from pqtls.analysis.report.charts.plots import COLOURS, HEIGHT, SHAPES
-from pqtls.analysis.report.charts.style import Spec, expr, frame, layer, name, number, where
+from pqtls.analysis.report.charts.style import MUTED, Spec, expr, frame, layer, name, number, where
 from pqtls.analysis.report.device.charts.parts import BYTES, CALLS, HOLLOW, TIME, TIPS, logarithmic
 
 MEDIAN = logarithmic("time_us", "Median time (logarithmic)", TIME, "y")
@@ -38,19 +38,20 @@ def by_message() -> Spec:
     tips = [name("algorithm"), name("code"), name("operation"), TIPS[1], CALLS]
     tips.append(number("message_bytes", title="message bytes", format=","))
     looks = _series("algorithm", "room < 480 ? 1 : 3")
-    stroke = looks["stroke"]
+    stroke = looks["stroke"] | {"legend": None}
     return frame(
         "room - 80",
         HEIGHT,
         layer("line", {"strokeWidth": 1.5}, y=MEDIAN, stroke=stroke),
         layer(
             "rule",
-            {"opacity": 0.6},
+            {"color": MUTED},
             where("isValid(datum.low_us) && isValid(datum.high_us)"),
             y=number("low_us"),
             y2={"field": "high_us"},
-            stroke=stroke,
         ),
         layer("point", MARKER | {"opacity": 1}, y=MEDIAN, tooltip=tips, **looks),
         encoding={"x": logarithmic("message_bytes", "Message (logarithmic)", BYTES)},
+        # Or the lines would bring a second legend.
+        resolve={"scale": dict.fromkeys(looks, "independent")},
     )

@@ -76,16 +76,16 @@ function adviceGroup(name, title, headings, rows) {
 }
 
 function adviceLead(fit, open, all, side) {
-  const least = (field) => fit.reduce((a, b) => (b[field] < a[field] ? b : a));
-  const parts = [`${count(fit.length)} of ${counted(all, "measured pair")} ${fit.length === 1 ? "fits" : "fit"} the ${side}'s budgets.`];
-  if (open) parts.push(` For ${count(open)}${fit.length ? " more" : ""}, a budget cannot be checked.`);
-  fit = fit.filter((row) => row.standard && row.size_bytes != null);
-  if (fit.length) {
-    const { name, size_bytes: bytes, time_us: time } = least("size_bytes");
-    parts.push(" The smallest standardised one is ", element("b", {}, name),
-      `, with ${count(bytes)} bytes and ${duration(time)}.`);
-  }
-  return element("p", {}, parts);
+  const some = (rows) => `${count(rows.length)} of ${counted(all, "measured pair")}`;
+  const unsure = "but a figure for one budget is unknown";
+  const lead = !fit.length && open.length
+    ? `${some(open)} may fit the ${side}'s budgets, ${unsure}.`
+    : `${some(fit)} ${fit.length === 1 ? "fits" : "fit"} the ${side}'s budgets.`;
+  const [best] = (fit.length ? fit : open).filter((row) => row.standard && row.size_bytes != null);
+  return element("p", {}, lead,
+    best && [" The smallest standardised one is ", element("b", {}, best.name),
+      `, with ${count(best.size_bytes)} bytes and ${duration(best.time_us)}.`],
+    fit.length > 0 && open.length > 0 && ` ${count(open.length)} more may fit, ${unsure}.`);
 }
 
 function adviceNotes(rows) {
@@ -93,11 +93,11 @@ function adviceNotes(rows) {
   const listed = (pairs) => groupedBy(pairs, ([, text]) => text).map(([text, group]) =>
     element("li", {}, element("b", {}, group.map(([name]) => name).join(", ")), `: ${text}`));
   const outside = bench.device.outside_tls;
-  const mcEliece = outside.some(([name]) => name.startsWith("mceliece")) ? ", Classic McEliece among them," : "";
+  const more = outside.length > 1 && ` and ${count(outside.length - 1)} more`;
   return [
     caveats.length > 0 && element("ul", { class: "reasons" }, listed(caveats)),
     outside.length > 0 && element("details", {},
-      element("summary", {}, `Not TLS: ${counted(outside.length, "measured algorithm")}${mcEliece} can be in no pair`),
+      element("summary", {}, `Not TLS, and so in no pair: ${outside[0][0]}`, more),
       element("ul", { class: "reasons" }, listed(outside))),
     note("A pair that is not listed was not measured: ", element("code", {}, "pqtls bench --kem A --sig B"), " measures it."),
   ];
@@ -134,10 +134,10 @@ function showAdvice() {
   const unchecked = (row) => row.unknown.length > 0 && `not checked: ${row.unknown.join("; ")}`;
   const needsTyping = open.some((row) => row.unknown.some((text) => text.includes("energy")));
   $("#verdict").replaceChildren(...[
-    adviceLead(fit, open.length, rows.length, budgets.side),
+    adviceLead(fit, open, rows.length, budgets.side),
     needsTyping && $("#assumed input") && note("For an estimate of energy, fill in the fields above this section."),
     adviceGroup("fit", "These fit", headings, fit.map(figures)),
-    adviceGroup("unknown", "These pass what can be checked, but not everything can", [...headings, "Not checked"],
+    adviceGroup("unknown", "These may fit, but cannot be checked", [...headings, "Not checked"],
       open.map((row) => [...figures(row), sentence(row.unknown.join("; "))])),
     adviceGroup("over", "These do not fit", ["KEM × signature", "Why not"],
       rows.filter((row) => row.over.length).map((row) =>

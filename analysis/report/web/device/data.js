@@ -45,6 +45,14 @@ function withEstimates(row) {
   return Object.keys(more).length ? { ...row, ...more } : row;
 }
 
+// What the estimates rest on, which a picture of them must not travel without.
+function assumptions() {
+  const { power_w: power, radio_uj_per_byte: radio } = bench.typed;
+  const typed = [power != null && `${power} W of computation`, radio != null && `${radio} µJ for each byte`]
+    .filter(Boolean).join(" and ");
+  return [bench.device.estimates, typed && `The reader assumed ${typed}.`].filter(Boolean).join(" ");
+}
+
 // A filter passes a row that has no such field: a KEM has no signature's family.
 function rowPasses(row) {
   const name = row.name.toLowerCase();

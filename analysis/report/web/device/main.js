@@ -54,6 +54,7 @@ async function showDevice(number) {
     showAdvice();
     redraw();
   });
+  showBudgets();
   $("#advice").hidden = !handshakes.length;
   showAdvice();
   showDeviceFilters();
@@ -73,6 +74,5 @@ if (cells.length) {
 for (const form of document.querySelectorAll("#device form")) {
   form.addEventListener("submit", (event) => event.preventDefault());
 }
-showBudgets();
 later(() => showDevice(0));
 onResize(() => bench.tables && showPanels());

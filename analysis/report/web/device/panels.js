@@ -45,11 +45,12 @@ function panelFigure(name) {
   const rest = limit && units > limit && (panel.can_grow
     ? button(own.whole ? "Show fewer" : "Show all", toggle)
     : "Filter to see others.");
-  const lines = panel.note.match(new RegExp(`\\S.{0,${MAX_LINE}}(?=\\s|$)`, "g")) ?? [];
+  const remark = panel.section === "energy" ? `${panel.note} ${assumptions()}` : panel.note;
+  const lines = remark.match(new RegExp(`\\S.{0,${MAX_LINE}}(?=\\s|$)`, "g")) ?? [];
   const node = figure(name, pool, {
     chart: own.whole ? { ...panel.chart, limit: null } : panel.chart,
     caption: [element("b", {}, title), menus],
-    remark: [panel.note, " ", some || null, " ", rest || null],
+    remark: [remark, " ", some || null, " ", rest || null],
     heading: [title, `Host ${bench.device.label}: ${bench.device.machine}`, words, ...lines, some],
   });
   return node;
