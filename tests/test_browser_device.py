@@ -140,12 +140,18 @@ def test_a_small_bench_alone_has_no_empty_section(browser, tmp_path, kinds):
 def test_names_stay_text_and_an_emulated_pi_is_no_pi(browser, tmp_path):
     hosts = {MARKUP: host(emulated=True, model=PI, meter_note=MARKUP), FORMULA: host(2)}
     tables = {"operations": [row for row in usual()["operations"] if row["kind"] == "kem"]}
+    failed = {"outcome": "failed", "reason": MARKUP, "message_bytes": None}
+    tables["operations"] += [failed | {"kind": "kem", "algorithm": "bikel3", "in_tls": 1}]
+    tables["suites"] = [failed | {"kem": "hqc128", "sig": "mayo1", "aead": "aes256gcm"}]
     runs = [write_bench(tmp_path / name, tables, hosts) for name in ("<img src=x>", "{{device}}")]
     with opened(browser, write_page(*runs)) as page:
         assert page.locator("[name=host] option").all_inner_texts() == [
             f"{name}, in {run.name}" for run in runs for name in hosts
         ]
         assert f"Emulated: {MARKUP} ran" in page.locator("#device-head .grave").inner_text()
+        assert page.locator("#device-head li").all_text_contents() == [
+            f"{name}: {MARKUP}" for name in ("bikel3", "hqc128 + mayo1 + aes256gcm")
+        ]
         assert MARKUP in page.locator("#device-facts").inner_text()
         assert page.locator("#device-published").is_hidden()
         assert "Raspberry" not in page.locator("#device-head").inner_text()
