@@ -4,13 +4,14 @@ import hashlib
 import json
 import shutil
 import tarfile
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
 from typing import Literal
 
+from pqtls.analysis.evidence import BatchNote, Block, HostState
 from pqtls.testbed.archive import pack, unpack
 from pqtls.testbed.node import Node
 from pqtls.testbed.schedule import BLOCK_S, Batch
@@ -50,6 +51,19 @@ class Totals:
     host_busy_s: float
     host_stolen_s: float
     seconds: float
+
+    def block(
+        self,
+        link: str,
+        link_seed: int,
+        started: str,
+        server_cpu_s: float | None,
+        batches: Iterable[BatchNote],
+    ) -> Block:
+        cpu_s = self.host_busy_s, self.cpu_s, server_cpu_s, self.host_stolen_s
+        host = HostState(self.seconds, self.host_cpus, *cpu_s)
+        capture = self.packets, self.dropped, self.truncated
+        return Block(link, link_seed, started, *capture, host, tuple(batches))
 
 
 @cache

@@ -8,10 +8,10 @@ from pqtls.testbed.client import Demand
 from pqtls.testbed.nginx import Site
 from pqtls.testbed.scenario import Cell
 
-Pair = tuple[str, str, str, str, str, int]
+Setup = tuple[str, str, str, str, str, int]
 
 
-def pair_of(cell: Cell) -> Pair:
+def setup_of(cell: Cell) -> Setup:
     """All of a cell that the two ends need to know; its link is between them."""
     return cell.kem.name, cell.sig.name, cell.mode, cell.chain, cell.cipher, cell.response_bytes
 

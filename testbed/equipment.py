@@ -8,7 +8,7 @@ from pqtls.analysis.run_folder import CERTIFICATES, EVIDENCE, Manifest, replacin
 from pqtls.testbed.chains import Chains
 from pqtls.testbed.client import Client
 from pqtls.testbed.containers import Stations
-from pqtls.testbed.ends import ends_of, pair_of
+from pqtls.testbed.ends import ends_of, setup_of
 from pqtls.testbed.lab import Lab
 from pqtls.testbed.manifest import note_warning
 from pqtls.testbed.nginx import MAX_CLIENT_CERTIFICATE_BYTES, Nginx
@@ -77,5 +77,5 @@ class Equipment:
             Client(self._providers.client.install(stations.client.node), address),
             network,
             Nginx(self._providers.server.install(stations.nginx), address, first_port),
-            {pair_of(cell): ends_of(cell, self._chains) for cell in cells},
+            {setup_of(cell): ends_of(cell, self._chains) for cell in cells},
         )

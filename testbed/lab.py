@@ -5,10 +5,10 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
 
-from pqtls.analysis.evidence import SERVER_LOG, BatchNote, Block, HostState
+from pqtls.analysis.evidence import SERVER_LOG, BatchNote, Block
 from pqtls.testbed.client import Client
 from pqtls.testbed.console import warn
-from pqtls.testbed.ends import Ends, Pair, pair_of
+from pqtls.testbed.ends import Ends, Setup, setup_of
 from pqtls.testbed.manifest import now
 from pqtls.testbed.nginx import MAX_SITES, Nginx
 from pqtls.testbed.node import CRASHES, CommandError
@@ -18,7 +18,7 @@ from pqtls.testbed.shaping import Network
 
 class Lab:
     def __init__(
-        self, client: Client, network: Network, server: Nginx, ends: Mapping[Pair, Ends]
+        self, client: Client, network: Network, server: Nginx, ends: Mapping[Setup, Ends]
     ) -> None:
         self.network = network
         self._client = client
@@ -37,7 +37,7 @@ class Lab:
     ) -> Block:
         """Runs the plan's first batches, as many as fill a block, and writes their evidence."""
         link = plan[0].cell.link
-        ends = [self._ends[pair_of(batch.cell)] for batch in plan]
+        ends = [self._ends[setup_of(batch.cell)] for batch in plan]
         self._server.serve([pair.server for pair in ends])
         self.network.apply(link, seed)
         ports = [self._server.ports[pair.server] for pair in ends]
@@ -77,16 +77,4 @@ class Lab:
             )
             for batch, pair, port in zip(plan[: totals.batches], ends, ports, strict=False)
         ]
-        return Block(
-            link=link.name,
-            link_seed=seed,
-            started=started,
-            packets=totals.packets,
-            dropped=totals.dropped,
-            truncated=totals.truncated,
-            host=HostState(
-                *(totals.seconds, totals.host_cpus, totals.host_busy_s),
-                *(totals.cpu_s, server_cpu_s, totals.host_stolen_s),
-            ),
-            batches=tuple(notes),
-        )
+        return totals.block(link.name, seed, started, server_cpu_s, notes)

@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from pqtls.analysis.evidence import Record, read_records
-from pqtls.testbed.ends import Pair, pair_of
+from pqtls.testbed.ends import Setup, setup_of
 from pqtls.testbed.lab import Lab
 from pqtls.testbed.link import UNSHAPED
 from pqtls.testbed.nginx import MAX_SITES
@@ -29,13 +29,13 @@ def _cost(records: list[Record]) -> Cost:
     )
 
 
-def measure_costs(lab: Lab, cells: Iterable[Cell]) -> dict[Pair, Cost]:
+def measure_costs(lab: Lab, cells: Iterable[Cell]) -> dict[Setup, Cost]:
     """A pair that fails here has no cost; its own attempts will then record the failure."""
     pace = pace_for(UNSHAPED, None, 1, None)
     unshaped = dict.fromkeys(replace(cell, link=UNSHAPED) for cell in cells)
     # No warm-up: even of two attempts, the quicker one passes over a cold or a stalled one.
     waiting = [Batch(cell, ATTEMPTS, 2, LIMIT_S, pace, warmups=0) for cell in unshaped]
-    finished: defaultdict[Pair, list[Record]] = defaultdict(list)
+    finished: defaultdict[Setup, list[Record]] = defaultdict(list)
     for start in range(0, len(waiting), MAX_SITES):
         plan = waiting[start : start + MAX_SITES]
         while plan:
@@ -43,6 +43,6 @@ def measure_costs(lab: Lab, cells: Iterable[Cell]) -> dict[Pair, Cost]:
                 block = lab.measure(plan, 0, Path(folder))
                 for record in read_records(Path(folder)):
                     if not record.stage:
-                        finished[pair_of(plan[record.batch].cell)].append(record)
+                        finished[setup_of(plan[record.batch].cell)].append(record)
             plan = plan[len(block.batches) :]
     return {pair: _cost(records) for pair, records in finished.items()}

@@ -7,7 +7,7 @@ from functools import cache
 from pqtls.analysis import warnings
 from pqtls.analysis.run_folder import Manifest
 from pqtls.testbed.console import say
-from pqtls.testbed.ends import pair_of
+from pqtls.testbed.ends import setup_of
 from pqtls.testbed.lab import Lab
 from pqtls.testbed.manifest import note_warning
 from pqtls.testbed.pacing import Pace, pace_for
@@ -45,7 +45,7 @@ def pace_cells(
     @cache
     def pace(cell: Cell, lanes: int | None = scenario.lanes) -> Pace:
         lanes = 1 if cell.sequential else lanes
-        return pace_for(cell.link, costs.get(pair_of(cell)), lanes, scenario.timeout_s)
+        return pace_for(cell.link, costs.get(setup_of(cell)), lanes, scenario.timeout_s)
 
     if scenario.lanes and any(pace(cell, None).lanes < pace(cell).lanes for cell in piloted):
         note_warning(manifest, warnings.forced_lanes(scenario.lanes))

@@ -1,9 +1,9 @@
 """Runs a scenario: scenario -> cells -> lab -> evidence -> tables."""
 
 import secrets
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import Executor, ThreadPoolExecutor
-from contextlib import AbstractContextManager, closing, suppress
+from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -46,33 +46,42 @@ def run(job: Job, folder: Path, earlier: Manifest | None) -> None:
     if earlier:
         refuse_to_resume(scenario_differences(earlier, job.scenario, job.shard))
     image = ensure_image()
-    with open_toolbox(image.tag, for_run=True) as toolbox, ThreadPoolExecutor(1) as background:
-        campaign = None
-        try:
-            with _venue(job, folder, image, toolbox, background) as venue:
-                providers = venue.providers(job.provider, job.server_provider)
-                manifest = manifest_for(job, earlier, venue.describe(providers), providers)
-                notes = cells_of(manifest)
-                cells = [cell for cell in job.cells if not notes[cell.id].unsupported]
-                equipment = Equipment(cells, toolbox.node, providers)
-                equipment.amend(manifest)
-                notes = cells_of(manifest)
-                cells = [cell for cell in cells if not notes[cell.id].unsupported]
+    with (
+        open_toolbox(image.tag, for_run=True) as toolbox,
+        ThreadPoolExecutor(1) as background,
+        ExitStack() as ending,  # Comes after the venue's, so that the hosts are let go first.
+        _venue(job, folder, image, toolbox, background) as venue,
+    ):
+        providers = venue.providers(job.provider, job.server_provider)
+        manifest = manifest_for(job, earlier, venue.describe(providers), providers)
+        equipment = Equipment(open_cells(job.cells, manifest), toolbox.node, providers)
+        equipment.amend(manifest)
+        write_manifest(folder, manifest)
+        tables = Tables(folder, cells_of(manifest), tshark_on(toolbox.node))
+        campaign = Campaign(folder, job.scenario, open_cells(job.cells, manifest), tables)
+        ending.enter_context(finishing(campaign, folder, manifest))
+        if campaign.waiting():
+            equipment.keep_certificates(folder)
+            venue.hold(partial(_measure, job, folder, manifest, campaign, equipment), manifest)
 
-                write_manifest(folder, manifest)
-                tables = Tables(folder, notes, tshark_on(toolbox.node))
-                campaign = Campaign(folder, job.scenario, cells, tables)
-                if campaign.waiting():
-                    equipment.keep_certificates(folder)
-                    work = partial(_measure, job, folder, manifest, campaign, equipment)
-                    venue.hold(work, manifest)
-        except (KeyboardInterrupt, PqtlsError):
-            if campaign:  # Leave what was measured readable, without hiding why the run stopped.
-                with suppress(PqtlsError, OSError):
-                    campaign.finish()
-            raise
-        campaign.finish()
-        write_manifest(folder, manifest | {"finished": manifest["finished"] or now()})
+
+def open_cells(cells: Sequence[Cell], manifest: Manifest) -> list[Cell]:
+    """Those that `run.json` does not already know to be unsupported or failed."""
+    notes = cells_of(manifest)
+    return [cell for cell in cells if not (notes[cell.id].unsupported or notes[cell.id].failure)]
+
+
+@contextmanager
+def finishing(campaign: Campaign, folder: Path, manifest: Manifest) -> Iterator[None]:
+    """Leaves what was measured readable, without hiding why a run stopped."""
+    try:
+        yield
+    except (KeyboardInterrupt, PqtlsError):
+        with suppress(PqtlsError, OSError):
+            campaign.finish()
+        raise
+    campaign.finish()
+    write_manifest(folder, manifest | {"finished": manifest["finished"] or now()})
 
 
 def _venue(

@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from pqtls.analysis.capture import Tshark
-from pqtls.analysis.evidence import BatchNote, Block, HostState
+from pqtls.analysis.evidence import BatchNote, Block
 from pqtls.analysis.outside.reasons import trouble
 from pqtls.analysis.outside.wire import read_wire
 from pqtls.testbed.client import FIRST_PORT, PORTS, Client, Demand, Totals
@@ -59,19 +59,8 @@ class Caller:
         started = now()
         offers = [replace(offer_of(batch.cell), request=self._request) for batch in plan]
         totals = self._run(plan, offers, folder, progress)
-        return Block(
-            link=plan[0].cell.link.name,
-            link_seed=0,
-            started=started,
-            packets=totals.packets,
-            dropped=totals.dropped,
-            truncated=totals.truncated,
-            host=HostState(
-                *(totals.seconds, totals.host_cpus, totals.host_busy_s),
-                *(totals.cpu_s, None, totals.host_stolen_s),
-            ),
-            batches=tuple(map(self._note, plan[: totals.batches])),
-        )
+        notes = map(self._note, plan[: totals.batches])
+        return totals.block(plan[0].cell.link.name, 0, started, None, notes)
 
     def _run(
         self,

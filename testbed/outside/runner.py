@@ -2,14 +2,12 @@
 
 import shutil
 from collections.abc import Sequence
-from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from pqtls.analysis import warnings
 from pqtls.analysis.capture import Tshark
-from pqtls.analysis.errors import PqtlsError
 from pqtls.analysis.run_folder import (
     EVIDENCE,
     Manifest,
@@ -25,7 +23,7 @@ from pqtls.testbed.device.monitor import Board, Monitor, nearest
 from pqtls.testbed.engine import ensure_engine
 from pqtls.testbed.hosts.model import LOCAL
 from pqtls.testbed.image import ensure_image
-from pqtls.testbed.manifest import note_warning, now
+from pqtls.testbed.manifest import note_warning
 from pqtls.testbed.node import Node
 from pqtls.testbed.outside.caller import CONTAINER, Caller
 from pqtls.testbed.outside.notes import note_survey, without_the_lab_server
@@ -35,7 +33,7 @@ from pqtls.testbed.outside.target import OwnServer
 from pqtls.testbed.pacing import Pace
 from pqtls.testbed.provider import Providers
 from pqtls.testbed.resume import refuse_to_resume, scenario_differences
-from pqtls.testbed.runner import Job, manifest_for
+from pqtls.testbed.runner import Job, finishing, manifest_for, open_cells
 from pqtls.testbed.scenario import Cell
 from pqtls.testbed.setting import describe_setup
 from pqtls.testbed.toolbox import open_toolbox
@@ -65,14 +63,14 @@ def run_against(server: OwnServer, job: Job, folder: Path, earlier: Manifest | N
             note_warning(manifest, warnings.ANOTHER_RUN)
         client, tshark = providers.client.install(outlet.node), tshark_on(toolbox.node)
         if not earlier:
-            cells = _open_cells(job.cells, manifest)
+            cells = open_cells(job.cells, manifest)
             broad = broad_offers(cells, lambda algorithm: not providers.obstacle(algorithm))
             _survey(server, cells, broad, client, tshark, pace.timeout_s, folder, manifest)
         write_manifest(folder, manifest)
 
         tables = Tables(folder, cells_of(manifest), tshark)
-        campaign = Campaign(folder, job.scenario, _open_cells(job.cells, manifest), tables)
-        try:
+        campaign = Campaign(folder, job.scenario, open_cells(job.cells, manifest), tables)
+        with finishing(campaign, folder, manifest):
             if campaign.waiting():
                 # A resumed run keeps to its address, whatever the name has come to mean.
                 (route,) = routes_to(client, manifest["server"]["ip"])
@@ -80,12 +78,6 @@ def run_against(server: OwnServer, job: Job, folder: Path, earlier: Manifest | N
                 caller = Caller(client, server, route, request=request)
                 with Monitor(Board(LOCAL, nearest(engine, outlet.node)), None) as monitor:
                     campaign.measure(caller, lambda _: pace, manifest["seed"], monitor)
-        except (KeyboardInterrupt, PqtlsError):
-            with suppress(PqtlsError, OSError):
-                campaign.finish()
-            raise
-        campaign.finish()
-        write_manifest(folder, manifest | {"finished": manifest["finished"] or now()})
 
 
 def _measured_nothing(earlier: Manifest, server: OwnServer, folder: Path) -> bool:
@@ -94,11 +86,6 @@ def _measured_nothing(earlier: Manifest, server: OwnServer, folder: Path) -> boo
         return False
     old = earlier["server"]
     return bool(old["address"] == server.address or old["survey"]["failure"])
-
-
-def _open_cells(cells: Sequence[Cell], manifest: Manifest) -> list[Cell]:
-    notes = cells_of(manifest)
-    return [cell for cell in cells if not (notes[cell.id].unsupported or notes[cell.id].failure)]
 
 
 def _survey(
@@ -128,7 +115,7 @@ def _survey(
         for each in Path(scratch).iterdir():
             shutil.copytree(each, folder / EVIDENCE / SURVEY / each.name)
     (folder / EVIDENCE / ROOTS).write_bytes(server.roots)
-    if accepted := _open_cells(cells, manifest):
+    if accepted := open_cells(cells, manifest):
         say(f"It accepts {len(accepted):,} of {len(cells):,} cell{'s' * (len(cells) != 1)}.")
         if not survey.responds:
             note_warning(manifest, warnings.NO_RESPONSE)

@@ -8,7 +8,7 @@ from pqtls.analysis.capture import decode
 from pqtls.analysis.evidence import CAPTURE
 from pqtls.testbed.chains import Chains
 from pqtls.testbed.client import Client
-from pqtls.testbed.ends import ends_of, pair_of
+from pqtls.testbed.ends import ends_of, setup_of
 from pqtls.testbed.lab import Lab
 from pqtls.testbed.nginx import Nginx
 from pqtls.testbed.pacing import Pace
@@ -25,7 +25,7 @@ def handshaker(image, stations, cells):
     server = Nginx(stations.nginx, stations.server.address)
     with open_toolbox(image) as toolbox:
         chains = Chains(cells, toolbox.node, Providers.load(toolbox.node, None, None))
-        ends = {pair_of(cell): ends_of(cell, chains) for cell in cells}
+        ends = {setup_of(cell): ends_of(cell, chains) for cell in cells}
 
         def measure(network, cell, count, lanes=1, gap_ms=0.0):
             batch = Batch(cell, count, count, 60, Pace(lanes, gap_ms, 60))
