@@ -22,7 +22,9 @@ def _free_text(table: pd.DataFrame) -> list[str]:
 
 
 def to_csv(table: pd.DataFrame) -> str:
-    safe = table.assign(**{name: table[name].fillna("").map(guarded) for name in _free_text(table)})
+    safe = table.assign(
+        **{name: table[name].astype(object).fillna("").map(guarded) for name in _free_text(table)}
+    )
     return safe.to_csv(index=False, float_format="%.15g", lineterminator="\n")
 
 
@@ -42,6 +44,6 @@ def read_csv(path: Path, wanted: Callable[[str], bool] | None = None) -> pd.Data
             "`pqtls report --rebuild` makes a run's tables again from its evidence."
         ) from error
     for name in _free_text(table):
-        table[name] = table[name].fillna("").astype(str).str.removeprefix("'")
+        table[name] = table[name].astype(object).fillna("").astype(str).str.removeprefix("'")
     # With no rows, pandas keeps every column apart, and warns of that when one is added.
     return table.copy() if table.empty else table

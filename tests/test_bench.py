@@ -16,6 +16,7 @@ from conftest import ROOT
 from product import manifest, pqtls, rows, start, summary, wait_for
 
 from pqtls.analysis import load, load_bench
+from pqtls.analysis.bench.profile import part_of
 from pqtls.analysis.bench.results import COLUMNS
 
 TABLE = rows(ROOT / "scenarios/algorithms.csv")
@@ -49,6 +50,11 @@ def evidence(folder):
     return list(map(json.loads, path.read_text().split("\n")[:-1])) if path.exists() else []
 
 
+def add_evidence(folder, *records):
+    with (folder / "bench/evidence.jsonl").open("a") as file:
+        file.writelines(json.dumps(record) + "\n" for record in records)
+
+
 @pytest.fixture(scope="module")
 def everything(image, tmp_path_factory):
     folder = tmp_path_factory.mktemp("everything")
@@ -62,7 +68,7 @@ def pair(image, tmp_path_factory):
     folder = tmp_path_factory.mktemp("pair")
     pqtls("run", *PAIR, "-n", 5, "--out", folder)
     before = {name: (folder / name).read_bytes() for name in ("run.json", "summary.csv")}
-    pqtls("bench", "--budget", "300ms", "--out", folder)
+    pqtls("bench", "--budget", "300ms", "--meter", "none", "--out", folder)
     assert {name: (folder / name).read_bytes() for name in before} == before
     return folder
 
@@ -120,8 +126,13 @@ def test_each_row_names_the_code_that_the_profiler_saw(pair):
         "liboqs": f"liboqs 0.13.0, {optimised}",
         "liboqs-portable": "liboqs 0.13.0, portable C",
     }
+    exchanges = [*table(pair, "handshakes"), *table(pair, "suites")]
+    assert {(r["kem_implementation"], r["sig_code"][:11]) for r in exchanges} == {
+        ("openssl", "OpenSSL 3.5")
+    }
     seen = defaultdict(str)
     for row in table(pair, "profile"):
+        assert row["code"] == codes[row["implementation"]]
         seen[row["implementation"]] += row["function"] + " "
     assert f"MLKEM768_{mark}_" in seen["liboqs"]
     assert "MLKEM768_C_" not in seen["liboqs"]
@@ -139,6 +150,19 @@ def test_a_lattice_operations_profile_has_its_three_known_parts(pair):
         assert sum(parts.values()) == pytest.approx(1, abs=0.01)
         assert {"hashing", "NTT", "sampling"} <= parts.keys()
         assert parts["other"] < 0.15
+
+
+@pytest.mark.parametrize(
+    ("function", "part"),
+    [
+        ("PQCLEAN_FALCON512_AVX2_mq_NTT", "NTT"),
+        ("PQCLEAN_FALCON512_AVX2_iFFT", "FFT"),
+        ("PQCLEAN_HQC128_CLEAN_fft", "FFT"),
+        ("ffSampling_fft_dyntree", "sampling"),
+    ],
+)
+def test_only_a_number_theoretic_transform_is_called_one(function, part):
+    assert part_of(function) == part
 
 
 def test_the_statistics_are_those_of_the_raw_samples(pair):
@@ -219,6 +243,43 @@ def test_an_interrupted_bench_is_readable_and_resumes_without_repeats(image, tmp
     assert table(tmp_path, "operations") == before
 
 
+def test_a_shorter_budget_replaces_nothing_and_a_longer_one_does(image, tmp_path):
+    def budgets_after(budget):
+        pqtls("bench", "--kem", "x25519", "--meter=none", "--budget", budget, "--out", tmp_path)
+        return [record["budget_s"] for record in evidence(tmp_path) if record["turn"] == 0]
+
+    assert budgets_after("30ms") == budgets_after("10ms") == [0.03]
+    assert budgets_after("60ms") == [0.03, 0.06]
+
+
+def test_a_power_figure_is_only_for_the_hosts_of_its_command(pair, tmp_path):
+    copy = shutil.copytree(pair, tmp_path / "copy")
+    setup = json.loads((copy / "bench/bench.json").read_text())
+    setup["hosts"]["pi"] = setup["hosts"]["local"] | {"power_w": 2}
+    (copy / "bench/bench.json").write_text(json.dumps(setup))
+    add_evidence(copy, evidence(copy)[0] | {"host": "pi"})
+    pqtls("bench", "--budget", "300ms", "--meter=none", "--power", "15W", "--out", copy)
+    estimates = [row for row in table(copy, "operations") if row["energy_basis"] == "estimate"]
+    watts = {(r["host"], round(float(r["energy_uj"]) / float(r["mean_us"]))) for r in estimates}
+    assert watts == {("pi", 2), ("local", 15)}
+
+
+def test_one_disturbed_turn_marks_its_rows(pair, tmp_path):
+    copy = shutil.copytree(pair, tmp_path / "copy")
+    records = evidence(copy)
+    for record in records:
+        record["result"]["timing"] = {"cpu_ns": 100, "elapsed_ns": 100}
+    records[0]["result"]["timing"]["cpu_ns"] = 80
+    (copy / "bench/evidence.jsonl").unlink()
+    add_evidence(copy, *records)
+    shown = pqtls("report", copy, "--rebuild").stdout
+    marked = [row for row in table(copy, "operations") if row["disturbed"] == "1"]
+    assert {(row["algorithm"], row["implementation"]) for row in marked} == {
+        ("mlkem768", "openssl")
+    }
+    assert shown.count("busy") == len(marked)
+
+
 def test_figures_of_another_cpu_are_not_mixed_in(pair, tmp_path):
     copy = shutil.copytree(pair, tmp_path / "copy")
     setup = json.loads((copy / "bench/bench.json").read_text())
@@ -231,8 +292,7 @@ def test_figures_of_another_cpu_are_not_mixed_in(pair, tmp_path):
 def test_a_failed_job_is_a_row_and_the_exit_status(pair, tmp_path):
     copy = shutil.copytree(pair, tmp_path / "copy")
     failed = evidence(copy)[0] | {"turn": 2, "result": {}, "error": "=It crashed (SIGILL)."}
-    with (copy / "bench/evidence.jsonl").open("a") as file:
-        file.write(json.dumps(failed) + "\n")
+    add_evidence(copy, failed)
     assert "It crashed (SIGILL)" in pqtls("report", copy, "--rebuild", status=1).stdout
     row, *others = table(copy, "operations")
     assert (row["outcome"], row["reason"], row["median_us"]) == (
@@ -241,7 +301,7 @@ def test_a_failed_job_is_a_row_and_the_exit_status(pair, tmp_path):
         "",
     )
     assert {other["outcome"] for other in others} == {"ok"}
-    pqtls("bench", "--budget", "300ms", "--out", copy)  # It is tried again.
+    pqtls("bench", "--budget", "300ms", "--meter=none", "--out", copy)  # It is tried again.
 
 
 @pytest.mark.parametrize(

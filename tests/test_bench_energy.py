@@ -37,12 +37,8 @@ def host(tmp_path):
 
 
 def watts_found(tmp_path, column):
-    """Of the KEM's steps: the table's energy over the time of a call in the meter's loop."""
-    lines = (tmp_path / "out/bench/evidence.jsonl").read_text().splitlines()
-    job = next(r for r in map(json.loads, lines) if r["subject"]["kind"] == "kem")
-    calls_us = [s["sides"][0]["looped_ns"] / s["loops"] / 1e3 for s in job["result"]["steps"]]
-    pairs = zip(table(tmp_path)[:4], calls_us, strict=True)
-    return statistics.median(float(row[column]) / call_us for row, call_us in pairs)
+    """Of the KEM's operations: a call's energy over its mean time."""
+    return statistics.median(float(r[column]) / float(r["mean_us"]) for r in table(tmp_path)[:4])
 
 
 def test_rapl_counts_package_and_dram_above_idle_through_a_wrap_in_every_loop(root, tmp_path):

@@ -87,6 +87,16 @@ def test_ascon_is_timed_only_after_all_its_known_answers(box):
     assert "fails one of its test vectors" in refusal(box, job, "PQTLS_ASCON_VECTORS=altered")
 
 
+@pytest.mark.parametrize(
+    "job", ["kind=kem", "kind=suite sig_liboqs=SPHINCS+-SHA2-128s-simple aead=AES-256-GCM"]
+)
+def test_a_first_key_generation_is_no_sample_however_slow(box, job):
+    box.run("gcc", "-shared", "-fPIC", "-o", "cold.so", "tests/bench/cold.c")
+    done = attempt(box, f"{job} kem_liboqs=ML-KEM-512", "LD_PRELOAD=/tmp/cold.so")
+    found = json.loads(done.stdout)
+    assert max(found["steps"][0]["sides"][0]["ns"]) < 10**9 < found["timing"]["elapsed_ns"]
+
+
 def test_no_message_is_signed_twice(box):
     box.run("gcc", "-shared", "-fPIC", "-o", "messages.so", "tests/bench/messages.c")
     done = attempt(box, "kind=sig sig_liboqs=Dilithium2", "LD_PRELOAD=/tmp/messages.so")

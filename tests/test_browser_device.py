@@ -1,5 +1,6 @@
 """The page of a bench. Expected figures are worked out from those in dashboard/benches.py."""
 
+import json
 import re
 
 import pytest
@@ -64,6 +65,8 @@ def test_the_charts_hold_the_benchs_figures(browser, two_hosts):
         assert {"700 µs of 1.00 ms", "lab: 1.25 ms"} <= {*texts(page, "primitives")}
         assert texts(page, "messages-sig").count("falcon512") == 1
         assert "60.0 kB + 240 kB" in texts(page, "handshake-memory")
+        choose(page, "memory-kem", "measure", "encaps")
+        assert "3.08 kB + 14.0 kB" in texts(page, "memory-kem")  # Its own heap, and the key's.
         assert "32 B – 524 kB" in texts(page, "radar-kem")
         assert texts(page, "hosts-kem").count("0.125×") == 5
         assert "Not TLS" in saved(page, "suites")
@@ -98,6 +101,17 @@ def test_a_pi_has_the_papers_beside_it_and_fits_a_phone(browser, two_hosts):
         assert page.locator("#assumed").is_hidden()
         assert page.evaluate(CLASHES) == []
         assert page.evaluate("document.documentElement.scrollWidth") == 360
+
+
+def test_a_run_with_another_provider_is_not_set_beside_the_bench(browser, tmp_path):
+    cells = [cell("mlkem768", "mldsa65", around(2), link="none", client_cpu_ms=1.25)]
+    run = write_bench(tmp_path / "run", {"handshakes": usual()["handshakes"]}, None, cells)
+    manifest = json.loads((run / "run.json").read_text())
+    manifest["providers"]["client"]["sha256"] = "0" * 64
+    (run / "run.json").write_text(json.dumps(manifest))
+    with opened(browser, write_page(run)) as page:
+        shown = texts(page, "primitives")
+        assert "700 µs of 1.00 ms" in shown and "lab: 1.25 ms" not in shown
 
 
 def test_a_typed_power_gives_energies_that_are_all_called_estimates(browser, tmp_path):

@@ -25,7 +25,8 @@ _PARTS = {
     "AES": r"aes",
     "memory": r"^oqs_mem|alloc|^free$|cleanse|zeroize|^mem(cpy|set|move)",
     "packing": r"pack|(to|from)_?(bytes|msg)|compress|_(en|de)code$|^(en|de)code_|^(load|store)",
-    "NTT": r"ntt|fft|butterfl|radix_conv|basemul|pointwise|mulcache",
+    "NTT": r"ntt|basemul|pointwise|mulcache",
+    "FFT": r"^(?!ffsampling).*fft|butterfl|radix_conv",
     "sampling": r"rej_|sampl|uniform|cbd|noise|gauss|challenge|hash_to_point|random|prng|berexp"
     r"|gen_matrix|matrix_expand|expand_mat|fixed_weight|gen_e\b|generate_|rand_|set_bits",
     "coding": r"reed_|code_|decod|encod|syndrome|synd\b|^bm$|benes|controlbits|cbrecursion|layer"

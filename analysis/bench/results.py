@@ -25,6 +25,7 @@ _FIGURES = (
 )
 _STATE = ("throttled", "under_voltage", "emulated", "disturbed")
 _TRAFFIC = ("sent_bytes", "received_bytes", "radio_estimate_uj")
+_CODES = ("kem_implementation", "sig_implementation", "kem_code", "sig_code")
 _OPERATION = ("algorithm", "implementation", "operation")
 COLUMNS = {
     "operations": (
@@ -32,12 +33,15 @@ COLUMNS = {
         *("public_key_bytes", "secret_key_bytes", "ciphertext_bytes", "signature_bytes"),
         *("code", "in_tls", "family", "nist_level", "status", *_STATE),
     ),
-    "handshakes": ("host", "kem", "sig", "side", *_FIGURES, *_TRAFFIC, "kem_us", "sig_us", *_STATE),
+    "handshakes": (
+        *("host", "kem", "sig", "side"),
+        *(*_FIGURES, *_TRAFFIC, "kem_us", "sig_us", *_CODES, *_STATE),
+    ),
     "suites": (
         *("host", "protocol", "kem", "sig", "aead", "side", "message_bytes"),
-        *(*_FIGURES, *_TRAFFIC, *_STATE),
+        *(*_FIGURES, *_TRAFFIC, *_CODES, *_STATE),
     ),
-    "profile": ("host", "kind", *_OPERATION, "part", "function", "samples", "share"),
+    "profile": ("host", "kind", *_OPERATION, "part", "function", "samples", "share", "code"),
 }
 SAMPLE_COLUMNS = (
     *("host", "kind", *_OPERATION, "message_bytes"),

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
-from pqtls.analysis.algorithms import algorithms
+from pqtls.analysis.algorithms import Kind, algorithms
 from pqtls.analysis.bench import energy
 from pqtls.analysis.bench.evidence import IDLE, SUITE, Record, Subject, sides_of
 from pqtls.analysis.bench.figures import Samples, figures, median
@@ -32,6 +32,11 @@ def _flag(values: Sequence[bool | None]) -> int | None:
     return 1 if any(values) else None if None in values else 0
 
 
+def _was_disturbed(turn: Record) -> bool:
+    phases = (turn.result[name] for name in ("timing", "loops")[: 1 + turn.metered])
+    return any(phase["cpu_ns"] < MIN_CORE_SHARE * phase["elapsed_ns"] for phase in phases)
+
+
 def _about(subject: Subject) -> Row:
     row: Row = {"kind": subject.kind, "algorithm": subject.name}
     row |= {"implementation": subject.implementation, "in_tls": 1}
@@ -46,8 +51,8 @@ def _about(subject: Subject) -> Row:
 class HostRows:
     """Each method takes the turns of one subject, and gives each row with its samples."""
 
-    def __init__(self, name: str, setup: Mapping[str, Any], records: Sequence[Record]) -> None:
-        self._name, self._setup, self._host = name, setup, setup["hosts"][name]
+    def __init__(self, name: str, host: Mapping[str, Any], records: Sequence[Record]) -> None:
+        self._name, self._host = name, host
         self._channels = [energy.Channel(**each) for each in self._host["channels"]]
         self._baselines = []
         for record in records:
@@ -63,7 +68,7 @@ class HostRows:
         if turns[0].error:
             yield common | {"operation": "profile" if subject.profiled else None}, None
             return
-        common["code"] = code_of(subject.implementation, result, self._host["versions"])
+        common["code"] = self._code(turns[0])
         common |= {name: result[name] or None for name in ("public_key_bytes", "secret_key_bytes")}
         sides = sides_of(turns)
         samples = {key: Samples.of(each) for key, each in sides.items()}
@@ -74,11 +79,15 @@ class HostRows:
             row: Row = common | {"operation": operation, "message_bytes": size or None}
             row |= {MAKERS[made[0]]: median(samples[made].made_bytes)} | _memory(each[0])
             row |= figures(samples[operation, size])
-            yield row | self._energy(turns[0], each[:1], row["mean_us"]), samples[operation, size]
+            yield row | self._energy(turns[0], each[0], row["mean_us"]), samples[operation, size]
 
     def exchanges(self, turns: Sequence[Record]) -> Iterator[tuple[Row, Samples | None]]:
         subject = turns[0].subject
-        common = self._common(turns) | {"kem": subject.kem, "sig": subject.sig}
+        common = self._common(turns)
+        names: dict[Kind, str] = {"kem": subject.kem, "sig": subject.sig}
+        for kind, name in names.items():
+            known = algorithms(kind).get(name)
+            common |= {kind: name, f"{kind}_implementation": known and implementations(known)[0]}
         if subject.kind == SUITE:
             common |= {"protocol": "not TLS", "aead": subject.aead}
         if turns[0].error:
@@ -87,31 +96,33 @@ class HostRows:
         ((_, size), at_client), (_, at_server) = sides_of(turns).items()
         client, server = Samples.of(at_client), Samples.of(at_server)
         both = client + server
-        for side, own, other, looped in (
-            ("client", client, server, at_client[:1]),
-            ("server", server, client, at_server[:1]),
-            ("both", both, both, [at_client[0], at_server[0]]),
+        for side, own, other, first in (
+            ("client", client, server, at_client[0]),
+            ("server", server, client, at_server[0]),
+            ("both", both, both, at_client[0]),
         ):
             sent, received = median(own.made_bytes) or 0, median(other.made_bytes) or 0
             row: Row = common | {"side": side, "message_bytes": size} | figures(own)
             row |= {"sent_bytes": sent, "received_bytes": received}
-            row |= _memory(looped[0]) if side != "both" else {}
+            row |= _memory(first) if side != "both" else {}
             # Between them, the two radios send every byte once and receive it once.
-            if uj_per_byte := self._setup["radio_uj_per_byte"]:
+            if uj_per_byte := self._host["radio_uj_per_byte"]:
                 row["radio_estimate_uj"] = (sent + received) * uj_per_byte
-            yield row | self._energy(turns[0], looped, row["mean_us"]), None if own is both else own
+            yield row | self._energy(turns[0], first, row["mean_us"]), None if own is both else own
 
     def profile(self, record: Record) -> Iterator[Row]:
         for operation, counts in record.profile.items():
             total = sum(counts.values())
             row = {"host": self._name, "operation": operation} | _about(record.subject)
+            row["code"] = self._code(record)
             for function, samples in counts.items():
                 share = {"samples": samples, "share": samples / total}
                 yield row | {"part": part_of(function), "function": function} | share
 
+    def _code(self, record: Record) -> str:
+        return code_of(record.subject.implementation, record.result, self._host["versions"])
+
     def _common(self, turns: Sequence[Record]) -> Row:
-        results = [turn.result for turn in turns if turn.result]
-        shares = [result["cpu_ns"] / result["elapsed_ns"] for result in results]
         return {
             "host": self._name,
             "outcome": "failed" if turns[0].error else "ok",
@@ -119,27 +130,29 @@ class HostRows:
             "throttled": _flag([turn.throttled for turn in turns]),
             "under_voltage": _flag([turn.under_voltage for turn in turns]),
             "emulated": int(self._host["emulated"]),
-            "disturbed": int(sum(shares) < MIN_CORE_SHARE * len(shares)) if shares else None,
+            "disturbed": None if turns[0].error else int(any(map(_was_disturbed, turns))),
         }
 
-    def _energy(self, record: Record, sides: Sequence[Side], mean_us: float) -> Row:
-        """Watts times microseconds are microjoules."""
+    def _energy(self, record: Record, side: Side, mean_us: float) -> Row:
+        """Watts times microseconds are microjoules.
+
+        The loop gives only the power: it may hold a single one of calls whose times vary widely.
+        """
         note = ""
-        if sides[0]["loops"]:
+        if side["loops"]:
             try:
-                busy = energy.mean_power(self._channels, sides[0]["readings"])
+                busy = energy.mean_power(self._channels, side["readings"])
                 extra = energy.above_idle(busy, record.at_s, self._baselines)
             except energy.UnresolvedError as error:
                 note = str(error)
             else:
-                call_us = sum(side["looped_ns"] for side in sides) / sides[0]["loops"] / 1e3
                 return {
-                    "energy_uj": extra.total_w * call_us,
-                    "dram_uj": None if extra.dram_w is None else extra.dram_w * call_us,
+                    "energy_uj": extra.total_w * mean_us,
+                    "dram_uj": None if extra.dram_w is None else extra.dram_w * mean_us,
                     "energy_basis": MEASURED,
                     "energy_note": self._host["meter"],
                 }
-        if not (power_w := self._setup["power_w"]):
+        if not (power_w := self._host["power_w"]):
             return {"energy_note": note}
         note = f"Estimate: {power_w:g} W × mean_us. {note}".strip()
         return {"energy_uj": power_w * mean_us, "energy_basis": ESTIMATE, "energy_note": note}

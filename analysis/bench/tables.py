@@ -48,6 +48,15 @@ def _add_primitives(handshakes: Sequence[Row], operations: Sequence[Row]) -> Non
                 row[f"{kind}_us"] = sum(own.get(call, 0) for call in calls)
 
 
+def _add_codes(exchanges: Sequence[Row], operations: Sequence[Row]) -> None:
+    """An exchange's own job cannot tell which of its two algorithms asked for an extension."""
+    used = (row for row in operations if row["in_tls"] and row["outcome"] == "ok")
+    codes = {(row["host"], row["kind"], row["algorithm"]): row["code"] for row in used}
+    for row in exchanges:
+        for kind in ("kem", "sig"):
+            row[f"{kind}_code"] = codes.get((row["host"], kind, row[kind]))
+
+
 def _sample_table(named: Sequence[tuple[Sequence[object], Samples]]) -> pd.DataFrame:
     names = pd.DataFrame([name for name, _ in named], columns=list(SAMPLE_COLUMNS[:6]))
     table = names.loc[names.index.repeat([len(samples.time_us) for _, samples in named])]
@@ -58,7 +67,7 @@ def _sample_table(named: Sequence[tuple[Sequence[object], Samples]]) -> pd.DataF
 
 def tabulate(setup: Mapping[str, Any], records: Sequence[Record]) -> dict[str, pd.DataFrame]:
     """The tables of `COLUMNS`, and `SAMPLES`."""
-    hosts = {name: HostRows(name, setup, records) for name in setup["hosts"]}
+    hosts = {name: HostRows(name, host, records) for name, host in setup["hosts"].items()}
     rows: dict[str, list[Row]] = {name: [] for name in COLUMNS}
     named = []
     for (host, subject), turns in by_subject(records).items():
@@ -74,6 +83,7 @@ def tabulate(setup: Mapping[str, Any], records: Sequence[Record]) -> dict[str, p
                 name = host, subject.kind, subject.name, subject.implementation, *call
                 named.append((name, samples))
     _add_primitives(rows["handshakes"], rows["operations"])
+    _add_codes([*rows["handshakes"], *rows["suites"]], rows["operations"])
     tables = {name: pd.DataFrame(rows[name], columns=list(COLUMNS[name])) for name in COLUMNS}
     return tables | {SAMPLES: _sample_table(named)}
 

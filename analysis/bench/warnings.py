@@ -56,7 +56,8 @@ def _of_host(name: str, host: Mapping[str, Any], rows: pd.DataFrame) -> Iterator
         if len(lost := lost[lost != ""]):
             yield (
                 f"Energy: the meter of {who} gave no figure for {len(lost):,} rows; `energy_note` "
-                f"says why. The first: {lost.iloc[0]} Check the sensor, and quieten the host."
+                f"says why. The first: {lost.iloc[0]} Check the sensor, quieten the host, and "
+                "measure again into a new folder."
             )
 
 

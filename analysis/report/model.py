@@ -70,7 +70,9 @@ def build(runs: Sequence[Run]) -> Report:
     for whole, label in zip(wholes, _labels(wholes), strict=True):
         first, client = len(report.cells), whole[0].manifest["hosts"]["client"]
         _add_run(report, whole, label)
-        lab += [LabCell(client, cell) for cell in report.cells[first:]]
+        # A bench uses the bundled provider. Only another one has a checksum.
+        if not whole[0].manifest["providers"]["client"].get("sha256"):
+            lab += [LabCell(client, cell) for cell in report.cells[first:]]
     _add_ratios(report)
     report.devices.extend(devices(benches, lab))
     return report

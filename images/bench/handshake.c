@@ -100,5 +100,5 @@ void measure_handshake(void) {
             "out of memory");
     handshake = step_new(shake_hands, "client", "server", 0, WARM_UP);
     steps_repeat(round_of_one, &handshake, 1);
-    step_loop(handshake);
+    loop_add(handshake);
 }

@@ -6,6 +6,9 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+static struct step *looped[MAX_STEPS];
+static size_t looped_count;
+
 static void repeat(struct step *step) {
     counters_close(); /* Their system calls would be in the loop. */
     long end_ns = clock_ns(CLOCK_MONOTONIC) + (job.loop_ms * NS_PER_MS);
@@ -13,9 +16,6 @@ static void repeat(struct step *step) {
         struct span spans[MAX_SIDES] = {0};
         step->call(step, spans);
         step->loops++;
-        for (size_t i = 0; i < MAX_SIDES; i++) {
-            step->sides[i].looped_ns += spans[i].cost.ns;
-        }
     } while (clock_ns(CLOCK_MONOTONIC) < end_ns);
 }
 
@@ -36,13 +36,20 @@ static void profile(struct step *step) {
     stop();
 }
 
-void step_loop(struct step *step) {
-    if (job.profile) {
-        profile(step);
-    } else if (job.meter_count) {
-        meter_start();
-        repeat(step);
-        step->readings = meter_stop();
+void loop_add(struct step *step) {
+    require(looped_count < MAX_STEPS, "no room for a loop");
+    looped[looped_count++] = step;
+}
+
+void loops_run(void) {
+    for (size_t i = 0; i < looped_count; i++) {
+        if (job.profile) {
+            profile(looped[i]);
+        } else if (job.meter_count) {
+            meter_start();
+            repeat(looped[i]);
+            looped[i]->readings = meter_stop();
+        }
     }
 }
 
@@ -53,5 +60,5 @@ static void rest([[maybe_unused]] const struct step *step, [[maybe_unused]] stru
 
 /* The baseline has the meter's own readings in it, as every loop has. */
 void measure_idle(void) {
-    step_loop(step_new(rest, "idle", NULL, 0, SAMPLE));
+    loop_add(step_new(rest, "idle", NULL, 0, SAMPLE));
 }

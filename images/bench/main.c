@@ -21,18 +21,25 @@ static const struct {
 
 static void (*measure)(void);
 
+/* The two clocks tell how much of the time the job had its core. */
+static void run_phase(const char *name, void (*phase)(void)) {
+    long start_ns = clock_ns(CLOCK_MONOTONIC);
+    long start_cpu_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
+    phase();
+    long cpu_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID) - start_cpu_ns;
+    (void)printf("\"%s\":{\"cpu_ns\":%ld,\"elapsed_ns\":%ld},", name, cpu_ns,
+                 clock_ns(CLOCK_MONOTONIC) - start_ns);
+}
+
 static void work(void) {
     extensions_find();
     require(OPENSSL_init_crypto(OPENSSL_INIT_LOAD_CONFIG, NULL), "cannot start OpenSSL");
     OQS_init();
     int refusal = counters_open();
     span_calibrate();
-    long start_ns = clock_ns(CLOCK_MONOTONIC);
-    long start_cpu_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
     (void)printf("{");
-    measure();
-    (void)printf("\"elapsed_ns\":%ld,", clock_ns(CLOCK_MONOTONIC) - start_ns);
-    (void)printf("\"cpu_ns\":%ld,", clock_ns(CLOCK_THREAD_CPUTIME_ID) - start_cpu_ns);
+    run_phase("timing", measure);
+    run_phase("loops", loops_run);
     (void)printf("\"counters_error\":\"%s\",", refusal ? strerrorname_np(refusal) : "");
     extensions_print();
     steps_print();

@@ -12,7 +12,8 @@ enum {
     SIZES = 4,
     SHARE = 3,    /* Each larger message size gets this part of the budget again. */
     ENOUGH = 100, /* Samples for a p99. */
-    LOPSIDED = 8, /* Taking is repeated where making takes so many times longer. */
+    LOPSIDED = 8, /* Taking is repeated where making takes so many times longer... */
+    REPEATS = 10, /* ...but no more often, or one signature would stand for all. */
 };
 static const long MESSAGE_BYTES[SIZES] = {32, 1000, 32000, MAX_MESSAGE_BYTES};
 
@@ -58,9 +59,10 @@ static void use_key(size_t size) {
     struct step *make = makes[size];
     struct step *take = takes[size];
     step_sample(make);
+    long repeats = 0;
     do {
         step_sample(take);
-    } while (take->samples < ENOUGH && take->samples < job.max_samples &&
+    } while (++repeats < REPEATS && take->samples < ENOUGH && take->samples < job.max_samples &&
              take->total_ns * LOPSIDED < make->total_ns);
 }
 
@@ -97,6 +99,7 @@ static void add_size(size_t size, enum call first) {
     long bytes = kind->messages ? MESSAGE_BYTES[size] : 0;
     makes[size] = step_new(call_make, kind->make, NULL, bytes, first);
     takes[size] = step_new(call_take, kind->take, NULL, bytes, first);
+    makes[size]->steady = takes[size]->steady = true;
 }
 
 static long share_ns(void) {
@@ -129,12 +132,12 @@ static void time_each(void) {
 static void loop_each(void) {
     struct step *const keys[] = {keygen, import};
     for (size_t i = 0; i < 2 && keys[i]; i++) {
-        step_loop(keys[i]);
+        loop_add(keys[i]);
     }
     for (size_t i = 0; i < (keygen ? 1 : SIZES); i++) {
         if (makes[i]) {
-            step_loop(makes[i]);
-            step_loop(takes[i]);
+            loop_add(makes[i]);
+            loop_add(takes[i]);
         }
     }
 }

@@ -4,8 +4,7 @@
 #include <stdio.h>
 
 enum {
-    MAX_STEPS = 16,
-    /* Cold caches cost a call this long under a hundredth, so even a warm-up or a probe counts. */
+    /* Cold caches cost a call this long under a hundredth, so a warm-up or a probe may count. */
     SLOW_NS = 50 * NS_PER_MS,
     FEW_SAMPLES = 6, /* The fewest that give a median an interval. */
 };
@@ -21,9 +20,19 @@ struct step *step_new(void (*call)(const struct step *, struct span[]), const ch
     const char *names[MAX_SIDES] = {name, other_side};
     for (size_t i = 0; i < MAX_SIDES && names[i]; i++) {
         struct sample *samples = allocate(job.max_samples * sizeof *samples);
-        step->sides[i] = (struct side){names[i], samples, UNKNOWN, UNKNOWN, 0};
+        step->sides[i] = (struct side){names[i], samples, UNKNOWN, UNKNOWN};
     }
     return step;
+}
+
+/* Where times vary, as in the search for an RSA key, keeping a call because it was slow would
+ * raise the median. So the call before it decides. */
+static bool is_sample(struct step *step, const struct span spans[]) {
+    bool slow =
+        spans[0].cost.ns >= SLOW_NS && (!step->sides[1].name || spans[1].cost.ns >= SLOW_NS);
+    bool counts = step->calls > PROBE || (step->steady ? slow : step->was_slow);
+    step->was_slow = slow;
+    return counts;
 }
 
 /* Past the last sample that there is room for, calls are still made, because they check others. */
@@ -32,8 +41,7 @@ void step_sample(struct step *step) {
         bool probed = step->calls == PROBE && !job.again;
         struct span spans[MAX_SIDES] = {{.probed = probed}, {.probed = probed}};
         step->call(step, spans);
-        long ns = spans[0].cost.ns + spans[1].cost.ns;
-        counts = step->calls > PROBE || ns >= SLOW_NS;
+        counts = is_sample(step, spans);
         bool kept = counts && step->samples < job.max_samples;
         for (size_t i = 0; i < MAX_SIDES && step->sides[i].name; i++) {
             struct side *side = &step->sides[i];
@@ -46,7 +54,7 @@ void step_sample(struct step *step) {
             }
         }
         step->samples += kept;
-        step->total_ns += counts ? ns : 0;
+        step->total_ns += counts ? spans[0].cost.ns + spans[1].cost.ns : 0;
     }
 }
 
@@ -78,8 +86,8 @@ static void print_column(const char *name, const struct side *side, long count, 
 }
 
 static void print_side(const struct side *side, long count) {
-    (void)printf("{\"name\":\"%s\",\"stack_bytes\":%ld,\"heap_bytes\":%ld,\"looped_ns\":%ld",
-                 side->name, side->stack_bytes, side->heap_bytes, side->looped_ns);
+    (void)printf("{\"name\":\"%s\",\"stack_bytes\":%ld,\"heap_bytes\":%ld", side->name,
+                 side->stack_bytes, side->heap_bytes);
     print_column("ns", side, count, offsetof(struct sample, cost.ns));
     print_column("cycles", side, count, offsetof(struct sample, cost.cycles));
     print_column("instructions", side, count, offsetof(struct sample, cost.instructions));

@@ -6,7 +6,7 @@
 
 #include <stddef.h>
 
-enum { MAX_SIDES = 2, CLIENT = 0, SERVER = 1 };
+enum { MAX_STEPS = 16, MAX_SIDES = 2, CLIENT = 0, SERVER = 1 };
 
 struct sample {
     struct cost cost;
@@ -18,7 +18,6 @@ struct side {
     struct sample *samples;
     long stack_bytes;
     long heap_bytes;
-    long looped_ns;
 };
 
 struct step {
@@ -26,6 +25,8 @@ struct step {
     void (*call)(const struct step *step, struct span spans[]);
     long message_bytes; /* 0 if it takes none. */
     struct side sides[MAX_SIDES];
+    bool steady;   /* If a call is slow, it takes about as long as any other. */
+    bool was_slow; /* The last call, on every side. */
     long calls;
     long samples;
     long total_ns;
@@ -45,8 +46,10 @@ void step_sample(struct step *step);
 void steps_repeat(void (*round)(void), struct step *const steps[], size_t count);
 void steps_print(void);
 
-/* loop.c: repeats a step for the meter or the profiler, if the job has one. */
-void step_loop(struct step *step);
+/* loop.c: once the timing is over, each step that was added is repeated for the meter or the
+ * profiler, if the job has one. */
+void loop_add(struct step *step);
+void loops_run(void);
 
 /* meter.c. The text is the caller's. */
 void meter_start(void);

@@ -64,5 +64,5 @@ void measure_suite(void) {
             "cannot make the server's key");
     exchange = step_new(exchange_once, "client", "server", MESSAGE_BYTES, WARM_UP);
     steps_repeat(round_of_one, &exchange, 1);
-    step_loop(exchange);
+    loop_add(exchange);
 }

@@ -90,6 +90,7 @@ def _certificates(plan: Plan, toolbox: Node, provider: Provider) -> dict[str, by
 
 def _setup(folder: Path, request: Request, places: Sequence[Place]) -> dict[str, Any]:
     earlier = read_setup(folder) or {"started": now(), "hosts": {}}
+    hosts = dict(earlier["hosts"])
     for place in places:
         before = earlier["hosts"].get(place.name, place.facts)
         if changed := [
@@ -101,13 +102,10 @@ def _setup(folder: Path, request: Request, places: Sequence[Place]) -> dict[str,
                 f"{folder} has figures of {place.name} with another {' and '.join(changed)}, and "
                 "the two would not compare. Choose a new folder; nothing has been changed."
             )
-    return {
-        "started": earlier["started"],
-        "finished": None,
-        "power_w": request.power_w or earlier.get("power_w"),
-        "radio_uj_per_byte": request.radio_uj_per_byte or earlier.get("radio_uj_per_byte"),
-        "hosts": earlier["hosts"] | {place.name: place.facts for place in places},
-    }
+        # One host's power says nothing of another's, so each keeps the last that it was given.
+        given = {"power_w": request.power_w, "radio_uj_per_byte": request.radio_uj_per_byte}
+        hosts[place.name] = place.facts | {key: given[key] or before.get(key) for key in given}
+    return {"started": earlier["started"], "finished": None, "hosts": hosts}
 
 
 def _essence(facts: Mapping[str, Any], key: str) -> object:

@@ -39,6 +39,7 @@ class Shift:
 
     def work(self, tasks: Sequence[Task]) -> int:
         """Returns how many of the tasks it found begun."""
+        tasks = [self._at_its_longest(task) for task in tasks]
         begun = sum(not self._is_due(task, 0) and bool(self._done(task)) for task in tasks)
         with Progress(len(tasks), 0) as progress:
             for turn in range(TURNS):
@@ -54,6 +55,11 @@ class Shift:
 
     def _done(self, task: Task) -> list[Record]:
         return self._turns.get((self._place.name, task.subject), [])
+
+    def _at_its_longest(self, task: Task) -> Task:
+        """A shorter budget never replaces the figures of a longer one."""
+        earlier = (record.budget_s for record in self._done(task))
+        return replace(task, budget_s=max((task.budget_s, *earlier)))
 
     def _metered(self, task: Task) -> bool:
         return task.metered and self._place.meter is not None

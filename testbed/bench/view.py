@@ -17,6 +17,7 @@ Columns = dict[str, Callable[[Row], str]]
 
 MAX_ROWS = 60  # Of a table. With more, operations stand side by side, and the others are cut.
 MAX_PARTS = 4
+_DOUBTS = {"throttled": "throttled", "under_voltage": "under-volted", "disturbed": "busy"}
 _KINDS = {
     "kem": ("KEM", ("keygen", "import", "encaps", "decaps"), "ciphertext_bytes"),
     "sig": ("Signature", ("keygen", "import", "sign", "verify"), "signature_bytes"),
@@ -32,6 +33,10 @@ def _figure(value: float) -> str:
 
 def _energy(row: Row) -> str:
     return _figure(row["energy_uj"]) + (" (estimate)" if row["energy_basis"] == ESTIMATE else "")
+
+
+def _doubts(row: Row) -> str:
+    return ", ".join(word for column, word in _DOUBTS.items() if row.get(column) == 1)
 
 
 def _costs(table: pd.DataFrame) -> Columns:
@@ -52,6 +57,8 @@ def _costs(table: pd.DataFrame) -> Columns:
 
 def _print(title: str, table: pd.DataFrame, columns: Columns, limit: int | None = None) -> None:
     if rows := table.to_dict("records"):
+        if any(map(_doubts, rows[:limit])):
+            columns = columns | {"Host was": _doubts}
         output.print(f"\n{title}\n", style="bold")
         print_table(list(columns), [[get(row) for get in columns.values()] for row in rows[:limit]])
         if limit and len(rows) > limit:
@@ -68,6 +75,7 @@ def _side_by_side(kind: str, table: pd.DataFrame) -> None:
     times = table.pivot_table("median_us", names, "operation", sort=False)
     facts = table.groupby(names, sort=False).agg(
         {"public_key_bytes": "first", made: "first", "stack_bytes": "max", "n": "min"}
+        | dict.fromkeys(_DOUBTS, "max")
     )
     columns = _texts(algorithm=noun, code="Code")
     for name in (name for name in operations if name in times):
@@ -134,7 +142,7 @@ def _show_host(name: str, host: Row, bench: Bench) -> None:
     if host["meter"]:
         output.print(f"Energy is measured by {host['meter']}, above idle.", style="dim")
     else:
-        power_w = bench.setup["power_w"]
+        power_w = host["power_w"]
         rest = f"Energy is an estimate, from {power_w:g} W." if power_w else "--power estimates it."
         output.print(f"Energy is not measured. {host['meter_note']} {rest}", style="dim")
 

@@ -27,10 +27,12 @@ def _total(rows: Sequence[Row], column: str) -> float | None:
 
 
 def _peak(rows: Sequence[Row]) -> Row:
-    """The room that it takes to run each of these operations in turn."""
+    """The room that it takes to run each of these operations in turn. An imported key stays."""
     if any(None in (row["stack_bytes"], row["heap_bytes"]) for row in rows):
         return dict.fromkeys(("stack_bytes", "heap_bytes", "memory_bytes"))
-    stack, heap = (max(row[column] for row in rows) for column in ("stack_bytes", "heap_bytes"))
+    key = sum(row["heap_bytes"] for row in rows if row["operation"] == "import")
+    stack = max(row["stack_bytes"] for row in rows)
+    heap = max(row["heap_bytes"] + key * (row["operation"] in AFTER_IMPORT) for row in rows)
     return {"stack_bytes": stack, "heap_bytes": heap, "memory_bytes": stack + heap}
 
 

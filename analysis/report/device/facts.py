@@ -50,8 +50,8 @@ def _meter(host: Host) -> str:
     return f"None. {host.get('meter_note') or ''}".strip()
 
 
-def estimates(setup: Mapping[str, Any]) -> str:
-    power, radio = setup.get("power_w"), setup.get("radio_uj_per_byte")
+def estimates(host: Host) -> str:
+    power, radio = host.get("power_w"), host.get("radio_uj_per_byte")
     given = (power and f"{power:g} W of computation", radio and f"{radio:g} µJ for each byte")
     return f"The bench assumed {' and '.join(filter(None, given))}." if any(given) else ""
 
@@ -75,7 +75,7 @@ def facts(host: Host, setup: Mapping[str, Any], rows: Sequence[Row]) -> list[tup
         "Software": _listed(host.get("versions")),
         "Image": _listed((host.get("image") or {}).get("id")),
         "Energy meter": _meter(host),
-        "Estimates": estimates(setup),
+        "Estimates": estimates(host),
         "Cycle counters": f"None: {why}." if (why := host.get("counters_note")) else "",
         "Disturbed": f"{disturbed:,} of {counted(len(rows), 'measurement')}" * bool(disturbed),
     }

@@ -66,7 +66,7 @@ def _device(
         date=str(bench.setup.get("started") or "")[:10],
         doubts=facts.doubts(name, host, measured),
         facts=facts.facts(host, bench.setup, measured),
-        estimates=facts.estimates(bench.setup),
+        estimates=facts.estimates(host),
         outside_tls=outside_tls(operations, suites),
         published=beside_a_pi(host, operations),
         tables=tables,

@@ -72,7 +72,8 @@ def _of_kind(kind: str, plural: str, sent: str) -> dict[str, Panel]:
             section="memory",
             table="memory",
             menus=PICK,
-            note="Stack + heap. Of several operations, the largest of each.",
+            note="Stack + heap. Of several operations, the largest of each. liboqs keeps keys in "
+            "its caller's buffers, which are not counted.",
         ),
         "radar": panel(
             _chart(f"{title}: every cost", radar.radar(), 5),

@@ -32,8 +32,8 @@ from pqtls.analysis.report.device.charts.parts import (
 BAR = {"height": 14, "yOffset": BELOW}
 PERCENT = TICKS | {"format": ".0%"}
 PARTS = {
-    **{"hashing": BLUE, "AES": SKY, "NTT": GREEN, "sampling": ORANGE, "arithmetic": PINK},
-    **{"coding": RED, "packing": "#6a3d7c", "memory": "#f8e3ae", "other": GREY},
+    **{"hashing": BLUE, "AES": SKY, "NTT": GREEN, "FFT": "#9adbc2", "sampling": ORANGE},
+    **{"arithmetic": PINK, "coding": RED, "packing": "#6a3d7c", "memory": "#f8e3ae", "other": GREY},
 }
 
 

@@ -33,6 +33,8 @@ function benchColumns(rows) {
     numeric("instructions", "Instructions"),
     ...["public_key", "secret_key", "ciphertext", "signature"].map((name) =>
       numeric(`${name}_bytes`, sentence(`${name.replace("_", " ")} bytes`).slice(0, -1))),
+    text("kem_code", "KEM code"),
+    text("sig_code", "Signature code"),
     text("level", "Level"),
     text("reason", "Failed because"),
   ].filter(({ name }) => rows.some((row) => row[name] != null && row[name] !== ""));
