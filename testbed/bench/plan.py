@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from itertools import product
 
 from pqtls.analysis.algorithms import Algorithm, Kind, algorithms
-from pqtls.analysis.bench.evidence import HANDSHAKE, SUITE, Subject
+from pqtls.analysis.bench.evidence import HANDSHAKE, OPERATIONS, SUITE, Subject
 from pqtls.analysis.bench.implementations import AEADS, LIBOQS, PORTABLE, implementations
 from pqtls.analysis.errors import PqtlsError
 from pqtls.testbed.bench.request import PARTS, Request
@@ -26,6 +26,7 @@ SUITE_SIGS = ("mldsa44", "falcon512")
 MAX_PAIRS = 200  # With more, handshakes and suites must be asked for by name.
 # The default budget shares this out among the implementations, within these bounds.
 DEFAULT_TOTAL_S, DEFAULT_BUDGETS_S = 40, (0.15, 3.0)
+SHORTLIST_BUDGET_S = 0.5  # Of its operations, among all others: enough for a p99 of ML-DSA.
 
 Pairs = Sequence[tuple[Algorithm, Algorithm]]
 
@@ -109,7 +110,10 @@ def make_plan(request: Request, run_pairs: Pairs = ()) -> Plan:
     low, high = DEFAULT_BUDGETS_S
     budget_s = request.budget_s or round(min(high, max(low, DEFAULT_TOTAL_S / len(wanted))), 2)
     focus = {"", *(row.name for row in chosen)}
-    tasks = (
-        Task(each, budget_s, not each.profiled and {each.kem, each.sig} <= focus) for each in wanted
-    )
-    return Plan(tuple(tasks), tuple(notes))
+
+    def task(subject: Subject) -> Task:
+        in_focus = not subject.profiled and {subject.kem, subject.sig} <= focus
+        longer = everything and in_focus and subject.kind in OPERATIONS and not request.budget_s
+        return Task(subject, max(budget_s, SHORTLIST_BUDGET_S * longer), in_focus)
+
+    return Plan(tuple(map(task, wanted)), tuple(notes))

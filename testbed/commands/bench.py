@@ -28,7 +28,8 @@ def _outline(plan: Plan) -> str:
         for task in plan.tasks
     )
     parts = ", ".join(f"{count:,} {noun}{'s' * (count != 1)}" for noun, count in counts.items())
-    return f"bench: {parts}, with a budget of {plan.tasks[0].budget_s:g} s each."
+    budgets = " or ".join(f"{each:g}" for each in sorted({task.budget_s for task in plan.tasks}))
+    return f"bench: {parts}, with a budget of {budgets} s each."
 
 
 def bench(request: Request, out: Path | None, hosts: str | None) -> bool:
