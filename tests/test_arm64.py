@@ -213,3 +213,9 @@ def test_the_benchmark_reads_cycles_and_instructions_from_the_kernel(stations):
             shares = [count / ns for count, ns in zip(side[column], side["ns"], strict=True)]
             # The kernel's instructions take time too, and are not counted.
             assert 0.97 < statistics.median(shares) <= 1.001
+
+
+def test_the_profiler_survives_a_long_profile(ends):
+    job = ("kind=sig", "sig_liboqs=ML-DSA-87", "profile=1", "loop_ms=4000")
+    steps = json.loads(ends["arm64"].box.run("pqtls-bench", *job))["steps"]
+    assert [step["loops"] > 0 for step in steps] == [True] * 3

@@ -63,6 +63,14 @@ def test_peak_memory_is_within_a_tenth_of_massifs(box, kind, name):
         assert ours["stack_bytes"] + ours["heap_bytes"] == pytest.approx(stack + heap, rel=0.1)
 
 
+def test_a_shallow_stack_has_none_of_the_dynamic_loaders_frames(box):
+    def stacks(*environment):
+        steps = json.loads(attempt(box, "kind=kem kem_type=X25519", *environment).stdout)["steps"]
+        return [step["sides"][0]["stack_bytes"] for step in steps]
+
+    assert stacks() == stacks("LD_BIND_NOW=1")
+
+
 def test_a_saturated_stack_is_an_error_and_no_figure(box):
     job = "kind=sig sig_liboqs=ML-DSA-87"
     needed = result(box, job)["steps"][1]["sides"][0]["stack_bytes"]

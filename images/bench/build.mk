@@ -2,9 +2,11 @@ PROGRAMS += $(BUILD)/pqtls-bench
 ASCON = /src/ascon/$(firstword $(subst -, ,$(shell $(CC) -dumpmachine)))/libpqtls_ascon.a
 
 # -rdynamic lets heap.c and extensions.c stand in for functions that the libraries call.
+# Without -z now, the loader's own frames would be in the first stack that is measured.
 $(BUILD)/pqtls-bench: $(wildcard bench/*.[ch] client/*.h) client/context.c client/connection.c \
     | $(BUILD)
-	$(CC) $(CFLAGS) -pthread -rdynamic -o $@ $(filter %.c,$^) $(ASCON) -loqs -lssl -lcrypto
+	$(CC) $(CFLAGS) -pthread -rdynamic -Wl,-z,now -o $@ $(filter %.c,$^) $(ASCON) \
+	  -loqs -lssl -lcrypto
 
 # Addresses and names of liboqs's functions. Those in assembler have no type, like the labels within
 # them, and are told from those by their names.

@@ -25,6 +25,10 @@ static void profile(struct step *step) {
     require(setenv("CPUPROFILE_REALTIME", "1", 1) == 0 &&
                 setenv("CPUPROFILE_FREQUENCY", "4000", 0) == 0,
             "out of memory");
+#ifdef __aarch64__
+    /* Debian's default there is libgcc's unwinder, which can crash in a signal handler. */
+    require(setenv("TCMALLOC_STACKTRACE_METHOD", "generic_fp", 1) == 0, "out of memory");
+#endif
     void *library = dlopen("libprofiler.so.0", RTLD_NOW);
     require(library, "cannot load the profiler");
     int (*start)(const char *) = (int (*)(const char *))dlsym(library, "ProfilerStart");
