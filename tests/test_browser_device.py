@@ -2,11 +2,14 @@
 
 import json
 import re
+import shutil
 
 import pytest
+from conftest import ROOT
 from dashboard.benches import host, usual, write_bench
 from dashboard.browsing import CLASHES, chromium, opened, settle, write_page
 from dashboard.runs import FORMULA, MARKUP, around, cell
+from product import rows
 
 browser = pytest.fixture(chromium, scope="module", name="browser")
 
@@ -92,15 +95,31 @@ def test_a_pi_has_the_papers_beside_it_and_fits_a_phone(browser, two_hosts):
             "liboqs 0.14",
         ):
             assert words in papers.inner_text()
-        rows = [text.split()[:5] for text in papers.locator("tbody tr").all_inner_texts()]
-        assert ["kyber768", "keygen", "0.11", "0.290", "2.64×"] in rows  # A mean: 8 × 33 × 1.1.
-        assert ["mlkem768", "keygen", "0.107", "0.064", "0.60×"] in rows  # liboqs's median.
+        lines = [text.split()[:5] for text in papers.locator("tbody tr").all_inner_texts()]
+        assert ["kyber768", "keygen", "0.11", "0.290", "2.64×"] in lines  # A mean: 8 × 33 × 1.1.
+        assert ["mlkem768", "keygen", "0.107", "0.064", "0.60×"] in lines  # liboqs's median.
         assert not any(text.startswith("lab:") for text in texts(page, "primitives"))
         assert {"CPU 17.6 mJ, measured", "radio 5.50 mJ, estimate"} <= {*texts(page, "energy")}
         assert "measured and estimate" in saved(page, "energy")
         assert page.locator("#assumed").is_hidden()
         assert page.evaluate(CLASHES) == []
         assert page.evaluate("document.documentElement.scrollWidth") == 360
+
+
+def test_a_real_bench_of_two_hosts_fills_its_charts(browser, tmp_path):
+    run = shutil.copytree(ROOT / "tests/fixtures/runs/format-1-bench", tmp_path / "run")
+    stored = rows(run / "bench/operations.csv")
+    with opened(browser, write_page(run)) as page:
+        for name in ("pi-client", "pi-server (arm64)"):
+            page.select_option("[name=host]", label=name)
+            settle(page)
+            cells = page.locator("#device-table td[data-column=median_us]").all()
+            shown = {float(each.get_attribute("data-value")) for each in cells}
+            assert shown and shown <= {float(r["median_us"]) for r in stored if r["host"] == name}
+            for chart in ("ranking-kem", "profile-kem", "hosts-kem", "primitives", "energy"):
+                assert any("mlkem768" in text for text in texts(page, chart)), chart
+        assert "arm64, EMULATED on AMD EPYC" in page.locator("#device-facts").inner_text()
+        assert "assumed 1.2 W" in saved(page, "energy")
 
 
 def test_a_run_with_another_provider_is_not_set_beside_the_bench(browser, tmp_path):

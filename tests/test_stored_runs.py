@@ -32,7 +32,8 @@ def test_a_stored_run_opens_without_docker(stored, tmp_path):
 def test_a_stored_runs_evidence_gives_its_stored_figures_again(image, stored, tmp_path):
     copy = shutil.copytree(stored, tmp_path / "run")
     pqtls("report", copy, "--rebuild")
-    for table in ("handshakes.csv", "summary.csv"):
+    tables = (stored / "handshakes.csv", stored / "summary.csv", *stored.glob("bench/*.csv"))
+    for table in (path.relative_to(stored) for path in tables):
         for old, new in zip(rows(stored / table), rows(copy / table), strict=True):
             assert {column: new[column] for column in old} == old
 

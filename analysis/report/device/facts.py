@@ -17,7 +17,7 @@ _SLOWED = {
 def machine(host: Host) -> str:
     """An emulated host may show the name of a board that it is not."""
     if host.get("emulated"):
-        return f"{host.get('architecture')}, EMULATED on {host.get('cpu') or 'an unknown CPU'}"
+        return f"{host['image']['arch']}, EMULATED on {host.get('cpu') or 'an unknown CPU'}"
     return ", ".join(filter(None, (host.get("model"), host.get("cpu")))) or "unknown CPU"
 
 
