@@ -11,6 +11,7 @@ import numpy as np
 
 from pqtls.analysis import warnings
 from pqtls.analysis.axes import DEFAULTS
+from pqtls.analysis.bench.results import is_only_a_bench
 from pqtls.analysis.change import Change, attempts_needed, change_in_median
 from pqtls.analysis.csv_text import read_csv
 from pqtls.analysis.differences import device_differences, differences
@@ -96,6 +97,11 @@ def judge(change: Change, threshold: Threshold) -> Verdict:
 
 def compare_runs(old: Path, new: Path, threshold: Threshold) -> Comparison:
     manifests = read_manifest(old), read_manifest(new)
+    if folder := next(filter(is_only_a_bench, (old, new)), None):
+        raise PqtlsError(
+            f"A bench has no cells to compare, and {folder} holds only a bench. "
+            "`pqtls report OLD NEW` draws the ratios between two benches."
+        )
     across_links = all(len(manifest["scenario"]["links"]) == 1 for manifest in manifests)
     before, after = (_read_cells(folder, across_links) for folder in (old, new))
     if not before.keys() & after.keys():

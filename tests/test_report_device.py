@@ -99,3 +99,16 @@ def test_an_export_that_would_hold_nothing_of_a_bench_is_refused(tmp_path, optio
     run = write_bench(tmp_path / "run", {"operations": usual()["operations"]})
     done = pqtls("report", run, "--export", tmp_path / "out", *options, status=2)
     assert "A bench has no cells" in done.stderr
+
+
+@pytest.mark.parametrize("name", ["table.csv", "table.tex"])
+def test_a_table_that_would_be_empty_is_refused_with_the_way_to_the_benchs_own(tmp_path, name):
+    run = write_bench(tmp_path / "run", {"operations": usual()["operations"]})
+    done = pqtls("report", run, "--out", tmp_path / name, status=2)
+    assert str(run / "bench") in done.stderr
+    assert not (tmp_path / name).exists()
+
+
+def test_compare_sends_two_benches_to_the_report(tmp_path):
+    old, new = (write_bench(tmp_path / name) for name in ("old", "new"))
+    assert "`pqtls report OLD NEW`" in pqtls("compare", old, new, status=2).stderr

@@ -9,7 +9,7 @@ import pandas as pd
 
 from pqtls.analysis.csv_text import read_csv
 from pqtls.analysis.errors import PqtlsError
-from pqtls.analysis.run_folder import BENCH
+from pqtls.analysis.run_folder import BENCH, read_manifest
 
 SETUP = "bench.json"
 EVIDENCE = "evidence.jsonl"
@@ -78,6 +78,10 @@ def read_setup(run_folder: Path) -> dict[str, Any] | None:
             f"{path} is damaged ({error}). Restore it, or remove the folder {path.parent}."
         ) from error
     return setup
+
+
+def is_only_a_bench(run_folder: Path) -> bool:
+    return bool(read_setup(run_folder)) and not read_manifest(run_folder)["scenario"]["cells"]
 
 
 def read_bench(run_folder: Path) -> Bench | None:

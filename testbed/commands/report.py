@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+from pqtls.analysis.bench.results import is_only_a_bench
 from pqtls.analysis.bench.tables import rebuild_bench
 from pqtls.analysis.errors import PqtlsError
 from pqtls.analysis.report.model import build
@@ -10,6 +11,7 @@ from pqtls.analysis.report.page import is_page, page
 from pqtls.analysis.report.table_text import TABLES
 from pqtls.analysis.results import Run, distinct, merged_summary, read_run
 from pqtls.analysis.run_folder import (
+    BENCH,
     MANIFEST,
     block_folders,
     cells_of,
@@ -83,11 +85,16 @@ def _default_out(folders: Sequence[Path]) -> Path:
     return out
 
 
-def _check(out: Path) -> None:
+def _check(out: Path, folders: Sequence[Path]) -> None:
     if _kind(out) not in ("html", *TABLES) or out.is_dir():
         raise PqtlsError(
             f"--out takes a file's name that ends in .html, .csv, .md or .tex, not {out}. "
             "For charts, give --export DIR."
+        )
+    if _kind(out) in TABLES and all(map(is_only_a_bench, folders)):
+        raise PqtlsError(
+            f"A bench has no cells for {out}. Its tables are already CSV files, in "
+            f"{folders[0] / BENCH}."
         )
     in_a_run = any((each / MANIFEST).exists() for each in out.resolve().parents)
     if _kind(out) == "csv" and out.exists() and in_a_run:
@@ -100,7 +107,7 @@ def report(
     """Returns whether no cell failed."""
     folders, every_row = distinct(folders), not (out or export)
     if out:
-        _check(out)
+        _check(out, folders)
     elif not export:
         out = _default_out(folders)
     if rebuild:
