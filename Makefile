@@ -92,7 +92,8 @@ images: venv
 	@exec .venv/bin/pqtls images $(call flag,ARCH,--arch=)
 
 test: venv-dev
-	@exec .venv/bin/python -m pytest
+	@.venv/bin/python -m pytest -m 'not alone' -n 2 --dist loadfile; first=$$?; \
+	  [ $$first -ne 2 ] && .venv/bin/python -m pytest -m alone && exit $$first
 
 lint: venv-dev
 	@exec .venv/bin/python tools/lint.py

@@ -9,6 +9,23 @@ ROOT = Path(__file__).resolve().parent.parent
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 
+DOCKER_FIXTURES = {"image", "checks_image", "arm64_image", "two_hosts"}
+# These use Docker, but start no lab on it and time nothing that a busy core would spoil.
+UNTIMED = {
+    *("arm64", "bench_program", "browser_device", "certs", "client", "decode", "decode_loss"),
+    *("inspect", "inspect_variants", "provider", "provider_sanitized"),
+    *("round_trips", "stored_runs", "why_captures"),
+}
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Any other file that uses Docker has the machine alone."""
+    with_docker = {item.path for item in items if DOCKER_FIXTURES & set(item.fixturenames)}
+    for item in items:
+        if item.path in with_docker and item.path.stem.removeprefix("test_") not in UNTIMED:
+            item.add_marker("alone")
+
 
 def cannot_run(reason):
     """Skip on a developer's machine; in CI, a test that cannot run fails."""
