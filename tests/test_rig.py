@@ -3,6 +3,7 @@
 import signal
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import pytest
@@ -52,6 +53,16 @@ def test_a_host_that_is_cut_off_is_silent_on_both_networks(two_hosts):
         assert [answers(address, 0.5) for address in addresses] == ["124", "124"]
     assert [answers(address, 30) for address in addresses] == ["SSH-", "SSH-"]
     assert server.snapshot() == before
+
+
+def test_a_host_that_is_back_takes_the_very_next_login(two_hosts):
+    controller, server = two_hosts.controller, two_hosts.server
+    with server.offline():
+        controller.run("ip", "neighbour", "flush", "to", server.address)
+        controller.run("bash", "-c", f"echo >/dev/udp/{server.address}/9")
+        time.sleep(2.2)  # Past the last of Linux's three ARP requests, a second apart.
+    done = ssh(two_hosts, server.name, "true")
+    assert done.returncode == 0, done.stderr
 
 
 @pytest.mark.parametrize(

@@ -8,6 +8,7 @@ from pathlib import Path
 from . import state
 
 TIMEOUT_S = 300
+RETURN_S = 30
 # The bridge on the controller that each of a host's interfaces is plugged into.
 NETWORKS = {"eth0": "management", "eth1": "measured"}
 SYSTEM_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
@@ -86,6 +87,10 @@ class Host(Machine):
             yield
         finally:
             self.reconnect()
+        # An ARP lookup whose last request went unheard fails up to a second later, and every new
+        # connection fails with it: "No route to host". So the host is back only once it answers.
+        knock = f"until head -c 4 </dev/tcp/{self.address}/22; do sleep 0.1; done"
+        self.controller.run("timeout", RETURN_S, "bash", "-c", knock)
 
     def snapshot(self):
         """All that a run may change here and must restore."""
