@@ -1,5 +1,6 @@
 """One real run of mlkem768 x falcon1024, looked at from every side."""
 
+import base64
 import json
 import os
 import re
@@ -135,12 +136,29 @@ def test_plain_compose_up_makes_one_handshake_and_ends(image):
     finally:
         subprocess.run([*compose, "down"], cwd=ROOT, capture_output=True, check=True)
     for said in ("Signature type: falcon1024", "Verification: OK", "MLKEM768", "200 OK"):
-        assert said.lower() in done.stdout.lower()
+        assert said.lower() in done.stdout.lower(), done.stdout
     for state in states:
         assert state["State"]["ExitCode"] == 0
         assert state["HostConfig"]["CapDrop"] == ["ALL"]
         assert not state["HostConfig"]["PortBindings"]
         assert not state["Mounts"]
+
+
+def test_the_demo_takes_a_root_whose_base64_spells_end(image):
+    # One root in 60 does by chance. These bytes do it at each of base64's three alignments.
+    word = (base64.b64decode("END" * 8) + b"\0") * 3
+    script = f"""
+        openssl() {{
+            [ "$1" != req ] || set -- "$@" -addext 1.2.3.4=DER:{word.hex()}
+            command openssl "$@"
+        }}
+        export -f openssl
+        pqtls-demo server & pqtls-demo client && grep ENDEND /tmp/pqtls-server/root.crt
+    """
+    alone = ("run", "--rm", "--network=none", "--add-host=server:127.0.0.1", "--user=nobody")
+    said = docker(*alone, image, "bash", "-c", script).decode()
+    assert "Verification: OK" in said
+    assert "200 OK" in said
 
 
 def test_the_image_has_no_compiler_and_nothing_of_the_host(image):
