@@ -1,7 +1,7 @@
 """`pqtls bench`'s times against liboqs's own `speed_kem` and `speed_sig`, on the same library.
 
-The two take turns, and each figure is the median of the turns' ratios: a shared host's speed
-changes by the second.
+A shared host's speed changes by half, several times a second. So the two take many short turns,
+and each figure is the median of the turns' ratios.
 """
 
 import re
@@ -9,39 +9,49 @@ import statistics
 from collections import defaultdict
 from contextlib import closing
 
+import numpy as np
+
 from benchmarks.timed_run import verdict
 from pqtls.analysis.algorithms import Algorithm, algorithms
 from pqtls.analysis.bench.evidence import Subject
 from pqtls.analysis.bench.implementations import LIBOQS
+from pqtls.analysis.stats import percentile
 from pqtls.testbed.bench.jobs import TURNS, arguments
 from pqtls.testbed.bench.plan import Task
 from pqtls.testbed.bench.worker import Worker
 from pqtls.testbed.image import ensure_image
-from pqtls.testbed.node import HOST, Node
+from pqtls.testbed.node import HOST
+from pqtls.testbed.shaping.station import Dialogue
 from pqtls.testbed.toolbox import open_toolbox
 
 KEMS = ("mlkem512", "mlkem768", "mlkem1024", "kyber768", "frodo640aes", "bikel1", "hqc128")
 SIGS = ("mayo1", "sphincssha2128fsimple", "CROSSrsdp128fast", "mldsa65", "falcon512")
 # liboqs prints only a mean. These repeat until a draw is accepted, so theirs is above the median.
 SKEWED = {("mldsa65", "sign"), ("falcon512", "keygen")}
-ROUNDS = 7
+ROUNDS = 101
+OPERATION_MS = 100  # In one turn.
 TOLERANCE = 0.1
 
+# Two changes let their programs take short turns: the duration is in milliseconds, and an untimed
+# call comes first. Without it, OpenSSL's start-up would add 3 ms to the key generations' total.
 _BUILD = """cd /tmp; tar -xzf /src/oqs-sys.crate --strip-components=3 --wildcards '*/tests/*.[ch]'
+sed -i '/_goal_usecs =/{s/1000000/1000/; s/^/{ op; }/}' ds_benchmark.h
 for kind in kem sig; do
     gcc -O2 -DOQS_COMPILE_OPTIONS='""' -o speed_$kind speed_$kind.c -loqs -lcrypto -lm
 done
 tar -c speed_kem speed_sig"""
 
 
-def _theirs_us(node: Node, row: Algorithm) -> list[float]:
-    said = node.run(f"./speed_{row.kind}", "--duration", "1", row.liboqs_name).decode()
-    return [float(us) for us in re.findall(r"(?m)^\w+ +\| +\d+ \| +[\d.]+ \| +([\d.]+)", said)]
+def _theirs_us(shell: Dialogue, row: Algorithm) -> list[float]:
+    shell.send(f"./speed_{row.kind} -d {OPERATION_MS} {row.liboqs_name} | tr '\\n' ';'; echo\n")
+    means = re.findall(r";\w+ +\| +\d+ \| +[\d.]+ \| +([\d.]+)", shell.read_line())
+    return [float(us) for us in means]
 
 
 def _ours_us(worker: Worker, row: Algorithm) -> dict[str, float]:
     kem, sig = (row.name, "") if row.kind == "kem" else ("", row.name)
-    task = Task(Subject(row.kind, kem, sig, implementation=LIBOQS), 1.5 * TURNS, metered=False)
+    turn_s = 3 * OPERATION_MS / 1000
+    task = Task(Subject(row.kind, kem, sig, implementation=LIBOQS), turn_s * TURNS, metered=False)
     found = {}
     for step in worker.run(arguments(task, 1, None))[0]["steps"]:
         (side,) = step["sides"]
@@ -50,34 +60,31 @@ def _ours_us(worker: Worker, row: Algorithm) -> dict[str, float]:
     return found
 
 
-def main() -> bool:
-    tools = HOST.run(
-        *(
-            "docker",
-            "run",
-            "--rm",
-            "--network=none",
-            ensure_image("checks").tag,
-            "sh",
-            "-ec",
-            _BUILD,
-        )
-    )
-    rows = [*(algorithms("kem")[n] for n in KEMS), *(algorithms("sig")[n] for n in SIGS)]
+def _holds(shell: Dialogue, worker: Worker, row: Algorithm) -> bool:
+    ratios = defaultdict(list)
+    for _ in range(ROUNDS):
+        theirs, ours = _theirs_us(shell, row), _ours_us(worker, row)
+        for (operation, us), their_us in zip(ours.items(), theirs, strict=True):
+            ratios[operation].append(us / their_us)
     holds = []
-    with open_toolbox(ensure_image().tag) as box, closing(Worker(box.node)) as worker:
+    for operation, each in ratios.items():
+        what = f"{row.name} {operation}{' (mean)' * ((row.name, operation) in SKEWED)}"
+        middle, interval = statistics.median(each), percentile(np.sort(each), 50)
+        figure = f"{middle:.3f} ({interval.low:.3f} to {interval.high:.3f})"
+        near = abs(middle - 1) <= TOLERANCE
+        holds.append(verdict(what, figure, near, "ours / theirs, 0.9 to 1.1"))
+    return all(holds)
+
+
+def main() -> bool:
+    checks = ensure_image("checks").tag
+    tools = HOST.run("docker", "run", "--rm", "--network=none", checks, "sh", "-ec", _BUILD)
+    rows = [*(algorithms("kem")[n] for n in KEMS), *(algorithms("sig")[n] for n in SIGS)]
+    with (
+        open_toolbox(ensure_image().tag) as box,
+        closing(Worker(box.node)) as worker,
+        closing(Dialogue(box.node, "sh")) as shell,
+    ):
         box.node.run("tar", "-x", stdin=tools)
-        for row in rows:
-            ratios = defaultdict(list)
-            for _ in range(ROUNDS):
-                theirs, ours = _theirs_us(box.node, row), _ours_us(worker, row)
-                for (operation, us), their_us in zip(ours.items(), theirs, strict=True):
-                    ratios[operation].append(us / their_us)
-            middles = {name: statistics.median(each) for name, each in ratios.items()}
-            names = ", ".join(f"{n}{' (mean)' * ((row.name, n) in SKEWED)}" for n in middles)
-            figures = "  ".join(f"{ratio:.3f}" for ratio in middles.values())
-            near = all(abs(ratio - 1) <= TOLERANCE for ratio in middles.values())
-            holds.append(
-                verdict(f"{row.name}: {names}", figures, near, "ours / theirs, 0.9 to 1.1")
-            )
+        holds = [_holds(shell, worker, row) for row in rows]
     return all(holds)
