@@ -1,6 +1,6 @@
 """The axes of a cell besides its algorithms and its link: their names, defaults and labels."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 # A mode's or a chain's full name may go on after a colon: `mutual:ed25519`, `web:rsa2048`.
@@ -22,11 +22,25 @@ CIPHERS = {
 }
 FULL, LEAF, AES_256 = "full", "leaf", "aes256gcm"
 DEFAULTS = {"mode": FULL, "chain": LEAF, "cipher": AES_256, "response_bytes": 0}
+PRIMARY_TIMES = ("connect_ms", "first_byte_ms", "last_byte_ms")  # In the order of their events.
 
 
 def kind_of(name: str) -> str:
     """`mutual` of `mutual:ed25519`, and `web` of `web:rsa2048`."""
     return name.partition(":")[0]
+
+
+def primary_time(mode: str, response_bytes: float) -> str:
+    """The time that a cell is judged by: the first one that holds all of its cost."""
+    if response_bytes:
+        return "last_byte_ms"
+    # The server checks a client's certificate, or answers early data, after the client's Finished.
+    return "first_byte_ms" if kind_of(mode) in ("mutual", "early-data") else "connect_ms"
+
+
+def latest_time(times: Iterable[str]) -> str:
+    """The one time on which cells with these primary times can be compared."""
+    return max(times, key=PRIMARY_TIMES.index, default=PRIMARY_TIMES[0])
 
 
 def size_name(size_bytes: int) -> str:
