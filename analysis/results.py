@@ -1,7 +1,9 @@
 """Reads finished or partial runs, and takes several of them, or shards, together."""
 
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import count
 from os import PathLike
 from pathlib import Path
 from typing import NamedTuple
@@ -31,6 +33,21 @@ class Results(NamedTuple):
 
 def distinct(folders: Iterable[Path]) -> list[Path]:
     return list({folder.resolve(): folder for folder in folders}.values())
+
+
+def run_labels(folders: Iterable[Path]) -> dict[Path, str]:
+    """A name for each folder that can be published: its own, without the path to it.
+
+    Folders of one name are numbered in the order given: `run (1)`, `run (2)`.
+    """
+    places = {folder: folder.resolve() for folder in folders}
+    names = Counter(place.name for place in set(places.values()))
+    labels: dict[Path, str] = {}
+    for place in dict.fromkeys(places.values()):
+        numbered = (f"{place.name} ({number})" for number in count(1))
+        free = (label for label in numbered if label not in names and label not in labels.values())
+        labels[place] = place.name if names[place.name] == 1 else next(free)
+    return {folder: labels[place] for folder, place in places.items()}
 
 
 def read_run(folder: Path) -> Run:
@@ -91,10 +108,10 @@ def merged_summary(runs: Sequence[Run]) -> pd.DataFrame:
 
 
 def _about_the_set(runs: Sequence[Run]) -> Iterator[str]:
-    for shards in (whole for whole in whole_runs(runs) if len(whole) > 1):
-        count = int(shards[0].manifest["shard"].partition("/")[2])
+    for shards in (whole for whole in whole_runs(runs) if whole[0].manifest["shard"]):
+        total = int(shards[0].manifest["shard"].partition("/")[2])
         present = {run.manifest["shard"] for run in shards}
-        missing = [f"{i}/{count}" for i in range(1, count + 1) if f"{i}/{count}" not in present]
+        missing = [f"{i}/{total}" for i in range(1, total + 1) if f"{i}/{total}" not in present]
         if missing:
             yield warnings.missing_shards(missing)
     manifests = [run.manifest for run in runs]

@@ -13,8 +13,10 @@ from typing import Any
 from pqtls.analysis.axes import AES_256
 from pqtls.analysis.errors import PqtlsError
 
-# 1: the first format. tests/fixtures/runs/ keeps a real run of each version.
-FORMAT_VERSION = 1
+# tests/fixtures/runs/ keeps real runs of each version.
+# 1: the first format. Cells are measured in batches, and intervals take attempts as independent.
+# 2: rounds, yardsticks, disturbed blocks, and intervals by stretch of time.
+FORMAT_VERSION = 2
 
 MANIFEST = "run.json"
 HANDSHAKES = "handshakes.csv"
@@ -59,6 +61,11 @@ class CellNote:
 # Both tables begin with these, and have the settings soon after.
 AXES = ("cell_id", "kem", "sig", "link", "mode", "chain")
 SETTINGS = ("cipher", "response_bytes", "server")
+
+
+def without_user(name: str) -> str:
+    """A host's name as results give it: `pi@pi-a.local:2222` is `pi-a.local:2222`."""
+    return name.rpartition("@")[2]
 
 
 def cells_of(manifest: Manifest) -> dict[str, CellNote]:
