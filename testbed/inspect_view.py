@@ -7,7 +7,6 @@ from typing import Any
 from rich.text import Text
 
 from pqtls.analysis.inspection import Finding
-from pqtls.analysis.why import PART_COLUMNS
 from pqtls.testbed.console import output, print_table
 from pqtls.testbed.figures import TIMES, bar, bold, count_text, ms_text
 from pqtls.testbed.ladder_text import show_ladder
@@ -34,7 +33,14 @@ ANATOMY = (
     ("CertificateVerify", "client_certificate_verify_bytes", "client"),
     ("Finished", "client_finished_bytes", "client"),
 )
-PARTS = ("Link waits", "Transmission", "Client", "Server", "Loss recovery", "Unexplained")
+PARTS = {
+    "Link waits": "why_link_ms",
+    "Transmission": "why_transmission_ms",
+    "Client": "why_client_ms",
+    "Server": "why_server_ms",
+    "Loss recovery": "why_loss_ms",
+    "Unexplained": "why_unexplained_ms",
+}
 COLOURS = {"ok": "green", "failed": "red"}
 MAX_ROWS, MAX_NOTES, MAX_NAMED = 200, 12, 6
 UNKNOWN = float("nan")
@@ -54,7 +60,7 @@ def show_one(finding: Finding) -> None:
         print_table(("Time", ">ms"), times)
     if "why" in row:
         output.print()
-        parts = zip(PARTS, (row[column] for column in PART_COLUMNS), strict=True)
+        parts = ((label, row[column]) for label, column in PARTS.items())
         print_table(("Why it took that long", ">ms"), [(p, ms_text(ms)) for p, ms in parts if ms])
         if row["why"]:
             output.print(f"  Cause: {row['why']}.")

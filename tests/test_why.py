@@ -16,8 +16,8 @@ works_ms = st.floats(0.1, 300)
 
 
 def parts(**values):
-    zeros = dict.fromkeys(("link", "transmission", "client", "server", "loss", "unexplained"), 0)
-    return zeros | values
+    names = ("link", "transmission", "client", "server", "cpu_wait", "loss", "unexplained")
+    return dict.fromkeys(names, 0) | values
 
 
 @given(

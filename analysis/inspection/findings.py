@@ -7,26 +7,22 @@ from ipaddress import ip_address
 from pathlib import Path
 from typing import Any
 
-from pqtls.analysis import attempts
+from pqtls.analysis import attempts, devices
+from pqtls.analysis.capture import COLUMNS as WIRE_COLUMNS
 from pqtls.analysis.capture import Handshake
 from pqtls.analysis.capture.round_trips import DEFAULT_INITIAL_WINDOW
 from pqtls.analysis.capture.table import figures_of
 from pqtls.analysis.inspection.code_points import identify
 from pqtls.analysis.inspection.diagnosis import RESPONSE_SECRET, Seen, protocol_of, remarks, verdict
 from pqtls.analysis.inspection.segments import End
-from pqtls.analysis.why import PART_COLUMNS, Known, Ladder, ladder_of
-from pqtls.analysis.why.certificates import certificate_sizes
+from pqtls.analysis.why import PART_COLUMNS, Known, Ladder, certificates, ladder_of
 from pqtls.analysis.why.walk import Walk
 from pqtls.analysis.why.windows import initial_window
 from pqtls.analysis.why.wire import measure_wire
 
 _FIRST = ("connection", "client", "server", "server_name", "protocol", "kem", "sig", "outcome")
-_OF_A_RUN = attempts.COLUMNS[attempts.COLUMNS.index("client_bytes") :]
-COLUMNS = (
-    *_FIRST,
-    *(name for name in _OF_A_RUN if name != "client_cpu_ms"),
-    "note",
-)
+_AS_IN_A_RUN = {*WIRE_COLUMNS, *certificates.COLUMNS, *PART_COLUMNS, "why", *devices.COLUMNS}
+COLUMNS = (*_FIRST, *(name for name in attempts.COLUMNS if name in _AS_IN_A_RUN), "note")
 _TIMES = tuple(name for name in COLUMNS if name.endswith("_ms"))
 _FROM_THE_SYN = (
     *("tcp_ms", "connect_ms", "first_byte_ms", "last_byte_ms", "client_hello_ms", "wire_bytes"),
@@ -122,7 +118,7 @@ def _add_algorithms(row: Row, seen: Seen, scratch: Path) -> list[str]:
         path = scratch / f"{sha256(details.certificate).hexdigest()}.crt"
         if not path.exists():
             path.write_text(ssl.DER_cert_to_PEM_cert(details.certificate), encoding="ascii")
-        row |= certificate_sizes(path)
+        row |= certificates.certificate_sizes(path)
     return notes
 
 

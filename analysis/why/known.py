@@ -48,5 +48,10 @@ class Known:
     """Of a capture made elsewhere, nothing is."""
 
     link: KnownLink | None = None
-    client_cpu_ms: float | None = None  # The client's own record.
+    client_cpu_ms: float | None = None  # The client's own record, up to its Finished.
     usual_server_ms: float | None = None  # In other handshakes of the same kind.
+    until: str = "connect_ms"  # The time that the parts add up to: one of `axes.PRIMARY_TIMES`.
+    # This attempt's own, up to `until`. A wait is time spent runnable, but without a CPU.
+    client_wait_ms: float | None = None
+    server_wait_ms: float | None = None
+    server_cpu_ms: float | None = None

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from enum import IntEnum
 from typing import Any, NamedTuple
 
-PARTS = ("link", "transmission", "client", "server", "loss", "unexplained")
+PARTS = ("link", "transmission", "client", "server", "cpu_wait", "loss", "unexplained")
 PART_COLUMNS = tuple(f"why_{part}_ms" for part in PARTS)
 
 
@@ -27,6 +27,10 @@ class Cause(IntEnum):
     SHRUNK_WINDOW = 13
     UNEXPLAINED = 14
     CLIENT_SIGN = 15
+    CLIENT_CPU_WAIT = 16
+    SERVER_CPU_WAIT = 17
+    CLIENT_REQUEST = 18
+    SERVER_RESPONSE = 19
 
     @property
     def part(self) -> str:
@@ -55,6 +59,10 @@ CAUSES = {
     Cause.SHRUNK_WINDOW: ("loss", "a loss has shrunk the window"),
     Cause.UNEXPLAINED: ("unexplained", "unexplained"),
     Cause.CLIENT_SIGN: ("client", "the client checks the server's answer, and signs"),
+    Cause.CLIENT_CPU_WAIT: ("cpu_wait", "the client waits for a CPU"),
+    Cause.SERVER_CPU_WAIT: ("cpu_wait", "the server waits for a CPU"),
+    Cause.CLIENT_REQUEST: ("client", "the client writes its request"),
+    Cause.SERVER_RESPONSE: ("server", "the server checks the client's flight, and responds"),
 }
 
 # What an arrow may carry, by the letter that is stored. Another message is stored as `?`.
@@ -101,9 +109,9 @@ class Wait(NamedTuple):
 
 @dataclass(frozen=True)
 class Ladder:
-    """From the first SYN to the client's Finished. The waits cover that time without overlap.
+    """From the first SYN to the end of the time `until`. The waits cover it without overlap.
 
-    A handshake that did not finish has arrows as far as it came, no waits and no `connect_ms`.
+    An attempt that did not get there has arrows as far as it came, no waits and no `total_ms`.
     """
 
     attempt: int | None  # As in handshakes.csv.
@@ -112,9 +120,15 @@ class Ladder:
     why: str
     arrows: tuple[Arrow, ...]
     waits: tuple[Wait, ...]
+    until: str = "connect_ms"  # A column's name.
+
+    @property
+    def total_ms(self) -> float | None:
+        """The attempt's value of `until`."""
+        return self.waits[-1].end_ms if self.waits else None
 
     def parts_ms(self) -> dict[str, float]:
-        """By the names in `PARTS`. They add up to `connect_ms`."""
+        """By the names in `PARTS`. They add up to `total_ms`."""
         parts = dict.fromkeys(PARTS, 0.0)
         for wait in self.waits:
             parts[wait.cause.part] += wait.end_ms - wait.start_ms
@@ -125,7 +139,8 @@ class Ladder:
 
         An arrow is `[start_us, span_us, flags, packets, data_bytes, letters]`, with the flags
         `FROM_CLIENT` and `RETRANSMISSION` and the letters of `LABELS`. `waits` is flat,
-        `[cause, span_us, cause, span_us, ..]`, from time 0; its spans add up to `connect_ms`.
+        `[cause, span_us, cause, span_us, ..]`, from time 0; its spans add up to `total_ms`.
+        Where that is not `connect_ms`, `until` and `connect_us` follow.
         """
         arrows = [
             [
@@ -140,11 +155,13 @@ class Ladder:
         ]
         waits = [n for w in self.waits for n in (int(w.cause), _us(w.end_ms) - _us(w.start_ms))]
         rtt_us = None if self.rtt_ms is None else _us(self.rtt_ms)
-        return [self.attempt, rtt_us, self.why, arrows, waits]
+        connect_us = None if self.connect_ms is None else _us(self.connect_ms)
+        later = [] if self.until == "connect_ms" else [self.until, connect_us]
+        return [self.attempt, rtt_us, self.why, arrows, waits, *later]
 
     @classmethod
     def from_json(cls, data: Json) -> "Ladder":
-        attempt, rtt_us, why, rows, flat = data
+        attempt, rtt_us, why, rows, flat, *later = data
         arrows = [
             Arrow(
                 start_us / 1e3,
@@ -161,9 +178,10 @@ class Ladder:
         for cause, span_us in zip(flat[::2], flat[1::2], strict=True):
             waits.append(Wait(now_us / 1e3, (now_us + span_us) / 1e3, Cause(cause)))
             now_us += span_us
-        connect_ms = now_us / 1e3 if waits else None
+        until, connect_us = later or ("connect_ms", now_us if waits else None)
+        connect_ms = None if connect_us is None else connect_us / 1e3
         rtt_ms = None if rtt_us is None else rtt_us / 1e3
-        return cls(attempt, connect_ms, rtt_ms, why, tuple(arrows), tuple(waits))
+        return cls(attempt, connect_ms, rtt_ms, why, tuple(arrows), tuple(waits), until)
 
 
 LETTERS = {name: letter for letter, name in LABELS.items()}
