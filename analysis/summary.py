@@ -8,18 +8,28 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from pqtls.analysis import devices
+from pqtls.analysis import devices, samples
 from pqtls.analysis.attempts import COLUMNS as ATTEMPT_COLUMNS
+from pqtls.analysis.axes import PRIMARY_TIMES, primary_time
+from pqtls.analysis.intervals import TimedSample, stretches
 from pqtls.analysis.run_folder import AXES, SETTINGS, CellNote
+from pqtls.analysis.samples import DISTURBED, YARDSTICKS, counted_times
+from pqtls.analysis.samples import time_sample as time_sample
 from pqtls.analysis.stats import Sample, percentile
 from pqtls.analysis.warnings import sample_warnings
 from pqtls.analysis.why.ladder import PART_COLUMNS
 from pqtls.analysis.why.middle import parts_at_median
 
-TIMES = ("tcp_ms", "handshake_ms", "connect_ms", "first_byte_ms", "last_byte_ms")
+TIMES = ("tcp_ms", "handshake_ms", *PRIMARY_TIMES)
 PERCENTS = (50, 95, 99)
+QUARTILES = (25, 75)
+# Readings beside an attempt. They are no moments of it, so a time-out says nothing of them.
+_READINGS = ("server_cpu_ms", *YARDSTICKS)
+_WAITS = ("client_wait_ms", "server_wait_ms")
 PHASES = tuple(
-    name for name in ATTEMPT_COLUMNS if name.endswith("_ms") and name not in (*TIMES, *PART_COLUMNS)
+    name
+    for name in ATTEMPT_COLUMNS
+    if name.endswith("_ms") and name not in (*TIMES, *PART_COLUMNS, *_READINGS, *_WAITS)
 )
 _MAIN_COUNTS = ("client_bytes", "server_bytes", "wire_bytes", "round_trips")
 _MORE_COUNTS = (
@@ -37,39 +47,45 @@ _NOTED = (*AXES, *SETTINGS, "compressed_estimate_bytes", *_IMPLEMENTATIONS)
 COLUMNS = (
     *(*AXES, "outcome", "reason", *SETTINGS, "n", "failures", "failure_rate", "share_over_1s"),
     *_MAIN_COUNTS,
+    *("primary_time", "stretches", "span_s"),
     *(f"{t}_p{p}{bound}" for t in TIMES for p in PERCENTS for bound in ("", "_low", "_high")),
-    *(f"{name}_p50" for name in PHASES),
+    *(f"{t}_p{p}" for t in TIMES for p in QUARTILES),
+    *(f"{name}_p50" for name in (*PHASES, *_READINGS)),
     *_MORE_COUNTS,
     "compressed_estimate_bytes",
     *PART_COLUMNS,
     "why",
     *_IMPLEMENTATIONS,
     *devices.SUMMARY_COLUMNS,
+    *("disturbed", "early_data_refused"),
     "warnings",
 )
 _COUNTS = (*_MAIN_COUNTS, *_MORE_COUNTS)
 _TEXTS = ("failure", "reason", "why")
-NEEDED = frozenset(
-    ("cell_id", "warmup", *_TEXTS, *TIMES, *PHASES, *_COUNTS, *PART_COLUMNS, *devices.COLUMNS)
+_NUMBERS = (
+    *("warmup", "round", "start_s", "gave_up", "early_data_refused"),
+    *(*TIMES, *PHASES, *devices.COLUMNS),
 )
+NEEDED = frozenset(("cell_id", *_TEXTS, *_NUMBERS, *_READINGS, *_COUNTS, *PART_COLUMNS))
 
 Attempts = Mapping[str, NDArray[Any]]
 
 
-def time_sample(times_ms: Sample, failure: NDArray[Any]) -> Sample:
-    """Time-outs count as slower than all else. Other failures have no time."""
-    timed_out = failure == "timeout"
-    return np.compress(timed_out | (failure == ""), np.where(timed_out, math.inf, times_ms))
+def _only(attempts: Attempts, kept: NDArray[Any]) -> Attempts:
+    return {name: column[kept] for name, column in attempts.items()}
 
 
 def _verdict(cell: CellNote, attempts: Attempts) -> str:
     """Why the cell has failed, or nothing. Warm-ups count here: they are attempts too."""
-    failure = attempts["failure"]
+    failure, measured = attempts["failure"], attempts["warmup"] == 0
     telling = failure == "proof"
-    measured_ok = (failure == "") & (attempts["warmup"] == 0)
-    if not telling.any() and (not cell.lossy or not measured_ok.any()):
+    if not telling.any() and (not cell.lossy or not (failure[measured] == "").any()):
         telling = failure != ""
-    return str(attempts["reason"][telling][0]) if telling.any() else ""
+    if telling.any():
+        return str(attempts["reason"][telling][0])
+    if (last := attempts["gave_up"] == 1).any():
+        return f"Given up after {measured.sum()} attempts. {attempts['reason'][last][0]}".strip()
+    return ""
 
 
 def _medians(values: Sample) -> list[float]:
@@ -82,72 +98,103 @@ def _medians(values: Sample) -> list[float]:
     return list(np.where(2 * known > len(values), middles, math.nan).tolist())
 
 
-def _why(attempts: Attempts, ok: NDArray[np.bool_], timeouts: int) -> dict[str, object]:
-    found = parts_at_median(attempts["connect_ms"][ok], attempts["parts"][ok], timeouts)
+def _why(attempts: Attempts, times_ms: Sample) -> dict[str, object]:
+    reached, timeouts = np.isfinite(times_ms), int(np.isinf(times_ms).sum())
+    found = parts_at_median(times_ms[reached], attempts["parts"][reached], timeouts)
     if found is None:
         return {}
     middle, parts_ms = found
-    return dict(zip(PART_COLUMNS, parts_ms, strict=True)) | {"why": attempts["why"][ok][middle]}
+    words = attempts["why"][reached][middle]
+    return dict(zip(PART_COLUMNS, parts_ms, strict=True)) | {"why": words}
 
 
-def _share_over_1s(
-    connect_ms: Sample, failure: NDArray[Any], timeout_s: float | None
-) -> float | None:
-    # An attempt that timed out waiting for the response had connected, at a known time.
-    sample = time_sample(connect_ms, np.where(np.isnan(connect_ms), failure, ""))
-    if not len(sample) or (timeout_s and timeout_s < 1 and np.isinf(sample).any()):
+def _share_over_1s(connect_ms: Sample, timeout_s: float | None) -> float | None:
+    if not len(connect_ms) or (timeout_s and timeout_s < 1 and np.isinf(connect_ms).any()):
         return None
-    return round(float((sample > 1000).mean()), 6)
+    return round(float((connect_ms > 1000).mean()), 6)
+
+
+def _times(cell: CellNote, attempts: Attempts) -> dict[str, object]:
+    """Format 1 has no rounds, and keeps the intervals that take its attempts as independent."""
+    at_s, in_rounds = attempts["start_s"], not np.isnan(attempts["round"]).all()
+    computing_ms = samples.computing_ms(attempts["host_parts"], cell.link, cell.server)
+    row: dict[str, object] = {"stretches": stretches(at_s) if in_rounds else None}
+    if not np.isnan(at_s).all():
+        row["span_s"] = round(np.nanmax(at_s) - np.nanmin(at_s), 3)
+    for time in TIMES:
+        sample = TimedSample(counted_times(attempts[time], attempts["failure"]), at_s)
+        ordered = sample.ordered
+        for percent in PERCENTS:
+            name = f"{time}_p{percent}"
+            found = (
+                sample.estimate(percent, computing_ms)
+                if in_rounds
+                else percentile(ordered, percent)
+            )
+            row |= {name: found.value, f"{name}_low": found.low, f"{name}_high": found.high}
+        row |= {f"{time}_p{percent}": percentile(ordered, percent).value for percent in QUARTILES}
+    return row
+
+
+def _phase_median(times_ms: Sample, failure: NDArray[Any]) -> float | None:
+    """Empty unless most attempts have the phase."""
+    sample = time_sample(times_ms, failure)
+    lacking = int(np.isnan(times_ms[failure == ""]).sum())
+    return percentile(np.sort(sample), 50).value if len(sample) > lacking else None
 
 
 def _figures(cell: CellNote, attempts: Attempts, timeout_s: float | None) -> dict[str, object]:
-    measured = attempts["warmup"] == 0
-    failure = attempts["failure"][measured]
-    ok = measured & (attempts["failure"] == "")
+    """Of the attempts that count."""
+    failure, primary = attempts["failure"], primary_time(cell.mode, cell.response_bytes)
     n, failures = len(failure), int((failure != "").sum())
     row: dict[str, object] = {"n": n, "failures": failures}
     row["failure_rate"] = round(failures / n, 6) if n else None
-    row.update(zip(_COUNTS, _medians(attempts["figures"][ok]), strict=True))
-    row |= _why(attempts, ok, int((failure == "timeout").sum()))
-    for time in TIMES:
-        sample = time_sample(attempts[time][measured], failure)
-        ordered = np.sort(sample)
-        for percent in PERCENTS:
-            found, name = percentile(ordered, percent), f"{time}_p{percent}"
-            row |= {name: found.value, f"{name}_low": found.low, f"{name}_high": found.high}
-        if time == "connect_ms" and not cell.lossy and not failures:
-            row["warnings"] = " ".join(sample_warnings(sample))
-    for phase in PHASES:
-        ordered = np.sort(time_sample(attempts[phase][measured], failure))
-        row[f"{phase}_p50"] = percentile(ordered, 50).value
-    row["share_over_1s"] = _share_over_1s(attempts["connect_ms"][measured], failure, timeout_s)
-    return row | devices.cell_columns({name: attempts[name][measured] for name in devices.COLUMNS})
+    row.update(zip(_COUNTS, _medians(attempts["figures"][failure == ""]), strict=True))
+    for name, median in zip(_READINGS, _medians(attempts["readings"]), strict=True):
+        row[f"{name}_p50"] = median
+    row |= _times(cell, attempts)
+    row |= {f"{phase}_p50": _phase_median(attempts[phase], failure) for phase in PHASES}
+    row |= _why(attempts, counted_times(attempts[primary], failure))
+    if not cell.lossy and not failures:
+        row["warnings"] = " ".join(sample_warnings(time_sample(attempts[primary], failure)))
+    row["share_over_1s"] = _share_over_1s(time_sample(attempts["connect_ms"], failure), timeout_s)
+    if not np.isnan(refused := attempts["early_data_refused"]).all():
+        row["early_data_refused"] = np.nansum(refused)
+    return row | devices.cell_columns(attempts)
+
+
+def _measured(cell: CellNote, made: Attempts, timeout_s: float | None) -> dict[str, object]:
+    disturbed = made["failure"] == DISTURBED
+    reason = _verdict(cell, _only(made, ~disturbed))
+    row: dict[str, object] = {"outcome": "failed" if reason else "ok", "reason": reason}
+    measured = made["warmup"] == 0
+    row["disturbed"] = int((disturbed & measured).sum())
+    return row | _figures(cell, _only(made, measured & ~disturbed), timeout_s)
+
+
+def _columns(handshakes: pd.DataFrame) -> Attempts:
+    columns = {name: samples.numbers(handshakes, name) for name in _NUMBERS}
+    columns |= {name: samples.texts(handshakes, name) for name in _TEXTS}
+    for group, names in (("figures", _COUNTS), ("parts", PART_COLUMNS), ("readings", _READINGS)):
+        columns[group] = np.column_stack([samples.numbers(handshakes, name) for name in names])
+    return columns | {"host_parts": samples.host_parts_ms(handshakes)}
 
 
 def summarize(
     cells: Iterable[CellNote], handshakes: pd.DataFrame, timeout_s: float | None = None
 ) -> pd.DataFrame:
     """A cell that has not had its first turn yet has no row. `timeout_s` is the scenario's own."""
-    numbers = (*TIMES, *PHASES, *devices.COLUMNS)
-    columns = {name: handshakes[name].to_numpy(dtype=float) for name in numbers}
-    columns["figures"] = np.ascontiguousarray(handshakes[list(_COUNTS)].to_numpy(dtype=float))
-    columns["parts"] = np.ascontiguousarray(handshakes[list(PART_COLUMNS)].to_numpy(dtype=float))
-    columns["warmup"] = handshakes["warmup"].to_numpy()
-    for name in _TEXTS:
-        columns[name] = handshakes[name].to_numpy(dtype=object, na_value="")
-    positions = handshakes.groupby("cell_id").indices
+    columns, positions = _columns(handshakes), handshakes.groupby("cell_id").indices
     rows = []
     for cell in cells:
         row: dict[str, object] = {name: getattr(cell, name) for name in _NOTED}
+        row["primary_time"] = primary_time(cell.mode, cell.response_bytes)
         if cell.unsupported:
             row |= {"outcome": "unsupported", "reason": cell.unsupported, "n": 0, "failures": 0}
         elif cell.failure:
             row |= {"outcome": "failed", "reason": cell.failure, "n": 0, "failures": 0}
         elif cell.cell_id in positions:
-            attempts = {name: column[positions[cell.cell_id]] for name, column in columns.items()}
-            reason = _verdict(cell, attempts)
-            row |= {"outcome": "failed" if reason else "ok", "reason": reason}
-            row |= _figures(cell, attempts, timeout_s)
+            row |= _measured(cell, _only(columns, np.asarray(positions[cell.cell_id])), timeout_s)
         else:
             continue
         rows.append(row)

@@ -1,5 +1,6 @@
 """Every warning about a run's figures, each with its remedy."""
 
+import math
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
@@ -9,6 +10,7 @@ from pqtls.analysis.algorithms import algorithms
 from pqtls.analysis.device_facts import why_unproven
 from pqtls.analysis.devices import ENDS, Device, by_host, needs_watching, read_devices
 from pqtls.analysis.evidence import Block, HostState, read_block
+from pqtls.analysis.intervals import MIN_SPAN_S
 from pqtls.analysis.run_folder import CellNote, Manifest, block_folders
 from pqtls.analysis.stats import Sample, drift, two_humps
 
@@ -19,6 +21,10 @@ MIN_SERVER_BLOCK_S = 5
 # With a tenth of its CPU time stolen, a 50 ms link's p95 rose by 2 ms, and with a third by 5 ms.
 STOLEN_SHARE = 0.1
 MIN_STOLEN_S = 0.1
+# The next run may meet a host that is twice as fast.
+SUGGESTED_SPAN_S = 2.5 * MIN_SPAN_S
+# Enough for a turn in every stretch, and a handshake takes no less than this.
+MIN_SUGGESTED_N, MIN_ATTEMPT_S = 20, 0.001
 
 ANOTHER_RUN = (
     "Another pqtls run is using this Docker host, so the timings of both will suffer. "
@@ -46,6 +52,22 @@ def sample_warnings(connect_ms: Sample) -> Iterator[str]:
             f"Two-humped: connect_ms gathers near {humps[0]:.4g} and near {humps[1]:.4g}, so the "
             "median hides one of them. Plot handshakes.csv, or quieten the host and run again."
         )
+
+
+def n_for_interval(n: int, span_s: float) -> int:
+    """The `-n` that gives intervals to a cell whose `n` attempts lasted too short a time."""
+    attempt_s = max(MIN_ATTEMPT_S, span_s / max(n, 1))
+    needed = max(SUGGESTED_SPAN_S / attempt_s, 2 * n, MIN_SUGGESTED_N)
+    step: int = 10 ** (math.floor(math.log10(needed)) - 1)
+    return math.ceil(needed / step) * step
+
+
+def older_intervals(folder: object) -> str:
+    return (
+        f"{folder} has format 1, whose intervals are the older kind: they take attempts as "
+        "independent, so they are too narrow if the host's speed changed. Measure it again for "
+        "intervals that allow for that."
+    )
 
 
 def other_cores(host: HostState, one_machine: bool = True) -> float:
@@ -176,13 +198,16 @@ def dropped_out(what: str) -> str:
     return f"{what} The block in flight was discarded, to be measured again."
 
 
-def unfinished(folder: Path) -> str:
+def unfinished(folder: object) -> str:
     return f"{folder} is unfinished. Its command, with this folder as OUT, resumes it."
 
 
 def missing_shards(shards: Sequence[str]) -> str:
     more = f" and {len(shards) - 8} more" if len(shards) > 8 else ""
-    return f"Cells are missing: name the folder of shard {', '.join(shards[:8])}{more} too."
+    return (
+        f"This is only part of a run: the cells of shard {', '.join(shards[:8])}{more} are "
+        "missing. Give `pqtls report` the folders of all shards."
+    )
 
 
 def mixed_runs(what: str) -> str:

@@ -1,0 +1,113 @@
+"""Ratios and differences between two cells of one run, paired by round. See docs/statistics.md."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from pqtls.analysis import samples
+from pqtls.analysis.intervals import TimedSample, finite
+from pqtls.analysis.stats import Estimate, Sample, percentile
+
+# Besides the time itself. A table of format 1 lacks some of them.
+SERIES_COLUMNS = (
+    *("cell_id", "link", "server", "warmup", "failure", "round", "start_s"),
+    *samples.HOST_PARTS,
+)
+
+
+class Turns(NamedTuple):
+    """In the order of their rounds."""
+
+    rounds: Sample
+    medians: Sample
+    at_s: Sample
+
+
+@dataclass(frozen=True, eq=False)
+class Series:
+    """One time of a cell's attempts. Infinity is a time-out. In format 1 the rounds are NaN."""
+
+    values: Sample
+    rounds: Sample
+    at_s: Sample
+    computing_ms: float | None = None
+
+    @cached_property
+    def in_rounds(self) -> bool:
+        return not np.isnan(self.rounds).all()
+
+    @cached_property
+    def median(self) -> Estimate:
+        """As in `summary.csv`."""
+        sample = TimedSample(self.values, self.at_s)
+        if self.in_rounds:
+            return sample.estimate(50, self.computing_ms)
+        return percentile(sample.ordered, 50)
+
+    @cached_property
+    def turns(self) -> Turns:
+        known = np.flatnonzero(~np.isnan(self.values) & ~np.isnan(self.rounds))
+        order = known[np.lexsort((self.values[known], self.rounds[known]))]
+        values, at_s = self.values[order], np.asarray(self.at_s[order], dtype=float)
+        rounds, starts, sizes = np.unique(self.rounds[order], return_index=True, return_counts=True)
+        medians = (values[starts + (sizes - 1) // 2] + values[starts + sizes // 2]) / 2
+        return Turns(rounds, medians, np.fmin.reduceat(at_s, starts))
+
+
+def series_of(handshakes: pd.DataFrame, time: str) -> dict[str, Series]:
+    """Of each cell that has this time, from one run's rows."""
+    values = samples.counted_times(
+        samples.numbers(handshakes, time), samples.texts(handshakes, "failure")
+    )
+    counts = (samples.numbers(handshakes, "warmup") == 0) & ~np.isnan(values)
+    rounds, at_s = (samples.numbers(handshakes, name) for name in ("round", "start_s"))
+    links, servers = (samples.texts(handshakes, name) for name in ("link", "server"))
+    host_parts = samples.host_parts_ms(handshakes)
+    found = {}
+    for cell_id, positions in handshakes.groupby("cell_id").indices.items():
+        if len(rows := positions[counts[positions]]):
+            computing_ms = samples.computing_ms(host_parts[rows], links[rows[0]], servers[rows[0]])
+            found[str(cell_id)] = Series(values[rows], rounds[rows], at_s[rows], computing_ms)
+    return found
+
+
+def paired_ratio(a: Series, b: Series) -> Estimate:
+    """`a` over `b`."""
+    return _combined(a, b, np.divide)
+
+
+def paired_difference(a: Series, b: Series) -> Estimate:
+    """`a` less `b`."""
+    return _combined(a, b, np.subtract)
+
+
+def _combined(a: Series, b: Series, combine: Callable[..., Sample]) -> Estimate:
+    """The median over the shared rounds; or with too few of those, from the cells' own medians."""
+    own, other = _partners(a.turns.rounds, b.turns.rounds)
+    with np.errstate(divide="ignore", invalid="ignore"):
+        # A round in which both timed out says nothing of which is faster, and is NaN.
+        by_round = combine(a.turns.medians[own], b.turns.medians[other])
+        paired = TimedSample(by_round, np.fmin(a.turns.at_s[own], b.turns.at_s[other])).estimate()
+        x, y = a.median, b.median
+        if None not in (paired.low, paired.high, x.value, y.value):
+            return paired
+        ends = np.array([[x.value, x.low, x.high], [y.value, y.high, y.low]], dtype=float)
+        return Estimate(*map(finite, combine(*ends).tolist()))
+
+
+def _partners(a: Sample, b: Sample) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+    """The positions of the turns that are each other's nearest, while both cells took turns."""
+    if not (len(a) and len(b)) or a[-1] < b[0] or b[-1] < a[0]:
+        return np.empty(0, dtype=np.intp), np.empty(0, dtype=np.intp)
+    in_b, in_a = _nearest(a, b), _nearest(b, a)
+    own = np.flatnonzero(in_a[in_b] == np.arange(len(a)))
+    return own, in_b[own]
+
+
+def _nearest(rounds: Sample, among: Sample) -> NDArray[np.intp]:
+    return np.searchsorted((among[:-1] + among[1:]) / 2, rounds)
