@@ -1,7 +1,7 @@
 """Reads finished or partial runs, and takes several of them, or shards, together."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import count
 from os import PathLike
@@ -57,7 +57,8 @@ def read_run(folder: Path) -> Run:
 def load_results(folders: Iterable[str | PathLike[str]]) -> Results:
     runs = [read_run(folder) for folder in distinct(Path(each).expanduser() for each in folders)]
     attempts = [read_csv(run.folder / HANDSHAKES).assign(run=str(run.folder)) for run in runs]
-    return Results(merged_summary(runs), pd.concat(attempts, ignore_index=True))
+    summary = _merged(runs, {run.folder: str(run.folder) for run in runs})
+    return Results(summary, pd.concat(attempts, ignore_index=True))
 
 
 def _same_split(one: Run, other: Run) -> bool:
@@ -99,8 +100,14 @@ def _shards(runs: Sequence[Run]) -> list[Run]:
 
 
 def merged_summary(runs: Sequence[Run]) -> pd.DataFrame:
-    """Shards go back into their scenario's order. A last column, `run`, names each row's folder."""
-    table = pd.concat([run.summary.assign(run=str(run.folder)) for run in runs], ignore_index=True)
+    """Shards go back into their scenario's order. A last column, `run`, has `run_labels`."""
+    return _merged(runs, run_labels(run.folder for run in runs))
+
+
+def _merged(runs: Sequence[Run], names: Mapping[Path, str]) -> pd.DataFrame:
+    table = pd.concat(
+        [run.summary.assign(run=names[run.folder]) for run in runs], ignore_index=True
+    )
     if _shards(runs):
         order = {cell_id: i for i, cell_id in enumerate(runs[0].manifest["scenario"]["cells"])}
         table = table.sort_values("cell_id", key=lambda ids: ids.map(order), ignore_index=True)
@@ -124,12 +131,14 @@ def _about_the_set(runs: Sequence[Run]) -> Iterator[str]:
 def run_warnings(runs: Sequence[Run]) -> list[str]:
     """Those about whole runs. Each cell's own are in its row of the summary."""
     found = list(_about_the_set(runs))
+    labels = run_labels(run.folder for run in runs)
     for run in runs:
+        unfinished = warnings.unfinished(Path(labels[run.folder]))  # They go into the report.
         if not run.manifest["finished"]:
-            found.append(warnings.unfinished(run.folder))
+            found.append(unfinished)
         found += run.manifest["warnings"]
         found += warnings.host_warnings(run.folder, run.manifest)
         found += warnings.caveats(cells_of(run.manifest).values())
         if setup := read_setup(run.folder):
-            found += [warnings.unfinished(run.folder)] * (not setup["finished"]) + setup["warnings"]
+            found += [unfinished] * (not setup["finished"]) + setup["warnings"]
     return list(dict.fromkeys(found))

@@ -68,6 +68,14 @@ def without_user(name: str) -> str:
     return name.rpartition("@")[2]
 
 
+def public_names(client: str, server: str) -> tuple[str, str]:
+    """Both without the user. Two that differ in nothing else are told apart by their ends."""
+    names = without_user(client), without_user(server)
+    if client != server and names[0] == names[1]:
+        return f"{names[0]} (client)", f"{names[1]} (server)"
+    return names
+
+
 def cells_of(manifest: Manifest) -> dict[str, CellNote]:
     return {cell["cell_id"]: CellNote(**cell) for cell in manifest["cells"]}
 

@@ -1,7 +1,12 @@
 """Progress and messages go to standard error; tables go to standard output."""
 
+import errno
+import io
+import os
+import sys
 from collections.abc import Sequence
 from functools import cache
+from typing import Any, TextIO
 
 from rich.cells import cell_len
 from rich.console import Console
@@ -10,6 +15,35 @@ from rich.text import Text
 # Markup is off: names and paths come from users, and must stay text.
 messages = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
 output = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
+# A pipe without its reader, a terminal that has hung up, and a closed stream.
+_NO_READER = (errno.EPIPE, errno.EIO, errno.EBADF)
+
+
+class _Outlet(io.FileIO):
+    """Drops what nobody is left to read. A table that does not fit on its disk is an error."""
+
+    def write(self, data: Any, /) -> int:
+        try:
+            return super().write(data)
+        except OSError as error:
+            if self.fileno() == 1 and error.errno not in _NO_READER:
+                raise
+            return len(data)
+
+
+def _lasting(descriptor: int, old: TextIO | None) -> TextIO:
+    if old is None:  # It was closed, and the next file to be opened would get its number.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), descriptor)
+    outlet = io.BufferedWriter(_Outlet(descriptor, "w", closefd=False))
+    return io.TextIOWrapper(outlet, old.encoding if old else None, "replace", line_buffering=True)
+
+
+def outlive_streams() -> None:
+    """Lets a command finish, with its own exit status, whatever becomes of what it prints.
+
+    The reader may leave (`| head`), a stream may be closed, and its encoding may lack a character.
+    """
+    sys.stdout, sys.stderr = _lasting(1, sys.stdout), _lasting(2, sys.stderr)
 
 
 def say(text: str) -> None:

@@ -1,12 +1,21 @@
 """A place where commands run: this machine, a container, a network namespace."""
 
+import re
 import subprocess
+import time
 from dataclasses import dataclass
 
 from pqtls.analysis.errors import PqtlsError
+from pqtls.testbed.console import warn
 
 # Exit statuses by Linux's signal numbers, as a shell or a container reports them.
 CRASHES = {132: "SIGILL", 134: "SIGABRT", 135: "SIGBUS", 136: "SIGFPE", 139: "SIGSEGV"}
+KILLED = 137
+# What `docker exec` says of a container that cannot take a command.
+_GONE = re.compile(r"No such container|[Cc]ontainer \S+ is not running|stopped (state|container)")
+_PAUSED = re.compile(r"[Cc]ontainer \S+ is paused|in a paused container")
+PAUSED_RETRY_S = 0.5
+ANSWER_S = 10
 
 
 class CommandError(PqtlsError):
@@ -16,6 +25,10 @@ class CommandError(PqtlsError):
         super().__init__(message)
         self.status = status
         self.stderr = stderr
+
+
+class ContainerGoneError(CommandError):
+    """The command's container has ended, so the command is not at fault."""
 
 
 @dataclass(frozen=True)
@@ -38,7 +51,20 @@ class Node:
             raise CommandError(f"Cannot run {program}: {error.strerror}.", 127, "") from error
 
     def run(self, *argv: str, stdin: bytes = b"", timeout_s: float | None = None) -> bytes:
-        """Run a command to its end and return its output, or raise `CommandError`."""
+        """Run a command to its end and return its output, or raise `CommandError`.
+
+        A paused container is waited for.
+        """
+        while True:
+            try:
+                return self._run_once(argv, stdin, timeout_s)
+            except CommandError as error:
+                if not (self._is_container and _PAUSED.search(error.stderr)):
+                    raise
+            warn(f"The container of the {self.name} is paused. Waiting for `docker unpause`.")
+            time.sleep(PAUSED_RETRY_S)
+
+    def _run_once(self, argv: tuple[str, ...], stdin: bytes, timeout_s: float | None) -> bytes:
         with self.spawn(*argv) as process:
             try:
                 stdout, stderr = process.communicate(stdin, timeout_s)
@@ -53,8 +79,28 @@ class Node:
 
     def failure(self, program: str, status: int, stderr: bytes) -> CommandError:
         said = stderr.decode(errors="replace").strip()
+        if self._is_container and (_GONE.search(said) or (status == KILLED and self._is_gone())):
+            message = (
+                f"The container of the {self.name} was killed or stopped. If nobody did that, "
+                "check that its host has memory to spare, and that Docker was not restarted."
+            )
+            return ContainerGoneError(message, status, said)
         message = f"{program} failed on the {self.name} (status {status})"
         return CommandError(f"{message}: {said}" if said else f"{message}.", status, said)
+
+    @property
+    def _is_container(self) -> bool:
+        return self.prefix[:2] == ("docker", "exec")
+
+    def _is_gone(self) -> bool:
+        """A killed command may have died alone, or with its container."""
+        with self.spawn("true") as process:
+            try:
+                return process.wait(ANSWER_S) != 0
+            except subprocess.TimeoutExpired:
+                return False
+            finally:
+                process.kill()
 
 
 HOST = Node("host")

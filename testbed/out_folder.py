@@ -3,6 +3,9 @@
 import fcntl
 import os
 import re
+import shlex
+import shutil
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from datetime import datetime
@@ -10,9 +13,18 @@ from itertools import count
 from pathlib import Path
 
 from pqtls.analysis.errors import PqtlsError
-from pqtls.analysis.run_folder import MANIFEST, PARTIAL, Manifest, block_folders, read_manifest
+from pqtls.analysis.run_folder import (
+    HANDSHAKES,
+    MANIFEST,
+    PARTIAL,
+    SUMMARY,
+    Manifest,
+    block_folders,
+    read_manifest,
+)
 
 REMEDY = "Choose a new or empty folder for OUT; nothing has been changed."
+_HEADER_BYTES = 1 << 16  # More than any table's first line has.
 
 
 def _default_folder(name: str) -> Path:
@@ -42,7 +54,27 @@ def _earlier_run(folder: Path) -> Manifest | None:
     # A run that stopped before its first block has nothing to lose, and binds no later one. Nor
     # does the run with no cells that `pqtls bench` makes.
     finished = manifest["finished"] and manifest["scenario"]["cells"]
-    return manifest if block_folders(folder) or finished else None
+    return manifest if block_folders(folder) or finished or _has_attempts(folder) else None
+
+
+def _has_attempts(folder: Path) -> bool:
+    """Whether the tables hold any. A run may be passed on with its summary alone."""
+    try:
+        with (folder / HANDSHAKES).open("rb") as file:
+            return len(file.read(_HEADER_BYTES).splitlines()) > 1
+    except FileNotFoundError:
+        return (folder / SUMMARY).exists()
+
+
+def how_to_resume(folder: Path, out: Path | None) -> str:
+    """With this process's own command, ready to paste. `out` is the folder that it named."""
+    program, *words = sys.argv
+    if shutil.which(Path(program).name) == program:
+        program = Path(program).name
+    if out is None:  # After a `--` it would be no flag.
+        at = words.index("--") if "--" in words else len(words)
+        words[at:at] = ["--out", str(folder)]
+    return f"What was measured is in {folder}. To resume, run:\n  {shlex.join([program, *words])}"
 
 
 @contextmanager

@@ -9,9 +9,13 @@ from pqtls.testbed.manifest import describe_scenario
 from pqtls.testbed.scenario import Scenario
 
 
+class OtherRunError(PqtlsError):
+    """The folder holds a run that this command cannot carry on."""
+
+
 def refuse_to_resume(differences: Sequence[str]) -> None:
     if differences:
-        raise PqtlsError(
+        raise OtherRunError(
             f"OUT holds a run that differs from this one in {'; '.join(differences)}. "
             "Their figures must not be mixed. Repeat that run's command, or choose another OUT."
         )

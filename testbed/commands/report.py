@@ -113,13 +113,16 @@ def report(
     if rebuild:
         _rebuild(folders)
     runs = [read_run(folder) for folder in folders]
-    passed = show(runs, every_row=every_row)
-    if rebuild:  # Or a run's own page would go on showing the old tables.
-        for run in runs:
-            if out != run.folder / PAGE:
-                write_report([run], run.folder / PAGE)
+    try:
+        if rebuild:  # Or a run's own page would go on showing the old tables.
+            for run in runs:
+                if out != run.folder / PAGE:
+                    write_report([run], run.folder / PAGE)
+        if out:
+            write_report(runs, out)
+    finally:  # The figures are worth showing even if the folder cannot be written to.
+        passed = show(runs, every_row=every_row)
     if out:
-        write_report(runs, out)
         say(f"Wrote {out}.")
     if export:
         write_exports(runs, export)

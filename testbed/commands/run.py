@@ -15,9 +15,11 @@ from pqtls.testbed.hosts.connection import DroppedOutError, connect
 from pqtls.testbed.hosts.file import read_hosts
 from pqtls.testbed.hosts.model import Hosts
 from pqtls.testbed.hosts.pair import Pair, prepare
-from pqtls.testbed.out_folder import claim
+from pqtls.testbed.node import ContainerGoneError
+from pqtls.testbed.out_folder import claim, how_to_resume
 from pqtls.testbed.progress import duration
 from pqtls.testbed.provider_file import read_provider
+from pqtls.testbed.resume import OtherRunError
 from pqtls.testbed.scenario import Cell, Sampling, Scenario
 from pqtls.testbed.schedule import shard_of
 
@@ -80,6 +82,39 @@ def _made_ready(hosts: Hosts | None) -> Iterator[Pair | None]:
             yield prepare(hosts, connections)
 
 
+def _first_cause(error: PqtlsError) -> PqtlsError:
+    """A container's end, if that is behind the error, which would blame what ran in it."""
+    earlier: BaseException | None = error
+    while earlier and not isinstance(error, DroppedOutError):
+        if isinstance(earlier, ContainerGoneError):
+            return earlier
+        earlier = earlier.__cause__ or earlier.__context__
+    return error
+
+
+@contextmanager
+def _saying_how_to_resume(folder: Path, out: Path | None) -> Iterator[None]:
+    def resume() -> str:
+        return f"\n{how_to_resume(folder, out)}" if (folder / MANIFEST).exists() else ""
+
+    try:
+        yield
+    except OtherRunError:
+        raise
+    except PqtlsError as error:
+        raise PqtlsError(f"{_first_cause(error)}{resume()}") from error
+    except OSError as error:
+        full = error.errno in (errno.ENOSPC, errno.EDQUOT)
+        raise PqtlsError(
+            f"Cannot write {error.filename or folder}: {error.strerror}."
+            f"{' Free some space.' * full}{resume() or ' Then run again.'}"
+        ) from error
+    except KeyboardInterrupt:
+        if text := resume():
+            say(text.lstrip())
+        raise
+
+
 def measure(
     scenario: Scenario,
     cells: tuple[Cell, ...],
@@ -101,31 +136,17 @@ def measure(
         from pqtls.testbed.runner import Job, run
 
         say(_outline(scenario, cells, shard))
-        resume = (
-            f"What was measured is in {folder}. To resume, repeat the command with that as OUT."
-        )
-        try:
+        with _saying_how_to_resume(folder, out):
             job = Job(scenario, cells, shard, both, server, named, pair)
             if scenario.server:
                 run_against(scenario.server, job, folder, earlier)
             else:
                 run(job, folder, earlier)
-        except DroppedOutError as error:
-            raise PqtlsError(f"{error}\n{resume}") from error
-        except OSError as error:
-            full = error.errno in (errno.ENOSPC, errno.EDQUOT)
-            raise PqtlsError(
-                f"Cannot write {error.filename or folder}: {error.strerror}. "
-                f"{'Free some space. ' if full else ''}"
-                f"{resume if (folder / MANIFEST).exists() else 'Then run again.'}"
-            ) from error
-        except KeyboardInterrupt:
-            if (folder / MANIFEST).exists():
-                say(resume)
-            raise
         runs = [read_run(folder)]
-        passed = show(runs, benches=False)
-        output.print(f"Results: {folder}", style="bold")
-        write_report(runs, folder / PAGE)
+        try:
+            write_report(runs, folder / PAGE)
+        finally:  # The figures are worth showing even if the page does not fit on the disk.
+            passed = show(runs, benches=False)
+            output.print(f"Results: {folder}", style="bold")
         output.print(f"Report: {folder / PAGE}", style="bold")
         return passed

@@ -55,8 +55,8 @@ def _remote_info(connection: Connection) -> dict[str, Any]:
         said = ""
     if "permission denied" in said.lower():
         raise PqtlsError(
-            f"On the {title}, the user is not in the group docker. Run "
-            "`sudo usermod -aG docker $USER` there."
+            f"On the {connection.host.role} {connection.host.login}, the user is not in the group "
+            "docker. Run `sudo usermod -aG docker $USER` there."
         )
     if said:
         raise PqtlsError(

@@ -4,10 +4,12 @@ import ipaddress
 import os
 import re
 from collections.abc import Callable, Collection, Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from pqtls.analysis.errors import PqtlsError
+from pqtls.analysis.run_folder import public_names
 from pqtls.testbed.hosts.model import Host, Hosts, parse_destination
 from pqtls.testbed.loading.document import LineError, Node, parse, read_text
 from pqtls.testbed.loading.text import choose, fold, shown
@@ -172,7 +174,11 @@ def _checked(hosts: Hosts) -> Hosts:
         )
     if hosts.client.ssh and hosts.client.ssh == hosts.server.ssh:
         raise PqtlsError(
-            f"Client and server are both {hosts.client.name}. Name two hosts, or run pqtls on that "
-            "one without HOSTS."
+            f"Client and server are both {hosts.client.login}. Name two hosts, or run pqtls on "
+            "that one without HOSTS."
         )
-    return hosts
+    if hosts.one_machine or hosts.client.name != hosts.server.name:
+        return hosts
+    first, second = public_names(hosts.client.login, hosts.server.login)
+    client, server = replace(hosts.client, alias=first), replace(hosts.server, alias=second)
+    return replace(hosts, client=client, server=server)

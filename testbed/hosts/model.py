@@ -6,6 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from pqtls.analysis.errors import PqtlsError
+from pqtls.analysis.run_folder import without_user
 from pqtls.testbed.loading.text import shown
 from pqtls.testbed.nginx import FIRST_PORT, MAX_SITES
 
@@ -63,15 +64,21 @@ class Host:
     governor: str | None = None
     cores: tuple[int, ...] = ()
     cool_to_c: float | None = None  # Before a block, wait until the host is this cool.
+    alias: str | None = None  # Its name, where the other host would have the same.
+
+    @property
+    def login(self) -> str:
+        """As the user wrote it. Only for the terminal: results must not name the SSH user."""
+        return str(self.ssh or LOCAL)
 
     @property
     def name(self) -> str:
-        return str(self.ssh or LOCAL)
+        return self.alias or without_user(self.login)
 
     @property
     def title(self) -> str:
         """For messages, after "the"."""
-        return f"{self.role} {self.name}" if self.ssh else f"{self.role} (this machine)"
+        return f"{self.role} {without_user(self.login) if self.ssh else '(this machine)'}"
 
 
 @dataclass(frozen=True)

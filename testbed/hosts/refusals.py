@@ -48,4 +48,4 @@ def explain(host: Host, said: str) -> str:
     causes = (cause for pattern, cause in _CAUSES if re.search(pattern, said))
     cause = next(causes, "ssh failed. Make `ssh {to} true` work with no prompt").format(to=to)
     words = f"\nssh said: {said.splitlines()[-1]}" if said else ""
-    return f"Cannot log in to the {host.title}: {cause}.{words}"
+    return f"Cannot log in to the {host.role} {host.login}: {cause}.{words}"
