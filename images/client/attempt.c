@@ -1,5 +1,5 @@
 #include "attempt.h"
-#include "clock.h"
+#include "../meter/clock.h"
 #include "context.h"
 #include "http.h"
 

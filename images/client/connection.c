@@ -1,5 +1,5 @@
 #include "connection.h"
-#include "clock.h"
+#include "../meter/clock.h"
 
 #include <errno.h>
 #include <openssl/err.h>

@@ -1,5 +1,5 @@
 #include "http.h"
-#include "clock.h"
+#include "../meter/clock.h"
 
 #include <fnmatch.h>
 #include <poll.h>

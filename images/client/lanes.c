@@ -1,5 +1,5 @@
 #include "lanes.h"
-#include "clock.h"
+#include "../meter/clock.h"
 #include "context.h"
 #include "record.h"
 

@@ -2,7 +2,7 @@
  *
  * Writes capture.pcap, keys.log, client.csv and client.json in the current folder. Standard output
  * gets the number of measured attempts so far, at most once a second. */
-#include "clock.h"
+#include "../meter/clock.h"
 #include "lanes.h"
 #include "record.h"
 

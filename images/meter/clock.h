@@ -6,12 +6,16 @@
 
 enum { US_PER_S = 1000000, NS_PER_US = 1000 };
 
-static inline long clock_us(clockid_t clock) {
+static inline long clock_ns(clockid_t clock) {
     struct timespec time;
     if (clock_gettime(clock, &time) != 0) {
         abort();
     }
-    return (time.tv_sec * US_PER_S) + (time.tv_nsec / NS_PER_US);
+    return (time.tv_sec * US_PER_S * NS_PER_US) + time.tv_nsec;
+}
+
+static inline long clock_us(clockid_t clock) {
+    return clock_ns(clock) / NS_PER_US;
 }
 
 static inline long now_us(void) {
