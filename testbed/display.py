@@ -1,21 +1,36 @@
 """A run's results in the terminal."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import partial
 from typing import Any
 
-import pandas as pd
 from rich.text import Text
 
-from pqtls.analysis.axes import DEFAULTS, settings_label, size_name
+from pqtls.analysis.axes import size_name
 from pqtls.analysis.bench.results import read_bench
-from pqtls.analysis.report.cells import completed, flags_of, shows_at_first_byte
-from pqtls.analysis.results import Run, merged_summary, run_warnings, whole_runs
+from pqtls.analysis.report.cells import Cell, cells_of_summary
+from pqtls.analysis.report.columns import COUNTS, SPREAD, cells_in, over_classical, time_columns
+from pqtls.analysis.report.compared import Comparisons
+from pqtls.analysis.report.environment import what_is_missing
+from pqtls.analysis.report.remarks import disturbed, refused_early_data
+from pqtls.analysis.report.times import (
+    CONNECT,
+    SERVER_CPU,
+    UNTIL,
+    common_time,
+    how_to_get_intervals,
+    lacks_interval,
+    rough,
+    shown,
+)
+from pqtls.analysis.report.wording import counted
+from pqtls.analysis.results import Run, merged_summary, run_labels, run_warnings, whole_runs
 from pqtls.testbed.bench.view import show_bench
 from pqtls.testbed.console import output, print_table, warn
 from pqtls.testbed.display_settings import show_settings
 from pqtls.testbed.display_setup import show_setup
-from pqtls.testbed.figures import TIMES, bar, bold, count_text, ms_text, share_text
+from pqtls.testbed.figures import TIMES, bar, bold, count_text, share_text
 
 Row = Mapping[Any, Any]
 
@@ -37,32 +52,26 @@ MAX_ROWS = 120  # After a run. `pqtls report` prints them all.
 MAX_NAMED = 4
 
 
-def _interval(row: Row, name: str) -> str:
-    low, high = row[f"{name}_low"], row[f"{name}_high"]
-    if pd.isna(low) or pd.isna(row[name]):
-        return ""
-    return f"from {ms_text(low)}" if pd.isna(high) else f"{ms_text(low)} to {ms_text(high)}"
-
-
-def _message_name(name: str, column: str, row: Row) -> str:
+def _message_name(name: str, column: str, row: Cell) -> str:
     if column != "certificate_bytes":
         return name
     name = "CompressedCertificate" if row["mode"] == "compressed" else name
-    return f"{name} ({row['certificates']:.0f} certificates)" if row["certificates"] > 1 else name
+    count = row["certificates"] or 1
+    return f"{name} ({count:.0f} certificates)" if count > 1 else name
 
 
-def _show_cell(row: Row, in_lab: bool) -> None:
+def _show_cell(row: Cell, in_lab: bool) -> None:
     link = "unshaped link" if row["link"] == "none" else f"link {row['link']}"
-    link = " · ".join(filter(None, (settings_label(row), link if in_lab else "your server")))
-    lanes = f" in {row['lanes']:.0f} lanes" if row["lanes"] > 1 else ""
+    link = " · ".join(filter(None, (row["settings"], link if in_lab else "your server")))
+    lanes = f" in {row['lanes']:.0f} lanes" if (row["lanes"] or 1) > 1 else ""
     plural = "s" * (row["n"] != 1)
     title = Text(f"{row['kem']} × {row['sig']}", style="bold")
     output.print(Text.assemble("\n", title, f" · {link} · {row['n']:,} handshake{plural}{lanes}\n"))
 
-    if flags := flags_of(row):
+    if flags := row["flags"]:
         output.print(f"  Host was {flags}.\n", style="bold yellow")
     sizes: list[Sequence[str | Text]] = []
-    sent = [message for message in MESSAGES if row.get(message[1], 0) > 0]
+    sent = [message for message in MESSAGES if row.get(message[1])]
     largest = max((row[column] for _, column, _ in sent), default=1)
     for name, column, end in sent:
         size = count_text(row[column])
@@ -72,63 +81,94 @@ def _show_cell(row: Row, in_lab: bool) -> None:
     sizes.append(bold("All, with record framing", *totals, ""))
     print_table(("Bytes (median)", ">Client", ">Server", ""), sizes)
     facts: list[str] = []
-    if pd.notna(row["wire_bytes"]):
+    if row["wire_bytes"] is not None:
         facts.append(f"{count_text(row['wire_bytes'])} bytes on the wire, with TCP and IP")
-    if pd.notna(trips := row["round_trips"]):
+    if (trips := row["round_trips"]) is not None:
         facts.append(f"{trips:g} round trip{'s' * (trips != 1)} for TLS")
     output.print(f"  {' · '.join(facts)}\n", style="dim")
 
-    times: list[Sequence[str | Text]] = []
-    last = [(f"Last byte of {size_name(row['response_bytes'])}", "last_byte_ms")]
-    for label, time in (*TIMES, *last * bool(row["response_bytes"])):
-        p50, p95 = f"{time}_p50", f"{time}_p95"
-        figures = (ms_text(row[p50]), _interval(row, p50), ms_text(row[p95]), _interval(row, p95))
-        times.append(bold(label, *figures) if time == "connect_ms" else (label, *figures))
-    print_table(("Time (ms)", ">Median", ">95 % interval", ">p95", ">95 % interval"), times)
-    if row["failures"] or row["share_over_1s"] > 0:
+    _show_times(row)
+
+
+def _show_times(cell: Cell) -> None:
+    last = [(f"Last byte of {size_name(cell['response_bytes'])}", "last_byte_ms")]
+    times = {time: label for label, time in (*TIMES, *last * bool(cell["response_bytes"]))}
+    medians, tails = ([shown(cell, f"{time}_p{p}") for time in times] for p in (50, 95))
+    columns = [
+        (">Median", [each.value or "–" for each in medians]),
+        (">95 % interval", [each.interval for each in medians]),
+        (f">{SPREAD}", [each.spread for each in medians]),
+        (">p95", [each.value or "–" for each in tails]),
+        (">95 % interval", [each.interval for each in tails]),
+    ]
+    headings, figures = zip(*(column for column in columns if any(column[1])), strict=True)
+    rows = [
+        bold(label, *texts) if time == cell["time"] else (label, *texts)
+        for (time, label), *texts in zip(times.items(), *figures, strict=True)
+    ]
+    print_table(("Time (ms)", *headings), rows)
+    if cell["time"] != CONNECT:
+        output.print(f"  Compare this cell by its time {UNTIL[cell['time']]}.", style="dim")
+    if cell[SERVER_CPU] is not None:
+        output.print(f"  {rough(cell[SERVER_CPU])} ms of server CPU a connection", style="dim")
+    if cell["failures"] or cell["share_over_1s"]:
         output.print(
-            f"  {share_text(row['share_over_1s'])} of connections took over a second · "
-            f"{row['failures']:,} failed ({row['failure_rate']:.1%})"
+            f"  {share_text(cell['share_over_1s'])} of connections took over a second · "
+            f"{cell['failures']:,} failed ({share_text(cell['failure_rate'])})"
         )
 
 
-def _show_matrix(table: pd.DataFrame, several_runs: bool) -> None:
+def _show_matrix(cells: Sequence[Cell], runs: Sequence[Run]) -> None:
+    def some(column: str) -> bool:
+        return any(cell[column] for cell in cells)
+
     names = {"kem": "KEM", "sig": "Signature"}
-    table = table.assign(
-        settings=[settings_label(r) for r in table[[*DEFAULTS]].to_dict("records")]
-    )
-    if table["settings"].nunique() > 1:
-        names["settings"] = "Settings"
-    if table["link"].nunique() > 1:
-        names["link"] = "Link"
-    if several_runs:
+    for name in ("settings", "link"):
+        if len({cell[name] for cell in cells}) > 1:
+            names[name] = name.capitalize()
+    if len(whole_runs(runs)) > 1:
         names["run"] = "Run"
-    figures: dict[str, Callable[[Row], str]] = {
-        "n": lambda row: count_text(row["n"]),
-        "Client\nbytes": lambda row: count_text(row["client_bytes"]),
-        "Server\nbytes": lambda row: count_text(row["server_bytes"]),
+    figures: dict[str, Callable[[Cell], str]] = {
+        "n": lambda cell: count_text(cell["n"]),
+        "Client\nbytes": lambda cell: count_text(cell["client_bytes"]),
+        "Server\nbytes": lambda cell: count_text(cell["server_bytes"]),
     }
-    if table["round_trips"].notna().any():
-        figures["Round\ntrips"] = lambda row: count_text(row["round_trips"])
-    figures["Connect ms\nmedian"] = lambda row: ms_text(row["connect_ms_p50"])
-    figures["95 % interval"] = lambda row: _interval(row, "connect_ms_p50")
-    figures["p95"] = lambda row: ms_text(row["connect_ms_p95"])
-    if any(map(shows_at_first_byte, table["mode"])):
-        figures["First byte\nms"] = lambda row: ms_text(row["first_byte_ms_p50"])
-    if table["share_over_1s"].any():
-        figures["Over\n1 s"] = lambda row: share_text(row["share_over_1s"])
-    if table["failures"].any():
-        figures["Failed"] = lambda row: count_text(row["failures"])
-    if any(map(flags_of, table.to_dict("records"))):
-        figures["Host was"] = flags_of
+    if some("round_trips"):
+        figures["Round\ntrips"] = lambda cell: count_text(cell["round_trips"])
+    time = common_time(cells)
+    figures |= time_columns(cells, time) | over_classical(cells, runs, time)
+    if some("share_over_1s"):
+        figures["Over\n1 s"] = lambda cell: share_text(cell["share_over_1s"])
+    for column, heading in COUNTS.items():
+        if some(column):
+            figures[heading] = partial(_count_in, column)
+    if some("flags"):
+        figures["Host was"] = lambda cell: cell["flags"] or " "
     rows = [
-        (*(row[name] or "plain" for name in names), *(figure(row) for figure in figures.values()))
-        for row in table.to_dict("records")
+        (*(cell[name] or "plain" for name in names), *(f(cell) or "–" for f in figures.values()))
+        for cell in cells
     ]
-    link, settings = ("" if name in names else table[name].iloc[0] for name in ("link", "settings"))
+    link, settings = ("" if name in names else cells[0][name] for name in ("link", "settings"))
     title = " · ".join(filter(None, (f"Link {link}" * (link not in ("", "none")), settings)))
     output.print(f"\n{title}\n" if title else "", style="bold")
     print_table((*names.values(), *(f">{heading}" for heading in figures)), rows)
+
+
+def _count_in(column: str, cell: Cell) -> str:
+    return count_text(cell[column])
+
+
+def _show_remarks(cells: Sequence[Cell]) -> None:
+    texts = [disturbed(cells), refused_early_data(cells)]
+    if few := list(filter(lacks_interval, cells)):
+        if len(cells) == 1:
+            text = "This run was too short for an interval: another run's times may differ."
+        else:
+            which = "any cell" if len(few) == len(cells) else counted(len(few), "cell")
+            text = f"This run was too short to give {which} an interval, so their order is unsure."
+        texts.append(f"{text}\n  {how_to_get_intervals(few)}")
+    for text in filter(None, texts):
+        output.print(f"\n  {text}")
 
 
 def by_text(rows: Iterable[Row], column: str, name: str = "cell_id") -> Iterable[tuple[str, str]]:
@@ -156,33 +196,37 @@ def show(
 
 
 def _show_cells(runs: Sequence[Run], every_row: bool) -> bool:
-    summary = completed(merged_summary(runs))
-    wholes = whole_runs(runs)
-    good = summary[summary["outcome"] == "ok"]
-    if len(summary) == len(good) == 1:
-        _show_cell(good.to_dict("records")[0], "server" not in runs[0].manifest)
-    elif len(good):
-        _show_matrix(good if every_row else good.head(MAX_ROWS), len(wholes) > 1)
+    cells, wholes = cells_of_summary(merged_summary(runs)), whole_runs(runs)
+    labels = run_labels(run.folder for run in runs)
+    good = [cell for cell in cells if cell["outcome"] == "ok"]
+    if len(cells) == len(good) == 1:
+        _show_cell(good[0], "server" not in runs[0].manifest)
+    elif good:
+        _show_matrix(good if every_row else good[:MAX_ROWS], runs)
         if len(good) > MAX_ROWS and not every_row:
             output.print(f"  … and {len(good) - MAX_ROWS:,} more, in summary.csv.")
     for whole in wholes:
-        own = summary[summary["run"].isin([str(run.folder) for run in whole])]
-        if any((own[axis] != default).any() for axis, default in DEFAULTS.items()):
-            about = f" in {whole[0].folder}" * (len(wholes) > 1)
-            show_settings(own, about, None if every_row else MAX_ROWS)
-    rows = summary.to_dict("records")
+        own = cells_in(whole, runs, cells)
+        if any(cell["settings"] for cell in own):
+            about = f" in {labels[whole[0].folder]}" * (len(wholes) > 1)
+            show_settings(own, Comparisons(whole), about, None if every_row else MAX_ROWS)
+    _show_remarks(good)
     for outcome, colour in (("unsupported", "yellow"), ("failed", "red")):
-        for reason, cells in by_text((row for row in rows if row["outcome"] == outcome), "reason"):
-            output.print(Text.assemble("\n", (outcome, f"bold {colour}"), f" {cells}\n  {reason}"))
-    if len(summary) != 1:
-        counts = summary["outcome"].value_counts()
-        outcomes = "".join(f" · {count:,} {outcome}" for outcome, count in counts.items())
-        output.print(f"\n{len(summary):,} cells{outcomes}")
+        for reason, ids in by_text((c for c in cells if c["outcome"] == outcome), "reason"):
+            output.print(Text.assemble("\n", (outcome, f"bold {colour}"), f" {ids}\n  {reason}"))
+    counts = Counter(cell["outcome"] for cell in cells)
+    if len(cells) != 1:
+        outcomes = "".join(f" · {count:,} {outcome}" for outcome, count in counts.most_common())
+        output.print(f"\n{len(cells):,} cells{outcomes}")
+    for whole in wholes:
+        if missing := what_is_missing(whole):
+            name = f"{labels[whole[0].folder]}: " * (len(wholes) > 1)
+            output.print(f"\n{name}{missing}", style="bold yellow")
     show_setup([whole[0] for whole in wholes])
 
-    doubtful = [row for row in rows if row["warnings"]]
-    for row in doubtful[:MAX_NAMED]:
-        warn(f"{row['cell_id']}: {row['warnings']}")
+    doubtful = [cell for cell in cells if cell["warnings"]]
+    for cell in doubtful[:MAX_NAMED]:
+        warn(f"{cell['cell_id']}: {cell['warnings']}")
     if len(doubtful) > MAX_NAMED:
         warn(f"{len(doubtful) - MAX_NAMED:,} more cells have one: see `warnings` in summary.csv.")
-    return not (summary["outcome"] == "failed").any()
+    return not counts["failed"]

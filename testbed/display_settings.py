@@ -3,26 +3,28 @@
 from collections import defaultdict
 from collections.abc import Sequence
 
-import pandas as pd
 from rich.text import Text
 
-from pqtls.analysis.report.cells import LAST_BYTE, MEDIAN, Cell, cells_of_summary
+from pqtls.analysis.report.cells import LAST_BYTE, MEDIAN, Cell
+from pqtls.analysis.report.compared import Comparisons
 from pqtls.analysis.report.settings import add_references, add_transfers
+from pqtls.analysis.report.times import HEADINGS, shown
 from pqtls.testbed.console import output, print_table
-from pqtls.testbed.figures import ms_text, share_text
+from pqtls.testbed.figures import share_text
 
 
-def show_settings(summary: pd.DataFrame, about: str, max_rows: int | None) -> None:
+def show_settings(
+    cells: Sequence[Cell], compared: Comparisons, about: str, max_rows: int | None
+) -> None:
     """Of one run, or of one set of shards. `about` ends each title."""
-    cells = cells_of_summary(summary)
     views = defaultdict(list)
     for key, cell in enumerate(cells):
         cell["key"] = key
         views[cell["link"], cell["settings"]].append(cell)
-    add_references(cells)
+    add_references(cells, compared)
     for view in views.values():
-        add_transfers(view)
-    several_links = summary["link"].nunique() > 1
+        add_transfers(view, compared)
+    several_links = len({cell["link"] for cell in cells}) > 1
     _show_extras(cells, about, several_links, max_rows)
     _show_transfers(cells, about, several_links, max_rows)
 
@@ -30,7 +32,8 @@ def show_settings(summary: pd.DataFrame, about: str, max_rows: int | None) -> No
 def _show_extras(
     cells: Sequence[Cell], about: str, several_links: bool, max_rows: int | None
 ) -> None:
-    headings = ("Settings", "Against", ">TLS\nbytes", ">Round\ntrips", ">Connect", ">First byte")
+    headings = ["Settings", "Against", ">TLS\nbytes", ">Round\ntrips"]
+    headings += ["Time", ">Difference\n(95 % interval)"]
     variants = [cell for cell in cells if cell.get("extra_bytes") is not None]
     rows = [
         (
@@ -39,7 +42,7 @@ def _show_extras(
             cells[cell["family"]]["variant"],
             f"{cell['extra_bytes']:+,.0f}",
             "–" if cell["extra_round_trips"] is None else f"{cell['extra_round_trips']:+g}",
-            *(cell["extra_connect"], cell["extra_first_byte"]),
+            *(HEADINGS[cell["extra_until"]], cell["extra_time"]),
         )
         for cell in sorted(variants, key=lambda cell: cell["family"])
     ]
@@ -61,7 +64,7 @@ def _show_transfers(
     rows = [
         (
             *_names(cell, several_links),
-            *(cell["settings"], ms_text(cell[MEDIAN]), ms_text(cell[LAST_BYTE])),
+            *(cell["settings"], shown(cell, MEDIAN).value, shown(cell, LAST_BYTE).value),
             share_text(cell["connect_share"]),
             *(cell.get(name, "–") for name in excesses),
         )

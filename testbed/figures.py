@@ -3,6 +3,8 @@
 import pandas as pd
 from rich.text import Text
 
+from pqtls.analysis.report.times import rough
+
 TIMES = (
     ("TCP connection", "tcp_ms"),
     ("TLS handshake", "handshake_ms"),
@@ -12,16 +14,17 @@ TIMES = (
 BAR_WIDTH = 24
 
 
-def count_text(value: float) -> str:
-    return "–" if pd.isna(value) else f"{value:,.0f}"
+def count_text(value: float | None) -> str:
+    return "–" if value is None or pd.isna(value) else f"{value:,.0f}"
 
 
 def ms_text(value: float) -> str:
+    """Of one connection. A cell's percentiles are rounded by their intervals instead."""
     return "–" if pd.isna(value) else f"{value:,.{3 if value < 10 else 2 if value < 100 else 1}f}"
 
 
-def share_text(value: float) -> str:
-    return "–" if pd.isna(value) else f"{value:.1%}"
+def share_text(value: float | None) -> str:
+    return "–" if value is None or pd.isna(value) else f"{rough(100 * value)}%"
 
 
 def bold(*cells: str) -> list[Text]:

@@ -7,6 +7,8 @@ from product import measured, pqtls, summary
 
 browser = pytest.fixture(chromium, scope="module", name="browser")
 
+DERIVED = "[data-column=over_classical]"
+
 
 def column(page, name):
     return page.locator(f"#table td[data-column={name}]").all_inner_texts()
@@ -25,14 +27,16 @@ def test_values_on_the_page_equal_the_summary(browser, real):
     with opened(browser, real / "report.html") as page:
         assert page.locator("#table tbody tr").count() == 4
         for cell_id, row in summary(real).items():
-            fields = page.locator(f'tr[data-cell="{cell_id}"] td.figure').all()
+            fields = page.locator(f'tr[data-cell="{cell_id}"] td.figure:not({DERIVED})').all()
             assert len(fields) >= 9
             for field in fields:
                 written = row[field.get_attribute("data-column")]
                 shown = field.inner_text().split()[0].replace(",", "")
                 if written:
                     assert float(field.get_attribute("data-value")) == pytest.approx(float(written))
-                    half_a_digit = 0.5001 * 10 ** -len(shown.partition(".")[2])
+                    whole, _, decimals = shown.partition(".")
+                    place = -len(decimals) or len(whole) - len(whole.rstrip("0"))
+                    half_a_digit = 0.5001 * 10**place
                     assert float(shown) == pytest.approx(float(written), abs=half_a_digit)
                 else:
                     assert shown == "–"
@@ -71,7 +75,7 @@ def test_gaps_show_their_reasons_and_sort_last(browser, tmp_path):
     with opened(browser, tmp_path / "run" / "report.html") as page:
         reasons = page.locator("#heatmaps .reasons").inner_text()
         assert "failed. No." in reasons and "unsupported. Its key is too large." in reasons
-        times = ["100.0", "102.0", "104.0", "153.0"]
+        times = ["100.00", "102.00", "104.00", "153.00"]
         for expected in (times, times[::-1]):
             page.get_by_role("button", name="Connect ms, median").click()
             assert column(page, "connect_ms_p50") == [*expected, "–", "–"]
@@ -92,7 +96,7 @@ def test_published_figures_stand_beside_ours(browser, tmp_path):
     with opened(browser, tmp_path / "run" / "report.html") as page:
         assert "Sosnowski" in page.locator("#published").inner_text()
         figures = page.locator("#published td.figure").all_inner_texts()
-        assert figures[:3] == ["14.11", "28.22", "2.00×"]
+        assert figures[:3] == ["14.11", "28.22", "2.000×"]
 
 
 @pytest.mark.parametrize("cells", [mixed()[4:5], mixed()[4:], [cell("x25519", "ed25519")]])
@@ -134,7 +138,7 @@ def test_no_label_is_covered_or_cut_off(browser, tmp_path, width):
         assert page.evaluate(CLASHES) == []
         assert page.evaluate("document.documentElement.scrollWidth") == width
         page.select_option("[name=link]", label="rtt=100ms")
-        assert "204.0 ms" in page.locator("#sentences").inner_text()
+        assert "204.00 ms" in page.locator("#sentences").inner_text()
 
 
 @pytest.mark.parametrize("width", [1280, 360])
@@ -147,10 +151,10 @@ def test_modes_and_chains_have_menus_and_stand_against_the_plain_handshake(
         assert "Emulated" in page.locator("header").inner_text()
         costs = page.locator("#settings table").inner_text()
         assert all(text in costs for text in ("+9,000", "+52.0 ms", "(an estimate)", MARKUP))
-        assert "+10.0 ms (+2.5 %)" in page.locator("#transfer table").inner_text()
+        assert "+10.0 ms (+10.0 to +10.0), or 1.025" in page.locator("#transfer table").inner_text()
         assert page.evaluate(CLASHES) == []
         assert page.evaluate("document.documentElement.scrollWidth") == width
-        for mode, times in (("mutual", ["162.0"]), ("compressed", ["–"])):
+        for mode, times in (("mutual", ["162.00"]), ("compressed", ["–"])):
             page.select_option("[name=mode]", mode)
             settle(page)
             assert column(page, "connect_ms_p50") == times

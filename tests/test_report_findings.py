@@ -5,7 +5,7 @@ from dashboard.runs import around, cell, mixed, write_run
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pqtls.analysis.report.cells import fastest
+from pqtls.analysis.report.compared import Comparisons
 from pqtls.analysis.report.model import build
 from pqtls.analysis.results import read_run
 
@@ -29,30 +29,33 @@ def sentences(report):
 def test_the_findings_give_the_choice_its_cost_and_its_causes(report_of):
     found = sentences(report_of(mixed()))
     assert found["Best here"].startswith(
-        "mlkem768 × mldsa65 takes 11,000 bytes and connects in 102.0 ms, at NIST level 3."
+        "mlkem768 × mldsa65 takes 11,000 bytes and 102.00 ms (101.91 to 102.09) to connect, at "
+        "NIST level 3."
     )
-    assert found["Its cost"] == (
-        "Against classical x25519 × ecdsap256: 10,000 bytes more (11.0×) and 2.00 ms more (1.02×)."
+    assert found["Its cost"].startswith(
+        "Against classical x25519 × ecdsap256: 10,000 bytes more (11.0×); to connect, +2.00 ms "
+        "(+2.00 to +2.00), or 1.02"
     )
-    assert "link waits (76.5 ms) and server CPU (25.5 ms)" in found["Why"]
+    assert "link waits (76.50 ms) and server CPU (25.50 ms)" in found["Why"]
     assert found["Level 3"] == (
-        "Smallest: mlkem768 × falcon1024 (7,000 bytes). Fastest: mlkem768 × mldsa65 (102.0 ms)."
+        "Smallest: mlkem768 × falcon1024 (7,000 bytes). Fastest: mlkem768 × mldsa65 (102.00 ms to "
+        "connect)."
     )
     assert "mlkem768 × mldsa87" in found["Round trips"]
     assert "11 segments exceed the initial window of 10" in found["Round trips"]
     assert "Failed: bikel3 × mldsa65. Unsupported: mceliece348864 × mldsa65." in found["Left out"]
 
 
-def test_cells_whose_intervals_overlap_are_not_ranked(report_of):
+def test_cells_that_take_turns_at_being_faster_are_not_ranked(report_of):
     cells = [
         cell("x25519", "ecdsap256", around(99.5, 5), 1000),
         cell("mlkem768", "mldsa87", around(100, 5), 15000),
-        cell("mlkem768", "mldsa65", around(101, 5), 11000),
+        cell("mlkem768", "mldsa65", around(101, 5)[::-1], 11000),
     ]
     found = sentences(report_of(cells))
     assert "Fastest" not in found["Level 3"] and "ties for fastest" in found["Level 3"]
     assert found["Best here"].startswith("mlkem768 × mldsa65")  # The smaller of the two.
-    assert "intervals overlap" in found["Its cost"] and "ms more" not in found["Its cost"]
+    assert "to connect, no clear difference (" in found["Its cost"]
 
 
 def test_a_cell_with_no_interval_is_neither_fastest_nor_tied(report_of):
@@ -63,19 +66,19 @@ def test_a_cell_with_no_interval_is_neither_fastest_nor_tied(report_of):
     ]
     found = sentences(report_of(cells))
     assert "mldsa87" not in found["Level 3"] and "900" not in found["Level 3"]
-    assert "1 pair with too few handshakes to rank may be as fast" in found["Level 3"]
-    assert "2 pairs" in found["Left out"]
+    assert "1 pair with no interval may be as fast" in found["Level 3"]
+    assert "2 pairs" in found["No interval"]
 
 
 @given(st.lists(st.tuples(st.integers(1, 20), st.integers(0, 5)), min_size=1, max_size=8))
-def test_the_fastest_are_those_that_no_other_is_wholly_below(spans):
+def test_without_rounds_the_fastest_are_those_that_no_other_is_wholly_below(spans):
     cells = [
-        {"key": key, "total_bytes": 1, "connect_ms_p50": low}
-        | {"connect_ms_p50_low": low, "connect_ms_p50_high": low + width}
+        {"key": key, "cell_id": str(key), "total_bytes": 1, "time": "connect_ms", "stretches": None}
+        | {"connect_ms_p50": low, "connect_ms_p50_low": low, "connect_ms_p50_high": low + width}
         for key, (low, width) in enumerate(spans)
     ]
     unbeaten = [i for i, (low, _) in enumerate(spans) if not any(a + b < low for a, b in spans)]
-    assert [each["key"] for each in fastest(cells)] == unbeaten
+    assert sorted(each["key"] for each in Comparisons().fastest(cells)) == unbeaten
 
 
 def test_a_pair_has_the_level_of_its_weaker_half_and_none_with_a_classical_one(report_of):
@@ -99,11 +102,13 @@ def test_a_sweep_joins_only_links_that_differ_in_one_parameter(report_of):
     }
 
 
-def test_runs_have_ratios_to_the_first_and_say_when_they_are_not_told_apart(report_of):
+def test_runs_have_ratios_to_the_first_and_say_when_there_is_no_clear_difference(report_of):
     runs = [[cell("x25519", "ed25519", around(time, 2))] for time in (100, 150, 101)]
     report = report_of(*runs, [cell("x25519", "ed25519", around(9), link="rtt=4ms")])
     versus = [each["versus"] for each in report.cells]
-    assert versus == ["reference", "1.50×", "1.01×, not told apart", None]
+    # Each median is within 1.8 of its time: 148.2 / 101.8 = 1.456, and 102.8 / 98.2 = 1.047.
+    ratios = ["1.50× (1.46 to 1.55)", "no clear difference (0.97 to 1.05×)"]
+    assert versus == ["reference", *ratios, None]
 
 
 def test_shards_are_ranked_as_one_run(tmp_path):

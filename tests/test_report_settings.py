@@ -32,8 +32,8 @@ def test_cells_are_ranked_only_among_those_with_the_same_settings(tmp_path):
 def test_the_findings_give_each_settings_cost_and_call_an_estimate_one(tmp_path):
     found = findings_of(write_run(tmp_path / "run", deployed()))
     plain = found["rtt=50ms, 100kB"]
-    assert "+9,000 bytes, +1 round trip, +52.0 ms to connect, +52.0 ms" in plain["With mutual"]
-    assert "no measurable time to connect, -50.0 ms to the first byte" in plain["With early-data"]
+    assert "+9,000 bytes and +1 round trip; to the last byte, +52.0 ms" in plain["With mutual"]
+    assert "-8,000 bytes; to the last byte, no clear difference" in plain["With early-data"]
     assert "(plain): +6,000 bytes" in found["rtt=50ms, web, 100kB"]["These settings"]
     assert "about 5,432 bytes: an estimate" in found["rtt=50ms, compressed, 100kB"]["Estimate"]
     assert "no extra round trip beyond" in found["rtt=50ms, hello-retry, 100kB"]["Round trips"]
@@ -42,8 +42,9 @@ def test_the_findings_give_each_settings_cost_and_call_an_estimate_one(tmp_path)
 def test_the_findings_say_what_is_left_at_the_last_byte(tmp_path):
     found = findings_of(write_run(tmp_path / "run", deployed()))["rtt=50ms, 100kB"]
     assert found["Last byte"] == (
-        "It has all 100kB after 410.0 ms, of which connecting is 27 %. Against x25519 × ecdsap256, "
-        "at connect: +10.0 ms (+10.0 %); at the last byte: +10.0 ms (+2.5 %)."
+        "It has all 100kB after 410.00 ms, of which connecting is 27 %. Against x25519 × "
+        "ecdsap256, at connect: +10.0 ms (+10.0 to +10.0), or 1.10000×; at the last byte: "
+        "+10.0 ms (+10.0 to +10.0), or 1.02500×."
     )
 
 
@@ -58,7 +59,10 @@ def test_without_a_plain_cell_the_plainest_is_the_reference(tmp_path):
     cells = [cell("x25519", "ed25519", around(t), mode=m, chain="web") for m, t in modes.items()]
     cells.append(cell("x25519", "ed25519", around(90), mode="resumed"))
     found = findings_of(write_run(tmp_path / "run", cells))
-    assert "(web): +0 bytes, +30.0 ms" in found["rtt=50ms, mutual, web"]["These settings"]
+    assert (
+        "(web): +0 bytes; to the first byte, +30.0 ms"
+        in found["rtt=50ms, mutual, web"]["These settings"]
+    )
     assert "These settings" not in found["rtt=50ms, resumed"]
 
 
@@ -66,11 +70,14 @@ def test_the_terminal_and_the_exports_name_the_settings(tmp_path):
     folder = write_run(tmp_path / "run", deployed())
     shown = pqtls("report", folder, "--export", tmp_path, "--format", "svg,md").stdout
     lines = [" ".join(line.split()) for line in shown.splitlines()]
-    assert "mlkem768 mldsa65 mutual (100kB) plain +9,000 +1 +52.0 ms +52.0 ms" in lines
-    assert "mlkem768 mldsa65 100kB 110.0 410.0 26.8% +10.0 ms (+10.0 %) +10.0 ms (+2.5 %)" in lines
+    for start in (
+        "mlkem768 mldsa65 mutual (100kB) plain +9,000 +1 Last byte +52.0 ms",
+        "mlkem768 mldsa65 100kB 110.00 410.00 27% +10.0 ms (+10.0 to +10.0), or 1.10",
+    ):
+        assert any(line.startswith(start) for line in lines)
     heading = (tmp_path / "table.md").read_text().splitlines()[0]
     assert all(word in heading for word in ("Mode", "Chain", "Last byte", "chain (estimate)"))
-    assert {"mutual", "162.0 · 212.0"} <= set(texts(tmp_path / "settings_rtt-50ms-100kB.svg"))
+    assert {"mutual", "162.00 · 462.00"} <= set(texts(tmp_path / "settings_rtt-50ms-100kB.svg"))
     for settings, part, size, total in (
         ("mutual", "Client's Certificate", "5,600", 20_000),
         ("web", "Intermediates, and rest", "16,065", 17_000),

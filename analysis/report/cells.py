@@ -2,6 +2,7 @@
 
 import json
 import math
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from functools import cache
 from typing import Any
@@ -9,20 +10,21 @@ from typing import Any
 import pandas as pd
 
 from pqtls.analysis.algorithms import Algorithm, algorithms
-from pqtls.analysis.axes import DEFAULTS, settings_label, size_name
+from pqtls.analysis.axes import DEFAULTS, primary_time, settings_label, size_name
 
 Cell = dict[str, Any]  # An empty figure is None.
 
 MEDIAN, FIRST_BYTE, LAST_BYTE = "connect_ms_p50", "first_byte_ms_p50", "last_byte_ms_p50"
-# Their gain or their cost comes after the client's Finished, and shows only at the first byte.
-FIRST_BYTE_MODES = ("early-data", "mutual")
 FLAGS = {"emulated": "emulated", "throttled": "throttled", "under_voltage": "under-volted"}
-# A bench also knows when another program took its core.
+# A bench also knows when another program took its core. A run's `disturbed` is no such flag: it
+# counts attempts that were measured again.
 PICTURE_FLAGS = FLAGS | {"disturbed": "disturbed"}
-# The columns that are read here, and that a run from before the modes and chains lacks.
+# The columns that are read here, and that an older run lacks.
 _LATER_COLUMNS = (
     *(LAST_BYTE, f"{LAST_BYTE}_low", f"{LAST_BYTE}_high"),
     *("server", "certificates", "compressed_estimate_bytes", "flagged_share", *FLAGS),
+    *("primary_time", "stretches", "span_s", "server_cpu_ms_p50", "why_cpu_wait_ms"),
+    *("disturbed", "early_data_refused"),
 )
 # A pair has the status of its less settled half.
 STATUSES = ("superseded", "candidate", "hybrid", "standard", "classical")
@@ -72,14 +74,11 @@ def _about_settings(*values: Any) -> Cell:
     """`variant` names the handshake alone, and `settings` the response too."""
     axes = dict(zip(DEFAULTS, values, strict=True))
     return {
+        "time": primary_time(axes["mode"], axes["response_bytes"]),
         "settings": settings_label(axes),
         "variant": settings_label(axes | {"response_bytes": 0}) or "plain",
         "response": size_name(axes["response_bytes"]) if axes["response_bytes"] else "",
     }
-
-
-def shows_at_first_byte(mode: str) -> bool:
-    return mode.startswith(FIRST_BYTE_MODES)
 
 
 def flags_of(cell: Mapping[Any, Any]) -> str:
@@ -103,30 +102,12 @@ def cells_of_summary(summary: pd.DataFrame) -> list[Cell]:
         cell |= _about_settings(*(cell[axis] for axis in DEFAULTS))
         cell["pair"] = f"{cell['kem']} × {cell['sig']}"
         cell["flags"] = flags_of(cell)
+        # A stored table of format 1 has the parts of connect_ms, whatever its primary time.
+        cell["why_time"] = cell["primary_time"] or "connect_ms"
         cell["total_bytes"] = None if None in sizes else sum(sizes)
         cell["kem_order"] = kem_order.get(cell["kem"], len(kem_order))
         cell["sig_order"] = sig_order.get(cell["sig"], len(sig_order))
     return cells
-
-
-def interval(cell: Cell, median: str = MEDIAN) -> tuple[float, float] | None:
-    """Of a median. None if the sample is too small; endless if time-outs hide its upper end."""
-    low, high = cell[f"{median}_low"], cell[f"{median}_high"]
-    if cell[median] is None or low is None:
-        return None
-    return low, math.inf if high is None else high
-
-
-def told_apart(one: Cell, other: Cell, median: str = MEDIAN) -> bool:
-    a, b = interval(one, median), interval(other, median)
-    return a is not None and b is not None and (a[1] < b[0] or b[1] < a[0])
-
-
-def fastest(cells: Sequence[Cell]) -> list[Cell]:
-    """Those that no other is surely faster than, smallest first. It takes an interval to run."""
-    timed = [(cell, span) for cell in cells if (span := interval(cell))]
-    bar = min((high for _, (_, high) in timed), default=0)
-    return sorted((cell for cell, (low, _) in timed if low <= bar), key=by_size)
 
 
 def smallest(cells: Sequence[Cell]) -> list[Cell]:
@@ -145,6 +126,24 @@ def baseline(cells: Sequence[Cell]) -> Cell | None:
         key=lambda cell: (cell["kem"] != "x25519", cell["sig"] != "ecdsap256", by_size(cell)),
         default=None,
     )
+
+
+def baselines(cells: Sequence[Cell]) -> dict[str, Cell]:
+    """By cell id, for one run: the baseline with the same link and settings, if it is another."""
+    views = defaultdict(list)
+    for cell in filter(measured, cells):
+        views[cell["link"], cell["settings"]].append(cell)
+    return {
+        cell["cell_id"]: base
+        for view in views.values()
+        if (base := baseline(view))
+        for cell in view
+        if cell is not base
+    }
+
+
+def measured(cell: Cell) -> bool:
+    return bool(cell["outcome"] == "ok" and cell["total_bytes"])
 
 
 def set_prominence(cells: Sequence[Cell], named: Sequence[Sequence[int]]) -> None:

@@ -1,16 +1,17 @@
 """What the report takes from single handshakes: each cell's sample, and its two ladders."""
 
 import textwrap
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from pqtls.analysis.csv_text import read_csv
+from pqtls.analysis.report.cells import Cell
+from pqtls.analysis.report.compared import Comparisons
+from pqtls.analysis.report.times import UNTIL
 from pqtls.analysis.report.wording import counted, ms, size
-from pqtls.analysis.run_folder import HANDSHAKES
 from pqtls.analysis.why import Arrow, Ladder, Wait, ladders
 
 MAX_POINTS = 100
@@ -29,21 +30,19 @@ class Rung(NamedTuple):
     text: str
 
 
-def samples(folder: Path) -> dict[str, list[float]]:
-    """`connect_ms` by cell id. A large sample is thinned to evenly spaced ranks, with both ends."""
-    wanted = {"cell_id", "outcome", "warmup", "connect_ms"}
-    table = read_csv(folder / HANDSHAKES, wanted.__contains__)
-    table = table[(table["outcome"] == "ok") & (table["warmup"] == 0) & table["connect_ms"].notna()]
-    times_ms = table["connect_ms"].to_numpy(dtype=float).round(3)
-    groups = table.groupby("cell_id").indices
-    limit = max(10, min(MAX_POINTS, MAX_POINTS_A_RUN // max(1, len(groups))))
-    found = {}
-    for cell_id, positions in groups.items():
-        ordered = np.sort(times_ms[np.asarray(positions)])
+def add_samples(cells: Sequence[Cell], compared: Comparisons) -> None:
+    """Each attempt that reached the cell's primary time, for one run's cells.
+
+    A large sample is thinned to evenly spaced ranks, with both ends.
+    """
+    limit = max(10, min(MAX_POINTS, MAX_POINTS_A_RUN // max(1, len(cells))))
+    for cell in cells:
+        series = compared.series(cell, cell["time"])
+        values = np.empty(0) if series is None else series.values
+        ordered = np.sort(values[np.isfinite(values)]).round(3)
         if len(ordered) > limit:
             ordered = ordered[np.linspace(0, len(ordered) - 1, limit).round().astype(int)]
-        found[str(cell_id)] = ordered.tolist()
-    return found
+        cell["sample"] = ordered.tolist() or None
 
 
 @cache
@@ -73,7 +72,7 @@ def _wait(wait: Wait) -> Rung:
 
 def rungs(ladder: Ladder) -> list[Rung]:
     """In order of time, a wait just above the packets that ended it. Not to scale."""
-    least_ms = MIN_WAIT * (ladder.connect_ms or 0)
+    least_ms = MIN_WAIT * (ladder.total_ms or 0)
     waits = [wait for wait in ladder.waits if wait.end_ms - wait.start_ms >= least_ms]
     events = [(wait.end_ms, _wait(wait)) for wait in waits]
     events += [(arrow.start_ms, _arrow(arrow, least_ms)) for arrow in ladder.arrows]
@@ -87,6 +86,7 @@ def drawn_ladders(folder: Path) -> Iterator[tuple[str, list[dict[str, Any]]]]:
 
 
 def _drawn(which: str, ladder: Ladder) -> dict[str, Any]:
-    time = "did not finish" if ladder.connect_ms is None else ms(ladder.connect_ms)
+    total_ms = ladder.total_ms
+    time = "did not finish" if total_ms is None else f"{ms(total_ms)} {UNTIL[ladder.until]}"
     title = f"The {which} handshake: {time} (attempt {ladder.attempt})"
     return {"which": which, "title": title, "why": ladder.why, "rungs": rungs(ladder)}

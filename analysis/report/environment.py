@@ -1,6 +1,6 @@
 """Where and how a run was measured, as text for the page."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from pqtls.analysis.device_facts import device_facts
@@ -50,6 +50,28 @@ def machine(manifest: Manifest) -> str:
     if not two_hosts(manifest):
         return _cpu(client)
     return f"client {client['name']}: {_cpu(client)}; server {server['name']}: {_cpu(server)}"
+
+
+def part_of_run(shards: Sequence[Run]) -> str:
+    """Such as `only shard 1 of 2`. Empty for a whole run."""
+    parts = []
+    if shard := shards[0].manifest["shard"]:
+        total = int(shard.partition("/")[2])
+        if len(shards) < total:
+            one = f"shard {shard.partition('/')[0]} of {total}"
+            parts.append(f"only {one if len(shards) == 1 else f'{len(shards)} of {total} shards'}")
+    if not all(run.manifest["finished"] for run in shards):
+        parts.append("unfinished")
+    return ", ".join(parts)
+
+
+def what_is_missing(shards: Sequence[Run]) -> str:
+    """`part_of_run` as sentences."""
+    if not (part := part_of_run(shards)):
+        return ""
+    here, planned = sum(len(run.summary) for run in shards), shards[0].manifest["scenario"]["cells"]
+    count = f", with {here:,} of the scenario's {len(planned):,} cells" * (here < len(planned))
+    return f"This run is not whole ({part}){count}. Rankings and costs cover only what is here."
 
 
 def doubts(run: Run) -> list[str]:

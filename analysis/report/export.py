@@ -2,12 +2,12 @@
 
 import json
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from operator import itemgetter
 from textwrap import wrap
 
-from pqtls.analysis.report.cells import PICTURE_FLAGS, Cell
+from pqtls.analysis.report.cells import FLAGS, PICTURE_FLAGS, Cell
 from pqtls.analysis.report.charts import all_charts
 from pqtls.analysis.report.charts.style import Chart, Spec
 from pqtls.analysis.report.device.export import drawings
@@ -21,6 +21,7 @@ PNG_SCALE = 3  # At least 300 dpi for a figure up to 13 cm wide.
 OWN_CHARTS = 4
 # Pairs in one chart, if the user did: as many as have a marker of their own.
 MAX_CHOSEN = 56
+WITHOUT_TIMES = ("size", "round-trips", "anatomy")
 PROMINENCE = itemgetter("prominence")
 
 Charts = dict[str, Chart]
@@ -50,9 +51,9 @@ def _slug(*parts: str) -> str:
     return "_".join(filter(None, words))
 
 
-def _flags(rows: Sequence[Cell]) -> str:
+def _flags(rows: Sequence[Cell], flags: Mapping[str, str] = FLAGS) -> str:
     """A picture travels without the page's warnings. web/charts.js does the same."""
-    words = [word for column, word in PICTURE_FLAGS.items() if any(r.get(column) for r in rows)]
+    words = [word for column, word in flags.items() if any(r.get(column) for r in rows)]
     return f"Host was {' and '.join(words)}: times are in doubt" if words else ""
 
 
@@ -64,7 +65,7 @@ def _figure(
         if chart.limit and units > chart.limit:
             about = (*about, f"{chart.limit} of {units:,} {noun}s")
     if rows:
-        about = (*about, _flags(rows))
+        about = (*about, _flags(rows, PICTURE_FLAGS if chart.scope == "device" else FLAGS))
         used = set(re.findall(r"\w+", json.dumps(chart.spec)))
         values = [{field: row[field] for field in used & row.keys()} for row in rows]
         params = [{"name": "room", "value": ROOM_PX}, *chart.spec["params"][1:]]
@@ -86,19 +87,25 @@ def _of_view(
     view = report.views[number]
     run, place = _where(report, view)
     link, *others = view.about
-    where = (run, link, *wrap(" ".join(others), 90))
+    partial = wrap(view.partial, 90)
+    where = (run, link, *wrap(" ".join(others), 90), *partial)
+    caveats = wrap(" ".join(view.caveats), 90)
+    doubted = (*where, *caveats)
     own = [cell for cell in cells if cell["view"] == number]
     firsts = {cell["key"] for cell in own}
     for name, chart in charts.items():
-        if chart.scope == "view" and (name != "last-byte" or view.axes["response"]):
-            yield from _figure(_slug(name, place), chart, own, *where)
+        if chart.scope == "view":
+            about = where if name in WITHOUT_TIMES else doubted
+            yield from _figure(_slug(name, place), chart, own, *about)
         elif chart.scope == "twins":
             twins = [cell for cell in cells if cell["twin"] in firsts]
-            yield from _figure(_slug(name, place), chart, twins, *where[1:])
+            yield from _figure(_slug(name, place), chart, twins, *doubted[1:])
         elif chart.scope == "family" and view.peers == number:
             peers = [cell for cell in cells if report.views[cell["view"]].peers == number]
             response = view.axes["response"] and f"A response of {view.axes['response']}."
-            yield from _figure(_slug(name, place), chart, peers, run, link, response)
+            yield from _figure(
+                _slug(name, place), chart, peers, run, link, response, *partial, *caveats
+            )
     for cell in sorted(own, key=PROMINENCE)[:own_charts]:
         stem, about = _slug(cell["kem"], cell["sig"]), (cell["pair"], *where)
         for name, chart in charts.items():
@@ -126,18 +133,27 @@ def _of_devices(report: Report) -> Iterator[Figure]:
 
 
 def _figures(report: Report, chosen: Sequence[Cell] | None) -> Iterator[Figure]:
-    charts, cells = all_charts(), report.cells if chosen is None else chosen
-    if chosen is not None:
-        charts = {n: replace(c, limit=c.limit and MAX_CHOSEN) for n, c in charts.items()}
-    for number in range(len(report.views)):
-        yield from _of_view(report, charts, number, cells, OWN_CHARTS if chosen is None else None)
+    cells = report.cells if chosen is None else chosen
+
+    def charts_of(view: View) -> Charts:
+        charts = all_charts(view.time, view.why_time)
+        if chosen is None:
+            return charts
+        return {n: replace(c, limit=c.limit and MAX_CHOSEN) for n, c in charts.items()}
+
+    for number, view in enumerate(report.views):
+        own_charts = OWN_CHARTS if chosen is None else None
+        yield from _of_view(report, charts_of(view), number, cells, own_charts)
     for sweep in report.sweeps:
         pool = [c | {"step": sweep.steps[c["view"]]} for c in cells if c["view"] in sweep.steps]
-        run, place = _where(report, report.views[next(iter(sweep.steps))])
-        for name, chart in charts.items():
+        views = [report.views[number] for number in sweep.steps]
+        run, place = _where(report, views[0])
+        texts = dict.fromkeys(text for view in views for text in (view.partial, *view.caveats))
+        about = (run, f"With {sweep.held}", *wrap(" ".join(texts).strip(), 90))
+        for name, chart in charts_of(views[0]).items():
             if name.startswith(sweep.parameter):
                 file = _slug("sweep", name, place if len(report.sweeps) > 1 else "")
-                yield from _figure(file, chart, pool, run, f"With {sweep.held}")
+                yield from _figure(file, chart, pool, *about)
     if chosen is None:
         yield from _of_devices(report)
 

@@ -2,9 +2,13 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from operator import itemgetter
 
-from pqtls.analysis.report.cells import MEDIAN, Cell, baseline, fastest, interval, smallest
+from pqtls.analysis.report.cells import Cell, baseline, measured, smallest
+from pqtls.analysis.report.compared import Comparisons
+from pqtls.analysis.report.remarks import remarks
 from pqtls.analysis.report.setting_findings import against_plain, at_the_last_byte, estimates
+from pqtls.analysis.report.times import UNTIL, lacks_interval, median, part_text, rough, shown
 from pqtls.analysis.report.wording import (
     Finding,
     Words,
@@ -12,7 +16,6 @@ from pqtls.analysis.report.wording import (
     counted,
     figures,
     listed,
-    ms,
     named,
     size,
 )
@@ -22,6 +25,7 @@ CAUSES = {
     "why_transmission_ms": "transmission",
     "why_client_ms": "client CPU",
     "why_server_ms": "server CPU",
+    "why_cpu_wait_ms": "waiting for a CPU",
     "why_loss_ms": "loss recovery",
     "why_unexplained_ms": "unexplained",
 }
@@ -29,17 +33,22 @@ CAUSES = {
 WORTH_NAMING = 0.05
 
 
-def findings(cells: Sequence[Cell], run_cells: Sequence[Cell]) -> list[Finding]:
-    """`cells` differ in their pair alone. `run_cells` have their other settings too."""
-    good = [cell for cell in cells if cell["outcome"] == "ok" and cell["total_bytes"]]
-    found: list[Finding] = []
+def findings(
+    cells: Sequence[Cell], run_cells: Sequence[Cell], compared: Comparisons, partial: str
+) -> list[Finding]:
+    """`cells` differ in their pair alone. `run_cells` have their other settings too.
+
+    `partial` says what the run lacks, if it is not whole.
+    """
+    good = list(filter(measured, cells))
+    found = [Finding("Partial run", [partial])] if partial else []
     if good:
-        choice, lead = _choice(good)
-        found += [*_accepted(good), lead, *_cost(choice, good), *_why(choice)]
-        found += at_the_last_byte(choice, good)
-        found += [*against_plain(choice, run_cells), *_levels(good)]
+        choice, lead = _choice(good, compared)
+        found += [*_accepted(good), lead, *_cost(choice, good, compared, bool(partial))]
+        found += [*_why(choice), *at_the_last_byte(choice, good)]
+        found += [*against_plain(choice, run_cells), *_levels(good, compared)]
         found += [_round_trips(good), *_tail(good)]
-    return [*found, *_flagged(good), *estimates(cells), *_gaps(cells, good)]
+    return [*found, *estimates(cells), *remarks(cells)]
 
 
 def _accepted(good: Sequence[Cell]) -> Iterator[Finding]:
@@ -57,7 +66,7 @@ def _accepted(good: Sequence[Cell]) -> Iterator[Finding]:
         yield Finding("Your server", words)
 
 
-def _choice(good: Sequence[Cell]) -> tuple[Cell, Finding]:
+def _choice(good: Sequence[Cell], compared: Comparisons) -> tuple[Cell, Finding]:
     if len(good) == 1:
         return good[0], Finding("Result", [good[0]["key"], f" {figures(good[0])}."])
     fields = {
@@ -67,7 +76,7 @@ def _choice(good: Sequence[Cell]) -> tuple[Cell, Finding]:
         "pair": list(good),
     }
     kind, field = next(item for item in fields.items() if item[1])
-    quick = fastest(field)
+    quick = compared.fastest(field)
     choice = (quick or smallest(field))[0]
     among = counted(len(field), kind)
     if len(field) == 1:
@@ -79,46 +88,52 @@ def _choice(good: Sequence[Cell]) -> tuple[Cell, Finding]:
     else:
         reason = f"the smallest of the {len(quick):,} that tie for fastest among the {among}"
     level = f", at NIST level {choice['level']}" if choice["level"].isdigit() else ""
-    words: Words = [choice["key"], f" {figures(choice)}{level}. It is {reason}.", *_unranked(field)]
+    words: Words = [choice["key"], f" {figures(choice)}{level}. It is {reason}."]
+    words += _unranked(field, quick)
     if choice["status"] in ("superseded", "candidate"):
         words += [f" Its status is “{choice['status']}”."]
     return choice, Finding("Best here", words)
 
 
-def _unranked(cells: Sequence[Cell]) -> Words:
-    """Says so if a cell that has no interval might be the fastest."""
-    times = [cell[MEDIAN] for cell in fastest(cells)]
-    unranked = [cell[MEDIAN] for cell in cells if not interval(cell) and cell[MEDIAN] is not None]
+def _unranked(cells: Sequence[Cell], quick: Sequence[Cell]) -> Words:
+    """Says so if a cell that has no interval might be as fast as the `quick` ones."""
+    times = [cell[median(cell)] for cell in quick]
+    unranked = [cell[median(cell)] for cell in cells if lacks_interval(cell)]
     if rivals := sum(time <= max(times) for time in unranked if times):
-        return [f" {counted(rivals, 'pair')} with too few handshakes to rank may be as fast."]
+        return [f" {counted(rivals, 'pair')} with no interval may be as fast."]
     return []
 
 
-def _cost(choice: Cell, good: Sequence[Cell]) -> Iterator[Finding]:
+def _cost(
+    choice: Cell, good: Sequence[Cell], compared: Comparisons, partial: bool
+) -> Iterator[Finding]:
     base = baseline(good)
-    if base is None:
+    if base is None and partial:
+        yield Finding("Its cost", ["This part of the run has no classical pair on this link."])
+    elif base is None:
         remedy = "Add x25519 and ecdsap256 to the run to see the cost against today's TLS."
         yield Finding("Its cost", [f"No classical pair was measured on this link. {remedy}"])
     elif base is not choice:
-        words: Words = ["Against classical ", base["key"], f": {cost(choice, base)}."]
+        words: Words = ["Against classical ", base["key"], f": {cost(choice, base, compared)}."]
         for cell in good:
             if (cell["kem"], cell["sig"]) == ("X25519MLKEM768", base["sig"]) and cell is not choice:
                 words += [" The hybrid key exchange alone, ", cell["key"]]
-                words += [f": {cost(cell, base)}."]
+                words += [f": {cost(cell, base, compared)}."]
         yield Finding("Its cost", words)
 
 
 def _why(cell: Cell) -> Iterator[Finding]:
-    if cell[MEDIAN] is None:
+    total_ms = cell[f"{cell['why_time']}_p50"]
+    if total_ms is None:
         return
     parts = [(cell.get(column) or 0, name) for column, name in CAUSES.items()]
-    main = sorted((p for p in parts if abs(p[0]) >= WORTH_NAMING * cell[MEDIAN]), reverse=True)
+    main = sorted((p for p in parts if abs(p[0]) >= WORTH_NAMING * total_ms), reverse=True)
     if main:
-        shares = listed([f"{name} ({ms(time)})" for time, name in main], len(main))
-        yield Finding("Why", ["Its time is mostly ", *shares, "."])
+        shares = listed([f"{name} ({part_text(cell, time)} ms)" for time, name in main], len(main))
+        yield Finding("Why", [f"Its time {UNTIL[cell['why_time']]} is mostly ", *shares, "."])
 
 
-def _levels(good: Sequence[Cell]) -> Iterator[Finding]:
+def _levels(good: Sequence[Cell], compared: Comparisons) -> Iterator[Finding]:
     levels = defaultdict(list)
     for cell in good:
         if cell["level"].isdigit():
@@ -126,24 +141,26 @@ def _levels(good: Sequence[Cell]) -> Iterator[Finding]:
     if sum(map(len, levels.values())) < 2:
         return
     for level, cells in sorted(levels.items()):
-        yield Finding(f"Level {level}", _leaders(cells))
+        yield Finding(f"Level {level}", _leaders(cells, compared))
 
 
-def _leaders(cells: Sequence[Cell]) -> Words:
+def _leaders(cells: Sequence[Cell], compared: Comparisons) -> Words:
     if len(cells) == 1:
         return ["Only ", cells[0]["key"], f", which {figures(cells[0])}."]
-    small, quick = smallest(cells), fastest(cells)
+    small, quick = smallest(cells), compared.fastest(cells)
     words: Words = ["Smallest: ", *named(small), f" ({size(small[0]['total_bytes'])})."]
-    times = [cell[MEDIAN] for cell in quick]
+    column, until = median(cells[0]), UNTIL[cells[0]["time"]]
+    times = [shown(cell, column).value for cell in sorted(quick, key=itemgetter(column))]
     same = len(small) == 1 and small[0] in quick
     if len(quick) == 1:
         words += [" It is also the fastest"] if same else [" Fastest: ", *named(quick)]
-        words += [f" ({ms(times[0])})."]
+        words += [f" ({times[0]} ms {until})."]
     elif quick:
         words += [" It ties for fastest with "] if same else [" Tied for fastest: "]
         words += named([cell for cell in quick if not (same and cell is small[0])])
-        words += [f" ({ms(min(times))} to {ms(max(times))}; the intervals overlap)."]
-    return words + _unranked(cells)
+        span = " to ".join(dict.fromkeys((times[0], times[-1])))
+        words += [f" ({span} ms {until}; no clear difference)."]
+    return words + _unranked(cells, quick)
 
 
 def _round_trips(good: Sequence[Cell]) -> Finding:
@@ -180,24 +197,6 @@ def _tail(good: Sequence[Cell]) -> Iterator[Finding]:
     if shares := [
         c["share_over_1s"] for c in good if c["lossy"] and c["share_over_1s"] is not None
     ]:
-        span = " to ".join(dict.fromkeys(f"{100 * s:.1f} %" for s in (min(shares), max(shares))))
+        span = " to ".join(dict.fromkeys(f"{rough(100 * s)} %" for s in (min(shares), max(shares))))
         text = f"Packets get lost, so read p95 too: {span} of connections took over a second."
         yield Finding("The tail", [text])
-
-
-def _flagged(good: Sequence[Cell]) -> Iterator[Finding]:
-    if some := [cell for cell in good if cell["throttled"] or cell["under_voltage"]]:
-        words: Words = ["A host was slowed by heat or weak power during ", *named(some)]
-        yield Finding("Flagged", [*words, ", so these times and their ranks may be wrong."])
-
-
-def _gaps(cells: Sequence[Cell], good: Sequence[Cell]) -> Iterator[Finding]:
-    words: Words = []
-    for outcome, verb in (("failed", "Failed"), ("unsupported", "Unsupported")):
-        if some := [cell for cell in cells if cell["outcome"] == outcome]:
-            words += [f"{verb}: ", *named(some), ". "]
-    if few := sum(interval(cell) is None for cell in good):
-        words += [f"Not ranked by time: {counted(few, 'pair')}. "]
-        words += ["An interval takes at least 6 finished handshakes."]
-    if words:
-        yield Finding("Left out", words)

@@ -3,18 +3,23 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
+from operator import itemgetter
 from typing import Any
 
 from pqtls.analysis.bench.results import read_bench
 from pqtls.analysis.report import details, environment, links, settings
-from pqtls.analysis.report.cells import MEDIAN, Cell, cells_of_summary, set_prominence, told_apart
+from pqtls.analysis.report.cells import Cell, baselines, cells_of_summary, measured, set_prominence
+from pqtls.analysis.report.compared import Comparisons, ratio_text, unpaired_ratio
 from pqtls.analysis.report.device.exchanges import LabCell
 from pqtls.analysis.report.device.model import Device, devices
 from pqtls.analysis.report.findings import findings
 from pqtls.analysis.report.published import beside_ours
+from pqtls.analysis.report.remarks import caveats
+from pqtls.analysis.report.times import add_texts, median
 from pqtls.analysis.report.wording import Finding
-from pqtls.analysis.results import Run, merged_summary, run_warnings, whole_runs
+from pqtls.analysis.results import Run, merged_summary, run_labels, run_warnings, whole_runs
 from pqtls.analysis.run_folder import HANDSHAKES, Manifest
+from pqtls.analysis.stats import Estimate
 
 OWN_PATH = "the real path to your server"
 
@@ -31,6 +36,11 @@ class View:
     label: str  # Those that are not at their default.
     link: str  # In words.
     about: list[str]  # Sentences on the link and the settings.
+    time: str  # The primary time of its cells.
+    why_time: str  # The time that their parts add up to.
+    # What a chart must say when it travels without the findings: of the run, and of its times.
+    partial: str
+    caveats: list[str]
     findings: list[Finding]
 
 
@@ -55,21 +65,15 @@ class Report:
 
 
 def build(runs: Sequence[Run]) -> Report:
-    wholes = whole_runs(runs)
-    names = list(dict.fromkeys(run.manifest["scenario"]["name"] for run in runs))
-    title = names[0] if len(names) == 1 else f"{len(wholes)} runs"
+    wholes, names = whole_runs(runs), run_labels(run.folder for run in runs)
     columns = list(dict.fromkeys(name for run in runs for name in run.summary.columns))
-    report = Report(title, [], [], [], [], {}, run_warnings(runs), columns, [])
-    benches = {
-        name: bench
-        for run, name in zip(runs, _folder_names(runs), strict=True)
-        if (bench := read_bench(run.folder))
-    }
+    report = Report(_title(wholes), [], [], [], [], {}, run_warnings(runs), columns, [])
+    benches = {names[run.folder]: bench for run in runs if (bench := read_bench(run.folder))}
     wholes = [whole for whole in wholes if whole[0].manifest["cells"] or len(whole) > 1]
     lab = []
-    for whole, label in zip(wholes, _labels(wholes), strict=True):
+    for whole in wholes:
         first, client = len(report.cells), whole[0].manifest["hosts"]["client"]
-        _add_run(report, whole, label)
+        _add_run(report, whole, _label(whole, names[whole[0].folder]))
         # A bench uses the bundled provider. Only another one has a checksum.
         if not whole[0].manifest["providers"]["client"].get("sha256"):
             lab += [LabCell(client, cell) for cell in report.cells[first:]]
@@ -78,32 +82,37 @@ def build(runs: Sequence[Run]) -> Report:
     return report
 
 
-def _folder_names(runs: Sequence[Run]) -> list[str]:
-    names = [run.folder.resolve().name for run in runs]
-    return names if len(set(names)) == len(names) else [str(run.folder) for run in runs]
+def _label(shards: Sequence[Run], name: str) -> str:
+    if len(shards) > 1:
+        name += f" and {len(shards) - 1} more shard{'s' * (len(shards) > 2)}"
+    about = filter(None, (environment.ends(shards[0].manifest), environment.part_of_run(shards)))
+    return f"{name} ({'; '.join(about)})".removesuffix(" ()")
 
 
-def _labels(wholes: Sequence[Sequence[Run]]) -> list[str]:
-    labels = []
-    for label, whole in zip(_folder_names([whole[0] for whole in wholes]), wholes, strict=True):
-        if len(whole) > 1:
-            label += f" and {len(whole) - 1} more shard{'s' * (len(whole) > 2)}"
-        ends = environment.ends(whole[0].manifest)
-        labels.append(f"{label} ({ends})" if ends else label)
-    return labels
+def _title(wholes: Sequence[Sequence[Run]]) -> str:
+    names = {whole[0].manifest["scenario"]["name"] for whole in wholes}
+    title = names.pop() if len(names) == 1 else f"{len(wholes)} runs"
+    parts = list(filter(None, map(environment.part_of_run, wholes)))
+    if not parts:
+        return title
+    return f"{title} ({parts[0] if len(wholes) == 1 else f'{len(parts)} not whole'})"
 
 
 def _add_run(report: Report, shards: Sequence[Run], label: str) -> None:
     manifest = shards[0].manifest
     lossy = {note["cell_id"]: note["lossy"] for run in shards for note in run.manifest["cells"]}
-    cells = cells_of_summary(merged_summary(shards))
+    cells = cells_of_summary(merged_summary(shards).drop(columns="run"))
+    compared = Comparisons(shards)
     for key, cell in enumerate(cells, len(report.cells)):
         cell |= {"key": key, "run_label": label, "in_lab": "server" not in manifest}
         cell["lossy"] = lossy.get(cell["cell_id"], False)
+        add_texts(cell)
     report.cells.extend(cells)
-    settings.add_references(cells)
-    _add_details(report, shards, cells)
-    _add_sweeps(report, manifest, _add_views(report, manifest, cells))
+    settings.add_references(cells, compared)
+    _add_costs(cells, compared)
+    details.add_samples(cells, compared)
+    _add_ladders(report, shards, cells)
+    _add_sweeps(report, manifest, _add_views(report, shards, cells, compared))
     report.runs.append(
         {
             "label": label,
@@ -119,7 +128,10 @@ def _add_run(report: Report, shards: Sequence[Run], label: str) -> None:
     )
 
 
-def _add_views(report: Report, manifest: Manifest, cells: Sequence[Cell]) -> ViewNumbers:
+def _add_views(
+    report: Report, shards: Sequence[Run], cells: Sequence[Cell], compared: Comparisons
+) -> ViewNumbers:
+    manifest, partial = shards[0].manifest, environment.what_is_missing(shards)
     groups: dict[tuple[str, str], list[Cell]] = defaultdict(list)
     for cell in cells:
         groups[cell["link"], cell["settings"]].append(cell)
@@ -129,8 +141,9 @@ def _add_views(report: Report, manifest: Manifest, cells: Sequence[Cell]) -> Vie
         first, number = group[0], numbers[name, label]
         for cell in group:
             cell["view"] = number
-        settings.add_transfers(group)
-        found = findings(group, cells)
+        settings.add_transfers(group, compared)
+        _mark_beaten(group, compared)
+        found = findings(group, cells, compared, partial)
         set_prominence(group, [[w for w in each.words if isinstance(w, int)] for each in found])
         link, about = _path(manifest, name)
         view = View(
@@ -140,6 +153,10 @@ def _add_views(report: Report, manifest: Manifest, cells: Sequence[Cell]) -> Vie
             label=", ".join(filter(None, (name, label))),
             link=link,
             about=[about, *settings.described(first)],
+            time=first["time"],
+            why_time=next(filter(measured, group), first)["why_time"],
+            partial=partial,
+            caveats=caveats(group),
             findings=found,
         )
         report.views.append(view)
@@ -165,18 +182,35 @@ def _add_sweeps(report: Report, manifest: Manifest, numbers: ViewNumbers) -> Non
                 report.sweeps.append(Sweep(sweep.parameter, held, steps))
 
 
-def _add_details(report: Report, shards: Sequence[Run], cells: Sequence[Cell]) -> None:
-    samples: dict[str, list[float]] = {}
+def _add_ladders(report: Report, shards: Sequence[Run], cells: Sequence[Cell]) -> None:
     ladders: dict[str, list[dict[str, Any]]] = {}
     for run in shards:
         if (run.folder / HANDSHAKES).exists():  # A run may be passed on without its large files.
-            samples |= details.samples(run.folder)
             ladders.update(details.drawn_ladders(run.folder))
     for cell in cells:
-        del cell["run"]  # A path of this machine, in a page that is made to be passed on.
-        cell["sample"] = samples.get(cell["cell_id"])
         if cell["cell_id"] in ladders:
             report.ladders[cell["key"]] = ladders[cell["cell_id"]]
+
+
+def _add_costs(cells: Sequence[Cell], compared: Comparisons) -> None:
+    bases = baselines(cells)
+    for cell in cells:
+        base = bases.get(cell["cell_id"])
+        ratio = compared.ratio(cell, base, cell["time"]) if base else Estimate()
+        cell["over_classical"] = ratio.value and round(ratio.value, 4)
+        cell["over_classical_text"] = ratio.value and ratio_text(ratio)
+
+
+def _mark_beaten(cells: Sequence[Cell], compared: Comparisons) -> None:
+    """Whether the fastest pair that is as small and as post-quantum is surely faster, in a view."""
+    column = median(cells[0])
+    timed = [cell for cell in cells if measured(cell) and cell[column] is not None]
+    leaders: dict[int | None, Cell] = {}
+    for cell in sorted(timed, key=itemgetter("total_bytes", column)):
+        leader = leaders.setdefault(cell["quantum_halves"], cell)
+        if cell[column] < leader[column]:
+            leader = leaders[cell["quantum_halves"]] = cell
+        cell["beaten"] = int(leader is not cell and compared.surely_slower(cell, leader))
 
 
 def _add_ratios(report: Report) -> None:
@@ -184,11 +218,11 @@ def _add_ratios(report: Report) -> None:
     twins = defaultdict(list)
     for cell in report.cells:
         cell |= {"twin": None, "versus": None}
-        if cell["outcome"] == "ok" and cell[MEDIAN]:
+        if cell["outcome"] == "ok" and cell[median(cell)]:
             twins[cell["cell_id"], report.views[cell["view"]].link].append(cell)
     for first, *others in twins.values():
         if others:
             first |= {"twin": first["key"], "versus": "reference"}
         for cell in others:
-            doubt = "" if told_apart(cell, first) else ", not told apart"
-            cell |= {"twin": first["key"], "versus": f"{cell[MEDIAN] / first[MEDIAN]:.2f}×{doubt}"}
+            ratio = unpaired_ratio(cell, first, cell["time"])
+            cell |= {"twin": first["key"], "versus": ratio_text(ratio)}

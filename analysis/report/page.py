@@ -7,13 +7,14 @@ import json
 import re
 from pathlib import Path
 
-from pqtls.analysis.report.cells import PICTURE_FLAGS
+from pqtls.analysis.report.cells import FLAGS, PICTURE_FLAGS
 from pqtls.analysis.report.charts import all_charts
 from pqtls.analysis.report.details import Rung
 from pqtls.analysis.report.device.advice import device_classes
 from pqtls.analysis.report.device.panels import all_panels
 from pqtls.analysis.report.library import chart_library
 from pqtls.analysis.report.model import Report
+from pqtls.analysis.report.times import HEADINGS, UNTIL
 
 WEB = Path(__file__).parent / "web"
 # They share one scope, in this order.
@@ -46,14 +47,18 @@ def _about_devices(report: Report) -> dict[str, object]:
 
 def _data(report: Report) -> str:
     columns = list(dict.fromkeys(name for cell in report.cells for name in cell))
+    times = dict.fromkeys((view.time, view.why_time) for view in report.views)
     data = {
         **vars(report),
         "columns": columns,
         "cells": [[cell.get(name) for name in columns] for cell in report.cells],
         "ladders": _packed(report.ladders),
         "rung_fields": Rung._fields,
-        "flag_words": PICTURE_FLAGS,
-        "charts": all_charts(),
+        "flag_words": FLAGS,
+        "device_flag_words": PICTURE_FLAGS,
+        "time_headings": HEADINGS,
+        "time_ends": UNTIL,
+        "charts": {" ".join(each): all_charts(*each) for each in times},
         **_about_devices(report),
     }
     # With no `<`, no text of a user's can end the script element.

@@ -8,6 +8,7 @@ from typing import Any
 from pqtls.analysis.algorithms import TABLE
 from pqtls.analysis.report.cells import Cell
 from pqtls.analysis.report.links import WAYS, Link, rtt_ms
+from pqtls.analysis.rounding import rounded
 
 FOLDER = TABLE.parent / "published"
 
@@ -73,6 +74,12 @@ def _conditions(link: Link) -> Conditions:
     return rtt_ms(link), loss, rate
 
 
+def _ratio(cell: Cell, column: str, published: float) -> str:
+    """Ours over theirs, rounded by our interval."""
+    ours = (cell.get(f"{column}{bound}") for bound in ("", "_low", "_high"))
+    return rounded(*(None if value is None else value / published for value in ours))[0]
+
+
 def beside_ours(scenario: Mapping[str, Any], cells: Sequence[Cell]) -> dict[str, Any] | None:
     """Only for cells that were measured under the paper's conditions."""
     paper = PAPERS.get(scenario["name"])
@@ -82,6 +89,7 @@ def beside_ours(scenario: Mapping[str, Any], cells: Sequence[Cell]) -> dict[str,
         theirs = list(csv.DictReader(file))
     rows = [
         {"key": cell["key"], "column": column, "published": float(value)}
+        | {"ratio": _ratio(cell, column, float(value))}
         for cell in cells
         if not cell["settings"]
         for row in theirs

@@ -3,9 +3,10 @@
 from collections.abc import Iterator, Sequence
 
 from pqtls.analysis.axes import size_name
-from pqtls.analysis.report.cells import LAST_BYTE, Cell, baseline, shows_at_first_byte
-from pqtls.analysis.report.settings import NOT_TOLD_APART, TOO_FEW, handshake_settings
-from pqtls.analysis.report.wording import Finding, Words, ms, size
+from pqtls.analysis.report.cells import LAST_BYTE, Cell, baseline
+from pqtls.analysis.report.settings import handshake_settings
+from pqtls.analysis.report.times import UNTIL, shown
+from pqtls.analysis.report.wording import Finding, Words, size
 
 # The simplest ones. The table of settings has them all.
 MAX_VARIANTS = 4
@@ -15,14 +16,8 @@ def _extras(cell: Cell) -> str:
     parts = [f"{cell['extra_bytes']:+,.0f} bytes"]
     if trips := cell["extra_round_trips"]:
         parts.append(f"{trips:+g} round trip{'s' * (abs(trips) != 1)}")
-    times = {"connect": cell["extra_connect"]}
-    if shows_at_first_byte(cell["mode"]):
-        times["the first byte"] = cell["extra_first_byte"]
-    for moment, text in times.items():
-        vague = {NOT_TOLD_APART: "no measurable time", TOO_FEW: "too few handshakes for the time"}
-        parts.append(f"{vague.get(text, text)} to {moment}")
     other = f" (served by {cell['other_server']})" if cell["other_server"] else ""
-    return ", ".join(parts) + other
+    return f"{' and '.join(parts)}; {UNTIL[cell['extra_until']]}, {cell['extra_time']}{other}"
 
 
 def against_plain(choice: Cell, run_cells: Sequence[Cell]) -> Iterator[Finding]:
@@ -37,14 +32,15 @@ def against_plain(choice: Cell, run_cells: Sequence[Cell]) -> Iterator[Finding]:
     others = [cell for cell in family if cell.get("extra_bytes") is not None]
     others.sort(key=lambda cell: len(handshake_settings(cell)))
     for cell in others[:MAX_VARIANTS]:
-        yield Finding(f"With {cell['variant']}", [f"That pair takes {_extras(cell)}."])
+        yield Finding(f"With {cell['variant']}", [f"For that pair: {_extras(cell)}."])
 
 
 def at_the_last_byte(choice: Cell, good: Sequence[Cell]) -> Iterator[Finding]:
     if choice.get("connect_share") is None:
         return
     words: Words = [
-        f"It has all {size_name(choice['response_bytes'])} after {ms(choice[LAST_BYTE])}, ",
+        f"It has all {size_name(choice['response_bytes'])} ",
+        f"after {shown(choice, LAST_BYTE).value} ms, ",
         f"of which connecting is {100 * choice['connect_share']:.0f} %.",
     ]
     base = baseline([cell for cell in good if cell.get("connect_share") is not None])

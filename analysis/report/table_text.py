@@ -7,14 +7,12 @@ import pandas as pd
 
 from pqtls.analysis.axes import DEFAULTS
 from pqtls.analysis.csv_text import to_csv
-from pqtls.analysis.report.cells import (
-    FIRST_BYTE,
-    LAST_BYTE,
-    MEDIAN,
-    Cell,
-    cells_of_summary,
-    shows_at_first_byte,
-)
+from pqtls.analysis.report.cells import Cell, cells_of_summary
+from pqtls.analysis.report.columns import COUNTS, over_classical, time_columns
+from pqtls.analysis.report.environment import what_is_missing
+from pqtls.analysis.report.remarks import caveats
+from pqtls.analysis.report.times import common_time
+from pqtls.analysis.results import Run, whole_runs
 from pqtls.analysis.run_folder import NGINX
 
 EMPTY = "–"
@@ -29,6 +27,7 @@ _LATEX = {
     # Braced, these are not taken for an argument of the line break before them.
     **{character: f"{{{character}}}" for character in "[]*"},
     EMPTY: "--",
+    "×": r"$\times$",
 }
 
 Column = tuple[str, bool, list[str]]  # Its heading, whether it holds figures, and its cells.
@@ -42,27 +41,15 @@ def _count(value: float | None) -> str:
     return EMPTY if value is None else f"{value:,.1f}".removesuffix(".0")
 
 
-def _ms(value: float | None) -> str:
-    return EMPTY if value is None else f"{value:,.{3 if value < 10 else 2 if value < 100 else 1}f}"
-
-
-def _interval(cell: Cell) -> str:
-    low, high = cell[f"{MEDIAN}_low"], cell[f"{MEDIAN}_high"]
-    if low is None or cell[MEDIAN] is None:
-        return EMPTY
-    return f"from {_ms(low)}" if high is None else f"{_ms(low)} to {_ms(high)}"
-
-
-def _columns(summary: pd.DataFrame) -> list[Column]:
+def _columns(cells: Sequence[Cell], runs: Sequence[Run]) -> list[Column]:
     """What fits a page. The CSV has every column."""
-    cells = cells_of_summary(summary)
     names = {"kem": "KEM", "sig": "Signature", "link": "Link"}
     for axis, default in DEFAULTS.items():
         if any(cell[axis] != default for cell in cells):
             names[axis] = axis.replace("_", " ").capitalize()
     if any(cell["server"] not in (None, NGINX) for cell in cells):
         names["server"] = "Server"
-    if not summary["cell_id"].is_unique:
+    if len({cell["cell_id"] for cell in cells}) < len(cells):
         names["run"] = "Run"
     if any(cell["outcome"] != "ok" for cell in cells):
         names["outcome"] = "Outcome"
@@ -72,22 +59,19 @@ def _columns(summary: pd.DataFrame) -> list[Column]:
         "Client bytes": lambda cell: _count(cell["client_bytes"]),
         "Server bytes": lambda cell: _count(cell["server_bytes"]),
         "Round trips": lambda cell: _count(cell["round_trips"]),
-        "Connect (ms)": lambda cell: _ms(cell[MEDIAN]),
-        "95 % interval": _interval,
-        "p95 (ms)": lambda cell: _ms(cell["connect_ms_p95"]),
     }
-    if any(shows_at_first_byte(cell["mode"]) for cell in cells):
-        figures["First byte (ms)"] = lambda cell: _ms(cell[FIRST_BYTE])
-    if "response_bytes" in names:
-        figures["Last byte (ms)"] = lambda cell: _ms(cell[LAST_BYTE])
-    counts = {"n": "n"} | ({"failures": "Failed"} if summary["failures"].any() else {})
+    good, time = [cell for cell in cells if cell["outcome"] == "ok"], common_time(cells)
+    figures |= time_columns(good, time) | over_classical(good, runs, time)
+    counts = {"n": "n"} | {
+        key: title for key, title in COUNTS.items() if any(c[key] for c in cells)
+    }
     if any(cell["compressed_estimate_bytes"] for cell in cells):
         counts["compressed_estimate_bytes"] = "Compressed chain (estimate)"
     return [
         *((title, False, [_text(cell[key]) for cell in cells]) for key, title in names.items()),
         *((title, True, [_count(cell[key]) for cell in cells]) for key, title in counts.items()),
         *(
-            (title, True, [figure(cell) if cell["outcome"] == "ok" else EMPTY for cell in cells])
+            (title, True, [_text(figure(c)) if c["outcome"] == "ok" else EMPTY for c in cells])
             for title, figure in figures.items()
         ),
     ]
@@ -104,21 +88,41 @@ def _markdown_text(text: str) -> str:
     return re.sub(r"[\\`*_\[\]|~$]", r"\\\g<0>", text)
 
 
-def markdown(summary: pd.DataFrame) -> str:
-    columns = _columns(summary)
+def _notes(cells: Sequence[Cell], runs: Sequence[Run]) -> list[str]:
+    missing = filter(None, map(what_is_missing, whole_runs(runs)))
+    return [*dict.fromkeys(missing), *caveats(cells)]
+
+
+def markdown(summary: pd.DataFrame, runs: Sequence[Run] = ()) -> str:
+    """`summary` has some or all of the rows of `merged_summary(runs)`."""
+    cells = cells_of_summary(summary)
+    columns = _columns(cells, runs)
     heading, *rows = _rows(columns, _markdown_text)
     rule = ["--:" if figures else "---" for _, figures, _ in columns]
-    return "".join(f"| {' | '.join(row)} |\n" for row in (heading, rule, *rows))
+    table = "".join(f"| {' | '.join(row)} |\n" for row in (heading, rule, *rows))
+    return table + "".join(f"\n{note}\n" for note in _notes(cells, runs))
 
 
-def latex(summary: pd.DataFrame) -> str:
-    columns = _columns(summary)
-    rows = _rows(columns, lambda text: text.translate(str.maketrans(_LATEX)))
-    heading, *body = (" & ".join(row) + r" \\" for row in rows)
+def _latex_text(text: str) -> str:
+    return text.translate(str.maketrans(_LATEX))
+
+
+def latex(summary: pd.DataFrame, runs: Sequence[Run] = ()) -> str:
+    cells = cells_of_summary(summary)
+    columns = _columns(cells, runs)
+    heading, *body = (" & ".join(row) + r" \\" for row in _rows(columns, _latex_text))
     layout = "".join("r" if figures else "l" for _, figures, _ in columns)
+    notes = [
+        rf"\multicolumn{{{len(columns)}}}{{l}}{{\footnotesize {_latex_text(note)}}} \\"
+        for note in _notes(cells, runs)
+    ]
     lines = [r"% Needs \usepackage{booktabs}.", rf"\begin{{tabular}}{{{layout}}}", r"\toprule"]
-    lines += [heading, r"\midrule", *body, r"\bottomrule", r"\end{tabular}", ""]
+    lines += [heading, r"\midrule", *body, r"\bottomrule", *notes, r"\end{tabular}", ""]
     return "\n".join(lines)
 
 
-TABLES: dict[str, Callable[[pd.DataFrame], str]] = {"csv": to_csv, "md": markdown, "tex": latex}
+def _csv(summary: pd.DataFrame, runs: Sequence[Run] = ()) -> str:
+    return to_csv(summary)
+
+
+TABLES: dict[str, Callable[..., str]] = {"csv": _csv, "md": markdown, "tex": latex}

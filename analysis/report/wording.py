@@ -3,7 +3,9 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from pqtls.analysis.report.cells import MEDIAN, Cell, interval, told_apart
+from pqtls.analysis.report.cells import Cell
+from pqtls.analysis.report.compared import Comparisons
+from pqtls.analysis.report.times import UNTIL, common_time, median, shown
 
 Words = list[str | int]  # A number is a cell's `key`.
 
@@ -16,6 +18,7 @@ class Finding(NamedTuple):
 
 
 def ms(value: float) -> str:
+    """Of a single attempt, which has no interval to round by."""
     return f"{value:,.{2 if value < 10 else 1 if value < 1000 else 0}f} ms"
 
 
@@ -44,18 +47,19 @@ def named(cells: Sequence[Cell]) -> Words:
 
 
 def figures(cell: Cell) -> str:
-    time = "" if cell[MEDIAN] is None else f" and connects in {ms(cell[MEDIAN])}"
-    return f"takes {size(cell['total_bytes'])}{time}"
+    time = shown(cell, median(cell))
+    if not time.value:
+        return f"takes {size(cell['total_bytes'])}"
+    span = f" ({time.interval})" if time.interval else ""
+    about = "about " * (not time.interval)
+    return (
+        f"takes {size(cell['total_bytes'])} and {about}{time.value} ms{span} {UNTIL[cell['time']]}"
+    )
 
 
-def cost(cell: Cell, base: Cell) -> str:
+def cost(cell: Cell, base: Cell, compared: Comparisons) -> str:
     extra = cell["total_bytes"] - base["total_bytes"]
-    ratio = cell["total_bytes"] / base["total_bytes"]
-    sizes = f"{size(abs(extra))} {'less' if extra < 0 else 'more'} ({ratio:,.1f}×)"
-    if not (interval(cell) and interval(base)):
-        return f"{sizes}; too few handshakes to compare times"
-    if not told_apart(cell, base):
-        return f"{sizes}, and no measurable time (the intervals overlap)"
-    later = cell[MEDIAN] - base[MEDIAN]
-    times = f"{ms(abs(later))} {'less' if later < 0 else 'more'}"
-    return f"{sizes} and {times} ({cell[MEDIAN] / base[MEDIAN]:,.2f}×)"
+    factor = cell["total_bytes"] / base["total_bytes"]
+    sizes = f"{size(abs(extra))} {'less' if extra < 0 else 'more'} ({factor:,.1f}×)"
+    time = common_time((cell, base))
+    return f"{sizes}; {UNTIL[time]}, {compared.excess_text(cell, base, time)}"

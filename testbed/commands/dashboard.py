@@ -16,7 +16,7 @@ from pqtls.analysis.errors import PqtlsError
 from pqtls.analysis.report.model import build
 from pqtls.analysis.report.page import page
 from pqtls.analysis.report.server import ADDRESS, page_server
-from pqtls.analysis.results import read_run
+from pqtls.analysis.results import read_run, run_labels
 from pqtls.analysis.run_folder import BENCH, MANIFEST, SUMMARY
 from pqtls.testbed.commands.report import library_cache
 from pqtls.testbed.console import output, say, warn
@@ -47,8 +47,10 @@ def _page(root: Path, stamps: Stamps) -> str:
             read_bench(folder)  # A damaged one must not take the page of all the others.
             runs.append(read_run(folder))
         except PqtlsError as error:
-            left_out.append(f"A run is left out. {error}")
-            warn(left_out[-1])
+            text = f"A run is left out. {error}"
+            warn(text)
+            # The page may be saved and passed on.
+            left_out.append(text.replace(str(folder), run_labels([folder])[folder]))
     if not runs:
         raise PqtlsError(
             f"There is no run under {root}. Make one with "

@@ -59,7 +59,7 @@ def write_exports(runs: Sequence[Run], export: Export) -> None:
     export.folder.mkdir(parents=True, exist_ok=True)
     count = 0
     for kind in () if table.empty else TABLES.keys() & export.formats:
-        (export.folder / f"table.{kind}").write_text(TABLES[kind](table), encoding="utf-8")
+        (export.folder / f"table.{kind}").write_text(TABLES[kind](table, runs), encoding="utf-8")
         count += 1
     if drawn:
         say("Drawing the charts.")

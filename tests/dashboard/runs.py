@@ -4,9 +4,10 @@ import json
 from dataclasses import asdict, replace
 
 import pandas as pd
+from manifests import filled
 
 from pqtls.analysis.attempts import COLUMNS
-from pqtls.analysis.axes import DEFAULTS, settings_of
+from pqtls.analysis.axes import DEFAULTS, primary_time, settings_of
 from pqtls.analysis.csv_text import to_csv
 from pqtls.analysis.run_folder import AXES, FORMAT_VERSION, S_SERVER, CellNote
 from pqtls.analysis.summary import summarize
@@ -26,8 +27,11 @@ def cell(kem, sig, times_ms=(), size=5000, link="rtt=50ms", **more):
     return {"kem": kem, "sig": sig, "times_ms": times_ms, "size": size, "link": link, **more}
 
 
-def _attempts(note, times_ms, size, first_ms=50, last_ms=300, **more):
-    """The first and the last byte come so long after connecting."""
+def _attempts(note, times_ms, size, first_ms=50, last_ms=300, round_s=1, each=None, **more):
+    """The first and the last byte come so long after connecting. A round has one attempt a cell.
+
+    `each` has columns of single attempts, by their number from 1.
+    """
     sizes = {
         **{"client_bytes": 400, "client_hello_bytes": 300, "client_key_share_bytes": 32},
         **{"server_bytes": size - 400, "server_hello_bytes": 122, "server_key_share_bytes": 33},
@@ -38,13 +42,16 @@ def _attempts(note, times_ms, size, first_ms=50, last_ms=300, **more):
     }
     for number, time_ms in enumerate(times_ms, 1):
         parts = dict.fromkeys((name for name in COLUMNS if name.startswith("why_")), 0)
-        parts |= {"why_link_ms": 0.75 * time_ms, "why_server_ms": 0.25 * time_ms}
+        times = {"first_byte_ms": time_ms + first_ms, "last_byte_ms": time_ms + last_ms}
+        times |= {"connect_ms": time_ms, "handshake_ms": time_ms / 2}
+        total_ms = times[primary_time(note.mode, note.response_bytes)]
+        parts |= {"why_link_ms": 0.75 * total_ms, "why_server_ms": 0.25 * total_ms}
         yield {
             **{axis: getattr(note, axis) for axis in AXES},
             **{"outcome": "ok", "reason": "", "failure": "", "why": "", "warmup": 0, "lanes": 1},
             **{"block": 1, "attempt": number, "client_port": number, "server_port": 443},
-            **{"first_byte_ms": time_ms + first_ms, "last_byte_ms": time_ms + last_ms},
-            **{"connect_ms": time_ms, "handshake_ms": time_ms / 2, **sizes, **parts, **more},
+            **{"round": number, "start_s": 1.7e9 + number * round_s},
+            **{**times, **sizes, **parts, **more, **(each or {}).get(number, {})},
         }
 
 
@@ -79,9 +86,10 @@ def write_run(
         "hosts": dict.fromkeys(ends, machine),
         "cells": [asdict(note) for note in notes],
     }
-    handshakes = pd.DataFrame(attempts, columns=list(COLUMNS))
+    columns = dict.fromkeys((*COLUMNS, *(name for attempt in attempts for name in attempt)))
+    handshakes = pd.DataFrame(attempts, columns=list(columns))
     folder.mkdir(parents=True)
-    (folder / "run.json").write_text(json.dumps(manifest))
+    (folder / "run.json").write_text(json.dumps(filled(manifest)))
     (folder / "handshakes.csv").write_text(to_csv(handshakes))
     (folder / "summary.csv").write_text(to_csv(summarize(notes, handshakes)))
     return folder

@@ -7,6 +7,7 @@ from pqtls.analysis.report.charts import bars, heatmaps, ladder, plots, settings
 from pqtls.analysis.report.charts.style import Chart
 
 
-def all_charts() -> dict[str, Chart]:
-    charts = heatmaps.charts() | bars.charts() | plots.charts() | settings.charts()
-    return charts | {"ladder": ladder.chart()}
+def all_charts(time: str, why_time: str) -> dict[str, Chart]:
+    """For cells with this primary time, whose parts add up to `why_time`."""
+    charts = heatmaps.charts(time) | bars.charts(time, why_time) | plots.charts(time)
+    return charts | settings.charts(time) | {"ladder": ladder.chart()}

@@ -3,7 +3,6 @@
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from pqtls.analysis.report.cells import MEDIAN
 from pqtls.analysis.report.charts.style import (
     BLUE,
     CAUSE_COLOURS,
@@ -16,7 +15,6 @@ from pqtls.analysis.report.charts.style import (
     Chart,
     Spec,
     as_count,
-    as_ms,
     calculate,
     expr,
     frame,
@@ -24,9 +22,13 @@ from pqtls.analysis.report.charts.style import (
     log_axis,
     name,
     number,
+    text_of,
+    time_tips,
     where,
+    with_span,
 )
 from pqtls.analysis.report.findings import CAUSES
+from pqtls.analysis.report.times import UNTIL
 
 ROWS = 12
 STEP = {"step": 38}
@@ -71,10 +73,13 @@ ANATOMY_NEEDS = (
     *("client_key_share_bytes", "server_key_share_bytes", "signature_bytes"),
 )
 WHY = {
-    label[0].upper() + label[1:]: Part(f"datum.{column}", colour)
+    label[0].upper() + label[1:]: Part(f"(datum.{column} || 0)", colour)
     for (column, label), colour in zip(CAUSES.items(), CAUSE_COLOURS.values(), strict=True)
 }
-WHY_NEEDS = (MEDIAN, *CAUSES)
+# As `times.part_text` rounds.
+_LEAST, _FORM = "pow(10, datum.why_place)", "',.' + max(0, -datum.why_place) + 'f'"
+_UNITS = f"round(datum.amount / {_LEAST})"
+PART_TEXT = f"({_UNITS} ? format({_UNITS} * {_LEAST}, {_FORM}) : '<' + format({_LEAST}, {_FORM}))"
 
 
 def rows(order: str, field: str = "key") -> Spec:
@@ -112,7 +117,7 @@ def _colours(legend: Spec | None) -> Spec:
     return name("place", scale={"range": {"field": "colour"}}, legend=legend)
 
 
-def _stacked(parts: Mapping[str, Part], total: str, text: str, unit: str) -> Spec:
+def _stacked(parts: Mapping[str, Part], total: str, text: str, part_text: str, unit: str) -> Spec:
     legend = {"title": None, "columns": expr("room < 480 ? 2 : 3"), "symbolType": "square"}
     legend["labelExpr"] = f"{list(parts)}[datum.value]"
     # A part below zero is drawn to the left, so the bar's end is not always the total.
@@ -124,10 +129,11 @@ def _stacked(parts: Mapping[str, Part], total: str, text: str, unit: str) -> Spe
             "bar",
             BAR | {"stroke": "white", "strokeWidth": 0.5},
             *_folded(parts),
+            *calculate(figure=part_text),
             x=number("amount", title=unit, axis=TICKS, scale={"nice": False}),
             color=_colours(legend),
             order={"field": "place", "type": "ordinal"},
-            tooltip=[name("pair"), name("part"), number("amount", title=unit, format=",.3~f")],
+            tooltip=[name("pair"), name("part"), name("figure", title=unit)],
         ),
         heading("datum.pair"),
         at_end("end", text, *calculate(end=end)),
@@ -147,7 +153,8 @@ def _one_cell(parts: Mapping[str, Part], text: str) -> Spec:
     )
 
 
-def _distributions() -> Spec:
+def _distributions(time: str) -> Spec:
+    median, p95 = f"{time}_p50", f"{time}_p95"
     marks = {"Handshake": (SKY, "circle"), "Median": (INK, "diamond"), "p95": (RED, "triangle-up")}
     colours, shapes = zip(*marks.values(), strict=True)
     look = {
@@ -155,7 +162,7 @@ def _distributions() -> Spec:
         "shape": name("mark", scale={"domain": [*marks], "range": shapes}, title=None),
         "x": number(
             "time",
-            title="Time to connect (ms, logarithmic)",
+            title=f"Time {UNTIL[time]} (ms, logarithmic)",
             scale={"type": "log", "nice": False, "padding": 8},
             axis=log_axis("x") | {"grid": False},
         ),
@@ -177,10 +184,11 @@ def _distributions() -> Spec:
         layer(
             "point",
             {"filled": True, "size": 80, "opacity": 1, "yOffset": 7, "cursor": "pointer"},
-            *calculate(Median=f"datum.{MEDIAN}", p95="datum.connect_ms_p95"),
+            *calculate(Median=f"datum.{median}", p95=f"datum.{p95}"),
             {"fold": ["Median", "p95"], "as": ["mark", "time"]},
             where("isValid(datum.time)"),
-            tooltip=[name("pair"), name("mark", title="figure"), number("time", title="ms")],
+            *calculate(text=f"datum.mark == 'p95' ? {text_of(p95)} : {text_of(median)}"),
+            tooltip=[name("pair"), name("mark", title="figure"), name("text", title="ms")],
             **look,
         ),
         heading(f"datum.pair + {failures}"),
@@ -188,50 +196,54 @@ def _distributions() -> Spec:
     )
 
 
-def _runs() -> Spec:
-    first = "datum.key == datum.twin"
+def _runs(time: str) -> Spec:
+    first, median = "datum.key == datum.twin", f"{time}_p50"
+    reference = "datum.pair + ' · ' + datum.run_label"
+    other = "datum.run_label + ': ' + datum.versus"
     label = {"align": "left", "dy": -9, "fontSize": 11, "limit": expr("max(room, 560)")}
     return frame(
-        "room - 170",
+        "room - 70",
         STEP,
         layer(
             "bar",
             BAR | {"color": expr(f"{first} ? '{GREY}' : '{BLUE}'")},
-            x=number(MEDIAN, title="Median time to connect (ms)", axis=TICKS),
-            tooltip=[name("cell_id"), name("run_label", title="run"), name("versus")],
+            *with_span(median),
+            x=number(median, title=f"Median time {UNTIL[time]} (ms)", axis=TICKS),
+            tooltip=[name("cell_id"), name("run_label", title="run"), *time_tips(median)],
         ),
         layer(
             "rule",
             {"yOffset": 6, "y2Offset": 6, "color": INK, "strokeWidth": 1.5},
-            where(f"isValid(datum.{MEDIAN}_low) && isValid(datum.{MEDIAN}_high)"),
-            x=number(f"{MEDIAN}_low"),
-            x2={"field": f"{MEDIAN}_high"},
+            where(f"isValid(datum.{median}_low) && isValid(datum.{median}_high)"),
+            x=number(f"{median}_low"),
+            x2={"field": f"{median}_high"},
         ),
         layer(
             "text",
-            label | {"text": expr(f"({first} ? datum.pair + ' · ' : '') + datum.run_label")},
+            label | {"text": expr(f"{first} ? {reference} : {other}")},
             x={"value": 0},
         ),
-        at_end(
-            "end",
-            f"{as_ms(f'datum.{MEDIAN}')} + ' · ' + datum.versus",
-            *calculate(end=f"max(datum.{MEDIAN}, datum.{MEDIAN}_high)"),
-        ),
+        at_end("end", text_of(median), *calculate(end=f"max(datum.{median}, datum.{median}_high)")),
         transform=calculate(order="datum.twin * 1e7 + datum.key"),
         encoding=rows("order"),
     )
 
 
-def charts() -> dict[str, Chart]:
-    sizes = _stacked(ANATOMY, "total_bytes", as_count("datum.total_bytes"), "TLS bytes, both ways")
-    times = _stacked(WHY, MEDIAN, as_ms(f"datum.{MEDIAN}"), "Median time to connect (ms)")
-    own_sizes = _one_cell(ANATOMY, as_count("datum.amount"))
-    own_times = _one_cell(WHY, as_ms("datum.amount"))
+def charts(time: str, why_time: str) -> dict[str, Chart]:
+    total, until, count = f"{why_time}_p50", UNTIL[why_time], as_count("datum.amount")
+    bytes_text, why_needs = as_count("datum.total_bytes"), (total, "why_link_ms")
+    sizes = _stacked(ANATOMY, "total_bytes", bytes_text, count, "TLS bytes, both ways")
+    times = _stacked(WHY, total, text_of(total), PART_TEXT, f"Median time {until} (ms)")
+    spread = _distributions(time)
     return {
         "anatomy": Chart("Where the bytes go", sizes, needs=ANATOMY_NEEDS, limit=ROWS),
-        "why": Chart("Why it took that long", times, needs=WHY_NEEDS, limit=ROWS),
-        "distributions": Chart("How times spread", _distributions(), needs=("sample",), limit=ROWS),
-        "runs": Chart("Runs side by side", _runs(), "twins", ("twin",), 8, "twin"),
-        "cell-anatomy": Chart("Where the bytes go", own_sizes, "cell", ANATOMY_NEEDS),
-        "cell-why": Chart("Why it took that long (ms)", own_times, "cell", WHY_NEEDS),
+        "why": Chart("Why it took that long", times, needs=why_needs, limit=ROWS),
+        "distributions": Chart("How times spread", spread, needs=("sample",), limit=ROWS),
+        "runs": Chart("Runs side by side", _runs(time), "twins", ("twin",), 8, "twin"),
+        "cell-anatomy": Chart(
+            "Where the bytes go", _one_cell(ANATOMY, count), "cell", ANATOMY_NEEDS
+        ),
+        "cell-why": Chart(
+            f"Why it took that long {until} (ms)", _one_cell(WHY, PART_TEXT), "cell", why_needs
+        ),
     }

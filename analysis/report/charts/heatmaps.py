@@ -7,15 +7,16 @@ from pqtls.analysis.report.charts.style import (
     Chart,
     Spec,
     as_count,
-    as_ms,
     calculate,
     expr,
     frame,
     layer,
     name,
     number,
+    text_of,
     where,
 )
+from pqtls.analysis.report.times import CONNECT, UNTIL
 
 # Lightness falls all the way, so the order survives any colour blindness, and printing in grey.
 RAMP = ["#f3f9d2", "#a6dbb8", "#45b4c2", "#2166ac", "#14255e"]
@@ -55,7 +56,7 @@ def _heatmap(title: str, column: str, text: str, unit: str) -> Chart:
             "direction": "horizontal",
             "gradientLength": 180,
             "gradientThickness": 8,
-            "format": ",.3~r",
+            "format": ",.2~r" if unit == "ms" else ",.3~r",
             "values": expr(f"isValid(values[0]) ? [values[0], {middle}{top}] : []"),
         },
     )
@@ -108,12 +109,17 @@ def _heatmap(title: str, column: str, text: str, unit: str) -> Chart:
     return Chart(title, spec)
 
 
-def charts() -> dict[str, Chart]:
-    count, time = as_count("datum.value"), as_ms("datum.value")
+def _times(figure: str, time: str, percent: int) -> Chart:
+    column = f"{time}_p{percent}"
+    return _heatmap(f"{figure} time {UNTIL[time]}", column, text_of(column), "ms")
+
+
+def charts(time: str) -> dict[str, Chart]:
+    count = as_count("datum.value")
     return {
         "size": _heatmap("TLS bytes, both ways", "total_bytes", count, "bytes"),
         "round-trips": _heatmap("Round trips of TLS", "round_trips", "datum.value", "round trips"),
-        "median": _heatmap("Median time to connect", "connect_ms_p50", time, "ms"),
-        "last-byte": _heatmap("Median time to the last byte", "last_byte_ms_p50", time, "ms"),
-        "p95": _heatmap("95th percentile of the time to connect", "connect_ms_p95", time, "ms"),
+        "median": _times("Median", time, 50),
+        "p95": _times("95th percentile of the", time, 95),
+        **({} if time == CONNECT else {"connect": _times("Median", CONNECT, 50)}),
     }

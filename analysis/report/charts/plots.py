@@ -1,6 +1,5 @@
 """Size against time, and time against a link's parameter. Names go in legends, clear of marks."""
 
-from pqtls.analysis.report.cells import MEDIAN
 from pqtls.analysis.report.charts.style import (
     GREY,
     INK,
@@ -15,9 +14,12 @@ from pqtls.analysis.report.charts.style import (
     log_axis,
     name,
     number,
+    time_tips,
     where,
+    with_span,
 )
 from pqtls.analysis.report.links import AXES
+from pqtls.analysis.report.times import UNTIL
 
 # Seven colours and eight shapes: no two of 56 series look alike, even where two colours do.
 COLOURS = [*PALETTE, INK]
@@ -44,36 +46,29 @@ def _whiskers(column: str, style: Spec, *transforms: Spec, **encoding: Spec) -> 
     return layer("rule", style, *transforms, bounded, **ends, **encoding)
 
 
-def _pareto() -> Spec:
+def _pareto(time: str) -> Spec:
     """A classical pair would be the whole front, so only the most post-quantum kind competes."""
+    median = f"{time}_p50"
+    close, behind, less = "Not surely behind the front", "Behind the front", "Less post-quantum"
     transforms: list[Spec] = [
         {"joinaggregate": [{"op": "max", "field": "quantum_halves", "as": "most"}]},
         *calculate(competes="datum.quantum_halves == datum.most"),
         {
-            "window": [
-                {"op": "min", "field": MEDIAN, "as": "best"},
-                {"op": "min", "field": f"{MEDIAN}_high", "as": "bar"},
-            ],
+            "window": [{"op": "min", "field": median, "as": "best"}],
             "groupby": ["competes"],
-            "sort": [{"field": "total_bytes"}, {"field": MEDIAN}],
+            "sort": [{"field": "total_bytes"}, {"field": median}],
         },
         *calculate(
-            front=f"datum.competes && datum.{MEDIAN} <= datum.best",
-            close=f"datum.competes && isValid(datum.{MEDIAN}_low) && "
-            f"(!isValid(datum.bar) || datum.{MEDIAN}_low <= datum.bar)",
-            kind="!datum.competes ? 'Less post-quantum' : datum.close ? "
-            "'Not told apart from the front' : 'Behind the front'",
+            front=f"datum.competes && datum.{median} <= datum.best",
+            kind=f"!datum.competes ? '{less}' : datum.beaten ? '{behind}' : '{close}'",
         ),
+        *with_span(median),
     ]
     log = {"type": "log", "nice": False, "padding": 14}
-    y = number(
-        MEDIAN, title="Median time to connect (ms, logarithmic)", scale=log, axis=log_axis("y")
-    )
-    tips = [name("pair"), number("total_bytes", title="bytes"), number(MEDIAN, title="ms")]
-    kinds = {
-        "domain": ["Not told apart from the front", "Behind the front", "Less post-quantum"],
-        "range": [INK, GREY, "white"],
-    }
+    title = f"Median time {UNTIL[time]} (ms, logarithmic)"
+    y = number(median, title=title, scale=log, axis=log_axis("y"))
+    tips = [name("pair"), number("total_bytes", title="bytes"), *time_tips(median)]
+    kinds = {"domain": [close, behind, less], "range": [INK, GREY, "white"]}
     others = {"title": None, "orient": "top", "columns": expr("room < 520 ? 1 : 3")}
     front = where("datum.front")
     return frame(
@@ -88,7 +83,7 @@ def _pareto() -> Spec:
             tooltip=tips,
         ),
         layer("line", {"interpolate": "step-after", "color": MUTED, "strokeWidth": 1}, front, y=y),
-        _whiskers(MEDIAN, {"color": MUTED}, front),
+        _whiskers(median, {"color": MUTED}, front),
         layer("point", MARKER, front, y=y, tooltip=tips, **_series("On the Pareto front")),
         transform=transforms,
         encoding={
@@ -106,26 +101,27 @@ def _sweep(parameter: str, column: str, title: str) -> Chart:
     y = number(column, title=f"{title} (ms)", axis=TICKS)
     kind, axis = ("log", log_axis("x")) if parameter == "rate_kbit" else ("linear", TICKS)
     scale = {"type": kind, "zero": False, "nice": False, "padding": 12}
-    tips = [name("pair"), name("link"), number(column, title="ms")]
+    tips = [name("pair"), name("link"), *time_tips(column)]
     spec = frame(
         "room - 70",
         HEIGHT,
         layer("line", {"strokeWidth": 1.5}, y=y, stroke=stroke),
         _whiskers(column, {"opacity": 0.6}, stroke=stroke),
         layer("point", MARKER | {"size": 60}, y=y, tooltip=tips, **_series(None)),
+        transform=with_span(column),
         encoding={"x": number("step", title=AXES[parameter], scale=scale, axis=axis)},
     )
     against = AXES[parameter].partition(" (")[0].lower()
     return Chart(f"{title} against {against}", spec, "sweep", (column,), len(COLOURS), "pair")
 
 
-def charts() -> dict[str, Chart]:
+def charts(time: str) -> dict[str, Chart]:
     figures = {
-        "median": (MEDIAN, "Median time to connect"),
-        "p95": ("connect_ms_p95", "p95 time to connect"),
+        "median": (f"{time}_p50", f"Median time {UNTIL[time]}"),
+        "p95": (f"{time}_p95", f"p95 time {UNTIL[time]}"),
     }
     return {
-        "pareto": Chart("Size against time", _pareto(), needs=("total_bytes", MEDIAN)),
+        "pareto": Chart("Size against time", _pareto(time), needs=("total_bytes", f"{time}_p50")),
         **{
             f"{parameter}-{figure}": _sweep(parameter, *about)
             for parameter in AXES

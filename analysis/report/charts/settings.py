@@ -2,21 +2,24 @@
 
 from collections.abc import Mapping
 
-from pqtls.analysis.report.cells import FIRST_BYTE, LAST_BYTE, MEDIAN
+from pqtls.analysis.report.cells import LAST_BYTE, MEDIAN
 from pqtls.analysis.report.charts.bars import BAR, ROWS, STEP, TICKS, at_end, heading, rows
 from pqtls.analysis.report.charts.style import (
     BLUE,
     Chart,
     Spec,
-    as_ms,
     calculate,
     expr,
     frame,
     layer,
     name,
     number,
+    text_of,
+    time_tips,
     where,
+    with_span,
 )
+from pqtls.analysis.report.times import HEADINGS
 
 PALE = "#b5dcf4"
 # Each has a row for every setting.
@@ -33,9 +36,10 @@ def _moments(moments: Mapping[str, str], label: str, figure: str, order: str) ->
             BAR | {"height": height},
             where(f"isValid(datum.{column})"),
             *calculate(moment=repr(moment)),
+            *with_span(column),
             x=number(column, title="Median time from the first SYN (ms)", axis=TICKS),
             color=name("moment", scale=scale, legend=legend),
-            tooltip=[name("cell_id"), name("moment"), number(column, title="ms")],
+            tooltip=[name("cell_id"), name("moment"), *time_tips(column)],
         )
         for (moment, column), height in zip(moments.items(), (15, 7), strict=True)
     ]
@@ -53,12 +57,14 @@ def _moments(moments: Mapping[str, str], label: str, figure: str, order: str) ->
     return spec
 
 
-def charts() -> dict[str, Chart]:
-    connect, first, last = (as_ms(f"datum.{column}") for column in (MEDIAN, FIRST_BYTE, LAST_BYTE))
+def charts(time: str) -> dict[str, Chart]:
+    # Without a response, the modes that a cell is set against may end at the first byte.
+    end = time if time == "last_byte_ms" else "first_byte_ms"
+    connect, later, last = map(text_of, (MEDIAN, f"{end}_p50", LAST_BYTE))
     settings = _moments(
-        {"First byte": FIRST_BYTE, "Connect": MEDIAN},
+        {HEADINGS[end]: f"{end}_p50", "Connect": MEDIAN},
         "(datum.key == datum.family ? datum.pair + ' · ' : '') + datum.variant",
-        f"{connect} + (isValid(datum.{FIRST_BYTE}) ? ' · ' + {first} : '')",
+        f"{connect} + ({later} ? ' · ' + {later} : '')",
         "datum.family * 1e7 + (datum.key == datum.family ? 0 : datum.key + 1)",
     )
     transfer = _moments(

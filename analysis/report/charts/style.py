@@ -20,6 +20,7 @@ CAUSE_COLOURS = {
     "transmission": SKY,
     "client": GREEN,
     "server": ORANGE,
+    "cpu_wait": PINK,
     "loss": "#8c2d04",
     "unexplained": GREY,
 }
@@ -109,9 +110,18 @@ def expr(formula: str) -> Spec:
     return {"expr": formula}
 
 
-def as_ms(value: str) -> str:
-    """As `wording.ms` rounds."""
-    return f"format({value}, abs({value}) < 10 ? ',.2f' : abs({value}) < 1000 ? ',.1f' : ',.0f')"
+def text_of(column: str) -> str:
+    """A percentile as `times.add_texts` has rounded it."""
+    return f"datum.{column}_text"
+
+
+def time_tips(column: str, title: str = "ms") -> list[Spec]:
+    return [name(f"{column}_text", title=title), name("tip_span", title="95 % interval")]
+
+
+def with_span(column: str) -> list[Spec]:
+    """What `time_tips` needs."""
+    return calculate(tip_span=f"datum.{column}_span || 'none'")
 
 
 def as_count(value: str) -> str:

@@ -10,8 +10,8 @@ function showPublished() {
     return [
       [cellLink(cell), note(`${row.column}, link ${cell.link}`)],
       row.published.toLocaleString("en"),
-      (isTime ? ms : count)(ours),
-      ours == null ? EMPTY : `${FIXED[2].format(ours / row.published)}×`,
+      isTime ? timeText(cell, row.column) : count(ours),
+      ours == null ? EMPTY : `${row.ratio}×`,
       isTime ? interval(cell, row.column) : "",
     ];
   });

@@ -3,21 +3,31 @@
 function tiles(cell) {
   const tile = (label, value, detail) =>
     element("div", {}, label, element("b", {}, value), detail);
-  const time = (label, column) => {
-    if (cell[column] == null) return tile(label, EMPTY, "too few finished handshakes");
-    const span = interval(cell, column);
-    return tile(label, `${ms(cell[column])} ms`, span === EMPTY ? "no interval" : `95 %: ${span}`);
+  const time = (name, percent) => {
+    const column = `${name}_p${percent}`;
+    const label = `${report.time_headings[name]}, ${percent === 50 ? "median" : "p95"}`;
+    if (cell[column] == null) return tile(label, EMPTY, "too few attempts got this far");
+    const [span, spread] = [cell[`${column}_span`], cell[`${column}_spread`]];
+    const none = spread ? `no interval; middle half of attempts: ${spread}` : "no interval";
+    return tile(label, `${timeText(cell, column)} ms`, span ? `95 % interval: ${span}` : none);
   };
+  const attempts = [
+    `${count(cell.failures)} failed`,
+    cell.disturbed && `${count(cell.disturbed)} more were disturbed, and do not count`,
+    cell.early_data_refused && `early data refused in ${count(cell.early_data_refused)}`,
+  ];
   return element("div", { class: "tiles" },
-    time("Connect, median", "connect_ms_p50"),
-    time("Connect, p95", "connect_ms_p95"),
-    cell.mode !== "full" && time("First byte, median", "first_byte_ms_p50"),
-    cell.response_bytes > 0 && time("Last byte, median", "last_byte_ms_p50"),
+    time(cell.time, 50),
+    time(cell.time, 95),
+    cell.time !== "connect_ms" && time("connect_ms", 50),
+    cell.time !== "first_byte_ms" && cell.mode !== "full" && time("first_byte_ms", 50),
+    cell.server_cpu_ms_p50 != null &&
+      tile("Server CPU, median", `${timeText(cell, "server_cpu_ms_p50")} ms`, "for one connection"),
     tile("TLS bytes", count(cell.total_bytes),
       `${count(cell.client_bytes)} up, ${count(cell.server_bytes)} down`),
     tile("Round trips", count(cell.round_trips),
       cell.round_trips == null ? "the capture cannot tell" : "after TCP's own"),
-    tile("Handshakes", count(cell.n), `${count(cell.failures)} failed`));
+    tile("Handshakes", count(cell.n), attempts.filter(Boolean).join("; ")));
 }
 
 function everyColumn(cell) {
@@ -51,7 +61,8 @@ function cellPanel(cell, close) {
   const alert = (text) => element("p", { class: "alert" }, text);
   const parts = ["cell-anatomy", "cell-why"].map((name) =>
     figure(name, [cell], {
-      caption: report.charts[name].title,
+      chart: chartsOf(view)[name],
+      caption: chartsOf(view)[name].title,
       remark: name === "cell-why" ? sentence(cell.why) : null,
     }));
   return element("div", {},

@@ -47,7 +47,8 @@ async function draw(place, chart, rows) {
   const room = { name: "room", value: Math.max(300, place.clientWidth) };
   const spec = { ...chart.spec, params: [room, ...chart.spec.params.slice(1)], data: { values } };
   // The same words as export._flags, since a saved picture travels without the page's warnings.
-  const flags = Object.entries(report.flag_words).filter(([name]) => rows.some((row) => row[name]));
+  const words = chart.scope === "device" ? report.device_flag_words : report.flag_words;
+  const flags = Object.entries(words).filter(([name]) => rows.some((row) => row[name]));
   if (flags.length) {
     const text = `Host was ${flags.map(([, word]) => word).join(" and ")}: times are in doubt`;
     spec.title = { text, color: "#a33f00", fontSize: 11, frame: "bounds" };
@@ -84,7 +85,7 @@ async function save(place, name, heading) {
 }
 
 // Null if no row has the chart's figures. A chart that may `scroll` is never shrunk to fit.
-function figure(name, pool, { caption, remark, scroll, heading, chart = report.charts[name] } = {}) {
+function figure(name, pool, { caption, remark, scroll, heading, chart = chartsOf()[name] } = {}) {
   const { rows, of } = chart.scope === "ladder" ? { rows: pool } : rowsFor(chart, pool);
   if (!rows.length) return null;
   const place = element("div", { class: scroll ? "scroll" : "fit" });

@@ -30,8 +30,14 @@ function passes(cell) {
 }
 
 const currentView = () => report.views[state.view];
+const chartsOf = (view = currentView()) => report.charts[`${view.time} ${view.why_time}`];
 const shownCells = () => cells.filter((cell) => cell.view === state.view && passes(cell));
 const distinct = (rows, name) => [...new Set(rows.map((row) => row[name]))];
+
+// Cells with different primary times are compared on the latest of them.
+const commonTime = (rows) =>
+  Object.keys(report.time_ends).findLast((time) => rows.some((cell) => cell.time === time)) ??
+  currentView().time;
 
 function groupedBy(rows, key) {
   const groups = new Map();

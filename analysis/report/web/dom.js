@@ -49,8 +49,6 @@ const ms = (value) =>
 const sentence = (words) => words && `${words[0].toUpperCase()}${words.slice(1)}.`;
 const counted = (number, noun) => `${count(number)} ${noun}${number === 1 ? "" : "s"}`;
 
-function interval(cell, column) {
-  const [low, high] = [cell[`${column}_low`], cell[`${column}_high`]];
-  if (low == null || cell[column] == null) return EMPTY;
-  return high == null ? `from ${ms(low)}` : `${ms(low)} to ${ms(high)}`;
-}
+// A cell's times come as text, rounded by their intervals in times.py.
+const timeText = (cell, column) => cell[`${column}_text`] ?? EMPTY;
+const interval = (cell, column) => cell[`${column}_span`] ?? EMPTY;

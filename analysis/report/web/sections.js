@@ -2,7 +2,7 @@
 
 const HEATMAPS = [
   { shown: "size", tabs: { size: "Size", "round-trips": "Round trips" } },
-  { shown: "median", tabs: { median: "Median time", p95: "p95 time", "last-byte": "Last byte" } },
+  { shown: "median", tabs: { median: "TIME, median", p95: "TIME, p95", connect: "Connect, median" } },
 ];
 // A tall heatmap would push its neighbour, and all else, far down the page.
 const ONE_HEATMAP = [{ shown: "size", tabs: { ...HEATMAPS[0].tabs, ...HEATMAPS[1].tabs } }];
@@ -17,11 +17,11 @@ function heatmapPanel(panel, shown) {
     node.replaceWith(fresh);
     fresh.querySelector("[aria-pressed=true]").focus({ preventScroll: true });
   };
-  const tabs = Object.entries(panel.tabs).filter(([name]) =>
-    name !== "last-byte" || currentView().axes.response);
+  const tabs = Object.entries(panel.tabs).filter(([name]) => name in chartsOf());
+  const time = report.time_headings[currentView().time];
   if (!tabs.some(([name]) => name === panel.shown)) panel.shown = tabs[0][0];
   const caption = tabs.map(([name, label]) =>
-    button(label, () => choose(name), { "aria-pressed": name === panel.shown }));
+    button(label.replace("TIME", time), () => choose(name), { "aria-pressed": name === panel.shown }));
   const gaps = shown.some((cell) => cell.outcome !== "ok");
   const remark = gaps && "Grey (–): unsupported. Orange (×): failed.";
   const node = figure(panel.shown, shown, { caption, remark, scroll: true });
@@ -35,6 +35,7 @@ function showHeatmaps(shown) {
   if ($("#heatmaps").hidden) return;
   const panels = distinct(shown, "sig").length > MAX_SHORT_ROWS ? ONE_HEATMAP : HEATMAPS;
   $("#heatmaps .panels").replaceChildren(...panels.map((panel) => heatmapPanel(panel, shown)));
+  $("#heatmaps .caveats").textContent = currentView().caveats.join(" ");
   const gaps = shown.filter((cell) => cell.outcome !== "ok");
   const reason = (cell) => `${cell.outcome}. ${cell.reason}`;
   const items = itemsByText(gaps, reason);
@@ -51,8 +52,9 @@ function showChart(name, pool, ...more) {
 }
 
 function causes(pool) {
-  const told = rowsFor(report.charts.why, pool).rows.filter((cell) => cell.why);
-  told.sort((a, b) => b.connect_ms_p50 - a.connect_ms_p50);
+  const told = rowsFor(chartsOf().why, pool).rows.filter((cell) => cell.why);
+  const total = `${currentView().why_time}_p50`;
+  told.sort((a, b) => b[total] - a[total]);
   const items = itemsByText(told, (cell) => cell.why);
   const rest = items.length > MAX_CAUSES && element("li", {}, "Choose a bar for the others.");
   return element("ul", { class: "reasons" }, items.slice(0, MAX_CAUSES), rest);
@@ -65,8 +67,9 @@ function showSweeps() {
     const pool = cells
       .filter((cell) => cell.view in sweep.steps && passes(cell))
       .map((cell) => Object.assign(new Cell(cell.row), { step: sweep.steps[cell.view] }));
+    const charts = chartsOf(report.views[Object.keys(sweep.steps)[0]]);
     return [`${sweep.parameter}-median`, `${sweep.parameter}-p95`].map((name) =>
-      figure(name, pool, { caption: report.charts[name].title, remark: `With ${sweep.held}.` }));
+      figure(name, pool, { chart: charts[name], caption: charts[name].title, remark: `With ${sweep.held}.` }));
   }).filter(Boolean);
   $("#sweeps .panels").replaceChildren(...figures);
   $("#sweeps").hidden = !figures.length;

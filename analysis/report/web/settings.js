@@ -4,11 +4,12 @@ const signed = (value) => (value == null ? EMPTY : `${value > 0 ? "+" : ""}${cou
 const percent = (share) => (share == null ? EMPTY : `${FIXED[0].format(100 * share)} %`);
 const estimate = (bytes) => (bytes == null ? EMPTY : `about ${count(bytes)}`);
 
-function settingsRow(cell) {
+// `times` are those on which the rows are set against their references.
+function settingsRow(cell, times) {
   if (cell.key === cell.family) {
     const link = cellLink(cell, `${cell.pair} · ${cell.variant}`);
-    return [link, count(cell.total_bytes), count(cell.round_trips),
-      ...[cell.connect_ms_p50, cell.first_byte_ms_p50].map((time) => time == null ? EMPTY : `${ms(time)} ms`)];
+    return [link, count(cell.total_bytes), count(cell.round_trips), times.map((time) =>
+      element("div", {}, `${timeText(cell, `${time}_p50`)} ms ${report.time_ends[time]}`))];
   }
   const guess = cell.compressed_estimate_bytes != null &&
     `; the chain would take ${estimate(cell.compressed_estimate_bytes)} bytes (an estimate)`;
@@ -16,7 +17,7 @@ function settingsRow(cell) {
     cellLink(cell, cell.variant), cell.outcome !== "ok" && note(cell.outcome, guess),
     cell.other_server && note(`served by ${cell.other_server}, which changes the times too`));
   return [name, signed(cell.extra_bytes), signed(cell.extra_round_trips),
-    cell.extra_connect ?? EMPTY, cell.extra_first_byte ?? EMPTY];
+    cell.extra_time ? [cell.extra_time, note(report.time_ends[cell.extra_until])] : EMPTY];
 }
 
 function showSettings() {
@@ -24,17 +25,20 @@ function showSettings() {
   const passing = new Set(shownCells().map((cell) => cell.pair));
   const pool = cells.filter((cell) =>
     cell.family != null && report.views[cell.view].peers === peers && passing.has(cell.pair));
-  const families = new Set(distinct(rowsFor(report.charts.settings, pool).rows, "family"));
+  const families = new Set(distinct(rowsFor(chartsOf().settings, pool).rows, "family"));
   const rows = pool.filter((cell) => families.has(cell.family)).sort((a, b) =>
     a.family - b.family || (b.key === b.family) - (a.key === a.family));
-  const headings = ["", ">TLS bytes", ">Round trips", ">Connect", ">First byte"];
+  const headings = ["", ">TLS bytes", ">Round trips", ">Time (95 % interval)"];
+  const times = Object.keys(report.time_ends).filter((time) =>
+    rows.some((cell) => cell.extra_until === time));
+  const body = rows.map((cell) => settingsRow(cell, times));
   $("#settings").hidden = !rows.length;
   $("#settings .panels").replaceChildren(
-    ...(rows.length ? [figure("settings", pool), plainTable(headings, rows.map(settingsRow))] : []));
+    ...(rows.length ? [figure("settings", pool), plainTable(headings, body)] : []));
 }
 
 function showTransfer(shown) {
-  const { rows } = rowsFor(report.charts.transfer, shown);
+  const { rows } = rowsFor(chartsOf().transfer, shown);
   rows.sort((a, b) => a.last_byte_ms_p50 - b.last_byte_ms_p50);
   const parts = [figure("transfer", shown)];
   if (rows.some((cell) => cell.over_classical_connect)) {

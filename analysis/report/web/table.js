@@ -9,6 +9,11 @@ function tableColumns(rows) {
   const text = (name, title, show = (cell) => cell[name]) => ({ name, title, show });
   const numeric = (name, title, format) =>
     ({ name, title, show: (cell) => format(cell[name], cell), class: "figure" });
+  const timed = (name, title) => numeric(name, title, (_, cell) => timeText(cell, name));
+  const time = commonTime(rows);
+  const [median, heading] = [`${time}_p50`, report.time_headings[time]];
+  const overClassical = (ratio, cell) => ratio == null ? EMPTY :
+    [cell.over_classical_text, cell.time !== time && note(report.time_ends[cell.time])];
   return [
     text("pair", "KEM × signature", cellLink),
     differ("run_label") && text("run_label", "Run"),
@@ -16,20 +21,27 @@ function tableColumns(rows) {
       differ(name) && text(name, name[0].toUpperCase() + name.slice(1))),
     any("reason") && text("outcome", "Outcome"),
     any("flags") && text("flags", "Host was"),
-    numeric("connect_ms_p50", "Connect ms, median", ms),
-    numeric("connect_ms_p50_low", "95 % interval", (_, cell) => interval(cell, "connect_ms_p50")),
-    numeric("connect_ms_p95", "Connect ms, p95", ms),
+    timed(median, `${heading} ms, median`),
+    (any(`${median}_span`) || !any(`${median}_spread`)) &&
+      numeric(`${median}_low`, "95 % interval", (_, cell) => interval(cell, median)),
+    any(`${median}_spread`) && numeric(`${time}_p25`, "Middle half (not an interval)",
+      (_, cell) => cell[`${median}_spread`] ?? EMPTY),
+    timed(`${time}_p95`, `${heading} ms, p95`),
+    any("over_classical") && numeric("over_classical", "Over classical", overClassical),
     numeric("client_bytes", "Client bytes", count),
     numeric("server_bytes", "Server bytes", count),
     numeric("round_trips", "Round trips", count),
-    numeric("handshake_ms_p50", "Handshake ms, median", ms),
-    numeric("first_byte_ms_p50", "First byte ms, median", ms),
-    any("response_bytes") && numeric("last_byte_ms_p50", "Last byte ms, median", ms),
+    timed("handshake_ms_p50", "Handshake ms, median"),
+    ...["connect_ms", "first_byte_ms"].map((other) =>
+      other !== time && timed(`${other}_p50`, `${report.time_headings[other]} ms, median`)),
+    any("server_cpu_ms_p50") && timed("server_cpu_ms_p50", "Server CPU ms, median"),
     any("connect_share") && numeric("connect_share", "Connect's share", percent),
     any("compressed_estimate_bytes") &&
       numeric("compressed_estimate_bytes", "Compressed chain, estimated bytes", estimate),
     numeric("n", "n", count),
     any("failures") && numeric("failures", "Failed", count),
+    any("disturbed") && numeric("disturbed", "Disturbed, measured again", count),
+    any("early_data_refused") && numeric("early_data_refused", "Early data refused", count),
     text("level", "Level"),
   ].filter(Boolean);
 }
@@ -67,8 +79,8 @@ function tableRow(cell, columns) {
 
 function showTable() {
   const rows = table.everyView ? cells.filter(passes) : shownCells();
-  if (table.column) rows.sort(inOrder(table));
   const columns = tableColumns(rows);
+  if (columns.some(({ name }) => name === table.column)) rows.sort(inOrder(table));
   const heading = (column) => tableHeading(column, table, showTable, "#table");
   $("#table .scroll").replaceChildren(element("table", {},
     element("thead", {}, element("tr", {}, columns.map(heading))),
@@ -79,7 +91,7 @@ function showTable() {
   };
   $("#table > .note").replaceChildren(element("span", {},
     `${count(Math.min(table.limit, rows.length))} of ${counted(rows.length, "cell")}. `,
-    "Sorting is not ranking: times whose intervals overlap are not told apart.",
+    "Sorting is not ranking: the findings say which order is sure.",
     rows.length > table.limit && button("Show more", more)));
 }
 

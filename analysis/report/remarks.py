@@ -1,0 +1,86 @@
+"""What a reader must know before trusting a view's times: the last findings, and charts' notes."""
+
+from collections.abc import Iterator, Sequence
+
+from pqtls.analysis.report.cells import Cell, measured
+from pqtls.analysis.report.times import (
+    OLDER_KIND,
+    UNTIL,
+    has_older_intervals,
+    how_to_get_intervals,
+    lacks_interval,
+    median,
+    shown,
+)
+from pqtls.analysis.report.wording import Finding, Words, counted, named
+
+
+def remarks(cells: Sequence[Cell]) -> Iterator[Finding]:
+    """Of cells that differ in their pair alone."""
+    good = list(filter(measured, cells))
+    yield from _intervals(good)
+    if some := [cell for cell in good if cell["throttled"] or cell["under_voltage"]]:
+        words: Words = ["A host was slowed by heat or weak power during ", *named(some)]
+        yield Finding("Flagged", [*words, ", so these times and their ranks may be wrong."])
+    if text := disturbed(cells):
+        yield Finding("Disturbed", [text])
+    if text := refused_early_data(good):
+        yield Finding("Early data", [text])
+    yield from _gaps(cells)
+
+
+def _intervals(good: Sequence[Cell]) -> Iterator[Finding]:
+    if few := list(filter(lacks_interval, good)):
+        if len(good) > 1:
+            which = "any pair" if len(few) == len(good) else counted(len(few), "pair")
+            text = f"The run was too short to give {which} an interval, or a rank by time."
+        else:
+            text = "The run was too short for an interval, so another run's time may differ."
+            if spread := shown(few[0], median(few[0])).spread:
+                text += f" The middle half of its attempts took {spread} ms."
+        yield Finding("No interval", [f"{text} {how_to_get_intervals(few)}"])
+    if any(map(has_older_intervals, good)):
+        yield Finding("Older intervals", [f"{OLDER_KIND} A sure order here may not repeat."])
+
+
+def disturbed(cells: Sequence[Cell]) -> str:
+    count = int(sum(cell["disturbed"] or 0 for cell in cells))
+    if not count:
+        return ""
+    return (
+        f"The host disturbed {counted(count, 'attempt')} (a pause, throttling, or a packet that "
+        "the capture missed). Such attempts are measured again, and count in no figure."
+    )
+
+
+def refused_early_data(cells: Sequence[Cell]) -> str:
+    count = int(sum(cell["early_data_refused"] or 0 for cell in cells))
+    if not count:
+        return ""
+    offers = sum(cell["n"] for cell in cells if cell["early_data_refused"] is not None)
+    return (
+        f"The server refused early data in {count:,} of {counted(offers, 'attempt')}. Those sent "
+        "their request after the handshake, and count in the times."
+    )
+
+
+def _gaps(cells: Sequence[Cell]) -> Iterator[Finding]:
+    words: Words = []
+    for outcome, verb in (("failed", "Failed"), ("unsupported", "Unsupported")):
+        if some := [cell for cell in cells if cell["outcome"] == outcome]:
+            words += [f"{verb}: ", *named(some), ". "]
+    if some := [c for c in cells if measured(c) and c[median(c)] is None and c["failures"]]:
+        words += [f"Too many attempts timed out for a median time {UNTIL[some[0]['time']]}: "]
+        words += [*named(some), "."]
+    if words:
+        yield Finding("Left out", words)
+
+
+def caveats(cells: Sequence[Cell]) -> list[str]:
+    """For a chart or a table of these cells that travels by itself."""
+    found = []
+    if any(map(lacks_interval, cells)):
+        found.append("The run was too short for some intervals: those times have no sure order.")
+    if any(map(has_older_intervals, cells)):
+        found.append(OLDER_KIND)
+    return found

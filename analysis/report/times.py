@@ -1,0 +1,136 @@
+"""A cell's times by name and as text, with no more digits than their intervals support."""
+
+import math
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from pqtls.analysis.axes import PRIMARY_TIMES, latest_time
+from pqtls.analysis.report.cells import Cell
+from pqtls.analysis.rounding import _last_place as last_place
+from pqtls.analysis.rounding import _text as at_place
+from pqtls.analysis.warnings import n_for_interval
+
+CONNECT = PRIMARY_TIMES[0]
+# What a primary time ends with, as a heading and within a sentence.
+HEADINGS = {"connect_ms": "Connect", "first_byte_ms": "First byte", "last_byte_ms": "Last byte"}
+UNTIL = {
+    "connect_ms": "to connect",
+    "first_byte_ms": "to the first byte",
+    "last_byte_ms": "to the last byte",
+}
+SERVER_CPU = "server_cpu_ms_p50"
+PERCENTILES = ("handshake_ms_p50", *(f"{time}_p{p}" for time in PRIMARY_TIMES for p in (50, 95)))
+OLDER_KIND = "The intervals are the older kind, which take attempts as independent: too narrow."
+
+
+class Shown(NamedTuple):
+    """Each is empty where it is unknown."""
+
+    value: str = ""
+    interval: str = ""
+    spread: str = ""  # A median's quartiles, only in place of an interval.
+
+
+def common_time(cells: Iterable[Cell]) -> str:
+    """The time on which these cells are compared."""
+    return latest_time({cell["time"] for cell in cells})
+
+
+def median(cell: Cell) -> str:
+    """The column of the median of the cell's primary time."""
+    return f"{cell['time']}_p50"
+
+
+def interval(cell: Cell, column: str) -> tuple[float, float] | None:
+    """None if the run was too short for one; endless if time-outs hide its upper end."""
+    low, high = cell.get(f"{column}_low"), cell.get(f"{column}_high")
+    if cell.get(column) is None or low is None:
+        return None
+    return low, math.inf if high is None else high
+
+
+def _bounds(cell: Cell, *columns: str) -> list[float]:
+    return [cell[column] for column in columns if cell.get(column) is not None]
+
+
+def _quartiles(cell: Cell, column: str) -> list[float]:
+    """Those of a median, if both are known and they differ."""
+    time, _, percent = column.rpartition("_p")
+    found = _bounds(cell, f"{time}_p25", f"{time}_p75") if percent == "50" else []
+    return found if len(set(found)) == 2 else []
+
+
+def _place(cell: Cell, column: str) -> int:
+    """The power of ten of a percentile's last digit.
+
+    Only an interval with both ends earns a figure more digits than usual.
+    """
+    value, bounds = cell[column], _bounds(cell, f"{column}_low", f"{column}_high")
+    if len(bounds) == 2:
+        return last_place(value, bounds)
+    usual, middle = last_place(value, []), f"{column.rpartition('_p')[0]}_p50"
+    if column != middle and interval(cell, middle):
+        # Or a tail just above a precise median would be rounded to below it.
+        usual = min(usual, _place(cell, middle) + 1)
+    known = bounds if interval(cell, column) else _quartiles(cell, column)
+    return max(usual, last_place(value, known)) if known else usual
+
+
+def span_text(low: str, high: str | None) -> str:
+    return f"from {low}" if high is None else f"{low} to {high}"
+
+
+def shown(cell: Cell, column: str) -> Shown:
+    """Of a percentile, such as `connect_ms_p50`."""
+    if cell.get(column) is None:
+        return Shown()
+    place = _place(cell, column)
+    value = at_place(cell[column], place)
+    if bounds := interval(cell, column):
+        high = None if math.isinf(bounds[1]) else at_place(bounds[1], place)
+        return Shown(value, interval=span_text(at_place(bounds[0], place), high))
+    return Shown(value, spread=" to ".join(at_place(q, place) for q in _quartiles(cell, column)))
+
+
+def rough(value: float) -> str:
+    """Two digits, for a difference, a share or a CPU time that has no interval."""
+    return at_place(value, math.floor(math.log10(abs(value))) - 1 if value else 0)
+
+
+def part_text(cell: Cell, part_ms: float) -> str:
+    """A part of "why" ends at the same digit as the median that the parts add up to."""
+    place = _place(cell, f"{cell['why_time']}_p50")
+    return at_place(part_ms, place) if round(part_ms, -place) else f"<{at_place(10**place, place)}"
+
+
+def add_texts(cell: Cell) -> None:
+    """The page and the charts show these, and never round a cell's times themselves."""
+    for column in PERCENTILES:
+        found = shown(cell, column)
+        cell[f"{column}_text"], cell[f"{column}_span"] = found.value or None, found.interval or None
+        if column.endswith("_p50"):
+            cell[f"{column}_spread"] = found.spread or None
+    total, cpu_ms = f"{cell['why_time']}_p50", cell[SERVER_CPU]
+    cell["why_place"] = None if cell[total] is None else _place(cell, total)
+    cell[f"{SERVER_CPU}_text"] = None if cpu_ms is None else rough(cpu_ms)
+
+
+def lacks_interval(cell: Cell) -> bool:
+    """For want of time. A median that time-outs hide has no interval either, but no remedy."""
+    return (
+        cell["outcome"] == "ok"
+        and cell[median(cell)] is not None
+        and interval(cell, median(cell)) is None
+    )
+
+
+def has_older_intervals(cell: Cell) -> bool:
+    return cell["stretches"] is None and interval(cell, median(cell)) is not None
+
+
+def how_to_get_intervals(cells: Iterable[Cell]) -> str:
+    """For cells that lack one."""
+    counts = [n_for_interval(cell["n"], cell["span_s"]) for cell in cells if cell["span_s"]]
+    if not counts:
+        return "For an interval, run again with more handshakes, such as -n 100 (N=100 with make)."
+    return f"For an interval, run again with -n {max(counts)} (N={max(counts)} with make)."
