@@ -13,6 +13,8 @@ x-lab: &lab
   read_only: true
   # In memory, so that no disk is written while timing. `exec` is for the provider slot.
   tmpfs: ["/tmp:exec,mode=1777"]
+  ulimits:
+    nofile: 4096 # The server listens on up to 1,024 ports, and some engines allow no more files.
   networks: [lab]
   labels:
     pqtls.run: ${PQTLS_RUN:-demo}

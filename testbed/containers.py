@@ -1,22 +1,41 @@
-"""Starts the lab's containers from docker-compose.yml, and removes them."""
+"""Starts a run's containers, the lab's from docker-compose.yml, and removes them.
+
+This module loads no pandas, so that the engine can be at work while the rest of pqtls loads.
+"""
 
 import json
-from collections.abc import Collection, Iterator
-from concurrent.futures import Executor, Future
-from contextlib import contextmanager, suppress
+import subprocess
+from collections.abc import Collection, Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Self
 
 from pqtls.analysis.errors import PqtlsError
-from pqtls.testbed.engine import Engine
+from pqtls.testbed.engine import ensure_engine
+from pqtls.testbed.image import ensure_image
 from pqtls.testbed.nginx import FIRST_PORT
 from pqtls.testbed.node import HOST, CommandError, Node
+from pqtls.testbed.scenario import Cell
 from pqtls.testbed.shaping import Station
-from pqtls.testbed.toolbox import LEASE_LABEL, in_container
+from pqtls.testbed.toolbox import LEASE_LABEL, Toolbox, in_container, new_run_id, open_toolbox
 
 COMPOSE_FILE = Path(__file__).with_name("docker-compose.yml")
 RUN_LABEL = "pqtls.run"
 DEMO = "demo"  # The label of a plain `docker compose up`, which is the user's to remove.
+
+
+@dataclass(frozen=True)
+class Kind:
+    """Docker's commands for one kind of object."""
+
+    listing: tuple[str, ...]
+    removal: tuple[str, ...]
+
+
+CONTAINERS = Kind(("ps", "--all"), ("rm", "--force"))
+NETWORKS = Kind(("network", "ls"), ("network", "rm"))
 
 
 @dataclass(frozen=True)
@@ -30,20 +49,98 @@ class Stations:
     first_server_port: int = FIRST_PORT  # The server listens on up to MAX_SITES from here.
 
 
-def _start(engine: Engine, image: str, run_id: str, shaped: bool) -> Stations:
-    services = ["client", "server", *(["link"] if shaped else [])]
-    settings = {"RUN": run_id, "IMAGE": image, "COMMAND": "sleep infinity", "USER": "root"}
-    variables = [f"PQTLS_{name}={value}" for name, value in settings.items()]
-    try:
-        Node("host", ("env", *variables)).run(
-            *(*engine.compose, "--file", str(COMPOSE_FILE), "--project-name", f"pqtls-{run_id}"),
-            *("--profile", "shaped", "up", "--detach", *services),
+def services_for(cells: Iterable[Cell]) -> tuple[str, ...]:
+    shaped = any(cell.link.shaped for cell in cells)
+    return ("client", "server", "link") if shaped else ("client", "server")
+
+
+class Containers:
+    """A toolbox, and these services of the lab. They start and end in the background.
+
+    One thread makes every change. So a removal comes after the start, however early an error or
+    Ctrl-C asks for it, and neither can be interrupted half way. Leaving the `with` block waits
+    until all is gone.
+    """
+
+    def __init__(self, services: Sequence[str]) -> None:
+        self.image = ensure_image()
+        self._run_id = new_run_id()
+        self._services = services
+        self._thread = ThreadPoolExecutor(1)
+        self._opened = ExitStack()
+        self._compose: subprocess.Popen[bytes] | None = None
+        self._to_remove: set[Kind] = set()
+
+    def __enter__(self) -> Self:
+        try:
+            self._toolbox = self._thread.submit(self._start_toolbox)
+            self._stations = self._thread.submit(self._start_lab)
+        except KeyboardInterrupt:
+            self.__exit__()
+            raise
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        with self._thread:
+            self.stop()
+            self._thread.submit(self._opened.close)
+
+    def toolbox(self) -> Toolbox:
+        return self._toolbox.result()
+
+    def stations(self) -> Stations:
+        stations = self._stations.result()
+        assert stations, "no service was asked for"
+        return stations
+
+    def stop_lab(self) -> None:
+        """Begins to remove the lab's containers, while the toolbox goes on decoding."""
+        self._thread.submit(self._remove_once, CONTAINERS)
+
+    def stop(self) -> None:
+        """Begins to remove whatever is left."""
+        self.stop_lab()
+        self._thread.submit(lambda: self.toolbox().stop())
+        self._thread.submit(self._remove_once, NETWORKS)
+
+    def _start_toolbox(self) -> Toolbox:
+        # Compose may make nothing before the toolbox holds the lab's lease. But it is slow to
+        # load, so it starts first, and waits for its file on standard input.
+        if self._services:
+            self._compose = self._opened.enter_context(self._spawn_compose())
+        toolbox = open_toolbox(self.image.tag, for_run=True, run_id=self._run_id)
+        return self._opened.enter_context(toolbox)
+
+    def _spawn_compose(self) -> "subprocess.Popen[bytes]":
+        settings = {"RUN": self._run_id, "IMAGE": self.image.tag}
+        settings |= {"COMMAND": "sleep infinity", "USER": "root"}
+        variables = [f"PQTLS_{name}={value}" for name, value in settings.items()]
+        return Node("host", ("env", *variables)).spawn(
+            *(*ensure_engine().compose, "--file", "-", "--project-name", f"pqtls-{self._run_id}"),
+            *("--project-directory", str(COMPOSE_FILE.parent)),
+            *("--profile", "shaped", "up", "--detach", *self._services),
         )
-    except CommandError as error:
-        said = "\n".join(error.stderr.splitlines()[-5:])
-        raise PqtlsError(
-            f"Compose could not start the lab:\n{said}\n`pqtls doctor` checks the usual causes."
-        ) from error
+
+    def _start_lab(self) -> Stations | None:
+        self.toolbox()
+        if not self._compose:
+            return None
+        self._to_remove = {CONTAINERS, NETWORKS}
+        _, stderr = self._compose.communicate(COMPOSE_FILE.read_bytes())
+        if self._compose.returncode != 0:
+            said = "\n".join(stderr.decode(errors="replace").strip().splitlines()[-5:])
+            raise PqtlsError(
+                f"Compose could not start the lab:\n{said}\n`pqtls doctor` checks the usual causes."
+            )
+        return _stations_of(self._run_id, self._services)
+
+    def _remove_once(self, kind: Kind) -> None:
+        if kind in self._to_remove:
+            _remove(kind, {self._run_id})
+            self._to_remove.remove(kind)
+
+
+def _stations_of(run_id: str, services: Sequence[str]) -> Stations:
     names = {service: f"pqtls-{run_id}-{service}" for service in services}
     stations = {}
     for service, state in zip(
@@ -63,39 +160,25 @@ def _labelled(label: str, *listing: str) -> dict[str, str]:
     return {line.split(" ")[0]: line.partition(" ")[2] for line in lines.decode().splitlines()}
 
 
-def _remove(run_ids: Collection[str]) -> None:
-    for listing, removal in (
-        (("ps", "--all"), ("rm", "--force")),
-        (("network", "ls"), ("network", "rm")),
-    ):
-        ids = [key for key, run in _labelled(RUN_LABEL, *listing).items() if run in run_ids]
-        if ids:
-            # Another run may be clearing the same leftovers. What stays, the next one clears.
-            with suppress(CommandError):
-                HOST.run("docker", *removal, *ids)
+def _remove(kind: Kind, run_ids: Collection[str]) -> set[str]:
+    """Returns the runs that had any."""
+    runs = {key: run for key, run in _labelled(RUN_LABEL, *kind.listing).items() if run in run_ids}
+    if runs:
+        # Another run may be clearing the same leftovers. What stays, the next one clears.
+        with suppress(CommandError):
+            HOST.run("docker", *kind.removal, *runs)
+    return set(runs.values())
 
 
 def clear_leftovers() -> tuple[set[str], set[str]]:
     """Removes the labs of runs that were killed. Returns their ids, and those of live runs."""
     # A lab's network is made first and removed last. Labs are listed before leases, so that a run
     # that starts between the two looks is not taken for dead.
-    labs = set(_labelled(RUN_LABEL, "network", "ls").values()) - {DEMO}
+    labs = set(_labelled(RUN_LABEL, *NETWORKS.listing).values()) - {DEMO}
     alive = set(_labelled(LEASE_LABEL, "ps").values())
+    cleared: set[str] = set()
     if dead := labs - alive:
-        _remove(dead)
-    return dead, alive
-
-
-@contextmanager
-def lab_containers(
-    engine: Engine, image: str, run_id: str, background: Executor, *, shaped: bool
-) -> Iterator[Future[Stations]]:
-    """Starts the lab, and later removes it, without waiting for either.
-
-    `background` must have one thread. Then the removal comes after the start, however early an
-    error or Ctrl-C asks for it, and neither can be interrupted half way.
-    """
-    try:
-        yield background.submit(_start, engine, image, run_id, shaped)
-    finally:
-        background.submit(_remove, {run_id})
+        # A network alone may be that of a run which is just ending.
+        cleared = _remove(CONTAINERS, dead)
+        _remove(NETWORKS, dead)
+    return cleared, alive

@@ -2,8 +2,14 @@
 
 import secrets
 from collections.abc import Iterator, Sequence
-from concurrent.futures import Executor, ThreadPoolExecutor
-from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, suppress
+from contextlib import (
+    AbstractContextManager,
+    ExitStack,
+    closing,
+    contextmanager,
+    nullcontext,
+    suppress,
+)
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -13,19 +19,18 @@ from pqtls.analysis.run_folder import Manifest, cells_of, write_manifest
 from pqtls.analysis.tables import Tables
 from pqtls.testbed.campaign import Campaign
 from pqtls.testbed.console import say
+from pqtls.testbed.containers import Containers, services_for
 from pqtls.testbed.device.monitor import Monitor, boards_of
 from pqtls.testbed.equipment import Equipment
 from pqtls.testbed.hosts.model import Hosts
 from pqtls.testbed.hosts.pair import Pair
 from pqtls.testbed.hosts.venue import TwoHosts
-from pqtls.testbed.image import Image, ensure_image
 from pqtls.testbed.manifest import new_manifest, note_cell, now
 from pqtls.testbed.preparation import calibrate_links, pace_cells
 from pqtls.testbed.provider import Providers
 from pqtls.testbed.provider_file import ProviderFile
 from pqtls.testbed.resume import refuse_to_resume, scenario_differences, setup_differences
 from pqtls.testbed.scenario import Cell, Scenario
-from pqtls.testbed.toolbox import Toolbox, open_toolbox
 from pqtls.testbed.tshark import tshark_on
 from pqtls.testbed.venue import Stage, Venue, one_machine
 
@@ -41,17 +46,23 @@ class Job:
     pair: Pair | None = None  # Those hosts, made ready. None: all runs on this machine.
 
 
-def run(job: Job, folder: Path, earlier: Manifest | None) -> None:
-    """Measures what `folder` still lacks. `earlier` is the `run.json` that it has, if any."""
+def run(
+    job: Job, folder: Path, earlier: Manifest | None, started: Containers | None = None
+) -> None:
+    """Measures what `folder` still lacks. `earlier` is the `run.json` that it has, if any.
+
+    A caller that has `started` the containers can work on while they are being removed.
+    """
     if earlier:
         refuse_to_resume(scenario_differences(earlier, job.scenario, job.shard))
-    image = ensure_image()
+    services = () if job.pair else services_for(job.cells)
     with (
-        open_toolbox(image.tag, for_run=True) as toolbox,
-        ThreadPoolExecutor(1) as background,
+        nullcontext(started) if started else Containers(services) as containers,
         ExitStack() as ending,  # Comes after the venue's, so that the hosts are let go first.
-        _venue(job, folder, image, toolbox, background) as venue,
+        _venue(job, folder, containers) as venue,
     ):
+        ending.callback(containers.stop)
+        toolbox = containers.toolbox()
         providers = venue.providers(job.provider, job.server_provider)
         manifest = manifest_for(job, earlier, venue.describe(providers), providers)
         equipment = Equipment(open_cells(job.cells, manifest), toolbox.node, providers)
@@ -84,13 +95,11 @@ def finishing(campaign: Campaign, folder: Path, manifest: Manifest) -> Iterator[
     write_manifest(folder, manifest | {"finished": manifest["finished"] or now()})
 
 
-def _venue(
-    job: Job, folder: Path, image: Image, toolbox: Toolbox, background: Executor
-) -> AbstractContextManager[Venue]:
-    shaped = any(cell.link.shaped for cell in job.cells)
+def _venue(job: Job, folder: Path, containers: Containers) -> AbstractContextManager[Venue]:
     if job.pair:
-        return closing(TwoHosts(job.pair, toolbox.node, folder, shaped=shaped))
-    return one_machine(image, toolbox, background, shaped=shaped)
+        shaped = any(cell.link.shaped for cell in job.cells)
+        return closing(TwoHosts(job.pair, containers.toolbox().node, folder, shaped=shaped))
+    return one_machine(containers)
 
 
 def manifest_for(

@@ -6,7 +6,7 @@ That makes it the lease of a run's lab: a lab whose toolbox is gone is a leftove
 
 import io
 import secrets
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 
@@ -21,6 +21,11 @@ CONFINED = ("--cap-drop=ALL", "--security-opt=no-new-privileges", "--read-only")
 class Toolbox:
     id: str
     node: Node
+    stop: Callable[[], None]  # Lets it end early, without waiting for that.
+
+
+def new_run_id() -> str:
+    return secrets.token_hex(4)
 
 
 def in_container(name: str, container: str, *options: str) -> Node:
@@ -29,9 +34,13 @@ def in_container(name: str, container: str, *options: str) -> Node:
 
 @contextmanager
 def open_toolbox(
-    image: str, *, for_run: bool = False, options: Sequence[str] = ("--network=none",)
+    image: str,
+    *,
+    for_run: bool = False,
+    options: Sequence[str] = ("--network=none",),
+    run_id: str = "",
 ) -> Iterator[Toolbox]:
-    run_id = secrets.token_hex(4)
+    run_id = run_id or new_run_id()
     container = f"pqtls-{run_id}-toolbox"
     with HOST.spawn(
         *("docker", "run", "-i", "--rm", "--name", container, *options, *CONFINED),
@@ -43,7 +52,7 @@ def open_toolbox(
             if not process.stdout.readline():
                 said = process.stderr.read()
                 raise HOST.failure("docker run", process.wait(), said)
-            yield Toolbox(run_id, in_container("toolbox", container))
+            yield Toolbox(run_id, in_container("toolbox", container), process.stdin.close)
         finally:
             process.stdin.close()
             process.wait()

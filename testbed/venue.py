@@ -1,7 +1,6 @@
 """Where a run takes place, and the simplest such place: three containers on one machine."""
 
 from collections.abc import Callable, Iterator, Mapping
-from concurrent.futures import Executor, Future
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,17 +9,15 @@ from typing import Protocol
 from pqtls.analysis import warnings
 from pqtls.analysis.run_folder import Manifest
 from pqtls.testbed.console import say
-from pqtls.testbed.containers import Stations, clear_leftovers, lab_containers
+from pqtls.testbed.containers import Containers, Stations, clear_leftovers
 from pqtls.testbed.device.monitor import nearest
 from pqtls.testbed.engine import ensure_engine
-from pqtls.testbed.image import Image
 from pqtls.testbed.manifest import note_warning
 from pqtls.testbed.node import Node
 from pqtls.testbed.provider import Providers
 from pqtls.testbed.provider_file import ProviderFile
 from pqtls.testbed.setting import describe_setup
 from pqtls.testbed.shaping import Network
-from pqtls.testbed.toolbox import Toolbox
 
 
 @dataclass(frozen=True)
@@ -46,32 +43,31 @@ class Venue(Protocol):
 
 @dataclass(frozen=True)
 class _OneMachine:
-    image: Image
-    toolbox: Toolbox
-    start: Future[Stations]
+    containers: Containers
     crowded: bool
 
     def providers(self, both: ProviderFile | None, server: ProviderFile | None) -> Providers:
-        return Providers.load(self.toolbox.node, both, server)
+        return Providers.load(self.containers.toolbox().node, both, server)
 
     def describe(self, providers: Providers) -> Manifest:
-        return describe_setup(ensure_engine(), self.image, self.toolbox.node, providers)
+        image, toolbox = self.containers.image, self.containers.toolbox()
+        return describe_setup(ensure_engine(), image, toolbox.node, providers)
 
     def hold(self, work: Callable[[Stage], None], manifest: Manifest) -> None:
         if self.crowded:
             note_warning(manifest, warnings.ANOTHER_RUN)
-        stations = self.start.result()
-        shell = nearest(ensure_engine(), self.toolbox.node)
+        stations = self.containers.stations()
+        shell = nearest(ensure_engine(), self.containers.toolbox().node)
         with Network(stations.client, stations.server, stations.link) as network:
             work(Stage(stations, network, {"client": shell, "server": shell}))
 
 
 @contextmanager
-def one_machine(
-    image: Image, toolbox: Toolbox, background: Executor, *, shaped: bool
-) -> Iterator[Venue]:
-    with lab_containers(ensure_engine(), image.tag, toolbox.id, background, shaped=shaped) as start:
+def one_machine(containers: Containers) -> Iterator[Venue]:
+    try:
         cleared, alive = clear_leftovers()
         if cleared:
             say("Removed the containers that a killed run had left.")
-        yield _OneMachine(image, toolbox, start, bool(alive - {toolbox.id}))
+        yield _OneMachine(containers, bool(alive - {containers.toolbox().id}))
+    finally:
+        containers.stop_lab()
