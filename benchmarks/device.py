@@ -9,7 +9,11 @@ import pandas as pd
 
 from benchmarks.timed_run import COMMAND, verdict
 from pqtls.analysis import load_bench
+from pqtls.analysis.bench.results import Bench
+from pqtls.analysis.bench.series import series_by_name
 from pqtls.analysis.errors import PqtlsError
+from pqtls.analysis.paired import paired_ratio
+from pqtls.analysis.rounding import rounded
 from pqtls.testbed.image import ensure_image
 
 TARGET_S = 300
@@ -25,14 +29,19 @@ def _row(table: pd.DataFrame, *names: str) -> "pd.Series[float]":
     return row
 
 
-def _gains(table: pd.DataFrame) -> list[bool]:
-    holds = []
+def _gains(bench: Bench) -> list[bool]:
+    holds, series = [], series_by_name(bench.turns)
     for operation in ("keygen", "encaps", "decaps"):
-        fast, slow = (_row(table, "mlkem768", i, operation) for i in ("liboqs", "liboqs-portable"))
-        gain = slow["median_us"] / fast["median_us"]
-        apart = gain >= MIN_GAIN and slow["median_us_low"] > fast["median_us_high"]
-        what = f"mlkem768 {operation}: portable / {fast['code']}"
-        holds.append(verdict(what, f"{gain:.2f}", apart, f"from {MIN_GAIN}, intervals apart"))
+        fast, slow = (
+            series["local", "kem", "mlkem768", implementation, operation, 0]
+            for implementation in ("liboqs", "liboqs-portable")
+        )
+        gain = paired_ratio(slow, fast)
+        apart = (gain.value or 0) >= MIN_GAIN and (gain.low or 0) > 1
+        code = _row(bench.operations, "mlkem768", "liboqs", operation)["code"]
+        figure = "{} ({} to {})".format(*rounded(gain.value, gain.low, gain.high))
+        target = f"from {MIN_GAIN}, interval over 1"
+        holds.append(verdict(f"mlkem768 {operation}: portable / {code}", figure, apart, target))
     return holds
 
 
@@ -59,4 +68,4 @@ def main() -> bool:
         print(f"  {warning}")
     figure = f"{seconds:.0f} s = {seconds / TARGET_S:.2f}"
     quick = verdict(f"pqtls bench / {TARGET_S} s", figure, seconds < TARGET_S, "under 1")
-    return all([quick, *_gains(bench.operations), *_tails(bench.operations)])
+    return all([quick, *_gains(bench), *_tails(bench.operations)])

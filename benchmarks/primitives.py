@@ -16,7 +16,7 @@ from pqtls.analysis.algorithms import Algorithm, algorithms
 from pqtls.analysis.bench.evidence import Subject
 from pqtls.analysis.bench.implementations import LIBOQS
 from pqtls.analysis.stats import percentile
-from pqtls.testbed.bench.jobs import TURNS, arguments
+from pqtls.testbed.bench.jobs import arguments
 from pqtls.testbed.bench.plan import Task
 from pqtls.testbed.bench.worker import Worker
 from pqtls.testbed.image import ensure_image
@@ -30,6 +30,7 @@ SIGS = ("mayo1", "sphincssha2128fsimple", "CROSSrsdp128fast", "mldsa65", "falcon
 SKEWED = {("mldsa65", "sign"), ("falcon512", "keygen")}
 ROUNDS = 101
 OPERATION_MS = 100  # In one turn.
+MAX_SAMPLES = 6000  # Of each operation in a turn.
 TOLERANCE = 0.1
 
 # Two changes let their programs take short turns: the duration is in milliseconds, and an untimed
@@ -50,10 +51,10 @@ def _theirs_us(shell: Dialogue, row: Algorithm) -> list[float]:
 
 def _ours_us(worker: Worker, row: Algorithm) -> dict[str, float]:
     kem, sig = (row.name, "") if row.kind == "kem" else ("", row.name)
-    turn_s = 3 * OPERATION_MS / 1000
-    task = Task(Subject(row.kind, kem, sig, implementation=LIBOQS), turn_s * TURNS, metered=False)
+    task = Task(Subject(row.kind, kem, sig, implementation=LIBOQS), 0.1, metered=False)
+    longer = (f"budget_ms={3 * OPERATION_MS}", f"max_samples={MAX_SAMPLES}")
     found = {}
-    for step in worker.run(arguments(task, 1, None))[0]["steps"]:
+    for step in worker.run([*arguments(task, 1, None), *longer])[0]["steps"]:
         (side,) = step["sides"]
         middle = statistics.fmean if (row.name, side["name"]) in SKEWED else statistics.median
         found[side["name"]] = middle(side["ns"]) / 1e3

@@ -1,12 +1,13 @@
 """The rows of one host's tables, from its records."""
 
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
 from pqtls.analysis.algorithms import Kind, algorithms
 from pqtls.analysis.bench import energy
-from pqtls.analysis.bench.evidence import IDLE, SUITE, Record, Subject, sides_of
+from pqtls.analysis.bench.evidence import IDLE, SUITE, Record, Subject, sides_of, was_paused
 from pqtls.analysis.bench.figures import Samples, figures, median
 from pqtls.analysis.bench.implementations import code_of, implementations
 from pqtls.analysis.bench.profile import part_of
@@ -16,6 +17,7 @@ Row = dict[str, Any]
 Side = Mapping[str, Any]
 
 MIN_CORE_SHARE = 0.9
+MIN_BUSY_SHARE = 0.25  # Of the turns. Fewer hardly move a median.
 MAKERS = {"encaps": "ciphertext_bytes", "seal": "ciphertext_bytes", "sign": "signature_bytes"}
 TAKERS = {"decaps": "encaps", "open": "seal", "verify": "sign"}
 
@@ -32,9 +34,17 @@ def _flag(values: Sequence[bool | None]) -> int | None:
     return 1 if any(values) else None if None in values else 0
 
 
-def _was_disturbed(turn: Record) -> bool:
-    phases = (turn.result[name] for name in ("timing", "loops")[: 1 + turn.metered])
-    return any(phase["cpu_ns"] < MIN_CORE_SHARE * phase["elapsed_ns"] for phase in phases)
+def _was_busy(phase: Mapping[str, int]) -> bool:
+    return phase["cpu_ns"] < MIN_CORE_SHARE * phase["elapsed_ns"]
+
+
+def _was_disturbed(turns: Sequence[Record]) -> bool:
+    busy = sum(_was_busy(turn.result["timing"]) for turn in turns)
+    return (
+        busy >= MIN_BUSY_SHARE * len(turns)
+        or (turns[0].metered and _was_busy(turns[0].result["loops"]))
+        or any(was_paused(turn) for turn in turns if turn.round)
+    )
 
 
 def _about(subject: Subject) -> Row:
@@ -54,6 +64,9 @@ class HostRows:
     def __init__(self, name: str, host: Mapping[str, Any], records: Sequence[Record]) -> None:
         self._name, self._host = name, host
         self._channels = [energy.Channel(**each) for each in self._host["channels"]]
+        self._repeated = Counter(
+            each.subject for each in records if each.host == name and (each.paused or each.replaces)
+        )
         self._baselines = []
         for record in records:
             if (record.host, record.subject.kind, record.error) == (name, IDLE, ""):
@@ -108,7 +121,7 @@ class HostRows:
             # Between them, the two radios send every byte once and receive it once.
             if uj_per_byte := self._host["radio_uj_per_byte"]:
                 row["radio_estimate_uj"] = (sent + received) * uj_per_byte
-            yield row | self._energy(turns[0], first, row["mean_us"]), None if own is both else own
+            yield row | self._energy(turns[0], first, row["mean_us"]), own
 
     def profile(self, record: Record) -> Iterator[Row]:
         for operation, counts in record.profile.items():
@@ -130,7 +143,8 @@ class HostRows:
             "throttled": _flag([turn.throttled for turn in turns]),
             "under_voltage": _flag([turn.under_voltage for turn in turns]),
             "emulated": int(self._host["emulated"]),
-            "disturbed": None if turns[0].error else int(any(map(_was_disturbed, turns))),
+            "disturbed": None if turns[0].error else int(_was_disturbed(turns)),
+            "repeated_turns": self._repeated[turns[0].subject] if turns[0].round else None,
         }
 
     def _energy(self, record: Record, side: Side, mean_us: float) -> Row:

@@ -9,11 +9,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from pqtls.analysis.bench.evidence import HANDSHAKE, OPERATIONS, Record, by_subject, read_records
-from pqtls.analysis.bench.figures import Samples
+from pqtls.analysis.bench.evidence import HANDSHAKE, OPERATIONS, Record, by_subject
+from pqtls.analysis.bench.figures import Samples, turn_figures
 from pqtls.analysis.bench.results import (
     COLUMNS,
     EVIDENCE,
+    NAMES,
     SAMPLE_COLUMNS,
     SAMPLES,
     SETUP,
@@ -21,6 +22,7 @@ from pqtls.analysis.bench.results import (
 )
 from pqtls.analysis.bench.rows import HostRows, Row
 from pqtls.analysis.bench.warnings import bench_warnings, counters_note
+from pqtls.analysis.bench.wholeness import whole_evidence
 from pqtls.analysis.csv_text import to_csv
 from pqtls.analysis.errors import PqtlsError
 from pqtls.analysis.run_folder import BENCH, replacing
@@ -58,9 +60,9 @@ def _add_codes(exchanges: Sequence[Row], operations: Sequence[Row]) -> None:
 
 
 def _sample_table(named: Sequence[tuple[Sequence[object], Samples]]) -> pd.DataFrame:
-    names = pd.DataFrame([name for name, _ in named], columns=list(SAMPLE_COLUMNS[:6]))
+    names = pd.DataFrame([name for name, _ in named], columns=list(NAMES))
     table = names.loc[names.index.repeat([len(samples.time_us) for _, samples in named])]
-    for column in SAMPLE_COLUMNS[6:]:
+    for column in SAMPLE_COLUMNS[len(NAMES) :]:
         table[column] = np.concatenate([[], *(getattr(samples, column) for _, samples in named)])
     return table
 
@@ -81,18 +83,34 @@ def tabulate(setup: Mapping[str, Any], records: Sequence[Record]) -> dict[str, p
             if samples:
                 call = row["operation" if single else "side"], row["message_bytes"] or None
                 name = host, subject.kind, subject.name, subject.implementation, *call
-                named.append((name, samples))
+                names = dict(zip(NAMES, name, strict=True))
+                rows["turns"] += (names | turn for turn in turn_figures(samples))
+                named += [(name, samples)] * (call[0] != "both")
     _add_primitives(rows["handshakes"], rows["operations"])
     _add_codes([*rows["handshakes"], *rows["suites"]], rows["operations"])
     tables = {name: pd.DataFrame(rows[name], columns=list(COLUMNS[name])) for name in COLUMNS}
     return tables | {SAMPLES: _sample_table(named)}
 
 
+def _found_of(host: str, records: Sequence[Record]) -> dict[str, Any]:
+    own = [record for record in records if record.host == host]
+    refusals = ["", *(record.result["counters_error"] for record in own if record.result)]
+    rounds = {record.round for record in own}
+    return {
+        "counters_note": counters_note(refusals[-1]),
+        "rounds": None if None in rounds else len(rounds),
+        "paused_turns": sum(record.paused for record in own),
+        "throttled_turns": sum(record.replaces and not record.paused for record in own),
+    }
+
+
 def write_tables(run_folder: Path, setup: Mapping[str, Any]) -> None:
+    """It refuses to replace tables that were made from more evidence than is left."""
     folder = run_folder / BENCH
-    records = read_records(folder / EVIDENCE)
+    records = whole_evidence(run_folder, setup)
     try:
         tables = tabulate(setup, records)
+        hosts = {name: host | _found_of(name, records) for name, host in setup["hosts"].items()}
     except (KeyError, TypeError, ValueError, IndexError) as error:
         raise PqtlsError(
             f"{folder / EVIDENCE} does not fit {folder / SETUP} ({error!r}). Restore both."
@@ -103,19 +121,20 @@ def write_tables(run_folder: Path, setup: Mapping[str, Any]) -> None:
     with replacing(folder / SAMPLES) as file:
         text = to_csv(tables[SAMPLES]).encode()
         file.buffer.write(gzip.compress(text, compresslevel=3, mtime=0))
-    refusals = {record.host: record.result["counters_error"] for record in records if record.result}
-    hosts = {
-        name: host | {"counters_note": counters_note(refusals.get(name, ""))}
-        for name, host in setup["hosts"].items()
+    found = {
+        "hosts": hosts,
+        "warnings": list(bench_warnings(hosts, tables, records)),
+        "evidence_lines": len(records),
+        "rows": {name: len(table) for name, table in tables.items()},
     }
-    found = {"hosts": hosts, "warnings": list(bench_warnings(setup, tables, records))}
-    with replacing(folder / SETUP) as file:
-        file.write(json.dumps({**setup, **found}, indent=1) + "\n")
+    write_setup(run_folder, {**setup, **found})
+
+
+def write_setup(run_folder: Path, setup: Mapping[str, Any]) -> None:
+    with replacing(run_folder / BENCH / SETUP) as file:
+        file.write(json.dumps(setup, indent=1) + "\n")
 
 
 def rebuild_bench(run_folder: Path) -> None:
-    if (setup := read_setup(run_folder)) is None:
-        return
-    if not (path := run_folder / BENCH / EVIDENCE).exists():
-        raise PqtlsError(f"{path} is missing, so its tables cannot be made again. Restore it.")
-    write_tables(run_folder, setup)
+    if setup := read_setup(run_folder):
+        write_tables(run_folder, setup)

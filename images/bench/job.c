@@ -9,6 +9,8 @@
 struct job job = {
     .kind = "",
     .budget_ms = 300,
+    .size_ms = 10,
+    .slow_ms = 10,
     .max_samples = 2000,
     .stack_bytes = 16 << 20, /* As the handshake client has. */
     .meter_every_ms = 10,
@@ -35,8 +37,9 @@ static const struct {
     {"host_name", .text = &job.host_name},
     {"portable", .number = &job.portable},
     {"again", .number = &job.again},
-    {"overrun_ms", .number = &job.overrun_ms},
     {"budget_ms", .number = &job.budget_ms},
+    {"size_ms", .number = &job.size_ms},
+    {"slow_ms", .number = &job.slow_ms},
     {"max_samples", .number = &job.max_samples},
     {"stack_bytes", .number = &job.stack_bytes},
     {"loop_ms", .number = &job.loop_ms},

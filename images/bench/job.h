@@ -28,9 +28,10 @@ struct job {
     const char *meter_files[MAX_METER_FILES];
     size_t meter_count;
     long portable;
-    long again; /* A later turn, which only adds samples: no memory, and no larger message. */
+    long again; /* A later turn, which only adds samples: it probes no memory. */
     long budget_ms;
-    long overrun_ms; /* What a slow algorithm may take instead, to get a few samples. */
+    long size_ms; /* For each larger message. With 0, only the smallest is timed. */
+    long slow_ms; /* A scheme that takes longer gets only the smallest and the largest message. */
     long max_samples;
     long stack_bytes;
     long loop_ms; /* How long each step is repeated for the meter or the profiler. */

@@ -2,6 +2,7 @@
  * JSON.
  *
  * A process for each job keeps one algorithm's heap, caches and crashes from the next. */
+#include "../meter/yardstick.h"
 #include "job.h"
 #include "step.h"
 
@@ -9,7 +10,10 @@
 #include <openssl/crypto.h>
 #include <oqs/oqs.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
+
+enum { YARDSTICKS = 7 }; /* Before the timing, and as many after it. */
 
 static const struct {
     const char *kind;
@@ -21,14 +25,39 @@ static const struct {
 
 static void (*measure)(void);
 
-/* The two clocks tell how much of the time the job had its core. */
+/* How long this thread has been runnable without a core: the second number of its schedstat. */
+static long waited_ns(void) {
+    char line[96] = "";
+    FILE *file = fopen("/proc/thread-self/schedstat", "re");
+    if (!file) {
+        return UNKNOWN;
+    }
+    const char *second = fgets(line, sizeof line, file) ? strchr(line, ' ') : NULL;
+    (void)fclose(file);
+    return second ? strtol(second, NULL, 10) : UNKNOWN;
+}
+
+/* The job never sleeps. So it either had its core, or waited for it, or was paused. */
 static void run_phase(const char *name, void (*phase)(void)) {
+    long before_ns = waited_ns();
     long start_ns = clock_ns(CLOCK_MONOTONIC);
     long start_cpu_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
     phase();
     long cpu_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID) - start_cpu_ns;
-    (void)printf("\"%s\":{\"cpu_ns\":%ld,\"elapsed_ns\":%ld},", name, cpu_ns,
-                 clock_ns(CLOCK_MONOTONIC) - start_ns);
+    long elapsed_ns = clock_ns(CLOCK_MONOTONIC) - start_ns;
+    long after_ns = waited_ns();
+    long wait_ns = before_ns == UNKNOWN || after_ns == UNKNOWN ? UNKNOWN : after_ns - before_ns;
+    (void)printf("\"%s\":{\"cpu_ns\":%ld,\"wait_ns\":%ld,\"elapsed_ns\":%ld},", name, cpu_ns,
+                 wait_ns, elapsed_ns);
+}
+
+static void time_yardstick(const char *name) {
+    (void)yardstick_ns(); /* A warm-up. */
+    (void)printf("\"%s\":[", name);
+    for (int i = 0; i < YARDSTICKS; i++) {
+        (void)printf("%s%ld", i ? "," : "", yardstick_ns());
+    }
+    (void)printf("],");
 }
 
 static void work(void) {
@@ -38,7 +67,9 @@ static void work(void) {
     int refusal = counters_open();
     span_calibrate();
     (void)printf("{");
+    time_yardstick("yardstick_before_ns");
     run_phase("timing", measure);
+    time_yardstick("yardstick_after_ns");
     run_phase("loops", loops_run);
     (void)printf("\"counters_error\":\"%s\",", refusal ? strerrorname_np(refusal) : "");
     extensions_print();

@@ -10,7 +10,6 @@
 
 enum {
     SIZES = 4,
-    SHARE = 3,    /* Each larger message size gets this part of the budget again. */
     ENOUGH = 100, /* Samples for a p99. */
     LOPSIDED = 8, /* Taking is repeated where making takes so many times longer... */
     REPEATS = 10, /* ...but no more often, or one signature would stand for all. */
@@ -102,20 +101,16 @@ static void add_size(size_t size, enum call first) {
     makes[size]->steady = takes[size]->steady = true;
 }
 
-static long share_ns(void) {
-    return job.budget_ms * NS_PER_MS / SHARE;
-}
-
 static void sample_size(size_t size, enum call first) {
     add_size(size, first);
     do {
         use_key(size);
-    } while (use_ns(size) < share_ns() && makes[size]->samples < job.max_samples);
+    } while (use_ns(size) < job.size_ms * NS_PER_MS && makes[size]->samples < job.max_samples);
 }
 
 /* The largest message goes first and serves as the warm-up, which spares a slow signer one call. */
 static void time_each(void) {
-    bool sizes = kind->messages && !job.again;
+    bool sizes = kind->messages && job.size_ms;
     if (sizes) {
         new_key();
         sample_size(SIZES - 1, WARM_UP);
@@ -123,8 +118,8 @@ static void time_each(void) {
     add_size(0, sizes ? PROBE : WARM_UP);
     struct step *const steps[] = {makes[0], takes[0], keygen, import};
     steps_repeat(round_of_all, steps, 2 + (keygen != NULL) + (import != NULL));
-    /* The sizes between are left out where one call overruns a share. */
-    for (size_t i = 1; sizes && i < SIZES - 1 && use_ns(0) / makes[0]->samples < share_ns(); i++) {
+    bool quick = use_ns(0) / makes[0]->samples < job.slow_ms * NS_PER_MS;
+    for (size_t i = 1; sizes && quick && i < SIZES - 1; i++) {
         sample_size(i, SAMPLE);
     }
 }

@@ -6,7 +6,8 @@
 enum {
     /* Cold caches cost a call this long under a hundredth, so a warm-up or a probe may count. */
     SLOW_NS = 50 * NS_PER_MS,
-    FEW_SAMPLES = 6, /* The fewest that give a median an interval. */
+    /* Where no memory is probed, one warm-up is enough for a call this long. */
+    LONG_NS = NS_PER_MS,
 };
 
 static struct step steps[MAX_STEPS];
@@ -28,10 +29,11 @@ struct step *step_new(void (*call)(const struct step *, struct span[]), const ch
 /* Where times vary, as in the search for an RSA key, keeping a call because it was slow would
  * raise the median. So the call before it decides. */
 static bool is_sample(struct step *step, const struct span spans[]) {
-    bool slow =
-        spans[0].cost.ns >= SLOW_NS && (!step->sides[1].name || spans[1].cost.ns >= SLOW_NS);
-    bool counts = step->calls > PROBE || (step->steady ? slow : step->was_slow);
-    step->was_slow = slow;
+    long ns = spans[0].cost.ns;
+    ns = step->sides[1].name && spans[1].cost.ns < ns ? spans[1].cost.ns : ns;
+    long enough_ns = job.again && step->calls == PROBE ? LONG_NS : SLOW_NS;
+    bool counts = step->calls > PROBE || (step->steady ? ns : step->last_ns) >= enough_ns;
+    step->last_ns = ns;
     return counts;
 }
 
@@ -67,10 +69,9 @@ void steps_repeat(void (*round)(void), struct step *const own[], size_t count) {
         for (size_t i = 0; i < count; i++) {
             fewest = own[i]->samples < fewest ? own[i]->samples : fewest;
             spent_ns += own[i]->total_ns;
-            probed = probed && own[i]->calls > PROBE;
+            probed = probed && (job.again || own[i]->calls > PROBE);
         }
-        bool few = fewest < FEW_SAMPLES && job.overrun_ms > job.budget_ms;
-        long allowed_ns = (few ? job.overrun_ms : job.budget_ms) * NS_PER_MS;
+        long allowed_ns = job.budget_ms * NS_PER_MS;
         if (probed && (fewest == job.max_samples || spent_ns + (spent_ns / rounds) > allowed_ns)) {
             return;
         }

@@ -25,8 +25,8 @@ struct step {
     void (*call)(const struct step *step, struct span spans[]);
     long message_bytes; /* 0 if it takes none. */
     struct side sides[MAX_SIDES];
-    bool steady;   /* If a call is slow, it takes about as long as any other. */
-    bool was_slow; /* The last call, on every side. */
+    bool steady;  /* If a call is slow, it takes about as long as any other. */
+    long last_ns; /* Of the last call's quicker side. */
     long calls;
     long samples;
     long total_ns;

@@ -6,13 +6,13 @@ from pqtls.analysis.bench.implementations import AEADS, LIBOQS, PORTABLE, implem
 from pqtls.certs.profiles import HOST_NAME
 from pqtls.testbed.bench.meters import Meter
 from pqtls.testbed.bench.plan import Task
+from pqtls.testbed.bench.rounds import turn_s, turns_in
 
-# A task's budget is spent in so many turns, far apart, so that no figure rests on one moment.
-TURNS = 3
-OVERRUN = 4  # A slow algorithm may take so many budgets, in one turn, to get a few samples.
+SIZE_SHARE = 9  # Each larger message gets this part of a turn again.
 SAMPLES_PER_S = 20_000  # Of the budget. It bounds the evidence of the quickest operations.
-MAX_SAMPLES = 30_000
+MAX_SAMPLES = 90_000  # Of all turns.
 MIN_PROFILE_MS = 250  # A thousand samples.
+PROFILE_SHARE = 3  # A profile's three operations share its budget.
 
 Options = dict[str, object]
 
@@ -42,16 +42,19 @@ def _subject(subject: Subject) -> Options:
     return options | {"aead": AEADS[subject.aead][0]} if subject.aead else options
 
 
-def arguments(task: Task, turn: int, meter: Meter | None) -> list[str]:
-    budget_ms = task.budget_s * 1000
+def arguments(task: Task, turn: int, meter: Meter | None, *, sizes: bool = False) -> list[str]:
+    """`sizes`: the larger messages are timed too."""
+    budget_ms, turn_ms = task.budget_s * 1000, turn_s(task.budget_s) * 1000
     options: Options = {"kind": task.subject.kind, **_subject(task.subject)}
     if task.subject.profiled:
-        options |= {"profile": 1, "loop_ms": max(MIN_PROFILE_MS, round(budget_ms / TURNS))}
+        options |= {"profile": 1, "loop_ms": max(MIN_PROFILE_MS, round(budget_ms / PROFILE_SHARE))}
+    samples = min(MAX_SAMPLES, task.budget_s * SAMPLES_PER_S) / turns_in(task.budget_s)
     options |= {
         "again": int(turn > 0),
-        "budget_ms": max(1, round(budget_ms / TURNS)),
-        "overrun_ms": 0 if turn else round(budget_ms * OVERRUN),
-        "max_samples": min(MAX_SAMPLES, max(10, round(task.budget_s / TURNS * SAMPLES_PER_S))),
+        "budget_ms": max(1, round(turn_ms)),
+        "size_ms": max(1, round(turn_ms / SIZE_SHARE)) * sizes,
+        "slow_ms": round(budget_ms / SIZE_SHARE),
+        "max_samples": max(10, round(samples)),
     }
     if meter:
         options |= {"loop_ms": meter.loop_ms, "meter_every_ms": meter.every_ms}

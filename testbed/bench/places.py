@@ -43,6 +43,14 @@ class Place:
     image: Image
     answers: Callable[[], bool] = lambda: True
 
+    def runs(self) -> bool:
+        """Whether its container is still there."""
+        try:
+            self.node.run("true")
+        except CommandError:
+            return False
+        return True
+
 
 def _with_counters(engine: Engine, start: Callable[[Sequence[str]], T]) -> T:
     major = engine.version.partition(".")[0]

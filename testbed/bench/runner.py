@@ -7,9 +7,10 @@ from pathlib import Path
 from typing import Any
 
 from pqtls.analysis.algorithms import algorithms
-from pqtls.analysis.bench.evidence import HANDSHAKE, by_subject, drop_cut_line, read_records
-from pqtls.analysis.bench.results import EVIDENCE, read_setup
-from pqtls.analysis.bench.tables import write_tables
+from pqtls.analysis.bench.evidence import HANDSHAKE, mend_last_line, read_records
+from pqtls.analysis.bench.results import EVIDENCE, SETUP, read_setup
+from pqtls.analysis.bench.tables import write_setup, write_tables
+from pqtls.analysis.bench.wholeness import whole_evidence
 from pqtls.analysis.errors import PqtlsError
 from pqtls.analysis.run_folder import BENCH, write_manifest
 from pqtls.analysis.tables import write_empty_tables
@@ -26,7 +27,7 @@ from pqtls.testbed.console import say, warn
 from pqtls.testbed.containers import clear_leftovers
 from pqtls.testbed.device.monitor import Monitor
 from pqtls.testbed.hosts.connection import DroppedOutError
-from pqtls.testbed.hosts.model import Host
+from pqtls.testbed.hosts.model import LOCAL, Host
 from pqtls.testbed.image import ensure_image
 from pqtls.testbed.manifest import new_manifest, now
 from pqtls.testbed.node import Node
@@ -54,6 +55,8 @@ def run(
     has_run: bool,
 ) -> None:
     """`has_run`: the folder has a run of its own, whose `run.json` stays."""
+    if earlier := read_setup(folder):
+        whole_evidence(folder, earlier)
     image = ensure_image()
     with open_toolbox(image.tag) as toolbox:
         provider = load_provider(toolbox.node, None)
@@ -131,7 +134,9 @@ def _begin_run(folder: Path, places: Sequence[Place], provider: Provider) -> Non
 def _tables_kept(folder: Path, setup: Mapping[str, Any]) -> Iterator[None]:
     """What was measured stays readable however the work ends."""
     (folder / BENCH).mkdir(exist_ok=True)
-    drop_cut_line(folder / BENCH / EVIDENCE)
+    if not (folder / BENCH / SETUP).exists():  # Or a kill could leave tables without it.
+        write_setup(folder, {**setup, "warnings": []})
+    mend_last_line(folder / BENCH / EVIDENCE)
     write_tables(folder, setup)
     try:
         yield
@@ -142,13 +147,16 @@ def _tables_kept(folder: Path, setup: Mapping[str, Any]) -> Iterator[None]:
 
 
 def _measure(place: Place, plan: Plan, pems: Mapping[str, bytes], evidence: Path) -> None:
-    turns = by_subject(read_records(evidence))
+    records = read_records(evidence)
     try:
         with closing(Worker(place.node)) as worker, Monitor(place.board, None) as monitor:
             worker.put(pems)
-            if begun := Shift(place, worker, monitor, evidence, turns).work(plan.tasks):
+            if begun := Shift(place, worker, monitor, evidence, records).work(plan.tasks):
                 say(f"{begun:,} of {len(plan.tasks):,} jobs on {place.name} were in the folder.")
     except PqtlsError as error:
-        if place.answers():
-            raise
-        raise DroppedOutError(f"The host {place.name} dropped out.") from error
+        if not place.answers():
+            raise DroppedOutError(f"The host {place.name} dropped out.") from error
+        if not place.runs():
+            where = "this machine" if place.name == LOCAL else place.name
+            raise DroppedOutError(f"The bench's container on {where} was killed.") from error
+        raise

@@ -1,6 +1,5 @@
 """The results of `pqtls bench` in the terminal."""
 
-import math
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
@@ -8,7 +7,10 @@ import pandas as pd
 from rich.text import Text
 
 from pqtls.analysis.bench.evidence import SMALLEST_MESSAGE_BYTES
+from pqtls.analysis.bench.precision import bounds_us, digits_of, significant
 from pqtls.analysis.bench.results import ESTIMATE, Bench
+from pqtls.analysis.bench.warnings import repeats
+from pqtls.analysis.rounding import UNKNOWN, rounded
 from pqtls.testbed.console import output, print_table
 from pqtls.testbed.figures import count_text
 
@@ -24,15 +26,35 @@ _KINDS = {
 }
 
 
-def _figure(value: float) -> str:
-    """Three significant digits, or all before the point."""
+def _figure(value: float, row: Row | None = None) -> str:
+    """With no more digits than the median of `row` supports."""
     if pd.isna(value):
-        return "–"
-    return f"{value:,.{max(0, 2 - math.floor(math.log10(value))) if value > 0 else 0}f}"
+        return UNKNOWN
+    return (
+        significant(value, digits_of(row["median_us"], *bounds_us(row)))
+        if row
+        else significant(value)
+    )
+
+
+def _median(row: Row) -> str:
+    low, high = bounds_us(row)
+    return _figure(row["median_us"]) if low is None else rounded(row["median_us"], low, high)[0]
+
+
+def _span(row: Row, low: str, high: str) -> str:
+    _, start, end = rounded(row["median_us"], row[low], row[high])
+    return UNKNOWN if UNKNOWN in (start, end) else f"{start} to {end}"
+
+
+def _spread(row: Row) -> str:
+    lacking: bool = pd.isna(row["median_us_low"]) and row["n"] > 1
+    return _span(row, "p25_us", "p75_us") if lacking else UNKNOWN
 
 
 def _energy(row: Row) -> str:
-    return _figure(row["energy_uj"]) + (" (estimate)" if row["energy_basis"] == ESTIMATE else "")
+    basis = " (estimate)" if row["energy_basis"] == ESTIMATE else ""
+    return _figure(row["energy_uj"], row) + basis
 
 
 def _doubts(row: Row) -> str:
@@ -41,10 +63,14 @@ def _doubts(row: Row) -> str:
 
 def _costs(table: pd.DataFrame) -> Columns:
     """Those that any row has."""
+    interval = ">95 % interval\nµs" if table["stretches"].count() else ">Older interval\nµs"
+    table = table.assign(p25_us=table["p25_us"].where(table["median_us_low"].isna()))
     columns: dict[str, tuple[str, Callable[[Row], str]]] = {
         "n": (">n", lambda row: count_text(row["n"])),
-        "median_us": (">Median\nµs", lambda row: _figure(row["median_us"])),
-        "p99_us": (">p99\nµs", lambda row: _figure(row["p99_us"])),
+        "median_us": (">Median\nµs", _median),
+        "median_us_low": (interval, lambda row: _span(row, "median_us_low", "median_us_high")),
+        "p25_us": (">Middle half\nof calls, µs", _spread),
+        "p99_us": (">p99\nµs", lambda row: _figure(row["p99_us"], row)),
         "cycles": (">Cycles", lambda row: count_text(row["cycles"])),
         "stack_bytes": (">Stack\nbytes", lambda row: count_text(row["stack_bytes"])),
         "heap_bytes": (">Heap\nbytes", lambda row: count_text(row["heap_bytes"])),
@@ -72,20 +98,21 @@ def _texts(**headings: str) -> Columns:
 def _side_by_side(kind: str, table: pd.DataFrame) -> None:
     noun, operations, made = _KINDS[kind]
     names = ["algorithm", "code"]
-    times = table.pivot_table("median_us", names, "operation", sort=False)
+    texts = [_figure(row["median_us"], row) for row in table.to_dict("records")]
+    times = table.assign(text=texts).pivot_table("text", names, "operation", "first", sort=False)
     facts = table.groupby(names, sort=False).agg(
         {"public_key_bytes": "first", made: "first", "stack_bytes": "max", "n": "min"}
         | dict.fromkeys(_DOUBTS, "max")
     )
     columns = _texts(algorithm=noun, code="Code")
     for name in (name for name in operations if name in times):
-        columns[f">{name}\nµs"] = lambda row, name=name: _figure(row[name])  # type: ignore[misc]
+        columns[f">{name}\nµs"] = lambda row, name=name: row[name]  # type: ignore[misc]
     for name, heading in (
         *(("public_key_bytes", "Public key\nbytes"), (made, f"{made[:-6].title()}\nbytes")),
         *(("stack_bytes", "Stack\nbytes"), ("n", "Least\nn")),
     ):
         columns[f">{heading}"] = lambda row, name=name: count_text(row[name])  # type: ignore[misc]
-    _print(f"{noun}s: medians", facts.join(times).reset_index(), columns)
+    _print(f"{noun}s: medians", facts.join(times.fillna(UNKNOWN)).reset_index(), columns)
 
 
 def _show_operations(table: pd.DataFrame) -> None:
@@ -119,7 +146,7 @@ def _show_exchanges(handshakes: pd.DataFrame, suites: pd.DataFrame) -> None:
     sides = handshakes[handshakes["side"].isin(("client", "server"))]
     sides = sides if len(sides) <= MAX_ROWS else sides[sides["side"] == "client"]
     columns = _texts(kem="KEM", sig="Signature", side="Side") | _costs(sides)
-    columns[">Primitives\nµs"] = lambda row: _figure(row["kem_us"] + row["sig_us"])
+    columns[">Primitives\nµs"] = lambda row: _figure(row["kem_us"] + row["sig_us"], row)
     _print("TLS 1.3 handshakes, in memory", sides, columns, MAX_ROWS)
     both = suites[suites["side"] == "both"]
     columns = _texts(kem="KEM", sig="Signature", aead="AEAD") | _costs(both)
@@ -137,6 +164,8 @@ def _show_host(name: str, host: Row, bench: Bench) -> None:
     _show_profile(bench.profile[bench.profile["host"] == name])
     _show_exchanges(handshakes, suites)
     output.print()
+    if repeated := repeats(host):
+        output.print(f"Disturbed, and measured again: {repeated}.", style="dim")
     if host.get("counters_note"):
         output.print(f"No cycles: {host['counters_note']}.", style="dim")
     if host["meter"]:

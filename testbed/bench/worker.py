@@ -35,13 +35,12 @@ class Worker:
         command = shlex.join(("pqtls-bench", *arguments))
         # Nothing is sent while the job runs, so neither the engine nor we take a core from it.
         self._shell.send(
-            f"{command} >result 2>said </dev/null; "
-            "echo $? \"$(tr '\\n' ' ' <said)\"; tr -d '\\n' <result; echo\n"
+            f"{command} >result 2>said </dev/null && echo 0 && cat result || "
+            "echo $? \"$(tr '\\n' ' ' <said)\"\n"
         )
         status, _, said = self._shell.read_line(PATIENCE_S).partition(" ")
-        result = self._shell.read_line()
         if status == "0":
-            return json.loads(result), ""
+            return json.loads(self._shell.read_line(PATIENCE_S)), ""
         if int(status) in CRASHES:
             return {}, f"It crashed ({CRASHES[int(status)]})."
         if int(status) == KILLED:
@@ -55,7 +54,7 @@ class Worker:
         for step in result["steps"]:
             operation = step["sides"][0]["name"]
             self._shell.send(f"base64 -w0 {shlex.quote(operation)}.profile; echo\n")
-            profile = base64.b64decode(self._shell.read_line())
+            profile = base64.b64decode(self._shell.read_line(PATIENCE_S))
             found[operation] = count_functions(profile, self._symbols)
         return found
 

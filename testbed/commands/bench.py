@@ -11,7 +11,7 @@ from pqtls.testbed.bench.request import Request
 from pqtls.testbed.console import output, say
 from pqtls.testbed.hosts.connection import DroppedOutError
 from pqtls.testbed.hosts.file import read_any_hosts
-from pqtls.testbed.out_folder import claim
+from pqtls.testbed.out_folder import claim, how_to_resume
 
 _NOUNS = {"handshake": "handshake", "suite": "suite"}
 
@@ -45,20 +45,23 @@ def bench(request: Request, out: Path | None, hosts: str | None) -> bool:
 
         for line in (_outline(plan), *plan.notes):
             say(line)
-        resume = (
-            f"What was measured is in {folder}. To resume, repeat the command with that as --out."
-        )
+        resume = how_to_resume(folder, out)
         try:
             run(request, plan, named, cool_for_s, folder, has_run=earlier is not None)
         except DroppedOutError as error:
             raise PqtlsError(f"{error}\n{resume}") from error
+        except OSError as error:
+            cause = f"Cannot write {error.filename or folder}: {error.strerror}."
+            raise PqtlsError(f"{cause}\n{resume}") from error
         except KeyboardInterrupt:
             if (folder / BENCH).exists():
                 say(resume)
             raise
         runs = [read_run(folder)]
-        passed = show(runs, cells=False)
-        output.print(f"Results: {folder / BENCH}", style="bold")
-        write_report(runs, folder / PAGE)
+        try:
+            write_report(runs, folder / PAGE)
+        finally:  # The figures are worth showing even if the page does not fit on the disk.
+            passed = show(runs, cells=False)
+            output.print(f"Results: {folder / BENCH}", style="bold")
         output.print(f"Report: {folder / PAGE}", style="bold")
         return passed

@@ -161,7 +161,8 @@ def write_bench(folder, tables=None, hosts=None, cells=()):
     facts = {"cpu": "A CPU", "model": None, "cpus": 2, "memory_bytes": 2**32, "emulated": False}
     facts |= dict.fromkeys(("architecture", "kernel", "os", "docker"), "some")
     facts |= {"meter": None, "meter_note": "It has no RAPL.", "versions": {"liboqs": "0.13.0"}}
-    facts |= {"power_w": None, "radio_uj_per_byte": None, "image": {"arch": "arm64"}}
+    facts |= {"power_w": None, "radio_uj_per_byte": None, "governor": None, "cores": []}
+    facts |= {"image": {"arch": "arm64", "sources": "some"}, "channels": []}
     setup = {
         **dict.fromkeys(("started", "finished"), "2025-01-01T00:00:00+00:00"),
         "warnings": [],

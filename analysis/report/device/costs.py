@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
+from pqtls.analysis.bench.precision import digits_of
 from pqtls.analysis.report.device.names import about
 from pqtls.analysis.report.device.rows import Row, grouped, margin, sound, state_of
 
@@ -36,6 +37,11 @@ def _peak(rows: Sequence[Row]) -> Row:
     return {"stack_bytes": stack, "heap_bytes": heap, "memory_bytes": stack + heap}
 
 
+def operations_of(measure: str, implementation: str) -> list[str]:
+    names = measure.split(" + ")
+    return names + ["import"] * (implementation in IMPORTING and not AFTER_IMPORT.isdisjoint(names))
+
+
 def _of_implementation(rows: Sequence[Row]) -> Iterator[Row]:
     first, by_name = rows[0], {row["operation"]: row for row in rows}
     key, sent = (
@@ -43,19 +49,17 @@ def _of_implementation(rows: Sequence[Row]) -> Iterator[Row]:
         for column in ("public_key_bytes", SENT[first["kind"]])
     )
     for measure in MEASURES[first["kind"]]:
-        names = measure.split(" + ")
-        if first["implementation"] in IMPORTING and AFTER_IMPORT & set(names):
-            names.append("import")
+        names = operations_of(measure, first["implementation"])
         if not by_name.keys() >= set(names):
             continue
         parts = [by_name[name] | margin(by_name[name]) for name in names]
+        time, low, high = (_total(parts, column) for column in ("median_us", "low_us", "high_us"))
         yield {
             **about(first["kind"], first["algorithm"]),
             **{column: first[column] for column in ("implementation", "code", "in_tls")},
             **{"measure": measure, "n": min(part["n"] for part in parts)},
-            "time_us": _total(parts, "median_us"),
-            "low_us": _total(parts, "low_us"),
-            "high_us": _total(parts, "high_us"),
+            **{"time_us": time, "low_us": low, "high_us": high},
+            "digits": digits_of(time, low, high),
             **{"key_bytes": key, "sent_bytes": sent, "size_bytes": key and sent and key + sent},
             **_peak(parts),
             **state_of(parts),

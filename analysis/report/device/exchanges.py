@@ -6,7 +6,17 @@ from typing import Any, NamedTuple
 from pqtls.analysis.algorithms import Algorithm, algorithms
 from pqtls.analysis.report.cells import Cell, about_pair
 from pqtls.analysis.report.device.names import KINDS, LAST, find, prominence
-from pqtls.analysis.report.device.rows import Row, amount, doubts, duration, margin, sound, state_of
+from pqtls.analysis.report.device.rows import (
+    Row,
+    amount,
+    doubts,
+    duration,
+    margin,
+    sound,
+    spans,
+    state_of,
+    time_of,
+)
 
 LAB_CPU = "client_cpu_ms_p50"
 USUAL_PAIRS = ("x25519 × ecdsap256", "X25519MLKEM768 × ecdsap256", "mlkem768 × mldsa65")
@@ -15,6 +25,7 @@ USUAL_PAIRS = ("x25519 × ecdsap256", "X25519MLKEM768 × ecdsap256", "mlkem768 �
 class LabCell(NamedTuple):
     client: Mapping[str, Any]  # The host, as run.json has it.
     cell: Cell
+    bundled: bool = True  # Whether it ran the provider that a bench uses.
 
 
 def _is_superseded(row: Algorithm) -> bool:
@@ -48,6 +59,7 @@ def _exchange(row: Row, name: str) -> Row:
         **{"name": name, "label": name + (doubts(row) if row["n"] else ""), "size_bytes": moved},
         **{"time_us": row["median_us"], "order": row["median_us"]},
         **margin(row),
+        **spans(row),
         "memory_bytes": None if None in (stack, heap) else stack + heap,
     }
 
@@ -74,7 +86,8 @@ def _lab_cells(host: Mapping[str, Any], lab: Sequence[LabCell]) -> dict[str, Cel
 
     cells = [
         cell
-        for client, cell in lab
+        for client, cell, bundled in lab
+        if bundled
         if cell["in_lab"] and host.get("cpu") and processor(client) == processor(host)
         if cell["outcome"] == "ok" and cell["variant"] == "plain" and cell.get(LAB_CPU)
     ]
@@ -100,7 +113,7 @@ def handshakes(rows: Sequence[Row], host: Mapping[str, Any], lab: Sequence[LabCe
 def primitives(all_handshakes: Sequence[Row]) -> Iterator[Row]:
     for row in sound(all_handshakes):
         if row["primitives_us"] is not None:
-            text = f"{duration(row['primitives_us'])} of {duration(row['time_us'])}"
+            text = f"{duration(row['primitives_us'], row['digits'])} of {time_of(row)}"
             lab = row["lab_us"] and f"lab: {duration(row['lab_us'])}"
             yield row | {"text": text, "lab_text": lab}
 
@@ -109,5 +122,5 @@ def suites(rows: Sequence[Row]) -> list[Row]:
     found = [_exchange(row, f"{row['kem']} + {row['sig']} + {row['aead']}") for row in rows]
     for row in sound(found):
         size = [amount(row["size_bytes"])] if row["size_bytes"] else []
-        row["text"] = " · ".join([duration(row["time_us"]), *size])
+        row["text"] = " · ".join([time_of(row), *size])
     return _spread_out(found)

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from pqtls.analysis.bench.warnings import repeats
 from pqtls.analysis.report.device.rows import Row
 from pqtls.analysis.report.wording import counted
 
@@ -77,6 +78,8 @@ def facts(host: Host, setup: Mapping[str, Any], rows: Sequence[Row]) -> list[tup
         "Energy meter": _meter(host),
         "Estimates": estimates(host),
         "Cycle counters": f"None: {why}." if (why := host.get("counters_note")) else "",
+        "Rounds": f"{host['rounds']:,}" if host["rounds"] else "",
+        "Measured again": repeats(host),
         "Disturbed": f"{disturbed:,} of {counted(len(rows), 'measurement')}" * bool(disturbed),
     }
     return [(label, text) for label, text in found.items() if text]

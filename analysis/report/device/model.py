@@ -6,14 +6,15 @@ from dataclasses import dataclass
 import pandas as pd
 
 from pqtls.analysis.bench.results import Bench
-from pqtls.analysis.report.device import exchanges, facts, rankings, ratios, within
+from pqtls.analysis.report.device import exchanges, facts, rankings, ratios, variants, within
 from pqtls.analysis.report.device.advice import outside_tls
 from pqtls.analysis.report.device.costs import costs, picked
 from pqtls.analysis.report.device.exchanges import LabCell
 from pqtls.analysis.report.device.names import about
+from pqtls.analysis.report.device.pairing import Pairing
 from pqtls.analysis.report.device.published import beside_a_pi
 from pqtls.analysis.report.device.radar import radar
-from pqtls.analysis.report.device.rows import Row, records, sound, state_of
+from pqtls.analysis.report.device.rows import Row, margin, records, sound, spans, state_of
 
 # Or a dashboard of many benches would grow with the square of their number.
 MAX_REFERENCES = 5
@@ -30,6 +31,8 @@ class Device:
     estimates: str  # What they assume, if the bench made any.
     outside_tls: list[tuple[str, str]]
     published: Row | None
+    in_rounds: bool  # If not, it is of format 1, and has the older intervals.
+    variants: list[Row]  # The handshakes that the advice can be about.
     tables: dict[str, list[Row]]  # A panel names the one that it draws.
 
 
@@ -43,19 +46,24 @@ def _device(
     measured = [*operations, *handshakes, *suites]
     all_costs = costs(operations)
     points = rankings.points(picked(all_costs))
+    pairing = Pairing(bench.turns, name, operations)
     tables = {
-        "operations": [r | about(r["kind"], r["algorithm"]) | state_of([r]) for r in operations],
+        "operations": [
+            row | about(row["kind"], row["algorithm"]) | state_of([row]) | margin(row) | spans(row)
+            for row in operations
+        ],
+        "priced": list(variants.priced(handshakes, operations, host, lab)),
         "handshakes": handshakes,
         "suites": suites,
         "points": points,
-        "rankings": rankings.rankings(points),
+        "rankings": rankings.rankings(points, pairing),
         "memory": rankings.memory(points),
         "handshake-memory": rankings.memory(sound(handshakes)),
         "radar": radar(all_costs),
         "messages": list(within.by_message(operations)),
         "signing": list(within.signing(operations, samples[samples["host"] == name])),
         "profiles": list(within.profiles(records(bench.profile, name), bool(host.get("emulated")))),
-        "implementations": list(ratios.implementations(all_costs)),
+        "implementations": list(ratios.implementations(all_costs, pairing)),
         "primitives": list(exchanges.primitives(handshakes)),
         "hosts": [],
     }
@@ -69,6 +77,8 @@ def _device(
         estimates=facts.estimates(host),
         outside_tls=outside_tls(operations, suites),
         published=beside_a_pi(host, operations),
+        in_rounds=host["rounds"] is not None,
+        variants=variants.variants(lab),
         tables=tables,
     )
 

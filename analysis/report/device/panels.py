@@ -12,7 +12,7 @@ ROWS = 12
 MEASURE = {"measure": "Operation"}
 PICK = MEASURE | {"pick": "Code"}
 SIDE = {"side": "Side"}
-HOLLOW = "A hollow mark is of under 6 calls."
+HOLLOW = "A hollow mark has no interval."
 NOT_TLS = "Not TLS: a KEM, a signature and an AEAD as one exchange."
 SLH_DSA = " SLH-DSA stands beside SPHINCS+: the same sizes and structure, not the same standard."
 
@@ -50,7 +50,7 @@ def _of_kind(kind: str, plural: str, sent: str) -> dict[str, Panel]:
             table="rankings",
             menus={"among": "Among"} | PICK,
             each="among",
-            note=f"Those that are not told apart share a rank. {HOLLOW}",
+            note=f"Those with no clear difference share a rank. {HOLLOW}",
         ),
         "families": panel(
             _chart(f"{title}, by family", dots.families()),
@@ -146,9 +146,12 @@ def _of_exchanges() -> dict[str, Panel]:
         "energy": pairs(
             _chart(f"Handshakes: {beside}", energy.energy(""), ROWS),
             section="energy",
-            table="handshakes",
+            table="priced",
+            menus={"handshake": "Handshake"} | SIDE,
             any_of=energies,
-            note="A meter's figure is split between the two sides by their time.",
+            note="A meter's figure is split between the two sides by their time. Plain is a new "
+            "session with a leaf alone; any other handshake has a run's bytes, and the plain one's "
+            "energy adjusted by the operations that differ.",
         ),
         "suite-energy": suites(
             _chart(f"Suites (not TLS): {beside}", energy.energy("Not TLS. "), ROWS),

@@ -4,7 +4,15 @@ import math
 from collections.abc import Iterator, Sequence
 
 from pqtls.analysis.report.device.costs import MEASURES
-from pqtls.analysis.report.device.rows import Row, amount, doubts, duration, grouped, state_of
+from pqtls.analysis.report.device.rows import (
+    Row,
+    amount,
+    doubts,
+    duration,
+    grouped,
+    state_of,
+    time_of,
+)
 
 INNER = 0.15  # Of the radius. The cheapest algorithm would otherwise shrink to a point.
 SENT = {"kem": "ciphertext", "sig": "signature"}
@@ -34,6 +42,7 @@ def _of_kind(kind: str, costs: Sequence[Row]) -> Iterator[Row]:
             continue  # A missing corner would look like a cheap one.
         level, state = group[0]["level"], state_of(group)
         label = group[0]["algorithm"] + doubts(state | {"n": min(cost["n"] for cost in group)})
+        texts = {cost["measure"]: time_of(cost) for cost in group}
         for place, (axis, value) in enumerate(values.items()):
             low, high = ranges[axis]
             show = duration if axis in MEASURES[kind] else amount
@@ -43,7 +52,11 @@ def _of_kind(kind: str, costs: Sequence[Row]) -> Iterator[Row]:
                 **state,
                 "label": label,
                 "among": level if level == "classical" else f"level {level}",
-                **{"spoke": axis, "span": f"{show(low)} – {show(high)}", "text": show(value)},
+                **{
+                    "spoke": axis,
+                    "span": f"{show(low)} – {show(high)}",
+                    "text": texts.get(axis) or show(value),
+                },
                 "turn": place / len(values),
                 "radius": round(INNER + (1 - INNER) * share, 4),
             }

@@ -2,31 +2,35 @@
 
 from collections.abc import Iterator, Sequence
 
-from pqtls.analysis.report.device.rows import Row, amount, doubts, duration, grouped, state_of
+from pqtls.analysis.report.device.pairing import Pairing
+from pqtls.analysis.report.device.rows import Row, amount, doubts, grouped, state_of, time_of
 
 
-def _ranked(group: Sequence[Row], among: str) -> Iterator[Row]:
+def _ranked(group: Sequence[Row], among: str, pairing: Pairing) -> Iterator[Row]:
     """A rank counts those that are surely faster, and is never worse than a slower one's."""
-    highs = [cost["high_us"] for cost in group if cost["high_us"] is not None]
     ordered = sorted(group, key=lambda cost: cost["time_us"])
+    ahead = {
+        place: sum(pairing.surely_faster(other, cost) for other in ordered[:place])
+        for place, cost in enumerate(ordered)
+        if cost["low_us"] is not None
+    }
     for place, cost in enumerate(ordered):
         rank = "Unranked:"
-        if cost["low_us"] is not None:
-            low = min(each["low_us"] for each in ordered[place:] if each["low_us"] is not None)
-            rank = f"{1 + sum(high < low for high in highs)}."
+        if place in ahead:
+            rank = f"{1 + min(count for later, count in ahead.items() if later >= place)}."
         label = f"{rank} {cost['algorithm']} · {cost['implementation']}{doubts(cost)}"
         yield cost | {
-            **{"among": among, "label": label, "text": duration(cost["time_us"])},
+            **{"among": among, "label": label, "text": time_of(cost)},
             **{"order": place, "prominence": place},
         }
 
 
-def rankings(costs: Sequence[Row]) -> list[Row]:
+def rankings(costs: Sequence[Row], pairing: Pairing) -> list[Row]:
     rows: list[Row] = []
     for field in ("level", "family"):
         groups = grouped(costs, field, "kind", "measure", "pick")
         for (value, *_), group in sorted(groups.items(), key=lambda item: str(item[0][0])):
-            rows += _ranked(group, value if value == "classical" else f"{field} {value}")
+            rows += _ranked(group, value if value == "classical" else f"{field} {value}", pairing)
     return rows
 
 
@@ -35,7 +39,7 @@ def points(costs: Sequence[Row]) -> list[Row]:
     return [
         cost
         | {"label": f"{cost['algorithm']} · {cost['implementation']}{doubts(cost)}"}
-        | {"text": duration(cost["time_us"])}
+        | {"text": time_of(cost)}
         for cost in costs
     ]
 

@@ -3,15 +3,11 @@
 import re
 from collections.abc import Iterator, Sequence
 
+from pqtls.analysis.bench.precision import digits_of, significant
 from pqtls.analysis.report.device.costs import DEFAULT
-from pqtls.analysis.report.device.rows import (
-    Row,
-    doubts,
-    duration,
-    grouped,
-    state_of,
-    three_digits,
-)
+from pqtls.analysis.report.device.pairing import Pairing, side_by_side
+from pqtls.analysis.report.device.rows import Row, doubts, grouped, state_of, time_of
+from pqtls.analysis.stats import Estimate
 
 
 def _twin(name: str) -> str:
@@ -19,17 +15,17 @@ def _twin(name: str) -> str:
     return re.sub(r"^slhdsa(\w+)$", r"sphincs\1simple", name)
 
 
-def _ratio(cost: Row, base: Row) -> Row:
-    """The interval is the widest that the two medians' own allow."""
-    bounded = None not in (cost["low_us"], base["low_us"], cost["high_us"], base["high_us"])
+def _ratio(ratio: Estimate) -> Row:
+    ends = {"ratio": ratio.value, "ratio_low": ratio.low, "ratio_high": ratio.high}
+    digits = digits_of(ratio.value, ratio.low, ratio.high)
     return {
-        "ratio": round(cost["time_us"] / base["time_us"], 5),
-        "ratio_low": round(cost["low_us"] / base["high_us"], 5) if bounded else None,
-        "ratio_high": round(cost["high_us"] / base["low_us"], 5) if bounded else None,
+        **{name: value and round(value, 5) for name, value in ends.items()},
+        "ratio_text": f"{significant(ratio.value or 0, digits)}×",
     }
 
 
-def implementations(costs: Sequence[Row]) -> Iterator[Row]:
+def implementations(costs: Sequence[Row], pairing: Pairing) -> Iterator[Row]:
+    """Each against the fastest of its algorithm, paired by round."""
     twins = (cost | {"twin": _twin(cost["algorithm"])} for cost in costs)
     for group in grouped(twins, "kind", "twin", "measure").values():
         if len(group) < 2:
@@ -38,15 +34,13 @@ def implementations(costs: Sequence[Row]) -> Iterator[Row]:
         first = min(cost["prominence"] for cost in group)
         names = " ".join(dict.fromkeys(cost["algorithm"] for cost in group))
         for place, cost in enumerate(group):
-            ratio = cost["time_us"] / group[0]["time_us"]
+            ratio = _ratio(pairing.ratio(cost, group[0]) if place else Estimate(1))
             yield cost | {
                 **{"name": names, "prominence": first, "order": first * 100 + place},
                 "slot": f"{cost['algorithm']} {cost['implementation']}",
                 "label": f"{cost['algorithm']} · {cost['code']}{doubts(cost)}",
-                "text": f"{duration(cost['time_us'])} · {three_digits(ratio)}×",
-                "ratio": round(ratio, 5),
-                "ratio_high": cost["high_us"] and cost["high_us"] / group[0]["time_us"],
-                "ratio_low": cost["low_us"] and cost["low_us"] / group[0]["time_us"],
+                "text": f"{time_of(cost)} · {ratio['ratio_text']}",
+                **ratio,
             }
 
 
@@ -56,13 +50,12 @@ def against_host(own: Sequence[Row], other: Sequence[Row], reference: str) -> It
     theirs = grouped(other, *key)
     for cost in (each for each in own if each["pick"] == DEFAULT):
         for base in theirs.get(tuple(cost[field] for field in key), ()):
-            row = cost | state_of([cost, base]) | _ratio(cost, base)
+            row = cost | state_of([cost, base]) | _ratio(side_by_side(cost, base))
             row["n"] = min(cost["n"], base["n"])
-            ratio = row["ratio"]
             yield row | {
-                **{"reference": reference, "order": ratio},
+                **{"reference": reference, "order": row["ratio"]},
                 "label": f"{cost['algorithm']} · {cost['implementation']}{doubts(row)}",
-                "text": f"{three_digits(ratio) if ratio >= 1 else f'{ratio:#.3g}'}×",
-                "here": f"{duration(cost['time_us'])}, {cost['code']}",
-                "there": f"{duration(base['time_us'])}, {base['code']}",
+                "text": row["ratio_text"],
+                "here": f"{time_of(cost)}, {cost['code']}",
+                "there": f"{time_of(base)}, {base['code']}",
             }

@@ -7,12 +7,15 @@ from typing import Any
 
 import pandas as pd
 
+from pqtls.analysis.bench.precision import USUAL_DIGITS, bounds_us, digits_of, significant
 from pqtls.analysis.report.cells import PICTURE_FLAGS
+from pqtls.analysis.rounding import rounded
 
 Row = dict[str, Any]  # An empty figure is None.
 
-# The fewest calls for which a median has a 95 % interval.
+# With fewer calls, a label says how many there were.
 ENOUGH_CALLS = 6
+_TIME_UNITS = ("µs", "ms", "s")
 
 
 def records(table: pd.DataFrame, host: str) -> list[Row]:
@@ -34,15 +37,9 @@ def grouped(rows: Iterable[Row], *fields: str) -> dict[tuple[Any, ...], list[Row
 
 
 def margin(row: Row) -> Row:
-    """The median's 95 % interval, widened to what the median moved between the bench's turns.
-
-    Thousands of calls give an interval of 0.1 %, on a host whose speed may drift by 30 %.
-    """
-    median, low, high = row["median_us"], row["median_us_low"], row["median_us_high"]
-    if None in (median, low, high):
-        return {"low_us": None, "high_us": None}
-    drift = 1 + (row.get("turn_spread") or 0) / 2
-    return {"low_us": min(low, median / drift), "high_us": max(high, median * drift)}
+    """The bounds that charts draw, and the significant digits that the row's figures may show."""
+    low, high = bounds_us(row)
+    return {"low_us": low, "high_us": high, "digits": digits_of(row["median_us"], low, high)}
 
 
 def state_of(rows: Sequence[Row]) -> Row:
@@ -63,16 +60,39 @@ def three_digits(value: float) -> str:
     return f"{value:,.{2 if value < 9.995 else 1 if value < 99.95 else 0}f}"
 
 
-def _scaled(value: float, units: Sequence[str]) -> str:
-    for unit in units[:-1]:
-        if value < 999.5:
-            return f"{three_digits(value)} {unit}"
-        value /= 1000
-    return f"{three_digits(value)} {units[-1]}"
+def _in_unit(value: float, units: Sequence[str]) -> tuple[int, str]:
+    """The largest unit that leaves a whole part, and its size. Each is a thousand of the last."""
+    power = sum(value >= 999.5 * 1000**each for each in range(len(units) - 1))
+    return 1000**power, units[power]
 
 
-def duration(time_us: float) -> str:
-    return _scaled(time_us, ("µs", "ms", "s"))
+def _scaled(value: float, units: Sequence[str], digits: int = USUAL_DIGITS) -> str:
+    fewer = digits < USUAL_DIGITS
+    size, unit = _in_unit(float(f"{value:.{digits}g}") if fewer else value, units)
+    return f"{significant(value / size, digits) if fewer else three_digits(value / size)} {unit}"
+
+
+def duration(time_us: float, digits: int = USUAL_DIGITS) -> str:
+    return _scaled(time_us, _TIME_UNITS, digits)
+
+
+def time_of(row: Row) -> str:
+    return duration(row["time_us"], row["digits"])
+
+
+def spans(row: Row) -> Row:
+    """As text: the median's interval, or without one the middle half of the calls."""
+
+    def span(low: float | None, high: float | None) -> str | None:
+        if low is None or high is None:
+            return None
+        size, unit = _in_unit(row["median_us"], _TIME_UNITS)
+        _, start, end = rounded(row["median_us"] / size, low / size, high / size)
+        return f"{start} to {end} {unit}"
+
+    interval = span(row["median_us_low"], row["median_us_high"])
+    spread = None if interval or (row["n"] or 0) < 2 else span(row["p25_us"], row["p75_us"])
+    return {"interval": interval, "spread": spread}
 
 
 def amount(size_bytes: float) -> str:

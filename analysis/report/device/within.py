@@ -31,7 +31,8 @@ def by_message(operations: Sequence[Row]) -> Iterator[Row]:
             yield {
                 **about(kind, name),
                 **{column: row[column] for column in ("operation", "message_bytes", "code", "n")},
-                **{"time_us": row["median_us"], "text": duration(row["median_us"]) + doubts(row)},
+                "time_us": row["median_us"],
+                "text": duration(row["median_us"], margin(row)["digits"]) + doubts(row),
                 **margin(row),
                 **state_of([row]),
             }
@@ -54,7 +55,7 @@ def signing(operations: Sequence[Row], samples: pd.DataFrame) -> Iterator[Row]:
             **about(row["kind"], row["algorithm"]),
             **{column: row[column] for column in ("operation", "code", "n")},
             "label": f"{row['algorithm']} · {row['implementation']}{doubts(row, False)}",
-            "text": f"{duration(median)} · {end}",
+            "text": f"{duration(median, margin(row)['digits'])} · {end}",
             "sample": (np.sort(own) / median).round(3).tolist(),
             **state_of([row]),
         }

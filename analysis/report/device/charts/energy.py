@@ -29,10 +29,12 @@ SERIES = {
     "Computation, estimate": (SKY, "square"),
     "Radio, estimate": (ORANGE, "diamond"),
 }
+# A format with the digits that the row's time supports. `scaled` puts it between quotes.
+_AS_ITS_TIME = ",.' + datum.digits + 'r"
 
 
-def _text(what: str, value: str, basis: str) -> str:
-    figure = f"{scaled(value, ENERGY, ',.3r')} + ', ' + {basis}"
+def _text(what: str, value: str, basis: str, style: str = ",.3r") -> str:
+    figure = f"{scaled(value, ENERGY, style)} + ', ' + {basis}"
     return f"'{what} ' + (isValid({value}) ? {figure} : 'unknown')"
 
 
@@ -61,7 +63,7 @@ def energy(prefix: str) -> Spec:
                 part=f"{list(SERIES)}[datum.place]",
                 colour=f"{colours}[datum.place]",
                 marker=f"{shapes}[datum.place]",
-                figure=scaled("datum.amount", ENERGY, ",.3r"),
+                figure=scaled("datum.amount", ENERGY, _AS_ITS_TIME),
                 source="datum.place < 2 ? datum.energy_note : 'bytes × energy per byte'",
             ),
             x=along("amount", title, ENERGY),
@@ -70,7 +72,7 @@ def energy(prefix: str) -> Spec:
             tooltip=[TIPS[0], name("part"), name("figure"), name("source", title="from")],
         ),
         heading("datum.label"),
-        in_margin(_text("CPU", "datum.energy_uj", basis), dy=5),
+        in_margin(_text("CPU", "datum.energy_uj", basis, _AS_ITS_TIME), dy=5),
         in_margin(_text("radio", "datum.radio_estimate_uj", "'estimate'"), dy=17),
         transform=calculate(total="(datum.energy_uj || 0) + (datum.radio_estimate_uj || 0)"),
         encoding=rows("total", "label"),

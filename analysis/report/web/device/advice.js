@@ -10,9 +10,23 @@ const BUDGET_FIELDS = {
 };
 const advice = {
   class: "",
+  handshake: "plain",
   opened: new Set(),
   budgets: { side: "client", level: 1, radio: null, bytes: null, time_us: null, memory_bytes: null, energy_uj: null },
 };
+
+const handshakeAdvised = () => bench.device.variants.find(({ name }) => name === advice.handshake);
+
+// The advice and the energies are about one handshake.
+function chooseHandshake(name) {
+  advice.handshake = panelStates.energy.chosen.handshake = name;
+}
+
+// That of the findings above, until the reader chooses another.
+function followView() {
+  const { variants } = bench.device;
+  chooseHandshake((variants.find(({ views }) => views.includes(state.view)) ?? variants[0]).name);
+}
 
 const deviceClass = () => report.device_classes.find((each) => each.name === advice.class);
 // Until the reader says, the radio counts wherever there is a figure for it.
@@ -42,7 +56,15 @@ function showBudgets() {
   const levels = [[0, "any, or none"], ...[1, 2, 3, 5].map((level) => [level, `${level} or more`])];
   const sides = ["client", "server"].map((side) => [side, side]);
   const change = ({ target }) => set("radio", target.checked);
+  const handshakes = bench.device.variants.map(({ name }) => [name, name]);
   $("#advice form").replaceChildren(
+    handshakes.length > 1
+      ? menu("Handshake", "handshake", handshakes, advice.handshake, (name) => {
+        chooseHandshake(name);
+        showAdvice();
+        showPanels();
+      })
+      : "",
     menu("Device class", "class", classes, advice.class, chooseClass),
     menu("Side", "side", sides, budgets.side, (side) => set("side", side)),
     menu("NIST level", "level", levels, budgets.level ?? 0, (level) => set("level", Number(level))),
@@ -56,9 +78,9 @@ function showBudgets() {
 function energyField(row, withRadio) {
   const { uj, unknown, basis } = energyOf(row, withRadio);
   if (uj == null) return "unknown";
-  if (unknown.length) return [`at least ${joules(uj, basis)}`, note(`${unknown[0]} unknown`)];
-  return [joules(uj, basis), note(withRadio
-    ? `computation ${joules(row.energy_uj, row.energy_basis)}, radio ${joules(row.radio_estimate_uj, "estimate")}`
+  if (unknown.length) return [`at least ${joules(uj, basis, row.digits)}`, note(`${unknown[0]} unknown`)];
+  return [joules(uj, basis, row.digits), note(withRadio
+    ? `computation ${joules(row.energy_uj, row.energy_basis, row.digits)}, radio ${joules(row.radio_estimate_uj, "estimate")}`
     : "computation alone")];
 }
 
@@ -84,7 +106,7 @@ function adviceLead(fit, open, all, side) {
   const [best] = (fit.length ? fit : open).filter((row) => row.standard && row.size_bytes != null);
   return element("p", {}, lead,
     best && [" The smallest standardised one is ", element("b", {}, best.name),
-      `, with ${count(best.size_bytes)} bytes and ${duration(best.time_us)}.`],
+      `, with ${count(best.size_bytes)} bytes`, best.time_us != null && ` and ${duration(best.time_us, best.digits)}`, "."],
     fit.length > 0 && open.length > 0 && ` ${count(open.length)} more may fit, ${unsure}.`);
 }
 
@@ -99,7 +121,8 @@ function adviceNotes(rows) {
     outside.length > 0 && element("details", {},
       element("summary", {}, `Not TLS, and so in no pair: ${outside[0][0]}`, more),
       element("ul", { class: "reasons" }, listed(outside))),
-    note("A pair that is not listed was not measured: ", element("code", {}, "pqtls bench --kem A --sig B"), " measures it."),
+    note("A pair that is not listed was not measured: ", element("code", {}, "pqtls bench --kem A --sig B"), " measures it.",
+      advice.handshake !== "plain" && " For this handshake, the run must have the pair too."),
   ];
 }
 
@@ -108,6 +131,7 @@ function showAdvice() {
   const chosen = deviceClass();
   $("#advice [name=radio]").checked = budgets.radio;
   $("#advice-basis").textContent = [
+    handshakeAdvised().basis,
     `Time, memory and energy are those of ${bench.device.label} (${bench.device.machine}),`,
     `not of ${chosen ? `a ${chosen.name}` : "another device"}.`,
     chosen && `This class's budgets are this project's own assumptions, not a standard. ${chosen.assumption}`,
@@ -118,7 +142,8 @@ function showAdvice() {
   }
   const tooWeak = (row) => levelReason(row, budgets.level) != null;
   // A handshake that failed has one row, for both sides.
-  const rows = bench.tables.handshakes
+  const rows = bench.tables.priced
+    .filter((row) => row.handshake === advice.handshake)
     .filter((row) => row.side === budgets.side || row.outcome !== "ok")
     .map(withEstimates)
     .map((row) => ({ ...row, ...judge(row, budgets) }))
@@ -128,7 +153,7 @@ function showAdvice() {
   const fit = rows.filter((row) => !row.over.length && !row.unknown.length);
   const open = rows.filter((row) => !row.over.length && row.unknown.length);
   const pair = (row) => [row.name, note(marksOf(row, budgets).join("; "))];
-  const figures = (row) => [pair(row), row.level, count(row.size_bytes), duration(row.time_us),
+  const figures = (row) => [pair(row), row.level, count(row.size_bytes), duration(row.time_us, row.digits),
     amount(row.memory_bytes), energyField(row, budgets.radio)];
   const headings = ["KEM × signature", "Level", ">Bytes", ">Median time", ">Memory", ">Energy"];
   const unchecked = (row) => row.unknown.length > 0 && `not checked: ${row.unknown.join("; ")}`;

@@ -13,19 +13,22 @@ const threeDigits = (value) =>
     ? value.toPrecision(2)
     : FIXED[value < 9.995 ? 2 : value < 99.95 ? 1 : 0].format(value);
 
-// As device/rows.py rounds. Each unit is a thousand of the one before.
-function scaled(value, [unit, ...larger]) {
+// As device/rows.py rounds. Each unit is a thousand of the one before. `digits` is a row's: the
+// significant digits that its interval supports.
+function scaled(value, [unit, ...larger], digits = 3) {
   if (value == null) return EMPTY;
-  return value < 999.5 || !larger.length
-    ? `${threeDigits(value)} ${unit}`
-    : scaled(value / 1000, larger);
+  const short = digits < 3 ? Number(value.toPrecision(digits)) : value;
+  if (short >= 999.5 && larger.length) return scaled(short / 1000, larger, digits);
+  if (digits >= 3) return `${threeDigits(short)} ${unit}`;
+  return `${short.toLocaleString("en", { minimumSignificantDigits: digits, maximumSignificantDigits: digits })} ${unit}`;
 }
 
-const duration = (us) => scaled(us, ["µs", "ms", "s"]);
+const duration = (us, digits) => scaled(us, ["µs", "ms", "s"], digits);
 const amount = (bytes) =>
   bytes != null && bytes < 1000 ? `${count(bytes)} B` : scaled(bytes && bytes / 1000, ["kB", "MB"]);
 // The one way in which an energy becomes text, so that none shows without its basis.
-const joules = (uj, basis) => (uj == null ? EMPTY : `${scaled(uj, ["µJ", "mJ", "J"])} (${basis})`);
+const joules = (uj, basis, digits) =>
+  (uj == null ? EMPTY : `${scaled(uj, ["µJ", "mJ", "J"], digits)} (${basis})`);
 
 const measuredRows = () => ["operations", "handshakes", "suites"].flatMap((name) => bench.tables[name]);
 const lacks = (column) => measuredRows().every((row) => row[column] == null);

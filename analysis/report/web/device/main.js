@@ -54,6 +54,8 @@ async function showDevice(number) {
     showAdvice();
     redraw();
   });
+  $("#device-rankings > .note span").hidden = device.in_rounds;
+  followView();
   showBudgets();
   $("#advice").hidden = !handshakes.length;
   showAdvice();
@@ -71,6 +73,14 @@ if (cells.length) {
 } else {
   $("#outline").textContent = `Time, memory and energy on ${counted(report.devices.length, "host")}, with no network.`;
 }
+$("#views").addEventListener("change", () => {
+  const before = advice.handshake;
+  if (bench.tables) followView();
+  if (advice.handshake === before) return;
+  showBudgets();
+  showAdvice();
+  showPanels();
+});
 for (const form of document.querySelectorAll("#device form")) {
   form.addEventListener("submit", (event) => event.preventDefault());
 }

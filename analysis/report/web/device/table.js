@@ -7,28 +7,32 @@ function benchColumns(rows) {
   const text = (name, title) => ({ name, title, show: (row) => row[name] ?? EMPTY });
   const numeric = (name, title, format = count) =>
     ({ name, title, show: (row) => format(row[name], row), class: "figure" });
-  const span = (low, row) => (low == null ? EMPTY : `${duration(low)} to ${duration(row.median_us_high)}`);
+  const time = (name, title) => numeric(name, title, (us, row) => duration(us, row.digits));
   const own = benchTable.name === "operations"
     ? [text("operation", "Operation"), numeric("message_bytes", "Message bytes"), text("code", "Code")]
     : [text("protocol", "Protocol"), text("side", "Side"), numeric("size_bytes", "Bytes, both ways")];
   return [
     text("name", "Name"),
     ...own,
-    numeric("median_us", "Median", duration),
+    time("median_us", "Median"),
     numeric("n", "n"),
     text("flags", "Host was"),
-    numeric("median_us_low", "95 % interval", span),
+    numeric("median_us_low", bench.device.in_rounds ? "95 % interval" : "Older interval",
+      (_, row) => row.interval ?? EMPTY),
+    rows.some((row) => row.spread) &&
+      numeric("p25_us", "No interval: middle half of calls", (_, row) => row.spread ?? EMPTY),
+    numeric("turns", "Turns"),
     numeric("turn_spread", "Moved between turns", percent),
-    numeric("primitives_us", "Primitives", duration),
-    numeric("lab_us", "The lab's client", duration),
-    numeric("energy_uj", "Energy", (uj, row) => joules(uj, row.energy_basis)),
+    time("primitives_us", "Primitives"),
+    numeric("lab_us", "The lab's client", (us) => duration(us)),
+    numeric("energy_uj", "Energy", (uj, row) => joules(uj, row.energy_basis, row.digits)),
     numeric("radio_estimate_uj", "Radio", (uj) => joules(uj, "estimate")),
     numeric("stack_bytes", "Stack bytes"),
     numeric("heap_bytes", "Heap bytes"),
-    numeric("mean_us", "Mean", duration),
+    time("mean_us", "Mean"),
     numeric("cv", "CV", percent),
     ...Object.entries({ min_us: "Least", p95_us: "p95", p99_us: "p99", max_us: "Most" })
-      .map(([name, title]) => numeric(name, title, duration)),
+      .map(([name, title]) => time(name, title)),
     numeric("cycles", "Cycles"),
     numeric("instructions", "Instructions"),
     ...["public_key", "secret_key", "ciphertext", "signature"].map((name) =>
@@ -37,7 +41,7 @@ function benchColumns(rows) {
     text("sig_code", "Signature code"),
     text("level", "Level"),
     text("reason", "Failed because"),
-  ].filter(({ name }) => rows.some((row) => row[name] != null && row[name] !== ""));
+  ].filter(Boolean).filter(({ name }) => rows.some((row) => row[name] != null && row[name] !== ""));
 }
 
 function benchRow(row, columns) {

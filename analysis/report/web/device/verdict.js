@@ -20,9 +20,10 @@ function levelReason(row, wanted) {
 }
 
 // Rounding must not make a figure that is over its budget look equal to it.
-function overBudget(what, value, budget, show, unit) {
+function overBudget(what, value, budget, show, unit, digits) {
   const exact = (each) => `${each.toLocaleString("en", { maximumFractionDigits: 6 })} ${unit}`;
-  const [a, b] = show(value) === show(budget) ? [exact(value), exact(budget)] : [show(value), show(budget)];
+  const alike = [digits, 3].some((each) => show(value, each) === show(budget, each));
+  const [a, b] = alike ? [exact(value), exact(budget)] : [show(value, digits), show(budget)];
   return (label = "") => `${what} ${a}${label} is over the budget of ${b}`;
 }
 
@@ -34,17 +35,18 @@ function judge(row, budgets) {
   const check = (what, value, budget, show, unit) => {
     if (budget == null) return;
     if (value == null) unknown.push(`its ${what} was not measured`);
-    else if (value > budget) over.push(overBudget(what, value, budget, show, unit)());
+    else if (value > budget) over.push(overBudget(what, value, budget, show, unit, row.digits)());
   };
   check("traffic", row.size_bytes, budgets.bytes, (bytes) => `${count(bytes)} bytes`, "bytes");
-  check("time", row.time_us, budgets.time_us, duration, "µs");
+  if (row.unpriced && budgets.time_us != null) unknown.push(`its time is unknown, as ${row.unpriced}`);
+  else check("time", row.time_us, budgets.time_us, duration, "µs");
   check("memory", row.memory_bytes, budgets.memory_bytes, amount, "bytes");
   if (budgets.energy_uj != null) {
     const energy = energyOf(row, budgets.radio);
-    const show = (uj) => scaled(uj, ["µJ", "mJ", "J"]);
+    const show = (uj, digits) => scaled(uj, ["µJ", "mJ", "J"], digits);
     if (energy.uj > budgets.energy_uj) {
       const what = energy.unknown.length ? "energy of at least" : "energy";
-      over.push(overBudget(what, energy.uj, budgets.energy_uj, show, "µJ")(` (${energy.basis})`));
+      over.push(overBudget(what, energy.uj, budgets.energy_uj, show, "µJ", row.digits)(` (${energy.basis})`));
     } else if (energy.unknown.length) {
       unknown.push(`the energy of its ${energy.unknown.join(" and its ")} is unknown`);
     }
@@ -59,7 +61,7 @@ function marksOf(row, budgets) {
     row.superseded.length > 0 && `superseded: ${row.superseded.join(", ")}`,
     !row.standard && !row.superseded.length && !row.classical.length && "not standardised",
     ...row.caveats.map(([name]) => `caveat below: ${name}`),
-    row.outcome === "ok" && row.low_us == null && `only ${counted(row.n, "handshake")} timed`,
+    row.outcome === "ok" && row.time_us != null && row.low_us == null && "its time has no interval",
     close && "the time budget is too close to its time to be sure",
     row.flags && `host was ${row.flags}`,
   ].filter(Boolean);
