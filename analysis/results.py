@@ -14,7 +14,8 @@ from pqtls.analysis import warnings
 from pqtls.analysis.bench.results import read_setup
 from pqtls.analysis.csv_text import read_csv
 from pqtls.analysis.errors import PqtlsError
-from pqtls.analysis.run_folder import HANDSHAKES, SUMMARY, Manifest, cells_of, read_manifest
+from pqtls.analysis.run_folder import HANDSHAKES, Manifest, cells_of, read_manifest
+from pqtls.analysis.table_check import checked_summary
 
 
 @dataclass(frozen=True)
@@ -51,7 +52,9 @@ def run_labels(folders: Iterable[Path]) -> dict[Path, str]:
 
 
 def read_run(folder: Path) -> Run:
-    return Run(folder, read_manifest(folder), read_csv(folder / SUMMARY))
+    """Every command opens a run with this, which refuses one whose files are damaged."""
+    manifest = read_manifest(folder)
+    return Run(folder, manifest, checked_summary(folder, manifest))
 
 
 def load_results(folders: Iterable[str | PathLike[str]]) -> Results:
@@ -133,7 +136,10 @@ def run_warnings(runs: Sequence[Run]) -> list[str]:
     found = list(_about_the_set(runs))
     labels = run_labels(run.folder for run in runs)
     for run in runs:
-        unfinished = warnings.unfinished(Path(labels[run.folder]))  # They go into the report.
+        label = labels[run.folder]  # Not the path: warnings go into the report.
+        unfinished = warnings.unfinished(label)
+        if run.manifest["format_version"] == 1 and run.manifest["cells"]:
+            found.append(warnings.older_intervals(label))
         if not run.manifest["finished"]:
             found.append(unfinished)
         found += run.manifest["warnings"]

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -27,6 +28,8 @@ BENCH = "bench"
 PARTIAL = ".partial"
 
 NGINX, S_SERVER = "nginx", "openssl s_server"  # The lab's servers.
+
+_RESTORE = "Restore it from a copy: nothing can make it again."
 
 Manifest = dict[str, Any]
 
@@ -105,20 +108,44 @@ def read_manifest(folder: Path) -> Manifest:
         manifest = json.loads((folder / MANIFEST).read_bytes())
     except OSError as error:
         raise PqtlsError(f"Cannot read {folder / MANIFEST}: {error.strerror}. {remedy}") from error
-    except ValueError:
+    except (ValueError, RecursionError):
         manifest = None
     if not (
         isinstance(manifest, dict)
         and isinstance(manifest.get("format_version"), int)
         and manifest.get("tool") == "pqtls"
     ):
-        raise PqtlsError(f"{folder / MANIFEST} is damaged, or is not from pqtls. {remedy}")
+        raise PqtlsError(
+            f"{folder / MANIFEST} is damaged, or is not from pqtls. Restore it from a copy, or "
+            "name the folder that a run printed."
+        )
     if manifest["format_version"] > FORMAT_VERSION:
         raise PqtlsError(
             f"{folder} has format version {manifest['format_version']}, and this pqtls reads up "
             f"to {FORMAT_VERSION}. Upgrade pqtls."
         )
-    return manifest
+    # pydantic is slow to load, and the model needs this module's `CellNote`.
+    from pqtls.analysis.manifest_model import fault_of
+
+    if fault := fault_of(manifest):
+        raise PqtlsError(f"{folder / MANIFEST} is damaged: {fault}. {_RESTORE}")
+    return _without_private_names(manifest)
+
+
+def _without_private_names(manifest: Manifest) -> Manifest:
+    """Format 1 kept the SSH user in the hosts' names, and the path of a chain in a warning."""
+    ends = [manifest["hosts"][end] for end in ("client", "server")]
+    users = {host["name"].rpartition("@")[0] for host in ends} - {""}
+
+    def public(text: str) -> str:
+        for user in sorted(users, key=len, reverse=True):
+            text = text.replace(f"{user}@", "")
+        return re.sub(r"^.*/(?=[^/]* comes without its root)", "", text)
+
+    for host, name in zip(ends, public_names(*(host["name"] for host in ends)), strict=True):
+        host.update({key: public(text) for key, text in host.items() if isinstance(text, str)})
+        host["name"] = name
+    return manifest | {"warnings": list(map(public, manifest["warnings"]))}
 
 
 def block_folders(folder: Path) -> list[Path]:

@@ -6,6 +6,7 @@ from pathlib import Path
 from pqtls.analysis.bench.results import is_only_a_bench
 from pqtls.analysis.bench.tables import rebuild_bench
 from pqtls.analysis.errors import PqtlsError
+from pqtls.analysis.evidence_check import check_evidence
 from pqtls.analysis.report.model import build
 from pqtls.analysis.report.page import is_page, page
 from pqtls.analysis.report.table_text import TABLES
@@ -33,6 +34,8 @@ PAGE = "report.html"
 
 def _rebuild(folders: Sequence[Path]) -> None:
     manifests = {folder: read_manifest(folder) for folder in folders}
+    for folder, manifest in manifests.items():
+        check_evidence(folder, manifest)
     for folder in folders:
         with locked(folder):
             rebuild_bench(folder)
@@ -61,7 +64,7 @@ def _kind(out: Path) -> str:
 def write_report(runs: Sequence[Run], out: Path) -> None:
     """The page, or the table, by the extension of `out`."""
     table = TABLES.get(_kind(out))
-    text = table(merged_summary(runs)) if table else page(build(runs), library_cache())
+    text = table(merged_summary(runs), runs) if table else page(build(runs), library_cache())
     try:
         out.parent.mkdir(parents=True, exist_ok=True)
         with replacing(out) as file:

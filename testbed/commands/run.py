@@ -8,7 +8,7 @@ from pathlib import Path
 
 from pqtls.analysis.axes import settings_of
 from pqtls.analysis.errors import PqtlsError
-from pqtls.analysis.run_folder import MANIFEST
+from pqtls.analysis.run_folder import MANIFEST, Manifest
 from pqtls.testbed.console import output, print_table, say
 from pqtls.testbed.estimate import cell_s, run_s
 from pqtls.testbed.hosts.connection import DroppedOutError, connect
@@ -82,6 +82,17 @@ def _made_ready(hosts: Hosts | None) -> Iterator[Pair | None]:
             yield prepare(hosts, connections)
 
 
+@contextmanager
+def _claim_to_measure(out: Path | None, name: str) -> Iterator[tuple[Path, Manifest | None]]:
+    """A run makes the folder's tables anew from its evidence, which must therefore be whole."""
+    with claim(out, name) as (folder, earlier):
+        if earlier:
+            from pqtls.analysis.evidence_check import check_evidence
+
+            check_evidence(folder, earlier, resuming=True)
+        yield folder, earlier
+
+
 def _first_cause(error: PqtlsError) -> PqtlsError:
     """A container's end, if that is behind the error, which would blame what ran in it."""
     earlier: BaseException | None = error
@@ -127,7 +138,10 @@ def measure(
     """Returns whether no cell failed."""
     both, server = (read_provider(path) if path else None for path in (provider, server_provider))
     named = None if hosts is None else read_hosts(hosts)
-    with claim(out, scenario.name) as (folder, earlier), _made_ready(named) as pair:
+    with (
+        _claim_to_measure(out, scenario.name) as (folder, earlier),
+        _made_ready(named) as pair,
+    ):
         # pandas is slow to load, and bad input should be refused at once.
         from pqtls.analysis.results import read_run
         from pqtls.testbed.commands.report import PAGE, write_report
