@@ -139,7 +139,7 @@ def run_warnings(runs: Sequence[Run]) -> list[str]:
         label = labels[run.folder]  # Not the path: warnings go into the report.
         unfinished = warnings.unfinished(label)
         if run.manifest["format_version"] == 1 and run.manifest["cells"]:
-            found.append(warnings.older_intervals(label))
+            found.append(warnings.older_intervals(label if len(runs) > 1 else "This run"))
         if not run.manifest["finished"]:
             found.append(unfinished)
         found += run.manifest["warnings"]

@@ -79,7 +79,7 @@ def test_a_stored_run_compares_equal_to_itself(command, stored):
 @each([RUNS / f"format-1-{name}" for name in ("modes", "rate", "response", "own-chain", "shard-1")])
 def test_a_stored_run_predicts_each_unshaped_cell(command, stored):
     shown = command("predict", stored, "--link", "rtt=100ms", "--csv")
-    predicted = [float(row["connect_ms"]) for row in csv.DictReader(shown.splitlines())]
+    predicted = [float(row["predicted_connect_ms"]) for row in csv.DictReader(shown.splitlines())]
     assert len(predicted) == sum(row["link"] == "none" for row in summary(stored).values())
     assert min(predicted) > 200  # TCP's round trip and TLS's.
 

@@ -3,13 +3,14 @@
 import errno
 import re
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from pqtls.analysis.axes import settings_of
 from pqtls.analysis.errors import PqtlsError
 from pqtls.analysis.run_folder import MANIFEST, Manifest
 from pqtls.testbed.console import output, print_table, say
+from pqtls.testbed.containers import Containers, services_for
 from pqtls.testbed.estimate import cell_s, run_s
 from pqtls.testbed.hosts.connection import DroppedOutError, connect
 from pqtls.testbed.hosts.file import read_hosts
@@ -19,7 +20,7 @@ from pqtls.testbed.node import ContainerGoneError
 from pqtls.testbed.out_folder import claim, how_to_resume
 from pqtls.testbed.progress import duration
 from pqtls.testbed.provider_file import read_provider
-from pqtls.testbed.resume import OtherRunError
+from pqtls.testbed.resume import OtherRunError, refuse_to_resume, scenario_differences
 from pqtls.testbed.scenario import Cell, Sampling, Scenario
 from pqtls.testbed.schedule import shard_of
 
@@ -141,21 +142,27 @@ def measure(
     with (
         _claim_to_measure(out, scenario.name) as (folder, earlier),
         _made_ready(named) as pair,
+        ExitStack() as ending,
     ):
-        # pandas is slow to load, and bad input should be refused at once.
+        say(_outline(scenario, cells, shard))
+        started = None
+        if not scenario.server:
+            if earlier:
+                refuse_to_resume(scenario_differences(earlier, scenario, shard))
+            started = ending.enter_context(Containers(() if pair else services_for(cells)))
+        # pandas is slow to load: bad input is refused first, and the containers start meanwhile.
         from pqtls.analysis.results import read_run
         from pqtls.testbed.commands.report import PAGE, write_report
         from pqtls.testbed.display import show
         from pqtls.testbed.outside.runner import run_against
         from pqtls.testbed.runner import Job, run
 
-        say(_outline(scenario, cells, shard))
         with _saying_how_to_resume(folder, out):
             job = Job(scenario, cells, shard, both, server, named, pair)
             if scenario.server:
                 run_against(scenario.server, job, folder, earlier)
             else:
-                run(job, folder, earlier)
+                run(job, folder, earlier, started)
         runs = [read_run(folder)]
         try:
             write_report(runs, folder / PAGE)
