@@ -5,6 +5,7 @@ from pathlib import Path
 
 from pqtls.analysis.capture.dissect import Tshark, dissect
 from pqtls.analysis.capture.pcap import Capture
+from pqtls.analysis.capture.repeats import with_hidden_repeats
 from pqtls.analysis.capture.tcp import Connection, Packet, read_connections
 from pqtls.analysis.capture.tls import Dissection, Message
 
@@ -46,6 +47,15 @@ class Handshake:
                     return index
         return None
 
+    def moment(self, time: str) -> int | None:
+        """The index of the packet that ends `connect_ms`, `first_byte_ms` or `last_byte_ms`."""
+        if time == "connect_ms":
+            return self.whole_at(True, self.end_of(True, "Finished"))
+        if self.response_start is None:
+            return None
+        first = time == "first_byte_ms"
+        return self.whole_at(False, self.response_start + 1 if first else self.response_end)
+
 
 def read_handshakes(capture: Path, tshark: Tshark, keylog: Path | None = None) -> list[Handshake]:
     """Every connection whose SYN is in the capture, in the order of their SYNs."""
@@ -61,7 +71,7 @@ def handshake_of(tcp: Connection, tls: Dissection) -> Handshake:
         client_port=tcp.client_port,
         server_port=tcp.server_port,
         max_segment_bytes=tcp.max_segment_bytes,
-        packets=tuple(tcp.packets),
+        packets=with_hidden_repeats(tcp),
         messages=tls.messages(),
         group=tls.group,
         signature_scheme=tls.server.signature_scheme,

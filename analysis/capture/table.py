@@ -85,11 +85,9 @@ def figures_of(handshake: Handshake, initial_window: int) -> dict[str, float | N
     server_hello = handshake.whole_at(SERVER, handshake.end_of(SERVER, "ServerHello"))
     server_finished = handshake.whole_at(SERVER, server_bytes)
     finished = handshake.whole_at(CLIENT, client_bytes)
-    response = last_byte = None
-    if handshake.response_start is not None:
-        response = last_byte = handshake.whole_at(SERVER, handshake.response_start + 1)
-        if response is not None and packets[response].in_order < (handshake.response_end or 0):
-            last_byte = handshake.whole_at(SERVER, handshake.response_end)
+    response = last_byte = handshake.moment("first_byte_ms")
+    if response is not None and packets[response].in_order < (handshake.response_end or 0):
+        last_byte = handshake.moment("last_byte_ms")
 
     def span_ms(first: int | None, last: int | None) -> float | None:
         if first is None or last is None:
@@ -98,7 +96,8 @@ def figures_of(handshake: Handshake, initial_window: int) -> dict[str, float | N
 
     sizes = _message_sizes(handshake)
     complete = "client_finished_bytes" in sizes and "server_finished_bytes" in sizes
-    until_response = packets if response is None else packets[: response + 1]
+    # The answer to early data may come before the client's Finished has left.
+    until_response = packets if response is None else packets[: max(response, finished or 0) + 1]
     row: dict[str, float | None] = {
         "client_port": handshake.client_port,
         "server_port": handshake.server_port,

@@ -18,11 +18,13 @@ LINKS = {0: (4, None), 1: (14, 12), 101: (0, None), 228: (0, None), 229: (0, Non
 LINKS |= {113: (16, 14), 276: (20, 0)}
 IP_ETHER_TYPES = (0x0800, 0x86DD)
 
-_ipv4 = struct.Struct("!2xH2xHxB2x4s4s").unpack_from
+_ipv4 = struct.Struct("!2xHHHxB2x4s4s").unpack_from
 _ipv6 = struct.Struct("!4xHBx16s16s").unpack_from
 _tcp = struct.Struct("!HHIIBB").unpack_from
 _three_words = struct.Struct("!III").unpack_from
 ONLY_TIMESTAMPS = 0x0101080A  # Two no-ops and the option's header: RFC 7323, appendix A.
+# Linux numbers a connection's IPv4 packets. A longer jump is another system's way of numbering.
+MAX_MISSING_IDS = 64
 
 
 class Packet(NamedTuple):
@@ -38,7 +40,7 @@ class Packet(NamedTuple):
     sacked: int  # The furthest position that it acknowledges selectively, or 0.
     timestamp: int | None
     echo: int | None  # The peer's timestamp that it echoes.
-    retransmission: bool  # It repeats a segment or fills a hole.
+    retransmission: bool  # It repeats a segment or fills a hole. See repeats.py too.
     new_bytes: bool  # It carries bytes that no earlier packet did.
     in_order: int  # How much of its sender's stream is whole, once it is there.
 
@@ -48,6 +50,7 @@ class _Stream:
     first_sequence: int | None = None
     in_order: int = 0
     furthest: int = 0
+    ip_id: int | None = None
     waiting: list[tuple[int, int, int]] = field(default_factory=list)  # Start, end, place in file.
 
     def lacks(self, start: int, end: int) -> bool:
@@ -68,6 +71,8 @@ class Connection:
     packets: list[Packet] = field(default_factory=list)
     # Each byte once, as it became readable: from the client or not, and from and to in the file.
     pieces: list[tuple[bool, int, int]] = field(default_factory=list)
+    # The server's packets that show earlier ones to be missing: by position, the IP ids skipped.
+    missing: dict[int, int] = field(default_factory=dict)
 
 
 def read_connections(capture: Capture) -> list[Connection]:
@@ -80,7 +85,7 @@ def read_connections(capture: Capture) -> list[Connection]:
 
 def _read(capture: Capture) -> list[Connection]:
     # This loop runs for every packet and is most of the decoder's time, so it makes few calls.
-    data = capture.data
+    data, new_tuple = capture.data, tuple.__new__
     connections: list[Connection] = []
     ways: dict[tuple[bytes, int, bytes, int], tuple[Connection, bool, _Stream, _Stream]] = {}
     for time_ns, link_type, at, frame_end in capture.frames():
@@ -97,11 +102,11 @@ def _read(capture: Capture) -> list[Connection]:
             continue
         at += link_bytes
         if data[at] >> 4 == 4:
-            ip_bytes, fragment, protocol, source, target = _ipv4(data, at)
+            ip_bytes, ip_id, fragment, protocol, source, target = _ipv4(data, at)
             tcp_at = at + (data[at] & 15) * 4
         else:
             ip_bytes, protocol, source, target = _ipv6(data, at)
-            ip_bytes, fragment, tcp_at = ip_bytes + 40, 0, at + 40
+            ip_bytes, ip_id, fragment, tcp_at = ip_bytes + 40, 0, 0, at + 40
         if protocol != TCP or fragment & 0x3FFF:
             continue
         if at + ip_bytes > frame_end:
@@ -155,12 +160,19 @@ def _read(capture: Capture) -> list[Connection]:
                 new_bytes = not again or stream.lacks(start, end)
                 if new_bytes:
                     _reassemble(connection, from_client, stream, (start, end, data_at))
-        connection.packets.append(
-            Packet(
-                time_ns, from_client, ip_bytes, flags, start, end, acked, sacked,
-                timestamp, echo, again, new_bytes, stream.in_order,
-            )
+        if not (from_client or flags & SYN):  # The SYN-ACK is the listening socket's.
+            skipped = 0 if stream.ip_id is None else ip_id - stream.ip_id - 1 & 0xFFFF
+            if skipped < 0x8000:  # Else it was overtaken.
+                stream.ip_id = ip_id
+            if 0 < skipped <= MAX_MISSING_IDS:
+                connection.missing[len(connection.packets)] = skipped
+            elif start > stream.furthest + 1:
+                connection.missing[len(connection.packets)] = 0
+        fields = (
+            time_ns, from_client, ip_bytes, flags, start, end, acked, sacked,
+            timestamp, echo, again, new_bytes, stream.in_order,
         )  # fmt: skip
+        connection.packets.append(new_tuple(Packet, fields))  # Half the time of `Packet(..)`.
     return connections
 
 

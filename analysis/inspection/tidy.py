@@ -113,7 +113,7 @@ def _cut(segment: Segment, room: int) -> Iterator[Segment]:
 class TidyCapture(pcap.Capture):
     """Streams as raw IPv4 in memory, each from an address of its own."""
 
-    _HEADERS = struct.Struct("!BxHxxxxBBxxII HHIIBBxxxxxx")
+    _HEADERS = struct.Struct("!BxHHxxBBxxII HHIIBBxxxxxx")
 
     def __init__(self, path: Path, streams: Sequence[Stream], key_log: bytes) -> None:
         self.path, self.secrets, self._streams = path, [key_log], streams
@@ -122,7 +122,7 @@ class TidyCapture(pcap.Capture):
         for index, stream in enumerate(streams):
             for segment in stream.segments:
                 start = len(data)
-                data += self._packet(segment, index, segment.source == stream.client)
+                data += self._packet(segment, index, stream)
                 self._frames.append((segment.time_ns, replay.RAW_IPV4, start, len(data)))
         self.data = memoryview(data)
 
@@ -142,11 +142,13 @@ class TidyCapture(pcap.Capture):
                 _keep_captured(connection, stream)
         return connections
 
-    def _packet(self, segment: Segment, index: int, from_client: bool) -> bytes:
+    def _packet(self, segment: Segment, index: int, stream: Stream) -> bytes:
+        from_client = segment.source == stream.client
+        ip_id = 0 if stream.joined else segment.ip_id  # An offload's gaps would pass as losses.
         options = segment.options + bytes(-len(segment.options) % 4)
         addresses = (index + 1, 0) if from_client else (0, index + 1)
         headers = self._HEADERS.pack(
-            0x45, 40 + len(options) + segment.data_bytes, 64, TCP, *addresses,
+            0x45, 40 + len(options) + segment.data_bytes, ip_id, 64, TCP, *addresses,
             segment.source[1], segment.target[1], segment.sequence & 0xFFFFFFFF, segment.ack,
             (20 + len(options)) << 2, segment.flags if from_client else segment.flags | ACK,
         )  # fmt: skip
