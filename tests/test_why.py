@@ -73,7 +73,7 @@ def test_a_lost_only_segment_is_told_from_a_slow_server_by_the_other_attempts(lo
     known = Known(KnownLink(50, lossy=lossy))
     cases = [Case(simulate(server_ms=ms, server_bytes=900), 1, known) for ms in (2, 2, 302)]
     found = dict(zip(parts(), explain_cell(cases)[2].parts_ms(), strict=True))
-    put_in = parts(link=100, client=4, server=2)
+    put_in = parts(link=100, client=4, server=2, cpu_wait=None)
     assert found == pytest.approx(put_in | {blamed: put_in[blamed] + 300})
 
 

@@ -9,16 +9,12 @@ from typing import Any
 
 from pqtls.analysis import attempts, devices
 from pqtls.analysis.capture import COLUMNS as WIRE_COLUMNS
-from pqtls.analysis.capture import Handshake
-from pqtls.analysis.capture.round_trips import DEFAULT_INITIAL_WINDOW
 from pqtls.analysis.capture.table import figures_of
 from pqtls.analysis.inspection.code_points import identify
 from pqtls.analysis.inspection.diagnosis import RESPONSE_SECRET, Seen, protocol_of, remarks, verdict
 from pqtls.analysis.inspection.segments import End
 from pqtls.analysis.why import PART_COLUMNS, Known, Ladder, certificates, ladder_of
-from pqtls.analysis.why.walk import Walk
-from pqtls.analysis.why.windows import initial_window
-from pqtls.analysis.why.wire import measure_wire
+from pqtls.analysis.why.explain import window_of
 
 _FIRST = ("connection", "client", "server", "server_name", "protocol", "kem", "sig", "outcome")
 _AS_IN_A_RUN = {*WIRE_COLUMNS, *certificates.COLUMNS, *PART_COLUMNS, "why", *devices.COLUMNS}
@@ -28,6 +24,7 @@ _FROM_THE_SYN = (
     *("tcp_ms", "connect_ms", "first_byte_ms", "last_byte_ms", "client_hello_ms", "wire_bytes"),
     *("round_trips", "retransmissions"),
 )
+_OF_THE_RESPONSE = ("first_byte_ms", "response_ms", "retransmissions")
 _OF_ANY_TLS = ("client_port", "server_port", "start_s", "tcp_ms", "cipher_suite", "alert")
 FIRST_RECORD_VERSIONS = (b"\x03\x00", b"\x03\x01")  # Never a second ClientHello's (RFC 8446, 5.1).
 
@@ -41,6 +38,7 @@ class Finding:
     row: Row
     notes: tuple[str, ...]
     ladder: Ladder | None = None
+    seen: Seen | None = None
 
 
 def printable(text: str) -> str:
@@ -64,14 +62,13 @@ def tls_finding(seen: Seen, scratch: Path) -> Finding:
     stream, handshake, details = seen.stream, seen.handshake, seen.details
     outcome, reason = verdict(seen)
     notes = [reason, *remarks(seen, outcome == "ok")]
-    row: Row = figures_of(handshake, _window(handshake))
+    row: Row = figures_of(handshake, window_of(handshake))
     if outcome == "unsupported":
         row, ladder = {name: row[name] for name in _OF_ANY_TLS}, None
     else:
-        ladder = _ladder(seen)
+        ladder = _ladder(seen, Known())
         notes += _add_algorithms(row, seen, scratch)
-        if ladder.waits:
-            row.update(zip(PART_COLUMNS, ladder.parts_ms().values(), strict=True), why=ladder.why)
+        row |= _parts(ladder, Known())
     for name in _misleading(seen, row, outcome):
         row.pop(name, None)
     if outcome == "ok" and _may_follow_a_retry(seen):
@@ -86,19 +83,40 @@ def tls_finding(seen: Seen, scratch: Path) -> Finding:
         "outcome": outcome,
     }
     known = {name: row[name] for name in COLUMNS if row.get(name) is not None}
-    return Finding(known, tuple(filter(None, notes)), ladder)
+    return Finding(known, tuple(filter(None, notes)), ladder, seen)
 
 
-def _window(handshake: Handshake) -> int:
-    """As `ladder_of` takes it, so that the count agrees with the words."""
-    finished = handshake.whole_at(True, handshake.end_of(True, "Finished"))
-    packets = handshake.packets[: (finished or 0) + 1]
-    walk = Walk(packets, measure_wire(packets, None))
-    return initial_window(walk, Known()) or DEFAULT_INITIAL_WINDOW
+def explained(finding: Finding, known: Known, response_start: int | None = None) -> Finding:
+    """The finding with its ladder and its parts made again, from what else is known.
+
+    `response_start` is a place in the server's stream, for a capture without the response's keys.
+    """
+    if not (finding.seen and finding.ladder):
+        return finding
+    seen, row = finding.seen, dict(finding.row)
+    if response_start is not None:
+        seen = replace(seen, handshake=replace(seen.handshake, response_start=response_start))
+        figures = figures_of(seen.handshake, window_of(seen.handshake))
+        untrue = _misleading(seen, figures, row["outcome"])
+        row |= {
+            n: figures[n] for n in _OF_THE_RESPONSE if figures[n] is not None and n not in untrue
+        }
+    ladder = _ladder(seen, known)
+    row = {name: value for name, value in row.items() if name not in (*PART_COLUMNS, "why")}
+    return Finding(row | _parts(ladder, known), finding.notes, ladder, seen)
 
 
-def _ladder(seen: Seen) -> Ladder:
-    stream, ladder = seen.stream, ladder_of(seen.handshake)
+def _parts(ladder: Ladder, known: Known) -> Row:
+    if not ladder.waits:
+        return {}
+    row: Row = dict(zip(PART_COLUMNS, ladder.parts_ms().values(), strict=True))
+    if not known.has_waits:
+        del row["why_cpu_wait_ms"]
+    return row | {"why": ladder.why}
+
+
+def _ladder(seen: Seen, known: Known) -> Ladder:
+    stream, ladder = seen.stream, ladder_of(seen.handshake, known)
     if not stream.has_syn:  # The first two arrows are the stand-ins.
         ladder = replace(ladder, arrows=ladder.arrows[2:])
     if not stream.has_syn or stream.distance_ms is not None:

@@ -1,7 +1,7 @@
 """Why a handshake took as long as it did, and its ladder. docs/why.md gives the rules in words.
 
-handshakes.csv and summary.csv hold `PART_COLUMNS`, which add up to `connect_ms` and its median,
-and `why`, the words. For the anatomy, both also hold `client_key_share_bytes`,
+handshakes.csv and summary.csv hold `PART_COLUMNS`, which add up to the cell's primary time and its
+median, and `why`, the words. For the anatomy, both also hold `client_key_share_bytes`,
 `server_key_share_bytes`, `signature_bytes`, `certificate_key_bytes` and
 `certificate_signature_bytes`, each a part of its message's bytes.
 """

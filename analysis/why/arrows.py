@@ -24,8 +24,12 @@ def arrows(
         rows = _group(packets, (), apart_ns, ns_per_byte)
 
     placed = _places(handshake.messages)
-    if handshake.response_start and handshake.response_end:  # To early data, it comes this soon.
-        placed[False].append((handshake.response_start, handshake.response_end, "A"))
+    if handshake.response_start:
+        placed[False].append((handshake.response_start, handshake.response_end or 1 << 32, "A"))
+    # Early data that was accepted was the request, and what follows the Finished is the farewell.
+    client_bytes = handshake.end_of(True, "Finished")
+    if client_bytes and not handshake.end_of(True, "EndOfEarlyData"):
+        placed[True].append((client_bytes, client_bytes + 1, "G"))
     zero_ns = packets[0].time_ns
     drawn = []
     for first_ns, last_ns, flags, count, data_bytes, letters, low, high in rows:

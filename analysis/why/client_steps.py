@@ -21,11 +21,11 @@ def client_step(walk: Walk, index: int, turns: dict[int, int]) -> int:
         return answered
     previous = walk.data_before(index, True)
     if packet.end == packet.start or previous is None:
-        walk.acks.append(index)
+        walk.acks.add(index)
         acknowledged = walk.begin(walk.latest(index, False), index)
         if walk.left_ns > DELAYED_ACK_NS:
             walk.spend(Cause.DELAYED_ACK)
-        walk.spend(Cause.UNEXPLAINED, walk.left_ns - BURST_NS)
+        walk.spend(Cause.CLIENT_CPU_WAIT, walk.left_ns - BURST_NS)
         walk.spend(Cause.LINK_DELAY)
         return acknowledged
     if packet.retransmission:
@@ -47,11 +47,12 @@ def _later_segment(walk: Walk, previous: int, index: int, turns: dict[int, int])
         walk.spend(Cause.TRANSMISSION)
         return ack
     walk.begin(previous, index)
-    if not ready:
+    if not ready and packets[index].start >= walk.client_bytes:
+        walk.spend(Cause.CLIENT_REQUEST, BURST_NS)  # It follows the Finished with no computing.
+        walk.spend(Cause.CLIENT_CPU_WAIT)
+    elif not ready:
         walk.spend(_work(index, turns))
-    walk.spend(
-        Cause.LOST_BY_CLIENT if walk.is_timer(gap_ns) and ack > previous else Cause.TRANSMISSION
-    )
+    walk.spend(Cause.TIMER if walk.is_timer(gap_ns) and ack > previous else Cause.TRANSMISSION)
     return previous
 
 

@@ -8,17 +8,19 @@ from pqtls.analysis.capture.round_trips import DEFAULT_INITIAL_WINDOW, count_rou
 from pqtls.analysis.capture.tcp import SYN
 from pqtls.analysis.why.arrows import arrows
 from pqtls.analysis.why.client_steps import client_step
+from pqtls.analysis.why.ends import with_the_ends_records
 from pqtls.analysis.why.known import Known
 from pqtls.analysis.why.ladder import CAUSES, PARTS, Cause, Json, Ladder
 from pqtls.analysis.why.server_steps import server_step
 from pqtls.analysis.why.walk import BURST_NS, Span, Walk
 from pqtls.analysis.why.windows import flights, initial_window, window_trips, with_windows
 from pqtls.analysis.why.wire import measure_wire
-from pqtls.analysis.why.words import words
+from pqtls.analysis.why.words import later_words, words
 
 MAX_WAITS = 48
 _PLACES = {int(cause): PARTS.index(part) for cause, (part, _) in CAUSES.items()}
-_CLIENT_WORK = (Cause.CLIENT_HELLO, Cause.CLIENT_FINISH)
+_CPU_WAIT = PARTS.index("cpu_wait")
+_REPEATS = (Cause.LOST_BY_CLIENT, Cause.LOST_BY_SERVER)
 _NOTHING = Known()
 
 
@@ -30,63 +32,95 @@ class Account:
     why: str
     arrows: list[Json]
     waits: list[int]
+    known: Known
+    connect_us: int | None
 
-    def parts_ms(self) -> list[float]:
-        """In the order of `PARTS`."""
+    def parts_ms(self) -> list[float | None]:
+        """In the order of `PARTS`. The wait for a CPU is unknown unless an end measured its own."""
         parts_us = [0] * len(PARTS)
         for cause, span_us in zip(self.waits[::2], self.waits[1::2], strict=True):
             parts_us[_PLACES[cause]] += span_us
-        return [part_us / 1e3 for part_us in parts_us]
+        parts_ms: list[float | None] = [part_us / 1e3 for part_us in parts_us]
+        if not self.known.has_waits:
+            parts_ms[_CPU_WAIT] = None
+        return parts_ms
 
     def to_json(self, attempt: int | None) -> Json:
-        return [attempt, self.rtt_us, self.why, self.arrows, self.waits]
+        later = [] if self.known.until == "connect_ms" else [self.known.until, self.connect_us]
+        return [attempt, self.rtt_us, self.why, self.arrows, self.waits, *later]
 
 
 def ladder_of(handshake: Handshake, known: Known = _NOTHING) -> Ladder:
     """Needs nothing but the handshake. Without its secrets, there are arrows alone."""
-    server_bytes = handshake.end_of(False, "Finished")
-    finished = handshake.whole_at(True, handshake.end_of(True, "Finished"))
+    server_bytes, finished = handshake.end_of(False, "Finished"), handshake.moment("connect_ms")
     round_trips = None
     if finished is not None and server_bytes is not None:
-        packets = handshake.packets[: finished + 1]
-        wire = measure_wire(packets, known.link)
-        window = initial_window(Walk(packets, wire), known) or DEFAULT_INITIAL_WINDOW
+        packets, window = handshake.packets[: finished + 1], window_of(handshake, known)
         round_trips = count_round_trips(packets, server_bytes, handshake.max_segment_bytes, window)
     return Ladder.from_json(explain(handshake, round_trips, known).to_json(None))
 
 
+def window_of(handshake: Handshake, known: Known = _NOTHING) -> int:
+    """The initial window that the words go by, and that `round_trips` must be counted with."""
+    packets = handshake.packets[: (handshake.moment("connect_ms") or 0) + 1]
+    walk = Walk(handshake, packets, measure_wire(packets, known.link))
+    return initial_window(walk, known) or DEFAULT_INITIAL_WINDOW
+
+
 def explain(handshake: Handshake, round_trips: int | None, known: Known) -> Account:
     """`round_trips` is the handshake's column of that name, which the words must agree with."""
-    client_bytes, server_bytes = (handshake.end_of(end, "Finished") for end in (True, False))
-    finished = handshake.whole_at(True, client_bytes)
-    packets = handshake.packets if finished is None else handshake.packets[: finished + 1]
+    packets, finished = handshake.packets, handshake.moment("connect_ms")
+    last = finished if known.until == "connect_ms" else handshake.moment(known.until)
+    connect_us = None
+    if finished is not None:
+        connect_us = (packets[finished].time_ns - packets[0].time_ns + 500) // 1000
+        if last is not None:  # The answer to early data may come before the Finished leaves.
+            packets = packets[: max(finished, last) + 1]
     wire = measure_wire(packets, known.link)
     rtt_us = wire.rtt_ns // 1000 or None
-    turns = None if finished is None else _turns(handshake, packets, server_bytes)
-    if not (turns and client_bytes and server_bytes):
-        return Account(rtt_us, "", arrows(packets, handshake, wire, ()), [])
+    server_bytes = handshake.end_of(False, "Finished")
+    turns = _turns(handshake, packets, server_bytes)
+    if finished is None or last is None or not (turns and server_bytes):
+        return Account(rtt_us, "", arrows(packets, handshake, wire, ()), [], known, connect_us)
 
-    walk, index = Walk(packets, wire), len(packets) - 1
-    while index:
-        if packets[index].from_client:
-            index = client_step(walk, index, turns)
-        else:
-            index = server_step(walk, index, known)
-    spans = walk.spans[::-1]
-    if known.client_cpu_ms is not None:
-        spans = _within_cpu_time(spans, round(known.client_cpu_ms * 1e6))
+    walk = Walk(handshake, packets, wire)
+    first_byte = handshake.moment("first_byte_ms") if known.until == "last_byte_ms" else last
+    _walk_back(walk, last, turns, known, max(first_byte or 0, finished))
+    spans = with_the_ends_records(walk, known)[::-1]
     if handshake.client_signature_scheme is not None:
         spans = [(Cause.CLIENT_SIGN if c is Cause.CLIENT_FINISH else c, ns) for c, ns in spans]
     seen_window = initial_window(walk, known)
     window = seen_window or DEFAULT_INITIAL_WINDOW
-    client, server = flights(packets, True, client_bytes), flights(packets, False, server_bytes)
+    client, server = (
+        flights(packets, True, walk.client_bytes),
+        flights(packets, False, server_bytes),
+    )
     if any(packet.retransmission for packet in packets):
-        spans = _blame_loss(spans, Cause.CLIENT_WINDOW, client, window)
-        spans = _blame_loss(spans, Cause.SERVER_WINDOW, server, window)
-    causes = {cause for cause, span_ns in spans if span_ns > BURST_NS}
+        needed = _trips(server, window)
+        spans = _blame_loss(spans, Cause.CLIENT_WINDOW, _trips(client, window))
+        spans = _blame_loss(spans, Cause.SERVER_WINDOW, needed)
+        needed = _trips(flights(packets, False, walk.response_end), window) - needed
+        spans = _blame_loss(spans, Cause.RESPONSE_WINDOW, needed)
+    causes = [cause for cause, span_ns in spans if span_ns > BURST_NS]
     why = words(handshake, client, server, seen_window, round_trips, causes)
-    waits = _waits(spans, packets[-1].time_ns - packets[0].time_ns)
-    return Account(rtt_us, why, arrows(packets, handshake, wire, walk.acks), waits)
+    if known.until != "connect_ms":
+        why = "; ".join(filter(None, [why, *later_words(handshake, walk, causes)]))
+    waits = _waits(spans, packets[last].time_ns - packets[0].time_ns)
+    drawn = arrows(packets, handshake, wire, walk.acks)
+    return Account(rtt_us, why, drawn, waits, known, connect_us)
+
+
+def _walk_back(walk: Walk, index: int, turns: dict[int, int], known: Known, counted: int) -> None:
+    """`counted` is the last packet that the column `retransmissions` takes in."""
+    packets, spans = walk.packets, walk.spans
+    while index:
+        in_body, count = index > counted, len(spans)
+        if packets[index].from_client:
+            index = client_step(walk, index, turns)
+        else:
+            index = server_step(walk, index, known)
+        if in_body and len(spans) > count and spans[count][0] in _REPEATS:
+            spans[count] = Cause.LOST_IN_BODY, spans[count][1]
 
 
 def _turns(
@@ -105,24 +139,12 @@ def _turns(
     return turns
 
 
-def _within_cpu_time(spans: list[Span], cpu_ns: int) -> list[Span]:
-    """A client that took longer than its own CPU time was waiting for a CPU."""
-    took_ns = sum([span_ns for cause, span_ns in spans if cause in _CLIENT_WORK])
-    if took_ns <= cpu_ns:
-        return spans
-    bounded = []
-    for cause, span_ns in spans:
-        if cause in _CLIENT_WORK:
-            worked_ns = span_ns * cpu_ns // took_ns
-            bounded += [(Cause.UNEXPLAINED, span_ns - worked_ns), (cause, worked_ns)]
-        else:
-            bounded.append((cause, span_ns))
-    return bounded
+def _trips(turns: Sequence[int], window: int) -> int:
+    return sum(window_trips(*each) for each in with_windows(turns, window))
 
 
-def _blame_loss(spans: list[Span], wait: Cause, turns: Sequence[int], window: int) -> list[Span]:
+def _blame_loss(spans: list[Span], wait: Cause, needed: int) -> list[Span]:
     """Waits for the window, beyond those that the flights need anyway, are the loss's doing."""
-    needed = sum(window_trips(*each) for each in with_windows(turns, window))
     blamed = []
     for cause, span_ns in spans:
         needed -= cause is wait

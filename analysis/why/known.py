@@ -55,3 +55,7 @@ class Known:
     client_wait_ms: float | None = None
     server_wait_ms: float | None = None
     server_cpu_ms: float | None = None
+
+    @property
+    def has_waits(self) -> bool:
+        return self.client_wait_ms is not None or self.server_wait_ms is not None

@@ -31,6 +31,10 @@ class Cause(IntEnum):
     SERVER_CPU_WAIT = 17
     CLIENT_REQUEST = 18
     SERVER_RESPONSE = 19
+    SERVER_VERIFY = 20
+    RESPONSE_WINDOW = 21
+    LOST_IN_BODY = 22
+    TIMER = 23
 
     @property
     def part(self) -> str:
@@ -62,7 +66,11 @@ CAUSES = {
     Cause.CLIENT_CPU_WAIT: ("cpu_wait", "the client waits for a CPU"),
     Cause.SERVER_CPU_WAIT: ("cpu_wait", "the server waits for a CPU"),
     Cause.CLIENT_REQUEST: ("client", "the client writes its request"),
-    Cause.SERVER_RESPONSE: ("server", "the server checks the client's flight, and responds"),
+    Cause.SERVER_RESPONSE: ("server", "the server makes its response"),
+    Cause.SERVER_VERIFY: ("server", "the server checks the client's certificate, and responds"),
+    Cause.RESPONSE_WINDOW: ("link", "the response fills the server's window"),
+    Cause.LOST_IN_BODY: ("loss", "the response waits for a lost segment"),
+    Cause.TIMER: ("loss", "a timer runs out, as it does after a loss"),
 }
 
 # What an arrow may carry, by the letter that is stored. Another message is stored as `?`.
@@ -82,6 +90,7 @@ LABELS = {
     "T": "NewSessionTicket",
     "D": "EarlyData",
     "O": "EndOfEarlyData",
+    "G": "request",
     "A": "response",
     "?": "other",
 }

@@ -3,7 +3,7 @@
 from pqtls.analysis.capture import Packet
 from pqtls.analysis.capture.round_trips import TIMESTAMP_TICK_NS
 from pqtls.analysis.capture.tcp import SYN
-from pqtls.analysis.why.known import Known
+from pqtls.analysis.why.known import Known, KnownLink
 from pqtls.analysis.why.ladder import Cause
 from pqtls.analysis.why.walk import BURST_NS, Walk
 from pqtls.analysis.why.wire import OVERHEAD_NS, Wire, stamped_ns
@@ -24,11 +24,11 @@ def server_step(walk: Walk, index: int, known: Known) -> int:
             syn, index, Cause.CONNECT, Cause.LOST_SYN if lost else Cause.UNEXPLAINED
         )
     if packet.end == packet.start:
-        walk.acks.append(index)
+        walk.acks.add(index)
         sent = _acknowledged(walk, index)
         return walk.round_trip(sent, index, Cause.CLIENT_WINDOW, Cause.UNEXPLAINED)
     previous = walk.data_before(index, False)
-    if previous is None or packets[previous].acked != packet.acked:
+    if previous is None or _opens_turn(walk, previous, index):
         return _computed(walk, index, known)
     if packet.retransmission:
         walk.begin(previous, index)
@@ -37,26 +37,72 @@ def server_step(walk: Walk, index: int, known: Known) -> int:
     return _later_segment(walk, previous, index, known)
 
 
+def _opens_turn(walk: Walk, previous: int, index: int) -> bool:
+    """Whether a segment answers data of the client's that the one before it knew nothing of."""
+    before, packet = walk.packets[previous], walk.packets[index]
+    if before.acked == packet.acked or packet.start < before.end:
+        return False
+    if walk.response_start < before.end and packet.start < walk.response_end:
+        return False  # The answer to early data was under way when the client's Finished came.
+    # Whatever it answers, a segment that queued behind the others waited for the link.
+    sending_ns = packet.ip_bytes * walk.wire.down_ns_per_byte
+    idle_ns = packet.time_ns - before.time_ns - _sending_ns(walk, previous, index)
+    return sending_ns <= BURST_NS or idle_ns > walk.wire.jitter_ns + BURST_NS
+
+
+def _sending_ns(walk: Walk, previous: int, index: int) -> float:
+    """The link's time for a segment, and for all that came since the one before it."""
+    if not walk.wire.down_ns_per_byte:
+        return 0
+    since = walk.packets[previous + 1 : index + 1]
+    return sum([p.ip_bytes for p in since if not p.from_client]) * walk.wire.down_ns_per_byte
+
+
+def _work(walk: Walk, packet: Packet) -> Cause:
+    return Cause.SERVER if packet.start < walk.server_bytes else Cause.SERVER_RESPONSE
+
+
+def _window(walk: Walk, packet: Packet) -> Cause:
+    return Cause.SERVER_WINDOW if packet.start < walk.server_bytes else Cause.RESPONSE_WINDOW
+
+
+def _is_probe(walk: Walk, index: int, link: KnownLink) -> bool:
+    """Whether a timer sent it beyond a full window, as no acknowledgement had got through."""
+    packet = walk.packets[index]
+    turn = [
+        p
+        for p in walk.packets[:index]
+        if p.new_bytes and not p.from_client and p.acked == packet.acked
+    ]
+    unheard = packet.echo is not None and all(p.echo == packet.echo for p in turn)
+    return unheard and len(turn) >= link.initial_window
+
+
 def _later_segment(walk: Walk, previous: int, index: int, known: Known) -> int:
     wire, packet, before = walk.wire, walk.packets[index], walk.packets[previous]
-    sending_ns = packet.ip_bytes * wire.down_ns_per_byte + walk.owed_ns
+    sending_ns = _sending_ns(walk, previous, index) + walk.owed_ns
     idle_ns = packet.time_ns - before.time_ns - sending_ns
     excess = Cause.TRANSMISSION
     # On a slow link, a queue that never empties hides all else.
     if idle_ns > (BURST_NS if sending_ns > BURST_NS else 0):
         ready = before.retransmission or walk.was_ready(before, packet)
-        if idle_ns > BURST_NS and (ack := _releasing_ack(walk, previous, index, ready)):
-            late = Cause.TRANSMISSION if known.link and known.link.paced else Cause.UNEXPLAINED
-            return walk.round_trip(ack, index, Cause.SERVER_WINDOW, late)
-        if not ready and not (known.link and _left_together(wire, before, packet, idle_ns)):
-            if packet.start < SEND_BUFFER_BYTES and _outweighs(walk, before, idle_ns):
+        # The rest of a response needs so little computing that it is all but written.
+        written = ready or (packet.start > walk.response_start and packet.echo != before.echo)
+        if idle_ns > BURST_NS and (ack := _releasing_ack(walk, previous, index, written)):
+            late = Cause.TRANSMISSION if known.link and known.link.paced else Cause.SERVER_CPU_WAIT
+            return walk.round_trip(ack, index, _window(walk, packet), late)
+        if known.link and walk.is_timer(idle_ns) and _is_probe(walk, index, known.link):
+            excess = Cause.TIMER if known.link.lossy else _window(walk, packet)
+        elif not ready and not (known.link and _left_together(wire, before, packet, idle_ns)):
+            same_turn = before.acked == packet.acked and packet.start < SEND_BUFFER_BYTES
+            if same_turn and _outweighs(walk, before, idle_ns):
                 return _computed(walk, index, known)
-            excess = Cause.SERVER
+            excess = _work(walk, packet)
         elif walk.is_timer(idle_ns) and (known.link is None or known.link.lossy):
-            excess = Cause.LOST_BY_SERVER
+            excess = Cause.TIMER
         elif known.link and not known.link.paced and idle_ns > BURST_NS:
             held = idle_ns <= wire.jitter_ns + BURST_NS
-            excess = Cause.LINK_DELAY if held else Cause.UNEXPLAINED
+            excess = Cause.LINK_DELAY if held else Cause.SERVER_CPU_WAIT
     walk.begin(previous, index)
     walk.spend(Cause.TRANSMISSION, sending_ns)
     walk.spend(excess)
@@ -93,25 +139,27 @@ def _releasing_ack(walk: Walk, previous: int, index: int, ready: bool) -> int | 
     ):
         return None
     left_ns = packet.time_ns - packet.ip_bytes * wire.down_ns_per_byte
-    oldest_ns = before.time_ns - wire.rtt_ns - 2 * wire.jitter_ns - OVERHEAD_NS
-    found = None
+    oldest_ns: float = before.time_ns - wire.rtt_ns - 2 * wire.jitter_ns - OVERHEAD_NS
+    found, late_ns = None, 0.0
     for earlier in range(index - 1, 0, -1):
         ack = packets[earlier]
-        if not ack.from_client:
+        if not ack.from_client or (ack.end > max(ack.start, packet.acked)):
             continue
-        if ack.end > ack.start or ack.time_ns < oldest_ns or not (ack.acked or ack.sacked):
+        # On a slow way up, an acknowledgement queues behind the others, and behind data.
+        sent_ns = ack.time_ns + walk.sending_up_ns(earlier)
+        answered = ack.start < ack.end <= before.acked
+        if answered or sent_ns < oldest_ns or not (ack.acked or ack.sacked):
             break
-        trip_ns = left_ns - ack.time_ns - ack.ip_bytes * wire.up_ns_per_byte
+        trip_ns = left_ns - sent_ns
         if trip_ns < walk.shortest_rtt_ns or (ack.timestamp or 0) > (packet.echo or 2**32):
             continue
-        found = earlier
-        oldest_ns = max(oldest_ns, ack.time_ns - 2 * wire.jitter_ns - OVERHEAD_NS)
+        found, late_ns = earlier, trip_ns - wire.rtt_ns
+        oldest_ns = max(oldest_ns, sent_ns - 2 * wire.jitter_ns - OVERHEAD_NS)
         if trip_ns >= wire.rtt_ns:
             break
     if found is None:
         return None
     # After a short segment the server may have been computing, unless the timing fits closely.
-    late_ns = left_ns - packets[found].time_ns - wire.rtt_ns
     prompt = not walk.is_timer(late_ns) if ready else late_ns < 2 * wire.jitter_ns + OVERHEAD_NS
     return found if prompt else None
 
@@ -155,13 +203,11 @@ def _computed(walk: Walk, index: int, known: Known) -> int:
         if known.link and (by_stamps_ns := stamped_ns(ack, packet)) is not None:
             error_ns = max(2 * wire.jitter_ns, abs(server_ns - by_stamps_ns))
             server_ns = by_stamps_ns if error_ns > TIMESTAMP_TICK_NS else server_ns
-    # A lost segment with nothing behind it leaves no hole, only a server that seems slow.
-    if known.usual_server_ms is not None:
-        usual_ns = known.usual_server_ms * 1e6
-        if server_ns > 2 * usual_ns and walk.is_timer(server_ns - usual_ns):
-            walk.spend(Cause.LOST_BY_SERVER, server_ns - usual_ns)
-            server_ns = usual_ns
-    walk.spend(Cause.SERVER, server_ns)
+    if not packet.retransmission:
+        walk.spend(Cause.SERVER if packet.acked < walk.client_bytes else walk.answering, server_ns)
+    elif min(server_ns, walk.left_ns) >= 1:  # When its first copy left cannot be seen.
+        walk.hiding.append((len(walk.spans), _work(walk, packet)))
+        walk.spend(Cause.LOST_BY_SERVER, server_ns)
     walk.spend(Cause.UNEXPLAINED, walk.left_ns - wire.longest_rtt_ns)
     walk.spend(Cause.ROUND_TRIP)
     return request

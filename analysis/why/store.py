@@ -6,8 +6,10 @@ from pathlib import Path
 from typing import Any, Literal
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
+from pqtls.analysis.axes import FULL, PRIMARY_TIMES, primary_time
 from pqtls.analysis.csv_text import read_csv
 from pqtls.analysis.errors import PqtlsError
 from pqtls.analysis.run_folder import HANDSHAKES, block_folders
@@ -16,7 +18,10 @@ from pqtls.analysis.why.ladder import Json, Ladder
 # A line for each attempt that the capture shows: client port, server port, `Ladder.to_json()`.
 LADDERS = "ladders.tsv"
 Which = Literal["median", "slowest"]
-_NUMBERS = ("block", "warmup", "connect_ms", "client_port", "server_port")
+_NUMBERS = ("block", "warmup", "client_port", "server_port")
+# The ladders beside a table without this column end at `connect_ms`, whatever the cell.
+_NEWER = "why_cpu_wait_ms"
+_READ = {"cell_id", "failure", "mode", "response_bytes", _NEWER, *_NUMBERS, *PRIMARY_TIMES}
 _encode = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
 
 
@@ -27,20 +32,26 @@ def ladder_line(client_port: int, server_port: int, ladder: Json) -> str:
 def ladders(folder: Path) -> dict[str, dict[Which, Ladder]]:
     """By cell id. A cell with no timed attempt, or whose evidence was removed, is left out.
 
-    A timed-out attempt is the slowest. Of an even number, the median is the faster middle one.
+    They are chosen by the time that they cover, and an attempt that timed out before it is the
+    slowest. Of an even number, the median is the faster middle one.
     """
-    table = read_csv(folder / HANDSHAKES, {"cell_id", "failure", *_NUMBERS}.__contains__)
-    block, warmup, connect_ms, client_port, server_port = (
+    table = read_csv(folder / HANDSHAKES, _READ.__contains__)
+    block, warmup, client_port, server_port = (
         table[name].to_numpy(dtype=float) for name in _NUMBERS
     )
-    failure = table["failure"].fillna("").to_numpy(dtype=object)
-    times_ms = np.where(failure == "timeout", np.inf, np.where(failure == "", connect_ms, np.nan))
-    timed = (warmup == 0) & ~np.isnan(times_ms) & ~np.isnan(client_port)
+    measured = (warmup == 0) & ~np.isnan(client_port)
+    by_time = {time: ranked_ms(table, time) for time in PRIMARY_TIMES if time in table}
+    modes = table["mode"].fillna(FULL).to_numpy() if _NEWER in table else None
+    sizes = table["response_bytes"].fillna(0).to_numpy() if _NEWER in table else None
 
     wanted = defaultdict[int, list[tuple[str, Which, int]]](list)
     for cell_id, positions in table.groupby("cell_id", sort=False).indices.items():
         rows: NDArray[Any] = np.asarray(positions)
-        rows = rows[timed[rows]]
+        time = "connect_ms"
+        if modes is not None and sizes is not None:
+            time = primary_time(modes[rows[0]], sizes[rows[0]])
+        times_ms = by_time[time]
+        rows = rows[measured[rows] & ~np.isnan(times_ms[rows])]
         if len(rows):
             rows = rows[times_ms[rows].argsort(kind="stable")]
             chosen: dict[Which, int] = {"median": rows[(len(rows) - 1) // 2], "slowest": rows[-1]}
@@ -55,6 +66,14 @@ def ladders(folder: Path) -> dict[str, dict[Which, Ladder]]:
                 if line := lines.get(b"%d\t%d" % (client_port[row], server_port[row])):
                     found[cell_id][which] = _parse(line, path / LADDERS)
     return dict(found)
+
+
+def ranked_ms(handshakes: pd.DataFrame, time: str) -> NDArray[np.float64]:
+    """Each attempt's time: infinite if it timed out before that, and NaN if it does not count."""
+    times_ms = handshakes[time].to_numpy(dtype=float)
+    failure = handshakes["failure"].fillna("").to_numpy(dtype=object)
+    timed_out = np.where(np.isnan(times_ms), np.inf, times_ms)
+    return np.where(failure == "timeout", timed_out, np.where(failure == "", times_ms, np.nan))
 
 
 def _lines(path: Path) -> dict[bytes, bytes]:

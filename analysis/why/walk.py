@@ -1,12 +1,14 @@
-"""The critical path: from the client's Finished back to the first SYN, what each packet awaited.
+"""The critical path: from the last packet that counts back to the first SYN, what each awaited.
 
 A step explains the time between a packet and the one that it waited for, and returns that one.
-So the steps cover `connect_ms` exactly, and work that ran beside the path is not counted.
+So the steps cover the whole time exactly, and work that ran beside the path is not counted.
 """
 
 from collections.abc import Sequence
+from math import inf
 
-from pqtls.analysis.capture import Packet
+from pqtls.analysis.capture import Handshake, Packet
+from pqtls.analysis.capture.repeats import TIMER_NS, TIMER_ROUND_TRIPS
 from pqtls.analysis.capture.tcp import PSH, SYN
 from pqtls.analysis.why.ladder import Cause
 from pqtls.analysis.why.wire import Wire
@@ -18,14 +20,29 @@ BURST_NS = 200_000
 
 
 class Walk:
-    """The steps' common ground. `spans` grows backwards in time."""
+    """The steps' common ground. `spans` grows backwards in time.
 
-    def __init__(self, packets: Sequence[Packet], wire: Wire) -> None:
+    A step books a wait for a CPU wherever one would explain a gap. why/ends.py then checks that.
+    """
+
+    def __init__(self, handshake: Handshake, packets: Sequence[Packet], wire: Wire) -> None:
+        """`packets` are the handshake's, as far as they count."""
         self.packets = packets
         self.wire = wire
+        # Places in the two streams: the end of each Finished, and the response.
+        self.client_bytes = handshake.end_of(True, "Finished") or inf
+        self.server_bytes = handshake.end_of(False, "Finished") or inf
+        self.response_start = handshake.response_start or inf
+        self.response_end = handshake.response_end or inf
+        # What the server does between the client's Finished and its response.
+        mutual = handshake.client_signature_scheme is not None
+        self.answering = Cause.SERVER_VERIFY if mutual else Cause.SERVER_RESPONSE
         self.spans: list[Span] = []
-        self.acks: list[int] = []  # The bare acknowledgements on the path.
-        self._cut_sizes = {(p.from_client, p.end - p.start) for p in packets if not p.flags & PSH}
+        self.acks: set[int] = set()  # The bare acknowledgements on the path.
+        # The place in `spans` of each loss that hides computing of the server's, and its cause.
+        self.hiding: list[tuple[int, Cause]] = []
+        self._cut_sizes: set[tuple[bool, int]] | None = None
+        self._sending_up_ns: list[float] | None = None
         self.left_ns = 0
         # Segments that came sooner than the link can send them prove that an earlier one was late.
         self.owed_ns = 0.0
@@ -67,6 +84,9 @@ class Walk:
         """
         if not previous.flags & PSH or packet.start > previous.end:
             return True
+        if self._cut_sizes is None:
+            cut = (p for p in self.packets if not p.flags & PSH)
+            self._cut_sizes = {(p.from_client, p.end - p.start) for p in cut}
         return (packet.from_client, previous.end - previous.start) in self._cut_sizes
 
     def sending_up_ns(self, index: int) -> float:
@@ -74,11 +94,14 @@ class Walk:
         ns_per_byte = self.wire.up_ns_per_byte
         if not ns_per_byte:
             return 0
-        free_ns, now_ns = -float("inf"), self.packets[index].time_ns
-        for packet in self.packets[: index + 1]:
-            if packet.from_client:
-                free_ns = max(free_ns, packet.time_ns - now_ns) + packet.ip_bytes * ns_per_byte
-        return free_ns
+        if self._sending_up_ns is None:
+            self._sending_up_ns, free_ns, zero_ns = [], 0.0, self.packets[0].time_ns
+            for packet in self.packets:
+                now_ns = packet.time_ns - zero_ns
+                if packet.from_client:
+                    free_ns = max(free_ns, now_ns) + packet.ip_bytes * ns_per_byte
+                self._sending_up_ns.append(free_ns - now_ns)
+        return self._sending_up_ns[index]
 
     def spend_on_sending(self, sent: int, answer: int) -> None:
         """The transmission within a round trip: up, and down."""
@@ -104,11 +127,8 @@ class Walk:
         return max(rtt_ns - 2 * self.wire.jitter_ns - rtt_ns // 10, 0)
 
     def is_timer(self, wait_ns: float) -> bool:
-        """Whether a wait beyond the round trip is long enough to be a retransmission timer.
-
-        The soonest is the tail loss probe, after two round trips (RFC 8985, 7.2).
-        """
-        return wait_ns > 1.5 * self.wire.rtt_ns + 2 * self.wire.jitter_ns + 2_000_000
+        """Whether a wait beyond the round trip is long enough to be a retransmission timer."""
+        return wait_ns > TIMER_ROUND_TRIPS * self.wire.rtt_ns + 2 * self.wire.jitter_ns + TIMER_NS
 
     def syn_before(self, index: int) -> int:
         """The client's latest SYN that can have been answered by this packet."""

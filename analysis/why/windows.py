@@ -1,7 +1,7 @@
 """Flights, and the congestion window that they have to fit."""
 
 from collections.abc import Iterator, Sequence
-from itertools import pairwise
+from itertools import pairwise, takewhile
 
 from pqtls.analysis.capture import Packet
 from pqtls.analysis.why.known import Known
@@ -21,14 +21,14 @@ def with_windows(turns: Sequence[int], window: int) -> Iterator[tuple[int, int]]
         window = max(window, segments + min(segments, window))  # As in capture/round_trips.py.
 
 
-def flights(packets: Sequence[Packet], from_client: bool, end: int) -> list[int]:
+def flights(packets: Sequence[Packet], from_client: bool, end: float) -> list[int]:
     """The segments in each of one end's turns, as far as `end` in its stream."""
     turns: dict[int, int] = {}
-    turn = 0
+    turn = furthest = 0
     for packet in packets:
         if packet.new_bytes and packet.start < end and packet.from_client == from_client:
-            if not packet.retransmission:
-                turn = packet.acked
+            if packet.start >= furthest:
+                turn, furthest = packet.acked, packet.end
             turns[turn] = turns.get(turn, 0) + 1
     return list(turns.values())
 
@@ -37,10 +37,13 @@ def initial_window(walk: Walk, known: Known) -> int | None:
     """If it is not known: the server's segments before it first stalls for a round trip."""
     if known.link:
         return known.link.initial_window
-    if any(packet.retransmission for packet in walk.packets):
+    packets = list(
+        takewhile(lambda p: not p.from_client or p.start < walk.client_bytes, walk.packets)
+    )
+    if any(packet.retransmission for packet in packets):
         return None
     wire = walk.wire
-    data = [packet for packet in walk.packets if packet.new_bytes and not packet.from_client]
+    data = [packet for packet in packets if packet.new_bytes and not packet.from_client]
     count = 0
     for before, packet in pairwise(data):
         count = count + 1 if packet.acked == before.acked else 0

@@ -6,6 +6,7 @@ from pqtls.analysis.capture import Handshake
 from pqtls.analysis.capture.round_trips import DEFAULT_INITIAL_WINDOW
 from pqtls.analysis.capture.tls import EARLY_DATA
 from pqtls.analysis.why.ladder import Cause
+from pqtls.analysis.why.walk import Walk
 from pqtls.analysis.why.windows import window_trips, with_windows
 
 _LOSSES = {
@@ -13,7 +14,10 @@ _LOSSES = {
     Cause.LOST_BY_CLIENT: "a lost segment of the client's was sent again",
     Cause.LOST_BY_SERVER: "a lost segment of the server's was sent again",
     Cause.SHRUNK_WINDOW: "a loss shrank the window",
+    Cause.TIMER: "a timer ran out, so a packet was probably lost",
 }
+# Sending a client's certificate is worth a mention from this share of a round trip.
+NOTABLE_SHARE = 0.1
 
 
 def words(
@@ -48,6 +52,25 @@ def words(
     if rest:
         found.append(f"{rest} {_plus(left)}" if left > 0 else rest)
     return "; ".join(found)
+
+
+def later_words(handshake: Handshake, walk: Walk, causes: Sequence[Cause]) -> Iterator[str]:
+    """Of the time after the handshake, whose round trips are no part of `round_trips`."""
+    if handshake.end_of(True, EARLY_DATA) and not handshake.end_of(True, "EndOfEarlyData"):
+        yield "the server refused the early data, so the request had to follow the handshake"
+    if handshake.client_signature_scheme is not None and walk.wire.up_ns_per_byte:
+        proof = [m for m in handshake.messages if m.from_client and "Certificate" in m.name]
+        size_bytes = sum([message.size_bytes for message in proof])
+        if size_bytes * walk.wire.up_ns_per_byte > NOTABLE_SHARE * walk.wire.rtt_ns:
+            yield (
+                f"the response waits while the client's certificate and signature, "
+                f"{size_bytes:,} bytes, cross the link"
+            )
+    if trips := causes.count(Cause.RESPONSE_WINDOW):
+        more = f"{trips} more round trip{'s' * (trips > 1)}"
+        yield f"the response exceeds the server's window ({more})"
+    if Cause.LOST_IN_BODY in causes:
+        yield "the rest of the response waited for a lost segment"
 
 
 def _large_flights(
