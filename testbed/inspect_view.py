@@ -8,8 +8,8 @@ from rich.text import Text
 
 from pqtls.analysis.inspection import Finding
 from pqtls.testbed.console import output, print_table
-from pqtls.testbed.figures import TIMES, bar, bold, count_text, ms_text
-from pqtls.testbed.ladder_text import show_ladder
+from pqtls.testbed.figures import TIMES, bar, bold, count_text
+from pqtls.testbed.ladder_text import ms_text, show_ladder
 
 Row = Mapping[str, Any]
 

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from rich.text import Text
 
+from pqtls.analysis.rounding import rounded
 from pqtls.analysis.why import Arrow, Ladder, Wait
 from pqtls.testbed.console import print_table
 
@@ -12,9 +13,14 @@ WIDTH = 30
 LEAST_WAIT_SHARE = 0.005
 
 
+def ms_text(value: float) -> str:
+    """Three digits: one connection gives no interval, and its parts are partly inferred."""
+    return rounded(value, None, None)[0] if value >= 0.1 else f"{value:.3f}"
+
+
 def show_ladder(ladder: Ladder, unnamed: str) -> None:
     """`unnamed` labels data in which no handshake message is known."""
-    least_ms = (ladder.connect_ms or 0) * LEAST_WAIT_SHARE
+    least_ms = (ladder.total_ms or 0) * LEAST_WAIT_SHARE
     waits = [wait for wait in ladder.waits if wait.end_ms - wait.start_ms >= least_ms]
     steps: list[Arrow | Wait] = [*ladder.arrows, *waits]
     steps.sort(key=lambda step: step.start_ms)
@@ -28,9 +34,9 @@ def _arrow(arrow: Arrow, unnamed: str) -> Sequence[str | Text]:
     line = f"│{shaft}▶│" if arrow.from_client else f"│◀{shaft}│"
     colour = "red" if arrow.retransmission else "cyan" if arrow.from_client else "magenta"
     label = (", ".join(arrow.messages) or unnamed) + " (sent again)" * arrow.retransmission
-    return f"{arrow.start_ms:,.2f}", Text(line, style=colour), label
+    return ms_text(arrow.start_ms), Text(line, style=colour), label
 
 
 def _wait(wait: Wait) -> Sequence[str | Text]:
-    span = f"{wait.end_ms - wait.start_ms:,.2f} ms"
+    span = f"{ms_text(wait.end_ms - wait.start_ms)} ms"
     return "", Text(f"│{span:^{WIDTH}}│", style="dim"), Text(wait.cause.words, style="dim")

@@ -17,22 +17,23 @@ FRAMING_AFTER_CHAIN_BYTES = 44
 Row = Mapping[str, Any]
 
 
-def answering_ms(script: Script, attempt: Row) -> float:
+def _answering_ms(script: Script, attempt: Row) -> float:
     """The client's CPU time after its first hello, less what went into its other writes."""
     _, *later_ms = (write.after_ms for flight in script.flights[::2] for write in flight)
     others_ms = sum(later_ms) - script.flights[-1][0].after_ms
     return max(float(attempt["cpu_after_hello_ms"]) - others_ms, 0)
 
 
-def with_early_work(script: Script, attempt: Row, least_answering_ms: float) -> Script:
-    """`least_answering_ms` is that of the cell with the quickest KEM, all else being equal.
+def with_early_work(script: Script, attempt: Row) -> Script:
+    """From the cell's own figures alone, so that no other cell of the run changes them.
 
-    What this cell takes beyond it is decapsulation. The rest is shared evenly among the
-    signatures: one in each certificate, and CertificateVerify.
+    Decapsulating is taken to last as long as making the key and encapsulating did together, which
+    the capture does show: most KEMs decrypt, and then encrypt again. The rest is shared evenly
+    among the signatures: one in each certificate, and CertificateVerify.
     """
     *flights, (first, *later) = script.flights
-    total_ms = answering_ms(script, attempt)
-    checks_ms = min(least_answering_ms, total_ms)
+    total_ms = _answering_ms(script, attempt)
+    checks_ms = max(total_ms - attempt["until_server_hello_ms"], 0)
     # A client that signs may do so before its first write, and that work cannot start early.
     shares = 1 if attempt["client_certificate_bytes"] else 1 + _certificates(attempt)
     last_ms = min(checks_ms / shares, first.after_ms)

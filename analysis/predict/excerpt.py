@@ -24,11 +24,11 @@ class Wanted(NamedTuple):
     client_port: int
     server_port: int
     start_s: float
-    connect_ms: float
+    until_ms: float  # The time of the last packet that is wanted, which carries data.
 
 
 def read_packets(path: Path, wanted: Sequence[Wanted]) -> list[list[Packet] | None]:
-    """Each attempt's packets, from its SYN through the client's Finished."""
+    """Each attempt's packets, from its SYN through that last one."""
     excerpt = Capture(path)
     excerpt.data = memoryview(_cut(excerpt.data, wanted))
     try:
@@ -61,7 +61,7 @@ def _cut(data: memoryview, wanted: Sequence[Wanted]) -> bytes:
     for attempt in sorted(wanted, key=lambda attempt: attempt.start_s):
         start_ns = attempt.start_s * 1e9
         start = place(start_ns - MARGIN_NS, end)
-        end = place(start_ns + attempt.connect_ms * 1e6 + MARGIN_NS, start)
+        end = place(start_ns + attempt.until_ms * 1e6 + MARGIN_NS, start)
         pieces.append(data[start:end])
     return b"".join(pieces)
 
@@ -70,15 +70,15 @@ def _pick(capture: Capture, wanted: Sequence[Wanted]) -> list[list[Packet] | Non
     # The client uses no port twice in a block.
     by_ports = {(c.client_port, c.server_port): c.packets for c in read_connections(capture)}
     return [
-        _until_finished(by_ports.get((each.client_port, each.server_port), []), each.connect_ms)
+        _until(by_ports.get((each.client_port, each.server_port), []), each.until_ms)
         for each in wanted
     ]
 
 
-def _until_finished(packets: list[Packet], connect_ms: float) -> list[Packet] | None:
+def _until(packets: list[Packet], until_ms: float) -> list[Packet] | None:
     for index in reversed(range(len(packets))):
         packet = packets[index]
-        off_ns = packet.time_ns - packets[0].time_ns - connect_ms * 1e6
-        if packet.from_client and packet.new_bytes and abs(off_ns) <= SAME_TIME_NS:
+        off_ns = packet.time_ns - packets[0].time_ns - until_ms * 1e6
+        if packet.new_bytes and abs(off_ns) <= SAME_TIME_NS:
             return packets[: index + 1]
     return None

@@ -5,14 +5,16 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from pqtls.analysis.axes import settings_label
+import numpy as np
+
+from pqtls.analysis.axes import FULL, PRIMARY_TIMES, primary_time
 from pqtls.analysis.capture.tcp import Packet
 from pqtls.analysis.csv_text import read_csv
 from pqtls.analysis.errors import PqtlsError
 from pqtls.analysis.evidence import CAPTURE
-from pqtls.analysis.predict.client_work import answering_ms, with_early_work
+from pqtls.analysis.predict.client_work import with_early_work
 from pqtls.analysis.predict.excerpt import SAME_TIME_NS, Wanted, read_packets
-from pqtls.analysis.predict.script import Script, flights_of
+from pqtls.analysis.predict.script import Script, exchange_of, flights_of
 from pqtls.analysis.run_folder import HANDSHAKES, block_folders
 
 Row = Mapping[Any, Any]
@@ -21,14 +23,15 @@ Row = Mapping[Any, Any]
 WAKE_MS = 0.5
 
 _NEEDED = (
-    *("cell_id", "outcome", "warmup", "block", *Wanted._fields),
-    *("client_hello_ms", "client_finish_ms", "client_cpu_ms"),
+    *("cell_id", "outcome", "warmup", "block", "client_port", "server_port", "start_s"),
+    *("connect_ms", "first_byte_ms"),
+    *("client_hello_ms", "server_hello_ms", "client_finish_ms", "client_cpu_ms"),
     *("hello_retry_bytes", "server_hello_bytes"),
     *("certificate_bytes", "certificate_verify_bytes", "server_finished_bytes"),
     *("client_certificate_bytes", "round_trips"),
 )
-# Older runs lack it, and have one certificate.
-_OPTIONAL = ("certificates",)
+# Older runs lack these. They have one certificate, no early data and a response of one segment.
+_OPTIONAL = ("certificates", "end_of_early_data_bytes", "last_byte_ms")
 
 
 class Measured(NamedTuple):
@@ -39,39 +42,42 @@ class Measured(NamedTuple):
 
 def measure(folder: Path, cells: Sequence[Row]) -> dict[str, Measured]:
     """By id, for these rows of the summary. One whose handshake had a hole is left out."""
-    attempts = _median_attempts(folder, {cell["cell_id"] for cell in cells})
-    scripts = dict(_scripts(folder, attempts))
-    cells = [cell for cell in cells if cell["cell_id"] in scripts]
-    alike = {cell["cell_id"]: (cell["sig"], settings_label(cell)) for cell in cells}
-    least_ms: dict[tuple[str, str], float] = {}
-    for cell_id, script in scripts.items():
-        own_ms = answering_ms(script, attempts[cell_id])
-        least_ms[alike[cell_id]] = min(own_ms, least_ms.get(alike[cell_id], own_ms))
+    attempts = _median_attempts(folder, {cell["cell_id"]: time_of(cell) for cell in cells})
     return {
-        cell_id: Measured(
-            with_early_work(script, attempts[cell_id], least_ms[alike[cell_id]]),
-            attempts[cell_id]["round_trips"] > script.least_round_trips,
-        )
-        for cell_id, script in scripts.items()
+        cell_id: Measured(script, attempts[cell_id]["round_trips"] > script.least_round_trips)
+        for cell_id, script in _scripts(folder, attempts)
     }
 
 
-def _median_attempts(folder: Path, cell_ids: set[str]) -> dict[str, Row]:
+def time_of(cell: Row) -> str:
+    """The primary time of a row of the summary. An older run's has no such axes."""
+    return primary_time(cell.get("mode", FULL), cell.get("response_bytes", 0))
+
+
+def _median_attempts(folder: Path, times: Mapping[str, str]) -> dict[str, Row]:
+    """By each cell's primary time. An unshaped cell that is ok has no failed attempt."""
     table = read_csv(folder / HANDSHAKES, {*_NEEDED, *_OPTIONAL}.__contains__)
     try:
         figures = table.drop(columns=["cell_id", "outcome"]).astype(float)
         timed = (figures["warmup"] == 0) & (table["outcome"] == "ok")
-        timed &= table["cell_id"].isin(cell_ids)
-        figures = figures[[*_NEEDED[2:], *figures.columns.intersection([*_OPTIONAL])]]
+        timed &= table["cell_id"].isin(times)
+        figures = figures[list(_NEEDED[2:])].join(figures.reindex(columns=list(_OPTIONAL)))
     except (KeyError, ValueError) as error:
         raise PqtlsError(
             f"{folder / HANDSHAKES} is damaged ({error}). `pqtls report --rebuild` makes it again "
             "from the evidence."
         ) from error
-    ordered = figures.assign(cell_id=table["cell_id"])[timed].sort_values("connect_ms")
+    figures = figures.assign(cell_id=table["cell_id"])[timed]
+    own_time = figures["cell_id"].map(times)
+    own_ms = np.select([own_time == t for t in PRIMARY_TIMES], [figures[t] for t in PRIMARY_TIMES])
+    ordered = figures.iloc[own_ms.argsort(kind="stable")].copy()
     # Of all attempts: one that lost its core during its hello would seem to have had no other work.
-    after_hello = ordered["client_cpu_ms"] - ordered["client_hello_ms"]
-    ordered["cpu_after_hello_ms"] = after_hello.groupby(ordered["cell_id"]).transform("median")
+    usual = {
+        "cpu_after_hello_ms": ordered["client_cpu_ms"] - ordered["client_hello_ms"],
+        "until_server_hello_ms": ordered["client_hello_ms"] + ordered["server_hello_ms"],
+    }
+    for name, values in usual.items():
+        ordered[name] = values.groupby(ordered["cell_id"]).transform("median")
     groups = ordered.groupby("cell_id")["connect_ms"]
     middle = ordered[groups.cumcount() == (groups.transform("size") - 1) // 2]
     return {row["cell_id"]: row for row in middle.fillna(0).to_dict("records")}
@@ -88,25 +94,50 @@ def _scripts(folder: Path, attempts: Mapping[str, Row]) -> Iterator[tuple[str, S
                 f"{folder} lacks the evidence of block {number}, and a prediction needs its "
                 "capture. Use the run's whole folder, or measure again."
             )
-        wanted = [Wanted(*(attempt[name] for name in Wanted._fields)) for attempt in own]
+        wanted = [
+            Wanted(
+                a["client_port"], a["server_port"], a["start_s"], max(a[t] for t in PRIMARY_TIMES)
+            )
+            for a in own
+        ]
         found = read_packets(blocks[number] / CAPTURE, wanted)
         for attempt, packets in zip(own, found, strict=True):
-            if not packets or any(packet.in_order < packet.end for packet in packets):
-                continue
-            if finished := _server_finished(packets, attempt["client_finish_ms"]):
-                retry = attempt["hello_retry_bytes"] > 0
-                yield (
-                    attempt["cell_id"],
-                    Script(flights_of(packets, finished, retry), wake_ms=WAKE_MS),
-                )
+            if packets and (script := _script(packets, attempt)):
+                yield attempt["cell_id"], with_early_work(script, attempt)
 
 
-def _server_finished(packets: Sequence[Packet], client_finish_ms: float) -> int | None:
-    """The table has its time, so the capture need not be decrypted again."""
-    time_ns = packets[-1].time_ns - round(client_finish_ms * 1e6)
-    off_ns, index = min(
-        (abs(packet.time_ns - time_ns), index)
+def _script(packets: Sequence[Packet], attempt: Row) -> Script | None:
+    finished = _at(packets, True, attempt["connect_ms"])
+    if finished is None or _has_hole(packets[:finished]):
+        return None
+    handshake = packets[: finished + 1]
+    finished_ms = (handshake[-1].time_ns - packets[0].time_ns) / 1e6
+    server_finished = _at(handshake, False, finished_ms - attempt["client_finish_ms"])
+    if server_finished is None:
+        return None
+    flights = flights_of(handshake, server_finished, retry=attempt["hello_retry_bytes"] > 0)
+    exchange = None
+    first_byte = _at(packets, False, attempt["first_byte_ms"])
+    last_byte = _at(packets, False, max(attempt["first_byte_ms"], attempt["last_byte_ms"]))
+    if first_byte is not None and last_byte is not None and not _has_hole(packets):
+        # A server that refuses early data gets no EndOfEarlyData (RFC 8446, 4.5).
+        early = attempt["end_of_early_data_bytes"] > 0
+        whole = packets[: last_byte + 1]
+        exchange = exchange_of(whole, server_finished, finished, first_byte, early)
+    return Script(flights, wake_ms=WAKE_MS, exchange=exchange)
+
+
+def _has_hole(packets: Sequence[Packet]) -> bool:
+    return any(packet.in_order < packet.end for packet in packets if packet.new_bytes)
+
+
+def _at(packets: Sequence[Packet], from_client: bool, time_ms: float) -> int | None:
+    """That end's segment at a time that the table gives, so the capture need not be decrypted."""
+    time_ns = packets[0].time_ns + round(time_ms * 1e6)
+    near = [
+        (off_ns, index)
         for index, packet in enumerate(packets)
-        if packet.new_bytes and not packet.from_client
-    )
-    return index if off_ns <= SAME_TIME_NS else None
+        if packet.new_bytes and packet.from_client == from_client
+        if (off_ns := abs(packet.time_ns - time_ns)) <= SAME_TIME_NS
+    ]
+    return min(near)[1] if near else None

@@ -1,15 +1,18 @@
 """A script, played over a link."""
 
-from bisect import bisect_left
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from pqtls.analysis.predict.receiver import Receiver
-from pqtls.analysis.predict.script import Script
+from pqtls.analysis.predict.script import Script, Write
 from pqtls.analysis.predict.sender import Flight, Sender
-from pqtls.analysis.predict.wire import HEADER_BYTES, SYN_BYTES, Wire
+from pqtls.analysis.predict.wire import HEADER_BYTES, SYN_BYTES, CannotPredict, Wire
 
 Link = Mapping[str, Any]  # As in run.json.
+
+# OpenSSL refuses early data if the ticket is 10 s older than the hello says (TICKET_AGE_ALLOWANCE).
+# Its rounding to seconds takes up to two of those.
+LATE_HELLO_MS = 8000
 
 
 class Outcome(NamedTuple):
@@ -20,22 +23,8 @@ class Outcome(NamedTuple):
 
 
 def replay(script: Script, link: Link, initial_window: int) -> Outcome:
-    """Raises `CannotPredict`."""
-    up, down = Wire(link["up"]), Wire(link["down"])
-    syn_ms = up.carry(0, SYN_BYTES)
-    now_ms = down.carry(syn_ms, SYN_BYTES)
-    own = Sender(up, initial_window, now_ms)
-    peer = Sender(down, initial_window, up.carry(now_ms, HEADER_BYTES) - syn_ms)
-    wake_ms = min(script.wake_ms, now_ms / 10)  # A short wait leaves a core warm.
-
-    played: list[Flight] = []
-    for turn, writes in enumerate(script.flights):
-        if turn == len(script.flights) - 1:
-            now_ms = _after_early_work(script, played[-1])
-        flight = Flight(own, Receiver(peer.wire, own.wire.segment_bytes, interactive=turn > 1))
-        flight.play(writes, now_ms + wake_ms)
-        played.append(flight)
-        now_ms, own, peer = flight.arrived_ms[-1], peer, own
+    """The handshake. Raises `CannotPredict`."""
+    played = _play(script, script.flights, link, initial_window)
     finished_ms = played[-1].sent_ms[-1]
     return Outcome(
         round_trips=script.least_round_trips + sum(flight.waits[-1] for flight in played),
@@ -45,10 +34,47 @@ def replay(script: Script, link: Link, initial_window: int) -> Outcome:
     )
 
 
+def response_times(script: Script, link: Link, initial_window: int) -> tuple[float, float]:
+    """`first_byte_ms` and `last_byte_ms`. Raises `CannotPredict`."""
+    if script.exchange is None:
+        raise CannotPredict("the capture does not show its request and its response")
+    request_bytes, response, first_byte = script.exchange
+    *opening, answer, finish = script.flights
+    if request_bytes:
+        flights = *opening, answer, (*finish, Write(request_bytes, 0)), response
+    else:  # The response to early data goes on from the server's Finished.
+        flights = *opening, answer + response
+        first_byte += sum(write.size_bytes for write in answer)
+    played = _play(script, flights, link, initial_window)
+    if not request_bytes and played[0].arrived_ms[-1] - played[0].sent_ms[0] > LATE_HELLO_MS:
+        raise CannotPredict("the hello takes so long that the server may refuse its early data")
+    return played[-1].arrival_ms(first_byte), played[-1].arrived_ms[-1]
+
+
+def _play(
+    script: Script, flights: Sequence[Sequence[Write]], link: Link, initial_window: int
+) -> list[Flight]:
+    up, down = Wire(link["up"]), Wire(link["down"])
+    syn_ms = up.carry(0, SYN_BYTES)
+    now_ms = down.carry(syn_ms, SYN_BYTES)
+    own = Sender(up, initial_window, now_ms)
+    peer = Sender(down, initial_window, up.carry(now_ms, HEADER_BYTES) - syn_ms)
+    wake_ms = min(script.wake_ms, now_ms / 10)  # A short wait leaves a core warm.
+
+    played: list[Flight] = []
+    for turn, writes in enumerate(flights):
+        if turn == len(script.flights) - 1:
+            now_ms = _after_early_work(script, played[-1])
+        flight = Flight(own, Receiver(peer.wire, own.wire.segment_bytes, interactive=turn > 1))
+        flight.play(writes, now_ms + wake_ms)
+        played.append(flight)
+        now_ms, own, peer = flight.arrived_ms[-1], peer, own
+    return played
+
+
 def _after_early_work(script: Script, answer: Flight) -> float:
     """When the client has the server's whole flight, and has caught up with it."""
     free_ms = 0.0
     for at_bytes, cpu_ms in script.early_work:
-        segment = min(bisect_left(answer.ends, at_bytes), len(answer.ends) - 1)
-        free_ms = max(free_ms, answer.arrived_ms[segment]) + cpu_ms
+        free_ms = max(free_ms, answer.arrival_ms(at_bytes)) + cpu_ms
     return max(free_ms, answer.arrived_ms[-1])

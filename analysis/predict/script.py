@@ -22,6 +22,14 @@ class Work(NamedTuple):
     cpu_ms: float
 
 
+class Exchange(NamedTuple):
+    """The request and its response."""
+
+    request_bytes: int  # They follow the client's Finished. It is 0 if it went as early data.
+    response: tuple[Write, ...]  # All that the server writes after its Finished, to the last byte.
+    first_byte: int  # How much of that is needed for the first byte: tickets may come before it.
+
+
 @dataclass(frozen=True)
 class Script:
     """The flights alternate, from the client's first to the one with its Finished."""
@@ -29,6 +37,7 @@ class Script:
     flights: tuple[tuple[Write, ...], ...]
     early_work: tuple[Work, ...] = ()
     wake_ms: float = 0.0  # How much later an end answers once it has idled.
+    exchange: Exchange | None = None
 
     @property
     def least_round_trips(self) -> int:
@@ -42,14 +51,43 @@ def flights_of(
 
     `server_finished` is the index of the one that completes the server's Finished.
     """
-    syn_ack = next(p for p in packets if p.flags & SYN and not p.from_client)
-    rtt_ns = syn_ack.time_ns - packets[0].time_ns
-    cut_sizes = {(p.from_client, p.end - p.start) for p in packets if not p.flags & PSH}
-    flights, since_ns = [], syn_ack.time_ns
+    rtt_ns, cut_sizes = _rtt_ns(packets), _cut_sizes(packets)
+    flights, since_ns = [], packets[0].time_ns + rtt_ns
     for segments in _turns(packets, server_finished, retry):
         flights.append(_writes(segments, since_ns, cut_sizes))
         since_ns = segments[-1].time_ns + rtt_ns * segments[-1].from_client
     return tuple(flights)
+
+
+def exchange_of(
+    packets: Sequence[Packet], server_finished: int, finished: int, first_byte: int, early: bool
+) -> Exchange | None:
+    """`packets` run on through the response's last byte, and the numbers are indexes into them.
+
+    With `early`, the server accepted early data, and so answered without waiting for `finished`.
+    """
+    server = [p for p in packets[server_finished + 1 :] if p.new_bytes and not p.from_client]
+    if not server:  # The response shares a segment with the server's Finished.
+        return Exchange(0, (), 0) if early else None
+    if early:
+        request_bytes, since_ns = 0, packets[server_finished].time_ns
+    else:
+        # From the Finished: on a shared core the request may leave after the server's checks.
+        request_bytes = packets[first_byte].acked - packets[finished].end
+        since_ns = packets[finished].time_ns + _rtt_ns(packets)
+        if request_bytes <= 0:
+            return None
+    response = _writes(server, since_ns, _cut_sizes(packets))
+    return Exchange(request_bytes, response, packets[first_byte].start - server[0].start + 1)
+
+
+def _rtt_ns(packets: Sequence[Packet]) -> int:
+    syn_ack = next(p for p in packets if p.flags & SYN and not p.from_client)
+    return syn_ack.time_ns - packets[0].time_ns
+
+
+def _cut_sizes(packets: Sequence[Packet]) -> set[tuple[bool, int]]:
+    return {(p.from_client, p.end - p.start) for p in packets if not p.flags & PSH}
 
 
 def _turns(packets: Sequence[Packet], server_finished: int, retry: bool) -> list[list[Packet]]:

@@ -1,5 +1,6 @@
 """How Linux sends a flight: slow start, the send buffer, and the timers of a loss-free path."""
 
+from bisect import bisect_left
 from collections import deque
 from collections.abc import Sequence
 from math import inf
@@ -63,22 +64,23 @@ class Flight:
         self._written = self._sent = 0
         self._acked = 0  # In segments.
         self._probed = 0  # No second probe is sent until this many are acknowledged.
+        self._timed_out = False  # Since the latest acknowledgement.
 
     def play(self, writes: Sequence[Write], start_ms: float) -> None:
         sender, receiver, acks = self._sender, self._receiver, self._receiver.acks
         left, now_ms, heard_ms = deque(writes), start_ms, start_ms
         write_ms, unwritten = start_ms + left[0].after_ms, left[0].size_bytes
+        rearmed = False  # Whether it was an acknowledgement that last set the timer.
         while (unsent := bool(left) or self._sent < self._written) or acks:
             ack_ms = acks[0][0] if acks else inf
             timer_ms = receiver.timer_ms if unsent else inf
             probe_ms = self._probe_ms(heard_ms, now_ms)
-            now_ms = min(ack_ms, write_ms, probe_ms, timer_ms)
+            timeout_ms = max(self._timeout_ms(heard_ms, rearmed), now_ms)
+            now_ms = min(ack_ms, write_ms, probe_ms, timer_ms, timeout_ms)
             count, by_ack = len(self.ends), False
-            if count > self._acked and now_ms > heard_ms + sender.timeout_ms:
-                raise CannotPredict("the link is so slow that TCP would time out and send again")
             if now_ms == ack_ms:
                 self._acknowledged(now_ms, acks.popleft()[1])
-                heard_ms, by_ack = now_ms, True
+                heard_ms, by_ack, rearmed = now_ms, True, True
             elif now_ms == write_ms:
                 write_ms = inf
                 if count == self._acked:
@@ -86,7 +88,10 @@ class Flight:
                     heard_ms = now_ms
             elif now_ms == probe_ms:
                 self._probe(now_ms)
-                heard_ms = now_ms
+                heard_ms, rearmed = now_ms, False
+            elif now_ms == timeout_ms:
+                self._time_out(now_ms)
+                heard_ms, rearmed = now_ms, False
             else:
                 receiver.expire()
             if left and write_ms == inf:  # The program computes on once its write has been taken.
@@ -99,6 +104,10 @@ class Flight:
                 self._send(now_ms, by_ack)
         sender.widen(len(self.ends) - self._acked)  # The peer's answer acknowledges the rest.
 
+    def arrival_ms(self, at_bytes: int) -> float:
+        """When the receiver has this much of the flight, or all of it."""
+        return self.arrived_ms[min(bisect_left(self.ends, at_bytes), len(self.ends) - 1)]
+
     def _buffer(self, size_bytes: int) -> int:
         held_bytes = self._written - (self.ends[self._acked - 1] if self._acked else 0)
         taken = max(min(size_bytes, self._sender.buffer_bytes - held_bytes), 0)
@@ -108,23 +117,46 @@ class Flight:
     def _acknowledged(self, now_ms: float, count: int) -> None:
         self._sender.widen(count - self._acked)
         self._sender.time(now_ms - self.sent_ms[self._acked])
-        self._acked = count
+        self._acked, self._timed_out = count, False
 
     def _probe_ms(self, heard_ms: float, now_ms: float) -> float:
         """A slow link can hold the first acknowledgement past the tail loss probe (RFC 8985)."""
-        in_flight = len(self.ends) - self._acked
-        if not in_flight or self._acked < self._probed:
+        if self._acked == len(self.ends) or self._acked < self._probed or self._timed_out:
             return inf
-        wait_ms = 2 * self._sender.smoothed_ms + (MIN_RTO_MS if in_flight == 1 else 2)
-        due_ms = min(max(heard_ms, self.sent_ms[-1]) + wait_ms, heard_ms + self._sender.timeout_ms)
-        return max(due_ms, now_ms)
+        return max(self._probe_due_ms(heard_ms), now_ms)
+
+    def _probe_due_ms(self, heard_ms: float) -> float:
+        alone = len(self.ends) - self._acked == 1
+        wait_ms = 2 * self._sender.smoothed_ms + (MIN_RTO_MS if alone else 2)
+        return min(max(heard_ms, self.sent_ms[-1]) + wait_ms, heard_ms + self._sender.timeout_ms)
+
+    def _timeout_ms(self, heard_ms: float, rearmed: bool) -> float:
+        if self._acked == len(self.ends):
+            return inf
+        timeout_ms = self._sender.timeout_ms
+        if rearmed and self._acked < self._probed:
+            # Where a second probe is due but not allowed, Linux counts the time-out from when the
+            # oldest segment left, and not from the acknowledgement: tcp_send_loss_probe.
+            return max(self._probe_due_ms(heard_ms), self.sent_ms[self._acked] + timeout_ms)
+        return heard_ms + timeout_ms * (2 if self._timed_out else 1)
+
+    def _time_out(self, now_ms: float) -> None:
+        """The oldest segment is sent again. The next acknowledgement shows that nothing was lost,
+        and restores the window (RFC 3522), so the cost is the copy's place on the link."""
+        if self._timed_out:
+            raise CannotPredict("the link is so slow that TCP would time out again and again")
+        self._timed_out = True
+        self._repeat(now_ms, self._acked)
+
+    def _repeat(self, now_ms: float, segment: int) -> None:
+        size_bytes = self.ends[segment] - (self.ends[segment - 1] if segment else 0)
+        self._sender.wire.carry(now_ms, size_bytes + HEADER_BYTES)
 
     def _probe(self, now_ms: float) -> None:
         if self._sent < self._written:
             self._send(now_ms, by_ack=False)
         else:
-            last_bytes = self._sent - (self.ends[-2] if len(self.ends) > 1 else 0)
-            self._sender.wire.carry(now_ms, last_bytes + HEADER_BYTES)
+            self._repeat(now_ms, len(self.ends) - 1)
         self._probed = len(self.ends)
 
     def _send(self, now_ms: float, by_ack: bool) -> None:

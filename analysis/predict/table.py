@@ -7,8 +7,8 @@ import pandas as pd
 
 from pqtls.analysis.axes import DEFAULTS, settings_label
 from pqtls.analysis.errors import PqtlsError
-from pqtls.analysis.predict.measured import Measured, Row, measure
-from pqtls.analysis.predict.replay import Link, replay
+from pqtls.analysis.predict.measured import Measured, Row, measure, time_of
+from pqtls.analysis.predict.replay import Link, replay, response_times
 from pqtls.analysis.predict.windows import smallest_window
 from pqtls.analysis.predict.wire import CannotPredict
 from pqtls.analysis.results import Run
@@ -24,6 +24,7 @@ COLUMNS = (
     *("predicted_round_trips", "predicted_handshake_ms", "predicted_connect_ms"),
     *("predicted_server_segments", "initcwnd_to_save_one", "initcwnd_to_save_all"),
     *("predicted_connect_ms_at_that_initcwnd", "ignores", "warnings"),
+    *("primary_time", "predicted_first_byte_ms", "predicted_last_byte_ms"),
 )
 PREDICTED, NOT_PREDICTED = "predicted", "not predicted"
 WAITED = "It was measured on a path with a delay, whose waits may pass as computing."
@@ -88,24 +89,35 @@ def _rows(cells: Sequence[Row], measured: dict[str, Measured], link: Link) -> It
     for cell in cells:
         row = common | {"measured_cell_id": cell["cell_id"], "kem": cell["kem"], "sig": cell["sig"]}
         row |= {axis: cell.get(axis, default) for axis, default in DEFAULTS.items()}
-        row |= {"outcome": NOT_PREDICTED, "reason": "", "warnings": ""}
+        row |= {
+            "outcome": NOT_PREDICTED,
+            "reason": "",
+            "warnings": "",
+            "primary_time": time_of(cell),
+        }
         if cell["outcome"] != "ok":
             row["reason"] = f"The measured cell is {cell['outcome']}. {cell['reason']}"
         elif own := measured.get(cell["cell_id"]):
-            row |= _figures(own, link)
+            row |= _figures(own, link, row["primary_time"])
         else:
             row["reason"] = "Its median handshake lost a segment, or is not in the capture."
         yield row
 
 
-def _figures(measured: Measured, link: Link) -> dict[str, Any]:
+def _figures(measured: Measured, link: Link, time: str) -> dict[str, Any]:
     script = measured.script
     try:
         found = replay(script, link, link["initcwnd"])
     except CannotPredict as error:
         return {"reason": f"On this link, {error}. Measure it."}
     row: dict[str, Any] = {f"predicted_{name}": value for name, value in found._asdict().items()}
-    row |= {"outcome": PREDICTED, "warnings": WAITED * measured.waited}
+    warnings = [WAITED] * measured.waited
+    try:
+        times_ms = response_times(script, link, link["initcwnd"])
+        row["predicted_first_byte_ms"], row["predicted_last_byte_ms"] = times_ms
+    except CannotPredict as error:
+        if time != "connect_ms":
+            warnings.append(f"Its primary time, {time}, is not predicted: {error}. Measure it.")
     try:
         if found.round_trips > script.least_round_trips:
             window, then = smallest_window(script, link, found.round_trips - 1)
@@ -115,5 +127,5 @@ def _figures(measured: Measured, link: Link) -> dict[str, Any]:
             row["initcwnd_to_save_all"] = window
             row["predicted_connect_ms_at_that_initcwnd"] = then.connect_ms
     except CannotPredict as error:
-        row["warnings"] = f"{row['warnings']} With a larger initial window, {error}.".strip()
-    return row
+        warnings.append(f"With a larger initial window, {error}.")
+    return row | {"outcome": PREDICTED, "warnings": " ".join(warnings)}

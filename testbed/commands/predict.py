@@ -15,18 +15,34 @@ from pqtls.analysis.errors import PqtlsError
 from pqtls.analysis.predict.table import PREDICTED, ignored, predictions
 from pqtls.analysis.report.environment import doubts, machine
 from pqtls.analysis.report.links import describe
-from pqtls.analysis.results import read_run, run_warnings
+from pqtls.analysis.results import read_run, run_labels, run_warnings
+from pqtls.analysis.rounding import rounded
 from pqtls.testbed.console import output, print_table, say, warn
 from pqtls.testbed.display import MAX_ROWS, by_text
-from pqtls.testbed.figures import count_text, ms_text
+from pqtls.testbed.figures import count_text
 from pqtls.testbed.loading.links import read_specs
 
 Row = Mapping[Any, Any]
 
+# What the model is meant to keep to, and so the digits that are worth showing: docs/predict.md.
+ERROR_SHARE = 0.05
+
+
+def ms_text(value: float) -> str:
+    return rounded(value, value * (1 - ERROR_SHARE), value * (1 + ERROR_SHARE))[0]
+
+
+# These are shown only where they are some cell's primary time.
+LATER = {
+    "first_byte_ms": "Mutual TLS and early data are judged by the first byte.",
+    "last_byte_ms": "A cell with a response is judged by the last byte.",
+}
 FIGURES: dict[str, tuple[str, Callable[[float], str]]] = {
     "Round\ntrips": ("predicted_round_trips", count_text),
     "Handshake\nms": ("predicted_handshake_ms", ms_text),
     "Connect\nms": ("predicted_connect_ms", ms_text),
+    "First\nbyte ms": ("predicted_first_byte_ms", ms_text),
+    "Last\nbyte ms": ("predicted_last_byte_ms", ms_text),
     "Server\nsegments": ("predicted_server_segments", count_text),
     "initcwnd to\nsave one": ("initcwnd_to_save_one", count_text),
     "to save\nall": ("initcwnd_to_save_all", count_text),
@@ -47,8 +63,8 @@ def predict(folder: Path, links: Sequence[str], as_csv: bool) -> None:
         for link in asked:
             _show(table[table["link"] == link["name"]], link)
     say(
-        f"\nThese are predictions, not measurements: {folder} ({machine(run.manifest)}), replayed "
-        "under Linux's slow start with no loss and no jitter."
+        f"\nThese are predictions, not measurements: {run_labels([folder])[folder]} "
+        f"({machine(run.manifest)}), replayed under Linux's slow start with no loss and no jitter."
     )
     for link in asked:
         if lacking := ignored(link):
@@ -76,6 +92,8 @@ def _show(table: pd.DataFrame, link: Row) -> None:
     }
     if any(map(settings_label, good)):
         names["Settings"] = lambda row: settings_label(row) or "plain"
+    primary = {row["primary_time"] for row in good}
+    table = table.assign(**{f"predicted_{time}": None for time in LATER if time not in primary})
     figures = {head: how for head, how in FIGURES.items() if table[how[0]].notna().any()}
     lines = [
         [*(name(row) for name in names.values()), *(f(row[c]) for c, f in figures.values())]
@@ -85,6 +103,9 @@ def _show(table: pd.DataFrame, link: Row) -> None:
         print_table((*names, *(f">{heading}" for heading in figures)), lines)
     if len(good) > MAX_ROWS:
         output.print(f"  … and {len(good) - MAX_ROWS:,} more, which --csv gives.")
+    for time, text in LATER.items():
+        if time in primary:
+            output.print(f"  {text}", style="dim")
     for column, label in (("reason", "not predicted"), ("warnings", "note")):
         for text, cells in by_text((r for r in rows if r[column]), column, "measured_cell_id"):
             output.print(Text.assemble("\n", (label, "bold yellow"), f" {cells}\n  {text}"))
