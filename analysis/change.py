@@ -3,10 +3,12 @@
 import math
 from dataclasses import dataclass
 from functools import cache
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import bdtr
 
+from pqtls.analysis.intervals import MIN_STRETCHES, TimedSample
 from pqtls.analysis.stats import CONFIDENCE, Sample
 
 
@@ -22,6 +24,15 @@ class Change:
     @property
     def value(self) -> float:
         return self.new - self.old
+
+    def widened(self, by: float) -> "Change":
+        return Change(self.old, self.new, self.low - by, self.high + by)
+
+
+class Median(NamedTuple):
+    low: float
+    value: float
+    high: float
 
 
 def _allowed_miss(cells: int) -> float:
@@ -40,22 +51,40 @@ def _outer_rank(n: int, cells: int) -> int:
     return int(np.searchsorted(bdtr(np.arange(n + 1), n, 0.5), _allowed_miss(cells), "right"))
 
 
-def _median(ordered: Sample, cells: int) -> tuple[float, float, float]:
+def independent_median(ordered: Sample, cells: int) -> Median:
+    """Of a sorted sample of independent values, whatever their distribution."""
     n = len(ordered)
     median = (float(ordered[(n - 1) // 2]) + float(ordered[n // 2])) / 2
     if rank := _outer_rank(n, cells):
-        return float(ordered[rank - 1]), median, float(ordered[n - rank])
-    return -math.inf, median, math.inf
+        return Median(float(ordered[rank - 1]), median, float(ordered[n - rank]))
+    return Median(-math.inf, median, math.inf)
+
+
+def drifting_median(
+    sample: TimedSample, cells: int, computing: float | None, unseen_drift: float
+) -> Median:
+    """`unseen_drift` is the allowance for a sample that is too short to show its drift.
+
+    Every cell meets the same drift, so its bounds need no correction for the number of cells.
+    """
+    low, median, high = independent_median(sample.ordered, cells)
+    if sample.stretches < MIN_STRETCHES:
+        return Median(low - unseen_drift, median, high + unseen_drift)
+    if math.isinf(median):
+        return Median(low, median, high)
+    below, above = sample.drift(computing)
+    return Median(min(low, median - below), median, max(high, median + above))
+
+
+def change_between(old: Median, new: Median) -> Change:
+    """Adding the two medians' errors in quadrature would be tighter, but misses too often under
+    loss, where a sample's median can jump by a second.
+    """
+    low = -math.inf if math.isinf(old.high) else new.low - old.high
+    high = math.inf if math.isinf(new.high) else new.high - old.low
+    return Change(old.value, new.value, low, high)
 
 
 def change_in_median(old: Sample, new: Sample, cells: int) -> Change:
-    """Of sorted samples, whatever their distributions.
-
-    Adding the two medians' errors in quadrature would be tighter, but misses too often under
-    loss, where a sample's median can jump by a second.
-    """
-    old_low, before, old_high = _median(old, cells)
-    new_low, after, new_high = _median(new, cells)
-    low = -math.inf if math.isinf(old_high) else new_low - old_high
-    high = math.inf if math.isinf(new_high) else new_high - old_low
-    return Change(before, after, low, high)
+    """Of sorted samples of independent values."""
+    return change_between(independent_median(old, cells), independent_median(new, cells))

@@ -1,29 +1,38 @@
 """The change in each cell between two runs. docs/compare.md gives the method."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 
 from pqtls.analysis import warnings
-from pqtls.analysis.axes import DEFAULTS
-from pqtls.analysis.bench.results import is_only_a_bench
-from pqtls.analysis.change import Change, attempts_needed, change_in_median
-from pqtls.analysis.csv_text import read_csv
+from pqtls.analysis.change import (
+    Change,
+    Median,
+    attempts_needed,
+    change_between,
+    change_in_median,
+    drifting_median,
+    independent_median,
+)
+from pqtls.analysis.compared_run import ALL_AXES, Measured, measured_cells, read_attempts
 from pqtls.analysis.differences import device_differences, differences
 from pqtls.analysis.errors import PqtlsError
-from pqtls.analysis.report.cells import completed
-from pqtls.analysis.run_folder import AXES, HANDSHAKES, SUMMARY, read_manifest
-from pqtls.analysis.stats import Sample
-from pqtls.analysis.summary import time_sample
+from pqtls.analysis.host_speed import usual_yardsticks_ms
+from pqtls.analysis.intervals import HOST_FACTOR, TimedSample
+from pqtls.analysis.results import Run, read_run
+from pqtls.analysis.summary import TIMES
 
-_ATTEMPTS = ("cell_id", "warmup", "failure", "connect_ms", "client_bytes", "server_bytes")
-_AXES = tuple(dict.fromkeys((*AXES, *DEFAULTS)))
-_CELLS = (*_AXES, "outcome", "reason")
+# The yardstick follows the software only roughly. What is left of a change is in doubt by this
+# share of what the host explains, and by this share of the computing besides.
+EXPLAINED_DOUBT, COMPUTING_DOUBT = 0.3, 0.02
+# In a short run each median may be off by this share of its computing, with the host left in,
+UNSEEN_DRIFT = (HOST_FACTOR - 1) / (HOST_FACTOR + 1)
+# and with the host taken out.
+UNSEEN_DRIFT_LEFT = 0.2
 
 
 class Verdict(StrEnum):
@@ -52,29 +61,26 @@ class Threshold:
             raise PqtlsError("A threshold must be a number from 0 up, such as 5 or 0.5.")
 
 
-class Measured(NamedTuple):
-    """A cell in one run. The samples are sorted."""
-
-    axes: Mapping[str, str]
-    outcome: str
-    reason: str
-    connect_ms: Sample
-    tls_bytes: Sample
-
-
 @dataclass(frozen=True)
 class CellChange:
     old: Measured | None
     new: Measured | None
     verdict: Verdict
-    connect_ms: Change | None = None
+    time: Change | None = None
+    left: Change | None = None  # `time` without the host, if both runs have a yardstick.
     tls_bytes: Change | None = None
+
+    @property
+    def host_ms(self) -> float:
+        """How much of the change the host explains."""
+        return self.time.value - self.left.value if self.time and self.left else math.nan
 
 
 @dataclass(frozen=True)
 class Comparison:
     cells: tuple[CellChange, ...]
     compared: int  # The cells over which the intervals hold together.
+    yardsticks: tuple[float, float]  # New over old, at the client and at the server; or NaN.
     warnings: tuple[str, ...]
 
     @property
@@ -95,33 +101,57 @@ def judge(change: Change, threshold: Threshold) -> Verdict:
     return Verdict.IMPROVEMENT if change.high < 0 else Verdict.UNCERTAIN
 
 
-def compare_runs(old: Path, new: Path, threshold: Threshold) -> Comparison:
-    manifests = read_manifest(old), read_manifest(new)
-    if folder := next(filter(is_only_a_bench, (old, new)), None):
-        raise PqtlsError(
-            f"A bench has no cells to compare, and {folder} holds only a bench. "
-            "`pqtls report OLD NEW` draws the ratios between two benches."
-        )
-    across_links = all(len(manifest["scenario"]["links"]) == 1 for manifest in manifests)
-    before, after = (_read_cells(folder, across_links) for folder in (old, new))
+def compare_runs(
+    old: Path, new: Path, threshold: Threshold, metric: str | None = None
+) -> Comparison:
+    """On each cell's primary time, unless `metric` names another."""
+    if metric not in (None, *TIMES):
+        raise PqtlsError(f"No time is called {metric!r}. --metric takes {', '.join(TIMES)}.")
+    runs = read_run(old), read_run(new)
+    attempts = [read_attempts(run) for run in runs]
+    usual_ms = [usual_yardsticks_ms(table) for table in attempts]
+    client, server = (usual_ms[1] / usual_ms[0]).tolist()
+    # The old run's host is the reference, at each end that has a yardstick in both runs.
+    reference_ms = np.where(np.isnan(usual_ms[1]), math.nan, usual_ms[0])
+    by_yardstick = not math.isnan(client)
+    across_links = all(len(run.manifest["scenario"]["links"]) == 1 for run in runs)
+    matched = [axis for axis in ALL_AXES[1:] if not (across_links and axis == "link")]
+    before, after = (
+        {
+            tuple(cell.axes[axis] for axis in matched): cell
+            for cell in measured_cells(run, table, metric, reference_ms if by_yardstick else None)
+        }
+        for run, table in zip(runs, attempts, strict=True)
+    )
     if not before.keys() & after.keys():
         raise PqtlsError(
             f"{old} and {new} have no cell in common. Run the same algorithms and settings in "
             "both, and either the same links or one link in each."
         )
     pairs = [(before.get(key), after.get(key)) for key in before | after]
-    compared = sum(bool(a and b and a.outcome == b.outcome == "ok") for a, b in pairs)
-    cells = tuple(_compare_cell(a, b, compared, threshold) for a, b in pairs)
-    found = list(differences(*manifests, across_links))
-    for folder, manifest in zip((old, new), manifests, strict=True):
-        if not manifest["finished"]:
-            found.append(warnings.unfinished(folder))
-    found += device_differences(old, new)
-    return Comparison(cells, compared, tuple(found))
+    both_ok = [(a, b) for a, b in pairs if a and b and a.outcome == b.outcome == "ok"]
+    if metric and both_ok and not any(_has_times(*pair) for pair in both_ok):
+        raise PqtlsError(f"No cell has {metric} in both runs. Leave --metric out, or name another.")
+    cells = tuple(_compare_cell(a, b, len(both_ok), threshold, by_yardstick) for a, b in pairs)
+    found = (*_about_the_runs(runs, across_links), *device_differences(old, new))
+    return Comparison(cells, len(both_ok), (client, server), found)
+
+
+def _about_the_runs(runs: Sequence[Run], across_links: bool) -> Iterator[str]:
+    yield from differences(runs[0].manifest, runs[1].manifest, across_links)
+    for run in runs:
+        if not run.manifest["finished"]:
+            yield warnings.unfinished(run.folder)
+        if run.manifest["format_version"] == 1:
+            yield f"{warnings.older_intervals(run.folder)} {warnings.NO_YARDSTICK}"
+
+
+def _has_times(old: Measured, new: Measured) -> bool:
+    return bool(len(old.times.values) and len(new.times.values))
 
 
 def _compare_cell(
-    old: Measured | None, new: Measured | None, cells: int, threshold: Threshold
+    old: Measured | None, new: Measured | None, cells: int, threshold: Threshold, by_yardstick: bool
 ) -> CellChange:
     if not (old and new):
         return CellChange(old, new, Verdict.ONLY_OLD if old else Verdict.ONLY_NEW)
@@ -130,36 +160,56 @@ def _compare_cell(
     if new.outcome != "ok":
         failed = new.outcome == "failed"
         return CellChange(old, new, Verdict.NOW_FAILS if failed else Verdict.NOW_UNSUPPORTED)
-    if not (len(old.tls_bytes) and len(new.tls_bytes)):
+    if not (len(old.tls_bytes) and len(new.tls_bytes) and _has_times(old, new)):
         return CellChange(old, new, Verdict.TOO_FEW)
-    time = change_in_median(old.connect_ms, new.connect_ms, cells)
-    enough = min(len(old.connect_ms), len(new.connect_ms)) >= attempts_needed(cells)
-    verdict = judge(time, threshold) if enough else Verdict.TOO_FEW
-    return CellChange(
-        old, new, verdict, time, change_in_median(old.tls_bytes, new.tls_bytes, cells)
-    )
+    time = change_between(_as_measured(old, cells), _as_measured(new, cells))
+    left = _left(old, new, cells, time) if by_yardstick else None
+    verdict = judge(left or time, threshold)
+    if min(len(old.times.values), len(new.times.values)) < attempts_needed(cells):
+        verdict = Verdict.TOO_FEW
+    elif too_short(old) or too_short(new):
+        # Such bounds rest on an allowance alone. They can show a gross change, but are no interval.
+        time, left = time.widened(math.inf), left and left.widened(math.inf)
+        if verdict not in (Verdict.REGRESSION, Verdict.IMPROVEMENT):
+            verdict = Verdict.TOO_FEW
+    tls_bytes = change_in_median(old.tls_bytes, new.tls_bytes, cells)
+    return CellChange(old, new, verdict, time, left, tls_bytes)
 
 
-def _read_cells(folder: Path, across_links: bool) -> dict[tuple[str, ...], Measured]:
-    try:
-        summary = completed(read_csv(folder / SUMMARY, _CELLS.__contains__))[list(_CELLS)]
-        table = read_csv(folder / HANDSHAKES, _ATTEMPTS.__contains__)[list(_ATTEMPTS)]
-        table = table[table["warmup"] == 0]
-        connect_ms = table["connect_ms"].to_numpy(dtype=float)
-        tls_bytes = table[["client_bytes", "server_bytes"]].to_numpy(dtype=float).sum(axis=1)
-    except (KeyError, ValueError) as error:
-        raise PqtlsError(
-            f"The tables in {folder} are damaged ({error}). `pqtls report --rebuild` makes them "
-            "again from the evidence."
-        ) from error
-    failure = table["failure"].fillna("").to_numpy(dtype=object)
-    positions = table.groupby("cell_id").indices
-    matched = [axis for axis in _AXES[1:] if not (across_links and axis == "link")]
-    cells = {}
-    for *values, outcome, reason in summary.itertuples(index=False, name=None):
-        axes = dict(zip(_AXES, values, strict=True))
-        rows = np.asarray(positions.get(axes["cell_id"], ()), dtype=int)
-        samples = time_sample(connect_ms[rows], failure[rows]), tls_bytes[rows][failure[rows] == ""]
-        times, sizes = (np.sort(sample[~np.isnan(sample)]) for sample in samples)
-        cells[tuple(axes[axis] for axis in matched)] = Measured(axes, outcome, reason, times, sizes)
-    return cells
+def too_short(cell: Measured) -> bool:
+    """Whether its median has no interval for lack of stretches."""
+    times = cell.times
+    return times.in_rounds and not times.sample.has_intervals(times.computing_ms)
+
+
+def _drifting_ms(cell: Measured) -> float:
+    """How much of its median can drift."""
+    if cell.times.computing_ms is not None:
+        return cell.times.computing_ms
+    finished = cell.times.values[np.isfinite(cell.times.values)]
+    return float(np.median(finished)) if len(finished) else 0.0
+
+
+def _as_measured(cell: Measured, cells: int) -> Median:
+    times = cell.times
+    if not times.in_rounds:
+        return independent_median(times.sample.ordered, cells)
+    unseen_ms = UNSEEN_DRIFT * _drifting_ms(cell)
+    return drifting_median(times.sample, cells, times.computing_ms, unseen_ms)
+
+
+def _without_host(cell: Measured, cells: int) -> Median:
+    times = cell.times
+    own_ms = times.values - cell.host.speed_ms - cell.host.wait_ms
+    # A user's own server has no yardstick, and neither has the network to it.
+    sample = TimedSample(own_ms, times.at_s, slow_drift=not cell.in_lab)
+    unseen_ms = (UNSEEN_DRIFT_LEFT if cell.in_lab else UNSEEN_DRIFT) * _drifting_ms(cell)
+    return drifting_median(sample, cells, times.computing_ms, unseen_ms)
+
+
+def _left(old: Measured, new: Measured, cells: int, time: Change) -> Change:
+    """The change if both runs had had an idle host of one speed."""
+    left = change_between(_without_host(old, cells), _without_host(new, cells))
+    explained_ms = abs(time.value - left.value)
+    doubt_ms = EXPLAINED_DOUBT * explained_ms + COMPUTING_DOUBT * _drifting_ms(old)
+    return left.widened(doubt_ms) if math.isfinite(doubt_ms) else left

@@ -1,7 +1,6 @@
 """Intervals whose independent unit is a stretch of time. docs/statistics.md gives the method."""
 
 import math
-from dataclasses import replace
 from functools import cache, cached_property
 
 import numpy as np
@@ -10,9 +9,9 @@ from scipy.special import stdtrit
 
 from pqtls.analysis.stats import CONFIDENCE, Estimate, Sample, percentile
 
-MIN_STRETCH_S = 2.0
-MIN_STRETCHES = 5
-MAX_STRETCHES = 6
+# Few and long, because short ones resemble their neighbours.
+MIN_STRETCHES, MAX_STRETCHES = 4, 5
+MIN_STRETCH_S = 2.5
 MIN_SPAN_S = MIN_STRETCH_S * MIN_STRETCHES
 # A longer wait between two attempts, such as that before a resume, counts as this long.
 MAX_GAP_S = 5.0
@@ -44,9 +43,15 @@ def _t_quantile(count: int) -> float:
 
 
 class TimedSample:
-    """Values and their moments. Infinity is a time-out, and NaN is left out."""
+    """Values and their moments. Infinity is a time-out, and NaN is left out.
 
-    def __init__(self, values: ArrayLike, at_s: ArrayLike) -> None:
+    A host also drifts too slowly for one run to show it, so a whole run is taken to be as far off
+    as one of its stretches is. `slow_drift=False` is for values that the host's speed has been
+    taken out of, such as the ratios between two cells in each round.
+    """
+
+    def __init__(self, values: ArrayLike, at_s: ArrayLike, *, slow_drift: bool = True) -> None:
+        self._slow_drift = slow_drift
         sample, moments = np.asarray(values, dtype=float), np.asarray(at_s, dtype=float)
         known = ~np.isnan(sample)
         sample, moments = sample[known], moments[known]
@@ -64,21 +69,66 @@ class TimedSample:
         return len(self._sizes)
 
     def estimate(self, percent: int = 50, computing: float | None = None) -> Estimate:
-        """`computing` is how much of the value depends on the host's speed, where that is known."""
+        """`computing` is all of a value that can drift, where a shaped link sets the rest."""
         independent = percentile(self.ordered, percent)
+        value = independent.value
+        low = -math.inf if independent.low is None else independent.low
+        high = math.inf if independent.high is None else independent.high
+        if value is None or not self.has_intervals(computing):
+            return Estimate(value)
+        below, above = self.drift(computing)
         if self.stretches < MIN_STRETCHES:
-            median = percentile(self.ordered, 50).value
-            if computing is not None and median and computing <= MAX_COMPUTING_SHARE * median:
-                return on_any_host(independent, computing)
-            return Estimate(independent.value)
-        low, high = self.drift_bounds(percent)
+            return Estimate(value, finite(low - below), finite(high + above))
+        if percent != 50:
+            tail_low, tail_high = self._woodruff(percent)
+            low, high = min(low, tail_low), max(high, tail_high)
         # Drift can only add to the chance that independent attempts have.
-        low = -math.inf if independent.low is None else min(low, independent.low)
-        high = math.inf if independent.high is None else max(high, independent.high)
-        return Estimate(independent.value, finite(low), finite(high))
+        return Estimate(value, finite(min(low, value - below)), finite(max(high, value + above)))
 
-    def drift_bounds(self, percent: int = 50) -> tuple[float, float]:
-        """Woodruff's interval (JASA 47, 1952), with the stretches as its clusters.
+    def has_intervals(self, computing: float | None = None) -> bool:
+        return self.stretches >= MIN_STRETCHES or self._set_by_link(computing)
+
+    def drift(self, computing: float | None = None) -> tuple[float, float]:
+        """How far below and above the sample's median the true one may lie, by the stretches."""
+        below, above = self._between_stretches
+        if computing is not None and self._set_by_link(computing):
+            # Under loss a stretch's median can jump by a second, and that is chance, not drift.
+            below = min(below, computing * (1 - 1 / HOST_FACTOR))
+            above = min(above, computing * (HOST_FACTOR - 1))
+        return below, above
+
+    def _set_by_link(self, computing: float | None) -> bool:
+        if computing is None or not len(self.ordered):
+            return False
+        return bool(computing <= MAX_COMPUTING_SHARE * self.ordered[len(self.ordered) // 2])
+
+    @cached_property
+    def _between_stretches(self) -> tuple[float, float]:
+        """Student's interval on the stretches' medians, with an allowance for slower drift."""
+        count, whole = self.stretches, percentile(self.ordered, 50)
+        if count < MIN_STRETCHES or whole.value is None:
+            return math.inf, math.inf
+        # A host's speed multiplies a time. Differences, which may be negative, stay as they are.
+        relative = self.ordered[0] > 0
+        scale = math.log if relative else float
+        centre = scale(whole.value)
+        variance = sum((scale(median) - centre) ** 2 for median in self._medians()) / (count - 1)
+        of_run = variance / count + (variance if self._slow_drift else 0)
+        reach = _t_quantile(count) * math.sqrt(of_run)
+        if not math.isfinite(reach):  # A stretch's median is a time-out.
+            return math.inf, math.inf
+        if relative:
+            return -whole.value * math.expm1(-reach), whole.value * float(np.expm1(reach))
+        return reach, reach
+
+    def _medians(self) -> list[float]:
+        grouped = self.ordered[self._numbers.argsort(kind="stable")]
+        starts = self._sizes.cumsum() - self._sizes
+        lower, upper = grouped[starts + (self._sizes - 1) // 2], grouped[starts + self._sizes // 2]
+        return [(a + b) / 2 for a, b in zip(lower.tolist(), upper.tolist(), strict=True)]
+
+    def _woodruff(self, percent: int) -> tuple[float, float]:
+        """Woodruff's interval, with the stretches as clusters: slow attempts come in spells.
 
         It bounds the share of values below the percentile, and looks those shares up in the sample.
         """
@@ -88,32 +138,11 @@ class TimedSample:
         reach = _t_quantile(count) * math.sqrt(excess @ excess * count / (count - 1))
         first, last = math.floor((n - 1) * share - reach), math.ceil((n - 1) * share + reach)
         low = float(self.ordered[first]) if first >= 0 else -math.inf
-        high = float(self.ordered[last]) if last < n else math.inf
-        if percent != 50:
-            return low, high
-        # Where stretches hardly overlap, those shares reach 0 or 1, and would find outliers.
-        return max(low, min(self._medians)), min(high, max(self._medians))
-
-    @cached_property
-    def _medians(self) -> list[float]:
-        grouped = self.ordered[self._numbers.argsort(kind="stable")]
-        starts = self._sizes.cumsum() - self._sizes
-        middles = grouped[starts + (self._sizes - 1) // 2], grouped[starts + self._sizes // 2]
-        return [*middles[0].tolist(), *middles[1].tolist()]
+        return low, float(self.ordered[last]) if last < n else math.inf
 
 
 def finite(value: float) -> float | None:
     return value if math.isfinite(value) else None
-
-
-def on_any_host(independent: Estimate, computing: float) -> Estimate:
-    """Widened for a host that is `HOST_FACTOR` times as fast or as slow at other moments."""
-    low, high = independent.low, independent.high
-    return replace(
-        independent,
-        low=None if low is None else max(0.0, low - computing * (1 - 1 / HOST_FACTOR)),
-        high=None if high is None else high + computing * (HOST_FACTOR - 1),
-    )
 
 
 def estimate(

@@ -1,5 +1,6 @@
 """Ratios and differences between two cells of one run, paired by round. See docs/statistics.md."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
@@ -42,12 +43,15 @@ class Series:
         return not np.isnan(self.rounds).all()
 
     @cached_property
+    def sample(self) -> TimedSample:
+        return TimedSample(self.values, self.at_s)
+
+    @cached_property
     def median(self) -> Estimate:
         """As in `summary.csv`."""
-        sample = TimedSample(self.values, self.at_s)
         if self.in_rounds:
-            return sample.estimate(50, self.computing_ms)
-        return percentile(sample.ordered, 50)
+            return self.sample.estimate(50, self.computing_ms)
+        return percentile(self.sample.ordered, 50)
 
     @cached_property
     def turns(self) -> Turns:
@@ -92,12 +96,17 @@ def _combined(a: Series, b: Series, combine: Callable[..., Sample]) -> Estimate:
     with np.errstate(divide="ignore", invalid="ignore"):
         # A round in which both timed out says nothing of which is faster, and is NaN.
         by_round = combine(a.turns.medians[own], b.turns.medians[other])
-        paired = TimedSample(by_round, np.fmin(a.turns.at_s[own], b.turns.at_s[other])).estimate()
+        at_s = np.fmin(a.turns.at_s[own], b.turns.at_s[other])
+        paired = TimedSample(by_round, at_s, slow_drift=False).estimate()
         x, y = a.median, b.median
-        if None not in (paired.low, paired.high, x.value, y.value):
-            return paired
         ends = np.array([[x.value, x.low, x.high], [y.value, y.high, y.low]], dtype=float)
-        return Estimate(*map(finite, combine(*ends).tolist()))
+        apart = Estimate(*map(finite, combine(*ends).tolist()))
+    # Pairing does not pay where chance outweighs drift, as in the few turns of a lossy link.
+    return paired if apart.value is not None and _width(paired) < _width(apart) else apart
+
+
+def _width(found: Estimate) -> float:
+    return math.inf if found.low is None or found.high is None else found.high - found.low
 
 
 def _partners(a: Sample, b: Sample) -> tuple[NDArray[np.intp], NDArray[np.intp]]:

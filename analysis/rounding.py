@@ -14,11 +14,11 @@ def rounded(value: float | None, low: float | None, high: float | None) -> tuple
     value, low, high = (
         x if x is not None and math.isfinite(x) else None for x in (value, low, high)
     )
-    place = _last_place(value, [bound for bound in (low, high) if bound is not None])
-    return _text(value, place), _text(low, place), _text(high, place)
+    place = last_place(value, [bound for bound in (low, high) if bound is not None])
+    return at_place(value, place), at_place(low, place), at_place(high, place)
 
 
-def _last_place(value: float | None, bounds: list[float]) -> int:
+def last_place(value: float | None, bounds: list[float]) -> int:
     """The power of ten of the last digit to show."""
     size = abs(value or 0) or max(map(abs, bounds), default=0)
     if not size:
@@ -36,5 +36,5 @@ def _last_place(value: float | None, bounds: list[float]) -> int:
     return max(place, first + 1 - MOST_DIGITS)
 
 
-def _text(value: float | None, place: int) -> str:
+def at_place(value: float | None, place: int) -> str:
     return UNKNOWN if value is None else f"{round(value, -place):z,.{max(0, -place)}f}"

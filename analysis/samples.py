@@ -11,6 +11,7 @@ from pqtls.analysis.run_folder import NGINX, S_SERVER
 from pqtls.analysis.stats import Sample
 
 DISTURBED = "disturbed"
+LAB_SERVERS = (NGINX, S_SERVER)
 # The parts of a time that depend on the hosts. The others are the link's.
 HOST_PARTS = ("why_client_ms", "why_server_ms", "why_cpu_wait_ms", "why_unexplained_ms")
 YARDSTICKS = ("client_yardstick_ms", "server_yardstick_ms")
@@ -49,5 +50,5 @@ def host_parts_ms(table: pd.DataFrame) -> Sample:
 def computing_ms(host_parts: Sample, link: str, server: str) -> float | None:
     """All of a cell's time that can drift; or None, as on a real network, if any of it can."""
     known = host_parts[~np.isnan(host_parts)]
-    shaped = link != "none" and server in (NGINX, S_SERVER)
+    shaped = link != "none" and server in LAB_SERVERS
     return float(np.median(known)) if shaped and len(known) else None

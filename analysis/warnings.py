@@ -34,6 +34,7 @@ NO_RESPONSE = (
     "The server gave no response to `GET /`, so only handshakes are made, and first_byte_ms is "
     "empty."
 )
+NO_YARDSTICK = "It has no yardstick either, so a slower host can pass for a regression."
 ALL_REFUSED = (
     "The server refuses every cell, so nothing was measured. Leave --kem and --sig out to see "
     "what it accepts."

@@ -12,6 +12,7 @@ from pqtls.analysis.errors import PqtlsError
 BENCHMARKS = (
     *("overhead", "scale", "overlap", "link", "why", "predict", "papers"),
     *("matrix", "report", "deploy", "primitives", "device"),
+    *("repeat", "detect", "ten-runs"),
 )
 ON_REQUEST = ("costs",)
 
@@ -25,7 +26,7 @@ def main(names: list[str]) -> int:
     for name in names or BENCHMARKS:
         print(f"\n== {name}", flush=True)
         try:
-            if not importlib.import_module(f"benchmarks.{name}").main():
+            if not importlib.import_module(f"benchmarks.{name.replace('-', '_')}").main():
                 missed.append(name)
         except PqtlsError as error:
             print(f"Error: {error}", file=sys.stderr)

@@ -14,7 +14,7 @@ import typer
 from typer import Argument, Option
 
 from pqtls.analysis.errors import PqtlsError
-from pqtls.testbed.console import messages, output
+from pqtls.testbed.console import messages, outlive_streams, output
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 
@@ -228,12 +228,16 @@ def compare(
         float, Option(metavar="P", help="A regression is slower by more than this share..")
     ] = 5.0,
     threshold_ms: Annotated[float, Option(metavar="MS", help="..and by more than this.")] = 0.5,
+    metric: Annotated[
+        str | None,
+        Option(metavar="TIME", help="Such as handshake_ms. By default, each cell's primary time."),
+    ] = None,
     csv: Annotated[bool, Option("--csv", help="Every cell, as CSV.")] = False,
 ) -> None:
-    """Show each cell's change between two runs. Exits 1 on a regression."""
+    """Show what changed between two runs, or two benches. Exits 1 on a regression."""
     from pqtls.testbed.commands.compare import compare
 
-    if not compare(old, new, threshold_percent, threshold_ms, csv):
+    if not compare(old, new, threshold_percent, threshold_ms, csv, metric):
         raise typer.Exit(1)
 
 
@@ -351,6 +355,7 @@ def _stop(number: int, _frame: object) -> None:
 
 
 def main() -> None:
+    outlive_streams()
     # Decoding makes millions of tuples and no cycles; looking for some takes a sixth of its time.
     gc.set_threshold(200_000)
     # A script's `&` leaves SIGINT ignored, yet its `kill -INT` means what it says.

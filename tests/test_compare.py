@@ -1,11 +1,11 @@
 """`pqtls compare`: its intervals by simulation, and its verdicts on made-up runs."""
 
 import io
-import json
 
 import numpy as np
 import pandas as pd
 import pytest
+from repeat.runs import note, write_run
 from scipy import stats
 from why.lab import pqtls
 
@@ -62,28 +62,20 @@ def hosts(cpu):
 
 def make_run(folder, cells, links=("none",), **changes):
     """`cells` gives each KEM's times, with None for a time-out; or else its outcome."""
-    folder.mkdir()
-    manifest = {"tool": "pqtls", "format_version": 1, "finished": "yes", "link_backend": None}
-    manifest |= {"hosts": hosts("A"), "versions": {"openssl": "3.5"}, "providers": {}}
-    manifest["scenario"] = {"links": {name: {"name": name, "up": {"is": name}} for name in links}}
-    (folder / "run.json").write_text(json.dumps(manifest | changes))
-    summary, attempts = [], []
+    made = []
     for link in links:
         for kem, times in cells.items():
-            cell_id = f"{kem}-s@{link}"
-            outcome = times if isinstance(times, str) else "ok"
-            summary.append((cell_id, kem, "s", link, "full", "leaf", outcome, "Because."))
-            attempts.append((cell_id, 1, "", 9999, 1, 1))
-            for ms in times if outcome == "ok" else ():
-                attempts.append(
-                    (cell_id, 0, "" if ms else "timeout", ms, 100, 1000 + len(folder.name))
-                )
-    for name, rows, columns in (
-        ("summary", summary, "cell_id kem sig link mode chain outcome reason"),
-        ("handshakes", attempts, "cell_id warmup failure connect_ms client_bytes server_bytes"),
-    ):
-        pd.DataFrame(rows, columns=columns.split()).to_csv(folder / f"{name}.csv", index=False)
-    return folder
+            if isinstance(times, str):
+                why = {"failure" if times == "failed" else "unsupported": "Because."}
+                made.append((note(kem, link, **why), pd.DataFrame()))
+            else:
+                rows = pd.DataFrame({"connect_ms": [9999, *times]})
+                rows["warmup"] = (rows.index == 0).astype(int)
+                rows["failure"] = np.where(rows["connect_ms"].isna(), "timeout", "")
+                rows["server_bytes"] = 1000 + len(folder.name)
+                made.append((note(kem, link, lossy=True), rows))
+    usual = {"hosts": hosts("A"), "versions": {"openssl": "3.5"}}
+    return write_run(folder, made, **usual | changes)
 
 
 @pytest.mark.parametrize(
@@ -125,8 +117,9 @@ def test_with_several_links_cells_are_matched_within_each(tmp_path):
     [
         ({"hosts": hosts("B")}, "cpu was A and is B"),
         ({"versions": {"openssl": "3.6"}}, "openssl was 3.5 and is 3.6"),
-        ({"scenario": {"links": {"none": {"up": {"is": "other"}}}}}, "both are called none"),
+        ({"scenario": {"links": {"none": {"initcwnd": 20}}}}, "both are called none"),
         ({"finished": None}, "unfinished"),
+        ({"format_version": 1}, "intervals are the older kind"),
         ({"server": {"name": "a.test", "address": "b:1"}}, "lab's is compared with a.test at b:1"),
     ],
 )

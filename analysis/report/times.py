@@ -6,8 +6,7 @@ from typing import NamedTuple
 
 from pqtls.analysis.axes import PRIMARY_TIMES, latest_time
 from pqtls.analysis.report.cells import Cell
-from pqtls.analysis.rounding import _last_place as last_place
-from pqtls.analysis.rounding import _text as at_place
+from pqtls.analysis.rounding import at_place, last_place
 from pqtls.analysis.warnings import n_for_interval
 
 CONNECT = PRIMARY_TIMES[0]

@@ -1,58 +1,121 @@
 """`pqtls compare`."""
 
 import math
+import statistics
 import sys
 from collections import Counter
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import pandas as pd
 from rich.text import Text
 
+from pqtls.analysis.bench.results import is_only_a_bench
 from pqtls.analysis.change import Change, attempts_needed
-from pqtls.analysis.compare import CellChange, Comparison, Threshold, Verdict, compare_runs
+from pqtls.analysis.compare import (
+    CellChange,
+    Comparison,
+    Threshold,
+    Verdict,
+    compare_runs,
+    too_short,
+)
+from pqtls.analysis.compared_run import Measured
 from pqtls.analysis.csv_text import guarded, to_csv
+from pqtls.analysis.errors import PqtlsError
+from pqtls.analysis.rounding import UNKNOWN, rounded
+from pqtls.analysis.warnings import n_for_interval
 from pqtls.testbed.console import print_table, say, warn
 
 # With more cells than this, the table leaves out those with nothing to say.
 MAX_ROWS = 60
 _QUIET = (Verdict.UNCHANGED, Verdict.NEVER_OK)
 _STYLES = {Verdict.REGRESSION: "red", Verdict.NOW_FAILS: "red", Verdict.IMPROVEMENT: "green"}
-_HEADINGS = (
-    *("Cell", ">old\nms", ">new\nms", ">change\nms", ">change\n%"),
-    *(">95 % interval\nms", ">change\nbytes", "Verdict"),
+_FIGURES = (
+    *(">old\nms", ">new\nms", ">change\n%", ">host\nms", ">left\nms"),
+    *(">95 % interval\nms", ">change\nbytes"),
 )
 
 
-def compare(old: Path, new: Path, percent: float, ms: float, as_csv: bool) -> bool:
-    """Returns whether no cell has regressed or newly failed."""
-    comparison = compare_runs(old, new, Threshold(percent, ms))
+def compare(
+    old: Path, new: Path, percent: float, ms: float, as_csv: bool, metric: str | None = None
+) -> bool:
+    """Returns whether nothing has regressed or newly failed."""
+    threshold = Threshold(percent, ms)
+    if is_only_a_bench(old) or is_only_a_bench(new):
+        raise PqtlsError(
+            "A bench has no cells to compare. `pqtls report OLD NEW` draws the ratios between "
+            "two benches."
+        )
+    comparison = compare_runs(old, new, threshold, metric)
+    metrics = list(dict.fromkeys(_either(cell).metric for cell in comparison.cells))
     if as_csv:
         sys.stdout.write(to_csv(pd.DataFrame([_record(cell) for cell in comparison.cells])))
     else:
-        _print(comparison)
+        _print(comparison, name_metrics=len(metrics) > 1)
     counts = Counter(cell.verdict for cell in comparison.cells)
     tally = ", ".join(f"{counts[verdict]} {verdict}" for verdict in Verdict if counts[verdict])
-    say(f"Median connect_ms, with thresholds of {percent:g} % and {ms:g} ms: {tally}.")
-    if counts[Verdict.TOO_FEW]:
+    say(f"Median {' or '.join(metrics)}, with thresholds of {percent:g} % and {ms:g} ms: {tally}.")
+    for text in _about_the_host(comparison):
+        say(text)
+    if few := [cell for cell in comparison.cells if cell.verdict == Verdict.TOO_FEW]:
         warn(
-            f"{counts[Verdict.TOO_FEW]} of {comparison.compared} cells have too few attempts to "
-            f"tell. Run both with -n {attempts_needed(comparison.compared)} or more."
+            f"{len(few)} of {comparison.compared} cells have too few attempts to tell. "
+            f"Run both with -n {_n_needed(few, comparison.compared)} or more."
         )
     if counts[Verdict.UNCERTAIN]:
         warn(
             f"{counts[Verdict.UNCERTAIN]} of {comparison.compared} cells moved past the threshold, "
-            "but no more than chance could. Run more attempts, or on a quieter host."
+            "but no more than chance or the host could. Run more attempts, or on a quieter host."
         )
     for text in comparison.warnings:
         warn(text)
     return comparison.passed
 
 
-def _print(comparison: Comparison) -> None:
+def _either(cell: CellChange) -> Measured:
+    either = cell.new or cell.old
+    assert either
+    return either
+
+
+def _about_the_host(comparison: Comparison) -> Iterator[str]:
+    shares = [
+        (_percent(cell.time), 100 * cell.host_ms / cell.time.old)
+        for cell in comparison.cells
+        if cell.time and cell.time.old and math.isfinite(cell.host_ms)
+    ]
+    if shares:
+        change, host = map(statistics.median, zip(*shares, strict=True))
+        ends = zip(("client", "server"), comparison.yardsticks, strict=True)
+        moved = [f"{100 * (x - 1):+z.0f} % at the {end}" for end, x in ends if math.isfinite(x)]
+        yield (
+            f"A typical cell changed by {change:+z.0f} %, of which the host explains "
+            f"{host:+z.0f} %. The yardstick's time changed by {' and '.join(moved)}."
+        )
+
+
+def _n_needed(few: Sequence[CellChange], compared: int) -> int:
+    short = [run.times for cell in few for run in (cell.old, cell.new) if run and too_short(run)]
+    spans_s = [pd.Series(times.at_s).max() - pd.Series(times.at_s).min() for times in short]
+    longer = map(n_for_interval, (len(times.values) for times in short), spans_s)
+    return max((attempts_needed(compared), *longer))
+
+
+def _print(comparison: Comparison, name_metrics: bool) -> None:
     cells = comparison.cells
     shown = [cell for cell in cells if len(cells) <= MAX_ROWS or cell.verdict not in _QUIET]
     if shown:
-        print_table(_HEADINGS, [_row(cell) for cell in shown])
+        rows: list[list[str | Text]] = [
+            [
+                _either(cell).axes["cell_id"],
+                *[_either(cell).metric] * name_metrics,
+                *_figures(cell),
+                Text(cell.verdict, _STYLES.get(cell.verdict, "")),
+            ]
+            for cell in shown
+        ]
+        print_table(("Cell", *["Time"] * name_metrics, *_FIGURES, "Verdict"), rows)
     if len(shown) < len(cells):
         say(f"{len(cells) - len(shown)} cells with no change are left out; --csv has them all.")
     for cell in cells:
@@ -60,24 +123,29 @@ def _print(comparison: Comparison) -> None:
             say(f"{cell.new.axes['cell_id']}: {cell.new.reason}")
 
 
-def _row(cell: CellChange) -> list[str | Text]:
-    either = cell.new or cell.old
-    assert either
-    figures = ["–"] * 6
-    if (time := cell.connect_ms) and cell.tls_bytes:
-        known = math.isfinite(time.low) or math.isfinite(time.high)
-        figures = [
-            *(f"{ms:,.3f}" if math.isfinite(ms) else "timed out" for ms in (time.old, time.new)),
-            _signed(time.value, 3),
-            _signed(_percent(time), 1),
-            f"{time.low:+,.3f} to {time.high:+,.3f}" if known else "–",
-            f"{cell.tls_bytes.value:+,.0f}",
-        ]
-    return [either.axes["cell_id"], *figures, Text(cell.verdict, _STYLES.get(cell.verdict, ""))]
+def _figures(cell: CellChange) -> list[str]:
+    if not (cell.old and cell.new and cell.time and cell.tls_bytes):
+        return [UNKNOWN] * len(_FIGURES)
+    medians = (run.times.median for run in (cell.old, cell.new))
+    left = cell.left or cell.time
+    value, low, high = rounded(left.value, left.low, left.high)
+    decimals = len(value.partition(".")[2])
+    return [
+        *("timed out" if m.value is None else rounded(m.value, m.low, m.high)[0] for m in medians),
+        _signed(_percent(cell.time), 0),
+        _signed(cell.host_ms, decimals),
+        _with_sign(value),
+        UNKNOWN if low == high == UNKNOWN else f"{_with_sign(low)} to {_with_sign(high)}",
+        f"{cell.tls_bytes.value:+,.0f}",
+    ]
 
 
 def _signed(value: float, decimals: int) -> str:
-    return f"{value:+,.{decimals}f}" if math.isfinite(value) else "–"
+    return f"{value:+z,.{decimals}f}" if math.isfinite(value) else UNKNOWN
+
+
+def _with_sign(text: str) -> str:
+    return f"+{text}" if text[0].isdigit() else text
 
 
 def _percent(change: Change) -> float:
@@ -85,21 +153,23 @@ def _percent(change: Change) -> float:
 
 
 def _record(cell: CellChange) -> dict[str, object]:
-    either = cell.new or cell.old
-    assert either
+    either = _either(cell)
     old_link = guarded(cell.old.axes["link"]) if cell.old else ""
     record: dict[str, object] = {**either.axes, "verdict": str(cell.verdict)}
     record |= {"reason": either.reason, "old_link": old_link}
     for name, run in (("old", cell.old), ("new", cell.new)):
-        record[f"{name}_n"] = len(run.connect_ms) if run else None
-    for unit, change in (("ms", cell.connect_ms), ("bytes", cell.tls_bytes)):
-        names = ("old_{}", "new_{}", "change_{}", "change_{}_low", "change_{}_high")
-        values = (change.old, change.new, change.value, change.low, change.high) if change else ()
-        record |= dict.fromkeys(name.format(unit) for name in names)
-        record |= {n.format(unit): _finite(v) for n, v in zip(names, values, strict=False)}
-    record["change_percent"] = _finite(_percent(cell.connect_ms)) if cell.connect_ms else None
-    return record
+        record[f"{name}_n"] = len(run.times.values) if run else None
+    unknown = Change(math.nan, math.nan, math.nan, math.nan)
+    time, left = cell.time or unknown, cell.left or unknown
+    figures: dict[str, float] = {}
+    for unit, change in (("ms", time), ("bytes", cell.tls_bytes or unknown)):
+        figures |= {f"old_{unit}": change.old, f"new_{unit}": change.new}
+        figures |= _with_bounds(f"change_{unit}", change)
+    figures |= {"change_percent": _percent(time), "host_ms": cell.host_ms}
+    figures |= _with_bounds("left_ms", left)
+    record |= {name: round(x, 4) if math.isfinite(x) else None for name, x in figures.items()}
+    return record | {"metric": either.metric}
 
 
-def _finite(value: float) -> float | None:
-    return round(value, 4) if math.isfinite(value) else None
+def _with_bounds(name: str, change: Change) -> dict[str, float]:
+    return {name: change.value, f"{name}_low": change.low, f"{name}_high": change.high}
