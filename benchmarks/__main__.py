@@ -10,7 +10,7 @@ from pqtls.analysis.errors import PqtlsError
 
 # In this order: `report` reads the run that `matrix` leaves.
 BENCHMARKS = (
-    *("overhead", "scale", "overlap", "link", "why", "predict", "papers"),
+    *("overhead", "release", "scale", "overlap", "link", "why", "predict", "papers"),
     *("matrix", "report", "deploy", "primitives", "device"),
     *("repeat", "detect", "ten-runs"),
 )

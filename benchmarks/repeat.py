@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from benchmarks import repeat_bench
 from benchmarks.kept_runs import matrices
 from benchmarks.timed_run import verdict
 from pqtls.analysis import load
@@ -85,4 +86,5 @@ def repeats(beside_neighbour: bool) -> list[bool]:
 
 
 def main() -> bool:
-    return all([*repeats(beside_neighbour=False), *repeats(beside_neighbour=True)])
+    held = [*repeats(beside_neighbour=False), *repeats(beside_neighbour=True)]
+    return repeat_bench.main() and all(held)

@@ -4,6 +4,7 @@ Each command imports its own code, so that `--help` and bad input answer at once
 """
 
 import gc
+import os
 import signal
 import sys
 from importlib.metadata import version
@@ -356,6 +357,8 @@ def _stop(number: int, _frame: object) -> None:
 
 def main() -> None:
     outlive_streams()
+    # We multiply no large matrices, and OpenBLAS's idle threads spin on the cores that we time.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # Decoding makes millions of tuples and no cycles; looking for some takes a sixth of its time.
     gc.set_threshold(200_000)
     # A script's `&` leaves SIGINT ignored, yet its `kill -INT` means what it says.
@@ -372,3 +375,5 @@ def main() -> None:
         about = f"{error.filename}: " if error.filename else ""
         messages.print(f"Error: {about}{error.strerror or error}.", style="red")
         sys.exit(2)
+    finally:
+        gc.freeze()  # Or Python would search all of pandas for cycles on its way out.

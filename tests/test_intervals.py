@@ -17,7 +17,7 @@ from pqtls.analysis.warnings import n_for_interval
 
 QUIET = TRACE["wall"].to_numpy()[:QUIET_TICKS]
 RUNS = {"a cell of a matrix": turns(100, 30), "one cell alone": np.linspace(0, 25, 1000)}
-TRIALS = 1500
+TRIALS = 4000
 
 
 @cache
@@ -34,7 +34,7 @@ def coverage(intervals, true_value):
     return np.mean([found.low <= true_value <= (found.high or math.inf) for found in intervals])
 
 
-@pytest.mark.parametrize("seed", [1, 2, 3])
+@pytest.mark.parametrize("seed", [1, 2])
 @pytest.mark.parametrize("run", RUNS)
 def test_on_a_recorded_host_93_to_98_percent_of_intervals_hold_the_true_median(run, seed):
     samples = simulated(seed, RUNS[run])

@@ -25,6 +25,7 @@ from pqtls.analysis.csv_text import guarded, to_csv
 from pqtls.analysis.errors import PqtlsError
 from pqtls.analysis.rounding import UNKNOWN, rounded
 from pqtls.analysis.warnings import n_for_interval
+from pqtls.testbed.bench.compare_view import compare_benches
 from pqtls.testbed.console import print_table, say, warn
 
 # With more cells than this, the table leaves out those with nothing to say.
@@ -43,10 +44,9 @@ def compare(
     """Returns whether nothing has regressed or newly failed."""
     threshold = Threshold(percent, ms)
     if is_only_a_bench(old) or is_only_a_bench(new):
-        raise PqtlsError(
-            "A bench has no cells to compare. `pqtls report OLD NEW` draws the ratios between "
-            "two benches."
-        )
+        if metric:
+            raise PqtlsError("--metric names a time of a run, and a bench has none. Leave it out.")
+        return compare_benches(old, new, percent, as_csv)
     comparison = compare_runs(old, new, threshold, metric)
     metrics = list(dict.fromkeys(_either(cell).metric for cell in comparison.cells))
     if as_csv:

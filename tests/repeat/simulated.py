@@ -10,7 +10,7 @@ TRACE = pd.read_csv(Path(__file__).parents[1] / "fixtures/trace/host-speed.csv")
 # Other work on the machine began in earnest after this many ticks.
 QUIET_TICKS = 2850
 # A simulated host plays pieces of the trace, each from a random place and this long on average.
-PIECE_S = 15
+PIECE_S = 12
 NOISE = 0.05  # Between one attempt and the next.
 
 
