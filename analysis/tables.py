@@ -5,6 +5,7 @@ import shutil
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 from typing import IO
 
@@ -21,14 +22,18 @@ from pqtls.analysis.summary import COLUMNS as SUMMARY_COLUMNS
 from pqtls.analysis.summary import NEEDED, summarize
 from pqtls.analysis.why.known import KnownLink, known_links
 from pqtls.analysis.why.store import LADDERS
+from pqtls.analysis.workers import Workers
 
 DECODERS = min(4, os.cpu_count() or 1)
+# A smaller capture is mostly tshark's start to decode, for which a thread is enough.
+WORKER_BYTES = 4_000_000
 
 
 class Tables:
     """Takes a run's blocks in order, from the first.
 
     Each block keeps its own rows beside its evidence, so that a resumed run decodes none twice.
+    `tshark` must pickle, because large blocks are decoded in several processes.
     """
 
     def __init__(self, folder: Path, cells: Mapping[str, CellNote], tshark: Tshark) -> None:
@@ -38,6 +43,7 @@ class Tables:
         self._timeout_s, self._in_lab = scenario["timeout_s"], "server" not in scenario
         self._links: dict[str, KnownLink] = {}
         self._tshark = tshark
+        self._workers = Workers(DECODERS)
         self._blocks: list[Path] = []
         self._whole = False  # Whether handshakes.csv is known to hold exactly those blocks.
         self._attempts: Counter[str] = Counter()
@@ -87,9 +93,10 @@ class Tables:
 
     def _tabulate(self, block: Path, before: Mapping[str, int]) -> None:
         if self._in_lab:
-            table, ladders = tabulate_block(block, self._cells, self._links, before, self._tshark)
+            job = partial(tabulate_block, block, self._cells, self._links, before, self._tshark)
         else:
-            table, ladders = tabulate_own_block(block, self._cells, before, self._tshark)
+            job = partial(tabulate_own_block, block, self._cells, before, self._tshark)
+        table, ladders = self._workers.run(job) if _is_large(block) else job()
         # The rows come last, because a block that has them counts as decoded.
         for name, text in ((LADDERS, ladders), (HANDSHAKES, table)):
             with replacing(block / name) as file:
@@ -101,6 +108,11 @@ def write_empty_tables(folder: Path) -> None:
     for name, columns in ((HANDSHAKES, COLUMNS), (SUMMARY, SUMMARY_COLUMNS)):
         with replacing(folder / name) as file:
             file.write(",".join(columns) + "\n")
+
+
+def _is_large(block: Path) -> bool:
+    capture = block / evidence.CAPTURE
+    return capture.exists() and capture.stat().st_size >= WORKER_BYTES
 
 
 def _attempts_in(folder: Path) -> Counter[str]:

@@ -5,9 +5,11 @@ from contextlib import suppress
 from pathlib import Path
 
 from benchmarks.timed_run import timed_run, verdict
+from pqtls.analysis import workers
 
 PAIR = ("--kem", "mlkem768", "--sig", "falcon1024")
-PROGRAMS = ("pqtls", "pqtls-client", "nginx", "tshark", "editcap", "docker", "dockerd")
+PROGRAMS = ("pqtls", "pqtls-client", "nginx", "tshark", "editcap", "docker", "dockerd", "decoder")
+WORKER = workers.__name__.encode()
 
 
 def _watch(peaks_kb: dict[str, int], stop: threading.Event) -> None:
@@ -18,7 +20,10 @@ def _watch(peaks_kb: dict[str, int], stop: threading.Event) -> None:
                 status = dict(
                     line.split(":\t", 1) for line in path.read_text().splitlines() if ":\t" in line
                 )
-                if (name := status["Name"]) in PROGRAMS:
+                name = status["Name"]
+                if name.startswith("python") and WORKER in path.with_name("cmdline").read_bytes():
+                    name = "decoder"
+                if name in PROGRAMS:
                     peaks_kb[name] = max(peaks_kb.get(name, 0), int(status["VmHWM"].split()[0]))
 
 
