@@ -37,7 +37,7 @@ YES := 1 yes true
 $(if $(filter-out $(YES) 0 no false,$(MAKE_OPTION_DRY_RUN)),$(error DRY_RUN takes 1 or 0))
 FROM_ENVIRONMENT = $(strip $(foreach name,KEM SIG LINK HOSTS,$(if $(filter environment,$(origin $(name))),$(name))))
 
-MAKE_VENV := sh tools/python.sh tools/make_venv.py
+MAKE_VENV := sh tools/python.sh -S tools/make_venv.py
 
 .PHONY: help scenario bench deploy dashboard images test lint benchmark clean venv venv-dev
 .NOTPARALLEL:
@@ -104,8 +104,9 @@ benchmark: venv-dev
 # build/ and dist/ do not go whole: OUT may have put results there.
 clean: venv
 	@.venv/bin/pqtls clean
-	rm -rf .venv pqtls.egg-info build/mypy build/lib build/bdist.* build/venv.lock
-	rm -rf .hypothesis .mypy_cache .pytest_cache .ruff_cache */__pycache__ tests/*/__pycache__
+	rm -rf .venv pqtls.egg-info build/mypy build/lib build/bdist.* build/release build/venv.lock
+	rm -rf .hypothesis .mypy_cache .pytest_cache .ruff_cache
+	rm -rf */__pycache__ */*/__pycache__ analysis/*/*/__pycache__ analysis/*/*/*/__pycache__
 	@rmdir build 2>/dev/null || true
 
 venv:

@@ -12,6 +12,7 @@ from pathlib import Path
 
 VENV = Path(".venv")
 PYTHON = VENV / "bin" / "python"
+PACKAGES = ("analysis", "certs", "testbed")
 LOCK = Path("build/venv.lock")
 # Exists while pip is at work. An interrupted pip leaves half a package that it takes for whole.
 UNFINISHED = VENV / "unfinished"
@@ -90,6 +91,8 @@ def install(requirements: list[Path]) -> None:
     # Without a wheel pip would compile SciPy, for an hour on a Raspberry Pi.
     run(*pip, "--only-binary=:all:", *(f"--requirement={file}" for file in requirements))
     run(*pip, "--no-deps", "--no-build-isolation", "--editable", ".")
+    # pip compiles no editable package, and under PYTHONDONTWRITEBYTECODE every start would.
+    succeeds(PYTHON, "-Im", "compileall", "-q", *PACKAGES)
     for file in requirements:
         stamp(file).write_text(digest(file))
     ORIGIN.write_bytes(origin())
