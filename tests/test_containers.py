@@ -1,0 +1,68 @@
+"""A run's containers: they start in the background, and nothing of them stays."""
+
+import subprocess
+import sys
+from dataclasses import replace
+
+import pytest
+from product import docker, remains_of
+
+from pqtls.analysis.errors import PqtlsError
+from pqtls.testbed import containers
+from pqtls.testbed.containers import RUN_LABEL, Containers, clear_leftovers
+from pqtls.testbed.toolbox import new_run_id
+
+ENDS = ("client", "server")
+
+
+@pytest.fixture
+def run_id(image, monkeypatch):
+    """That of the next Containers."""
+    chosen = new_run_id()
+    monkeypatch.setattr(containers, "new_run_id", lambda: chosen)
+    return chosen
+
+
+def test_containers_can_start_before_the_slow_libraries_load():
+    script = (
+        "import sys, pqtls.testbed.cli, pqtls.testbed.commands.run, pqtls.testbed.containers; "
+        "print(*{'numpy', 'pandas', 'scipy'} & set(sys.modules))"
+    )
+    assert subprocess.check_output([sys.executable, "-c", script]).split() == []
+
+
+def test_the_lab_goes_first_and_the_toolbox_works_on(run_id):
+    with Containers(ENDS) as started:
+        stations = started.stations()
+        for node in (stations.client.node, stations.nginx):
+            assert int(node.run("sh", "-c", "ulimit -n")) == 4096
+        started.stop_lab()
+        assert started.toolbox().node.run("echo", "decoded") == b"decoded\n"
+    assert remains_of(run_id) == []
+
+
+def test_leaving_at_once_leaves_nothing(run_id):
+    with Containers(ENDS):
+        pass
+    assert remains_of(run_id) == []
+
+
+def test_a_failure_of_compose_is_given_in_its_words(run_id):
+    refused = pytest.raises(PqtlsError, match=r"Compose could not start the lab:[\s\S]*absent")
+    with refused, Containers(("absent",)) as started:
+        started.stations()
+    assert remains_of(run_id) == []
+
+
+def test_no_lab_is_made_without_the_toolbox_that_is_its_lease(run_id):
+    started = Containers(ENDS)
+    started.image = replace(started.image, tag="Not A Tag")
+    with pytest.raises(PqtlsError, match="docker run failed"), started:
+        started.stations()
+    assert remains_of(run_id) == []
+
+
+def test_a_network_alone_is_cleared_but_is_no_killed_run(run_id):
+    docker("network", "create", "--internal", f"--label={RUN_LABEL}={run_id}", f"pqtls-{run_id}")
+    assert run_id not in clear_leftovers()[0]
+    assert remains_of(run_id) == []
