@@ -23,5 +23,5 @@ def main() -> bool:
     )
     figure = f"{run.seconds:.1f} s / {inside_s:.1f} s = {ratio:.2f}"
     return verdict(
-        "command / summed first_byte_ms", figure, count == 10_000 and ratio <= 1.6, "at most 1.6"
+        "command / summed first_byte_ms", figure, count == 10_000 and ratio <= 1.4, "at most 1.4"
     )

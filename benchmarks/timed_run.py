@@ -4,6 +4,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -31,17 +32,23 @@ def timed_run(*arguments: str, out: Path | None = None) -> TimedRun:
     ensure_image()
     with tempfile.TemporaryDirectory() as scratch:
         folder = out or Path(scratch)
-        start = time.monotonic()
-        command = [COMMAND, "run", *arguments, "--out", str(folder)]
-        done = subprocess.run(command, capture_output=True, text=True, check=False)
-        seconds = time.monotonic() - start
-        if done.returncode not in (0, 1):
-            raise PqtlsError(done.stderr.strip())
-        for line in done.stderr.splitlines():
-            if line.startswith("Warning: Busy"):
-                print(f"  {line}")
-        tables = (folder / name for name in ("summary.csv", "handshakes.csv"))
-        return TimedRun(seconds, *(pd.read_csv(table, low_memory=False) for table in tables))
+        return timed_command([COMMAND, "run", *arguments, "--out", str(folder)], folder)
+
+
+def timed_command(
+    command: Sequence[str], folder: Path, environment: Mapping[str, str] | None = None
+) -> TimedRun:
+    """Of any command that leaves a run in `folder`."""
+    start = time.monotonic()
+    done = subprocess.run(command, capture_output=True, text=True, check=False, env=environment)
+    seconds = time.monotonic() - start
+    if done.returncode not in (0, 1):
+        raise PqtlsError(done.stderr.strip())
+    for line in done.stderr.splitlines():
+        if line.startswith("Warning: Busy"):
+            print(f"  {line}")
+    tables = (folder / name for name in ("summary.csv", "handshakes.csv"))
+    return TimedRun(seconds, *(pd.read_csv(table, low_memory=False) for table in tables))
 
 
 def verdict(what: str, figure: str, holds: bool, target: str) -> bool:
