@@ -66,7 +66,7 @@ def is_precise(sample: Sample, precision_percent: float) -> bool:
     return (median.high - median.low) / 2 <= median.value * precision_percent / 100
 
 
-def drift(sample: Sample) -> tuple[float, float] | None:
+def drift(sample: Sample, material: float = MATERIAL) -> tuple[float, float] | None:
     """The medians of the earlier and the later half, if they differ surely and materially."""
     if len(sample) < MIN_FOR_SHAPE:
         return None
@@ -74,11 +74,11 @@ def drift(sample: Sample) -> tuple[float, float] | None:
     if not (early.value and early.low and early.high and late.value and late.low and late.high):
         return None
     apart = early.high < late.low or late.high < early.low
-    material = abs(early.value - late.value) > MATERIAL * min(early.value, late.value)
-    return (early.value, late.value) if apart and material else None
+    far = abs(early.value - late.value) > material * min(early.value, late.value)
+    return (early.value, late.value) if apart and far else None
 
 
-def two_humps(ordered: Sample) -> tuple[float, float] | None:
+def two_humps(ordered: Sample, material: float = MATERIAL) -> tuple[float, float] | None:
     """The middles of two groups of at least 15 % each, with a clear valley between them.
 
     The valley must be wider than the two groups together (each from its 10th to its 90th
@@ -94,6 +94,6 @@ def two_humps(ordered: Sample) -> tuple[float, float] | None:
             for share in (0.1, 0.5, 0.9)
         )
         valley = b_low - a_high
-        if valley > (a_high - a_low) + (b_high - b_low) and valley > MATERIAL * a_middle:
+        if valley > (a_high - a_low) + (b_high - b_low) and valley > material * a_middle:
             return a_middle, b_middle
     return None

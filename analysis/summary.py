@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from pqtls.analysis import devices, samples
 from pqtls.analysis.attempts import COLUMNS as ATTEMPT_COLUMNS
 from pqtls.analysis.axes import PRIMARY_TIMES, primary_time
+from pqtls.analysis.host_speed import host_share, usual_yardsticks_ms
 from pqtls.analysis.intervals import TimedSample, stretches
 from pqtls.analysis.run_folder import AXES, SETTINGS, CellNote
 from pqtls.analysis.samples import DISTURBED, YARDSTICKS, counted_times
@@ -75,6 +76,10 @@ def _only(attempts: Attempts, kept: NDArray[Any]) -> Attempts:
     return {name: column[kept] for name, column in attempts.items()}
 
 
+def _in_rounds(attempts: Attempts) -> bool:
+    return not np.isnan(attempts["round"]).all()
+
+
 def _verdict(cell: CellNote, attempts: Attempts) -> str:
     """Why the cell has failed, or nothing. Warm-ups count here: they are attempts too."""
     failure, measured = attempts["failure"], attempts["warmup"] == 0
@@ -116,7 +121,7 @@ def _share_over_1s(connect_ms: Sample, timeout_s: float | None) -> float | None:
 
 def _times(cell: CellNote, attempts: Attempts) -> dict[str, object]:
     """Format 1 has no rounds, and keeps the intervals that take its attempts as independent."""
-    at_s, in_rounds = attempts["start_s"], not np.isnan(attempts["round"]).all()
+    at_s, in_rounds = attempts["start_s"], _in_rounds(attempts)
     computing_ms = samples.computing_ms(attempts["host_parts"], cell.link, cell.server)
     row: dict[str, object] = {"stretches": stretches(at_s) if in_rounds else None}
     if not np.isnan(at_s).all():
@@ -143,6 +148,12 @@ def _phase_median(times_ms: Sample, failure: NDArray[Any]) -> float | None:
     return percentile(np.sort(sample), 50).value if len(sample) > lacking else None
 
 
+def _warnings(attempts: Attempts, time: str) -> str:
+    known = _only(attempts, ~np.isnan(attempts[time]))
+    without_host_ms = known[time] - known["host_ms"] if _in_rounds(attempts) else None
+    return " ".join(sample_warnings(time, known[time], without_host_ms))
+
+
 def _figures(cell: CellNote, attempts: Attempts, timeout_s: float | None) -> dict[str, object]:
     """Of the attempts that count."""
     failure, primary = attempts["failure"], primary_time(cell.mode, cell.response_bytes)
@@ -156,7 +167,7 @@ def _figures(cell: CellNote, attempts: Attempts, timeout_s: float | None) -> dic
     row |= {f"{phase}_p50": _phase_median(attempts[phase], failure) for phase in PHASES}
     row |= _why(attempts, counted_times(attempts[primary], failure))
     if not cell.lossy and not failures:
-        row["warnings"] = " ".join(sample_warnings(time_sample(attempts[primary], failure)))
+        row["warnings"] = _warnings(attempts, primary)
     row["share_over_1s"] = _share_over_1s(time_sample(attempts["connect_ms"], failure), timeout_s)
     if not np.isnan(refused := attempts["early_data_refused"]).all():
         row["early_data_refused"] = np.nansum(refused)
@@ -177,6 +188,8 @@ def _columns(handshakes: pd.DataFrame) -> Attempts:
     columns |= {name: samples.texts(handshakes, name) for name in _TEXTS}
     for group, names in (("figures", _COUNTS), ("parts", PART_COLUMNS), ("readings", _READINGS)):
         columns[group] = np.column_stack([samples.numbers(handshakes, name) for name in names])
+    host = host_share(handshakes, usual_yardsticks_ms(handshakes))
+    columns["host_ms"] = host.speed_ms + host.wait_ms
     return columns | {"host_parts": samples.host_parts_ms(handshakes)}
 
 

@@ -1,7 +1,7 @@
 """Every warning about a run's figures, each with its remedy."""
 
 import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -12,7 +12,7 @@ from pqtls.analysis.devices import ENDS, Device, by_host, needs_watching, read_d
 from pqtls.analysis.evidence import Block, HostState, read_block
 from pqtls.analysis.intervals import MIN_SPAN_S
 from pqtls.analysis.run_folder import CellNote, Manifest, block_folders
-from pqtls.analysis.stats import Sample, drift, two_humps
+from pqtls.analysis.stats import MATERIAL, Sample, drift, two_humps
 
 # CPU time is counted in hundredths of a second, so a shorter block proves nothing.
 MIN_BLOCK_S = 0.1
@@ -21,6 +21,8 @@ MIN_SERVER_BLOCK_S = 5
 # With a tenth of its CPU time stolen, a 50 ms link's p95 rose by 2 ms, and with a third by 5 ms.
 STOLEN_SHARE = 0.1
 MIN_STOLEN_S = 0.1
+# The yardstick follows the software only roughly, so less than this may still be the host's doing.
+MATERIAL_WITHOUT_HOST = 0.3
 # The next run may meet a host that is twice as fast.
 SUGGESTED_SPAN_S = 2.5 * MIN_SPAN_S
 # Enough for a turn in every stretch, and a handshake takes no less than this.
@@ -41,16 +43,25 @@ ALL_REFUSED = (
 )
 
 
-def sample_warnings(connect_ms: Sample) -> Iterator[str]:
-    """For a cell on a loss-free link; the sample is in the order of its attempts."""
-    if halves := drift(connect_ms):
+def sample_warnings(time: str, times_ms: Sample, without_host_ms: Sample | None) -> Iterator[str]:
+    """For a cell on a loss-free link; the samples are in the order of its attempts.
+
+    A host's drift is in every cell, and in its interval. So where the host can be taken out of the
+    times, only a shape that remains gets a warning.
+    """
+
+    def shown(find: Callable[[Sample, float], tuple[float, float] | None]) -> Sequence[float]:
+        remains = without_host_ms is None or find(without_host_ms, MATERIAL_WITHOUT_HOST)
+        return (remains and find(times_ms, MATERIAL)) or ()
+
+    if halves := shown(drift):
         yield (
-            f"Unstable: the median connect_ms went from {halves[0]:.4g} to {halves[1]:.4g} "
-            "during the run. Quieten the host, fix its CPU frequency, and run again."
+            f"Unstable: the median {time} went from {halves[0]:.4g} to {halves[1]:.4g} during "
+            "the run. Quieten the host, fix its CPU frequency, and run again."
         )
-    elif humps := two_humps(np.sort(connect_ms)):
+    elif humps := shown(lambda sample, material: two_humps(np.sort(sample), material)):
         yield (
-            f"Two-humped: connect_ms gathers near {humps[0]:.4g} and near {humps[1]:.4g}, so the "
+            f"Two-humped: {time} gathers near {humps[0]:.4g} and near {humps[1]:.4g}, so the "
             "median hides one of them. Plot handshakes.csv, or quieten the host and run again."
         )
 

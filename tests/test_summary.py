@@ -131,6 +131,23 @@ def test_format_1_keeps_its_older_intervals():
     assert pd.isna(cell["stretches"])
 
 
+@pytest.mark.parametrize(
+    ("slow", "warning"), [(lambda i: i >= 50, "Unstable"), (lambda i: i // 10 % 2, "Two-humped")]
+)
+def test_only_a_shape_that_the_host_does_not_explain_gets_a_warning(slow, warning):
+    def warned(yardstick_follows):
+        attempts = []
+        for i in range(100):
+            ms = (2 + i % 7 / 100) * (1.7 if slow(i) else 1)
+            yardstick_ms = 0.08 if slow(i) and yardstick_follows else 0.05
+            own = {"why_client_ms": ms, "client_yardstick_ms": yardstick_ms}
+            attempts.append(ok(ms) | own | {"round": 1 + i // 2, "start_s": i / 4})
+        return cell_of(attempts, False)["warnings"]
+
+    assert warned(yardstick_follows=False).startswith(warning)
+    assert warned(yardstick_follows=True) == ""
+
+
 def test_readings_beside_an_attempt_do_not_time_out():
     timed_out = bad("timeout", server_cpu_ms=0.5, early_data_refused=0)
     cell = cell_of([ok(1) | {"server_cpu_ms": 0.7, "early_data_refused": 1}, timed_out], True)
