@@ -8,12 +8,13 @@ import re
 import shutil
 import signal
 import statistics
+import time
 from collections import defaultdict
 from pathlib import Path
 
 import pytest
 from conftest import ROOT
-from product import manifest, pqtls, rows, start, summary, wait_for
+from product import docker, manifest, pqtls, rows, run_id_of, start, summary, wait_for
 
 from pqtls.analysis import load, load_bench
 from pqtls.analysis.bench.profile import part_of
@@ -232,7 +233,8 @@ def test_an_interrupted_bench_is_readable_and_resumes_without_repeats(image, tmp
     assert "is unfinished" not in pqtls(*arguments).stderr
     records = evidence(tmp_path)
     assert records[: len(kept)] == kept
-    turns = [(r["subject"]["kem"], r["turn"]) for r in records if r["subject"]["kem"]]
+    counted = [r for r in records if r["subject"]["kem"] and not (r["paused"] or r["replaces"])]
+    turns = [(r["subject"]["kem"], r["turn"]) for r in counted]
     assert len(turns) == len(set(turns))
     assert {name for name, _ in turns} == {r["name"] for r in TABLE if r["family"] == "ecdh"}
 
@@ -243,10 +245,46 @@ def test_an_interrupted_bench_is_readable_and_resumes_without_repeats(image, tmp
     assert table(tmp_path, "operations") == before
 
 
+def test_a_pause_is_measured_again_and_a_killed_container_is_named(image, tmp_path):
+    arguments = ("bench", "--kem", "x25519", "--budget", "60s", "--meter=none", "--out", tmp_path)
+    process = start(*arguments)
+    wait_for(lambda: evidence(tmp_path))
+    container = f"pqtls-{run_id_of(process)}-toolbox"
+    try:
+        # A pause between two turns disturbs nothing, so it may take several.
+        for _ in range(8):
+            docker("pause", container)
+            time.sleep(1)
+            docker("unpause", container)
+            lines = len(evidence(tmp_path))
+            wait_for(lambda lines=lines: len(evidence(tmp_path)) > lines)
+            if any(r["result"]["timing"]["elapsed_ns"] > 10**9 for r in evidence(tmp_path)):
+                break
+    finally:
+        docker("kill", container)
+    said = process.communicate(timeout=60)[1]
+    long = [r for r in evidence(tmp_path) if r["result"]["timing"]["elapsed_ns"] > 10**9]
+    assert max(float(row["max_us"]) for row in table(tmp_path, "operations")) < 10**6
+    assert {record["paused"] for record in long} == {True}
+    assert all(int(row["repeated_turns"]) >= 1 for row in table(tmp_path, "operations"))
+    assert process.returncode == 2
+    assert "container on this machine was killed" in said
+    assert f"bench --kem x25519 --budget 60s --meter=none --out {tmp_path}" in said
+
+
+def test_every_round_has_each_implementation_and_the_yardstick(pair):
+    rounds = defaultdict(set)
+    for row in table(pair, "turns"):
+        assert float(row["yardstick_us"]) > 0
+        rounds[row["algorithm"], row["implementation"]].add(int(row["round"]))
+    assert len(rounds) == 6 + 3 + 1 + 3  # Implementations, AEADs, a handshake and its suites.
+    assert all(own == set(range(1, 9)) for own in rounds.values())
+
+
 def test_a_shorter_budget_replaces_nothing_and_a_longer_one_does(image, tmp_path):
     def budgets_after(budget):
         pqtls("bench", "--kem", "x25519", "--meter=none", "--budget", budget, "--out", tmp_path)
-        return [record["budget_s"] for record in evidence(tmp_path) if record["turn"] == 0]
+        return [r["budget_s"] for r in evidence(tmp_path) if not (r["turn"] or r["paused"])]
 
     assert budgets_after("30ms") == budgets_after("10ms") == [0.03]
     assert budgets_after("60ms") == [0.03, 0.06]
@@ -257,19 +295,21 @@ def test_a_power_figure_is_only_for_the_hosts_of_its_command(pair, tmp_path):
     setup = json.loads((copy / "bench/bench.json").read_text())
     setup["hosts"]["pi"] = setup["hosts"]["local"] | {"power_w": 2}
     (copy / "bench/bench.json").write_text(json.dumps(setup))
-    add_evidence(copy, evidence(copy)[0] | {"host": "pi"})
+    add_evidence(copy, evidence(copy)[0] | {"host": "pi", "paused": False})
     pqtls("bench", "--budget", "300ms", "--meter=none", "--power", "15W", "--out", copy)
     estimates = [row for row in table(copy, "operations") if row["energy_basis"] == "estimate"]
     watts = {(r["host"], round(float(r["energy_uj"]) / float(r["mean_us"]))) for r in estimates}
     assert watts == {("pi", 2), ("local", 15)}
 
 
-def test_one_disturbed_turn_marks_its_rows(pair, tmp_path):
+def test_a_quarter_of_the_turns_on_a_busy_core_mark_their_rows(pair, tmp_path):
     copy = shutil.copytree(pair, tmp_path / "copy")
     records = evidence(copy)
     for record in records:
         record["result"]["timing"] = {"cpu_ns": 100, "elapsed_ns": 100}
-    records[0]["result"]["timing"]["cpu_ns"] = 80
+    own = [r for r in records if r["subject"] == records[0]["subject"] and not r["paused"]]
+    for record in own[::4]:
+        record["result"]["timing"]["cpu_ns"] = 80
     (copy / "bench/evidence.jsonl").unlink()
     add_evidence(copy, *records)
     shown = pqtls("report", copy, "--rebuild").stdout
@@ -292,6 +332,7 @@ def test_figures_of_another_cpu_are_not_mixed_in(pair, tmp_path):
 def test_a_failed_job_is_a_row_and_the_exit_status(pair, tmp_path):
     copy = shutil.copytree(pair, tmp_path / "copy")
     failed = evidence(copy)[0] | {"turn": 2, "result": {}, "error": "=It crashed (SIGILL)."}
+    failed["paused"] = False
     add_evidence(copy, failed)
     assert "It crashed (SIGILL)" in pqtls("report", copy, "--rebuild", status=1).stdout
     row, *others = table(copy, "operations")

@@ -105,6 +105,13 @@ def test_a_first_key_generation_is_no_sample_however_slow(box, job):
     assert max(found["steps"][0]["sides"][0]["ns"]) < 10**9 < found["timing"]["elapsed_ns"]
 
 
+def test_a_later_turn_has_no_cold_key_generation_either(box):
+    box.run("gcc", "-shared", "-fPIC", "-o", "cold.so", "tests/bench/cold.c")
+    done = attempt(box, "kind=kem kem_liboqs=ML-KEM-512 again=1", "LD_PRELOAD=/tmp/cold.so")
+    found = json.loads(done.stdout)
+    assert max(found["steps"][0]["sides"][0]["ns"]) < 10**9 < found["timing"]["elapsed_ns"]
+
+
 def test_no_message_is_signed_twice(box):
     box.run("gcc", "-shared", "-fPIC", "-o", "messages.so", "tests/bench/messages.c")
     done = attempt(box, "kind=sig sig_liboqs=Dilithium2", "LD_PRELOAD=/tmp/messages.so")

@@ -3,6 +3,7 @@
 import pytest
 from dashboard.benches import algorithm, host, usual, write_bench
 from dashboard.browsing import chromium, opened, settle, write_page
+from dashboard.runs import around, cell
 
 browser = pytest.fixture(chromium, scope="module", name="browser")
 
@@ -80,3 +81,23 @@ def test_an_unknown_energy_never_passes(browser, path):
         page.fill("[name=radio_uj_per_byte]", "0.1")
         page.check("#advice [name=radio]")
         assert "1.82 mJ (estimate)" in group(page, "fit")[FALCON]
+
+
+def test_advice_and_energy_are_about_the_handshake_of_the_findings(browser, tmp_path):
+    cells = [
+        cell("mlkem768", "mldsa65", around(52), 19_778, mode="mutual", chain="intermediate"),
+        cell("mlkem768", "mldsa65", around(52), 11_000),
+    ]
+    run = write_bench(tmp_path / "run", hosts={"local": host(watts=2)}, cells=cells)
+    with opened(browser, write_page(run)) as page:
+        page.fill("[name=radio_uj_per_byte]", "1")
+        assert "19,778" in page.locator("#findings").inner_text()
+        assert "19,778 2.00 ms" in group(page, "fit")[MLDSA]
+        assert "computation 4.40 mJ (estimate), radio 19.8 mJ" in group(page, "fit")[MLDSA]
+        assert "“mutual, intermediate”" in page.locator("#advice-basis").inner_text()
+        page.get_by_text("radio 19.8 mJ, estimate").wait_for()
+
+        page.select_option("#views [name=mode]", "full")
+        assert "11,000 1.00 ms" in group(page, "fit")[MLDSA]
+        assert "the plain handshake" in page.locator("#advice-basis").inner_text()
+        page.get_by_text("radio 11.0 mJ, estimate").wait_for()

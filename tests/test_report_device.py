@@ -109,6 +109,34 @@ def test_a_table_that_would_be_empty_is_refused_with_the_way_to_the_benchs_own(t
     assert not (tmp_path / name).exists()
 
 
-def test_compare_sends_two_benches_to_the_report(tmp_path):
-    old, new = (write_bench(tmp_path / name) for name in ("old", "new"))
-    assert "`pqtls report OLD NEW`" in pqtls("compare", old, new, status=2).stderr
+def priced(tmp_path, side, hosts=None, **settings):
+    """The advice's row for a run's cell of 19,778 bytes, of which the client sends 400."""
+    cells = [cell("mlkem768", "mldsa65", around(52), 19_778, **settings)]
+    rows = tables_of(write_bench(tmp_path / "run", hosts=hosts, cells=cells))["priced"]
+    return next(row for row in rows if row["side"] == side)
+
+
+# The plain handshake takes 1,000 µs at the client and 500 at the server. For mldsa65, sign takes
+# 800, verify 150 and import 50; for ecdsap256, 20, 60 and 9; x25519's keygen takes 30.
+@pytest.mark.parametrize(
+    ("settings", "client_us", "server_us"),
+    [
+        ({"chain": "intermediate"}, 1000 + 50 + 150, 500),
+        ({"chain": "web:ecdsap256"}, 1000 + 60 + 50, 500),
+        ({"chain": "web:ecdsap256:ecdsap256"}, 1000 - 150 + 9 + 2 * 60, 500),
+        ({"mode": "mutual", "chain": "intermediate"}, 1000 + 200 + 800, 500 + 50 + 2 * 150),
+        ({"mode": "mutual:falcon512"}, 1000 + 200, 500 + 2 * 40),
+        ({"mode": "hello-retry"}, 1000 + 30, 500),
+        ({"mode": "resumed", "chain": "web"}, 1000 - 50 - 2 * 150, None),  # 500 less 800.
+        ({"chain": "own:shop"}, None, 500),
+        ({"mode": "mutual:ed25519"}, None, None),  # The bench has no ed25519.
+    ],
+)
+def test_the_advice_has_the_bytes_and_the_operations_of_the_runs_handshake(
+    tmp_path, settings, client_us, server_us
+):
+    for side, time_us in (("client", client_us), ("server", server_us)):
+        row = priced(tmp_path / side, side, hosts={"local": host(watts=2)}, **settings)
+        assert (row["size_bytes"], row["time_us"], row["memory_bytes"]) == (19_778, time_us, None)
+        assert row["energy_uj"] == (time_us and pytest.approx(2 * 1.1 * time_us))
+        assert ("unpriced" in row) == (time_us is None)

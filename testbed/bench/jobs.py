@@ -9,6 +9,7 @@ from pqtls.testbed.bench.plan import Task
 from pqtls.testbed.bench.rounds import turn_s, turns_in
 
 SIZE_SHARE = 9  # Each larger message gets this part of a turn again.
+SLOW_SHARE = 4  # A signer that takes this part of a budget gets only the two extreme messages.
 SAMPLES_PER_S = 20_000  # Of the budget. It bounds the evidence of the quickest operations.
 MAX_SAMPLES = 90_000  # Of all turns.
 MIN_PROFILE_MS = 250  # A thousand samples.
@@ -53,7 +54,7 @@ def arguments(task: Task, turn: int, meter: Meter | None, *, sizes: bool = False
         "again": int(turn > 0),
         "budget_ms": max(1, round(turn_ms)),
         "size_ms": max(1, round(turn_ms / SIZE_SHARE)) * sizes,
-        "slow_ms": round(budget_ms / SIZE_SHARE),
+        "slow_ms": round(budget_ms / SLOW_SHARE),
         "max_samples": max(10, round(samples)),
     }
     if meter:

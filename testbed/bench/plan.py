@@ -25,7 +25,8 @@ SHORTLIST: dict[Kind, tuple[str, ...]] = {
 SUITE_SIGS = ("mldsa44", "falcon512")
 MAX_PAIRS = 200  # With more, handshakes and suites must be asked for by name.
 # The default budget shares this out among the implementations, within these bounds.
-DEFAULT_TOTAL_S, DEFAULT_BUDGETS_S = 40, (0.15, 3.0)
+DEFAULT_TOTAL_S, DEFAULT_BUDGETS_S = 32, (0.08, 3.0)
+LEAST_TOTAL_S = 15  # Of a few implementations, or their rounds would be too short for an interval.
 SHORTLIST_BUDGET_S = 0.5  # Of its operations, among all others: enough for a p99 of ML-DSA.
 
 Pairs = Sequence[tuple[Algorithm, Algorithm]]
@@ -108,7 +109,9 @@ def make_plan(request: Request, run_pairs: Pairs = ()) -> Plan:
     if "handshakes" in parts and pairs and not everything:
         notes += [f"No handshake with {r.name}: {r.unsupported}" for r in chosen if r.unsupported]
     low, high = DEFAULT_BUDGETS_S
-    budget_s = request.budget_s or round(min(high, max(low, DEFAULT_TOTAL_S / len(wanted))), 2)
+    timed_count = sum(not subject.profiled for subject in wanted)
+    low = max(low, LEAST_TOTAL_S / timed_count) if timed_count else low
+    budget_s = request.budget_s or round(max(low, min(high, DEFAULT_TOTAL_S / len(wanted))), 2)
     focus = {"", *(row.name for row in chosen)}
 
     def task(subject: Subject) -> Task:

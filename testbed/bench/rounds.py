@@ -10,8 +10,8 @@ from pqtls.analysis.bench.evidence import SMALLEST_MESSAGE_BYTES, SUITE, Record,
 # Each turn starts a process, which takes some 10 ms. So a turn is made shorter than TURN_S only to
 # reach USUAL_TURNS, which are enough for an interval.
 TURN_S, SHORTEST_TURN_S = 0.04, 0.01
-USUAL_TURNS, MAX_TURNS = 10, 1000
-OVERRUN = 4  # A slow algorithm's later turns may take so many budgets, warm-ups included.
+USUAL_TURNS, MAX_TURNS = 8, 1000
+OVERRUN = 3  # A slow algorithm's later turns may take so many budgets, warm-ups included.
 SLOW_S = 0.05  # As in images/bench/step.c: a steady call this long needs no warm-up.
 _UNSTEADY = ("keygen", "import", "client", "server")
 _GOLDEN_RATIO = (math.sqrt(5) - 1) / 2
