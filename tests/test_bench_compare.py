@@ -61,7 +61,10 @@ def test_long_calls_that_waited_for_a_core_are_no_regression(old, tmp_path):
 
 def test_a_short_bench_shows_only_a_gross_change(old, tmp_path):
     new = write_rounds(tmp_path / "new", TIMES | {"kyber512": 14, "bikel1": 3000}, [1, 1])
-    assert verdicts(old, new) == {"regression": {"bikel1"}, "too few attempts": set(TIMES) - {"bikel1"}}
+    assert verdicts(old, new) == {
+        "regression": {"bikel1"},
+        "too few attempts": set(TIMES) - {"bikel1"},
+    }
 
 
 def test_a_job_that_now_fails_fails_the_comparison(old, tmp_path):

@@ -163,7 +163,9 @@ def test_the_ssh_user_of_an_old_bench_is_neither_shown_nor_written_again(run):
     assert "pi-server (arm64)" in done.stdout
     assert "alice" not in done.stdout + done.stderr + repr(build([read_run(run)]))
     rebuild_bench(run)
-    assert [path.name for path, data in files(run).items() if b"alice@" in data] == ["evidence.jsonl"]
+    assert [path.name for path, data in files(run).items() if b"alice@" in data] == [
+        "evidence.jsonl"
+    ]
 
 
 def test_a_bench_of_format_1_says_that_its_intervals_are_the_older_kind(either):

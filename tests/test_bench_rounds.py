@@ -54,7 +54,10 @@ def work(tmp_path, monkeypatch):
             yield {"client": SimpleNamespace(throttled=slowed(next(readings)), under_voltage=False)}
 
         worker = SimpleNamespace(run=lambda _: (answer(next(jobs)), ""))
-        place, monitor = SimpleNamespace(name="local", meter=None), SimpleNamespace(watching=watching)
+        place, monitor = (
+            SimpleNamespace(name="local", meter=None),
+            SimpleNamespace(watching=watching),
+        )
         tasks = [Task(Subject("kem", kem, implementation="liboqs"), 0.4, False) for kem in KEMS]
         shift.Shift(place, worker, monitor, path, read_records(path)).work(tasks)
         records = read_records(path)
@@ -65,7 +68,9 @@ def work(tmp_path, monkeypatch):
 
 def test_every_round_has_every_task(work):
     records, _ = work()
-    assert [(r.round, r.subject.kem) for r in records] == [(n, k) for n in range(1, 11) for k in KEMS]
+    assert [(r.round, r.subject.kem) for r in records] == [
+        (n, k) for n in range(1, 11) for k in KEMS
+    ]
     assert work()[0] == records
 
 
@@ -116,7 +121,11 @@ def test_ranks_and_ratios_are_paired_by_round(tmp_path):
     folder = write_rounds(tmp_path / "run", times, drifting(1))
     tables = build([read_run(folder)]).devices[0].tables
     wanted = ("level 3", "keygen + encaps + decaps", "the default")
-    ranked = {r["algorithm"]: r for r in tables["rankings"] if (r["among"], r["measure"], r["pick"]) == wanted}
+    ranked = {
+        r["algorithm"]: r
+        for r in tables["rankings"]
+        if (r["among"], r["measure"], r["pick"]) == wanted
+    }
     assert ranked["hqc192"]["low_us"] < ranked["kyber768"]["high_us"]
     ranks = {name: row["label"][:2] for name, row in ranked.items()}
     assert ranks == {"kyber768": "1.", "bikel3": "1.", "hqc192": "3."}
@@ -134,7 +143,11 @@ def test_a_short_bench_shows_the_spread_and_says_how_to_get_an_interval(tmp_path
 
 @pytest.mark.parametrize(
     ("figures", "text"),
-    [((66.25, 45.88, 357.5), "66 µs"), ((1234, 1230, 1240), "1.23 ms"), ((997, 700, 1400), "1.0 ms")],
+    [
+        ((66.25, 45.88, 357.5), "66 µs"),
+        ((1234, 1230, 1240), "1.23 ms"),
+        ((997, 700, 1400), "1.0 ms"),
+    ],
 )
 def test_a_time_has_no_more_digits_than_its_interval_supports(figures, text):
     assert duration(figures[0], digits_of(*figures)) == text
