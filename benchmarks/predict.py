@@ -5,6 +5,7 @@ VALIDATION_LINKS. Whoever does that moves them up, and writes new ones.
 """
 
 import io
+import math
 import subprocess
 import tempfile
 from collections.abc import Sequence
@@ -13,6 +14,7 @@ from pathlib import Path
 import pandas as pd
 
 from benchmarks.timed_run import COMMAND, timed_run, verdict
+from pqtls.analysis.axes import PRIMARY_TIMES
 from pqtls.analysis.errors import PqtlsError
 
 DEVELOPMENT_LINKS = (
@@ -41,10 +43,12 @@ CELLS = (
         *("--mode", "full,mutual,resumed,early-data,hello-retry"),
     ),
     ("--kem", "hqc128", "--sig", "rsa2048", "--chain", "intermediate", "--mode", "compressed"),
+    ("--kem", "mlkem512", "--sig", "falcon512", "--mode", "full,mutual", "--response", "30kB"),
 )
 KEY = ["kem", "sig", "link", "mode", "chain"]
 TIMES = ("handshake_ms", "connect_ms")
-MEASURED = ("cell_id", "round_trips", "why_unexplained_ms", *(f"{time}_p50" for time in TIMES))
+ALL_TIMES = ("handshake_ms", *PRIMARY_TIMES)
+MEASURED = ("cell_id", "round_trips", "why_unexplained_ms", *(f"{t}_p50" for t in ALL_TIMES))
 WITHIN = 0.05
 
 
@@ -60,10 +64,11 @@ def errors(cells: Sequence[str], links: Sequence[str]) -> pd.DataFrame:
     n = "5" if "compressed" in cells else "15"  # That mode's handshakes cannot overlap.
     measured = timed_run(*cells, *flags, "-n", n).summary[[*KEY, *MEASURED]]
     table = measured.merge(pd.read_csv(io.StringIO(done.stdout)), "left", on=KEY)
-    for time in TIMES:
+    for time in ALL_TIMES:
         table[time] = table[f"predicted_{time}"] / table[f"{time}_p50"] - 1
     table["trips_right"] = table["predicted_round_trips"] == table["round_trips"]
-    table["time_right"] = (table[list(TIMES)].abs() <= WITHIN).all(axis=1)
+    table["primary"] = [row.get(row["primary_time"], math.nan) for row in table.to_dict("records")]
+    table["time_right"] = (table[[*TIMES, "primary"]].abs() <= WITHIN).all(axis=1)
     return table
 
 
@@ -86,14 +91,15 @@ def report(table: pd.DataFrame) -> bool:
         print(
             f"  Missed {row['cell_id']}: {row['predicted_round_trips']:g} round trips for "
             f"{row['round_trips']:g}, {row['predicted_handshake_ms']:.1f} ms for "
-            f"{row['handshake_ms_p50']:.1f} ({row['why_unexplained_ms']:.1f} unexplained)"
+            f"{row['handshake_ms_p50']:.1f} ({row['why_unexplained_ms']:.1f} unexplained), "
+            f"{row['primary_time']} {100 * row['primary']:+.1f} %"
         )
     trips, times = table["trips_right"].mean(), table["time_right"].mean()
     return all(
         [
             verdict("cells", str(len(table)), len(table) >= 100, "at least 100"),
             verdict("round trips right", f"{trips:.3f}", trips >= 0.95, "at least 0.95"),
-            verdict("both times within 5 %", f"{times:.3f}", times >= 0.9, "at least 0.90"),
+            verdict("all times within 5 %", f"{times:.3f}", times >= 0.9, "at least 0.90"),
         ]
     )
 

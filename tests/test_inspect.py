@@ -1,6 +1,7 @@
 """`inspect` on upstream's captures, on live sessions, and as a command."""
 
 import os
+import re
 import shlex
 
 import pytest
@@ -148,3 +149,13 @@ def test_a_size_decides_an_ambiguous_code_point(kind, code_point, size_bytes, na
 
 def test_an_unknown_code_point_is_given_as_a_number():
     assert identify("kem", 0xABCD, 32) == ("0xabcd", "No table knows the group 0xabcd.")
+
+
+def test_one_connections_times_are_shown_with_three_digits_and_the_csv_keeps_all(image):
+    capture = FIXTURES / "slow-way-up.pcapng"
+    shown = pqtls("inspect", capture).stdout.partition("TCP connection")[2]
+    assert "2,187" in shown
+    fractions = re.findall(r"[\d,]+\.\d+", shown)
+    assert fractions
+    assert all(len(re.sub(r"\D", "", text).lstrip("0")) <= 3 for text in fractions)
+    assert ",2187.423," in pqtls("inspect", capture, "--csv").stdout

@@ -127,7 +127,16 @@ def test_a_queue_that_overflows_is_refused():
         play(burst, "rtt=50ms,rate=2mbit,queue=5")
 
 
-def test_a_link_so_slow_that_tcp_times_out_is_refused():
+def test_needless_copies_on_a_slow_way_up_hold_the_acknowledgements_back():
+    # The writes of frodo640aes x mldsa87, against that handshake as the lab captured it.
+    played = script([(9766, 1)], [(9815, 1), (4096, 0), (4096, 1), (4085, 0)], [(80, 1)])
+    (real,) = read_connections(Capture(ROOT / "tests/fixtures/captures/slow-way-up.pcapng"))
+    finished = next(p for p in real.packets if p.from_client and p.end == 9766 + 80)
+    real_ms = (finished.time_ns - real.packets[0].time_ns) / 1e6
+    assert play(played, "rtt=50ms,rate_up=50kbit").connect_ms == pytest.approx(real_ms, rel=0.01)
+
+
+def test_a_link_so_slow_that_tcp_times_out_again_is_refused():
     with pytest.raises(CannotPredict, match="time out"):
         play(script(300, 10 * SEGMENT, 80), "rtt=10ms,rate_down=10kbit")
 

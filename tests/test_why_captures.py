@@ -2,10 +2,10 @@
 
 import pytest
 from conftest import ROOT
-from decoding.captures import tshark_in
+from decoding.captures import FIXTURES, tshark_in
 
 from pqtls.analysis.capture import decode, read_handshakes
-from pqtls.analysis.why import ladder_of
+from pqtls.analysis.why import Known, KnownLink, ladder_of
 from pqtls.analysis.why.certificates import certificate_sizes
 
 
@@ -79,6 +79,24 @@ def test_on_a_lossy_link_the_round_trips_beyond_two_are_loss(tshark):
         assert "lost" in ladder.why
         assert "window of" not in ladder.why
         assert ladder.parts_ms()["link"] == pytest.approx(2 * 100, abs=15)
+
+
+def test_acknowledgements_that_queue_on_a_slow_way_up_are_not_the_servers_computing(tshark):
+    # frodo640aes x mldsa87. Its server needs about 4 ms, and the hello 1.6 s to cross the link.
+    (handshake,) = read_handshakes(FIXTURES / "slow-way-up.pcapng", tshark)
+    parts = ladder_of(handshake, Known(KnownLink(50, up_kbit=50))).parts_ms()
+    assert parts["server"] < 5
+    assert parts["link"] + parts["transmission"] > 0.99 * sum(parts.values())
+
+
+def test_a_lost_last_segment_is_counted_and_named(tshark):
+    # On rtt=20ms,loss_down=10%: the server's only segment, and then its second of two.
+    table = decode(FIXTURES / "lost-last-segment.pcapng", tshark)
+    assert list(table["retransmissions"]) == [1, 1]
+    for ladder in own(tshark, "lost-last-segment"):
+        assert ladder.why == "a lost segment of the server's was sent again"
+        assert sum(arrow.packets for arrow in ladder.arrows if arrow.retransmission) == 1
+        assert ladder.parts_ms()["loss"] > 200  # Linux's least time-out.
 
 
 def test_a_refused_handshake_has_arrows_and_no_time(tshark):

@@ -1,11 +1,12 @@
 """Handshakes made up packet by packet, whose true parts are known because they were put in."""
 
 import random
+from dataclasses import replace
 
 from pqtls.analysis.capture import Handshake, Message, Packet
 
 SYN, PSH, ACK = 2, 8, 16
-MSS, HEADERS, HELLO, FINISHED = 1448, 52, 300, 80
+MSS, HEADERS, HELLO, FINISHED, REQUEST = 1448, 52, 300, 80, 70
 
 
 def simulate(
@@ -60,6 +61,29 @@ def simulate(
     )
     ordered = tuple(sorted(packets, key=lambda packet: packet.time_ns))
     return Handshake(10000, 443, 1460, ordered, messages, *[None] * 6)
+
+
+def with_exchange(handshake, rtt_ms=50, respond_ms=5, segments=1, window=10, request_ms=0.05):
+    """Adds a request and its response, on a link without a rate. The window doubles as before."""
+    packets, finished = list(handshake.packets), handshake.packets[-1]
+    sent, start = finished.end + REQUEST, finished.acked
+
+    def add(time_ms, own, begin, size, acked, left_ms, echo_ms, flags=ACK):
+        stamps = 1 + int(left_ms), 1 + int(echo_ms)
+        fields = begin, begin + size, acked, 0, *stamps, False, size > 0, begin + size
+        packets.append(Packet(round(time_ms * 1e6), own, size + HEADERS, flags, *fields))
+
+    asked_ms = finished.time_ns / 1e6 + request_ms
+    add(asked_ms, True, finished.end, REQUEST, start, asked_ms, 0, ACK | PSH)
+    room, end = [(asked_ms + rtt_ms + respond_ms, asked_ms)] * window, start + segments * MSS - 100
+    for number, begin in enumerate(range(start, end, MSS)):
+        (now_ms, echo_ms), size = room[number], min(MSS, end - begin)
+        flags = ACK | PSH * (begin + size == end)
+        add(now_ms, False, begin, size, sent, now_ms - rtt_ms / 2, echo_ms, flags)
+        add(now_ms, True, sent, 0, begin + size, now_ms, now_ms - rtt_ms / 2)
+        room += [(now_ms + rtt_ms, now_ms)] * 2
+    ordered = tuple(sorted(packets, key=lambda packet: packet.time_ns))
+    return replace(handshake, packets=ordered, response_start=start, response_end=end)
 
 
 def connect_ms(handshake):
