@@ -4,17 +4,20 @@ import csv
 import io
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 from typing import Any
 
 from pqtls.analysis import devices, evidence
+from pqtls.analysis.axes import primary_time
 from pqtls.analysis.capture import COLUMNS as WIRE_COLUMNS
 from pqtls.analysis.capture import Tshark, read_handshakes
 from pqtls.analysis.capture.round_trips import DEFAULT_INITIAL_WINDOW
 from pqtls.analysis.capture.table import figures_of
+from pqtls.analysis.cpu_costs import YARDSTICK_DECIMALS, costs_of, ms_of, server_cpu_by_turn
 from pqtls.analysis.csv_text import guarded
-from pqtls.analysis.proofs import capture_fault, claim_of, disproof
+from pqtls.analysis.proofs import capture_fault, claim_of, disproof, refused_early_data
 from pqtls.analysis.reasons import explain, nginx_words
 from pqtls.analysis.run_folder import AXES, CERTIFICATES, SETTINGS, CellNote
 from pqtls.analysis.why import certificates
@@ -30,16 +33,20 @@ _FIRST = (
 _LAST = ("client_port", "server_port", "start_s")
 COLUMNS = (
     *(*AXES, "outcome", "reason", *SETTINGS, "block", "attempt", "warmup", "lanes", "failure"),
+    *("round", "gave_up"),
     *_FIRST,
     *(name for name in WIRE_COLUMNS if name not in (*_FIRST, *_LAST, "complete")),
     *certificates.COLUMNS,
-    "client_cpu_ms",
+    "early_data_refused",
+    *("client_cpu_ms", "server_cpu_ms", "client_wait_ms", "server_wait_ms"),
+    *("client_yardstick_ms", "server_yardstick_ms"),
     *(*PART_COLUMNS, "why"),
     *devices.COLUMNS,
     *_LAST,
 )
 _DECIMALS = {name: 3 for name in WIRE_COLUMNS if name.endswith("_ms")} | {"start_s": 5}
 _UNKNOWN = dict.fromkeys(WIRE_COLUMNS)
+DISTURBED = "disturbed"
 
 Row = dict[str, Any]
 
@@ -55,7 +62,10 @@ def tabulate_block(
 
     `before` is the number of attempts that each cell has in earlier blocks.
     """
-    block = evidence.read_block(folder)
+    block, records = evidence.read_block(folder), evidence.read_records(folder)
+    rows = plain_rows(folder, block, records, cells, before)
+    if block.disturbed:
+        return as_csv(rows), ""
     # The client uses no port twice in a block.
     captured = read_handshakes(folder / evidence.CAPTURE, tshark)
     handshakes = {(each.client_port, each.server_port): each for each in captured}
@@ -63,52 +73,88 @@ def tabulate_block(
     nginx_on = cache(lambda port: nginx_words(log, port))
     sizes_in = cache(lambda sig, name: _certificate_sizes(folder, sig, name))
     fault = capture_fault(block)
-    readings = devices.block_columns(folder)
     claims = [claim_of(cells[batch.cell_id], batch) for batch in block.batches]
-    shared = [
-        shared_columns(cells[batch.cell_id], batch) | readings | {"block": int(folder.name)}
-        for batch in block.batches
-    ]
-    counts: Counter[str] = Counter()
-    rows = []
+    metered = any(record.turn is not None for record in records)  # Format 1 is not.
+    served = evidence.read_served(folder) if metered else {}
+    turn_means_ms = server_cpu_by_turn(records, served)
     cases = defaultdict[str, list[tuple[Row, Case]]](list)
-    for record in evidence.read_records(folder):
+    for record, row in zip(records, rows, strict=True):
         batch = block.batches[record.batch]
         cell = cells[batch.cell_id]
         handshake = handshakes.get((record.client_port or 0, batch.server_port))
         window = cell.initcwnd or DEFAULT_INITIAL_WINDOW
         seen: Row | None = _UNKNOWN | figures_of(handshake, window) if handshake else None
+        # The times that a timed-out attempt did reach count, so they need the proofs too.
+        reached = record.timed_out and record.connect_us and seen and seen["connect_ms"]
+        claim = claims[record.batch]
+        if (not record.stage or reached) and (
+            reason := fault or disproof(handshake, seen, record, claim)
+        ):
+            row |= {"outcome": "failed", "failure": "proof", "reason": guarded(reason)}
+            continue  # Figures that are not proved are not given.
         if record.stage:
-            failure = "timeout" if record.timed_out else "error"
             reason = explain(record, cell, batch, nginx_on(batch.server_port))
-        else:
-            reason = fault or disproof(handshake, seen, record, claims[record.batch])
-            failure = "proof" if reason else ""
-        counts[cell.cell_id] += 1
-        cpu_ms = None if record.cpu_us is None else record.cpu_us / 1e3
-        row: Row = {}
-        # Figures that are not proved are not given.
-        if handshake and seen and failure != "proof" and not fault:
-            row = seen
-            if failure:  # The response may have been cut short.
-                row["last_byte_ms"] = row["application_bytes"] = None
-            if row["certificate_bytes"]:
-                row |= sizes_in(cell.sig, batch.certificate)
-            case = Case(handshake, row["round_trips"], Known(links[cell.link], cpu_ms))
-            cases[cell.cell_id].append((row, case))
-        row |= shared[record.batch]
+            failure = "timeout" if record.timed_out else "error"
+            row |= {"outcome": "failed", "failure": failure, "reason": guarded(reason)}
+        if fault or not (handshake and seen):
+            continue
+        row |= seen
+        if record.stage:  # The response may have been cut short.
+            row["last_byte_ms"] = row["application_bytes"] = None
+            handshake = replace(handshake, response_end=None)
+        if row["certificate_bytes"]:
+            row |= sizes_in(cell.sig, batch.certificate)
+        if row["early_data_bytes"] and row["complete"]:
+            row["early_data_refused"] = int(refused_early_data(row))
+        until = primary_time(cell.mode, cell.response_bytes)
+        costs = costs_of(record, served.get(record.client_port or 0), until)
         row |= {
-            "outcome": "failed" if failure else "ok",
-            "reason": guarded(reason),
-            "attempt": before.get(cell.cell_id, 0) + counts[cell.cell_id],
-            "warmup": int(record.warmup),
-            "failure": failure,
-            "client_cpu_ms": cpu_ms,
-            "client_port": record.client_port,
+            "server_cpu_ms": turn_means_ms.get((record.turn, record.warmup)),
+            "client_wait_ms": costs.client_wait_ms,
+            "server_wait_ms": costs.server_wait_ms,
+            "server_yardstick_ms": costs.server_yardstick_ms,
         }
-        rows.append(row)
+        known = Known(
+            links[cell.link],
+            row["client_cpu_ms"],
+            until=until,
+            client_wait_ms=costs.client_wait_ms,
+            server_wait_ms=costs.server_wait_ms,
+            server_cpu_ms=costs.server_cpu_ms,
+        )
+        cases[cell.cell_id].append((row, Case(handshake, row["round_trips"], known)))
     ladders = "".join([line for own in cases.values() for line in _add_why(own)])
     return as_csv(rows), ladders
+
+
+def plain_rows(
+    folder: Path,
+    block: evidence.Block,
+    records: Sequence[evidence.Record],
+    cells: Mapping[str, CellNote],
+    before: Mapping[str, int],
+) -> list[Row]:
+    """What needs no capture. Each is `ok` so far; or `disturbed`, and then it is whole."""
+    everywhere: Row = devices.block_columns(folder) | {"block": int(folder.name)}
+    everywhere |= {"outcome": DISTURBED if block.disturbed else "ok", "reason": block.disturbed}
+    everywhere["failure"] = DISTURBED if block.disturbed else ""
+    shared = [shared_columns(cells[batch.cell_id], batch) | everywhere for batch in block.batches]
+    counts = Counter(before)
+    rows = []
+    for record in records:
+        row: Row = shared[record.batch] | {
+            "round": record.round,
+            "warmup": int(record.warmup),
+            "gave_up": int(record.gave_up and not block.disturbed),
+            "client_port": record.client_port,
+        }
+        counts[row["cell_id"]] += 1
+        row["attempt"] = counts[row["cell_id"]]
+        if not block.disturbed:
+            row["client_cpu_ms"] = None if record.cpu_us is None else record.cpu_us / 1e3
+            row["client_yardstick_ms"] = ms_of(record.yardstick_ns, YARDSTICK_DECIMALS)
+        rows.append(row)
+    return rows
 
 
 def shared_columns(cell: CellNote, batch: evidence.BatchNote) -> Row:

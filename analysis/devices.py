@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pqtls.analysis.errors import PqtlsError
-from pqtls.analysis.run_folder import block_folders
+from pqtls.analysis.run_folder import block_folders, without_user
 
 DEVICES = "devices.json"
 ENDS = ("client", "server")
@@ -130,7 +130,9 @@ def read_devices(block: Path) -> Devices:
         data, devices = json.loads(path.read_bytes()), {}
         for end in ENDS if "server" in data else ("client",):
             before, *others = (Reading(**each) for each in data[end]["readings"])
-            parts = {"identity": Identity(**data[end]["identity"]), "readings": (before, *others)}
+            known = data[end]["identity"]
+            identity = Identity(**known | {"name": without_user(known["name"])})
+            parts = {"identity": identity, "readings": (before, *others)}
             devices[end] = Device(**data[end] | parts)
         _columns(devices)  # Finds text where a number belongs, while the file can still be named.
     except FileNotFoundError:

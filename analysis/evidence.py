@@ -2,10 +2,11 @@
 
 import csv
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass
 from pathlib import Path
+from typing import Any, NamedTuple
 
 from pqtls.analysis.errors import PqtlsError
 
@@ -14,11 +15,12 @@ CAPTURE = "capture.pcapng"
 KEY_LOG = "keys.log"
 CLIENT_RECORD = "client.csv"
 SERVER_LOG = "server.log"
+SERVER_RECORD = "server.csv"
 
 
 @dataclass(frozen=True)
 class BatchNote:
-    """How one batch was set up."""
+    """How a batch was set up: a cell's attempts in one block, or in format 1 a run of them."""
 
     cell_id: str
     server_port: int
@@ -49,19 +51,19 @@ class HostState:
 
 @dataclass(frozen=True)
 class Block:
-    link: str
-    link_seed: int
     started: str
     packets: int
     dropped: int
     truncated: int
     host: HostState
     batches: tuple[BatchNote, ...]
+    paused_s: float = 0.0  # The longest pause of one of the lab's containers.
+    disturbed: str = ""  # Why the block does not count, and was measured again.
 
 
 @dataclass(frozen=True)
 class Record:
-    """The client's own account of an attempt, as images/client/record.c writes it."""
+    """The client's own account of an attempt, as images/client/block.c writes it."""
 
     batch: int
     index: int
@@ -78,6 +80,34 @@ class Record:
     stage: str
     error: str
     response_bytes: int | None = None  # With its header, once it was whole.
+    # Format 1 has none of the rest.
+    turn: int | None = None  # Within the block.
+    round: int | None = None
+    connect_wait_us: int | None = None  # For a CPU, until the handshake was done.
+    response_wait_us: int | None = None  # The same, until the response was.
+    yardstick_ns: int | None = None
+    early_data_refused: int | None = None
+    # Only of a server that is not the lab's, whose records after the handshake stay secret.
+    response_from: int | None = None  # Where the response begins in the server's stream.
+    ticket_bytes: int | None = None
+    alert: int | None = None  # The first that came, other than close_notify.
+
+
+class Served(NamedTuple):
+    """The server's account of a connection, as images/meter/server.c writes it. -1 is unknown."""
+
+    client_port: int
+    cpu_ns: int
+    flight_cpu_ns: int  # Up to the last write that the client's Finished waited for.
+    response_cpu_ns: int  # Up to the response's last write.
+    flight_wait_ns: int  # For a CPU.
+    response_wait_ns: int
+    yardstick_ns: int
+
+
+SERVER_COLUMNS = Served._fields
+_FLAGS = ("warmup", "timed_out", "gave_up")
+_TEXTS = ("stage", "error")
 
 
 def write_block(folder: Path, block: Block) -> None:
@@ -88,45 +118,43 @@ def write_block(folder: Path, block: Block) -> None:
 def _reading(path: Path) -> Iterator[Path]:
     try:
         yield path
-    except (OSError, ValueError, KeyError, TypeError) as error:
+    except (OSError, ValueError, KeyError, TypeError, AttributeError, csv.Error) as error:
         raise PqtlsError(
-            f"{path} is missing or damaged ({error}). Restore it, or remove the folder "
-            f"{path.parent} to do without that block."
+            f"{path} is missing or damaged ({error}). Restore it from a copy. Without the folder "
+            f"{path.parent}, `pqtls report` still shows the tables as they are."
         ) from error
 
 
 def read_block(folder: Path) -> Block:
     with _reading(folder / BLOCK) as path:
         data = json.loads(path.read_bytes())
+        for name in ("link", "link_seed"):  # In format 1, a block had one link.
+            data.pop(name, None)
         batches = tuple(BatchNote(**note) for note in data["batches"])
         return Block(**data | {"host": HostState(**data["host"]), "batches": batches})
 
 
-def _optional(text: str) -> int | None:
-    return int(text) if text else None
+def _record(names: Sequence[str], row: Sequence[str]) -> Record:
+    texts = dict(zip(names, row, strict=True))
+    fields: dict[str, Any] = {name: texts.pop(name) for name in _TEXTS}
+    fields |= {name: bool(int(texts.pop(name))) for name in _FLAGS}
+    fields |= {name: int(texts.pop(name)) for name in ("batch", "index", "start_us")}
+    # In format 1, a failed fetch of a ticket passed for a measured attempt.
+    fields["warmup"] |= fields["stage"] == "ticket"
+    fields |= {name: int(text) if text else None for name, text in texts.items()}
+    return Record(**fields)
 
 
 def read_records(folder: Path) -> list[Record]:
     """In the order in which the attempts started."""
     with _reading(folder / CLIENT_RECORD) as path, path.open(newline="", encoding="utf-8") as file:
-        records = [
-            Record(
-                batch=int(row["batch"]),
-                index=int(row["index"]),
-                warmup=row["warmup"] == "1",
-                client_port=_optional(row["client_port"]),
-                start_us=int(row["start_us"]),
-                connect_us=_optional(row["connect_us"]),
-                total_us=_optional(row["total_us"]),
-                cpu_us=_optional(row["cpu_us"]),
-                sent_bytes=_optional(row["sent_bytes"]),
-                received_bytes=_optional(row["received_bytes"]),
-                timed_out=row["timed_out"] == "1",
-                gave_up=row["gave_up"] == "1",
-                stage=row["stage"],
-                error=row["error"],
-                response_bytes=_optional(row.get("response_bytes", "")),
-            )
-            for row in csv.DictReader(file)
-        ]
-    return sorted(records, key=lambda record: (record.batch, record.index))
+        names, *rows = csv.reader(file)
+        records = [_record(names, row) for row in rows]
+    return sorted(records, key=lambda each: (each.batch if each.turn is None else 0, each.index))
+
+
+def read_served(folder: Path) -> dict[int, Served]:
+    """By the client's port."""
+    with _reading(folder / SERVER_RECORD) as path, path.open(newline="", encoding="utf-8") as file:
+        _, *rows = csv.reader(file)
+        return {int(row[0]): Served(*map(int, row)) for row in rows}

@@ -21,8 +21,7 @@ _MARKS = {
     "certificate_request_bytes": ("a CertificateRequest", ("mutual",)),
     "ticket_bytes": ("a session ticket", RESUMING),
     "certificate_bytes": ("a Certificate", tuple(mode for mode in MODES if mode not in RESUMING)),
-    # A client sends it only if the server has accepted early data: RFC 8446, section 4.5.
-    "end_of_early_data_bytes": ("accepted early data", ("early-data",)),
+    "early_data_bytes": ("early data", ("early-data",)),
 }
 _CHOICES: dict[str, Kind] = {
     "group": "kem",
@@ -99,20 +98,27 @@ def _is_compressed(handshake: Handshake, wire: Mapping[str, Any]) -> bool:
     return oversize or handshake.end_of(False, "CompressedCertificate") is not None
 
 
+def refused_early_data(wire: Mapping[str, Any]) -> bool:
+    """A client ends its early data only if the server has accepted it: RFC 8446, section 4.5."""
+    return not wire["end_of_early_data_bytes"]
+
+
 def disproof(
     handshake: Handshake | None, wire: Mapping[str, Any] | None, record: Record, claim: Claim
 ) -> str:
-    """What speaks against an attempt that the client completed, or nothing."""
+    """What speaks against a handshake that the client completed, or nothing."""
     if wire is None or not wire["complete"]:
         return _INCOMPLETE
     for column, wanted in claim.marks:
-        if bool(wire[column]) != wanted:
+        if bool(wire[column]) != wanted and not (record.timed_out and column == "first_byte_ms"):
             return _wrong_mark(column, wanted, claim.cell)
     if claim.compressed and not (handshake and _is_compressed(handshake, wire)):
         return "The capture lacks a CompressedCertificate, which the mode compressed must have."
     for column, value in claim.exact:
         if wire[column] != value:
             return _wrong_value(column, wire[column], value, claim.cell)
+    if record.early_data_refused not in (None, refused_early_data(wire)):
+        return "The capture and the client disagree on whether the server took the early data."
     sent_bytes = wire["client_bytes"] and wire["client_bytes"] + (wire["early_data_bytes"] or 0)
     for source, seen, counted in (
         ("from the client", sent_bytes, record.sent_bytes),

@@ -1,37 +1,42 @@
 """The measuring loop: block after block until every cell is done. It decodes only in between."""
 
 import time
-from collections import defaultdict
 from collections.abc import Callable, Sequence
-from contextlib import nullcontext
+from contextlib import closing, nullcontext
+from dataclasses import replace
+from itertools import accumulate
 from pathlib import Path
 from typing import Protocol
 
-import numpy as np
 import pandas as pd
 
-from pqtls.analysis.csv_text import read_csv
 from pqtls.analysis.evidence import Block, read_block, read_records, write_block
-from pqtls.analysis.run_folder import HANDSHAKES, block_folders, commit_block, staging
-from pqtls.analysis.stats import is_precise
-from pqtls.analysis.summary import time_sample
+from pqtls.analysis.run_folder import block_folders, commit_block, staging
 from pqtls.analysis.tables import DECODERS, Tables
+from pqtls.testbed.console import say
 from pqtls.testbed.device.monitor import Monitor
+from pqtls.testbed.disturbance import Disturbances
 from pqtls.testbed.estimate import cell_s
 from pqtls.testbed.pacing import Pace
 from pqtls.testbed.progress import Progress
 from pqtls.testbed.scenario import Cell, Scenario
-from pqtls.testbed.schedule import Batch, Tally, count_block, draw, next_plan
+from pqtls.testbed.schedule import Rounds, Tally, Turn, count_block
 
 # summary.csv is rewritten during a run, but never for more than this share of its time.
 SUMMARY_SHARE = 0.01
 SUMMARY_EVERY_S = 60
+# `precision` is judged by that table, each time that the run has grown by this factor.
+PRECISION_GROWTH = 1.1
 
 
 class Measurer(Protocol):
+    def serve(self, cells: Sequence[Cell], /) -> list[Cell]: ...
+
     def measure(
-        self, plan: Sequence[Batch], seed: int, folder: Path, progress: Callable[[int], None], /
+        self, plan: Sequence[Turn], seed: int, folder: Path, progress: Callable[[int], None], /
     ) -> Block: ...
+
+    def close(self) -> None: ...
 
 
 class Campaign:
@@ -46,13 +51,12 @@ class Campaign:
         self._tables = tables
         self._tallies = {cell.id: Tally(cell.link.lossy) for cell in cells}
         self._weights = {cell.id: cell_s(cell, scenario) for cell in cells}
-        self._connect_ms: defaultdict[str, list[float]] = defaultdict(list)
         self._undecoded: list[Path] = []
         self._last_block = 0
         for block in block_folders(folder):
             self._count(block)
         self._decode()
-        self._tables.write_summary()
+        self._summarize()
         self._summary_due = time.monotonic()
 
     def waiting(self) -> list[Cell]:
@@ -68,27 +72,21 @@ class Campaign:
         vet: Callable[[Path], None] = lambda _: None,
     ) -> None:
         """`vet` sees each block before it is committed. After an error, call this again."""
-        sampling = self._scenario.sampling
-        plan: list[Batch] = []
-        with Progress(sum(self._weights.values()), self._work_done()) as progress:
-            while plan := plan or next_plan(self._cells, self._tallies, sampling, seed, pace):
-                number = self._last_block + 1
-                with staging(self._folder) as staged:
-                    link_seed = draw(seed, "link", number)
-                    with monitor.around_block(staged, progress) if monitor else nullcontext():
-                        block = lab.measure(plan, link_seed, staged, self._reporter(progress, plan))
-                    vet(staged)
-                    write_block(staged, block)
-                    self._count(commit_block(staged, number))
-                # What the block had no time for comes next: nginx is already serving it.
-                plan = [
-                    batch
-                    for batch in plan[len(block.batches) :]
-                    if not self._tallies[batch.cell.id].gave_up
-                ]
-                if len(self._undecoded) >= DECODERS or sampling.precision_percent:
-                    self._decode()
-                    self._summarize_if_due()
+        sampling, disturbances = self._scenario.sampling, Disturbances()
+        with closing(lab), Progress(sum(self._weights.values()), self._work_done()) as progress:
+            while waiting := self.waiting():
+                rounds = Rounds(lab.serve(waiting), self._tallies, sampling, seed, pace)
+                while plan := rounds.next_plan():
+                    with staging(self._folder) as staged:
+                        watch = monitor.around_block(staged, progress) if monitor else nullcontext()
+                        with watch as devices:
+                            block = lab.measure(plan, seed, staged, self._reporter(progress, plan))
+                        vet(staged)
+                        if cause := disturbances.judge(block, devices or {}):
+                            say(f"{cause} This block is marked as disturbed, and measured again.")
+                        write_block(staged, replace(block, disturbed=cause))
+                        self._count(commit_block(staged, self._last_block + 1))
+                    self._catch_up()
 
     def finish(self) -> pd.DataFrame:
         """Brings both tables up to date, and returns the summary."""
@@ -105,32 +103,42 @@ class Campaign:
 
     def _decode(self) -> None:
         self._tables.add(self._undecoded)
-        blocks, self._undecoded = self._undecoded, []
-        if precision_percent := self._scenario.sampling.precision_percent:
-            for block in blocks:
-                rows = read_csv(block / HANDSHAKES)
-                for cell_id, own in rows[rows["warmup"] == 0].groupby("cell_id"):
-                    sample = self._connect_ms[str(cell_id)]
-                    failure = own["failure"].fillna("").to_numpy(dtype=object)
-                    sample += time_sample(own["connect_ms"].to_numpy(float), failure).tolist()
-                    precise = is_precise(np.array(sample), precision_percent)
-                    self._tallies[str(cell_id)].precise = precise
+        self._undecoded = []
 
-    def _summarize_if_due(self) -> None:
-        if (start := time.monotonic()) >= self._summary_due:
-            self._tables.write_summary()
-            took_s = time.monotonic() - start
-            self._summary_due = start + max(SUMMARY_EVERY_S, took_s / SUMMARY_SHARE)
+    def _catch_up(self) -> None:
+        """Decodes and summarizes, where that is due."""
+        precision = self._scenario.sampling.precision_percent
+        judge = precision and self._measured() >= PRECISION_GROWTH * self._summarized
+        if judge or len(self._undecoded) >= DECODERS:
+            self._decode()
+            # The run's end writes the table anyway.
+            if judge or (time.monotonic() >= self._summary_due and self.waiting()):
+                start = time.monotonic()
+                self._summarize()
+                took_s = time.monotonic() - start
+                self._summary_due = start + max(SUMMARY_EVERY_S, took_s / SUMMARY_SHARE)
+
+    def _summarize(self) -> None:
+        summary = self._tables.write_summary()
+        self._summarized = self._measured()
+        if percent := self._scenario.sampling.precision_percent:
+            for row in summary.to_dict("records"):
+                if row["outcome"] == "ok" and (tally := self._tallies.get(row["cell_id"])):
+                    median = f"{row['primary_time']}_p50"
+                    half_width_ms = (row[f"{median}_high"] - row[f"{median}_low"]) / 2
+                    tally.precise = half_width_ms <= row[median] * percent / 100  # NaN is not.
+
+    def _measured(self) -> int:
+        return sum(tally.measured for tally in self._tallies.values())
 
     def _work_done(self) -> float:
         sampling = self._scenario.sampling
         return sum(self._weights[key] * t.share(sampling) for key, t in self._tallies.items())
 
-    def _reporter(self, progress: Progress, plan: Sequence[Batch]) -> Callable[[int], None]:
+    def _reporter(self, progress: Progress, plan: Sequence[Turn]) -> Callable[[int], None]:
         """Turns the client's count of attempts within a block into the run's progress."""
-        done = self._work_done()
-        measured = sum(tally.measured for tally in self._tallies.values())
-        n = self._scenario.sampling.n
-        weights = [self._weights[batch.cell.id] / n for batch in plan for _ in range(batch.count)]
+        done, measured, n = self._work_done(), self._measured(), self._scenario.sampling.n
+        weights = (self._weights[turn.cell.id] / n for turn in plan for _ in range(turn.count))
+        work = list(accumulate(weights, initial=done))
         progress.show(done, measured)
-        return lambda count: progress.show(done + sum(weights[:count]), measured + count)
+        return lambda count: progress.show(work[count], measured + count)

@@ -1,10 +1,10 @@
-"""The lab's client: hands `pqtls-client` a whole plan, and takes its evidence."""
+"""The lab's client: keeps `pqtls-client` running, hands it turns, and takes its evidence."""
 
 import hashlib
+import io
 import json
-import shutil
-import tarfile
-from collections.abc import Callable, Iterable, Sequence
+import subprocess
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cache
@@ -14,10 +14,12 @@ from typing import Literal
 from pqtls.analysis.evidence import BatchNote, Block, HostState
 from pqtls.testbed.archive import pack, unpack
 from pqtls.testbed.node import Node
-from pqtls.testbed.schedule import BLOCK_S, Batch
+from pqtls.testbed.scenario import Cell
+from pqtls.testbed.schedule import Turn, draw
 
 FIRST_PORT, PORTS = 10240, 20480  # As in images/client/lanes.h.
-REPLIES = ("lab", "any", "none")  # As in images/client/plan.h.
+REPLIES = ("lab", "any", "none")  # This and the next as in images/client/plan.h.
+MAX_SETUPS = 1024
 
 
 @dataclass(frozen=True)
@@ -36,13 +38,42 @@ class Demand:
     compressed: bool = False
     path: str = ""
     body_bytes: int = 0
-    # What ends an attempt well: a body of `body_bytes`, any answer, or the handshake alone.
+    # What ends an attempt well: a body of `body_bytes`, any answer, or the handshake alone. With
+    # the last two the server is not the lab's, and only the handshake's secrets are logged.
     reply: Literal["lab", "any", "none"] = "lab"
 
 
 @dataclass(frozen=True)
+class Order:
+    """A turn, as the client takes it."""
+
+    turn: Turn
+    setup: int  # Its place in what the client was started with.
+    batch: int  # Its cell's place in the block's notes.
+    warmups: int = 0
+    seed: int = 0  # For the emulator's draws in its first attempt; 0 for none.
+
+
+def orders_for(
+    turns: Iterable[Turn],
+    setup: Callable[[Cell], int],
+    batches: Mapping[str, int],
+    warm: Collection[str],
+    seed: int | None = None,
+) -> list[Order]:
+    """A cell that is not `warm` yet gets one warm-up. Each attempt gets a seed of its own."""
+    orders, warmed = [], set(warm)
+    for turn in turns:
+        cell = turn.cell
+        own_seed = 0 if seed is None else (draw(seed, cell.id) << 24) + turn.made + 1
+        warmups = int(cell.id not in warmed)
+        orders.append(Order(turn, setup(cell), batches[cell.id], warmups, own_seed))
+        warmed.add(cell.id)
+    return orders
+
+
+@dataclass(frozen=True)
 class Totals:
-    batches: int  # How many of the plan's batches it got to.
     packets: int
     dropped: int
     truncated: int
@@ -51,19 +82,19 @@ class Totals:
     host_busy_s: float
     host_stolen_s: float
     seconds: float
+    pauses: str  # What `pqtls-pulse` printed.
 
     def block(
         self,
-        link: str,
-        link_seed: int,
         started: str,
         server_cpu_s: float | None,
         batches: Iterable[BatchNote],
+        paused_s: float,
     ) -> Block:
         cpu_s = self.host_busy_s, self.cpu_s, server_cpu_s, self.host_stolen_s
         host = HostState(self.seconds, self.host_cpus, *cpu_s)
         capture = self.packets, self.dropped, self.truncated
-        return Block(link, link_seed, started, *capture, host, tuple(batches))
+        return Block(started, *capture, host, tuple(batches), paused_s)
 
 
 @cache
@@ -71,31 +102,53 @@ def _file_name(pem: bytes) -> str:
     return f"{hashlib.sha256(pem).hexdigest()[:16]}.pem"
 
 
-def _line(batch: Batch, demand: Demand, port: int, cell_number: int) -> str:
-    pace = batch.pace
-    options = {
-        "cell": cell_number,
-        "suite": demand.suite,
-        "identity": _file_name(demand.identity) if demand.identity else "",
-        "client_sigalg": demand.client_sigalg,
-        "resumed": int(demand.resumed),
-        "early_data": int(demand.early_data),
-        "compressed": int(demand.compressed),
-        "path": demand.path,
-        "body_bytes": demand.body_bytes,
-        "reply": REPLIES.index(demand.reply),
-    }
-    fields = (
-        *(demand.group, demand.sigalg, _file_name(demand.roots), demand.host_name),
-        *(port, batch.warmups, batch.count, batch.min_count, round(batch.limit_s * 1e6)),
-        *(pace.lanes, round(pace.gap_ms * 1e3), max(1, round(pace.timeout_s * 1e6))),
-        int(batch.cell.link.lossy),
-        *(f"{name}={value}" for name, value in options.items() if value != ""),
+def _line(word: str, **fields: object) -> str:
+    given = (f"{name}={value}" for name, value in fields.items() if value)
+    return "\t".join((word, *given)) + "\n"
+
+
+def _setup_line(demand: Demand, port: int) -> str:
+    return _line(
+        "setup",
+        group=demand.group,
+        sigalg=demand.sigalg,
+        root=_file_name(demand.roots),
+        host_name=demand.host_name,
+        port=port,
+        suite=demand.suite,
+        identity=demand.identity and _file_name(demand.identity),
+        client_sigalg=demand.client_sigalg,
+        resumed=int(demand.resumed),
+        early_data=int(demand.early_data),
+        compressed=int(demand.compressed),
+        path=demand.path,
+        body_bytes=demand.body_bytes,
+        reply=REPLIES.index(demand.reply),
     )
-    return "\t".join(map(str, fields)) + "\n"
 
 
-def _totals(texts: dict[str, str]) -> Totals:
+def _turn_line(order: Order) -> str:
+    turn, pace = order.turn, order.turn.pace
+    return _line(
+        "turn",
+        setup=order.setup,
+        cell=order.batch,
+        round=turn.round,
+        warmups=order.warmups,
+        count=turn.count,
+        needed=turn.needed,
+        limit_us=turn.limit_s is not None and max(1, round(turn.limit_s * 1e6)),
+        failures=turn.failures,
+        lanes=pace.lanes,
+        gap_us=round(pace.gap_ms * 1e3),
+        patience_us=round(pace.patience_ms * 1e3),
+        timeout_us=round(pace.timeout_s * 1e6),
+        lossy=int(turn.cell.link.lossy),
+        seed=order.seed,
+    )
+
+
+def _totals(texts: Mapping[str, str]) -> Totals:
     before, after = (texts[f"cpu-{when}.txt"].splitlines() for when in ("before", "after"))
     # proc_stat(5), in 10 ms ticks: user, nice, system, idle, iowait, irq, softirq, steal.
     ticks = [
@@ -104,7 +157,6 @@ def _totals(texts: dict[str, str]) -> Totals:
     cpus = len(after) - 1
     own = json.loads(texts["client.json"])
     return Totals(
-        batches=own["batches"],
         packets=own["packets"],
         dropped=own["dropped"],
         truncated=own["truncated"],
@@ -113,52 +165,79 @@ def _totals(texts: dict[str, str]) -> Totals:
         host_busy_s=(sum(ticks) - ticks[3] - ticks[4]) / 100,
         host_stolen_s=ticks[7] / 100,
         seconds=sum(ticks) / 100 / cpus,
+        pauses=texts["pauses.txt"],
     )
 
 
 class Client:
+    """It must be closed once it has been started."""
+
     def __init__(self, node: Node, server_address: str, first_port: int = FIRST_PORT) -> None:
         self._node = node
         self._server_address = server_address
-        self._sent: set[str] = set()
         self._next_port = first_port
+        self._process: subprocess.Popen[bytes] | None = None
+
+    def start(self, setups: Sequence[tuple[Demand, int]], mtu_bytes: int) -> None:
+        """Starts anew, with each demand's server port and the largest MTU that it will meet."""
+        self.close()
+        pems = {pem for demand, _ in setups for pem in (demand.roots, demand.identity) if pem}
+        files = pack({_file_name(pem): pem for pem in pems})
+        arguments = (len(files), self._server_address, mtu_bytes, self._next_port)
+        self._process = self._node.spawn("pqtls-measure", "start", *map(str, arguments))
+        self._send(files)
+        self._read()
+        self._send("".join(_setup_line(*each) for each in setups).encode())
 
     def run(
         self,
         interface: str,
-        mtu_bytes: int,
-        plan: Sequence[tuple[Batch, Demand, int]],
-        folder: Path,
+        orders: Sequence[Order],
+        limit_s: float,
         progress: Callable[[int], None],
-    ) -> Totals:
-        """Measures each batch against its server port, and leaves the evidence in `folder`."""
-        pems = {_file_name(pem): pem for _, d, _ in plan for pem in (d.roots, d.identity) if pem}
-        files = {name: pem for name, pem in pems.items() if name not in self._sent}
-        cells = {batch.cell.id: number for number, (batch, _, _) in enumerate(plan)}
-        files["plan"] = "".join(_line(*entry, cells[entry[0].cell.id]) for entry in plan).encode()
-        arguments = (interface, self._server_address, mtu_bytes, self._next_port, BLOCK_S * 10**6)
+    ) -> int:
+        """Adds turns to the block, and returns how many it had time and room for: at least one."""
+        go = _line("go", interface=interface, limit_us=max(0, round(limit_s * 1e6)))
+        self._send("".join((*map(_turn_line, orders), go)).encode())
+        while (line := self._read()).isdigit():
+            progress(int(line))
+        _, taken, next_port = line.split()
+        self._next_port = int(next_port)
+        return int(taken)
+
+    def end_block(self) -> None:
+        self._send(b"end\n")
+        self._read()
+
+    def report(self, folder: Path) -> Totals:
+        """Leaves the evidence of the block that has ended in `folder`."""
         texts = {}
-        with self._node.spawn("pqtls-block", *map(str, arguments)) as process:
-            assert process.stdin and process.stdout and process.stderr
-            try:
-                # If the stream breaks, the command's status and words say why.
-                with suppress(BrokenPipeError), process.stdin:
-                    process.stdin.write(pack(files))
-                while (line := process.stdout.readline().strip()).isdigit():
-                    progress(int(line))
-                with suppress(tarfile.ReadError):
-                    for name, content in unpack(process.stdout):
-                        if name.endswith((".txt", ".json")):
-                            texts[name] = content.read().decode()
-                        else:
-                            with (folder / name).open("wb") as file:
-                                shutil.copyfileobj(content, file)
-                process.stdout.read()
-                said = process.stderr.read()
-                if process.wait() != 0:
-                    raise self._node.failure("The handshake client", process.returncode, said)
-            finally:
-                process.kill()
-        self._sent |= pems.keys()
-        self._next_port = json.loads(texts["client.json"])["next_port"]
+        for name, content in unpack(io.BytesIO(self._node.run("pqtls-measure", "report"))):
+            if name.endswith((".txt", ".json")):
+                texts[name] = content.read().decode()
+            else:
+                (folder / name).write_bytes(content.read())
         return _totals(texts)
+
+    def last_batch(self) -> int:
+        """That of the turn in which the client has crashed."""
+        return int(self._node.run("pqtls-measure", "cell").strip() or 0)
+
+    def close(self) -> None:
+        process, self._process = self._process, None
+        if process:
+            with suppress(BrokenPipeError), process:
+                process.kill()
+
+    def _send(self, data: bytes) -> None:
+        assert self._process and self._process.stdin
+        with suppress(BrokenPipeError):  # Reading then finds out why.
+            self._process.stdin.write(data)
+            self._process.stdin.flush()
+
+    def _read(self) -> str:
+        assert self._process and self._process.stdout and self._process.stderr
+        if line := self._process.stdout.readline():
+            return line.decode().strip()
+        said = self._process.stderr.read()
+        raise self._node.failure("The handshake client", self._process.wait(), said)

@@ -6,12 +6,12 @@ from typing import Any
 
 from pqtls.analysis.run_folder import CERTIFICATES, EVIDENCE, Manifest, replacing
 from pqtls.testbed.chains import Chains
-from pqtls.testbed.client import Client
+from pqtls.testbed.client import MAX_SETUPS, Client
 from pqtls.testbed.containers import Stations
 from pqtls.testbed.ends import ends_of, setup_of
 from pqtls.testbed.lab import Lab
 from pqtls.testbed.manifest import note_warning
-from pqtls.testbed.nginx import MAX_CLIENT_CERTIFICATE_BYTES, Nginx
+from pqtls.testbed.nginx import MAX_CLIENT_CERTIFICATE_BYTES, MAX_SITES, Nginx
 from pqtls.testbed.node import Node
 from pqtls.testbed.provider import Providers
 from pqtls.testbed.scenario import Cell
@@ -33,8 +33,9 @@ class Equipment:
         for file in dict.fromkeys(c.own.file for c in self._cells if c.own and not c.own.rooted):
             note_warning(
                 manifest,
-                f"{file} comes without its root, so the client trusts its last certificate and "
-                "checks one signature fewer than a real client. Give the root as --chain-root.",
+                f"{Path(file).name} comes without its root, so the client trusts its last "
+                "certificate and checks one signature fewer than a real client. Give the root as "
+                "--chain-root.",
             )
 
     def _obstacle(self, cell: Cell) -> dict[str, Any]:
@@ -78,4 +79,5 @@ class Equipment:
             network,
             Nginx(self._providers.server.install(stations.nginx), address, first_port),
             {setup_of(cell): ends_of(cell, self._chains) for cell in cells},
+            MAX_SITES if network.real else MAX_SETUPS,
         )

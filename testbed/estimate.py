@@ -12,7 +12,7 @@ from pqtls.analysis.algorithms import TABLE, Algorithm
 from pqtls.analysis.axes import FULL, LEAF, RESUMING, kind_of
 from pqtls.testbed.pacing import Cost, attempt_ms, pace_for
 from pqtls.testbed.scenario import Cell, Scenario
-from pqtls.testbed.schedule import FIRST_BATCH, LARGEST_BATCH
+from pqtls.testbed.schedule import FIRST_CHECK
 
 # Each algorithm's share of an unshaped handshake; `make benchmark ONLY=costs` measures them anew.
 COSTS_FILE = TABLE.with_name("typical-costs.csv")
@@ -20,6 +20,7 @@ UNKNOWN = Cost(cpu_ms=1.0, client_bytes=500, server_bytes=3000)
 
 START_S = 5.0
 CALIBRATION_S = 2.0
+STRAGGLERS_S = 3.0  # At the end of a lossy link's turns.
 CELL_S = 0.02  # nginx's server block and the client's context.
 DECODE_MS = 0.6
 DECODE_MS_PER_KB = 0.015
@@ -77,23 +78,25 @@ def cell_s(cell: Cell, scenario: Scenario) -> float:
     extra_trips = 1 if cell.refused_kem else 0
     lost = ((up + 3) * link.up.loss_percent + (down + 3) * link.down.loss_percent) / 100
     duration_ms = attempt_ms(link, cost) + extra_trips * link.rtt_ms + lost * LOSS_MS
+    duration_ms = min(duration_ms, pace.patience_ms or math.inf)
     step_ms = max(pace.gap_ms, duration_ms / pace.lanes)
 
     n: float = sampling.n
     if sampling.precision_percent:
-        n = min(n, max(FIRST_BATCH, (PRECISION_SCALE / sampling.precision_percent) ** 2))
+        n = min(n, max(FIRST_CHECK, (PRECISION_SCALE / sampling.precision_percent) ** 2))
     if sampling.budget_s:
         n = min(n, max(sampling.min_n, sampling.budget_s * 1e3 / step_ms))
-    batches = 1 + max(0, math.ceil(math.log2(min(n, LARGEST_BATCH) / FIRST_BATCH)))
-    batches += int(n // LARGEST_BATCH)
-    # A batch ends with its slowest attempt, which under loss has waited for a timer or two.
-    tail_ms = duration_ms + (min(1.0, lost * n / batches) * 2e3 if pace.lanes > 1 else 0)
+    # Another cell's turn waits for the last attempt of a wave.
+    alone = len(scenario.cells) == 1 or pace.lanes == 1
+    tails_ms = duration_ms * (1 if alone else math.ceil(n / pace.lanes))
     decode_ms = DECODE_MS + DECODE_MS_PER_KB * (cost.client_bytes + cost.server_bytes) / 1e3
     pilot_ms = 2 * cost.cpu_ms if link.shaped else 0
-    return CELL_S + (n * (step_ms + decode_ms) + batches * tail_ms + pilot_ms) / 1e3
+    return CELL_S + (n * (step_ms + decode_ms) + tails_ms + pilot_ms) / 1e3
 
 
 def run_s(cells: Sequence[Cell], scenario: Scenario) -> float:
     links = {cell.link for cell in cells if cell.link.shaped}
     calibration_s = sum(CALIBRATION_S + 3 * link.rtt_ms / 1e3 for link in links)
-    return START_S + calibration_s + sum(cell_s(cell, scenario) for cell in cells)
+    measuring_s = sum(cell_s(cell, scenario) for cell in cells)
+    stragglers_s = STRAGGLERS_S * sum(link.lossy for link in links)
+    return START_S + calibration_s + stragglers_s + measuring_s

@@ -1,80 +1,173 @@
 """The running lab: turns a plan into a block of evidence."""
 
+import math
+import time
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from itertools import groupby
 from pathlib import Path
 
-from pqtls.analysis.evidence import SERVER_LOG, BatchNote, Block
-from pqtls.testbed.client import Client
+from pqtls.analysis.evidence import BatchNote, Block
+from pqtls.testbed.client import Client, Demand, orders_for
 from pqtls.testbed.console import warn
+from pqtls.testbed.disturbance import longest_pause_s
 from pqtls.testbed.ends import Ends, Setup, setup_of
+from pqtls.testbed.link import UNSHAPED
 from pqtls.testbed.manifest import now
-from pqtls.testbed.nginx import MAX_SITES, Nginx
+from pqtls.testbed.nginx import MAX_SITES, MEMORY_BYTES, Nginx
 from pqtls.testbed.node import CRASHES, CommandError
-from pqtls.testbed.schedule import Batch
+from pqtls.testbed.scenario import Cell
+from pqtls.testbed.schedule import BLOCK_S, LOSSY_BLOCK_S, Turn, draw
 from pqtls.testbed.shaping import Network
 
 
 class Lab:
+    """It must be closed."""
+
     def __init__(
-        self, client: Client, network: Network, server: Nginx, ends: Mapping[Setup, Ends]
+        self,
+        client: Client,
+        network: Network,
+        server: Nginx,
+        ends: Mapping[Setup, Ends],
+        max_sites: int = MAX_SITES,
     ) -> None:
         self.network = network
+        self.group: list[Cell] = []  # The cells that it is serving.
         self._client = client
         self._server = server
         self._ends = ends
-        sites = list(dict.fromkeys(pair.server for pair in ends.values()))
-        if len(sites) <= MAX_SITES:
-            server.serve(sites)
+        self._max_sites = max_sites
+        self._setups: dict[Setup, int] = {}
+        self._warm: set[str] = set()
+        self._crashes: dict[Setup, list[str]] = {}
+
+    def serve(self, cells: Sequence[Cell]) -> list[Cell]:
+        """Makes both ends ready for as many of these as they can hold, and returns those."""
+        setups = sorted({setup_of(cell) for cell in cells}, key=lambda setup: (draw(setup), setup))
+        memory_bytes = sum(self._ends[setup].server.memory_bytes for setup in setups)
+        groups = math.ceil(max(len(setups) / self._max_sites, memory_bytes / MEMORY_BYTES))
+        chosen = set(setups[: math.ceil(len(setups) / groups)])
+        group = [cell for cell in cells if setup_of(cell) in chosen]
+        if group != self.group:
+            self.group = group
+            self._setups = {key: i for i, key in enumerate(dict.fromkeys(map(setup_of, group)))}
+            self._server.place([self._ends[setup].server for setup in self._setups])
+            with ThreadPoolExecutor(1) as pool:
+                started = pool.submit(self._start_client)
+                self._server.start()
+                started.result()
+        return group
+
+    def close(self) -> None:
+        self._client.close()
+        self.group = []
 
     def measure(
         self,
-        plan: Sequence[Batch],
+        plan: Sequence[Turn],
         seed: int,
         folder: Path,
         progress: Callable[[int], None] = lambda _: None,
+        *,
+        warm_up: bool = True,
     ) -> Block:
-        """Runs the plan's first batches, as many as fill a block, and writes their evidence."""
-        link = plan[0].cell.link
-        ends = [self._ends[setup_of(batch.cell)] for batch in plan]
-        self._server.serve([pair.server for pair in ends])
-        self.network.apply(link, seed)
-        ports = [self._server.ports[pair.server] for pair in ends]
-        started, crash = now(), ""
-        entries = list(zip(plan, (pair.client for pair in ends), ports, strict=True))
-        way = self.network.capture_interface, max(link.up.mtu_bytes, link.down.mtu_bytes)
-        try:
-            totals = self._client.run(*way, entries, folder, progress)
-        except CommandError as error:
-            if not (crash := CRASHES.get(error.status, "")):
-                raise
-            warn(f"The client crashed ({crash}). Its block is measured again, in parts.")
-            if len(plan) > 1:
-                return self.measure(plan[: len(plan) // 2], seed, folder, progress)
+        """Takes the plan's first turns, as many as fill a block, and writes their evidence."""
+        by_cell = {turn.cell.id: turn for turn in plan}
+        batches = {cell_id: number for number, cell_id in enumerate(by_cell)}
+        while True:
+            started, since = now(), time.time()
+            try:
+                self._take(plan, batches, seed, progress, warm_up)
+                break
+            except CommandError as error:
+                if error.status not in CRASHES:
+                    raise
+                crashed = list(by_cell.values())[self._client.last_batch()].cell
+                self._survive(crashed, CRASHES[error.status], error)
+        with ThreadPoolExecutor(2) as pool:
+            served = pool.submit(self._server.report, folder)
+            reported = pool.submit(self._client.report, folder)
+            self.network.check()
+            pauses = self.network.pauses()
+            (server_cpu_s, at_server), totals = served.result(), reported.result()
+        paused_s = longest_pause_s((totals.pauses, at_server, pauses), since)
+        return totals.block(started, server_cpu_s, map(self._note, by_cell.values()), paused_s)
+
+    def _start_client(self) -> None:
+        def entry(setup: Setup) -> tuple[Demand, int]:
+            ends = self._ends[setup]
             # With a group that it must refuse, the client leaves the evidence of one failure.
-            refused = (plan[0], replace(ends[0].client, group="none"), ports[0])
-            totals = self._client.run(*way, [refused], folder, progress)
-        with ThreadPoolExecutor(1) as pool:
-            checked = pool.submit(self.network.check)
-            server_cpu_s, log = self._server.report()
-            checked.result()
-        (folder / SERVER_LOG).write_text(log, encoding="utf-8")
-        notes = [
-            BatchNote(
-                cell_id=batch.cell.id,
-                server_port=port,
-                server_group=pair.server.group,
-                server_refusal=self._server.refused.get(pair.server, ""),
-                certificate=pair.server.chain.fingerprint,
-                host_name=pair.client.host_name,
-                lanes=batch.pace.lanes,
-                gap_ms=round(batch.pace.gap_ms, 3),
-                timeout_s=round(batch.pace.timeout_s, 3),
-                client_crash=crash,
-                certificate_bytes=pair.certificate_bytes,
-                client_certificate_bytes=pair.client_certificate_bytes,
+            demand = replace(ends.client, group="none") if self._crash(setup) else ends.client
+            return demand, self._server.ports[ends.server]
+
+        links = {UNSHAPED, *(cell.link for cell in self.group)}
+        mtu_bytes = max(way.mtu_bytes for link in links for way in (link.up, link.down))
+        self._client.start(list(map(entry, self._setups)), mtu_bytes)
+        self._warm.clear()
+
+    def _crash(self, setup: Setup) -> str:
+        """One crash may have been a straggler's. A second one in the same cell's turn fails it."""
+        crashes = self._crashes.get(setup, [])
+        return crashes[-1] if len(crashes) > 1 else ""
+
+    def _survive(self, cell: Cell, crash: str, error: CommandError) -> None:
+        if self._crash(setup_of(cell)):  # It has made no attempt of that cell.
+            raise error
+        warn(f"The client crashed ({crash}) in {cell.id}. Its block is measured again.")
+        self._crashes.setdefault(setup_of(cell), []).append(crash)
+        self._start_client()
+
+    def _take(
+        self,
+        plan: Sequence[Turn],
+        batches: Mapping[str, int],
+        seed: int,
+        progress: Callable[[int], None],
+        warm_up: bool,
+    ) -> None:
+        start = time.monotonic()
+        before: list[Turn] = []
+        for link, turns in groupby(plan, key=lambda turn: turn.cell.link):
+            leg = list(turns)
+            left_s = (LOSSY_BLOCK_S if link.lossy else BLOCK_S) - (time.monotonic() - start)
+            if before:
+                if time.monotonic() - start >= BLOCK_S:
+                    break
+                if before[
+                    -1
+                ].cell.sequential:  # Its server waits for a FIN that is still on its way.
+                    time.sleep(before[-1].cell.link.rtt_ms / 1e3)
+                self.network.check()
+            self.network.apply(link, draw(seed, link.name, leg[0].round, leg[0].cell.id))
+            orders = orders_for(
+                leg,
+                lambda cell: self._setups[setup_of(cell)],
+                batches,
+                self._warm if warm_up else batches.keys(),
+                seed if self.network.takes_seeds else None,
             )
-            for batch, pair, port in zip(plan[: totals.batches], ends, ports, strict=False)
-        ]
-        return totals.block(link.name, seed, started, server_cpu_s, notes)
+            taken = self._client.run(self.network.capture_interface, orders, left_s, progress)
+            self._warm |= {order.turn.cell.id for order in orders[:taken] if order.warmups}
+            if taken < len(leg):
+                break
+            before = leg
+        self._client.end_block()
+
+    def _note(self, turn: Turn) -> BatchNote:
+        ends = self._ends[setup_of(turn.cell)]
+        return BatchNote(
+            cell_id=turn.cell.id,
+            server_port=self._server.ports[ends.server],
+            server_group=ends.server.group,
+            server_refusal=self._server.refused.get(ends.server, ""),
+            certificate=ends.server.chain.fingerprint,
+            host_name=ends.client.host_name,
+            lanes=turn.pace.lanes,
+            gap_ms=round(turn.pace.gap_ms, 3),
+            timeout_s=round(turn.pace.timeout_s, 3),
+            client_crash=self._crash(setup_of(turn.cell)),
+            certificate_bytes=ends.certificate_bytes,
+            client_certificate_bytes=ends.client_certificate_bytes,
+        )

@@ -3,16 +3,21 @@
 nginx never compresses a certificate, so a site that asks for that gets `openssl s_server`.
 """
 
+import io
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
+from pqtls.analysis.evidence import SERVER_COLUMNS, SERVER_LOG, SERVER_RECORD, read_served
 from pqtls.certs.builder import Chain
-from pqtls.testbed.archive import pack
+from pqtls.testbed.archive import pack, unpack
 from pqtls.testbed.node import CommandError, Node
 
 FIRST_PORT = 4433
-# Each takes nginx some milliseconds to load, and one of its 1,000 connections.
+# Each takes nginx some milliseconds to load, and a port. Between two hosts, users have opened this
+# many in their firewalls; on one machine the client's limit is the only one.
 MAX_SITES = 256
+MEMORY_BYTES = 256 << 20  # For the sites that are served at once.
 MAX_CLIENT_CERTIFICATE_BYTES = 4 + 102_400  # A header, and the limit of libssl, which nginx keeps.
 
 
@@ -34,6 +39,11 @@ class Site:
     def path(self) -> str:
         """What to ask for, if not `/`. A response with a body is a file, named for its size."""
         return f"/{self.body_bytes}" if self.body_bytes or self.compressed else ""
+
+    @property
+    def memory_bytes(self) -> int:
+        """Roughly: nginx's context, and its own copies of the chain and the key."""
+        return 90_000 + 2 * (len(self.chain.sent) + len(self.chain.key))
 
 
 def _files(site: Site) -> dict[str, bytes]:
@@ -86,13 +96,12 @@ class Nginx:
         self._address = address
         self._first_port = first_port
         self._sent: set[str] = set()
-        self._ticks = 0
 
-    def serve(self, sites: Collection[Site]) -> None:
-        """Restarts nginx unless it serves all of these already."""
-        if all(site in self.ports for site in sites):
-            return
+    def place(self, sites: Collection[Site]) -> None:
+        """Gives these sites their ports, for the next start."""
         self.ports = {site: self._first_port + i for i, site in enumerate(dict.fromkeys(sites))}
+
+    def start(self) -> None:
         try:
             self._start(list(self.ports))
         except CommandError as error:
@@ -102,13 +111,17 @@ class Nginx:
             self._find_refused(list(self.ports))
             self._start(list(self.ports))
 
-    def report(self) -> tuple[float, str]:
-        """The servers' CPU seconds and their log, both since the last report."""
-        first, _, log = (
-            self._node.run("pqtls-serve", "report").decode(errors="replace").partition("\n")
-        )
-        before, self._ticks = self._ticks, int(first)
-        return max(0, self._ticks - before) / 100, log
+    def report(self, folder: Path) -> tuple[float, str]:
+        """Leaves the evidence since the last report in `folder`.
+
+        Returns the servers' CPU seconds in it, and what `pqtls-pulse` printed.
+        """
+        archive = io.BytesIO(self._node.run("pqtls-serve", "report"))
+        texts = {name: file.read().decode(errors="replace") for name, file in unpack(archive)}
+        texts[SERVER_RECORD] = f"{','.join(SERVER_COLUMNS)}\n{texts[SERVER_RECORD]}"
+        for name in (SERVER_LOG, SERVER_RECORD):
+            (folder / name).write_text(texts[name], encoding="utf-8")
+        return sum(each.cpu_ns for each in read_served(folder).values()) / 1e9, texts["pauses.txt"]
 
     def _start(self, sites: Sequence[Site]) -> None:
         served = {s: f"{self._address}:{self.ports[s]}" for s in sites if s not in self.refused}
@@ -122,7 +135,6 @@ class Nginx:
         }
         files = {name: pem for name, pem in pems.items() if name not in self._sent}
         files |= {name: "".join(lines).encode() for name, lines in texts.items()}
-        self._ticks = 0
         self._node.run("pqtls-serve", "start", stdin=pack(files))
         self._sent |= pems.keys()
 

@@ -12,6 +12,10 @@ COSTS_APART = 4
 MIN_GAP_MS = 2.0
 # What the link spends on a full segment and its ACK; the pilot's path has no link.
 LINK_MS_PER_SEGMENT = 0.03
+PATIENCE = 1.5  # Times the length of an attempt that loses nothing.
+# A straggler computes while other cells are timed. Up to this cost, a tenth of TCP's shortest
+# retransmission timer, the few attempts that it meets change no percentile of a lossy link.
+STRAGGLER_CPU_MS = 20.0
 
 
 @dataclass(frozen=True)
@@ -28,6 +32,8 @@ class Pace:
     lanes: int
     gap_ms: float  # Attempts start on a grid of this step; 0 for back to back.
     timeout_s: float
+    # An attempt older than this is a straggler, and holds up nobody. 0: each is waited for.
+    patience_ms: float = 0.0
 
 
 def transmission_ms(link: Link, cost: Cost) -> float:
@@ -76,4 +82,7 @@ def pace_for(link: Link, cost: Cost | None, lanes: int | None, timeout_s: float 
         lanes = min(MAX_LANES, math.ceil(duration_ms / gap_ms))
     elif lanes > math.ceil(duration_ms / gap_ms):
         gap_ms = duration_ms / lanes
-    return Pace(lanes, gap_ms if lanes > 1 else 0.0, timeout_s)
+    if lanes == 1:
+        return Pace(1, 0.0, timeout_s)
+    stragglers = link.lossy and cost.cpu_ms <= STRAGGLER_CPU_MS
+    return Pace(lanes, gap_ms, timeout_s, PATIENCE * duration_ms if stragglers else 0.0)

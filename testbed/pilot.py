@@ -10,10 +10,9 @@ from pqtls.analysis.evidence import Record, read_records
 from pqtls.testbed.ends import Setup, setup_of
 from pqtls.testbed.lab import Lab
 from pqtls.testbed.link import UNSHAPED
-from pqtls.testbed.nginx import MAX_SITES
 from pqtls.testbed.pacing import Cost, pace_for
 from pqtls.testbed.scenario import Cell
-from pqtls.testbed.schedule import Batch
+from pqtls.testbed.schedule import Turn
 
 ATTEMPTS = 40
 LIMIT_S = 0.1
@@ -30,19 +29,18 @@ def _cost(records: list[Record]) -> Cost:
 
 
 def measure_costs(lab: Lab, cells: Iterable[Cell]) -> dict[Setup, Cost]:
-    """A pair that fails here has no cost; its own attempts will then record the failure."""
+    """Of cells that the lab is serving. One that fails here has no cost, and will fail again."""
     pace = pace_for(UNSHAPED, None, 1, None)
     unshaped = dict.fromkeys(replace(cell, link=UNSHAPED) for cell in cells)
-    # No warm-up: even of two attempts, the quicker one passes over a cold or a stalled one.
-    waiting = [Batch(cell, ATTEMPTS, 2, LIMIT_S, pace, warmups=0) for cell in unshaped]
+    waiting = [Turn(cell, pace, ATTEMPTS, needed=2, limit_s=LIMIT_S) for cell in unshaped]
     finished: defaultdict[Setup, list[Record]] = defaultdict(list)
-    for start in range(0, len(waiting), MAX_SITES):
-        plan = waiting[start : start + MAX_SITES]
-        while plan:
-            with tempfile.TemporaryDirectory() as folder:
-                block = lab.measure(plan, 0, Path(folder))
-                for record in read_records(Path(folder)):
-                    if not record.stage:
-                        finished[setup_of(plan[record.batch].cell)].append(record)
-            plan = plan[len(block.batches) :]
+    while plan := {turn.cell.id: turn.cell for turn in waiting}:
+        with tempfile.TemporaryDirectory() as folder:
+            # No warm-up: even of two attempts, the quicker one passes over a cold or a stalled one.
+            block = lab.measure(waiting, 0, Path(folder), warm_up=False)
+            records = read_records(Path(folder))
+        for record in records:
+            if not record.stage:
+                finished[setup_of(plan[block.batches[record.batch].cell_id])].append(record)
+        waiting = waiting[len({record.batch for record in records}) :]
     return {pair: _cost(records) for pair, records in finished.items()}

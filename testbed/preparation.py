@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import asdict
-from functools import cache
 
 from pqtls.analysis import warnings
 from pqtls.analysis.run_folder import Manifest
@@ -36,17 +35,26 @@ def calibrate_links(network: Network, cells: Sequence[Cell], manifest: Manifest)
 def pace_cells(
     lab: Lab, cells: Sequence[Cell], scenario: Scenario, manifest: Manifest
 ) -> Callable[[Cell], Pace]:
+    """The costs are measured for one group of cells at a time, while the lab serves it."""
     overlapped = (scenario.lanes or 1) > 1
-    piloted = [cell for cell in cells if cell.link.shaped or overlapped]
-    if len(piloted) > 100:
-        say("Measuring each pair's CPU cost, to choose its lanes.")
-    costs = measure_costs(lab, piloted)
+    paces: dict[str, Pace] = {}
 
-    @cache
-    def pace(cell: Cell, lanes: int | None = scenario.lanes) -> Pace:
-        lanes = 1 if cell.sequential else lanes
-        return pace_for(cell.link, costs.get(setup_of(cell)), lanes, scenario.timeout_s)
+    def pace_group() -> None:
+        piloted = [cell for cell in lab.group if cell.link.shaped or overlapped]
+        if len(piloted) > 100:
+            say("Measuring each pair's CPU cost, to choose its lanes.")
+        costs = measure_costs(lab, piloted)
+        for cell in lab.group:
+            cost, lanes = costs.get(setup_of(cell)), 1 if cell.sequential else scenario.lanes
+            paces[cell.id] = pace_for(cell.link, cost, lanes, scenario.timeout_s)
+            if lanes and cost and lanes > pace_for(cell.link, cost, None, None).lanes:
+                note_warning(manifest, warnings.forced_lanes(lanes))
 
-    if scenario.lanes and any(pace(cell, None).lanes < pace(cell).lanes for cell in piloted):
-        note_warning(manifest, warnings.forced_lanes(scenario.lanes))
+    def pace(cell: Cell) -> Pace:
+        if cell.id not in paces:
+            pace_group()
+        return paces[cell.id]
+
+    lab.serve(cells)
+    pace_group()
     return pace

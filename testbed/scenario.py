@@ -75,7 +75,7 @@ class Sampling:
 
     n: int = 100
     min_n: int = 3
-    precision_percent: float | None = None  # Half the 95 % interval of the median connect_ms.
+    precision_percent: float | None = None  # Half the 95 % interval of the primary time's median.
     budget_s: float | None = None
 
 

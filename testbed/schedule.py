@@ -1,36 +1,46 @@
-"""Which handshakes come next: batches of every cell in turn, in a seeded, shuffled order."""
+"""Which handshakes come next: the cells take short turns, in rounds whose order the seed shuffles.
+
+The host's speed drifts within seconds, so only cells that meet the same moments compare fairly.
+"""
 
 import hashlib
 import heapq
-from collections.abc import Callable, Iterable, Mapping, Sequence
+import math
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from pqtls.analysis.evidence import Block, Record
-from pqtls.testbed.nginx import MAX_SITES
+from pqtls.testbed.link import Link
 from pqtls.testbed.pacing import Pace
 from pqtls.testbed.scenario import Cell, Sampling
 
-# A block is what an interruption can lose. No batch starts after BLOCK_S, and none runs on past
-# BATCH_S. The count bounds tshark's memory.
+# A block is what an interruption can lose. No turn starts after BLOCK_S, or on a lossy link, where
+# a block's end must wait for the stragglers, after LOSSY_BLOCK_S. The count bounds tshark's memory.
 BLOCK_S = 10
-BATCH_S = 20
+LOSSY_BLOCK_S = 30
 BLOCK_ATTEMPTS = 2600
-# A cell's batches double in size: small ones interleave well, large ones keep the lanes full.
-FIRST_BATCH = 25
-LARGEST_BATCH = 250
-FAILURES_IN_A_ROW = 3  # As in images/client/lanes.c.
+TURN_ATTEMPTS = 2  # With more lanes than this, a turn is one wave of them.
+# `precision` is checked between blocks: first after this many attempts, then as they double.
+FIRST_CHECK = 25
+# Leaving a lossy link means waiting for its stragglers, so it keeps the lab for this many attempts.
+LOSSY_LEG_ATTEMPTS = 128
+# Changing the link takes as long as ten unshaped handshakes, so a long run changes no more often.
+MOST_LEGS = 100
 
 
 @dataclass(frozen=True)
-class Batch:
-    """Consecutive attempts of one cell. It ends at `count`, or from `min_count` on at `limit_s`."""
+class Turn:
+    """Consecutive attempts of one cell."""
 
     cell: Cell
-    count: int
-    min_count: int
-    limit_s: float
     pace: Pace
-    warmups: int = 1
+    count: int
+    round: int = 0
+    made: int = 0  # The cell's measured attempts before this turn.
+    needed: int = 0  # Those of `count` that are made even when `limit_s` is spent.
+    limit_s: float | None = None  # The cell's time in the whole block.
+    failures: int = 0  # In a row, when the block began.
 
 
 @dataclass
@@ -39,8 +49,8 @@ class Tally:
 
     lossy: bool = False
     measured: int = 0  # Attempts, less warm-ups.
-    batches: int = 0
-    seconds: float = 0.0
+    seconds: float = 0.0  # With any of its attempts in flight.
+    round: int = 0  # Of its latest turn.
     failures_in_a_row: int = 0
     gave_up: bool = False
     precise: bool = False
@@ -59,22 +69,21 @@ class Tally:
 
 
 def count_block(tallies: Mapping[str, Tally], block: Block, records: Iterable[Record]) -> None:
+    """A disturbed block counts for nothing, so its turns come again."""
     ends_us: dict[int, int] = {}
-    for record in records:
+    for record in () if block.disturbed else records:
         tally = tallies[block.batches[record.batch].cell_id]
         tally.measured += not record.warmup
-        # The client counts within a batch, which a few long time-outs can outlast.
+        tally.round = max(tally.round, record.round or 0)
         if not record.stage:
             tally.failures_in_a_row = 0
         elif not (record.timed_out and tally.lossy):
             tally.failures_in_a_row += 1
-        tally.gave_up |= record.gave_up or tally.failures_in_a_row >= FAILURES_IN_A_ROW
-        end_us = record.start_us + (record.total_us or 0)
-        ends_us[record.batch] = max(end_us, ends_us.get(record.batch, 0))
-    for batch, end_us in ends_us.items():
-        tally = tallies[block.batches[batch].cell_id]
-        tally.batches += 1
-        tally.seconds += (end_us + 1) / 1e6  # The extra microsecond outweighs any rounding.
+        tally.gave_up |= record.gave_up
+        counted_us = max(record.start_us, ends_us.get(record.batch, 0))
+        ends_us[record.batch] = max(counted_us, record.start_us + (record.total_us or 0))
+        # The extra microsecond outweighs any rounding.
+        tally.seconds += (ends_us[record.batch] - counted_us + 1) / 1e6
 
 
 def draw(*key: object) -> int:
@@ -89,53 +98,91 @@ def shard_of(cells: Sequence[Cell], index: int, count: int) -> tuple[Cell, ...]:
     return tuple(cell for cell in cells if cell.id in chosen)
 
 
-def _batch(cell: Cell, measured: int, seconds: float, sampling: Sampling, pace: Pace) -> Batch:
-    size = min(max(FIRST_BATCH, measured), LARGEST_BATCH, sampling.n - measured)
-    limit_s: float = BATCH_S
-    if sampling.budget_s is not None:
-        # A quarter of the budget at a time, unless that is too little to pay for its warm-up.
-        left_s = max(0.0, sampling.budget_s - seconds)
-        limit_s = min(limit_s, left_s, max(1.0, sampling.budget_s / 4))
-    owed = sampling.min_n - measured if sampling.budget_s is not None else 1
-    return Batch(cell, size, min(size, max(1, owed)), limit_s, pace)
+class Rounds:
+    """The turns of cells that the lab serves together.
 
+    A leg is the turns on one link that follow each other. It is one round's, unless leaving the
+    link costs so much that it takes several rounds at a stretch.
+    """
 
-def next_plan(
-    cells: Sequence[Cell],
-    tallies: Mapping[str, Tally],
-    sampling: Sampling,
-    seed: int,
-    pace: Callable[[Cell], Pace],
-) -> list[Batch]:
-    """The next batches, all on one link. No cell gets a turn until all have had the one before."""
+    def __init__(
+        self,
+        cells: Sequence[Cell],
+        tallies: Mapping[str, Tally],
+        sampling: Sampling,
+        seed: int,
+        pace: Callable[[Cell], Pace],
+    ) -> None:
+        self._cells, self._tallies, self._sampling, self._seed = cells, tallies, sampling, seed
+        self._paces = {cell.id: pace(cell) for cell in cells}
+        # Where a budget or a precision will end the cells, nobody knows how many turns each has.
+        self._spread = sampling.budget_s is None and sampling.precision_percent is None
+        self._rounds = max(map(self._turns, cells))
+        self._strides = self._strides_of_legs()
+        first = min(self._round(cell, tallies[cell.id].measured) for cell in cells)
+        self._offset = max(tally.round for tally in tallies.values()) + 1 - first
 
-    def turn(index: int, number: int, measured: int) -> tuple[int, int, int, int]:
-        return number, draw(seed, number, cells[index].id), index, measured
+    def next_plan(self) -> list[Turn]:
+        """The next block's turns. What the block has no time for is planned again."""
+        waiting = (cell for cell in self._cells if not self._tallies[cell.id].done(self._sampling))
+        plan: list[Turn] = []
+        attempts = 0
+        for _, turn in heapq.merge(*map(self._turns_left, waiting), key=lambda entry: entry[0]):
+            attempts += turn.count
+            measured = self._tallies[turn.cell.id].measured
+            check_due = turn.made - measured >= max(FIRST_CHECK, measured)
+            if attempts > BLOCK_ATTEMPTS or (self._sampling.precision_percent and check_due):
+                break
+            plan.append(turn)
+        return plan
 
-    queue = [
-        turn(index, tally.batches, tally.measured)
-        for index, cell in enumerate(cells)
-        if not (tally := tallies[cell.id]).done(sampling)
-    ]
-    if not queue:
-        return []
-    link = cells[min(queue)[2]].link
-    # Another link's cells wait for their turn; a budget or a precision needs this turn's result.
-    last_turn = min(queue)[0]
-    plain = sampling.budget_s is None and sampling.precision_percent is None
-    plans_ahead = plain and all(cells[entry[2]].link == link for entry in queue)
-    queue = [entry for entry in queue if cells[entry[2]].link == link]
-    heapq.heapify(queue)
-    plan: list[Batch] = []
-    attempts = 0
-    while queue and len(plan) < MAX_SITES:
-        number, _, index, measured = heapq.heappop(queue)
-        cell = cells[index]
-        batch = _batch(cell, measured, tallies[cell.id].seconds, sampling, pace(cell))
-        attempts += batch.warmups + batch.count
-        if attempts > BLOCK_ATTEMPTS or (number > last_turn and not plans_ahead):
-            break
-        plan.append(batch)
-        if measured + batch.count < sampling.n:
-            heapq.heappush(queue, turn(index, number + 1, measured + batch.count))
-    return plan
+    def _size(self, cell: Cell) -> int:
+        return max(TURN_ATTEMPTS, self._paces[cell.id].lanes)
+
+    def _turns(self, cell: Cell) -> int:
+        return math.ceil(self._sampling.n / self._size(cell))
+
+    def _round(self, cell: Cell, made: int) -> int:
+        """A cell with fewer turns than there are rounds has them evenly spread."""
+        number = made // self._size(cell)
+        return (
+            (2 * number + 1) * self._rounds // (2 * self._turns(cell)) if self._spread else number
+        )
+
+    def _leg(self, cell: Cell) -> tuple[Link, str]:
+        """A lossy cell that leaves no straggler behind, and suffers none, has legs of its own."""
+        apart = cell.link.lossy and not self._paces[cell.id].patience_ms
+        return cell.link, cell.id if apart and self._paces[cell.id].lanes > 1 else ""
+
+    def _strides_of_legs(self) -> dict[tuple[Link, str], int]:
+        members = defaultdict(list)
+        for cell in self._cells:
+            members[self._leg(cell)].append(cell)
+        strides = dict.fromkeys(members, 1)
+        for leg, cells in members.items() if len(members) > 1 else ():
+            link, total = leg[0], len(cells) * self._sampling.n
+            a_round = total / self._rounds if self._spread else sum(map(self._size, cells))
+            if link.lossy and any(self._paces[cell.id].lanes > 1 for cell in cells):
+                strides[leg] = math.ceil(min(LOSSY_LEG_ATTEMPTS, total / 3) / a_round)
+            elif not link.shaped:
+                strides[leg] = math.ceil(min(LOSSY_LEG_ATTEMPTS, total / MOST_LEGS) / a_round)
+        return strides
+
+    def _turns_left(self, cell: Cell) -> Iterator[tuple[tuple[int, ...], Turn]]:
+        """Each with its place in the run."""
+        sampling, tally = self._sampling, self._tallies[cell.id]
+        (link, alone), size, made = self._leg(cell), self._size(cell), tally.measured
+        stride = self._strides[link, alone]
+        limit_s = None if sampling.budget_s is None else max(0.0, sampling.budget_s - tally.seconds)
+        while made < sampling.n:
+            number = self._round(cell, made)
+            middle = number - number % stride + stride // 2
+            place = (middle, draw(self._seed, middle, link.name, alone), number)
+            count = min(size - made % size, sampling.n - made)
+            needed = min(count, max(0, sampling.min_n - made))
+            details = (number + self._offset, made, needed, limit_s, tally.failures_in_a_row)
+            yield (
+                (*place, draw(self._seed, number, cell.id)),
+                Turn(cell, self._paces[cell.id], count, *details),
+            )
+            made += count

@@ -37,10 +37,10 @@ static SSL_CTX *server_context(void) {
 }
 
 static SSL_CTX *client_context(void) {
-    struct batch batch = {
+    struct setup setup = {
         .group = job.group, .sigalg = job.sigalg, .root = job.root, .host_name = job.host_name};
     struct attempt failure = {0};
-    SSL_CTX *context = context_new(&batch, NULL, &failure);
+    SSL_CTX *context = context_new(&setup, NULL, &failure);
     require(context, failure.error);
     SSL_CTX_set_keylog_callback(context, NULL);
     return context;

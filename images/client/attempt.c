@@ -1,5 +1,6 @@
 #include "attempt.h"
 #include "../meter/clock.h"
+#include "../meter/cpu_wait.h"
 #include "context.h"
 #include "http.h"
 
@@ -11,8 +12,7 @@
 
 enum { LINGER_S = 10, RECEIVE_BUFFER_BYTES = 8 << 20 };
 
-/* Returns the address's length. */
-static socklen_t set_port(union address *address, long port) {
+socklen_t set_port(union address *address, long port) {
     if (address->any.sa_family == AF_INET6) {
         address->v6.sin6_port = htons((uint16_t)port);
         return sizeof address->v6;
@@ -42,11 +42,11 @@ static void widen_window(int socket) {
 }
 
 /* Everything that can be done before the first SYN, so that none of it is timed. */
-static bool prepare(struct connection *connection, const struct target *target) {
+static bool prepare(struct connection *connection, sa_family_t family, const SSL_SESSION *session) {
     struct attempt *attempt = connection->attempt;
-    const char *host_name = connection->batch->host_name;
+    const char *host_name = connection->setup->host_name;
     const int on = 1;
-    union address local = {.v6 = {.sin6_family = target->server.any.sa_family}};
+    union address local = {.v6 = {.sin6_family = family}};
     socklen_t length = set_port(&local, attempt->client_port);
     connection->socket = socket(local.any.sa_family, SOCK_STREAM | SOCK_NONBLOCK, 0);
     /* Without TCP_NODELAY, Nagle's algorithm can add a round trip. A long run comes round to ports
@@ -60,18 +60,19 @@ static bool prepare(struct connection *connection, const struct target *target) 
         return false;
     }
     widen_window(connection->socket);
-    connection->ssl = SSL_new(target->context);
+    connection->ssl = SSL_new(connection->setup->context);
     /* An address is no server name: RFC 6066, section 3. */
     if (!connection->ssl || !SSL_set_fd(connection->ssl, connection->socket) ||
+        !SSL_set_app_data(connection->ssl, attempt) ||
         (!is_address(host_name) && !SSL_set_tlsext_host_name(connection->ssl, host_name)) ||
-        (target->session && !offer_session(connection->ssl, target->session))) {
+        (session && !offer_session(connection->ssl, session))) {
         return fail_openssl(attempt, "setup");
     }
     return true;
 }
 
 static bool connect_tcp(const struct connection *connection, union address server) {
-    socklen_t length = set_port(&server, connection->batch->port);
+    socklen_t length = set_port(&server, connection->setup->port);
     int code = connect(connection->socket, &server.any, length) ? errno : 0;
     connection->attempt->port_taken = code == EADDRNOTAVAIL;
     if (code == EINPROGRESS) {
@@ -98,6 +99,11 @@ static bool shake_hands(const struct connection *connection, bool early) {
         return false;
     }
     attempt->connect_us = now_us() - attempt->start_us;
+    attempt->connect_wait_us = waited_us(connection);
+    if (early) {
+        attempt->early_data_refused =
+            SSL_get_early_data_status(connection->ssl) != SSL_EARLY_DATA_ACCEPTED;
+    }
     /* libssl reads no further than the record it needs, so these end at each Finished. */
     attempt->sent_bytes = (long)BIO_number_written(SSL_get_rbio(connection->ssl));
     attempt->received_bytes = (long)BIO_number_read(SSL_get_rbio(connection->ssl));
@@ -110,7 +116,7 @@ static SSL_SESSION *keep_session(const struct connection *connection) {
         fail(connection->attempt, "ticket", "the server sent no ticket");
         return NULL;
     }
-    if (connection->batch->early_data && !SSL_SESSION_get_max_early_data(session)) {
+    if (connection->setup->early_data && !SSL_SESSION_get_max_early_data(session)) {
         fail(connection->attempt, "ticket", "the server's ticket allows no early data");
         return NULL;
     }
@@ -122,12 +128,11 @@ static SSL_SESSION *keep_session(const struct connection *connection) {
 }
 
 static void hang_up(const struct connection *connection) {
-    const struct batch *batch = connection->batch;
     struct linger linger = {.l_onoff = 1};
     if (connection->attempt->timed_out) {
         /* A reset, or the kernel would go on retransmitting into the next attempt's link. */
         (void)setsockopt(connection->socket, SOL_SOCKET, SO_LINGER, &linger, sizeof linger);
-    } else if (batch->compressed && batch->lossy) {
+    } else if (connection->setup->compressed && connection->turn->lossy) {
         /* OpenSSL's server takes no new connection until it has our FIN, which may be lost. */
         linger.l_linger = LINGER_S;
         (void)setsockopt(connection->socket, SOL_SOCKET, SO_LINGER, &linger, sizeof linger);
@@ -140,24 +145,31 @@ struct attempt attempt_new(long client_port) {
                             .start_us = now_us(),
                             .connect_us = -1,
                             .cpu_us = -1,
+                            .connect_wait_us = -1,
+                            .response_wait_us = -1,
                             .sent_bytes = -1,
                             .received_bytes = -1,
-                            .response_bytes = -1};
+                            .response_bytes = -1,
+                            .early_data_refused = -1,
+                            .response_from = -1,
+                            .ticket_bytes = -1,
+                            .alert = -1};
 }
 
-void attempt_run(struct attempt *attempt, const struct batch *batch, const struct target *target,
-                 SSL_SESSION **ticket) {
-    struct connection connection = {.attempt = attempt, .batch = batch, .socket = -1};
-    bool early = batch->early_data && target->session;
+void attempt_run(struct attempt *attempt, union address server, const struct setup *setup,
+                 const struct turn *turn, SSL_SESSION **ticket) {
+    struct connection connection = {.attempt = attempt, .setup = setup, .turn = turn, .socket = -1};
+    const SSL_SESSION *session = ticket ? NULL : setup->session;
+    attempt->ticket_bytes = setup->reply == REPLY_LAB ? -1 : 0;
     ERR_clear_error();
-    if (prepare(&connection, target)) {
+    if (prepare(&connection, server.any.sa_family, session)) {
+        connection.waited_ns = cpu_wait_ns();
         attempt->start_us = now_us();
-        connection.deadline_us = attempt->start_us + batch->timeout_us;
-        /* Refused early data is sent again, so that it is the proof that names the refusal. */
-        if (connect_tcp(&connection, target->server) && shake_hands(&connection, early) &&
-            exchange(&connection,
-                     SSL_get_early_data_status(connection.ssl) == SSL_EARLY_DATA_ACCEPTED) &&
-            ticket) {
+        connection.deadline_us = attempt->start_us + turn->timeout_us;
+        /* A request that was refused as early data is sent again after the handshake. */
+        if (connect_tcp(&connection, server) &&
+            shake_hands(&connection, setup->early_data && session) &&
+            exchange(&connection, attempt->early_data_refused == 0) && ticket) {
             *ticket = keep_session(&connection);
         }
     }

@@ -13,11 +13,19 @@ struct attempt {
     long start_us;   /* On the monotonic clock. */
     long connect_us; /* From the start until the handshake is done. */
     long total_us;
-    long cpu_us; /* Of the handshake alone. */
+    long cpu_us;           /* Of the handshake alone. */
+    long connect_wait_us;  /* Waiting for a CPU, until the handshake is done. */
+    long response_wait_us; /* The same, until the response is. */
     long sent_bytes;
     long received_bytes;
     long response_bytes; /* With its header, once it is whole. */
-    const char *stage;   /* Where it failed, as analysis/reasons.py has them. NULL if it did not. */
+    long early_data_refused;
+    /* For a server that is not the lab's, whose records after the handshake stay secret. */
+    long response_from; /* Where the response's first record starts in the server's stream. */
+    long ticket_bytes;
+    long alert;        /* The first that came, other than close_notify. */
+    long record_bytes; /* Of the latest record that was read. */
+    const char *stage; /* Where it failed, as analysis/reasons.py has them. NULL if it did not. */
     bool timed_out;
     bool port_taken; /* Nothing was sent; try another client port. */
     char error[256];
@@ -29,16 +37,11 @@ union address {
     struct sockaddr_in6 v6;
 };
 
-/* What a batch's attempts share. */
-struct target {
-    union address server;
-    SSL_CTX *context;
-    SSL_SESSION *session; /* To resume, or NULL. */
-};
-
+/* Returns the address's length. */
+socklen_t set_port(union address *address, long port);
 struct attempt attempt_new(long client_port);
-/* With `ticket`, the attempt succeeds only if it can leave a session to resume there. */
-void attempt_run(struct attempt *attempt, const struct batch *batch, const struct target *target,
-                 SSL_SESSION **ticket);
+/* With `ticket`, the handshake is a full one, and succeeds only if it leaves a session there. */
+void attempt_run(struct attempt *attempt, union address server, const struct setup *setup,
+                 const struct turn *turn, SSL_SESSION **ticket);
 
 #endif

@@ -1,4 +1,4 @@
 PROGRAMS += $(BUILD)/pqtls-client
 
-$(BUILD)/pqtls-client: $(wildcard client/*.[ch]) | $(BUILD)
+$(BUILD)/pqtls-client: $(wildcard client/*.[ch] meter/*.h) link/seed.h meter/cpu_wait.c meter/yardstick.c | $(BUILD)
 	$(CC) $(CFLAGS) -pthread -o $@ $(filter %.c,$^) -lssl -lcrypto -lpcap

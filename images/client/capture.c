@@ -2,6 +2,7 @@
 
 #include <err.h>
 #include <net/ethernet.h>
+#include <string.h>
 
 /* The ring has fixed slots. One handshake with the largest UOV key, 2.9 MB, fills 5,500 at the
  * smallest MTU, and its ACKs as many again. */
@@ -17,13 +18,28 @@ static bool set_filter(pcap_t *handle, const char *filter) {
     return set;
 }
 
-bool capture_open(struct capture *capture, const char *interface, const char *filter,
-                  long mtu_bytes, const char *path) {
+static void stop_listening(struct capture *capture) {
+    struct pcap_stat statistics = {0};
+    capture_drain(capture);
+    capture->broken |= pcap_stats(capture->handle, &statistics) != 0;
+    capture->dropped += statistics.ps_drop;
+    pcap_close(capture->handle);
+    capture->handle = NULL;
+}
+
+bool capture_on(struct capture *capture, const char *interface, const char *filter, long mtu_bytes,
+                const char *path) {
+    if (capture->handle && strcmp(interface, capture->interface) == 0) {
+        return true;
+    }
+    if (capture->handle) {
+        stop_listening(capture);
+    }
+    (void)snprintf(capture->interface, sizeof capture->interface, "%s", interface);
     char error[PCAP_ERRBUF_SIZE] = "";
     int frame_bytes = (int)mtu_bytes + ETHER_HDR_LEN;
     int ring_bytes = RING_PACKETS * (frame_bytes + SLOT_OVERHEAD_BYTES);
     pcap_t *handle = pcap_create(interface, error);
-    capture->handle = handle;
     /* Without immediate mode, packets stay out of reach until a timer hands their block over. */
     if (handle && pcap_set_immediate_mode(handle, 1) == 0 &&
         pcap_set_snaplen(handle, frame_bytes) == 0 &&
@@ -31,12 +47,16 @@ bool capture_open(struct capture *capture, const char *interface, const char *fi
         pcap_set_tstamp_precision(handle, PCAP_TSTAMP_PRECISION_NANO) == 0 &&
         pcap_activate(handle) >= 0 && set_filter(handle, filter) &&
         pcap_setnonblock(handle, 1, error) == 0) {
-        capture->file = pcap_dump_open(handle, path);
+        capture->file = capture->file ? capture->file : pcap_dump_open(handle, path);
+        capture->handle = capture->file ? handle : NULL;
     }
-    if (!capture->file) {
+    if (!capture->handle) {
         warnx("cannot capture on %s: %s", interface, error[0] ? error : pcap_geterr(handle));
+        if (handle) {
+            pcap_close(handle);
+        }
     }
-    return capture->file != NULL;
+    return capture->handle != NULL;
 }
 
 static void keep(u_char *user, const struct pcap_pkthdr *header, const u_char *frame) {
@@ -59,20 +79,18 @@ bool capture_is_full(const struct capture *capture) {
 }
 
 bool capture_close(struct capture *capture) {
-    bool whole = false;
-    if (capture->file) {
-        struct pcap_stat statistics = {0};
-        capture_drain(capture);
-        whole = !capture->broken && pcap_stats(capture->handle, &statistics) == 0 &&
-                pcap_dump_flush(capture->file) == 0 && !ferror(pcap_dump_file(capture->file));
-        if (!whole) {
-            warn("cannot finish the capture");
-        }
-        capture->dropped = statistics.ps_drop;
-        pcap_dump_close(capture->file);
-    }
+    bool whole = capture->handle != NULL;
     if (capture->handle) {
-        pcap_close(capture->handle);
+        stop_listening(capture);
+    }
+    if (capture->file) {
+        if (capture->broken || pcap_dump_flush(capture->file) != 0 ||
+            ferror(pcap_dump_file(capture->file))) {
+            warn("cannot finish the capture");
+            whole = false;
+        }
+        pcap_dump_close(capture->file);
+        capture->file = NULL;
     }
     return whole;
 }

@@ -5,6 +5,7 @@
 #ifndef PQTLS_CAPTURE_H
 #define PQTLS_CAPTURE_H
 
+#include <net/if.h>
 #include <pcap/pcap.h>
 #include <stdbool.h>
 
@@ -13,13 +14,15 @@ struct capture {
     pcap_dumper_t *file;
     long packets;
     long bytes;
+    char interface[IF_NAMESIZE];
     long dropped; /* Known once it is closed. */
     long truncated;
     bool broken;
 };
 
-bool capture_open(struct capture *capture, const char *interface, const char *filter,
-                  long mtu_bytes, const char *path);
+/* Starts the file at `path`, or goes on with it on another interface. */
+bool capture_on(struct capture *capture, const char *interface, const char *filter, long mtu_bytes,
+                const char *path);
 void capture_drain(struct capture *capture);
 /* Whether it is time to end the block: the capture is held in memory. */
 bool capture_is_full(const struct capture *capture);

@@ -3,6 +3,7 @@
 
 #include <arpa/inet.h>
 #include <openssl/err.h>
+#include <string.h>
 
 /* All that a Certificate message can hold. The default, 100 kB, is less than one UOV key. */
 static const long MAX_CERTIFICATE_BYTES = 0xffffff;
@@ -14,60 +15,88 @@ bool is_address(const char *host_name) {
 }
 
 static void log_key(const SSL *ssl, const char *line) {
+    FILE **key_log = (FILE **)SSL_CTX_get_app_data(SSL_get_SSL_CTX(ssl));
     /* The stream's error flag is checked when it is closed. */
-    (void)fprintf(SSL_CTX_get_app_data(SSL_get_SSL_CTX(ssl)), "%s\n", line);
+    (void)fprintf(*key_log, "%s\n", line);
 }
 
-static bool set_trust(SSL_CTX *context, const struct batch *batch) {
+/* A real server's response, cookies and all, must not decrypt from the evidence. No later secret
+ * can be derived from these two: RFC 8446, section 7.1. */
+static void log_handshake_key(const SSL *ssl, const char *line) {
+    if (strstr(line, "_HANDSHAKE_TRAFFIC_SECRET ")) {
+        log_key(ssl, line);
+    }
+}
+
+/* Notes what the capture cannot show without the later secrets. */
+static void note_message(int sent, int version, int kind, const void *bytes, size_t size, SSL *ssl,
+                         void *unused) {
+    (void)version;
+    (void)unused;
+    struct attempt *attempt = SSL_get_app_data(ssl);
+    const unsigned char *byte = bytes;
+    if (!sent && kind == SSL3_RT_HEADER && size == SSL3_RT_HEADER_LENGTH) {
+        attempt->record_bytes = SSL3_RT_HEADER_LENGTH + (byte[3] << 8) + byte[4];
+    } else if (!sent && kind == SSL3_RT_HANDSHAKE && size && byte[0] == SSL3_MT_NEWSESSION_TICKET) {
+        attempt->ticket_bytes += (long)size;
+    } else if (!sent && kind == SSL3_RT_ALERT && size == 2 && byte[1] && attempt->alert < 0) {
+        attempt->alert = byte[1];
+    }
+}
+
+static bool set_trust(SSL_CTX *context, const struct setup *setup) {
     X509_VERIFY_PARAM *checks = SSL_CTX_get0_param(context);
     SSL_CTX_set_max_cert_list(context, MAX_CERTIFICATE_BYTES);
     SSL_CTX_set_verify(context, SSL_VERIFY_PEER, NULL);
     /* A user's chain may come without its root: then its last certificate is the trusted one. */
-    return SSL_CTX_load_verify_file(context, batch->root) &&
+    return SSL_CTX_load_verify_file(context, setup->root) &&
            X509_VERIFY_PARAM_set_flags(checks, X509_V_FLAG_PARTIAL_CHAIN) &&
-           (is_address(batch->host_name)
-                ? X509_VERIFY_PARAM_set1_ip_asc(checks, batch->host_name)
-                : X509_VERIFY_PARAM_set1_host(checks, batch->host_name, 0));
+           (is_address(setup->host_name)
+                ? X509_VERIFY_PARAM_set1_ip_asc(checks, setup->host_name)
+                : X509_VERIFY_PARAM_set1_host(checks, setup->host_name, 0));
 }
 
-static bool set_identity(SSL_CTX *context, const struct batch *batch) {
-    if (!batch->identity) {
+static bool set_identity(SSL_CTX *context, const struct setup *setup) {
+    if (!setup->identity) {
         return true;
     }
     /* Or libssl would look for the certificate's issuer in every handshake. */
     SSL_CTX_set_mode(context, SSL_MODE_NO_AUTO_CHAIN);
-    return batch->client_sigalg &&
-           SSL_CTX_set1_client_sigalgs_list(context, batch->client_sigalg) &&
-           SSL_CTX_use_certificate_file(context, batch->identity, SSL_FILETYPE_PEM) == 1 &&
-           SSL_CTX_use_PrivateKey_file(context, batch->identity, SSL_FILETYPE_PEM) == 1;
+    return setup->client_sigalg &&
+           SSL_CTX_set1_client_sigalgs_list(context, setup->client_sigalg) &&
+           SSL_CTX_use_certificate_file(context, setup->identity, SSL_FILETYPE_PEM) == 1 &&
+           SSL_CTX_use_PrivateKey_file(context, setup->identity, SSL_FILETYPE_PEM) == 1;
 }
 
-static bool set_compression(SSL_CTX *context, const struct batch *batch) {
+static bool set_compression(SSL_CTX *context, const struct setup *setup) {
     int zlib = TLSEXT_comp_cert_zlib;
     SSL_CTX_set_options(context, SSL_OP_NO_TX_CERTIFICATE_COMPRESSION);
-    if (!batch->compressed) {
+    if (!setup->compressed) {
         SSL_CTX_set_options(context, SSL_OP_NO_RX_CERTIFICATE_COMPRESSION);
         return true;
     }
     return SSL_CTX_set1_cert_comp_preference(context, &zlib, 1);
 }
 
-SSL_CTX *context_new(const struct batch *batch, FILE *key_log, struct attempt *failure) {
+SSL_CTX *context_new(const struct setup *setup, FILE **key_log, struct attempt *failure) {
     ERR_clear_error();
     SSL_CTX *context = SSL_CTX_new(TLS_client_method());
     if (!context || !SSL_CTX_set_min_proto_version(context, TLS1_3_VERSION) ||
-        !SSL_CTX_set1_groups_list(context, batch->group) ||
-        !SSL_CTX_set1_sigalgs_list(context, batch->sigalg) ||
-        (batch->suite && !SSL_CTX_set_ciphersuites(context, batch->suite)) ||
-        !set_trust(context, batch) || !set_identity(context, batch) ||
-        !set_compression(context, batch) || !SSL_CTX_set_app_data(context, key_log)) {
+        !SSL_CTX_set1_groups_list(context, setup->group) ||
+        !SSL_CTX_set1_sigalgs_list(context, setup->sigalg) ||
+        (setup->suite && !SSL_CTX_set_ciphersuites(context, setup->suite)) ||
+        !set_trust(context, setup) || !set_identity(context, setup) ||
+        !set_compression(context, setup) || !SSL_CTX_set_app_data(context, (void *)key_log)) {
         fail_openssl(failure, "setup");
         SSL_CTX_free(context);
         return NULL;
     }
-    /* This drops only TLS 1.2's extension. A batch that resumes holds its session itself. */
+    /* This drops only TLS 1.2's extension. A setup that resumes holds its session itself. */
     SSL_CTX_set_options(context, SSL_OP_NO_TICKET);
     SSL_CTX_set_session_cache_mode(context, SSL_SESS_CACHE_OFF);
-    SSL_CTX_set_keylog_callback(context, log_key);
+    SSL_CTX_set_keylog_callback(context, setup->reply == REPLY_LAB ? log_key : log_handshake_key);
+    if (setup->reply != REPLY_LAB) {
+        SSL_CTX_set_msg_callback(context, note_message);
+    }
     return context;
 }

@@ -13,12 +13,12 @@ enum {
 };
 
 static int compose(const struct connection *connection, bool early, char *text) {
-    const struct batch *batch = connection->batch;
-    bool ipv6 = strchr(batch->host_name, ':') != NULL;
+    const struct setup *setup = connection->setup;
+    bool ipv6 = strchr(setup->host_name, ':') != NULL;
     /* nginx answers early data at once. If it then closed, it would meet the client's Finished
      * with a reset, and drop what it had not yet sent of the response. */
     return snprintf(text, REQUEST_BYTES, "GET %.64s HTTP/1.1\r\nHost: %s%.255s%s\r\n%s\r\n",
-                    batch->path, ipv6 ? "[" : "", batch->host_name, ipv6 ? "]" : "",
+                    setup->path, ipv6 ? "[" : "", setup->host_name, ipv6 ? "]" : "",
                     early ? "" : "Connection: close\r\n");
 }
 
@@ -66,7 +66,7 @@ static bool read_lab_response(const struct connection *connection, char *text) {
     if (!header_end || fnmatch("HTTP/1.[01] 200*", text, 0) != 0) {
         return fail(attempt, "http", text);
     }
-    long whole_bytes = (header_end + 4 - text) + connection->batch->body_bytes;
+    long whole_bytes = (header_end + 4 - text) + connection->setup->body_bytes;
     while (bytes < whole_bytes) {
         int more = receive(connection, text, "body");
         if (!more) {
@@ -76,6 +76,16 @@ static bool read_lab_response(const struct connection *connection, char *text) {
     }
     attempt->response_bytes = bytes;
     return bytes == whole_bytes || fail(attempt, "body", "the response is longer than was asked");
+}
+
+static bool read_any_response(const struct connection *connection, char *text) {
+    if (!receive(connection, text, "http")) {
+        return false;
+    }
+    /* libssl reads no further than the record that it returns. */
+    long end = (long)BIO_number_read(SSL_get_rbio(connection->ssl));
+    connection->attempt->response_from = end - connection->attempt->record_bytes;
+    return true;
 }
 
 /* Reads on to the server's close_notify: closing over unread data would send a reset. */
@@ -92,15 +102,16 @@ static void await_close(const struct connection *connection, char *text) {
 
 bool exchange(const struct connection *connection, bool requested) {
     char text[RECORD_BYTES + 1];
-    long reply = connection->batch->reply;
+    long reply = connection->setup->reply;
     if (reply != REPLY_NONE) {
         if (!requested && !request(connection)) {
             return false;
         }
         if (reply == REPLY_LAB ? !read_lab_response(connection, text)
-                               : !receive(connection, text, "http")) {
+                               : !read_any_response(connection, text)) {
             return false;
         }
+        connection->attempt->response_wait_us = waited_us(connection);
     }
     if (reply == REPLY_NONE || requested) {
         /* The attempt has succeeded, whatever becomes of these. */

@@ -1,10 +1,10 @@
-/* pqtls-client: makes the handshakes of the plan on standard input, and captures them.
+/* pqtls-client: makes the handshakes that standard input orders, and captures them. It lives on
+ * from block to block, so that its contexts and tickets do.
  *
- * Writes capture.pcap, keys.log, client.csv and client.json in the current folder. Standard output
- * gets the number of measured attempts so far, at most once a second. */
-#include "../meter/clock.h"
-#include "lanes.h"
-#include "record.h"
+ * plan.h has the orders `setup`, `turn` and `go`. The first `go` opens a block, and `end` closes
+ * its files. During `go`, standard output gets the block's number of measured attempts, at most
+ * once a second. Both are answered with "done TURNS_TAKEN NEXT_PORT". */
+#include "turns.h"
 
 #include <arpa/inet.h>
 #include <err.h>
@@ -12,12 +12,13 @@
 #include <string.h>
 #include <sys/prctl.h>
 
-struct options {
-    const char *interface;
-    const char *server;
-    long mtu_bytes;
-    long stop_after_us;
-};
+static struct client client = {.lock = PTHREAD_MUTEX_INITIALIZER,
+                               .ended = PTHREAD_COND_INITIALIZER};
+static struct turn turns[MAX_WAITING];
+static long turn_count;
+static const char *server_text;
+static long mtu_bytes;
+static int status; /* 2 for a bad order, and 1 for any other fault. */
 
 static bool parse_address(const char *text, union address *address) {
     address->any.sa_family = strchr(text, ':') ? AF_INET6 : AF_INET;
@@ -26,114 +27,105 @@ static bool parse_address(const char *text, union address *address) {
                : inet_pton(AF_INET, text, &address->v4.sin_addr) == 1;
 }
 
-static bool parse_options(int argc, char **argv, struct options *options, struct client *client) {
-    if (argc != 6 || !parse_address(argv[2], &client->server)) {
-        warnx("usage: pqtls-client INTERFACE SERVER_IP MTU FIRST_PORT STOP_AFTER_US < PLAN");
+static bool parse_options(int argc, char **argv) {
+    if (argc != 4 || !parse_address(argv[1], &client.server)) {
+        warnx("usage: pqtls-client SERVER_IP LARGEST_MTU FIRST_PORT < ORDERS");
         return false;
     }
-    options->interface = argv[1];
-    options->server = argv[2];
-    return parse_number(argv[3], 68, 65535, &options->mtu_bytes) &&
-           parse_number(argv[4], FIRST_PORT, FIRST_PORT + PORTS - 1, &client->next_port) &&
-           parse_number(argv[5], 1, 3600L * US_PER_S, &options->stop_after_us);
+    server_text = argv[1];
+    return parse_number(argv[2], 68, 65535, &mtu_bytes) &&
+           parse_number(argv[3], FIRST_PORT, FIRST_PORT + PORTS - 1, &client.next_port);
 }
 
 /* On a host's own stack, other traffic with the same peer must stay out of the evidence. */
-static bool open_capture(struct client *client, const struct options *options,
-                         const struct plan *plan) {
-    long low = plan->length ? plan->batches[0].port : 1;
+static bool capture(const char *interface) {
+    long low = client.setup_count ? client.setups[0].port : 1;
     long high = low;
-    for (size_t i = 0; i < plan->length; i++) {
-        low = plan->batches[i].port < low ? plan->batches[i].port : low;
-        high = plan->batches[i].port > high ? plan->batches[i].port : high;
+    for (long i = 0; i < client.setup_count; i++) {
+        low = client.setups[i].port < low ? client.setups[i].port : low;
+        high = client.setups[i].port > high ? client.setups[i].port : high;
     }
     char filter[512];
     const int last_port = FIRST_PORT + PORTS - 1;
     (void)snprintf(filter, sizeof filter,
                    "(dst host %.45s and tcp dst portrange %ld-%ld and tcp src portrange %d-%d) or "
                    "(src host %.45s and tcp src portrange %ld-%ld and tcp dst portrange %d-%d)",
-                   options->server, low, high, FIRST_PORT, last_port, options->server, low, high,
+                   server_text, low, high, FIRST_PORT, last_port, server_text, low, high,
                    FIRST_PORT, last_port);
-    return capture_open(&client->capture, options->interface, filter, options->mtu_bytes,
-                        "capture.pcap");
+    return capture_on(&client.block.capture, interface, filter, mtu_bytes, "capture.pcap");
 }
 
-static FILE *create(const char *path) {
-    FILE *file = fopen(path, "w");
-    if (!file) {
-        warn("cannot write %s", path);
-    }
-    return file;
+static int answer(bool whole, long taken) {
+    return whole && printf("done %ld %ld\n", taken, client.next_port) > 0 && fflush(stdout) == 0
+               ? 0
+               : 1;
 }
 
-static bool close_whole(FILE *file) {
-    if (!file) {
-        return false;
-    }
-    bool whole = !ferror(file);
-    if (fclose(file) != 0 || !whole) {
-        warn("cannot write the evidence");
-        return false;
-    }
-    return true;
-}
-
-static bool cell_gave_up(const struct plan *plan, size_t number) {
-    for (size_t i = 0; i < number; i++) {
-        if (plan->batches[i].gave_up && plan->batches[i].cell == plan->batches[number].cell) {
-            return true;
+static int go(const struct go *order) {
+    long count = turn_count;
+    long taken = 0;
+    turn_count = 0;
+    if (!client.block.record) {
+        memset(client.tallies, 0, sizeof client.tallies);
+        if (!block_open(&client.block)) {
+            return 1;
         }
     }
-    return false;
+    bool whole =
+        capture(order->interface) && turns_take(&client, turns, count, order->limit_us, &taken);
+    return answer(whole, taken);
 }
 
-/* Runs batches until the plan ends or the block is full. `done` counts those dealt with. */
-static bool run_plan(struct client *client, struct plan *plan, long stop_after_us, size_t *done) {
-    long start_us = now_us();
-    client->reported_us = start_us;
-    record_header(client->record);
-    while (*done < plan->length) {
-        if (!cell_gave_up(plan, *done) && !batch_run(client, &plan->batches[*done], *done)) {
-            return false;
-        }
-        ++*done;
-        if (now_us() - start_us >= stop_after_us || capture_is_full(&client->capture)) {
-            break;
-        }
+static int obey(char *fields) {
+    const char *word = strsep(&fields, "\t");
+    struct go order;
+    if (strcmp(word, "setup") == 0 && client.setup_count < MAX_SETUPS) {
+        return parse_setup(fields, &client.setups[client.setup_count++]) ? 0 : 2;
     }
-    return true;
+    if (strcmp(word, "turn") == 0 && turn_count < MAX_WAITING) {
+        struct turn *turn = &turns[turn_count++];
+        return parse_turn(fields, turn) && turn->setup < client.setup_count ? 0 : 2;
+    }
+    if (strcmp(word, "go") == 0) {
+        return parse_go(fields, &order) ? go(&order) : 2;
+    }
+    return strcmp(word, "end") == 0 ? answer(block_close(&client.block), 0) : 2;
 }
 
-static bool write_totals(const struct client *client, size_t batches) {
-    FILE *file = create("client.json");
-    if (file) {
-        (void)fprintf(file,
-                      "{\"batches\": %zu, \"next_port\": %ld, \"cpu_us\": %ld, "
-                      "\"packets\": %ld, \"dropped\": %ld, \"truncated\": %ld}\n",
-                      batches, client->next_port, clock_us(CLOCK_PROCESS_CPUTIME_ID),
-                      client->capture.packets, client->capture.dropped, client->capture.truncated);
+/* In a thread of its own, for the stack that an attempt needs. */
+static void *obey_all(void *unused) {
+    char *line = NULL;
+    size_t size = 0;
+    must(pthread_mutex_lock(&client.lock));
+    for (long number = 1; status == 0 && getline(&line, &size, stdin) >= 0; number++) {
+        line[strcspn(line, "\n")] = '\0';
+        status = obey(line);
+        if (status == 2) {
+            warnx("line %ld is no order, or is one too many", number);
+        }
     }
-    return close_whole(file);
+    lanes_close(&client);
+    must(pthread_mutex_unlock(&client.lock));
+    free(line);
+    return unused;
 }
 
 int main(int argc, char **argv) {
-    struct options options = {0};
-    struct client client = {0};
-    struct plan plan = {0};
-    size_t done = 0;
     /* The default timer slack, 50 us, would blur the grid of start times. */
     if (signal(SIGPIPE, SIG_IGN) == SIG_ERR || prctl(PR_SET_TIMERSLACK, 1L) != 0 ||
-        !parse_options(argc, argv, &options, &client) || !plan_read(stdin, &plan)) {
-        plan_free(&plan);
+        !parse_options(argc, argv)) {
         return 2;
     }
-    client.key_log = create("keys.log");
-    client.record = create("client.csv");
-    bool whole = client.key_log && client.record && open_capture(&client, &options, &plan) &&
-                 run_plan(&client, &plan, options.stop_after_us, &done);
-    whole = capture_close(&client.capture) && whole;
-    whole = close_whole(client.key_log) && whole;
-    whole = close_whole(client.record) && whole;
-    plan_free(&plan);
-    return whole && write_totals(&client, done) ? 0 : 1;
+    pthread_t thread;
+    if (!start_thread(&thread, obey_all, NULL)) {
+        return 1;
+    }
+    must(pthread_join(thread, NULL));
+    (void)block_close(&client.block);
+    for (long i = 0; i < client.setup_count; i++) {
+        SSL_SESSION_free(client.setups[i].session);
+        SSL_CTX_free(client.setups[i].context);
+        free(client.setups[i].line);
+    }
+    return status;
 }

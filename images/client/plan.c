@@ -2,6 +2,7 @@
 
 #include <err.h>
 #include <errno.h>
+#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -20,95 +21,98 @@ bool parse_number(const char *text, long low, long high, long *value) {
     return true;
 }
 
-static bool parse_option(struct batch *batch, char *value) {
-    const struct {
-        const char *name;
-        const char **text;
-        long *number, high;
-    } options[] = {
-        {"suite", &batch->suite, NULL, 0},
-        {"identity", &batch->identity, NULL, 0},
-        {"client_sigalg", &batch->client_sigalg, NULL, 0},
-        {"path", &batch->path, NULL, 0},
-        {"cell", NULL, &batch->cell, MAX_COUNT},
-        {"resumed", NULL, &batch->resumed, 1},
-        {"early_data", NULL, &batch->early_data, 1},
-        {"compressed", NULL, &batch->compressed, 1},
-        {"reply", NULL, &batch->reply, REPLY_NONE},
-        {"body_bytes", NULL, &batch->body_bytes, MAX_BODY_BYTES},
-    };
+/* A text, which must be given if `low` is 1; or a number from `low` to `high`. */
+struct field {
+    const char *name;
+    const char **text;
+    long *number, low, high;
+};
+
+static bool parse_field(char *value, const struct field *fields) {
     const char *name = strsep(&value, "=");
-    for (size_t i = 0; value && i < sizeof options / sizeof *options; i++) {
-        if (strcmp(name, options[i].name) != 0) {
+    for (const struct field *field = fields; value && field->name; field++) {
+        if (strcmp(name, field->name) != 0) {
             continue;
         }
-        if (options[i].number) {
-            return parse_number(value, 0, options[i].high, options[i].number);
+        if (field->number) {
+            return parse_number(value, field->low, field->high, field->number);
         }
-        *options[i].text = value;
+        *field->text = value;
         return true;
     }
+    warnx("'%s' is no field of this order, or has no value", name);
     return false;
 }
 
-static bool parse_batch(struct batch *batch) {
-    const char **texts[] = {&batch->group, &batch->sigalg, &batch->root, &batch->host_name};
-    const struct {
-        long *value, low, high;
-    } numbers[] = {
-        {&batch->port, 1, 65535},      {&batch->warmups, 0, MAX_COUNT},
-        {&batch->count, 1, MAX_COUNT}, {&batch->min_count, 0, MAX_COUNT},
-        {&batch->limit_us, 0, MAX_US}, {&batch->lanes, 1, MAX_LANES},
-        {&batch->gap_us, 0, MAX_US},   {&batch->timeout_us, 1, MAX_US},
-        {&batch->lossy, 0, 1},
-    };
-    char *rest = batch->line;
-    rest[strcspn(rest, "\n")] = '\0';
-    for (size_t i = 0; i < sizeof texts / sizeof *texts; i++) {
-        *texts[i] = strsep(&rest, "\t");
+static bool parse_fields(char *rest, const struct field *fields) {
+    for (const struct field *field = fields; field->name; field++) {
+        if (field->number) {
+            *field->number = field->low;
+        }
     }
-    for (size_t i = 0; i < sizeof numbers / sizeof *numbers; i++) {
-        const char *field = strsep(&rest, "\t");
-        if (!field || !parse_number(field, numbers[i].low, numbers[i].high, numbers[i].value)) {
+    while (rest) {
+        if (!parse_field(strsep(&rest, "\t"), fields)) {
             return false;
         }
     }
-    batch->cell = batch->port;
-    while (rest) {
-        if (!parse_option(batch, strsep(&rest, "\t"))) {
+    for (const struct field *field = fields; field->name; field++) {
+        if (field->text && field->low && !*field->text) {
+            warnx("the order lacks '%s'", field->name);
             return false;
         }
     }
     return true;
 }
 
-bool plan_read(FILE *file, struct plan *plan) {
-    for (;;) {
-        char *line = NULL;
-        size_t size = 0;
-        if (getline(&line, &size, file) < 0) {
-            free(line);
-            return ferror(file) == 0;
-        }
-        struct batch *grown = reallocarray(plan->batches, plan->length + 1, sizeof *grown);
-        if (!grown) {
-            free(line);
-            warnx("out of memory");
-            return false;
-        }
-        plan->batches = grown;
-        struct batch *batch = &grown[plan->length++];
-        *batch = (struct batch){.line = line, .path = "/"};
-        if (!parse_batch(batch)) {
-            warnx("line %zu of the plan is not a batch", plan->length);
-            return false;
-        }
-    }
+bool parse_setup(char *fields, struct setup *setup) {
+    *setup = (struct setup){.line = fields ? strdup(fields) : NULL, .path = "/"};
+    const struct field known[] = {
+        {"group", &setup->group, NULL, 1, 0},
+        {"sigalg", &setup->sigalg, NULL, 1, 0},
+        {"root", &setup->root, NULL, 1, 0},
+        {"host_name", &setup->host_name, NULL, 1, 0},
+        {"suite", &setup->suite, NULL, 0, 0},
+        {"identity", &setup->identity, NULL, 0, 0},
+        {"client_sigalg", &setup->client_sigalg, NULL, 0, 0},
+        {"path", &setup->path, NULL, 0, 0},
+        {"port", NULL, &setup->port, 1, 65535},
+        {"resumed", NULL, &setup->resumed, 0, 1},
+        {"early_data", NULL, &setup->early_data, 0, 1},
+        {"compressed", NULL, &setup->compressed, 0, 1},
+        {"reply", NULL, &setup->reply, 0, REPLY_NONE},
+        {"body_bytes", NULL, &setup->body_bytes, 0, MAX_BODY_BYTES},
+        {0},
+    };
+    return parse_fields(setup->line, known);
 }
 
-void plan_free(struct plan *plan) {
-    for (size_t i = 0; i < plan->length; i++) {
-        free(plan->batches[i].line);
-    }
-    free(plan->batches);
+bool parse_turn(char *fields, struct turn *turn) {
+    const struct field known[] = {
+        {"setup", NULL, &turn->setup, 0, MAX_SETUPS - 1},
+        {"cell", NULL, &turn->cell, 0, MAX_CELLS - 1},
+        {"round", NULL, &turn->round, 0, LONG_MAX},
+        {"warmups", NULL, &turn->warmups, 0, MAX_COUNT},
+        {"count", NULL, &turn->count, 1, MAX_COUNT},
+        {"needed", NULL, &turn->needed, 0, MAX_COUNT},
+        {"limit_us", NULL, &turn->limit_us, 0, MAX_US},
+        {"failures", NULL, &turn->failures, 0, MAX_COUNT},
+        {"lanes", NULL, &turn->lanes, 1, MAX_LANES},
+        {"gap_us", NULL, &turn->gap_us, 0, MAX_US},
+        {"patience_us", NULL, &turn->patience_us, 0, MAX_US},
+        {"timeout_us", NULL, &turn->timeout_us, 1, MAX_US},
+        {"lossy", NULL, &turn->lossy, 0, 1},
+        {"seed", NULL, &turn->seed, 0, LONG_MAX / 2},
+        {0},
+    };
+    return parse_fields(fields, known);
+}
+
+bool parse_go(char *fields, struct go *go) {
+    *go = (struct go){0};
+    const struct field known[] = {
+        {"interface", &go->interface, NULL, 1, 0},
+        {"limit_us", NULL, &go->limit_us, 0, MAX_US},
+        {0},
+    };
+    return parse_fields(fields, known);
 }

@@ -1,55 +1,70 @@
-/* The plan: one batch of handshakes a line, as testbed/client.py writes it. Its fields are parted
- * by tabs: thirteen in a fixed order, and then any options as NAME=VALUE. */
+/* The client's orders, as testbed/client.py writes them: one a line, a word and then fields of the
+ * form NAME=VALUE, parted by tabs. A number that is left out is its least value. */
 #ifndef PQTLS_PLAN_H
 #define PQTLS_PLAN_H
 
+#include <openssl/ssl.h>
 #include <stdbool.h>
 #include <stddef.h>
-#include <stdio.h>
 
-enum { MAX_LANES = 64 };
+enum { MAX_LANES = 64, MAX_SETUPS = 1024, MAX_CELLS = 4096, MAX_WAITING = 4096 };
 /* The answer to expect: one of exactly `body_bytes`, anything at all, or none, to no request. */
 enum { REPLY_LAB, REPLY_ANY, REPLY_NONE };
 
-struct batch {
+/* `setup`: what to offer, and to which port. It lasts as long as the client does. */
+struct setup {
     char *line; /* Owns the strings below. */
     const char *group;
     const char *sigalg;
     const char *root; /* A PEM file. */
     const char *host_name;
-    long port;
-    long warmups;
-    long count;     /* Attempts after the warm-ups. */
-    long min_count; /* Made even when limit_us has passed. */
-    long limit_us;
-    long lanes;
-    long gap_us; /* Attempts start only at multiples of this; 0 for back to back. */
-    long timeout_us;
-    long lossy; /* If set, a time-out is a result, and no sign of a broken cell. */
-
-    /* The options. */
     const char *suite;    /* The only cipher suite to offer. */
     const char *identity; /* A PEM file with the client's certificate and key. */
     const char *client_sigalg;
     const char *path;
-    long cell; /* Batches with one number give up together. By default, the port. */
+    long port;
     long resumed;
     long early_data;
     long compressed;
     long reply;
     long body_bytes;
 
-    bool gave_up; /* Set once the batch has run. */
+    /* Made in its first turn, and kept. */
+    SSL_CTX *context;
+    SSL_SESSION *session; /* To resume, or NULL. */
+    long session_us;      /* When it was fetched. */
 };
 
-struct plan {
-    struct batch *batches;
-    size_t length;
+/* `turn`: a few attempts of one cell. It waits for `go`. */
+struct turn {
+    long setup; /* By their order, from 0. */
+    long cell;  /* Its number within the block. */
+    long round;
+    long warmups;
+    long count;    /* Attempts after the warm-ups. */
+    long needed;   /* Those of them that are made even when the cell's time is up. */
+    long limit_us; /* The cell's time in this block; 0 for no limit. */
+    long failures; /* In a row, when the block began. */
+    long lanes;
+    long gap_us; /* Attempts start only at multiples of this; 0 for back to back. */
+    /* An attempt that is older than this is a straggler: it holds up neither its lane, nor a turn
+     * that has a patience too. 0: every attempt is waited for. */
+    long patience_us;
+    long timeout_us;
+    long lossy; /* If set, a time-out is a result, and no sign of a broken cell. */
+    long seed;  /* For the link, of the first attempt; each further one adds 1. 0: send none. */
 };
 
-/* Both say what is wrong on standard error before they return false. */
-bool plan_read(FILE *file, struct plan *plan);
+/* `go`: takes the turns that wait, as far as the block has room, and drops the rest. */
+struct go {
+    const char *interface;
+    long limit_us; /* No turn starts later. */
+};
+
+/* Each says what is wrong on standard error before it returns false. They cut `fields` up. */
 bool parse_number(const char *text, long low, long high, long *value);
-void plan_free(struct plan *plan);
+bool parse_setup(char *fields, struct setup *setup);
+bool parse_turn(char *fields, struct turn *turn);
+bool parse_go(char *fields, struct go *go);
 
 #endif

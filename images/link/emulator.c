@@ -64,6 +64,8 @@ static void take_in(struct model *model, int tun, uint32_t client) {
         int index = model_classify(bytes, size, client);
         if (index < 0)
             continue; // The kernel's own IPv6 announcements.
+        if (model_seed(model, bytes, size))
+            continue;
         if (model_offer(model, index, bytes, size, clock_ns(CLOCK_MONOTONIC)) == NO_MEMORY)
             errx(1, "out of memory for the packets in flight");
     }

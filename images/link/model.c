@@ -1,6 +1,8 @@
 #include "model.h"
+#include "seed.h"
 
 #include <netinet/ip.h>
+#include <netinet/udp.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -32,10 +34,23 @@ void model_reset(struct model *model, const struct direction directions[DIRECTIO
             state->head = packet->next;
             free(packet);
         }
-        *state = (struct state){.random = draw(&seed),
-                                .loss_next = directions[index / LINK_STATES].loss_first};
+        *state =
+            (struct state){.others = {draw(&seed), directions[index / LINK_STATES].loss_first}};
         model->due_ns[index] = NEVER;
     }
+}
+
+// The client's port, or 0 if the packet shows none.
+static int port_of(const uint8_t *bytes, size_t size, size_t direction) {
+    struct iphdr ip;
+    if (size < sizeof ip)
+        return 0;
+    memcpy(&ip, bytes, sizeof ip);
+    // TCP and UDP both begin with the source port and the destination port.
+    size_t low_byte = (size_t)ip.ihl * 4 + (direction == UP ? 1 : 3);
+    bool has_ports = (ip.protocol == IPPROTO_TCP || ip.protocol == IPPROTO_UDP) &&
+                     (ntohs(ip.frag_off) & IP_OFFMASK) == 0 && low_byte < size;
+    return has_ports ? bytes[low_byte - 1] << 8 | bytes[low_byte] : 0;
 }
 
 int model_classify(const uint8_t *bytes, size_t size, uint32_t client) {
@@ -46,11 +61,25 @@ int model_classify(const uint8_t *bytes, size_t size, uint32_t client) {
     if (ip.version != 4)
         return -1;
     int direction = ip.saddr == client ? UP : DOWN;
-    // TCP and UDP both begin with the source port and the destination port.
-    size_t low_byte = (size_t)ip.ihl * 4 + (direction == UP ? 1 : 3);
-    bool has_ports = (ip.protocol == IPPROTO_TCP || ip.protocol == IPPROTO_UDP) &&
-                     (ntohs(ip.frag_off) & IP_OFFMASK) == 0 && low_byte < size;
-    return direction * LINK_STATES + (has_ports ? bytes[low_byte] % LINK_STATES : 0);
+    return direction * LINK_STATES + port_of(bytes, size, direction) % LINK_STATES;
+}
+
+bool model_seed(struct model *model, const uint8_t *bytes, size_t size) {
+    struct iphdr ip;
+    struct seed_note note;
+    if (size != sizeof ip + sizeof(struct udphdr) + sizeof note)
+        return false;
+    memcpy(&ip, bytes, sizeof ip);
+    memcpy(&note, bytes + size - sizeof note, sizeof note);
+    if (ip.protocol != IPPROTO_UDP || note.mark != SEED_MARK)
+        return false;
+    uint64_t stream = draw(&note.seed); // Neighbouring attempts have neighbouring seeds.
+    for (size_t way = 0; way < DIRECTIONS; way++) {
+        struct state *state = &model->states[way * LINK_STATES + note.client_port % LINK_STATES];
+        state->seeded_port = (uint16_t)note.client_port;
+        state->seeded = (struct chance){draw(&stream), model->directions[way].loss_first};
+    }
+    return true;
 }
 
 static void stop_waiting(struct state *state) {
@@ -63,12 +92,16 @@ enum fate model_offer(struct model *model, size_t index, const uint8_t *bytes, s
     const struct direction *way = &model->directions[index / LINK_STATES];
     struct state *state = &model->states[index];
 
-    bool lost = draw_share(&state->random) < state->loss_next;
-    state->loss_next = lost ? way->loss_after_lost : way->loss_after_kept;
+    bool seeded =
+        state->seeded_port && state->seeded_port == port_of(bytes, size, index / LINK_STATES);
+    struct chance *chance = seeded ? &state->seeded : &state->others;
+
+    bool lost = draw_share(&chance->random) < chance->loss_next;
+    chance->loss_next = lost ? way->loss_after_lost : way->loss_after_kept;
     if (lost)
         return LOST;
 
-    int64_t jitter_ns = (int64_t)((2 * draw_share(&state->random) - 1) * (double)way->jitter_ns);
+    int64_t jitter_ns = (int64_t)((2 * draw_share(&chance->random) - 1) * (double)way->jitter_ns);
     state->delayed_ns = later(state->delayed_ns, now_ns + later(0, way->delay_ns + jitter_ns));
 
     while (state->waiting && state->waiting->start_ns <= state->delayed_ns)

@@ -31,9 +31,16 @@ struct packet {
     uint8_t bytes[];
 };
 
-struct state {
+struct chance {
     uint64_t random;
     double loss_next;
+};
+
+struct state {
+    // The connection that was seeded last has draws of its own, which the late packets of an
+    // earlier one on this state must not use up.
+    int seeded_port;
+    struct chance seeded, others;
     int64_t delayed_ns; // When the latest packet ends its delay: none may overtake it.
     int64_t idle_ns;    // When the rate limiter has sent all that it holds.
     struct packet *head, *tail;
@@ -56,6 +63,9 @@ void model_reset(struct model *model, const struct direction directions[DIRECTIO
 // The state of an IPv4 packet, as `direction * LINK_STATES + client port % LINK_STATES`, or -1 if
 // it is not one. `client` is in network order.
 int model_classify(const uint8_t *bytes, size_t size, uint32_t client);
+
+// If this IPv4 packet is a seed (see seed.h), takes it in and returns true.
+bool model_seed(struct model *model, const uint8_t *bytes, size_t size);
 
 enum fate model_offer(struct model *model, size_t index, const uint8_t *bytes, size_t size,
                       int64_t now_ns);

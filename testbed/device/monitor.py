@@ -115,10 +115,10 @@ class Monitor:
         self._stack.close()
 
     @contextmanager
-    def around_block(self, folder: Path, progress: Progress) -> Iterator[None]:
-        """Leaves the readings in `folder` once the block is measured."""
+    def around_block(self, folder: Path, progress: Progress) -> Iterator[dict[str, Device]]:
+        """As `watching`, and leaves the readings in `folder` once the block is measured."""
         with self.watching(progress) as devices:
-            yield
+            yield devices
         write_devices(folder, devices)
 
     @contextmanager

@@ -1,7 +1,9 @@
 """The handshake client on this machine's own network, aimed at one address of the server."""
 
 import secrets
+import time
 from collections.abc import Callable, Sequence
+from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 
@@ -9,7 +11,17 @@ from pqtls.analysis.capture import Tshark
 from pqtls.analysis.evidence import BatchNote, Block
 from pqtls.analysis.outside.reasons import trouble
 from pqtls.analysis.outside.wire import read_wire
-from pqtls.testbed.client import FIRST_PORT, PORTS, Client, Demand, Totals
+from pqtls.testbed.client import (
+    FIRST_PORT,
+    MAX_SETUPS,
+    PORTS,
+    Client,
+    Demand,
+    Order,
+    Totals,
+    orders_for,
+)
+from pqtls.testbed.disturbance import longest_pause_s
 from pqtls.testbed.manifest import now
 from pqtls.testbed.node import Node
 from pqtls.testbed.outside.route import Route
@@ -17,7 +29,7 @@ from pqtls.testbed.outside.survey import Offer, Reply, offer_of
 from pqtls.testbed.outside.target import OwnServer
 from pqtls.testbed.pacing import Pace
 from pqtls.testbed.scenario import Cell
-from pqtls.testbed.schedule import BATCH_S, Batch
+from pqtls.testbed.schedule import BLOCK_S, Turn
 
 # Root, as only root gets an added capability. It can capture, and cannot change the network.
 CONTAINER = ("--network=host", "--user=root", "--cap-add=NET_RAW", "--init")
@@ -35,45 +47,63 @@ class Caller:
         self._request = request
         # The server, or a firewall on the way, may still hold the last run's ports.
         self._client = Client(node, route.ip, FIRST_PORT + secrets.randbelow(PORTS))
+        self._setups: dict[str, int] = {}
+        self._warm: set[str] = set()
 
     def ask(
         self, cell: Cell, timeout_s: float, kept: Path, tshark: Tshark, offers: Sequence[Offer]
     ) -> list[Reply]:
         """One connection for each offer, with its evidence under `kept`. Any `cell` will do."""
         replies: list[Reply] = []
-        while waiting := offers[len(replies) :]:  # The client stops when its block is full.
+        # The client stops when its block is full.
+        while waiting := offers[len(replies) :][:MAX_SETUPS]:
             folder = kept / f"{len(list(kept.iterdir())) + 1:03d}"
             folder.mkdir()
             limits_s = [min(timeout_s, offer.patience_s) for offer in waiting]
-            batches = [Batch(cell, 1, 1, BATCH_S, Pace(1, 0, each), 0) for each in limits_s]
-            self._run(batches, waiting, folder, lambda _: None)
+            turns = (Turn(cell, Pace(1, 0, each), 1) for each in limits_s)
+            with closing(self._client):
+                self._start(waiting)
+                self._run([Order(turn, i, i) for i, turn in enumerate(turns)], folder)
             for record, finding in read_wire(folder, tshark):
                 said = trouble(record, finding.row, self._server.name, limits_s[record.batch])
                 replies.append(Reply(record, finding.row, said))
         return replies
 
+    def serve(self, cells: Sequence[Cell]) -> list[Cell]:
+        """This and the next two are as in `Lab`."""
+        group = list(cells[:MAX_SETUPS])
+        self._setups = {cell.id: number for number, cell in enumerate(group)}
+        self._start([replace(offer_of(cell), request=self._request) for cell in group])
+        return group
+
+    def close(self) -> None:
+        self._client.close()
+
     def measure(
-        self, plan: Sequence[Batch], _seed: int, folder: Path, progress: Callable[[int], None], /
+        self, plan: Sequence[Turn], _seed: int, folder: Path, progress: Callable[[int], None], /
     ) -> Block:
-        """As `Lab.measure`."""
-        started = now()
-        offers = [replace(offer_of(batch.cell), request=self._request) for batch in plan]
-        totals = self._run(plan, offers, folder, progress)
-        notes = map(self._note, plan[: totals.batches])
-        return totals.block(plan[0].cell.link.name, 0, started, None, notes)
+        started, since = now(), time.time()
+        by_cell = {turn.cell.id: turn for turn in plan}
+        batches = {cell_id: number for number, cell_id in enumerate(by_cell)}
+        orders = orders_for(plan, lambda cell: self._setups[cell.id], batches, self._warm)
+        taken, totals = self._run(orders, folder, progress)
+        self._warm |= {turn.cell.id for turn in plan[:taken]}
+        paused_s = longest_pause_s([totals.pauses], since)
+        return totals.block(started, None, map(self._note, by_cell.values()), paused_s)
+
+    def _start(self, offers: Sequence[Offer]) -> None:
+        setups = [(self._demand(offer), self._server.port) for offer in offers]
+        self._client.start(setups, LARGEST_PACKET_BYTES)
 
     def _run(
         self,
-        batches: Sequence[Batch],
-        offers: Sequence[Offer],
+        orders: Sequence[Order],
         folder: Path,
-        progress: Callable[[int], None],
-    ) -> Totals:
-        plan = [
-            (batch, self._demand(offer), self._server.port)
-            for batch, offer in zip(batches, offers, strict=True)
-        ]
-        return self._client.run(self._interface, LARGEST_PACKET_BYTES, plan, folder, progress)
+        progress: Callable[[int], None] = lambda _: None,
+    ) -> tuple[int, Totals]:
+        taken = self._client.run(self._interface, orders, BLOCK_S, progress)
+        self._client.end_block()
+        return taken, self._client.report(folder)
 
     def _demand(self, offer: Offer) -> Demand:
         return Demand(
@@ -85,15 +115,15 @@ class Caller:
             reply="any" if offer.request else "none",
         )
 
-    def _note(self, batch: Batch) -> BatchNote:
+    def _note(self, turn: Turn) -> BatchNote:
         return BatchNote(
-            cell_id=batch.cell.id,
+            cell_id=turn.cell.id,
             server_port=self._server.port,
             server_group="",
             server_refusal="",
             certificate="",
             host_name=self._server.name,
-            lanes=batch.pace.lanes,
-            gap_ms=batch.pace.gap_ms,
-            timeout_s=batch.pace.timeout_s,
+            lanes=turn.pace.lanes,
+            gap_ms=turn.pace.gap_ms,
+            timeout_s=turn.pace.timeout_s,
         )

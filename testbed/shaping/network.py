@@ -52,6 +52,7 @@ class Network:
             self._stack = stack.pop_all()
         self.backend = self._shaper.name if self._shaper else None
         self.seeded = self._shaper.seeded if self._shaper else None
+        self.pauses()  # Starts the watching.
 
     def __enter__(self) -> Self:
         return self
@@ -88,6 +89,18 @@ class Network:
                 f"The host dropped {dropped} packets that the link {self._applied[0].name} was not "
                 "asked to drop, because it could not keep up. Use fewer lanes, or a quieter host."
             )
+
+    @property
+    def takes_seeds(self) -> bool:
+        """Whether the link as it stands draws each connection's losses from a seed of its own."""
+        if not (self._applied and self.backend == Emulator.name):
+            return False
+        link = self._applied[0]
+        return link.lossy or bool(link.up.jitter_ms or link.down.jitter_ms)
+
+    def pauses(self) -> str:
+        """What `pqtls-pulse` prints in the link's container. No pause of it holds netem up."""
+        return self._shells[2].run("pqtls-pulse") if self.backend == Emulator.name else ""
 
     def calibrate(self, link: Link) -> Calibration:
         """Measure the link last applied, and raise unless it is `link`. Leaves its states fresh."""

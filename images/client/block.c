@@ -1,0 +1,123 @@
+#include "block.h"
+#include "../meter/clock.h"
+
+#include <ctype.h>
+#include <err.h>
+#include <string.h>
+
+static FILE *create(const char *path) {
+    FILE *file = fopen(path, "w");
+    if (!file) {
+        warn("cannot write %s", path);
+    }
+    return file;
+}
+
+static bool close_whole(FILE **file) {
+    if (!*file) {
+        return false;
+    }
+    bool whole = !ferror(*file);
+    whole = fclose(*file) == 0 && whole;
+    *file = NULL;
+    if (!whole) {
+        warn("cannot write the evidence");
+    }
+    return whole;
+}
+
+/* The whole host's CPU time: the first lines of proc_stat(5). */
+static bool copy_host_times(const char *path) {
+    FILE *times = fopen("/proc/stat", "r");
+    FILE *copy = create(path);
+    char line[256];
+    while (times && copy && fgets(line, sizeof line, times) && strncmp(line, "cpu", 3) == 0) {
+        (void)fputs(line, copy);
+    }
+    bool read = close_whole(&times);
+    return close_whole(&copy) && read;
+}
+
+bool block_open(struct block *block) {
+    *block = (struct block){.key_log = create("keys.log"),
+                            .record = create("client.csv"),
+                            .cell = create("cell.txt"),
+                            .start_us = now_us(),
+                            .cpu_before_us = clock_us(CLOCK_PROCESS_CPUTIME_ID)};
+    return block->key_log && block->record && block->cell && copy_host_times("cpu-before.txt") &&
+           fputs("batch,turn,round,index,warmup,client_port,start_us,connect_us,total_us,cpu_us,"
+                 "connect_wait_us,response_wait_us,yardstick_ns,sent_bytes,received_bytes,"
+                 "response_bytes,response_from,ticket_bytes,alert,early_data_refused,timed_out,"
+                 "gave_up,"
+                 "stage,error\n",
+                 block->record) >= 0;
+}
+
+void block_note_turn(const struct block *block, const struct turn *turn) {
+    if (fseek(block->cell, 0, SEEK_SET) == 0) {
+        (void)fprintf(block->cell, "%-8ld", turn->cell);
+        (void)fflush(block->cell);
+    }
+}
+
+void block_record(struct block *block, const struct place *place, const struct attempt *attempt,
+                  bool gave_up) {
+    const long figures[] = {
+        place->turn->cell,
+        place->turn_number,
+        place->turn->round,
+        place->index,
+        place->warmup,
+        attempt->client_port,
+        attempt->start_us - block->start_us,
+        attempt->connect_us,
+        attempt->total_us,
+        attempt->cpu_us,
+        attempt->connect_wait_us,
+        attempt->response_wait_us,
+        place->yardstick_ns,
+        attempt->sent_bytes,
+        attempt->received_bytes,
+        attempt->response_bytes,
+        attempt->response_from,
+        attempt->ticket_bytes,
+        attempt->alert,
+        attempt->early_data_refused,
+        attempt->timed_out,
+        gave_up,
+    };
+    FILE *file = block->record;
+    for (size_t i = 0; i < sizeof figures / sizeof *figures; i++) {
+        if (figures[i] >= 0) {
+            (void)fprintf(file, "%ld", figures[i]);
+        }
+        (void)fputc(',', file);
+    }
+    (void)fprintf(file, "%s,\"", attempt->stage ? attempt->stage : "");
+    /* The text can be the server's own. */
+    for (const char *c = attempt->error; *c; c++) {
+        (void)fputc(isprint((unsigned char)*c) && *c != '"' ? *c : '?', file);
+    }
+    (void)fputs("\"\n", file);
+    block->measured += !place->warmup;
+}
+
+static bool write_totals(const struct block *block) {
+    FILE *file = create("client.json");
+    if (file) {
+        (void)fprintf(file,
+                      "{\"cpu_us\": %ld, \"packets\": %ld, \"dropped\": %ld, \"truncated\": %ld}\n",
+                      clock_us(CLOCK_PROCESS_CPUTIME_ID) - block->cpu_before_us,
+                      block->capture.packets, block->capture.dropped, block->capture.truncated);
+    }
+    return close_whole(&file);
+}
+
+bool block_close(struct block *block) {
+    bool whole = block->record && copy_host_times("cpu-after.txt");
+    whole = capture_close(&block->capture) && whole;
+    whole = close_whole(&block->key_log) && whole;
+    whole = close_whole(&block->record) && whole;
+    whole = close_whole(&block->cell) && whole;
+    return whole && write_totals(block);
+}

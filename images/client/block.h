@@ -1,0 +1,36 @@
+/* A block's evidence, in the current folder. docs/results.md describes the files. */
+#ifndef PQTLS_BLOCK_H
+#define PQTLS_BLOCK_H
+
+#include "attempt.h"
+#include "capture.h"
+
+/* What an attempt is a part of. */
+struct place {
+    const struct turn *turn;
+    long turn_number; /* Within the block, as is `index`. */
+    long index;
+    bool warmup;
+    long yardstick_ns;
+};
+
+struct block {
+    struct capture capture;
+    FILE *key_log;
+    FILE *record; /* client.csv. NULL between blocks. */
+    FILE *cell;   /* The cell of the latest turn, which tells whose crash it was. */
+    long start_us;
+    long cpu_before_us;
+    long turns;
+    long attempts;
+    long measured; /* Attempts, less warm-ups. */
+};
+
+bool block_open(struct block *block);
+void block_note_turn(const struct block *block, const struct turn *turn);
+void block_record(struct block *block, const struct place *place, const struct attempt *attempt,
+                  bool gave_up);
+/* Safe on a block that did not open. Returns whether the evidence is whole. */
+bool block_close(struct block *block);
+
+#endif

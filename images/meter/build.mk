@@ -1,0 +1,7 @@
+PROGRAMS += $(BUILD)/meter.so $(BUILD)/pqtls-pulse
+
+$(BUILD)/meter.so: meter/server.c meter/cpu_wait.c meter/yardstick.c $(wildcard meter/*.h) | $(BUILD)
+	$(CC) $(CFLAGS) -shared -fPIC -Wl,-z,defs,-Bsymbolic -o $@ $(filter %.c,$^) -lssl
+
+$(BUILD)/pqtls-pulse: meter/pulse.c meter/cpu_wait.c $(wildcard meter/*.h) | $(BUILD)
+	$(CC) $(CFLAGS) -o $@ $(filter %.c,$^)

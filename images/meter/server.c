@@ -1,0 +1,174 @@
+/* meter.so: preloaded into the lab's server, it books the server's CPU time, and its waits for a
+ * CPU, to the connection that it is serving. It changes no call and no byte.
+ *
+ * Each closed connection adds a line to the file named by PQTLS_METER. analysis/evidence.py has
+ * the columns. The server must have one thread, as nginx's worker and s_server do. */
+#include "clock.h"
+#include "cpu_wait.h"
+#include "yardstick.h"
+
+#include <dlfcn.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <netinet/in.h>
+#include <openssl/ssl.h>
+#include <stdbool.h>
+#include <stdio.h>
+#include <sys/epoll.h>
+#include <unistd.h>
+
+enum { MAX_SOCKETS = 4096, YARDSTICK_EVERY_NS = 10000000 };
+
+/* The function that `name` would be without this library. */
+#define REAL(name)                                                                                 \
+    ({                                                                                             \
+        static __typeof__(name) *real;                                                             \
+        real ? real : (real = (__typeof__(name) *)dlsym(RTLD_NEXT, #name));                        \
+    })
+
+struct usage {
+    long cpu_ns;
+    long wait_ns;
+};
+
+struct connection {
+    int client_port; /* 0: this socket is none. */
+    bool handshake_done;
+    bool shut_down;
+    struct usage total;
+    struct usage answer; /* Up to the latest write, and in the end the response's last. */
+    struct usage flight; /* Up to the last write that the client's Finished waited for. */
+};
+
+static struct connection connections[MAX_SOCKETS];
+static struct connection *serving; /* NULL: the time since `mark` goes to the next one served. */
+static struct usage mark;
+static long yardstick_took_ns, yardstick_due_ns;
+static int record = -1;
+
+__attribute__((constructor)) static void open_record(void) {
+    const char *path = getenv("PQTLS_METER");
+    record = path ? open(path, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0600) : -1;
+}
+
+static struct connection *connection_of(int socket) {
+    bool known = socket >= 0 && socket < MAX_SOCKETS && connections[socket].client_port;
+    return known ? &connections[socket] : NULL;
+}
+
+static struct usage usage_now(void) {
+    int code = errno;
+    struct usage now = {clock_ns(CLOCK_THREAD_CPUTIME_ID), cpu_wait_ns()};
+    errno = code;
+    return now;
+}
+
+static void book(void) {
+    if (serving) {
+        struct usage now = usage_now();
+        serving->total.cpu_ns += now.cpu_ns - mark.cpu_ns;
+        serving->total.wait_ns += now.wait_ns - mark.wait_ns;
+        mark = now;
+    }
+}
+
+static struct connection *serve(struct connection *connection) {
+    if (connection && connection != serving) {
+        book();
+        serving = connection;
+    }
+    return connection;
+}
+
+static void time_yardstick(void) {
+    book();
+    yardstick_took_ns = yardstick_ns();
+    mark = usage_now();
+    yardstick_due_ns = clock_ns(CLOCK_MONOTONIC) + YARDSTICK_EVERY_NS;
+}
+
+int accept4(int listener, __SOCKADDR_ARG address, socklen_t *length, int flags) {
+    int socket = REAL(accept4)(listener, address, length, flags);
+    struct sockaddr_in peer = {0};
+    socklen_t size = sizeof peer;
+    if (socket >= 0 && socket < MAX_SOCKETS &&
+        getpeername(socket, (struct sockaddr *)&peer, &size) == 0) {
+        if (!mark.cpu_ns) { /* Starting the server is no connection's cost. */
+            mark = usage_now();
+        }
+        connections[socket] = (struct connection){.client_port = ntohs(peer.sin_port)};
+        serve(connection_of(socket));
+    }
+    return socket;
+}
+
+int accept(int listener, __SOCKADDR_ARG address, socklen_t *length) {
+    return accept4(listener, address, length, 0);
+}
+
+int epoll_wait(int epoll, struct epoll_event *events, int count, int timeout) {
+    book();
+    serving = NULL;
+    return REAL(epoll_wait)(epoll, events, count, timeout);
+}
+
+ssize_t read(int socket, void *bytes, size_t size) {
+    struct connection *connection = serve(connection_of(socket));
+    ssize_t result = REAL(read)(socket, bytes, size);
+    if (connection && result > 0 && !connection->handshake_done) {
+        connection->flight = connection->answer;
+    }
+    return result;
+}
+
+ssize_t write(int socket, const void *bytes, size_t size) {
+    struct connection *connection = serve(connection_of(socket));
+    if (connection && !connection->shut_down) {
+        book();
+        connection->answer = connection->total;
+    }
+    return REAL(write)(socket, bytes, size);
+}
+
+int SSL_do_handshake(SSL *ssl) {
+    struct connection *connection = serve(connection_of(SSL_get_fd(ssl)));
+    int result = REAL(SSL_do_handshake)(ssl);
+    if (connection && result == 1) {
+        connection->handshake_done = true;
+    }
+    return result;
+}
+
+/* The response has left and the client waits for close_notify, so the yardstick is in no time. */
+int SSL_shutdown(SSL *ssl) {
+    struct connection *connection = serve(connection_of(SSL_get_fd(ssl)));
+    if (connection) {
+        connection->shut_down = true;
+        if (clock_ns(CLOCK_MONOTONIC) >= yardstick_due_ns) {
+            time_yardstick();
+        }
+    }
+    return REAL(SSL_shutdown)(ssl);
+}
+
+static void write_line(const struct connection *done) {
+    bool waits = mark.wait_ns >= 0;
+    char line[160];
+    int length = snprintf(line, sizeof line, "%d,%ld,%ld,%ld,%ld,%ld,%ld\n", done->client_port,
+                          done->total.cpu_ns, done->flight.cpu_ns, done->answer.cpu_ns,
+                          waits ? done->flight.wait_ns : -1, waits ? done->answer.wait_ns : -1,
+                          yardstick_took_ns ? yardstick_took_ns : -1);
+    /* A line that is lost leaves that attempt's figures empty. */
+    (void)REAL(write)(record, line, (size_t)length);
+}
+
+int close(int socket) {
+    struct connection *connection = serve(connection_of(socket));
+    if (connection) {
+        book();
+        write_line(connection);
+        connection->client_port = 0;
+        serving = NULL;
+    }
+    return REAL(close)(socket);
+}
