@@ -12,7 +12,7 @@ from pqtls.analysis import devices, samples
 from pqtls.analysis.attempts import COLUMNS as ATTEMPT_COLUMNS
 from pqtls.analysis.axes import PRIMARY_TIMES, primary_time
 from pqtls.analysis.host_speed import host_share, usual_yardsticks_ms
-from pqtls.analysis.intervals import TimedSample, stretches
+from pqtls.analysis.intervals import TimedSample, finite, stretches
 from pqtls.analysis.run_folder import AXES, SETTINGS, CellNote
 from pqtls.analysis.samples import DISTURBED, YARDSTICKS, counted_times
 from pqtls.analysis.samples import time_sample as time_sample
@@ -63,11 +63,10 @@ COLUMNS = (
 )
 _COUNTS = (*_MAIN_COUNTS, *_MORE_COUNTS)
 _TEXTS = ("failure", "reason", "why")
-_NUMBERS = (
-    *("warmup", "round", "start_s", "gave_up", "early_data_refused"),
-    *(*TIMES, *PHASES, *devices.COLUMNS),
+_NUMBERS = ("warmup", "round", "start_s", "gave_up", "early_data_refused", *devices.COLUMNS)
+NEEDED = frozenset(
+    ("cell_id", *_TEXTS, *_NUMBERS, *TIMES, *PHASES, *_READINGS, *_COUNTS, *PART_COLUMNS)
 )
-NEEDED = frozenset(("cell_id", *_TEXTS, *_NUMBERS, *_READINGS, *_COUNTS, *PART_COLUMNS))
 
 Attempts = Mapping[str, NDArray[Any]]
 
@@ -114,6 +113,7 @@ def _why(attempts: Attempts, times_ms: Sample) -> dict[str, object]:
 
 
 def _share_over_1s(connect_ms: Sample, timeout_s: float | None) -> float | None:
+    connect_ms = np.compress(~np.isnan(connect_ms), connect_ms)
     if not len(connect_ms) or (timeout_s and timeout_s < 1 and np.isinf(connect_ms).any()):
         return None
     return round(float((connect_ms > 1000).mean()), 6)
@@ -127,7 +127,7 @@ def _times(cell: CellNote, attempts: Attempts) -> dict[str, object]:
     if not np.isnan(at_s).all():
         row["span_s"] = round(np.nanmax(at_s) - np.nanmin(at_s), 3)
     for time in TIMES:
-        sample = TimedSample(counted_times(attempts[time], attempts["failure"]), at_s)
+        sample = TimedSample(attempts[time], at_s)
         ordered = sample.ordered
         for percent in PERCENTS:
             name = f"{time}_p{percent}"
@@ -139,13 +139,6 @@ def _times(cell: CellNote, attempts: Attempts) -> dict[str, object]:
             row |= {name: found.value, f"{name}_low": found.low, f"{name}_high": found.high}
         row |= {f"{time}_p{percent}": percentile(ordered, percent).value for percent in QUARTILES}
     return row
-
-
-def _phase_median(times_ms: Sample, failure: NDArray[Any]) -> float | None:
-    """Empty unless most attempts have the phase."""
-    sample = time_sample(times_ms, failure)
-    lacking = int(np.isnan(times_ms[failure == ""]).sum())
-    return percentile(np.sort(sample), 50).value if len(sample) > lacking else None
 
 
 def _warnings(attempts: Attempts, time: str) -> str:
@@ -164,30 +157,39 @@ def _figures(cell: CellNote, attempts: Attempts, timeout_s: float | None) -> dic
     for name, median in zip(_READINGS, _medians(attempts["readings"]), strict=True):
         row[f"{name}_p50"] = median
     row |= _times(cell, attempts)
-    row |= {f"{phase}_p50": _phase_median(attempts[phase], failure) for phase in PHASES}
-    row |= _why(attempts, counted_times(attempts[primary], failure))
+    timed = (failure == "") | (failure == "timeout")
+    for name, median in zip(PHASES, _medians(attempts["phases"][timed]), strict=True):
+        row[f"{name}_p50"] = finite(median)
+    row |= _why(attempts, attempts[primary])
     if not cell.lossy and not failures:
         row["warnings"] = _warnings(attempts, primary)
-    row["share_over_1s"] = _share_over_1s(time_sample(attempts["connect_ms"], failure), timeout_s)
+    row["share_over_1s"] = _share_over_1s(attempts["connect_ms"], timeout_s)
     if not np.isnan(refused := attempts["early_data_refused"]).all():
         row["early_data_refused"] = np.nansum(refused)
     return row | devices.cell_columns(attempts)
 
 
-def _measured(cell: CellNote, made: Attempts, timeout_s: float | None) -> dict[str, object]:
-    disturbed = made["failure"] == DISTURBED
-    reason = _verdict(cell, _only(made, ~disturbed))
+def _measured(
+    cell: CellNote, columns: Attempts, rows: NDArray[np.intp], timeout_s: float | None
+) -> dict[str, object]:
+    disturbed, measured = columns["failure"][rows] == DISTURBED, columns["warmup"][rows] == 0
+    told = {name: columns[name] for name in ("failure", "reason", "warmup", "gave_up")}
+    reason = _verdict(cell, _only(told, rows[~disturbed]))
     row: dict[str, object] = {"outcome": "failed" if reason else "ok", "reason": reason}
-    measured = made["warmup"] == 0
     row["disturbed"] = int((disturbed & measured).sum())
-    return row | _figures(cell, _only(made, measured & ~disturbed), timeout_s)
+    return row | _figures(cell, _only(columns, rows[measured & ~disturbed]), timeout_s)
 
 
 def _columns(handshakes: pd.DataFrame) -> Attempts:
+    """In the times and the phases, a time-out is infinity."""
     columns = {name: samples.numbers(handshakes, name) for name in _NUMBERS}
     columns |= {name: samples.texts(handshakes, name) for name in _TEXTS}
-    for group, names in (("figures", _COUNTS), ("parts", PART_COLUMNS), ("readings", _READINGS)):
+    groups = {"figures": _COUNTS, "parts": PART_COLUMNS, "readings": _READINGS, "phases": PHASES}
+    for group, names in groups.items():
         columns[group] = np.column_stack([samples.numbers(handshakes, name) for name in names])
+    columns["phases"] = counted_times(columns["phases"], columns["failure"][:, np.newaxis])
+    for time in TIMES:
+        columns[time] = counted_times(samples.numbers(handshakes, time), columns["failure"])
     host = host_share(handshakes, usual_yardsticks_ms(handshakes))
     columns["host_ms"] = host.speed_ms + host.wait_ms
     return columns | {"host_parts": samples.host_parts_ms(handshakes)}
@@ -207,7 +209,7 @@ def summarize(
         elif cell.failure:
             row |= {"outcome": "failed", "reason": cell.failure, "n": 0, "failures": 0}
         elif cell.cell_id in positions:
-            row |= _measured(cell, _only(columns, np.asarray(positions[cell.cell_id])), timeout_s)
+            row |= _measured(cell, columns, np.asarray(positions[cell.cell_id]), timeout_s)
         else:
             continue
         rows.append(row)
