@@ -62,9 +62,10 @@ def _group(
 ) -> list[Json]:
     rows: list[Json] = []
     growing: dict[int, Json] = {}  # By flags.
-    for index, (time_ns, own, ip_bytes, tcp, start, end, _, _, _, _, again, _, _) in enumerate(
-        packets
-    ):
+    for index, packet in enumerate(packets):
+        if packet.start == packet.end and not (packet.flags & SYN or index in acks):
+            continue
+        time_ns, own, ip_bytes, tcp, start, end, _, _, _, _, again, _, _ = packet
         flags = FROM_CLIENT * own + RETRANSMISSION * again
         if end > start:
             row = growing.get(flags)
@@ -80,6 +81,6 @@ def _group(
                 rows.append(growing[flags])
         elif tcp & SYN:
             rows.append([time_ns, time_ns, flags, 1, 0, "s" if own else "y", 0, 0])
-        elif index in acks:
+        else:
             rows.append([time_ns, time_ns, flags, 1, 0, "a", 0, 0])
     return rows

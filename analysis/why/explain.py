@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from operator import attrgetter
 
 from pqtls.analysis.capture import Handshake, Packet
 from pqtls.analysis.capture.round_trips import DEFAULT_INITIAL_WINDOW, count_round_trips
@@ -21,6 +22,8 @@ MAX_WAITS = 48
 _PLACES = {int(cause): PARTS.index(part) for cause, (part, _) in CAUSES.items()}
 _CPU_WAIT = PARTS.index("cpu_wait")
 _REPEATS = (Cause.LOST_BY_CLIENT, Cause.LOST_BY_SERVER)
+_TELLING = {Cause.CLIENT_WINDOW, Cause.SERVER_WINDOW} | {c for c in Cause if c.part == "loss"}
+_is_repeat = attrgetter("retransmission")
 _NOTHING = Known()
 
 
@@ -89,20 +92,19 @@ def explain(handshake: Handshake, round_trips: int | None, known: Known) -> Acco
     spans = with_the_ends_records(walk, known)[::-1]
     if handshake.client_signature_scheme is not None:
         spans = [(Cause.CLIENT_SIGN if c is Cause.CLIENT_FINISH else c, ns) for c, ns in spans]
-    seen_window = initial_window(walk, known)
-    window = seen_window or DEFAULT_INITIAL_WINDOW
-    client, server = (
-        flights(packets, True, walk.client_bytes),
-        flights(packets, False, server_bytes),
-    )
-    if any(packet.retransmission for packet in packets):
-        needed = _trips(server, window)
-        spans = _blame_loss(spans, Cause.CLIENT_WINDOW, _trips(client, window))
-        spans = _blame_loss(spans, Cause.SERVER_WINDOW, needed)
-        needed = _trips(flights(packets, False, walk.response_end), window) - needed
-        spans = _blame_loss(spans, Cause.RESPONSE_WINDOW, needed)
-    causes = [cause for cause, span_ns in spans if span_ns > BURST_NS]
-    why = words(handshake, client, server, seen_window, round_trips, causes)
+    repeats = any(map(_is_repeat, packets))
+    causes, why = _causes(spans), ""
+    # Most handshakes have nothing to tell, and counting their flights would be wasted.
+    if repeats or (round_trips or 0) > 1 or len(turns) > 2 or not _TELLING.isdisjoint(causes):
+        seen_window = initial_window(walk, known)
+        client = flights(packets, True, walk.client_bytes)
+        server = flights(packets, False, server_bytes)
+        if repeats:
+            spans = _blame_losses(
+                spans, walk, client, server, seen_window or DEFAULT_INITIAL_WINDOW
+            )
+            causes = _causes(spans)
+        why = words(handshake, client, server, seen_window, round_trips, causes)
     if known.until != "connect_ms":
         why = "; ".join(filter(None, [why, *later_words(handshake, walk, causes)]))
     waits = _waits(spans, packets[last].time_ns - packets[0].time_ns)
@@ -137,6 +139,20 @@ def _turns(
                     turns[index] = answered
                     break
     return turns
+
+
+def _causes(spans: list[Span]) -> list[Cause]:
+    return [cause for cause, span_ns in spans if span_ns > BURST_NS]
+
+
+def _blame_losses(
+    spans: list[Span], walk: Walk, client: Sequence[int], server: Sequence[int], window: int
+) -> list[Span]:
+    needed = _trips(server, window)
+    with_response = _trips(flights(walk.packets, False, walk.response_end), window)
+    spans = _blame_loss(spans, Cause.CLIENT_WINDOW, _trips(client, window))
+    spans = _blame_loss(spans, Cause.SERVER_WINDOW, needed)
+    return _blame_loss(spans, Cause.RESPONSE_WINDOW, with_response - needed)
 
 
 def _trips(turns: Sequence[int], window: int) -> int:
