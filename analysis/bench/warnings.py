@@ -8,7 +8,7 @@ import pandas as pd
 
 from pqtls.analysis.bench.evidence import SMALLEST_MESSAGE_BYTES, Record
 from pqtls.analysis.bench.results import MEASURED, TIMED
-from pqtls.analysis.intervals import MIN_SPAN_S, MIN_STRETCHES
+from pqtls.analysis.intervals import MIN_SPAN_S
 from pqtls.analysis.warnings import algorithm_caveats
 
 # Beyond these, a ranking within a family can come out wrong.
@@ -82,7 +82,7 @@ def _without_interval(who: str, rows: pd.DataFrame, records: Sequence[Record]) -
         remedy = f"Repeat the command with --budget {math.ceil(10 * wanted_s) / 10:g}s or more."
     yield (
         f"No interval: {lacking:,} of {len(ranked):,} rows of {who} have only their calls' spread. "
-        f"An interval takes {MIN_STRETCHES + 1} turns or more, over at least {MIN_SPAN_S:g} s. "
+        f"An interval takes about six turns, over at least {MIN_SPAN_S:g} s. "
         f"{remedy}"
     )
 
