@@ -22,8 +22,11 @@ from pqtls.analysis.run_folder import (
 )
 from pqtls.analysis.why.certificates import certificate_sizes
 
-# What the tables say of the evidence that made them. The last two come from optional files.
-_TELLING = ("cell_id", "block", "n", "emulated", "certificate_key_bytes")
+# What the tables say of the evidence that made them.
+_TELLING = (
+    *("cell_id", "block", "n", "client_port"),
+    *("emulated", "certificate_key_bytes", "server_wait_ms"),  # From files that may be absent.
+)
 
 
 class _GapError(Exception):
@@ -63,6 +66,7 @@ def _check(folder: Path, manifest: Manifest) -> None:
             raise _GapError(f"block {number:06d} is missing" if blocks else "it has no blocks")
     notes = cells_of(manifest)
     read_at_hosts = set(attempts["block"][attempts["emulated"].notna()])
+    served = attempts[attempts["server_wait_ms"].notna()].groupby("block")["client_port"].agg(set)
     both = pd.concat([attempts, summary])
     with_sizes = set(both["cell_id"][both["certificate_key_bytes"].notna()])
     measured, tried = Counter[str](), Counter[str]()
@@ -73,6 +77,8 @@ def _check(folder: Path, manifest: Manifest) -> None:
             raise _GapError(f"{path / evidence.CLIENT_RECORD} has {found}")
         if number in read_at_hosts and not (path / DEVICES).exists():
             raise _GapError(f"{path / DEVICES} is missing")
+        if "server" not in manifest and manifest["format_version"] > 1 and not block.disturbed:
+            _check_served(path, served.get(number, set()))
         for batch in block.batches:
             if batch.certificate and batch.cell_id in with_sizes and batch.cell_id in notes:
                 name = f"{notes[batch.cell_id].sig}-{batch.certificate}-leaf.crt"
@@ -81,7 +87,8 @@ def _check(folder: Path, manifest: Manifest) -> None:
         for record in records:
             cell_id = block.batches[record.batch].cell_id
             tried[cell_id] += 1
-            measured[cell_id] += not record.warmup
+            # The tables of format 1 count a failed fetch of a ticket as measured.
+            measured[cell_id] += not record.warmup or record.stage == "ticket"
     if strange := tried.keys() - notes.keys():
         raise _GapError(f"it holds the cell {min(strange)}, which is another run's")
     # These find the last blocks' absence where handshakes.csv cannot.
@@ -117,11 +124,22 @@ def _read(path: Path, *, in_lab: bool) -> tuple[evidence.Block, list[evidence.Re
     ended = (path / evidence.CLIENT_RECORD).read_bytes().endswith(b"\n")
     if not ended or any(not 0 <= record.batch < len(block.batches) for record in records):
         raise _GapError(f"{path / evidence.CLIENT_RECORD} is cut off or damaged")
-    if packets != block.packets:
+    if packets != block.packets and not block.disturbed:
         raise _GapError(f"{capture.path} has {packets:,} packets, not {block.packets:,}")
-    if not any(capture.secrets) and any(not record.stage for record in records):
+    if not (any(capture.secrets) or block.disturbed) and any(
+        not record.stage for record in records
+    ):
         raise _GapError(f"{capture.path} has lost its secrets")
     return block, records
+
+
+def _check_served(block: Path, ports: set[int]) -> None:
+    """`ports` are those of the attempts whose rows have the server's figures."""
+    path = block / evidence.SERVER_RECORD
+    with suppress(PqtlsError):
+        if ports <= evidence.read_served(block).keys() and path.read_bytes().endswith(b"\n"):
+            return
+    raise _GapError(f"{path} is missing or cut off")
 
 
 def _check_own_rows(block: Path) -> None:

@@ -1,12 +1,18 @@
 """Refuses a run whose tables are not the ones that pqtls wrote: cut off, filtered or reshaped."""
 
 from collections import Counter
+from collections.abc import Iterator
 from pathlib import Path
 
 import pandas as pd
 
 from pqtls.analysis.csv_text import damaged, read_csv, read_header
-from pqtls.analysis.run_folder import AXES, HANDSHAKES, SUMMARY, Manifest
+from pqtls.analysis.run_folder import AXES, HANDSHAKES, SETTINGS, SUMMARY, Manifest
+
+
+def _percentiles(*times: str) -> list[str]:
+    return [f"{t}_p{p}{end}" for t in times for p in (50, 95, 99) for end in ("", "_low", "_high")]
+
 
 _TIMES = ("tcp_ms", "handshake_ms", "connect_ms", "first_byte_ms")
 _PHASES = ("client_hello", "server_hello", "server_flight", "client_finish", "response")
@@ -27,7 +33,7 @@ _IN_BOTH = (
 _ALWAYS = {
     SUMMARY: (
         *(*_IN_BOTH, "n", "failures", "failure_rate", "share_over_1s", "warnings"),
-        *(f"{t}_p{p}{end}" for t in _TIMES for p in (50, 95, 99) for end in ("", "_low", "_high")),
+        *_percentiles(*_TIMES),
         *(f"{name}_ms_p50" for name in (*_PHASES, "client_cpu")),
         *(f"{e}_{kind}_implementation" for e in ("client", "server") for kind in ("kem", "sig")),
     ),
@@ -37,8 +43,30 @@ _ALWAYS = {
         *("client_port", "server_port", "start_s"),
     ),
 }
+# What the last runs of format 1 have besides, and what format 2 adds to that.
+_LATER = (
+    *(*SETTINGS, "early_data_bytes", "end_of_early_data_bytes", "application_bytes"),
+    *("certificates", "throttled", "under_voltage", "emulated"),
+)
+_WITH_SETTINGS = {
+    SUMMARY: (*_LATER, *_percentiles("last_byte_ms"), "compressed_estimate_bytes", "flagged_share"),
+    HANDSHAKES: (*_LATER, "last_byte_ms"),
+}
+_READINGS = ("server_cpu_ms", "client_yardstick_ms", "server_yardstick_ms")
+_FORMAT_2 = {
+    SUMMARY: (
+        *("primary_time", "stretches", "span_s", "disturbed", "early_data_refused"),
+        *(f"{time}_p{percent}" for time in (*_TIMES, "last_byte_ms") for percent in (25, 75)),
+        *(*(f"{name}_p50" for name in _READINGS), "why_cpu_wait_ms"),
+    ),
+    HANDSHAKES: (
+        *("round", "gave_up", "early_data_refused", "client_wait_ms", "server_wait_ms"),
+        *(*_READINGS, "why_cpu_wait_ms"),
+    ),
+}
 _OUTCOMES = {SUMMARY: ("ok", "failed", "unsupported"), HANDSHAKES: ("ok", "failed", "disturbed")}
-_COUNTED = ("cell_id", "outcome", "warmup", "attempt")
+_TEN_DIGITS = 10**9
+_COUNTED = ("cell_id", "outcome", "warmup", "attempt", "start_s")
 
 
 def checked_summary(folder: Path, manifest: Manifest) -> pd.DataFrame:
@@ -48,7 +76,7 @@ def checked_summary(folder: Path, manifest: Manifest) -> pd.DataFrame:
     """
     path, cells = folder / SUMMARY, {cell["cell_id"]: cell for cell in manifest["cells"]}
     summary = read_csv(path)
-    _check_rows(path, summary, set(cells), ["cell_id"])
+    _check_rows(path, summary, manifest, ["cell_id"])
     for axis in AXES[1:]:  # A spreadsheet takes some names for dates or numbers.
         for cell_id, name in zip(summary["cell_id"], summary[axis], strict=True):
             if name != cells[cell_id][axis]:
@@ -62,9 +90,17 @@ def checked_summary(folder: Path, manifest: Manifest) -> pd.DataFrame:
     return summary
 
 
-def _check_rows(path: Path, table: pd.DataFrame, cells: set[str], key: list[str]) -> None:
-    header = read_header(path)
-    if absent := [name for name in _ALWAYS[path.name] if name not in header]:
+def _columns_of(table: str, manifest: Manifest) -> Iterator[str]:
+    yield from _ALWAYS[table]
+    if any("cipher" in cell for cell in manifest["cells"]):
+        yield from _WITH_SETTINGS[table]
+    if manifest["format_version"] > 1:
+        yield from _FORMAT_2[table]
+
+
+def _check_rows(path: Path, table: pd.DataFrame, manifest: Manifest, key: list[str]) -> None:
+    header, cells = read_header(path), [cell["cell_id"] for cell in manifest["cells"]]
+    if absent := [name for name in _columns_of(path.name, manifest) if name not in header]:
         raise damaged(path, f"lacks the column `{absent[0]}`")
     for column, known in (("cell_id", cells), ("outcome", _OUTCOMES[path.name])):
         if len(strange := table[column][~table[column].isin(known)].fillna("")):
@@ -78,7 +114,11 @@ def _check_attempts(folder: Path, manifest: Manifest, summary: pd.DataFrame) -> 
     path = folder / HANDSHAKES
     table = read_csv(path, _COUNTED.__contains__)
     cells = {cell["cell_id"]: cell for cell in manifest["cells"]}
-    _check_rows(path, table, set(cells), ["cell_id", "attempt"])
+    _check_rows(path, table, manifest, ["cell_id", "attempt"])
+    # A spreadsheet shows ten digits or so, and saves what it shows. Intervals need these times.
+    starts_s = table["start_s"][table["start_s"] > _TEN_DIGITS]
+    if len(starts_s) > 2 and (starts_s % 1 == 0).all():
+        raise damaged(path, "has lost the decimals of `start_s`, as in a spreadsheet")
     measured = table["cell_id"][(table["warmup"] == 0) & (table["outcome"] != "disturbed")]
     counts, present = Counter(measured.tolist()), set(table["cell_id"].unique())
     for cell_id, n in zip(summary["cell_id"], summary["n"], strict=True):

@@ -10,7 +10,8 @@ from pqtls.testbed.console import warn
 
 # Exit statuses by Linux's signal numbers, as a shell or a container reports them.
 CRASHES = {132: "SIGILL", 134: "SIGABRT", 135: "SIGBUS", 136: "SIGFPE", 139: "SIGSEGV"}
-KILLED = 137
+# `docker exec` could not start a command, or that was killed: alone, or with its container.
+_DOUBTFUL = (126, 128, 137)
 # What `docker exec` says of a container that cannot take a command.
 _GONE = re.compile(r"No such container|[Cc]ontainer \S+ is not running|stopped (state|container)")
 _PAUSED = re.compile(r"[Cc]ontainer \S+ is paused|in a paused container")
@@ -79,7 +80,10 @@ class Node:
 
     def failure(self, program: str, status: int, stderr: bytes) -> CommandError:
         said = stderr.decode(errors="replace").strip()
-        if self._is_container and (_GONE.search(said) or (status == KILLED and self._is_gone())):
+        refusal = self._refusal() if self._is_container and status in _DOUBTFUL else None
+        if refusal is not None and _PAUSED.search(refusal):
+            said = refusal
+        elif refusal is not None or (self._is_container and _GONE.search(said)):
             message = (
                 f"The container of the {self.name} was killed or stopped. If nobody did that, "
                 "check that its host has memory to spare, and that Docker was not restarted."
@@ -92,15 +96,16 @@ class Node:
     def _is_container(self) -> bool:
         return self.prefix[:2] == ("docker", "exec")
 
-    def _is_gone(self) -> bool:
-        """A killed command may have died alone, or with its container."""
+    def _refusal(self) -> str | None:
+        """What Docker says if the container takes no command now."""
         with self.spawn("true") as process:
             try:
-                return process.wait(ANSWER_S) != 0
+                said = b"".join(process.communicate(timeout=ANSWER_S))
             except subprocess.TimeoutExpired:
-                return False
+                return None
             finally:
                 process.kill()
+        return said.decode(errors="replace").strip() if process.returncode else None
 
 
 HOST = Node("host")

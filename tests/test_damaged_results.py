@@ -142,6 +142,16 @@ def test_each_gap_in_the_evidence_is_named(run, damage, words):
     assert contents(run) == before
 
 
+def test_a_new_runs_evidence_is_whole_until_the_servers_record_is_cut(image, tmp_path):
+    pqtls("run", "--kem", "x25519", "--sig", "ed25519", "-n", 3, "--out", tmp_path)
+    before = [(tmp_path / name).read_bytes() for name in TABLES]
+    pqtls("report", tmp_path, "--rebuild")
+    assert [(tmp_path / name).read_bytes() for name in TABLES] == before
+    spoil(max(tmp_path.glob("evidence/0*")), "server.csv", less_a_line)
+    said = without_docker("report", tmp_path, "--rebuild", status=2).stderr
+    assert "server.csv is missing or cut off" in said
+
+
 def test_a_blocks_own_rows_that_are_cut_off_do_not_reach_a_resumed_run(run):
     edit(run / LAST / "handshakes.csv", less_a_line)
     assert "--rebuild" in without_docker(*RATE, "--out", run, status=2).stderr
@@ -214,12 +224,22 @@ def test_what_a_windows_editor_changes_changes_no_figure(run, change):
         (lambda data: data.replace(b",ok,,", b",ok,", 1), "fields in row 2"),
         (lambda data: data.replace(b",ok,", b",OK,", 1), "unknown outcome 'OK' in row 2"),
         (lambda data: data.replace(b",wire_bytes,", b",mine,"), "lacks the column `wire_bytes`"),
+        (lambda data: data.replace(b",last_byte_ms", b",mine", 1), "lacks the column `last_byte"),
         (lambda data: data + data.splitlines(keepends=True)[-1], "a row twice"),
     ],
 )
 def test_what_could_be_misread_is_refused_with_the_files_name(run, name, change, words):
     edit(run / name, change)
     with pytest.raises(PqtlsError, match=f"{name} .*{words}.*--rebuild"):
+        load(run)
+
+
+def test_times_that_a_spreadsheet_has_rounded_are_refused(run):
+    def ten_digits(text):
+        return f"{float(text):.10g}" if text.replace(".", "", 1).isdigit() else text
+
+    edit(run / "handshakes.csv", lambda data: saved_again(data, ten_digits))
+    with pytest.raises(PqtlsError, match="lost the decimals of `start_s`"):
         load(run)
 
 

@@ -2,12 +2,14 @@
 
 import csv
 import json
+import re
 import ssl
 from dataclasses import replace
 from functools import partial
 from itertools import pairwise
 
 import pytest
+from outside.servers import PORTS
 from outside.servers import servers as start_servers
 from product import manifest, measured, pqtls, rows, summary
 
@@ -15,6 +17,7 @@ from pqtls.analysis.errors import PqtlsError
 from pqtls.analysis.outside.attempts import tabulate_own_block
 from pqtls.analysis.run_folder import block_folders, cells_of
 from pqtls.analysis.why import PART_COLUMNS, ladders
+from pqtls.testbed.archive import pack
 from pqtls.testbed.loading import resolve
 from pqtls.testbed.outside.caller import CONTAINER, Caller
 from pqtls.testbed.outside.route import Route, routes_to
@@ -121,6 +124,34 @@ def test_the_dashboard_has_the_server_and_the_ladders(gnutls, servers):
 def test_a_key_in_the_ca_file_stays_out_of_the_results(gnutls):
     kept = (gnutls[0] / "evidence" / "trusted-roots.crt").read_text()
     assert kept.count("BEGIN") == kept.count("BEGIN CERTIFICATE") == 2
+
+
+def plain_tshark(outlet, block, port):
+    """All that it can decrypt, with the secrets inside the capture and those beside it."""
+    files = {name: (block / name).read_bytes() for name in ("capture.pcapng", "keys.log")}
+    options = f"-r capture.pcapng -o tls.keylog_file:keys.log -d tcp.port=={port},tls -V -x"
+    script = f"cd $(mktemp -d) && tar -x --no-same-owner && tshark {options}"
+    return outlet.node.run("sh", "-c", script, stdin=pack(files)).decode(errors="replace")
+
+
+def test_the_response_is_timed_but_does_not_decrypt_from_the_folder(servers, outlet, tmp_path):
+    run(servers, "cookie", tmp_path, "--kem", "x25519", "--sig", "ecdsap256", "-n", "2")
+    for row in measured(tmp_path):
+        # The server waits half a second before it answers, long after its tickets.
+        assert float(row["first_byte_ms"]) > 500
+        assert float(row["ticket_bytes"]) > 0
+    blocks = [path.parent for path in tmp_path.rglob("capture.pcapng")]
+    assert any("survey" in block.parts for block in blocks)
+    for block in blocks:
+        seen = plain_tshark(outlet, block, PORTS["cookie"])
+        assert "Handshake Type: Finished" in seen
+        assert "Set-Cookie" not in seen and "GET /" not in seen
+    kept = b"".join(path.read_bytes() for path in tmp_path.rglob("*") if path.is_file())
+    assert b"hunter2" not in kept
+    assert set(re.findall(rb"([A-Z_]+SECRET[_0-9]*) [0-9a-f]{64} ", kept)) == {
+        b"CLIENT_HANDSHAKE_TRAFFIC_SECRET",
+        b"SERVER_HANDSHAKE_TRAFFIC_SECRET",
+    }
 
 
 def test_openssl_makes_post_quantum_handshakes_from_a_scenario_file(openssl, servers):

@@ -91,7 +91,14 @@ def test_stored_shards_come_back_in_their_scenarios_order():
 
 def corrected(stored, row):
     """The columns of a row in which format 1 was wrong, as a pattern."""
-    return "|".join([])
+    patterns = []
+    # The parts added up to connect_ms, and not to the time in which the cell's cost lies.
+    if row.get("mode") in ("mutual", "early-data") or row.get("response_bytes", "0") != "0":
+        patterns.append("why.*")
+    # A repeat of a lost segment that had left no hole was not counted.
+    if "loss" in row.get("link", ""):
+        patterns.append("retransmissions")
+    return "|".join(patterns) if manifest(stored)["format_version"] == 1 else ""
 
 
 @pytest.fixture(scope="module")

@@ -1,21 +1,23 @@
 """A block that was measured against the user's own server, as rows of `handshakes.csv`."""
 
-from collections import Counter
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 
-from pqtls.analysis import devices, evidence
-from pqtls.analysis.attempts import Row, as_csv, shared_columns
+from pqtls.analysis import evidence
+from pqtls.analysis.attempts import as_csv, plain_rows
 from pqtls.analysis.capture import Tshark
 from pqtls.analysis.csv_text import guarded
 from pqtls.analysis.outside.proofs import disproof
 from pqtls.analysis.outside.reasons import trouble
-from pqtls.analysis.outside.wire import read_wire
+from pqtls.analysis.outside.wire import client_wait_ms, read_wire
 from pqtls.analysis.proofs import capture_fault, claim_of
 from pqtls.analysis.run_folder import CellNote
 from pqtls.analysis.why import PART_COLUMNS
 from pqtls.analysis.why.store import ladder_line
+
+# A finding has these too, but in a run they say what was asked for, and how the attempt ended.
+_NOT_OF_IT = ("kem", "sig", "server", "outcome")
 
 
 def tabulate_own_block(
@@ -23,35 +25,26 @@ def tabulate_own_block(
 ) -> tuple[str, str]:
     """As `tabulate_block` does for the lab."""
     block = evidence.read_block(folder)
-    fault, readings = capture_fault(block), devices.block_columns(folder)
-    counts = Counter(before)
-    rows, ladders = [], []
-    for record, finding in read_wire(folder, tshark):
+    rows = plain_rows(folder, block, evidence.read_records(folder), cells, before)
+    if block.disturbed:
+        return as_csv(rows), ""
+    fault, ladders = capture_fault(block), []
+    for (record, finding), row in zip(read_wire(folder, tshark), rows, strict=True):
         batch = block.batches[record.batch]
-        cell = cells[batch.cell_id]
-        counts[cell.cell_id] += 1
-        if reason := trouble(record, finding.row, batch.host_name, batch.timeout_s):
-            failure = "timeout" if record.timed_out else "error"
-        else:
-            reason = fault or disproof(finding, record, claim_of(cell, batch))
-            failure = "proof" if reason else ""
-        row: Row = {}
-        # Figures that are not proved are not given.
-        if finding.ladder and failure != "proof" and not fault:
-            row |= finding.row
+        reason = trouble(record, finding.row, batch.host_name, batch.timeout_s)
+        # The times that a timed-out attempt did reach count, so they need the proofs too.
+        reached = record.timed_out and record.connect_us and "connect_ms" in finding.row
+        claim = claim_of(cells[batch.cell_id], batch)
+        if (not reason or reached) and (doubt := fault or disproof(finding, record, claim)):
+            row |= {"outcome": "failed", "failure": "proof", "reason": guarded(doubt)}
+            continue  # Figures that are not proved are not given.
+        if finding.ladder and not fault:
+            row |= {name: value for name, value in finding.row.items() if name not in _NOT_OF_IT}
             row |= {name: round(row[name], 3) for name in PART_COLUMNS if name in row}
-            ladder = replace(finding.ladder, attempt=counts[cell.cell_id]).to_json()
+            row["client_wait_ms"] = client_wait_ms(record)
+            ladder = replace(finding.ladder, attempt=row["attempt"]).to_json()
             ladders.append(ladder_line(row["client_port"], row["server_port"], ladder))
-        row |= shared_columns(cell, batch) | readings
-        row |= {
-            "outcome": "failed" if failure else "ok",
-            "reason": guarded(reason),
-            "block": int(folder.name),
-            "attempt": counts[cell.cell_id],
-            "warmup": int(record.warmup),
-            "failure": failure,
-            "client_cpu_ms": None if record.cpu_us is None else record.cpu_us / 1e3,
-            "client_port": record.client_port,
-        }
-        rows.append(row)
+        if reason:
+            failure = "timeout" if record.timed_out else "error"
+            row |= {"outcome": "failed", "failure": failure, "reason": guarded(reason)}
     return as_csv(rows), "".join(ladders)

@@ -8,10 +8,13 @@ from typing import Any
 from pqtls.analysis import evidence
 from pqtls.analysis.capture import Tshark
 from pqtls.analysis.capture.pcap import Capture
+from pqtls.analysis.cpu_costs import costs_of
 from pqtls.analysis.inspection import Finding, inspect
+from pqtls.analysis.inspection.findings import explained
 from pqtls.analysis.inspection.flows import flows_of
 from pqtls.analysis.inspection.segments import read_traffic
 from pqtls.analysis.inspection.tidy import tidy
+from pqtls.analysis.why import Known
 
 Wire = Mapping[str, Any]  # A finding's row: what is unknown is left out.
 
@@ -34,4 +37,31 @@ def read_wire(folder: Path, tshark: Tshark) -> list[tuple[evidence.Record, Findi
         unknown = _NEVER_KNOWN + (_LOST_TO_OFFLOADS if port in joined else ())
         row = {name: value for name, value in finding.row.items() if name not in unknown}
         found[port] = replace(finding, row=row)
-    return [(each, found.get(each.client_port, UNSEEN)) for each in evidence.read_records(folder)]
+    return [
+        (record, _completed(found.get(record.client_port, UNSEEN), record))
+        for record in evidence.read_records(folder)
+    ]
+
+
+def _completed(finding: Finding, record: evidence.Record) -> Finding:
+    """Adds what follows the handshake, which the evidence's secrets do not decrypt.
+
+    The client says where the response begins, and the capture when that byte came. In format 1
+    the capture showed it all.
+    """
+    if finding is UNSEEN or record.turn is None:
+        return finding
+    cpu_ms = None if record.cpu_us is None else record.cpu_us / 1e3
+    known = Known(client_cpu_ms=cpu_ms, client_wait_ms=client_wait_ms(record))
+    finding = explained(finding, known, record.response_from)
+    row = dict(finding.row)
+    if "ticket_bytes" in row:
+        row["ticket_bytes"] = record.ticket_bytes
+    if record.alert is not None:
+        row.setdefault("alert", record.alert)
+    return replace(finding, row=row)
+
+
+def client_wait_ms(record: evidence.Record) -> float | None:
+    """Every such handshake is a full one with no set response, so `connect_ms` is its time."""
+    return costs_of(record, None, "connect_ms").client_wait_ms

@@ -12,4 +12,8 @@ if ($how eq 'full') {
 while (my $client = $listener->accept) {
     sysread $client, my $hello, 65536;
     print $client "HTTP/1.1 400 Bad Request\r\n\r\n" if $how eq 'plain';
+    if ($how eq 'slow-cookie') {
+        select undef, undef, undef, 0.5;
+        print $client "HTTP/1.0 200 OK\r\nSet-Cookie: session=hunter2\r\n\r\n";
+    }
 }

@@ -1,4 +1,4 @@
-"""GnuTLS's and OpenSSL's servers, in containers on a closed network."""
+"""GnuTLS's and OpenSSL's servers, and an nginx, in containers on a closed network."""
 
 import hashlib
 import io
@@ -7,6 +7,7 @@ import secrets
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
+from string import Template
 
 from product import docker, wait_for
 
@@ -31,8 +32,9 @@ OPENSSL = {
     "tls-1.2": f"-www {ECDSA} -tls1_2",
     "silent": f"-www {ECDSA}",  # Stopped once it listens: the kernel still takes connections.
 }
-NOT_TLS = ("full", "plain", "hangs-up")
-PORTS = {name: port for port, name in enumerate((*GNUTLS, *OPENSSL, *NOT_TLS, "closed"), 4430)}
+NOT_TLS = ("full", "plain", "hangs-up", "slow-cookie")
+IN_OUR_IMAGE = (*OPENSSL, *NOT_TLS, "cookie")
+PORTS = {name: port for port, name in enumerate((*GNUTLS, *IN_OUR_IMAGE, "closed"), 4430)}
 
 
 @dataclass(frozen=True)
@@ -81,6 +83,9 @@ def servers(image, folder):
         files = {
             path.name: path.read_bytes() for path in (*folder.iterdir(), FOLDER / "misbehave.pl")
         }
+        nginx = Template((FOLDER / "cookie.conf").read_text())
+        ports = {"front": PORTS["cookie"], "back": PORTS["slow-cookie"]}
+        files["cookie.conf"] = nginx.substitute(ports).encode()
         for node in (gnutls, openssl):
             node.run("tar", "-x", "--no-overwrite-dir", stdin=pack(files))
         for name, options in GNUTLS.items():
@@ -89,7 +94,8 @@ def servers(image, folder):
             _serve(openssl, name, f"openssl s_server -accept {PORTS[name]} {options}")
         for name in NOT_TLS:
             _serve(openssl, name, f"perl misbehave.pl {name} {PORTS[name]}")
-        wait_for(lambda: _listens(gnutls, GNUTLS) and _listens(openssl, (*OPENSSL, *NOT_TLS)), 60)
+        _serve(openssl, "cookie", "nginx -e stderr -c /tmp/cookie.conf")
+        wait_for(lambda: _listens(gnutls, GNUTLS) and _listens(openssl, IN_OUR_IMAGE), 60)
         openssl.run("sh", "-c", "kill -STOP $(cat silent.pid)")
         ips = [node.run("hostname", "-I").decode().split()[0] for node in (gnutls, openssl)]
         yield Servers(folder, *ips)
