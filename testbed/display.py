@@ -21,6 +21,7 @@ from pqtls.analysis.report.times import (
     common_time,
     how_to_get_intervals,
     lacks_interval,
+    median,
     rough,
     shown,
 )
@@ -166,6 +167,8 @@ def _show_remarks(cells: Sequence[Cell]) -> None:
         else:
             which = "any cell" if len(few) == len(cells) else counted(len(few), "cell")
             text = f"This run was too short to give {which} an interval, so their order is unsure."
+        if any(shown(cell, median(cell)).spread for cell in few):
+            text += "\n  The middle half is only the spread of its attempts, between the quartiles."
         texts.append(f"{text}\n  {how_to_get_intervals(few)}")
     for text in filter(None, texts):
         output.print(f"\n  {text}")

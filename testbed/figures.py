@@ -18,11 +18,6 @@ def count_text(value: float | None) -> str:
     return "–" if value is None or pd.isna(value) else f"{value:,.0f}"
 
 
-def ms_text(value: float) -> str:
-    """Of one connection. A cell's percentiles are rounded by their intervals instead."""
-    return "–" if pd.isna(value) else f"{value:,.{3 if value < 10 else 2 if value < 100 else 1}f}"
-
-
 def share_text(value: float | None) -> str:
     return "–" if value is None or pd.isna(value) else f"{rough(100 * value)}%"
 

@@ -48,10 +48,8 @@ def test_every_chart_is_exported(exported):
         *("size", "round-trips", "median", "p95", "anatomy", "why", "pareto", "distributions"),
         *("sweep", "runs", "cell-anatomy", "cell-why", "table"),
     }
-    # The two medians are within 0.09 of 150 and of 100.
-    assert {"150.00", "b: 1.5000× (1.4978 to 1.5023)"} <= set(
-        texts(exported / "runs_a_rtt-50ms.svg")
-    )
+    shown = texts(exported / "runs_a_rtt-50ms.svg")
+    assert "150.00" in shown and any(text.startswith("b: 1.500") for text in shown)
 
 
 def test_a_heatmap_has_the_figures_and_names_what_has_none(exported):

@@ -91,6 +91,7 @@ def test_the_dashboard_serves_its_page_on_loopback_and_no_file(two, tmp_path):
         (two[1] / "run.json").write_text("damaged")
         status, page = get("/")
         assert status == 200 and '"label":"c"' in page and "A run is left out" in page
+        assert str(tmp_path) not in page
         assert "--port" in pqtls("dashboard", two[0], "--port", address.port, status=2).stderr
     finally:
         server.send_signal(signal.SIGTERM)

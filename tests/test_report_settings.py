@@ -112,6 +112,7 @@ def test_your_own_server_says_what_it_accepts_and_is_no_twin_of_the_labs(tmp_pat
     cells.append(cell("mlkem768", "ed25519", link="none", unsupported="It refuses this group."))
     lab, own = (write_run(tmp_path / name, cells) for name in ("lab", "own"))
     server = {"address": "a.test:443", "name": "a.test", "ip": "::1", "port": 443}
+    amend(own, scenario=amend(own)["scenario"] | {"server": {"address": "a.test:443"}})
     amend(own, server=server | {"interface": "lo", "survey": {"chose": [], "answers": {}}})
     assert findings_of(own)["none"]["Your server"] == (
         "Of those tried, it exchanges keys by x25519, and signs by ed25519. "

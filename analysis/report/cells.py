@@ -128,18 +128,12 @@ def baseline(cells: Sequence[Cell]) -> Cell | None:
     )
 
 
-def baselines(cells: Sequence[Cell]) -> dict[str, Cell]:
-    """By cell id, for one run: the baseline with the same link and settings, if it is another."""
+def baselines(cells: Sequence[Cell]) -> dict[tuple[str, str], Cell | None]:
+    """Of one run, by link and settings."""
     views = defaultdict(list)
     for cell in filter(measured, cells):
         views[cell["link"], cell["settings"]].append(cell)
-    return {
-        cell["cell_id"]: base
-        for view in views.values()
-        if (base := baseline(view))
-        for cell in view
-        if cell is not base
-    }
+    return {axes: baseline(view) for axes, view in views.items()}
 
 
 def measured(cell: Cell) -> bool:

@@ -2,7 +2,8 @@
 
 from collections.abc import Callable, Sequence
 
-from pqtls.analysis.report.cells import Cell, baselines, cells_of_summary
+from pqtls.analysis.algorithms import algorithms
+from pqtls.analysis.report.cells import Cell, cells_of_summary
 from pqtls.analysis.report.compared import Comparisons, ratio_text
 from pqtls.analysis.report.times import CONNECT, HEADINGS, SERVER_CPU, interval, rough, shown
 from pqtls.analysis.results import Run, run_labels, whole_runs
@@ -44,11 +45,12 @@ def cells_in(whole: Sequence[Run], runs: Sequence[Run], cells: Sequence[Cell]) -
 def over_classical(cells: Sequence[Cell], runs: Sequence[Run], time: str) -> Columns:
     """Each cell's time over that of its baseline, which need not be among `cells`."""
     texts = {}
+    kems = [name for name, row in algorithms("kem").items() if row.nist_level is None]
     for whole in whole_runs(runs):
-        compared = Comparisons(whole)
-        bases = baselines([cell for run in whole for cell in cells_of_summary(run.summary)])
-        for cell in cells_in(whole, runs, cells):
-            if base := bases.get(cell["cell_id"]):
-                texts[cell["run"], cell["cell_id"]] = ratio_text(compared.ratio(cell, base, time))
+        tables = [run.summary[run.summary["kem"].isin(kems)] for run in whole]
+        among = [cell for table in tables if len(table) for cell in cells_of_summary(table)]
+        own = cells_in(whole, runs, cells)
+        for cell, ratio in Comparisons(whole).over_baselines(own, among, time):
+            texts[cell["run"], cell["cell_id"]] = ratio_text(ratio)
     heading = f"{HEADINGS[time]},\nover classical"
     return {heading: lambda cell: texts.get((cell["run"], cell["cell_id"]), "")} if texts else {}

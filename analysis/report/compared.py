@@ -1,6 +1,6 @@
 """One cell against another of the same run, paired by round, and who is fastest."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import lru_cache
 from pathlib import Path
 
@@ -8,7 +8,7 @@ from pqtls.analysis.axes import PRIMARY_TIMES
 from pqtls.analysis.csv_text import read_csv
 from pqtls.analysis.intervals import finite
 from pqtls.analysis.paired import SERIES_COLUMNS, Series, paired_difference, paired_ratio, series_of
-from pqtls.analysis.report.cells import Cell, by_size
+from pqtls.analysis.report.cells import Cell, baselines, by_size, measured
 from pqtls.analysis.report.times import common_time, interval, median, rough, span_text
 from pqtls.analysis.results import Run
 from pqtls.analysis.rounding import rounded
@@ -89,6 +89,16 @@ class Comparisons:
     def difference(self, cell: Cell, other: Cell, time: str) -> Estimate:
         return self._estimate(cell, other, time, paired_difference, _unpaired_difference)
 
+    def over_baselines(
+        self, cells: Sequence[Cell], among: Sequence[Cell], time: str | None = None
+    ) -> Iterator[tuple[Cell, Estimate]]:
+        """Each cell whose baseline is in `among`, with its ratio; by default, of its own time."""
+        bases = baselines(among)
+        for cell in filter(measured, cells):
+            base = bases.get((cell["link"], cell["settings"]))
+            if base and base["cell_id"] != cell["cell_id"]:
+                yield cell, self.ratio(cell, base, time or cell["time"])
+
     def excess_text(self, cell: Cell, other: Cell, time: str) -> str:
         """The difference, and where that is clear, the ratio too."""
         later, ratio = self.difference(cell, other, time), self.ratio(cell, other, time)
@@ -96,7 +106,11 @@ class Comparisons:
         return difference_text(later) + f", or {factor}×" * is_clear(later, 0)
 
     def surely_slower(self, cell: Cell, other: Cell) -> bool:
-        low = self.ratio(cell, other, common_time((cell, other))).low
+        time = common_time((cell, other))
+        own, theirs = (interval(each, f"{time}_p50") for each in (cell, other))
+        if own and theirs and own[0] > theirs[1]:  # Most of a matrix, which so needs no pairing.
+            return True
+        low = self.ratio(cell, other, time).low
         return low is not None and low > 1
 
     def fastest(self, cells: Sequence[Cell]) -> list[Cell]:

@@ -8,7 +8,7 @@ from typing import Any
 
 from pqtls.analysis.bench.results import read_bench
 from pqtls.analysis.report import details, environment, links, settings
-from pqtls.analysis.report.cells import Cell, baselines, cells_of_summary, measured, set_prominence
+from pqtls.analysis.report.cells import Cell, cells_of_summary, measured, set_prominence
 from pqtls.analysis.report.compared import Comparisons, ratio_text, unpaired_ratio
 from pqtls.analysis.report.device.exchanges import LabCell
 from pqtls.analysis.report.device.model import Device, devices
@@ -19,7 +19,6 @@ from pqtls.analysis.report.times import add_texts, median
 from pqtls.analysis.report.wording import Finding
 from pqtls.analysis.results import Run, merged_summary, run_labels, run_warnings, whole_runs
 from pqtls.analysis.run_folder import HANDSHAKES, Manifest
-from pqtls.analysis.stats import Estimate
 
 OWN_PATH = "the real path to your server"
 
@@ -75,9 +74,10 @@ def build(runs: Sequence[Run]) -> Report:
         first, client = len(report.cells), whole[0].manifest["hosts"]["client"]
         _add_run(report, whole, _label(whole, names[whole[0].folder]))
         # A bench uses the bundled provider. Only another one has a checksum.
-        if not whole[0].manifest["providers"]["client"].get("sha256"):
-            lab += [LabCell(client, cell) for cell in report.cells[first:]]
+        bundled = not whole[0].manifest["providers"]["client"].get("sha256")
+        lab += [LabCell(client, cell, bundled) for cell in report.cells[first:]]
     _add_ratios(report)
+    add_texts(report.cells)
     report.devices.extend(devices(benches, lab))
     return report
 
@@ -106,7 +106,6 @@ def _add_run(report: Report, shards: Sequence[Run], label: str) -> None:
     for key, cell in enumerate(cells, len(report.cells)):
         cell |= {"key": key, "run_label": label, "in_lab": "server" not in manifest}
         cell["lossy"] = lossy.get(cell["cell_id"], False)
-        add_texts(cell)
     report.cells.extend(cells)
     settings.add_references(cells, compared)
     _add_costs(cells, compared)
@@ -193,12 +192,9 @@ def _add_ladders(report: Report, shards: Sequence[Run], cells: Sequence[Cell]) -
 
 
 def _add_costs(cells: Sequence[Cell], compared: Comparisons) -> None:
-    bases = baselines(cells)
-    for cell in cells:
-        base = bases.get(cell["cell_id"])
-        ratio = compared.ratio(cell, base, cell["time"]) if base else Estimate()
+    for cell, ratio in compared.over_baselines(cells, cells):
         cell["over_classical"] = ratio.value and round(ratio.value, 4)
-        cell["over_classical_text"] = ratio.value and ratio_text(ratio)
+        cell["over_classical_text"] = ratio_text(ratio)
 
 
 def _mark_beaten(cells: Sequence[Cell], compared: Comparisons) -> None:

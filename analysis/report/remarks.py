@@ -8,6 +8,7 @@ from pqtls.analysis.report.times import (
     UNTIL,
     has_older_intervals,
     how_to_get_intervals,
+    interval,
     lacks_interval,
     median,
     shown,
@@ -80,7 +81,8 @@ def caveats(cells: Sequence[Cell]) -> list[str]:
     """For a chart or a table of these cells that travels by itself."""
     found = []
     if any(map(lacks_interval, cells)):
-        found.append("The run was too short for some intervals: those times have no sure order.")
+        which = "some intervals" if any(interval(c, median(c)) for c in cells) else "intervals"
+        found.append(f"The run was too short for {which}. Times without one have no sure order.")
     if any(map(has_older_intervals, cells)):
         found.append(OLDER_KIND)
     return found

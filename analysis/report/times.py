@@ -1,11 +1,11 @@
 """A cell's times by name and as text, with no more digits than their intervals support."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from pqtls.analysis.axes import PRIMARY_TIMES, latest_time
-from pqtls.analysis.report.cells import Cell
+from pqtls.analysis.report.cells import FIRST_BYTE, MEDIAN, Cell
 from pqtls.analysis.rounding import at_place, last_place
 from pqtls.analysis.warnings import n_for_interval
 
@@ -17,9 +17,11 @@ UNTIL = {
     "first_byte_ms": "to the first byte",
     "last_byte_ms": "to the last byte",
 }
+MICROSECONDS = -3  # The last digit of an attempt's times, in ms.
 SERVER_CPU = "server_cpu_ms_p50"
-PERCENTILES = ("handshake_ms_p50", *(f"{time}_p{p}" for time in PRIMARY_TIMES for p in (50, 95)))
-OLDER_KIND = "The intervals are the older kind, which take attempts as independent: too narrow."
+OLDER_KIND = (
+    "The intervals are the older kind, which take attempts as independent and may be too narrow."
+)
 
 
 class Shown(NamedTuple):
@@ -66,13 +68,14 @@ def _place(cell: Cell, column: str) -> int:
     """
     value, bounds = cell[column], _bounds(cell, f"{column}_low", f"{column}_high")
     if len(bounds) == 2:
-        return last_place(value, bounds)
+        return max(MICROSECONDS, last_place(value, bounds))
     usual, middle = last_place(value, []), f"{column.rpartition('_p')[0]}_p50"
-    if column != middle and interval(cell, middle):
-        # Or a tail just above a precise median would be rounded to below it.
-        usual = min(usual, _place(cell, middle) + 1)
+    if column != middle and cell.get(middle) is not None:
+        # A tail is no surer than its median, and must not be rounded to below a precise one.
+        own = _place(cell, middle)
+        usual = min(usual, own + 1) if interval(cell, middle) else max(usual, own)
     known = bounds if interval(cell, column) else _quartiles(cell, column)
-    return max(usual, last_place(value, known)) if known else usual
+    return max(MICROSECONDS, usual, last_place(value, known) if known else usual)
 
 
 def span_text(low: str, high: str | None) -> str:
@@ -102,16 +105,18 @@ def part_text(cell: Cell, part_ms: float) -> str:
     return at_place(part_ms, place) if round(part_ms, -place) else f"<{at_place(10**place, place)}"
 
 
-def add_texts(cell: Cell) -> None:
+def add_texts(cells: Sequence[Cell]) -> None:
     """The page and the charts show these, and never round a cell's times themselves."""
-    for column in PERCENTILES:
-        found = shown(cell, column)
-        cell[f"{column}_text"], cell[f"{column}_span"] = found.value or None, found.interval or None
-        if column.endswith("_p50"):
-            cell[f"{column}_spread"] = found.spread or None
-    total, cpu_ms = f"{cell['why_time']}_p50", cell[SERVER_CPU]
-    cell["why_place"] = None if cell[total] is None else _place(cell, total)
-    cell[f"{SERVER_CPU}_text"] = None if cpu_ms is None else rough(cpu_ms)
+    compared_on = sorted({cell["time"] for cell in cells})
+    columns = [f"{time}_p{percent}" for time in compared_on for percent in (50, 95)]
+    for cell in cells:
+        for column in dict.fromkeys((*columns, MEDIAN, FIRST_BYTE, "handshake_ms_p50")):
+            for kind, text in zip(("text", "span", "spread"), shown(cell, column), strict=True):
+                if text:
+                    cell[f"{column}_{kind}"] = text
+        total, cpu_ms = f"{cell['why_time']}_p50", cell[SERVER_CPU]
+        cell["why_place"] = None if cell[total] is None else _place(cell, total)
+        cell[f"{SERVER_CPU}_text"] = None if cpu_ms is None else rough(cpu_ms)
 
 
 def lacks_interval(cell: Cell) -> bool:
@@ -129,7 +134,8 @@ def has_older_intervals(cell: Cell) -> bool:
 
 def how_to_get_intervals(cells: Iterable[Cell]) -> str:
     """For cells that lack one."""
-    counts = [n_for_interval(cell["n"], cell["span_s"]) for cell in cells if cell["span_s"]]
+    in_rounds = [cell for cell in cells if cell["stretches"] is not None]
+    counts = [n_for_interval(cell["n"], cell["span_s"] or 0) for cell in in_rounds]
     if not counts:
-        return "For an interval, run again with more handshakes, such as -n 100 (N=100 with make)."
+        return "It has format 1: measure it again, and the new run says which -n gives an interval."
     return f"For an interval, run again with -n {max(counts)} (N={max(counts)} with make)."

@@ -88,10 +88,13 @@ def write_run(
     }
     columns = dict.fromkeys((*COLUMNS, *(name for attempt in attempts for name in attempt)))
     handshakes = pd.DataFrame(attempts, columns=list(columns))
+    summary = summarize(notes, handshakes)
+    if len(summary) < len(notes):  # A cell has had no turn yet.
+        manifest["finished"] = None
     folder.mkdir(parents=True)
     (folder / "run.json").write_text(json.dumps(filled(manifest)))
     (folder / "handshakes.csv").write_text(to_csv(handshakes))
-    (folder / "summary.csv").write_text(to_csv(summarize(notes, handshakes)))
+    (folder / "summary.csv").write_text(to_csv(summary))
     return folder
 
 
