@@ -6,6 +6,7 @@ from typing import Self
 
 from pqtls.analysis.algorithms import Algorithm
 from pqtls.analysis.errors import PqtlsError
+from pqtls.testbed.image_answers import ask_once
 from pqtls.testbed.node import CRASHES, CommandError, Node
 from pqtls.testbed.provider_file import ProviderFile, missing_bytes
 
@@ -67,8 +68,9 @@ def _with_module(node: Node, path: str) -> Node:
     return replace(node, prefix=(*node.prefix, "env", f"PQTLS_PROVIDER={path}"))
 
 
-def _ask(node: Node, path: str) -> Provider:
-    rows = [line.split("\t") for line in node.run("pqtls-offers", path).decode().splitlines()]
+def _ask(node: Node, path: str, image_id: str | None = None) -> Provider:
+    offered = ask_once(node, image_id, "pqtls-offers", path)
+    rows = [line.split("\t") for line in offered.decode().splitlines()]
     names = {}
     for _, key, name, version, build in (row for row in rows if row[0] == "provider"):
         own = key == "default"
@@ -80,10 +82,15 @@ def _ask(node: Node, path: str) -> Provider:
     return Provider(names[path], names["default"], offers)
 
 
-def load_provider(toolbox: Node, file: ProviderFile | None) -> Provider:
-    """Refuses a module that does not load, with the loader's reason."""
+def load_provider(
+    toolbox: Node, file: ProviderFile | None, image_id: str | None = None
+) -> Provider:
+    """Refuses a module that does not load, with the loader's reason.
+
+    Given the id of the toolbox's image, it asks the bundled provider only once.
+    """
     if file is None:
-        return _ask(toolbox, BUNDLED)
+        return _ask(toolbox, BUNDLED, image_id)
     module = file.content
     if file.is_package:
         try:
@@ -119,8 +126,14 @@ class Providers:
     server: Provider
 
     @classmethod
-    def load(cls, toolbox: Node, both: ProviderFile | None, server: ProviderFile | None) -> Self:
-        common = load_provider(toolbox, both)
+    def load(
+        cls,
+        toolbox: Node,
+        both: ProviderFile | None,
+        server: ProviderFile | None,
+        image_id: str | None = None,
+    ) -> Self:
+        common = load_provider(toolbox, both, image_id)
         return cls(common, load_provider(toolbox, server) if server else common)
 
     def obstacle(self, algorithm: Algorithm) -> str:

@@ -7,23 +7,29 @@ from importlib.metadata import version
 from typing import Any
 
 from pqtls.analysis.run_folder import Manifest
+from pqtls.testbed.device.monitor import nearest
 from pqtls.testbed.engine import Engine
 from pqtls.testbed.image import Image
+from pqtls.testbed.image_answers import ask_once
 from pqtls.testbed.node import Node
 from pqtls.testbed.provider import Providers
 
-_DESCRIBE = """dpkg-query --show --showformat='${Package}\\t${Version}\\n'
+_LIST_PACKAGES = """dpkg-query --show --showformat='${Package}\\t${Version}\\n'
 printf 'liboqs\\t%s\\n' "$(cat /usr/local/share/doc/liboqs/VERSION)"
-printf 'ascon-aead\\t%s\\n\\n' "$(ls /usr/local/share/doc/ascon | sed -n s/^ascon-aead-//p)"
-cat /proc/cpuinfo
+printf 'ascon-aead\\t%s\\n' "$(ls /usr/local/share/doc/ascon | sed -n s/^ascon-aead-//p)"
 """
 _MAIN_PACKAGES = ("openssl", "nginx", "liboqs", "tshark", "iproute2")
 
 
 def look_inside(container: Node) -> tuple[dict[str, str], str]:
     """The image's packages with their versions, and the text of /proc/cpuinfo."""
-    listing, _, cpuinfo = container.run("sh", "-c", _DESCRIBE).decode().partition("\n\n")
-    return dict(line.split("\t") for line in listing.splitlines()), cpuinfo
+    said = container.run("sh", "-c", f"{_LIST_PACKAGES}echo; cat /proc/cpuinfo")
+    listing, _, cpuinfo = said.decode().partition("\n\n")
+    return _packages(listing), cpuinfo
+
+
+def _packages(listing: str) -> dict[str, str]:
+    return dict(line.split("\t") for line in listing.splitlines())
 
 
 def describe_host(name: str, engine: Engine, cpuinfo: str) -> dict[str, Any]:
@@ -63,7 +69,8 @@ def describe_ends(
 
 def describe_setup(engine: Engine, image: Image, toolbox: Node, providers: Providers) -> Manifest:
     """Of a run on one machine."""
-    packages, cpuinfo = look_inside(toolbox)
+    packages = _packages(ask_once(toolbox, image.id, "sh", "-c", _LIST_PACKAGES).decode())
+    cpuinfo = nearest(engine, toolbox).run("cat", "/proc/cpuinfo").decode()
     ends = ("client", "server")
     hosts = dict.fromkeys(ends, describe_host("local", engine, cpuinfo))
     return describe_ends(hosts, dict.fromkeys(ends, image), providers, packages)

@@ -47,7 +47,8 @@ class _OneMachine:
     crowded: bool
 
     def providers(self, both: ProviderFile | None, server: ProviderFile | None) -> Providers:
-        return Providers.load(self.containers.toolbox().node, both, server)
+        image, toolbox = self.containers.image, self.containers.toolbox()
+        return Providers.load(toolbox.node, both, server, image.id)
 
     def describe(self, providers: Providers) -> Manifest:
         image, toolbox = self.containers.image, self.containers.toolbox()

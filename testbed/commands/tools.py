@@ -17,6 +17,7 @@ from pqtls.testbed.console import output, print_table, say
 from pqtls.testbed.containers import clear_leftovers
 from pqtls.testbed.engine import NoDockerError, docker_info
 from pqtls.testbed.image import ensure_image, remove_images
+from pqtls.testbed.image_answers import forget_answers
 from pqtls.testbed.loading import find_algorithm, named_links, resolve, shipped_scenarios
 from pqtls.testbed.loading.settings import read_profile
 from pqtls.testbed.manifest import obstacle_of
@@ -135,4 +136,5 @@ def clean() -> None:
         for tag in remove_images():
             say(f"Removed the image {tag}.")
     shutil.rmtree(cache_dir() / "certs", ignore_errors=True)
+    forget_answers()
     say("Removed the cached certificates. Results are left alone.")
