@@ -1,8 +1,9 @@
 # The lab:  client <-> link <-> server, on one closed network with no published port.
 #
 # After `make images`, plain `docker compose up` makes one handshake and ends. The runner starts
-# this same file with an idle PQTLS_COMMAND and root as PQTLS_USER, and hands the containers their
-# plans, keys and routes through the engine's streams. It starts `link` only for a shaped run.
+# this same file with the image of today's sources, an idle PQTLS_COMMAND and root as PQTLS_USER,
+# and hands the containers their plans, keys and routes through the engine's streams. It starts
+# `link` only for a shaped run.
 
 x-lab: &lab
   image: ${PQTLS_IMAGE:-pqtls:latest}

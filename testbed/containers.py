@@ -4,16 +4,13 @@ This module loads no pandas, so that the engine can be at work while the rest of
 """
 
 import json
-import subprocess
 from collections.abc import Collection, Iterable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Self
 
-from pqtls.analysis.errors import PqtlsError
-from pqtls.testbed.engine import ensure_engine
+from pqtls.testbed.compose import waiting_compose
 from pqtls.testbed.image import ensure_image
 from pqtls.testbed.nginx import FIRST_PORT
 from pqtls.testbed.node import HOST, CommandError, Node
@@ -21,7 +18,6 @@ from pqtls.testbed.scenario import Cell
 from pqtls.testbed.shaping import Station
 from pqtls.testbed.toolbox import LEASE_LABEL, Toolbox, in_container, new_run_id, open_toolbox
 
-COMPOSE_FILE = Path(__file__).with_name("docker-compose.yml")
 RUN_LABEL = "pqtls.run"
 DEMO = "demo"  # The label of a plain `docker compose up`, which is the user's to remove.
 
@@ -64,12 +60,15 @@ class Containers:
 
     def __init__(self, services: Sequence[str]) -> None:
         self.image = ensure_image()
-        self._run_id = new_run_id()
+        self._compose = waiting_compose() if services else None
+        self._run_id = self._compose.run_id if self._compose else new_run_id()
         self._services = services
         self._thread = ThreadPoolExecutor(1)
         self._opened = ExitStack()
-        self._compose: subprocess.Popen[bytes] | None = None
+        if self._compose:
+            self._opened.callback(self._compose.close)
         self._to_remove: set[Kind] = set()
+        self._emptied: Future[None] | None = None  # Done when the lab's containers are gone.
 
     def __enter__(self) -> Self:
         try:
@@ -82,8 +81,7 @@ class Containers:
 
     def __exit__(self, *_: object) -> None:
         with self._thread:
-            self.stop()
-            self._thread.submit(self._opened.close)
+            self._thread.submit(self._close)
 
     def toolbox(self) -> Toolbox:
         return self._toolbox.result()
@@ -94,50 +92,42 @@ class Containers:
         return stations
 
     def stop_lab(self) -> None:
-        """Begins to remove the lab's containers, while the toolbox goes on decoding."""
-        self._thread.submit(self._remove_once, CONTAINERS)
+        """Begins to remove the lab, while the toolbox goes on decoding."""
+        if not self._emptied:
+            self._emptied = self._thread.submit(self._remove_once, CONTAINERS)
+            self._thread.submit(self._remove_once, NETWORKS)
 
     def stop(self) -> None:
-        """Begins to remove whatever is left."""
+        """Begins to remove whatever is left. The toolbox is the lease, and outlasts the others."""
         self.stop_lab()
-        self._thread.submit(lambda: self.toolbox().stop())
-        self._thread.submit(self._remove_once, NETWORKS)
+        assert self._emptied
+        self._emptied.add_done_callback(self._stop_toolbox)
 
     def _start_toolbox(self) -> Toolbox:
-        # Compose may make nothing before the toolbox holds the lab's lease. But it is slow to
-        # load, so it starts first, and waits for its file on standard input.
-        if self._services:
-            self._compose = self._opened.enter_context(self._spawn_compose())
         toolbox = open_toolbox(self.image.tag, for_run=True, run_id=self._run_id)
         return self._opened.enter_context(toolbox)
 
-    def _spawn_compose(self) -> "subprocess.Popen[bytes]":
-        settings = {"RUN": self._run_id, "IMAGE": self.image.tag}
-        settings |= {"COMMAND": "sleep infinity", "USER": "root"}
-        variables = [f"PQTLS_{name}={value}" for name, value in settings.items()]
-        return Node("host", ("env", *variables)).spawn(
-            *(*ensure_engine().compose, "--file", "-", "--project-name", f"pqtls-{self._run_id}"),
-            *("--project-directory", str(COMPOSE_FILE.parent)),
-            *("--profile", "shaped", "up", "--detach", *self._services),
-        )
+    def _stop_toolbox(self, _: object) -> None:
+        if not self._toolbox.exception():
+            self.toolbox().stop()
 
     def _start_lab(self) -> Stations | None:
-        self.toolbox()
+        self.toolbox()  # Without its lease, another run would take the lab for a leftover.
         if not self._compose:
             return None
         self._to_remove = {CONTAINERS, NETWORKS}
-        _, stderr = self._compose.communicate(COMPOSE_FILE.read_bytes())
-        if self._compose.returncode != 0:
-            said = "\n".join(stderr.decode(errors="replace").strip().splitlines()[-5:])
-            raise PqtlsError(
-                f"Compose could not start the lab:\n{said}\n`pqtls doctor` checks the usual causes."
-            )
+        self._compose.up(self.image.tag, self._services)
         return _stations_of(self._run_id, self._services)
 
     def _remove_once(self, kind: Kind) -> None:
         if kind in self._to_remove:
-            _remove(kind, {self._run_id})
             self._to_remove.remove(kind)
+            _remove(kind, {self._run_id})
+
+    def _close(self) -> None:
+        with self._opened:
+            self._remove_once(CONTAINERS)
+            self._remove_once(NETWORKS)
 
 
 def _stations_of(run_id: str, services: Sequence[str]) -> Stations:

@@ -8,7 +8,7 @@ import pytest
 from product import docker, remains_of
 
 from pqtls.analysis.errors import PqtlsError
-from pqtls.testbed import containers
+from pqtls.testbed import compose
 from pqtls.testbed.containers import RUN_LABEL, Containers, clear_leftovers
 from pqtls.testbed.toolbox import new_run_id
 
@@ -19,7 +19,7 @@ ENDS = ("client", "server")
 def run_id(image, monkeypatch):
     """That of the next Containers."""
     chosen = new_run_id()
-    monkeypatch.setattr(containers, "new_run_id", lambda: chosen)
+    monkeypatch.setattr(compose, "new_run_id", lambda: chosen)
     return chosen
 
 
@@ -32,10 +32,12 @@ def test_containers_can_start_before_the_slow_libraries_load():
 
 
 def test_the_lab_goes_first_and_the_toolbox_works_on(run_id):
+    compose.load_ahead()
     with Containers(ENDS) as started:
         stations = started.stations()
         for node in (stations.client.node, stations.nginx):
             assert int(node.run("sh", "-c", "ulimit -n")) == 4096
+        assert len(remains_of(run_id)) == 4  # The toolbox, two ends and their network.
         started.stop_lab()
         assert started.toolbox().node.run("echo", "decoded") == b"decoded\n"
     assert remains_of(run_id) == []
@@ -47,11 +49,29 @@ def test_leaving_at_once_leaves_nothing(run_id):
     assert remains_of(run_id) == []
 
 
-def test_a_failure_of_compose_is_given_in_its_words(run_id):
-    refused = pytest.raises(PqtlsError, match=r"Compose could not start the lab:[\s\S]*absent")
-    with refused, Containers(("absent",)) as started:
+@pytest.mark.parametrize(
+    ("old", "new", "words"),
+    [
+        ("init: true", "inid: true", r"Compose could not start the lab:[\s\S]*inid"),
+        ("  server:", "  sever:", "does not describe the lab.*server.*Restore it"),
+        ("services:", "services: [", "does not describe the lab"),
+    ],
+)
+def test_a_damaged_compose_file_is_named(run_id, old, new, words, tmp_path, monkeypatch):
+    damaged = tmp_path / "docker-compose.yml"
+    damaged.write_text(compose.COMPOSE_FILE.read_text().replace(old, new))
+    monkeypatch.setattr(compose, "COMPOSE_FILE", damaged)
+    with pytest.raises(PqtlsError, match=words), Containers(ENDS) as started:
         started.stations()
     assert remains_of(run_id) == []
+
+
+def test_loading_ahead_leaves_a_missing_engine_for_the_run_to_name(tmp_path, monkeypatch):
+    monkeypatch.setenv("DOCKER_HOST", f"unix://{tmp_path}/none")
+    monkeypatch.setattr(compose, "ensure_engine", compose.ensure_engine.__wrapped__)
+    compose.load_ahead()
+    with pytest.raises(PqtlsError, match="No Docker daemon answers"):
+        compose.waiting_compose()
 
 
 def test_no_lab_is_made_without_the_toolbox_that_is_its_lease(run_id):
