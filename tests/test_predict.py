@@ -2,7 +2,6 @@
 
 import csv
 import io
-import json
 import shutil
 
 import pytest
@@ -35,10 +34,14 @@ def test_round_trips_segments_and_times_are_those_of_the_link(run):
         assert row["predicted_round_trips"] == summary(run)[cell_id]["round_trips"]
         # A busy host only ever adds time, to the measurement or to the prediction's computing.
         attempts = [each for each in measured(run) if each["cell_id"] == cell_id]
-        quickest_ms = min(float(each["connect_ms"]) for each in attempts)
-        computing_ms = float(summary(run)[row["measured_cell_id"]]["connect_ms_p50"])
-        off_ms = float(row["predicted_connect_ms"]) - quickest_ms
-        assert -0.1 * quickest_ms < off_ms < 0.02 * quickest_ms + computing_ms
+        assert row["primary_time"] == summary(run)[cell_id]["primary_time"]
+        for time in {"connect_ms", row["primary_time"]}:
+            quickest_ms = min(float(each[time]) for each in attempts)
+            computing_ms = float(
+                summary(run)[row["measured_cell_id"]][f"{row['primary_time']}_p50"]
+            )
+            off_ms = float(row[f"predicted_{time}"]) - quickest_ms
+            assert -0.1 * quickest_ms < off_ms < 0.02 * quickest_ms + computing_ms
 
 
 def test_the_window_that_it_names_is_the_least_that_removes_the_extra_round_trip(run, tmp_path):
@@ -76,6 +79,4 @@ def test_what_cannot_be_predicted_is_refused_with_a_remedy(run, tmp_path):
     assert "--link none" in refusal(ROOT / "tests/fixtures/runs/format-1")
     copy = shutil.copytree(run, tmp_path / "copy", ignore=shutil.ignore_patterns("evidence"))
     assert "lacks the evidence" in refusal(copy)
-    manifest = json.loads((copy / "run.json").read_text())
-    (copy / "run.json").write_text(json.dumps(manifest | {"server": {}}))
-    assert "your own server" in refusal(copy)
+    assert "your own server" in refusal(ROOT / "tests/fixtures/runs/format-1-own-server")

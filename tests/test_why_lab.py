@@ -27,12 +27,13 @@ def links(image, tmp_path_factory):
 def test_20_ms_put_into_one_part_move_that_part_alone(runs, slowed):
     # A busy host adds time to many attempts, and in a few it moves some between parts. So the
     # lower quartile is what a quiet one would show.
-    # Its own delays are rightly unexplained, so benchmarks/why.py checks that part.
+    # Its own delays are rightly waits for a CPU or unexplained, so benchmarks/why.py checks those.
+    parts = [part for part in PARTS if part not in ("cpu_wait", "unexplained")]
     plain, delayed = (
-        pd.read_csv(runs[name] / "handshakes.csv")[list(PART_COLUMNS[:-1])].quantile(0.25)
+        pd.read_csv(runs[name] / "handshakes.csv")[[f"why_{p}_ms" for p in parts]].quantile(0.25)
         for name in ("plain", slowed)
     )
-    expected = [DELAY_MS * (part == slowed) for part in PARTS[:-1]]
+    expected = [DELAY_MS * (part == slowed) for part in parts]
     assert list(delayed - plain) == pytest.approx(expected, abs=2)
 
 
@@ -46,6 +47,18 @@ def test_the_parts_add_up_on_every_kind_of_link(links, name, total):
     assert list(table[list(PART_COLUMNS)].sum(axis=1)) == pytest.approx(
         list(table[total]), abs=1e-6
     )
+
+
+def test_no_attempt_is_given_more_waiting_for_a_cpu_than_its_ends_measured(links):
+    table = pd.read_csv(links / "handshakes.csv").query("outcome == 'ok'")
+    assert (
+        table["why_cpu_wait_ms"] <= table["client_wait_ms"] + table["server_wait_ms"] + 0.01
+    ).all()
+
+
+def test_what_was_sent_again_is_counted(links):
+    table = pd.read_csv(links / "handshakes.csv")
+    assert (table[table["why"].str.contains("sent again", na=False)]["retransmissions"] > 0).all()
 
 
 def test_only_a_lossy_link_is_blamed_for_loss(links):

@@ -16,26 +16,26 @@ typedef void (*function)(void);
 static OSSL_FUNC_provider_query_operation_fn *real_query;
 static function real_step;
 
-static long now_ns(clockid_t clock) {
+static long cpu_ns(void) {
     struct timespec now = {0};
-    (void)clock_gettime(clock, &now);
+    (void)clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
     return (now.tv_sec * 1000000000L) + now.tv_nsec;
 }
 
-static void burn(clockid_t clock) {
-    long end_ns = now_ns(clock) + DELAY_NS;
-    while (now_ns(clock) < end_ns) {
+static void burn(void) {
+    long end_ns = cpu_ns() + DELAY_NS;
+    while (cpu_ns() < end_ns) {
     }
 }
 
-/* Each end burns by the clock that its part is told by, so that a busy host adds nothing. A call
+/* An end's part is limited by its CPU time, so burning that leaves a busy host out of it. A call
  * with no output buffer only asks for a size. */
 #ifdef SLOW_CLIENT
 #define STEP OSSL_FUNC_KEM_DECAPSULATE
 static int slow_step(void *context, unsigned char *out, size_t *size, const unsigned char *in,
                      size_t in_size) {
     if (out != NULL) {
-        burn(CLOCK_THREAD_CPUTIME_ID);
+        burn();
     }
     return ((OSSL_FUNC_kem_decapsulate_fn *)real_step)(context, out, size, in, in_size);
 }
@@ -44,7 +44,7 @@ static int slow_step(void *context, unsigned char *out, size_t *size, const unsi
 static int slow_step(void *context, unsigned char *out, size_t *size, unsigned char *secret,
                      size_t *secret_size) {
     if (out != NULL) {
-        burn(CLOCK_MONOTONIC);
+        burn();
     }
     return ((OSSL_FUNC_kem_encapsulate_fn *)real_step)(context, out, size, secret, secret_size);
 }
