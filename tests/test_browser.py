@@ -1,5 +1,7 @@
 """report.html in Chromium, with the network off."""
 
+import re
+
 import pytest
 from dashboard.browsing import CLASHES, chromium, opened, settle
 from dashboard.runs import FORMULA, MARKUP, around, cell, deployed, mixed, write_run
@@ -90,6 +92,25 @@ def test_gaps_show_their_reasons_and_sort_last(browser, tmp_path):
         page.wait_for_selector("#filters output:text-is('0 of 6 cells')")
 
 
+def test_the_page_shows_the_primary_time_as_rounded_or_else_the_spread(browser, tmp_path):
+    wide = cell("mlkem768", "mldsa65", around(66.25, 20), first_ms=400, mode="mutual")
+    short = cell("x25519", "ed25519", around(1.4, 0.2), link="none", round_s=0.01)
+    pqtls("report", write_run(tmp_path / "run", [wide, wide | {"sig": "mldsa87"}, short]))
+    with opened(browser, tmp_path / "run" / "report.html") as page:
+        assert column(page, "first_byte_ms_p50") == ["470", "470"]
+        assert "Median time to the first byte" in page.locator("#why").text_content()
+        for chart, marks in (("why", "rect"), ("pareto", "symbol"), ("median", "rect")):
+            mark = page.locator(f"[data-chart={chart}] .mark-{marks}.role-mark path").last
+            mark.hover(force=True)
+            tip = page.locator("#vg-tooltip-element").inner_text()
+            assert re.search(r"\b(470|120)\b", tip) and not re.search(r"\d\.\d", tip)
+        page.select_option("[name=link]", "none")
+        settle(page)
+        assert column(page, "connect_ms_p25") == ["1.30 to 1.50"]
+        headings = page.locator("#table thead").inner_text()
+        assert "not an interval" in headings and "95 %" not in headings
+
+
 def test_published_figures_stand_beside_ours(browser, tmp_path):
     cells = [cell("x25519", "rsa2048", around(56.44), link="rate_down=1mbit")]
     pqtls("report", write_run(tmp_path / "run", cells, name="tum-2023"))
@@ -151,7 +172,7 @@ def test_modes_and_chains_have_menus_and_stand_against_the_plain_handshake(
         assert "Emulated" in page.locator("header").inner_text()
         costs = page.locator("#settings table").inner_text()
         assert all(text in costs for text in ("+9,000", "+52.0 ms", "(an estimate)", MARKUP))
-        assert "+10.0 ms (+10.0 to +10.0), or 1.025" in page.locator("#transfer table").inner_text()
+        assert "+10.0 ms (+10.0 to +10.0)" in page.locator("#transfer table").inner_text()
         assert page.evaluate(CLASHES) == []
         assert page.evaluate("document.documentElement.scrollWidth") == width
         for mode, times in (("mutual", ["162.00"]), ("compressed", ["–"])):

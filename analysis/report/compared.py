@@ -99,11 +99,18 @@ class Comparisons:
             if base and base["cell_id"] != cell["cell_id"]:
                 yield cell, self.ratio(cell, base, time or cell["time"])
 
-    def excess_text(self, cell: Cell, other: Cell, time: str) -> str:
-        """The difference, and where that is clear, the ratio too."""
+    def extra_text(self, cell: Cell, other: Cell, time: str) -> str:
+        """The difference. The host's drift blurs that more than the ratio, which may stand in."""
         later, ratio = self.difference(cell, other, time), self.ratio(cell, other, time)
-        factor = rounded(ratio.value, ratio.low, ratio.high)[0]
-        return difference_text(later) + f", or {factor}×" * is_clear(later, 0)
+        blurred = is_clear(ratio, 1) and not is_clear(later, 0)
+        return ratio_text(ratio) if blurred else difference_text(later)
+
+    def excess_text(self, cell: Cell, other: Cell, time: str) -> str:
+        """With the ratio too, where both are clear."""
+        later, ratio = self.difference(cell, other, time), self.ratio(cell, other, time)
+        if is_clear(later, 0) and is_clear(ratio, 1):
+            return f"{difference_text(later)}, or {ratio_text(ratio)}"
+        return self.extra_text(cell, other, time)
 
     def surely_slower(self, cell: Cell, other: Cell) -> bool:
         time = common_time((cell, other))

@@ -82,7 +82,7 @@ def rungs(ladder: Ladder) -> list[Rung]:
 def drawn_ladders(folder: Path) -> Iterator[tuple[str, list[dict[str, Any]]]]:
     """By cell id: the median handshake, then the slowest."""
     for cell_id, both in ladders(folder).items():
-        yield cell_id, [_drawn(which, ladder) for which, ladder in both.items()]
+        yield cell_id, [_drawn(which, ladder) for which, ladder in sorted(both.items())]
 
 
 def _drawn(which: str, ladder: Ladder) -> dict[str, Any]:

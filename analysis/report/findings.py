@@ -45,7 +45,7 @@ def findings(
     if good:
         choice, lead = _choice(good, compared)
         found += [*_accepted(good), lead, *_cost(choice, good, compared, bool(partial))]
-        found += [*_why(choice), *at_the_last_byte(choice, good)]
+        found += [*_why(choice), *at_the_last_byte(choice, good, compared)]
         found += [*against_plain(choice, run_cells), *_levels(good, compared)]
         found += [_round_trips(good), *_tail(good)]
     return [*found, *estimates(cells), *remarks(cells)]
@@ -85,6 +85,8 @@ def _choice(good: Sequence[Cell], compared: Comparisons) -> tuple[Cell, Finding]
         reason = f"the smallest of the {among}"
     elif len(quick) == 1:
         reason = f"the fastest of the {among}"
+    elif len(quick) == len(field):
+        reason = f"the smallest of the {among}, whose times show no clear difference"
     else:
         reason = f"the smallest of the {len(quick):,} that tie for fastest among the {among}"
     level = f", at NIST level {choice['level']}" if choice["level"].isdigit() else ""
@@ -159,7 +161,7 @@ def _leaders(cells: Sequence[Cell], compared: Comparisons) -> Words:
         words += [" It ties for fastest with "] if same else [" Tied for fastest: "]
         words += named([cell for cell in quick if not (same and cell is small[0])])
         span = " to ".join(dict.fromkeys((times[0], times[-1])))
-        words += [f" ({span} ms {until}; no clear difference)."]
+        words += [f" (no clear difference; their medians are {span} ms {until})."]
     return words + _unranked(cells, quick)
 
 

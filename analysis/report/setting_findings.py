@@ -4,8 +4,9 @@ from collections.abc import Iterator, Sequence
 
 from pqtls.analysis.axes import size_name
 from pqtls.analysis.report.cells import LAST_BYTE, Cell, baseline
+from pqtls.analysis.report.compared import Comparisons
 from pqtls.analysis.report.settings import handshake_settings
-from pqtls.analysis.report.times import UNTIL, shown
+from pqtls.analysis.report.times import CONNECT, UNTIL, shown
 from pqtls.analysis.report.wording import Finding, Words, size
 
 # The simplest ones. The table of settings has them all.
@@ -35,7 +36,9 @@ def against_plain(choice: Cell, run_cells: Sequence[Cell]) -> Iterator[Finding]:
         yield Finding(f"With {cell['variant']}", [f"For that pair: {_extras(cell)}."])
 
 
-def at_the_last_byte(choice: Cell, good: Sequence[Cell]) -> Iterator[Finding]:
+def at_the_last_byte(
+    choice: Cell, good: Sequence[Cell], compared: Comparisons
+) -> Iterator[Finding]:
     if choice.get("connect_share") is None:
         return
     words: Words = [
@@ -45,8 +48,8 @@ def at_the_last_byte(choice: Cell, good: Sequence[Cell]) -> Iterator[Finding]:
     ]
     base = baseline([cell for cell in good if cell.get("connect_share") is not None])
     if base and base is not choice:
-        words += [" Against ", base["key"], f", at connect: {choice['over_classical_connect']};"]
-        words += [f" at the last byte: {choice['over_classical_last_byte']}."]
+        early, late = (compared.excess_text(choice, base, t) for t in (CONNECT, choice["time"]))
+        words += [" Against ", base["key"], f", at connect: {early}; at the last byte: {late}."]
     yield Finding("Last byte", words)
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from pqtls.analysis.axes import CIPHERS, DEFAULTS, MODES, kind_of, settings_of, size_name
 from pqtls.analysis.report.cells import LAST_BYTE, MEDIAN, Cell, baseline, measured
-from pqtls.analysis.report.compared import Comparisons, difference_text
+from pqtls.analysis.report.compared import Comparisons
 from pqtls.analysis.report.times import CONNECT, common_time
 
 
@@ -38,7 +38,7 @@ def _extras(cell: Cell, reference: Cell, compared: Comparisons) -> Cell:
         "extra_bytes": cell["total_bytes"] - reference["total_bytes"],
         "extra_round_trips": None if None in trips else trips[0] - trips[1],
         "extra_until": time,
-        "extra_time": difference_text(compared.difference(cell, reference, time)),
+        "extra_time": compared.extra_text(cell, reference, time),
         # Then the difference in time is not the setting's alone.
         "other_server": cell["server"] if cell["server"] != reference["server"] else None,
     }
@@ -56,8 +56,8 @@ def add_transfers(cells: Sequence[Cell], compared: Comparisons) -> None:
         # With early data, the response can be whole before the client's Finished leaves.
         cell["connect_share"] = round(min(cell[MEDIAN] / cell[LAST_BYTE], 1), 4)
         if base and cell is not base:
-            cell["over_classical_connect"] = compared.excess_text(cell, base, CONNECT)
-            cell["over_classical_last_byte"] = compared.excess_text(cell, base, "last_byte_ms")
+            cell["over_classical_connect"] = compared.extra_text(cell, base, CONNECT)
+            cell["over_classical_last_byte"] = compared.extra_text(cell, base, "last_byte_ms")
 
 
 def described(cell: Cell) -> Iterator[str]:

@@ -50,7 +50,7 @@ def _attempts(note, times_ms, size, first_ms=50, last_ms=300, round_s=1, each=No
             **{axis: getattr(note, axis) for axis in AXES},
             **{"outcome": "ok", "reason": "", "failure": "", "why": "", "warmup": 0, "lanes": 1},
             **{"block": 1, "attempt": number, "client_port": number, "server_port": 443},
-            **{"round": number, "start_s": 1.7e9 + number * round_s},
+            **{"round": number, "start_s": 1_700_000_000.12345 + number * round_s},
             **{**times, **sizes, **parts, **more, **(each or {}).get(number, {})},
         }
 
