@@ -252,7 +252,7 @@ def test_a_pause_is_measured_again_and_a_killed_container_is_named(image, tmp_pa
     container = f"pqtls-{run_id_of(process)}-toolbox"
     try:
         # A pause between two turns disturbs nothing, so it may take several.
-        for _ in range(8):
+        for _ in range(30):
             docker("pause", container)
             time.sleep(1)
             docker("unpause", container)

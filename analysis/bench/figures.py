@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 
 from pqtls.analysis.bench.evidence import Record
-from pqtls.analysis.intervals import TimedSample
+from pqtls.analysis.intervals import HOST_FACTOR, TimedSample
 from pqtls.analysis.stats import Sample, percentile
 
 MIN_FOR_TURN = 6  # With fewer, a turn's median says more of chance than of the host.
@@ -77,11 +77,14 @@ def _over_time(samples: Samples) -> dict[str, float | None]:
         return {}
     at_s = [turn.at_s for turn in samples.turns]
     timed = TimedSample(samples.time_us, np.repeat(at_s, samples.turn_sizes))
-    middle = timed.estimate()
-    bounded = None not in (middle.low, middle.high)
+    middle, low, high = timed.estimate(), None, None
+    if middle.low is not None and middle.high is not None:
+        # A stretch of a few calls that all waited for a core can send the bounds far past any call.
+        low = max(middle.low, float(timed.ordered[0]) / HOST_FACTOR)
+        high = min(middle.high, float(timed.ordered[-1]) * HOST_FACTOR)
     return {
-        "median_us_low": middle.low if bounded else None,
-        "median_us_high": middle.high if bounded else None,
+        "median_us_low": low,
+        "median_us_high": high,
         "stretches": timed.stretches,
         "span_s": max(at_s) - min(at_s),
         "yardstick_us": middle_of(map(_yardstick_us, samples.turns)),

@@ -11,6 +11,7 @@ from pqtls.analysis.rounding import rounded
 Row = Mapping[Any, Any]  # An empty figure is None or NaN.
 
 USUAL_DIGITS = 3
+WIDE = 3  # An interval whose upper end is so many times its lower.
 
 
 def bounds_us(row: Row) -> tuple[float, float] | tuple[None, None]:
@@ -39,3 +40,14 @@ def digits_of(value: float | None, low: float | None, high: float | None) -> int
 def significant(value: float, digits: int = USUAL_DIGITS) -> str:
     short = float(f"{value:.{digits}g}")
     return f"{short:,.{max(0, digits - 1 - math.floor(math.log10(short))) if short > 0 else 0}f}"
+
+
+def interval_text(value: float, low: float, high: float) -> str:
+    """Ends of another size than the value keep two digits of their own."""
+    if high > WIDE * low:
+        return f"{significant(low, 2)} to {significant(high, 2)}"
+    return "{1} to {2}".format(*rounded(value, low, high))
+
+
+def spread_text(low: float, high: float) -> str:
+    return f"{significant(low)} to {significant(high)}"

@@ -60,7 +60,10 @@ void step_sample(struct step *step) {
     }
 }
 
+/* Waiting for a core does not use the budget up, or one call that waited would be a whole turn. */
 void steps_repeat(void (*round)(void), struct step *const own[], size_t count) {
+    long start_cpu_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
+    long allowed_ns = job.budget_ms * NS_PER_MS;
     for (long rounds = 1;; rounds++) {
         round();
         long fewest = job.max_samples;
@@ -71,7 +74,10 @@ void steps_repeat(void (*round)(void), struct step *const own[], size_t count) {
             spent_ns += own[i]->total_ns;
             probed = probed && (job.again || own[i]->calls > PROBE);
         }
-        long allowed_ns = job.budget_ms * NS_PER_MS;
+        if (spent_ns + (spent_ns / rounds) > allowed_ns) {
+            long cpu_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID) - start_cpu_ns;
+            spent_ns = cpu_ns < spent_ns ? cpu_ns : spent_ns;
+        }
         if (probed && (fewest == job.max_samples || spent_ns + (spent_ns / rounds) > allowed_ns)) {
             return;
         }

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from statistics import fmean
+from statistics import median
 from typing import TypeVar
 
 from pqtls.analysis.bench.evidence import SMALLEST_MESSAGE_BYTES, SUITE, Record, sides_of
@@ -29,7 +29,7 @@ def turn_s(budget_s: float) -> float:
 
 
 def _calls_s(first: Record) -> dict[tuple[str, int], float]:
-    return {key: fmean(side["ns"]) / 1e9 for key, (side,) in sides_of([first]).items()}
+    return {key: median(side["ns"]) / 1e9 for key, (side,) in sides_of([first]).items()}
 
 
 def turns_after(first: Record) -> int:

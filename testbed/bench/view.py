@@ -7,7 +7,13 @@ import pandas as pd
 from rich.text import Text
 
 from pqtls.analysis.bench.evidence import SMALLEST_MESSAGE_BYTES
-from pqtls.analysis.bench.precision import bounds_us, digits_of, significant
+from pqtls.analysis.bench.precision import (
+    bounds_us,
+    digits_of,
+    interval_text,
+    significant,
+    spread_text,
+)
 from pqtls.analysis.bench.results import ESTIMATE, Bench
 from pqtls.analysis.bench.warnings import repeats
 from pqtls.analysis.rounding import UNKNOWN, rounded
@@ -42,14 +48,14 @@ def _median(row: Row) -> str:
     return _figure(row["median_us"]) if low is None else rounded(row["median_us"], low, high)[0]
 
 
-def _span(row: Row, low: str, high: str) -> str:
-    _, start, end = rounded(row["median_us"], row[low], row[high])
-    return UNKNOWN if UNKNOWN in (start, end) else f"{start} to {end}"
+def _interval(row: Row) -> str:
+    ends = [row[f"median_us{end}"] for end in ("", "_low", "_high")]
+    return UNKNOWN if any(map(pd.isna, ends)) else interval_text(*ends)
 
 
 def _spread(row: Row) -> str:
-    lacking: bool = pd.isna(row["median_us_low"]) and row["n"] > 1
-    return _span(row, "p25_us", "p75_us") if lacking else UNKNOWN
+    shown: bool = pd.isna(row["median_us_low"]) and pd.notna(row["p25_us"]) and row["n"] > 1
+    return spread_text(row["p25_us"], row["p75_us"]) if shown else UNKNOWN
 
 
 def _energy(row: Row) -> str:
@@ -68,7 +74,7 @@ def _costs(table: pd.DataFrame) -> Columns:
     columns: dict[str, tuple[str, Callable[[Row], str]]] = {
         "n": (">n", lambda row: count_text(row["n"])),
         "median_us": (">Median\nµs", _median),
-        "median_us_low": (interval, lambda row: _span(row, "median_us_low", "median_us_high")),
+        "median_us_low": (interval, _interval),
         "p25_us": (">Middle half\nof calls, µs", _spread),
         "p99_us": (">p99\nµs", lambda row: _figure(row["p99_us"], row)),
         "cycles": (">Cycles", lambda row: count_text(row["cycles"])),

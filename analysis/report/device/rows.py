@@ -7,9 +7,15 @@ from typing import Any
 
 import pandas as pd
 
-from pqtls.analysis.bench.precision import USUAL_DIGITS, bounds_us, digits_of, significant
+from pqtls.analysis.bench.precision import (
+    USUAL_DIGITS,
+    bounds_us,
+    digits_of,
+    interval_text,
+    significant,
+    spread_text,
+)
 from pqtls.analysis.report.cells import PICTURE_FLAGS
-from pqtls.analysis.rounding import rounded
 
 Row = dict[str, Any]  # An empty figure is None.
 
@@ -82,16 +88,12 @@ def time_of(row: Row) -> str:
 
 def spans(row: Row) -> Row:
     """As text: the median's interval, or without one the middle half of the calls."""
-
-    def span(low: float | None, high: float | None) -> str | None:
-        if low is None or high is None:
-            return None
-        size, unit = _in_unit(row["median_us"], _TIME_UNITS)
-        _, start, end = rounded(row["median_us"] / size, low / size, high / size)
-        return f"{start} to {end} {unit}"
-
-    interval = span(row["median_us_low"], row["median_us_high"])
-    spread = None if interval or (row["n"] or 0) < 2 else span(row["p25_us"], row["p75_us"])
+    size, unit = _in_unit(row["median_us"] or 0, _TIME_UNITS)
+    interval = spread = None
+    if None not in (ends := [row[f"median_us{end}"] for end in ("", "_low", "_high")]):
+        interval = f"{interval_text(*(end / size for end in ends))} {unit}"
+    elif row["p25_us"] is not None and row["n"] > 1:
+        spread = f"{spread_text(row['p25_us'] / size, row['p75_us'] / size)} {unit}"
     return {"interval": interval, "spread": spread}
 
 
