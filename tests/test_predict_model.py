@@ -1,7 +1,7 @@
 """The model behind `pqtls predict`, against sums that can be done by hand."""
 
 import math
-from dataclasses import asdict
+from dataclasses import asdict, replace
 
 import pytest
 from conftest import ROOT
@@ -11,8 +11,9 @@ from hypothesis import strategies as st
 from pqtls.analysis.capture.pcap import Capture
 from pqtls.analysis.capture.tcp import ACK, PSH, SYN, Packet, read_connections
 from pqtls.analysis.predict import excerpt
-from pqtls.analysis.predict.replay import replay
-from pqtls.analysis.predict.script import Script, Work, Write, flights_of
+from pqtls.analysis.predict.client_work import with_early_work
+from pqtls.analysis.predict.replay import replay, response_times
+from pqtls.analysis.predict.script import Exchange, Script, Work, Write, flights_of
 from pqtls.analysis.predict.windows import smallest_window
 from pqtls.analysis.predict.wire import CannotPredict
 from pqtls.testbed.loading import parse_link
@@ -92,6 +93,32 @@ def test_computing_during_a_wait_costs_nothing():
     large = script(300, [(20_000, 0), (3000, 40)], [(80, 1)], early_work=decapsulation)
     assert play(small, "rtt=100ms").handshake_ms == pytest.approx(131)
     assert play(large, "rtt=100ms").handshake_ms == pytest.approx(201)
+
+
+def test_a_slow_decapsulation_is_done_while_the_rest_of_the_flight_comes():
+    # Like HQC: 8 ms for the key, 15 to encapsulate and 23 to decapsulate. Two checks take 1 each.
+    attempt = {"cpu_after_hello_ms": 25, "until_server_hello_ms": 23, "server_hello_bytes": 995}
+    attempt |= {"certificate_bytes": 14_000, "certificate_verify_bytes": 4900}
+    attempt |= {"server_finished_bytes": 56, "client_certificate_bytes": 0}
+    played = with_early_work(script(300, 20_000, [(80, 24)]), attempt)
+    assert play(played, "rtt=100ms").handshake_ms == pytest.approx(200 + 2)
+
+
+@pytest.mark.parametrize(("request_bytes", "trips"), [(0, 2), (70, 3)], ids=["early", "after"])
+@given(st.floats(0, 20), st.sampled_from([(1, 0), (8, 0), (20, 1), (50, 2)]))
+def test_the_response_follows_the_request(request_bytes, trips, respond_ms, body):
+    exchange = Exchange(request_bytes, (Write(body[0] * SEGMENT, respond_ms),), 1)
+    played = replace(script(300, 2 * SEGMENT, 80), exchange=exchange)
+    first_ms, last_ms = response_times(played, link("rtt=100ms"), 10)
+    assert first_ms == pytest.approx(100 * trips + respond_ms)
+    assert last_ms == pytest.approx(100 * (trips + body[1]) + respond_ms, abs=respond_ms + 1e-6)
+
+
+def test_early_data_that_the_server_may_find_too_old_is_not_predicted():
+    played = replace(script(22_000, 1000, 80), exchange=Exchange(0, (Write(200, 0),), 1))
+    assert response_times(played, link("rtt=600ms,rate=100kbit"), 10)[0] < 4000
+    with pytest.raises(CannotPredict, match="refuse its early data"):
+        response_times(played, link("rtt=600ms,rate=20kbit"), 10)
 
 
 def test_a_server_that_signs_for_long_loses_its_widened_window():

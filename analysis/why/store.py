@@ -6,13 +6,13 @@ from pathlib import Path
 from typing import Any, Literal
 
 import numpy as np
-import pandas as pd
 from numpy.typing import NDArray
 
 from pqtls.analysis.axes import FULL, PRIMARY_TIMES, primary_time
 from pqtls.analysis.csv_text import read_csv
 from pqtls.analysis.errors import PqtlsError
 from pqtls.analysis.run_folder import HANDSHAKES, block_folders
+from pqtls.analysis.samples import counted_times, numbers, texts
 from pqtls.analysis.why.ladder import Json, Ladder
 
 # A line for each attempt that the capture shows: client port, server port, `Ladder.to_json()`.
@@ -40,7 +40,8 @@ def ladders(folder: Path) -> dict[str, dict[Which, Ladder]]:
         table[name].to_numpy(dtype=float) for name in _NUMBERS
     )
     measured = (warmup == 0) & ~np.isnan(client_port)
-    by_time = {time: ranked_ms(table, time) for time in PRIMARY_TIMES if time in table}
+    failure = texts(table, "failure")
+    by_time = {time: counted_times(numbers(table, time), failure) for time in PRIMARY_TIMES}
     modes = table["mode"].fillna(FULL).to_numpy() if _NEWER in table else None
     sizes = table["response_bytes"].fillna(0).to_numpy() if _NEWER in table else None
 
@@ -66,14 +67,6 @@ def ladders(folder: Path) -> dict[str, dict[Which, Ladder]]:
                 if line := lines.get(b"%d\t%d" % (client_port[row], server_port[row])):
                     found[cell_id][which] = _parse(line, path / LADDERS)
     return dict(found)
-
-
-def ranked_ms(handshakes: pd.DataFrame, time: str) -> NDArray[np.float64]:
-    """Each attempt's time: infinite if it timed out before that, and NaN if it does not count."""
-    times_ms = handshakes[time].to_numpy(dtype=float)
-    failure = handshakes["failure"].fillna("").to_numpy(dtype=object)
-    timed_out = np.where(np.isnan(times_ms), np.inf, times_ms)
-    return np.where(failure == "timeout", timed_out, np.where(failure == "", times_ms, np.nan))
 
 
 def _lines(path: Path) -> dict[bytes, bytes]:
