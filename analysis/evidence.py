@@ -5,8 +5,11 @@ import json
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass
+from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
+
+from pydantic import TypeAdapter
 
 from pqtls.analysis.errors import PqtlsError
 
@@ -118,20 +121,23 @@ def write_block(folder: Path, block: Block) -> None:
 def _reading(path: Path) -> Iterator[Path]:
     try:
         yield path
-    except (OSError, ValueError, KeyError, TypeError, AttributeError, csv.Error) as error:
+    except (OSError, ValueError, KeyError, TypeError, csv.Error) as error:
+        cause = str(error).partition("\n")[0]
         raise PqtlsError(
-            f"{path} is missing or damaged ({error}). Restore it from a copy. Without the folder "
+            f"{path} is missing or damaged ({cause}). Restore it from a copy. Without the folder "
             f"{path.parent}, `pqtls report` still shows the tables as they are."
         ) from error
+
+
+@cache
+def _block_reader() -> TypeAdapter[Block]:
+    return TypeAdapter(Block)
 
 
 def read_block(folder: Path) -> Block:
     with _reading(folder / BLOCK) as path:
         data = json.loads(path.read_bytes())
-        for name in ("link", "link_seed"):  # In format 1, a block had one link.
-            data.pop(name, None)
-        batches = tuple(BatchNote(**note) for note in data["batches"])
-        return Block(**data | {"host": HostState(**data["host"]), "batches": batches})
+        return _block_reader().validate_python(data)  # It passes over format 1's `link`.
 
 
 def _record(names: Sequence[str], row: Sequence[str]) -> Record:

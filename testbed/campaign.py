@@ -13,7 +13,7 @@ import pandas as pd
 from pqtls.analysis.evidence import Block, read_block, read_records, write_block
 from pqtls.analysis.run_folder import block_folders, commit_block, staging
 from pqtls.analysis.tables import DECODERS, Tables
-from pqtls.testbed.console import say
+from pqtls.testbed.console import say, warn
 from pqtls.testbed.device.monitor import Monitor
 from pqtls.testbed.disturbance import Disturbances
 from pqtls.testbed.estimate import cell_s
@@ -94,7 +94,15 @@ class Campaign:
         uncounted = [b for b in block_folders(self._folder) if int(b.name) > self._last_block]
         self._undecoded = list(dict.fromkeys([*self._undecoded, *uncounted]))
         self._decode()
-        return self._tables.write_summary()
+        summary = self._summarize()
+        percent, tallies = self._scenario.sampling.precision_percent, self._tallies.values()
+        rough = sum(not (tally.precise or tally.gave_up) for tally in tallies)
+        if percent and rough and not self.waiting():
+            warn(
+                f"{rough:,} of {len(tallies):,} cells ended before they reached a precision of "
+                f"{percent:g} %. Raise `n` or `budget`, or use a quieter host."
+            )
+        return summary
 
     def _count(self, block: Path) -> None:
         count_block(self._tallies, read_block(block), read_records(block))
@@ -118,7 +126,7 @@ class Campaign:
                 took_s = time.monotonic() - start
                 self._summary_due = start + max(SUMMARY_EVERY_S, took_s / SUMMARY_SHARE)
 
-    def _summarize(self) -> None:
+    def _summarize(self) -> pd.DataFrame:
         summary = self._tables.write_summary()
         self._summarized = self._measured()
         if percent := self._scenario.sampling.precision_percent:
@@ -127,6 +135,7 @@ class Campaign:
                     median = f"{row['primary_time']}_p50"
                     half_width_ms = (row[f"{median}_high"] - row[f"{median}_low"]) / 2
                     tally.precise = half_width_ms <= row[median] * percent / 100  # NaN is not.
+        return summary
 
     def _measured(self) -> int:
         return sum(tally.measured for tally in self._tallies.values())

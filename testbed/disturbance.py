@@ -11,8 +11,8 @@ from pqtls.analysis.devices import Devices
 from pqtls.analysis.errors import PqtlsError
 from pqtls.analysis.evidence import Block
 
-TRIES = 3  # For a capture that drops packets, and for a host that throttles.
-TRIES_AFTER_PAUSES = 10
+MOST_IN_A_ROW = 8  # Paused blocks, or blocks with a drop. Then the run stops, and can be resumed.
+THROTTLED_IN_A_ROW = 3
 RECOVERY_S = 2.0  # A short block would otherwise meet the same moment of throttling again.
 
 
@@ -36,17 +36,20 @@ class Disturbances:
         self._throttled_less_clean += 1 if throttled else -1
         seen = {"pause": block.paused_s, "drop": block.dropped, "throttling": throttled}
         self._in_a_row = Counter({name: self._in_a_row[name] + 1 for name in seen if seen[name]})
-        if self._in_a_row["pause"] >= TRIES_AFTER_PAUSES:
-            raise PqtlsError(
-                f"The lab was paused during {TRIES_AFTER_PAUSES} blocks in a row, last for "
-                f"{block.paused_s:.1f} s. Stop whatever freezes its containers or this machine."
-            )
         if block.paused_s:
-            return f"The lab was paused for {block.paused_s:.1f} s."
-        if 0 < self._in_a_row["drop"] < TRIES:
-            return f"The capture dropped {block.dropped:,} of the block's packets."
+            cause = f"The lab was paused for {block.paused_s:.1f} s."
+            return self._again("pause", cause, "Stop whatever freezes it or this machine.")
+        if block.dropped:
+            cause = f"The capture dropped {block.dropped:,} of the block's packets."
+            return self._again("drop", cause, "Use fewer lanes, or a quieter host.")
         # A host that has throttled for most of the run, and still does, is itself the result.
-        if throttled and (self._in_a_row["throttling"] < TRIES or self._throttled_less_clean < 0):
+        lasting = self._in_a_row["throttling"] >= THROTTLED_IN_A_ROW
+        if throttled and not (lasting and self._throttled_less_clean >= 0):
             time.sleep(RECOVERY_S)
             return "A host was throttled, or short of power."
         return ""
+
+    def _again(self, kind: str, cause: str, remedy: str) -> str:
+        if self._in_a_row[kind] >= MOST_IN_A_ROW:
+            raise PqtlsError(f"{cause} That has spoilt {MOST_IN_A_ROW} blocks in a row. {remedy}")
+        return cause

@@ -189,23 +189,34 @@ def test_damaged_readings_are_named(tmp_path, old, new):
         new_warnings(tmp_path / "run")
 
 
-def test_a_real_run_flags_the_block_in_which_the_voltage_dipped(image, tmp_path):
-    firmware = Firmware(tmp_path / "bin")
-    firmware.flags(0, 0, 0, 0x50000)
-    folder = tmp_path / "run"
-    links = ("--link", "none", "--link", "rtt=2ms", "--link", "rtt=4ms")  # A block for each.
+def run_on_a_pi(tmp_path, *flags):
+    """`flags` are the firmware's answers, two for each block."""
+    firmware, folder = Firmware(tmp_path / "bin"), tmp_path / "run"
+    firmware.flags(*flags)
     done = pqtls(
-        *("run", "--kem", "x25519", "--sig", "ed25519", *links, "-n", 3, "--out", folder),
+        *("run", "--kem", "x25519", "--sig", "ed25519", "-n", 3, "--out", folder),
         env=os.environ | {"PATH": firmware.path},
     )
     attempts = rows(folder / "handshakes.csv")
-    by_block = {(row["block"], row["under_voltage"], row["emulated"]) for row in attempts}
-    assert by_block == {("1", "0", "0"), ("2", "1", "0"), ("3", "", "0")}
-    cells = {row["cell_id"]: row for row in rows(folder / "summary.csv")}
-    for row in attempts:
-        cell = cells[row["cell_id"]]
-        assert cell["under_voltage"] == cell["flagged_share"] == row["under_voltage"]
-    warning = "this host was short of power during 1 of 3 blocks"
+    blocks = {(row["block"], row["under_voltage"], row["outcome"]) for row in attempts}
+    (cell,) = rows(folder / "summary.csv")
+    return folder, done, sorted(blocks), cell
+
+
+def test_a_block_in_which_the_voltage_dipped_is_measured_again(image, tmp_path):
+    _, done, blocks, cell = run_on_a_pi(tmp_path, 0, 0x50000)
+    assert blocks == [("1", "1", "disturbed"), ("2", "", "ok")]
+    assert (cell["outcome"], cell["n"], cell["failures"]) == ("ok", "3", "0")
+    assert (cell["disturbed"], cell["under_voltage"]) == ("3", "")
+    assert "measured again" in done.stderr
+    assert "Under-voltage" not in done.stderr
+
+
+def test_a_host_that_is_always_short_of_power_is_itself_the_result(image, tmp_path):
+    folder, done, blocks, cell = run_on_a_pi(tmp_path, 0x50005)
+    assert blocks == [("1", "1", "disturbed"), ("2", "1", "disturbed"), ("3", "1", "ok")]
+    assert (cell["n"], cell["under_voltage"], cell["flagged_share"]) == ("3", "1", "1")
+    warning = "this host was short of power during 1 of 1 block"
     assert warning in done.stderr
     assert warning in (folder / "report.html").read_text()
     assert warning in pqtls("compare", folder, folder).stderr

@@ -34,16 +34,25 @@ def cells(image, tmp_path_factory):
             ends, client=replace(ends.client, **client), server=replace(ends.server, **server)
         )
 
-    def crashing(self, interface, mtu_bytes, plan, *more, run=Client.run):
+    doomed, start, run = [], Client.start, Client.run
+
+    def starting(self, setups, *more):
+        doomed[:] = [i for i, (demand, _) in enumerate(setups) if demand.group == "x448"]
+        start(self, setups, *more)
+
+    def crashing(self, interface, orders, *more):
         """The one stand-in here: no real algorithm is known to crash the client."""
-        if any(demand.group == "x448" for _, demand, _ in plan):
-            raise CommandError("Segmentation fault", 139, "")
-        return run(self, interface, mtu_bytes, plan, *more)
+        for number, order in enumerate(orders):
+            if order.setup in doomed:
+                run(self, interface, orders[: number + 1], *more)
+                raise CommandError("Segmentation fault", 139, "")
+        return run(self, interface, orders, *more)
 
     folder = tmp_path_factory.mktemp("spoiled")
     scenario = resolve(kem=KEMS, sig="falcon512", n="60")
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(equipment, "ends_of", spoiled)
+        patch.setattr(Client, "start", starting)
         patch.setattr(Client, "run", crashing)
         runner.run(runner.Job(scenario, scenario.cells), folder, None)
     return folder, {cell["kem"]: cell for cell in summary(folder).values()}

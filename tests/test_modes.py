@@ -229,7 +229,7 @@ def test_a_mode_that_cannot_be_had_is_unsupported(others, mode, said):
 SWAPS = [
     ("mutual", "leaf", "full", "lacks a CertificateRequest"),
     ("resumed", "leaf", "full", "shows a Certificate,"),
-    ("early-data", "leaf", "resumed", "lacks accepted early data"),
+    ("early-data", "leaf", "resumed", "lacks early data"),
     ("hello-retry", "leaf", "full", "lacks a HelloRetryRequest"),
     ("compressed", "web", "full", "lacks a CompressedCertificate"),
     ("full", "leaf", "hello-retry", "shows a HelloRetryRequest"),

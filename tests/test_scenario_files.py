@@ -115,7 +115,7 @@ def test_an_exclusion_with_one_side_covers_every_partner(load):
 
 
 def test_precision_and_budget_get_a_cap_and_a_minimum(load):
-    assert load(PAIR + "precision: ±2 %").sampling == Sampling(1000, 10, 2, None)
+    assert load(PAIR + "precision: ±2 %").sampling == Sampling(30_000, 10, 2, None)
     assert load(PAIR + "budget: 1.5 min\nn: 2").sampling == Sampling(2, 2, None, 90)
 
 

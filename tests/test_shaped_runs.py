@@ -1,8 +1,6 @@
 """Real runs over shaped links, and real runs of the larger scenario features."""
 
 import json
-from collections import defaultdict
-from itertools import pairwise
 
 import pytest
 from conftest import ROOT
@@ -109,11 +107,3 @@ def test_shards_split_a_matrix_and_report_takes_them_together(image, tmp_path):
     assert [(row["kem"], row["sig"], row["n"]) for row in rows(tmp_path / "all.csv")] == [
         (kem, sig, "60") for kem in ("x25519", "x448", "mlkem512") for sig in ("ed25519", "mldsa44")
     ]
-    # Interleaved: every cell has had its first turn before any has its second.
-    turns = defaultdict(list)
-    for row in rows(tmp_path / "1/handshakes.csv"):
-        if row["warmup"] == "1":
-            turns[row["cell_id"]].append(float(row["start_s"]))
-    rounds = list(zip(*turns.values(), strict=True))
-    assert len(rounds) == 3
-    assert all(max(earlier) < min(later) for earlier, later in pairwise(rounds))

@@ -33,7 +33,7 @@ def stations(image, checks_image):
         yield stations
 
 
-@pytest.mark.parametrize("case", ["rate", "traffic", "jitter", "bursts", "classify"])
+@pytest.mark.parametrize("case", ["rate", "traffic", "jitter", "bursts", "classify", "seeds"])
 def test_the_model_does_what_the_parameters_say(stations, case):
     assert stations[2].node.run("model_test", case) == b""
 

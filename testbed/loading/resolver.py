@@ -18,6 +18,9 @@ from pqtls.testbed.loading.shipped import locate
 from pqtls.testbed.loading.text import MAX_NAME_CHARACTERS, at
 from pqtls.testbed.scenario import Sampling, Scenario
 
+# An interval needs seconds of measuring, which the usual cap is too low for in a run of few cells.
+PRECISION_HANDSHAKES = 30_000
+
 
 def resolve(
     file: Path | None = None,
@@ -78,11 +81,11 @@ def resolve(
     pairs = {f"{cell.kem.name}-{cell.sig.name}" for cell in cells}
     several = own.address[0][:MAX_NAME_CHARACTERS] if own.address else "matrix"
     name = request.name or (pairs.pop() if len(pairs) == 1 else several)
-    return aim(
-        Scenario(name, cells, request.sampling, request.lanes, request.seed, request.timeout_s),
-        own,
-        n_given=request.n_given or n is not None,
-    )
+    sampling, n_given = request.sampling, request.n_given or n is not None
+    if sampling.precision_percent and not n_given:
+        sampling = replace(sampling, n=max(sampling.n, PRECISION_HANDSHAKES // len(cells)))
+    scenario = Scenario(name, cells, sampling, request.lanes, request.seed, request.timeout_s)
+    return aim(scenario, own, n_given=n_given)
 
 
 def _with_fixed_leaves(request: Request, *, overrides: bool) -> Request:

@@ -13,7 +13,7 @@ from pqtls.testbed.lab import Lab
 from pqtls.testbed.nginx import Nginx
 from pqtls.testbed.pacing import Pace
 from pqtls.testbed.provider import Providers
-from pqtls.testbed.schedule import Batch
+from pqtls.testbed.schedule import Turn
 from pqtls.testbed.toolbox import open_toolbox
 from pqtls.testbed.tshark import tshark_on
 
@@ -28,12 +28,13 @@ def handshaker(image, stations, cells):
         ends = {setup_of(cell): ends_of(cell, chains) for cell in cells}
 
         def measure(network, cell, count, lanes=1, gap_ms=0.0):
-            batch = Batch(cell, count, count, 60, Pace(lanes, gap_ms, 60))
-            with tempfile.TemporaryDirectory() as folder:
-                Lab(client, network, server, ends).measure([batch], 1, Path(folder))
+            lab = Lab(client, network, server, ends)
+            with contextlib.closing(lab), tempfile.TemporaryDirectory() as folder:
+                lab.serve([cell])
+                lab.measure([Turn(cell, Pace(lanes, gap_ms, 60), count)], 1, Path(folder))
                 capture, tshark = Path(folder) / CAPTURE, tshark_on(toolbox.node)
                 rows = decode(capture, tshark, initial_window=cell.link.initcwnd)
-            assert len(rows) == batch.warmups + count and rows["connect_ms"].notna().all()
-            return rows[batch.warmups :]
+            assert len(rows) == 1 + count and rows["connect_ms"].notna().all()
+            return rows[1:]  # Less the warm-up.
 
         yield measure

@@ -1,5 +1,6 @@
 // model_test CASE: checks the link's model on a made-up clock. Built with ASan and UBSan.
 #include "../../images/link/model.h"
+#include "../../images/link/seed.h"
 
 #include <err.h>
 #include <math.h>
@@ -150,15 +151,44 @@ static void classify(void) {
     }
 }
 
+// Which of a connection's first 64 packets are lost, with those of an older one in between.
+static uint64_t losses(uint16_t port, uint64_t seed, int strays) {
+    uint8_t bytes[28 + sizeof(struct seed_note)] = {0x45, [9] = 17};
+    struct seed_note note = {SEED_MARK, port, seed};
+    memcpy(bytes + 28, &note, sizeof note);
+    CHECK(!model_seed(&model, bytes, sizeof bytes - 1) && model_seed(&model, bytes, sizeof bytes));
+    bytes[9] = 6;
+    CHECK(!model_seed(&model, bytes, sizeof bytes));
+    uint64_t lost = 0;
+    for (int i = 0; i < 64 * (1 + strays); i++) {
+        bool own = i % (1 + strays) == 0;
+        bytes[20] = (port >> 8) - !own;
+        bytes[21] = port & 0xff;
+        enum fate fate = model_offer(&model, port % LINK_STATES, bytes, sizeof bytes, 0);
+        lost = own ? lost << 1 | (fate == LOST) : lost;
+    }
+    return lost;
+}
+
+static void seeds(void) {
+    const struct direction way = {.loss_first = .2, .loss_after_kept = .2, .loss_after_lost = .2};
+    int lost = 0;
+    for (uint64_t seed = 1; seed <= 1000; seed++) {
+        set(way, seed);
+        uint64_t pattern = losses(10240, seed, 0);
+        set(way, 0);
+        CHECK(losses(20001, seed, 2) == pattern && losses(20001, seed + 1, 0) != pattern);
+        lost += __builtin_popcountll(pattern);
+    }
+    CHECK(abs(lost - 12800) < 400); // The standard deviation is 101.
+}
+
 int main(int argc, char **argv) {
     const struct {
         const char *name;
         void (*run)(void);
-    } cases[] = {{"rate", rate},
-                 {"traffic", traffic},
-                 {"jitter", jitter},
-                 {"bursts", bursts},
-                 {"classify", classify}};
+    } cases[] = {{"rate", rate},     {"traffic", traffic},   {"jitter", jitter},
+                 {"bursts", bursts}, {"classify", classify}, {"seeds", seeds}};
     for (size_t i = 0; argc == 2 && i < sizeof cases / sizeof *cases; i++) {
         if (strcmp(argv[1], cases[i].name) == 0) {
             cases[i].run();
