@@ -83,6 +83,7 @@ def lossy(image, tmp_path_factory):
     """The same cell and seed twice; the second time among others, and so on other ports."""
     home = tmp_path_factory.mktemp("lossy")
     scenario = {"sig": "ed25519", "link": "rtt=20ms,loss=10%", "n": 60, "seed": 3, "timeout": "2s"}
+    scenario["lanes"] = 4
     kems = {"alone": ["x25519"], "among": ["x448", "x25519"]}
     return [run_file(home / name, scenario | {"kems": own}) for name, own in kems.items()]
 
