@@ -22,11 +22,14 @@ _NO_READER = (errno.EPIPE, errno.EIO, errno.EBADF)
 class _Outlet(io.FileIO):
     """Drops what nobody is left to read. A table that does not fit on its disk is an error."""
 
+    _failed = False
+
     def write(self, data: Any, /) -> int:
         try:
             return super().write(data)
         except OSError as error:
-            if self.fileno() == 1 and error.errno not in _NO_READER:
+            if self.fileno() == 1 and error.errno not in _NO_READER and not self._failed:
+                self._failed = True  # Python tries the same bytes again as it exits.
                 raise
             return len(data)
 
