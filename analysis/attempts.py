@@ -138,7 +138,7 @@ def plain_rows(
     everywhere: Row = devices.block_columns(folder) | {"block": int(folder.name)}
     everywhere |= {"outcome": DISTURBED if block.disturbed else "ok", "reason": block.disturbed}
     everywhere["failure"] = DISTURBED if block.disturbed else ""
-    shared = [shared_columns(cells[batch.cell_id], batch) | everywhere for batch in block.batches]
+    shared = [_batch_columns(cells[batch.cell_id], batch) | everywhere for batch in block.batches]
     counts = Counter(before)
     rows = []
     for record in records:
@@ -157,7 +157,7 @@ def plain_rows(
     return rows
 
 
-def shared_columns(cell: CellNote, batch: evidence.BatchNote) -> Row:
+def _batch_columns(cell: CellNote, batch: evidence.BatchNote) -> Row:
     row = {name: getattr(cell, name) for name in (*AXES, *SETTINGS)}
     return row | {
         "link": guarded(cell.link),
