@@ -80,7 +80,8 @@ class Node:
 
     def failure(self, program: str, status: int, stderr: bytes) -> CommandError:
         said = stderr.decode(errors="replace").strip()
-        refusal = self._refusal() if self._is_container and status in _DOUBTFUL else None
+        doubtful = status in _DOUBTFUL or said.startswith("Error response from daemon")
+        refusal = self._refusal() if self._is_container and doubtful else None
         if refusal is not None and _PAUSED.search(refusal):
             said = refusal
         elif refusal is not None or (self._is_container and _GONE.search(said)):

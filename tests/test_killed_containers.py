@@ -34,7 +34,7 @@ def killed(role, folder):
 @pytest.mark.parametrize("role", ["client", "server", "link", "toolbox"])
 def test_a_killed_container_is_named_with_the_command_that_resumes(image, tmp_path, role):
     said = killed(role, tmp_path)
-    assert f"The container of the {role} was killed" in said
+    assert f"The container of the {role} was killed" in said, said
     (folder,) = tmp_path.glob("results/*")
     _, *words = shlex.split(said.splitlines()[-1])
     assert words == [*RUN, "--out", f"results/{folder.name}", "--", "my study.yaml"]

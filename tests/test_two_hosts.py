@@ -23,8 +23,8 @@ CPUFREQ = "/sys/devices/system/cpu/cpufreq"
 def hosts_file(rig, folder, server="", both=""):
     path = folder / "hosts.yaml"
     path.write_text(
-        f"client: {{ssh: pi-client, address: {rig.client.measured_address}}}\n"
-        f"server: {{ssh: pi-server, address: {rig.server.measured_address}, {server}}}\n{both}"
+        f"client: {{ssh: pi@pi-client, address: {rig.client.measured_address}}}\n"
+        f"server: {{ssh: pi@pi-server, address: {rig.server.measured_address}, {server}}}\n{both}"
     )
     return path
 
@@ -41,6 +41,11 @@ def make(rig, *words):
 def states(rig):
     with ThreadPoolExecutor(2) as pool:
         return list(pool.map(lambda host: host.snapshot(), (rig.client, rig.server)))
+
+
+def files_with_the_ssh_user(folder):
+    files = (path for path in folder.rglob("*") if path.is_file())
+    return [path.name for path in files if b"pi@pi-" in path.read_bytes()]
 
 
 def idle(host):
@@ -179,6 +184,10 @@ def test_results_from_an_emulated_host_are_marked(matrix):
         assert "the server (pi-server) ran under CPU emulation" in text
 
 
+def test_no_file_of_a_run_names_the_ssh_user(matrix):
+    assert files_with_the_ssh_user(matrix[0]) == []
+
+
 def test_a_run_of_two_hosts_is_not_resumed_on_one(matrix):
     said = pqtls("run", *MATRIX, *LINKS, "--out", matrix[0], status=2).stderr
     assert "the hosts (client: pi-client there, local here)" in said
@@ -256,6 +265,7 @@ def test_bench_runs_on_each_host_and_marks_the_emulated_one(deployed, tmp_path):
         done = pqtls("bench", *pair, "--hosts", file, "--out", tmp_path / "out", env=rig.env)
         wait_for(lambda: governor() == "ondemand")
     assert "Emulated: pi-server (arm64) ran under CPU emulation" in done.stderr
+    assert files_with_the_ssh_user(tmp_path / "out") == []
     found = {"pi-client": set(), "pi-server (arm64)": set()}
     for row in rows(tmp_path / "out/bench/operations.csv"):
         assert row["emulated"] == str(int(row["host"] != "pi-client"))
@@ -342,6 +352,7 @@ def test_a_server_that_is_cut_off_costs_no_count_and_doubles_no_row(deployed, tm
     assert len(attempts) == len(set(attempts))
     assert [cell["failures"] for cell in summary(out).values()] == ["0"] * 4
     assert "dropped out" in json.dumps(manifest(out)["warnings"])
+    assert files_with_the_ssh_user(out) == []
 
 
 @pytest.mark.parametrize(
