@@ -17,6 +17,7 @@ from pqtls.analysis import evidence
 from pqtls.analysis.capture import read_handshakes
 from pqtls.analysis.compare import Threshold, Verdict, compare_runs
 from pqtls.analysis.run_folder import HANDSHAKES, SUMMARY, block_folders
+from pqtls.analysis.warnings import n_for_interval
 from pqtls.analysis.why import PART_COLUMNS, PARTS, Known, KnownLink, ladders
 from pqtls.analysis.why.explain import explain
 from pqtls.analysis.why.store import LADDERS, ladder_line
@@ -60,14 +61,20 @@ def delays(folder: Path) -> list[bool]:
 
 
 def comparisons(folder: Path) -> list[bool]:
-    first, second, slower = quick_runs(folder, first=50, second=50, slower=56)
+    # A run as short as `quick` has no intervals, and without them nothing is called unchanged.
+    (pilot,) = quick_runs(folder, pilot=50)
+    cells = pd.read_csv(pilot / SUMMARY)
+    n = n_for_interval(int(cells["n"].min()), cells["span_s"].min())
+    first, second, slower = (folder / name for name in ("first", "second", "slower"))
+    for run, rtt_ms in ((first, 50), (second, 50), (slower, 56)):
+        pqtls("run", "quick", "--link", f"rtt={rtt_ms}ms", "-n", n, "--out", run)
     held = []
     for rtt_ms, run, verdict in ((50, second, Verdict.UNCHANGED), (56, slower, Verdict.REGRESSION)):
-        cells = compare_runs(first, run, Threshold()).cells
-        right = sum(cell.verdict == verdict for cell in cells)
-        held.append(right == len(cells))
+        changes = compare_runs(first, run, Threshold()).cells
+        right = sum(change.verdict == verdict for change in changes)
+        held.append(right == len(changes))
         result = "ok" if held[-1] else "MISSED"
-        print(f"  quick at 50 and {rtt_ms} ms: {verdict} {right} / {len(cells)}  {result}")
+        print(f"  quick at 50 and {rtt_ms} ms: {verdict} {right} / {len(changes)}  {result}")
     return held
 
 
