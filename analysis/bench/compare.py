@@ -32,10 +32,10 @@ _SETTINGS = {"cpu": "CPU", "emulated": "emulation", "governor": "governor", "cor
 
 
 class Measured(NamedTuple):
-    """A row of one bench. The samples are the logarithms' means in each stretch of time."""
+    """A row of one bench. The samples are logarithms: the turns' median in each stretch of time."""
 
     row: Row
-    time: Sample
+    relative: Sample  # The time over the yardstick's.
     yardstick: Sample
 
 
@@ -91,18 +91,19 @@ def _measured(bench: Bench) -> dict[Name, Measured]:
     )
     found = {}
     for name, row in _named_rows(bench):
-        means = [np.empty(0)] * 2
+        medians = [np.empty(0)] * 2
         if (own := times.get(name)) and own.values.all() and yardsticks[name].values.all():
             numbers = stretch_numbers(own.at_s)
-            logarithms = np.log([own.values, yardsticks[name].values])
-            means = [np.bincount(numbers, each) / np.bincount(numbers) for each in logarithms]
-        found[name] = Measured(row, *means)
+            turns = np.log([own.values / yardsticks[name].values, yardsticks[name].values])
+            stretches = [np.median(turns[:, numbers == n], axis=1) for n in np.unique(numbers)]
+            medians = list(np.transpose(stretches))
+        found[name] = Measured(row, *medians)
     return found
 
 
 def _by_stretches(found: RowChange, old: Measured, new: Measured) -> RowChange:
     """Welch's t, on the time over the yardstick. The unit is a stretch of time."""
-    before, after = old.time - old.yardstick, new.time - new.yardstick
+    before, after = old.relative, new.relative
     left = after.mean() - before.mean()
     doubt = YARDSTICK_DOUBT * abs(math.log(found.yardstick)) + TIME_DOUBT
     variances = [max(each.var(ddof=1), 1e-12) / len(each) for each in (before, after)]
@@ -145,7 +146,7 @@ def _change(name: Name, old: Measured, new: Measured) -> RowChange:
     if not (old.row["median_us"] and new.row["median_us"]):
         return replace(found, verdict=Verdict.TOO_FEW)  # Quicker than the clock can tell.
     found = replace(found, change=new.row["median_us"] / old.row["median_us"])
-    if fewest := min(len(old.time), len(new.time)):
+    if fewest := min(len(old.relative), len(new.relative)):
         yardstick = math.exp(new.yardstick.mean() - old.yardstick.mean())
         found = replace(found, yardstick=yardstick, left=found.change / yardstick)
     if fewest >= MIN_STRETCHES:
