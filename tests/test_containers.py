@@ -86,3 +86,11 @@ def test_a_network_alone_is_cleared_but_is_no_killed_run(run_id):
     docker("network", "create", "--internal", f"--label={RUN_LABEL}={run_id}", f"pqtls-{run_id}")
     assert run_id not in clear_leftovers()[0]
     assert remains_of(run_id) == []
+
+
+def test_a_run_between_two_hosts_has_only_a_toolbox_here(image):
+    with Containers(()) as started:
+        run_id = started.toolbox().id
+        assert remains_of(run_id) == [f"pqtls-{run_id}-toolbox"]
+        started.stop()
+    assert remains_of(run_id) == []
