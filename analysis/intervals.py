@@ -150,11 +150,3 @@ def estimate(
 ) -> Estimate:
     """A percentile, and an interval that allows for drift, if the sample lasts long enough."""
     return TimedSample(values, at_s).estimate(percent, computing)
-
-
-def is_precise(values: ArrayLike, at_s: ArrayLike, precision_percent: float) -> bool:
-    """Whether half the median's interval is within this share of the median."""
-    median = estimate(values, at_s)
-    if median.value is None or median.low is None or median.high is None:
-        return False
-    return (median.high - median.low) / 2 <= median.value * precision_percent / 100

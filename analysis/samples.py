@@ -35,12 +35,6 @@ def counted_times(times_ms: Sample, failure: NDArray[Any]) -> Sample:
     return np.where(timed_out | (failure == ""), reached, math.nan)
 
 
-def time_sample(times_ms: Sample, failure: NDArray[Any]) -> Sample:
-    """`counted_times`, less the attempts that have none."""
-    counted = counted_times(times_ms, failure)
-    return np.compress(~np.isnan(counted), counted)
-
-
 def host_parts_ms(table: pd.DataFrame) -> Sample:
     """Of each attempt's primary time. Unknown where the attempt has no parts."""
     parts = np.array([numbers(table, name) for name in HOST_PARTS])

@@ -58,14 +58,6 @@ def percentile(ordered: Sample, percent: int) -> Estimate:
     return Estimate(value, at(low), at(high))
 
 
-def is_precise(sample: Sample, precision_percent: float) -> bool:
-    """Whether half the median's interval is within this share of the median."""
-    median = percentile(np.sort(sample), 50)
-    if median.value is None or median.low is None or median.high is None:
-        return False
-    return (median.high - median.low) / 2 <= median.value * precision_percent / 100
-
-
 def drift(sample: Sample, material: float = MATERIAL) -> tuple[float, float] | None:
     """The medians of the earlier and the later half, if they differ surely and materially."""
     if len(sample) < MIN_FOR_SHAPE:

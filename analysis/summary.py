@@ -15,9 +15,8 @@ from pqtls.analysis.host_speed import host_share, usual_yardsticks_ms
 from pqtls.analysis.intervals import TimedSample, finite, stretches
 from pqtls.analysis.run_folder import AXES, SETTINGS, CellNote
 from pqtls.analysis.samples import DISTURBED, YARDSTICKS, counted_times
-from pqtls.analysis.samples import time_sample as time_sample
 from pqtls.analysis.stats import Sample, percentile
-from pqtls.analysis.warnings import sample_warnings
+from pqtls.analysis.warnings import refused_early_data, sample_warnings
 from pqtls.analysis.why.ladder import PART_COLUMNS
 from pqtls.analysis.why.middle import parts_at_median
 
@@ -141,10 +140,10 @@ def _times(cell: CellNote, attempts: Attempts) -> dict[str, object]:
     return row
 
 
-def _warnings(attempts: Attempts, time: str) -> str:
+def _shape_warnings(attempts: Attempts, time: str) -> list[str]:
     known = _only(attempts, ~np.isnan(attempts[time]))
     without_host_ms = known[time] - known["host_ms"] if _in_rounds(attempts) else None
-    return " ".join(sample_warnings(time, known[time], without_host_ms))
+    return list(sample_warnings(time, known[time], without_host_ms))
 
 
 def _figures(cell: CellNote, attempts: Attempts, timeout_s: float | None) -> dict[str, object]:
@@ -161,11 +160,12 @@ def _figures(cell: CellNote, attempts: Attempts, timeout_s: float | None) -> dic
     for name, median in zip(PHASES, _medians(attempts["phases"][timed]), strict=True):
         row[f"{name}_p50"] = finite(median)
     row |= _why(attempts, attempts[primary])
-    if not cell.lossy and not failures:
-        row["warnings"] = _warnings(attempts, primary)
+    found = [] if cell.lossy or failures else _shape_warnings(attempts, primary)
+    if not np.isnan(attempts["early_data_refused"]).all():
+        row["early_data_refused"] = refused = int(np.nansum(attempts["early_data_refused"]))
+        found += [refused_early_data(refused, n)] * bool(refused)
+    row["warnings"] = " ".join(found)
     row["share_over_1s"] = _share_over_1s(attempts["connect_ms"], timeout_s)
-    if not np.isnan(refused := attempts["early_data_refused"]).all():
-        row["early_data_refused"] = np.nansum(refused)
     return row | devices.cell_columns(attempts)
 
 

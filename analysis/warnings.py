@@ -66,6 +66,13 @@ def sample_warnings(time: str, times_ms: Sample, without_host_ms: Sample | None)
         )
 
 
+def refused_early_data(refused: int, n: int) -> str:
+    return (
+        f"Early data refused: in {refused:,} of {n:,} attempts the request was sent again after "
+        "the handshake. They count in the times; `early_data_refused` marks them in handshakes.csv."
+    )
+
+
 def n_for_interval(n: int, span_s: float) -> int:
     """The `-n` that gives intervals to a cell whose `n` attempts lasted too short a time."""
     attempt_s = max(MIN_ATTEMPT_S, span_s / max(n, 1))
@@ -117,10 +124,22 @@ def _others_on_server(block: Block, server: Device) -> float:
     return (last.busy_s - first.busy_s - (block.host.server_cpu_s or 0)) / last.at_s
 
 
+def _measured_again(causes: Sequence[str]) -> Iterator[str]:
+    """`causes` has one for each block, which is empty unless the block was disturbed."""
+    if given := list(filter(None, causes)):
+        first = "" if len(given) == 1 else "The first cause: "
+        yield (
+            f"Disturbed: pqtls set aside {len(given)} of {len(causes)} blocks, to measure their "
+            f"attempts again. They count in no figure. {first}{given[0]}"
+        )
+
+
 def host_warnings(run: Path, manifest: Manifest) -> Iterator[str]:
     """What the state of the hosts may have done to a run's times."""
-    folders = block_folders(run)
-    blocks, devices = list(map(read_block, folders)), list(map(read_devices, folders))
+    every = {folder: read_block(folder) for folder in block_folders(run)}
+    yield from _measured_again([block.disturbed for block in every.values()])
+    counted = {folder: block for folder, block in every.items() if not block.disturbed}
+    blocks, devices = list(counted.values()), list(map(read_devices, counted))
     client, server = (manifest["hosts"][end] for end in ENDS)
     one_machine = client["name"] == server["name"]
     yield from busy_host(blocks, one_machine)

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from repeat.simulated import QUIET_TICKS, TRACE, noisy, ticks, turns
 from scipy import stats
 
-from pqtls.analysis.intervals import MIN_SPAN_S, estimate, is_precise, stretches
+from pqtls.analysis.intervals import MIN_SPAN_S, estimate, stretches
 from pqtls.analysis.rounding import rounded
 from pqtls.analysis.stats import Estimate, percentile
 from pqtls.analysis.warnings import n_for_interval
@@ -135,11 +135,10 @@ def test_an_attempt_that_the_capture_never_saw_still_counts():
     assert estimate(values, gaps).high == pytest.approx(estimate(values, at_s).high, rel=0.05)
 
 
-def test_a_precision_is_not_met_by_a_short_run_or_a_drifting_one():
-    steady = np.random.default_rng(1).normal(2, 0.02, 2000)
-    assert is_precise(steady, np.linspace(0, 20, 2000), 1)
-    assert not is_precise(steady, np.linspace(0, 4, 2000), 1)
-    assert not is_precise(steady * np.linspace(1, 1.05, 2000), np.linspace(0, 20, 2000), 1)
+def test_a_steady_host_gets_a_narrow_interval_and_a_drifting_one_does_not():
+    steady, at_s = np.random.default_rng(1).normal(2, 0.02, 2000), np.linspace(0, 20, 2000)
+    assert 1.99 < estimate(steady, at_s).low < 2
+    assert estimate(steady * np.linspace(1, 1.05, 2000), at_s).low < 2
 
 
 @settings(derandomize=True)

@@ -4,11 +4,12 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from manifests import filled
 from scipy import stats
 
-from pqtls.analysis.evidence import Block, HostState
+from pqtls.analysis.evidence import Block, HostState, write_block
 from pqtls.analysis.stats import Estimate, drift, interval_ranks, percentile, two_humps
-from pqtls.analysis.warnings import busy_host
+from pqtls.analysis.warnings import busy_host, host_warnings
 
 samples = st.lists(st.floats(0.01, 1e5), min_size=1, max_size=300).map(np.sort)
 percents = st.sampled_from([50, 95, 99])
@@ -63,7 +64,7 @@ def test_two_humps_and_drift_are_found():
 def test_the_labs_own_work_does_not_make_a_host_busy():
     def warned(busy_s):
         host = HostState(seconds=10, cpus=2, busy_s=busy_s, client_cpu_s=5, server_cpu_s=5)
-        return list(busy_host([Block("none", 0, "", 0, 0, 0, host, ())]))
+        return list(busy_host([Block("", 0, 0, 0, host, ())]))
 
     assert not warned(11)
     assert "1.0 of its 2 cores" in warned(20)[0]
@@ -74,5 +75,16 @@ def test_the_labs_own_work_does_not_make_a_host_busy():
 )
 def test_time_that_a_hypervisor_took_is_named_though_the_cores_were_mostly_idle(stolen_s, said):
     host = HostState(10, 2, busy_s=2, client_cpu_s=0.7, server_cpu_s=0.7, stolen_s=stolen_s)
-    found = list(busy_host([Block("none", 0, "", 0, 0, 0, host, ())]))
+    found = list(busy_host([Block("", 0, 0, 0, host, ())]))
     assert [said in text for text in found] == ([True] if said else [])
+
+
+def test_a_disturbed_block_is_named_and_says_nothing_of_the_host(tmp_path):
+    for number, (busy_s, cause) in enumerate([(20, "The lab was paused."), (10, "")], 1):
+        folder = tmp_path / "evidence" / f"{number:06d}"
+        folder.mkdir(parents=True)
+        host = HostState(seconds=10, cpus=2, busy_s=busy_s, client_cpu_s=5, server_cpu_s=5)
+        write_block(folder, Block("", 0, 0, 0, host, (), disturbed=cause))
+    (warning,) = host_warnings(tmp_path, filled({}))
+    assert "1 of 2 blocks" in warning
+    assert warning.endswith("The lab was paused.")

@@ -152,6 +152,7 @@ def test_readings_beside_an_attempt_do_not_time_out():
     timed_out = bad("timeout", server_cpu_ms=0.5, early_data_refused=0)
     cell = cell_of([ok(1) | {"server_cpu_ms": 0.7, "early_data_refused": 1}, timed_out], True)
     assert (cell["server_cpu_ms_p50"], cell["early_data_refused"]) == (0.6, 1)
+    assert cell["warnings"].startswith("Early data refused: in 1 of 2 attempts")
 
 
 def test_the_share_over_a_second_counts_only_what_is_known_to_be():
