@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -24,11 +25,16 @@ from pqtls.analysis.errors import PqtlsError
 from pqtls.analysis.host_speed import usual_yardsticks_ms
 from pqtls.analysis.intervals import HOST_FACTOR, TimedSample
 from pqtls.analysis.results import Run, read_run
+from pqtls.analysis.stats import Sample
 from pqtls.analysis.summary import TIMES
 
-# The yardstick follows the software only roughly. What is left of a change is in doubt by this
-# share of what the host explains, and by this share of the computing besides.
-EXPLAINED_DOUBT, COMPUTING_DOUBT = 0.3, 0.02
+# What is left of a change is in doubt by a share of each of these:
+# what the host's speed explains, as handshakes can move 1.6 times as far as the yardstick does;
+SPEED_DOUBT = 0.6
+# what waiting explains, up to the computing's time, as whoever had the CPU has emptied its caches;
+WAIT_DOUBT = 0.05
+# and the computing itself, which no two processes do equally fast.
+COMPUTING_DOUBT = 0.02
 # In a short run each median may be off by this share of its computing, with the host left in,
 UNSEEN_DRIFT = (HOST_FACTOR - 1) / (HOST_FACTOR + 1)
 # and with the host taken out.
@@ -163,7 +169,7 @@ def _compare_cell(
     if not (len(old.tls_bytes) and len(new.tls_bytes) and _has_times(old, new)):
         return CellChange(old, new, Verdict.TOO_FEW)
     time = change_between(_as_measured(old, cells), _as_measured(new, cells))
-    left = _left(old, new, cells, time) if by_yardstick else None
+    left = _left(old, new, cells) if by_yardstick else None
     verdict = judge(left or time, threshold)
     if min(len(old.times.values), len(new.times.values)) < attempts_needed(cells):
         verdict = Verdict.TOO_FEW
@@ -182,12 +188,15 @@ def too_short(cell: Measured) -> bool:
     return times.in_rounds and not times.sample.has_intervals(times.computing_ms)
 
 
+def _middle(values: Sample) -> float:
+    finished = values[np.isfinite(values)]
+    return float(np.median(finished)) if len(finished) else 0.0
+
+
 def _drifting_ms(cell: Measured) -> float:
     """How much of its median can drift."""
-    if cell.times.computing_ms is not None:
-        return cell.times.computing_ms
-    finished = cell.times.values[np.isfinite(cell.times.values)]
-    return float(np.median(finished)) if len(finished) else 0.0
+    computing_ms = cell.times.computing_ms
+    return _middle(cell.times.values) if computing_ms is None else computing_ms
 
 
 def _as_measured(cell: Measured, cells: int) -> Median:
@@ -198,18 +207,31 @@ def _as_measured(cell: Measured, cells: int) -> Median:
     return drifting_median(times.sample, cells, times.computing_ms, unseen_ms)
 
 
-def _without_host(cell: Measured, cells: int) -> Median:
+class _WithoutHost(NamedTuple):
+    median: Median
+    speed_ms: float  # What was taken out of it for the host's speed,
+    wait_ms: float  # and for waiting.
+    computing_ms: float  # What remains of it that can drift.
+
+
+def _without_host(cell: Measured, cells: int) -> _WithoutHost:
     times = cell.times
     own_ms = times.values - cell.host.speed_ms - cell.host.wait_ms
+    computing_ms = max(0.0, _drifting_ms(cell) - (_middle(times.values) - _middle(own_ms)))
     # A user's own server has no yardstick, and neither has the network to it.
     sample = TimedSample(own_ms, times.at_s, slow_drift=not cell.in_lab)
-    unseen_ms = (UNSEEN_DRIFT_LEFT if cell.in_lab else UNSEEN_DRIFT) * _drifting_ms(cell)
-    return drifting_median(sample, cells, times.computing_ms, unseen_ms)
+    unseen_ms = (UNSEEN_DRIFT_LEFT if cell.in_lab else UNSEEN_DRIFT) * computing_ms
+    median = drifting_median(sample, cells, times.computing_ms, unseen_ms)
+    return _WithoutHost(
+        median, _middle(cell.host.speed_ms), _middle(cell.host.wait_ms), computing_ms
+    )
 
 
-def _left(old: Measured, new: Measured, cells: int, time: Change) -> Change:
+def _left(old: Measured, new: Measured, cells: int) -> Change:
     """The change if both runs had had an idle host of one speed."""
-    left = change_between(_without_host(old, cells), _without_host(new, cells))
-    explained_ms = abs(time.value - left.value)
-    doubt_ms = EXPLAINED_DOUBT * explained_ms + COMPUTING_DOUBT * _drifting_ms(old)
-    return left.widened(doubt_ms) if math.isfinite(doubt_ms) else left
+    before, after = _without_host(old, cells), _without_host(new, cells)
+    return change_between(before.median, after.median).widened(
+        SPEED_DOUBT * abs(after.speed_ms - before.speed_ms)
+        + WAIT_DOUBT * min(abs(after.wait_ms - before.wait_ms), before.computing_ms)
+        + COMPUTING_DOUBT * before.computing_ms
+    )

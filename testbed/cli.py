@@ -355,6 +355,15 @@ def _stop(number: int, _frame: object) -> None:
     raise KeyboardInterrupt
 
 
+def _load_compose_ahead(words: list[str]) -> None:
+    """If a lab is likely to start here. It loads while typer and the scenario do."""
+    flags = {word.partition("=")[0] for word in words}
+    if words[:1] == ["run"] and not flags & {"--dry-run", "--help", "--hosts", "--server"}:
+        from pqtls.testbed.compose import load_ahead
+
+        load_ahead()
+
+
 def main() -> None:
     outlive_streams()
     # We multiply no large matrices, and OpenBLAS's idle threads spin on the cores that we time.
@@ -366,6 +375,7 @@ def main() -> None:
     signal.signal(signal.SIGTERM, _stop)
     if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # As `nohup` leaves it.
         signal.signal(signal.SIGHUP, _stop)
+    _load_compose_ahead(sys.argv[1:])
     try:
         app()
     except PqtlsError as error:

@@ -5,12 +5,14 @@ import io
 import numpy as np
 import pandas as pd
 import pytest
+from manifests import filled
 from repeat.runs import note, write_run
 from scipy import stats
 from why.lab import pqtls
 
 from pqtls.analysis.change import attempts_needed, change_in_median
 from pqtls.analysis.compare import Threshold, compare_runs
+from pqtls.analysis.differences import differences
 from pqtls.analysis.errors import PqtlsError
 
 
@@ -120,7 +122,6 @@ def test_with_several_links_cells_are_matched_within_each(tmp_path):
         ({"scenario": {"links": {"none": {"initcwnd": 20}}}}, "both are called none"),
         ({"finished": None}, "unfinished"),
         ({"format_version": 1}, "intervals are the older kind"),
-        ({"server": {"name": "a.test", "address": "b:1"}}, "lab's is compared with a.test at b:1"),
     ],
 )
 def test_a_difference_in_the_set_up_is_a_warning(tmp_path, changes, words):
@@ -128,6 +129,12 @@ def test_a_difference_in_the_set_up_is_a_warning(tmp_path, changes, words):
     runs = make_run(tmp_path / "a", cells), make_run(tmp_path / "b", cells, **changes)
     (warning,) = compare_runs(*runs, Threshold()).warnings
     assert words in warning
+
+
+def test_another_server_is_a_warning():
+    own = filled({"server": {"name": "a.test", "address": "b:1"}})
+    (warning,) = differences(filled({}), own, across_links=False)
+    assert "lab's is compared with a.test at b:1" in warning
 
 
 def test_runs_with_nothing_in_common_do_not_pass(tmp_path):

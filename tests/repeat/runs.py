@@ -31,6 +31,8 @@ def write_run(folder, cells, **changes):
         for each, rows in cells
     ]
     attempts = pd.concat(tables, ignore_index=True)
+    attempts["outcome"] = np.where(attempts["failure"] == "", "ok", "failed")
+    attempts["attempt"] = attempts.groupby("cell_id").cumcount() + 1
     attempts = attempts.reindex(columns=list(dict.fromkeys((*COLUMNS, *attempts))))
     scenario = {"cells": [each.cell_id for each in notes], "links": {n.link: {} for n in notes}}
     scenario |= changes.pop("scenario", {})
