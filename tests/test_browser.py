@@ -32,7 +32,9 @@ def test_values_on_the_page_equal_the_summary(browser, real):
             fields = page.locator(f'tr[data-cell="{cell_id}"] td.figure:not({DERIVED})').all()
             assert len(fields) >= 9
             for field in fields:
-                written = row[field.get_attribute("data-column")]
+                name = field.get_attribute("data-column")
+                # The spread stands only in place of an interval.
+                written = "" if name.endswith("_p25") and row["connect_ms_p50_low"] else row[name]
                 shown = field.inner_text().split()[0].replace(",", "")
                 if written:
                     assert float(field.get_attribute("data-value")) == pytest.approx(float(written))

@@ -137,9 +137,9 @@ def mutual():
 def test_mutual_tls_is_priced_and_ranked_at_the_first_byte(tmp_path, printed):
     folder = write_run(tmp_path / "run", mutual())
     found = findings_of(folder)
-    assert "to the first byte, +190 ms" in found["rtt=50ms"]["With mutual"]
     own = found["rtt=50ms, mutual"]
     assert "Fastest: mlkem768 × falcon1024 (1,020 ms to the first byte)" in own["Level 3"]
+    assert "to the first byte, +190 ms" in found["rtt=50ms"]["With mutual"]
     assert own["Why"] == (
         "Its time to the first byte is mostly link waits (840 ms) and server CPU (280 ms)."
     )

@@ -178,6 +178,8 @@ def _text(found: Estimate, same: float, unit: str, look: Callable[[str], str]) -
         # What a ratio says is how far it is from 1, so near 1 it keeps its third digit.
         near = 0.5 < found.value < 2 and same
         return f"about {value if near else look(rough(found.value))}{unit} (no interval)"
+    if not is_clear(found, same):  # The value is left out, so it asks for no digits.
+        _, low, high = map(look, rounded(None, found.low, found.high))
     span = (
         f"up to {high}"
         if found.low is None
