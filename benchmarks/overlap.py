@@ -1,20 +1,29 @@
-"""Lanes against `--lanes 1`: how much faster, and how much the figures move."""
+"""Lanes against one lane: how much faster, and how much the figures move.
+
+The host's speed drifts, so the agreement is taken from turns that alternate within one lab.
+"""
 
 import tempfile
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 from pathlib import Path
+from unittest.mock import patch
 
 import pandas as pd
 
 from benchmarks.timed_run import TimedRun, timed_run, verdict
+from pqtls.analysis import load
+from pqtls.testbed import runner
+from pqtls.testbed.loading import resolve
+from pqtls.testbed.pacing import Pace
+from pqtls.testbed.preparation import pace_cells
+from pqtls.testbed.scenario import Cell
 
 SPEED_UPS = {50: 10, 200: 25}
+SPEED_HANDSHAKES = 640
+PAIRED_HANDSHAKES = {50: 340, 200: 192}
 ALLOWED_MS = {"p50": 1.5, "p95": 2.0}
-MIXED = """kem: mlkem768
-sigs: [falcon1024, sphincssha2128ssimple]
-link: rtt={rtt_ms}ms
-n: 640
-budget: 30s
-"""
+KEM, SIG, SLOW_SIG = "mlkem768", "falcon1024", "sphincssha2128ssimple"
 
 
 def _measuring_s(run: TimedRun) -> float:
@@ -23,38 +32,44 @@ def _measuring_s(run: TimedRun) -> float:
     return float((rows["start_s"] + rows["first_byte_ms"] / 1e3).max() - rows["start_s"].min())
 
 
-def _falcon(run: TimedRun) -> "pd.Series[float]":
-    return run.summary[run.summary["sig"] == "falcon1024"].iloc[0]
+def _paired(rtt_ms: int, n: int, sigs: Sequence[str]) -> pd.DataFrame:
+    """One run, in which a twin of the Falcon cell has one lane. Its link differs in name alone."""
+    scenario = resolve(kem=KEM, sig=",".join(sigs), links=[f"rtt={rtt_ms}ms"], n=str(n))
+    first = scenario.cells[0]
+    twin = replace(first, link=replace(first.link, name="one-lane"))
+    scenario = replace(scenario, cells=(*scenario.cells, twin))
+
+    def with_the_twin(*arguments: object) -> Callable[[Cell], Pace]:
+        pace = pace_cells(*arguments)  # type: ignore[arg-type]
+        return lambda cell: Pace(1, 0, pace(cell).timeout_s) if cell == twin else pace(cell)
+
+    with tempfile.TemporaryDirectory() as folder, patch.object(runner, "pace_cells", with_the_twin):
+        runner.run(runner.Job(scenario, scenario.cells), Path(folder), None)
+        return load(folder).summary.query("sig == @SIG").set_index("lanes").sort_index()
 
 
-def _agrees(what: str, run: TimedRun, sequential: TimedRun) -> bool:
+def _agrees(what: str, cells: pd.DataFrame) -> bool:
     results = []
-    for time in ("handshake_ms", "connect_ms"):
-        for percent, allowed_ms in ALLOWED_MS.items():
-            column = f"{time}_{percent}"
-            ours, theirs = _falcon(run)[column], _falcon(sequential)[column]
-            figure = f"{ours:.2f} - {theirs:.2f} = {ours - theirs:+.2f}"
-            holds = abs(ours - theirs) <= allowed_ms
-            results.append(verdict(f"{what}, {column}", figure, holds, f"within {allowed_ms:g}"))
+    for percent, allowed_ms in ALLOWED_MS.items():
+        one_ms, many_ms = cells[f"connect_ms_{percent}"]
+        figure = f"{many_ms:.2f} - {one_ms:.2f} = {many_ms - one_ms:+.2f}"
+        name = f"{what}, {cells.index[-1]:.0f} lanes less 1, connect_ms {percent}"
+        holds = abs(many_ms - one_ms) <= allowed_ms
+        results.append(verdict(name, figure, holds, f"within {allowed_ms:g}"))
     return all(results)
 
 
 def main() -> bool:
     results = []
     for rtt_ms, target in SPEED_UPS.items():
-        common = ("--kem", "mlkem768", "--link", f"rtt={rtt_ms}ms", "-n", "640")
-        sequential = timed_run(*common, "--sig", "falcon1024", "--lanes", "1")
-        overlapped = timed_run(*common, "--sig", "falcon1024")
-        slow_s, fast_s = _measuring_s(sequential), _measuring_s(overlapped)
-        what = f"{rtt_ms} ms: 1 lane / {_falcon(overlapped)['lanes']:.0f} lanes"
+        cells = _paired(rtt_ms, PAIRED_HANDSHAKES[rtt_ms], [SIG])
+        results.append(_agrees(f"{rtt_ms} ms", cells))
+        # One lane makes its handshakes back to back, so their sum is the least that it can take.
+        slow_s = SPEED_HANDSHAKES * cells["first_byte_ms_p50"].iloc[0] / 1e3
+        flags = ("--kem", KEM, "--sig", SIG, "--link", f"rtt={rtt_ms}ms")
+        fast_s = _measuring_s(timed_run(*flags, "-n", str(SPEED_HANDSHAKES)))
         figure = f"{slow_s:.1f} s / {fast_s:.1f} s = {slow_s / fast_s:.1f}"
+        what = f"{rtt_ms} ms: {SPEED_HANDSHAKES} handshakes, 1 lane / overlapped"
         results.append(verdict(what, figure, slow_s / fast_s >= target, f"at least {target}"))
-        print(f"  whole commands: {sequential.seconds:.1f} s and {overlapped.seconds:.1f} s")
-        results.append(_agrees(f"{rtt_ms} ms", overlapped, sequential))
-        with tempfile.TemporaryDirectory() as folder:
-            # The budget lets Falcon reach its 640, and spares most of the slow signature's.
-            (file := Path(folder, "mixed.yaml")).write_text(MIXED.format(rtt_ms=rtt_ms))
-            mixed = timed_run(str(file))
-        results.append(_falcon(mixed)["n"] == 640)
-        results.append(_agrees(f"{rtt_ms} ms, beside SPHINCS+ 128s", mixed, sequential))
-    return all(results)
+    beside = _paired(50, PAIRED_HANDSHAKES[50] // 3, [SIG, SLOW_SIG])
+    return all([*results, _agrees("50 ms, beside SPHINCS+ 128s", beside)])

@@ -15,7 +15,7 @@ bool is_address(const char *host_name) {
 }
 
 static void log_key(const SSL *ssl, const char *line) {
-    FILE **key_log = (FILE **)SSL_CTX_get_app_data(SSL_get_SSL_CTX(ssl));
+    FILE **key_log = (FILE **)SSL_CTX_get_ex_data(SSL_get_SSL_CTX(ssl), 0);
     /* The stream's error flag is checked when it is closed. */
     (void)fprintf(*key_log, "%s\n", line);
 }
@@ -86,7 +86,7 @@ SSL_CTX *context_new(const struct setup *setup, FILE **key_log, struct attempt *
         !SSL_CTX_set1_sigalgs_list(context, setup->sigalg) ||
         (setup->suite && !SSL_CTX_set_ciphersuites(context, setup->suite)) ||
         !set_trust(context, setup) || !set_identity(context, setup) ||
-        !set_compression(context, setup) || !SSL_CTX_set_app_data(context, (void *)key_log)) {
+        !set_compression(context, setup) || !SSL_CTX_set_ex_data(context, 0, (void *)key_log)) {
         fail_openssl(failure, "setup");
         SSL_CTX_free(context);
         return NULL;
