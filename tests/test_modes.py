@@ -165,15 +165,20 @@ def test_a_response_is_timed_to_its_last_byte(folder):
 def test_the_parts_add_up_in_every_mode_and_the_link_gets_its_round_trips(folder):
     for row in measured(folder):
         parts = [float(row[column]) for column in PART_COLUMNS]
-        assert sum(parts) == pytest.approx(float(row["connect_ms"]), abs=1e-6)
+        time = "first_byte_ms" if row["mode"].startswith(("mutual", "early")) else "connect_ms"
+        time = time if row["response_bytes"] == "0" else "last_byte_ms"
+        assert sum(parts) == pytest.approx(float(row[time]), abs=1e-6)
     for mode in MODES:
-        trips = 3 if mode == "hello-retry" else 2
+        trips = 3 if mode in ("hello-retry", "mutual") else 2
         assert fastest_ms(folder, mode, "why_link_ms") == pytest.approx(trips * RTT_MS, rel=0.1)
         assert fastest_ms(folder, mode, "why_loss_ms") == 0
 
 
 def test_the_words_name_a_retry_and_a_large_client_certificate(cells):
-    assert [cells[mode, 100_000]["why"] for mode in MODES if mode != "hello-retry"] == [""] * 5
+    plain = [mode for mode in MODES if mode != "hello-retry"]
+    assert [cells[mode, 0]["why"] for mode in plain] == [""] * 5
+    for mode in plain:
+        assert cells[mode, 100_000]["why"].startswith("the response exceeds the server's window")
     assert cells["hello-retry", 0]["why"].startswith("a HelloRetryRequest asks")
     assert cells[LARGE_CLIENT, 0]["why"].startswith("the client's certificate makes 2")
 
