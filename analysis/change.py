@@ -60,28 +60,31 @@ def independent_median(ordered: Sample, cells: int) -> Median:
     return Median(-math.inf, median, math.inf)
 
 
-def drifting_median(
-    sample: TimedSample, cells: int, computing: float | None, unseen_drift: float
-) -> Median:
-    """`unseen_drift` is the allowance for a sample that is too short to show its drift.
+def drifting_median(sample: TimedSample, cells: int, computing: float | None) -> Median:
+    """With the drift that its stretches show, if it has enough of them.
 
     Every cell meets the same drift, so its bounds need no correction for the number of cells.
     """
     low, median, high = independent_median(sample.ordered, cells)
-    if sample.stretches < MIN_STRETCHES:
-        return Median(low - unseen_drift, median, high + unseen_drift)
-    if math.isinf(median):
+    if sample.stretches < MIN_STRETCHES or math.isinf(median):
         return Median(low, median, high)
     below, above = sample.drift(computing)
     return Median(min(low, median - below), median, max(high, median + above))
 
 
 def change_between(old: Median, new: Median) -> Change:
-    """Adding the two medians' errors in quadrature would be tighter, but misses too often under
-    loss, where a sample's median can jump by a second.
-    """
+    """Whatever the distributions. Under loss, a sample's median can jump by a second."""
     low = -math.inf if math.isinf(old.high) else new.low - old.high
     high = math.inf if math.isinf(new.high) else new.high - old.low
+    return Change(old.value, new.value, low, high)
+
+
+def change_without_loss(old: Median, new: Median) -> Change:
+    """Tighter: the errors of two medians that cannot jump add in quadrature."""
+    if not math.isfinite(change := new.value - old.value):
+        return change_between(old, new)
+    low = change - math.hypot(new.value - new.low, old.high - old.value)
+    high = change + math.hypot(new.high - new.value, old.value - old.low)
     return Change(old.value, new.value, low, high)
 
 

@@ -16,6 +16,7 @@ from pqtls.analysis.change import (
     attempts_needed,
     change_between,
     change_in_median,
+    change_without_loss,
     drifting_median,
     independent_median,
 )
@@ -23,7 +24,7 @@ from pqtls.analysis.compared_run import ALL_AXES, Measured, measured_cells, read
 from pqtls.analysis.differences import device_differences, differences
 from pqtls.analysis.errors import PqtlsError
 from pqtls.analysis.host_speed import usual_yardsticks_ms
-from pqtls.analysis.intervals import HOST_FACTOR, TimedSample
+from pqtls.analysis.intervals import HOST_FACTOR, MIN_STRETCHES, TimedSample
 from pqtls.analysis.results import Run, read_run
 from pqtls.analysis.stats import Sample
 from pqtls.analysis.summary import TIMES
@@ -168,7 +169,7 @@ def _compare_cell(
         return CellChange(old, new, Verdict.NOW_FAILS if failed else Verdict.NOW_UNSUPPORTED)
     if not (len(old.tls_bytes) and len(new.tls_bytes) and _has_times(old, new)):
         return CellChange(old, new, Verdict.TOO_FEW)
-    time = change_between(_as_measured(old, cells), _as_measured(new, cells))
+    time = _as_measured(old, new, cells)
     left = _left(old, new, cells) if by_yardstick else None
     verdict = judge(left or time, threshold)
     if min(len(old.times.values), len(new.times.values)) < attempts_needed(cells):
@@ -199,19 +200,27 @@ def _drifting_ms(cell: Measured) -> float:
     return _middle(cell.times.values) if computing_ms is None else computing_ms
 
 
-def _as_measured(cell: Measured, cells: int) -> Median:
-    times = cell.times
-    if not times.in_rounds:
-        return independent_median(times.sample.ordered, cells)
-    unseen_ms = UNSEEN_DRIFT * _drifting_ms(cell)
-    return drifting_median(times.sample, cells, times.computing_ms, unseen_ms)
+def _unseen_ms(cell: Measured, share: float, drifting_ms: float) -> float:
+    """The allowance for a run that is too short to show its drift."""
+    short = cell.times.in_rounds and cell.times.sample.stretches < MIN_STRETCHES
+    return share * drifting_ms if short else 0.0
+
+
+def _as_measured(old: Measured, new: Measured, cells: int) -> Change:
+    before, after = (
+        drifting_median(times.sample, cells, times.computing_ms)
+        if times.in_rounds
+        else independent_median(times.sample.ordered, cells)
+        for times in (old.times, new.times)
+    )
+    unseen_ms = sum(_unseen_ms(cell, UNSEEN_DRIFT, _drifting_ms(cell)) for cell in (old, new))
+    return change_between(before, after).widened(unseen_ms)
 
 
 class _WithoutHost(NamedTuple):
     median: Median
-    speed_ms: float  # What was taken out of it for the host's speed,
-    wait_ms: float  # and for waiting.
     computing_ms: float  # What remains of it that can drift.
+    unseen_ms: float
 
 
 def _without_host(cell: Measured, cells: int) -> _WithoutHost:
@@ -220,18 +229,22 @@ def _without_host(cell: Measured, cells: int) -> _WithoutHost:
     computing_ms = max(0.0, _drifting_ms(cell) - (_middle(times.values) - _middle(own_ms)))
     # A user's own server has no yardstick, and neither has the network to it.
     sample = TimedSample(own_ms, times.at_s, slow_drift=not cell.in_lab)
-    unseen_ms = (UNSEEN_DRIFT_LEFT if cell.in_lab else UNSEEN_DRIFT) * computing_ms
-    median = drifting_median(sample, cells, times.computing_ms, unseen_ms)
-    return _WithoutHost(
-        median, _middle(cell.host.speed_ms), _middle(cell.host.wait_ms), computing_ms
-    )
+    unseen_ms = _unseen_ms(cell, UNSEEN_DRIFT_LEFT if cell.in_lab else UNSEEN_DRIFT, computing_ms)
+    return _WithoutHost(drifting_median(sample, cells, times.computing_ms), computing_ms, unseen_ms)
 
 
 def _left(old: Measured, new: Measured, cells: int) -> Change:
     """The change if both runs had had an idle host of one speed."""
     before, after = _without_host(old, cells), _without_host(new, cells)
-    return change_between(before.median, after.median).widened(
-        SPEED_DOUBT * abs(after.speed_ms - before.speed_ms)
-        + WAIT_DOUBT * min(abs(after.wait_ms - before.wait_ms), before.computing_ms)
+    by_speed_ms, by_waits_ms = (
+        abs(_middle(b) - _middle(a)) for a, b in zip(old.host, new.host, strict=True)
+    )
+    loss_free = all(cell.in_lab and not cell.lossy for cell in (old, new))
+    between = change_without_loss if loss_free else change_between
+    return between(before.median, after.median).widened(
+        SPEED_DOUBT * by_speed_ms
+        + WAIT_DOUBT * min(by_waits_ms, before.computing_ms)
         + COMPUTING_DOUBT * before.computing_ms
+        + before.unseen_ms
+        + after.unseen_ms
     )

@@ -32,6 +32,7 @@ class Measured:
     outcome: str
     reason: str
     in_lab: bool
+    lossy: bool
     metric: str
     times: Series
     host: HostShare  # For each of `times`.
@@ -67,6 +68,7 @@ def measured_cells(
     if reference_ms is not None and metric != "tcp_ms":
         host = np.array(host_share(attempts, reference_ms))
     positions = attempts.groupby("cell_id").indices
+    lossy = {cell["cell_id"] for cell in run.manifest["cells"] if cell["lossy"]}
     cells = []
     summary = completed(run.summary)[[*ALL_AXES, "outcome", "reason"]]
     for *values, outcome, reason in summary.itertuples(index=False, name=None):
@@ -82,7 +84,6 @@ def measured_cells(
         # The parts are those of the primary time. A time that is shorter than them gets its share.
         share = np.fmin(1, series.values / np.maximum(host_parts[rows], np.finfo(float).eps))
         own = HostShare(*(host[:, rows] * share))
-        cells.append(
-            Measured(axes, outcome, reason, server in samples.LAB_SERVERS, time, series, own, sizes)
-        )
+        in_lab, is_lossy = server in samples.LAB_SERVERS, axes["cell_id"] in lossy
+        cells.append(Measured(axes, outcome, reason, in_lab, is_lossy, time, series, own, sizes))
     return cells

@@ -10,7 +10,12 @@ from repeat.runs import note, write_run
 from scipy import stats
 from why.lab import pqtls
 
-from pqtls.analysis.change import attempts_needed, change_in_median
+from pqtls.analysis.change import (
+    attempts_needed,
+    change_in_median,
+    change_without_loss,
+    independent_median,
+)
 from pqtls.analysis.compare import Threshold, compare_runs
 from pqtls.analysis.differences import differences
 from pqtls.analysis.errors import PqtlsError
@@ -43,6 +48,17 @@ def test_all_intervals_hold_together_in_95_percent_of_comparisons(shape, cells, 
     truth = SHAPES[shape][1](0.5) - SHAPES[shape][0](0.5)
     changes = (change_in_median(a, b, cells) for a, b in zip(old, new, strict=True))
     held = np.array([change.low <= truth <= change.high for change in changes])
+    assert held.reshape(trials, cells).all(axis=1).sum() >= 0.95 * trials
+
+
+@pytest.mark.parametrize("shape", ["bell", "long tail", "unlike"])
+@pytest.mark.parametrize(("cells", "n"), [(1, 9), (1, 100), (20, 30)])
+def test_without_loss_the_tighter_intervals_hold_together_too(shape, cells, n):
+    draw, trials = np.random.default_rng(1), 1000
+    samples = (np.sort(quantile(draw.random((trials * cells, n)))) for quantile in SHAPES[shape])
+    old, new = ([independent_median(each, cells) for each in run] for run in samples)
+    truth = SHAPES[shape][1](0.5) - SHAPES[shape][0](0.5)
+    held = np.array([c.low <= truth <= c.high for c in map(change_without_loss, old, new)])
     assert held.reshape(trials, cells).all(axis=1).sum() >= 0.95 * trials
 
 
