@@ -25,7 +25,7 @@ USUAL_PAIRS = ("x25519 × ecdsap256", "X25519MLKEM768 × ecdsap256", "mlkem768 �
 class LabCell(NamedTuple):
     client: Mapping[str, Any]  # The host, as run.json has it.
     cell: Cell
-    bundled: bool = True  # Whether it ran the provider that a bench uses.
+    bundled: bool  # Whether it ran the provider that a bench uses.
 
 
 def _is_superseded(row: Algorithm) -> bool:
