@@ -50,7 +50,7 @@ static void after_step(const SSL *ssl, int where, int result) {
         }
         step_start_ns = where == SSL_CB_ACCEPT_LOOP ? cpu_ns() : 0;
     }
-    /* The ServerHello is still in the server's buffer, so the client has nothing to do meanwhile. */
+    /* The ServerHello is still in the server's buffer, so the client can do nothing meanwhile. */
     if (MORE_US > 0 && where == SSL_CB_ACCEPT_LOOP && SSL_get_state(ssl) == TLS_ST_SW_SRVR_HELLO &&
         is_chosen((SSL *)ssl)) {
         work(MORE_US * 1000L);
