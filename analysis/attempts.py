@@ -107,7 +107,7 @@ def tabulate_block(
         if row["early_data_bytes"] and row["complete"]:
             row["early_data_refused"] = int(refused_early_data(row))
         until = primary_time(cell.mode, cell.response_bytes)
-        costs = costs_of(record, served.get(record.client_port or 0), until)
+        costs = costs_of(record, served.get(record.client_port or 0), until, row[until])
         row |= {
             "server_cpu_ms": turn_means_ms.get((record.turn, record.warmup)),
             "client_wait_ms": costs.client_wait_ms,
@@ -151,7 +151,9 @@ def plain_rows(
         counts[row["cell_id"]] += 1
         row["attempt"] = counts[row["cell_id"]]
         if not block.disturbed:
-            row["client_cpu_ms"] = None if record.cpu_us is None else record.cpu_us / 1e3
+            # Of a handshake that broke off, it would be only a part.
+            cpu_us = record.connect_us and record.cpu_us
+            row["client_cpu_ms"] = None if cpu_us is None else cpu_us / 1e3
             row["client_yardstick_ms"] = ms_of(record.yardstick_ns, YARDSTICK_DECIMALS)
         rows.append(row)
     return rows

@@ -23,15 +23,22 @@ def ms_of(time_ns: float | None, decimals: int = 3) -> float | None:
     return None if time_ns is None or time_ns < 0 else round(time_ns / 1e6, decimals)
 
 
-def costs_of(record: Record, served: Served | None, until: str) -> Costs:
+def costs_of(record: Record, served: Served | None, until: str, time_ms: float | None) -> Costs:
+    """`time_ms` is the attempt's time `until`."""
+
+    def within(wait_ns: int | None) -> float | None:
+        """An end's wait may have begun before that time did, or ended after it."""
+        wait_ms = ms_of(wait_ns)
+        return None if wait_ms is None or time_ms is None else min(wait_ms, round(time_ms, 3))
+
     connect = until == "connect_ms"
     wait_us = record.connect_wait_us if connect else record.response_wait_us
-    client_wait_ms = None if wait_us is None else wait_us / 1e3
+    client_wait_ms = within(wait_us and wait_us * 1000)
     if served is None:
         return Costs(client_wait_ms)
     return Costs(
         client_wait_ms,
-        ms_of(served.flight_wait_ns if connect else served.response_wait_ns),
+        within(served.flight_wait_ns if connect else served.response_wait_ns),
         ms_of(served.flight_cpu_ns if connect else served.response_cpu_ns),
         ms_of(served.yardstick_ns, YARDSTICK_DECIMALS),
     )

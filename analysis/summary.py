@@ -198,7 +198,7 @@ def _columns(handshakes: pd.DataFrame) -> Attempts:
 def summarize(
     cells: Iterable[CellNote], handshakes: pd.DataFrame, timeout_s: float | None = None
 ) -> pd.DataFrame:
-    """A cell that has not had its first turn yet has no row. `timeout_s` is the scenario's own."""
+    """A cell that has had no undisturbed turn yet has no row. `timeout_s` is the scenario's own."""
     columns, positions = _columns(handshakes), handshakes.groupby("cell_id").indices
     rows = []
     for cell in cells:
@@ -208,7 +208,7 @@ def summarize(
             row |= {"outcome": "unsupported", "reason": cell.unsupported, "n": 0, "failures": 0}
         elif cell.failure:
             row |= {"outcome": "failed", "reason": cell.failure, "n": 0, "failures": 0}
-        elif cell.cell_id in positions:
+        elif (columns["failure"][positions.get(cell.cell_id, [])] != DISTURBED).any():
             row |= _measured(cell, columns, np.asarray(positions[cell.cell_id]), timeout_s)
         else:
             continue

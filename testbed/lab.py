@@ -128,31 +128,30 @@ class Lab:
         warm_up: bool,
     ) -> None:
         start = time.monotonic()
-        before: list[Turn] = []
-        for link, turns in groupby(plan, key=lambda turn: turn.cell.link):
-            leg = list(turns)
-            left_s = (LOSSY_BLOCK_S if link.lossy else BLOCK_S) - (time.monotonic() - start)
-            if before:
-                if time.monotonic() - start >= BLOCK_S:
+        for number, (link, turns) in enumerate(groupby(plan, key=lambda turn: turn.cell.link)):
+            leg, spent_s = list(turns), time.monotonic() - start
+            if number:
+                if spent_s >= BLOCK_S:
                     break
-                if before[
-                    -1
-                ].cell.sequential:  # Its server waits for a FIN that is still on its way.
-                    time.sleep(before[-1].cell.link.rtt_ms / 1e3)
                 self.network.check()
             self.network.apply(link, draw(seed, link.name, leg[0].round, leg[0].cell.id))
+            # The lab has idled since its last leg. Only a shaped link's attempts always meet that.
+            cooled = set() if link.shaped else {leg[0].cell.id}
             orders = orders_for(
                 leg,
                 lambda cell: self._setups[setup_of(cell)],
                 batches,
-                self._warm if warm_up else batches.keys(),
+                self._warm - cooled if warm_up else batches.keys(),
                 seed if self.network.takes_seeds else None,
             )
+            left_s = (LOSSY_BLOCK_S if link.lossy else BLOCK_S) - spent_s
             taken = self._client.run(self.network.capture_interface, orders, left_s, progress)
             self._warm |= {order.turn.cell.id for order in orders[:taken] if order.warmups}
+            if leg[taken - 1].cell.sequential:
+                # Its server waits for the client's FIN, which the next link would drop.
+                time.sleep(link.rtt_ms / 1e3)
             if taken < len(leg):
                 break
-            before = leg
         self._client.end_block()
 
     def _note(self, turn: Turn) -> BatchNote:

@@ -12,6 +12,7 @@ COSTS_APART = 4
 MIN_GAP_MS = 2.0
 # What the link spends on a full segment and its ACK; the pilot's path has no link.
 LINK_MS_PER_SEGMENT = 0.03
+WAVE_BYTES = 64 << 20  # A block's capture is held in memory, and a block has a whole wave.
 PATIENCE = 1.5  # Times the length of an attempt that loses nothing.
 # A straggler computes while other cells are timed. Up to this cost, a tenth of TCP's shortest
 # retransmission timer, the few attempts that it meets change no percentile of a lossy link.
@@ -79,7 +80,8 @@ def pace_for(link: Link, cost: Cost | None, lanes: int | None, timeout_s: float 
         return Pace(lanes or 1, 0.0, timeout_s)
     gap_ms, duration_ms = _gap_ms(link, cost), attempt_ms(link, cost)
     if lanes is None:
-        lanes = min(MAX_LANES, math.ceil(duration_ms / gap_ms))
+        room = max(1, WAVE_BYTES // (cost.client_bytes + cost.server_bytes))
+        lanes = min(MAX_LANES, room, math.ceil(duration_ms / gap_ms))
     elif lanes > math.ceil(duration_ms / gap_ms):
         gap_ms = duration_ms / lanes
     if lanes == 1:

@@ -138,6 +138,10 @@ def test_a_slow_signature_runs_alone_on_a_short_link():
     assert pace_for(parse_link("rtt=50ms"), Cost(200, 1400, 17000), None, None).lanes == 1
 
 
+def test_a_wave_of_large_responses_fits_in_memory():
+    assert pace_for(parse_link("rtt=50ms,rate=1mbit"), Cost(40, 1400, 2**24), None, None).lanes < 5
+
+
 def test_the_time_limit_allows_for_a_slow_link():
     pace = pace_for(parse_link("rate=20kbit"), Cost(5, 1400, 2_900_000), None, None)
     assert pace.timeout_s > 2_900_000 * 8 / 20_000

@@ -4,7 +4,7 @@ import json
 import time
 from collections import Counter
 from dataclasses import replace
-from itertools import groupby
+from itertools import groupby, pairwise
 
 import pytest
 from product import docker, measured, pqtls, rows, run_id_of, start, summary, wait_for
@@ -44,10 +44,14 @@ def test_cells_and_links_take_turns_of_two_handshakes(matrix):
     assert made == [dict.fromkeys(summary(matrix), 2)] * 12
 
 
-def test_a_cell_pays_for_one_warm_up_and_no_further_ticket(matrix):
-    attempts = rows(matrix / "handshakes.csv")
-    warmed = Counter(row["cell_id"] for row in attempts if row["warmup"] == "1")
-    assert warmed == dict.fromkeys(summary(matrix), 1)
+def test_only_a_cells_first_turn_and_the_first_after_a_change_of_link_warm_up(matrix):
+    attempts = sorted(rows(matrix / "handshakes.csv"), key=lambda row: float(row["start_s"]))
+    seen = set()
+    for before, row in pairwise([{"link": "", "block": ""}, *attempts]):
+        after_idling = (before["link"], before["block"]) != (row["link"], row["block"])
+        cold = row["cell_id"] not in seen or (after_idling and row["link"] == "none")
+        assert row["warmup"] == str(int(cold))
+        seen.add(row["cell_id"])
     # Any other connection, such as one for a ticket, would have used up a port.
     ports = sorted(int(row["client_port"]) for row in attempts)
     assert ports[-1] - ports[0] + 1 == len(ports)
@@ -59,7 +63,8 @@ def test_each_turn_has_the_servers_cpu_time_and_both_yardsticks(matrix):
     assert len({turn[0]["server_cpu_ms"] for turn in turns}) > len(turns) / 2
     for row in measured(matrix):
         assert min(float(row[f"{end}_yardstick_ms"]) for end in ("client", "server")) > 0
-        assert min(float(row[f"{end}_wait_ms"]) for end in ("client", "server")) >= 0
+        for end in ("client", "server"):
+            assert 0 <= float(row[f"{end}_wait_ms"]) <= float(row["connect_ms"]) + 0.001
     # The wire is the witness: the server cannot sign for longer than the client waits for it.
     cells = summary(matrix)
     signing, resuming = (cells[f"x25519-rsa3072{mode}"] for mode in ("", "+resumed"))
@@ -113,6 +118,14 @@ def test_the_cells_time_limit_does_not_cut_the_fetch_of_its_ticket_short(image, 
     (cell,) = summary(run_file(tmp_path / "out", scenario)).values()
     assert (cell["outcome"], cell["n"]) == ("ok", "400")
     assert not any("ticket" in row["reason"] for row in measured(tmp_path / "out"))
+
+
+def test_a_ticket_is_fetched_without_the_cells_large_response(image, tmp_path):
+    flags = ("--kem", "x25519", "--sig", "ed25519", "--mode", "resumed", "--response", "2MB")
+    pqtls("run", *flags, "-n", 1, "--out", tmp_path)
+    assert [cell["outcome"] for cell in summary(tmp_path).values()] == ["ok"]
+    # The warm-up's and the attempt's.
+    assert 4e6 < (tmp_path / "evidence/000001/capture.pcapng").stat().st_size < 6e6
 
 
 def test_refused_early_data_is_timed_and_marked(image, tmp_path):
@@ -173,3 +186,5 @@ def test_a_capture_that_always_drops_stops_the_run_with_no_figure(image, tmp_pat
     with pytest.raises(PqtlsError, match=r"dropped 1 of.*blocks in a row. Use fewer lanes"):
         run_here(tmp_path, kem="x25519", sig="ed25519", n="2")
     assert {row["outcome"] for row in measured(tmp_path)} == {"disturbed"}
+    assert summary(tmp_path) == {}
+    assert "unfinished" in pqtls("report", tmp_path).stderr

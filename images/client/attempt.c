@@ -160,6 +160,7 @@ void attempt_run(struct attempt *attempt, union address server, const struct set
                  const struct turn *turn, SSL_SESSION **ticket) {
     struct connection connection = {.attempt = attempt, .setup = setup, .turn = turn, .socket = -1};
     const SSL_SESSION *session = ticket ? NULL : setup->session;
+    connection.header_only = ticket && setup->body_bytes >= LARGE_BODY_BYTES;
     attempt->ticket_bytes = setup->reply == REPLY_LAB ? -1 : 0;
     ERR_clear_error();
     if (prepare(&connection, server.any.sa_family, session)) {

@@ -7,6 +7,9 @@
 #include <netinet/in.h>
 #include <openssl/ssl.h>
 
+/* With more, even one attempt could fill the capture's ring. */
+enum { LARGE_BODY_BYTES = 1 << 20 };
+
 /* A figure that the attempt did not get to is -1. */
 struct attempt {
     long client_port;

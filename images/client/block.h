@@ -23,6 +23,7 @@ struct block {
     long cpu_before_us;
     long turns;
     long attempts;
+    long ports;    /* Used, or passed over. */
     long measured; /* Attempts, less warm-ups. */
 };
 

@@ -7,6 +7,8 @@
 /* The ring has fixed slots. One handshake with the largest UOV key, 2.9 MB, fills 5,500 at the
  * smallest MTU, and its ACKs as many again. */
 enum { RING_PACKETS = 16384, SLOT_OVERHEAD_BYTES = 128, FULL_BYTES = 64 << 20 };
+/* Slots are larger than this only on a real host's path, whose offloads fill them. */
+enum { JUMBO_BYTES = 9000 };
 
 static bool set_filter(pcap_t *handle, const char *filter) {
     struct bpf_program program;
@@ -43,7 +45,7 @@ bool capture_on(struct capture *capture, const char *interface, const char *filt
     /* Without immediate mode, packets stay out of reach until a timer hands their block over. */
     if (handle && pcap_set_immediate_mode(handle, 1) == 0 &&
         pcap_set_snaplen(handle, frame_bytes) == 0 &&
-        pcap_set_buffer_size(handle, ring_bytes < FULL_BYTES ? ring_bytes : FULL_BYTES) == 0 &&
+        pcap_set_buffer_size(handle, mtu_bytes <= JUMBO_BYTES ? ring_bytes : FULL_BYTES) == 0 &&
         pcap_set_tstamp_precision(handle, PCAP_TSTAMP_PRECISION_NANO) == 0 &&
         pcap_activate(handle) >= 0 && set_filter(handle, filter) &&
         pcap_setnonblock(handle, 1, error) == 0) {

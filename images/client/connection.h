@@ -13,7 +13,8 @@ struct connection {
     int socket;
     SSL *ssl;
     long deadline_us;
-    long waited_ns; /* The thread's `cpu_wait_ns` at the start. */
+    bool header_only; /* Asks for the response without its body. */
+    long waited_ns;   /* The thread's `cpu_wait_ns` at the start. */
 };
 
 /* Each notes the failure in the attempt, and returns false. */

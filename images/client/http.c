@@ -17,9 +17,9 @@ static int compose(const struct connection *connection, bool early, char *text) 
     bool ipv6 = strchr(setup->host_name, ':') != NULL;
     /* nginx answers early data at once. If it then closed, it would meet the client's Finished
      * with a reset, and drop what it had not yet sent of the response. */
-    return snprintf(text, REQUEST_BYTES, "GET %.64s HTTP/1.1\r\nHost: %s%.255s%s\r\n%s\r\n",
-                    setup->path, ipv6 ? "[" : "", setup->host_name, ipv6 ? "]" : "",
-                    early ? "" : "Connection: close\r\n");
+    return snprintf(text, REQUEST_BYTES, "%s %.64s HTTP/1.1\r\nHost: %s%.255s%s\r\n%s\r\n",
+                    connection->header_only ? "HEAD" : "GET", setup->path, ipv6 ? "[" : "",
+                    setup->host_name, ipv6 ? "]" : "", early ? "" : "Connection: close\r\n");
 }
 
 bool request_early(const struct connection *connection) {
@@ -66,7 +66,8 @@ static bool read_lab_response(const struct connection *connection, char *text) {
     if (!header_end || fnmatch("HTTP/1.[01] 200*", text, 0) != 0) {
         return fail(attempt, "http", text);
     }
-    long whole_bytes = (header_end + 4 - text) + connection->setup->body_bytes;
+    long whole_bytes =
+        (header_end + 4 - text) + (connection->header_only ? 0 : connection->setup->body_bytes);
     while (bytes < whole_bytes) {
         int more = receive(connection, text, "body");
         if (!more) {

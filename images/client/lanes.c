@@ -37,6 +37,7 @@ static long take_port(struct client *client) {
     long port = 0;
     do {
         port = client->next_port;
+        client->block.ports++;
         client->next_port = FIRST_PORT + ((port + 1 - FIRST_PORT) % PORTS);
     } while (client->state_in_use[port % LINK_STATES]);
     client->state_in_use[port % LINK_STATES] = true;

@@ -7,7 +7,9 @@
 #include <string.h>
 
 enum {
-    LARGE_BODY_BYTES = 1 << 20, /* With more, even one attempt could fill the capture's ring. */
+    /* Ports whose link state is in use are passed over, and none may come round again in a block.
+     */
+    BLOCK_PORTS = PORTS / 2,
     TICKET_TIMEOUT_US = 120 * US_PER_S,
 };
 static const long TICKET_LIFE_US = 12L * 3600 * US_PER_S; /* Half of what nginx.conf gives it. */
@@ -110,7 +112,9 @@ static bool wants_more(const struct client *client, const struct turn *turn, lon
     const struct tally *tally = &client->tallies[turn->cell];
     long measured = started - turn->warmups;
     bool spent = turn->limit_us && tally->spent_us >= turn->limit_us;
-    return !tally->gave_up && measured < turn->count && (measured < turn->needed || !spent);
+    bool full = measured > 0 && capture_is_full(&client->block.capture);
+    return !tally->gave_up && !full && measured < turn->count &&
+           (measured < turn->needed || !spent);
 }
 
 static bool take_turn(struct client *client, const struct turn *turn, struct grid *grid) {
@@ -157,7 +161,8 @@ bool turns_take(struct client *client, const struct turn *turns, long count, lon
     bool whole = true;
     for (*taken = 0; whole && *taken < count;) {
         whole = take_turn(client, &turns[(*taken)++], &grid);
-        if (now_us() >= stop_us || capture_is_full(&client->block.capture)) {
+        if (now_us() >= stop_us || capture_is_full(&client->block.capture) ||
+            client->block.ports >= BLOCK_PORTS) {
             break;
         }
     }

@@ -12,6 +12,7 @@
 #include <fcntl.h>
 #include <netinet/in.h>
 #include <openssl/ssl.h>
+#include <poll.h>
 #include <stdbool.h>
 #include <stdio.h>
 #include <sys/epoll.h>
@@ -108,6 +109,11 @@ int accept(int listener, __SOCKADDR_ARG address, socklen_t *length) {
 
 int epoll_wait(int epoll, struct epoll_event *events, int count, int timeout) {
     book();
+    /* What has passed since a close is the next connection's only if that is already waiting. */
+    struct pollfd work = {.fd = epoll, .events = POLLIN};
+    if (!serving && mark.cpu_ns && poll(&work, 1, 0) == 0) {
+        mark = usage_now();
+    }
     serving = NULL;
     return REAL(epoll_wait)(epoll, events, count, timeout);
 }
@@ -164,11 +170,14 @@ static void write_line(const struct connection *done) {
 
 int close(int socket) {
     struct connection *connection = serve(connection_of(socket));
+    int result = REAL(close)(socket);
     if (connection) {
+        int code = errno;
         book();
         write_line(connection);
         connection->client_port = 0;
         serving = NULL;
+        errno = code;
     }
-    return REAL(close)(socket);
+    return result;
 }
