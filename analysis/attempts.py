@@ -17,9 +17,10 @@ from pqtls.analysis.capture.round_trips import DEFAULT_INITIAL_WINDOW
 from pqtls.analysis.capture.table import figures_of
 from pqtls.analysis.cpu_costs import YARDSTICK_DECIMALS, costs_of, ms_of, server_cpu_by_turn
 from pqtls.analysis.csv_text import guarded
-from pqtls.analysis.proofs import capture_fault, claim_of, disproof, refused_early_data
+from pqtls.analysis.proofs import capture_fault, claim_of, disproof, oversize, refused_early_data
 from pqtls.analysis.reasons import explain, nginx_words
 from pqtls.analysis.run_folder import AXES, CERTIFICATES, SETTINGS, CellNote
+from pqtls.analysis.samples import DISTURBED
 from pqtls.analysis.why import certificates
 from pqtls.analysis.why.block import Case, explain_cell
 from pqtls.analysis.why.known import Known, KnownLink
@@ -46,7 +47,6 @@ COLUMNS = (
 )
 _DECIMALS = {name: 3 for name in WIRE_COLUMNS if name.endswith("_ms")} | {"start_s": 5}
 _UNKNOWN = dict.fromkeys(WIRE_COLUMNS)
-DISTURBED = "disturbed"
 
 Row = dict[str, Any]
 
@@ -88,7 +88,9 @@ def tabulate_block(
         reached = record.timed_out and record.connect_us and seen and seen["connect_ms"]
         claim = claims[record.batch]
         if (not record.stage or reached) and (
-            reason := fault or disproof(handshake, seen, record, claim)
+            reason := fault
+            or disproof(handshake, seen, record, claim)
+            or oversize(handshake, links[cell.link].mtu_bytes)
         ):
             row |= {"outcome": "failed", "failure": "proof", "reason": guarded(reason)}
             continue  # Figures that are not proved are not given.

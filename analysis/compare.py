@@ -23,7 +23,7 @@ from pqtls.analysis.change import (
 from pqtls.analysis.compared_run import ALL_AXES, Measured, measured_cells, read_attempts
 from pqtls.analysis.differences import device_differences, differences
 from pqtls.analysis.errors import PqtlsError
-from pqtls.analysis.host_speed import usual_yardsticks_ms
+from pqtls.analysis.host_speed import HostShare, usual_yardsticks_ms
 from pqtls.analysis.intervals import HOST_FACTOR, MIN_STRETCHES, TimedSample
 from pqtls.analysis.results import Run, read_run
 from pqtls.analysis.stats import Sample
@@ -139,7 +139,7 @@ def compare_runs(
     both_ok = [(a, b) for a, b in pairs if a and b and a.outcome == b.outcome == "ok"]
     if metric and both_ok and not any(_has_times(*pair) for pair in both_ok):
         raise PqtlsError(f"No cell has {metric} in both runs. Leave --metric out, or name another.")
-    cells = tuple(_compare_cell(a, b, len(both_ok), threshold, by_yardstick) for a, b in pairs)
+    cells = tuple(_compare_cell(a, b, len(both_ok), threshold) for a, b in pairs)
     found = (*_about_the_runs(runs, across_links), *device_differences(old, new))
     return Comparison(cells, len(both_ok), (client, server), found)
 
@@ -158,7 +158,7 @@ def _has_times(old: Measured, new: Measured) -> bool:
 
 
 def _compare_cell(
-    old: Measured | None, new: Measured | None, cells: int, threshold: Threshold, by_yardstick: bool
+    old: Measured | None, new: Measured | None, cells: int, threshold: Threshold
 ) -> CellChange:
     if not (old and new):
         return CellChange(old, new, Verdict.ONLY_OLD if old else Verdict.ONLY_NEW)
@@ -170,7 +170,7 @@ def _compare_cell(
     if not (len(old.tls_bytes) and len(new.tls_bytes) and _has_times(old, new)):
         return CellChange(old, new, Verdict.TOO_FEW)
     time = _as_measured(old, new, cells)
-    left = _left(old, new, cells) if by_yardstick else None
+    left = _left(old, new, cells)
     verdict = judge(left or time, threshold)
     if min(len(old.times.values), len(new.times.values)) < attempts_needed(cells):
         verdict = Verdict.TOO_FEW
@@ -223,9 +223,9 @@ class _WithoutHost(NamedTuple):
     unseen_ms: float
 
 
-def _without_host(cell: Measured, cells: int) -> _WithoutHost:
+def _without_host(cell: Measured, host: HostShare, cells: int) -> _WithoutHost:
     times = cell.times
-    own_ms = times.values - cell.host.speed_ms - cell.host.wait_ms
+    own_ms = times.values - host.speed_ms - host.wait_ms
     computing_ms = max(0.0, _drifting_ms(cell) - (_middle(times.values) - _middle(own_ms)))
     # A user's own server has no yardstick, and neither has the network to it.
     sample = TimedSample(own_ms, times.at_s, slow_drift=not cell.in_lab)
@@ -233,9 +233,11 @@ def _without_host(cell: Measured, cells: int) -> _WithoutHost:
     return _WithoutHost(drifting_median(sample, cells, times.computing_ms), computing_ms, unseen_ms)
 
 
-def _left(old: Measured, new: Measured, cells: int) -> Change:
-    """The change if both runs had had an idle host of one speed."""
-    before, after = _without_host(old, cells), _without_host(new, cells)
+def _left(old: Measured, new: Measured, cells: int) -> Change | None:
+    """The change if both runs had had an idle host of one speed, where that can be told."""
+    if old.host is None or new.host is None:
+        return None
+    before, after = _without_host(old, old.host, cells), _without_host(new, new.host, cells)
     by_speed_ms, by_waits_ms = (
         abs(_middle(b) - _middle(a)) for a, b in zip(old.host, new.host, strict=True)
     )

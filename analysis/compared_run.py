@@ -35,7 +35,7 @@ class Measured:
     lossy: bool
     metric: str
     times: Series
-    host: HostShare  # For each of `times`.
+    host: HostShare | None  # For each of `times`, where it is known.
     tls_bytes: Sample  # Sorted.
 
 
@@ -83,7 +83,10 @@ def measured_cells(
         series = Series(times[time][rows], rounds[rows], at_s[rows], computing_ms)
         # The parts are those of the primary time. A time that is shorter than them gets its share.
         share = np.fmin(1, series.values / np.maximum(host_parts[rows], np.finfo(float).eps))
-        own = HostShare(*(host[:, rows] * share))
+        # In an earlier time than a first or last byte, the parts do not tell what was computed.
+        covered = time == "tcp_ms" or primary == "connect_ms" or time in (primary, "last_byte_ms")
+        known = reference_ms is not None and covered
+        own = HostShare(*(host[:, rows] * share)) if known else None
         in_lab, is_lossy = server in samples.LAB_SERVERS, axes["cell_id"] in lossy
         cells.append(Measured(axes, outcome, reason, in_lab, is_lossy, time, series, own, sizes))
     return cells

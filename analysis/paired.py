@@ -22,11 +22,13 @@ SERIES_COLUMNS = (
 
 
 class Turns(NamedTuple):
-    """In the order of their rounds."""
+    """A cell's attempts in the order of their rounds, and where in them each turn starts."""
 
-    rounds: Sample
-    medians: Sample
+    values: Sample
     at_s: Sample
+    rounds: Sample  # This and the rest have an entry for each turn.
+    starts: NDArray[np.intp]
+    sizes: NDArray[np.intp]
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,11 +58,9 @@ class Series:
     @cached_property
     def turns(self) -> Turns:
         known = np.flatnonzero(~np.isnan(self.values) & ~np.isnan(self.rounds))
-        order = known[np.lexsort((self.values[known], self.rounds[known]))]
-        values, at_s = self.values[order], np.asarray(self.at_s[order], dtype=float)
-        rounds, starts, sizes = np.unique(self.rounds[order], return_index=True, return_counts=True)
-        medians = (values[starts + (sizes - 1) // 2] + values[starts + sizes // 2]) / 2
-        return Turns(rounds, medians, np.fmin.reduceat(at_s, starts))
+        order = known[self.rounds[known].argsort(kind="stable")]
+        turns = np.unique(self.rounds[order], return_index=True, return_counts=True)
+        return Turns(self.values[order], np.asarray(self.at_s[order], dtype=float), *turns)
 
 
 def series_of(handshakes: pd.DataFrame, time: str) -> dict[str, Series]:
@@ -91,22 +91,38 @@ def paired_difference(a: Series, b: Series) -> Estimate:
 
 
 def _combined(a: Series, b: Series, combine: Callable[..., Sample]) -> Estimate:
-    """The median over the shared rounds; or with too few of those, from the cells' own medians."""
-    own, other = _partners(a.turns.rounds, b.turns.rounds)
+    """The median over paired attempts; or with too few of those, from the cells' own medians."""
+    own, other = _paired_attempts(a.turns, b.turns)
     with np.errstate(divide="ignore", invalid="ignore"):
-        # A round in which both timed out says nothing of which is faster, and is NaN.
-        by_round = combine(a.turns.medians[own], b.turns.medians[other])
+        # A pair in which both timed out says nothing of which is faster, and is NaN.
+        by_pair = combine(a.turns.values[own], b.turns.values[other])
         at_s = np.fmin(a.turns.at_s[own], b.turns.at_s[other])
-        paired = TimedSample(by_round, at_s, slow_drift=False).estimate()
-        x, y = a.median, b.median
-        ends = np.array([[x.value, x.low, x.high], [y.value, y.high, y.low]], dtype=float)
-        apart = Estimate(*map(finite, combine(*ends).tolist()))
+        paired = TimedSample(by_pair, at_s, slow_drift=False).estimate()
+    apart = unpaired(a.median, b.median, combine)
     # Pairing does not pay where chance outweighs drift, as in the few turns of a lossy link.
     return paired if apart.value is not None and _width(paired) < _width(apart) else apart
 
 
+def unpaired(a: Estimate, b: Estimate, combine: Callable[..., Sample]) -> Estimate:
+    """A ratio or a difference, with the widest interval that the two figures' own allow."""
+    ends = np.array([[a.value, a.low, a.high], [b.value, b.high, b.low]], dtype=float)
+    with np.errstate(divide="ignore", invalid="ignore"):
+        return Estimate(*map(finite, combine(*ends).tolist()))
+
+
 def _width(found: Estimate) -> float:
     return math.inf if found.low is None or found.high is None else found.high - found.low
+
+
+def _paired_attempts(a: Turns, b: Turns) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+    """The first attempt of a turn with the first of its partner, the second with the second.
+
+    A turn's own median would be the mean of two, which is too high for a skewed time like ML-DSA's.
+    """
+    own, other = _partners(a.rounds, b.rounds)
+    sizes = np.minimum(a.sizes[own], b.sizes[other])
+    within = np.arange(sizes.sum()) - np.repeat(sizes.cumsum() - sizes, sizes)
+    return np.repeat(a.starts[own], sizes) + within, np.repeat(b.starts[other], sizes) + within
 
 
 def _partners(a: Sample, b: Sample) -> tuple[NDArray[np.intp], NDArray[np.intp]]:

@@ -73,6 +73,14 @@ def capture_fault(block: Block) -> str:
     return ""
 
 
+def oversize(handshake: Handshake | None, mtu_bytes: int | None) -> str:
+    """The capture itself counts only packets that exceed the largest MTU of the whole run."""
+    largest_bytes = max([packet.ip_bytes for packet in handshake.packets]) if handshake else 0
+    if mtu_bytes and largest_bytes > mtu_bytes:
+        return f"A packet of {largest_bytes} bytes exceeds the MTU: an offload is still on."
+    return ""
+
+
 def _wrong_mark(column: str, wanted: bool, cell: CellNote) -> str:
     if column not in _MARKS:
         return _INCOMPLETE

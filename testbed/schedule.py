@@ -27,6 +27,7 @@ FIRST_CHECK = 25
 LOSSY_LEG_ATTEMPTS = 128
 # Changing the link takes as long as ten unshaped handshakes, so a long run changes no more often.
 MOST_LEGS = 100
+FEWEST_LEGS = 4  # One for each stretch of time that an interval needs.
 
 
 @dataclass(frozen=True)
@@ -163,7 +164,7 @@ class Rounds:
             link, total = leg[0], len(cells) * self._sampling.n
             a_round = total / self._rounds if self._spread else sum(map(self._size, cells))
             if link.lossy and any(self._paces[cell.id].lanes > 1 for cell in cells):
-                strides[leg] = math.ceil(min(LOSSY_LEG_ATTEMPTS, total / 3) / a_round)
+                strides[leg] = math.ceil(min(LOSSY_LEG_ATTEMPTS, total / FEWEST_LEGS) / a_round)
             elif not link.shaped:
                 strides[leg] = math.ceil(min(LOSSY_LEG_ATTEMPTS, total / MOST_LEGS) / a_round)
         return strides

@@ -90,3 +90,11 @@ def test_what_cannot_be_compared_is_refused(old, tmp_path):
         compare_rows(old, write_run(tmp_path / "run", mixed()), 5)
     with pytest.raises(PqtlsError, match="nothing in common"):
         compare_rows(old, write_rounds(tmp_path / "new", {"bikel3": 9}, [1]), 5)
+
+
+def test_benches_beside_two_runs_are_compared_too():
+    both = ROOT / "tests/fixtures/runs/format-2"
+    shown = pqtls("compare", both, both).stdout
+    assert "mlkem768-ecdsap256" in shown
+    assert "encaps" in shown
+    assert "also hold a bench" in pqtls("compare", both, both, "--csv").stderr

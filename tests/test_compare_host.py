@@ -103,6 +103,19 @@ def test_mutual_tls_is_judged_by_its_first_byte_unless_another_time_is_named(tmp
             verdicts(old, new, metric)
 
 
+def test_the_responses_computing_is_not_taken_out_of_the_time_to_connect(tmp_path):
+    def run(name, host):
+        at_s = np.linspace(0, 30, 100)
+        rows = pd.DataFrame({"round": np.arange(100) // 2 + 1, "start_s": at_s})
+        rows["connect_ms"], rows["last_byte_ms"] = 40 + 2 * host, 60 + 30 * host
+        rows["why_link_ms"], rows["why_client_ms"] = 60, 30 * host
+        rows["client_yardstick_ms"] = rows["server_yardstick_ms"] = 0.05 * host
+        return write_run(tmp_path / name, [(note("k", "rtt=20ms", response_bytes=10**7), rows)])
+
+    old, new = run("old", 1.3), run("new", 1)
+    assert verdicts(old, new) == verdicts(old, new, "connect_ms") == {"k": "unchanged"}
+
+
 def test_a_time_out_after_connecting_is_no_slower_connection(tmp_path):
     old = one_cell(tmp_path / "a", connect_ms=100)
     assert verdicts(old, one_cell(tmp_path / "b", failure="timeout", connect_ms=100)) == {

@@ -110,6 +110,7 @@ def test_rebuilding_from_the_evidence_gives_the_same_tables(run, tmp_path):
     [
         ("evidence/000001/block.json", '"dropped": 0', '"dropped": 2', "dropped 2"),
         ("evidence/000001/client.csv", ",1414,", ",1415,", "client counted 1415"),
+        ("run.json", '"mtu_bytes": 1500', '"mtu_bytes": 1400', "1500 bytes exceeds the MTU"),
         ("run.json", '"group": 513', '"group": 514', "group on the wire is mlkem768"),
         ("run.json", '"signature_scheme": 65242', '"signature_scheme": 1', "is falcon1024"),
     ],

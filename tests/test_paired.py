@@ -32,6 +32,21 @@ def test_paired_ratios_hold_the_truth_and_are_far_sharper_than_the_cells_own_int
     assert half_width < np.median([(b.median.high - b.median.low) / 2 for _, b in pairs]) / 4
 
 
+def test_a_skewed_cell_is_ranked_by_its_median():
+    """As in ML-DSA's signing, which repeats 5.1 times on average (FIPS 204, table 1)."""
+    draw, rounds, at_s = np.random.default_rng(1), np.arange(1000) // 2 + 1.0, turns(1000, 30)
+
+    def signing_ms(n):
+        return (1 + 0.15 * draw.geometric(1 / 5.1, n)) * draw.lognormal(0, 0.02, n)
+
+    found, steady_ms = [], 1.02 * np.median(signing_ms(10**6))
+    for _ in range(100):
+        a, b = signing_ms(1000), steady_ms * draw.lognormal(0, 0.02, 1000)
+        found.append(paired_ratio(Series(a, rounds, at_s), Series(b, rounds, at_s)))
+    assert np.median([each.value for each in found]) == pytest.approx(1 / 1.02, abs=0.015)
+    assert not any(each.low > 1 for each in found)
+
+
 def test_equal_cells_are_seldom_said_to_differ():
     draw = np.random.default_rng(1)
     found = [paired_difference(*two_cells(draw, 1)) for _ in range(600)]

@@ -15,11 +15,11 @@ from pqtls.analysis.capture.tls import Dissection
 RTT_MS, HELLO, MSS = 20, 300, 1448
 
 
-def repeats(folder, answer, hello_parts=1):
+def repeats(folder, answer, hello_parts=1, first_id=0):
     """`answer` has the server's packets that came: time, IP id, start, size, and when it left."""
     mss = struct.pack("!BBH", 2, 4, 1460)
     sent = [(0, 0, Segment(0, True, SYN, 0, options=mss))]
-    sent.append((RTT_MS, 0, Segment(0, False, SYN | ACK, 0, 1, options=mss)))
+    sent.append((RTT_MS, first_id, Segment(0, False, SYN | ACK, 0, 1, options=mss)))
     size = HELLO // hello_parts
     for start in range(0, HELLO, size):
         sent.append((RTT_MS + 1, 0, Segment(0, True, ACK | PSH, 1 + start, 1, bytes(size))))
@@ -66,6 +66,10 @@ def repeats(folder, answer, hello_parts=1):
 )
 def test_a_repeat_counts_only_where_the_capture_proves_the_loss(tmp_path, answer, expected):
     assert repeats(tmp_path, answer) == expected
+
+
+def test_ids_that_other_connections_share_prove_nothing(tmp_path):
+    assert repeats(tmp_path, [(41, 5001, 0, 0), (290, 5004, 0, 900)], first_id=5000) == []
 
 
 def test_a_lost_acknowledgement_before_a_slow_signature_is_no_repeat(tmp_path):

@@ -51,6 +51,7 @@ class _Stream:
     in_order: int = 0
     furthest: int = 0
     ip_id: int | None = None
+    numbered: bool = False  # Whether its IP ids count its own packets alone.
     waiting: list[tuple[int, int, int]] = field(default_factory=list)  # Start, end, place in file.
 
     def lacks(self, start: int, end: int) -> bool:
@@ -160,11 +161,13 @@ def _read(capture: Capture) -> list[Connection]:
                 new_bytes = not again or stream.lacks(start, end)
                 if new_bytes:
                     _reassemble(connection, from_client, stream, (start, end, data_at))
-        if not (from_client or flags & SYN):  # The SYN-ACK is the listening socket's.
+        if flags & SYN:  # Linux gives its SYN-ACK the id 0. Others may share one counter.
+            stream.numbered = ip_id == 0
+        elif not from_client:
             skipped = 0 if stream.ip_id is None else ip_id - stream.ip_id - 1 & 0xFFFF
             if skipped < 0x8000:  # Else it was overtaken.
                 stream.ip_id = ip_id
-            if 0 < skipped <= MAX_MISSING_IDS:
+            if 0 < skipped <= MAX_MISSING_IDS and stream.numbered:
                 connection.missing[len(connection.packets)] = skipped
             elif start > stream.furthest + 1:
                 connection.missing[len(connection.packets)] = 0

@@ -41,7 +41,7 @@ def tabulate_own_block(
         if finding.ladder and not fault:
             row |= {name: value for name, value in finding.row.items() if name not in _NOT_OF_IT}
             row |= {name: round(row[name], 3) for name in PART_COLUMNS if name in row}
-            row["client_wait_ms"] = client_wait_ms(record)
+            row["client_wait_ms"] = client_wait_ms(record, finding)
             ladder = replace(finding.ladder, attempt=row["attempt"]).to_json()
             ladders.append(ladder_line(row["client_port"], row["server_port"], ladder))
         if reason:

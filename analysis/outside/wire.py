@@ -52,7 +52,7 @@ def _completed(finding: Finding, record: evidence.Record) -> Finding:
     if finding is UNSEEN or record.turn is None:
         return finding
     cpu_ms = None if record.cpu_us is None else record.cpu_us / 1e3
-    known = Known(client_cpu_ms=cpu_ms, client_wait_ms=client_wait_ms(record))
+    known = Known(client_cpu_ms=cpu_ms, client_wait_ms=client_wait_ms(record, finding))
     finding = explained(finding, known, record.response_from)
     row = dict(finding.row)
     if "ticket_bytes" in row:
@@ -62,6 +62,6 @@ def _completed(finding: Finding, record: evidence.Record) -> Finding:
     return replace(finding, row=row)
 
 
-def client_wait_ms(record: evidence.Record) -> float | None:
+def client_wait_ms(record: evidence.Record, finding: Finding) -> float | None:
     """Every such handshake is a full one with no set response, so `connect_ms` is its time."""
-    return costs_of(record, None, "connect_ms").client_wait_ms
+    return costs_of(record, None, "connect_ms", finding.row.get("connect_ms")).client_wait_ms

@@ -4,10 +4,18 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import lru_cache
 from pathlib import Path
 
+import numpy as np
+
 from pqtls.analysis.axes import PRIMARY_TIMES
 from pqtls.analysis.csv_text import read_csv
-from pqtls.analysis.intervals import finite
-from pqtls.analysis.paired import SERIES_COLUMNS, Series, paired_difference, paired_ratio, series_of
+from pqtls.analysis.paired import (
+    SERIES_COLUMNS,
+    Series,
+    paired_difference,
+    paired_ratio,
+    series_of,
+    unpaired,
+)
 from pqtls.analysis.report.cells import Cell, baselines, by_size, measured
 from pqtls.analysis.report.times import common_time, interval, median, rough, span_text
 from pqtls.analysis.results import Run
@@ -138,21 +146,17 @@ class Comparisons:
         return sorted(unbeaten or ranked[:MAX_RIVALS], key=by_size)
 
 
+def _own_median(cell: Cell, time: str) -> Estimate:
+    return Estimate(cell[f"{time}_p50"], *interval(cell, f"{time}_p50") or ())
+
+
 def unpaired_ratio(cell: Cell, other: Cell, time: str) -> Estimate:
     """From the two cells' own intervals, so it is sure only where those do not overlap."""
-    column = f"{time}_p50"
-    ratio, a, b = cell[column] / other[column], interval(cell, column), interval(other, column)
-    if a is None or b is None or b[0] <= 0:
-        return Estimate(ratio)
-    return Estimate(ratio, a[0] / b[1], finite(a[1] / b[0]))
+    return unpaired(_own_median(cell, time), _own_median(other, time), np.divide)
 
 
 def _unpaired_difference(cell: Cell, other: Cell, time: str) -> Estimate:
-    column = f"{time}_p50"
-    later_ms, a, b = cell[column] - other[column], interval(cell, column), interval(other, column)
-    if a is None or b is None:
-        return Estimate(later_ms)
-    return Estimate(later_ms, finite(a[0] - b[1]), finite(a[1] - b[0]))
+    return unpaired(_own_median(cell, time), _own_median(other, time), np.subtract)
 
 
 def has_interval(found: Estimate) -> bool:

@@ -138,4 +138,5 @@ def how_to_get_intervals(cells: Iterable[Cell]) -> str:
     counts = [n_for_interval(cell["n"], cell["span_s"] or 0) for cell in in_rounds]
     if not counts:
         return "It has format 1: measure it again, and the new run says which -n gives an interval."
-    return f"For an interval, run again with -n {max(counts)} (N={max(counts)} with make)."
+    # With more turns, every cell spans the whole run, as the longest one does now.
+    return f"For an interval, run again with -n {min(counts)} (N={min(counts)} with make)."

@@ -16,6 +16,7 @@ class KnownLink:
     lossy: bool = False
     initial_window: int = 10
     paced: bool = False
+    mtu_bytes: int | None = None  # The larger of the two ways'.
     path_ms: float = 0.0  # Between two hosts, the real path's measured round trip comes on top.
 
     @classmethod
@@ -30,6 +31,7 @@ class KnownLink:
             lossy=bool(up["loss_percent"] or down["loss_percent"]),
             initial_window=link["initcwnd"],
             paced=link["congestion"].startswith("bbr"),
+            mtu_bytes=max(up["mtu_bytes"], down["mtu_bytes"]),
             path_ms=path_ms,
         )
 

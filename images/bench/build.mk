@@ -4,7 +4,7 @@ ASCON = /src/ascon/$(firstword $(subst -, ,$(shell $(CC) -dumpmachine)))/libpqtl
 # -rdynamic lets heap.c and extensions.c stand in for functions that the libraries call.
 # Without -z now, the loader's own frames would be in the first stack that is measured.
 $(BUILD)/pqtls-bench: $(wildcard bench/*.[ch] client/*.h meter/*.h) meter/yardstick.c \
-    client/context.c client/connection.c | $(BUILD)
+    meter/cpu_wait.c client/context.c client/connection.c | $(BUILD)
 	$(CC) $(CFLAGS) -pthread -rdynamic -Wl,-z,now -o $@ $(filter %.c,$^) $(ASCON) \
 	  -loqs -lssl -lcrypto
 

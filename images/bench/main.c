@@ -2,6 +2,7 @@
  * JSON.
  *
  * A process for each job keeps one algorithm's heap, caches and crashes from the next. */
+#include "../meter/cpu_wait.h"
 #include "../meter/yardstick.h"
 #include "job.h"
 #include "step.h"
@@ -25,27 +26,15 @@ static const struct {
 
 static void (*measure)(void);
 
-/* How long this thread has been runnable without a core: the second number of its schedstat. */
-static long waited_ns(void) {
-    char line[96] = "";
-    FILE *file = fopen("/proc/thread-self/schedstat", "re");
-    if (!file) {
-        return UNKNOWN;
-    }
-    const char *second = fgets(line, sizeof line, file) ? strchr(line, ' ') : NULL;
-    (void)fclose(file);
-    return second ? strtol(second, NULL, 10) : UNKNOWN;
-}
-
 /* The job never sleeps. So it either had its core, or waited for it, or was paused. */
 static void run_phase(const char *name, void (*phase)(void)) {
-    long before_ns = waited_ns();
+    long before_ns = cpu_wait_ns();
     long start_ns = clock_ns(CLOCK_MONOTONIC);
     long start_cpu_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
     phase();
     long cpu_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID) - start_cpu_ns;
     long elapsed_ns = clock_ns(CLOCK_MONOTONIC) - start_ns;
-    long after_ns = waited_ns();
+    long after_ns = cpu_wait_ns();
     long wait_ns = before_ns == UNKNOWN || after_ns == UNKNOWN ? UNKNOWN : after_ns - before_ns;
     (void)printf("\"%s\":{\"cpu_ns\":%ld,\"wait_ns\":%ld,\"elapsed_ns\":%ld},", name, cpu_ns,
                  wait_ns, elapsed_ns);

@@ -4,13 +4,13 @@ import math
 import statistics
 import sys
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 import pandas as pd
 from rich.text import Text
 
-from pqtls.analysis.bench.results import is_only_a_bench
+from pqtls.analysis.bench.results import is_only_a_bench, read_setup
 from pqtls.analysis.change import Change, attempts_needed
 from pqtls.analysis.compare import (
     CellChange,
@@ -70,7 +70,12 @@ def compare(
         )
     for text in comparison.warnings:
         warn(text)
-    return comparison.passed
+    if not (read_setup(old) and read_setup(new)):
+        return comparison.passed
+    if as_csv:
+        warn("Both folders also hold a bench. Leave --csv out to compare those too.")
+        return comparison.passed
+    return compare_benches(old, new, percent, as_csv) and comparison.passed
 
 
 def _either(cell: CellChange) -> Measured:
@@ -96,10 +101,13 @@ def _about_the_host(comparison: Comparison) -> Iterator[str]:
 
 
 def _n_needed(few: Sequence[CellChange], compared: int) -> int:
-    short = [run.times for cell in few for run in (cell.old, cell.new) if run and too_short(run)]
-    spans_s = [pd.Series(times.at_s).max() - pd.Series(times.at_s).min() for times in short]
-    longer = map(n_for_interval, (len(times.values) for times in short), spans_s)
-    return max((attempts_needed(compared), *longer))
+    def for_run(cells: Iterable[Measured | None]) -> int:
+        short = [cell.times for cell in cells if cell and too_short(cell)]
+        spans_s = [pd.Series(times.at_s).max() - pd.Series(times.at_s).min() for times in short]
+        return min(map(n_for_interval, (len(times.values) for times in short), spans_s), default=0)
+
+    old, new = for_run(cell.old for cell in few), for_run(cell.new for cell in few)
+    return max(attempts_needed(compared), old, new)
 
 
 def _print(comparison: Comparison, name_metrics: bool) -> None:

@@ -122,4 +122,5 @@ def charts(time: str) -> dict[str, Chart]:
         "median": _times("Median", time, 50),
         "p95": _times("95th percentile of the", time, 95),
         **({} if time == CONNECT else {"connect": _times("Median", CONNECT, 50)}),
+        **({"last-byte": _times("Median", time, 50)} if time == "last_byte_ms" else {}),
     }

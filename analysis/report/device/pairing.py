@@ -2,10 +2,11 @@
 
 from collections.abc import Sequence
 
+import numpy as np
 import pandas as pd
 
 from pqtls.analysis.bench.series import series_by_name, total
-from pqtls.analysis.paired import Series, paired_ratio
+from pqtls.analysis.paired import Series, paired_ratio, unpaired
 from pqtls.analysis.report.device.costs import at_smallest_message, operations_of
 from pqtls.analysis.report.device.rows import Row
 from pqtls.analysis.stats import Estimate
@@ -20,10 +21,9 @@ def _key(cost: Row) -> Key:
 
 def side_by_side(cost: Row, base: Row) -> Estimate:
     """The ratio of two medians, with the widest interval that their own allow."""
-    ratio = cost["time_us"] / base["time_us"]
-    if not all((cost["low_us"], base["low_us"], cost["high_us"], base["high_us"])):
-        return Estimate(ratio)
-    return Estimate(ratio, cost["low_us"] / base["high_us"], cost["high_us"] / base["low_us"])
+    own, other = (Estimate(row["time_us"], row["low_us"], row["high_us"]) for row in (cost, base))
+    found = unpaired(own, other, np.divide)
+    return Estimate(found.value) if None in (found.low, found.high) else found
 
 
 class Pairing:
