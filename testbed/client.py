@@ -1,19 +1,17 @@
 """The lab's client: keeps `pqtls-client` running, hands it turns, and takes its evidence."""
 
 import hashlib
-import io
 import json
-import subprocess
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
 from typing import Literal
 
 from pqtls.analysis.evidence import BatchNote, Block, HostState
-from pqtls.testbed.archive import pack, unpack
+from pqtls.testbed.archive import pack
 from pqtls.testbed.node import Node
+from pqtls.testbed.resident import Resident
 from pqtls.testbed.scenario import Cell
 from pqtls.testbed.schedule import Turn, draw
 
@@ -176,18 +174,18 @@ class Client:
         self._node = node
         self._server_address = server_address
         self._next_port = first_port
-        self._process: subprocess.Popen[bytes] | None = None
+        self._program: Resident | None = None
 
     def start(self, setups: Sequence[tuple[Demand, int]], mtu_bytes: int) -> None:
         """Starts anew, with each demand's server port and the largest MTU that it will meet."""
         self.close()
         pems = {pem for demand, _ in setups for pem in (demand.roots, demand.identity) if pem}
         files = pack({_file_name(pem): pem for pem in pems})
-        arguments = (len(files), self._server_address, mtu_bytes, self._next_port)
-        self._process = self._node.spawn("pqtls-measure", "start", *map(str, arguments))
-        self._send(files)
-        self._read()
-        self._send("".join(_setup_line(*each) for each in setups).encode())
+        arguments = map(str, (len(files), self._server_address, mtu_bytes, self._next_port))
+        command = ("pqtls-measure", "start", *arguments)
+        self._program = Resident("The handshake client", self._node, *command)
+        self._program.ask(files)
+        self._program.send("".join(_setup_line(*each) for each in setups).encode())
 
     def run(
         self,
@@ -198,21 +196,24 @@ class Client:
     ) -> int:
         """Adds turns to the block, and returns how many it had time and room for: at least one."""
         go = _line("go", interface=interface, limit_us=max(0, round(limit_s * 1e6)))
-        self._send("".join((*map(_turn_line, orders), go)).encode())
-        while (line := self._read()).isdigit():
+        assert self._program
+        line = self._program.ask("".join((*map(_turn_line, orders), go)).encode())
+        while line.isdigit():
             progress(int(line))
+            line = self._program.read_line()
         _, taken, next_port = line.split()
         self._next_port = int(next_port)
         return int(taken)
 
     def end_block(self) -> None:
-        self._send(b"end\n")
-        self._read()
+        assert self._program
+        self._program.ask(b"end\n")
 
     def report(self, folder: Path) -> Totals:
         """Leaves the evidence of the block that has ended in `folder`."""
+        assert self._program
         texts = {}
-        for name, content in unpack(io.BytesIO(self._node.run("pqtls-measure", "report"))):
+        for name, content in self._program.ask_for_files(b"report\n"):
             if name.endswith((".txt", ".json")):
                 texts[name] = content.read().decode()
             else:
@@ -224,20 +225,6 @@ class Client:
         return int(self._node.run("pqtls-measure", "cell").strip() or 0)
 
     def close(self) -> None:
-        process, self._process = self._process, None
-        if process:
-            with suppress(BrokenPipeError), process:
-                process.kill()
-
-    def _send(self, data: bytes) -> None:
-        assert self._process and self._process.stdin
-        with suppress(BrokenPipeError):  # Reading then finds out why.
-            self._process.stdin.write(data)
-            self._process.stdin.flush()
-
-    def _read(self) -> str:
-        assert self._process and self._process.stdout and self._process.stderr
-        if line := self._process.stdout.readline():
-            return line.decode().strip()
-        said = self._process.stderr.read()
-        raise self._node.failure("The handshake client", self._process.wait(), said)
+        program, self._program = self._program, None
+        if program:
+            program.close()

@@ -62,6 +62,7 @@ class Lab:
 
     def close(self) -> None:
         self._client.close()
+        self._server.close()
         self.group = []
 
     def measure(

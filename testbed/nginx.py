@@ -3,15 +3,15 @@
 nginx never compresses a certificate, so a site that asks for that gets `openssl s_server`.
 """
 
-import io
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from pqtls.analysis.evidence import SERVER_COLUMNS, SERVER_LOG, SERVER_RECORD, read_served
 from pqtls.certs.builder import Chain
-from pqtls.testbed.archive import pack, unpack
+from pqtls.testbed.archive import pack
 from pqtls.testbed.node import CommandError, Node
+from pqtls.testbed.resident import Resident
 
 FIRST_PORT = 4433
 # Each takes nginx some milliseconds to load, and a port. Between two hosts, users have opened this
@@ -96,12 +96,16 @@ class Nginx:
         self._address = address
         self._first_port = first_port
         self._sent: set[str] = set()
+        self._reporter: Resident | None = None
 
     def place(self, sites: Collection[Site]) -> None:
         """Gives these sites their ports, for the next start."""
         self.ports = {site: self._first_port + i for i, site in enumerate(dict.fromkeys(sites))}
 
     def start(self) -> None:
+        """It must then be closed."""
+        self.close()
+        self._reporter = Resident("The server's reporter", self._node, "pqtls-serve", "report")
         try:
             self._start(list(self.ports))
         except CommandError as error:
@@ -116,12 +120,19 @@ class Nginx:
 
         Returns the servers' CPU seconds in it, and what `pqtls-pulse` printed.
         """
-        archive = io.BytesIO(self._node.run("pqtls-serve", "report"))
-        texts = {name: file.read().decode(errors="replace") for name, file in unpack(archive)}
+        assert self._reporter
+        files = self._reporter.ask_for_files(b"\n")
+        texts = {name: file.read().decode(errors="replace") for name, file in files}
         texts[SERVER_RECORD] = f"{','.join(SERVER_COLUMNS)}\n{texts[SERVER_RECORD]}"
         for name in (SERVER_LOG, SERVER_RECORD):
             (folder / name).write_text(texts[name], encoding="utf-8")
         return sum(each.cpu_ns for each in read_served(folder).values()) / 1e9, texts["pauses.txt"]
+
+    def close(self) -> None:
+        """nginx itself ends with its container."""
+        reporter, self._reporter = self._reporter, None
+        if reporter:
+            reporter.close()
 
     def _start(self, sites: Sequence[Site]) -> None:
         served = {s: f"{self._address}:{self.ports[s]}" for s in sites if s not in self.refused}

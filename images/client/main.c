@@ -3,14 +3,18 @@
  *
  * plan.h has the orders `setup`, `turn` and `go`. The first `go` opens a block, and `end` closes
  * its files. During `go`, standard output gets the block's number of measured attempts, at most
- * once a second. Both are answered with "done TURNS_TAKEN NEXT_PORT". */
+ * once a second. Both are answered with "done TURNS_TAKEN NEXT_PORT". `report` is answered by
+ * `pqtls-measure report`. */
 #include "turns.h"
 
 #include <arpa/inet.h>
 #include <err.h>
 #include <signal.h>
+#include <spawn.h>
 #include <string.h>
 #include <sys/prctl.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
 static struct client client = {.lock = PTHREAD_MUTEX_INITIALIZER,
                                .ended = PTHREAD_COND_INITIALIZER};
@@ -76,6 +80,18 @@ static int go(const struct go *order) {
     return answer(whole, taken);
 }
 
+static int report(void) {
+    char *arguments[] = {"pqtls-measure", "report", NULL};
+    pid_t child = 0;
+    int ending = 0;
+    if (posix_spawnp(&child, arguments[0], NULL, NULL, arguments, environ) != 0 ||
+        waitpid(child, &ending, 0) != child || ending != 0) {
+        warnx("cannot pack the evidence");
+        return 1;
+    }
+    return 0;
+}
+
 static int obey(char *fields) {
     const char *word = strsep(&fields, "\t");
     struct go order;
@@ -88,6 +104,9 @@ static int obey(char *fields) {
     }
     if (strcmp(word, "go") == 0) {
         return parse_go(fields, &order) ? go(&order) : 2;
+    }
+    if (strcmp(word, "report") == 0) {
+        return report();
     }
     return strcmp(word, "end") == 0 ? answer(block_close(&client.block), 0) : 2;
 }
