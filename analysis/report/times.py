@@ -139,4 +139,5 @@ def how_to_get_intervals(cells: Iterable[Cell]) -> str:
     if not counts:
         return "It has format 1: measure it again, and the new run says which -n gives an interval."
     # With more turns, every cell spans the whole run, as the longest one does now.
-    return f"For an interval, run again with -n {min(counts)} (N={min(counts)} with make), into a new folder."
+    n = min(counts)
+    return f"For an interval, run again with -n {n} (N={n} with make), into a new folder."
