@@ -6,10 +6,9 @@ from functools import cache
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import bdtr
 
 from pqtls.analysis.intervals import MIN_STRETCHES, TimedSample
-from pqtls.analysis.stats import CONFIDENCE, Sample
+from pqtls.analysis.stats import CONFIDENCE, Sample, binomial_cdf
 
 
 @dataclass(frozen=True)
@@ -48,7 +47,7 @@ def attempts_needed(cells: int) -> int:
 @cache
 def _outer_rank(n: int, cells: int) -> int:
     """From 1; or 0, if there is none. The number of values below the true median is binomial."""
-    return int(np.searchsorted(bdtr(np.arange(n + 1), n, 0.5), _allowed_miss(cells), "right"))
+    return int(np.searchsorted(binomial_cdf(n, 0.5), _allowed_miss(cells), "right"))
 
 
 def independent_median(ordered: Sample, cells: int) -> Median:

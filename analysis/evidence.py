@@ -2,14 +2,12 @@
 
 import csv
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass
 from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
-
-from pydantic import TypeAdapter
 
 from pqtls.analysis.errors import PqtlsError
 
@@ -130,14 +128,16 @@ def _reading(path: Path) -> Iterator[Path]:
 
 
 @cache
-def _block_reader() -> TypeAdapter[Block]:
-    return TypeAdapter(Block)
+def _block_reader() -> Callable[[object], Block]:
+    from pydantic import TypeAdapter  # It would hold up the start of a run's containers.
+
+    return TypeAdapter(Block).validate_python
 
 
 def read_block(folder: Path) -> Block:
     with _reading(folder / BLOCK) as path:
         data = json.loads(path.read_bytes())
-        return _block_reader().validate_python(data)  # It passes over format 1's `link`.
+        return _block_reader()(data)  # It passes over format 1's `link`.
 
 
 def _record(names: Sequence[str], row: Sequence[str]) -> Record:

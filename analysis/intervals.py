@@ -5,7 +5,6 @@ from functools import cache, cached_property
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from scipy.special import stdtrit
 
 from pqtls.analysis.stats import CONFIDENCE, Estimate, Sample, percentile
 
@@ -39,6 +38,8 @@ def stretches(at_s: ArrayLike) -> int:
 
 @cache
 def _t_quantile(count: int) -> float:
+    from scipy.special import stdtrit  # Slow to load, and a short run has no use for it.
+
     return float(stdtrit(count - 1, (1 + CONFIDENCE) / 2))
 
 

@@ -10,7 +10,6 @@ from functools import cache
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import bdtr
 
 Sample = NDArray[np.float64]
 
@@ -28,6 +27,14 @@ class Estimate:
     high: float | None = None
 
 
+def binomial_cdf(n: int, chance: float) -> Sample:
+    """For each count from 0 to n. Loading SciPy for this would add a tenth to a short run."""
+    counts = np.arange(1, n + 1)
+    steps = np.log((n + 1 - counts) / counts * chance / (1 - chance))
+    at_most: Sample = np.exp(n * math.log1p(-chance) + np.r_[0, steps.cumsum()]).cumsum()
+    return at_most
+
+
 @cache
 def interval_ranks(n: int, percent: int) -> tuple[int, int]:
     """Ranks from 1. One outside 1..n means that the sample is too small for that bound.
@@ -35,7 +42,7 @@ def interval_ranks(n: int, percent: int) -> tuple[int, int]:
     The number of values below the true percentile is binomial, whatever the distribution; each
     bound is the tightest that misses with at most half the allowed chance.
     """
-    at_most = bdtr(np.arange(n + 1), n, percent / 100)
+    at_most = binomial_cdf(n, percent / 100)
     tail = (1 - CONFIDENCE) / 2
     return int(np.searchsorted(at_most, tail, "right")), int(np.searchsorted(at_most, 1 - tail)) + 1
 

@@ -29,7 +29,7 @@ SUGGESTED_SPAN_S = 2.5 * MIN_SPAN_S
 MIN_SUGGESTED_N, MIN_ATTEMPT_S = 20, 0.001
 
 ANOTHER_RUN = (
-    "Another pqtls run is using this Docker host, so the timings of both will suffer. "
+    "Another pqtls run was using this Docker host when this one began, which slows both. "
     "Bytes are not affected. For times that you will publish, run one at a time."
 )
 NO_RESPONSE = (

@@ -8,7 +8,7 @@ from benchmarks.timed_run import timed_run, verdict
 from pqtls.analysis import workers
 
 PAIR = ("--kem", "mlkem768", "--sig", "falcon1024")
-PROGRAMS = ("pqtls", "pqtls-client", "nginx", "tshark", "editcap", "docker", "dockerd", "decoder")
+PROGRAMS = ("pqtls", "pqtls-client", "nginx", "tshark", "docker", "dockerd", "decoder")
 WORKER = workers.__name__.encode()
 
 

@@ -7,7 +7,6 @@ import gc
 import os
 import signal
 import sys
-from importlib.metadata import version
 from pathlib import Path
 from typing import Annotated
 
@@ -30,6 +29,8 @@ Hosts = Annotated[str | None, Option(metavar="H", help=HOSTS_HELP)]
 
 def _print_version(wanted: bool) -> None:
     if wanted:
+        from importlib.metadata import version
+
         output.print(f"pqtls {version('pqtls')}")
         raise typer.Exit
 

@@ -8,7 +8,8 @@ from functools import cache
 from pathlib import Path
 from typing import Literal
 
-from pqtls.analysis.evidence import BatchNote, Block, HostState
+from pqtls.analysis.capture.pcap import file_header
+from pqtls.analysis.evidence import CAPTURE, CLIENT_RECORD, KEY_LOG, BatchNote, Block, HostState
 from pqtls.testbed.archive import pack
 from pqtls.testbed.node import Node
 from pqtls.testbed.resident import Resident
@@ -146,14 +147,14 @@ def _turn_line(order: Order) -> str:
     )
 
 
-def _totals(texts: Mapping[str, str]) -> Totals:
-    before, after = (texts[f"cpu-{when}.txt"].splitlines() for when in ("before", "after"))
+def _totals(files: Mapping[str, bytes]) -> Totals:
+    before, after = (files[f"cpu-{when}.txt"].splitlines() for when in ("before", "after"))
     # proc_stat(5), in 10 ms ticks: user, nice, system, idle, iowait, irq, softirq, steal.
     ticks = [
         int(b) - int(a) for a, b in zip(before[0].split()[1:9], after[0].split()[1:9], strict=True)
     ]
     cpus = len(after) - 1
-    own = json.loads(texts["client.json"])
+    own = json.loads(files["client.json"])
     return Totals(
         packets=own["packets"],
         dropped=own["dropped"],
@@ -163,7 +164,7 @@ def _totals(texts: Mapping[str, str]) -> Totals:
         host_busy_s=(sum(ticks) - ticks[3] - ticks[4]) / 100,
         host_stolen_s=ticks[7] / 100,
         seconds=sum(ticks) / 100 / cpus,
-        pauses=texts["pauses.txt"],
+        pauses=files["pauses.txt"].decode(),
     )
 
 
@@ -212,13 +213,14 @@ class Client:
     def report(self, folder: Path) -> Totals:
         """Leaves the evidence of the block that has ended in `folder`."""
         assert self._program
-        texts = {}
-        for name, content in self._program.ask_for_files(b"report\n"):
-            if name.endswith((".txt", ".json")):
-                texts[name] = content.read().decode()
-            else:
-                (folder / name).write_bytes(content.read())
-        return _totals(texts)
+        files = self._program.ask_for_files(b"report\n")
+        for name in (KEY_LOG, CLIENT_RECORD):
+            (folder / name).write_bytes(files[name])
+        with (folder / CAPTURE).open("wb") as capture:
+            # With its secrets inside, the capture opens decrypted in Wireshark.
+            link_type = json.loads(files["client.json"])["link_type"]
+            capture.writelines((file_header(link_type, files[KEY_LOG]), files["packets"]))
+        return _totals(files)
 
     def last_batch(self) -> int:
         """That of the turn in which the client has crashed."""

@@ -122,7 +122,7 @@ class Nginx:
         """
         assert self._reporter
         files = self._reporter.ask_for_files(b"\n")
-        texts = {name: file.read().decode(errors="replace") for name, file in files}
+        texts = {name: content.decode(errors="replace") for name, content in files.items()}
         texts[SERVER_RECORD] = f"{','.join(SERVER_COLUMNS)}\n{texts[SERVER_RECORD]}"
         for name in (SERVER_LOG, SERVER_RECORD):
             (folder / name).write_text(texts[name], encoding="utf-8")

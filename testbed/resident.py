@@ -1,11 +1,7 @@
 """A program that keeps running in one of the lab's containers, and answers with lines and files."""
 
-import io
-from collections.abc import Iterator
 from contextlib import suppress
-from typing import IO
 
-from pqtls.testbed.archive import unpack
 from pqtls.testbed.node import CommandError, Node
 
 
@@ -33,13 +29,15 @@ class Resident:
         self.send(question)
         return self.read_line()
 
-    def ask_for_files(self, question: bytes) -> Iterator[tuple[str, IO[bytes]]]:
-        """The answer is a line with the size of a tar, and that tar."""
+    def ask_for_files(self, question: bytes) -> dict[str, bytes]:
+        """By name. The answer is that of images/bin/pqtls-print."""
         assert self._process.stdout
-        size = int(self.ask(question))
-        if len(archive := self._process.stdout.read(size)) < size:
-            raise self._failure()
-        return unpack(io.BytesIO(archive))
+        files = {}
+        for name, size in (entry.split("=") for entry in self.ask(question).split()):
+            files[name] = self._process.stdout.read(int(size))
+            if len(files[name]) < int(size):
+                raise self._failure()
+        return files
 
     def close(self) -> None:
         with suppress(BrokenPipeError), self._process:

@@ -31,7 +31,7 @@ from pqtls.testbed.provider import Providers
 from pqtls.testbed.provider_file import ProviderFile
 from pqtls.testbed.resume import refuse_to_resume, scenario_differences, setup_differences
 from pqtls.testbed.scenario import Cell, Scenario
-from pqtls.testbed.tshark import tshark_on
+from pqtls.testbed.tshark import loaded_tshark
 from pqtls.testbed.venue import Stage, Venue, one_machine
 
 
@@ -63,12 +63,13 @@ def run(
     ):
         ending.callback(containers.stop)
         toolbox = containers.toolbox()
+        tshark = ending.enter_context(loaded_tshark(toolbox.node))  # While the lab starts.
         providers = venue.providers(job.provider, job.server_provider)
         manifest = manifest_for(job, earlier, venue.describe(providers), providers)
         equipment = Equipment(open_cells(job.cells, manifest), toolbox.node, providers)
         equipment.amend(manifest)
         write_manifest(folder, manifest)
-        tables = Tables(folder, cells_of(manifest), tshark_on(toolbox.node))
+        tables = Tables(folder, cells_of(manifest), tshark)
         campaign = Campaign(folder, job.scenario, open_cells(job.cells, manifest), tables)
         ending.enter_context(finishing(campaign, folder, manifest))
         if campaign.waiting():

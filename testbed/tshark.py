@@ -1,34 +1,67 @@
 """The image's tshark, as the decoder wants it: files go in through standard input."""
 
 import shutil
-from collections.abc import Sequence
+import subprocess
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import IO
 
 from pqtls.analysis.capture import Tshark
+from pqtls.analysis.capture.dissect import ARGUMENTS
 from pqtls.analysis.errors import PqtlsError
 from pqtls.testbed.node import Node
 
 CHUNK_BYTES = 1 << 20
 
 
+@dataclass
+class _Loaded:
+    processes: "list[subprocess.Popen[bytes]]"
+
+    def take(self) -> "subprocess.Popen[bytes] | None":
+        with suppress(IndexError):
+            return self.processes.pop()
+        return None
+
+    def __reduce__(self) -> tuple[type["_Loaded"], tuple[list[None]]]:
+        """A worker process gets none."""
+        return _Loaded, ([],)
+
+
 def tshark_on(node: Node) -> Tshark:
     """tshark on a node that runs the lab's image. Several calls may run at once."""
-    return partial(_tshark, node)
+    return partial(_tshark, node, _Loaded([]))
 
 
-def _tshark(node: Node, arguments: Sequence[str], capture: Path, keylog: Path | None) -> list[str]:
+@contextmanager
+def loaded_tshark(node: Node) -> Iterator[Tshark]:
+    """The same, with a first tshark that loads now, and then sleeps until it has a block to decode.
+
+    Loading takes it as long as decoding 1,000 handshakes does.
+    """
+    with node.spawn("pqtls-tshark", "0", *ARGUMENTS) as process:
+        try:
+            yield partial(_tshark, node, _Loaded([process]))
+        finally:
+            process.kill()
+
+
+def _tshark(
+    node: Node, loaded: _Loaded, arguments: Sequence[str], capture: Path, keylog: Path | None
+) -> list[str]:
     try:
         secrets = keylog.read_bytes() if keylog else b""
         file = capture.open("rb")
     except OSError as error:
         raise PqtlsError(f"Cannot read {error.filename}: {error.strerror}.") from error
+    ready = loaded.take() if tuple(arguments) == ARGUMENTS and not secrets else None
     with (
         file,
-        node.spawn("pqtls-tshark", str(len(secrets)), *arguments) as process,
+        ready or node.spawn("pqtls-tshark", str(len(secrets)), *arguments) as process,
         ThreadPoolExecutor(2) as threads,
     ):
         assert process.stdin and process.stdout and process.stderr
@@ -41,7 +74,7 @@ def _tshark(node: Node, arguments: Sequence[str], capture: Path, keylog: Path | 
             process.kill()
     if status != 0 and b" is paused" in stderr.result():
         node.run("true")  # Waits until the container runs again.
-        return _tshark(node, arguments, capture, keylog)
+        return _tshark(node, loaded, arguments, capture, keylog)
     if status != 0:
         raise node.failure("tshark", status, stderr.result())
     feeding.result()

@@ -77,7 +77,7 @@ def test_a_short_run_shows_a_gross_slowdown_and_asks_for_more_attempts_otherwise
 
 def test_the_command_says_what_the_host_explains(pair):
     runs = pair(0, host=2)
-    assert "of which the host explains +" in pqtls("compare", *runs).stderr
+    assert "The host alone would have changed it by +" in pqtls("compare", *runs).stderr
     table = pd.read_csv(io.StringIO(pqtls("compare", *runs, "--csv").stdout))
     assert list(table["host_ms"] + table["left_ms"]) == pytest.approx(table["change_ms"], abs=1e-3)
     assert table["left_ms"].between(table["left_ms_low"], table["left_ms_high"]).all()

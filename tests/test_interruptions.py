@@ -90,7 +90,7 @@ def test_a_second_run_warns_and_leaves_the_first_alone(image, tmp_path):
     with running(*command) as (process, run_id):
         wait_for((tmp_path / "first/evidence/.partial").exists)
         before = remains_of(run_id)
-        assert "timings of both will suffer" in pqtls(*SHORT, "--out", tmp_path / "second").stderr
+        assert "which slows both" in pqtls(*SHORT, "--out", tmp_path / "second").stderr
         assert "Another pqtls is writing" in pqtls(*command, status=2).stderr
         assert (process.poll(), remains_of(run_id)) == (None, before)
     assert remains_of(run_id) == []

@@ -8,7 +8,14 @@ from manifests import filled
 from scipy import stats
 
 from pqtls.analysis.evidence import Block, HostState, write_block
-from pqtls.analysis.stats import Estimate, drift, interval_ranks, percentile, two_humps
+from pqtls.analysis.stats import (
+    Estimate,
+    binomial_cdf,
+    drift,
+    interval_ranks,
+    percentile,
+    two_humps,
+)
 from pqtls.analysis.warnings import busy_host, host_warnings
 
 samples = st.lists(st.floats(0.01, 1e5), min_size=1, max_size=300).map(np.sort)
@@ -88,3 +95,9 @@ def test_a_disturbed_block_is_named_and_says_nothing_of_the_host(tmp_path):
     (warning,) = host_warnings(tmp_path, filled({}))
     assert "1 of 2 blocks" in warning
     assert warning.endswith("The lab was paused.")
+
+
+@given(st.integers(0, 100_000), st.sampled_from([0.25, 0.5, 0.95, 0.99]))
+def test_the_binomial_distribution_is_scipys(n, chance):
+    expected = stats.binom.cdf(np.arange(n + 1), n, chance)
+    assert np.allclose(binomial_cdf(n, chance), expected, rtol=1e-5, atol=1e-12)

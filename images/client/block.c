@@ -106,9 +106,11 @@ static bool write_totals(const struct block *block) {
     FILE *file = create("client.json");
     if (file) {
         (void)fprintf(file,
-                      "{\"cpu_us\": %ld, \"packets\": %ld, \"dropped\": %ld, \"truncated\": %ld}\n",
+                      "{\"cpu_us\": %ld, \"packets\": %ld, \"dropped\": %ld, \"truncated\": %ld, "
+                      "\"link_type\": %ld}\n",
                       clock_us(CLOCK_PROCESS_CPUTIME_ID) - block->cpu_before_us,
-                      block->capture.packets, block->capture.dropped, block->capture.truncated);
+                      block->capture.packets, block->capture.dropped, block->capture.truncated,
+                      block->capture.link_type);
     }
     return close_whole(&file);
 }

@@ -2,6 +2,7 @@
 
 #include <err.h>
 #include <net/ethernet.h>
+#include <stdint.h>
 #include <string.h>
 
 /* The ring has fixed slots. One handshake with the largest UOV key, 2.9 MB, fills 5,500 at the
@@ -9,6 +10,8 @@
 enum { RING_PACKETS = 16384, SLOT_OVERHEAD_BYTES = 128, FULL_BYTES = 64 << 20 };
 /* Slots are larger than this only on a real host's path, whose offloads fill them. */
 enum { JUMBO_BYTES = 9000 };
+/* From the IETF's drafts opsawg-pcapng and opsawg-pcaplinktype. */
+enum { PACKET_BLOCK = 6, LINK_TYPE_RAW = 101 };
 
 static bool set_filter(pcap_t *handle, const char *filter) {
     struct bpf_program program;
@@ -37,6 +40,11 @@ bool capture_on(struct capture *capture, const char *interface, const char *filt
     if (capture->handle) {
         stop_listening(capture);
     }
+    capture->file = capture->file ? capture->file : fopen(path, "w");
+    if (!capture->file) {
+        warn("cannot write %s", path);
+        return false;
+    }
     (void)snprintf(capture->interface, sizeof capture->interface, "%s", interface);
     char error[PCAP_ERRBUF_SIZE] = "";
     int frame_bytes = (int)mtu_bytes + ETHER_HDR_LEN;
@@ -49,8 +57,9 @@ bool capture_on(struct capture *capture, const char *interface, const char *filt
         pcap_set_tstamp_precision(handle, PCAP_TSTAMP_PRECISION_NANO) == 0 &&
         pcap_activate(handle) >= 0 && set_filter(handle, filter) &&
         pcap_setnonblock(handle, 1, error) == 0) {
-        capture->file = capture->file ? capture->file : pcap_dump_open(handle, path);
-        capture->handle = capture->file ? handle : NULL;
+        capture->handle = handle;
+        capture->link_type =
+            pcap_datalink(handle) == DLT_RAW ? LINK_TYPE_RAW : pcap_datalink(handle);
     }
     if (!capture->handle) {
         warnx("cannot capture on %s: %s", interface, error[0] ? error : pcap_geterr(handle));
@@ -66,7 +75,16 @@ static void keep(u_char *user, const struct pcap_pkthdr *header, const u_char *f
     capture->packets++;
     capture->bytes += header->caplen;
     capture->truncated += header->caplen < header->len;
-    pcap_dump((u_char *)capture->file, header, frame);
+    uint64_t time_ns = ((uint64_t)header->ts.tv_sec * 1000000000) + header->ts.tv_usec;
+    size_t padding = -header->caplen % 4;
+    uint32_t head[] = {PACKET_BLOCK,   0,          0, time_ns >> 32, (uint32_t)time_ns,
+                       header->caplen, header->len};
+    uint32_t tail[] = {0, sizeof head + header->caplen + padding + sizeof(uint32_t)};
+    head[1] = tail[1];
+    /* The stream's error flag is checked when it is closed. */
+    (void)fwrite(head, sizeof head, 1, capture->file);
+    (void)fwrite(frame, header->caplen, 1, capture->file);
+    (void)fwrite((char *)&tail[1] - padding, padding + sizeof tail[1], 1, capture->file);
 }
 
 void capture_drain(struct capture *capture) {
@@ -86,12 +104,11 @@ bool capture_close(struct capture *capture) {
         stop_listening(capture);
     }
     if (capture->file) {
-        if (capture->broken || pcap_dump_flush(capture->file) != 0 ||
-            ferror(pcap_dump_file(capture->file))) {
+        bool written = !ferror(capture->file);
+        if (fclose(capture->file) != 0 || !written || capture->broken) {
             warn("cannot finish the capture");
             whole = false;
         }
-        pcap_dump_close(capture->file);
         capture->file = NULL;
     }
     return whole;

@@ -11,7 +11,9 @@
 
 struct capture {
     pcap_t *handle;
-    pcap_dumper_t *file;
+    /* pcapng's packet blocks alone. The secrets, which are known last, must stand before them. */
+    FILE *file;
+    long link_type; /* As that file's header must give it. */
     long packets;
     long bytes;
     char interface[IF_NAMESIZE];

@@ -56,7 +56,7 @@ static bool capture(const char *interface) {
                    "(src host %.45s and tcp src portrange %ld-%ld and tcp dst portrange %d-%d)",
                    server_text, low, high, FIRST_PORT, last_port, server_text, low, high,
                    FIRST_PORT, last_port);
-    return capture_on(&client.block.capture, interface, filter, mtu_bytes, "capture.pcap");
+    return capture_on(&client.block.capture, interface, filter, mtu_bytes, "packets");
 }
 
 static int answer(bool whole, long taken) {

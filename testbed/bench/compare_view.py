@@ -48,8 +48,8 @@ def compare_benches(old: Path, new: Path, percent: float, as_csv: bool) -> bool:
     if known := [(r.change, r.host, r.yardstick) for r in rows if not math.isnan(r.left)]:
         change, host, yardstick = map(_signed, map(statistics.median, zip(*known, strict=True)))
         say(
-            f"A typical row changed by {change} %, of which the host explains {host} %. "
-            f"The yardstick's time changed by {yardstick} %."
+            f"A typical row changed by {change} %. The host alone would have changed it by "
+            f"{host} %. The yardstick's time changed by {yardstick} %."
         )
     if counts[Verdict.TOO_FEW]:
         warn(

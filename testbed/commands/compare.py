@@ -23,7 +23,7 @@ from pqtls.analysis.compare import (
 from pqtls.analysis.compared_run import Measured
 from pqtls.analysis.csv_text import guarded, to_csv
 from pqtls.analysis.errors import PqtlsError
-from pqtls.analysis.rounding import UNKNOWN, rounded
+from pqtls.analysis.rounding import UNKNOWN, at_place, last_place, rounded
 from pqtls.analysis.warnings import n_for_interval
 from pqtls.testbed.bench.compare_view import compare_benches
 from pqtls.testbed.console import print_table, say, warn
@@ -95,7 +95,7 @@ def _about_the_host(comparison: Comparison) -> Iterator[str]:
         ends = zip(("client", "server"), comparison.yardsticks, strict=True)
         moved = [f"{100 * (x - 1):+z.0f} % at the {end}" for end, x in ends if math.isfinite(x)]
         yield (
-            f"A typical cell changed by {change:+z.0f} %, of which the host explains "
+            f"A typical cell changed by {change:+z.0f} %. The host alone would have changed it by "
             f"{host:+z.0f} %. The yardstick's time changed by {' and '.join(moved)}."
         )
 
@@ -137,6 +137,10 @@ def _figures(cell: CellChange) -> list[str]:
     medians = (run.times.median for run in (cell.old, cell.new))
     left = cell.left or cell.time
     value, low, high = rounded(left.value, left.low, left.high)
+    if low == high == UNKNOWN and math.isfinite(left.old):  # No finer than the time itself.
+        value = at_place(
+            left.value if math.isfinite(left.value) else None, last_place(left.old, [])
+        )
     decimals = len(value.partition(".")[2])
     return [
         *("timed out" if m.value is None else rounded(m.value, m.low, m.high)[0] for m in medians),
@@ -144,7 +148,7 @@ def _figures(cell: CellChange) -> list[str]:
         _signed(cell.host_ms, decimals),
         _with_sign(value),
         UNKNOWN if low == high == UNKNOWN else f"{_with_sign(low)} to {_with_sign(high)}",
-        f"{cell.tls_bytes.value:+,.0f}",
+        f"{cell.tls_bytes.value:+z,.0f}",
     ]
 
 
