@@ -20,7 +20,8 @@ ENVIRONMENT = ("PATH=/tmp/bin:/usr/sbin:/usr/bin", "ASAN_OPTIONS=log_path=/tmp/r
 
 @pytest.fixture(scope="module")
 def stations(image, checks_image):
-    paths = [ROOT / "images/Makefile", *ROOT.glob("images/link/*"), *ROOT.glob("tests/link/*.*")]
+    patterns = ("images/Makefile", "images/link/*", "images/meter/*", "tests/link/*.*")
+    paths = [path for pattern in patterns for path in ROOT.glob(pattern)]
     sources = pack({str(path.relative_to(ROOT)): path.read_bytes() for path in paths})
     builder = ("docker", "run", "-i", "--rm", "--network=none", checks_image)
     programs = HOST.run(*builder, "sh", "-c", BUILD, stdin=sources)

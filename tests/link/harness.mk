@@ -3,7 +3,7 @@
 override CFLAGS += -static-libasan -static-libubsan
 
 .PHONY: harness
-harness: $(BUILD)/model_test $(BUILD)/pqtls-link $(BUILD)/pqtls-probe
+harness: $(BUILD)/model_test $(BUILD)/pqtls-link $(BUILD)/pqtls-probe $(BUILD)/pqtls-pulse
 
 $(BUILD)/model_test: ../tests/link/model_test.c link/model.c link/model.h | $(BUILD)
 	$(CC) $(CFLAGS) -o $@ $(filter %.c,$^)
