@@ -17,7 +17,7 @@ from pqtls.testbed.scenario import Cell, Sampling
 
 # A block is what an interruption can lose. No turn starts after BLOCK_S, or on a lossy link, where
 # a block's end must wait for the stragglers, after LOSSY_BLOCK_S. The count bounds tshark's memory.
-BLOCK_S = 10
+BLOCK_S = 20
 LOSSY_BLOCK_S = 30
 BLOCK_ATTEMPTS = 2600
 TURN_ATTEMPTS = 2  # With more lanes than this, a turn is one wave of them.
