@@ -104,8 +104,6 @@ class Nginx:
 
     def start(self) -> None:
         """It must then be closed."""
-        self.close()
-        self._reporter = Resident("The server's reporter", self._node, "pqtls-serve", "report")
         try:
             self._start(list(self.ports))
         except CommandError as error:
@@ -146,7 +144,10 @@ class Nginx:
         }
         files = {name: pem for name, pem in pems.items() if name not in self._sent}
         files |= {name: "".join(lines).encode() for name, lines in texts.items()}
-        self._node.run("pqtls-serve", "start", stdin=pack(files))
+        archive = pack(files)
+        self.close()
+        self._reporter = Resident("nginx", self._node, "pqtls-serve", "stay", str(len(archive)))
+        self._reporter.ask(archive)
         self._sent |= pems.keys()
 
     def _find_refused(self, sites: Sequence[Site]) -> None:
