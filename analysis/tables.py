@@ -48,6 +48,10 @@ class Tables:
         self._whole = False  # Whether handshakes.csv is known to hold exactly those blocks.
         self._attempts: Counter[str] = Counter()
 
+    def load_workers(self) -> None:
+        """Spares the first large blocks their wait for the decoding processes."""
+        self._workers.load(tabulate_block.__module__)
+
     def add(self, blocks: Sequence[Path], *, rebuild: bool = False) -> None:
         """Decodes these blocks, several at once, and extends handshakes.csv.
 

@@ -10,7 +10,10 @@ import subprocess
 import sys
 import weakref
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from functools import partial
+from importlib import import_module
 from queue import LifoQueue
 from typing import TypeVar
 
@@ -20,7 +23,7 @@ T = TypeVar("T")
 class Workers:
     """Runs up to `count` jobs at once: one in this process, and each other in a process of its own.
 
-    A worker starts with its first job, and between jobs it only waits.
+    A worker starts with its first job or with `load`, and between jobs it only waits.
     """
 
     def __init__(self, count: int) -> None:
@@ -28,6 +31,13 @@ class Workers:
         for _ in range(count - 1):
             self._free.put(_Worker())
         self._free.put(None)
+
+    def load(self, module: str) -> None:
+        """Starts every worker now, and waits until each has imported this."""
+        workers = [worker for worker in self._free.queue if worker]
+        with ThreadPoolExecutor(len(workers) or 1) as pool:  # A failure shows in its first job.
+            for worker in workers:
+                pool.submit(worker.run, partial(_import, module))
 
     def run(self, job: Callable[[], T]) -> T:
         """Call it from several threads. The job and its result must pickle.
@@ -68,6 +78,10 @@ class _Worker:
             self._process = None
             raise
         return result
+
+
+def _import(module: str) -> None:
+    import_module(module)
 
 
 def _end(process: "subprocess.Popen[bytes]") -> None:

@@ -20,7 +20,7 @@ from pqtls.testbed.estimate import cell_s
 from pqtls.testbed.pacing import Pace
 from pqtls.testbed.progress import Progress
 from pqtls.testbed.scenario import Cell, Scenario
-from pqtls.testbed.schedule import Rounds, Tally, Turn, count_block
+from pqtls.testbed.schedule import BLOCK_S, Rounds, Tally, Turn, count_block
 
 # summary.csv is rewritten during a run, but never for more than this share of its time.
 SUMMARY_SHARE = 0.01
@@ -57,7 +57,9 @@ class Campaign:
             self._count(block)
         self._decode()
         self._summarize()
-        self._summary_due = time.monotonic()
+        self._summary_due = time.monotonic() + SUMMARY_EVERY_S
+        if sum(self._weights.values()) - self._work_done() > BLOCK_S:
+            tables.load_workers()  # The lab is still starting.
 
     def waiting(self) -> list[Cell]:
         sampling = self._scenario.sampling

@@ -34,7 +34,7 @@ class Compose:
         )
 
     def up(self, image: str, services: Collection[str]) -> None:
-        """Starts these services of the file, from this image."""
+        """Begins to start these services of the file, from this image."""
         import yaml  # It would hold up `load_ahead`.
 
         try:
@@ -45,7 +45,14 @@ class Compose:
                 f"{COMPOSE_FILE.resolve()} does not describe the lab ({error}). "
                 "Restore it, or install pqtls again."
             ) from error
-        _, stderr = self._process.communicate(json.dumps(lab).encode())
+        assert self._process.stdin
+        with suppress(BrokenPipeError), self._process.stdin:  # `wait` then says why.
+            self._process.stdin.write(json.dumps(lab).encode())
+
+    def wait(self) -> None:
+        """Until they run."""
+        self._process.stdin = None  # `communicate` would flush it, though it is closed.
+        _, stderr = self._process.communicate()
         if self._process.returncode != 0:
             said = "\n".join(stderr.decode(errors="replace").strip().splitlines()[-5:])
             raise PqtlsError(

@@ -32,6 +32,7 @@ class Kind:
 
 CONTAINERS = Kind(("ps", "--all"), ("rm", "--force"))
 NETWORKS = Kind(("network", "ls"), ("network", "rm"))
+_LIVING = tuple(f"--filter=status={status}" for status in ("created", "running", "paused"))
 
 
 @dataclass(frozen=True)
@@ -87,6 +88,7 @@ class Containers:
         return self._toolbox.result()
 
     def stations(self) -> Stations:
+        self.toolbox()  # If that has failed, the lab was perhaps not begun.
         stations = self._stations.result()
         assert stations, "no service was asked for"
         return stations
@@ -104,19 +106,24 @@ class Containers:
         self._emptied.add_done_callback(self._stop_toolbox)
 
     def _start_toolbox(self) -> Toolbox:
-        toolbox = open_toolbox(self.image.tag, for_run=True, run_id=self._run_id)
+        # Without its lease, another run would take the lab for a leftover.
+        begin = self._begin_lab if self._compose else None
+        toolbox = open_toolbox(self.image.tag, for_run=True, run_id=self._run_id, once_made=begin)
         return self._opened.enter_context(toolbox)
 
     def _stop_toolbox(self, _: object) -> None:
         if not self._toolbox.exception():
             self.toolbox().stop()
 
-    def _start_lab(self) -> Stations | None:
-        self.toolbox()  # Without its lease, another run would take the lab for a leftover.
-        if not self._compose:
-            return None
-        self._to_remove = {CONTAINERS, NETWORKS}
+    def _begin_lab(self) -> None:
+        assert self._compose
         self._compose.up(self.image.tag, self._services)
+        self._to_remove = {CONTAINERS, NETWORKS}
+
+    def _start_lab(self) -> Stations | None:
+        if not (self._compose and self._to_remove):
+            return None
+        self._compose.wait()
         return _stations_of(self._run_id, self._services)
 
     def _remove_once(self, kind: Kind) -> None:
@@ -165,7 +172,7 @@ def clear_leftovers() -> tuple[set[str], set[str]]:
     # A lab's network is made first and removed last. Labs are listed before leases, so that a run
     # that starts between the two looks is not taken for dead.
     labs = set(_labelled(RUN_LABEL, *NETWORKS.listing).values()) - {DEMO}
-    alive = set(_labelled(LEASE_LABEL, "ps").values())
+    alive = set(_labelled(LEASE_LABEL, "ps", "--all", *_LIVING).values())
     cleared: set[str] = set()
     if dead := labs - alive:
         # A network alone may be that of a run which is just ending.
