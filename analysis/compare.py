@@ -30,8 +30,8 @@ from pqtls.analysis.stats import Sample
 from pqtls.analysis.summary import TIMES
 
 # What is left of a change is in doubt by a share of each of these:
-# what the host's speed explains, as handshakes can move 1.6 times as far as the yardstick does;
-SPEED_DOUBT = 0.6
+# what the host's speed explains, as the power of the yardstick that it goes by is not known;
+SPEED_DOUBT = 0.25
 # what waiting explains, up to the computing's time, as whoever had the CPU has emptied its caches;
 WAIT_DOUBT = 0.05
 # and the computing itself, which no two processes do equally fast.
@@ -238,13 +238,19 @@ def _left(old: Measured, new: Measured, cells: int) -> Change | None:
     if old.host is None or new.host is None:
         return None
     before, after = _without_host(old, old.host, cells), _without_host(new, new.host, cells)
-    by_speed_ms, by_waits_ms = (
+    by_speed_ms, by_waits_ms, _, by_cpu_ms = (
         abs(_middle(b) - _middle(a)) for a, b in zip(old.host, new.host, strict=True)
     )
     loss_free = all(cell.in_lab and not cell.lossy for cell in (old, new))
     between = change_without_loss if loss_free else change_between
-    return between(before.median, after.median).widened(
+    change = between(before.median, after.median)
+    # Two ends that must share a core cannot compute at once. That lengthens their parts, though not
+    # their CPU times, and by no more than they have waited.
+    shared = (np.percentile(host.other_wait_ms, 75) for host in (old.host, new.host))
+    by_sharing_ms = min(abs(float(np.subtract(*shared))), max(0.0, abs(change.value) - by_cpu_ms))
+    return change.widened(
         SPEED_DOUBT * by_speed_ms
+        + by_sharing_ms
         + WAIT_DOUBT * min(by_waits_ms, before.computing_ms)
         + COMPUTING_DOUBT * before.computing_ms
         + before.unseen_ms

@@ -10,7 +10,7 @@ from pqtls.analysis import samples
 from pqtls.analysis.axes import DEFAULTS, primary_time
 from pqtls.analysis.csv_text import read_csv
 from pqtls.analysis.errors import PqtlsError
-from pqtls.analysis.host_speed import HostShare, host_share
+from pqtls.analysis.host_speed import CPU_TIMES, WAITS, HostShare, host_share
 from pqtls.analysis.paired import SERIES_COLUMNS, Series
 from pqtls.analysis.report.cells import completed
 from pqtls.analysis.results import Run
@@ -21,7 +21,7 @@ from pqtls.analysis.summary import TIMES
 ALL_AXES = tuple(dict.fromkeys((*AXES, *DEFAULTS)))
 _BYTES = ("client_bytes", "server_bytes")
 _REQUIRED = ("cell_id", "warmup", "failure", "connect_ms", *_BYTES)
-_WANTED = frozenset((*_REQUIRED, *SERIES_COLUMNS, *TIMES, *samples.YARDSTICKS))
+_WANTED = frozenset((*WAITS, *CPU_TIMES, *_REQUIRED, *SERIES_COLUMNS, *TIMES, *samples.YARDSTICKS))
 
 
 @dataclass(frozen=True)
@@ -63,10 +63,11 @@ def measured_cells(
     rounds, at_s = (samples.numbers(attempts, name) for name in ("round", "start_s"))
     tls_bytes = np.where(failure == "", attempts[list(_BYTES)].to_numpy().sum(axis=1), np.nan)
     host_parts = samples.host_parts_ms(attempts)
-    host = np.zeros((2, len(attempts)))
+    host = np.zeros((len(HostShare._fields), len(attempts)))
     # A TCP connection holds none of the computing that the parts are about.
     if reference_ms is not None and metric != "tcp_ms":
-        host = np.array(host_share(attempts, reference_ms))
+        client, server = (run.manifest["hosts"][end]["name"] for end in ("client", "server"))
+        host = np.array(host_share(attempts, reference_ms, one_machine=client == server))
     positions = attempts.groupby("cell_id").indices
     lossy = {cell["cell_id"] for cell in run.manifest["cells"] if cell["lossy"]}
     cells = []

@@ -43,6 +43,25 @@ def test_a_worse_host_is_no_regression_and_is_said_to_explain_the_change(pair, s
     assert signs.host_ms == pytest.approx(signs.time.value, abs=0.1 * signs.time.old)
 
 
+@pytest.mark.parametrize("host", [0.7, 1.5])
+@pytest.mark.parametrize("power", [1, 1.6])
+def test_no_way_in_which_computing_follows_the_yardstick_makes_a_regression(pair, power, host):
+    assert regressions(*pair(0, both={"power": power}, host=host)) == []
+
+
+@pytest.mark.parametrize(("cpu_ms", "verdict"), [(7, "uncertain"), (8, "regression")])
+def test_ends_that_shared_a_core_are_slower_only_if_they_computed_more(tmp_path, cpu_ms, verdict):
+    def run(name, time_ms, cpu_ms, wait_ms):
+        at_s = np.linspace(0, 30, 100)
+        rows = pd.DataFrame({"round": np.arange(100) // 2 + 1, "start_s": at_s})
+        rows["connect_ms"] = rows["why_client_ms"] = time_ms
+        rows["client_cpu_ms"], rows["client_wait_ms"] = cpu_ms, wait_ms
+        rows["client_yardstick_ms"] = rows["server_yardstick_ms"] = 0.05
+        return write_run(tmp_path / name, [(note("k"), rows)])
+
+    assert verdicts(run("old", 6, 7, 0), run("new", 7, cpu_ms, 1)) == {"k": verdict}
+
+
 @pytest.mark.parametrize("seed", SEEDS)
 def test_one_slower_cell_is_named_and_no_other(pair, seed):
     assert regressions(*pair(seed, WORK_MS | {"usual": (1, 2)})) == ["usual"]

@@ -4,6 +4,7 @@ import pandas as pd
 import pytest
 from why.lab import DELAY_MS, delayed_runs, pqtls
 
+from pqtls.analysis import load
 from pqtls.analysis.why import PART_COLUMNS, PARTS, ladders
 
 pytestmark = pytest.mark.usefixtures("image")
@@ -104,3 +105,10 @@ def test_the_ladders_are_those_of_the_median_and_the_slowest_attempt(links):
         assert found[cell_id]["slowest"].connect_ms == rows["connect_ms"].max()
         arrows = found[cell_id]["median"].arrows
         assert sum(arrow.data_bytes for arrow in arrows if not arrow.retransmission) >= 14_000
+
+
+def test_a_slow_signature_behind_a_large_certificate_is_no_wait_for_the_window(image, tmp_path):
+    """Unshaped, the client acknowledges the certificate within one tick of TCP's timestamps."""
+    pqtls("run", "--kem", "x25519", "--sig", "sphincssha2128fsimple", "-n", 30, "--out", tmp_path)
+    attempts = load(tmp_path).handshakes
+    assert (attempts["why_server_ms"] > attempts["why_link_ms"]).all()

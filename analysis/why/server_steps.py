@@ -68,6 +68,9 @@ def _window(walk: Walk, packet: Packet) -> Cause:
 
 def _is_probe(walk: Walk, index: int, link: KnownLink) -> bool:
     """Whether a timer sent it beyond a full window, as no acknowledgement had got through."""
+    # Within one tick, an acknowledgement has the hello's own timestamp, and its echo tells nothing.
+    if walk.wire.rtt_ns <= TIMESTAMP_TICK_NS:
+        return False
     packet = walk.packets[index]
     turn = [
         p

@@ -44,16 +44,22 @@ def write_run(folder, cells, **changes):
     return folder
 
 
-def simulated_run(folder, seed, work_ms, *, host=1, waits=0, rtt_ms=0, n=100, span_s=30, **changes):
+def simulated_run(
+    folder, seed, work_ms, *, host=1, power=1.3, waits=0, rtt_ms=0, n=100, span_s=30, **changes
+):
     """`work_ms` has each KEM's computing, at the client and at the server, at the usual speed.
 
-    The host's speed and its yardstick follow the trace, both `host` times as slow. The share
-    `waits` of the attempts waits for a CPU for about as long as it computes.
+    The host's speed and its yardstick follow the trace. Computing is `host` times as slow, which
+    is the yardstick's slowing to this `power`. The share `waits` of the attempts waits for a CPU
+    for about as long as it computes.
     """
     draw, count = np.random.default_rng(seed), len(work_ms)
     turn = np.arange(n // 2 * count).repeat(2)
     at_s = np.linspace(0, span_s, len(turn))
-    trace = host * TRACE.iloc[ticks(draw, at_s, len(TRACE))].reset_index(drop=True)
+    trace = TRACE.iloc[ticks(draw, at_s, len(TRACE))].reset_index(drop=True)
+    trace = trace.assign(
+        cpu=host * trace["cpu"], yardstick=(host * trace["yardstick"]) ** (1 / power)
+    )
     cells = []
     for index, (kem, work) in enumerate(work_ms.items()):
         own = turn % count == index
