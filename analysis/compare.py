@@ -246,8 +246,8 @@ def _left(old: Measured, new: Measured, cells: int) -> Change | None:
     change = between(before.median, after.median)
     # Two ends that must share a core cannot compute at once. That lengthens their parts, though not
     # their CPU times, and by no more than they have waited.
-    shared = (np.percentile(host.other_wait_ms, 75) for host in (old.host, new.host))
-    by_sharing_ms = min(abs(float(np.subtract(*shared))), max(0.0, abs(change.value) - by_cpu_ms))
+    old_ms, new_ms = (float(np.percentile(host.other_wait_ms, 75)) for host in (old.host, new.host))
+    by_sharing_ms = min(abs(new_ms - old_ms), max(0.0, abs(change.value) - by_cpu_ms))
     return change.widened(
         SPEED_DOUBT * by_speed_ms
         + by_sharing_ms
