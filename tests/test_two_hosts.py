@@ -303,8 +303,10 @@ def test_a_server_that_is_cut_off_costs_no_count_and_doubles_no_row(deployed, tm
     rig, out, log = deployed[0], tmp_path / "out", tmp_path / "log"
     server, wire = rig.server, f"{rig.server.name}-eth1"
     scenario = tmp_path / "cut.yaml"
+    # Three cuts need four blocks of 20 s. In one lane, the link alone makes the run last 72 s.
     scenario.write_text(
-        "kems: [x25519, mlkem512]\nsigs: [ed25519]\nlinks: [none, rtt=20ms]\nn: 400\ntimeout: 3s\n"
+        "kems: [x25519, mlkem512]\nsigs: [ed25519]\nlinks: [none, rtt=30ms]\nn: 400\ntimeout: 3s\n"
+        "lanes: 1\n"
     )
 
     def command(retry):
