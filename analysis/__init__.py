@@ -7,17 +7,17 @@ from typing import TYPE_CHECKING
 from pqtls.analysis.errors import PqtlsError
 
 if TYPE_CHECKING:
-    from pqtls.analysis.bench.results import Bench
-    from pqtls.analysis.results import Results
+    from pqtls.analysis.store.bench_results import Bench
+    from pqtls.analysis.tables.results import Results
 
 
 def load(folder: str | PathLike[str], *more: str | PathLike[str]) -> "Results":
     """The `summary` and `handshakes` of a run as pandas frames; of several runs or shards, merged.
 
-    docs/analysis.md has a worked example.
+    docs/guides/analysis.md has a worked example.
     """
     # The command line imports this package on every start, and pandas is slow to load.
-    from pqtls.analysis.results import load_results
+    from pqtls.analysis.tables.results import load_results
 
     return load_results((folder, *more))
 
@@ -25,9 +25,9 @@ def load(folder: str | PathLike[str], *more: str | PathLike[str]) -> "Results":
 def load_bench(folder: str | PathLike[str]) -> "Bench":
     """What `pqtls bench` left in a run's folder, as pandas frames.
 
-    It has `operations`, `handshakes`, `suites`, `profile` and `samples()`: docs/bench-results.md.
+    It has `operations`, `handshakes`, `suites`, `profile` and `samples()`.
     """
-    from pqtls.analysis.bench.results import read_bench
+    from pqtls.analysis.store.bench_results import read_bench
 
     if (bench := read_bench(Path(folder).expanduser())) is None:
         raise PqtlsError(f"{folder} has no bench/. Name the --out folder of a `pqtls bench`.")

@@ -7,9 +7,9 @@ from pathlib import Path
 
 from benchmarks.timed_run import verdict
 from pqtls.analysis.errors import PqtlsError
-from pqtls.testbed.emulation import ensure_runs
-from pqtls.testbed.image import ensure_image
-from tests.hosts import rig
+from pqtls.testbed.engine.images.emulation import ensure_runs
+from pqtls.testbed.engine.images.image import ensure_image
+from tests.support.hosts import rig
 
 ROOT = Path(__file__).resolve().parent.parent
 TARGET_S = 10

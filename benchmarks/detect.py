@@ -6,10 +6,10 @@ from pathlib import Path
 
 from benchmarks.kept_runs import MATRIX, home, kept_run, matrices
 from benchmarks.timed_run import verdict
-from pqtls.analysis.compare import Threshold, Verdict, compare_runs
-from pqtls.testbed.image import ensure_image
+from pqtls.analysis.compare.runs import Threshold, Verdict, compare_runs
+from pqtls.testbed.engine.images.image import ensure_image
 
-SOURCE = Path(__file__).parents[1] / "tests/repeat/busy_provider.c"
+SOURCE = Path(__file__).parents[1] / "tests/support/repeat/busy_provider.c"
 SLOWED = "mlkem768-mldsa65"
 RUNS, MUST_NAME = 10, 9
 

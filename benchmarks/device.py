@@ -9,12 +9,12 @@ import pandas as pd
 
 from benchmarks.timed_run import COMMAND, verdict
 from pqtls.analysis import load_bench
-from pqtls.analysis.bench.results import Bench
-from pqtls.analysis.bench.series import series_by_name
 from pqtls.analysis.errors import PqtlsError
-from pqtls.analysis.paired import paired_ratio
-from pqtls.analysis.rounding import rounded
-from pqtls.testbed.image import ensure_image
+from pqtls.analysis.store.bench_results import Bench
+from pqtls.analysis.tables.bench.series import series_by_name
+from pqtls.analysis.tables.statistics.paired import paired_ratio
+from pqtls.analysis.tables.statistics.rounding import rounded
+from pqtls.testbed.engine.images.image import ensure_image
 
 TARGET_S = 300
 MIN_GAIN = 1.2

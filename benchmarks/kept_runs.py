@@ -15,7 +15,7 @@ from benchmarks.neighbour import neighbour
 from benchmarks.overhead import KEMS, SIGS
 from benchmarks.timed_run import timed_run
 from pqtls.analysis.errors import PqtlsError
-from pqtls.analysis.run_folder import MANIFEST, read_manifest
+from pqtls.analysis.store.run_folder import MANIFEST, read_manifest
 
 MATRIX = ("--kem", KEMS, "--sig", SIGS, "-n", "100")
 REPEATS = 3

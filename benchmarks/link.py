@@ -7,16 +7,16 @@ from dataclasses import dataclass
 
 from scipy.stats import binom
 
-from pqtls.analysis.algorithms import algorithms
-from pqtls.testbed.containers import Stations
-from pqtls.testbed.image import ensure_image
-from pqtls.testbed.link import LINK_STATES, Direction, Link
-from pqtls.testbed.scenario import Cell
-from pqtls.testbed.shaping import Network
-from pqtls.testbed.shaping.probe import Planned
-from tests.link.handshakes import handshaker
-from tests.link.stations import containers
-from tests.vm.machine import machine
+from pqtls.analysis.model.algorithms import algorithms
+from pqtls.analysis.model.link import LINK_STATES, Direction, Link
+from pqtls.testbed.engine.containers import LabNodes
+from pqtls.testbed.engine.images.image import ensure_image
+from pqtls.testbed.link import Network
+from pqtls.testbed.link.probe import Planned
+from pqtls.testbed.scenario.scenario import Cell
+from tests.support.link.handshakes import handshaker
+from tests.support.link.stations import containers
+from tests.support.vm.machine import machine
 
 ROUND_TRIPS_MS = (2, 10, 50, 200, 600)
 RATES_KBIT = (20, 1000, 10_000, 50_000)
@@ -71,7 +71,7 @@ def probed(network: Network) -> Iterator[Figure]:
         yield Figure(f"lost of {LOSS_PACKETS:,} at {percent} %", lost, mean, allowed)
 
 
-def lanes(image: str, stations: Stations, network: Network) -> Figure:
+def lanes(image: str, stations: LabNodes, network: Network) -> Figure:
     link = both_ways(Direction(delay_ms=25, rate_kbit=1000))
     cell = Cell(algorithms("kem")["mlkem768"], algorithms("sig")["mldsa65"], link)
     with handshaker(image, stations, [cell]) as measure:
@@ -84,7 +84,7 @@ def lanes(image: str, stations: Stations, network: Network) -> Figure:
     return Figure("8 lanes / 1 at 1 Mbit/s, ms", eight_ms, one_ms, 0.03 * one_ms)
 
 
-def report(image: str, stations: Stations, backend: str, where: str) -> bool:
+def report(image: str, stations: LabNodes, backend: str, where: str) -> bool:
     print(f"Link: {backend}, {where} (measured / target)", flush=True)
     with Network(stations.client, stations.server, stations.link, backend) as network:
         figures = [*probed(network), lanes(image, stations, network)]

@@ -13,11 +13,11 @@ import pandas as pd
 
 from benchmarks.timed_run import TimedRun, timed_run, verdict
 from pqtls.analysis import load
-from pqtls.testbed import runner
-from pqtls.testbed.loading import resolve
-from pqtls.testbed.pacing import Pace
-from pqtls.testbed.preparation import pace_cells
-from pqtls.testbed.scenario import Cell
+from pqtls.testbed.experiments.latency import runner
+from pqtls.testbed.experiments.latency.pacing import Pace
+from pqtls.testbed.experiments.latency.preparation import pace_cells
+from pqtls.testbed.scenario import resolve
+from pqtls.testbed.scenario.scenario import Cell
 
 SPEED_UPS = {50: 10, 200: 25}
 SPEED_HANDSHAKES = 640

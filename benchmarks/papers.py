@@ -5,8 +5,8 @@ from typing import Any
 import pandas as pd
 
 from benchmarks.timed_run import timed_run, verdict
-from pqtls.analysis.algorithms import TABLE
-from pqtls.testbed.loading import parse_link
+from pqtls.analysis.model.algorithms import TABLE
+from pqtls.testbed.scenario import parse_link
 
 
 def _paper(name: str) -> list[dict[Any, Any]]:

@@ -14,8 +14,8 @@ from pathlib import Path
 import pandas as pd
 
 from benchmarks.timed_run import COMMAND, timed_run, verdict
-from pqtls.analysis.axes import PRIMARY_TIMES
 from pqtls.analysis.errors import PqtlsError
+from pqtls.analysis.model.axes import PRIMARY_TIMES
 
 DEVELOPMENT_LINKS = (
     "rtt=22ms,rate=60mbit",

@@ -12,17 +12,17 @@ from contextlib import closing
 import numpy as np
 
 from benchmarks.timed_run import verdict
-from pqtls.analysis.algorithms import Algorithm, algorithms
-from pqtls.analysis.bench.evidence import Subject
-from pqtls.analysis.bench.implementations import LIBOQS
-from pqtls.analysis.stats import percentile
-from pqtls.testbed.bench.jobs import arguments
-from pqtls.testbed.bench.plan import Task
-from pqtls.testbed.bench.worker import Worker
-from pqtls.testbed.image import ensure_image
-from pqtls.testbed.node import HOST
-from pqtls.testbed.shaping.station import Dialogue
-from pqtls.testbed.toolbox import open_toolbox
+from pqtls.analysis.model.algorithms import Algorithm, algorithms
+from pqtls.analysis.store.bench_evidence import Subject
+from pqtls.analysis.tables.bench.implementations import LIBOQS
+from pqtls.analysis.tables.statistics.percentiles import percentile
+from pqtls.testbed.engine.images.image import ensure_image
+from pqtls.testbed.engine.node import HOST
+from pqtls.testbed.engine.process import Dialogue
+from pqtls.testbed.engine.toolbox import open_toolbox
+from pqtls.testbed.experiments.bench.jobs import arguments
+from pqtls.testbed.experiments.bench.plan import Task
+from pqtls.testbed.experiments.bench.worker import Worker
 
 KEMS = ("mlkem512", "mlkem768", "mlkem1024", "kyber768", "frodo640aes", "bikel1", "hqc128")
 SIGS = ("mayo1", "sphincssha2128fsimple", "CROSSrsdp128fast", "mldsa65", "falcon512")

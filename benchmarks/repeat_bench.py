@@ -10,11 +10,11 @@ import numpy as np
 from benchmarks.neighbour import neighbour
 from benchmarks.timed_run import COMMAND, verdict
 from pqtls.analysis import load_bench
-from pqtls.analysis.bench.evidence import SMALLEST_MESSAGE_BYTES
-from pqtls.analysis.bench.series import Name, series_by_name
 from pqtls.analysis.errors import PqtlsError
-from pqtls.analysis.paired import paired_ratio
-from pqtls.testbed.image import ensure_image
+from pqtls.analysis.store.bench_evidence import SMALLEST_MESSAGE_BYTES
+from pqtls.analysis.tables.bench.series import Name, series_by_name
+from pqtls.analysis.tables.statistics.paired import paired_ratio
+from pqtls.testbed.engine.images.image import ensure_image
 
 SELECTION = (
     *("--kem", "x25519,X25519MLKEM768,mlkem512,mlkem768,kyber768"),

@@ -5,7 +5,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from benchmarks.timed_run import timed_run, verdict
-from pqtls.analysis import workers
+from pqtls.analysis.tables import workers
 
 PAIR = ("--kem", "mlkem768", "--sig", "falcon1024")
 PROGRAMS = ("pqtls", "pqtls-client", "nginx", "tshark", "docker", "dockerd", "decoder")

@@ -7,8 +7,8 @@ import pandas as pd
 
 from benchmarks.kept_runs import kept_run
 from benchmarks.timed_run import verdict
-from pqtls.analysis.results import read_run
-from pqtls.analysis.warnings import n_for_interval
+from pqtls.analysis.tables.results import read_run
+from pqtls.analysis.tables.warnings import n_for_interval
 
 CELL = ("--kem", "mlkem768", "--sig", "falcon1024")
 RUNS, PAUSE_S = 10, 2

@@ -11,7 +11,7 @@ from pathlib import Path
 import pandas as pd
 
 from pqtls.analysis.errors import PqtlsError
-from pqtls.testbed.image import ensure_image
+from pqtls.testbed.engine.images.image import ensure_image
 
 COMMAND = str(Path(sys.executable).with_name("pqtls"))
 

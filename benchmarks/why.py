@@ -13,18 +13,18 @@ from pathlib import Path
 
 import pandas as pd
 
-from pqtls.analysis import evidence
 from pqtls.analysis.capture import read_handshakes
-from pqtls.analysis.compare import Threshold, Verdict, compare_runs
-from pqtls.analysis.run_folder import HANDSHAKES, SUMMARY, block_folders
-from pqtls.analysis.warnings import n_for_interval
+from pqtls.analysis.compare.runs import Threshold, Verdict, compare_runs
+from pqtls.analysis.store import evidence
+from pqtls.analysis.store.run_folder import HANDSHAKES, SUMMARY, block_folders
+from pqtls.analysis.tables.warnings import n_for_interval
 from pqtls.analysis.why import PART_COLUMNS, PARTS, Known, KnownLink, ladders
 from pqtls.analysis.why.explain import explain
 from pqtls.analysis.why.store import LADDERS, ladder_line
-from pqtls.testbed.image import ensure_image
-from pqtls.testbed.toolbox import open_toolbox
-from pqtls.testbed.tshark import tshark_on
-from tests.why.lab import DELAY_MS, delayed_runs, pqtls, quick_runs
+from pqtls.testbed.engine.images.image import ensure_image
+from pqtls.testbed.engine.toolbox import open_toolbox
+from pqtls.testbed.engine.tshark import tshark_on
+from tests.support.why.lab import DELAY_MS, delayed_runs, pqtls, quick_runs
 
 ALLOWED_MS = 2
 EXPLAIN_MS = 0.15

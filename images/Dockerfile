@@ -97,7 +97,7 @@ RUN make -C /src/images -j"$(nproc)" install DESTDIR=/out
 FROM ${BASE} AS native-base
 
 FROM --platform=linux/${ARCH} ${ARCH_BASE} AS cross-base
-# Read by QEMU alone. testbed/arch.py says why this CPU.
+# Read by QEMU alone. testbed/engine/images/arch.py says why this CPU.
 ARG EMULATED_CPU=cortex-a72
 ENV QEMU_CPU=${EMULATED_CPU}
 

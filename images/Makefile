@@ -34,7 +34,7 @@ install: all $(BUILD)/liboqs.symbols
 	install -D -m 644 -t $(PREFIX)/share/pqtls /src/ascon/ascon128.txt $(BUILD)/liboqs.symbols
 	chmod -R a+rX $(PREFIX)
 
-C_FILES = $(wildcard */*.[ch] ../tests/*/*.[ch])
+C_FILES = $(wildcard */*.[ch] ../tests/support/*/*.[ch])
 lint: $(GENERATED)
 	clang-format --dry-run --Werror $(C_FILES)
 	clang-tidy --quiet $(filter %.c,$(C_FILES)) -- $(CFLAGS)

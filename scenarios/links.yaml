@@ -1,5 +1,5 @@
 # Named links. Each stands for a kind of network and is a measurement of none.
-# docs/links.md gives the source or the reasoning for every figure.
+# docs/guides/links.md gives the source or the reasoning for every figure.
 lan:
   is: Gigabit Ethernet across a building or a campus
   link: rtt=2ms,rate=1gbit

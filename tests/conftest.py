@@ -46,7 +46,7 @@ def reference():
 @pytest.fixture(scope="session")
 def image():
     """The tag of the lab's image, built if its sources have changed."""
-    from pqtls.testbed.image import ensure_image
+    from pqtls.testbed.engine.images.image import ensure_image
 
     return ensure_image().tag
 
@@ -54,7 +54,7 @@ def image():
 @pytest.fixture(scope="session")
 def checks_image():
     """The tag of the image with liboqs, the compiler, the sanitizers and the C linters."""
-    from pqtls.testbed.image import ensure_image
+    from pqtls.testbed.engine.images.image import ensure_image
 
     return ensure_image("checks").tag
 
@@ -62,8 +62,8 @@ def checks_image():
 @pytest.fixture(scope="session")
 def arm64_image():
     """The tag of the arm64 image, which this machine's kernel can then run."""
-    from pqtls.testbed.emulation import ensure_runs
-    from pqtls.testbed.image import ensure_image
+    from pqtls.testbed.engine.images.emulation import ensure_runs
+    from pqtls.testbed.engine.images.image import ensure_image
 
     tag = ensure_image(arch="arm64").tag
     ensure_runs(tag, "arm64")
@@ -73,7 +73,7 @@ def arm64_image():
 @pytest.fixture(scope="session")
 def two_hosts():
     """A client and a server, each with its own sshd and Docker engine. See hosts/rig.py."""
-    from hosts import rig
+    from tests.support.hosts import rig
 
     if reason := rig.obstacle():
         cannot_run(reason)

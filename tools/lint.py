@@ -10,7 +10,7 @@ import tarfile
 from pathlib import Path
 
 from pqtls.analysis.errors import PqtlsError
-from pqtls.testbed.image import ensure_image
+from pqtls.testbed.engine.images.image import ensure_image
 
 PACKAGES = ("analysis", "certs", "testbed")
 SCRIPT_FOLDERS = ("benchmarks", "tools")
@@ -66,6 +66,7 @@ def main() -> None:
         "ruff check": passes("ruff", "check", "."),
         "ruff format": passes("ruff", "format", "--check", "."),
         "mypy": types_pass(),
+        "import-linter": passes("lint-imports", "--cache-dir=build/imports"),
         "shellcheck": passes("shellcheck", *shell_scripts()),
         "clang-format and clang-tidy": c_passes(),
     }

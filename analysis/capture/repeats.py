@@ -1,6 +1,6 @@
 """Repeats of a lost segment that had nothing behind it, so that it left no hole.
 
-The receiver sees only the repeat, in its proper place. docs/decoding.md gives the two proofs.
+The receiver sees only the repeat, in its proper place. See docs/method/decoding.md.
 """
 
 from collections.abc import Iterator, Sequence

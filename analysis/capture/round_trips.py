@@ -1,4 +1,4 @@
-"""The longest causal chain of a handshake's packets. docs/decoding.md gives the rule in words.
+"""The longest causal chain of a handshake's packets. See docs/method/decoding.md.
 
 Every packet gets a depth: the round trips that had to pass before it could be sent, or for the
 server's packets, before it could arrive. The count is the depth of the client's Finished.

@@ -1,4 +1,4 @@
-"""The figures of each handshake, as a table. docs/decoding.md defines them."""
+"""The figures of each handshake, as a table. docs/method/decoding.md defines them."""
 
 from pathlib import Path
 

@@ -7,19 +7,19 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from pqtls.analysis.axes import FULL, PRIMARY_TIMES, primary_time
 from pqtls.analysis.capture.tcp import Packet
-from pqtls.analysis.csv_text import read_csv
 from pqtls.analysis.errors import PqtlsError
-from pqtls.analysis.evidence import CAPTURE
+from pqtls.analysis.model.axes import FULL, PRIMARY_TIMES, primary_time
 from pqtls.analysis.predict.client_work import with_early_work
 from pqtls.analysis.predict.excerpt import SAME_TIME_NS, Wanted, read_packets
 from pqtls.analysis.predict.script import Script, exchange_of, flights_of
-from pqtls.analysis.run_folder import HANDSHAKES, block_folders
+from pqtls.analysis.store.csv_text import read_csv
+from pqtls.analysis.store.evidence import CAPTURE
+from pqtls.analysis.store.run_folder import HANDSHAKES, block_folders
 
 Row = Mapping[Any, Any]
 
-# An unshaped run keeps its cores warm. This is the model's one fitted figure: docs/predict.md.
+# An unshaped run keeps its cores warm. The model's one fitted figure: docs/guides/predict.md.
 WAKE_MS = 0.5
 
 _NEEDED = (

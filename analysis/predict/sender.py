@@ -173,7 +173,7 @@ class Flight:
         sender.most_in_flight = max(sender.most_in_flight, len(self.ends) - self._acked)
 
     def _waits(self, stalled: bool) -> int:
-        """Of the next segment, by the rules of `round_trips` in docs/decoding.md."""
+        """Of the next segment, by the rules of `round_trips` in docs/method/decoding.md."""
         waits, number = self.waits, len(self.waits) + 1
         self._first_window = max(self._first_window, number - 2 * self._acked)  # After a probe.
         found = waits[-1] if waits else 0

@@ -1,4 +1,4 @@
-"""One way of a link without loss or jitter, as docs/shaping.md defines it."""
+"""One way of a link without loss or jitter, as docs/method/shaping.md defines it."""
 
 from collections import deque
 from collections.abc import Mapping

@@ -9,8 +9,8 @@ from typing import Any
 
 import pandas as pd
 
-from pqtls.analysis.algorithms import Algorithm, algorithms
-from pqtls.analysis.axes import DEFAULTS, primary_time, settings_label, size_name
+from pqtls.analysis.model.algorithms import Algorithm, algorithms
+from pqtls.analysis.model.axes import DEFAULTS, primary_time, settings_label, size_name
 
 Cell = dict[str, Any]  # An empty figure is None.
 

@@ -2,11 +2,11 @@
 
 from collections.abc import Callable, Sequence
 
-from pqtls.analysis.algorithms import algorithms
+from pqtls.analysis.model.algorithms import algorithms
 from pqtls.analysis.report.cells import Cell, cells_of_summary
 from pqtls.analysis.report.compared import Comparisons, ratio_text
 from pqtls.analysis.report.times import CONNECT, HEADINGS, SERVER_CPU, interval, rough, shown
-from pqtls.analysis.results import Run, run_labels, whole_runs
+from pqtls.analysis.tables.results import Run, run_labels, whole_runs
 
 # By heading, which may have two lines: a cell's text, empty where it has none.
 Columns = dict[str, Callable[[Cell], str]]

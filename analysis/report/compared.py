@@ -6,9 +6,13 @@ from pathlib import Path
 
 import numpy as np
 
-from pqtls.analysis.axes import PRIMARY_TIMES
-from pqtls.analysis.csv_text import read_csv
-from pqtls.analysis.paired import (
+from pqtls.analysis.model.axes import PRIMARY_TIMES
+from pqtls.analysis.report.cells import Cell, baselines, by_size, measured
+from pqtls.analysis.report.times import common_time, interval, median, rough, span_text
+from pqtls.analysis.store.csv_text import read_csv
+from pqtls.analysis.store.run_folder import HANDSHAKES
+from pqtls.analysis.tables.results import Run
+from pqtls.analysis.tables.statistics.paired import (
     SERIES_COLUMNS,
     Series,
     paired_difference,
@@ -16,12 +20,8 @@ from pqtls.analysis.paired import (
     series_of,
     unpaired,
 )
-from pqtls.analysis.report.cells import Cell, baselines, by_size, measured
-from pqtls.analysis.report.times import common_time, interval, median, rough, span_text
-from pqtls.analysis.results import Run
-from pqtls.analysis.rounding import rounded
-from pqtls.analysis.run_folder import HANDSHAKES
-from pqtls.analysis.stats import Estimate
+from pqtls.analysis.tables.statistics.percentiles import Estimate
+from pqtls.analysis.tables.statistics.rounding import rounded
 
 NO_DIFFERENCE = "no clear difference"
 # Each pair is set against this many leaders, since a whole matrix has 16 million pairs of pairs.

@@ -3,12 +3,12 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from pqtls.analysis.device_facts import device_facts
-from pqtls.analysis.outside.facts import server_facts
 from pqtls.analysis.report.links import WAYS, describe
-from pqtls.analysis.results import Run
-from pqtls.analysis.run_folder import Manifest
-from pqtls.analysis.warnings import emulated, host_warnings
+from pqtls.analysis.store.device_facts import device_facts
+from pqtls.analysis.store.own_server import server_facts
+from pqtls.analysis.store.run_folder import Manifest
+from pqtls.analysis.tables.results import Run
+from pqtls.analysis.tables.warnings import emulated, host_warnings
 
 ENDS = ("client", "server")
 # The warnings that put a run's times in question, by their first word.

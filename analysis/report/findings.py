@@ -1,4 +1,4 @@
-"""What the cells of one run on one link say, in sentences. docs/dashboard.md has the rules."""
+"""What the cells of one run on one link say, in sentences. See docs/guides/dashboard.md."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence

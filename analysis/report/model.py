@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from operator import itemgetter
 from typing import Any
 
-from pqtls.analysis.bench.results import read_bench
 from pqtls.analysis.report import details, environment, links, settings
 from pqtls.analysis.report.cells import Cell, cells_of_summary, measured, set_prominence
 from pqtls.analysis.report.compared import Comparisons, ratio_text, unpaired_ratio
@@ -17,8 +16,9 @@ from pqtls.analysis.report.published import beside_ours
 from pqtls.analysis.report.remarks import caveats
 from pqtls.analysis.report.times import add_texts, median
 from pqtls.analysis.report.wording import Finding
-from pqtls.analysis.results import Run, merged_summary, run_labels, run_warnings, whole_runs
-from pqtls.analysis.run_folder import HANDSHAKES, Manifest
+from pqtls.analysis.store.bench_results import read_bench
+from pqtls.analysis.store.run_folder import HANDSHAKES, Manifest
+from pqtls.analysis.tables.results import Run, merged_summary, run_labels, run_warnings, whole_runs
 
 OWN_PATH = "the real path to your server"
 

@@ -5,10 +5,10 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from pqtls.analysis.algorithms import TABLE
+from pqtls.analysis.model.algorithms import TABLE
 from pqtls.analysis.report.cells import Cell
 from pqtls.analysis.report.links import WAYS, Link, rtt_ms
-from pqtls.analysis.rounding import rounded
+from pqtls.analysis.tables.statistics.rounding import rounded
 
 FOLDER = TABLE.parent / "published"
 

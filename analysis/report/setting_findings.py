@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from pqtls.analysis.axes import size_name
+from pqtls.analysis.model.axes import size_name
 from pqtls.analysis.report.cells import LAST_BYTE, Cell, baseline
 from pqtls.analysis.report.compared import Comparisons
 from pqtls.analysis.report.settings import handshake_settings

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
-from pqtls.analysis.axes import CIPHERS, DEFAULTS, MODES, kind_of, settings_of, size_name
+from pqtls.analysis.model.axes import CIPHERS, DEFAULTS, MODES, kind_of, settings_of, size_name
 from pqtls.analysis.report.cells import LAST_BYTE, MEDIAN, Cell, baseline, measured
 from pqtls.analysis.report.compared import Comparisons
 from pqtls.analysis.report.times import CONNECT, common_time

@@ -5,15 +5,15 @@ from collections.abc import Callable, Sequence
 
 import pandas as pd
 
-from pqtls.analysis.axes import DEFAULTS
-from pqtls.analysis.csv_text import to_csv
+from pqtls.analysis.model.axes import DEFAULTS
 from pqtls.analysis.report.cells import Cell, cells_of_summary
 from pqtls.analysis.report.columns import COUNTS, over_classical, time_columns
 from pqtls.analysis.report.environment import what_is_missing
 from pqtls.analysis.report.remarks import caveats
 from pqtls.analysis.report.times import common_time
-from pqtls.analysis.results import Run, whole_runs
-from pqtls.analysis.run_folder import NGINX
+from pqtls.analysis.store.csv_text import to_csv
+from pqtls.analysis.store.run_folder import NGINX
+from pqtls.analysis.tables.results import Run, whole_runs
 
 EMPTY = "–"
 _LATEX = {

@@ -4,10 +4,10 @@ import math
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from pqtls.analysis.axes import PRIMARY_TIMES, latest_time
+from pqtls.analysis.model.axes import PRIMARY_TIMES, latest_time
 from pqtls.analysis.report.cells import FIRST_BYTE, MEDIAN, Cell
-from pqtls.analysis.rounding import at_place, last_place
-from pqtls.analysis.warnings import n_for_interval
+from pqtls.analysis.tables.statistics.rounding import at_place, last_place
+from pqtls.analysis.tables.warnings import n_for_interval
 
 CONNECT = PRIMARY_TIMES[0]
 # What a primary time ends with, as a heading and within a sentence.

@@ -1,4 +1,4 @@
-"""Why a handshake took as long as it did, and its ladder. docs/why.md gives the rules in words.
+"""Why a handshake took as long as it did, and its ladder. See docs/method/why.md.
 
 handshakes.csv and summary.csv hold `PART_COLUMNS`, which add up to the cell's primary time and its
 median, and `why`, the words. For the anatomy, both also hold `client_key_share_bytes`,

@@ -8,11 +8,11 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from pqtls.analysis.axes import FULL, PRIMARY_TIMES, primary_time
-from pqtls.analysis.csv_text import read_csv
 from pqtls.analysis.errors import PqtlsError
-from pqtls.analysis.run_folder import HANDSHAKES, block_folders
-from pqtls.analysis.samples import counted_times, numbers, texts
+from pqtls.analysis.model.axes import FULL, PRIMARY_TIMES, primary_time
+from pqtls.analysis.store.csv_text import read_csv
+from pqtls.analysis.store.run_folder import HANDSHAKES, block_folders
+from pqtls.analysis.store.samples import counted_times, numbers, texts
 from pqtls.analysis.why.ladder import Json, Ladder
 
 # A line for each attempt that the capture shows: client port, server port, `Ladder.to_json()`.

@@ -1,5 +1,5 @@
 /* Reads a meter's files at a steady pace, on a thread of its own. What the numbers mean is left to
- * analysis/bench/energy.py. A reading is [NS, VALUE..], with an errno's name for a missing value.
+ * analysis/tables/bench/energy.py. A reading is [NS, VALUE..], with an errno's name for a missing value.
  */
 #include "job.h"
 #include "step.h"

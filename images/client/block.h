@@ -1,4 +1,4 @@
-/* A block's evidence, in the current folder. docs/results.md describes the files. */
+/* A block's evidence, in the current folder. docs/guides/results.md describes the files. */
 #ifndef PQTLS_BLOCK_H
 #define PQTLS_BLOCK_H
 

@@ -7,7 +7,7 @@ function fail(problem) {
 
 function field(name, pattern) {
     if ($column[name] !~ pattern)
-        fail("the " name " \"" $column[name] "\" is not valid; see docs/algorithms.md")
+        fail("the " name " \"" $column[name] "\" is not valid; see docs/guides/algorithms.md")
     return $column[name]
 }
 

@@ -3,7 +3,7 @@
 import csv
 from collections.abc import Sequence
 
-from pqtls.analysis.algorithms import TABLE
+from pqtls.analysis.model.algorithms import TABLE
 from pqtls.analysis.report.device.names import KINDS, find
 from pqtls.analysis.report.device.rows import Row
 

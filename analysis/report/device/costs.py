@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator, Sequence
 
-from pqtls.analysis.bench.precision import digits_of
 from pqtls.analysis.report.device.names import about
 from pqtls.analysis.report.device.rows import Row, grouped, margin, sound, state_of
+from pqtls.analysis.tables.bench.precision import digits_of
 
 # The first of a kind is what a handshake needs of it, and the default of every chart.
 MEASURES = {

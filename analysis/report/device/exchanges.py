@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from pqtls.analysis.algorithms import Algorithm, algorithms
+from pqtls.analysis.model.algorithms import Algorithm, algorithms
 from pqtls.analysis.report.cells import Cell, about_pair
 from pqtls.analysis.report.device.names import KINDS, LAST, find, prominence
 from pqtls.analysis.report.device.rows import (

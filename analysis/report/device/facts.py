@@ -3,9 +3,9 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from pqtls.analysis.bench.warnings import repeats
 from pqtls.analysis.report.device.rows import Row
 from pqtls.analysis.report.wording import counted
+from pqtls.analysis.tables.bench.warnings import repeats
 
 Host = Mapping[str, Any]
 

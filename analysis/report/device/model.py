@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from pqtls.analysis.bench.results import Bench
 from pqtls.analysis.report.device import exchanges, facts, rankings, ratios, variants, within
 from pqtls.analysis.report.device.advice import outside_tls
 from pqtls.analysis.report.device.costs import costs, picked
@@ -15,6 +14,7 @@ from pqtls.analysis.report.device.pairing import Pairing
 from pqtls.analysis.report.device.published import beside_a_pi
 from pqtls.analysis.report.device.radar import radar
 from pqtls.analysis.report.device.rows import Row, margin, records, sound, spans, state_of
+from pqtls.analysis.store.bench_results import Bench
 
 # Or a dashboard of many benches would grow with the square of their number.
 MAX_REFERENCES = 5

@@ -3,7 +3,7 @@
 from collections import Counter
 from functools import cache
 
-from pqtls.analysis.algorithms import Algorithm, Kind, algorithms
+from pqtls.analysis.model.algorithms import Algorithm, Kind, algorithms
 from pqtls.analysis.report.device.rows import Row
 
 KINDS: tuple[Kind, ...] = ("kem", "sig")

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from pqtls.analysis.bench.series import series_by_name, total
-from pqtls.analysis.paired import Series, paired_ratio, unpaired
 from pqtls.analysis.report.device.costs import at_smallest_message, operations_of
 from pqtls.analysis.report.device.rows import Row
-from pqtls.analysis.stats import Estimate
+from pqtls.analysis.tables.bench.series import series_by_name, total
+from pqtls.analysis.tables.statistics.paired import Series, paired_ratio, unpaired
+from pqtls.analysis.tables.statistics.percentiles import Estimate
 
 _CODE = ("kind", "algorithm", "implementation")
 Key = tuple[str, ...]

@@ -3,11 +3,11 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from pqtls.analysis.bench.precision import digits_of, significant
 from pqtls.analysis.report.device.costs import DEFAULT
 from pqtls.analysis.report.device.pairing import Pairing, side_by_side
 from pqtls.analysis.report.device.rows import Row, doubts, grouped, state_of, time_of
-from pqtls.analysis.stats import Estimate
+from pqtls.analysis.tables.bench.precision import digits_of, significant
+from pqtls.analysis.tables.statistics.percentiles import Estimate
 
 
 def _twin(name: str) -> str:

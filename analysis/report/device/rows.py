@@ -7,7 +7,8 @@ from typing import Any
 
 import pandas as pd
 
-from pqtls.analysis.bench.precision import (
+from pqtls.analysis.report.cells import PICTURE_FLAGS
+from pqtls.analysis.tables.bench.precision import (
     USUAL_DIGITS,
     bounds_us,
     digits_of,
@@ -15,7 +16,6 @@ from pqtls.analysis.bench.precision import (
     significant,
     spread_text,
 )
-from pqtls.analysis.report.cells import PICTURE_FLAGS
 
 Row = dict[str, Any]  # An empty figure is None.
 

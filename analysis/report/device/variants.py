@@ -2,20 +2,20 @@
 
 The bench times the plain handshake: a new session, a leaf alone, and no client certificate. A run
 may have another mode or chain. Its bytes are then the run's, and its time and energy are the plain
-handshake's, plus or less the operations in which the two differ. docs/advice.md has the table.
+handshake's, plus or less the operations in which the two differ. See docs/guides/advice.md.
 """
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from pqtls.analysis.axes import RESUMING
-from pqtls.analysis.bench.precision import digits_of
-from pqtls.analysis.bench.results import ESTIMATE
+from pqtls.analysis.model.axes import RESUMING
 from pqtls.analysis.report.cells import Cell
 from pqtls.analysis.report.device.costs import IMPORTING, at_smallest_message
 from pqtls.analysis.report.device.exchanges import LabCell
 from pqtls.analysis.report.device.rows import Row, doubts, margin, sound, state_of
+from pqtls.analysis.store.bench_results import ESTIMATE
+from pqtls.analysis.tables.bench.precision import digits_of
 from pqtls.certs.profiles import PROFILES
 
 PLAIN = "plain"

@@ -5,7 +5,6 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 import pandas as pd
 
-from pqtls.analysis.bench.implementations import PORTABLE
 from pqtls.analysis.report.device.costs import at_smallest_message
 from pqtls.analysis.report.device.names import about
 from pqtls.analysis.report.device.rows import (
@@ -18,6 +17,7 @@ from pqtls.analysis.report.device.rows import (
     state_of,
     three_digits,
 )
+from pqtls.analysis.tables.bench.implementations import PORTABLE
 
 PERCENTILES = np.arange(1, 100)
 SIGNING = ("sign", "verify")

@@ -1,6 +1,5 @@
 """Computation beside communication. Whatever shows an estimate says so."""
 
-from pqtls.analysis.bench.results import MEASURED
 from pqtls.analysis.report.charts.bars import heading, rows
 from pqtls.analysis.report.charts.style import (
     BLUE,
@@ -23,6 +22,7 @@ from pqtls.analysis.report.device.charts.parts import (
     scaled,
     track,
 )
+from pqtls.analysis.store.bench_results import MEASURED
 
 SERIES = {
     "Computation, measured": (BLUE, "circle"),

@@ -1,4 +1,4 @@
-// Whether one side of a handshake fits the reader's budgets. docs/advice.md has the rules.
+// Whether one side of a handshake fits the reader's budgets. docs/guides/advice.md has the rules.
 
 // Of computation, and of the radio if it counts. With a part unknown, `uj` is only the least.
 function energyOf(row, withRadio) {

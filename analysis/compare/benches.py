@@ -1,0 +1,251 @@
+"""The change in each row between two benches, less the host's. See docs/guides/bench.md."""
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from scipy.special import stdtr, stdtrit
+from scipy.stats import false_discovery_control
+
+from pqtls.analysis.compare.runs import Verdict
+from pqtls.analysis.errors import PqtlsError
+from pqtls.analysis.store.bench_evidence import HANDSHAKE, SUITE
+from pqtls.analysis.store.bench_results import NAMES, Bench, read_bench
+from pqtls.analysis.tables.bench.precision import bounds_us
+from pqtls.analysis.tables.bench.series import Name, series_by_name
+from pqtls.analysis.tables.statistics.intervals import HOST_FACTOR, MIN_STRETCHES, stretch_numbers
+from pqtls.analysis.tables.statistics.percentiles import CONFIDENCE, Sample
+
+Row = Mapping[Any, Any]
+
+# The yardstick follows other code only roughly. What is left of a change is in doubt by this share
+# of the yardstick's own change, and by this share of the time besides.
+YARDSTICK_DOUBT, TIME_DOUBT = 0.5, 0.02
+MIN_CALLS = 6  # For the middle half of them to say anything.
+# Waiting for a core does not show in the yardstick, and moves the median only of calls this long.
+WAIT_SHOWS_US = 500
+_SETTINGS = {"cpu": "CPU", "emulated": "emulation", "governor": "governor", "cores": "cores"}
+
+
+class Measured(NamedTuple):
+    """A row of one bench. The samples are logarithms: the turns' median in each stretch of time."""
+
+    row: Row
+    relative: Sample  # The time over the yardstick's.
+    yardstick: Sample
+
+
+@dataclass(frozen=True)
+class RowChange:
+    """The figures are factors, new over old, and NaN where they are unknown."""
+
+    name: Name
+    old: Row | None
+    new: Row | None
+    verdict: Verdict
+    change: float = math.nan  # Of the median.
+    yardstick: float = math.nan
+    left: float = math.nan  # Without the host.
+    left_low: float = math.nan
+    left_high: float = math.nan
+    chance: float = math.nan  # Of so large a `left` in software that has not changed.
+
+    @property
+    def host(self) -> float:
+        return self.change / self.left
+
+
+@dataclass(frozen=True)
+class BenchComparison:
+    rows: tuple[RowChange, ...]
+    warnings: tuple[str, ...]
+
+    @property
+    def passed(self) -> bool:
+        return not any(r.verdict in (Verdict.REGRESSION, Verdict.NOW_FAILS) for r in self.rows)
+
+
+def _named_rows(bench: Bench) -> Iterator[tuple[Name, Row]]:
+    """Both sides of an exchange together say nothing that each does not."""
+    for kind, table in (
+        ("", bench.operations),
+        (HANDSHAKE, bench.handshakes),
+        (SUITE, bench.suites),
+    ):
+        for row in table.to_dict("records"):
+            known = {name: value for name, value in row.items() if pd.notna(value)}
+            if kind:
+                parts = (known[part] for part in ("kem", "sig", "aead") if part in known)
+                known |= {"kind": kind, "algorithm": "+".join(parts), "operation": row["side"]}
+            if row["outcome"] != "ok" or known["operation"] != "both":
+                yield (*(known.get(n, "") for n in NAMES[:-1]), known.get(NAMES[-1], 0)), row
+
+
+def _measured(bench: Bench) -> dict[Name, Measured]:
+    times, yardsticks = (
+        series_by_name(bench.turns, name) for name in ("median_us", "yardstick_us")
+    )
+    found = {}
+    for name, row in _named_rows(bench):
+        medians = [np.empty(0)] * 2
+        if (own := times.get(name)) and own.values.all() and yardsticks[name].values.all():
+            numbers = stretch_numbers(own.at_s)
+            turns = np.log([own.values / yardsticks[name].values, yardsticks[name].values])
+            stretches = [np.median(turns[:, numbers == n], axis=1) for n in np.unique(numbers)]
+            medians = list(np.transpose(stretches))
+        found[name] = Measured(row, *medians)
+    return found
+
+
+def _by_stretches(found: RowChange, old: Measured, new: Measured) -> RowChange:
+    """Welch's t, on the time over the yardstick. The unit is a stretch of time."""
+    before, after = old.relative, new.relative
+    left = after.mean() - before.mean()
+    doubt = YARDSTICK_DOUBT * abs(math.log(found.yardstick)) + TIME_DOUBT
+    variances = [max(each.var(ddof=1), 1e-12) / len(each) for each in (before, after)]
+    error = math.sqrt(sum(variances))
+    freedom = error**4 / sum(
+        v**2 / (len(s) - 1) for v, s in zip(variances, (before, after), strict=True)
+    )
+    reach = doubt + error * stdtrit(freedom, (1 + CONFIDENCE) / 2)
+    return replace(
+        found,
+        left=math.exp(left),
+        left_low=math.exp(left - reach),
+        left_high=math.exp(left + reach),
+        chance=min(1.0, 2 * float(stdtr(freedom, (doubt - abs(left)) / error))),
+    )
+
+
+def _range_us(row: Row) -> tuple[float, float]:
+    low, high = bounds_us(row)
+    if low is not None and high is not None:
+        return low, high
+    return (row["p25_us"], row["p75_us"]) if row["n"] >= MIN_CALLS else (math.nan, math.nan)
+
+
+def _gross_verdict(old: Row, new: Row, yardstick: float) -> Verdict:
+    """Without enough stretches, only a change that no drift of the host could make counts."""
+    (old_low, old_high), (new_low, new_high) = _range_us(old), _range_us(new)
+    host = 1 if math.isnan(yardstick) else yardstick
+    if new_low > old_high * HOST_FACTOR * max(host, 1):
+        return Verdict.REGRESSION
+    if new_high < old_low / HOST_FACTOR * min(host, 1):
+        return Verdict.IMPROVEMENT
+    older: bool = pd.isna(old["stretches"]) or pd.isna(new["stretches"])
+    return Verdict.UNCERTAIN if older else Verdict.TOO_FEW
+
+
+def _change(name: Name, old: Measured, new: Measured) -> RowChange:
+    """Its verdict is not final: that takes the threshold, and all other rows."""
+    found = RowChange(name, old.row, new.row, Verdict.UNCERTAIN)
+    if not (old.row["median_us"] and new.row["median_us"]):
+        return replace(found, verdict=Verdict.TOO_FEW)  # Quicker than the clock can tell.
+    found = replace(found, change=new.row["median_us"] / old.row["median_us"])
+    if fewest := min(len(old.relative), len(new.relative)):
+        yardstick = math.exp(new.yardstick.mean() - old.yardstick.mean())
+        found = replace(found, yardstick=yardstick, left=found.change / yardstick)
+    if fewest >= MIN_STRETCHES:
+        return _by_stretches(found, old, new)
+    return replace(found, verdict=_gross_verdict(old.row, new.row, found.yardstick))
+
+
+def _judged(found: RowChange, sure: bool, percent: float) -> RowChange:
+    assert found.old and found.new
+    factor, verdict = found.change if math.isnan(found.left) else found.left, found.verdict
+    if sure:
+        verdict = Verdict.REGRESSION if factor > 1 else Verdict.IMPROVEMENT
+    slower = found.new if factor > 1 else found.old
+    if verdict == Verdict.TOO_FEW:
+        return found
+    if abs(factor - 1) <= percent / 100:
+        verdict = Verdict.UNCHANGED
+    elif slower["disturbed"] == 1 and slower["median_us"] > WAIT_SHOWS_US:
+        verdict = Verdict.UNCERTAIN
+    return replace(found, verdict=verdict)
+
+
+def _compared(pairs: Mapping[Name, tuple[Measured, Measured]], percent: float) -> list[RowChange]:
+    """Benjamini and Hochberg's rule: among thousands of rows, some stand out by chance alone."""
+    changes = [_change(name, *pair) for name, pair in pairs.items()]
+    tested = {each.name: each.chance for each in changes if not math.isnan(each.chance)}
+    corrected = false_discovery_control(list(tested.values())) if tested else np.empty(0)
+    sure = {name for name, p in zip(tested, corrected, strict=True) if p < 1 - CONFIDENCE}
+    return [_judged(each, each.name in sure, percent) for each in changes]
+
+
+def _job(name: Name) -> Name:
+    return *name[:4], name[4] == "profile"
+
+
+def _others(old: Mapping[Name, Measured], new: Mapping[Name, Measured]) -> Iterator[RowChange]:
+    """The rows that are not ok in both. A job that failed has one row for all of its own."""
+    failed_before, failed_now = (
+        {_job(name) for name, each in side.items() if each.row["outcome"] != "ok"}
+        for side in (old, new)
+    )
+    # A profile that worked has no row here, so its algorithm's operations stand for it.
+    measured_before = {name[:4] for name in old}
+    for name in {**old, **new}:
+        before, now = (side[name].row if name in side else None for side in (old, new))
+        was_ok, is_ok = _job(name) not in failed_before, _job(name) not in failed_now
+        if not is_ok:
+            if now:
+                known = Verdict.NOW_FAILS if name[:4] in measured_before else Verdict.ONLY_NEW
+                yield RowChange(name, before, now, known if was_ok else Verdict.NEVER_OK)
+        elif not was_ok:
+            if now:
+                yield RowChange(name, before, now, Verdict.NOW_OK)
+        elif not (before and now):
+            yield RowChange(name, before, now, Verdict.ONLY_OLD if before else Verdict.ONLY_NEW)
+
+
+def _warnings(benches: Sequence[Bench], hosts: Mapping[str, str]) -> Iterator[str]:
+    for name, bench in zip(("old", "new"), benches, strict=True):
+        if not bench.setup["finished"]:
+            yield f"The {name} bench is unfinished. Repeat its command to resume it."
+        if any(host["rounds"] is None for host in bench.setup["hosts"].values()):
+            yield (
+                f"The {name} bench is of format 1: it has the older intervals and no yardstick, so "
+                f"only a change by more than {HOST_FACTOR:g} times can count. Measure it again."
+            )
+    for before, after in hosts.items():
+        old, new = benches[0].setup["hosts"][before], benches[1].setup["hosts"][after]
+        if changed := [word for key, word in _SETTINGS.items() if old[key] != new[key]]:
+            yield (
+                f"On {after}, the benches differ in their {' and '.join(changed)}. A change may be "
+                "the hardware's: the yardstick tells only of one machine's changing speed."
+            )
+
+
+def _bench_in(folder: Path) -> Bench:
+    if bench := read_bench(folder):
+        return bench
+    raise PqtlsError(f"{folder} has no bench. Compare two benches, or two runs.")
+
+
+def compare_rows(old: Path, new: Path, percent: float) -> BenchComparison:
+    """Hosts are matched by name. If each bench has only one, its name does not matter."""
+    benches = _bench_in(old), _bench_in(new)
+    old_hosts, new_hosts = (list(bench.setup["hosts"]) for bench in benches)
+    hosts = {name: name for name in old_hosts if name in new_hosts}
+    if len(old_hosts) == len(new_hosts) == 1:
+        hosts = {old_hosts[0]: new_hosts[0]}
+    before = {(hosts.get(n[0], n[0]), *n[1:]): each for n, each in _measured(benches[0]).items()}
+    after = _measured(benches[1])
+    if not {name[:4] for name in before} & {name[:4] for name in after}:
+        raise PqtlsError(
+            f"The benches in {old} and {new} have nothing in common. Measure the same algorithms "
+            "in both, on hosts of the same names or on one host in each."
+        )
+    pairs = {
+        name: (before[name], each)
+        for name, each in after.items()
+        if name in before and each.row["outcome"] == before[name].row["outcome"] == "ok"
+    }
+    rows = (*_compared(pairs, percent), *_others(before, after))
+    return BenchComparison(rows, tuple(_warnings(benches, hosts)))

@@ -1,0 +1,76 @@
+"""What differs between the set-ups of two runs, and so may itself change their times."""
+
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+from pqtls.analysis.store.device_facts import crypto_features, governors
+from pqtls.analysis.store.devices import ENDS, run_devices
+from pqtls.analysis.store.run_folder import Manifest, read_manifest
+from pqtls.analysis.tables.warnings import host_warnings
+
+
+def differences(old: Manifest, new: Manifest, across_links: bool) -> Iterator[str]:
+    for what in ("hosts", "versions", "providers"):
+        if found := list(dict.fromkeys(_changed(old[what], new[what]))):
+            yield f"The {what} differ, which may itself change the times: {'; '.join(found)}."
+    if _server(old) != _server(new):
+        yield f"The servers differ: {_server(old)} is compared with {_server(new)}."
+    before, after = old["scenario"]["links"], new["scenario"]["links"]
+    names = (
+        [(*before, *after)] if across_links else [(name, name) for name in before if name in after]
+    )
+    for one, other in names:
+        if found := list(
+            dict.fromkeys(_changed(before[one] | {"name": 0}, after[other] | {"name": 0}))
+        ):
+            yield (
+                f"The links differ: {one} is compared with {other}."
+                if one != other
+                else f"The links differ, though both are called {one}: {'; '.join(found)}."
+            )
+    if not across_links and before.keys() != after.keys():
+        lone = "; ".join(sorted(before.keys() ^ after.keys()))
+        yield f"The links differ. These are in one run only: {lone}."
+    backends = old["link_backend"], new["link_backend"]
+    if all(backends) and backends[0] != backends[1]:
+        yield f"The links differ: shaped by {backends[0]}, then by {backends[1]}."
+
+
+def _server(manifest: Manifest) -> str:
+    own = manifest.get("server")
+    return f"{own['name']} at {own['address']}" if own else "the lab's"
+
+
+def device_differences(old: Path, new: Path) -> Iterator[str]:
+    """Each run's busy, flagged or emulated hosts, and what differs between their devices."""
+    for folder in (old, new):
+        yield from (f"{folder}: {text}" for text in host_warnings(folder, read_manifest(folder)))
+    before, after = _traits(old), _traits(new)
+    ends: dict[str, list[str]] = {}
+    for key, was in before.items():
+        # What one run does not know is not known to differ.
+        if was and (now := after.get(key)) and now != was:
+            ends.setdefault(f"{key[1]} was {was} and is {now}", []).append(key[0])
+    if found := [f"the {at[0]}'s {text}" if len(at) == 1 else text for text, at in ends.items()]:
+        yield f"The devices differ, which may itself change the times: {'; '.join(found)}."
+
+
+def _traits(run: Path) -> dict[tuple[str, str], str | None]:
+    """Those that `hosts` in run.json lacks."""
+    hosts, traits = run_devices(run), {}
+    for end in ENDS:
+        if blocks := hosts.get(end) or hosts.get("host"):
+            traits[end, "model"] = blocks[-1].identity.model
+            traits[end, "set of CPU features"] = crypto_features(blocks[-1].identity)
+            traits[end, "governor"] = governors(blocks)
+    return traits
+
+
+def _changed(old: Mapping[str, Any], new: Mapping[str, Any]) -> Iterator[str]:
+    for key in {**old, **new}:
+        before, after = old.get(key), new.get(key)
+        if isinstance(before, dict) and isinstance(after, dict):
+            yield from _changed(before, after)
+        elif before != after:
+            yield f"{key} was {before} and is {after}"

@@ -1,0 +1,89 @@
+"""The name of a TLS code point, by this project's table and by every oqs-provider version's."""
+
+import csv
+from functools import cache
+from typing import NamedTuple
+
+from pqtls.analysis.model.algorithms import TABLE, Kind, algorithms
+
+VERSIONS_TABLE = TABLE.with_name("code-points.csv")
+# Of RFC 8446, RFC 7919 and RFC 8734: those that servers choose and the lab does not run.
+OTHERS: dict[Kind, dict[int, str]] = {
+    "kem": {
+        0x001F: "brainpoolP256r1tls13",
+        0x0020: "brainpoolP384r1tls13",
+        0x0021: "brainpoolP512r1tls13",
+        0x0102: "ffdhe4096",
+        0x0103: "ffdhe6144",
+        0x0104: "ffdhe8192",
+    },
+    "sig": {
+        0x0805: "rsa_pss_rsae_sha384",
+        0x0806: "rsa_pss_rsae_sha512",
+        0x0809: "rsa_pss_pss_sha256",
+        0x080A: "rsa_pss_pss_sha384",
+        0x080B: "rsa_pss_pss_sha512",
+        0x081A: "ecdsa_brainpoolP256r1tls13_sha256",
+        0x081B: "ecdsa_brainpoolP384r1tls13_sha384",
+        0x081C: "ecdsa_brainpoolP512r1tls13_sha512",
+    },
+}
+RSA_PSS_SHA256 = 0x0804
+# The server's key share or signature, for the algorithms that share a code point. FrodoKEM's
+# ciphertexts have 9,720 and 15,744 bytes, a P-256 point 65 and an X25519 key 32. FIPS 205 gives
+# SLH-DSA's size; FIPS 204's 4,627 and Ed448's 114 get a few bytes of framing.
+SIZES_BYTES = {
+    "frodo640shake": range(9720, 9721),
+    "frodo976aes": range(15744, 15745),
+    "p256_frodo640aes": range(9785, 9786),
+    "x25519_frodo640aes": range(9752, 9753),
+    "slhdsasha2128f": range(17088, 17089),
+    "mldsa87_ed448": range(4741, 4800),
+}
+
+
+class Naming(NamedTuple):
+    name: str
+    note: str = ""
+
+
+@cache
+def _meanings(kind: Kind) -> dict[int, dict[str, str]]:
+    """By code point: each name, with the versions that use it so."""
+    meanings = {code_point: {name: ""} for code_point, name in OTHERS[kind].items()}
+    for algorithm in algorithms(kind).values():
+        if algorithm.code_point is not None:
+            meanings.setdefault(algorithm.code_point, {})[algorithm.name] = ""
+    with VERSIONS_TABLE.open(newline="", encoding="utf-8") as file:
+        for row in csv.DictReader(file):
+            if row["kind"] == kind:
+                names = meanings.setdefault(int(row["code_point"], 16), {})
+                names[row["name"]] = row["oqs_provider_versions"].replace(" ", ", ")
+    return meanings
+
+
+def identify(kind: Kind, code_point: int, size_bytes: int | None) -> Naming:
+    """`size_bytes` is that of the server's key share, or of its signature."""
+    number, part = f"0x{code_point:04x}", "key share" if kind == "kem" else "signature"
+    if kind == "sig" and code_point == RSA_PSS_SHA256 and size_bytes:
+        return Naming(f"rsa{size_bytes * 8}")  # A signature is as long as the modulus.
+    names = _meanings(kind).get(code_point)
+    if not names:
+        what = "group" if kind == "kem" else "signature scheme"
+        return Naming(number, f"No table knows the {what} {number}.")
+    if len(names) == 1:
+        return Naming(next(iter(names)))
+    # oqs-provider 0.12 calls the earlier FrodoKEM `efrodo`: another name, the same bytes.
+    distinct = [n for n in names if (old := n.replace("efrodo", "frodo")) == n or old not in names]
+    uses = "; ".join(
+        f"{name} in {versions}" if versions else name for name, versions in names.items()
+    )
+    ambiguous = f"The code point {number} is ambiguous between oqs-provider versions ({uses})"
+    if len(distinct) == 1:
+        return Naming(distinct[0], f"{ambiguous}, but only in name.")
+    fitting = [name for name in distinct if size_bytes in SIZES_BYTES.get(name, ())]
+    if len(fitting) == 1:
+        return Naming(
+            fitting[0], f"{ambiguous}. The {part}'s {size_bytes:,} bytes fit {fitting[0]}."
+        )
+    return Naming(" or ".join(distinct), f"{ambiguous}, and the {part}'s size does not decide.")

@@ -1,0 +1,1 @@
+"""Axes, cells, links, algorithms and the manifest. Nothing here reads a run."""

@@ -1,0 +1,48 @@
+"""Which rows of `handshakes.csv` count in a time, and how much of that time is computing."""
+
+import math
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from pqtls.analysis.store.run_folder import NGINX, S_SERVER
+from pqtls.analysis.tables.statistics.percentiles import Sample
+
+DISTURBED = "disturbed"
+LAB_SERVERS = (NGINX, S_SERVER)
+# The parts of a time that depend on the hosts. The others are the link's.
+HOST_PARTS = ("why_client_ms", "why_server_ms", "why_cpu_wait_ms", "why_unexplained_ms")
+YARDSTICKS = ("client_yardstick_ms", "server_yardstick_ms")
+
+
+def numbers(table: pd.DataFrame, name: str) -> Sample:
+    """A column that an older table lacks is unknown throughout."""
+    return table[name].to_numpy(dtype=float) if name in table else np.full(len(table), math.nan)
+
+
+def texts(table: pd.DataFrame, name: str) -> NDArray[Any]:
+    if name not in table:
+        return np.full(len(table), "", dtype=object)
+    return table[name].to_numpy(dtype=object, na_value="")
+
+
+def counted_times(times_ms: Sample, failure: NDArray[Any]) -> Sample:
+    """Infinity where an attempt timed out before this time. Other failures have no time: NaN."""
+    timed_out = failure == "timeout"
+    reached = np.where(timed_out & np.isnan(times_ms), math.inf, times_ms)
+    return np.where(timed_out | (failure == ""), reached, math.nan)
+
+
+def host_parts_ms(table: pd.DataFrame) -> Sample:
+    """Of each attempt's primary time. Unknown where the attempt has no parts."""
+    parts = np.array([numbers(table, name) for name in HOST_PARTS])
+    return np.where(np.isnan(parts).all(axis=0), math.nan, np.nansum(parts, axis=0))
+
+
+def computing_ms(host_parts: Sample, link: str, server: str) -> float | None:
+    """All of a cell's time that can drift; or None, as on a real network, if any of it can."""
+    known = host_parts[~np.isnan(host_parts)]
+    shaped = link != "none" and server in LAB_SERVERS
+    return float(np.median(known)) if shaped and len(known) else None

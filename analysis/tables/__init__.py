@@ -1,0 +1,1 @@
+"""The rows and statistics of each experiment."""

@@ -1,0 +1,172 @@
+"""The rows of one host's tables, from its records."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from typing import Any
+
+from pqtls.analysis.model.algorithms import Kind, algorithms
+from pqtls.analysis.store.bench_evidence import IDLE, SUITE, Record, Subject, sides_of, was_paused
+from pqtls.analysis.store.bench_results import ESTIMATE, MEASURED
+from pqtls.analysis.tables.bench import energy
+from pqtls.analysis.tables.bench.figures import Samples, figures, median
+from pqtls.analysis.tables.bench.implementations import code_of, implementations
+from pqtls.analysis.tables.bench.profile import part_of
+
+Row = dict[str, Any]
+Side = Mapping[str, Any]
+
+MIN_CORE_SHARE = 0.9
+MIN_BUSY_SHARE = 0.25  # Of the turns. Fewer hardly move a median.
+MAKERS = {"encaps": "ciphertext_bytes", "seal": "ciphertext_bytes", "sign": "signature_bytes"}
+TAKERS = {"decaps": "encaps", "open": "seal", "verify": "sign"}
+
+
+def _known(value: int) -> int | None:
+    return None if value < 0 else value
+
+
+def _memory(side: Side) -> Row:
+    return {name: _known(side[name]) for name in ("stack_bytes", "heap_bytes")}
+
+
+def _flag(values: Sequence[bool | None]) -> int | None:
+    return 1 if any(values) else None if None in values else 0
+
+
+def _was_busy(phase: Mapping[str, int]) -> bool:
+    return phase["cpu_ns"] < MIN_CORE_SHARE * phase["elapsed_ns"]
+
+
+def _was_disturbed(turns: Sequence[Record]) -> bool:
+    busy = sum(_was_busy(turn.result["timing"]) for turn in turns)
+    return (
+        busy >= MIN_BUSY_SHARE * len(turns)
+        or (turns[0].metered and _was_busy(turns[0].result["loops"]))
+        or any(was_paused(turn) for turn in turns if turn.round)
+    )
+
+
+def _about(subject: Subject) -> Row:
+    row: Row = {"kind": subject.kind, "algorithm": subject.name}
+    row |= {"implementation": subject.implementation, "in_tls": 1}
+    if subject.kind != "aead" and (
+        known := algorithms("kem" if subject.kem else "sig").get(subject.name)
+    ):
+        row["in_tls"] = int(subject.implementation == implementations(known)[0])
+        row |= {"family": known.family, "nist_level": known.nist_level, "status": known.status}
+    return row
+
+
+class HostRows:
+    """Each method takes the turns of one subject, and gives each row with its samples."""
+
+    def __init__(self, name: str, host: Mapping[str, Any], records: Sequence[Record]) -> None:
+        self._name, self._host = name, host
+        self._channels = [energy.Channel(**each) for each in self._host["channels"]]
+        self._repeated = Counter(
+            each.subject for each in records if each.host == name and (each.paused or each.replaces)
+        )
+        self._baselines = []
+        for record in records:
+            if (record.host, record.subject.kind, record.error) == (name, IDLE, ""):
+                with suppress(energy.UnresolvedError):
+                    readings = record.result["steps"][0]["readings"]
+                    power = energy.mean_power(self._channels, readings)
+                    self._baselines.append((record.at_s, power))
+
+    def operations(self, turns: Sequence[Record]) -> Iterator[tuple[Row, Samples | None]]:
+        subject, result = turns[0].subject, turns[0].result
+        common = self._common(turns) | _about(subject)
+        if turns[0].error:
+            yield common | {"operation": "profile" if subject.profiled else None}, None
+            return
+        common["code"] = self._code(turns[0])
+        common |= {name: result[name] or None for name in ("public_key_bytes", "secret_key_bytes")}
+        sides = sides_of(turns)
+        samples = {key: Samples.of(each) for key, each in sides.items()}
+        first_made = next(key for key in sides if key[0] in MAKERS)
+        for (operation, size), each in sides.items():
+            maker = TAKERS.get(operation, operation)
+            made = (maker, size) if maker in MAKERS else first_made
+            row: Row = common | {"operation": operation, "message_bytes": size or None}
+            row |= {MAKERS[made[0]]: median(samples[made].made_bytes)} | _memory(each[0])
+            row |= figures(samples[operation, size])
+            yield row | self._energy(turns[0], each[0], row["mean_us"]), samples[operation, size]
+
+    def exchanges(self, turns: Sequence[Record]) -> Iterator[tuple[Row, Samples | None]]:
+        subject = turns[0].subject
+        common = self._common(turns)
+        names: dict[Kind, str] = {"kem": subject.kem, "sig": subject.sig}
+        for kind, name in names.items():
+            known = algorithms(kind).get(name)
+            common |= {kind: name, f"{kind}_implementation": known and implementations(known)[0]}
+        if subject.kind == SUITE:
+            common |= {"protocol": "not TLS", "aead": subject.aead}
+        if turns[0].error:
+            yield common | {"side": "both"}, None
+            return
+        ((_, size), at_client), (_, at_server) = sides_of(turns).items()
+        client, server = Samples.of(at_client), Samples.of(at_server)
+        both = client + server
+        for side, own, other, first in (
+            ("client", client, server, at_client[0]),
+            ("server", server, client, at_server[0]),
+            ("both", both, both, at_client[0]),
+        ):
+            sent, received = median(own.made_bytes) or 0, median(other.made_bytes) or 0
+            row: Row = common | {"side": side, "message_bytes": size} | figures(own)
+            row |= {"sent_bytes": sent, "received_bytes": received}
+            row |= _memory(first) if side != "both" else {}
+            # Between them, the two radios send every byte once and receive it once.
+            if uj_per_byte := self._host["radio_uj_per_byte"]:
+                row["radio_estimate_uj"] = (sent + received) * uj_per_byte
+            yield row | self._energy(turns[0], first, row["mean_us"]), own
+
+    def profile(self, record: Record) -> Iterator[Row]:
+        for operation, counts in record.profile.items():
+            total = sum(counts.values())
+            row = {"host": self._name, "operation": operation} | _about(record.subject)
+            row["code"] = self._code(record)
+            for function, samples in counts.items():
+                share = {"samples": samples, "share": samples / total}
+                yield row | {"part": part_of(function), "function": function} | share
+
+    def _code(self, record: Record) -> str:
+        return code_of(record.subject.implementation, record.result, self._host["versions"])
+
+    def _common(self, turns: Sequence[Record]) -> Row:
+        return {
+            "host": self._name,
+            "outcome": "failed" if turns[0].error else "ok",
+            "reason": turns[0].error,
+            "throttled": _flag([turn.throttled for turn in turns]),
+            "under_voltage": _flag([turn.under_voltage for turn in turns]),
+            "emulated": int(self._host["emulated"]),
+            "disturbed": None if turns[0].error else int(_was_disturbed(turns)),
+            "repeated_turns": self._repeated[turns[0].subject] if turns[0].round else None,
+        }
+
+    def _energy(self, record: Record, side: Side, mean_us: float) -> Row:
+        """Watts times microseconds are microjoules.
+
+        The loop gives only the power: it may hold a single one of calls whose times vary widely.
+        """
+        note = ""
+        if side["loops"]:
+            try:
+                busy = energy.mean_power(self._channels, side["readings"])
+                extra = energy.above_idle(busy, record.at_s, self._baselines)
+            except energy.UnresolvedError as error:
+                note = str(error)
+            else:
+                return {
+                    "energy_uj": extra.total_w * mean_us,
+                    "dram_uj": None if extra.dram_w is None else extra.dram_w * mean_us,
+                    "energy_basis": MEASURED,
+                    "energy_note": self._host["meter"],
+                }
+        if not (power_w := self._host["power_w"]):
+            return {"energy_note": note}
+        note = f"Estimate: {power_w:g} W × mean_us. {note}".strip()
+        return {"energy_uj": power_w * mean_us, "energy_basis": ESTIMATE, "energy_note": note}

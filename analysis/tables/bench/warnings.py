@@ -1,0 +1,126 @@
+"""Every warning about the figures of `pqtls bench`, each with its remedy."""
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+import pandas as pd
+
+from pqtls.analysis.store.bench_evidence import SMALLEST_MESSAGE_BYTES, Record
+from pqtls.analysis.store.bench_results import MEASURED, TIMED
+from pqtls.analysis.tables.statistics.intervals import MIN_SPAN_S
+from pqtls.analysis.tables.warnings import algorithm_caveats
+
+# Beyond these, a ranking within a family can come out wrong.
+MAX_TURN_SPREAD = 0.1
+MAX_HALF_WIDTH = 0.1
+MAX_DISTURBED_SHARE = 0.05
+
+_STATES = {
+    "under_voltage": "Under-voltage: {who} was short of power during {some}. Use the board's "
+    "official power supply",
+    "throttled": "Throttled: {who} slowed its CPU during {some}. Fit a fan, or set `cool_to` in a "
+    "hosts file",
+    "disturbed": "Busy: other work on {who} took the core during {some}. Stop it",
+}
+
+
+def counters_note(error: str) -> str:
+    """Why a host's rows have no cycles, from the errno of perf_event_open."""
+    if not error:
+        return ""
+    if error in ("EACCES", "EPERM"):
+        return "the kernel refuses them. `sudo sysctl kernel.perf_event_paranoid=2` allows them"
+    return "this machine shows no performance counters, as most virtual ones do not"
+
+
+def repeats(host: Mapping[str, Any]) -> str:
+    """The turns that were disturbed, and so were measured again. Empty if there were none."""
+    counts = {cause: host.get(f"{cause}_turns") for cause in ("paused", "throttled")}
+    return " and ".join(
+        f"{count:,} turn{'s' * (count != 1)} in which the host was {cause}"
+        for cause, count in counts.items()
+        if count
+    )
+
+
+def _unsteady(who: str, host: Mapping[str, Any], rows: pd.DataFrame) -> Iterator[str]:
+    remedy = "Use dedicated cores at a fixed frequency, or a longer --budget."
+    if host["rounds"] is None:
+        spreads = rows["turn_spread"].dropna()
+        if len(spreads) and spreads.median() > MAX_TURN_SPREAD:
+            yield (
+                f"Unsteady: on {who}, an operation's median typically moved by "
+                f"{spreads.median():.0%} between its turns (`turn_spread`), so smaller differences "
+                f"mean nothing. {remedy}"
+            )
+        return
+    bounded = rows.dropna(subset="median_us_low")
+    reach = (bounded["median_us_high"] - bounded["median_us_low"]) / bounded["median_us"] / 2
+    if len(reach) and reach.median() > MAX_HALF_WIDTH:
+        yield (
+            f"Unsteady: the speed of {who} changed so much that a median's interval is typically "
+            f"±{reach.median():.0%}. Ranks and ratios are paired by round, and suffer less. "
+            f"{remedy}"
+        )
+
+
+def _without_interval(who: str, rows: pd.DataFrame, records: Sequence[Record]) -> Iterator[str]:
+    """Of the rows that are ranked: most larger messages are timed in the first round alone."""
+    larger = (rows["message_bytes"].fillna(0) > SMALLEST_MESSAGE_BYTES) & rows["protocol"].isna()
+    ranked = rows[rows["stretches"].notna() & ~larger]
+    if not (lacking := int(ranked["median_us_low"].isna().sum())):
+        return
+    span_s = ranked["span_s"].max()
+    if span_s >= 2 * MIN_SPAN_S:
+        remedy = "They are of slow algorithms. Name those, with a longer --budget."
+    else:
+        # A turn's own costs do not grow with the budget, so count on the budgets alone.
+        timed = [each for each in records if not each.subject.profiled and each.budget_s]
+        budget_s = max(each.budget_s for each in timed)
+        wanted_s = max(2 * MIN_SPAN_S / len({each.subject for each in timed}), 2 * budget_s)
+        remedy = f"Repeat the command with --budget {math.ceil(10 * wanted_s) / 10:g}s or more."
+    yield (
+        f"No interval: {lacking:,} of {len(ranked):,} rows of {who} have only their calls' spread. "
+        f"An interval takes about six turns, over at least {MIN_SPAN_S:g} s. "
+        f"{remedy}"
+    )
+
+
+def _of_host(
+    name: str, host: Mapping[str, Any], rows: pd.DataFrame, records: Sequence[Record]
+) -> Iterator[str]:
+    who = "this host" if name == "local" else name
+    if host["emulated"]:
+        yield (
+            f"Emulated: {who} ran under CPU emulation. Sizes and memory are true, but the times "
+            "say nothing of real hardware."
+        )
+    for column, text in _STATES.items():
+        flagged = int((rows[column] == 1).sum())
+        if flagged > (MAX_DISTURBED_SHARE * len(rows) if column == "disturbed" else 0):
+            some = f"{flagged:,} of {len(rows):,} rows, which `{column}` marks"
+            yield f"{text.format(who=who, some=some)}, and measure again into a new folder."
+    yield from _unsteady(who, host, rows)
+    yield from _without_interval(who, rows, [each for each in records if each.host == name])
+    if host["meter"]:
+        notes = rows["energy_note"].fillna("").astype(str)[rows["energy_basis"] != MEASURED]
+        lost = notes.str.replace(r"^Estimate: .*? mean_us\. ?", "", regex=True)
+        if len(lost := lost[lost != ""]):
+            yield (
+                f"Energy: the meter of {who} gave no figure for {len(lost):,} rows; `energy_note` "
+                f"says why. The first: {lost.iloc[0]} Check the sensor, quieten the host, and "
+                "measure again into a new folder."
+            )
+
+
+def bench_warnings(
+    hosts: Mapping[str, Any], tables: Mapping[str, pd.DataFrame], records: Sequence[Record]
+) -> Iterator[str]:
+    timed = [tables[name] for name in TIMED]
+    rows = pd.concat([table.astype(object) for table in timed], ignore_index=True)
+    for name, host in hosts.items():
+        yield from _of_host(name, host, rows[rows["host"] == name], records)
+    subjects = [record.subject for record in records]
+    caveats = algorithm_caveats([each.kem for each in subjects], [each.sig for each in subjects])
+    yield from (text for text in caveats if "code point" not in text)

@@ -1,0 +1,1 @@
+"""`handshakes.csv` and `summary.csv`, from the evidence of a run."""

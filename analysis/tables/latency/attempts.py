@@ -1,0 +1,207 @@
+"""A block's evidence as rows of `handshakes.csv`: the client's record joined with the capture."""
+
+import csv
+import io
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from pqtls.analysis.capture import COLUMNS as WIRE_COLUMNS
+from pqtls.analysis.capture import Tshark, read_handshakes
+from pqtls.analysis.capture.round_trips import DEFAULT_INITIAL_WINDOW
+from pqtls.analysis.capture.table import figures_of
+from pqtls.analysis.model.axes import primary_time
+from pqtls.analysis.store import devices, evidence
+from pqtls.analysis.store.cpu_costs import YARDSTICK_DECIMALS, costs_of, ms_of, server_cpu_by_turn
+from pqtls.analysis.store.csv_text import guarded
+from pqtls.analysis.store.run_folder import AXES, CERTIFICATES, SETTINGS, CellNote
+from pqtls.analysis.store.samples import DISTURBED
+from pqtls.analysis.tables.latency.proofs import (
+    capture_fault,
+    claim_of,
+    disproof,
+    oversize,
+    refused_early_data,
+)
+from pqtls.analysis.tables.latency.reasons import explain, nginx_words
+from pqtls.analysis.why import certificates
+from pqtls.analysis.why.block import Case, explain_cell
+from pqtls.analysis.why.known import Known, KnownLink
+from pqtls.analysis.why.ladder import PART_COLUMNS
+from pqtls.analysis.why.store import ladder_line
+
+_FIRST = (
+    *("client_bytes", "server_bytes", "wire_bytes", "tcp_ms", "handshake_ms", "connect_ms"),
+    *("first_byte_ms", "last_byte_ms", "round_trips", "retransmissions"),
+)
+_LAST = ("client_port", "server_port", "start_s")
+COLUMNS = (
+    *(*AXES, "outcome", "reason", *SETTINGS, "block", "attempt", "warmup", "lanes", "failure"),
+    *("round", "gave_up"),
+    *_FIRST,
+    *(name for name in WIRE_COLUMNS if name not in (*_FIRST, *_LAST, "complete")),
+    *certificates.COLUMNS,
+    "early_data_refused",
+    *("client_cpu_ms", "server_cpu_ms", "client_wait_ms", "server_wait_ms"),
+    *("client_yardstick_ms", "server_yardstick_ms"),
+    *(*PART_COLUMNS, "why"),
+    *devices.COLUMNS,
+    *_LAST,
+)
+_DECIMALS = {name: 3 for name in WIRE_COLUMNS if name.endswith("_ms")} | {"start_s": 5}
+_UNKNOWN = dict.fromkeys(WIRE_COLUMNS)
+
+Row = dict[str, Any]
+
+
+def tabulate_block(
+    folder: Path,
+    cells: Mapping[str, CellNote],
+    links: Mapping[str, KnownLink],
+    before: Mapping[str, int],
+    tshark: Tshark,
+) -> tuple[str, str]:
+    """The text of the block's table and of its ladders.
+
+    `before` is the number of attempts that each cell has in earlier blocks.
+    """
+    block, records = evidence.read_block(folder), evidence.read_records(folder)
+    rows = plain_rows(folder, block, records, cells, before)
+    if block.disturbed:
+        return as_csv(rows), ""
+    # The client uses no port twice in a block.
+    captured = read_handshakes(folder / evidence.CAPTURE, tshark)
+    handshakes = {(each.client_port, each.server_port): each for each in captured}
+    log = (folder / evidence.SERVER_LOG).read_text(encoding="utf-8")
+    nginx_on = cache(lambda port: nginx_words(log, port))
+    sizes_in = cache(lambda sig, name: _certificate_sizes(folder, sig, name))
+    fault = capture_fault(block)
+    claims = [claim_of(cells[batch.cell_id], batch) for batch in block.batches]
+    metered = any(record.turn is not None for record in records)  # Format 1 is not.
+    served = evidence.read_served(folder) if metered else {}
+    turn_means_ms = server_cpu_by_turn(records, served)
+    cases = defaultdict[str, list[tuple[Row, Case]]](list)
+    for record, row in zip(records, rows, strict=True):
+        batch = block.batches[record.batch]
+        cell = cells[batch.cell_id]
+        handshake = handshakes.get((record.client_port or 0, batch.server_port))
+        window = cell.initcwnd or DEFAULT_INITIAL_WINDOW
+        seen: Row | None = _UNKNOWN | figures_of(handshake, window) if handshake else None
+        # The times that a timed-out attempt did reach count, so they need the proofs too.
+        reached = record.timed_out and record.connect_us and seen and seen["connect_ms"]
+        claim = claims[record.batch]
+        if (not record.stage or reached) and (
+            reason := fault
+            or disproof(handshake, seen, record, claim)
+            or oversize(handshake, links[cell.link].mtu_bytes)
+        ):
+            row |= {"outcome": "failed", "failure": "proof", "reason": guarded(reason)}
+            continue  # Figures that are not proved are not given.
+        if record.stage:
+            reason = explain(record, cell, batch, nginx_on(batch.server_port))
+            failure = "timeout" if record.timed_out else "error"
+            row |= {"outcome": "failed", "failure": failure, "reason": guarded(reason)}
+        if fault or not (handshake and seen):
+            continue
+        row |= seen
+        if record.stage:  # The response may have been cut short.
+            row["last_byte_ms"] = row["application_bytes"] = None
+            handshake = replace(handshake, response_end=None)
+        if row["certificate_bytes"]:
+            row |= sizes_in(cell.sig, batch.certificate)
+        if row["early_data_bytes"] and row["complete"]:
+            row["early_data_refused"] = int(refused_early_data(row))
+        until = primary_time(cell.mode, cell.response_bytes)
+        costs = costs_of(record, served.get(record.client_port or 0), until, row[until])
+        row |= {
+            "server_cpu_ms": turn_means_ms.get((record.turn, record.warmup)),
+            "client_wait_ms": costs.client_wait_ms,
+            "server_wait_ms": costs.server_wait_ms,
+            "server_yardstick_ms": costs.server_yardstick_ms,
+        }
+        known = Known(
+            links[cell.link],
+            row["client_cpu_ms"],
+            until=until,
+            client_wait_ms=costs.client_wait_ms,
+            server_wait_ms=costs.server_wait_ms,
+            server_cpu_ms=costs.server_cpu_ms,
+        )
+        cases[cell.cell_id].append((row, Case(handshake, row["round_trips"], known)))
+    ladders = "".join([line for own in cases.values() for line in _add_why(own)])
+    return as_csv(rows), ladders
+
+
+def plain_rows(
+    folder: Path,
+    block: evidence.Block,
+    records: Sequence[evidence.Record],
+    cells: Mapping[str, CellNote],
+    before: Mapping[str, int],
+) -> list[Row]:
+    """What needs no capture. Each is `ok` so far; or `disturbed`, and then it is whole."""
+    everywhere: Row = devices.block_columns(folder) | {"block": int(folder.name)}
+    everywhere |= {"outcome": DISTURBED if block.disturbed else "ok", "reason": block.disturbed}
+    everywhere["failure"] = DISTURBED if block.disturbed else ""
+    shared = [_batch_columns(cells[batch.cell_id], batch) | everywhere for batch in block.batches]
+    counts = Counter(before)
+    rows = []
+    for record in records:
+        row: Row = shared[record.batch] | {
+            "round": record.round,
+            "warmup": int(record.warmup),
+            "gave_up": int(record.gave_up and not block.disturbed),
+            "client_port": record.client_port,
+        }
+        counts[row["cell_id"]] += 1
+        row["attempt"] = counts[row["cell_id"]]
+        if not block.disturbed:
+            # Of a handshake that broke off, it would be only a part.
+            cpu_us = record.connect_us and record.cpu_us
+            row["client_cpu_ms"] = None if cpu_us is None else cpu_us / 1e3
+            row["client_yardstick_ms"] = ms_of(record.yardstick_ns, YARDSTICK_DECIMALS)
+        rows.append(row)
+    return rows
+
+
+def _batch_columns(cell: CellNote, batch: evidence.BatchNote) -> Row:
+    row = {name: getattr(cell, name) for name in (*AXES, *SETTINGS)}
+    return row | {
+        "link": guarded(cell.link),
+        "lanes": batch.lanes,
+        "server_port": batch.server_port,
+    }
+
+
+def _certificate_sizes(block: Path, sig: str, fingerprint: str) -> dict[str, int]:
+    kept = block.parent / CERTIFICATES / f"{sig}-{fingerprint}-leaf.crt"
+    return certificates.certificate_sizes(kept)
+
+
+def _add_why(attempts: Sequence[tuple[Row, Case]]) -> list[str]:
+    """Completes one cell's rows, and returns their ladders."""
+    lines = []
+    accounts = explain_cell([case for _, case in attempts])
+    for (row, _), account in zip(attempts, accounts, strict=True):
+        if account.waits:
+            row.update(zip(PART_COLUMNS, account.parts_ms(), strict=True), why=account.why)
+        ladder = account.to_json(row["attempt"])
+        lines.append(ladder_line(row["client_port"], row["server_port"], ladder))
+    return lines
+
+
+def as_csv(rows: Sequence[Row]) -> str:
+    """Not through a data frame, which takes as long as decoding the rows does."""
+    for row in rows:
+        for name, decimals in _DECIMALS.items():
+            if row.get(name) is not None:
+                # Half a microsecond goes up, as in the parts, which add up to `connect_ms`.
+                row[name] = round(row[name] + 1e-7, decimals)
+    text = io.StringIO()
+    writer = csv.writer(text, lineterminator="\n")
+    writer.writerow(COLUMNS)
+    writer.writerows([map(row.get, COLUMNS) for row in rows])
+    return text.getvalue()

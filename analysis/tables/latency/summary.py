@@ -1,0 +1,220 @@
+"""`summary.csv`: a row for every cell, from the rows of its attempts."""
+
+import math
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from pqtls.analysis.model.axes import PRIMARY_TIMES, primary_time
+from pqtls.analysis.store import devices, samples
+from pqtls.analysis.store.run_folder import AXES, SETTINGS, CellNote
+from pqtls.analysis.store.samples import DISTURBED, YARDSTICKS, counted_times
+from pqtls.analysis.tables.latency.attempts import COLUMNS as ATTEMPT_COLUMNS
+from pqtls.analysis.tables.latency.middle import parts_at_median
+from pqtls.analysis.tables.statistics.host_speed import host_share, usual_yardsticks_ms
+from pqtls.analysis.tables.statistics.intervals import TimedSample, finite, stretches
+from pqtls.analysis.tables.statistics.percentiles import Sample, percentile
+from pqtls.analysis.tables.warnings import refused_early_data, sample_warnings
+from pqtls.analysis.why.ladder import PART_COLUMNS
+
+TIMES = ("tcp_ms", "handshake_ms", *PRIMARY_TIMES)
+PERCENTS = (50, 95, 99)
+QUARTILES = (25, 75)
+# Readings beside an attempt. They are no moments of it, so a time-out says nothing of them.
+_READINGS = ("server_cpu_ms", *YARDSTICKS)
+_WAITS = ("client_wait_ms", "server_wait_ms")
+PHASES = tuple(
+    name
+    for name in ATTEMPT_COLUMNS
+    if name.endswith("_ms") and name not in (*TIMES, *PART_COLUMNS, *_READINGS, *_WAITS)
+)
+_MAIN_COUNTS = ("client_bytes", "server_bytes", "wire_bytes", "round_trips")
+_MORE_COUNTS = (
+    *(
+        name
+        for name in ATTEMPT_COLUMNS
+        if name.endswith("_bytes") and name not in (*_MAIN_COUNTS, *SETTINGS)
+    ),
+    *("certificates", "server_segments", "retransmissions", "lanes"),
+)
+_IMPLEMENTATIONS = tuple(
+    f"{end}_{kind}_implementation" for kind in ("kem", "sig") for end in ("client", "server")
+)
+_NOTED = (*AXES, *SETTINGS, "compressed_estimate_bytes", *_IMPLEMENTATIONS)
+COLUMNS = (
+    *(*AXES, "outcome", "reason", *SETTINGS, "n", "failures", "failure_rate", "share_over_1s"),
+    *_MAIN_COUNTS,
+    *("primary_time", "stretches", "span_s"),
+    *(f"{t}_p{p}{bound}" for t in TIMES for p in PERCENTS for bound in ("", "_low", "_high")),
+    *(f"{t}_p{p}" for t in TIMES for p in QUARTILES),
+    *(f"{name}_p50" for name in (*PHASES, *_READINGS)),
+    *_MORE_COUNTS,
+    "compressed_estimate_bytes",
+    *PART_COLUMNS,
+    "why",
+    *_IMPLEMENTATIONS,
+    *devices.SUMMARY_COLUMNS,
+    *("disturbed", "early_data_refused"),
+    "warnings",
+)
+_COUNTS = (*_MAIN_COUNTS, *_MORE_COUNTS)
+_TEXTS = ("failure", "reason", "why")
+_NUMBERS = ("warmup", "round", "start_s", "gave_up", "early_data_refused", *devices.COLUMNS)
+NEEDED = frozenset(
+    ("cell_id", *_TEXTS, *_NUMBERS, *TIMES, *PHASES, *_READINGS, *_COUNTS, *PART_COLUMNS)
+)
+
+Attempts = Mapping[str, NDArray[Any]]
+
+
+def _only(attempts: Attempts, kept: NDArray[Any]) -> Attempts:
+    return {name: column[kept] for name, column in attempts.items()}
+
+
+def _in_rounds(attempts: Attempts) -> bool:
+    return not np.isnan(attempts["round"]).all()
+
+
+def _verdict(cell: CellNote, attempts: Attempts) -> str:
+    """Why the cell has failed, or nothing. Warm-ups count here: they are attempts too."""
+    failure, measured = attempts["failure"], attempts["warmup"] == 0
+    telling = failure == "proof"
+    if not telling.any() and (not cell.lossy or not (failure[measured] == "").any()):
+        telling = failure != ""
+    if telling.any():
+        return str(attempts["reason"][telling][0])
+    if (last := attempts["gave_up"] == 1).any():
+        return f"Given up after {measured.sum()} attempts. {attempts['reason'][last][0]}".strip()
+    return ""
+
+
+def _medians(values: Sample) -> list[float]:
+    """Of each column. Empty unless most attempts have the figure."""
+    if not len(values):
+        return [math.nan] * values.shape[1]
+    ordered = np.sort(values, axis=0)  # What is unknown goes last.
+    known, columns = (~np.isnan(values)).sum(axis=0), np.arange(values.shape[1])
+    middles = (ordered[(known - 1) // 2, columns] + ordered[known // 2, columns]) / 2
+    return list(np.where(2 * known > len(values), middles, math.nan).tolist())
+
+
+def _why(attempts: Attempts, times_ms: Sample) -> dict[str, object]:
+    reached, timeouts = np.isfinite(times_ms), int(np.isinf(times_ms).sum())
+    found = parts_at_median(times_ms[reached], attempts["parts"][reached], timeouts)
+    if found is None:
+        return {}
+    middle, parts_ms = found
+    words = attempts["why"][reached][middle]
+    return dict(zip(PART_COLUMNS, parts_ms, strict=True)) | {"why": words}
+
+
+def _share_over_1s(connect_ms: Sample, timeout_s: float | None) -> float | None:
+    connect_ms = np.compress(~np.isnan(connect_ms), connect_ms)
+    if not len(connect_ms) or (timeout_s and timeout_s < 1 and np.isinf(connect_ms).any()):
+        return None
+    return round(float((connect_ms > 1000).mean()), 6)
+
+
+def _times(cell: CellNote, attempts: Attempts) -> dict[str, object]:
+    """Format 1 has no rounds, and keeps the intervals that take its attempts as independent."""
+    at_s, in_rounds = attempts["start_s"], _in_rounds(attempts)
+    computing_ms = samples.computing_ms(attempts["host_parts"], cell.link, cell.server)
+    row: dict[str, object] = {"stretches": stretches(at_s) if in_rounds else None}
+    if not np.isnan(at_s).all():
+        row["span_s"] = round(np.nanmax(at_s) - np.nanmin(at_s), 3)
+    for time in TIMES:
+        sample = TimedSample(attempts[time], at_s)
+        ordered = sample.ordered
+        for percent in PERCENTS:
+            name = f"{time}_p{percent}"
+            found = (
+                sample.estimate(percent, computing_ms)
+                if in_rounds
+                else percentile(ordered, percent)
+            )
+            row |= {name: found.value, f"{name}_low": found.low, f"{name}_high": found.high}
+        row |= {f"{time}_p{percent}": percentile(ordered, percent).value for percent in QUARTILES}
+    return row
+
+
+def _shape_warnings(attempts: Attempts, time: str) -> list[str]:
+    known = _only(attempts, ~np.isnan(attempts[time]))
+    without_host_ms = known[time] - known["host_ms"] if _in_rounds(attempts) else None
+    return list(sample_warnings(time, known[time], without_host_ms))
+
+
+def _figures(cell: CellNote, attempts: Attempts, timeout_s: float | None) -> dict[str, object]:
+    """Of the attempts that count."""
+    failure, primary = attempts["failure"], primary_time(cell.mode, cell.response_bytes)
+    n, failures = len(failure), int((failure != "").sum())
+    row: dict[str, object] = {"n": n, "failures": failures}
+    row["failure_rate"] = round(failures / n, 6) if n else None
+    row.update(zip(_COUNTS, _medians(attempts["figures"][failure == ""]), strict=True))
+    for name, median in zip(_READINGS, _medians(attempts["readings"]), strict=True):
+        row[f"{name}_p50"] = median
+    row |= _times(cell, attempts)
+    timed = (failure == "") | (failure == "timeout")
+    for name, median in zip(PHASES, _medians(attempts["phases"][timed]), strict=True):
+        row[f"{name}_p50"] = finite(median)
+    row |= _why(attempts, attempts[primary])
+    found = [] if cell.lossy or failures else _shape_warnings(attempts, primary)
+    if not np.isnan(attempts["early_data_refused"]).all():
+        row["early_data_refused"] = refused = int(np.nansum(attempts["early_data_refused"]))
+        found += [refused_early_data(refused, n)] * bool(refused)
+    row["warnings"] = " ".join(found)
+    row["share_over_1s"] = _share_over_1s(attempts["connect_ms"], timeout_s)
+    return row | devices.cell_columns(attempts)
+
+
+def _measured(
+    cell: CellNote, columns: Attempts, rows: NDArray[np.intp], timeout_s: float | None
+) -> dict[str, object]:
+    disturbed, measured = columns["failure"][rows] == DISTURBED, columns["warmup"][rows] == 0
+    told = {name: columns[name] for name in ("failure", "reason", "warmup", "gave_up")}
+    reason = _verdict(cell, _only(told, rows[~disturbed]))
+    row: dict[str, object] = {"outcome": "failed" if reason else "ok", "reason": reason}
+    row["disturbed"] = int((disturbed & measured).sum())
+    return row | _figures(cell, _only(columns, rows[measured & ~disturbed]), timeout_s)
+
+
+def _columns(handshakes: pd.DataFrame) -> Attempts:
+    """In the times and the phases, a time-out is infinity."""
+    columns = {name: samples.numbers(handshakes, name) for name in _NUMBERS}
+    columns |= {name: samples.texts(handshakes, name) for name in _TEXTS}
+    groups = {"figures": _COUNTS, "parts": PART_COLUMNS, "readings": _READINGS, "phases": PHASES}
+    for group, names in groups.items():
+        columns[group] = np.column_stack([samples.numbers(handshakes, name) for name in names])
+    columns["phases"] = counted_times(columns["phases"], columns["failure"][:, np.newaxis])
+    for time in TIMES:
+        columns[time] = counted_times(samples.numbers(handshakes, time), columns["failure"])
+    host = host_share(handshakes, usual_yardsticks_ms(handshakes))
+    columns["host_ms"] = host.speed_ms + host.wait_ms
+    return columns | {"host_parts": samples.host_parts_ms(handshakes)}
+
+
+def summarize(
+    cells: Iterable[CellNote], handshakes: pd.DataFrame, timeout_s: float | None = None
+) -> pd.DataFrame:
+    """A cell that has had no undisturbed turn yet has no row. `timeout_s` is the scenario's own."""
+    columns, positions = _columns(handshakes), handshakes.groupby("cell_id").indices
+    rows = []
+    for cell in cells:
+        row: dict[str, object] = {name: getattr(cell, name) for name in _NOTED}
+        row["primary_time"] = primary_time(cell.mode, cell.response_bytes)
+        if cell.unsupported:
+            row |= {"outcome": "unsupported", "reason": cell.unsupported, "n": 0, "failures": 0}
+        elif cell.failure:
+            row |= {"outcome": "failed", "reason": cell.failure, "n": 0, "failures": 0}
+        elif (columns["failure"][positions.get(cell.cell_id, [])] != DISTURBED).any():
+            row |= _measured(cell, columns, np.asarray(positions[cell.cell_id]), timeout_s)
+        else:
+            continue
+        rows.append(row)
+    table = pd.DataFrame(rows, columns=list(COLUMNS))
+    times = [name for name in COLUMNS if "_ms_" in name]
+    table[times] = table[times].astype(float).round(4)
+    table[["why", "warnings"]] = table[["why", "warnings"]].astype(object).fillna("")
+    return table

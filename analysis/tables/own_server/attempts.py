@@ -1,0 +1,50 @@
+"""A block that was measured against the user's own server, as rows of `handshakes.csv`."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+
+from pqtls.analysis.capture import Tshark
+from pqtls.analysis.store import evidence
+from pqtls.analysis.store.csv_text import guarded
+from pqtls.analysis.store.run_folder import CellNote
+from pqtls.analysis.tables.latency.attempts import as_csv, plain_rows
+from pqtls.analysis.tables.latency.proofs import capture_fault, claim_of
+from pqtls.analysis.tables.own_server.proofs import disproof
+from pqtls.analysis.tables.own_server.reasons import trouble
+from pqtls.analysis.tables.own_server.wire import client_wait_ms, read_wire
+from pqtls.analysis.why import PART_COLUMNS
+from pqtls.analysis.why.store import ladder_line
+
+# A finding has these too, but in a run they say what was asked for, and how the attempt ended.
+_NOT_OF_IT = ("kem", "sig", "server", "outcome")
+
+
+def tabulate_own_block(
+    folder: Path, cells: Mapping[str, CellNote], before: Mapping[str, int], tshark: Tshark
+) -> tuple[str, str]:
+    """As `tabulate_block` does for the lab."""
+    block = evidence.read_block(folder)
+    rows = plain_rows(folder, block, evidence.read_records(folder), cells, before)
+    if block.disturbed:
+        return as_csv(rows), ""
+    fault, ladders = capture_fault(block), []
+    for (record, finding), row in zip(read_wire(folder, tshark), rows, strict=True):
+        batch = block.batches[record.batch]
+        reason = trouble(record, finding.row, batch.host_name, batch.timeout_s)
+        # The times that a timed-out attempt did reach count, so they need the proofs too.
+        reached = record.timed_out and record.connect_us and "connect_ms" in finding.row
+        claim = claim_of(cells[batch.cell_id], batch)
+        if (not reason or reached) and (doubt := fault or disproof(finding, record, claim)):
+            row |= {"outcome": "failed", "failure": "proof", "reason": guarded(doubt)}
+            continue  # Figures that are not proved are not given.
+        if finding.ladder and not fault:
+            row |= {name: value for name, value in finding.row.items() if name not in _NOT_OF_IT}
+            row |= {name: round(row[name], 3) for name in PART_COLUMNS if name in row}
+            row["client_wait_ms"] = client_wait_ms(record, finding)
+            ladder = replace(finding.ladder, attempt=row["attempt"]).to_json()
+            ladders.append(ladder_line(row["client_port"], row["server_port"], ladder))
+        if reason:
+            failure = "timeout" if record.timed_out else "error"
+            row |= {"outcome": "failed", "failure": failure, "reason": guarded(reason)}
+    return as_csv(rows), "".join(ladders)

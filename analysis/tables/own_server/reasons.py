@@ -1,0 +1,101 @@
+"""Why an attempt on the user's own server failed. Its log is out of reach, so the wire must say."""
+
+from pqtls.analysis.store.evidence import Record
+from pqtls.analysis.tables.own_server.wire import Wire
+
+# RFC 8446, 4.1.1: a server that shares no parameters with the client sends one of these two.
+REFUSALS = {40: "handshake_failure", 71: "insufficient_security"}
+PROTOCOL_VERSION, INTERNAL_ERROR, UNRECOGNIZED_NAME = 70, 80, 112
+USER_CANCELED = 90  # Java sends it before every close_notify.
+
+_WRONG_CA = (
+    "Wrong CA: the server's chain does not lead to a trusted root. Name its root with --ca, "
+    "and check that the server sends its intermediates."
+)
+_OF_VERIFYING = {
+    "mismatch": "Wrong server name: the certificate is not for '{name}'. Give --server-name.",
+    "has expired": "A certificate of the server's chain has expired. Renew it.",
+    "not yet valid": "A certificate of the server's chain is not valid yet. Check both clocks.",
+    **dict.fromkeys(("unable to get", "self-signed", "unable to verify the first"), _WRONG_CA),
+    # Two roots of one name differ only in their key, so the signature is what fails.
+    "signature failure": _WRONG_CA,
+}
+_NOT_TLS = (
+    "wrong version number",
+    "packet length too long",
+    "record layer failure",
+    "http request",
+)
+_HUNG_UP = ("unexpected eof", "closed the connection", "reset by peer", "Broken pipe")
+
+
+def refusal(record: Record, wire: Wire) -> str:
+    """The alert's name, if the server sent one of `REFUSALS` in place of its own Finished."""
+    received = record.stage == "handshake" and "alert" in record.error
+    return REFUSALS.get(wire.get("alert", 0), "") if received else ""
+
+
+def _timed_out(record: Record, wire: Wire, limit_s: float) -> str:
+    if record.stage == "tcp":
+        return (
+            f"No answer to the TCP connection within {limit_s:g} s. Check the address, and any "
+            "firewall on the way."
+        )
+    if record.stage == "http":
+        return f"The handshake completed, but no response came within {limit_s:g} s."
+    if "server_hello_bytes" in wire:
+        return f"The server began its handshake, but did not finish it within {limit_s:g} s."
+    return (
+        f"The server took the connection, but never answered the ClientHello within {limit_s:g} s. "
+        "Check that the port speaks TLS, and that nothing on the way drops large hellos."
+    )
+
+
+def _unconnected(error: str) -> str:
+    if "refused" in error:
+        return "The port is closed. Check the port, and that the server is running."
+    return "The server cannot be reached. Check the address, and this machine's routes."
+
+
+def _cause(record: Record, wire: Wire, name: str) -> str:
+    alert, error = wire.get("alert"), record.error
+    if record.stage == "setup":
+        return "The client could not make this offer."
+    if record.stage == "tcp":
+        return _unconnected(error)
+    if record.stage == "verify":
+        causes = (text for words, text in _OF_VERIFYING.items() if words in error)
+        return next(causes, "The client rejected the server's certificate.").format(name=name)
+    if alert == PROTOCOL_VERSION and not any(words in error for words in _NOT_TLS):
+        return "The server does not speak TLS 1.3, the only version that pqtls measures."
+    if alert == UNRECOGNIZED_NAME:
+        return f"The server does not know the name '{name}'. Give --server-name."
+    if alert == INTERNAL_ERROR:
+        return f"The server gave up. Some do so if they have no certificate for '{name}'."
+    if refused := refusal(record, wire):
+        return f"The server refused the handshake ({refused})."
+    if "server_hello_bytes" not in wire and any(words in error for words in _NOT_TLS):
+        return "What the server answered is not TLS. Check the port; STARTTLS is not supported."
+    if record.stage == "http":
+        return "The handshake completed, but the server gave no response."
+    if any(words in error for words in _HUNG_UP):
+        return "The server, or something on the way, hung up during the handshake, with no alert."
+    return "The TLS handshake failed."
+
+
+def trouble(record: Record, wire: Wire, name: str, limit_s: float) -> str:
+    """Nothing, if the client completed the attempt and no alert took it back."""
+    # The client is done at its Finished. The server's verdict on that comes later, if at all.
+    unanswered = wire.get("outcome") == "ok" and "first_byte_ms" not in wire
+    if unanswered and wire.get("alert", USER_CANCELED) != USER_CANCELED:
+        if wire.get("certificate_request_bytes"):
+            return (
+                "The server demands a client certificate, and pqtls has none for a server of "
+                "your own. Measure a port where it is optional."
+            )
+        return f"The server ended the connection with alert {wire['alert']} after the handshake."
+    if not record.stage:
+        return ""
+    if record.timed_out:
+        return _timed_out(record, wire, limit_s)
+    return f"{_cause(record, wire, name)} Client: {record.error}."

@@ -1,0 +1,150 @@
+"""Reads finished or partial runs, and takes several of them, or shards, together."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import count
+from os import PathLike
+from pathlib import Path
+from typing import NamedTuple
+
+import pandas as pd
+
+from pqtls.analysis.errors import PqtlsError
+from pqtls.analysis.store.bench_results import read_setup
+from pqtls.analysis.store.csv_text import read_csv
+from pqtls.analysis.store.run_folder import HANDSHAKES, Manifest, cells_of, read_manifest
+from pqtls.analysis.tables import warnings
+from pqtls.analysis.tables.table_check import checked_summary
+
+
+@dataclass(frozen=True)
+class Run:
+    folder: Path
+    manifest: Manifest
+    summary: pd.DataFrame
+
+
+class Results(NamedTuple):
+    """Both frames end with a column `run`, the folder that a row came from."""
+
+    summary: pd.DataFrame
+    handshakes: pd.DataFrame
+
+
+def distinct(folders: Iterable[Path]) -> list[Path]:
+    return list({folder.resolve(): folder for folder in folders}.values())
+
+
+def run_labels(folders: Iterable[Path]) -> dict[Path, str]:
+    """A name for each folder that can be published: its own, without the path to it.
+
+    Folders of one name are numbered in the order given: `run (1)`, `run (2)`.
+    """
+    places = {folder: folder.resolve() for folder in folders}
+    names = Counter(place.name for place in set(places.values()))
+    labels: dict[Path, str] = {}
+    for place in dict.fromkeys(places.values()):
+        numbered = (f"{place.name} ({number})" for number in count(1))
+        free = (label for label in numbered if label not in names and label not in labels.values())
+        labels[place] = place.name if names[place.name] == 1 else next(free)
+    return {folder: labels[place] for folder, place in places.items()}
+
+
+def read_run(folder: Path) -> Run:
+    """Every command opens a run with this, which refuses one whose files are damaged."""
+    manifest = read_manifest(folder)
+    return Run(folder, manifest, checked_summary(folder, manifest))
+
+
+def load_results(folders: Iterable[str | PathLike[str]]) -> Results:
+    runs = [read_run(folder) for folder in distinct(Path(each).expanduser() for each in folders)]
+    attempts = [read_csv(run.folder / HANDSHAKES).assign(run=str(run.folder)) for run in runs]
+    summary = _merged(runs, {run.folder: str(run.folder) for run in runs})
+    return Results(summary, pd.concat(attempts, ignore_index=True))
+
+
+def _same_split(one: Run, other: Run) -> bool:
+    counts = [(run.manifest["shard"] or "").partition("/")[2] for run in (one, other)]
+    same_scenario = one.manifest["scenario"] == other.manifest["scenario"]
+    return bool(counts[0]) and counts[0] == counts[1] and same_scenario
+
+
+def whole_runs(runs: Sequence[Run]) -> list[list[Run]]:
+    """Each set of shards together, and every other run by itself."""
+    wholes: list[list[Run]] = []
+    for run in runs:
+        for whole in wholes:
+            taken = [each.manifest["shard"] for each in whole]
+            if _same_split(whole[0], run) and run.manifest["shard"] not in taken:
+                whole.append(run)
+                break
+        else:
+            wholes.append([run])
+    return wholes
+
+
+def _shards(runs: Sequence[Run]) -> list[Run]:
+    """The runs, if they are shards, which must then be different shards of one scenario."""
+    if not all(run.manifest["shard"] for run in runs):
+        return []
+    first, seen = runs[0], dict[str, Path]()
+    for run in runs:
+        shard = run.manifest["shard"]
+        if not _same_split(first, run):
+            raise PqtlsError(
+                f"{first.folder} and {run.folder} are shards of different scenarios or splits. "
+                "Report each set of shards by itself."
+            )
+        if shard in seen:
+            raise PqtlsError(f"{seen[shard]} and {run.folder} are both shard {shard}. Name one.")
+        seen[shard] = run.folder
+    return list(runs)
+
+
+def merged_summary(runs: Sequence[Run]) -> pd.DataFrame:
+    """Shards go back into their scenario's order. A last column, `run`, has `run_labels`."""
+    return _merged(runs, run_labels(run.folder for run in runs))
+
+
+def _merged(runs: Sequence[Run], names: Mapping[Path, str]) -> pd.DataFrame:
+    table = pd.concat(
+        [run.summary.assign(run=names[run.folder]) for run in runs], ignore_index=True
+    )
+    if _shards(runs):
+        order = {cell_id: i for i, cell_id in enumerate(runs[0].manifest["scenario"]["cells"])}
+        table = table.sort_values("cell_id", key=lambda ids: ids.map(order), ignore_index=True)
+    return table
+
+
+def _about_the_set(runs: Sequence[Run]) -> Iterator[str]:
+    for shards in (whole for whole in whole_runs(runs) if whole[0].manifest["shard"]):
+        total = int(shards[0].manifest["shard"].partition("/")[2])
+        present = {run.manifest["shard"] for run in shards}
+        missing = [f"{i}/{total}" for i in range(1, total + 1) if f"{i}/{total}" not in present]
+        if missing:
+            yield warnings.missing_shards(missing)
+    manifests = [run.manifest for run in runs]
+    if len({tuple(host["cpu"] for host in each["hosts"].values()) for each in manifests}) > 1:
+        yield warnings.mixed_runs("CPUs")
+    if len({repr((each["versions"], each["providers"])) for each in manifests}) > 1:
+        yield warnings.mixed_runs("software versions")
+
+
+def run_warnings(runs: Sequence[Run]) -> list[str]:
+    """Those about whole runs. Each cell's own are in its row of the summary."""
+    found = list(_about_the_set(runs))
+    labels = run_labels(run.folder for run in runs)
+    for run in runs:
+        label = labels[run.folder]  # Not the path: warnings go into the report.
+        unfinished = warnings.unfinished(label)
+        if run.manifest["format_version"] == 1 and run.manifest["cells"]:
+            found.append(warnings.older_intervals(label if len(runs) > 1 else "This run"))
+        if not run.manifest["finished"]:
+            found.append(unfinished)
+        found += run.manifest["warnings"]
+        found += warnings.host_warnings(run.folder, run.manifest)
+        found += warnings.caveats(cells_of(run.manifest).values())
+        if setup := read_setup(run.folder):
+            found += [unfinished] * (not setup["finished"]) + setup["warnings"]
+    return list(dict.fromkeys(found))

@@ -1,0 +1,1 @@
+"""The commands behind `pqtls.testbed.cli.main`, each imported only when it is used."""

@@ -1,0 +1,187 @@
+"""`pqtls compare`."""
+
+import math
+import statistics
+import sys
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+
+import pandas as pd
+from rich.text import Text
+
+from pqtls.analysis.compare.change import Change, attempts_needed
+from pqtls.analysis.compare.compared_run import Measured
+from pqtls.analysis.compare.runs import (
+    CellChange,
+    Comparison,
+    Threshold,
+    Verdict,
+    compare_runs,
+    too_short,
+)
+from pqtls.analysis.errors import PqtlsError
+from pqtls.analysis.store.bench_results import is_only_a_bench, read_setup
+from pqtls.analysis.store.csv_text import guarded, to_csv
+from pqtls.analysis.tables.statistics.rounding import UNKNOWN, at_place, last_place, rounded
+from pqtls.analysis.tables.warnings import n_for_interval
+from pqtls.testbed.cli.views.bench_compare import compare_benches
+from pqtls.testbed.console import print_table, say, warn
+
+# With more cells than this, the table leaves out those with nothing to say.
+MAX_ROWS = 60
+_QUIET = (Verdict.UNCHANGED, Verdict.NEVER_OK)
+_STYLES = {Verdict.REGRESSION: "red", Verdict.NOW_FAILS: "red", Verdict.IMPROVEMENT: "green"}
+_FIGURES = (
+    *(">old\nms", ">new\nms", ">change\n%", ">host\nms", ">left\nms"),
+    *(">95 % interval\nms", ">change\nbytes"),
+)
+
+
+def compare(
+    old: Path, new: Path, percent: float, ms: float, as_csv: bool, metric: str | None = None
+) -> bool:
+    """Returns whether nothing has regressed or newly failed."""
+    threshold = Threshold(percent, ms)
+    if is_only_a_bench(old) or is_only_a_bench(new):
+        if metric:
+            raise PqtlsError("--metric names a time of a run, and a bench has none. Leave it out.")
+        return compare_benches(old, new, percent, as_csv)
+    comparison = compare_runs(old, new, threshold, metric)
+    metrics = list(dict.fromkeys(_either(cell).metric for cell in comparison.cells))
+    if as_csv:
+        sys.stdout.write(to_csv(pd.DataFrame([_record(cell) for cell in comparison.cells])))
+    else:
+        _print(comparison, name_metrics=len(metrics) > 1)
+    counts = Counter(cell.verdict for cell in comparison.cells)
+    tally = ", ".join(f"{counts[verdict]} {verdict}" for verdict in Verdict if counts[verdict])
+    say(f"Median {' or '.join(metrics)}, with thresholds of {percent:g} % and {ms:g} ms: {tally}.")
+    for text in _about_the_host(comparison):
+        say(text)
+    if few := [cell for cell in comparison.cells if cell.verdict == Verdict.TOO_FEW]:
+        warn(
+            f"{len(few)} of {comparison.compared} cells have too few attempts to tell. "
+            f"Run both with -n {_n_needed(few, comparison.compared)} or more."
+        )
+    if counts[Verdict.UNCERTAIN]:
+        warn(
+            f"{counts[Verdict.UNCERTAIN]} of {comparison.compared} cells moved past the threshold, "
+            "but no more than chance or the host could. Run more attempts, or on a quieter host."
+        )
+    for text in comparison.warnings:
+        warn(text)
+    if not (read_setup(old) and read_setup(new)):
+        return comparison.passed
+    if as_csv:
+        warn("Both folders also hold a bench. Leave --csv out to compare those too.")
+        return comparison.passed
+    return compare_benches(old, new, percent, as_csv) and comparison.passed
+
+
+def _either(cell: CellChange) -> Measured:
+    either = cell.new or cell.old
+    assert either
+    return either
+
+
+def _about_the_host(comparison: Comparison) -> Iterator[str]:
+    shares = [
+        (_percent(cell.time), 100 * cell.host_ms / cell.time.old)
+        for cell in comparison.cells
+        if cell.time and cell.time.old and math.isfinite(cell.host_ms)
+    ]
+    if shares:
+        change, host = map(statistics.median, zip(*shares, strict=True))
+        ends = zip(("client", "server"), comparison.yardsticks, strict=True)
+        moved = [f"{100 * (x - 1):+z.0f} % at the {end}" for end, x in ends if math.isfinite(x)]
+        yield (
+            f"A typical cell changed by {change:+z.0f} %. The host alone would have changed it by "
+            f"{host:+z.0f} %. The yardstick's time changed by {' and '.join(moved)}."
+        )
+
+
+def _n_needed(few: Sequence[CellChange], compared: int) -> int:
+    def for_run(cells: Iterable[Measured | None]) -> int:
+        short = [cell.times for cell in cells if cell and too_short(cell)]
+        spans_s = [pd.Series(times.at_s).max() - pd.Series(times.at_s).min() for times in short]
+        return min(map(n_for_interval, (len(times.values) for times in short), spans_s), default=0)
+
+    old, new = for_run(cell.old for cell in few), for_run(cell.new for cell in few)
+    return max(attempts_needed(compared), old, new)
+
+
+def _print(comparison: Comparison, name_metrics: bool) -> None:
+    cells = comparison.cells
+    shown = [cell for cell in cells if len(cells) <= MAX_ROWS or cell.verdict not in _QUIET]
+    if shown:
+        rows: list[list[str | Text]] = [
+            [
+                _either(cell).axes["cell_id"],
+                *[_either(cell).metric] * name_metrics,
+                *_figures(cell),
+                Text(cell.verdict, _STYLES.get(cell.verdict, "")),
+            ]
+            for cell in shown
+        ]
+        print_table(("Cell", *["Time"] * name_metrics, *_FIGURES, "Verdict"), rows)
+    if len(shown) < len(cells):
+        say(f"{len(cells) - len(shown)} cells with no change are left out; --csv has them all.")
+    for cell in cells:
+        if cell.new and cell.verdict in (Verdict.NOW_FAILS, Verdict.NOW_UNSUPPORTED):
+            say(f"{cell.new.axes['cell_id']}: {cell.new.reason}")
+
+
+def _figures(cell: CellChange) -> list[str]:
+    if not (cell.old and cell.new and cell.time and cell.tls_bytes):
+        return [UNKNOWN] * len(_FIGURES)
+    medians = (run.times.median for run in (cell.old, cell.new))
+    left = cell.left or cell.time
+    value, low, high = rounded(left.value, left.low, left.high)
+    if low == high == UNKNOWN and math.isfinite(left.old):  # No finer than the time itself.
+        value = at_place(
+            left.value if math.isfinite(left.value) else None, last_place(left.old, [])
+        )
+    decimals = len(value.partition(".")[2])
+    return [
+        *("timed out" if m.value is None else rounded(m.value, m.low, m.high)[0] for m in medians),
+        _signed(_percent(cell.time), 0),
+        _signed(cell.host_ms, decimals),
+        _with_sign(value),
+        UNKNOWN if low == high == UNKNOWN else f"{_with_sign(low)} to {_with_sign(high)}",
+        f"{cell.tls_bytes.value:+z,.0f}",
+    ]
+
+
+def _signed(value: float, decimals: int) -> str:
+    return f"{value:+z,.{decimals}f}" if math.isfinite(value) else UNKNOWN
+
+
+def _with_sign(text: str) -> str:
+    return f"+{text}" if text[0].isdigit() else text
+
+
+def _percent(change: Change) -> float:
+    return 100 * change.value / change.old if change.old else math.nan
+
+
+def _record(cell: CellChange) -> dict[str, object]:
+    either = _either(cell)
+    old_link = guarded(cell.old.axes["link"]) if cell.old else ""
+    record: dict[str, object] = {**either.axes, "verdict": str(cell.verdict)}
+    record |= {"reason": either.reason, "old_link": old_link}
+    for name, run in (("old", cell.old), ("new", cell.new)):
+        record[f"{name}_n"] = len(run.times.values) if run else None
+    unknown = Change(math.nan, math.nan, math.nan, math.nan)
+    time, left = cell.time or unknown, cell.left or unknown
+    figures: dict[str, float] = {}
+    for unit, change in (("ms", time), ("bytes", cell.tls_bytes or unknown)):
+        figures |= {f"old_{unit}": change.old, f"new_{unit}": change.new}
+        figures |= _with_bounds(f"change_{unit}", change)
+    figures |= {"change_percent": _percent(time), "host_ms": cell.host_ms}
+    figures |= _with_bounds("left_ms", left)
+    record |= {name: round(x, 4) if math.isfinite(x) else None for name, x in figures.items()}
+    return record | {"metric": either.metric}
+
+
+def _with_bounds(name: str, change: Change) -> dict[str, float]:
+    return {name: change.value, f"{name}_low": change.low, f"{name}_high": change.high}

@@ -1,0 +1,88 @@
+"""`pqtls dashboard`."""
+
+import errno
+import os
+import sys
+import threading
+import webbrowser
+from collections.abc import Callable
+from contextlib import suppress
+from functools import lru_cache
+from http.server import ThreadingHTTPServer
+from pathlib import Path
+
+from pqtls.analysis.errors import PqtlsError
+from pqtls.analysis.report.model import build
+from pqtls.analysis.report.page import page
+from pqtls.analysis.report.server import ADDRESS, page_server
+from pqtls.analysis.store.bench_results import SETUP, read_bench
+from pqtls.analysis.store.run_folder import BENCH, MANIFEST, SUMMARY
+from pqtls.analysis.tables.results import read_run, run_labels
+from pqtls.testbed.cli.report import library_cache
+from pqtls.testbed.console import output, say, warn
+
+USUAL_PORT = 8765
+
+Stamps = tuple[tuple[Path, float], ...]
+
+
+def _stamps(root: Path) -> Stamps:
+    """Every run under `root` that has a summary, and when its files last changed."""
+    found = []
+    for parent, folders, files in os.walk(root):
+        if MANIFEST in files:
+            folders.clear()  # Its evidence may be thousands of folders.
+            with suppress(OSError):
+                paths = [Path(parent, MANIFEST), Path(parent, SUMMARY)]
+                paths += Path(parent, BENCH).glob(SETUP)
+                found.append((Path(parent), max(path.stat().st_mtime for path in paths)))
+    return tuple(sorted(found))
+
+
+@lru_cache(maxsize=1)
+def _page(root: Path, stamps: Stamps) -> str:
+    runs, left_out = [], []
+    for folder, *_ in stamps:
+        try:
+            read_bench(folder)  # A damaged one must not take the page of all the others.
+            runs.append(read_run(folder))
+        except PqtlsError as error:
+            text = f"A run is left out. {error}"
+            warn(text)
+            # The page may be saved and passed on.
+            left_out.append(text.replace(str(folder), run_labels([folder])[folder]))
+    if not runs:
+        raise PqtlsError(
+            f"There is no run under {root}. Make one with "
+            "`make scenario FILE=scenarios/quick.yaml`, or name the folder that holds yours."
+        )
+    report = build(sorted(runs, key=lambda run: run.manifest["started"], reverse=True))
+    report.warnings.extend(left_out)
+    return page(report, library_cache())
+
+
+def _listen(port: int | None, current: Callable[[], str]) -> ThreadingHTTPServer:
+    try:
+        return page_server(USUAL_PORT if port is None else port, current)
+    except OSError as error:
+        if port is None and error.errno == errno.EADDRINUSE:
+            return page_server(0, current)
+        raise PqtlsError(
+            f"Cannot listen on port {port or USUAL_PORT}: {error.strerror}. Choose another --port."
+        ) from error
+
+
+def dashboard(root: Path, port: int | None, browser: bool) -> None:
+    def current() -> str:
+        return _page(root, _stamps(root))
+
+    current()
+    with _listen(port, current) as server, suppress(KeyboardInterrupt):
+        address = f"http://{ADDRESS}:{server.server_port}/"
+        output.print(address)
+        say(f"Serving the runs under {root}. Reload to see new ones; Ctrl-C stops.")
+        # With no display, Python would start a text browser in this terminal.
+        display = sys.platform == "darwin" or {"DISPLAY", "WAYLAND_DISPLAY"} & os.environ.keys()
+        if browser and display:
+            threading.Thread(target=webbrowser.open, args=(address,), daemon=True).start()
+        server.serve_forever()

@@ -1,0 +1,111 @@
+"""`pqtls predict`."""
+
+import sys
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+from rich.text import Text
+
+from pqtls.analysis.errors import PqtlsError
+from pqtls.analysis.model.axes import settings_label
+from pqtls.analysis.predict.table import PREDICTED, ignored, predictions
+from pqtls.analysis.report.environment import doubts, machine
+from pqtls.analysis.report.links import describe
+from pqtls.analysis.store.csv_text import to_csv
+from pqtls.analysis.tables.results import read_run, run_labels, run_warnings
+from pqtls.analysis.tables.statistics.rounding import rounded
+from pqtls.testbed.cli.views.figures import count_text
+from pqtls.testbed.cli.views.run import MAX_ROWS, by_text
+from pqtls.testbed.console import output, print_table, say, warn
+from pqtls.testbed.scenario.values.links import read_specs
+
+Row = Mapping[Any, Any]
+
+# What the model is meant to keep to, and so the digits worth showing: docs/guides/predict.md.
+ERROR_SHARE = 0.05
+
+
+def ms_text(value: float) -> str:
+    return rounded(value, value * (1 - ERROR_SHARE), value * (1 + ERROR_SHARE))[0]
+
+
+# These are shown only where they are some cell's primary time.
+LATER = {
+    "first_byte_ms": "Mutual TLS and early data are judged by the first byte.",
+    "last_byte_ms": "A cell with a response is judged by the last byte.",
+}
+FIGURES: dict[str, tuple[str, Callable[[float], str]]] = {
+    "Round\ntrips": ("predicted_round_trips", count_text),
+    "Handshake\nms": ("predicted_handshake_ms", ms_text),
+    "Connect\nms": ("predicted_connect_ms", ms_text),
+    "First\nbyte ms": ("predicted_first_byte_ms", ms_text),
+    "Last\nbyte ms": ("predicted_last_byte_ms", ms_text),
+    "Server\nsegments": ("predicted_server_segments", count_text),
+    "initcwnd to\nsave one": ("initcwnd_to_save_one", count_text),
+    "to save\nall": ("initcwnd_to_save_all", count_text),
+    "Connect ms\nthen": ("predicted_connect_ms_at_that_initcwnd", ms_text),
+}
+
+
+def predict(folder: Path, links: Sequence[str], as_csv: bool) -> None:
+    built = (spec.build() for text in links for spec in read_specs(text))
+    asked = [asdict(link) for link in dict.fromkeys(built)]
+    if not asked or len({link["name"] for link in asked}) < len(asked):
+        raise PqtlsError("Give at least one link, such as --link 4g, and each a name of its own.")
+    run = read_run(folder)
+    table = predictions(run, asked)
+    if as_csv:
+        sys.stdout.write(to_csv(table.assign(warnings=_with(table, doubts(run)))))
+    else:
+        for link in asked:
+            _show(table[table["link"] == link["name"]], link)
+    say(
+        f"\nThese are predictions, not measurements: {run_labels([folder])[folder]} "
+        f"({machine(run.manifest)}), replayed under Linux's slow start with no loss and no jitter."
+    )
+    for link in asked:
+        if lacking := ignored(link):
+            warn(
+                f"The link {link['name']} has {' and '.join(lacking)}, which a prediction ignores. "
+                "Measure it for the real median and the tail."
+            )
+    for text in (*doubts(run), *run_warnings([run])):
+        warn(text)
+
+
+def _with(table: pd.DataFrame, texts: Sequence[str]) -> list[str]:
+    """A file is passed on without the terminal's words, so each row carries them."""
+    return [" ".join([*texts, own]).strip() for own in table["warnings"]]
+
+
+def _show(table: pd.DataFrame, link: Row) -> None:
+    output.print(f"\nPredicted for link {link['name']}", style="bold")
+    output.print(f"{describe(link)}\n", style="dim")
+    rows = table.to_dict("records")
+    good = [row for row in rows if row["outcome"] == PREDICTED]
+    names: dict[str, Callable[[Row], str]] = {
+        "KEM": lambda row: row["kem"],
+        "Signature": lambda row: row["sig"],
+    }
+    if any(map(settings_label, good)):
+        names["Settings"] = lambda row: settings_label(row) or "plain"
+    primary = {row["primary_time"] for row in good}
+    table = table.assign(**{f"predicted_{time}": None for time in LATER if time not in primary})
+    figures = {head: how for head, how in FIGURES.items() if table[how[0]].notna().any()}
+    lines = [
+        [*(name(row) for name in names.values()), *(f(row[c]) for c, f in figures.values())]
+        for row in good[:MAX_ROWS]
+    ]
+    if lines:
+        print_table((*names, *(f">{heading}" for heading in figures)), lines)
+    if len(good) > MAX_ROWS:
+        output.print(f"  … and {len(good) - MAX_ROWS:,} more, which --csv gives.")
+    for time, text in LATER.items():
+        if time in primary:
+            output.print(f"  {text}", style="dim")
+    for column, label in (("reason", "not predicted"), ("warnings", "note")):
+        for text, cells in by_text((r for r in rows if r[column]), column, "measured_cell_id"):
+            output.print(Text.assemble("\n", (label, "bold yellow"), f" {cells}\n  {text}"))

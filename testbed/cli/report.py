@@ -1,0 +1,132 @@
+"""`pqtls report`."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from pqtls.analysis.errors import PqtlsError
+from pqtls.analysis.report.model import build
+from pqtls.analysis.report.page import is_page, page
+from pqtls.analysis.report.table_text import TABLES
+from pqtls.analysis.store.bench_results import is_only_a_bench
+from pqtls.analysis.store.run_folder import (
+    BENCH,
+    MANIFEST,
+    block_folders,
+    cells_of,
+    read_manifest,
+    replacing,
+)
+from pqtls.analysis.tables.bench.tables import rebuild_bench
+from pqtls.analysis.tables.latency.evidence_check import check_evidence
+from pqtls.analysis.tables.latency.tables import Tables
+from pqtls.analysis.tables.results import Run, distinct, merged_summary, read_run
+from pqtls.testbed.cli.export import Export, write_exports
+from pqtls.testbed.cli.views.run import show
+from pqtls.testbed.console import say
+from pqtls.testbed.engine.cache import cache_dir
+from pqtls.testbed.engine.images.image import ensure_image
+from pqtls.testbed.engine.toolbox import open_toolbox
+from pqtls.testbed.engine.tshark import tshark_on
+from pqtls.testbed.experiments.out_folder import locked
+
+PAGE = "report.html"
+
+
+def _rebuild(folders: Sequence[Path]) -> None:
+    manifests = {folder: read_manifest(folder) for folder in folders}
+    for folder, manifest in manifests.items():
+        check_evidence(folder, manifest)
+    for folder in folders:
+        with locked(folder):
+            rebuild_bench(folder)
+    if not (with_cells := [each for each in folders if manifests[each]["scenario"]["cells"]]):
+        return
+    with open_toolbox(ensure_image().tag) as toolbox:
+        for folder in with_cells:
+            say(f"Decoding the evidence in {folder}.")
+            with locked(folder):
+                tables = Tables(folder, cells_of(manifests[folder]), tshark_on(toolbox.node))
+                tables.add(block_folders(folder), rebuild=True)
+                tables.write_summary()
+
+
+def library_cache() -> Path | None:
+    try:
+        return cache_dir()
+    except PqtlsError:
+        return None  # The page only takes longer.
+
+
+def _kind(out: Path) -> str:
+    return out.suffix.lower().removeprefix(".")
+
+
+def write_report(runs: Sequence[Run], out: Path) -> None:
+    """The page, or the table, by the extension of `out`."""
+    table = TABLES.get(_kind(out))
+    text = table(merged_summary(runs), runs) if table else page(build(runs), library_cache())
+    try:
+        out.parent.mkdir(parents=True, exist_ok=True)
+        with replacing(out) as file:
+            file.write(text)
+    except OSError as error:
+        raise PqtlsError(
+            f"Cannot write {out}: {error.strerror}. The results are unharmed; "
+            "`pqtls report DIR --out FILE` writes the report elsewhere."
+        ) from error
+
+
+def _default_out(folders: Sequence[Path]) -> Path:
+    if len(folders) == 1:
+        return folders[0] / PAGE
+    out = Path(PAGE)
+    if Path(MANIFEST).exists() or (out.exists() and not is_page(out)):
+        raise PqtlsError(
+            f"A report of several runs goes to ./{PAGE}, but here that name is a run's own or "
+            "another program's. Give another with --out."
+        )
+    return out
+
+
+def _check(out: Path, folders: Sequence[Path]) -> None:
+    if _kind(out) not in ("html", *TABLES) or out.is_dir():
+        raise PqtlsError(
+            f"--out takes a file's name that ends in .html, .csv, .md or .tex, not {out}. "
+            "For charts, give --export DIR."
+        )
+    if _kind(out) in TABLES and all(map(is_only_a_bench, folders)):
+        raise PqtlsError(
+            f"A bench has no cells for {out}. Its tables are already CSV files, in "
+            f"{folders[0] / BENCH}."
+        )
+    in_a_run = any((each / MANIFEST).exists() for each in out.resolve().parents)
+    if _kind(out) == "csv" and out.exists() and in_a_run:
+        raise PqtlsError(f"{out} is in a run's folder and is not replaced. Give another name.")
+
+
+def report(
+    folders: Sequence[Path], out: Path | None, rebuild: bool, export: Export | None = None
+) -> bool:
+    """Returns whether no cell failed."""
+    folders, every_row = distinct(folders), not (out or export)
+    if out:
+        _check(out, folders)
+    elif not export:
+        out = _default_out(folders)
+    if rebuild:
+        _rebuild(folders)
+    runs = [read_run(folder) for folder in folders]
+    try:
+        if rebuild:  # Or a run's own page would go on showing the old tables.
+            for run in runs:
+                if out != run.folder / PAGE:
+                    write_report([run], run.folder / PAGE)
+        if out:
+            write_report(runs, out)
+    finally:  # The figures are worth showing even if the folder cannot be written to.
+        passed = show(runs, every_row=every_row)
+    if out:
+        say(f"Wrote {out}.")
+    if export:
+        write_exports(runs, export)
+    return passed

@@ -1,0 +1,140 @@
+"""The commands that use the image without a lab: `list`, `certs`, `openssl` and `clean`."""
+
+import csv
+import os
+import shutil
+import sys
+from pathlib import Path
+from typing import NoReturn
+
+from pqtls.analysis.errors import PqtlsError
+from pqtls.analysis.model.algorithms import algorithms
+from pqtls.analysis.model.axes import CIPHERS, MODES
+from pqtls.certs.profiles import PROFILES
+from pqtls.certs.store import FILES, files_of, write_chain
+from pqtls.testbed.console import output, print_table, say
+from pqtls.testbed.engine.cache import cache_dir
+from pqtls.testbed.engine.containers import clear_leftovers
+from pqtls.testbed.engine.docker import NoDockerError, docker_info
+from pqtls.testbed.engine.images.answers import forget_answers
+from pqtls.testbed.engine.images.image import ensure_image, remove_images
+from pqtls.testbed.engine.toolbox import CONFINED, open_toolbox
+from pqtls.testbed.experiments.latency.manifest import obstacle_of
+from pqtls.testbed.scenario import find_algorithm, named_links, resolve, shipped_scenarios
+from pqtls.testbed.scenario.values.settings import read_profile
+from pqtls.testbed.stacks.chains import fresh_chain, recipe_of
+from pqtls.testbed.stacks.provider import Providers
+from pqtls.testbed.stacks.provider_file import read_provider
+
+LIST_COLUMNS = (
+    "kind",
+    "name",
+    "family",
+    "nist_level",
+    "status",
+    "code_point",
+    "implementation",
+    "note",
+)
+
+
+def list_algorithms(as_csv: bool, provider: Path | None) -> None:
+    file = read_provider(provider) if provider else None
+    with open_toolbox(ensure_image().tag) as toolbox:
+        providers = Providers.load(toolbox.node, file, None)
+    rows = [
+        (
+            *(each.kind, each.name, each.family, str(each.nist_level or ""), each.status),
+            *(f"0x{offer.code_point:04x}", offer.implementation, each.caveat),
+        )
+        for each in (*algorithms("kem").values(), *algorithms("sig").values())
+        if not each.unsupported and (offer := providers.client.offer(each))
+    ]
+    if as_csv:
+        csv.writer(sys.stdout, lineterminator="\n").writerows([LIST_COLUMNS, *rows])
+        return
+    notes = {
+        note: number for number, note in enumerate(dict.fromkeys(r[-1] for r in rows if r[-1]), 1)
+    }
+    for kind, title in (("kem", "KEM"), ("sig", "Signature")):
+        print_table(
+            (title, "Family", ">Level", "Status", "Code point", "Implementation", ""),
+            [
+                (*row[1:6], row[6].partition(" (")[0], f"[{notes[row[7]]}]" if row[7] else "")
+                for row in rows
+                if row[0] == kind
+            ],
+        )
+        output.print()
+    for note, number in notes.items():
+        output.print(f"  [{number}] {note}")
+    for title, about in (
+        ("Mode", MODES),
+        ("Chain", {name: profile.about for name, profile in PROFILES.items()}),
+        ("Cipher", {name: suite for name, (suite, _) in CIPHERS.items()}),
+        ("Link", {name: text for name, (_, text) in named_links().items()}),
+    ):
+        output.print()
+        print_table((title, ""), list(about.items()))
+    output.print(f"\n  Scenarios: {', '.join(shipped_scenarios())}")
+
+
+def write_certs(sig: str, chain: str, out: Path, provider: Path | None) -> None:
+    algorithm = find_algorithm("sig", sig)
+    if algorithm.unsupported:
+        raise PqtlsError(algorithm.unsupported)
+    read_profile(chain)  # One profile, and no file.
+    (cell,) = resolve(kem="x25519", sig=algorithm.name, chains=[chain]).cells
+    if out.exists() and not out.is_dir():
+        raise PqtlsError(f"{out} is a file. Give a folder for --out.")
+    if taken := [name for name in FILES if os.path.lexists(out / name)]:
+        raise PqtlsError(f"{out / taken[0]} exists, and is left alone. Give another --out.")
+    file = read_provider(provider) if provider else None
+    with open_toolbox(ensure_image().tag) as toolbox:
+        providers = Providers.load(toolbox.node, file, None)
+        if reason := obstacle_of(cell, providers):
+            raise PqtlsError(reason)
+        made = fresh_chain(recipe_of(cell), toolbox.node, providers.server)
+    out.mkdir(parents=True, exist_ok=True)
+    write_chain(made, out)
+    say(f"Wrote a {algorithm.name} chain for the host name '{made.host_name}':")
+    for name in files_of(made):
+        output.print(str(out / name))
+
+
+def openssl(arguments: list[str]) -> NoReturn:
+    """Becomes the container, so that its streams, signals and exit status are the user's."""
+    tag = ensure_image().tag
+    # Under a rootless engine, root in the container is the user.
+    rootless = any("rootless" in option for option in docker_info().get("SecurityOptions") or [])
+    folder = str(Path.cwd()).replace('"', '""')
+    command = [
+        *("docker", "run", "--rm", "--init", "-i", "--network=host", *CONFINED),
+        *(["-t"] if all(stream.isatty() for stream in (sys.stdin, sys.stdout)) else []),
+        f"--user={'0:0' if rootless else f'{os.getuid()}:{os.getgid()}'}",
+        # Root's way into other users' folders is a capability, and all were dropped.
+        *(["--cap-add=DAC_OVERRIDE"] if os.getuid() == 0 else []),
+        *(
+            "--tmpfs=/tmp",
+            "--mount",
+            f'type=bind,"source={folder}",target=/here',
+            "--workdir=/here",
+        ),
+        *(tag, "openssl", *arguments),
+    ]
+    os.execvp(command[0], command)
+
+
+def clean() -> None:
+    try:
+        docker_info()
+    except NoDockerError:
+        pass
+    else:
+        if clear_leftovers()[1]:
+            raise PqtlsError("A pqtls run is using the image. Clean when it has ended.")
+        for tag in remove_images():
+            say(f"Removed the image {tag}.")
+    shutil.rmtree(cache_dir() / "certs", ignore_errors=True)
+    forget_answers()
+    say("Removed the cached certificates. Results are left alone.")

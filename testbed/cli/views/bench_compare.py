@@ -1,0 +1,110 @@
+"""`pqtls compare`, for two benches."""
+
+import math
+import statistics
+import sys
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path
+
+import pandas as pd
+from rich.text import Text
+
+from pqtls.analysis.compare.benches import Row, RowChange, compare_rows
+from pqtls.analysis.compare.runs import Verdict
+from pqtls.analysis.store.bench_results import NAMES
+from pqtls.analysis.store.csv_text import to_csv
+from pqtls.analysis.tables.bench.precision import bounds_us, digits_of, significant
+from pqtls.analysis.tables.statistics.intervals import MIN_SPAN_S
+from pqtls.analysis.tables.statistics.rounding import UNKNOWN
+from pqtls.testbed.console import print_table, say, warn
+
+MAX_ROWS = 60  # With more, the table has only the verdicts of _STYLES.
+_STYLES = {
+    **dict.fromkeys((Verdict.REGRESSION, Verdict.NOW_FAILS), "red"),
+    **dict.fromkeys((Verdict.IMPROVEMENT, Verdict.NOW_OK), "green"),
+}
+_HEADINGS = (
+    *("Name", "Implementation", "Operation", ">Message\nbytes", ">old\nµs", ">new\nµs"),
+    *(">change\n%", ">host\n%", ">left\n%", ">95 % interval\n%", "Verdict"),
+)
+_FACTORS = {
+    **{f"{name}_percent": name for name in ("change", "yardstick", "host", "left")},
+    **{f"left_percent_{end}": f"left_{end}" for end in ("low", "high")},
+}
+
+
+def compare_benches(old: Path, new: Path, percent: float, as_csv: bool) -> bool:
+    """Returns whether nothing has regressed or newly failed."""
+    comparison = compare_rows(old, new, percent)
+    rows = comparison.rows
+    if as_csv:
+        sys.stdout.write(to_csv(pd.DataFrame([_record(row) for row in rows])))
+    else:
+        _print(rows)
+    counts = Counter(row.verdict for row in rows)
+    tally = ", ".join(f"{counts[verdict]:,} {verdict}" for verdict in Verdict if counts[verdict])
+    say(f"Median times, with a threshold of {percent:g} %: {tally}.")
+    if known := [(r.change, r.host, r.yardstick) for r in rows if not math.isnan(r.left)]:
+        change, host, yardstick = map(_signed, map(statistics.median, zip(*known, strict=True)))
+        say(
+            f"A typical row changed by {change} %. The host alone would have changed it by "
+            f"{host} %. The yardstick's time changed by {yardstick} %."
+        )
+    if counts[Verdict.TOO_FEW]:
+        warn(
+            f"{counts[Verdict.TOO_FEW]:,} rows have too few turns to tell: it takes "
+            f"{MIN_SPAN_S:g} s of rounds. Name their algorithms in both, with a longer --budget."
+        )
+    if counts[Verdict.UNCERTAIN]:
+        warn(
+            f"{counts[Verdict.UNCERTAIN]:,} rows moved past the threshold, but no more than chance "
+            "or the host could. Give both benches a longer --budget, or a quieter host."
+        )
+    for text in comparison.warnings:
+        warn(text)
+    return comparison.passed
+
+
+def _print(rows: Sequence[RowChange]) -> None:
+    shown = [row for row in rows if len(rows) <= MAX_ROWS or row.verdict in _STYLES]
+    several = len({row.name[0] for row in rows}) > 1
+    if shown:
+        lines = [[*[row.name[0]] * several, *_line(row)] for row in shown]
+        print_table([*["Host"] * several, *_HEADINGS], lines)
+    if len(shown) < len(rows):
+        say(f"{len(rows) - len(shown):,} rows with no clear change are left out; --csv has all.")
+    for row in rows:
+        if row.new and row.verdict == Verdict.NOW_FAILS:
+            say(f"{row.name[2]}: {row.new['reason']}")
+
+
+def _signed(factor: float) -> str:
+    """In whole percents: no interval here is narrow enough for more."""
+    return UNKNOWN if math.isnan(factor) else f"{100 * (factor - 1):+z,.0f}"
+
+
+def _median(row: Row | None) -> str:
+    if not row or pd.isna(row["median_us"]):
+        return UNKNOWN
+    return significant(row["median_us"], digits_of(row["median_us"], *bounds_us(row)))
+
+
+def _line(row: RowChange) -> list[str | Text]:
+    _, kind, algorithm, implementation, operation, size = row.name
+    bounded = not math.isnan(row.left_low)
+    return [
+        *(algorithm, implementation or kind, operation, f"{size:,.0f}" if size else ""),
+        *map(_median, (row.old, row.new)),
+        *map(_signed, (row.change, row.host, row.left)),
+        f"{_signed(row.left_low)} to {_signed(row.left_high)}" if bounded else UNKNOWN,
+        Text(row.verdict, _STYLES.get(row.verdict, "")),
+    ]
+
+
+def _record(row: RowChange) -> dict[str, object]:
+    record: dict[str, object] = {n: value or None for n, value in zip(NAMES, row.name, strict=True)}
+    record |= {"verdict": str(row.verdict), "reason": (row.new or row.old or {})["reason"]}
+    for name, own in (("old", row.old), ("new", row.new)):
+        record |= {f"{name}_n": own and own["n"], f"{name}_us": own and own["median_us"]}
+    return record | {c: round(100 * (getattr(row, name) - 1), 4) for c, name in _FACTORS.items()}

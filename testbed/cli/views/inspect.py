@@ -1,0 +1,149 @@
+"""What `pqtls inspect` has found, in the terminal."""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+from rich.text import Text
+
+from pqtls.analysis.inspect import Finding
+from pqtls.testbed.cli.views.figures import TIMES, bar, bold, count_text
+from pqtls.testbed.cli.views.ladder import ms_text, show_ladder
+from pqtls.testbed.console import output, print_table
+
+Row = Mapping[str, Any]
+
+# A name that is indented is a part of the message above it.
+ANATOMY = (
+    ("ClientHello", "client_hello_bytes", "client"),
+    ("  key shares", "client_key_share_bytes", "client"),
+    ("EarlyData (not in the total)", "early_data_bytes", "client"),
+    ("HelloRetryRequest", "hello_retry_bytes", "server"),
+    ("ServerHello", "server_hello_bytes", "server"),
+    ("  key share", "server_key_share_bytes", "server"),
+    ("EncryptedExtensions", "encrypted_extensions_bytes", "server"),
+    ("CertificateRequest", "certificate_request_bytes", "server"),
+    ("Certificate", "certificate_bytes", "server"),
+    ("  leaf's public key", "certificate_key_bytes", "server"),
+    ("  leaf's signature", "certificate_signature_bytes", "server"),
+    ("CertificateVerify", "certificate_verify_bytes", "server"),
+    ("  signature", "signature_bytes", "server"),
+    ("Finished", "server_finished_bytes", "server"),
+    ("Certificate", "client_certificate_bytes", "client"),
+    ("CertificateVerify", "client_certificate_verify_bytes", "client"),
+    ("Finished", "client_finished_bytes", "client"),
+)
+PARTS = {
+    "Link waits": "why_link_ms",
+    "Transmission": "why_transmission_ms",
+    "Client": "why_client_ms",
+    "Server": "why_server_ms",
+    "Loss recovery": "why_loss_ms",
+    "Unexplained": "why_unexplained_ms",
+}
+COLOURS = {"ok": "green", "failed": "red"}
+MAX_ROWS, MAX_NOTES, MAX_NAMED = 200, 12, 6
+UNKNOWN = float("nan")
+
+
+def show_one(finding: Finding) -> None:
+    row = finding.row
+    pair = " × ".join([row[name] for name in ("kem", "sig") if name in row])
+    title = Text(" · ".join(filter(None, (pair, row["protocol"]))), style="bold")
+    name = f" ({row['server_name']})" if row.get("server_name") else ""
+    output.print(Text.assemble("\n", title, " · ", _outcome(row)))
+    output.print(f"{row['client']} → {row['server']}{name}", style="dim")
+    if row.get("client_hello_bytes"):
+        _show_anatomy(row)
+    if times := [(label, ms_text(row[time])) for label, time in TIMES if time in row]:
+        output.print()
+        print_table(("Time", ">ms"), times)
+    if "why" in row:
+        output.print()
+        parts = ((label, row[column]) for label, column in PARTS.items())
+        print_table(("Why it took that long", ">ms"), [(p, ms_text(ms)) for p, ms in parts if ms])
+        if row["why"]:
+            output.print(f"  Cause: {row['why']}.")
+    if finding.ladder and finding.ladder.arrows:
+        output.print()
+        show_ladder(finding.ladder, "encrypted" if row["outcome"] == "encrypted" else "other data")
+    if finding.notes:
+        output.print("", *finding.notes, sep="\n", style="yellow")
+
+
+def _outcome(row: Row) -> Text:
+    return Text(row["outcome"], style=COLOURS.get(row["outcome"], "yellow"))
+
+
+def _show_anatomy(row: Row) -> None:
+    known = [(name, row[column], end) for name, column, end in ANATOMY if row.get(column)]
+    largest = max(size for _, size, _ in known)
+    rows: list[Sequence[str | Text]] = []
+    for name, size, end in known:
+        cells = (name, count_text(size), "") if end == "client" else (name, "", count_text(size))
+        if name.startswith(" "):
+            rows.append([Text(cell, style="dim") for cell in (*cells, "")])
+        else:
+            rows.append((*cells, bar(size, largest, end)))
+    totals = [count_text(row.get(f"{end}_bytes", UNKNOWN)) for end in ("client", "server")]
+    output.print()
+    print_table(
+        ("Bytes", ">Client", ">Server", ""), [*rows, bold("All, with record framing", *totals, "")]
+    )
+    facts = []
+    if "wire_bytes" in row:
+        facts.append(f"{row['wire_bytes']:,} bytes on the wire, with TCP and IP")
+    if trips := row.get("round_trips"):
+        facts.append(f"{trips} round trip{'s' * (trips != 1)} for TLS")
+    if again := row.get("retransmissions"):
+        facts.append(f"{again} retransmission{'s' * (again != 1)}")
+    if facts:
+        output.print(f"  {' · '.join(facts)}", style="dim")
+
+
+def show_many(findings: Sequence[Finding]) -> None:
+    columns: dict[str, tuple[str, Callable[[Any], str]]] = {
+        ">N": ("connection", str),
+        "Server": ("server", str),
+        "Name": ("server_name", lambda name: name if len(name) <= 32 else f"{name[:31]}…"),
+        "Protocol": ("protocol", str),
+        "KEM": ("kem", str),
+        "Signature": ("sig", str),
+        ">Client\nbytes": ("client_bytes", count_text),
+        ">Server\nbytes": ("server_bytes", count_text),
+        ">Round\ntrips": ("round_trips", count_text),
+        ">Connect\nms": ("connect_ms", ms_text),
+    }
+    rows = [finding.row for finding in findings[:MAX_ROWS]]
+    if all(row["protocol"] == "TLS 1.3" for row in rows):
+        del columns["Protocol"]
+    shown = {head: how for head, how in columns.items() if any(row.get(how[0]) for row in rows)}
+    cells: list[Sequence[str | Text]] = [
+        (
+            *(text(row[name]) if row.get(name) else "–" for name, text in shown.values()),
+            _outcome(row),
+        )
+        for row in rows
+    ]
+    output.print()
+    print_table((*shown, "Outcome"), cells)
+    if len(findings) > MAX_ROWS:
+        output.print(f"  … and {len(findings) - MAX_ROWS:,} more, which --csv gives.")
+    counts = Counter(finding.row["outcome"] for finding in findings)
+    outcomes = "".join(f" · {count:,} {outcome}" for outcome, count in counts.most_common())
+    output.print(f"\n{len(findings):,} connections{outcomes}")
+    _show_notes(findings)
+
+
+def _show_notes(findings: Sequence[Finding]) -> None:
+    numbers = defaultdict(list)
+    # Why figures are missing matters more than remarks on those that are there.
+    for finding in sorted(findings, key=lambda finding: finding.row["outcome"] == "ok"):
+        for note in finding.notes:
+            numbers[note].append(finding.row["connection"])
+    for note, own in list(numbers.items())[:MAX_NOTES]:
+        more = f" and {len(own) - MAX_NAMED:,} more" if len(own) > MAX_NAMED else ""
+        named = ", ".join(map(str, sorted(own)[:MAX_NAMED]))
+        output.print(f"{named}{more}: {note}", style="yellow")
+    if len(numbers) > MAX_NOTES:
+        output.print(f"… and {len(numbers) - MAX_NOTES:,} more notes, which --csv gives.")

@@ -1,0 +1,235 @@
+"""A run's results in the terminal."""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import partial
+from typing import Any
+
+from rich.text import Text
+
+from pqtls.analysis.model.axes import size_name
+from pqtls.analysis.report.cells import Cell, cells_of_summary
+from pqtls.analysis.report.columns import COUNTS, SPREAD, cells_in, over_classical, time_columns
+from pqtls.analysis.report.compared import Comparisons
+from pqtls.analysis.report.environment import what_is_missing
+from pqtls.analysis.report.remarks import disturbed, refused_early_data
+from pqtls.analysis.report.times import (
+    CONNECT,
+    SERVER_CPU,
+    UNTIL,
+    common_time,
+    how_to_get_intervals,
+    lacks_interval,
+    median,
+    rough,
+    shown,
+)
+from pqtls.analysis.report.wording import counted
+from pqtls.analysis.store.bench_results import read_bench
+from pqtls.analysis.tables.results import Run, merged_summary, run_labels, run_warnings, whole_runs
+from pqtls.testbed.cli.views.bench import show_bench
+from pqtls.testbed.cli.views.figures import TIMES, bar, bold, count_text, share_text
+from pqtls.testbed.cli.views.settings import show_settings
+from pqtls.testbed.cli.views.setup import show_setup
+from pqtls.testbed.console import output, print_table, warn
+
+Row = Mapping[Any, Any]
+
+MESSAGES = (
+    ("ClientHello", "client_hello_bytes", "client"),
+    ("EarlyData (not in the total)", "early_data_bytes", "client"),
+    ("HelloRetryRequest", "hello_retry_bytes", "server"),
+    ("ServerHello", "server_hello_bytes", "server"),
+    ("EncryptedExtensions", "encrypted_extensions_bytes", "server"),
+    ("CertificateRequest", "certificate_request_bytes", "server"),
+    ("Certificate", "certificate_bytes", "server"),
+    ("CertificateVerify", "certificate_verify_bytes", "server"),
+    ("Finished", "server_finished_bytes", "server"),
+    ("Certificate", "client_certificate_bytes", "client"),
+    ("CertificateVerify", "client_certificate_verify_bytes", "client"),
+    ("Finished", "client_finished_bytes", "client"),
+)
+MAX_ROWS = 120  # After a run. `pqtls report` prints them all.
+MAX_NAMED = 4
+
+
+def _message_name(name: str, column: str, row: Cell) -> str:
+    if column != "certificate_bytes":
+        return name
+    name = "CompressedCertificate" if row["mode"] == "compressed" else name
+    count = row["certificates"] or 1
+    return f"{name} ({count:.0f} certificates)" if count > 1 else name
+
+
+def _show_cell(row: Cell, in_lab: bool) -> None:
+    link = "unshaped link" if row["link"] == "none" else f"link {row['link']}"
+    link = " · ".join(filter(None, (row["settings"], link if in_lab else "your server")))
+    lanes = f" in {row['lanes']:.0f} lanes" if (row["lanes"] or 1) > 1 else ""
+    plural = "s" * (row["n"] != 1)
+    title = Text(f"{row['kem']} × {row['sig']}", style="bold")
+    output.print(Text.assemble("\n", title, f" · {link} · {row['n']:,} handshake{plural}{lanes}\n"))
+
+    if flags := row["flags"]:
+        output.print(f"  Host was {flags}.\n", style="bold yellow")
+    sizes: list[Sequence[str | Text]] = []
+    sent = [message for message in MESSAGES if row.get(message[1])]
+    largest = max((row[column] for _, column, _ in sent), default=1)
+    for name, column, end in sent:
+        size = count_text(row[column])
+        sides = (size, "") if end == "client" else ("", size)
+        sizes.append((_message_name(name, column, row), *sides, bar(row[column], largest, end)))
+    totals = (count_text(row["client_bytes"]), count_text(row["server_bytes"]))
+    sizes.append(bold("All, with record framing", *totals, ""))
+    print_table(("Bytes (median)", ">Client", ">Server", ""), sizes)
+    facts: list[str] = []
+    if row["wire_bytes"] is not None:
+        facts.append(f"{count_text(row['wire_bytes'])} bytes on the wire, with TCP and IP")
+    if (trips := row["round_trips"]) is not None:
+        facts.append(f"{trips:g} round trip{'s' * (trips != 1)} for TLS")
+    output.print(f"  {' · '.join(facts)}\n", style="dim")
+
+    _show_times(row)
+
+
+def _show_times(cell: Cell) -> None:
+    last = [(f"Last byte of {size_name(cell['response_bytes'])}", "last_byte_ms")]
+    times = {time: label for label, time in (*TIMES, *last * bool(cell["response_bytes"]))}
+    medians, tails = ([shown(cell, f"{time}_p{p}") for time in times] for p in (50, 95))
+    columns = [
+        (">Median", [each.value or "–" for each in medians]),
+        (">95 % interval", [each.interval for each in medians]),
+        (f">{SPREAD}", [each.spread for each in medians]),
+        (">p95", [each.value or "–" for each in tails]),
+        (">95 % interval", [each.interval for each in tails]),
+    ]
+    headings, figures = zip(*(column for column in columns if any(column[1])), strict=True)
+    rows = [
+        bold(label, *texts) if time == cell["time"] else (label, *texts)
+        for (time, label), *texts in zip(times.items(), *figures, strict=True)
+    ]
+    print_table(("Time (ms)", *headings), rows)
+    if cell["time"] != CONNECT:
+        output.print(f"  Compare this cell by its time {UNTIL[cell['time']]}.", style="dim")
+    if cell[SERVER_CPU] is not None:
+        output.print(f"  {rough(cell[SERVER_CPU])} ms of server CPU a connection", style="dim")
+    if cell["failures"] or cell["share_over_1s"]:
+        output.print(
+            f"  {share_text(cell['share_over_1s'])} of connections took over a second · "
+            f"{cell['failures']:,} failed ({share_text(cell['failure_rate'])})"
+        )
+
+
+def _show_matrix(cells: Sequence[Cell], runs: Sequence[Run]) -> None:
+    def some(column: str) -> bool:
+        return any(cell[column] for cell in cells)
+
+    names = {"kem": "KEM", "sig": "Signature"}
+    for name in ("settings", "link"):
+        if len({cell[name] for cell in cells}) > 1:
+            names[name] = name.capitalize()
+    if len(whole_runs(runs)) > 1:
+        names["run"] = "Run"
+    figures: dict[str, Callable[[Cell], str]] = {
+        "n": lambda cell: count_text(cell["n"]),
+        "Client\nbytes": lambda cell: count_text(cell["client_bytes"]),
+        "Server\nbytes": lambda cell: count_text(cell["server_bytes"]),
+    }
+    if some("round_trips"):
+        figures["Round\ntrips"] = lambda cell: count_text(cell["round_trips"])
+    time = common_time(cells)
+    figures |= time_columns(cells, time) | over_classical(cells, runs, time)
+    if some("share_over_1s"):
+        figures["Over\n1 s"] = lambda cell: share_text(cell["share_over_1s"])
+    for column, heading in COUNTS.items():
+        if some(column):
+            figures[heading] = partial(_count_in, column)
+    if some("flags"):
+        figures["Host was"] = lambda cell: cell["flags"] or " "
+    rows = [
+        (*(cell[name] or "plain" for name in names), *(f(cell) or "–" for f in figures.values()))
+        for cell in cells
+    ]
+    link, settings = ("" if name in names else cells[0][name] for name in ("link", "settings"))
+    title = " · ".join(filter(None, (f"Link {link}" * (link not in ("", "none")), settings)))
+    output.print(f"\n{title}\n" if title else "", style="bold")
+    print_table((*names.values(), *(f">{heading}" for heading in figures)), rows)
+
+
+def _count_in(column: str, cell: Cell) -> str:
+    return count_text(cell[column])
+
+
+def _show_remarks(cells: Sequence[Cell]) -> None:
+    texts = [disturbed(cells), refused_early_data(cells)]
+    if few := list(filter(lacks_interval, cells)):
+        if len(cells) == 1:
+            text = "This run was too short for an interval: another run's times may differ."
+        else:
+            which = "any cell" if len(few) == len(cells) else counted(len(few), "cell")
+            text = f"This run was too short to give {which} an interval, so their order is unsure."
+        if any(shown(cell, median(cell)).spread for cell in few):
+            text += "\n  The middle half is only the spread of its attempts, between the quartiles."
+        texts.append(f"{text}\n  {how_to_get_intervals(few)}")
+    for text in filter(None, texts):
+        output.print(f"\n  {text}")
+
+
+def by_text(rows: Iterable[Row], column: str, name: str = "cell_id") -> Iterable[tuple[str, str]]:
+    """Each distinct text, with the cells that have it."""
+    cells = defaultdict(list)
+    for row in rows:
+        cells[row[column]].append(row[name])
+    for text, ids in cells.items():
+        more = f" and {len(ids) - MAX_NAMED:,} more" if len(ids) > MAX_NAMED else ""
+        yield text, ", ".join(ids[:MAX_NAMED]) + more
+
+
+def show(
+    runs: Sequence[Run], *, every_row: bool = False, cells: bool = True, benches: bool = True
+) -> bool:
+    """Prints the results, and returns whether nothing of what it printed has failed."""
+    passed = []
+    if cells and (with_cells := [run for run in runs if run.manifest["scenario"]["cells"]]):
+        passed.append(_show_cells(with_cells, every_row))
+    if benches:
+        passed += map(show_bench, filter(None, (read_bench(run.folder) for run in runs)))
+    for text in run_warnings(runs):
+        warn(text)
+    return all(passed)
+
+
+def _show_cells(runs: Sequence[Run], every_row: bool) -> bool:
+    cells, wholes = cells_of_summary(merged_summary(runs)), whole_runs(runs)
+    labels = run_labels(run.folder for run in runs)
+    good = [cell for cell in cells if cell["outcome"] == "ok"]
+    if len(cells) == len(good) == 1:
+        _show_cell(good[0], "server" not in runs[0].manifest)
+    elif good:
+        _show_matrix(good if every_row else good[:MAX_ROWS], runs)
+        if len(good) > MAX_ROWS and not every_row:
+            output.print(f"  … and {len(good) - MAX_ROWS:,} more, in summary.csv.")
+    for whole in wholes:
+        own = cells_in(whole, runs, cells)
+        if any(cell["settings"] for cell in own):
+            about = f" in {labels[whole[0].folder]}" * (len(wholes) > 1)
+            show_settings(own, Comparisons(whole), about, None if every_row else MAX_ROWS)
+    _show_remarks(good)
+    for outcome, colour in (("unsupported", "yellow"), ("failed", "red")):
+        for reason, ids in by_text((c for c in cells if c["outcome"] == outcome), "reason"):
+            output.print(Text.assemble("\n", (outcome, f"bold {colour}"), f" {ids}\n  {reason}"))
+    counts = Counter(cell["outcome"] for cell in cells)
+    if len(cells) != 1:
+        outcomes = "".join(f" · {count:,} {outcome}" for outcome, count in counts.most_common())
+        output.print(f"\n{len(cells):,} cells{outcomes}")
+    for whole in wholes:
+        if missing := what_is_missing(whole):
+            name = f"{labels[whole[0].folder]}: " * (len(wholes) > 1)
+            output.print(f"\n{name}{missing}", style="bold yellow")
+    show_setup([whole[0] for whole in wholes])
+
+    doubtful = [cell for cell in cells if cell["warnings"]]
+    for cell in doubtful[:MAX_NAMED]:
+        warn(f"{cell['cell_id']}: {cell['warnings']}")
+    if len(doubtful) > MAX_NAMED:
+        warn(f"{len(doubtful) - MAX_NAMED:,} more cells have one: see `warnings` in summary.csv.")
+    return not counts["failed"]

@@ -1,1 +1,0 @@
-"""The commands behind `pqtls.testbed.cli`, each imported only when it is used."""

@@ -1,0 +1,1 @@
+"""Docker, its containers, and the commands that run in them."""

@@ -1,0 +1,169 @@
+"""Finds Docker and Compose, and says what to do where they do not work."""
+
+import contextlib
+import functools
+import hashlib
+import json
+import os
+import re
+import shutil
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from pqtls.analysis.errors import PqtlsError
+from pqtls.testbed.engine import install
+from pqtls.testbed.engine.cache import cache_dir
+from pqtls.testbed.engine.node import HOST, CommandError
+
+OLDEST_DOCKER = (20, 10)
+OLDEST_COMPOSE = (1, 29)
+ANSWER_TIMEOUT_S = 30
+
+
+@dataclass(frozen=True)
+class Engine:
+    """A working Docker with Compose. The last six fields describe the daemon's host."""
+
+    version: str
+    compose: tuple[str, ...]
+    compose_version: str
+    cpus: int
+    memory_bytes: int
+    kernel: str
+    architecture: str
+    os: str
+    name: str = ""
+
+
+class NoDockerError(PqtlsError):
+    """Docker is not installed, as against installed and out of order."""
+
+    def __init__(self) -> None:
+        super().__init__(f"Docker is not installed. {install.DOCKER_ADVICE}")
+
+
+class NoComposeError(PqtlsError):
+    def __init__(self) -> None:
+        super().__init__(f"Docker Compose is not installed. {install.COMPOSE_ADVICE}")
+
+
+@functools.cache
+def ensure_engine() -> Engine:
+    """The engine, installed first if it is missing and the user agrees."""
+    try:
+        info = docker_info()
+    except NoDockerError:
+        install.install_docker()
+        info = docker_info()
+    try:
+        compose, compose_version = find_compose(info)
+    except NoComposeError:
+        install.install_compose()
+        compose, compose_version = find_compose(docker_info())
+    return describe_engine(info, compose, compose_version)
+
+
+def describe_engine(
+    info: Mapping[str, Any], compose: tuple[str, ...] = (), compose_version: str = ""
+) -> Engine:
+    return Engine(
+        version=info["ServerVersion"],
+        compose=compose,
+        compose_version=compose_version,
+        cpus=info["NCPU"],
+        memory_bytes=info["MemTotal"],
+        kernel=info["KernelVersion"],
+        architecture=info["Architecture"],
+        os=info["OperatingSystem"],
+        name=info.get("Name", ""),
+    )
+
+
+def docker_info() -> dict[str, Any]:
+    """What `docker info` says of a daemon that is fit for the lab."""
+    if not shutil.which("docker"):
+        raise NoDockerError
+    try:
+        output = HOST.run("docker", "info", "--format", "{{json .}}", timeout_s=ANSWER_TIMEOUT_S)
+        info: dict[str, Any] = json.loads(output)
+    except CommandError as error:
+        raise _unreachable(error.stderr or str(error)) from None
+    except ValueError:
+        info = {}
+    # Older clients end with status 0 when the daemon is out of reach.
+    if errors := info.get("ServerErrors"):
+        raise _unreachable(" ".join(errors))
+    if not (version := info.get("ServerVersion")):
+        raise PqtlsError(f"The `docker` command here is not Docker's. {install.DOCKER_ADVICE}")
+    if is_older(version, OLDEST_DOCKER):
+        raise PqtlsError(f"Docker {version} is too old. {install.DOCKER_ADVICE}")
+    if info.get("OSType") != "linux":
+        raise PqtlsError("Docker is set to run Windows containers. Switch it to Linux containers.")
+    return info
+
+
+def find_compose(info: Mapping[str, Any]) -> tuple[tuple[str, ...], str]:
+    """The Compose command and its version. `docker info` has already listed the plugins."""
+    for plugin in (info.get("ClientInfo") or {}).get("Plugins") or ():
+        if plugin.get("Name") == "compose" and not plugin.get("Err"):
+            return ("docker", "compose"), plugin.get("Version", "").removeprefix("v")
+    if not (program := shutil.which("docker-compose")):
+        raise NoComposeError
+    return ("docker-compose",), _standalone_version(Path(program))
+
+
+def is_older(version: str, oldest: tuple[int, int]) -> bool:
+    """Whether a version is known to be older. A build named `dev` is not."""
+    found = re.match(r"(\d+)\.(\d+)", version)
+    return found is not None and (int(found[1]), int(found[2])) < oldest
+
+
+def _standalone_version(program: Path) -> str:
+    # Compose 1 takes half a second to print its version, so ask each copy of it only once.
+    stat = program.stat()
+    identity = repr((program.resolve(), stat.st_size, stat.st_mtime_ns))
+    memo = cache_dir() / f"compose-{hashlib.sha256(identity.encode()).hexdigest()[:12]}"
+    with contextlib.suppress(OSError):
+        if version := memo.read_text():
+            return version
+    try:
+        output = HOST.run(str(program), "version", "--short", timeout_s=ANSWER_TIMEOUT_S)
+    except CommandError as error:
+        cause = (error.stderr or str(error)).splitlines()[-1]
+        raise PqtlsError(f"{program} does not work: {cause}\n{install.COMPOSE_ADVICE}") from None
+    version = output.decode(errors="replace").strip().removeprefix("v")
+    if is_older(version, OLDEST_COMPOSE):
+        raise PqtlsError(f"Docker Compose {version} is too old. {install.COMPOSE_ADVICE}")
+    with contextlib.suppress(OSError):
+        memo.write_text(version)
+    return version
+
+
+def _unreachable(said: str) -> PqtlsError:
+    """Turn the client's complaint into a cause and a remedy."""
+    if "permission denied" in said.lower():
+        cause = (
+            "You may not use Docker's socket. Run `sudo usermod -aG docker $USER`, then log in "
+            "again or run `newgrp docker`."
+        )
+    elif "is too new" in said or "is too old" in said:
+        cause = "Docker's client and daemon are too far apart in version. Update the older one."
+    elif address := os.environ.get("DOCKER_HOST"):
+        cause = (
+            f"No Docker daemon answers at DOCKER_HOST={address}. Start it, or correct or unset "
+            "DOCKER_HOST."
+        )
+    elif "gave no answer" in said:
+        cause = "The Docker daemon hangs. Restart it."
+    elif not re.search(r"(///|%2F)(var.{1,3})?run.{1,3}docker\.sock", said):
+        cause = (
+            "The daemon of Docker's current context does not answer. Start it (Docker Desktop, "
+            "for one), or choose another: `docker context ls`."
+        )
+    elif install.lacks_daemon():
+        return NoDockerError()
+    else:
+        cause = f"The Docker daemon is not running. {install.start_advice()}"
+    return PqtlsError(f"{cause}\nDocker said: {said}")

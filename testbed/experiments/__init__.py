@@ -1,0 +1,1 @@
+"""What can be measured. Each experiment plans, measures and tabulates."""

@@ -1,0 +1,80 @@
+"""What the user asks of `pqtls bench`, read from its flags."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from pqtls.analysis.errors import PqtlsError
+from pqtls.analysis.model.algorithms import Algorithm, Kind
+from pqtls.analysis.tables.bench.implementations import AEADS
+from pqtls.testbed.scenario.values.names import select_algorithms
+from pqtls.testbed.scenario.values.text import at, choose, fold, shown, split_list
+from pqtls.testbed.scenario.values.units import duration_ms, microjoules_per_byte, watts
+
+PARTS = ("operations", "profile", "handshakes", "suites")
+AEAD_ALIASES = {"chacha20": "chacha20poly1305", "ascon": "asconaead128"}
+BUDGETS_S = (0.001, 600)
+
+
+@dataclass(frozen=True)
+class Request:
+    """None: the flag was not given."""
+
+    kems: tuple[Algorithm, ...] | None = None
+    sigs: tuple[Algorithm, ...] | None = None
+    aeads: tuple[str, ...] | None = None
+    parts: tuple[str, ...] | None = None
+    budget_s: float | None = None
+    meter: str = "auto"
+    power_w: float | None = None
+    radio_uj_per_byte: float | None = None
+
+    @property
+    def names_nothing(self) -> bool:
+        return self.kems is None and self.sigs is None and self.aeads is None
+
+
+def _algorithms(kind: Kind, texts: Sequence[str]) -> tuple[Algorithm, ...] | None:
+    with at(f"--{kind}"):
+        return select_algorithms(kind, ",".join(texts), tls_only=False) if texts else None
+
+
+def _aeads(texts: Sequence[str]) -> tuple[str, ...]:
+    items = [AEAD_ALIASES.get(fold(item), item) for item in split_list(",".join(texts))]
+    names = [choose("AEAD", item, AEADS) for item in items if fold(item) != "all"]
+    return tuple(dict.fromkeys(names) if len(names) == len(items) else AEADS)
+
+
+def _budget_s(text: str) -> float:
+    seconds = duration_ms(text) / 1000
+    if not BUDGETS_S[0] <= seconds <= BUDGETS_S[1]:
+        raise PqtlsError(f"{shown(text)} is not from 1ms to 10min. Write a time such as 2s.")
+    return seconds
+
+
+def read_request(
+    kem: Sequence[str],
+    sig: Sequence[str],
+    aead: Sequence[str],
+    only: Sequence[str],
+    budget: str | None,
+    meter: str,
+    power: str | None,
+    radio: str | None,
+) -> Request:
+    kems, sigs = _algorithms("kem", kem), _algorithms("sig", sig)
+    with at("--aead"):
+        aeads = _aeads(aead) if aead else None
+    with at("--only"):
+        words = split_list(",".join(only)) if only else ()
+        parts = tuple(choose("part", word, PARTS) for word in words) or None
+    with at("--budget"):
+        budget_s = None if budget is None else _budget_s(budget)
+    with at("--meter"):
+        meter = meter.strip().lower()
+        if not (meter.startswith("hwmon") and meter[5:].isdecimal()):
+            meter = choose("meter", meter, ("auto", "none", "rapl", "hwmon0")).strip()
+    with at("--power"):
+        power_w = None if power is None else watts(power)
+    with at("--radio"):
+        uj_per_byte = None if radio is None else microjoules_per_byte(radio)
+    return Request(kems, sigs, aeads, parts, budget_s, meter, power_w, uj_per_byte)

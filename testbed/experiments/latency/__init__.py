@@ -1,0 +1,1 @@
+"""`pqtls run`: the bytes and times of real handshakes."""

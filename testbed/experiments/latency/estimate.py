@@ -1,0 +1,102 @@
+"""A model's guess at how long a scenario takes: for `--dry-run`, and to weigh the progress bar.
+
+No result depends on it.
+"""
+
+import csv
+import math
+from collections.abc import Sequence
+from functools import cache
+
+from pqtls.analysis.model.algorithms import TABLE, Algorithm
+from pqtls.analysis.model.axes import FULL, LEAF, RESUMING, kind_of
+from pqtls.testbed.experiments.latency.pacing import Cost, attempt_ms, pace_for
+from pqtls.testbed.experiments.latency.schedule import FIRST_CHECK
+from pqtls.testbed.scenario.scenario import Cell, Scenario
+
+# Each algorithm's share of an unshaped handshake; `make benchmark ONLY=costs` measures them anew.
+COSTS_FILE = TABLE.with_name("typical-costs.csv")
+UNKNOWN = Cost(cpu_ms=1.0, client_bytes=500, server_bytes=3000)
+
+START_S = 5.0
+CALIBRATION_S = 2.0
+STRAGGLERS_S = 3.0  # At the end of a lossy link's turns.
+CELL_S = 0.02  # nginx's server block and the client's context.
+DECODE_MS = 0.6
+DECODE_MS_PER_KB = 0.015
+RESPONSE_MS_PER_KB = 0.005
+MORE_SIGNATURES = {"intermediate": 1, "web": 3}
+# What a lost packet costs on average: 1 s for a SYN, some 200 ms at a flight's end, else little.
+LOSS_MS = 300.0
+# With a spread of a tenth of the median, about (25 / precision)^2 attempts reach a precision.
+PRECISION_SCALE = 25.0
+
+
+@cache
+def _costs() -> dict[tuple[str, str], Cost]:
+    with COSTS_FILE.open(newline="", encoding="utf-8") as file:
+        return {
+            (row["kind"], row["name"]): Cost(
+                float(row["cpu_ms"]), int(row["client_bytes"]), int(row["server_bytes"])
+            )
+            for row in csv.DictReader(file)
+        }
+
+
+def typical_cost(kem: Algorithm, sig: Algorithm) -> Cost:
+    a, b = (_costs().get((each.kind, each.name), UNKNOWN) for each in (kem, sig))
+    return Cost(
+        a.cpu_ms + b.cpu_ms, a.client_bytes + b.client_bytes, a.server_bytes + b.server_bytes
+    )
+
+
+def _cell_cost(cell: Cell) -> Cost:
+    """A signature's typical cost covers a key and two signatures; each further one counts half."""
+    cost = typical_cost(cell.kem, cell.sig)
+    if (cell.mode, cell.chain, cell.response_bytes) == (FULL, LEAF, 0):
+        return cost
+    sig = _costs().get(("sig", cell.sig.name), UNKNOWN)
+    cpu_ms, client_bytes, server_bytes = cost.cpu_ms, cost.client_bytes, cost.server_bytes
+    if cell.mode in RESUMING:
+        cpu_ms, server_bytes = cpu_ms - sig.cpu_ms, server_bytes - sig.server_bytes
+    else:
+        server_bytes += sig.server_bytes * MORE_SIGNATURES.get(kind_of(cell.chain), 0) // 2
+    if cell.client_sig:
+        own = _costs().get(("sig", cell.client_sig.name), UNKNOWN)
+        cpu_ms, client_bytes = cpu_ms + own.cpu_ms, client_bytes + own.server_bytes
+    cpu_ms += RESPONSE_MS_PER_KB * cell.response_bytes / 1e3
+    return Cost(cpu_ms, client_bytes, server_bytes + cell.response_bytes)
+
+
+def cell_s(cell: Cell, scenario: Scenario) -> float:
+    if cell.kem.unsupported or cell.sig.unsupported:
+        return 0.0
+    link, sampling, cost = cell.link, scenario.sampling, _cell_cost(cell)
+    lanes = 1 if cell.sequential else scenario.lanes
+    pace = pace_for(link, cost if link.shaped else None, lanes, None)
+    up, down = cost.client_bytes / link.up.mtu_bytes, cost.server_bytes / link.down.mtu_bytes
+    extra_trips = 1 if cell.refused_kem else 0
+    lost = ((up + 3) * link.up.loss_percent + (down + 3) * link.down.loss_percent) / 100
+    duration_ms = attempt_ms(link, cost) + extra_trips * link.rtt_ms + lost * LOSS_MS
+    duration_ms = min(duration_ms, pace.patience_ms or math.inf)
+    step_ms = max(pace.gap_ms, duration_ms / pace.lanes)
+
+    n: float = sampling.n
+    if sampling.precision_percent:
+        n = min(n, max(FIRST_CHECK, (PRECISION_SCALE / sampling.precision_percent) ** 2))
+    if sampling.budget_s:
+        n = min(n, max(sampling.min_n, sampling.budget_s * 1e3 / step_ms))
+    # Another cell's turn waits for the last attempt of a wave.
+    alone = len(scenario.cells) == 1 or pace.lanes == 1
+    tails_ms = duration_ms * (1 if alone else math.ceil(n / pace.lanes))
+    decode_ms = DECODE_MS + DECODE_MS_PER_KB * (cost.client_bytes + cost.server_bytes) / 1e3
+    pilot_ms = 2 * cost.cpu_ms if link.shaped else 0
+    return CELL_S + (n * (step_ms + decode_ms) + tails_ms + pilot_ms) / 1e3
+
+
+def run_s(cells: Sequence[Cell], scenario: Scenario) -> float:
+    links = {cell.link for cell in cells if cell.link.shaped}
+    calibration_s = sum(CALIBRATION_S + 3 * link.rtt_ms / 1e3 for link in links)
+    measuring_s = sum(cell_s(cell, scenario) for cell in cells)
+    stragglers_s = STRAGGLERS_S * sum(link.lossy for link in links)
+    return START_S + calibration_s + stragglers_s + measuring_s

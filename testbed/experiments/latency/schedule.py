@@ -1,0 +1,189 @@
+"""Which handshakes come next: the cells take short turns, in rounds whose order the seed shuffles.
+
+The host's speed drifts within seconds, so only cells that meet the same moments compare fairly.
+"""
+
+import hashlib
+import heapq
+import math
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+from pqtls.analysis.model.link import Link
+from pqtls.analysis.store.evidence import Block, Record
+from pqtls.testbed.experiments.latency.pacing import Pace
+from pqtls.testbed.scenario.scenario import Cell, Sampling
+
+# A block is what an interruption can lose. No turn starts after BLOCK_S, or on a lossy link, where
+# a block's end must wait for the stragglers, after LOSSY_BLOCK_S. The count bounds tshark's memory.
+BLOCK_S = 20
+LOSSY_BLOCK_S = 30
+BLOCK_ATTEMPTS = 2600
+TURN_ATTEMPTS = 2  # With more lanes than this, a turn is one wave of them.
+# `precision` is checked between blocks: first after this many attempts, then as they double.
+FIRST_CHECK = 25
+# Leaving a lossy link means waiting for its stragglers, so it keeps the lab for this many attempts.
+LOSSY_LEG_ATTEMPTS = 128
+# Changing the link takes as long as ten unshaped handshakes, so a long run changes no more often.
+MOST_LEGS = 100
+FEWEST_LEGS = 4  # One for each stretch of time that an interval needs.
+
+
+@dataclass(frozen=True)
+class Turn:
+    """Consecutive attempts of one cell."""
+
+    cell: Cell
+    pace: Pace
+    count: int
+    round: int = 0
+    made: int = 0  # The cell's measured attempts before this turn.
+    needed: int = 0  # Those of `count` that are made even when `limit_s` is spent.
+    limit_s: float | None = None  # The cell's time in the whole block.
+    failures: int = 0  # In a row, when the block began.
+
+
+@dataclass
+class Tally:
+    """How far a cell has got."""
+
+    lossy: bool = False
+    measured: int = 0  # Attempts, less warm-ups.
+    seconds: float = 0.0  # With any of its attempts in flight.
+    round: int = 0  # Of its latest turn.
+    failures_in_a_row: int = 0
+    gave_up: bool = False
+    precise: bool = False
+
+    def done(self, sampling: Sampling) -> bool:
+        spent = sampling.budget_s is not None and self.seconds >= sampling.budget_s
+        enough = self.measured >= sampling.min_n and (spent or self.precise)
+        return self.gave_up or enough or self.measured >= sampling.n
+
+    def share(self, sampling: Sampling) -> float:
+        """From 0 to 1, for the progress bar."""
+        if self.done(sampling):
+            return 1.0
+        by_time = self.seconds / sampling.budget_s if sampling.budget_s else 0.0
+        return max(self.measured / sampling.n, min(by_time, self.measured / sampling.min_n))
+
+
+def count_block(tallies: Mapping[str, Tally], block: Block, records: Iterable[Record]) -> None:
+    """A disturbed block counts for nothing, so its turns come again."""
+    ends_us: dict[int, int] = {}
+    for record in () if block.disturbed else records:
+        tally = tallies[block.batches[record.batch].cell_id]
+        tally.measured += not record.warmup
+        tally.round = max(tally.round, record.round or 0)
+        if not record.stage:
+            tally.failures_in_a_row = 0
+        elif not (record.timed_out and tally.lossy):
+            tally.failures_in_a_row += 1
+        tally.gave_up |= record.gave_up
+        counted_us = max(record.start_us, ends_us.get(record.batch, 0))
+        ends_us[record.batch] = max(counted_us, record.start_us + (record.total_us or 0))
+        # The extra microsecond outweighs any rounding.
+        tally.seconds += (ends_us[record.batch] - counted_us + 1) / 1e6
+
+
+def draw(*key: object) -> int:
+    """A random 31-bit number that depends on the key alone, so that a resumed run agrees."""
+    return int.from_bytes(hashlib.sha256(repr(key).encode()).digest()[:4]) >> 1
+
+
+def shard_of(cells: Sequence[Cell], index: int, count: int) -> tuple[Cell, ...]:
+    """Shard `index`, from 1. Dealt in a fixed shuffle, so that slow cells spread evenly."""
+    dealt = sorted(cells, key=lambda cell: (draw(cell.id), cell.id))[index - 1 :: count]
+    chosen = {cell.id for cell in dealt}
+    return tuple(cell for cell in cells if cell.id in chosen)
+
+
+class Rounds:
+    """The turns of cells that the lab serves together.
+
+    A leg is the turns on one link that follow each other. It is one round's, unless leaving the
+    link costs so much that it takes several rounds at a stretch.
+    """
+
+    def __init__(
+        self,
+        cells: Sequence[Cell],
+        tallies: Mapping[str, Tally],
+        sampling: Sampling,
+        seed: int,
+        pace: Callable[[Cell], Pace],
+    ) -> None:
+        self._cells, self._tallies, self._sampling, self._seed = cells, tallies, sampling, seed
+        self._paces = {cell.id: pace(cell) for cell in cells}
+        # Where a budget or a precision will end the cells, nobody knows how many turns each has.
+        self._spread = sampling.budget_s is None and sampling.precision_percent is None
+        self._rounds = max(map(self._turns, cells))
+        self._strides = self._strides_of_legs()
+        first = min(self._round(cell, tallies[cell.id].measured) for cell in cells)
+        self._offset = max(tally.round for tally in tallies.values()) + 1 - first
+
+    def next_plan(self) -> list[Turn]:
+        """The next block's turns. What the block has no time for is planned again."""
+        waiting = (cell for cell in self._cells if not self._tallies[cell.id].done(self._sampling))
+        plan: list[Turn] = []
+        attempts = 0
+        for _, turn in heapq.merge(*map(self._turns_left, waiting), key=lambda entry: entry[0]):
+            attempts += turn.count
+            measured = self._tallies[turn.cell.id].measured
+            check_due = turn.made - measured >= max(FIRST_CHECK, measured)
+            if attempts > BLOCK_ATTEMPTS or (self._sampling.precision_percent and check_due):
+                break
+            plan.append(turn)
+        return plan
+
+    def _size(self, cell: Cell) -> int:
+        return max(TURN_ATTEMPTS, self._paces[cell.id].lanes)
+
+    def _turns(self, cell: Cell) -> int:
+        return math.ceil(self._sampling.n / self._size(cell))
+
+    def _round(self, cell: Cell, made: int) -> int:
+        """A cell with fewer turns than there are rounds has them evenly spread."""
+        number = made // self._size(cell)
+        return (
+            (2 * number + 1) * self._rounds // (2 * self._turns(cell)) if self._spread else number
+        )
+
+    def _leg(self, cell: Cell) -> tuple[Link, str]:
+        """A lossy cell that leaves no straggler behind, and suffers none, has legs of its own."""
+        apart = cell.link.lossy and not self._paces[cell.id].patience_ms
+        return cell.link, cell.id if apart and self._paces[cell.id].lanes > 1 else ""
+
+    def _strides_of_legs(self) -> dict[tuple[Link, str], int]:
+        members = defaultdict(list)
+        for cell in self._cells:
+            members[self._leg(cell)].append(cell)
+        strides = dict.fromkeys(members, 1)
+        for leg, cells in members.items() if len(members) > 1 else ():
+            link, total = leg[0], len(cells) * self._sampling.n
+            a_round = total / self._rounds if self._spread else sum(map(self._size, cells))
+            if link.lossy and any(self._paces[cell.id].lanes > 1 for cell in cells):
+                strides[leg] = math.ceil(min(LOSSY_LEG_ATTEMPTS, total / FEWEST_LEGS) / a_round)
+            elif not link.shaped:
+                strides[leg] = math.ceil(min(LOSSY_LEG_ATTEMPTS, total / MOST_LEGS) / a_round)
+        return strides
+
+    def _turns_left(self, cell: Cell) -> Iterator[tuple[tuple[int, ...], Turn]]:
+        """Each with its place in the run."""
+        sampling, tally = self._sampling, self._tallies[cell.id]
+        (link, alone), size, made = self._leg(cell), self._size(cell), tally.measured
+        stride = self._strides[link, alone]
+        limit_s = None if sampling.budget_s is None else max(0.0, sampling.budget_s - tally.seconds)
+        while made < sampling.n:
+            number = self._round(cell, made)
+            middle = number - number % stride + stride // 2
+            place = (middle, draw(self._seed, middle, link.name, alone), number)
+            count = min(size - made % size, sampling.n - made)
+            needed = min(count, max(0, sampling.min_n - made))
+            details = (number + self._offset, made, needed, limit_s, tally.failures_in_a_row)
+            yield (
+                (*place, draw(self._seed, number, cell.id)),
+                Turn(cell, self._paces[cell.id], count, *details),
+            )
+            made += count

@@ -1,0 +1,86 @@
+"""The userspace backend: the link station routes what it forwards through `pqtls-link`."""
+
+import random
+
+from pqtls.analysis.errors import PqtlsError
+from pqtls.analysis.model.link import Direction, Link
+from pqtls.testbed.engine.node import CommandError
+from pqtls.testbed.engine.process import Dialogue, NetworkNode, Shell
+from pqtls.testbed.link.loss import loss_chain
+
+DEVICE = "pqtls0"
+TABLE = 100
+# Packets that may wait for the emulator to be scheduled. Recent kernels allow no more.
+DEVICE_QUEUE_PACKETS = 32767
+
+
+def link_line(link: Link, seed: int) -> str:
+    """The line of input that sets a link: see images/link/emulator.c."""
+    numbers = (random.Random(seed).getrandbits(53), *_fields(link.up), *_fields(link.down))
+    return " ".join(map(str, numbers)) + "\n"
+
+
+def _fields(way: Direction) -> tuple[float, ...]:
+    loss = loss_chain(way)
+    return (
+        round(way.delay_ms * 1e6),
+        round(way.jitter_ms * 1e6),
+        loss.first,
+        loss.after_kept,
+        loss.after_lost,
+        (way.rate_kbit or 0) * 1000,
+        way.queue_packets,
+    )
+
+
+class Emulator:
+    name = "emulator"
+    seeded = True
+
+    def __init__(self, shell: Shell, client: NetworkNode, mtu_bytes: int) -> None:
+        self._shell = shell
+        self._rule = f"iif {shell.station.interface} lookup {TABLE}"
+        self._dropped = 0
+        self._program = Dialogue(shell.station.node, "pqtls-link", DEVICE, client.address)
+        try:
+            self._program.read_line()
+            shell.run("tc", "qdisc", "replace", "dev", DEVICE, "root", "noqueue")
+            commands = (
+                f"link set {DEVICE} mtu {mtu_bytes} txqueuelen {DEVICE_QUEUE_PACKETS} up",
+                f"route add default dev {DEVICE} table {TABLE}",
+                # If the emulator dies, its device goes too. Nothing must then pass unshaped.
+                f"route replace blackhole default metric 1 table {TABLE}",
+                f"rule add {self._rule}",
+            )
+            shell.batch("ip", commands)
+        except BaseException:
+            self._program.close()
+            raise
+
+    def apply(self, link: Link, seed: int) -> None:
+        try:
+            self._program.send(link_line(link, seed))
+            self._program.read_line()
+        except CommandError as error:
+            raise _died(error) from error
+
+    def stray_drops(self) -> int:
+        """Packets dropped since the last call that the link's parameters do not account for."""
+        try:
+            counters = self._shell.device(DEVICE)["stats64"]
+        except CommandError as error:
+            raise _died(self._program.close().decode(errors="replace").strip() or error) from error
+        dropped: int = counters["tx"]["dropped"] + counters["rx"]["dropped"]
+        before, self._dropped = self._dropped, dropped
+        return dropped - before
+
+    def close(self) -> None:
+        self._program.close()
+        self._shell.batch("ip", [f"rule del {self._rule}", f"route flush table {TABLE}"])
+
+
+def _died(reason: object) -> PqtlsError:
+    return PqtlsError(
+        f"The link emulator has stopped ({reason}). Check that the host has memory to spare, and "
+        "run the same command again."
+    )

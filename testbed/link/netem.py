@@ -1,0 +1,155 @@
+"""The kernel's backend: a netem qdisc for each link state and direction, on the link's interface.
+
+    1: prio, by sender     1:1 the link's own ARP, 1:2 up, 1:3 down, 1:4 ICMP (dropped)
+      prio, by the high three bits of the state
+        prio, by its low four bits
+          netem            loss, delay and jitter
+            netem          rate and queue, if there is a rate
+
+prio holds 16 bands at most, hence its two levels. Unlike htb and drr, it lets a child hold packets.
+"""
+
+import json
+import random
+from collections.abc import Iterator
+
+from pqtls.analysis.errors import PqtlsError
+from pqtls.analysis.model.link import LINK_STATES, Direction, Link
+from pqtls.testbed.engine.node import CommandError
+from pqtls.testbed.engine.process import NetworkNode, Shell
+from pqtls.testbed.link.loss import loss_chain
+
+BANDS = 16
+GROUPS = LINK_STATES // BANDS
+ETHERNET_HEADER_BYTES = 14
+# netem's limit counts packets in flight too. The delay stage gets one that memory cannot reach.
+NO_LIMIT_PACKETS = 2**31 - 1
+# netem keeps packets in order only if it has a rate. This one takes no time.
+NO_RATE = "100tbit"
+RATE_STAGE = 0x800  # Added to the handle of the stage above it.
+# Asks the kernel for every feature that a link can need.
+_TRIAL = Direction(delay_ms=2, jitter_ms=1, loss_percent=1, burst_packets=2, rate_kbit=1000)
+
+
+def tree(device: str, client: NetworkNode, server: NetworkNode) -> Iterator[str]:
+    """The `tc` commands that sort packets into states."""
+
+    def prio(parent: str, handle: int, bands: int) -> str:
+        return f"qdisc add dev {device} {parent} handle {handle:x}: prio bands {bands} priomap" + (
+            " 0" * 16
+        )
+
+    def sort(handle: int, match: str, band: int) -> str:
+        where = f"dev {device} parent {handle:x}: protocol ip prio 1"
+        return f"filter add {where} u32 match ip {match} flowid {handle:x}:{band + 1:x}"
+
+    yield prio("root", 1, 4)
+    # Forwarding out of the way in draws ICMP redirects, which would lead the ends around the link.
+    yield f"qdisc add dev {device} parent 1:4 pfifo limit 0"
+    yield sort(1, "protocol 1 0xff", 3)
+    for way, (sender, port) in enumerate(((client, "sport"), (server, "dport"))):
+        yield prio(f"parent 1:{way + 2}", way + 2, GROUPS)
+        yield sort(1, f"src {sender.address}/32", way + 1)
+        for group in range(GROUPS):
+            handle = _group_handle(way, group)
+            yield prio(f"parent {way + 2:x}:{group + 1:x}", handle, BANDS)
+            yield sort(way + 2, f"{port} {group * BANDS} {LINK_STATES - BANDS:#x}", group)
+            for band in range(BANDS):
+                yield sort(handle, f"{port} {band} {BANDS - 1:#x}", band)
+
+
+def leaves(device: str, link: Link, seed: int, first_handle: int) -> Iterator[str]:
+    """The `tc` commands that put fresh states in place of the old, whose handles must differ."""
+    stream = random.Random(seed)
+    for way, direction in enumerate((link.up, link.down)):
+        for state in range(LINK_STATES):
+            group, band = divmod(state, BANDS)
+            parent = f"{_group_handle(way, group):x}:{band + 1:x}"
+            handle = first_handle + way * LINK_STATES + state
+            stage = _delay_stage(direction, stream)
+            yield f"qdisc replace dev {device} parent {parent} handle {handle:x}: netem {stage}"
+            if direction.rate_kbit is not None:
+                # The limit counts the packet that is being sent, which no longer waits.
+                yield (
+                    f"qdisc add dev {device} parent {handle:x}:1 handle {handle + RATE_STAGE:x}: "
+                    f"netem limit {direction.queue_packets + 1} "
+                    f"rate {direction.rate_kbit * 1000:.0f}bit -{ETHERNET_HEADER_BYTES}"
+                )
+
+
+def _group_handle(way: int, group: int) -> int:
+    return 0x10 + way * GROUPS + group
+
+
+def _delay_stage(way: Direction, stream: random.Random) -> str:
+    return (
+        f"limit {NO_LIMIT_PACKETS} delay {way.delay_ms * 1000:.0f}us {way.jitter_ms * 1000:.0f}us "
+        f"rate {NO_RATE} seed {stream.getrandbits(63)}{_loss(way, stream)}"
+    )
+
+
+def _loss(way: Direction, stream: random.Random) -> str:
+    chain = loss_chain(way)
+    if chain.first == 0:
+        return ""
+    if chain.after_kept == chain.after_lost:
+        return f" loss random {chain.first:.8%}"
+    onset, recovery = f"{chain.after_kept:.8%}", f"{1 - chain.after_lost:.8%}"
+    # netem always starts in its good state, so it would never lose a state's first packet, a SYN.
+    # The model is symmetric: a state that should start in a burst gets the two roles swapped.
+    if stream.random() < chain.first:
+        return f" loss gemodel {recovery} {onset} 0% 100%"
+    return f" loss gemodel {onset} {recovery} 100% 0%"
+
+
+class Netem:
+    """Raises `CommandError` where the kernel lacks netem, prio or u32."""
+
+    name = "netem"
+
+    def __init__(self, shell: Shell, client: NetworkNode, server: NetworkNode) -> None:
+        self._shell = shell
+        self._device = shell.station.interface
+        self._first_handle = 0x1000
+        self._link = Link("trial", _TRIAL, _TRIAL)
+        self._dropped = 0
+        # One qdisc answers the question sooner than the whole tree.
+        root = f"dev {self._device} root"
+        shell.batch("tc", [f"qdisc replace {root} netem", f"qdisc del {root}"])
+        try:
+            shell.batch("tc", tree(self._device, client, server))
+            self.apply(self._link, 0)
+        except CommandError:
+            shell.batch("tc", [f"qdisc replace {root} pfifo", f"qdisc del {root}"])
+            raise
+        # Before Linux 6.6 the seed is ignored, and none is shown.
+        self.seeded = " seed " in shell.run("tc", "qdisc", "show", "dev", self._device)
+
+    def apply(self, link: Link, seed: int) -> None:
+        # Under its old handle a qdisc would be changed and not replaced, and keep its backlog.
+        self._first_handle ^= 0x3000
+        self._shell.batch("tc", leaves(self._device, link, seed, self._first_handle))
+        self._link, self._dropped = link, 0
+
+    def stray_drops(self) -> int:
+        """Packets dropped since the last call that the link's parameters do not account for."""
+        shown = self._shell.run("tc", "-j", "-s", "qdisc", "show", "dev", self._device)
+        qdiscs = {int(qdisc["handle"][:-1] or "0", 16): qdisc for qdisc in json.loads(shown)}
+        dropped = 0
+        for way, direction in enumerate((self._link.up, self._link.down)):
+            for state in range(LINK_STATES):
+                handle = self._first_handle + way * LINK_STATES + state
+                if handle not in qdiscs:
+                    raise PqtlsError(
+                        "The link's netem qdiscs are gone. Stop whatever else manages its "
+                        "interface, and run the same command again."
+                    )
+                # netem has one counter for loss and overflow, and adds its child's to it.
+                if direction.loss_percent == 0:
+                    full_queue = qdiscs.get(handle + RATE_STAGE, {}).get("drops", 0)
+                    dropped += max(0, qdiscs[handle]["drops"] - full_queue)
+        before, self._dropped = self._dropped, dropped
+        return dropped - before
+
+    def close(self) -> None:
+        self._shell.run("tc", "qdisc", "del", "dev", self._device, "root")

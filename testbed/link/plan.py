@@ -1,0 +1,84 @@
+"""Which packets a calibration sends. States work side by side, so a slow link takes no longer.
+
+First every state gets single packets, for delay and jitter. Then some states get a train, for the
+rate, some a packet of the full MTU, and the rest a trickle. Every packet counts towards the loss,
+so none may overflow the queue.
+"""
+
+from dataclasses import replace
+
+from pqtls.analysis.model.link import LINK_STATES, Direction
+from pqtls.testbed.link.probe import SMALLEST_BYTES, Planned
+
+TRAIN_STATES = range(24)
+MTU_STATES = range(24, 48)
+TRICKLE_STATES = range(48, LINK_STATES)
+PING_GAP_MS = 0.5
+TRAIN_GAP_MS = 8.0
+TRAIN_PACKETS = 64
+TRICKLE_GAP_MS = 8.0
+PHASE_MS = 400.0
+
+
+def sending_ms(way: Direction, size_bytes: int) -> float:
+    return size_bytes * 8 / way.rate_kbit if way.rate_kbit else 0.0
+
+
+def bare_plan(way: Direction) -> list[Planned]:
+    """For a path with nothing on it."""
+    pings = [Planned(state * PING_GAP_MS, state, purpose="delay") for state in range(32)]
+    return [*pings, Planned(32 * PING_GAP_MS, 0, way.mtu_bytes, "mtu")]
+
+
+def plan(way: Direction, stretch: float = 1) -> list[Planned]:
+    # Packets this far apart do not hold each other up.
+    apart_ms = 2 * way.jitter_ms + 1.25 * sending_ms(way, SMALLEST_BYTES)
+    round_ms = max(LINK_STATES * PING_GAP_MS, apart_ms)
+    rounds = max(1, int(PHASE_MS / round_ms)) if way.jitter_ms or way.loss_percent else 1
+    packets = [
+        Planned(turn * round_ms + state * PING_GAP_MS, state, purpose="delay")
+        for turn in range(rounds)
+        for state in range(LINK_STATES)
+    ]
+    start_ms = (rounds - 1) * round_ms + LINK_STATES * PING_GAP_MS + apart_ms
+    packets += [
+        Planned(start_ms + i * PING_GAP_MS, state, way.mtu_bytes, "mtu")
+        for i, state in enumerate(MTU_STATES)
+    ]
+    packets += _trains(way, start_ms) + _trickle(way, start_ms, apart_ms)
+    return [replace(packet, at_ms=packet.at_ms * stretch) for packet in packets]
+
+
+def _trains(way: Direction, start_ms: float) -> list[Planned]:
+    if way.rate_kbit is None:
+        return []
+    train_bytes = way.rate_kbit * PHASE_MS / 8
+    count = min(TRAIN_PACKETS, way.queue_packets + 1, max(4, int(train_bytes / SMALLEST_BYTES)))
+    size_bytes = max(SMALLEST_BYTES, min(way.mtu_bytes, 1500, int(train_bytes / count)))
+    return [
+        Planned(start_ms + i * TRAIN_GAP_MS, state, size_bytes, "rate")
+        for i, state in enumerate(TRAIN_STATES)
+        for _ in range(count)
+    ]
+
+
+def _trickle(way: Direction, start_ms: float, apart_ms: float) -> list[Planned]:
+    if not way.loss_percent:
+        return []
+    gap_ms = max(TRICKLE_GAP_MS, 1.25 * sending_ms(way, SMALLEST_BYTES))
+    if way.rate_kbit and way.queue_packets < PHASE_MS / gap_ms:
+        gap_ms = max(gap_ms, apart_ms)  # Jitter bunches packets up.
+    return [
+        Planned(start_ms + (turn + i / len(TRICKLE_STATES)) * gap_ms, state)
+        for turn in range(max(2, int(PHASE_MS / gap_ms)))
+        for i, state in enumerate(TRICKLE_STATES)
+    ]
+
+
+def linger_ms(way: Direction, packets: list[Planned]) -> float:
+    """How long after the last packet is sent the link may still hold one."""
+    idle_ms = [0.0] * LINK_STATES
+    for packet in sorted(packets, key=lambda packet: packet.at_ms):
+        start_ms = max(idle_ms[packet.state], packet.at_ms)
+        idle_ms[packet.state] = start_ms + sending_ms(way, packet.size_bytes)
+    return max(idle_ms) - max(packet.at_ms for packet in packets) + way.delay_ms + way.jitter_ms

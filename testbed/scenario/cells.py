@@ -1,0 +1,115 @@
+"""Crossing the axes of a request into cells, within the limits."""
+
+import itertools
+import math
+
+from pqtls.analysis.errors import PqtlsError
+from pqtls.analysis.model.algorithms import Algorithm
+from pqtls.analysis.model.link import Link
+from pqtls.certs.builder import Chain
+from pqtls.testbed.scenario.request import MAX_CELLS, MAX_HANDSHAKES, MAX_LINKS, Request
+from pqtls.testbed.scenario.scenario import Cell
+from pqtls.testbed.scenario.values.settings import ChainSpec, read_modes
+from pqtls.testbed.scenario.values.text import at, shown
+
+HostPair = tuple[Algorithm, Algorithm]
+
+
+def cross(request: Request) -> tuple[Cell, ...]:
+    _check_limits(request)
+    pairs = _pairs(request)
+    _check_something_runs(pairs)
+    modes = _modes(request)
+    # A chain that fixes its leaf's algorithm is crossed with the KEMs alone.
+    ends = {
+        (kem.name, (spec.sig or sig).name, mode, spec.name): (kem, spec.sig or sig, mode, spec)
+        for (kem, sig), mode, spec in itertools.product(pairs, modes, _chains(request))
+    }
+    more = dict.fromkeys(request.ciphers), dict.fromkeys(request.responses)
+    return tuple(
+        Cell(kem, sig, link, mode, spec.name, cipher, response_bytes, spec.own)
+        for link, (kem, sig, mode, spec), cipher, response_bytes in itertools.product(
+            _links(request), ends.values(), *more
+        )
+    )
+
+
+def _modes(request: Request) -> list[str]:
+    if request.client_sigs and "mutual" not in request.modes:
+        raise PqtlsError(
+            "A client signature is for the mode `mutual`, which is not among the modes. "
+            "Add it, or leave the client signature out."
+        )
+    named = [mode for sig in request.client_sigs for mode in read_modes(f"mutual:{sig.name}")]
+    modes = (m for mode in request.modes for m in (named if named and mode == "mutual" else [mode]))
+    return list(dict.fromkeys(modes))
+
+
+def _chains(request: Request) -> tuple[ChainSpec, ...]:
+    seen: dict[str, Chain] = {}
+    for spec in request.chains:
+        if spec.own and seen.setdefault(spec.name, spec.own.chain) != spec.own.chain:
+            raise PqtlsError(
+                f"Two different chains are named {shown(spec.name)}. Rename one's file, or give "
+                "it a `name:` in a scenario file."
+            )
+    return request.chains
+
+
+def _check_limits(request: Request) -> None:
+    """Counted by multiplying, so that a huge request costs nothing to refuse."""
+    links = len(request.links) * math.prod(map(len, request.sweep.values()))
+    pairs = sum(len(group.kems or ()) * len(group.sigs or ()) for group in request.groups)
+    axes = (_modes(request), request.chains, request.ciphers, request.responses)
+    cells = pairs * links * math.prod(len(set(axis)) for axis in axes)
+    for what, count, limit, remedy in (
+        ("links", links, MAX_LINKS, "Sweep fewer values"),
+        ("cells", cells, MAX_CELLS, "Choose fewer algorithms or links"),
+        ("handshakes", cells * request.sampling.n, MAX_HANDSHAKES, "Lower n"),
+    ):
+        if count > limit:
+            raise PqtlsError(
+                f"The scenario has {count:,} {what}, and the limit is {limit:,}. "
+                f"{remedy}, or split it into several runs."
+            )
+
+
+def _pairs(request: Request) -> list[HostPair]:
+    pairs = {
+        (kem.name, sig.name): (kem, sig)
+        for group in request.groups
+        for kem, sig in itertools.product(group.kems or (), group.sigs or ())
+    }
+    all_kems, all_sigs = map(set, zip(*pairs, strict=True))
+    barred: dict[str, set[str]] = {kem: set() for kem in all_kems}
+    for group in request.excluded:
+        sigs = {sig.name for sig in group.sigs or ()} or all_sigs
+        for kem in {kem.name for kem in group.kems or ()} or all_kems:
+            barred.setdefault(kem, set()).update(sigs)
+    left = [pair for (kem, sig), pair in pairs.items() if sig not in barred[kem]]
+    if not left:
+        raise PqtlsError("`exclude` removes every pair. Exclude less, or choose other algorithms.")
+    return left
+
+
+def _check_something_runs(pairs: list[HostPair]) -> None:
+    if all(kem.unsupported or sig.unsupported for kem, sig in pairs):
+        reasons = {row.name: row.unsupported for pair in pairs for row in pair if row.unsupported}
+        lines = [f"{name} cannot run: {why.rstrip('.')}." for name, why in reasons.items()]
+        raise PqtlsError("\n".join([*lines[:5], "`pqtls list` shows what can."]))
+
+
+def _links(request: Request) -> list[Link]:
+    links: dict[str, Link] = {}
+    for place, spec in request.links:
+        with at(place):
+            for key in spec.settings:
+                if key in request.sweep or key.partition("_")[0] in request.sweep:
+                    raise PqtlsError(f"The link sets {key}, and so does `sweep`. Leave one out.")
+            for values in itertools.product(*request.sweep.values()):
+                link = spec.build(dict(zip(request.sweep, values, strict=True)))
+                if links.setdefault(link.name, link) != link:
+                    raise PqtlsError(
+                        f"Two different links are named {shown(link.name)}. Rename one."
+                    )
+    return list(links.values())

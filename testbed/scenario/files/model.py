@@ -1,0 +1,176 @@
+"""The keys of a scenario file, as a pydantic model."""
+
+from decimal import Decimal
+from itertools import chain
+from typing import Any
+
+from pydantic import TypeAdapter
+
+from pqtls.analysis.errors import PqtlsError
+from pqtls.analysis.model.algorithms import Kind
+from pqtls.analysis.model.link import UNSHAPED, Link
+from pqtls.testbed.scenario import request
+from pqtls.testbed.scenario.files.forms import Form, either, one_or_more, scalar, section, then
+from pqtls.testbed.scenario.values import settings
+from pqtls.testbed.scenario.values.address import read_address, read_name
+from pqtls.testbed.scenario.values.links import own_name, read_spec, read_specs
+from pqtls.testbed.scenario.values.linkspec import LinkSpec
+from pqtls.testbed.scenario.values.names import matching, select_algorithms, unique
+from pqtls.testbed.scenario.values.parameters import PARAMETERS
+from pqtls.testbed.scenario.values.text import free_name
+
+_WORDS = one_or_more(scalar(str), commas=True)
+SELECTOR_KEYS = {
+    "family": (_WORDS, "One or more families, such as mlkem or falcon."),
+    "level": (_WORDS, "One or more NIST levels."),
+    "status": (_WORDS, "standard, candidate, superseded, classical or hybrid."),
+}
+_SELECTOR = section("Selector", SELECTOR_KEYS)
+
+
+def _algorithms(kind: Kind) -> tuple[Form, str]:
+    item = either(
+        then(_SELECTOR, lambda criteria: matching(kind, criteria)),
+        scalar(lambda text: select_algorithms(kind, text), str),
+    )
+    return then(one_or_more(item), lambda found: unique(chain(*found))), "Names, all, or selectors."
+
+
+PAIR_KEYS = {"kems": _algorithms("kem"), "sigs": _algorithms("sig")}
+_PAIRS = section("Pairs", PAIR_KEYS)
+
+
+def _whole_pair(keys: dict[str, Any]) -> request.Group:
+    if keys.keys() != PAIR_KEYS.keys():
+        raise PqtlsError("An entry needs both keys, as in `{kem: mlkem768, sig: falcon512}`.")
+    return request.Group(**keys)
+
+
+def _link(keys: dict[str, Any]) -> list[LinkSpec]:
+    own = {key: value for key, value in keys.items() if key in PARAMETERS}
+    return [LinkSpec(keys.get("base", UNSHAPED), own, keys.get("name"))]
+
+
+def _base(text: str) -> Link:
+    if "=" in text:
+        raise PqtlsError("This takes the name of a link. Give each parameter a key of its own.")
+    return read_spec(text).base
+
+
+LINK_KEYS = {
+    "name": (scalar(own_name), "What the results call this link."),
+    "base": (scalar(_base), "A named link to start from."),
+} | {key: (scalar(parameter.read), parameter.help) for key, parameter in PARAMETERS.items()}
+_LINK = either(then(section("Link", LINK_KEYS), _link), scalar(read_specs, str | None))
+
+RANGE_KEYS = {
+    "from": (scalar(str), "The first value."),
+    "to": (scalar(str), "No value is above this."),
+    "step": (scalar(str), "From one value to the next."),
+}
+_RANGE = section("Range", RANGE_KEYS)
+
+
+def _swept(key: str) -> Form:
+    parameter = PARAMETERS[key]
+
+    def expand(keys: dict[str, str]) -> list[Any]:
+        if keys.keys() != RANGE_KEYS.keys():
+            raise PqtlsError("A range needs `from`, `to` and `step`.")
+        ends = [parameter.read(keys["from"]), parameter.read(keys["to"])]
+        if not all(isinstance(end, int | float) for end in ends):
+            raise PqtlsError("A range needs numbers. Give a list of values instead.")
+        # A step of the MTU may be smaller than any MTU.
+        read_step = request.read_count if isinstance(ends[0], int) else parameter.read
+        stride = read_step(keys["step"]) or 0
+        # In decimal, so that steps of 0.1 % end on 0.3 % exactly.
+        first, last, step = (Decimal(str(v)) for v in (*ends, stride))
+        if step == 0 or last < first:
+            raise PqtlsError("A range goes upwards. Give a `step` above 0, and `to` above `from`.")
+        count = int((last - first) / step) + 1
+        if count > request.MAX_LINKS:
+            raise PqtlsError(
+                f"The range has {count:,} values, and the limit is {request.MAX_LINKS:,}. "
+                "Raise `step`."
+            )
+        return [type(ends[0])(first + index * step) for index in range(count)]
+
+    return either(then(_RANGE, expand), one_or_more(scalar(parameter.read), commas=True))
+
+
+SWEEP_KEYS = {key: (_swept(key), parameter.help) for key, parameter in PARAMETERS.items()}
+
+_TEXT = scalar(str, str)
+CHAIN_KEYS = {
+    "file": (_TEXT, "A PEM file of certificates, the leaf first; or a folder from `pqtls certs`."),
+    "key": (_TEXT, "The leaf's private key, unless it is in that file."),
+    "root": (_TEXT, "The root to trust. The default is the file's last certificate."),
+    "name": (
+        scalar(free_name),
+        "What the results call this chain. The default is the file's stem.",
+    ),
+}
+SERVER_KEYS = {
+    "address": (scalar(read_address, str), "HOST or HOST:PORT; the port is 443 by default."),
+    "name": (scalar(read_name, str), "The name in its certificate. The default is HOST."),
+    "ca": (_TEXT, "A file of trusted roots, from this file's folder. The default is the system's."),
+}
+_SERVER = either(
+    section("Server", SERVER_KEYS), scalar(lambda text: {"address": read_address(text)}, str)
+)
+
+KEYS = {
+    "name": (scalar(free_name), "What the results are called. The default is the file's stem."),
+    "description": (scalar(str), "For readers of the file."),
+    **PAIR_KEYS,
+    "pairs": (one_or_more(then(_PAIRS, _whole_pair)), "Groups of KEMs and signatures to add."),
+    "exclude": (
+        one_or_more(then(_PAIRS, lambda keys: request.Group(**keys)), or_none=True),
+        "Pairs to leave out. A side that is not given means every algorithm.",
+    ),
+    "links": (one_or_more(_LINK), "Names, inline links or mappings. The default is none."),
+    "sweep": (section("Sweep", SWEEP_KEYS), "Values of link parameters, applied to every link."),
+    "modes": (
+        one_or_more(scalar(settings.read_modes, str)),
+        "full, mutual, resumed, early-data, hello-retry or compressed.",
+    ),
+    "client_sigs": (_algorithms("sig")[0], "The client's signatures in the mode mutual."),
+    "chains": (
+        one_or_more(either(section("Chain", CHAIN_KEYS), _TEXT)),
+        "leaf, intermediate or web, with any algorithms from the root down; or your own files.",
+    ),
+    "ciphers": (
+        one_or_more(scalar(settings.read_ciphers, str)),
+        "aes256gcm, aes128gcm, chacha20 or aes128ccm.",
+    ),
+    "responses": (one_or_more(scalar(settings.read_responses)), "Sizes of the response: 100kB."),
+    "server": (_SERVER, "Your own server, in place of the lab's nginx."),
+    "n": (scalar(request.read_count), "Attempts a cell; with precision or budget, the cap."),
+    "min_n": (scalar(request.read_count), "Attempts before precision or budget may end a cell."),
+    "precision": (scalar(request.read_precision), "Half the median's 95 % interval: 2%."),
+    "budget": (scalar(request.read_seconds), "Time to spend on one cell: 5s."),
+    "lanes": (scalar(request.read_lanes), "Handshakes at once. The default is auto."),
+    "seed": (scalar(request.read_seed), "Fixes the order of blocks and the link's random stream."),
+    "timeout": (scalar(request.read_seconds), "The time limit of one attempt: 30s."),
+}
+SCENARIO: TypeAdapter[dict[str, Any]] = TypeAdapter(section("Scenario", KEYS))
+
+OTHER_SPELLINGS = {
+    "kems": ("kem",),
+    "sigs": ("sig", "signature", "signatures"),
+    "pairs": ("pair",),
+    "exclude": ("excludes",),
+    "links": ("link",),
+    "sweep": ("sweeps",),
+    "modes": ("mode",),
+    "chains": ("chain",),
+    "client_sigs": ("client_sig", "client_signature", "client_signatures"),
+    "ciphers": ("cipher", "cipher_suite", "cipher_suites"),
+    "responses": ("response", "response_size", "response_sizes", "response_bytes"),
+    "file": ("cert", "certificate"),
+    "ca": ("ca_file",),
+    "lanes": ("lane",),
+    "family": ("families",),
+    "level": ("levels", "nist_level", "nist_levels"),
+    "status": ("statuses",),
+}

@@ -1,0 +1,105 @@
+"""A scenario file as a request. Every error names the file and the line."""
+
+from itertools import chain
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+
+from pqtls.analysis.errors import PqtlsError
+from pqtls.testbed.scenario.files.document import LineError, parse, read_text
+from pqtls.testbed.scenario.files.keys import Place, to_data
+from pqtls.testbed.scenario.files.model import SCENARIO
+from pqtls.testbed.scenario.request import Group, Request
+from pqtls.testbed.scenario.scenario import Sampling
+from pqtls.testbed.scenario.values.chains import read_chains
+from pqtls.testbed.scenario.values.own_server import ServerRequest
+from pqtls.testbed.scenario.values.text import at, free_name
+
+DEFAULT_CAP = 1000
+# A median has no 95 % order-statistic interval below 6 attempts, and a shaky one just above.
+DEFAULT_MIN_N_FOR_PRECISION = 10
+
+
+def read_request(path: Path) -> Request:
+    lines: dict[Place, int] = {}
+    try:
+        keys = _validate(to_data(parse(read_text(path)), lines), lines)
+        groups, sampling = _groups(keys, lines), _sampling(keys, lines)
+    except LineError as error:
+        raise PqtlsError(f"{path}, line {error.line}: {error}") from None
+    with at(str(path)):
+        name = keys.get("name") or free_name(path.stem)
+    links = tuple(
+        (f"{path}, line {lines.get(('links', index), lines['links',])}", spec)
+        for index, specs in enumerate(keys.get("links", ()))
+        for spec in specs
+    )
+    if not links and "sweep" in keys:
+        links = ((f"{path}, line {lines['sweep',]}", Request.links[0][1]),)
+    chains = []
+    for index, asked in enumerate(keys.get("chains", ())):
+        with at(f"{path}, line {lines.get(('chains', index), lines['chains',])}: chains"):
+            chains += read_chains(asked, path.parent)
+    return Request(
+        name=name,
+        groups=groups,
+        excluded=tuple(keys.get("exclude", ())),
+        links=links or Request.links,
+        sweep=keys.get("sweep", {}),
+        modes=tuple(chain(*keys.get("modes", ()))) or Request.modes,
+        client_sigs=keys.get("client_sigs", ()),
+        chains=tuple(chains) or Request.chains,
+        ciphers=tuple(chain(*keys.get("ciphers", ()))) or Request.ciphers,
+        responses=tuple(chain(*keys.get("responses", ()))) or Request.responses,
+        server=ServerRequest.of_file(keys.get("server", {}), path),
+        n_given="n" in keys,
+        sampling=sampling,
+        lanes=keys.get("lanes"),
+        seed=keys.get("seed"),
+        timeout_s=keys.get("timeout"),
+    )
+
+
+def _validate(data: Any, lines: dict[Place, int]) -> dict[str, Any]:
+    try:
+        return SCENARIO.validate_python(data)
+    except ValidationError as errors:
+        found = []
+        for error in errors.errors(include_url=False):
+            # pydantic's path also has steps that are not in the file, as into a list of one.
+            place: Place = ()
+            for step in error["loc"]:
+                place = (*place, step) if (*place, step) in lines else place
+            key = [step for step in place if isinstance(step, str)][-1]
+            found.append((lines[place], f"{key}: {error['msg'].removeprefix('Value error, ')}"))
+        raise LineError(*min(found, key=lambda entry: entry[0])) from None
+
+
+def _groups(keys: dict[str, Any], lines: dict[Place, int]) -> tuple[Group, ...]:
+    crossed = Group(keys.get("kems"), keys.get("sigs"))
+    if "pairs" not in keys:
+        return (crossed,)
+    if crossed == Group():
+        return tuple(keys["pairs"])
+    if not (crossed.kems and crossed.sigs):
+        given, missing = ("kems", "sigs") if crossed.kems else ("sigs", "kems")
+        raise LineError(
+            lines[given,], f"`{given}` has no `{missing}` to cross with. Add them, or remove it."
+        )
+    return (crossed, *keys["pairs"])
+
+
+def _sampling(keys: dict[str, Any], lines: dict[Place, int]) -> Sampling:
+    precision, budget = keys.get("precision"), keys.get("budget")
+    adaptive = precision is not None or budget is not None
+    if "min_n" in keys and not adaptive:
+        raise LineError(lines["min_n",], "`min_n` needs `precision` or `budget`. Use `n` alone.")
+    n = keys.get("n", max(DEFAULT_CAP, keys.get("min_n", 0)) if adaptive else Sampling.n)
+    usual_min_n = DEFAULT_MIN_N_FOR_PRECISION if budget is None and adaptive else Sampling.min_n
+    min_n = keys.get("min_n", min(n, usual_min_n))
+    if min_n > n:
+        raise LineError(
+            lines["min_n",], f"`min_n` is above the cap `n: {n}`. Lower it, or raise n."
+        )
+    return Sampling(n, min_n, precision, budget)

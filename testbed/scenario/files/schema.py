@@ -1,0 +1,36 @@
+"""The JSON Schema for editors. `python -m pqtls.testbed.scenario.files.schema` writes it again."""
+
+import json
+from typing import Any
+
+from pqtls.testbed.scenario.files.model import OTHER_SPELLINGS, SCENARIO
+from pqtls.testbed.scenario.values.shipped import SCHEMA_FILE
+
+
+def _simplify(node: Any) -> Any:
+    """Drop what says nothing, and write a choice of plain types on one line."""
+    if isinstance(node, list):
+        return [_simplify(item) for item in node]
+    if not isinstance(node, dict):
+        return node
+    node = {key: _simplify(value) for key, value in node.items() if key not in ("title", "default")}
+    if "anyOf" in node and all(choice.keys() == {"type"} for choice in node["anyOf"]):
+        node["type"] = [choice["type"] for choice in node.pop("anyOf")]
+    return node
+
+
+def json_schema() -> dict[str, Any]:
+    schema = _simplify(SCENARIO.json_schema())
+    sections = {"#": schema} | {f"#/$defs/{name}": part for name, part in schema["$defs"].items()}
+    for pointer, section in sections.items():
+        section["properties"] |= {
+            spelling: {"$ref": f"{pointer}/properties/{key}"}
+            for key in section["properties"]
+            for spelling in OTHER_SPELLINGS.get(key, ())
+        }
+    dialect = "https://json-schema.org/draft/2020-12/schema"
+    return {"$schema": dialect, "title": "pqtls scenario", **schema}
+
+
+if __name__ == "__main__":
+    SCHEMA_FILE.write_text(json.dumps(json_schema(), indent=1) + "\n", encoding="utf-8")

@@ -1,0 +1,81 @@
+"""A scenario as it was asked for, before its axes are crossed."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from pqtls.analysis.errors import PqtlsError
+from pqtls.analysis.model.algorithms import Algorithm
+from pqtls.analysis.model.axes import AES_256, FULL
+from pqtls.testbed.scenario.scenario import MAX_LANES, Sampling
+from pqtls.testbed.scenario.values import units
+from pqtls.testbed.scenario.values.linkspec import LinkSpec
+from pqtls.testbed.scenario.values.own_server import ServerRequest
+from pqtls.testbed.scenario.values.settings import ChainSpec
+from pqtls.testbed.scenario.values.text import fold, is_none, shown
+
+MAX_LINKS = 10_000
+MAX_CELLS = 1_000_000
+MAX_HANDSHAKES = 100_000_000
+MAX_SEED = 2**63 - 1
+
+
+@dataclass(frozen=True)
+class Group:
+    """KEMs crossed with signatures. None: not given."""
+
+    kems: tuple[Algorithm, ...] | None = None
+    sigs: tuple[Algorithm, ...] | None = None
+
+
+@dataclass(frozen=True)
+class Request:
+    name: str | None = None
+    groups: tuple[Group, ...] = (Group(),)
+    excluded: tuple[Group, ...] = ()
+    links: tuple[tuple[str, LinkSpec], ...] = (("--link", LinkSpec()),)  # With where each stands.
+    sweep: dict[str, list[Any]] = field(default_factory=dict)
+    modes: tuple[str, ...] = (FULL,)
+    client_sigs: tuple[Algorithm, ...] = ()  # For the mode `mutual`, where it names none.
+    chains: tuple[ChainSpec, ...] = (ChainSpec(),)
+    ciphers: tuple[str, ...] = (AES_256,)
+    responses: tuple[int, ...] = (0,)
+    server: ServerRequest = field(default_factory=ServerRequest)
+    n_given: bool = False
+    sampling: Sampling = field(default_factory=Sampling)
+    lanes: int | None = None
+    seed: int | None = None
+    timeout_s: float | None = None
+
+
+def _is_automatic(text: str) -> bool:
+    return is_none(text) or fold(text) == "auto"
+
+
+def read_count(text: str) -> int:
+    return units.whole(text, 1, MAX_HANDSHAKES)
+
+
+def read_lanes(text: str) -> int | None:
+    return None if _is_automatic(text) else units.whole(text, 1, MAX_LANES)
+
+
+def read_seed(text: str) -> int | None:
+    return None if _is_automatic(text) else units.whole(text, 0, MAX_SEED)
+
+
+def read_seconds(text: str) -> float | None:
+    if _is_automatic(text):
+        return None
+    value_ms = units.duration_ms(text)
+    if not 1 <= value_ms <= 24 * 3_600_000:
+        raise PqtlsError(f"{shown(text)} is not a time from 1ms to 24h.")
+    return value_ms / 1000
+
+
+def read_precision(text: str) -> float | None:
+    if is_none(text):
+        return None
+    value = units.percent(text.strip().removeprefix("±"))
+    if not 0 < value < 100:
+        raise PqtlsError(f"{shown(text)} is not between 0% and 100%. Try 2%.")
+    return value

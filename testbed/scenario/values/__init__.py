@@ -1,0 +1,1 @@
+"""Single values as users type them: names, links, sizes, addresses and files."""

@@ -1,0 +1,56 @@
+"""A chain as it was asked for: a profile's name, or the user's own files."""
+
+import os
+from collections.abc import Mapping
+from pathlib import Path
+
+from pqtls.analysis.errors import PqtlsError
+from pqtls.certs.profiles import PROFILES
+from pqtls.testbed.scenario.values.settings import ChainSpec, is_profile, read_profile
+from pqtls.testbed.scenario.values.text import fold, split_list, unknown
+
+
+def _own(keys: Mapping[str, str], folder: Path) -> ChainSpec:
+    from pqtls.testbed.scenario.values.own_chain import read_own_chain
+
+    def path(key: str) -> Path | None:
+        return folder / os.path.expanduser(keys[key]) if key in keys else None  # noqa: PTH111
+
+    if (file := path("file")) is None:
+        raise PqtlsError("A chain of your own needs `file`: its certificates, the leaf first.")
+    return read_own_chain(file, path("key"), path("root"), keys.get("name"))
+
+
+def _one(text: str, folder: Path) -> list[ChainSpec]:
+    if fold(text) == "all":
+        return [ChainSpec(name) for name in PROFILES]
+    if is_profile(text):
+        return [read_profile(text)]
+    if "/" in text or "." in text or os.path.lexists(folder / text):
+        return [_own({"file": text}, folder)]
+    raise PqtlsError(
+        f"{unknown('chain', text.partition(':')[0], PROFILES)} Algorithms follow it from the root "
+        "down, as in web:rsa2048:mldsa44. Or give the path of a PEM file."
+    )
+
+
+def read_chains(asked: str | Mapping[str, str], folder: Path) -> list[ChainSpec]:
+    """A comma list, or the keys of one chain of the user's own. Paths count from `folder`."""
+    if not isinstance(asked, str):
+        return [_own(asked, folder)]
+    whole = asked.strip() and os.path.lexists(folder / asked)  # A path may hold a comma.
+    return [s for item in ([asked] if whole else split_list(asked)) for s in _one(item, folder)]
+
+
+def read_chain_flags(texts: list[str], key: str | None, root: str | None) -> list[ChainSpec]:
+    if key is None and root is None:
+        return [spec for text in texts for spec in read_chains(text, Path())]
+    items = [i for text in texts for i in ([text] if os.path.lexists(text) else split_list(text))]
+    if sum(not is_profile(item) for item in items) != 1:
+        raise PqtlsError(
+            "--chain-key and --chain-root belong to exactly one --chain FILE. For several chains "
+            "of your own, use a scenario file."
+        )
+    more = {name: text for name, text in (("key", key), ("root", root)) if text is not None}
+    asked = [item if is_profile(item) else {"file": item} | more for item in items]
+    return [spec for each in asked for spec in read_chains(each, Path())]

@@ -1,0 +1,104 @@
+"""Points a scenario at the user's own server, and refuses what only the lab can do."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, Self
+
+from pqtls.analysis.errors import PqtlsError
+from pqtls.analysis.model.algorithms import Algorithm, Kind, algorithms
+from pqtls.analysis.model.link import UNSHAPED
+from pqtls.testbed.scenario.scenario import Cell, Scenario
+from pqtls.testbed.scenario.values.address import read_address, read_name
+from pqtls.testbed.scenario.values.roots import read_roots
+from pqtls.testbed.scenario.values.target import OwnServer
+from pqtls.testbed.scenario.values.text import at
+
+# Someone else pays for these handshakes too. The cap is for a precision or a budget.
+MODEST_N, MODEST_CAP = 20, 100
+
+
+@dataclass(frozen=True)
+class ServerRequest:
+    """None: not given."""
+
+    address: tuple[str, int] | None = None
+    name: str | None = None
+    ca: Path | None = None
+
+    @classmethod
+    def of_file(cls, keys: Mapping[str, Any], file: Path) -> Self:
+        """From the keys under `server`. The CA file's path counts from the scenario's folder."""
+        ca = file.parent / _path(keys["ca"]) if "ca" in keys else None
+        return cls(keys.get("address"), keys.get("name"), ca)
+
+    def with_flags(self, address: str | None, name: str | None, ca: str | None) -> Self:
+        flags: dict[str, Any] = {}
+        for field, flag, text, read in (
+            ("address", "--server", address, read_address),
+            ("name", "--server-name", name, read_name),
+            ("ca", "--ca", ca, _path),
+        ):
+            if text is not None:
+                with at(flag):
+                    flags[field] = read(text)
+        return replace(self, **flags)
+
+
+def _path(text: str) -> Path:
+    if not text.strip():
+        raise PqtlsError("The value is empty. Give one, or leave it out.")
+    try:
+        return Path(text).expanduser()
+    except RuntimeError:  # `~name` of no user is a file's name like any other.
+        return Path(text)
+
+
+def usual_algorithms(kind: Kind) -> tuple[Algorithm, ...]:
+    """What a server is asked about if the user names nothing: all that OpenSSL itself has."""
+    rows = algorithms(kind).values()
+    return tuple(row for row in rows if row.source == "openssl" and not row.unsupported)
+
+
+def refuse_lab_flags(scenario: Scenario, hosts: object, server_provider: object) -> None:
+    for flag, value in (("--hosts", hosts), ("--server-provider", server_provider)):
+        if scenario.server and value is not None:
+            raise PqtlsError(
+                f"{flag} sets up the lab's server, and {scenario.server.address} takes its place. "
+                "Leave one of them out."
+            )
+
+
+def aim(scenario: Scenario, asked: ServerRequest, *, n_given: bool) -> Scenario:
+    """The scenario as it is, unless a server was asked for."""
+    if asked == ServerRequest():
+        return scenario
+    if asked.address is None:
+        raise PqtlsError(
+            "A server name or a CA file belongs to a server of your own, but no address is given. "
+            "Add --server HOST:PORT, or `address:` under `server:`."
+        )
+    for cell in scenario.cells:
+        _refuse_lab_settings(cell)
+    host, port = asked.address
+    sampling = scenario.sampling
+    if not n_given:
+        adaptive = sampling.precision_percent or sampling.budget_s
+        sampling = replace(sampling, n=max(sampling.min_n, MODEST_CAP if adaptive else MODEST_N))
+    server = OwnServer(host, port, asked.name or host, read_roots(asked.ca))
+    return replace(scenario, sampling=sampling, server=server)
+
+
+def _refuse_lab_settings(cell: Cell) -> None:
+    plain = Cell(cell.kem, cell.sig)
+    for what, asked, why in (
+        ("link", cell.link != UNSHAPED, "it is measured over the real path, as that is"),
+        ("mode", cell.mode != plain.mode, "only full handshakes are made with it"),
+        ("chain", cell.chain != plain.chain, "it sends the chain that it has"),
+        ("response size", cell.response_bytes != plain.response_bytes, "it decides what it sends"),
+    ):
+        if asked:
+            raise PqtlsError(
+                f"A {what} cannot be set for a server of your own: {why}. "
+                f"Leave the {what} out, or leave the server out to measure in the lab."
+            )

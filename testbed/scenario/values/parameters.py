@@ -1,0 +1,137 @@
+"""The parameters of a link: how each is read, and how it is written in a canonical name."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from decimal import Decimal
+from typing import Any
+
+from pqtls.analysis.errors import PqtlsError
+from pqtls.testbed.scenario.values import units
+from pqtls.testbed.scenario.values.text import choose, fold, is_none, shown, unknown
+
+WAYS = ("up", "down")
+MAX_TIME_MS = 60_000
+
+# Those of mainline Linux. Whether this kernel has one is found out when the link is set up.
+CONGESTION_CONTROLS = (
+    *("cubic", "reno", "bbr", "bic", "cdg", "dctcp", "highspeed", "htcp", "hybla"),
+    *("illinois", "lp", "nv", "scalable", "vegas", "veno", "westwood", "yeah"),
+)
+
+
+def _time_ms(text: str) -> float:
+    value = units.duration_ms(text)
+    if value > MAX_TIME_MS:
+        raise PqtlsError(f"{shown(text)} is over the limit of 60s. Check the unit.")
+    return value
+
+
+def _loss_percent(text: str) -> float:
+    value = 0.0 if is_none(text) else units.percent(text)
+    if value >= 100:
+        raise PqtlsError(f"{shown(text)} lets no packet through. Give less than 100%.")
+    return value
+
+
+def _burst_packets(text: str) -> float | None:
+    if is_none(text):
+        return None
+    value = float(units.amount(text, ("packet", "packets")))
+    if not 1 <= value <= 10_000:
+        raise PqtlsError(f"{shown(text)} is not a mean burst length. Give 1 to 10000 packets.")
+    return value
+
+
+def _rate_kbit(text: str) -> float | None:
+    if is_none(text) or fold(text) == "unlimited":
+        return None
+    value = units.rate_kbit(text)
+    if not 0.1 <= value <= 10**8:
+        raise PqtlsError(f"{shown(text)} is not from 100bit to 100gbit. For no limit: unlimited.")
+    return value
+
+
+def _write_ms(value: float) -> str:
+    return f"{units.plain(value)}ms"
+
+
+def _write_rate(kbit: float | None) -> str:
+    if kbit is None:
+        return "unlimited"
+    exponent, unit = (6, "gbit") if kbit >= 10**6 else (3, "mbit") if kbit >= 1000 else (0, "kbit")
+    return units.plain(Decimal(str(kbit)).scaleb(-exponent)) + unit
+
+
+@dataclass(frozen=True)
+class Parameter:
+    field: str  # Of Direction, or of Link.
+    read: Callable[[str], Any]
+    write: Callable[[Any], str]
+    help: str
+
+
+PER_WAY = {
+    "delay": Parameter("delay_ms", _time_ms, _write_ms, "One-way delay: 25ms."),
+    "jitter": Parameter("jitter_ms", _time_ms, _write_ms, "Uniform, plus or minus: 5ms."),
+    "loss": Parameter(
+        "loss_percent", _loss_percent, lambda v: f"{units.plain(v)}%", "Share of packets lost: 1%."
+    ),
+    "burst": Parameter(
+        "burst_packets",
+        _burst_packets,
+        lambda v: "none" if v is None else units.plain(v),
+        "Mean length of a loss burst, in packets.",
+    ),
+    "rate": Parameter("rate_kbit", _rate_kbit, _write_rate, "IP bits a second: 10mbit."),
+    "queue": Parameter(
+        "queue_packets",
+        lambda text: units.whole(text, 1, 100_000, ("packet", "packets")),
+        str,
+        "Packets that may wait for the rate limit.",
+    ),
+    "mtu": Parameter(
+        "mtu_bytes",
+        lambda text: units.whole(text, 576, 9000, ("b", "byte", "bytes")),
+        str,
+        "The largest IP packet: 576 to 9000 bytes.",
+    ),
+}
+TCP = {
+    "initcwnd": Parameter(
+        "initcwnd",
+        lambda text: units.whole(text, 1, 1000, ("segment", "segments", "packet", "packets")),
+        str,
+        "TCP's initial window, in segments.",
+    ),
+    "congestion": Parameter(
+        "congestion",
+        lambda text: choose("congestion control", text, CONGESTION_CONTROLS),
+        str,
+        "TCP's congestion control: cubic, reno, bbr.",
+    ),
+}
+RTT = Parameter("rtt_ms", _time_ms, _write_ms, "The whole round trip: 50ms.")
+PARAMETERS = (
+    {"rtt": RTT} | PER_WAY | TCP | {f"{key}_{way}": PER_WAY[key] for key in PER_WAY for way in WAYS}
+)
+
+# Words of other tools. They are answered, not accepted: `latency` may mean one way or both.
+OTHER_WORDS = {
+    "latency": "rtt for the round trip, or delay for each way",
+    "rttup": "delay_up",
+    "rttdown": "delay_down",
+    "bandwidth": "rate",
+    "bw": "rate",
+    "speed": "rate",
+    "limit": "queue",
+    "cc": "congestion",
+}
+
+
+def parameter_key(text: str) -> str:
+    for key in PARAMETERS:
+        if fold(key) == fold(text):
+            return key
+    if fold(text) in OTHER_WORDS:
+        raise PqtlsError(f"Unknown link parameter {shown(text)}. Use {OTHER_WORDS[fold(text)]}.")
+    raise unknown("link parameter", text, PARAMETERS)

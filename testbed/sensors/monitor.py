@@ -1,0 +1,138 @@
+"""Records both hosts' sensors around each block."""
+
+import os
+import platform
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, closing, contextmanager, suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+from threading import Event, Thread
+from typing import Self
+
+from pqtls.analysis.errors import PqtlsError
+from pqtls.analysis.store.devices import Device, Reading, needs_watching, write_devices
+from pqtls.analysis.store.run_folder import Manifest
+from pqtls.testbed.engine.docker import Engine
+from pqtls.testbed.engine.node import HOST, Node
+from pqtls.testbed.progress import Progress
+from pqtls.testbed.scenario.values.hosts import LOCAL, Hosts
+from pqtls.testbed.sensors.cooling import Cooler, Cooling
+from pqtls.testbed.sensors.readings import Sensors
+
+# Under the 2 s for which a Pi's kernel keeps an event.
+WATCH_EVERY_S = 1.5
+
+
+@dataclass(frozen=True)
+class Board:
+    """A host to read. `node` is best the host itself: a container has no `vcgencmd`."""
+
+    name: str
+    node: Node
+    emulated: bool = False
+    cooling: Cooling | None = None
+    root: str = "/"
+
+
+def boards_of(
+    manifest: Manifest, shells: Mapping[str, Node], hosts: Hosts | None
+) -> tuple[Board, Board]:
+    """The client's and the server's. `shells` has a node for each end."""
+
+    def board(end: str) -> Board:
+        described = manifest["hosts"][end]
+        to_c = getattr(hosts, end).cool_to_c if hosts else None
+        cooling = Cooling(to_c, hosts.cool_for_s) if hosts and to_c else None
+        return Board(described["name"], shells[end], described.get("emulated", False), cooling)
+
+    return board("client"), board("server")
+
+
+def nearest(engine: Engine, container: Node) -> Node:
+    """This machine if the engine runs on its kernel; else, as under Docker Desktop, `container`."""
+    here = (engine.name, engine.kernel) == (platform.node(), platform.release())
+    elsewhere = not os.environ.get("DOCKER_HOST", "unix:").startswith("unix:")
+    return HOST if here and not elsewhere else container
+
+
+class _Recorder:
+    def __init__(self, board: Board, sensors: Sensors) -> None:
+        self._sensors = sensors
+        self._identity = sensors.identity(board.name, board.emulated)
+        name = "This host" if board.name == LOCAL else board.name
+        self._cooler = board.cooling and Cooler(name, board.cooling, sensors)
+        self._cooled: tuple[float, bool] = (0.0, False)
+        self._readings: list[Reading] = []
+
+    def cool(self, progress: Progress) -> None:
+        if self._cooler:
+            self._cooled = self._cooler.wait(progress)
+
+    def begin(self, over: Event) -> None:
+        self._readings = [self._sensors.read()]
+        self._start = time.monotonic()
+        self._watcher = None
+        # A healthy host is left alone while it is timed.
+        if needs_watching(self._readings[0]):
+            self._watcher = Thread(target=self._watch, args=(over,), daemon=True)
+            self._watcher.start()
+
+    def end(self) -> Device:
+        if self._watcher:
+            self._watcher.join()
+        self._read()
+        return Device(self._identity, tuple(self._readings), *self._cooled)
+
+    def _watch(self, over: Event) -> None:
+        # A host that is gone fails the block, or else its last reading.
+        with suppress(PqtlsError, OSError, ValueError):
+            while not over.wait(WATCH_EVERY_S):
+                self._read()
+
+    def _read(self) -> None:
+        at_s = round(time.monotonic() - self._start, 2)
+        self._readings.append(replace(self._sensors.read(), at_s=at_s))
+
+
+class Monitor:
+    """Keeps a shell on each host until its `with` block ends. Equal boards are read once."""
+
+    def __init__(self, client: Board, server: Board | None) -> None:
+        self._boards = {"client": client} | ({"server": server} if server else {})
+        with ExitStack() as stack:
+            shells = {
+                board: stack.enter_context(closing(Sensors(board.node, board.root)))
+                for board in dict.fromkeys(self._boards.values())
+            }
+            self._recorders = {board: _Recorder(board, shells[board]) for board in shells}
+            self._stack = stack.pop_all()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._stack.close()
+
+    @contextmanager
+    def around_block(self, folder: Path, progress: Progress) -> Iterator[dict[str, Device]]:
+        """As `watching`, and leaves the readings in `folder` once the block is measured."""
+        with self.watching(progress) as devices:
+            yield devices
+        write_devices(folder, devices)
+
+    @contextmanager
+    def watching(self, progress: Progress) -> Iterator[dict[str, Device]]:
+        """Waits for cooling. What it gives is filled, for each end, when the `with` block ends."""
+        by_end: dict[str, Device] = {}
+        for recorder in self._recorders.values():
+            recorder.cool(progress)
+        over = Event()
+        try:
+            for recorder in self._recorders.values():
+                recorder.begin(over)
+            yield by_end
+        finally:
+            over.set()
+        devices = {board: recorder.end() for board, recorder in self._recorders.items()}
+        by_end |= {end: devices[board] for end, board in self._boards.items()}

@@ -1,0 +1,110 @@
+"""The certificate chains of a run's cells, made or checked by the image's openssl."""
+
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from functools import partial
+
+from pqtls.analysis.errors import PqtlsError
+from pqtls.analysis.model.algorithms import Algorithm
+from pqtls.analysis.model.axes import kind_of
+from pqtls.certs.builder import Chain, KeyType, build_chain
+from pqtls.certs.profiles import CLIENT, PROFILES, Profile
+from pqtls.certs.store import cached_chain
+from pqtls.testbed.engine.cache import cache_dir
+from pqtls.testbed.engine.node import CommandError, Node
+from pqtls.testbed.engine.toolbox import openssl_on
+from pqtls.testbed.scenario.scenario import Cell
+from pqtls.testbed.stacks.own_chain import check_own_chain
+from pqtls.testbed.stacks.provider import Provider, Providers
+
+
+@dataclass(frozen=True)
+class Recipe:
+    profile: Profile
+    sigs: tuple[Algorithm, ...]  # One for each position.
+
+
+@dataclass(frozen=True)
+class Compression:
+    """What libssl makes of a chain with zlib."""
+
+    served: bool  # Whether a server would send it so.
+    message_bytes: int
+
+
+def recipe_of(cell: Cell) -> Recipe:
+    profile, named = PROFILES[kind_of(cell.chain)], cell.issuers
+    return Recipe(profile, (*named, *[cell.sig] * (len(profile.positions) - len(named))))
+
+
+def fresh_chain(recipe: Recipe, toolbox: Node, provider: Provider) -> Chain:
+    """`provider` is that of the end which has to read the key."""
+    openssl = partial(openssl_on, provider.install(toolbox))
+    key_types = [KeyType(sig.key_type, sig.key_option) for sig in recipe.sigs]
+    try:
+        return build_chain(recipe.profile, key_types, openssl)
+    except CommandError as error:
+        names = " and ".join(dict.fromkeys(sig.name for sig in recipe.sigs))
+        raise PqtlsError(
+            f"Cannot make a {names} certificate with {provider.description}: "
+            f"{error.stderr}\nLeave {names} out, or use another provider."
+        ) from error
+
+
+def stored_chain(recipe: Recipe, toolbox: Node, provider: Provider) -> Chain:
+    keys = [(sig.key_type, sig.key_option, sig.oid) for sig in recipe.sigs]
+    # Private keys need not carry over from one provider to another.
+    key = (recipe.profile.positions, keys, provider.description, provider.sha256)
+    build = partial(fresh_chain, recipe, toolbox, provider)
+    return cached_chain(cache_dir() / "certs", recipe.sigs[-1].name, repr(key), build)
+
+
+class Chains:
+    """From the cache where it has them."""
+
+    def __init__(self, cells: Sequence[Cell], toolbox: Node, providers: Providers) -> None:
+        self._toolbox = toolbox
+        self._client, self._server = providers.client.in_toolbox, providers.server.in_toolbox
+        self._compressions: dict[Chain, Compression] = {}
+        # A matrix has thousands of cells and few chains.
+        served = {(cell.sig.name, cell.chain): cell for cell in cells}
+        clients = {sig.name: sig for cell in cells if (sig := cell.client_sig)}
+        with ThreadPoolExecutor(4) as pool:
+            try:
+                made = pool.map(self._for_server, served.values())
+                self._clients = dict(
+                    zip(clients, pool.map(self._for_client, clients.values()), strict=True)
+                )
+                self._servers = dict(zip(served, made, strict=True))
+            finally:
+                pool.shutdown(cancel_futures=True)
+
+    def of_server(self, cell: Cell) -> Chain:
+        return self._servers[cell.sig.name, cell.chain]
+
+    def of_client(self, cell: Cell) -> Chain | None:
+        return self._clients[cell.client_sig.name] if cell.client_sig else None
+
+    def all(self) -> list[tuple[str, Chain]]:
+        """Each with its leaf's algorithm."""
+        return [*((sig, c) for (sig, _), c in self._servers.items()), *self._clients.items()]
+
+    def compression(self, cell: Cell) -> Compression:
+        chain = self.of_server(cell)
+        if chain not in self._compressions:
+            node = self._server.install(self._toolbox)
+            # Through a pipe of its own: the engine's belongs to root.
+            said = node.run("sh", "-c", "cat | pqtls-compress /dev/stdin", stdin=chain.sent)
+            served, size = said.split()
+            self._compressions[chain] = Compression(served == b"1", int(size))
+        return self._compressions[chain]
+
+    def _for_server(self, cell: Cell) -> Chain:
+        if cell.own:
+            check_own_chain(cell.own, partial(openssl_on, self._server.install(self._toolbox)))
+            return cell.own.chain
+        return stored_chain(recipe_of(cell), self._toolbox, self._server)
+
+    def _for_client(self, sig: Algorithm) -> Chain:
+        return stored_chain(Recipe(CLIENT, (sig, sig)), self._toolbox, self._client)

@@ -1,0 +1,1 @@
+"""Checks whether hosts are fit for a run, for `pqtls doctor` and `pqtls deploy`."""

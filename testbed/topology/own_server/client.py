@@ -1,0 +1,129 @@
+"""The handshake client on this machine's own network, aimed at one address of the server."""
+
+import secrets
+import time
+from collections.abc import Callable, Sequence
+from contextlib import closing
+from dataclasses import replace
+from pathlib import Path
+
+from pqtls.analysis.capture import Tshark
+from pqtls.analysis.store.evidence import BatchNote, Block
+from pqtls.analysis.tables.own_server.reasons import trouble
+from pqtls.analysis.tables.own_server.wire import read_wire
+from pqtls.testbed.engine.node import Node
+from pqtls.testbed.experiments.latency.disturbance import longest_pause_s
+from pqtls.testbed.experiments.latency.manifest import now
+from pqtls.testbed.experiments.latency.pacing import Pace
+from pqtls.testbed.experiments.latency.schedule import BLOCK_S, Turn
+from pqtls.testbed.scenario.scenario import Cell
+from pqtls.testbed.scenario.values.target import OwnServer
+from pqtls.testbed.stacks.openssl_client import (
+    FIRST_PORT,
+    MAX_SETUPS,
+    PORTS,
+    Client,
+    ClientConfig,
+    Order,
+    Totals,
+    orders_for,
+)
+from pqtls.testbed.topology.own_server.route import Route
+from pqtls.testbed.topology.own_server.survey import Offer, Reply, offer_of
+
+# Root, as only root gets an added capability. It can capture, and cannot change the network.
+CONTAINER = ("--network=host", "--user=root", "--cap-add=NET_RAW", "--init")
+# The host's offloads stay as they are, so a captured packet can be as large as IP allows.
+LARGEST_PACKET_BYTES = 65535
+
+
+class OwnServerClient:
+    def __init__(
+        self, node: Node, server: OwnServer, route: Route, *, request: bool = False
+    ) -> None:
+        """`request`: whether a measured attempt asks for a response."""
+        self._server = server
+        self._interface = route.interface
+        self._request = request
+        # The server, or a firewall on the way, may still hold the last run's ports.
+        self._client = Client(node, route.ip, FIRST_PORT + secrets.randbelow(PORTS))
+        self._setups: dict[str, int] = {}
+        self._warm: set[str] = set()
+
+    def ask(
+        self, cell: Cell, timeout_s: float, kept: Path, tshark: Tshark, offers: Sequence[Offer]
+    ) -> list[Reply]:
+        """One connection for each offer, with its evidence under `kept`. Any `cell` will do."""
+        replies: list[Reply] = []
+        # The client stops when its block is full.
+        while waiting := offers[len(replies) :][:MAX_SETUPS]:
+            folder = kept / f"{len(list(kept.iterdir())) + 1:03d}"
+            folder.mkdir()
+            limits_s = [min(timeout_s, offer.patience_s) for offer in waiting]
+            turns = (Turn(cell, Pace(1, 0, each), 1) for each in limits_s)
+            with closing(self._client):
+                self._start(waiting)
+                self._run([Order(turn, i, i) for i, turn in enumerate(turns)], folder)
+            for record, finding in read_wire(folder, tshark):
+                said = trouble(record, finding.row, self._server.name, limits_s[record.batch])
+                replies.append(Reply(record, finding.row, said))
+        return replies
+
+    def serve(self, cells: Sequence[Cell]) -> list[Cell]:
+        """This and the next two are as in `Lab`."""
+        group = list(cells[:MAX_SETUPS])
+        self._setups = {cell.id: number for number, cell in enumerate(group)}
+        self._start([replace(offer_of(cell), request=self._request) for cell in group])
+        return group
+
+    def close(self) -> None:
+        self._client.close()
+
+    def measure(
+        self, plan: Sequence[Turn], _seed: int, folder: Path, progress: Callable[[int], None], /
+    ) -> Block:
+        started, since = now(), time.time()
+        by_cell = {turn.cell.id: turn for turn in plan}
+        batches = {cell_id: number for number, cell_id in enumerate(by_cell)}
+        orders = orders_for(plan, lambda cell: self._setups[cell.id], batches, self._warm)
+        taken, totals = self._run(orders, folder, progress)
+        self._warm |= {turn.cell.id for turn in plan[:taken]}
+        paused_s = longest_pause_s([totals.pauses], since)
+        return totals.block(started, None, map(self._note, by_cell.values()), paused_s)
+
+    def _start(self, offers: Sequence[Offer]) -> None:
+        setups = [(self._demand(offer), self._server.port) for offer in offers]
+        self._client.start(setups, LARGEST_PACKET_BYTES)
+
+    def _run(
+        self,
+        orders: Sequence[Order],
+        folder: Path,
+        progress: Callable[[int], None] = lambda _: None,
+    ) -> tuple[int, Totals]:
+        taken = self._client.run(self._interface, orders, BLOCK_S, progress)
+        self._client.end_block()
+        return taken, self._client.report(folder)
+
+    def _demand(self, offer: Offer) -> ClientConfig:
+        return ClientConfig(
+            group=":".join(offer.kem),
+            sigalg=":".join(offer.sig),
+            suite=":".join(offer.cipher),
+            roots=self._server.roots,
+            host_name=self._server.name,
+            reply="any" if offer.request else "none",
+        )
+
+    def _note(self, turn: Turn) -> BatchNote:
+        return BatchNote(
+            cell_id=turn.cell.id,
+            server_port=self._server.port,
+            server_group="",
+            server_refusal="",
+            certificate="",
+            host_name=self._server.name,
+            lanes=turn.pace.lanes,
+            gap_ms=turn.pace.gap_ms,
+            timeout_s=turn.pace.timeout_s,
+        )

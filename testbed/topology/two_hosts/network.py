@@ -1,0 +1,102 @@
+"""The real path between two hosts' own stacks, with a link added to it on request.
+
+The test's ports get a routing table of their own, so nothing else meets its settings or its link.
+"""
+
+from dataclasses import replace
+
+from pqtls.analysis.errors import PqtlsError
+from pqtls.analysis.model.link import UNSHAPED, Link
+from pqtls.testbed.engine.node import CommandError
+from pqtls.testbed.engine.process import Shell
+from pqtls.testbed.link import Network, NetworkNode, probe
+from pqtls.testbed.link import interfaces as ends
+from pqtls.testbed.topology.two_hosts import changes
+from pqtls.testbed.topology.two_hosts.prepare import End, HostPair
+from pqtls.testbed.topology.two_hosts.reroute import NEAR, Reroute
+
+TABLE = str(int.from_bytes(b"pqts"))
+RULE = f"pref 1 table {TABLE}"
+
+
+class PathLostError(PqtlsError):
+    """The hosts answer the controller, but their measured network has failed."""
+
+
+class HostNetwork(Network):
+    """`client` and `server` are the keepers."""
+
+    real = True
+
+    def __init__(
+        self, pair: HostPair, client: NetworkNode, server: NetworkNode, link: NetworkNode | None
+    ) -> None:
+        self._pair = pair
+        self._detour: Reroute | None = None
+        super().__init__(client, server, link)
+
+    def check(self) -> None:
+        for shell, end in self._ends():
+            # Linux drops an interface's routes when it goes down, and other traffic's would serve.
+            if self._applied and not shell.run("ip", "route", "show", "table", TABLE).strip():
+                raise PathLostError(f"{end.wire.interface} of the {end.host.title} went down.")
+        super().check()
+
+    def prove_path(self) -> None:
+        """Raises unless the client can connect to the server now. It leaves the path unshaped."""
+        mtu_bytes = self._applied[0].up.mtu_bytes if self._applied else self._mtu_bytes
+        way = replace(UNSHAPED.up, mtu_bytes=mtu_bytes)
+        self.apply(replace(UNSHAPED, up=way, down=way), 0)
+        try:
+            probe.read_tcp_settings(self._client, self._server)
+        except CommandError as error:
+            raise self.path_lost() from error
+
+    def path_lost(self) -> PathLostError:
+        server = self._pair.server
+        return PathLostError(
+            f"The {server.host.title} dropped out of the client's reach at {server.wire.address}."
+        )
+
+    def _ends(self) -> tuple[tuple[Shell, End], tuple[Shell, End]]:
+        return (self._client, self._pair.client), (self._server, self._pair.server)
+
+    def _prepare(self) -> None:
+        ports = self._pair.hosts.ports
+        self._mtu_bytes = min(end.wire.mtu_bytes for end in self._pair.ends)
+        for (shell, end), side in zip(self._ends(), ("dport", "sport"), strict=True):
+            peer = end.wire.peer
+            changes.switch_merging_off(shell)
+            changes.set_tcp(shell, peer)
+            if end.host.governor:
+                changes.set_governor(shell, end.host.governor)
+            changes.create(shell, "true", f"ip route flush table {TABLE}")
+            selector = f"to {peer} {side} {ports[0]}-{ports[-1]}"
+            changes.create(shell, f"ip rule add {selector} {RULE}", f"ip rule del {RULE}")
+            # What a cut has left half closed would hold up a new connection between the same ports.
+            dying = "state fin-wait-1 state closing state last-ack"
+            ours = f"dst {peer} and {side} ge :{ports[0]} and {side} le :{ports[-1]}"
+            shell.run("sh", "-c", f"ss --kill --tcp {dying} {ours}; true")
+        if self._via:
+            self._detour = Reroute(self._client, self._shells[2], self._pair.client.wire, ports)
+
+    def _steer(self, link: Link) -> None:
+        ways = ((link.up, link.down), (link.down, link.up))
+        for (shell, end), (out, back) in zip(self._ends(), ways, strict=True):
+            wire = end.wire
+            gateway = f"via {wire.gateway} onlink " if wire.gateway else ""
+            way = NEAR if link.shaped and shell is self._client else wire.interface
+            hop = f"{gateway * (way != NEAR)}dev {way} src {wire.address} table {TABLE}"
+            self._set_route(
+                shell, ends.route(link, out, back, wire.peer, hop), link, changes.COVERED
+            )
+        if self._detour:
+            self._detour.take(link.shaped)
+        self.capture_interface = NEAR if link.shaped else self._pair.client.wire.interface
+
+    def _interface_drops(self) -> int:
+        """Those of the real interfaces are part of the real path."""
+        assert self._detour
+        link = self._shells[2]
+        dropped: int = link.device(link.station.interface)["stats64"]["tx"]["dropped"]
+        return dropped + self._detour.dropped()

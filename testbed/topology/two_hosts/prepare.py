@@ -1,0 +1,123 @@
+"""Gets two hosts ready for a run: finds their engines and their wire, and sends them the image."""
+
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, closing, contextmanager
+from dataclasses import dataclass
+
+from pqtls.analysis.errors import PqtlsError
+from pqtls.testbed.engine.docker import Engine, describe_engine, ensure_engine
+from pqtls.testbed.engine.images.arch import parse_arch
+from pqtls.testbed.engine.images.image import Image, ensure_image
+from pqtls.testbed.engine.process import Dialogue
+from pqtls.testbed.scenario.values.hosts import Host, Hosts
+from pqtls.testbed.topology.two_hosts.addresses import ANSWER_S, Wire, find_wires
+from pqtls.testbed.topology.two_hosts.engine import engine_info
+from pqtls.testbed.topology.two_hosts.ssh import Connection
+from pqtls.testbed.topology.two_hosts.transfer import holds, send
+
+CPUFREQ = "/sys/devices/system/cpu/cpufreq"
+
+
+@dataclass(frozen=True)
+class Machine:
+    connection: Connection
+    engine: Engine
+    image: Image  # It does the work that is measured.
+    native: Image  # It sets the network up, which QEMU's user mode has too few system calls for.
+
+    @property
+    def host(self) -> Host:
+        return self.connection.host
+
+    @property
+    def emulated(self) -> bool:
+        return self.image.arch != self.native.arch
+
+
+@dataclass(frozen=True)
+class End(Machine):
+    wire: Wire
+
+
+@dataclass(frozen=True)
+class HostPair:
+    hosts: Hosts
+    client: End
+    server: End
+    sent: bool  # Whether a host lacked an image.
+
+    @property
+    def ends(self) -> tuple[End, End]:
+        return self.client, self.server
+
+
+@contextmanager
+def _kept_open(connections: Sequence[Connection]) -> Iterator[None]:
+    """An idle connection would end while an image is built, or is sent to the other host."""
+    ensure_engine()
+    with ExitStack() as stack:
+        for connection in connections:
+            stack.enter_context(closing(Dialogue(connection.shell, "cat")))
+        yield
+
+
+def prepare(hosts: Hosts, connections: Sequence[Connection]) -> HostPair:
+    """What can be wrong with a host is found before an image is built for it."""
+    with _kept_open(connections), ThreadPoolExecutor(3) as pool:
+        finding = pool.submit(find_wires, *connections)
+        engines = list(pool.map(_fit_engine, connections))
+        if hosts.client.arch not in (None, native := parse_arch(engines[0].architecture)):
+            raise PqtlsError(
+                f"The {hosts.client.title} is an {native} machine, and an emulated program cannot "
+                "capture packets. Remove its `arch`: only the server can be emulated."
+            )
+        wires = finding.result()
+        machines, sent = _equip(connections, engines)
+    client, server = (End(**vars(m), wire=w) for m, w in zip(machines, wires, strict=True))
+    return HostPair(hosts, client, server, sent)
+
+
+def prepare_machines(connections: Sequence[Connection]) -> list[Machine]:
+    """For work that each host does by itself."""
+    with _kept_open(connections):
+        return _equip(connections, list(map(_fit_engine, connections)))[0]
+
+
+def _equip(
+    connections: Sequence[Connection], engines: Sequence[Engine]
+) -> tuple[list[Machine], bool]:
+    """Also says whether a host lacked an image."""
+    natives = [parse_arch(engine.architecture) for engine in engines]
+    archs = [c.host.arch or own for c, own in zip(connections, natives, strict=True)]
+    images = {arch: ensure_image(arch=arch) for arch in dict.fromkeys((*natives, *archs))}
+    machines = [
+        Machine(connection, engine, images[arch], images[native])
+        for connection, engine, arch, native in zip(
+            connections, engines, archs, natives, strict=True
+        )
+    ]
+    needs = [(m.connection, image) for m in machines for image in {m.native: 0, m.image: 0}]
+    with ThreadPoolExecutor(3) as pool:
+        held = list(pool.map(lambda need: holds(*need), needs))
+    for need, is_held in zip(needs, held, strict=True):
+        if not is_held:
+            send(*need)
+    return machines, not all(held)
+
+
+def _fit_engine(connection: Connection) -> Engine:
+    host, engine = connection.host, describe_engine(engine_info(connection))
+    if host.cores and host.cores[-1] >= engine.cpus:
+        raise PqtlsError(
+            f"The {host.title} has no core {host.cores[-1]}, only 0 to {engine.cpus - 1}. Correct "
+            "`cores` in the hosts file."
+        )
+    if host.governor:
+        script = f"cat {CPUFREQ}/policy*/scaling_available_governors; true"
+        known = connection.shell.run("sh", "-c", script, timeout_s=ANSWER_S).decode().split()
+        if host.governor not in known:
+            choice = f"Choose from {', '.join(dict.fromkeys(known))}"
+            remedy = choice if known else "It has none at all, so remove `governor` for it"
+            raise PqtlsError(f"The {host.title} has no governor {host.governor}. {remedy}.")
+    return engine

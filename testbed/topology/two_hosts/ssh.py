@@ -1,0 +1,136 @@
+"""The way to a host: the user's own `ssh`, with one connection that every command shares."""
+
+import os
+import shlex
+import shutil
+import subprocess
+import tempfile
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from pqtls.analysis.errors import PqtlsError
+from pqtls.analysis.store.run_folder import replacing
+from pqtls.testbed.engine.cache import cache_dir
+from pqtls.testbed.engine.node import CommandError, Node
+from pqtls.testbed.scenario.values.hosts import Host, Hosts
+from pqtls.testbed.topology.two_hosts.ssh_errors import explain
+
+CONNECT_S = 5
+LOGIN_S = 15
+# Host-key checking is not among these: it stays as the user has it.
+SSH_OPTIONS = (
+    "BatchMode=yes",  # A prompt would hang where nobody sees it.
+    f"ConnectTimeout={CONNECT_S}",
+    "ServerAliveInterval=5",
+    "ServerAliveCountMax=4",
+    "ControlMaster=auto",
+    "ControlPersist=15",  # So the connection ends by itself after a `kill -9`.
+    "LogLevel=ERROR",
+    # What a user sets up for logging in by hand.
+    "RequestTTY=no",
+    "RemoteCommand=none",
+    "ClearAllForwardings=yes",
+    "ForwardAgent=no",
+    "ForwardX11=no",
+)
+# Docker takes no options for its ssh, but it finds the program on PATH.
+_RELAY = f"""#!/bin/sh
+PATH=${{PATH#*:}}
+exec ssh -S "$PQTLS_SSH_SOCKET" {" ".join(f"-o {option}" for option in SSH_OPTIONS)} "$@"
+"""
+_DOCKER_SETTINGS = ("DOCKER_CONTEXT", "DOCKER_TLS", "DOCKER_TLS_VERIFY", "DOCKER_API_VERSION")
+
+
+class UnreachableError(PqtlsError):
+    """A host does not answer, or does not let us in."""
+
+
+class DroppedOutError(PqtlsError):
+    """A host has left in mid-run, and has not come back in time."""
+
+
+@dataclass(frozen=True)
+class _Login(Node):
+    """ssh joins its arguments for a shell, so they are quoted first."""
+
+    def spawn(self, *argv: str) -> "subprocess.Popen[bytes]":
+        return super().spawn(shlex.join(argv))
+
+
+class Connection:
+    """`shell` runs a command on the host. `docker` takes the arguments of `docker`.
+
+    Both connect when they need to, so they stay valid after the host has been away.
+    """
+
+    def __init__(self, host: Host, socket: Path | None = None) -> None:
+        self.host = host
+        self.shell = Node(host.title)
+        self.docker = Node(host.title, ("docker",))
+        self.ssh: tuple[str, ...] = ()  # The command, up to its destination.
+        if host.ssh:
+            path = f"PATH={_relay_folder()}:{os.environ.get('PATH', os.defpath)}"
+            settings = (path, f"PQTLS_SSH_SOCKET={str(socket).replace('%', '%%')}")
+            self.ssh = ("env", *settings, "ssh")
+            self.shell = _Login(host.title, (*self.ssh, *host.ssh.ssh_arguments))
+            unset = (word for name in _DOCKER_SETTINGS for word in ("-u", name))
+            docker = ("env", *unset, *settings, "docker", "--host", f"ssh://{host.ssh}")
+            self.docker = Node(host.title, docker)
+
+    def log_in(self) -> None:
+        """Raises `UnreachableError` within seconds, with the host's name and the remedy."""
+        if not self.host.ssh:
+            return
+        if not shutil.which("ssh"):
+            raise PqtlsError("ssh is not installed. Install OpenSSH's client (openssh-client).")
+        try:
+            noise = self.shell.run("true", timeout_s=LOGIN_S)
+        except CommandError as error:
+            raise UnreachableError(explain(self.host, error.stderr)) from None
+        if noise:
+            raise PqtlsError(
+                f"The shell of the {self.host.title} prints text before every command, which "
+                "breaks Docker's transport. Make its start-up files silent unless interactive."
+            )
+
+    def hang_up(self) -> None:
+        """Ends every command on the connection at once."""
+        if self.host.ssh:
+            with suppress(CommandError):
+                command = (*self.ssh, "-O", "exit", *self.host.ssh.ssh_arguments)
+                Node(self.host.title).run(*command, timeout_s=CONNECT_S)
+
+
+def _relay_folder() -> Path:
+    folder = cache_dir() / "ssh"
+    folder.mkdir(exist_ok=True)
+    relay = folder / "ssh"
+    if not relay.exists() or relay.read_text() != _RELAY:
+        with replacing(relay) as file:
+            file.write(_RELAY)
+    relay.chmod(0o700)
+    return folder
+
+
+@contextmanager
+def connection_to(host: Host) -> Iterator[Connection]:
+    """Not logged in yet."""
+    # A socket's path holds about 100 bytes, which the user's own folders may exceed.
+    with tempfile.TemporaryDirectory(prefix="pqtls-", dir="/tmp") as folder:
+        connection = Connection(host, Path(folder, "ssh"))
+        try:
+            yield connection
+        finally:
+            connection.hang_up()
+
+
+@contextmanager
+def connect(hosts: Hosts) -> Iterator[tuple[Connection, Connection]]:
+    """The client's and the server's, both logged in."""
+    with connection_to(hosts.client) as client, connection_to(hosts.server) as server:
+        with ThreadPoolExecutor(2) as pool:
+            list(pool.map(Connection.log_in, (client, server)))
+        yield client, server

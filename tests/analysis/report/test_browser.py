@@ -1,0 +1,185 @@
+"""report.html in Chromium, with the network off."""
+
+import re
+
+import pytest
+
+from tests.support.dashboard.browsing import CLASHES, chromium, opened, settle
+from tests.support.dashboard.runs import FORMULA, MARKUP, around, cell, deployed, mixed, write_run
+from tests.support.product import measured, pqtls, summary
+
+browser = pytest.fixture(chromium, scope="module", name="browser")
+
+DERIVED = "[data-column=over_classical]"
+
+
+def column(page, name):
+    return page.locator(f"#table td[data-column={name}]").all_inner_texts()
+
+
+@pytest.fixture(scope="module")
+def real(image, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("real")
+    pairs = ("--kem", "x25519,mlkem768", "--sig", "ecdsap256,mldsa87")
+    done = pqtls("run", *pairs, "--link", "rtt=30ms", "-n", "21", "--out", folder)
+    assert f"Report: {folder / 'report.html'}" in done.stdout
+    return folder
+
+
+def test_values_on_the_page_equal_the_summary(browser, real):
+    with opened(browser, real / "report.html") as page:
+        assert page.locator("#table tbody tr").count() == 4
+        for cell_id, row in summary(real).items():
+            fields = page.locator(f'tr[data-cell="{cell_id}"] td.figure:not({DERIVED})').all()
+            assert len(fields) >= 9
+            for field in fields:
+                name = field.get_attribute("data-column")
+                # The spread stands only in place of an interval.
+                written = "" if name.endswith("_p25") and row["connect_ms_p50_low"] else row[name]
+                shown = field.inner_text().split()[0].replace(",", "")
+                if written:
+                    assert float(field.get_attribute("data-value")) == pytest.approx(float(written))
+                    whole, _, decimals = shown.partition(".")
+                    place = -len(decimals) or len(whole) - len(whole.rstrip("0"))
+                    half_a_digit = 0.5001 * 10**place
+                    assert float(shown) == pytest.approx(float(written), abs=half_a_digit)
+                else:
+                    assert shown == "–"
+            size = float(row["client_bytes"]) + float(row["server_bytes"])
+            for chart in ("size", "anatomy"):
+                labels = page.locator(f"[data-chart={chart}] text").all_text_contents()
+                assert f"{int(size + 0.5):,}" in labels
+
+
+def test_a_filter_narrows_the_page_and_a_cell_opens_its_ladders(browser, real):
+    with opened(browser, real / "report.html") as page:
+        page.select_option("[name=level]", "3")
+        settle(page)
+        assert column(page, "pair") == ["mlkem768 × mldsa87"]
+        assert "x25519" not in page.locator("[data-chart=size]").text_content()
+        page.locator("[data-chart=size] .mark-rect.role-mark path").first.click(force=True)
+        settle(page)
+        median, slowest = page.locator("dialog [data-chart=ladder]").all_text_contents()
+        for words in ("SYN-ACK", "ClientHello", "CertificateVerify", "initial window of 10"):
+            assert words in median
+        attempts = [row for row in measured(real) if row["cell_id"].startswith("mlkem768-mldsa87")]
+        attempts.sort(key=lambda row: float(row["connect_ms"]))
+        assert f"(attempt {attempts[10]['attempt']})" in median
+        assert f"(attempt {attempts[20]['attempt']})" in slowest
+        assert page.evaluate(CLASHES) == []
+
+
+def test_a_real_runs_ladders_are_exported(real, tmp_path):
+    pqtls("report", real, "--export", tmp_path, "--format", "svg", "--cells", "mlkem768-mldsa87*")
+    for which in ("median", "slowest"):
+        assert "ClientHello" in (tmp_path / f"ladder-{which}_mlkem768_mldsa87.svg").read_text()
+
+
+def test_gaps_show_their_reasons_and_sort_last(browser, tmp_path):
+    pqtls("report", write_run(tmp_path / "run", mixed()), status=1)
+    with opened(browser, tmp_path / "run" / "report.html") as page:
+        reasons = page.locator("#heatmaps .reasons").inner_text()
+        assert "failed. No." in reasons and "unsupported. Its key is too large." in reasons
+        times = ["100.00", "102.00", "104.00", "153.00"]
+        for expected in (times, times[::-1]):
+            page.get_by_role("button", name="Connect ms, median").click()
+            assert column(page, "connect_ms_p50") == [*expected, "–", "–"]
+        with page.expect_download() as saved:
+            page.locator("[data-chart=size]").get_by_role("button", name="Save SVG").click()
+        assert ">11,000<" in saved.value.path().read_text()
+        for outcome, count in (("unsupported", 1), ("failed", 1), ("", 6)):
+            page.select_option("[name=outcome]", outcome)
+            settle(page)
+            assert len(column(page, "pair")) == count
+        page.fill("[name=search]", "no such pair")
+        page.wait_for_selector("#filters output:text-is('0 of 6 cells')")
+
+
+def test_the_page_shows_the_primary_time_as_rounded_or_else_the_spread(browser, tmp_path):
+    wide = cell("mlkem768", "mldsa65", around(66.25, 20), first_ms=400, mode="mutual")
+    short = cell("x25519", "ed25519", around(1.4, 0.2), link="none", round_s=0.01)
+    pqtls("report", write_run(tmp_path / "run", [wide, wide | {"sig": "mldsa87"}, short]))
+    with opened(browser, tmp_path / "run" / "report.html") as page:
+        assert column(page, "first_byte_ms_p50") == ["470", "470"]
+        assert "Median time to the first byte" in page.locator("#why").text_content()
+        for chart, marks in (("why", "rect"), ("pareto", "symbol"), ("median", "rect")):
+            mark = page.locator(f"[data-chart={chart}] .mark-{marks}.role-mark path").last
+            mark.hover(force=True)
+            tip = page.locator("#vg-tooltip-element").inner_text()
+            assert re.search(r"\b(470|120)\b", tip) and not re.search(r"\d\.\d", tip)
+        page.select_option("[name=link]", "none")
+        settle(page)
+        assert column(page, "connect_ms_p25") == ["1.30 to 1.50"]
+        headings = page.locator("#table thead").inner_text()
+        assert "not an interval" in headings and "95 %" not in headings
+
+
+def test_published_figures_stand_beside_ours(browser, tmp_path):
+    cells = [cell("x25519", "rsa2048", around(56.44), link="rate_down=1mbit")]
+    pqtls("report", write_run(tmp_path / "run", cells, name="tum-2023"))
+    with opened(browser, tmp_path / "run" / "report.html") as page:
+        assert "Sosnowski" in page.locator("#published").inner_text()
+        figures = page.locator("#published td.figure").all_inner_texts()
+        assert figures[:3] == ["14.11", "28.22", "2.000×"]
+
+
+@pytest.mark.parametrize("cells", [mixed()[4:5], mixed()[4:], [cell("x25519", "ed25519")]])
+def test_a_run_without_a_figure_still_has_a_page(browser, tmp_path, cells):
+    failed = "outcome" in cells[0]
+    pqtls("report", write_run(tmp_path / "run", cells), status=int(failed))
+    with opened(browser, tmp_path / "run" / "report.html") as page:
+        text = page.locator("body").inner_text()
+        assert ("Failed: bikel3 × mldsa65" if failed else "No cell has been measured") in text
+        assert not {"NaN", "null", "undefined", "false"} & set(text.split())
+
+
+@pytest.mark.parametrize("name", [MARKUP, FORMULA, "{{library}}<!--<script>"])
+def test_names_stay_text(browser, tmp_path, name):
+    folders = [write_run(tmp_path / run, mixed(), name, name, name) for run in "ab"]
+    pqtls("report", *folders, "--out", tmp_path / "both.html", status=1)
+    with opened(browser, tmp_path / "both.html") as page:
+        assert page.title() == f"{name} · pqtls"
+        page.locator("[data-chart=runs] .mark-rect.role-mark path").first.hover(force=True)
+        assert name in page.locator("#vg-tooltip-element").inner_text()
+        page.locator("#table a.cell").first.click()
+        for place in ("h1", "#link-note", "#environment", "[data-chart=runs]", "dialog"):
+            assert name in page.locator(place).text_content()
+        assert page.locator("img").count() == 0
+
+
+@pytest.mark.parametrize("width", [1280, 360])
+def test_no_label_is_covered_or_cut_off(browser, tmp_path, width):
+    longest = ("x25519_frodo640shake", "rsa3072_sphincsshake128fsimple")
+    cells = [
+        each
+        for slower, link in enumerate(("rtt=50ms", "rtt=100ms", "rtt=50ms,loss=1%"), 1)
+        for each in (*mixed(link, slower), cell(*longest, around(1500, 400), 60000, link))
+    ]
+    folders = [write_run(tmp_path / run, cells) for run in "ab"]
+    pqtls("report", *folders, "--out", tmp_path / "both.html", status=1)
+    with opened(browser, tmp_path / "both.html", width) as page:
+        assert page.locator("figure svg").count() == 11
+        assert page.evaluate(CLASHES) == []
+        assert page.evaluate("document.documentElement.scrollWidth") == width
+        page.select_option("[name=link]", label="rtt=100ms")
+        assert "204.00 ms" in page.locator("#sentences").inner_text()
+
+
+@pytest.mark.parametrize("width", [1280, 360])
+def test_modes_and_chains_have_menus_and_stand_against_the_plain_handshake(
+    browser, tmp_path, width
+):
+    cells = [each | {"chain": f"own:{MARKUP}"} if "chain" in each else each for each in deployed()]
+    pqtls("report", write_run(tmp_path / "run", cells, emulated=True))
+    with opened(browser, tmp_path / "run" / "report.html", width) as page:
+        assert "Emulated" in page.locator("header").inner_text()
+        costs = page.locator("#settings table").inner_text()
+        assert all(text in costs for text in ("+9,000", "+52.0 ms", "(an estimate)", MARKUP))
+        assert "+10.0 ms (+10.0 to +10.0)" in page.locator("#transfer table").inner_text()
+        assert page.evaluate(CLASHES) == []
+        assert page.evaluate("document.documentElement.scrollWidth") == width
+        for mode, times in (("mutual", ["162.00"]), ("compressed", ["–"])):
+            page.select_option("[name=mode]", mode)
+            settle(page)
+            assert column(page, "connect_ms_p50") == times
+        assert page.locator("img").count() == 0

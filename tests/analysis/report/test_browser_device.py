@@ -1,0 +1,196 @@
+"""The page of a bench. Expected figures are worked out from those in dashboard/benches.py."""
+
+import json
+import re
+import shutil
+
+import pytest
+
+from tests.conftest import ROOT
+from tests.support.dashboard.benches import host, usual, write_bench
+from tests.support.dashboard.browsing import CLASHES, chromium, opened, settle, write_page
+from tests.support.dashboard.runs import FORMULA, MARKUP, around, cell
+from tests.support.product import rows
+
+browser = pytest.fixture(chromium, scope="module", name="browser")
+
+PI = "Raspberry Pi 5 Model B Rev 1.0"
+
+
+def texts(page, chart):
+    return page.locator(f"[data-chart={chart}] svg text").all_text_contents()
+
+
+def choose(page, chart, menu, value):
+    page.select_option(f"[data-chart={chart}] [name={menu}]", value)
+    settle(page)
+
+
+def saved(page, chart):
+    with page.expect_download() as download:
+        page.locator(f"[data-chart={chart}]").get_by_role("button", name="Save SVG").click()
+    return download.value.path().read_text()
+
+
+def column(page, name):
+    return page.locator(f"#device-table td[data-column={name}]").all_inner_texts()
+
+
+def ranks(page):
+    return {text for text in texts(page, "ranking-kem") if " · " in text}
+
+
+@pytest.fixture(scope="module")
+def two_hosts(tmp_path_factory):
+    hosts = {"local": host(), "pi": host(8, watts=2, radio=0.5, model=PI, cpu="Another CPU")}
+    cells = [
+        cell("mlkem768", "mldsa65", around(52), client_cpu_ms=3),
+        cell("mlkem768", "mldsa65", around(2), link="none", client_cpu_ms=1.25),
+    ]
+    return write_page(write_bench(tmp_path_factory.mktemp("two") / "run", None, hosts, cells))
+
+
+def test_the_charts_hold_the_benchs_figures(browser, two_hosts):
+    with opened(browser, two_hosts) as page:
+        # OpenSSL's 90 µs and 10 for the import cannot be told from Kyber's 99.
+        assert ranks(page) == {
+            *("1. kyber768 · liboqs", "1. mlkem768 · openssl", "3. hqc192 · liboqs (disturbed)"),
+            "Unranked: mceliece460896 · liboqs (n = 3)",
+        }
+        assert {"100 µs", "Host was disturbed: times are in doubt"} <= {*texts(page, "ranking-kem")}
+        choose(page, "ranking-kem", "pick", "the fastest")
+        assert {"1. mlkem768 · liboqs", "2. kyber768 · liboqs"} <= ranks(page)
+        assert {"25.0 µs · 1.00×", "75.0 µs · 3.00×", "100 µs · 4.00×"} <= {
+            *texts(page, "implementations-kem")
+        }
+        twins = page.locator("[data-chart=implementations-sig]").text_content()
+        assert "24.0 ms · 3.00×" in twins and "not the same standard" in twins
+        assert {"800 µs · p95 4.67×", "150 µs · p95 1.01×"} <= {*texts(page, "signing")}
+        assert {"700 µs of 1.00 ms", "lab: 1.25 ms"} <= {*texts(page, "primitives")}
+        assert texts(page, "messages-sig").count("falcon512") == 1
+        assert "60.0 kB + 240 kB" in texts(page, "handshake-memory")
+        choose(page, "memory-kem", "measure", "encaps")
+        assert "3.08 kB + 14.0 kB" in texts(page, "memory-kem")  # Its own heap, and the key's.
+        assert "32 B – 524 kB" in texts(page, "radar-kem")
+        assert texts(page, "hosts-kem").count("0.125×") == 5
+        assert "Not TLS" in saved(page, "suites")
+        assert page.locator("#device-published, #device-energy").filter(visible=True).count() == 0
+        assert "It has no RAPL." in page.locator("#device-facts").inner_text()
+        assert page.evaluate(CLASHES) == []
+
+        page.select_option("[name=device-kem_family]", "mlkem")
+        page.select_option("#device-table [name=operation]", "encaps")
+        page.locator("#device-table").get_by_role("button", name="Median").click()
+        assert column(page, "median_us") == ["8.00 µs", "20.0 µs", "25.0 µs"]
+
+
+def test_a_pi_has_the_papers_beside_it_and_fits_a_phone(browser, two_hosts):
+    with opened(browser, two_hosts, 360) as page:
+        page.select_option("[name=host]", label="pi")
+        settle(page)
+        papers = page.locator("#device-published")
+        for words in (
+            "not the papers' Raspberry Pi 4",
+            "Fitzgibbon",
+            "liboqs 0.7.1",
+            "liboqs 0.14",
+        ):
+            assert words in papers.inner_text()
+        lines = [text.split()[:5] for text in papers.locator("tbody tr").all_inner_texts()]
+        assert ["kyber768", "keygen", "0.11", "0.290", "2.64×"] in lines  # A mean: 8 × 33 × 1.1.
+        assert ["mlkem768", "keygen", "0.107", "0.064", "0.60×"] in lines  # liboqs's median.
+        assert not any(text.startswith("lab:") for text in texts(page, "primitives"))
+        assert {"CPU 17.6 mJ, measured", "radio 5.50 mJ, estimate"} <= {*texts(page, "energy")}
+        assert "measured and estimate" in saved(page, "energy")
+        assert page.locator("#assumed").is_hidden()
+        assert page.evaluate(CLASHES) == []
+        assert page.evaluate("document.documentElement.scrollWidth") == 360
+
+
+def test_a_real_bench_of_two_hosts_fills_its_charts(browser, tmp_path):
+    run = shutil.copytree(ROOT / "tests/fixtures/runs/format-1-bench", tmp_path / "run")
+    stored = rows(run / "bench/operations.csv")
+    with opened(browser, write_page(run)) as page:
+        for name in ("pi-client", "pi-server (arm64)"):
+            page.select_option("[name=host]", label=name)
+            settle(page)
+            cells = page.locator("#device-table td[data-column=median_us]").all()
+            shown = {float(each.get_attribute("data-value")) for each in cells}
+            assert shown and shown <= {float(r["median_us"]) for r in stored if r["host"] == name}
+            for chart in ("ranking-kem", "profile-kem", "hosts-kem", "primitives", "energy"):
+                assert any("mlkem768" in text for text in texts(page, chart)), chart
+        assert "arm64, EMULATED on AMD EPYC" in page.locator("#device-facts").inner_text()
+        assert "assumed 1.2 W" in saved(page, "energy")
+
+
+def test_a_run_with_another_provider_is_not_set_beside_the_bench(browser, tmp_path):
+    cells = [cell("mlkem768", "mldsa65", around(2), link="none", client_cpu_ms=1.25)]
+    run = write_bench(tmp_path / "run", {"handshakes": usual()["handshakes"]}, None, cells)
+    manifest = json.loads((run / "run.json").read_text())
+    manifest["providers"]["client"]["sha256"] = "0" * 64
+    (run / "run.json").write_text(json.dumps(manifest))
+    with opened(browser, write_page(run)) as page:
+        shown = texts(page, "primitives")
+        assert "700 µs of 1.00 ms" in shown and "lab: 1.25 ms" not in shown
+
+
+def test_a_typed_power_gives_energies_that_are_all_called_estimates(browser, tmp_path):
+    tables = {"handshakes": usual()["handshakes"]}
+    with opened(browser, write_page(write_bench(tmp_path / "run", tables))) as page:
+        page.fill("[name=power_w]", "2")
+        page.fill("[name=radio_uj_per_byte]", "0.5")
+        page.wait_for_selector("[data-chart=energy] text:text-is('radio 5.50 mJ, estimate')")
+        settle(page)
+        picture = saved(page, "energy")
+        assert "CPU 2.20 mJ, estimate" in picture  # 2 W for a mean of 1.1 ms.
+        assert "assumed 2 W" in picture
+        assert not re.search(", measured|>measured", picture)
+        page.locator("[data-chart=energy] .mark-symbol.role-mark path").first.hover(force=True)
+        assert "estimate" in page.locator("#vg-tooltip-element").inner_text()
+        for place in ("#verdict", "#device-table"):
+            after = re.findall(r"\d [µm]?J\b(.{0,11})", page.locator(place).inner_text())
+            assert len(after) > 9 and set(after) == {" (estimate)"}
+        # Both sides' radios move each of the 1,000 bytes.
+        assert column(page, "radio_estimate_uj")[:3] == [
+            f"{figure} (estimate)" for figure in ("500 µJ", "500 µJ", "1.00 mJ")
+        ]
+
+
+@pytest.mark.parametrize("kinds", [("kem",), ()])
+def test_a_small_bench_alone_has_no_empty_section(browser, tmp_path, kinds):
+    operations = [row for row in usual()["operations"] if row["algorithm"] == "kyber768" and kinds]
+    run = write_bench(tmp_path / "run", {"operations": operations})
+    (run / "bench" / "samples.csv.gz").unlink()
+    with opened(browser, write_page(run)) as page:
+        own = ["Rankings", "Families", "Time against size", "Memory"]
+        assert page.locator("h2").filter(visible=True).all_inner_texts() == [
+            *("What the device pays", *([*own, "Every figure"] if kinds else ())),
+            *("The host", "Warnings"),
+        ]
+        words = set(re.findall(r"\w+", page.locator("body").inner_text()))
+        assert not {"NaN", "null", "undefined", "false"} & words
+
+
+def test_names_stay_text_and_an_emulated_pi_is_no_pi(browser, tmp_path):
+    hosts = {MARKUP: host(emulated=True, model=PI, meter_note=MARKUP), FORMULA: host(2)}
+    tables = {"operations": [row for row in usual()["operations"] if row["kind"] == "kem"]}
+    failed = {"outcome": "failed", "reason": MARKUP, "message_bytes": None}
+    tables["operations"] += [failed | {"kind": "kem", "algorithm": "bikel3", "in_tls": 1}]
+    tables["suites"] = [failed | {"kem": "hqc128", "sig": "mayo1", "aead": "aes256gcm"}]
+    runs = [write_bench(tmp_path / name, tables, hosts) for name in ("<img src=x>", "{{device}}")]
+    with opened(browser, write_page(*runs)) as page:
+        assert page.locator("[name=host] option").all_inner_texts() == [
+            f"{name}, in {run.name}" for run in runs for name in hosts
+        ]
+        assert f"Emulated: {MARKUP} ran" in page.locator("#device-head .grave").inner_text()
+        assert page.locator("#device-head li").all_text_contents() == [
+            f"{name}: {MARKUP}" for name in ("bikel3", "hqc128 + mayo1 + aes256gcm")
+        ]
+        assert MARKUP in page.locator("#device-facts").inner_text()
+        assert page.locator("#device-published").is_hidden()
+        assert "Raspberry" not in page.locator("#device-head").inner_text()
+        page.locator("[data-chart=hosts-kem] .mark-symbol.role-mark path").first.hover(force=True)
+        assert f"{FORMULA}, in <img src=x>" in page.locator("#vg-tooltip-element").inner_text()
+        picture = saved(page, "hosts-kem")
+        assert "Host was emulated" in picture and "&lt;img" in picture and "<img" not in picture
+        assert page.locator("img").count() == 0

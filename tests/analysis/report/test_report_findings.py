@@ -1,0 +1,145 @@
+"""The findings, and the rest of the report's model, on runs whose figures the tests choose."""
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from pqtls.analysis.report.compared import Comparisons
+from pqtls.analysis.report.model import build
+from pqtls.analysis.tables.results import read_run
+from tests.support.dashboard.runs import around, cell, mixed, write_run
+
+
+@pytest.fixture
+def report_of(tmp_path):
+    def make(*runs, **options):
+        folders = [write_run(tmp_path / f"run{i}", run, **options) for i, run in enumerate(runs)]
+        return build([read_run(folder) for folder in folders])
+
+    return make
+
+
+def sentences(report):
+    return {
+        topic: "".join(w if isinstance(w, str) else report.cells[w]["pair"] for w in words)
+        for topic, words in report.views[0].findings
+    }
+
+
+def test_the_findings_give_the_choice_its_cost_and_its_causes(report_of):
+    report = report_of(mixed())
+    found = sentences(report)
+    low, high = (report.cells[1][f"connect_ms_p50_{end}"] for end in ("low", "high"))
+    assert found["Best here"].startswith(
+        f"mlkem768 × mldsa65 takes 11,000 bytes and 102.00 ms ({low:.2f} to {high:.2f}) to "
+        "connect, at NIST level 3."
+    )
+    assert found["Its cost"].startswith(
+        "Against classical x25519 × ecdsap256: 10,000 bytes more (11.0×); to connect, +2.00 ms "
+        "(+2.00 to +2.00), or 1.02"
+    )
+    assert "link waits (76.50 ms) and server CPU (25.50 ms)" in found["Why"]
+    assert found["Level 3"] == (
+        "Smallest: mlkem768 × falcon1024 (7,000 bytes). Fastest: mlkem768 × mldsa65 (102.00 ms to "
+        "connect)."
+    )
+    assert "mlkem768 × mldsa87" in found["Round trips"]
+    assert "11 segments exceed the initial window of 10" in found["Round trips"]
+    assert "Failed: bikel3 × mldsa65. Unsupported: mceliece348864 × mldsa65." in found["Left out"]
+
+
+def test_cells_that_take_turns_at_being_faster_are_not_ranked(report_of):
+    cells = [
+        cell("x25519", "ecdsap256", around(99.5, 5), 1000),
+        cell("mlkem768", "mldsa87", around(100, 5), 15000),
+        cell("mlkem768", "mldsa65", around(101, 5)[::-1], 11000),
+    ]
+    found = sentences(report_of(cells))
+    assert "Fastest" not in found["Level 3"] and "ties for fastest" in found["Level 3"]
+    assert found["Best here"].startswith("mlkem768 × mldsa65")  # The smaller of the two.
+    assert "to connect, no clear difference (" in found["Its cost"]
+
+
+def test_a_cell_with_no_interval_is_neither_fastest_nor_tied(report_of):
+    cells = [
+        cell("mlkem768", "mldsa65", around(100), 11000),
+        cell("mlkem768", "mldsa87", around(1, n=3), 15000),
+        cell("mlkem768", "falcon1024", around(900, n=3), 7000),
+    ]
+    found = sentences(report_of(cells))
+    assert "mldsa87" not in found["Level 3"] and "900" not in found["Level 3"]
+    assert "1 pair with no interval may be as fast" in found["Level 3"]
+    assert "2 pairs" in found["No interval"]
+
+
+@given(st.lists(st.tuples(st.integers(1, 20), st.integers(0, 5)), min_size=1, max_size=8))
+def test_without_rounds_the_fastest_are_those_that_no_other_is_wholly_below(spans):
+    cells = [
+        {"key": key, "cell_id": str(key), "total_bytes": 1, "time": "connect_ms", "stretches": None}
+        | {"connect_ms_p50": low, "connect_ms_p50_low": low, "connect_ms_p50_high": low + width}
+        for key, (low, width) in enumerate(spans)
+    ]
+    unbeaten = [i for i, (low, _) in enumerate(spans) if not any(a + b < low for a, b in spans)]
+    assert sorted(each["key"] for each in Comparisons().fastest(cells)) == unbeaten
+
+
+def test_a_pair_has_the_level_of_its_weaker_half_and_none_with_a_classical_one(report_of):
+    pairs = [("mlkem1024", "mldsa44"), ("X25519MLKEM768", "rsa2048"), ("x25519", "falcon512")]
+    report = report_of([cell(*pair, around(9)) for pair in pairs])
+    assert [each["level"] for each in report.cells] == ["2", "KEM only", "signature only"]
+    assert "No classical pair" in sentences(report)["Its cost"]
+
+
+def test_unknown_round_trips_are_not_called_one(report_of):
+    report = report_of([cell("mlkem768", "mldsa65", around(2), link="none", round_trips=None)])
+    assert sentences(report)["Round trips"].startswith("The captures cannot tell.")
+
+
+def test_a_sweep_joins_only_links_that_differ_in_one_parameter(report_of):
+    links = ["rtt=50ms", "rtt=50ms,loss=2%", "rtt=80ms", "rtt=9ms,loss=1%,rate=1mbit"]
+    report = report_of([cell("x25519", "ed25519", around(9), link=link) for link in links])
+    assert {sweep.parameter: sweep.steps for sweep in report.sweeps} == {
+        "delay_ms": {0: 50, 2: 80},
+        "loss_percent": {0: 0, 1: 2},
+    }
+
+
+def test_runs_have_ratios_to_the_first_and_say_when_there_is_no_clear_difference(report_of):
+    runs = [[cell("x25519", "ed25519", around(time, 2))] for time in (100, 150, 101)]
+    report = report_of(*runs, [cell("x25519", "ed25519", around(9), link="rtt=4ms")])
+    versus = [each["versus"] for each in report.cells]
+    first, *others = ((c["connect_ms_p50_low"], c["connect_ms_p50_high"]) for c in report.cells)
+    spans = [f"{low / first[1]:.2f} to {high / first[0]:.2f}" for low, high in others]
+    ratios = [f"1.50× ({spans[0]})", f"no clear difference ({spans[1]}×)"]
+    assert versus == ["reference", *ratios, None]
+
+
+def test_shards_are_ranked_as_one_run(tmp_path):
+    halves = {"1/2": mixed()[:2], "2/2": mixed()[2:]}
+    folders = [write_run(tmp_path / s[0], cells, shard=s) for s, cells in halves.items()]
+    report = build([read_run(folder) for folder in folders])
+    assert (len(report.runs), len(report.views), len(report.cells)) == (1, 1, 6)
+
+
+@pytest.mark.parametrize(
+    ("name", "pair", "link", "author", "expected"),
+    [
+        ("tum-2023", ("x25519", "dilithium5"), "rate_down=1mbit", "Sosnowski", [106.53]),
+        ("paquin-2020", ("secp256r1", "ecdsap256"), "rtt=31.2ms,loss=3%", "Paquin", [63.68, 1069]),
+        ("fitzgibbon-2024", ("bikel3", "falcon1024"), "none", "Ottaviani", [7920, 3488]),
+    ],
+)
+def test_published_figures_come_with_credit(report_of, name, pair, link, author, expected):
+    paper = report_of([cell(*pair, around(9), link=link)], name=name).runs[0]["published"]
+    assert author in paper["credit"]
+    assert [row["published"] for row in paper["rows"]] == expected
+
+
+def test_no_published_figure_stands_beside_one_from_another_link(report_of):
+    report = report_of([cell("x25519", "dilithium5", around(9))], name="tum-2023")
+    assert report.runs[0]["published"] is None
+
+
+def test_a_thinned_sample_keeps_its_fastest_and_slowest(report_of):
+    sample = report_of([cell("x25519", "ed25519", range(1000, 0, -1))]).cells[0]["sample"]
+    assert (len(sample), sample[0], sample[-1]) == (100, 1, 1000)

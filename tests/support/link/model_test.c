@@ -1,0 +1,200 @@
+// model_test CASE: checks the link's model on a made-up clock. Built with ASan and UBSan.
+#include "../../../images/link/model.h"
+#include "../../../images/link/seed.h"
+
+#include <err.h>
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define CHECK(condition) ((condition) ? (void)0 : errx(1, "line %d: %s", __LINE__, #condition))
+#define MS INT64_C(1000000)
+
+static struct model model;
+
+static void set(struct direction way, uint64_t seed) {
+    model_reset(&model, (struct direction[]){way, way}, seed);
+}
+
+static enum fate offer(size_t index, size_t size, int64_t now_ns, uint32_t number) {
+    static uint8_t bytes[9000];
+    memcpy(bytes, &number, sizeof number);
+    return model_offer(&model, index, bytes, size, now_ns);
+}
+
+// Takes the next packet when it is due, and not a nanosecond sooner.
+static int64_t take(uint32_t *number) {
+    int64_t due_ns = model_due_ns(&model);
+    CHECK(model_take(&model, due_ns - 1) == NULL);
+    struct packet *packet = model_take(&model, due_ns);
+    CHECK(packet != NULL);
+    memcpy(number, packet->bytes, sizeof *number);
+    free(packet);
+    return due_ns;
+}
+
+static void rate(void) {
+    uint32_t number;
+    set((struct direction){.delay_ns = 50 * MS, .rate_bit = 1e6, .queue_packets = 2}, 1);
+    for (uint32_t i = 0; i < 5; i++) // One is sent, and two wait.
+        CHECK(offer(0, 1500, 0, i) == (i < 3 ? ACCEPTED : QUEUE_FULL));
+    CHECK(offer(0, 500, 12 * MS, 5) == ACCEPTED); // The first has just made room.
+    CHECK(offer(1, 125, 12 * MS, 6) == ACCEPTED);
+    const int64_t expected[][2] = {{0, 62}, {6, 63}, {1, 74}, {2, 86}, {5, 90}};
+    for (size_t i = 0; i < 5; i++)
+        CHECK(take(&number) == expected[i][1] * MS && number == expected[i][0]);
+    CHECK(model_due_ns(&model) == NEVER);
+}
+
+// Random traffic, against a plain list of when each packet starts and ends.
+static void traffic(void) {
+    enum { PACKETS = 6000 };
+    static struct {
+        size_t index;
+        int64_t start_ns, end_ns;
+    } list[PACKETS];
+    unsigned short stream[3] = {1, 2, 3};
+    for (int64_t room = 0; room < 12; room += 3) {
+        set((struct direction){.delay_ns = 7 * MS, .rate_bit = 8e6, .queue_packets = room}, 1);
+        uint32_t count = 0, taken = 0, number;
+        int64_t now_ns = 0;
+        for (int i = 0; i < PACKETS; i++) {
+            now_ns += nrand48(stream) % (MS / 3);
+            for (; model_due_ns(&model) <= now_ns; taken++) {
+                int64_t due_ns = take(&number);
+                CHECK(due_ns == list[number].end_ns);
+            }
+            size_t index = nrand48(stream) % 4 * 85, size = 40 + nrand48(stream) % 1460;
+            int64_t ready_ns = now_ns + 7 * MS, start_ns = ready_ns, waiting = 0;
+            for (uint32_t j = 0; j < count; j++) {
+                waiting += list[j].index == index && list[j].start_ns > ready_ns;
+                if (list[j].index == index && list[j].end_ns > start_ns)
+                    start_ns = list[j].end_ns;
+            }
+            bool fits = start_ns == ready_ns || waiting < room;
+            CHECK(offer(index, size, now_ns, count) == (fits ? ACCEPTED : QUEUE_FULL));
+            list[count].index = index;
+            list[count].start_ns = start_ns;
+            list[count].end_ns = start_ns + (int64_t)size * 1000;
+            count += fits;
+        }
+        for (uint32_t j = 0; j < count; j++)
+            taken -= list[j].end_ns <= now_ns;
+        CHECK(taken == 0 && count < PACKETS); // The next reset must free what is left.
+    }
+}
+
+static void jitter(void) {
+    enum { PACKETS = 40000 };
+    uint32_t number;
+    int quarters[4] = {0};
+    set((struct direction){.delay_ns = 30 * MS, .jitter_ns = 20 * MS}, 2);
+    for (uint32_t i = 0; i < PACKETS; i++) {
+        CHECK(offer(i % ALL_STATES, 40, 100 * MS * i, i) == ACCEPTED);
+        int64_t delay_ns = take(&number) - 100 * MS * i;
+        CHECK(delay_ns >= 10 * MS && delay_ns < 50 * MS);
+        quarters[delay_ns / (10 * MS) - 1]++;
+    }
+    for (int i = 0; i < 4; i++) // The standard deviation is 87.
+        CHECK(abs(quarters[i] - PACKETS / 4) < 350);
+    set((struct direction){.delay_ns = 30 * MS, .jitter_ns = 20 * MS}, 3);
+    for (uint32_t i = 0; i < PACKETS; i++)
+        CHECK(offer(5, 40, i * MS / 10, i) == ACCEPTED);
+    for (uint32_t i = 0; i < PACKETS; i++) {
+        take(&number);
+        CHECK(number == i);
+    }
+}
+
+// 20 % in bursts of 4: every place in a fresh state's first packets must show the long-run share.
+static void bursts(void) {
+    enum { SEEDS = 200, PLACES = 8 };
+    double lost[PLACES] = {0}, after_loss = 0, lost_again = 0;
+    for (uint64_t seed = 0; seed < SEEDS; seed++) {
+        set((struct direction){.loss_first = .2, .loss_after_kept = .0625, .loss_after_lost = .75},
+            seed);
+        for (size_t index = 0; index < ALL_STATES; index++) {
+            bool before = false;
+            for (int place = 0; place < PLACES; place++) {
+                bool now = offer(index, 40, 0, 0) == LOST;
+                lost[place] += now;
+                after_loss += before;
+                lost_again += before && now;
+                before = now;
+            }
+        }
+    }
+    for (int place = 0; place < PLACES; place++) // The standard deviation is 0.0018.
+        CHECK(fabs(lost[place] / SEEDS / ALL_STATES - 0.2) < 0.007);
+    CHECK(fabs(after_loss / (after_loss - lost_again) - 4) < 0.1);
+}
+
+static void classify(void) {
+    // TCP from 10.0.0.1, port 10,245 (80 * 128 + 5), to 10.0.0.2, port 4,433 (34 * 128 + 81).
+    uint8_t bytes[] = {0x45, 0, 0, 24, 0,  0, 0x40, 0, 64,   6, 0,    0,
+                       10,   0, 0, 1,  10, 0, 0,    2, 0x28, 5, 0x11, 0x51};
+    uint32_t first, second;
+    memcpy(&first, bytes + 12, 4);
+    memcpy(&second, bytes + 16, 4);
+    CHECK(model_classify(bytes, sizeof bytes, first) == 5);
+    CHECK(model_classify(bytes, sizeof bytes, second) == LINK_STATES + 81);
+    for (int start = 0; start < 256; start++) {
+        for (size_t size = 1; size <= sizeof bytes; size++) {
+            bytes[0] = start;
+            uint8_t *exact = malloc(size); // So that ASan sees a read past the end.
+            CHECK(exact != NULL);
+            memcpy(exact, bytes, size);
+            int index = model_classify(exact, size, second);
+            free(exact);
+            CHECK(start >> 4 == 4 && size >= 20 ? index / LINK_STATES == DOWN : index == -1);
+        }
+    }
+}
+
+// Which of a connection's first 64 packets are lost, with those of an older one in between.
+static uint64_t losses(uint16_t port, uint64_t seed, int strays) {
+    uint8_t bytes[28 + sizeof(struct seed_note)] = {0x45, [9] = 17};
+    struct seed_note note = {SEED_MARK, port, seed};
+    memcpy(bytes + 28, &note, sizeof note);
+    CHECK(!model_seed(&model, bytes, sizeof bytes - 1) && model_seed(&model, bytes, sizeof bytes));
+    bytes[9] = 6;
+    CHECK(!model_seed(&model, bytes, sizeof bytes));
+    uint64_t lost = 0;
+    for (int i = 0; i < 64 * (1 + strays); i++) {
+        bool own = i % (1 + strays) == 0;
+        bytes[20] = (port >> 8) - !own;
+        bytes[21] = port & 0xff;
+        enum fate fate = model_offer(&model, port % LINK_STATES, bytes, sizeof bytes, 0);
+        lost = own ? lost << 1 | (fate == LOST) : lost;
+    }
+    return lost;
+}
+
+static void seeds(void) {
+    const struct direction way = {.loss_first = .2, .loss_after_kept = .2, .loss_after_lost = .2};
+    int lost = 0;
+    for (uint64_t seed = 1; seed <= 1000; seed++) {
+        set(way, seed);
+        uint64_t pattern = losses(10240, seed, 0);
+        set(way, 0);
+        CHECK(losses(20001, seed, 2) == pattern && losses(20001, seed + 1, 0) != pattern);
+        lost += __builtin_popcountll(pattern);
+    }
+    CHECK(abs(lost - 12800) < 400); // The standard deviation is 101.
+}
+
+int main(int argc, char **argv) {
+    const struct {
+        const char *name;
+        void (*run)(void);
+    } cases[] = {{"rate", rate},     {"traffic", traffic},   {"jitter", jitter},
+                 {"bursts", bursts}, {"classify", classify}, {"seeds", seeds}};
+    for (size_t i = 0; argc == 2 && i < sizeof cases / sizeof *cases; i++) {
+        if (strcmp(argv[1], cases[i].name) == 0) {
+            cases[i].run();
+            set((struct direction){0}, 0);
+            return 0;
+        }
+    }
+    errx(2, "no such case");
+}

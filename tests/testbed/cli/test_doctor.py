@@ -1,0 +1,69 @@
+import subprocess
+import uuid
+from pathlib import Path
+
+import pytest
+
+from pqtls.testbed.cli import doctor
+from pqtls.testbed.engine import install
+from pqtls.testbed.engine.images import context as image_context
+from pqtls.testbed.topology.checks.findings import judge_governor
+
+GB = 10**9
+
+
+def findings():
+    return {finding.subject: finding for finding in doctor.examine()}
+
+
+def test_a_working_machine_passes_with_a_line_for_each_check(image, capsys):
+    assert doctor.doctor()
+    lines = capsys.readouterr().out.splitlines()
+    assert {line.split()[0] for line in lines} <= {"ok", "warning"}
+    for subject in ("Python", "Docker", "Compose", "Image", "Links", "Disk", "Load", "Governor"):
+        assert any(line.split()[1] == subject for line in lines)
+
+
+def test_the_network_of_another_run_is_reported(image):
+    run = f"doctortest{uuid.uuid4().hex[:8]}"
+    subprocess.run(("docker", "network", "create", "--label", f"pqtls.run={run}", run), check=True)
+    try:
+        found = findings()["Other runs"]
+    finally:
+        subprocess.run(("docker", "network", "rm", run), check=False)
+    assert found.level == "warning"
+    assert run in found.text
+
+
+def test_a_stale_image_is_reported_and_not_built(image, monkeypatch):
+    sources = {image_context.DOCKERFILE: b"FROM scratch AS runtime"}
+    monkeypatch.setattr("pqtls.testbed.engine.images.image.read_sources", lambda target: sources)
+    for _ in range(2):
+        assert "make images" in findings()["Image"].text
+
+
+def test_missing_docker_is_a_problem_and_is_not_installed(tmp_path, monkeypatch, capsys):
+    monkeypatch.setenv("PATH", str(tmp_path))
+    monkeypatch.setattr(install, "run_as_root", lambda *_: pytest.fail("doctor installs"))
+    assert not doctor.doctor()
+    assert "Docker is not installed. Install" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize(
+    ("finding", "level", "words"),
+    [
+        (doctor.judge_disk("Disk", Path("/x"), 5 * GB, 4 * GB), "ok", "5.0 GB"),
+        (doctor.judge_disk("Disk", Path("/x"), 3 * GB, 4 * GB), "warning", "room for 4 GB"),
+        (doctor.judge_disk("Disk", Path("/x"), 0, 4 * GB), "problem", "room for 4 GB"),
+        (doctor.judge_load(1.5, 8), "ok", "1.5 on 8"),
+        (doctor.judge_load(1.5, 2), "warning", "stop other work"),
+        (judge_governor("performance", "pin it"), "ok", "performance"),
+        (judge_governor("ondemand, performance", "pin it"), "warning", "pin it"),
+        (doctor.judge_shaping(has_netem=True, has_tun=True), "ok", "tc netem"),
+        (doctor.judge_shaping(has_netem=False, has_tun=True), "ok", "emulator"),
+        (doctor.judge_shaping(has_netem=False, has_tun=False), "warning", "modprobe tun"),
+    ],
+)
+def test_each_state_gets_its_level_and_remedy(finding, level, words):
+    assert finding.level == level
+    assert words in finding.text

@@ -1,0 +1,103 @@
+"""Real builds of tiny Dockerfiles, under names that are not the project's."""
+
+import re
+import shutil
+import signal
+import subprocess
+import sys
+import time
+import uuid
+
+import pytest
+
+from pqtls.testbed.engine.docker import ensure_engine
+from pqtls.testbed.engine.images.base import ensure_base
+from pqtls.testbed.engine.images.image import remove_images
+from tests.conftest import cannot_run
+
+DRIVER = """
+import signal, sys
+from pqtls.analysis.errors import PqtlsError
+from pqtls.testbed import image
+signal.signal(signal.SIGINT, signal.default_int_handler)  # As the command does.
+name, dockerfile = sys.argv[1:]
+image.REPOSITORIES, image.LATEST = {"runtime": name}, f"{name}:latest"
+image.read_sources = lambda target: {"images/Dockerfile": dockerfile.encode()}
+try:
+    print(image.ensure_image().id)
+except (PqtlsError, KeyboardInterrupt) as error:
+    sys.exit(str(error))
+"""
+
+
+def docker(*arguments):
+    return subprocess.check_output(("docker", *arguments), text=True).strip()
+
+
+@pytest.fixture
+def name(tmp_path, monkeypatch):
+    ensure_engine()
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    name = f"imagetest{uuid.uuid4().hex[:8]}"
+    yield name
+    remove_images(name)
+
+
+def start_build(name, command):
+    dockerfile = (
+        f"ARG BASE\nFROM ${{BASE}} AS first\nRUN : {name}; {command}\n"
+        "FROM ${BASE} AS runtime\nCOPY --from=first /made /made\n"
+    )
+    argv = (sys.executable, "-c", DRIVER, name, dockerfile)
+    return subprocess.Popen(argv, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True)
+
+
+def test_two_commands_build_once_and_latest_follows_the_sources(name):
+    builds = [start_build(name, "echo 1 > /made") for _ in range(2)]
+    (first, said), (second, said_too) = (build.communicate() for build in builds)
+    assert first == second != ""
+    assert (said + said_too).count("Built ") == 1
+
+    assert start_build(name, "echo 2 > /made").communicate()[0] != first
+    assert docker("run", "--rm", f"{name}:latest", "cat", "/made") == "2"
+    assert start_build(name, "echo 1 > /made").communicate() == (first, "")
+    assert docker("run", "--rm", f"{name}:latest", "cat", "/made") == "1"
+
+
+def test_a_failed_build_shows_the_end_of_its_log_and_where_the_rest_is(name, tmp_path):
+    _, said = start_build(name, "seq 1000 1100; echo No space left on device; false").communicate()
+    assert re.search(r"\b1099\n", said)
+    assert not re.search(r"\b1001\n", said)
+    assert "disk is full" in said
+    assert "1001\n" in (log := tmp_path / "pqtls" / "build-runtime.log").read_text()
+    assert str(log) in said
+
+
+def test_ctrl_c_leaves_no_container(name, tmp_path):
+    build = start_build(name, "echo began$((1 + 1)); sleep 600")
+    log = tmp_path / "pqtls" / "build-runtime.log"
+    while not (log.exists() and "began2" in log.read_text()):
+        assert build.poll() is None, build.communicate()
+        time.sleep(0.1)
+    build.send_signal(signal.SIGINT)
+    assert "Traceback" not in build.communicate(timeout=120)[1]
+    assert name not in docker("ps", "--all", "--no-trunc")
+
+
+def test_only_images_of_that_name_are_removed(name):
+    base = ensure_base()
+    for tag in (f"{name}:a", f"{name}-checks:a", f"{name}x:a"):
+        docker("tag", base, tag)
+    try:
+        assert sorted(remove_images(name)) == [f"{name}-checks:a", f"{name}:a"]
+        assert docker("images", "--format", "{{.Repository}}", f"{name}*") == f"{name}x"
+    finally:
+        docker("rmi", f"{name}x:a")
+
+
+def test_a_base_that_cannot_be_pulled_is_bootstrapped(name):
+    if not shutil.which("mmdebstrap"):
+        cannot_run("mmdebstrap is not installed")
+    # Docker refuses a name in capitals by itself, without asking any registry.
+    assert ensure_base("NONE", f"{name}:base") == f"{name}:base"
+    assert docker("run", "--rm", f"{name}:base", "cat", "/etc/debian_version").startswith("13.")

@@ -1,0 +1,374 @@
+"""`pqtls bench` as users run it, on the real image."""
+
+import csv
+import gzip
+import json
+import os
+import re
+import shutil
+import signal
+import statistics
+import time
+from collections import defaultdict
+from pathlib import Path
+
+import pytest
+
+from pqtls.analysis import load, load_bench
+from pqtls.analysis.store.bench_results import COLUMNS
+from pqtls.analysis.tables.bench.profile import part_of
+from tests.conftest import ROOT
+from tests.support.product import docker, manifest, pqtls, rows, run_id_of, start, summary, wait_for
+
+TABLE = rows(ROOT / "scenarios/algorithms.csv")
+# Public key, secret key, and ciphertext or signature: FIPS 203, table 3; FIPS 204, table 2; and
+# FIPS 205, table 2, whose secret key is twice the public one (section 9.1).
+FIPS_BYTES = {
+    "mlkem512": (800, 1632, 768),
+    "mlkem768": (1184, 2400, 1088),
+    "mlkem1024": (1568, 3168, 1568),
+    "mldsa44": (1312, 2560, 2420),
+    "mldsa65": (1952, 4032, 3309),
+    "mldsa87": (2592, 4896, 4627),
+    **{
+        f"slhdsa{hashing}{size}": (key, 2 * key, signature)
+        for hashing in ("sha2", "shake")
+        for size, key, signature in (
+            *(("128s", 32, 7856), ("128f", 32, 17088), ("192s", 48, 16224)),
+            *(("192f", 48, 35664), ("256s", 64, 29792), ("256f", 64, 49856)),
+        )
+    },
+}
+PAIR = ("--kem", "mlkem768", "--sig", "mldsa65")
+
+
+def table(folder, name):
+    return rows(folder / "bench" / f"{name}.csv")
+
+
+def evidence(folder):
+    path = folder / "bench/evidence.jsonl"
+    return list(map(json.loads, path.read_text().split("\n")[:-1])) if path.exists() else []
+
+
+def add_evidence(folder, *records):
+    with (folder / "bench/evidence.jsonl").open("a") as file:
+        file.writelines(json.dumps(record) + "\n" for record in records)
+
+
+@pytest.fixture(scope="module")
+def everything(image, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("everything")
+    pqtls("bench", "--budget", "1ms", "--meter", "none", "--out", folder)
+    return folder
+
+
+@pytest.fixture(scope="module")
+def pair(image, tmp_path_factory):
+    """A run, to which a bench is added that names no algorithm."""
+    folder = tmp_path_factory.mktemp("pair")
+    pqtls("run", *PAIR, "-n", 5, "--out", folder)
+    before = {name: (folder / name).read_bytes() for name in ("run.json", "summary.csv")}
+    pqtls("bench", "--budget", "300ms", "--meter", "none", "--out", folder)
+    assert {name: (folder / name).read_bytes() for name in before} == before
+    return folder
+
+
+def test_with_no_names_every_algorithm_has_every_operation(everything):
+    found = defaultdict(set)
+    for row in table(everything, "operations"):
+        assert (row["outcome"], float(row["median_us"]) > 0) == ("ok", True), row
+        if row["in_tls"] == "1" and row["operation"] != "import":
+            found[row["kind"], row["algorithm"]].add((row["operation"], row["message_bytes"]))
+    ends = {size: {("sign", size), ("verify", size)} for size in ("32", "1000000")}
+    for row in TABLE:
+        kem = {("encaps", ""), ("decaps", "")}
+        wanted = {("keygen", "")} | (kem if row["kind"] == "kem" else ends["32"] | ends["1000000"])
+        assert found.pop((row["kind"], row["name"])) >= wanted
+    assert {name for _, name in found} == {"aes256gcm", "chacha20poly1305", "asconaead128"}
+
+
+def test_sizes_are_those_of_the_standards_in_every_implementation(everything):
+    found = defaultdict(set)
+    for row in table(everything, "operations"):
+        made = row["ciphertext_bytes"] or row["signature_bytes"]
+        found[row["algorithm"]].add((row["public_key_bytes"], row["secret_key_bytes"], made))
+    for name, sizes in FIPS_BYTES.items():
+        assert found[name] == {tuple(map(str, sizes))}
+    # RFC 7748 and RFC 8032; and the Classic McEliece submission of 2022.
+    assert found["x25519"] == {("32", "32", "32")}
+    assert found["ed25519"] == {("32", "32", "64")}
+    assert found["mceliece6688128"] == {("1044992", "13932", "208")}
+
+
+def test_a_suite_sends_its_parts_and_is_labelled_as_not_tls(everything):
+    suites = [row for row in table(everything, "suites") if row["sig"] == "mldsa44"]
+    assert {row["protocol"] for row in suites} == {"not TLS"}
+    sent = {r["side"]: int(r["sent_bytes"]) for r in suites if r["kem"] == "mceliece348864f"}
+    server = 96 + 2420 + 1000 + 16
+    assert sent == {"client": 261120, "server": server, "both": 261120 + server}
+
+
+def test_the_folder_opens_as_a_run_with_no_cells(everything, tmp_path):
+    assert manifest(everything)["cells"] == []
+    assert len(load(everything).summary) == 0
+    assert len(load_bench(everything).operations) == len(table(everything, "operations"))
+    assert "mceliece8192128" in (everything / "report.html").read_text()
+
+
+def test_each_row_names_the_code_that_the_profiler_saw(pair):
+    flags = Path("/proc/cpuinfo").read_text().split()
+    optimised, mark = ("AVX2", "X86_64") if "avx2" in flags else ("NEON", "AARCH64")
+    codes = {
+        r["implementation"]: r["code"] for r in table(pair, "operations") if r["kind"] == "kem"
+    }
+    assert codes.pop("openssl").startswith("OpenSSL 3.5")
+    assert codes == {
+        "liboqs": f"liboqs 0.13.0, {optimised}",
+        "liboqs-portable": "liboqs 0.13.0, portable C",
+    }
+    exchanges = [*table(pair, "handshakes"), *table(pair, "suites")]
+    assert {(r["kem_implementation"], r["sig_code"][:11]) for r in exchanges} == {
+        ("openssl", "OpenSSL 3.5")
+    }
+    seen = defaultdict(str)
+    for row in table(pair, "profile"):
+        assert row["code"] == codes[row["implementation"]]
+        seen[row["implementation"]] += row["function"] + " "
+    assert f"MLKEM768_{mark}_" in seen["liboqs"]
+    assert "MLKEM768_C_" not in seen["liboqs"]
+    assert "MLKEM768_C_" in seen["liboqs-portable"]
+    assert not re.search("avx|X86_64|AARCH64", seen["liboqs-portable"])
+
+
+def test_a_lattice_operations_profile_has_its_three_known_parts(pair):
+    shares = defaultdict(lambda: defaultdict(float))
+    for row in table(pair, "profile"):
+        operation = row["algorithm"], row["implementation"], row["operation"]
+        shares[operation][row["part"]] += float(row["share"])
+    assert len(shares) == 12
+    for parts in shares.values():
+        assert sum(parts.values()) == pytest.approx(1, abs=0.01)
+        assert {"hashing", "NTT", "sampling"} <= parts.keys()
+        assert parts["other"] < 0.15
+
+
+@pytest.mark.parametrize(
+    ("function", "part"),
+    [
+        ("PQCLEAN_FALCON512_AVX2_mq_NTT", "NTT"),
+        ("PQCLEAN_FALCON512_AVX2_iFFT", "FFT"),
+        ("PQCLEAN_HQC128_CLEAN_fft", "FFT"),
+        ("ffSampling_fft_dyntree", "sampling"),
+    ],
+)
+def test_only_a_number_theoretic_transform_is_called_one(function, part):
+    assert part_of(function) == part
+
+
+def test_the_statistics_are_those_of_the_raw_samples(pair):
+    samples = defaultdict(list)
+    names = ("algorithm", "implementation", "operation", "message_bytes")
+    with gzip.open(pair / "bench/samples.csv.gz", "rt") as file:
+        for row in csv.DictReader(file):
+            samples[tuple(map(row.get, names))].append(float(row["time_us"]))
+    for row in table(pair, "operations"):
+        times = samples[tuple(map(row.get, names))]
+        expected = {"n": len(times), "min_us": min(times), "max_us": max(times)}
+        expected |= {"mean_us": statistics.fmean(times), "median_us": statistics.median(times)}
+        if len(times) > 1:
+            expected["stddev_us"] = statistics.stdev(times)
+            expected["cv"] = expected["stddev_us"] / expected["mean_us"]
+        for percent, least in ((95, 20), (99, 100)):
+            assert (row[f"p{percent}_us"] != "") == (len(times) >= least)
+            if len(times) >= least:
+                cuts = statistics.quantiles(times, n=100, method="inclusive")
+                expected[f"p{percent}_us"] = cuts[percent - 1]
+        assert {name: float(row[name]) for name in expected} == pytest.approx(expected, abs=1e-3)
+
+
+def test_a_handshake_in_memory_sends_the_bytes_of_the_labs_capture(pair):
+    cell = summary(pair)["mlkem768-mldsa65"]
+    client, server, both = table(pair, "handshakes")
+    assert (client["sent_bytes"], server["sent_bytes"]) == (
+        cell["client_bytes"],
+        cell["server_bytes"],
+    )
+    assert float(both["mean_us"]) == pytest.approx(
+        float(client["mean_us"]) + float(server["mean_us"]), abs=1e-3
+    )
+
+
+def test_a_handshake_holds_its_primitives(pair):
+    used = {
+        (row["kind"], row["operation"]): row
+        for row in table(pair, "operations")
+        if row["in_tls"] == "1" and row["message_bytes"] in ("", "32")
+    }
+    time_us = {name: float(row["median_us"]) for name, row in used.items()}
+    client, server, _ = table(pair, "handshakes")
+    verified_us = time_us["sig", "import"] + 2 * time_us["sig", "verify"]
+    assert float(client["sig_us"]) == pytest.approx(verified_us, abs=1e-3)
+    answered_us = time_us["kem", "import"] + time_us["kem", "encaps"]
+    assert float(server["kem_us"]) == pytest.approx(answered_us, abs=1e-3)
+    for side, call in ((client, ("sig", "verify")), (server, ("sig", "sign"))):
+        for column in ("stack_bytes", "heap_bytes"):
+            assert int(side[column]) > int(used[call][column])
+
+
+def test_an_interrupted_bench_is_readable_and_resumes_without_repeats(image, tmp_path):
+    arguments = ("bench", "--kem", "family=ecdh", "--budget", "600ms", "--out", tmp_path)
+    process = start(*arguments)
+    wait_for(lambda: len(evidence(tmp_path)) >= 2)
+    os.killpg(process.pid, signal.SIGINT)
+    said = process.communicate(timeout=60)[1]
+    assert "To resume" in said
+    assert "Traceback" not in said
+    kept = evidence(tmp_path)
+    assert {row["algorithm"] for row in table(tmp_path, "operations")} >= {"x25519", "x448"}
+    assert "is unfinished" in pqtls("report", tmp_path).stderr
+    with (tmp_path / "bench/evidence.jsonl").open("a") as file:
+        file.write('{"host":"local","subj')  # As a kill in the middle of a write leaves it.
+
+    assert "is unfinished" not in pqtls(*arguments).stderr
+    records = evidence(tmp_path)
+    assert records[: len(kept)] == kept
+    counted = [r for r in records if r["subject"]["kem"] and not (r["paused"] or r["replaces"])]
+    turns = [(r["subject"]["kem"], r["turn"]) for r in counted]
+    assert len(turns) == len(set(turns))
+    assert {name for name, _ in turns} == {r["name"] for r in TABLE if r["family"] == "ecdh"}
+
+    # A run can still be added to the folder.
+    before = table(tmp_path, "operations")
+    pqtls("run", "--kem", "x25519", "--sig", "ed25519", "-n", 3, "--out", tmp_path)
+    assert list(summary(tmp_path)) == ["x25519-ed25519"]
+    assert table(tmp_path, "operations") == before
+
+
+def test_a_pause_is_measured_again_and_a_killed_container_is_named(image, tmp_path):
+    arguments = ("bench", "--kem", "x25519", "--budget", "60s", "--meter=none", "--out", tmp_path)
+    process = start(*arguments)
+    wait_for(lambda: evidence(tmp_path))
+    container = f"pqtls-{run_id_of(process)}-toolbox"
+    try:
+        # A pause between two turns disturbs nothing, so it may take several.
+        for _ in range(30):
+            docker("pause", container)
+            time.sleep(1)
+            docker("unpause", container)
+            lines = len(evidence(tmp_path))
+            wait_for(lambda lines=lines: len(evidence(tmp_path)) > lines)
+            if any(r["result"]["timing"]["elapsed_ns"] > 10**9 for r in evidence(tmp_path)):
+                break
+    finally:
+        docker("kill", container)
+    said = process.communicate(timeout=60)[1]
+    long = [r for r in evidence(tmp_path) if r["result"]["timing"]["elapsed_ns"] > 10**9]
+    assert max(float(row["max_us"]) for row in table(tmp_path, "operations")) < 10**6
+    assert {record["paused"] for record in long} == {True}
+    assert all(int(row["repeated_turns"]) >= 1 for row in table(tmp_path, "operations"))
+    assert process.returncode == 2
+    assert "container on this machine was killed" in said
+    assert f"bench --kem x25519 --budget 60s --meter=none --out {tmp_path}" in said
+
+
+def test_every_round_has_each_implementation_and_the_yardstick(pair):
+    rounds = defaultdict(set)
+    for row in table(pair, "turns"):
+        assert float(row["yardstick_us"]) > 0
+        rounds[row["algorithm"], row["implementation"]].add(int(row["round"]))
+    assert len(rounds) == 6 + 3 + 1 + 3  # Implementations, AEADs, a handshake and its suites.
+    assert all(own == set(range(1, 9)) for own in rounds.values())
+
+
+def test_a_shorter_budget_replaces_nothing_and_a_longer_one_does(image, tmp_path):
+    def budgets_after(budget):
+        pqtls("bench", "--kem", "x25519", "--meter=none", "--budget", budget, "--out", tmp_path)
+        return [r["budget_s"] for r in evidence(tmp_path) if not (r["turn"] or r["paused"])]
+
+    assert budgets_after("30ms") == budgets_after("10ms") == [0.03]
+    assert budgets_after("60ms") == [0.03, 0.06]
+
+
+def test_a_power_figure_is_only_for_the_hosts_of_its_command(pair, tmp_path):
+    copy = shutil.copytree(pair, tmp_path / "copy")
+    setup = json.loads((copy / "bench/bench.json").read_text())
+    setup["hosts"]["pi"] = setup["hosts"]["local"] | {"power_w": 2}
+    (copy / "bench/bench.json").write_text(json.dumps(setup))
+    add_evidence(copy, evidence(copy)[0] | {"host": "pi", "paused": False})
+    pqtls("bench", "--budget", "300ms", "--meter=none", "--power", "15W", "--out", copy)
+    estimates = [row for row in table(copy, "operations") if row["energy_basis"] == "estimate"]
+    watts = {(r["host"], round(float(r["energy_uj"]) / float(r["mean_us"]))) for r in estimates}
+    assert watts == {("pi", 2), ("local", 15)}
+
+
+def test_a_quarter_of_the_turns_on_a_busy_core_mark_their_rows(pair, tmp_path):
+    copy = shutil.copytree(pair, tmp_path / "copy")
+    records = evidence(copy)
+    for record in records:
+        record["result"]["timing"] = {"cpu_ns": 100, "elapsed_ns": 100}
+    own = [r for r in records if r["subject"] == records[0]["subject"] and not r["paused"]]
+    for record in own[::4]:
+        record["result"]["timing"]["cpu_ns"] = 80
+    (copy / "bench/evidence.jsonl").unlink()
+    add_evidence(copy, *records)
+    shown = pqtls("report", copy, "--rebuild").stdout
+    marked = [row for row in table(copy, "operations") if row["disturbed"] == "1"]
+    assert {(row["algorithm"], row["implementation"]) for row in marked} == {
+        ("mlkem768", "openssl")
+    }
+    assert shown.count("busy") == len(marked)
+
+
+def test_figures_of_another_cpu_are_not_mixed_in(pair, tmp_path):
+    copy = shutil.copytree(pair, tmp_path / "copy")
+    setup = json.loads((copy / "bench/bench.json").read_text())
+    setup["hosts"]["local"]["cpu"] = "Cortex-A72"
+    (copy / "bench/bench.json").write_text(json.dumps(setup))
+    assert "with another CPU" in pqtls("bench", "--out", copy, status=2).stderr
+    assert evidence(copy) == evidence(pair)
+
+
+def test_a_failed_job_is_a_row_and_the_exit_status(pair, tmp_path):
+    copy = shutil.copytree(pair, tmp_path / "copy")
+    failed = evidence(copy)[0] | {"turn": 2, "result": {}, "error": "=It crashed (SIGILL)."}
+    failed["paused"] = False
+    add_evidence(copy, failed)
+    assert "It crashed (SIGILL)" in pqtls("report", copy, "--rebuild", status=1).stdout
+    row, *others = table(copy, "operations")
+    assert (row["outcome"], row["reason"], row["median_us"]) == (
+        "failed",
+        f"'{failed['error']}",
+        "",
+    )
+    assert {other["outcome"] for other in others} == {"ok"}
+    pqtls("bench", "--budget", "300ms", "--meter=none", "--out", copy)  # It is tried again.
+
+
+@pytest.mark.parametrize(
+    ("arguments", "words"),
+    [
+        (("--kem", "mlkem769"), "Did you mean mlkem768"),
+        (("--sig", "kyber768"), "is a KEM, not a signature"),
+        (("--aead", "rc4"), "Choose from: aes256gcm"),
+        (("--budget", "2"), "Write 2ms or 2s"),
+        (("--budget", "0"), "not from 1ms to 10min"),
+        (("--power", "5"), "has no unit"),
+        (("--power", "5MW"), "is not a power"),
+        (("--power", "1,5W"), "comma inside a number"),
+        (("--radio", "3uJ/b"), "0.8uJ/B or 100nJ/bit"),
+        (("--meter", "psys"), "Unknown meter"),
+        (("--only", "all of it"), "Unknown part"),
+        (("--kem", "x25519", "--only", "handshakes"), "nothing to measure"),
+        (("--hosts", "missing.yaml"), "no such file"),
+        (("--hosts", "-oProxyCommand=x"), "not an SSH destination"),
+    ],
+)
+def test_bad_input_is_refused_and_leaves_nothing(arguments, words, tmp_path):
+    assert words in pqtls("bench", *arguments, "--out", "out", cwd=tmp_path, status=2).stderr
+    assert list(tmp_path.iterdir()) == []
+
+
+def test_the_manual_describes_every_column():
+    described = set(re.findall(r"`(\w+)`", (ROOT / "docs/guides/bench-results.md").read_text()))
+    assert {name for columns in COLUMNS.values() for name in columns} - described == set()

@@ -1,0 +1,94 @@
+"""Real netem: in containers where the host's kernel has it, and else in a virtual machine."""
+
+import contextlib
+from dataclasses import replace
+
+import pytest
+
+from pqtls.analysis.errors import PqtlsError
+from pqtls.analysis.model.algorithms import algorithms
+from pqtls.testbed.engine.docker import ensure_engine
+from pqtls.testbed.link import Network
+from pqtls.testbed.scenario.scenario import Cell
+from tests.conftest import cannot_run
+from tests.support.link.behaviour import LinkBehaviour, both_ways
+from tests.support.link.handshakes import handshaker
+from tests.support.link.stations import containers
+from tests.support.vm.machine import machine
+
+# The first three counts are those of captures made with upstream oqs-provider. The others follow
+# from the server's flight: under 1,000 bytes, and over 16,000 against a window of 14,480.
+# All sign quickly: after a pause longer than its retransmission timer, TCP starts slowly again.
+ROUND_TRIPS = {
+    ("mlkem768", "falcon1024"): 1,
+    ("mlkem768", "mldsa87"): 2,
+    ("frodo640aes", "p256_falcon512"): 1,
+    ("x25519", "ecdsap256"): 1,
+    ("frodo640aes", "mldsa44"): 2,
+}
+SLOW = both_ways(delay_ms=50, rate_kbit=250)
+CELLS = [
+    Cell(algorithms("kem")[kem], algorithms("sig")[sig], both_ways(delay_ms=50))
+    for kem, sig in ROUND_TRIPS
+]
+
+
+def network_of(stations, backend=None):
+    return Network(stations.client, stations.server, stations.link, backend)
+
+
+@pytest.fixture(scope="module")
+def stations(image):
+    with contextlib.ExitStack() as stack:
+        stations = stack.enter_context(containers(image))
+        with network_of(stations) as network:
+            has_netem = network.backend == "netem"
+        if not has_netem:
+            stack.close()
+            if ensure_engine().architecture != "x86_64":
+                cannot_run("the host has no netem, and the virtual machine needs an x86-64 host")
+            stations = stack.enter_context(machine(image))
+        yield stations
+
+
+@pytest.fixture(scope="class")
+def network(stations):
+    with network_of(stations) as network:
+        assert network.backend == "netem"
+        yield network
+
+
+@pytest.fixture(scope="module")
+def results(image, stations):
+    results = {}
+    with handshaker(image, stations, CELLS) as measure:
+        for backend in ("netem", "emulator"):
+            with network_of(stations, backend) as network:
+                results[backend] = {
+                    "cells": [measure(network, cell, 1) for cell in CELLS],
+                    "slow": measure(network, replace(CELLS[1], link=SLOW), 3),
+                }
+    return results
+
+
+class TestNetem(LinkBehaviour):
+    def test_the_loss_of_a_qdisc_is_reported(self, stations, network):
+        network.apply(both_ways(delay_ms=5), 1)
+        stations.link.node.run("tc", "qdisc", "del", "dev", "eth0", "parent", "10:1")
+        with pytest.raises(PqtlsError, match="qdiscs are gone"):
+            network.check()
+
+
+def test_both_backends_give_the_known_round_trips(results):
+    for result in results.values():
+        counts = [rows["round_trips"].item() for rows in result["cells"]]
+        assert counts == list(ROUND_TRIPS.values())
+
+
+def test_both_backends_take_the_same_time_on_a_slow_link(results):
+    # A busy host only adds time, so the quickest handshake is the link's own.
+    netem_ms, emulator_ms = (result["slow"]["connect_ms"].min() for result in results.values())
+    print(f"netem {netem_ms:.1f} ms, emulator {emulator_ms:.1f} ms")
+    assert netem_ms == pytest.approx(emulator_ms, rel=0.05)
+    # Two round trips, and the handshake's 15,103 bytes of TLS records at 250 kbit/s.
+    assert netem_ms > 200 + 15103 * 8 / 250

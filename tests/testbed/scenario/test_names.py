@@ -1,0 +1,142 @@
+"""Algorithm names and selectors, as typed on the command line."""
+
+import csv
+import subprocess
+import sys
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from pqtls.analysis.errors import PqtlsError
+from pqtls.testbed.scenario import find_algorithm, resolve, select_algorithms
+from pqtls.testbed.scenario.scenario import Sampling
+from tests.conftest import ROOT
+
+with (ROOT / "scenarios" / "algorithms.csv").open(encoding="utf-8") as table:
+    ROWS = list(csv.DictReader(table))
+PAIR = {"kem": "mlkem768", "sig": "falcon1024"}
+
+
+def names(kind, text):
+    return [row.name for row in select_algorithms(kind, text)]
+
+
+def test_no_name_or_alias_hides_another():
+    for row in ROWS:
+        for spelling in (row["name"], *row["aliases"].split()):
+            assert find_algorithm(row["kind"], spelling).name == row["name"]
+
+
+@given(st.sampled_from(ROWS), st.randoms())
+def test_case_hyphens_and_underscores_do_not_matter(row, random):
+    typed = "".join(
+        random.choice([c.lower(), c.upper()]) + random.choice(["", "", "-", "_"])
+        for c in row["name"].replace("_", "")
+    )
+    assert find_algorithm(row["kind"], typed).name == row["name"]
+
+
+def test_names_pasted_from_papers_are_found():
+    assert names("kem", "ML\u2011KEM 768") == ["mlkem768"]
+    assert names("sig", "SPHINCS+-SHA2-128f-simple") == ["sphincssha2128fsimple"]
+    assert names("kem", "Kyber-768") == ["kyber768"]
+
+
+@pytest.mark.parametrize(
+    ("kind", "text", "expected"),
+    [
+        ("kem", "mlkem786,mlkem512", "mlkem768"),
+        ("sig", "falcon1042", "Did you mean falcon1024"),
+        ("kem", "falcon1024", "falcon1024 is a signature, not a KEM"),
+        ("sig", "ML-KEM-768", "mlkem768 is a KEM, not a signature"),
+        ("kem", "HQC", "family=hqc"),
+        ("kem", "x25519 mlkem512 bikel1", "commas"),
+        ("kem", "family=kiber", "Did you mean kyber"),
+        ("kem", "famly=kyber", "Did you mean family"),
+        ("kem", "level=7", "Choose from: 1"),
+        ("kem", "family=kyber+status=standard", "No KEM has"),
+        ("kem", " , ", "empty"),
+    ],
+)
+def test_a_wrong_name_gets_the_remedy(kind, text, expected):
+    with pytest.raises(PqtlsError, match=expected):
+        select_algorithms(kind, text)
+
+
+@pytest.mark.parametrize("kind", ["kem", "sig"])
+def test_all_is_every_row_that_can_run(kind):
+    expected = [row["name"] for row in ROWS if row["kind"] == kind and not row["unsupported"]]
+    assert names(kind, "ALL") == expected
+
+
+def test_selectors_narrow_with_plus_and_add_up_with_commas():
+    assert names("sig", "status=standard") == ["mldsa44", "mldsa65", "mldsa87"]
+    assert names("kem", "x25519, Family:ML-KEM+NIST-level=5+status=standard") == [
+        "x25519",
+        "mlkem1024",
+    ]
+    assert names("kem", "family=kyber+level=1+level=5") == ["kyber512", "kyber1024"]
+
+
+def test_duplicates_collapse_in_order():
+    scenario = resolve(
+        kem="bikel1,mlkem768,BIKE-L1",
+        sig="mldsa44",
+        links=["rtt=1s", "rtt=1000ms"],
+        modes=["full"] * 2,
+    )
+    assert [cell.id for cell in scenario.cells] == [
+        "bikel1-mldsa44@rtt=1000ms",
+        "mlkem768-mldsa44@rtt=1000ms",
+    ]
+    assert scenario.name == "matrix"
+
+
+@pytest.mark.parametrize("kem", ["mceliece348864", "family=mceliece"])
+def test_a_scenario_where_nothing_can_run_gives_the_reason(kem):
+    with pytest.raises(PqtlsError, match="cannot fit in a TLS key share"):
+        resolve(kem=kem, sig="falcon1024")
+
+
+def test_an_unsupported_name_stays_a_cell_beside_one_that_runs():
+    cells = resolve(kem="mceliece348864,mlkem768", sig="falcon1024").cells
+    assert [cell.kem.name for cell in cells] == ["mceliece348864", "mlkem768"]
+
+
+def test_one_pair_has_the_defaults():
+    scenario = resolve(None, **PAIR)
+    assert scenario.name == scenario.cells[0].id == "mlkem768-falcon1024"
+    assert (scenario.sampling, scenario.lanes, scenario.seed) == (Sampling(n=100), None, None)
+
+
+@pytest.mark.parametrize(
+    ("flags", "expected"),
+    [
+        ({"kem": None}, "(?s)No KEM.*KEM=mlkem768 SIG=falcon1024"),
+        ({"sig": None}, "No signature"),
+        *[
+            ({"n": n}, "^-n: ")
+            for n in ("0", "-5", "ten", "", "1.5", "1,000", "1.000", "nan", "²x")
+        ],
+        ({"n": "9" * 5000}, "^-n: "),
+        ({"kem": "all", "sig": "all", "n": "1e6"}, "handshakes, and the limit is 100,000,000"),
+        ({"lanes": "0"}, "--lanes: .* 1 to 64"),
+        ({"lanes": "65"}, "--lanes: .* 1 to 64"),
+        ({"seed": "-1"}, "--seed: .*negative"),
+        ({"modes": ["full", "mutal"]}, "--mode: Unknown mode 'mutal'. Did you mean mutual"),
+        ({"chains": ["wbe"]}, "--chain: Unknown chain 'wbe'. Did you mean web"),
+    ],
+)
+def test_a_bad_flag_is_refused_by_name(flags, expected):
+    with pytest.raises(PqtlsError, match=expected):
+        resolve(**PAIR | flags)
+
+
+def test_flags_alone_load_neither_pydantic_nor_yaml():
+    code = (
+        "import sys; from pqtls.testbed.scenario import resolve;"
+        "resolve(kem='all', sig='mldsa44', links=['none', 'rtt=50ms'], n='5');"
+        "print([name for name in ('pydantic', 'yaml') if name in sys.modules])"
+    )
+    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "[]\n"

@@ -1,0 +1,190 @@
+"""The meters, on file trees in the kernel's formats. None of this has met real hardware."""
+
+import json
+import os
+import shutil
+import statistics
+from itertools import accumulate
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from pqtls.analysis.tables.bench.energy import (
+    Channel,
+    Power,
+    UnresolvedError,
+    above_idle,
+    mean_power,
+)
+from tests.support.bench.meters import chip, powered, put, zone
+from tests.support.product import pqtls, rows
+
+QUICK = ("bench", "--kem", "x25519", "--budget", "10ms", "--only", "operations")
+MS = 10**6
+
+
+def bench(tmp_path, *arguments, status=0):
+    environment = os.environ | {"PQTLS_SYSFS": str(tmp_path / 'sys, "odd"')}
+    return pqtls(*arguments, "--out", tmp_path / "out", env=environment, status=status)
+
+
+@pytest.fixture
+def root(image, tmp_path):
+    return tmp_path / 'sys, "odd"'
+
+
+def table(tmp_path, name="operations"):
+    return rows(tmp_path / "out/bench" / f"{name}.csv")
+
+
+def host(tmp_path):
+    return json.loads((tmp_path / "out/bench/bench.json").read_text())["hosts"]["local"]
+
+
+def watts_found(tmp_path, column):
+    """Of the KEM's operations: a call's energy over its mean time."""
+    return statistics.median(float(r[column]) / float(r["mean_us"]) for r in table(tmp_path)[:4])
+
+
+def test_rapl_counts_package_and_dram_above_idle_through_a_wrap_in_every_loop(root, tmp_path):
+    # Idle and busy watts, and a range that a loop of 0.2 s overruns.
+    domains = {
+        ("intel-rapl:0", "package-0"): (1, 31, 5_000_000),
+        ("intel-rapl:0/intel-rapl:0:0", "core"): (0.5, 25, 4_000_000),
+        ("intel-rapl:0/intel-rapl:0:1", "dram"): (0.5, 10.5, 1_700_000),
+        ("intel-rapl:1", "psys"): (9, 90, 15_000_000),
+    }
+    files = {zone(root, *names, spec[2]): spec for names, spec in domains.items()}
+    total_uj = dict.fromkeys(files, 0.0)
+
+    def update(seconds, busy):
+        for file, spec in files.items():
+            total_uj[file] += seconds * spec[busy] * 1e6
+            put(file, int(total_uj[file]) % spec[2])
+
+    with powered(update):
+        shown = bench(tmp_path, *QUICK[:-1], "operations,handshakes", "--sig", "ed25519")
+    assert "Energy is measured by RAPL package and DRAM" in shown.stdout
+    assert watts_found(tmp_path, "energy_uj") == pytest.approx(40, rel=0.15)
+    assert watts_found(tmp_path, "dram_uj") == pytest.approx(10, rel=0.15)
+    client, server, both = table(tmp_path, "handshakes")
+    assert {row["energy_basis"] for row in (*table(tmp_path)[:8], client, server, both)} == {
+        "measured"
+    }
+    sides_uj = float(client["energy_uj"]) + float(server["energy_uj"])
+    assert sides_uj == pytest.approx(float(both["energy_uj"]), rel=1e-4)
+
+
+def test_an_ina_sensor_is_used_until_it_vanishes(root, tmp_path):
+    chip(root, 0, "cpu_thermal", temp1_input=45000)
+    sensor = chip(root, 1, "ina219", power1_input=2_700_000, shunt_resistor=100000)
+    evidence = tmp_path / "out/bench/evidence.jsonl"
+
+    def update(_, busy):
+        if evidence.exists() and b'"kind":"kem"' in evidence.read_bytes():
+            shutil.rmtree(sensor, ignore_errors=True)
+        else:
+            put(sensor / "power1_input", 3_900_000 if busy else 2_700_000)
+
+    with powered(update):
+        shown = bench(tmp_path, *QUICK, "--sig", "ed25519", "--aead", "ascon")
+    before, after = table(tmp_path)[:4], table(tmp_path)[-8:]
+    assert {(row["energy_basis"], row["energy_note"]) for row in before} == {
+        ("measured", "INA219 at hwmon1")
+    }
+    assert {(row["energy_uj"], row["energy_basis"], row["outcome"]) for row in after} == {
+        ("", "", "ok")
+    }
+    assert "has vanished (ENOENT)" in after[0]["energy_note"]
+    assert "Warning: Energy: the meter of this host gave no figure" in shown.stderr
+    assert watts_found(tmp_path, "energy_uj") == pytest.approx(1.2, rel=0.1)
+
+
+def test_a_rapl_domain_that_vanishes_gives_no_figure(root, tmp_path):
+    counter = zone(root, "intel-rapl:0", "package-0")
+
+    def update(_, busy):
+        if busy:
+            counter.unlink(missing_ok=True)
+
+    with powered(update):
+        bench(tmp_path, *QUICK, "--power", "3W")
+    for row in table(tmp_path):
+        assert row["energy_basis"] == "estimate"
+        assert "package-0 has vanished" in row["energy_note"]
+
+
+@pytest.mark.parametrize(
+    ("meter", "words"), [("rapl", "package-0 cannot be read"), ("hwmon3", "no power1_input")]
+)
+def test_a_meter_that_cannot_be_read_leaves_the_column_empty(root, tmp_path, meter, words):
+    if meter == "rapl":
+        zone(root, "intel-rapl:0", "package-0").chmod(0)
+    else:
+        (chip(root, 3, "ina226", power1_input=1) / "power1_input").chmod(0)
+    assert words in bench(tmp_path, *QUICK, "--meter", meter, status=2).stderr
+    assert words in bench(tmp_path, *QUICK).stdout
+    assert host(tmp_path)["meter"] is None
+    assert {(row["energy_uj"], row["energy_basis"]) for row in table(tmp_path)} == {("", "")}
+
+
+def test_of_several_meters_none_is_guessed(root, tmp_path):
+    for number in (1, 2):
+        chip(root, number, "ina226", power1_input=1_000_000)
+    assert "Choose one with --meter: hwmon1, hwmon2" in bench(tmp_path, *QUICK).stdout
+    assert "Choose from hwmon1, hwmon2" in bench(tmp_path, *QUICK, "--meter=rapl", status=2).stderr
+
+
+def test_a_power_figure_gives_an_estimate_that_says_so(root, tmp_path):
+    pair = ("--kem", "x25519", "--sig", "ed25519", "--aead", "ascon", "--budget", "10ms")
+    bench(tmp_path, "bench", *pair)
+    assert {row["energy_uj"] for row in table(tmp_path)} == {""}
+    times = [row["mean_us"] for row in table(tmp_path)]
+
+    shown = bench(tmp_path, "bench", *pair, "--power", "79.2 mW", "--radio", "100nJ/bit")
+    assert [row["mean_us"] for row in table(tmp_path)] == times
+    exchanges = [*table(tmp_path, "handshakes"), *table(tmp_path, "suites")]
+    for row in (*table(tmp_path), *exchanges):
+        assert float(row["energy_uj"]) == pytest.approx(0.0792 * float(row["mean_us"]), abs=1e-3)
+        assert (row["energy_basis"], row["energy_note"][:8]) == ("estimate", "Estimate")
+    for row in exchanges:
+        bits = 8 * (int(row["sent_bytes"]) + int(row["received_bytes"]))
+        assert float(row["radio_estimate_uj"]) == pytest.approx(bits / 10)
+    figures = [line for line in shown.stdout.splitlines() if line.startswith("  x25519")]
+    assert figures
+    assert all("(estimate)" in line for line in figures)
+
+
+@given(
+    st.lists(st.integers(1, 2_000_000), min_size=5, max_size=40),
+    st.integers(2_000_001, 10**12),
+    st.integers(0, 10**12),
+)
+def test_a_counters_power_does_not_depend_on_where_it_wraps(steps_uj, range_uj, start_uj):
+    counts = accumulate(steps_uj, initial=start_uj)
+    readings = [(10 * MS * i, count % range_uj) for i, count in enumerate(counts)]
+    found = mean_power([Channel("package-0", "", range_uj)], readings)
+    assert found.total_w == pytest.approx(sum(steps_uj) / 1e6 / (len(steps_uj) / 100))
+
+
+@pytest.mark.parametrize(
+    ("values", "words"),
+    [
+        ([10**9 + 10**5 * i for i in range(9)] + [40], "jumped"),
+        ([5] * 10, "hardly moved"),
+        ([1, 2, 3], "too few"),
+        ([1, 2, 3, "EACCES", 5, 6], "may not be read"),
+    ],
+)
+def test_readings_that_prove_nothing_give_no_power(values, words):
+    readings = [(10 * MS * i, value) for i, value in enumerate(values)]
+    with pytest.raises(UnresolvedError, match=words):
+        mean_power([Channel("package-0", "", 262143328850)], readings)
+
+
+def test_power_counts_only_well_above_the_nearest_baselines():
+    baselines = [(at_s, Power(w)) for at_s, w in enumerate((50, 50, 10.0, 10.2, 10.4))]
+    assert above_idle(Power(13.2), 3, baselines).total_w == pytest.approx(3)
+    with pytest.raises(UnresolvedError, match="lost in the baseline"):
+        above_idle(Power(10.9), 3, baselines)

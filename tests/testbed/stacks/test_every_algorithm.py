@@ -1,0 +1,60 @@
+"""Every algorithm completes a handshake with nginx."""
+
+import csv
+import io
+
+import pytest
+
+from tests.conftest import ROOT
+from tests.support.product import measured, pqtls, rows, summary
+
+TABLE = rows(ROOT / "scenarios/algorithms.csv")
+
+
+def runnable(kind):
+    return {row["name"] for row in TABLE if row["kind"] == kind and not row["unsupported"]}
+
+
+@pytest.fixture(scope="module")
+def every_kem(image, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("kems")
+    kems = "all,mceliece348864"
+    pqtls("run", "--kem", kems, "--sig", "ed25519", "-n", 2, "--out", folder)
+    return folder
+
+
+def test_every_kem_completes(every_kem):
+    assert {c["kem"] for c in summary(every_kem).values() if c["outcome"] == "ok"} == runnable(
+        "kem"
+    )
+
+
+def test_key_shares_grow_the_hellos_by_the_sizes_in_fips_203(every_kem):
+    cells = summary(every_kem)
+    base = cells["mlkem512-ed25519"]
+    # FIPS 203, table 3: encapsulation key and ciphertext, less those of ML-KEM-512.
+    for kem, key, ciphertext in (("mlkem768", 1184, 1088), ("mlkem1024", 1568, 1568)):
+        cell = cells[f"{kem}-ed25519"]
+        assert int(cell["client_bytes"]) - int(base["client_bytes"]) == key - 800
+        assert int(cell["server_bytes"]) - int(base["server_bytes"]) == ciphertext - 768
+
+
+def test_a_kem_that_cannot_fit_is_unsupported_and_the_run_goes_on(every_kem):
+    cell = summary(every_kem)["mceliece348864-ed25519"]
+    assert (cell["outcome"], cell["n"], cell["client_bytes"]) == ("unsupported", "0", "")
+    assert "key share" in cell["reason"]
+
+
+def test_every_signature_completes_with_its_own_code_point(image, tmp_path):
+    pqtls("run", "--kem", "x25519", "--sig", "all", "-n", 1, "--out", tmp_path)
+    seen = {row["sig"]: int(row["signature_scheme"]) for row in measured(tmp_path)}
+    assert seen == {
+        r["name"]: int(r["code_point"], 16) for r in TABLE if r["name"] in runnable("sig")
+    }
+
+
+def test_list_names_exactly_what_runs(image):
+    listed = list(csv.DictReader(io.StringIO(pqtls("list", "--csv").stdout)))
+    for kind in ("kem", "sig"):
+        assert {row["name"] for row in listed if row["kind"] == kind} == runnable(kind)
+    assert "nb-iot" in pqtls("list").stdout
