@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from pqtls.analysis.capture import COLUMNS as WIRE_COLUMNS
+from pqtls.analysis.capture.code_points import identify
 from pqtls.analysis.capture.table import figures_of
-from pqtls.analysis.inspect.code_points import identify
 from pqtls.analysis.inspect.diagnosis import RESPONSE_SECRET, Seen, protocol_of, remarks, verdict
 from pqtls.analysis.inspect.segments import End
 from pqtls.analysis.store import devices

@@ -17,9 +17,9 @@ from pqtls.analysis.store import evidence
 from pqtls.analysis.store.csv_text import read_csv, to_csv
 from pqtls.analysis.store.run_folder import HANDSHAKES, SUMMARY, CellNote, read_manifest, replacing
 from pqtls.analysis.tables.latency.attempts import COLUMNS, tabulate_block
+from pqtls.analysis.tables.latency.own_server.attempts import tabulate_own_block
 from pqtls.analysis.tables.latency.summary import COLUMNS as SUMMARY_COLUMNS
 from pqtls.analysis.tables.latency.summary import NEEDED, summarize
-from pqtls.analysis.tables.own_server.attempts import tabulate_own_block
 from pqtls.analysis.tables.workers import Workers
 from pqtls.analysis.why.known import KnownLink, known_links
 from pqtls.analysis.why.store import LADDERS

@@ -9,8 +9,8 @@ from pathlib import Path
 
 from pqtls.analysis.capture import Tshark
 from pqtls.analysis.store.evidence import BatchNote, Block
-from pqtls.analysis.tables.own_server.reasons import trouble
-from pqtls.analysis.tables.own_server.wire import read_wire
+from pqtls.analysis.tables.latency.own_server.reasons import trouble
+from pqtls.analysis.tables.latency.own_server.wire import read_wire
 from pqtls.testbed.engine.node import Node
 from pqtls.testbed.experiments.latency.disturbance import longest_pause_s
 from pqtls.testbed.experiments.latency.manifest import now

@@ -13,9 +13,9 @@ from pqtls.analysis.model.algorithms import Algorithm, algorithms
 from pqtls.analysis.model.axes import CIPHERS
 from pqtls.analysis.store.evidence import Record
 from pqtls.analysis.store.own_server import ACCEPTED, FAILED, REFUSED
-from pqtls.analysis.tables.own_server.proofs import other_rsa_bits
-from pqtls.analysis.tables.own_server.reasons import refusal
-from pqtls.analysis.tables.own_server.wire import Wire
+from pqtls.analysis.tables.latency.own_server.proofs import other_rsa_bits
+from pqtls.analysis.tables.latency.own_server.reasons import refusal
+from pqtls.analysis.tables.latency.own_server.wire import Wire
 from pqtls.testbed.scenario.scenario import Cell
 
 # libssl takes no longer list of signature schemes than twice its own table.

@@ -7,7 +7,7 @@ import shlex
 import pytest
 
 from pqtls.analysis.capture import decode
-from pqtls.analysis.inspect.code_points import identify
+from pqtls.analysis.capture.code_points import identify
 from pqtls.testbed.engine.toolbox import in_container
 from pqtls.testbed.engine.tshark import tshark_on
 from tests.conftest import ROOT

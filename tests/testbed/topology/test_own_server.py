@@ -12,7 +12,7 @@ import pytest
 
 from pqtls.analysis.errors import PqtlsError
 from pqtls.analysis.store.run_folder import block_folders, cells_of
-from pqtls.analysis.tables.own_server.attempts import tabulate_own_block
+from pqtls.analysis.tables.latency.own_server.attempts import tabulate_own_block
 from pqtls.analysis.why import PART_COLUMNS, ladders
 from pqtls.testbed.engine.archive import pack
 from pqtls.testbed.engine.toolbox import open_toolbox

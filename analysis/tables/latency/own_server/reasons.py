@@ -1,7 +1,7 @@
 """Why an attempt on the user's own server failed. Its log is out of reach, so the wire must say."""
 
 from pqtls.analysis.store.evidence import Record
-from pqtls.analysis.tables.own_server.wire import Wire
+from pqtls.analysis.tables.latency.own_server.wire import Wire
 
 # RFC 8446, 4.1.1: a server that shares no parameters with the client sends one of these two.
 REFUSALS = {40: "handshake_failure", 71: "insufficient_security"}

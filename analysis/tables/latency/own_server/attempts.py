@@ -9,10 +9,10 @@ from pqtls.analysis.store import evidence
 from pqtls.analysis.store.csv_text import guarded
 from pqtls.analysis.store.run_folder import CellNote
 from pqtls.analysis.tables.latency.attempts import as_csv, plain_rows
+from pqtls.analysis.tables.latency.own_server.proofs import disproof
+from pqtls.analysis.tables.latency.own_server.reasons import trouble
+from pqtls.analysis.tables.latency.own_server.wire import client_wait_ms, read_wire
 from pqtls.analysis.tables.latency.proofs import capture_fault, claim_of
-from pqtls.analysis.tables.own_server.proofs import disproof
-from pqtls.analysis.tables.own_server.reasons import trouble
-from pqtls.analysis.tables.own_server.wire import client_wait_ms, read_wire
 from pqtls.analysis.why import PART_COLUMNS
 from pqtls.analysis.why.store import ladder_line
 

@@ -5,7 +5,7 @@ from pqtls.analysis.inspect import Finding
 from pqtls.analysis.model.algorithms import algorithms
 from pqtls.analysis.store.evidence import Record
 from pqtls.analysis.tables.latency import proofs
-from pqtls.analysis.tables.own_server.wire import Wire
+from pqtls.analysis.tables.latency.own_server.wire import Wire
 
 
 def other_rsa_bits(sig: str, wire: Wire) -> int | None:
