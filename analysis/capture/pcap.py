@@ -2,7 +2,8 @@
 
 import mmap
 import struct
-from collections.abc import Iterator
+from bisect import bisect_left
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from pqtls.analysis.errors import PqtlsError
@@ -31,47 +32,59 @@ class Capture:
         self.secrets: list[bytes] = []
         try:
             with path.open("rb") as file:
-                self.data = memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))
+                self.data: mmap.mmap | bytes = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
         except OSError as error:
             raise PqtlsError(f"Cannot read the capture {path}: {error.strerror}.") from error
         except ValueError:
             raise PqtlsError(f"The capture {path} is an empty file. Capture again.") from None
-
-    def is_known(self) -> bool:
-        """Whether it is pcap or pcapng."""
-        magic = bytes(self.data[:4])
-        return magic in PCAP_MAGIC or int.from_bytes(magic) == SECTION
+        self._magic = self.data[:4]
+        self.is_known = self._magic in PCAP_MAGIC or int.from_bytes(self._magic) == SECTION
+        pcapng_order = "<" if int.from_bytes(self.data[8:12], "little") == BYTE_ORDER_MARK else ">"
+        self._order = PCAP_MAGIC[self._magic][0] if self._magic in PCAP_MAGIC else pcapng_order
 
     def original_bytes(self, frame_start: int) -> int:
         """A frame's length before the snap length. In both formats it stands just before it."""
-        if (magic := bytes(self.data[:4])) in PCAP_MAGIC:
-            order = PCAP_MAGIC[magic][0]
-        else:
-            order = "<" if struct.unpack_from("<I", self.data, 8)[0] == BYTE_ORDER_MARK else ">"
-        return int(struct.unpack_from(order + "I", self.data, frame_start - 4)[0])
+        return int(struct.unpack_from(self._order + "I", self.data, frame_start - 4)[0])
 
     def frames(self) -> Iterator[Frame]:
-        magic = bytes(self.data[:4])
+        if not self.is_known:
+            raise PqtlsError(
+                f"{self.path} is neither pcap nor pcapng. If it is a capture, convert it with "
+                "`editcap -F pcapng`."
+            )
         try:
-            if magic in PCAP_MAGIC:
-                yield from self._pcap_frames(*PCAP_MAGIC[magic])
-            elif int.from_bytes(magic) == SECTION:
-                yield from self._pcapng_frames()
-            else:
-                raise PqtlsError(
-                    f"{self.path} is neither pcap nor pcapng. If it is a capture, convert it with "
-                    "`editcap -F pcapng`."
-                )
+            yield from self._pcap_frames() if self._magic in PCAP_MAGIC else self._pcapng_frames()
         except (struct.error, IndexError):
             raise self.damaged() from None
+
+    def keep_only(self, stretches_ns: Iterable[tuple[float, float]]) -> None:
+        """Drops the frames outside these stretches of time, without reading them.
+
+        The search takes for granted what the lab writes: little-endian pcapng, in nanoseconds.
+        """
+        data = self.data
+
+        def place(time_ns: float, low: int) -> int:
+            at = bisect_left(
+                range(len(data)), time_ns, low, key=lambda at: _next_frame(data, at)[1]
+            )
+            return _next_frame(data, at)[0]
+
+        end, _ = _next_frame(data, 0)
+        pieces = [data[:end]]
+        for from_ns, to_ns in sorted(stretches_ns):
+            start = place(from_ns, end)
+            end = place(to_ns, start)
+            pieces.append(data[start:end])
+        self.data = b"".join(pieces)
 
     def damaged(self) -> PqtlsError:
         return PqtlsError(
             f"The capture {self.path} is cut off or damaged. `editcap` copies out what is whole."
         )
 
-    def _pcap_frames(self, order: str, tick_ns: int) -> Iterator[Frame]:
-        data = self.data
+    def _pcap_frames(self) -> Iterator[Frame]:
+        data, (order, tick_ns) = self.data, PCAP_MAGIC[self._magic]
         link_type = struct.unpack_from(order + "I", data, 20)[0] & 0xFFFF
         header = struct.Struct(order + "III").unpack_from
         at = 24
@@ -83,8 +96,7 @@ class Capture:
             yield seconds * NS_PER_S + ticks * tick_ns, link_type, at - size, at
 
     def _pcapng_frames(self) -> Iterator[Frame]:
-        data, total = self.data, len(self.data)
-        order = "<" if struct.unpack_from("<I", data, 8)[0] == BYTE_ORDER_MARK else ">"
+        data, total, order = self.data, len(self.data), self._order
         two_words = struct.Struct(order + "II").unpack_from
         packet_header = struct.Struct(order + "IIII").unpack_from
         interfaces: list[tuple[int, int, int]] = []
@@ -101,19 +113,31 @@ class Capture:
                 time_ns = high << 32 | low
                 if ticks_per_s != NS_PER_S:
                     time_ns = time_ns * NS_PER_S // ticks_per_s
-                yield time_ns + offset_ns, link_type, at + 28, at + 28 + size
+                if not 0 <= (time_ns := time_ns + offset_ns) < 1 << 63:
+                    raise self.damaged()
+                yield time_ns, link_type, at + 28, at + 28 + size
             elif kind == INTERFACE:
                 interfaces.append(_interface(data[at + 8 : at + length - 4], order))
             elif kind == SECRETS:
                 secrets_type, size = two_words(data, at + 8)
                 if secrets_type == TLS_KEY_LOG:
-                    self.secrets.append(bytes(data[at + 16 : at + 16 + size]))
+                    self.secrets.append(data[at + 16 : at + 16 + size])
             elif kind == SECTION:
                 interfaces = []
             at += length
 
 
-def _interface(body: memoryview, order: str) -> tuple[int, int, int]:
+def _next_frame(data: mmap.mmap | bytes, at: int) -> tuple[int, float]:
+    """The place and time of the first packet block from here on. It ends with its own length."""
+    while 0 <= (start := data.find(struct.pack("<I", PACKET), at)) <= len(data) - 32:
+        at = start + 4
+        length, high, low = struct.unpack_from("<I4xII", data, at)
+        if length >= 32 and data[start + length - 4 : start + length] == data[at : at + 4]:
+            return start, high << 32 | low
+    return len(data), float("inf")
+
+
+def _interface(body: bytes, order: str) -> tuple[int, int, int]:
     """The link type, the ticks in a second and the clock's offset in nanoseconds."""
     ticks_per_s, offset_s = 10**6, 0
     at = 8

@@ -1,27 +1,29 @@
 """From a file to its findings."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import dataclass
+from ipaddress import ip_address
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import pandas as pd
 
-from pqtls.analysis.capture import Tshark, pcap
-from pqtls.analysis.capture.dissect import dissect
-from pqtls.analysis.capture.handshake import handshake_of
+from pqtls.analysis import capture
+from pqtls.analysis.capture.packets import Endpoint, Traffic, Tshark, read_any
+from pqtls.analysis.capture.pcap import Capture
+from pqtls.analysis.capture.tcp.connections import Flow
+from pqtls.analysis.capture.tcp.diagnosis import Seen, examine, protocol_of
+from pqtls.analysis.capture.tcp.normalize import normalize
 from pqtls.analysis.errors import PqtlsError
-from pqtls.analysis.inspect import files, unwrap
-from pqtls.analysis.inspect.details import Listener
-from pqtls.analysis.inspect.diagnosis import Seen
-from pqtls.analysis.inspect.findings import COLUMNS, Finding, printable, quic_finding, tls_finding
-from pqtls.analysis.inspect.flows import Flow, flows_of
-from pqtls.analysis.inspect.segments import Traffic, read_traffic
-from pqtls.analysis.inspect.tidy import Stream, TidyCapture, tidy
-from pqtls.analysis.store import csv_text
+from pqtls.analysis.inspect import files
+from pqtls.analysis.store import csv_text, devices
+from pqtls.analysis.tables.connections import Finding, explained, finding_of
+from pqtls.analysis.tables.latency import attempts
+from pqtls.analysis.why import PART_COLUMNS, Known, certificates
 
-# What one run of tshark gets. It keeps all that it has decrypted until it ends.
-BATCH_BYTES, BATCH_CONNECTIONS = 64 << 20, 4000
+_FIRST = ("connection", "client", "server", "server_name", "protocol", "kem", "sig", "outcome")
+_AS_IN_A_RUN = {*capture.COLUMNS, *certificates.COLUMNS, *PART_COLUMNS, "why", *devices.COLUMNS}
+COLUMNS = (*_FIRST, *(name for name in attempts.COLUMNS if name in _AS_IN_A_RUN), "note")
 TEXT_COLUMNS = ("server_name", "note")
 
 
@@ -31,39 +33,27 @@ class Inspection:
     warnings: Sequence[str]  # About the files as a whole.
 
 
-def inspect(
-    path: Path, tshark: Tshark, keylog: Path | None = None, *, at_client: bool = False
-) -> Inspection:
-    """`at_client`: the capture is known to be the client's, however slowly that answers."""
+def inspect(path: Path, tshark: Tshark, keylog: Path | None = None) -> Inspection:
     secrets = files.read_key_log(keylog) if keylog else {}
     with files.plain_file(path) as (plain, whole):
         traffic, embedded = _read(path, plain, tshark)
-    traffic.whole &= whole
+    whole = whole and not traffic.damage
     for random, by_label in files.parse_secrets(embedded).items():
         secrets[random] = secrets.get(random, {}) | by_label
-    source = f"The key log {printable(str(keylog))}" if keylog else "The embedded key log"
+    source = f"The key log {_printable(str(keylog))}" if keylog else "The embedded key log"
 
-    flows = [(flow, flow.hello()) for flow in flows_of(traffic.segments)]
-    streams = [tidy(flow, hello) for flow, hello in flows if hello]
-    if at_client:
-        streams = [replace(stream, distance_ms=None) for stream in streams]
-    findings = [quic_finding(*ends, time_ns) for ends, time_ns in traffic.quic.items()]
+    connections, others = normalize(traffic.segments)
+    findings = [_quic_finding(*endpoints, time_ns) for endpoints, time_ns in traffic.quic.items()]
     matches = []
-    key_log = files.key_log_of(secrets)
     with TemporaryDirectory(prefix="pqtls-") as scratch:
-        for batch in _batches(streams):
-            capture, listener = TidyCapture(path, batch, key_log), Listener(tshark, len(batch))
-            connections = capture.connections()
-            decoded = map(handshake_of, connections, dissect(capture, connections, listener, None))
-            for stream, handshake, details in zip(batch, decoded, listener.details, strict=True):
-                labels = secrets.get(details.client_random, {})
-                matches += [bool(labels)] if details.client_random else []
-                seen = Seen(
-                    stream, handshake, details, labels, source * bool(secrets), traffic.whole
-                )
-                findings.append(tls_finding(seen, Path(scratch)))
+        for seen in examine(path, connections, files.key_log_of(secrets), tshark, source, whole):
+            matches += [bool(seen.labels)] if seen.details.client_random else []
+            findings.append(_tls_finding(seen, Path(scratch)))
 
-    warnings = list(_warnings(traffic, [flow for flow, hello in flows if not hello]))
+    warnings = (
+        [] if whole else [f"The file is cut off or damaged after {traffic.frames:,} whole packets."]
+    )
+    warnings += [_left_out(others)] if others else []
     if not findings:
         nothing = "no TLS handshake" if traffic.frames else "no packets"
         remedy = "Start the capture before the client connects, and check its interface and filter."
@@ -78,49 +68,59 @@ def inspect(
 
 def _read(path: Path, plain: Path, tshark: Tshark) -> tuple[Traffic, bytes]:
     """The traffic, and the embedded secrets."""
-    capture = pcap.Capture(plain)
-    if capture.is_known():
-        traffic = read_traffic(capture)
-        unwrap.unwrap_frames(capture, traffic, tshark)
-        return traffic, b"\n".join(capture.secrets)
-    if files.parse_secrets(bytes(capture.data[:4096])):
+    file = Capture(plain)
+    if file.is_known:
+        return read_any(file, tshark), b"\n".join(file.secrets)
+    if files.parse_secrets(file.data[:4096]):
         raise PqtlsError(f"{path} is a key log, not a capture. Give it with --keylog.")
-    traffic = Traffic()
     unknown = (
         f"{path} is not a capture that pqtls can read: it is neither pcap nor pcapng, and tshark "
         "finds no TCP in it. If it is a capture, convert it with `editcap -F pcapng`."
     )
     try:
-        unwrap.unwrap_file(plain, traffic, tshark)
+        traffic = read_any(file, tshark)
     except PqtlsError as error:
         raise PqtlsError(f"{unknown}\n{error}") from error
-    traffic.frames = len(traffic.segments) + len(traffic.quic)
     if not traffic.frames:
         raise PqtlsError(unknown)
     return traffic, b""
 
 
-def _batches(streams: Sequence[Stream]) -> Iterator[list[Stream]]:
-    batch, size_bytes = [], 0
-    for stream in streams:
-        batch.append(stream)
-        size_bytes += sum([segment.ip_bytes for segment in stream.segments])
-        if size_bytes > BATCH_BYTES or len(batch) == BATCH_CONNECTIONS or stream is streams[-1]:
-            yield batch
-            batch, size_bytes = [], 0
+def _tls_finding(seen: Seen, scratch: Path) -> Finding:
+    finding = explained(finding_of(seen, scratch), seen, Known())
+    finding.row.update(
+        client=_address(seen.tcp.hello.source),
+        server=_address(seen.tcp.hello.target),
+        server_name=_printable(seen.details.server_name),
+        protocol=protocol_of(seen.details),
+    )
+    return finding
 
 
-def _warnings(traffic: Traffic, others: Sequence[Flow]) -> Iterator[str]:
-    if not traffic.whole:
-        yield f"The file is cut off or damaged after {traffic.frames:,} whole packets."
-    if not others:
-        return
+def _quic_finding(client: Endpoint, server: Endpoint, time_ns: int) -> Finding:
+    row = {"client": _address(client), "server": _address(server), "protocol": "QUIC"}
+    place = {"client_port": client[1], "server_port": server[1], "start_s": time_ns / 10**9}
+    note = "This is QUIC; pqtls measures TLS 1.3 over TCP only."
+    return Finding(row | place | {"outcome": "unsupported"}, (note,))
+
+
+def _printable(text: str) -> str:
+    """Text from the wire, with nothing in it that a terminal would act on."""
+    return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
+
+
+def _address(endpoint: Endpoint) -> str:
+    address = ip_address(endpoint[0])
+    return f"[{address}]:{endpoint[1]}" if address.version == 6 else f"{address}:{endpoint[1]}"
+
+
+def _left_out(others: Sequence[Flow]) -> str:
     text = f"{len(others):,} TCP connection{'s' * (len(others) > 1)} without a ClientHello"
     late = sum(not flow.syn for flow in others)
     snapped = sum(any(s.data_bytes and not s.data for s in flow.segments) for flow in others)
     causes = [f"{late:,} began before the capture did"] * bool(late)
     causes += [f"the snap length kept no data of {snapped:,}: use `-s 0`"] * bool(snapped)
-    yield f"Left out: {text}" + (f" ({'; '.join(causes)})." if causes else ".")
+    return f"Left out: {text}" + (f" ({'; '.join(causes)})." if causes else ".")
 
 
 def to_csv(findings: Sequence[Finding]) -> str:

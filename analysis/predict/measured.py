@@ -2,17 +2,18 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from pqtls.analysis.capture.tcp import Packet
+from pqtls.analysis.capture.packets import read_whole
+from pqtls.analysis.capture.pcap import Capture
+from pqtls.analysis.capture.tcp.connections import TcpPacket, connections_of
 from pqtls.analysis.errors import PqtlsError
 from pqtls.analysis.model.axes import FULL, PRIMARY_TIMES, primary_time
-from pqtls.analysis.predict.client_work import with_early_work
-from pqtls.analysis.predict.excerpt import SAME_TIME_NS, Wanted, read_packets
-from pqtls.analysis.predict.script import Script, exchange_of, flights_of
+from pqtls.analysis.predict.script import Script, exchange_of, flights_of, with_early_work
 from pqtls.analysis.store.csv_text import read_csv
 from pqtls.analysis.store.evidence import CAPTURE
 from pqtls.analysis.store.run_folder import HANDSHAKES, block_folders
@@ -21,6 +22,9 @@ Row = Mapping[Any, Any]
 
 # An unshaped run keeps its cores warm. The model's one fitted figure: docs/guides/predict.md.
 WAKE_MS = 0.5
+# handshakes.csv rounds its times, and two cores may store packets slightly out of order.
+MARGIN_NS = 100_000
+SAME_TIME_NS = 1_000
 
 _NEEDED = (
     *("cell_id", "outcome", "warmup", "block", "client_port", "server_port", "start_s"),
@@ -94,19 +98,42 @@ def _scripts(folder: Path, attempts: Mapping[str, Row]) -> Iterator[tuple[str, S
                 f"{folder} lacks the evidence of block {number}, and a prediction needs its "
                 "capture. Use the run's whole folder, or measure again."
             )
-        wanted = [
-            Wanted(
-                a["client_port"], a["server_port"], a["start_s"], max(a[t] for t in PRIMARY_TIMES)
-            )
-            for a in own
-        ]
-        found = read_packets(blocks[number] / CAPTURE, wanted)
-        for attempt, packets in zip(own, found, strict=True):
+        for attempt, packets in zip(own, read_attempts(blocks[number] / CAPTURE, own), strict=True):
             if packets and (script := _script(packets, attempt)):
                 yield attempt["cell_id"], with_early_work(script, attempt)
 
 
-def _script(packets: Sequence[Packet], attempt: Row) -> Script | None:
+def read_attempts(path: Path, attempts: Sequence[Row]) -> list[list[TcpPacket]]:
+    """Each one's packets from its SYN through its last time, or none. They are rows of the table.
+
+    The rest of the capture is read only if a search by their times does not find them all.
+    """
+    part = Capture(path)
+    spans_ns = ((a["start_s"] * 1e9, _last_ms(a) * 1e6) for a in attempts)
+    part.keep_only((start - MARGIN_NS, start + span + MARGIN_NS) for start, span in spans_ns)
+    with suppress(PqtlsError):
+        if all(found := _packets(part, attempts)):
+            return found
+    return _packets(Capture(path), attempts)
+
+
+def _last_ms(attempt: Row) -> float:
+    return float(max(attempt[time] for time in PRIMARY_TIMES))
+
+
+def _packets(capture: Capture, attempts: Sequence[Row]) -> list[list[TcpPacket]]:
+    # The client uses no port twice in a block.
+    by_ports = {(c.client_port, c.server_port): c for c in connections_of(read_whole(capture))}
+    found = []
+    for attempt in attempts:
+        connection = by_ports.get((attempt["client_port"], attempt["server_port"]))
+        packets = connection.packets if connection else []
+        last = max((index for _, index in _near(packets, _last_ms(attempt))), default=-1)
+        found.append(packets[: last + 1])
+    return found
+
+
+def _script(packets: Sequence[TcpPacket], attempt: Row) -> Script | None:
     finished = _at(packets, True, attempt["connect_ms"])
     if finished is None or _has_hole(packets[:finished]):
         return None
@@ -127,17 +154,19 @@ def _script(packets: Sequence[Packet], attempt: Row) -> Script | None:
     return Script(flights, wake_ms=WAKE_MS, exchange=exchange)
 
 
-def _has_hole(packets: Sequence[Packet]) -> bool:
+def _has_hole(packets: Sequence[TcpPacket]) -> bool:
     return any(packet.in_order < packet.end for packet in packets if packet.new_bytes)
 
 
-def _at(packets: Sequence[Packet], from_client: bool, time_ms: float) -> int | None:
+def _at(packets: Sequence[TcpPacket], from_client: bool, time_ms: float) -> int | None:
     """That end's segment at a time that the table gives, so the capture need not be decrypted."""
-    time_ns = packets[0].time_ns + round(time_ms * 1e6)
-    near = [
-        (off_ns, index)
-        for index, packet in enumerate(packets)
-        if packet.new_bytes and packet.from_client == from_client
-        if (off_ns := abs(packet.time_ns - time_ns)) <= SAME_TIME_NS
-    ]
-    return min(near)[1] if near else None
+    own = [near for near in _near(packets, time_ms) if packets[near[1]].from_client == from_client]
+    return min(own)[1] if own else None
+
+
+def _near(packets: Sequence[TcpPacket], time_ms: float) -> Iterator[tuple[int, int]]:
+    """The segments with new bytes at that time: how far off each is, and its index."""
+    for index, packet in enumerate(packets):
+        off_ns = abs(packet.time_ns - packets[0].time_ns - round(time_ms * 1e6))
+        if packet.new_bytes and off_ns <= SAME_TIME_NS:
+            yield off_ns, index

@@ -1,12 +1,20 @@
-"""A script, played over a link."""
+"""A script, played over a link, and the initial windows that would save round trips."""
 
 from collections.abc import Mapping, Sequence
+from itertools import count
 from typing import Any, NamedTuple
 
-from pqtls.analysis.predict.receiver import Receiver
+from pqtls.analysis.capture.tcp.slow_start import window_trips
 from pqtls.analysis.predict.script import Script, Write
-from pqtls.analysis.predict.sender import Flight, Sender
-from pqtls.analysis.predict.wire import HEADER_BYTES, SYN_BYTES, CannotPredict, Wire
+from pqtls.analysis.predict.tcp import (
+    HEADER_BYTES,
+    SYN_BYTES,
+    CannotPredict,
+    Flight,
+    Receiver,
+    Sender,
+    Wire,
+)
 
 Link = Mapping[str, Any]  # As in run.json.
 
@@ -49,6 +57,33 @@ def response_times(script: Script, link: Link, initial_window: int) -> tuple[flo
     if not request_bytes and played[0].arrived_ms[-1] - played[0].sent_ms[0] > LATE_HELLO_MS:
         raise CannotPredict("the hello takes so long that the server may refuse its early data")
     return played[-1].arrival_ms(first_byte), played[-1].arrived_ms[-1]
+
+
+def smallest_window(script: Script, link: Link, round_trips: int) -> tuple[int, Outcome]:
+    """The smallest one above the link's with at most so many round trips, and what it gives.
+
+    Raises `CannotPredict`.
+    """
+    extra = round_trips - script.least_round_trips
+    window = link["initcwnd"] + 1
+    # Replaying is slow, so start from what the bytes alone demand. With no wait, no writes join.
+    fewest = []
+    for turn, writes in enumerate(script.flights):
+        segment_bytes = link["down" if turn % 2 else "up"]["mtu_bytes"] - HEADER_BYTES
+        sizes = [write.size_bytes for write in writes]
+        fewest.append(sum(-(-size // segment_bytes) for size in ([sum(sizes)] if extra else sizes)))
+    while _fewest_waits(fewest, window) > extra:
+        window += 1
+    outcomes = ((each, replay(script, link, each)) for each in count(window))
+    return next(found for found in outcomes if found[1].round_trips <= round_trips)
+
+
+def _fewest_waits(flights: list[int], initial_window: int) -> int:
+    """If every segment of a sender's earlier flights has widened its window."""
+    return sum(
+        window_trips(segments, initial_window + sum(flights[turn % 2 : turn : 2]))
+        for turn, segments in enumerate(flights)
+    )
 
 
 def _play(

@@ -8,9 +8,8 @@ import pandas as pd
 from pqtls.analysis.errors import PqtlsError
 from pqtls.analysis.model.axes import DEFAULTS, settings_label
 from pqtls.analysis.predict.measured import Measured, Row, measure, time_of
-from pqtls.analysis.predict.replay import Link, replay, response_times
-from pqtls.analysis.predict.windows import smallest_window
-from pqtls.analysis.predict.wire import CannotPredict
+from pqtls.analysis.predict.replay import Link, replay, response_times, smallest_window
+from pqtls.analysis.predict.tcp import CannotPredict
 from pqtls.analysis.tables.results import Run
 
 WAYS = ("up", "down")

@@ -8,21 +8,10 @@ median, and `why`, the words. For the anatomy, both also hold `client_key_share_
 
 from pqtls.analysis.why.explain import ladder_of
 from pqtls.analysis.why.known import Known, KnownLink
-from pqtls.analysis.why.ladder import (
-    CAUSES,
-    LABELS,
-    PART_COLUMNS,
-    PARTS,
-    Arrow,
-    Cause,
-    Ladder,
-    Wait,
-)
+from pqtls.analysis.why.ladder import PART_COLUMNS, PARTS, Arrow, Cause, Ladder, Wait
 from pqtls.analysis.why.store import ladders
 
 __all__ = [
-    "CAUSES",
-    "LABELS",
     "PARTS",
     "PART_COLUMNS",
     "Arrow",

@@ -2,33 +2,33 @@
 
 from collections.abc import Collection, Sequence
 
-from pqtls.analysis.capture import Handshake, Message, Packet
-from pqtls.analysis.capture.tcp import SYN
-from pqtls.analysis.capture.tls import RECORD_HEADER_BYTES, UNENCRYPTED
-from pqtls.analysis.why.ladder import FROM_CLIENT, LETTERS, RETRANSMISSION, Json
-from pqtls.analysis.why.walk import BURST_NS
-from pqtls.analysis.why.wire import Wire
+from pqtls.analysis.capture.trace import RECORD_HEADER_BYTES, UNENCRYPTED, Message, Packet, Trace
+from pqtls.analysis.why.ladder import BURST_NS, FROM_CLIENT, LETTERS, RETRANSMISSION, Json
 
 MAX_ARROWS = 32
 
 
 def arrows(
-    packets: Sequence[Packet], handshake: Handshake, wire: Wire, acks: Collection[int]
+    packets: Sequence[Packet],
+    trace: Trace,
+    acks: Collection[int],
+    rtt_ns: int,
+    down_ns_per_byte: float,
 ) -> list[Json]:
     """Of the bare acknowledgements, only `acks` are drawn. Long flights get coarser until few."""
-    ns_per_byte = wire.down_ns_per_byte * 1.25
-    apart_ns = max(BURST_NS, wire.rtt_ns // 50)
+    ns_per_byte = down_ns_per_byte * 1.25
+    apart_ns = max(BURST_NS, rtt_ns // 50)
     rows = _group(packets, acks, apart_ns, ns_per_byte)
     while len(rows) > MAX_ARROWS and apart_ns < packets[-1].time_ns - packets[0].time_ns:
         apart_ns *= 2
         rows = _group(packets, (), apart_ns, ns_per_byte)
 
-    placed = _places(handshake.messages)
-    if handshake.response_start:
-        placed[False].append((handshake.response_start, handshake.response_end or 1 << 32, "A"))
+    placed = _places(trace.messages)
+    if trace.response_start:
+        placed[False].append((trace.response_start, trace.response_end or 1 << 32, "A"))
     # Early data that was accepted was the request, and what follows the Finished is the farewell.
-    client_bytes = handshake.end_of(True, "Finished")
-    if client_bytes and not handshake.end_of(True, "EndOfEarlyData"):
+    client_bytes = trace.end_of(True, "Finished")
+    if client_bytes and not trace.end_of(True, "EndOfEarlyData"):
         placed[True].append((client_bytes, client_bytes + 1, "G"))
     zero_ns = packets[0].time_ns
     drawn = []
@@ -63,13 +63,14 @@ def _group(
     rows: list[Json] = []
     growing: dict[int, Json] = {}  # By flags.
     for index, packet in enumerate(packets):
-        if packet.start == packet.end and not (packet.flags & SYN or index in acks):
+        if packet.start == packet.end and not (packet.opening or index in acks):
             continue
-        time_ns, own, ip_bytes, tcp, start, end, _, _, _, _, again, _, _ = packet
-        flags = FROM_CLIENT * own + RETRANSMISSION * again
+        time_ns, own, start, end = packet.time_ns, packet.from_client, packet.start, packet.end
+        flags = FROM_CLIENT * own + RETRANSMISSION * packet.retransmission
         if end > start:
             row = growing.get(flags)
-            if row and time_ns - row[1] <= apart_ns + (0 if own else ip_bytes * down_ns_per_byte):
+            sending_ns = 0 if own else packet.ip_bytes * down_ns_per_byte
+            if row and time_ns - row[1] <= apart_ns + sending_ns:
                 row[1] = time_ns
                 row[3] += 1
                 row[4] += end - start
@@ -79,8 +80,7 @@ def _group(
                 growing[flags] = [time_ns, time_ns, flags, 1, end - start, "", start, end]
                 growing.pop(FROM_CLIENT * (not own), None)
                 rows.append(growing[flags])
-        elif tcp & SYN:
-            rows.append([time_ns, time_ns, flags, 1, 0, "s" if own else "y", 0, 0])
         else:
-            rows.append([time_ns, time_ns, flags, 1, 0, "a", 0, 0])
+            letter = ("s" if own else "y") if packet.opening else "a"
+            rows.append([time_ns, time_ns, flags, 1, 0, letter, 0, 0])
     return rows

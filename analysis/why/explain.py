@@ -1,30 +1,26 @@
 """One handshake's account: its critical path, its words and its arrows."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from operator import attrgetter
+from dataclasses import dataclass, replace
+from statistics import median_low
+from typing import NamedTuple
 
-from pqtls.analysis.capture import Handshake, Packet
-from pqtls.analysis.capture.round_trips import DEFAULT_INITIAL_WINDOW, count_round_trips
-from pqtls.analysis.capture.tcp import SYN
+from pqtls.analysis.capture.tcp.decoder import TcpTrace
 from pqtls.analysis.why.arrows import arrows
-from pqtls.analysis.why.client_steps import client_step
-from pqtls.analysis.why.ends import with_the_ends_records
 from pqtls.analysis.why.known import Known
-from pqtls.analysis.why.ladder import CAUSES, PARTS, Cause, Json, Ladder
-from pqtls.analysis.why.server_steps import server_step
-from pqtls.analysis.why.walk import BURST_NS, Span, Walk
-from pqtls.analysis.why.windows import flights, initial_window, window_trips, with_windows
-from pqtls.analysis.why.wire import measure_wire
-from pqtls.analysis.why.words import later_words, words
+from pqtls.analysis.why.ladder import CAUSES, PARTS, Cause, Json, Ladder, Span
+from pqtls.analysis.why.tcp.critical_path import critical_path, window_of
 
 MAX_WAITS = 48
 _PLACES = {int(cause): PARTS.index(part) for cause, (part, _) in CAUSES.items()}
-_CPU_WAIT = PARTS.index("cpu_wait")
-_REPEATS = (Cause.LOST_BY_CLIENT, Cause.LOST_BY_SERVER)
-_TELLING = {Cause.CLIENT_WINDOW, Cause.SERVER_WINDOW} | {c for c in Cause if c.part == "loss"}
-_is_repeat = attrgetter("retransmission")
+_SERVER, _CPU_WAIT, _LOSS = map(PARTS.index, ("server", "cpu_wait", "loss"))
 _NOTHING = Known()
+
+
+class Case(NamedTuple):
+    trace: TcpTrace
+    round_trips: int | None
+    known: Known
 
 
 @dataclass(frozen=True, slots=True)
@@ -53,122 +49,48 @@ class Account:
         return [attempt, self.rtt_us, self.why, self.arrows, self.waits, *later]
 
 
-def ladder_of(handshake: Handshake, known: Known = _NOTHING) -> Ladder:
-    """Needs nothing but the handshake. Without its secrets, there are arrows alone."""
-    server_bytes, finished = handshake.end_of(False, "Finished"), handshake.moment("connect_ms")
-    round_trips = None
-    if finished is not None and server_bytes is not None:
-        packets, window = handshake.packets[: finished + 1], window_of(handshake, known)
-        round_trips = count_round_trips(packets, server_bytes, handshake.max_segment_bytes, window)
-    return Ladder.from_json(explain(handshake, round_trips, known).to_json(None))
+def ladder_of(trace: TcpTrace, known: Known = _NOTHING) -> Ladder:
+    """Needs nothing but the trace. Without its secrets, there are arrows alone."""
+    round_trips = trace.round_trips(window_of(trace, known.link))
+    return Ladder.from_json(explain(trace, round_trips, known).to_json(None))
 
 
-def window_of(handshake: Handshake, known: Known = _NOTHING) -> int:
-    """The initial window that the words go by, and that `round_trips` must be counted with."""
-    packets = handshake.packets[: (handshake.moment("connect_ms") or 0) + 1]
-    walk = Walk(handshake, packets, measure_wire(packets, known.link))
-    return initial_window(walk, known) or DEFAULT_INITIAL_WINDOW
+def explain_cell(cases: Sequence[Case]) -> list[Account]:
+    """On a lossy link, a slow server must be told from one whose answer was lost.
+
+    An attempt that has the server's CPU time needs no others for that.
+    """
+    accounts = [explain(*case) for case in cases]
+    if not (cases and cases[0].known.link and cases[0].known.link.lossy):
+        return accounts
+    parts_ms = [account.parts_ms() for account in accounts]
+    server_ms = [(parts[_SERVER] or 0, bool(parts[_LOSS])) for parts in parts_ms]
+    finished = [own for own, each in zip(server_ms, accounts, strict=True) if each.waits]
+    usual_ms = median_low([ms for ms, lost in finished if not lost] or [0])
+    return [
+        explain(case.trace, case.round_trips, replace(case.known, usual_server_ms=usual_ms))
+        if case.known.server_cpu_ms is None and (lost or own_ms > 2 * usual_ms > 0)
+        else account
+        for case, account, (own_ms, lost) in zip(cases, accounts, server_ms, strict=True)
+    ]
 
 
-def explain(handshake: Handshake, round_trips: int | None, known: Known) -> Account:
+def explain(trace: TcpTrace, round_trips: int | None, known: Known) -> Account:
     """`round_trips` is the handshake's column of that name, which the words must agree with."""
-    packets, finished = handshake.packets, handshake.moment("connect_ms")
-    last = finished if known.until == "connect_ms" else handshake.moment(known.until)
+    packets, finished = trace.packets, trace.milestones.client_finished
+    last = trace.milestones.ending(known.until)
     connect_us = None
     if finished is not None:
         connect_us = (packets[finished].time_ns - packets[0].time_ns + 500) // 1000
         if last is not None:  # The answer to early data may come before the Finished leaves.
             packets = packets[: max(finished, last) + 1]
-    wire = measure_wire(packets, known.link)
-    rtt_us = wire.rtt_ns // 1000 or None
-    server_bytes = handshake.end_of(False, "Finished")
-    turns = _turns(handshake, packets, server_bytes)
-    if finished is None or last is None or not (turns and server_bytes):
-        return Account(rtt_us, "", arrows(packets, handshake, wire, ()), [], known, connect_us)
-
-    walk = Walk(handshake, packets, wire)
-    first_byte = handshake.moment("first_byte_ms") if known.until == "last_byte_ms" else last
-    _walk_back(walk, last, turns, known, max(first_byte or 0, finished))
-    spans = with_the_ends_records(walk, known)[::-1]
-    if handshake.client_signature_scheme is not None:
-        spans = [(Cause.CLIENT_SIGN if c is Cause.CLIENT_FINISH else c, ns) for c, ns in spans]
-    repeats = any(map(_is_repeat, packets))
-    causes, why = _causes(spans), ""
-    # Most handshakes have nothing to tell, and counting their flights would be wasted.
-    if repeats or (round_trips or 0) > 1 or len(turns) > 2 or not _TELLING.isdisjoint(causes):
-        seen_window = initial_window(walk, known)
-        client = flights(packets, True, walk.client_bytes)
-        server = flights(packets, False, server_bytes)
-        if repeats:
-            spans = _blame_losses(
-                spans, walk, client, server, seen_window or DEFAULT_INITIAL_WINDOW
-            )
-            causes = _causes(spans)
-        why = words(handshake, client, server, seen_window, round_trips, causes)
-    if known.until != "connect_ms":
-        why = "; ".join(filter(None, [why, *later_words(handshake, walk, causes)]))
-    waits = _waits(spans, packets[last].time_ns - packets[0].time_ns)
-    drawn = arrows(packets, handshake, wire, walk.acks)
-    return Account(rtt_us, why, drawn, waits, known, connect_us)
+    path = critical_path(trace, packets, round_trips, known)
+    waits = _waits(path.spans, packets[last].time_ns - packets[0].time_ns) if last else []
+    drawn = arrows(packets, trace, path.acks, path.rtt_ns, path.down_ns_per_byte)
+    return Account(path.rtt_ns // 1000 or None, path.why, drawn, waits, known, connect_us)
 
 
-def _walk_back(walk: Walk, index: int, turns: dict[int, int], known: Known, counted: int) -> None:
-    """`counted` is the last packet that the column `retransmissions` takes in."""
-    packets, spans = walk.packets, walk.spans
-    while index:
-        in_body, count = index > counted, len(spans)
-        if packets[index].from_client:
-            index = client_step(walk, index, turns)
-        else:
-            index = server_step(walk, index, known)
-        if in_body and len(spans) > count and spans[count][0] in _REPEATS:
-            spans[count] = Cause.LOST_IN_BODY, spans[count][1]
-
-
-def _turns(
-    handshake: Handshake, packets: Sequence[Packet], server_bytes: int | None
-) -> dict[int, int] | None:
-    """For each packet that opens a turn of the client's, the server's packet that it answers."""
-    syn_ack = next((i for i, p in enumerate(packets) if p.flags & SYN and not p.from_client), None)
-    retry = handshake.whole_at(False, handshake.end_of(False, "HelloRetryRequest"))
-    turns = {}
-    for answered in (syn_ack, retry, handshake.whole_at(False, server_bytes)):
-        if answered is not None:
-            for index in range(answered + 1, len(packets)):
-                if packets[index].new_bytes and packets[index].from_client:
-                    turns[index] = answered
-                    break
-    return turns
-
-
-def _causes(spans: list[Span]) -> list[Cause]:
-    return [cause for cause, span_ns in spans if span_ns > BURST_NS]
-
-
-def _blame_losses(
-    spans: list[Span], walk: Walk, client: Sequence[int], server: Sequence[int], window: int
-) -> list[Span]:
-    needed = _trips(server, window)
-    with_response = _trips(flights(walk.packets, False, walk.response_end), window)
-    spans = _blame_loss(spans, Cause.CLIENT_WINDOW, _trips(client, window))
-    spans = _blame_loss(spans, Cause.SERVER_WINDOW, needed)
-    return _blame_loss(spans, Cause.RESPONSE_WINDOW, with_response - needed)
-
-
-def _trips(turns: Sequence[int], window: int) -> int:
-    return sum(window_trips(*each) for each in with_windows(turns, window))
-
-
-def _blame_loss(spans: list[Span], wait: Cause, needed: int) -> list[Span]:
-    """Waits for the window, beyond those that the flights need anyway, are the loss's doing."""
-    blamed = []
-    for cause, span_ns in spans:
-        needed -= cause is wait
-        blamed.append((Cause.SHRUNK_WINDOW if cause is wait and needed < 0 else cause, span_ns))
-    return blamed
-
-
-def _waits(spans: list[Span], total_ns: int) -> list[int]:
+def _waits(spans: Sequence[Span], total_ns: int) -> list[int]:
     """Neighbours of one cause are joined. In a long path, so are those of one stretch."""
     if len(spans) > MAX_WAITS and len(joined := _joined(spans)) > MAX_WAITS:
         size = len(joined) * len({cause for cause, _ in joined}) // MAX_WAITS + 1
@@ -185,7 +107,7 @@ def _waits(spans: list[Span], total_ns: int) -> list[int]:
     return waits
 
 
-def _joined(spans: list[Span]) -> list[Span]:
+def _joined(spans: Sequence[Span]) -> list[Span]:
     joined: list[Span] = []
     for cause, span_ns in spans:
         if joined and joined[-1][0] is cause:
@@ -194,7 +116,7 @@ def _joined(spans: list[Span]) -> list[Span]:
     return joined
 
 
-def _by_cause(spans: list[Span]) -> list[Span]:
+def _by_cause(spans: Sequence[Span]) -> list[Span]:
     totals: dict[Cause, int] = {}
     for cause, span_ns in spans:
         totals[cause] = totals.get(cause, 0) + span_ns

@@ -96,6 +96,9 @@ LABELS = {
 }
 FROM_CLIENT, RETRANSMISSION = 1, 2
 Json = list[Any]
+Span = tuple[Cause, int]  # A stretch of the critical path, in nanoseconds.
+# Packets this close together were sent in one go, and the kernel's work lies between them.
+BURST_NS = 200_000
 
 
 class Arrow(NamedTuple):

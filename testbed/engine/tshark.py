@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import IO
 
 from pqtls.analysis.capture import Tshark
-from pqtls.analysis.capture.dissect import ARGUMENTS
+from pqtls.analysis.capture.tcp.dissect import ARGUMENTS
 from pqtls.analysis.errors import PqtlsError
 from pqtls.testbed.engine.node import Node
 

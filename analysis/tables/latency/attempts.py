@@ -11,8 +11,8 @@ from typing import Any
 
 from pqtls.analysis.capture import COLUMNS as WIRE_COLUMNS
 from pqtls.analysis.capture import Tshark, read_handshakes
-from pqtls.analysis.capture.round_trips import DEFAULT_INITIAL_WINDOW
-from pqtls.analysis.capture.table import figures_of
+from pqtls.analysis.capture.figures import figures_of
+from pqtls.analysis.capture.tcp.slow_start import DEFAULT_INITIAL_WINDOW
 from pqtls.analysis.model.axes import primary_time
 from pqtls.analysis.store import devices, evidence
 from pqtls.analysis.store.cpu_costs import YARDSTICK_DECIMALS, costs_of, ms_of, server_cpu_by_turn
@@ -28,7 +28,7 @@ from pqtls.analysis.tables.latency.proofs import (
 )
 from pqtls.analysis.tables.latency.reasons import explain, nginx_words
 from pqtls.analysis.why import certificates
-from pqtls.analysis.why.block import Case, explain_cell
+from pqtls.analysis.why.explain import Case, explain_cell
 from pqtls.analysis.why.known import Known, KnownLink
 from pqtls.analysis.why.ladder import PART_COLUMNS
 from pqtls.analysis.why.store import ladder_line

@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from pqtls.analysis.capture import Handshake
-from pqtls.analysis.capture.oversize import TSHARK_LIMIT_BYTES
+from pqtls.analysis.capture import Trace as Handshake
+from pqtls.analysis.capture.tcp.dissect import TSHARK_LIMIT_BYTES
 from pqtls.analysis.model.algorithms import Kind, name_of
 from pqtls.analysis.model.axes import CIPHERS, MODES, RESUMING, kind_of
 from pqtls.analysis.store.evidence import BatchNote, Block, Record

@@ -6,7 +6,7 @@ from typing import Any
 
 from rich.text import Text
 
-from pqtls.analysis.inspect import Finding
+from pqtls.analysis.tables.connections import Finding
 from pqtls.testbed.cli.views.figures import TIMES, bar, bold, count_text
 from pqtls.testbed.cli.views.ladder import ms_text, show_ladder
 from pqtls.testbed.console import output, print_table

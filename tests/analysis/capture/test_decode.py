@@ -8,7 +8,7 @@ from io import BytesIO
 import pandas as pd
 import pytest
 
-from pqtls.analysis.capture import COLUMNS, decode
+from pqtls.analysis.capture import COLUMNS, decode, read_handshakes
 from pqtls.analysis.errors import PqtlsError
 from pqtls.testbed.engine.tshark import tshark_on
 from tests.support.decoding.captures import ACK, FIXTURES, SYN, Segment, container, load, save
@@ -78,6 +78,17 @@ def test_algorithms_are_those_that_the_server_chose(reference_rows):
     assert found.loc["mlkem768-mldsa87", "listed_groups"] == 16
     assert pd.isna(found.loc["resumed", "signature_scheme"])
     assert reference_rows.loc["mlkem768-mldsa87", "server_segments"] == 11
+
+
+def test_a_resumed_handshake_offers_a_ticket_that_an_earlier_one_was_given(tshark):
+    given, offered = set(), 0
+    for capture in sorted((FIXTURES.parent / "runs/format-1-modes").glob("evidence/*/*.pcapng")):
+        for trace in read_handshakes(capture, tshark):
+            resumed = trace.end_of(False, "CertificateVerify") is None
+            assert (trace.offered_ticket in given) == resumed
+            given.update(trace.tickets)
+            offered += resumed
+    assert offered
 
 
 @pytest.mark.parametrize("name", ["plain", "lossy"])

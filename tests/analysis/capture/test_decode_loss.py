@@ -11,8 +11,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pqtls.analysis.capture import COLUMNS, decode
+from pqtls.analysis.capture.packets import read_whole
 from pqtls.analysis.capture.pcap import Capture
-from pqtls.analysis.capture.tcp import read_connections
+from pqtls.analysis.capture.tcp.connections import connections_of
 from pqtls.analysis.errors import PqtlsError
 from tests.support.decoding.captures import ACK, FIXTURES, RST, SYN, Segment, load, save, tshark_in
 
@@ -129,15 +130,14 @@ def test_a_stream_is_its_bytes_up_to_the_first_hole(tmp_path_factory, first, spa
     stream = Segment(0, True, ACK, first + 1, data=bytes(range(140)))
     segments = [stream.part(start, start + size) for start, size in spans]
     path = save(tmp_path_factory.getbasetemp() / "c", [[Segment(0, True, SYN, first), *segments]])
-    capture = Capture(path)
-    (connection,) = read_connections(capture)
+    (connection,) = connections_of(read_whole(Capture(path)))
 
     have = set()
     for segment, packet in zip(segments, connection.packets[1:], strict=True):
         assert packet.new_bytes == bool(set(segment.data) - have)
         assert packet.retransmission == any(byte >= segment.data[0] for byte in have)
         have |= set(segment.data)
-    whole = b"".join(capture.data[start:end] for _, start, end in connection.pieces)
+    whole = b"".join(piece for _, piece in connection.pieces)
     assert whole == bytes(range(min(set(range(141)) - have)))
 
 

@@ -234,11 +234,8 @@ def test_damaged_headers_never_raise_anything_but_an_error_for_users(tmp_path, d
 
     def silent_tshark(arguments, capture, _keylog):
         """Finds nothing in any frame, which is quick."""
-        row = [{"ip.src": "10.0.0.0", "ip.dst": "192.0.2.1"}.get(name, "") for name in arguments]
-        fields = [value for flag, value in zip(arguments, row[1:], strict=False) if flag == "-e"]
-        return (
-            [] if "-Y" in arguments else ["\t".join(fields) for _ in pcap.Capture(capture).frames()]
-        )
+        row = "\t" * (arguments.count("-e") - 1)
+        return [] if "-Y" in arguments else [row for _ in pcap.Capture(capture).frames()]
 
     try:
         findings = inspect(tmp_path / "damaged", silent_tshark).findings

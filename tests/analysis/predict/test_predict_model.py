@@ -7,18 +7,23 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from pqtls.analysis.capture.packets import read_whole
 from pqtls.analysis.capture.pcap import Capture
-from pqtls.analysis.capture.tcp import ACK, PSH, SYN, Packet, read_connections
-from pqtls.analysis.predict import excerpt
-from pqtls.analysis.predict.client_work import with_early_work
-from pqtls.analysis.predict.replay import replay, response_times
-from pqtls.analysis.predict.script import Exchange, Script, Work, Write, flights_of
-from pqtls.analysis.predict.windows import smallest_window
-from pqtls.analysis.predict.wire import CannotPredict
+from pqtls.analysis.capture.tcp.connections import connections_of
+from pqtls.analysis.predict import measured
+from pqtls.analysis.predict.replay import replay, response_times, smallest_window
+from pqtls.analysis.predict.script import Exchange, Script, Work, Write, flights_of, with_early_work
+from pqtls.analysis.predict.tcp import CannotPredict
 from pqtls.testbed.scenario import parse_link
 from tests.conftest import ROOT
+from tests.support.why import synthetic
+from tests.support.why.synthetic import ACK, PSH, SYN
 
 SEGMENT = 1448
+
+
+def connections_in(path):
+    return connections_of(read_whole(Capture(path)))
 
 
 def link(text):
@@ -157,7 +162,7 @@ def test_a_queue_that_overflows_is_refused():
 def test_needless_copies_on_a_slow_way_up_hold_the_acknowledgements_back():
     # The writes of frodo640aes x mldsa87, against that handshake as the lab captured it.
     played = script([(9766, 1)], [(9815, 1), (4096, 0), (4096, 1), (4085, 0)], [(80, 1)])
-    (real,) = read_connections(Capture(ROOT / "tests/fixtures/captures/slow-way-up.pcapng"))
+    (real,) = connections_in(ROOT / "tests/fixtures/captures/slow-way-up.pcapng")
     finished = next(p for p in real.packets if p.from_client and p.end == 9766 + 80)
     real_ms = (finished.time_ns - real.packets[0].time_ns) / 1e6
     assert play(played, "rtt=50ms,rate_up=50kbit").connect_ms == pytest.approx(real_ms, rel=0.01)
@@ -172,10 +177,8 @@ def test_a_link_so_slow_that_tcp_times_out_again_is_refused():
 def test_a_capture_gives_back_the_writes_that_made_it(played):
     def packet(from_client, flags, size=0):
         start, sent[from_client] = sent[from_client], sent[from_client] + size
-        end, acked = sent[from_client], sent[not from_client]
-        return Packet(
-            now_ns, from_client, 0, flags, start, end, acked, 0, 0, 0, False, size > 0, end
-        )
+        acked = sent[not from_client]
+        return synthetic.packet(now_ns / 1e6, from_client, flags, start, size, acked)
 
     sent, now_ns, expected = [0, 0], 0, []
     packets = [packet(True, SYN), packet(False, SYN | ACK)]
@@ -193,17 +196,18 @@ def test_a_capture_gives_back_the_writes_that_made_it(played):
 
 
 @given(st.sets(st.integers(0, 13), min_size=1))
-def test_an_excerpt_holds_what_the_whole_capture_does(chosen):
+def test_a_search_by_time_finds_what_the_whole_capture_does(chosen):
     path = ROOT / "tests/fixtures/runs/format-1/evidence/000001/capture.pcapng"
-    connections, wanted, expected = read_connections(Capture(path)), [], []
+    connections, wanted, expected = connections_in(path), [], []
     for each in (connections[number] for number in chosen):
         last = max(i for i, p in enumerate(each.packets) if p.from_client and p.new_bytes)
         start_ns, end_ns = each.packets[0].time_ns, each.packets[last].time_ns
-        times = round(start_ns / 1e9, 5), round((end_ns - start_ns) / 1e6, 3)
-        wanted.append(excerpt.Wanted(each.client_port, each.server_port, *times))
+        row = {"client_port": each.client_port, "server_port": each.server_port}
+        row |= {"start_s": round(start_ns / 1e9, 5), "first_byte_ms": 0, "last_byte_ms": 0}
+        wanted.append(row | {"connect_ms": round((end_ns - start_ns) / 1e6, 3)})
         expected.append(each.packets[: last + 1])
     with pytest.MonkeyPatch.context() as patch:
         opened = []
-        patch.setattr(excerpt, "Capture", lambda path: opened.append(path) or Capture(path))
-        assert excerpt.read_packets(path, wanted) == expected
+        patch.setattr(measured, "Capture", lambda path: opened.append(path) or Capture(path))
+        assert measured.read_attempts(path, wanted) == expected
     assert len(opened) == 1  # It did not fall back on reading everything.

@@ -7,10 +7,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pqtls.analysis.capture import Message
+from pqtls.analysis.capture.trace import Message
 from pqtls.analysis.tables.latency.middle import parts_at_median
 from pqtls.analysis.why import Known, KnownLink, ladder_of
-from pqtls.analysis.why.block import Case, explain_cell
+from pqtls.analysis.why.explain import Case, explain_cell
 from tests.support.why.synthetic import connect_ms, simulate, with_exchange
 
 works_ms = st.floats(0.1, 300)
@@ -141,9 +141,9 @@ def test_a_probe_beyond_a_full_window_is_not_a_computing_server():
     handshake = simulate(server_bytes=10 * 1448 + 700)
     *packets, last, ack, finished = handshake.packets
     tenth = max(i for i, p in enumerate(packets) if not p.from_client)
-    packets[tenth] = packets[tenth]._replace(flags=24, start=packets[tenth].start + 1)
-    late = [p._replace(time_ns=p.time_ns + 60_000_000) for p in (last, ack, finished)]
-    late[0] = late[0]._replace(echo=packets[tenth].echo)
+    packets[tenth] = replace(packets[tenth], push=True, start=packets[tenth].start + 1)
+    late = [replace(p, time_ns=p.time_ns + 60_000_000) for p in (last, ack, finished)]
+    late[0] = replace(late[0], echo=packets[tenth].echo)
     ladder = ladder_of(replace(handshake, packets=(*packets, *late)), Known(KnownLink(50)))
     assert ladder.parts_ms() == pytest.approx(parts(link=210, client=4, server=2), abs=0.01)
 
@@ -151,8 +151,8 @@ def test_a_probe_beyond_a_full_window_is_not_a_computing_server():
 @pytest.mark.parametrize(("repeat", "said"), [(True, "was sent again"), (False, "probably lost")])
 def test_the_servers_cpu_time_parts_its_computing_from_a_lost_answer(repeat, said):
     handshake = simulate(server_ms=302, server_bytes=900)
-    packets = [p._replace(retransmission=repeat and p.end == 900) for p in handshake.packets]
-    packets = [p._replace(retransmission=False) if p.from_client else p for p in packets]
+    packets = [replace(p, retransmission=repeat and p.end == 900) for p in handshake.packets]
+    packets = [replace(p, retransmission=False) if p.from_client else p for p in packets]
     known = Known(KnownLink(50, lossy=True), server_cpu_ms=2, server_wait_ms=0)
     ladder = ladder_of(replace(handshake, packets=tuple(packets)), known)
     assert ladder.parts_ms() == pytest.approx(parts(link=100, client=4, server=2, loss=300))
@@ -190,15 +190,15 @@ def test_the_parts_add_up_whatever_the_packets_are(draw, link, records, until):
         {"timestamp": None, "echo": None},
         {"acked": 0},
         {"sacked": 9000},
-        {"flags": 2},
+        {"opening": True, "push": False},
         {"new_bytes": False},
         {"echo": 7},
     ]
-    middle = [p._replace(**draw.choice(changes)) if draw.random() < 0.2 else p for p in middle]
+    middle = [replace(p, **draw.choice(changes)) if draw.random() < 0.2 else p for p in middle]
     ends = handshake.end_of(False, "Finished"), handshake.end_of(True, "Finished")
     middle = [p for p in middle for _ in range(draw.choice([0, 1, 1, 1, 1, 1, 2]) or p.end in ends)]
     times_ns = sorted(draw.randrange(last.time_ns) for _ in middle)
-    middle = [p._replace(time_ns=time_ns) for p, time_ns in zip(middle, times_ns, strict=True)]
+    middle = [replace(p, time_ns=time_ns) for p, time_ns in zip(middle, times_ns, strict=True)]
     ladder = ladder_of(replace(handshake, packets=(first, *middle, last)), known)
     assert all(wait.end_ms > wait.start_ms for wait in ladder.waits)
     assert sum(ladder.parts_ms().values()) == pytest.approx(last.time_ns / 1e6, abs=0.001)

@@ -3,10 +3,32 @@
 import random
 from dataclasses import replace
 
-from pqtls.analysis.capture import Handshake, Message, Packet
+from pqtls.analysis.capture.tcp.connections import TcpPacket
+from pqtls.analysis.capture.tcp.decoder import TcpTrace
+from pqtls.analysis.capture.trace import Message
 
 SYN, PSH, ACK = 2, 8, 16
 MSS, HEADERS, HELLO, FINISHED, REQUEST = 1448, 52, 300, 80, 70
+
+
+def packet(time_ms, own, flags, start, size, acked, left_ms=0, echo_ms=0):
+    """It came in order, and for the first time."""
+    return TcpPacket(
+        time_ns=round(time_ms * 1e6),
+        from_client=own,
+        ip_bytes=size + HEADERS,
+        opening=bool(flags & SYN),
+        start=start,
+        end=start + size,
+        retransmission=False,
+        new_bytes=size > 0,
+        in_order=start + size,
+        push=bool(flags & PSH),
+        acked=acked,
+        sacked=0,
+        timestamp=1 + int(left_ms),
+        echo=1 + int(echo_ms),
+    )
 
 
 def simulate(
@@ -30,13 +52,8 @@ def simulate(
         free_ms[own] = max(free_ms[own], time_ms) + sending_ms
         delay_ms = rtt_ms / 2 + draw.uniform(-jitter_ms, jitter_ms)
         last_ms[own] = max(last_ms[own], free_ms[own] + delay_ms)
-        packets.append(
-            Packet(
-                round((time_ms if own else last_ms[own]) * 1e6), own, size + HEADERS, flags,
-                start, start + size, acked, 0, 1 + int(time_ms), 1 + int(echo_ms), False, size > 0,
-                start + size,
-            )
-        )  # fmt: skip
+        seen_ms = time_ms if own else last_ms[own]
+        packets.append(packet(seen_ms, own, flags, start, size, acked, time_ms, echo_ms))
         stamps[own] = time_ms
         return last_ms[own]
 
@@ -60,7 +77,13 @@ def simulate(
         Message(False, "Finished", 52, server_bytes),
     )
     ordered = tuple(sorted(packets, key=lambda packet: packet.time_ns))
-    return Handshake(10000, 443, 1460, ordered, messages, *[None] * 6)
+    return TcpTrace(
+        client_port=10000,
+        server_port=443,
+        max_segment_bytes=1460,
+        packets=ordered,
+        messages=messages,
+    )
 
 
 def with_exchange(handshake, rtt_ms=50, respond_ms=5, segments=1, window=10, request_ms=0.05):
@@ -69,9 +92,7 @@ def with_exchange(handshake, rtt_ms=50, respond_ms=5, segments=1, window=10, req
     sent, start = finished.end + REQUEST, finished.acked
 
     def add(time_ms, own, begin, size, acked, left_ms, echo_ms, flags=ACK):
-        stamps = 1 + int(left_ms), 1 + int(echo_ms)
-        fields = begin, begin + size, acked, 0, *stamps, False, size > 0, begin + size
-        packets.append(Packet(round(time_ms * 1e6), own, size + HEADERS, flags, *fields))
+        packets.append(packet(time_ms, own, flags, begin, size, acked, left_ms, echo_ms))
 
     asked_ms = finished.time_ns / 1e6 + request_ms
     add(asked_ms, True, finished.end, REQUEST, start, asked_ms, 0, ACK | PSH)

@@ -7,7 +7,7 @@ from types import SimpleNamespace
 import pytest
 
 from pqtls.analysis.why import PART_COLUMNS, Cause, ladders
-from pqtls.analysis.why.words import words
+from pqtls.analysis.why.tcp.words import words
 from pqtls.testbed.experiments.latency import runner
 from pqtls.testbed.scenario import resolve
 from pqtls.testbed.stacks.config import config_of

@@ -1,9 +1,9 @@
 """What the wire must show of the user's own server, besides what it must of the lab's."""
 
 from pqtls.analysis.capture import COLUMNS
-from pqtls.analysis.inspect import Finding
 from pqtls.analysis.model.algorithms import algorithms
 from pqtls.analysis.store.evidence import Record
+from pqtls.analysis.tables.connections import Finding
 from pqtls.analysis.tables.latency import proofs
 from pqtls.analysis.tables.latency.own_server.wire import Wire
 

@@ -3,22 +3,20 @@
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
-from pqtls.analysis.capture import Tshark
+from pqtls.analysis.capture.packets import Tshark, read_any
 from pqtls.analysis.capture.pcap import Capture
-from pqtls.analysis.inspect import Finding, inspect
-from pqtls.analysis.inspect.findings import explained
-from pqtls.analysis.inspect.flows import flows_of
-from pqtls.analysis.inspect.segments import read_traffic
-from pqtls.analysis.inspect.tidy import tidy
+from pqtls.analysis.capture.tcp.diagnosis import Seen, examine
+from pqtls.analysis.capture.tcp.normalize import normalize
 from pqtls.analysis.store import evidence
 from pqtls.analysis.store.cpu_costs import costs_of
+from pqtls.analysis.tables.connections import Finding, explained, finding_of
 from pqtls.analysis.why import Known
 
 Wire = Mapping[str, Any]  # A finding's row: what is unknown is left out.
 
-UNSEEN = Finding({}, ())
 # Where the server's response ends is its own affair, and the client does not wait for it.
 _NEVER_KNOWN = ("last_byte_ms", "application_bytes")
 # The headers of the segments that an offload joined were never captured.
@@ -26,40 +24,42 @@ _LOST_TO_OFFLOADS = ("wire_bytes",)
 
 
 def read_wire(folder: Path, tshark: Tshark) -> list[tuple[evidence.Record, Finding]]:
-    """Each attempt, with `UNSEEN` if it never came to a ClientHello."""
-    path = folder / evidence.CAPTURE
-    flows = flows_of(read_traffic(Capture(path)).segments)
-    streams = [tidy(flow, hello) for flow in flows if (hello := flow.hello())]
-    joined = {stream.client[1] for stream in streams if stream.joined}
-    found = {}
-    for finding in inspect(path, tshark, at_client=True).findings if streams else ():
-        port = finding.row["client_port"]
-        unknown = _NEVER_KNOWN + (_LOST_TO_OFFLOADS if port in joined else ())
-        row = {name: value for name, value in finding.row.items() if name not in unknown}
-        found[port] = replace(finding, row=row)
-    return [
-        (record, _completed(found.get(record.client_port, UNSEEN), record))
-        for record in evidence.read_records(folder)
-    ]
+    """Each attempt, with an empty finding if it never came to a ClientHello."""
+    capture = Capture(folder / evidence.CAPTURE)
+    traffic = read_any(capture, tshark)
+    # The capture is the client's, however slowly that answers.
+    connections = [replace(each, distance_ms=None) for each in normalize(traffic.segments)[0]]
+    key_log = b"\n".join(capture.secrets)
+    examined = examine(capture.path, connections, key_log, tshark, whole=not traffic.damage)
+    by_port = {seen.trace.client_port: seen for seen in examined}
+    with TemporaryDirectory(prefix="pqtls-") as scratch:
+        return [
+            (record, _finding(by_port.get(record.client_port or 0), record, Path(scratch)))
+            for record in evidence.read_records(folder)
+        ]
 
 
-def _completed(finding: Finding, record: evidence.Record) -> Finding:
-    """Adds what follows the handshake, which the evidence's secrets do not decrypt.
+def _finding(seen: Seen | None, record: evidence.Record, scratch: Path) -> Finding:
+    """The evidence's secrets do not decrypt what follows the handshake, so the client adds that.
 
-    The client says where the response begins, and the capture when that byte came. In format 1
-    the capture showed it all.
+    It says where the response begins, and the capture when that byte came. In format 1 the capture
+    showed it all.
     """
-    if finding is UNSEEN or record.turn is None:
-        return finding
-    cpu_ms = None if record.cpu_us is None else record.cpu_us / 1e3
-    known = Known(client_cpu_ms=cpu_ms, client_wait_ms=client_wait_ms(record, finding))
-    finding = explained(finding, known, record.response_from)
-    row = dict(finding.row)
-    if "ticket_bytes" in row:
-        row["ticket_bytes"] = record.ticket_bytes
-    if record.alert is not None:
-        row.setdefault("alert", record.alert)
-    return replace(finding, row=row)
+    if seen is None:
+        return Finding({}, ())
+    if record.response_from is not None:
+        seen = replace(seen, trace=replace(seen.trace, response_start=record.response_from))
+    finding, known = finding_of(seen, scratch), Known()
+    for name in _NEVER_KNOWN + (_LOST_TO_OFFLOADS if seen.tcp.joined else ()):
+        finding.row.pop(name, None)
+    if record.turn is not None:
+        cpu_ms = None if record.cpu_us is None else record.cpu_us / 1e3
+        known = Known(client_cpu_ms=cpu_ms, client_wait_ms=client_wait_ms(record, finding))
+        if "ticket_bytes" in finding.row:
+            finding.row["ticket_bytes"] = record.ticket_bytes
+        if record.alert is not None:
+            finding.row.setdefault("alert", record.alert)
+    return explained(finding, seen, known)
 
 
 def client_wait_ms(record: evidence.Record, finding: Finding) -> float | None:

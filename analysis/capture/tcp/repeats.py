@@ -5,23 +5,15 @@ The receiver sees only the repeat, in its proper place. See docs/method/decoding
 
 from collections.abc import Iterator, Sequence
 
-from pqtls.analysis.capture.tcp import SEQUENCE_MASK, Connection, Packet
+from pqtls.analysis.capture.packets import SEQUENCE_MASK
+from pqtls.analysis.capture.tcp.connections import Connection, TcpPacket
 
 # The soonest timer is the tail loss probe: two round trips and 2 ms (RFC 8985, 7.2, and Linux).
 TIMER_ROUND_TRIPS, TIMER_NS = 1.5, 2_000_000
 
 
-def with_hidden_repeats(connection: Connection) -> tuple[Packet, ...]:
-    """Its packets, with those marked as retransmissions that seem new but repeat a lost one."""
-    if not connection.missing:
-        return tuple(connection.packets)
-    packets = list(connection.packets)
-    for index in _hidden_repeats(connection):
-        packets[index] = packets[index]._replace(retransmission=True)
-    return tuple(packets)
-
-
-def _hidden_repeats(connection: Connection) -> Iterator[int]:
+def hidden_repeats(connection: Connection) -> Iterator[TcpPacket]:
+    """The server's packets that seem new, but repeat a lost one."""
     packets, missing = connection.packets, connection.missing
     full_bytes = max([p.end - p.start for p in packets if not p.from_client])
     previous = herald = None
@@ -38,7 +30,7 @@ def _hidden_repeats(connection: Connection) -> Iterator[int]:
                 herald = packet
         elif packet.start >= furthest:
             if herald and packet.start < herald.start and _sent_later(packet, herald):
-                yield index
+                yield packet
             elif (
                 index in missing
                 and packet.time_ns - previous.time_ns > TIMER_ROUND_TRIPS * rtt_ns + TIMER_NS
@@ -47,18 +39,18 @@ def _hidden_repeats(connection: Connection) -> Iterator[int]:
             ):
                 in_hole = -(-(packet.start - furthest) // full_bytes)
                 if missing[index] > in_hole + _acks_owed(packets[:index], previous, rtt_ns):
-                    yield index
+                    yield packet
         furthest, previous = max(furthest, packet.end * (packet.end > packet.start)), packet
 
 
-def _sent_later(packet: Packet, herald: Packet) -> bool:
+def _sent_later(packet: TcpPacket, herald: TcpPacket) -> bool:
     """Else it was only overtaken."""
     if packet.timestamp is None or herald.timestamp is None:
         return False
     return 0 < packet.timestamp - herald.timestamp & SEQUENCE_MASK < 1 << 31
 
 
-def _acks_owed(before: Sequence[Packet], previous: Packet, rtt_ns: int) -> int:
+def _acks_owed(before: Sequence[TcpPacket], previous: TcpPacket, rtt_ns: int) -> int:
     """How many of the missing packets may have been bare acknowledgements."""
     unheard_ns = previous.time_ns - rtt_ns
     return sum(

@@ -2,12 +2,10 @@
 
 from collections.abc import Collection, Iterator, Sequence
 
-from pqtls.analysis.capture import Handshake
-from pqtls.analysis.capture.round_trips import DEFAULT_INITIAL_WINDOW
-from pqtls.analysis.capture.tls import EARLY_DATA
+from pqtls.analysis.capture.tcp.slow_start import DEFAULT_INITIAL_WINDOW, window_trips, with_windows
+from pqtls.analysis.capture.trace import EARLY_DATA, Trace
 from pqtls.analysis.why.ladder import Cause
-from pqtls.analysis.why.walk import Walk
-from pqtls.analysis.why.windows import window_trips, with_windows
+from pqtls.analysis.why.tcp.walk import Walk
 
 _LOSSES = {
     Cause.LOST_SYN: "a SYN or SYN-ACK was lost",
@@ -21,7 +19,7 @@ NOTABLE_SHARE = 0.1
 
 
 def words(
-    handshake: Handshake,
+    trace: Trace,
     client: Sequence[int],
     server: Sequence[int],
     seen_window: int | None,
@@ -35,10 +33,10 @@ def words(
     # Where the capture cannot count round trips, only what was seen to cost time is named.
     waited = Cause.SERVER_WINDOW in causes or Cause.CLIENT_WINDOW in causes
     left = round_trips - 1 if round_trips else 99 * waited
-    if handshake.end_of(False, "HelloRetryRequest") is not None:
+    if trace.end_of(False, "HelloRetryRequest") is not None:
         found.append("a HelloRetryRequest asks for another key share (+1 round trip)")
         left -= 1
-    for subject, segments, met, wait in _large_flights(handshake, client, server, window):
+    for subject, segments, met, wait in _large_flights(trace, client, server, window):
         if (trips := min(window_trips(segments, met), left)) > 0:
             hidden = "" if wait in causes else ", hidden behind other waits"
             passed = limit if met == window else f"a window that has grown to about {met}"
@@ -47,19 +45,19 @@ def words(
     left = left if round_trips else 0
     rest = " and ".join([text for cause, text in _LOSSES.items() if cause in causes])
     if left > 0 and not rest:
-        lost = any(packet.retransmission for packet in handshake.packets)
+        lost = any(packet.retransmission for packet in trace.packets)
         rest = "a segment was lost" if lost else "a sender waited for an acknowledgement"
     if rest:
         found.append(f"{rest} {_plus(left)}" if left > 0 else rest)
     return "; ".join(found)
 
 
-def later_words(handshake: Handshake, walk: Walk, causes: Sequence[Cause]) -> Iterator[str]:
+def later_words(trace: Trace, walk: Walk, causes: Sequence[Cause]) -> Iterator[str]:
     """Of the time after the handshake, whose round trips are no part of `round_trips`."""
-    if handshake.end_of(True, EARLY_DATA) and not handshake.end_of(True, "EndOfEarlyData"):
+    if trace.end_of(True, EARLY_DATA) and not trace.end_of(True, "EndOfEarlyData"):
         yield "the server refused the early data, so the request had to follow the handshake"
-    if handshake.client_signature_scheme is not None and walk.wire.up_ns_per_byte:
-        proof = [m for m in handshake.messages if m.from_client and "Certificate" in m.name]
+    if trace.client_signature_scheme is not None and walk.wire.up_ns_per_byte:
+        proof = [m for m in trace.messages if m.from_client and "Certificate" in m.name]
         size_bytes = sum([message.size_bytes for message in proof])
         if size_bytes * walk.wire.up_ns_per_byte > NOTABLE_SHARE * walk.wire.rtt_ns:
             yield (
@@ -74,15 +72,15 @@ def later_words(handshake: Handshake, walk: Walk, causes: Sequence[Cause]) -> It
 
 
 def _large_flights(
-    handshake: Handshake, client: Sequence[int], server: Sequence[int], window: int
+    trace: Trace, client: Sequence[int], server: Sequence[int], window: int
 ) -> Iterator[tuple[str, int, int, Cause]]:
     """In the order in which they were sent, each with the window that it met."""
-    hellos = sum([message.name == "ClientHello" for message in handshake.messages])
+    hellos = sum([message.name == "ClientHello" for message in trace.messages])
     last = []
     for turn, (segments, met) in enumerate(with_windows(client, window)):
         if segments > met:
             what = "key share makes" if turn < hellos else "certificate makes"
-            if turn == 0 and handshake.end_of(True, EARLY_DATA):
+            if turn == 0 and trace.end_of(True, EARLY_DATA):
                 what = "key share and early data make"
             subject = f"the client's {what} {segments} segments, which exceed"
             if turn < hellos:

@@ -5,43 +5,58 @@ So the steps cover the whole time exactly, and work that ran beside the path is 
 """
 
 from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import pairwise
 from math import inf
+from statistics import median_low
 
-from pqtls.analysis.capture import Handshake, Packet
-from pqtls.analysis.capture.repeats import TIMER_NS, TIMER_ROUND_TRIPS
-from pqtls.analysis.capture.tcp import PSH, SYN
-from pqtls.analysis.why.ladder import Cause
-from pqtls.analysis.why.wire import Wire
+from pqtls.analysis.capture.tcp.connections import TcpPacket, cut_sizes
+from pqtls.analysis.capture.tcp.decoder import TcpTrace
+from pqtls.analysis.capture.tcp.repeats import TIMER_NS, TIMER_ROUND_TRIPS
+from pqtls.analysis.why.known import KnownLink
+from pqtls.analysis.why.ladder import Cause, Span
 
-Span = tuple[Cause, int]  # In nanoseconds.
+# What the kernels and a link emulator may add to a round trip on a quiet host. More than this,
+# over what was asked of the link, is unexplained.
+OVERHEAD_NS = 1_500_000
 
-# Packets this close together were sent in one go, and the kernel's work lies between them.
-BURST_NS = 200_000
+
+@dataclass(slots=True)
+class Wire:
+    """How long the link takes: as it is known, or as the capture shows."""
+
+    rtt_ns: int  # Without transmission.
+    longest_rtt_ns: float  # The most that the link can account for.
+    jitter_ns: int
+    up_ns_per_byte: float
+    down_ns_per_byte: float
 
 
 class Walk:
     """The steps' common ground. `spans` grows backwards in time.
 
-    A step books a wait for a CPU wherever one would explain a gap. why/ends.py then checks that.
+    A step books a wait for a CPU wherever one would explain a gap. why/cpu_time.py checks that.
     """
 
-    def __init__(self, handshake: Handshake, packets: Sequence[Packet], wire: Wire) -> None:
+    def __init__(
+        self, trace: TcpTrace, packets: Sequence[TcpPacket], link: KnownLink | None
+    ) -> None:
         """`packets` are the handshake's, as far as they count."""
         self.packets = packets
-        self.wire = wire
+        self.wire = _measure_wire(packets, link)
         # Places in the two streams: the end of each Finished, and the response.
-        self.client_bytes = handshake.end_of(True, "Finished") or inf
-        self.server_bytes = handshake.end_of(False, "Finished") or inf
-        self.response_start = handshake.response_start or inf
-        self.response_end = handshake.response_end or inf
+        self.client_bytes = trace.end_of(True, "Finished") or inf
+        self.server_bytes = trace.end_of(False, "Finished") or inf
+        self.response_start = trace.response_start or inf
+        self.response_end = trace.response_end or inf
         # What the server does between the client's Finished and its response.
-        mutual = handshake.client_signature_scheme is not None
+        mutual = trace.client_signature_scheme is not None
         self.answering = Cause.SERVER_VERIFY if mutual else Cause.SERVER_RESPONSE
         self.spans: list[Span] = []
         self.acks: set[int] = set()  # The bare acknowledgements on the path.
         # The place in `spans` of each loss that hides computing of the server's, and its cause.
         self.hiding: list[tuple[int, Cause]] = []
-        self._cut_sizes: set[tuple[bool, int]] | None = None
         self._sending_up_ns: list[float] | None = None
         self.left_ns = 0
         # Segments that came sooner than the link can send them prove that an earlier one was late.
@@ -59,14 +74,10 @@ class Walk:
             self.left_ns -= int(span_ns)
             self.spans.append((cause, int(span_ns)))
 
-    def data_before(self, index: int, from_client: bool, *, new: bool = True) -> int | None:
-        """That end's latest segment with data; with `new`, not one that only repeats."""
-        packets = self.packets
+    def data_before(self, index: int, from_client: bool) -> int | None:
+        """That end's latest segment with new bytes."""
         for earlier in range(index - 1, 0, -1):
-            packet = packets[earlier]
-            if packet.from_client == from_client and (
-                packet.new_bytes or (not new and packet.end > packet.start)
-            ):
+            if self.packets[earlier].new_bytes and self.packets[earlier].from_client == from_client:
                 return earlier
         return None
 
@@ -77,17 +88,15 @@ class Walk:
                 return earlier
         return 0
 
-    def was_ready(self, previous: Packet, packet: Packet) -> bool:
-        """Whether a segment's bytes had been written when the one before it left.
-
-        A write ends with PSH. Linux also sets it on full segments, in the middle of long writes.
-        """
-        if not previous.flags & PSH or packet.start > previous.end:
+    def was_ready(self, previous: TcpPacket, packet: TcpPacket) -> bool:
+        """Whether a segment's bytes had been written when the one before it left."""
+        if not previous.push or packet.start > previous.end:
             return True
-        if self._cut_sizes is None:
-            cut = (p for p in self.packets if not p.flags & PSH)
-            self._cut_sizes = {(p.from_client, p.end - p.start) for p in cut}
         return (packet.from_client, previous.end - previous.start) in self._cut_sizes
+
+    @cached_property
+    def _cut_sizes(self) -> set[tuple[bool, int]]:
+        return cut_sizes(self.packets)
 
     def sending_up_ns(self, index: int) -> float:
         """How long a client's packet takes to get onto the link, behind those before it."""
@@ -135,6 +144,56 @@ class Walk:
         latest_ns = self.packets[index].time_ns - self.shortest_rtt_ns
         for earlier in range(index - 1, 0, -1):
             packet = self.packets[earlier]
-            if packet.from_client and packet.flags & SYN and packet.time_ns <= latest_ns:
+            if packet.from_client and packet.opening and packet.time_ns <= latest_ns:
                 return earlier
         return 0
+
+
+def _measure_wire(packets: Sequence[TcpPacket], link: KnownLink | None) -> Wire:
+    if link:
+        up, down = (8e6 / kbit if kbit else 0.0 for kbit in (link.up_kbit, link.down_kbit))
+        jitter_ns = round(link.jitter_ms * 1e6)
+        longest_ns: float = round((link.rtt_ms + link.path_ms) * 1e6) + jitter_ns + OVERHEAD_NS
+    else:
+        up = down = _spacing_ns_per_byte(packets)
+        jitter_ns, longest_ns = 0, inf
+    rtt_ns = _shortest_answer_ns(packets, up, down)
+    if link and (jitter_ns or rtt_ns > longest_ns or rtt_ns < link.rtt_ms * 1e6):
+        # Jitter, a loss or a busy host has spoilt the sample.
+        rtt_ns = (link.rtt_ms + link.path_ms) * 1e6
+    return Wire(max(int(rtt_ns), 0), longest_ns, jitter_ns, up, down)
+
+
+def _shortest_answer_ns(packets: Sequence[TcpPacket], up: float, down: float) -> float:
+    """The SYN's round trip, or that of the first data if it is shorter: a SYN may be lost."""
+    shortest_ns = inf
+    syns: dict[int | None, TcpPacket] = {}
+    data = None
+    for packet in packets:
+        sent = None
+        if packet.from_client:
+            if packet.opening:
+                syns[packet.timestamp] = syns[None] = packet
+            elif data is None and packet.new_bytes:
+                data = packet
+        elif packet.opening:
+            sent = syns.get(packet.echo) or syns.get(None)
+        elif data and packet.acked:
+            sent = data
+        if sent:
+            sending_ns = sent.ip_bytes * up + packet.ip_bytes * down
+            shortest_ns = min(shortest_ns, packet.time_ns - sent.time_ns - sending_ns)
+            if sent is data:
+                break
+    return shortest_ns if shortest_ns < inf else 0
+
+
+def _spacing_ns_per_byte(packets: Sequence[TcpPacket]) -> float:
+    """From the server's segments that were cut from one write and sent at one time."""
+    data = [packet for packet in packets if packet.new_bytes and not packet.from_client]
+    spacings = [
+        (second.time_ns - first.time_ns) / second.ip_bytes
+        for first, second in pairwise(data)
+        if not first.push and first.end == second.start and first.echo == second.echo
+    ]
+    return max(median_low(spacings), 0.0) if spacings else 0.0

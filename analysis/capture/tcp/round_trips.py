@@ -10,9 +10,9 @@ from dataclasses import dataclass, field
 from itertools import pairwise
 from statistics import median_low
 
-from pqtls.analysis.capture.tcp import PSH, SYN, Packet
+from pqtls.analysis.capture.tcp.connections import TcpPacket, cut_sizes
+from pqtls.analysis.capture.tcp.slow_start import after_flight, released_by
 
-DEFAULT_INITIAL_WINDOW = 10  # RFC 6928
 TIMESTAMP_TICK_NS = 1_000_000  # Linux's. On a shorter round trip an echo proves no order.
 
 
@@ -31,7 +31,7 @@ class _Sender:
 
 
 def count_round_trips(
-    packets: Sequence[Packet], server_bytes: int, max_segment_bytes: int, initial_window: int
+    packets: Sequence[TcpPacket], server_bytes: int, max_segment_bytes: int, initial_window: int
 ) -> int | None:
     """The count for the packets from the SYN through the client's Finished, or None."""
     if packets[1].time_ns - packets[0].time_ns < TIMESTAMP_TICK_NS:
@@ -43,26 +43,27 @@ def count_round_trips(
     if not samples_ns or min(samples_ns) < TIMESTAMP_TICK_NS:
         return None
     least_ns, usual_ns, spacing_ns = min(samples_ns), median_low(samples_ns), _spacing_ns(packets)
+    full = dict(sorted(cut_sizes(packets)))  # Each side's largest.
     client = _Sender(
         cost=0,
         window=initial_window,
         prompt_ns=least_ns,
         stall_ns=least_ns // 4,
-        full_bytes=_full_bytes(packets, True),
+        full_bytes=full.get(True),
     )
     server = _Sender(
         cost=1,
         window=initial_window,
         prompt_ns=2 * usual_ns + spacing_ns,
         stall_ns=least_ns // 4 + 2 * spacing_ns,
-        full_bytes=_full_bytes(packets, False),
+        full_bytes=full.get(False),
     )
 
     depths = [0] * len(packets)
     for index, packet in enumerate(packets):
         own, peer = (client, server) if packet.from_client else (server, client)
         if packet.end == packet.start:
-            if not packet.flags & SYN:
+            if not packet.opening:
                 depths[index] = own.cost + _depth_of_last(peer.data, seen[index], depths)
             continue
         if not packet.from_client and (not packet.new_bytes or packet.start >= server_bytes):
@@ -72,16 +73,16 @@ def count_round_trips(
         answers = own.front is None or packet.acked != packets[own.front].acked
         if answers and packet.new_bytes:
             own.depth = max(own.depth, own.cost + _depth_of_last(peer.data, seen[index], depths))
-            # Linux widens the window only while at least half of it is in use.
-            own.window = max(own.window, len(own.flight) + min(len(own.flight), own.window))
-            own.flight = []
+            own.window, own.flight = after_flight(own.window, len(own.flight)), []
         if _waited_for_ack(packets, index, seen, own, spacing_ns):
             own.depth = max(own.depth, own.cost + depths[seen[index]])
         if packet.new_bytes:
             own.flight.append(index)
-            opener = _window_opener(own, seen[seen[index]])
+            # This holds whether or not it was still computing when the acknowledgement came.
+            acked = bisect_right(own.flight, seen[seen[index]])
+            opener, own.window = released_by(len(own.flight), acked, own.window)
             if opener is not None:
-                own.depth = max(own.depth, depths[opener] + 1)
+                own.depth = max(own.depth, depths[own.flight[opener]] + 1)
         depths[index] = own.depth
         own.data.append(index)
         if packet.retransmission or packet.in_order < packet.end:
@@ -91,24 +92,8 @@ def count_round_trips(
     return depths[-1]
 
 
-def _window_opener(own: _Sender, delivered: int) -> int | None:
-    """The segment whose acknowledgement makes room for the newest one, in ideal slow start.
-
-    This holds whether or not the sender was still computing when that acknowledgement came.
-    """
-    beyond = len(own.flight) - own.window
-    if beyond <= 0:
-        return None
-    # Each acknowledged segment makes room for two. More than that proves a larger window.
-    room = 2 * bisect_right(own.flight, delivered)
-    if beyond > room:
-        own.window += beyond - room
-        beyond = room
-    return own.flight[(beyond - 1) // 2] if beyond else None
-
-
 def _waited_for_ack(
-    packets: Sequence[Packet], index: int, seen: Sequence[int], own: _Sender, spacing_ns: int
+    packets: Sequence[TcpPacket], index: int, seen: Sequence[int], own: _Sender, spacing_ns: int
 ) -> bool:
     """Whether the segment was ready, and left because the peer's latest packet came."""
     if own.front is None:
@@ -127,7 +112,7 @@ def _waited_for_ack(
     return ready and (own.lost or gap_ns > own.stall_ns)
 
 
-def _last_seen(packets: Sequence[Packet]) -> tuple[list[int], list[int]]:
+def _last_seen(packets: Sequence[TcpPacket]) -> tuple[list[int], list[int]]:
     """For each packet, the peer's latest that had reached its sender; and round-trip samples."""
     seen: list[int] = []
     samples_ns: list[int] = []
@@ -162,13 +147,7 @@ def _depth_of_last(indexes: Sequence[int], limit: int, depths: Sequence[int]) ->
     return depths[indexes[count - 1]] if count else 0
 
 
-def _full_bytes(packets: Sequence[Packet], from_client: bool) -> int | None:
-    """A segment without PSH was cut from a longer write, so it is as large as the path allows."""
-    sizes = [p.end - p.start for p in packets if p.from_client == from_client and not p.flags & PSH]
-    return max(sizes, default=0) or None
-
-
-def _spacing_ns(packets: Sequence[Packet]) -> int:
+def _spacing_ns(packets: Sequence[TcpPacket]) -> int:
     """The time that one of the server's segments takes on the link, from those sent together."""
     data = [packet for packet in packets if packet.new_bytes and not packet.from_client]
     gaps_ns = [

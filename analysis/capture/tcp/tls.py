@@ -1,8 +1,10 @@
 """What tshark says of a connection's TLS, and where in the two streams each message ends."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
-from typing import NamedTuple
+
+from pqtls.analysis.capture.trace import EARLY_DATA, RECORD_HEADER_BYTES, UNENCRYPTED, Message
 
 FIELDS = (
     "tls.record.length",
@@ -17,11 +19,21 @@ FIELDS = (
     "tls.alert_message.desc",
     "tls.handshake.extensions_key_share_key_exchange_length",
     "tls.handshake.certificate_length",
+    "tls.handshake.session_ticket",
+    "tls.handshake.extensions.psk.identity.identity",
+)
+# What a run knows from its scenario, and has to be asked of any other capture.
+DETAIL_FIELDS = (
+    "tls.handshake.version",
+    "tls.handshake.extensions.supported_version",
+    "tls.handshake.extensions.psk.identity.selected",
+    "tls.handshake.certificate",
+    "tls.handshake.extensions_server_name",  # Last, as it may hold anything.
 )
 
 # The numbers are those of RFC 8446.
 HANDSHAKE_RECORD, APPLICATION_RECORD = 22, 23
-RECORD_HEADER_BYTES, MESSAGE_HEADER_BYTES = 5, 4
+MESSAGE_HEADER_BYTES = 4
 FULL_RECORD_BYTES = 1 << 14
 CLOSE_NOTIFY = 0
 AES_128_CCM_8 = 0x1305  # The one suite whose tag has 8 bytes, not 16.
@@ -38,19 +50,30 @@ NAMES = {
     "20": "Finished",
     "25": "CompressedCertificate",
 }
-EARLY_DATA = "EarlyData"  # No handshake message, but it lies among them.
-UNENCRYPTED = ("ClientHello", "HelloRetryRequest", "ServerHello")
 
 
-class Message(NamedTuple):
-    """A handshake message; or all early data, whose size is that of its whole records."""
+@dataclass(slots=True)
+class Details:
+    """The answers to `DETAIL_FIELDS`."""
 
-    from_client: bool
-    name: str
-    size_bytes: int  # With its 4-byte header.
-    end: (
-        int | None
-    )  # Where its last record ends in its sender's stream; None if records are padded.
+    server_name: str = ""
+    client_random: str = ""
+    version: int | None = None  # The server's choice.
+    resumed: bool = False
+    certificate: bytes = b""  # The server's own, the first of its chain.
+
+    def add(self, from_client: bool, types: str, randoms: str, fields: Sequence[str]) -> None:
+        legacy_versions, versions, identity, chain, server_name = fields
+        if from_client and "1" in _split(types):
+            self.server_name = self.server_name or server_name
+            self.client_random = self.client_random or randoms.partition(",")[0].replace(":", "")
+        elif not from_client:
+            if "2" in _split(types):
+                self.version = _last((versions or legacy_versions).partition(",")[0])
+                self.resumed = bool(identity)
+            with suppress(ValueError):  # tshark writes <MISSING> for an empty certificate.
+                leaf = chain.partition(",")[0].replace(":", "")
+                self.certificate = self.certificate or bytes.fromhex(leaf)
 
 
 @dataclass(slots=True)
@@ -73,19 +96,25 @@ class Dissection:
     listed_groups: int | None = None
     alert: int | None = None
     certificates: int = 0  # The server's, as far as tshark has decoded them.
+    tickets: tuple[str, ...] = ()
+    offered_ticket: str | None = None
+    details: Details = field(default_factory=Details)
     client: _Side = field(default_factory=_Side)
     server: _Side = field(default_factory=_Side)
 
     def add(self, from_client: bool, fields: Sequence[str]) -> None:
         (
             lengths, contents, types, sizes, random, suite, group, listed, schemes, alerts, keys,
-            certificates,
+            certificates, tickets, identities, *details,
         ) = fields  # fmt: skip
+        if details:
+            self.details.add(from_client, types, random, details)
         side = self.side(from_client)
         if keys:
             side.key_share_bytes += sum(map(int, keys.split(",")))
         if certificates and not from_client:
             self.certificates += certificates.count(",") + 1
+        self.tickets += tuple(_split(tickets))
         # A record that tshark cannot decrypt has a length and no content type.
         kinds = map(int, _split(contents))
         for length in map(int, _split(lengths)):
@@ -98,7 +127,9 @@ class Dissection:
                 side.data.append((length, side.position))
         for number, size in zip(_split(types), _split(sizes), strict=False):
             name = NAMES.get(number, f"Type{number}")
-            if name == "ServerHello" and random.replace(":", "") == RETRY_RANDOM:
+            if name == "ClientHello":
+                self.offered_ticket = identities.partition(",")[0] or None
+            elif name == "ServerHello" and random.replace(":", "") == RETRY_RANDOM:
                 name = "HelloRetryRequest"
             elif name == "ServerHello":
                 self.group, self.cipher_suite = _last(group), _last(suite)

@@ -1,18 +1,96 @@
-"""How Linux sends a flight: slow start, the send buffer, and the timers of a loss-free path."""
+"""How Linux sends and acknowledges a flight, on a link without loss or jitter.
+
+The model has slow start, delayed acknowledgements, the send buffer and the timers.
+"""
 
 from bisect import bisect_left
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from math import inf
+from typing import Any
 
-from pqtls.analysis.predict.receiver import Receiver
+from pqtls.analysis.capture.tcp import slow_start
+from pqtls.analysis.errors import PqtlsError
 from pqtls.analysis.predict.script import Write
-from pqtls.analysis.predict.wire import HEADER_BYTES, CannotPredict, Wire
 
+# IPv4 and TCP, with timestamps. A SYN has more options.
+HEADER_BYTES, SYN_BYTES = 52, 60
+# TCP_MAX_QUICKACKS and TCP_DELACK_MIN, in Linux's include/net/tcp.h.
+QUICK_ACKS = 16
+DELAYED_ACK_MS = 40.0
 MIN_RTO_MS = 200.0
 # What tcp_sndbuf_expand reckons a segment to take besides its data, and for its sk_buff.
 BUFFER_OVERHEAD_BYTES, SK_BUFF_BYTES = 640, 256
 LEAST_BUFFER_SEGMENTS = 10
+
+
+class CannotPredict(PqtlsError):
+    """The handshake leaves the model. The text is a clause that says how."""
+
+
+class Wire:
+    """One way of the link, as docs/method/shaping.md defines it."""
+
+    def __init__(self, way: Mapping[str, Any]) -> None:
+        self.segment_bytes: int = way["mtu_bytes"] - HEADER_BYTES
+        self._delay_ms: float = way["delay_ms"]
+        self._ms_per_byte: float = 8 / way["rate_kbit"] if way["rate_kbit"] else 0
+        self._queue_packets: int = way["queue_packets"]
+        self._starts_ms: deque[float] = deque()  # Of the packets that wait for the rate limit.
+        self._free_ms = 0.0
+        self.was_idle = True  # Whether the latest packet found it so.
+
+    def carry(self, sent_ms: float, ip_bytes: int) -> float:
+        """When the packet arrives."""
+        start_ms = sent_ms + self._delay_ms
+        self.was_idle = start_ms >= self._free_ms
+        if not self.was_idle:
+            waiting = self._starts_ms
+            while waiting and waiting[0] <= start_ms:
+                waiting.popleft()
+            if len(waiting) >= self._queue_packets:
+                raise CannotPredict(
+                    f"the link's queue of {self._queue_packets} packets may overflow, "
+                    "and loss is not modelled"
+                )
+            start_ms = self._free_ms
+            waiting.append(start_ms)
+        self._free_ms = start_ms + ip_bytes * self._ms_per_byte
+        return self._free_ms
+
+
+class Receiver:
+    """Acknowledges at once at first; then every second segment, and a lone one after a delay."""
+
+    def __init__(self, back: Wire, segment_bytes: int, interactive: bool) -> None:
+        """An `interactive` end has answered data with data, and hopes to do so again."""
+        self.acks: deque[tuple[float, int]] = deque()  # When each arrives, and for what count.
+        self.timer_ms = inf
+        self._back = back
+        self._segment_bytes = segment_bytes
+        self._interactive = interactive
+        self._quick = QUICK_ACKS
+        self._segments = 0
+        self._owed_bytes = 0
+
+    def receive(self, now_ms: float, size_bytes: int) -> None:
+        if self.timer_ms <= now_ms:
+            self.expire()
+        self._segments += 1
+        self._owed_bytes += size_bytes
+        if self._owed_bytes > self._segment_bytes or (self._quick > 0 and not self._interactive):
+            self._acknowledge(now_ms)
+        elif self.timer_ms == inf:
+            self.timer_ms = now_ms + DELAYED_ACK_MS
+
+    def expire(self) -> None:
+        self._interactive = False
+        self._acknowledge(self.timer_ms)
+
+    def _acknowledge(self, now_ms: float) -> None:
+        self.acks.append((self._back.carry(now_ms, HEADER_BYTES), self._segments))
+        self._quick -= 1
+        self._owed_bytes, self.timer_ms = 0, inf
 
 
 class Sender:
@@ -36,9 +114,7 @@ class Sender:
         return max(self.window, LEAST_BUFFER_SEGMENTS) * self._buffer_bytes_a_segment
 
     def widen(self, segments: int) -> None:
-        """Only while at least half of the window is in use: tcp_is_cwnd_limited."""
-        if self.window < 2 * self.most_in_flight:
-            self.window += segments
+        self.window = slow_start.grown(self.window, segments, self.most_in_flight)
 
     def time(self, rtt_ms: float) -> None:
         self._deviation_ms += (abs(rtt_ms - self.smoothed_ms) - self._deviation_ms) / 4  # RFC 6298
@@ -175,8 +251,8 @@ class Flight:
     def _waits(self, stalled: bool) -> int:
         """Of the next segment, by the rules of `round_trips` in docs/method/decoding.md."""
         waits, number = self.waits, len(self.waits) + 1
-        self._first_window = max(self._first_window, number - 2 * self._acked)  # After a probe.
+        opener, self._first_window = slow_start.released_by(number, self._acked, self._first_window)
         found = waits[-1] if waits else 0
-        if (beyond := number - self._first_window) > 0:
-            found = max(found, waits[(beyond - 1) // 2] + 1)
+        if opener is not None:
+            found = max(found, waits[opener] + 1)
         return max(found, waits[self._acked - 1] + 1) if stalled else found

@@ -1,24 +1,81 @@
-"""What a packet of the server's waited for. Only its arrival is seen, so these are inferred."""
+"""What each packet waited for: one step back along the critical path.
 
-from pqtls.analysis.capture import Packet
-from pqtls.analysis.capture.round_trips import TIMESTAMP_TICK_NS
-from pqtls.analysis.capture.tcp import SYN
+The capture is the client's, so the client's steps are measured. Of the server's packets only the
+arrival is seen, so its steps are inferred.
+"""
+
+from pqtls.analysis.capture.packets import SEQUENCE_MASK
+from pqtls.analysis.capture.tcp.connections import TcpPacket
+from pqtls.analysis.capture.tcp.round_trips import TIMESTAMP_TICK_NS
 from pqtls.analysis.why.known import Known, KnownLink
-from pqtls.analysis.why.ladder import Cause
-from pqtls.analysis.why.walk import BURST_NS, Walk
-from pqtls.analysis.why.wire import OVERHEAD_NS, Wire, stamped_ns
+from pqtls.analysis.why.ladder import BURST_NS, Cause
+from pqtls.analysis.why.tcp.walk import OVERHEAD_NS, Walk, Wire
 
+# Linux delays an acknowledgement by 40 ms or more, and other systems by longer.
+DELAYED_ACK_NS = 30_000_000
 # A server writes this much without blocking, so it computes on while its window is full.
 SEND_BUFFER_BYTES = 65_536
+
+
+def client_step(walk: Walk, index: int, turns: dict[int, int]) -> int:
+    """`turns` gives, for each packet that opens a turn of the client's, the one that it answers."""
+    packet = walk.packets[index]
+    if packet.opening:
+        walk.begin(0, index)
+        walk.spend(Cause.LOST_SYN)
+        return 0
+    if index in turns:
+        answered = walk.begin(turns[index], index)
+        walk.spend(_client_work(index, turns))
+        return answered
+    previous = walk.data_before(index, True)
+    if packet.end == packet.start or previous is None:
+        walk.acks.add(index)
+        acknowledged = walk.begin(walk.latest(index, False), index)
+        if walk.left_ns > DELAYED_ACK_NS:
+            walk.spend(Cause.DELAYED_ACK)
+        walk.spend(Cause.CLIENT_CPU_WAIT, walk.left_ns - BURST_NS)
+        walk.spend(Cause.LINK_DELAY)
+        return acknowledged
+    if packet.retransmission:
+        walk.begin(previous, index)
+        walk.spend(Cause.LOST_BY_CLIENT)
+        return previous
+    return _later_client_segment(walk, previous, index, turns)
+
+
+def _later_client_segment(walk: Walk, previous: int, index: int, turns: dict[int, int]) -> int:
+    packets = walk.packets
+    ready = walk.was_ready(packets[previous], packets[index])
+    ack = walk.latest(index, False)
+    gap_ns = packets[index].time_ns - packets[previous].time_ns
+    since_ack_ns = packets[index].time_ns - packets[ack].time_ns
+    prompt = since_ack_ns < (walk.wire.rtt_ns // 4 if ready else BURST_NS)
+    if ack > previous and prompt and gap_ns > BURST_NS:
+        walk.begin(ack, index)
+        walk.spend(Cause.TRANSMISSION)
+        return ack
+    walk.begin(previous, index)
+    if not ready and packets[index].start >= walk.client_bytes:
+        walk.spend(Cause.CLIENT_REQUEST, BURST_NS)  # It follows the Finished with no computing.
+        walk.spend(Cause.CLIENT_CPU_WAIT)
+    elif not ready:
+        walk.spend(_client_work(index, turns))
+    walk.spend(Cause.TIMER if walk.is_timer(gap_ns) and ack > previous else Cause.TRANSMISSION)
+    return previous
+
+
+def _client_work(index: int, turns: dict[int, int]) -> Cause:
+    return Cause.CLIENT_FINISH if index >= max(turns) else Cause.CLIENT_HELLO
 
 
 def server_step(walk: Walk, index: int, known: Known) -> int:
     packets = walk.packets
     packet = packets[index]
-    if packet.flags & SYN:
+    if packet.opening:
         syn = walk.syn_before(index)
         wait_ns = packet.time_ns - packets[syn].time_ns - walk.wire.rtt_ns
-        repeated = any(p.flags & SYN for p in packets[1:index])
+        repeated = any(p.opening for p in packets[1:index])
         lost = repeated and wait_ns > 2 * walk.wire.jitter_ns + OVERHEAD_NS
         return walk.round_trip(
             syn, index, Cause.CONNECT, Cause.LOST_SYN if lost else Cause.UNEXPLAINED
@@ -34,7 +91,7 @@ def server_step(walk: Walk, index: int, known: Known) -> int:
         walk.begin(previous, index)
         walk.spend(Cause.LOST_BY_SERVER)
         return previous
-    return _later_segment(walk, previous, index, known)
+    return _later_server_segment(walk, previous, index, known)
 
 
 def _opens_turn(walk: Walk, previous: int, index: int) -> bool:
@@ -58,11 +115,11 @@ def _sending_ns(walk: Walk, previous: int, index: int) -> float:
     return sum([p.ip_bytes for p in since if not p.from_client]) * walk.wire.down_ns_per_byte
 
 
-def _work(walk: Walk, packet: Packet) -> Cause:
+def _server_work(walk: Walk, packet: TcpPacket) -> Cause:
     return Cause.SERVER if packet.start < walk.server_bytes else Cause.SERVER_RESPONSE
 
 
-def _window(walk: Walk, packet: Packet) -> Cause:
+def _window(walk: Walk, packet: TcpPacket) -> Cause:
     return Cause.SERVER_WINDOW if packet.start < walk.server_bytes else Cause.RESPONSE_WINDOW
 
 
@@ -81,7 +138,7 @@ def _is_probe(walk: Walk, index: int, link: KnownLink) -> bool:
     return unheard and len(turn) >= link.initial_window
 
 
-def _later_segment(walk: Walk, previous: int, index: int, known: Known) -> int:
+def _later_server_segment(walk: Walk, previous: int, index: int, known: Known) -> int:
     wire, packet, before = walk.wire, walk.packets[index], walk.packets[previous]
     sending_ns = _sending_ns(walk, previous, index) + walk.owed_ns
     idle_ns = packet.time_ns - before.time_ns - sending_ns
@@ -100,7 +157,7 @@ def _later_segment(walk: Walk, previous: int, index: int, known: Known) -> int:
             same_turn = before.acked == packet.acked and packet.start < SEND_BUFFER_BYTES
             if same_turn and _outweighs(walk, before, idle_ns):
                 return _computed(walk, index, known)
-            excess = _work(walk, packet)
+            excess = _server_work(walk, packet)
         elif walk.is_timer(idle_ns) and (known.link is None or known.link.lossy):
             excess = Cause.TIMER
         elif known.link and not known.link.paced and idle_ns > BURST_NS:
@@ -113,7 +170,7 @@ def _later_segment(walk: Walk, previous: int, index: int, known: Known) -> int:
     return previous
 
 
-def _outweighs(walk: Walk, before: Packet, idle_ns: float) -> bool:
+def _outweighs(walk: Walk, before: TcpPacket, idle_ns: float) -> bool:
     """Whether a gap is long enough to show that the server was computing all through its flight.
 
     A short one may be a hiccup, and must not turn the round trips before it into the server's.
@@ -124,9 +181,9 @@ def _outweighs(walk: Walk, before: Packet, idle_ns: float) -> bool:
     return 8 * idle_ns > before.time_ns - first.time_ns
 
 
-def _left_together(wire: Wire, before: Packet, packet: Packet, idle_ns: float) -> bool:
+def _left_together(wire: Wire, before: TcpPacket, packet: TcpPacket, idle_ns: float) -> bool:
     """Whether the server's timestamps show that the link made this gap, and not the server."""
-    apart_ns = stamped_ns(before, packet)
+    apart_ns = _stamped_ns(before, packet)
     if apart_ns is None:
         return False
     needed_ns = idle_ns + before.ip_bytes * wire.down_ns_per_byte - wire.jitter_ns
@@ -203,14 +260,21 @@ def _computed(walk: Walk, index: int, known: Known) -> int:
         if known.link or server_ns - between_ns < wire.rtt_ns / 4 + OVERHEAD_NS:
             server_ns = between_ns
         # Jitter and a busy host spoil the arrivals, but not the server's own timestamps.
-        if known.link and (by_stamps_ns := stamped_ns(ack, packet)) is not None:
+        if known.link and (by_stamps_ns := _stamped_ns(ack, packet)) is not None:
             error_ns = max(2 * wire.jitter_ns, abs(server_ns - by_stamps_ns))
             server_ns = by_stamps_ns if error_ns > TIMESTAMP_TICK_NS else server_ns
     if not packet.retransmission:
         walk.spend(Cause.SERVER if packet.acked < walk.client_bytes else walk.answering, server_ns)
     elif min(server_ns, walk.left_ns) >= 1:  # When its first copy left cannot be seen.
-        walk.hiding.append((len(walk.spans), _work(walk, packet)))
+        walk.hiding.append((len(walk.spans), _server_work(walk, packet)))
         walk.spend(Cause.LOST_BY_SERVER, server_ns)
     walk.spend(Cause.UNEXPLAINED, walk.left_ns - wire.longest_rtt_ns)
     walk.spend(Cause.ROUND_TRIP)
     return request
+
+
+def _stamped_ns(earlier: TcpPacket, later: TcpPacket) -> int | None:
+    """The time between two of the server's packets by its own clock, to within a tick."""
+    if earlier.timestamp is None or later.timestamp is None:
+        return None
+    return (later.timestamp - earlier.timestamp & SEQUENCE_MASK) * TIMESTAMP_TICK_NS

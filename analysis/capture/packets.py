@@ -1,0 +1,214 @@
+"""The one packet reader: from a capture's frames to their transport's headers and data.
+
+It reads plain TCP over IPv4 and IPv6 itself, which is all that the lab captures. tshark finds the
+TCP and the QUIC in the rest: other file formats and link types, VLAN tags, tunnels and fragments.
+"""
+
+import struct
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from decimal import Decimal
+from ipaddress import ip_address
+from pathlib import Path
+from tempfile import NamedTemporaryFile
+
+from pqtls.analysis.capture import pcap
+from pqtls.analysis.errors import PqtlsError
+
+# Takes arguments, a capture and perhaps a key log, and gives tshark's lines of output.
+Tshark = Callable[[Sequence[str], Path, Path | None], Iterable[str]]
+Endpoint = tuple[bytes, int]  # An address and a port.
+
+FIN, SYN, RST, PSH, ACK = 1, 2, 4, 8, 16
+TCP = 6
+SEQUENCE_MASK = 0xFFFFFFFF
+# By link type: the header's length, and where it holds an EtherType, if it does. They are BSD
+# loopback, Ethernet, raw IP in three forms, and Linux's two cooked headers.
+LINKS = {0: (4, None), 1: (14, 12), 101: (0, None), 228: (0, None), 229: (0, None)}
+LINKS |= {113: (16, 14), 276: (20, 0)}
+IP_ETHER_TYPES = (0x0800, 0x86DD)
+NO_DATA = memoryview(b"")
+
+_ipv4 = struct.Struct("!2xHHHxB2x4s4s").unpack_from
+_ipv6 = struct.Struct("!4xHBx16s16s").unpack_from
+_tcp = struct.Struct("!HHIIBB").unpack_from
+_FIELDS = (
+    *("frame.time_epoch", "frame.protocols"),
+    *("ip.src", "ip.dst", "ip.len", "ip.id", "ipv6.src", "ipv6.dst", "ipv6.plen"),
+    *("udp.srcport", "udp.dstport", "tcp.srcport", "tcp.dstport", "tcp.seq_raw", "tcp.ack_raw"),
+    *("tcp.flags", "tcp.options", "tcp.len", "tcp.payload"),
+)
+_ARGUMENTS = (
+    *("-n", "--disable-protocol", "tls", "-o", "ip.tso_support:TRUE"),
+    *("-o", "tcp.desegment_tcp_streams:FALSE", "-o", "tcp.analyze_sequence_numbers:FALSE"),
+    # An ICMP error quotes a packet. In a tunnel, the last of each field is the innermost.
+    *("-Y", "(tcp or quic.version) and not icmp and not icmpv6"),
+    *("-T", "fields", "-E", "occurrence=l"),
+    *(argument for name in _FIELDS for argument in ("-e", name)),
+)
+
+
+@dataclass(slots=True)
+class Segment:
+    """A TCP segment as it was captured."""
+
+    time_ns: int
+    source: Endpoint
+    target: Endpoint
+    ip_bytes: int
+    ip_id: int  # 0 in IPv6.
+    sequence: int
+    ack: int
+    flags: int
+    options: bytes
+    data_bytes: int  # As sent. With a short snap length, `data` holds fewer.
+    data: memoryview
+
+    @property
+    def first_byte(self) -> int:
+        """The sequence number of its data. A SYN takes one of its own."""
+        return self.sequence + bool(self.flags & SYN) & SEQUENCE_MASK
+
+
+@dataclass
+class Traffic:
+    """What a capture holds."""
+
+    frames: int = 0
+    damage: PqtlsError | None = None  # Why the file could not be read to its end.
+    snapped: bool = False  # Whether the snap length cut any plain TCP.
+    segments: list[Segment] = field(default_factory=list)
+    # By link type: the frames that are not plain TCP.
+    others: defaultdict[int, list[pcap.Frame]] = field(default_factory=lambda: defaultdict(list))
+    # The time of each QUIC connection's first packet, by its client and its server.
+    quic: dict[tuple[Endpoint, Endpoint], int] = field(default_factory=dict)
+
+
+def read_whole(capture: pcap.Capture) -> list[Segment]:
+    """The plain TCP of a capture that must have no fault, as a run's must."""
+    traffic = _read_plain(capture)
+    if traffic.damage:
+        raise traffic.damage
+    if unknown := traffic.others.keys() - LINKS:
+        raise PqtlsError(
+            f"The capture {capture.path} has link type {min(unknown)}, which pqtls cannot read. "
+            "Capture on an Ethernet interface, or on `any`."
+        )
+    if traffic.snapped:
+        raise PqtlsError(
+            f"The capture {capture.path} holds only the start of some packets. "
+            "Capture again with no snap length (`-s 0`)."
+        )
+    return traffic.segments
+
+
+def read_any(capture: pcap.Capture, tshark: Tshark) -> Traffic:
+    """All that can be read of a capture, whatever its form and its faults."""
+    if not capture.is_known:
+        traffic = Traffic()
+        _read_with_tshark(capture.path, traffic, tshark)
+        traffic.frames = len(traffic.segments) + len(traffic.quic)
+        return traffic
+    traffic = _read_plain(capture)
+    for link_type, frames in traffic.others.items():
+        with NamedTemporaryFile(prefix="pqtls-", suffix=".pcapng") as file:
+            file.write(pcap.file_header(link_type, b""))
+            for time_ns, _, start, end in frames:
+                frame = capture.data[start:end]
+                file.write(pcap.packet_block(frame, time_ns, capture.original_bytes(start)))
+            file.flush()
+            _read_with_tshark(Path(file.name), traffic, tshark)
+    return traffic
+
+
+def _read_plain(capture: pcap.Capture) -> Traffic:
+    traffic, view = Traffic(), memoryview(capture.data)
+    try:
+        for frame in capture.frames():
+            if segment := _plain_segment(capture, view, frame, traffic):
+                traffic.segments.append(segment)
+            else:
+                traffic.others[frame[1]].append(frame)
+    except PqtlsError as error:
+        traffic.damage = error
+    traffic.frames = len(traffic.segments) + sum(map(len, traffic.others.values()))
+    return traffic
+
+
+def _plain_segment(
+    capture: pcap.Capture, view: memoryview, frame: pcap.Frame, traffic: Traffic
+) -> Segment | None:
+    # This runs for every packet and is much of the decoder's time, so it makes few calls.
+    data, (time_ns, link_type, at, end) = capture.data, frame
+    if link_type not in LINKS:
+        return None
+    link_bytes, type_at = LINKS[link_type]
+    if end - at < link_bytes + 20 or (
+        type_at is not None
+        and data[at + type_at] << 8 | data[at + type_at + 1] not in IP_ETHER_TYPES
+    ):
+        return None
+    at += link_bytes
+    if 0x45 <= (first := data[at]) <= 0x4F:  # The version, and the header's length in words.
+        ip_bytes, ip_id, fragment, protocol, source, target = _ipv4(data, at)
+        tcp_at = at + (first & 15) * 4
+    elif first >> 4 == 6 and end - at >= 40:
+        ip_bytes, protocol, source, target = _ipv6(data, at)
+        ip_bytes, ip_id, fragment, tcp_at = ip_bytes + 40, 0, 0, at + 40
+    else:
+        return None
+    if protocol != TCP or fragment & 0x3FFF:
+        return None
+    if (ip_end := at + ip_bytes) > end:
+        traffic.snapped = True
+    else:
+        end = ip_end  # Ethernet pads a short frame, and segmentation offload may leave this at 0.
+    if tcp_at + 20 > end:
+        return None
+    source_port, target_port, sequence, ack, words, flags = _tcp(data, tcp_at)
+    if not tcp_at + 20 <= (data_at := tcp_at + (words >> 4) * 4) <= ip_end:
+        return None
+    return Segment(
+        time_ns, (source, source_port), (target, target_port), ip_bytes, ip_id, sequence, ack,
+        flags, data[tcp_at + 20 : data_at if data_at < end else end], ip_end - data_at,
+        view[data_at:end] if data_at < end else NO_DATA,
+    )  # fmt: skip
+
+
+def _read_with_tshark(path: Path, traffic: Traffic, tshark: Tshark) -> None:
+    for line in tshark(_ARGUMENTS, path, None):
+        # A header may be cut short or malformed. The gap then shows in its connection.
+        with suppress(ValueError, ArithmeticError):
+            _add(dict(zip(_FIELDS, line.rstrip("\r\n").split("\t"), strict=True)), traffic)
+
+
+def _add(row: dict[str, str], traffic: Traffic) -> None:
+    layers = row["frame.protocols"].split(":")
+    ip = next((name for name in reversed(layers) if name in ("ip", "ipv6")), "ip")
+    transport = "tcp" if row["tcp.srcport"] else "udp"
+
+    def end(which: str) -> Endpoint:
+        return ip_address(row[f"{ip}.{which}"]).packed, int(row[f"{transport}.{which}port"])
+
+    time_ns = int(Decimal(row["frame.time_epoch"]).scaleb(9))
+    source, target = end("src"), end("dst")
+    if transport == "udp":
+        if (target, source) not in traffic.quic:
+            traffic.quic.setdefault((source, target), time_ns)
+        return
+    options, data = (
+        bytes.fromhex(row[f"tcp.{n}"].replace(":", "")) for n in ("options", "payload")
+    )
+    data_bytes = int(row["tcp.len"])
+    ip_bytes = int(row["ip.len"]) if ip == "ip" else 40 + int(row["ipv6.plen"])
+    # The length of a fragment, or 0 from an offload, falls short of the segment's.
+    ip_bytes = max(ip_bytes, (20 if ip == "ip" else 40) + 20 + len(options) + data_bytes)
+    traffic.segments.append(
+        Segment(
+            time_ns, source, target, ip_bytes, int(row["ip.id"], 0) if ip == "ip" else 0,
+            int(row["tcp.seq_raw"]), int(row["tcp.ack_raw"]), int(row["tcp.flags"], 0) & 0xFF,
+            options, data_bytes, memoryview(data),
+        )
+    )  # fmt: skip

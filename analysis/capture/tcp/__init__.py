@@ -1,0 +1,1 @@
+"""The decoder for TLS over TCP, and all that needs sequence numbers or acknowledgements."""

@@ -1,0 +1,62 @@
+"""Makes a trace of each TCP connection, from its packets and from what tshark says of its TLS."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from pqtls.analysis.capture.packets import Tshark, read_whole
+from pqtls.analysis.capture.pcap import Capture
+from pqtls.analysis.capture.tcp.connections import Connection, TcpPacket, connections_of
+from pqtls.analysis.capture.tcp.dissect import dissect
+from pqtls.analysis.capture.tcp.repeats import hidden_repeats
+from pqtls.analysis.capture.tcp.round_trips import count_round_trips
+from pqtls.analysis.capture.tcp.tls import Dissection
+from pqtls.analysis.capture.trace import Trace
+
+
+@dataclass(frozen=True, kw_only=True)
+class TcpTrace(Trace):
+    packets: Sequence[TcpPacket]
+    max_segment_bytes: int
+
+    def round_trips(self, initial_window: int) -> int | None:
+        finished, server_bytes = self.milestones.client_finished, self.end_of(False, "Finished")
+        if finished is None or server_bytes is None:
+            return None
+        packets = self.packets[: finished + 1]
+        return count_round_trips(packets, server_bytes, self.max_segment_bytes, initial_window)
+
+
+def read_handshakes(capture: Path, tshark: Tshark, keylog: Path | None = None) -> list[TcpTrace]:
+    """Every connection whose SYN is in the capture, in the order of their SYNs."""
+    file = Capture(capture)
+    connections = connections_of(read_whole(file))
+    dissections = dissect(capture, connections, b"\n".join(file.secrets), tshark, keylog)
+    return [trace_of(tcp, tls) for tcp, tls in zip(connections, dissections, strict=True)]
+
+
+def trace_of(tcp: Connection, tls: Dissection) -> TcpTrace:
+    for packet in hidden_repeats(tcp) if tcp.missing else ():
+        packet.retransmission = True
+    response_start, response_end, application_bytes = tls.response()
+    return TcpTrace(
+        client_port=tcp.client_port,
+        server_port=tcp.server_port,
+        max_segment_bytes=tcp.max_segment_bytes,
+        packets=tcp.packets,
+        messages=tls.messages(),
+        group=tls.group,
+        signature_scheme=tls.server.signature_scheme,
+        cipher_suite=tls.cipher_suite,
+        listed_groups=tls.listed_groups,
+        alert=tls.alert,
+        response_start=response_start,
+        client_key_share_bytes=tls.client.key_share_bytes,
+        server_key_share_bytes=tls.server.key_share_bytes,
+        response_end=response_end,
+        application_bytes=application_bytes,
+        certificates=tls.certificates,
+        tickets=tls.tickets,
+        offered_ticket=tls.offered_ticket,
+        client_signature_scheme=tls.client.signature_scheme,
+    )

@@ -1,0 +1,111 @@
+"""One connection as its messages, milestones and packets, whatever its transport.
+
+Each transport has a decoder that makes these: see tcp/decoder.py. A position counts the bytes of
+TLS that one side has sent, from its first.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+EARLY_DATA = "EarlyData"  # No handshake message, but it lies among them.
+UNENCRYPTED = ("ClientHello", "HelloRetryRequest", "ServerHello")
+RECORD_HEADER_BYTES = 5
+
+
+class Message(NamedTuple):
+    """A handshake message; or all early data, whose size is that of its whole records."""
+
+    from_client: bool
+    name: str
+    size_bytes: int  # With its 4-byte header.
+    end: int | None  # The position at which its last record ends; None if records are padded.
+
+
+@dataclass(slots=True)
+class Packet:
+    time_ns: int
+    from_client: bool
+    ip_bytes: int
+    opening: bool  # It opens the connection for TLS, as TCP's SYN and SYN-ACK do.
+    start: int
+    end: int  # Equal to `start` where it carries no data.
+    retransmission: bool  # It repeats a packet or fills a hole.
+    new_bytes: bool  # It carries bytes that no earlier packet did.
+    in_order: int  # The position up to which its sender's bytes are whole, once it is there.
+
+
+class Milestones(NamedTuple):
+    """The index of the packet that reaches each. A message is reached when it is whole."""
+
+    connected: int | None
+    client_hello: int | None  # Its first packet, unlike the others.
+    retry: int | None
+    server_hello: int | None
+    server_finished: int | None
+    client_finished: int | None
+    first_byte: int | None
+    last_byte: int | None
+
+    def ending(self, time: str) -> int | None:
+        """The one that ends `connect_ms`, `first_byte_ms` or `last_byte_ms`."""
+        if time == "connect_ms":
+            return self.client_finished
+        return self.first_byte if time == "first_byte_ms" else self.last_byte
+
+
+@dataclass(frozen=True, kw_only=True)
+class Trace(ABC):
+    """All that a capture shows of one attempt. What it does not show is None."""
+
+    client_port: int
+    server_port: int
+    packets: Sequence[Packet]  # In the capture's order, from the client's first.
+    messages: tuple[Message, ...]  # The client's in order, then the server's.
+    group: int | None = None
+    signature_scheme: int | None = None
+    client_signature_scheme: int | None = None
+    cipher_suite: int | None = None
+    listed_groups: int | None = None
+    alert: int | None = None  # The first from either side, other than close_notify.
+    client_key_share_bytes: int = 0  # All that it offered, in every ClientHello.
+    server_key_share_bytes: int = 0
+    certificates: int = 0  # The server's, as far as tshark has decoded them.
+    tickets: tuple[str, ...] = ()  # In hex, from each NewSessionTicket.
+    offered_ticket: str | None = None  # In hex: the first PSK identity of the last ClientHello.
+    response_start: int | None = None  # The positions of the server's application data.
+    response_end: int | None = None
+    application_bytes: int | None = None  # All that the server sent, unencrypted.
+
+    @abstractmethod
+    def round_trips(self, initial_window: int) -> int | None:
+        """The column of that name. What releases a packet is the transport's own affair."""
+
+    @cached_property
+    def milestones(self) -> Milestones:
+        packets, response = self.packets, self.response_start
+        server = ("HelloRetryRequest", "ServerHello", "Finished")
+        return Milestones._make((
+            next((i for i, p in enumerate(packets) if p.opening and not p.from_client), None),
+            next((i for i, p in enumerate(packets) if p.new_bytes and p.from_client), None),
+            *[self._whole_at(False, self.end_of(False, name)) for name in server],
+            self._whole_at(True, self.end_of(True, "Finished")),
+            self._whole_at(False, None if response is None else response + 1),
+            self._whole_at(False, self.response_end),
+        ))  # fmt: skip
+
+    def end_of(self, from_client: bool, name: str) -> int | None:
+        """The position at which the first message of this name ends."""
+        for message in self.messages:
+            if message.name == name and message.from_client == from_client:
+                return message.end
+        return None
+
+    def _whole_at(self, from_client: bool, position: int | None) -> int | None:
+        if position is not None:
+            for index, packet in enumerate(self.packets):
+                if packet.in_order >= position and packet.from_client == from_client:
+                    return index
+        return None

@@ -1,0 +1,118 @@
+"""A connection's row and ladder from its capture alone, with only the figures that it supports.
+
+`inspect` and a run against the user's own server both read their captures so.
+"""
+
+import ssl
+from dataclasses import dataclass, replace
+from hashlib import sha256
+from pathlib import Path
+from typing import Any
+
+from pqtls.analysis.capture.code_points import identify
+from pqtls.analysis.capture.figures import COLUMNS, figures_of
+from pqtls.analysis.capture.tcp.diagnosis import RESPONSE_SECRET, Seen, remarks, verdict
+from pqtls.analysis.why import PART_COLUMNS, Known, Ladder, certificates, ladder_of
+from pqtls.analysis.why.tcp.critical_path import window_of
+
+_TIMES = tuple(name for name in COLUMNS if name.endswith("_ms"))
+_FROM_THE_SYN = (
+    *("tcp_ms", "connect_ms", "first_byte_ms", "last_byte_ms", "client_hello_ms", "wire_bytes"),
+    *("round_trips", "retransmissions"),
+)
+_OF_ANY_TLS = ("client_port", "server_port", "start_s", "tcp_ms", "cipher_suite", "alert")
+FIRST_RECORD_VERSIONS = (b"\x03\x00", b"\x03\x01")  # Never a second ClientHello's (RFC 8446, 5.1).
+
+Row = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Finding:
+    """What is unknown is left out of `row`, and `notes` say why."""
+
+    row: Row
+    notes: tuple[str, ...]
+    ladder: Ladder | None = None
+
+
+def finding_of(seen: Seen, scratch: Path) -> Finding:
+    """Without the ladder and the parts of the time, which `explained` adds."""
+    outcome, reason = verdict(seen)
+    notes = [reason, *remarks(seen, outcome == "ok")]
+    row: Row = figures_of(seen.trace, window_of(seen.trace))
+    if outcome == "unsupported":
+        row = {name: row[name] for name in _OF_ANY_TLS}
+    else:
+        notes += _add_algorithms(row, seen, scratch)
+    left_out = {"complete", *_misleading(seen, row, outcome)}
+    row = {name: value for name, value in row.items() if value is not None and name not in left_out}
+    if outcome == "ok" and _may_follow_a_retry(seen):
+        notes.append("The ClientHello may be the second of two, so the totals are missing too.")
+    elif row.get("wire_bytes") and seen.tcp.segments_known and "round_trips" not in row:
+        notes.append("Round trips cannot be counted under 1 ms, or without TCP timestamps.")
+    return Finding(row | {"outcome": outcome}, tuple(filter(None, notes)))
+
+
+def explained(finding: Finding, seen: Seen, known: Known) -> Finding:
+    if finding.row["outcome"] == "unsupported":
+        return finding
+    tcp, ladder, row = seen.tcp, ladder_of(seen.trace, known), dict(finding.row)
+    if not tcp.has_syn:  # The first two arrows are the stand-ins.
+        ladder = replace(ladder, arrows=ladder.arrows[2:])
+    if not tcp.has_syn or tcp.distance_ms is not None:
+        ladder = replace(ladder, connect_ms=None, rtt_ms=None, why="", waits=())
+    elif not tcp.segments_known:
+        ladder = replace(ladder, why="")
+    if ladder.waits:
+        row.update(zip(PART_COLUMNS, ladder.parts_ms().values(), strict=True), why=ladder.why)
+        if not known.has_waits:
+            del row["why_cpu_wait_ms"]
+    return Finding(row, finding.notes, ladder)
+
+
+def _add_algorithms(row: Row, seen: Seen, scratch: Path) -> list[str]:
+    details, notes = seen.details, []
+    if row["group"] is not None:
+        row["kem"], note = identify("kem", row["group"], row.get("server_key_share_bytes"))
+        notes.append(note)
+    if row["signature_scheme"] is not None:
+        row["sig"], note = identify("sig", row["signature_scheme"], row.get("signature_bytes"))
+        notes.append(note)
+    if details.certificate and seen.trace.end_of(False, "Certificate"):
+        path = scratch / f"{sha256(details.certificate).hexdigest()}.crt"
+        if not path.exists():
+            path.write_text(ssl.DER_cert_to_PEM_cert(details.certificate), encoding="ascii")
+        row |= certificates.certificate_sizes(path)
+    return notes
+
+
+def _may_follow_a_retry(seen: Seen) -> bool:
+    retried = seen.trace.end_of(False, "HelloRetryRequest") is not None
+    first = bytes(seen.tcp.hello.data[1:3]) in FIRST_RECORD_VERSIONS
+    return not (seen.tcp.has_syn or retried or first)
+
+
+def _misleading(seen: Seen, row: Row, outcome: str) -> set[str]:
+    """The figures that the decoder gives, and that would be wrong for this capture."""
+    tcp, trace = seen.tcp, seen.trace
+    # A server may speak before the client's Finished, and then there is no such phase.
+    columns = {name for name in _TIMES if (row.get(name) or 0) < 0}
+    if row.get("early_data_bytes"):  # There it does so by design, and the figure says how early.
+        columns.discard("response_ms")
+    if not tcp.has_syn:
+        columns.update(_FROM_THE_SYN)
+    if _may_follow_a_retry(seen):
+        columns.update(("client_bytes", "server_bytes", "handshake_ms", "server_hello_ms"))
+        columns.add("hello_retry_bytes")
+    if tcp.distance_ms is not None:
+        columns.update((*_TIMES, "wire_bytes", "round_trips"))
+    if not tcp.segments_known:
+        columns.update(("server_segments", "round_trips"))
+    # They count until the response. Where that is hidden, only a count of none holds.
+    hidden = outcome != "ok" or RESPONSE_SECRET not in seen.labels
+    hidden = hidden or tcp.snapped_bytes is not None
+    if trace.response_start is None and hidden and row.get("retransmissions"):
+        columns.add("retransmissions")
+    if outcome == "incomplete":
+        columns.add("retransmissions")
+    return columns
