@@ -78,7 +78,7 @@ def _padding(signer: Position, files: Mapping[str, bytes], openssl: Openssl) -> 
 
     Its signatures are real ones, of throwaway certificates, so that they compress as real ones do.
     """
-    from pqtls.certs.x509 import parse  # pyasn1 is slow to load.
+    from pqtls.certs.x509 import parse  # Slow to load, and most commands need none of it.
 
     entries = bytes(2)
     for _ in range(2):

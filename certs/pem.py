@@ -1,23 +1,36 @@
 """PEM, the text form of certificates and keys (RFC 7468)."""
 
-import base64
 import re
+from typing import NamedTuple
 
-_BLOCK = re.compile(rb"-----BEGIN ([A-Z0-9 _]{1,60})-----([^-]*(?:-[^-]+)*)-----END \1-----")
+from asn1crypto.pem import armor, unarmor  # type: ignore[import-untyped]
+
 CERTIFICATE = "CERTIFICATE"
+_BOUNDARY = re.compile(rb"-----(BEGIN|END) [A-Z0-9 ]{1,60}-----")
 
 
-def blocks(pem: bytes) -> list[tuple[str, bytes]]:
-    """Each block's label, and its text. What stands between blocks is left out."""
-    return [(label.decode(), text) for label, text in _BLOCK.findall(pem)]
+class Block(NamedTuple):
+    label: str
+    headers: dict[str, str]  # An older key's passphrase shows here, as Proc-Type (RFC 1421).
+    der: bytes
+
+
+def blocks(pem: bytes) -> list[Block]:
+    """What stands between blocks is left out. Raises ValueError if one is cut off or damaged."""
+    # asn1crypto wants each BEGIN and END on a line of its own, which `cat` and pasting do not keep.
+    printable = re.sub(rb"[^ -~]+", b"", pem)
+    lines = _BOUNDARY.sub(rb"\n\g<0>\n", printable)
+    begun = _BOUNDARY.findall(printable).count(b"BEGIN")
+    found = [Block(*block) for block in unarmor(lines, multiple=True)] if begun else []
+    if len(found) < begun:
+        raise ValueError("a BEGIN line has no END")
+    return found
 
 
 def certificates(pem: bytes) -> list[bytes]:
-    """In DER. Raises ValueError if one is not base64."""
-    return [base64.b64decode(text) for label, text in blocks(pem) if label == CERTIFICATE]
+    """In DER."""
+    return [block.der for block in blocks(pem) if block.label == CERTIFICATE]
 
 
 def encode(label: str, der: bytes) -> bytes:
-    text = base64.b64encode(der)
-    lines = b"".join([text[at : at + 64] + b"\n" for at in range(0, len(text), 64)])
-    return b"-----BEGIN %b-----\n%b-----END %b-----\n" % (label.encode(), lines, label.encode())
+    return bytes(armor(label, der))

@@ -1,22 +1,17 @@
-"""What is read from a certificate here, whatever its algorithm. The structure is RFC 5280's."""
+"""What pqtls reads from a certificate (RFC 5280), whatever its algorithms."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from ipaddress import ip_address
+from typing import Any
 
-from pyasn1.codec.der.decoder import decode  # type: ignore[import-untyped]
-from pyasn1.error import PyAsn1Error  # type: ignore[import-untyped]
-from pyasn1.type import univ  # type: ignore[import-untyped]
+from asn1crypto import keys, x509  # type: ignore[import-untyped]
 
 RSA, EC = "1.2.840.113549.1.1.1", "1.2.840.10045.2.1"
-COMMON_NAME, ALTERNATIVE_NAMES = "2.5.4.3", "2.5.29.17"
-# The first bytes of some fields.
-VERSION, EXTENSIONS, DNS_NAME, IP_ADDRESS, UTC_TIME = 0xA0, 0xA3, 0x82, 0x87, 0x17
 
 
 @dataclass(frozen=True)
 class Certificate:
+    der: bytes
     subject: bytes
     issuer: bytes
     common_name: str
@@ -24,74 +19,53 @@ class Certificate:
     not_before: datetime
     not_after: datetime
     key_kind: str  # The algorithm's OID; for RSA and EC, a colon and the bits or the curve's OID.
+    key: bytes
     signature: bytes
 
 
-def _content(field: bytes) -> bytes:
-    """Without the tag and the length."""
-    return field[2 + (field[1] & 0x7F if field[1] & 0x80 else 0) :]
+class _AnyKeyInfo(keys.PublicKeyInfo):  # type: ignore[misc]
+    """Leaves the key as bytes. The library's own class refuses an algorithm that it lacks."""
+
+    _spec_callbacks = None
 
 
-def _fields(field: bytes) -> Iterator[bytes]:
-    rest = _content(field)
-    while rest:
-        inner, rest = decode(rest, asn1Spec=univ.Any())
-        yield bytes(inner)
+def _key_kind(info: Any) -> str:
+    oid, parameters = info["algorithm"]["algorithm"].dotted, info["algorithm"]["parameters"]
+    if oid == RSA:
+        return f"{oid}:{info['public_key'].parse(keys.RSAPublicKey)['modulus'].native.bit_length()}"
+    return f"{oid}:{parameters.chosen.dotted}" if oid == EC and parameters.name == "named" else oid
 
 
-def _oid(field: bytes) -> str:
-    return str(decode(field, asn1Spec=univ.ObjectIdentifier())[0])
-
-
-def _time(field: bytes) -> datetime:
-    text = _content(field).decode("ascii")
-    century = ("19" if text >= "50" else "20") if field[0] == UTC_TIME else ""
-    return datetime.strptime(century + text, "%Y%m%d%H%M%SZ").replace(tzinfo=UTC)
-
-
-def _key_kind(key_info: bytes) -> str:
-    algorithm, key = _fields(key_info)
-    name, *parameters = _fields(algorithm)
-    if (oid := _oid(name)) == RSA:
-        modulus, _ = _fields(_content(key)[1:])
-        return f"{oid}:{int.from_bytes(_content(modulus)).bit_length()}"
-    return f"{oid}:{_oid(parameters[0])}" if oid == EC else oid
-
-
-def _common_name(name: bytes) -> str:
-    for part in _fields(name):
-        for kind, value in map(_fields, _fields(part)):
-            if _oid(kind) == COMMON_NAME:
-                return _content(value).decode(errors="replace")
-    return ""
-
-
-def _host_names(extensions: bytes) -> Iterator[str]:
-    for kind, *_, value in map(_fields, _fields(_content(extensions))):
-        if _oid(kind) == ALTERNATIVE_NAMES:
-            for name in _fields(_content(value)):
-                if name[0] == DNS_NAME:
-                    yield _content(name).decode(errors="replace")
-                elif name[0] == IP_ADDRESS:
-                    yield str(ip_address(_content(name)))
+def _host_names(extensions: Any) -> tuple[str, ...]:
+    return tuple(
+        # The library would turn xn-- names into Unicode, which is not what a client sends.
+        name.chosen.contents.decode(errors="replace") if name.name == "dns_name" else name.native
+        for extension in extensions
+        if extension["extn_id"].native == "subject_alt_name"
+        for name in extension["extn_value"].parsed
+        if name.name in ("dns_name", "ip_address")
+    )
 
 
 def parse(der: bytes) -> Certificate:
     """Raises ValueError if it is no certificate."""
     try:
-        signed, _, signature = _fields(der)
-        fields = [field for field in _fields(signed) if field[0] != VERSION]
-        _, _, issuer, validity, subject, key_info, *more = fields
-        not_before, not_after = map(_time, _fields(validity))
+        certificate = x509.Certificate.load(der)
+        signed = certificate["tbs_certificate"]
+        subject, validity = signed["subject"].chosen, signed["validity"]
+        names = (p["value"] for part in subject for p in part if p["type"].native == "common_name")
+        key_info = _AnyKeyInfo(contents=signed["subject_public_key_info"].contents)
         return Certificate(
-            subject=subject,
-            issuer=issuer,
-            common_name=_common_name(subject),
-            host_names=tuple(n for f in more if f[0] == EXTENSIONS for n in _host_names(f)),
-            not_before=not_before,
-            not_after=not_after,
+            der=der,
+            subject=subject.contents,
+            issuer=signed["issuer"].chosen.contents,
+            common_name=next((name.native for name in names), ""),
+            host_names=_host_names(signed["extensions"]),
+            not_before=datetime.fromtimestamp(validity["not_before"].native.timestamp(), UTC),
+            not_after=datetime.fromtimestamp(validity["not_after"].native.timestamp(), UTC),
+            key=bytes(key_info["public_key"]),
             key_kind=_key_kind(key_info),
-            signature=_content(signature)[1:],
+            signature=certificate.signature,
         )
-    except (PyAsn1Error, IndexError, OverflowError, TypeError) as error:
+    except (AttributeError, LookupError, OverflowError, TypeError) as error:
         raise ValueError("its encoding is damaged") from error

@@ -3,7 +3,6 @@
 No scalar is given a type here, so `010`, `no` and `1:30` reach their own parsers as written.
 """
 
-import codecs
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -12,7 +11,7 @@ from typing import Any
 
 import yaml
 
-from pqtls.analysis.errors import PqtlsError
+from pqtls.analysis.model.user_files import read_at_most, to_text
 from pqtls.testbed.scenario.values.text import shown
 
 MAX_FILE_BYTES = 256 * 1024
@@ -40,31 +39,9 @@ class LineError(Exception):
 
 
 def read_text(path: Path) -> str:
-    try:
-        with path.open("rb") as file:
-            raw = file.read(MAX_FILE_BYTES + 1)
-    except OSError as error:
-        raise PqtlsError(f"Cannot read {path}: {error.strerror}.") from None
-    if len(raw) > MAX_FILE_BYTES:
-        raise PqtlsError(
-            f"{path} is over the limit of {MAX_FILE_BYTES // 1024} KiB for a scenario file. "
-            "Check that it is the right file; selectors and `sweep` replace long lists."
-        )
-    encoding = _encoding(raw)
-    try:
-        text = raw.decode(encoding)
-    except UnicodeDecodeError as error:
-        line = raw[: error.start].decode(encoding, "replace").count("\n") + 1
-        raise LineError(line, "This is not UTF-8 text. Save the file as UTF-8.") from None
-    return re.sub(r"\r+\n?", "\n", text.lstrip("\ufeff"))
-
-
-def _encoding(raw: bytes) -> str:
-    if raw.startswith((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE)):
-        return "utf-32"
-    if raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return "utf-16"
-    return "utf-16-be" if raw[:1] == b"\0" else "utf-16-le" if raw[1:2] == b"\0" else "utf-8"
+    remedy = "Check that it is the right file; selectors and `sweep` replace long lists."
+    text = to_text(read_at_most(path, MAX_FILE_BYTES, "a scenario file", remedy))
+    return re.sub(r"\r+\n?", "\n", text)
 
 
 def parse(text: str) -> Node:
@@ -83,7 +60,8 @@ def parse(text: str) -> Node:
         raise _explain(error, text) from None
     except yaml.reader.ReaderError as error:
         line = text.count("\n", 0, error.position) + 1
-        raise LineError(line, "The line holds a control character. Remove it.") from None
+        remedy = "Remove it, or check that this is a text file."
+        raise LineError(line, f"The line holds a control character. {remedy}") from None
     roots = [root for root in roots if root.text or root.depth > 1]
     if len(roots) > 1:
         raise LineError(roots[1].line, "A second document starts here. Give it a file of its own.")

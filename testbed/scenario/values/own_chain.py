@@ -1,14 +1,15 @@
 """The user's own PEM chain and key, with each fault named that shows without cryptography."""
 
-import base64
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from datetime import UTC, datetime
 from itertools import pairwise
 from pathlib import Path
 
 from pqtls.analysis.errors import PqtlsError
 from pqtls.analysis.model.algorithms import Algorithm, algorithms
+from pqtls.analysis.model.user_files import read_at_most, to_text
 from pqtls.certs import pem, store, x509
 from pqtls.certs.builder import Chain
 from pqtls.testbed.scenario.scenario import OwnChain
@@ -25,28 +26,20 @@ _CLASSICAL = {
     "1.3.101.113": "ed448",
 } | {f"{x509.RSA}:{bits}": f"rsa{bits}" for bits in (2048, 3072, 4096)}
 
-Parsed = tuple[bytes, x509.Certificate]
+
+def _read(path: Path) -> list[pem.Block]:
+    content = read_at_most(path, MAX_FILE_BYTES, "a chain or a key", "Check that it is the file.")
+    text = to_text(content, ascii_format=True).encode()
+    with suppress(ValueError):
+        # A file that ends within a BEGIN line must not pass for a shorter chain.
+        if text.count(b"-----BEGIN ") <= len(blocks := pem.blocks(text)):
+            return blocks
+    raise PqtlsError(f"{path} is cut off or damaged. Copy it again.")
 
 
-def _read(path: Path) -> bytes:
+def _certificates(path: Path) -> list[x509.Certificate]:
     try:
-        with path.open("rb") as file:
-            content = file.read(MAX_FILE_BYTES + 1)
-    except (OSError, ValueError) as error:
-        raise PqtlsError(f"Cannot read {path}: {getattr(error, 'strerror', error)}.") from None
-    if len(content) > MAX_FILE_BYTES:
-        raise PqtlsError(f"{path} is too large for a chain or a key. Check that it is the file.")
-    # PEM is ASCII, so this also reads what Windows saves as UTF-16.
-    content = content.replace(b"\0", b"")
-    if content.count(b"-----BEGIN ") != len(pem.blocks(content)):
-        raise PqtlsError(f"{path} is cut off or damaged: a BEGIN line has no END. Copy it again.")
-    return content
-
-
-def _certificates(path: Path) -> list[Parsed]:
-    content = _read(path)
-    try:
-        found = [(der, x509.parse(der)) for der in pem.certificates(content)]
+        found = [x509.parse(block.der) for block in _read(path) if block.label == pem.CERTIFICATE]
     except ValueError:
         raise PqtlsError(f"A certificate in {path} is damaged. Copy it again.") from None
     if not found:
@@ -58,20 +51,17 @@ def _certificates(path: Path) -> list[Parsed]:
 
 
 def _key(path: Path, named: bool) -> bytes:
-    keys = [(label, text) for label, text in pem.blocks(_read(path)) if "PRIVATE KEY" in label]
+    keys = [block for block in _read(path) if "PRIVATE KEY" in block.label]
     if len(keys) != 1:
         remedy = "Name the leaf's key alone" if named else "Give it as --chain-key, or as `key:`"
         raise PqtlsError(f"{path} holds {len(keys) or 'no'} PEM private keys. {remedy}.")
-    ((label, text),) = keys
-    if "ENCRYPTED" in label or b"Proc-Type" in text:
+    ((label, headers, der),) = keys
+    if "ENCRYPTED" in label or "Proc-Type" in headers:
         raise PqtlsError(
             f"The key {path} has a passphrase. Write a copy without: "
             "pqtls openssl pkey -in KEY -out plain.key"
         )
-    try:
-        return pem.encode(label, base64.b64decode(text))
-    except ValueError:
-        raise PqtlsError(f"The key {path} is damaged. Copy it again.") from None
+    return pem.encode(label, der)
 
 
 def _called(number: int, certificate: x509.Certificate) -> str:
@@ -109,14 +99,14 @@ def _check_dates(path: Path, chain: Sequence[x509.Certificate]) -> None:
 
 def _root(path: Path, top: x509.Certificate) -> bytes:
     """The file may be a whole bundle of roots."""
-    found = [(der, each) for der, each in _certificates(path) if each.subject == top.issuer]
+    found = [each for each in _certificates(path) if each.subject == top.issuer]
     if not found:
         raise PqtlsError(
             f"No certificate in {path} issued the chain's last one, {shown(top.common_name)}. "
             "Name the right root, or add the missing intermediate to the chain."
         )
-    _check_dates(path, [max((each for _, each in found), key=lambda each: each.not_after)])
-    return b"".join(pem.encode(pem.CERTIFICATE, der) for der, _ in found)
+    _check_dates(path, [max(found, key=lambda each: each.not_after)])
+    return b"".join(pem.encode(pem.CERTIFICATE, each.der) for each in found)
 
 
 def _algorithm(path: Path, leaf: x509.Certificate) -> Algorithm:
@@ -146,13 +136,12 @@ def read_own_chain(file: Path, key: Path | None, root: Path | None, name: str | 
         name, folder = name or file.resolve().name, file
         file = folder / (store.SENT if (folder / store.SENT).exists() else store.LEAF)
         key, root = key or folder / store.KEY, root or folder / store.ROOT
-    found = _certificates(file)
-    chain = [certificate for _, certificate in found]
+    chain = _certificates(file)
     _check_order(file, chain)
     _check_dates(file, chain)
     sig, host_name = _algorithm(file, chain[0]), _host_name(file, chain[0])
     # Written anew, so that a key in the same file never reaches the results.
-    pems = [pem.encode(pem.CERTIFICATE, der) for der, _ in found]
+    pems = [pem.encode(pem.CERTIFICATE, each.der) for each in chain]
     trusted = _root(root, chain[-1]) if root else pems[-1]
     whole = Chain(trusted, pems[0], _key(key or file, bool(key)), b"".join(pems[1:]), host_name)
     rooted = bool(root) or chain[-1].subject == chain[-1].issuer

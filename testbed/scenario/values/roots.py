@@ -4,10 +4,10 @@ import ssl
 from pathlib import Path
 
 from pqtls.analysis.errors import PqtlsError
+from pqtls.analysis.model.user_files import read_at_most, to_text
 from pqtls.certs import pem
 
 MAX_CA_BYTES = 32 << 20
-_BEGIN = b"-----BEGIN CERTIFICATE-----"
 
 
 def read_roots(path: Path | None) -> bytes:
@@ -21,21 +21,13 @@ def read_roots(path: Path | None) -> bytes:
             )
         path = Path(system)
     remedy = "Name a PEM or DER file with the root certificate of the server's chain."
+    content = read_at_most(path, MAX_CA_BYTES, "a CA file", remedy)
+    text = to_text(content, ascii_format=True).encode()
     try:
-        with path.open("rb") as file:
-            content = file.read(MAX_CA_BYTES + 1)
-    except (OSError, ValueError) as error:
-        said = getattr(error, "strerror", error)
-        raise PqtlsError(f"Cannot read the CA file {path}: {said}. {remedy}") from error
-    if len(content) > MAX_CA_BYTES:
-        raise PqtlsError(f"The CA file {path} has over {MAX_CA_BYTES >> 20} MB. {remedy}")
-    try:
-        ders = pem.certificates(content)
-        if len(ders) != content.count(_BEGIN):
-            raise ValueError("one has no end")
-        for der in ders or [content]:
+        ders = pem.certificates(text) or [content]
+        for der in ders:
             ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT).load_verify_locations(cadata=der)
     except (ValueError, ssl.SSLError) as error:
-        fault = "a damaged certificate" if _BEGIN in content else "no certificate"
+        fault = "a damaged certificate" if b"BEGIN CERTIFICATE" in text else "no certificate"
         raise PqtlsError(f"The CA file {path} holds {fault}. {remedy}") from error
-    return b"".join(pem.encode(pem.CERTIFICATE, der) for der in ders or [content])
+    return b"".join(pem.encode(pem.CERTIFICATE, der) for der in ders)

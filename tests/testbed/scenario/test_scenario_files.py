@@ -61,6 +61,11 @@ def test_encodings_and_line_endings_do_not_matter(load, encoding, ending):
     assert load(TEXT.replace("\n", ending).encode(encoding)) == resolve(SAMPLE)
 
 
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16-le", "cp1252"])
+def test_a_single_accented_letter_is_kept(load, encoding):
+    assert load(f"{PAIR}name: Zürich".encode(encoding)).name == "Zürich"
+
+
 def test_no_break_spaces_from_a_web_page_are_spaces(load):
     assert load(TEXT.replace(" ", "\u00a0")) == resolve(SAMPLE)
 
@@ -203,7 +208,7 @@ HUNDRED = "{from: 1ms, to: 100ms, step: 1ms}"
         (f"kem: all\nsig: all\nlinks: [4g, geo, leo]\nsweep: {{rtt: {HUNDRED}}}", "cells, and the"),
         (PAIR + "exclude: {kem: all}", "removes every pair"),
         ("kem: x25519\npairs: {kem: x448, sig: ed448}", "line 1: `kems` has no `sigs`"),
-        (b"kem: x25519\nname: Z\xfcrich", "line 2: .*Save the file as UTF-8"),
+        (b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR\xff\xfe", "line 2: .*check that this is a text file"),
         ("# Nothing yet.", "is empty"),
         ("kem:x25519", "such as `kems: mlkem768`"),
     ],
