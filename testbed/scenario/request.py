@@ -8,7 +8,7 @@ from pqtls.analysis.model.algorithms import Algorithm
 from pqtls.analysis.model.axes import AES_256, FULL
 from pqtls.testbed.scenario.scenario import MAX_LANES, Sampling
 from pqtls.testbed.scenario.values import units
-from pqtls.testbed.scenario.values.linkspec import LinkSpec
+from pqtls.testbed.scenario.values.links import LinkSpec
 from pqtls.testbed.scenario.values.own_server import ServerRequest
 from pqtls.testbed.scenario.values.settings import ChainSpec
 from pqtls.testbed.scenario.values.text import fold, is_none, shown

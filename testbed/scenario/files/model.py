@@ -13,8 +13,7 @@ from pqtls.testbed.scenario import request
 from pqtls.testbed.scenario.files.forms import Form, either, one_or_more, scalar, section, then
 from pqtls.testbed.scenario.values import settings
 from pqtls.testbed.scenario.values.address import read_address, read_name
-from pqtls.testbed.scenario.values.links import own_name, read_spec, read_specs
-from pqtls.testbed.scenario.values.linkspec import LinkSpec
+from pqtls.testbed.scenario.values.links import LinkSpec, own_name, read_spec, read_specs
 from pqtls.testbed.scenario.values.names import matching, select_algorithms, unique
 from pqtls.testbed.scenario.values.parameters import PARAMETERS
 from pqtls.testbed.scenario.values.text import free_name

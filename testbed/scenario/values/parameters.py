@@ -7,7 +7,7 @@ from typing import Any
 
 from pqtls.analysis.errors import PqtlsError
 from pqtls.testbed.scenario.values import units
-from pqtls.testbed.scenario.values.text import choose, fold, is_none, shown, unknown
+from pqtls.testbed.scenario.values.text import choose, fold, is_none, shown
 
 WAYS = ("up", "down")
 MAX_TIME_MS = 60_000
@@ -129,9 +129,6 @@ OTHER_WORDS = {
 
 
 def parameter_key(text: str) -> str:
-    for key in PARAMETERS:
-        if fold(key) == fold(text):
-            return key
     if fold(text) in OTHER_WORDS:
         raise PqtlsError(f"Unknown link parameter {shown(text)}. Use {OTHER_WORDS[fold(text)]}.")
-    raise unknown("link parameter", text, PARAMETERS)
+    return choose("link parameter", text, PARAMETERS)
