@@ -16,7 +16,7 @@ from pqtls.analysis.model.algorithms import Algorithm, algorithms
 from pqtls.analysis.store.bench_evidence import Subject
 from pqtls.analysis.tables.bench.implementations import LIBOQS
 from pqtls.analysis.tables.statistics.percentiles import percentile
-from pqtls.testbed.engine.images.image import ensure_image
+from pqtls.testbed.engine.images.image import BENCH, ensure_image
 from pqtls.testbed.engine.node import HOST
 from pqtls.testbed.engine.process import Dialogue
 from pqtls.testbed.engine.toolbox import open_toolbox
@@ -82,7 +82,7 @@ def main() -> bool:
     tools = HOST.run("docker", "run", "--rm", "--network=none", checks, "sh", "-ec", _BUILD)
     rows = [*(algorithms("kem")[n] for n in KEMS), *(algorithms("sig")[n] for n in SIGS)]
     with (
-        open_toolbox(ensure_image().tag) as box,
+        open_toolbox(ensure_image(BENCH).tag) as box,
         closing(Worker(box.node)) as worker,
         closing(Dialogue(box.node, "sh")) as shell,
     ):

@@ -1,4 +1,4 @@
-# Builds the image's C programs. Each folder adds its own to PROGRAMS in its build.mk.
+# Builds the images' C programs. Each folder has a build.mk, which adds the lab's to PROGRAMS.
 BUILD ?= /tmp/build
 PREFIX = $(DESTDIR)/usr/local
 CFLAGS ?= -O2
@@ -21,7 +21,7 @@ all: $(PROGRAMS)
 $(BUILD):
 	mkdir -p $@
 
-install: all $(BUILD)/liboqs.symbols
+install: all
 	install -D -t $(PREFIX)/bin $(filter-out %.so,$(PROGRAMS)) $(wildcard bin/*)
 	install -D -m 644 -t $(PREFIX)/lib/pqtls $(filter %.so,$(PROGRAMS))
 	install -D -m 644 -t $(PREFIX)/etc/pqtls $(wildcard etc/*)
@@ -30,8 +30,6 @@ install: all $(BUILD)/liboqs.symbols
 	cp -r /src/liboqs-notices $(PREFIX)/share/doc/liboqs
 	sed -n 's/^#define OQS_VERSION_TEXT "\(.*\)"/\1/p' /usr/local/include/oqs/oqsconfig.h \
 	  > $(PREFIX)/share/doc/liboqs/VERSION
-	cp -r /src/ascon/notices $(PREFIX)/share/doc/ascon
-	install -D -m 644 -t $(PREFIX)/share/pqtls /src/ascon/ascon128.txt $(BUILD)/liboqs.symbols
 	chmod -R a+rX $(PREFIX)
 
 C_FILES = $(wildcard */*.[ch] ../tests/support/*/*.[ch])

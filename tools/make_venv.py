@@ -87,12 +87,13 @@ def pip_wheel_from_apt(folder: Path) -> Path:
 
 def install(requirements: list[Path]) -> None:
     UNFINISHED.touch()
-    pip = (PYTHON, "-Im", "pip", "install", "--quiet", "--disable-pip-version-check")
+    pip = (PYTHON, "-Im", "pip", "install", "-q", "--disable-pip-version-check", "--no-compile")
     # Without a wheel pip would compile SciPy, for an hour on a Raspberry Pi.
     run(*pip, "--only-binary=:all:", *(f"--requirement={file}" for file in requirements))
     run(*pip, "--no-deps", "--no-build-isolation", "--editable", ".")
-    # pip compiles no editable package, and under PYTHONDONTWRITEBYTECODE every start would.
-    succeeds(PYTHON, "-Im", "compileall", "-q", *PACKAGES)
+    # Without bytecode, and under PYTHONDONTWRITEBYTECODE, every start would compile. pip would use
+    # one core, spend half its time on the libraries' own tests, and pass over an editable package.
+    succeeds(PYTHON, "-Im", "compileall", "-q", "-j0", "-x", "/tests/", VENV / "lib", *PACKAGES)
     for file in requirements:
         stamp(file).write_text(digest(file))
     ORIGIN.write_bytes(origin())

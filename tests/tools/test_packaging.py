@@ -8,7 +8,7 @@ import zipfile
 
 import pytest
 
-from pqtls.testbed.engine.images.context import hash_sources, read_sources
+from pqtls.testbed.engine.images.stages import read_stages
 from tests.conftest import ROOT, cannot_run
 
 # What upstream oqs-provider sends for mlkem768 × falcon1024.
@@ -63,8 +63,8 @@ def test_the_wheel_has_one_import_name_and_carries_the_lab(wheel, repository, tm
     assert compose == (repository / "docker-compose.yml").read_bytes()
     for scenario in (repository / "scenarios").rglob("*"):
         assert (package / scenario.relative_to(repository)).exists()
-    in_wheel, in_checkout = (read_sources("runtime", root) for root in (package, repository))
-    assert hash_sources(in_wheel) == hash_sources(in_checkout)
+    in_wheel, in_checkout = (read_stages(root).values() for root in (package, repository))
+    assert [stage.digest for stage in in_wheel] == [stage.digest for stage in in_checkout]
 
 
 @pytest.mark.parametrize("source", ["wheel", "git"])

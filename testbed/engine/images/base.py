@@ -24,21 +24,29 @@ BOOTSTRAPPED = f"pqtls-base:{SUITE}"
 # Pulling the plain name for another platform would replace the native image of that name.
 NAMESPACES = {"amd64": "amd64", "arm64": "arm64v8"}
 KEYRINGS = Path("/usr/share/keyrings")
+# As in the official image, packages bring no manuals or translations, and apt keeps no downloads.
+# The settings stay in the image, so every later install is quicker and its layer smaller.
+SLIM = (
+    *(f"--dpkgopt=path-exclude=/usr/share/{name}/*" for name in ("doc", "info", "locale", "man")),
+    "--dpkgopt=path-include=/usr/share/doc/*/copyright",
+    "--dpkgopt=force-unsafe-io",
+    '--aptopt=Acquire::Languages "none"',
+    '--aptopt=DPkg::Post-Invoke { "rm -f /var/cache/apt/archives/*.deb /var/cache/apt/*.bin"; }',
+)
 
 
 def ensure_base(
     official: str = OFFICIAL, bootstrapped: str = BOOTSTRAPPED, foreign_arch: str | None = None
 ) -> str:
     """The name of a Debian 13 image that the daemon holds."""
-    # A base that was bootstrapped once stays in use, or liboqs would be compiled again.
+    # A base that was bootstrapped once stays in use, so that all the images share it.
     for name in (bootstrapped, official):
         if HOST.run("docker", "images", "--quiet", name).strip():
             return name
     log = cache_dir() / "base.log"
     platform = (f"--platform=linux/{foreign_arch}",) if foreign_arch else ()
-    with logged.started(("docker", "pull", *platform, official), log) as pull:
-        if logged.follow(pull, log, f"Pulling {official}"):
-            return official
+    if logged.succeeds(("docker", "pull", *platform, official), log, f"Pulling {official}"):
+        return official
     say(f"Cannot pull {official}:\n{logged.tail(log)}")
     bootstrap(bootstrapped, official, foreign_arch)
     return bootstrapped
@@ -54,7 +62,7 @@ def ensure_foreign_base(arch: str) -> str:
 def bootstrap(name: str, official: str, foreign_arch: str | None) -> None:
     """Make a minimal Debian from its packages, and import it under this name."""
     _ensure_mmdebstrap()
-    mmdebstrap: install.Command = ("mmdebstrap", "--variant=minbase")
+    mmdebstrap: install.Command = ("mmdebstrap", "--variant=minbase", *SLIM)
     if foreign_arch:
         ensure_emulation(foreign_arch)
         # Its own check of the emulation needs one more package.
@@ -65,7 +73,7 @@ def bootstrap(name: str, official: str, foreign_arch: str | None) -> None:
     with tempfile.TemporaryDirectory(prefix="pqtls-base-") as folder:
         archive = Path(folder) / "base.tar"
         command = (*mmdebstrap, SUITE, str(archive))
-        if not _runs(command, log):
+        if not logged.succeeds(command, log, "Bootstrapping Debian"):
             if os.geteuid() == 0 or not _lacked_privilege(log.read_text(errors="replace")):
                 raise PqtlsError(
                     f"mmdebstrap failed:\n{logged.tail(log)}\nThe full log is {log}. Check the "
@@ -102,11 +110,6 @@ def import_as(archive: Path, name: str, arch: str) -> None:
             (path := archive.with_name(member)).write_text(json.dumps(document))
             tar.add(path, member)
     HOST.run("docker", "load", "--input", str(saved))
-
-
-def _runs(command: install.Command, log: Path) -> bool:
-    with logged.started(command, log) as process:
-        return logged.follow(process, log, "Bootstrapping Debian")
 
 
 def _lacked_privilege(log: str) -> bool:

@@ -1,13 +1,19 @@
-"""Runs `docker build`, with the classic builder or BuildKit, and explains its failures."""
+"""Builds an image's stages side by side, and explains a failure.
+
+The classic builder would take the stages in turn, so that downloads and compilers wait for each
+other. Here each stage is a `docker build` of its own, with that builder or with BuildKit. It is
+named for its hash, so it is built only once, outlives `docker image prune`, and is found by
+`make clean`.
+"""
 
 import contextlib
 import os
 import re
-import subprocess
 import tempfile
+import threading
 import time
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 
 from pqtls.analysis.errors import PqtlsError
@@ -15,12 +21,10 @@ from pqtls.testbed.engine.cache import cache_dir
 from pqtls.testbed.engine.images import logged
 from pqtls.testbed.engine.images.arch import EMULATED_CPUS, MACHINES
 from pqtls.testbed.engine.images.base import ensure_base, ensure_foreign_base
-from pqtls.testbed.engine.images.context import DOCKERFILE, make_context, stages_for
+from pqtls.testbed.engine.images.stages import Stage, make_context
 from pqtls.testbed.engine.node import HOST, CommandError
 
 PROXY_VARIABLES = ("http_proxy", "https_proxy", "no_proxy", "all_proxy")
-# The classic builder takes stages in turn. This one mostly waits for downloads, so it runs beside.
-EARLY_STAGE = "packages"
 # The first pattern that the end of the log matches names the remedy.
 REMEDIES = (
     (r"no space left|enough free space", "Docker's disk is full. The build needs about 4 GB."),
@@ -40,25 +44,106 @@ REMEDIES = (
 )
 
 
-def build(
-    sources: Mapping[str, bytes], target: str, tag: str, foreign_arch: str | None = None
-) -> None:
-    """Build for the engine's own architecture, or cross-compile for a foreign one."""
-    builder = _Builder(sources, tag.partition(":")[0], _options(), {"BASE": ensure_base()})
-    with contextlib.ExitStack() as builds:
-        if foreign_arch:
-            builder = _cross_build_parts(builder, foreign_arch)
-        elif f" AS {EARLY_STAGE}\n" in stages_for(sources[DOCKERFILE].decode(), target):
-            # It only fills the cache. If it fails, the build proper fails too, and says why.
-            builds.enter_context(builder.started(EARLY_STAGE))
-        builder.finish(builds.enter_context(builder.started(target, tag)), "Building the image")
+def build(target: Stage, prefix: str, foreign_arch: str | None) -> str:
+    """Builds the stages that the daemon lacks, and returns the tag of the last."""
+    builder = _Builder(f"{prefix}-stage", foreign_arch)
+    missing = builder.missing(target)
+    arguments = {"BASE": ensure_base()}
+    if arch := foreign_arch:
+        arguments |= {"BUILD": "cross", "ARCH": arch, "MACHINE": MACHINES[arch]}
+    # Each stage has a thread from the start, in which it waits for the stages that it needs.
+    with ThreadPoolExecutor(len(missing) or 1) as pool:
+        try:
+            builder.start(pool, [stage for stage in missing if not stage.is_emulated], arguments)
+            if arch and (emulated := [stage for stage in missing if stage.is_emulated]):
+                # This may take minutes, or ask a question. The compilers are at work meanwhile.
+                base = {"ARCH_BASE": ensure_foreign_base(arch), "EMULATED_CPU": EMULATED_CPUS[arch]}
+                builder.start(pool, emulated, arguments | base)
+            logged.show_progress("Building the image", builder.has_ended, builder.progress)
+        finally:
+            builder.stopping.set()
+    return builder.tag(target)
 
 
-def finished_stages(classic_log: str) -> dict[str, str]:
-    """The last image of each stage that another stage followed."""
-    parts = re.split(r"(?m)^Step \d+/\d+ : FROM .+ AS (\S+)$", classic_log)[1:-2]
-    images = (re.findall(r"(?m)^ ---> ([0-9a-f]{12})$", steps) for steps in parts[1::2])
-    return {stage: ids[-1] for stage, ids in zip(parts[::2], images, strict=True) if ids}
+class _Builder:
+    def __init__(self, repository: str, foreign_arch: str | None) -> None:
+        self.stopping = threading.Event()
+        self._repository = repository
+        self._foreign_arch = foreign_arch
+        self._options = _options()
+        self._builds: dict[Stage, Future[None]] = {}
+        self._running: dict[str, Path] = {}  # The stages' logs.
+
+    def tag(self, stage: Stage) -> str:
+        return f"{self._repository}:{stage.name}-{stage.digest}"
+
+    def missing(self, stage: Stage) -> list[Stage]:
+        """What must be built to have this stage. Each comes after those that it needs."""
+        if self._is_built(stage):
+            return []
+        earlier = [each for need in stage.needs for each in self.missing(need)]
+        return [*dict.fromkeys(earlier), stage]
+
+    def start(
+        self, pool: ThreadPoolExecutor, stages: Sequence[Stage], arguments: Mapping[str, str]
+    ) -> None:
+        for stage in stages:
+            self._builds[stage] = pool.submit(self._build, stage, arguments)
+
+    def has_ended(self) -> bool:
+        """Raises the error of a stage that has failed."""
+        results = [future.result() for future in self._builds.values() if future.done()]
+        return len(results) == len(self._builds)
+
+    def progress(self) -> str:
+        running = self._running.copy().items()
+        return ", ".join(f"{name} {logged.progress_in(log)}".strip() for name, log in running)
+
+    def _is_built(self, stage: Stage) -> bool:
+        return bool(HOST.run("docker", "images", "--quiet", self.tag(stage)).strip())
+
+    def _build(self, stage: Stage, arguments: Mapping[str, str]) -> None:
+        for need in stage.needs:
+            if need in self._builds:
+                self._builds[need].result()
+        if self.stopping.is_set():
+            return
+        suffix = f"-{self._foreign_arch}" if self._foreign_arch else ""
+        log = cache_dir() / f"build-{stage.name}{suffix}.log"
+        with tempfile.TemporaryFile() as context, contextlib.ExitStack() as stack:
+            context.write(make_context(self._dockerfile(stage), stage.files))
+            context.seek(0)
+            stack.callback(_remove_step_container, log)
+            argv = self._command(stage, arguments)
+            process = stack.enter_context(logged.started(argv, log, context))
+            self._running[stage.name] = log
+            while process.poll() is None:
+                if self.stopping.wait(logged.POLL_S):
+                    return
+        del self._running[stage.name]
+        if process.returncode != 0:
+            end = logged.tail(log)
+            raise PqtlsError(
+                f"The image did not build:\n{end}\nThe full log is {log}.\n{likely_remedy(end)}"
+            )
+        if not self._is_built(stage):
+            raise PqtlsError(
+                f"{self.tag(stage)} was built, but the daemon does not hold it. Choose Docker's "
+                "own builder: unset BUILDX_BUILDER and run `docker buildx use default`."
+            )
+
+    def _dockerfile(self, stage: Stage) -> str:
+        """The stage, after a line that names the image of each stage that it needs."""
+        platform = {True: f"--platform=linux/{self._foreign_arch} ", False: ""}
+        needs = (f"FROM {platform[n.is_emulated]}{self.tag(n)} AS {n.name}\n" for n in stage.needs)
+        return "".join((stage.head, *needs, stage.text))
+
+    def _command(self, stage: Stage, arguments: Mapping[str, str]) -> list[str]:
+        options = [*self._options, *(f"--build-arg={k}={v}" for k, v in arguments.items())]
+        # Told the platform, the classic builder would refuse to copy from a native stage.
+        if stage.is_emulated and all(need.is_emulated for need in stage.needs):
+            options.append(f"--platform=linux/{self._foreign_arch}")
+        return ["docker", "build", "--force-rm", *options, "--tag", self.tag(stage), "-"]
 
 
 def proxy_options(environment: Mapping[str, str]) -> list[str]:
@@ -79,71 +164,6 @@ def _options() -> tuple[str, ...]:
     # proxy on loopback. A daemon that remaps users refuses it.
     remapped = b"name=userns" in HOST.run("docker", "info", "--format", "{{.SecurityOptions}}")
     return (*(() if remapped else ("--network=host",)), *proxy_options(os.environ))
-
-
-def _cross_build_parts(native: "_Builder", arch: str) -> "_Builder":
-    """Builds the programs and the packages, and returns the builder that joins them."""
-    builder = replace(native, suffix=f"-{arch}").given(
-        BUILD="cross", ARCH=arch, MACHINE=MACHINES[arch], EMULATED_CPU=EMULATED_CPUS[arch]
-    )
-    # Emulation keeps one core busy for minutes. The compilers have the others meanwhile.
-    with builder.started("programs") as programs:
-        # The classic builder of Docker 25 and later looks only in the cache of the platform that
-        # the command line names. So this stage is built alone, and then taken as an image.
-        emulated = replace(builder, options=(*builder.options, f"--platform=linux/{arch}"))
-        with emulated.given(ARCH_BASE=ensure_foreign_base(arch)).started("packages") as packages:
-            builder.finish(packages, f"Installing {arch} packages")
-        builder.finish(programs, f"Compiling for {arch}")
-    return builder.given(ARCH_BASE=packages.tag, RUNTIME_BASE="cross-base")
-
-
-@dataclass(frozen=True)
-class _Running:
-    process: "subprocess.Popen[bytes]"
-    log: Path
-    tag: str
-
-
-@dataclass(frozen=True)
-class _Builder:
-    sources: Mapping[str, bytes]
-    repository: str
-    options: tuple[str, ...]
-    arguments: Mapping[str, str]
-    suffix: str = ""  # Of the names of logs and stages.
-
-    def given(self, **arguments: str) -> "_Builder":
-        return replace(self, arguments={**self.arguments, **arguments})
-
-    @contextlib.contextmanager
-    def started(self, stage: str, tag: str | None = None) -> Iterator[_Running]:
-        log = cache_dir() / f"build-{stage}{self.suffix}.log"
-        tag = tag or f"{self.repository}-stage:{stage}{self.suffix}"
-        arguments = (f"--build-arg={name}={value}" for name, value in self.arguments.items())
-        options = (*self.options, *arguments, "--tag", tag)
-        argv = ("docker", "build", "--force-rm", "--target", stage, *options, "-")
-        with tempfile.TemporaryFile() as context:
-            context.write(make_context(self.sources, stage, self.arguments))
-            context.seek(0)
-            try:
-                with logged.started(argv, log, context) as process:
-                    yield _Running(process, log, tag)
-            finally:
-                _remove_step_container(log)
-
-    def finish(self, running: _Running, title: str) -> None:
-        log = running.log
-        succeeded = logged.follow(running.process, log, title)
-        # The classic builder's cache is nameless images. Named, they outlive `docker image prune`,
-        # and `make clean` can find them.
-        for stage, image_id in finished_stages(log.read_text(errors="replace")).items():
-            with contextlib.suppress(CommandError):
-                HOST.run("docker", "tag", image_id, f"{self.repository}-stage:{stage}-{image_id}")
-        if not succeeded:
-            end = logged.tail(log)
-            raise PqtlsError(
-                f"The image did not build:\n{end}\nThe full log is {log}.\n{likely_remedy(end)}"
-            )
 
 
 def _remove_step_container(log: Path) -> None:

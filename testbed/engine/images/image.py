@@ -1,4 +1,4 @@
-"""The lab's images, named for their sources and built when those change."""
+"""The images, each named for its sources and built when it is first needed."""
 
 import contextlib
 import fcntl
@@ -14,11 +14,30 @@ from pqtls.testbed.engine.cache import cache_dir
 from pqtls.testbed.engine.docker import ensure_engine
 from pqtls.testbed.engine.images.arch import parse_arch
 from pqtls.testbed.engine.images.build import build
-from pqtls.testbed.engine.images.context import hash_sources, read_sources
-from pqtls.testbed.engine.node import HOST, CommandError
+from pqtls.testbed.engine.images.stages import SOURCE_ROOT, read_stages, short_hash
+from pqtls.testbed.engine.node import HOST, CommandError, Node
 
-REPOSITORIES = {"runtime": "pqtls", "checks": "pqtls-checks"}
-LATEST = "pqtls:latest"
+PREFIX = "pqtls"
+LAB, BENCH = "lab", "bench"
+MB = 10**6
+ANSWER_S = 60
+
+
+@dataclass(frozen=True)
+class Kind:
+    """What a user is told before a build. docs/guides/install.md says how it was measured."""
+
+    title: str
+    size_mb: int
+    minutes: int  # Of the first build on two cores. An extra image takes these after the lab's.
+
+
+# To add an image, add a row here and a stage of the same name to images/Dockerfile.
+IMAGES = {
+    LAB: Kind("the lab's image", 330, 3),
+    BENCH: Kind("the bench's image", 340, 1),
+    "checks": Kind("the image that checks the C programs", 1000, 1),
+}
 
 
 @dataclass(frozen=True)
@@ -31,53 +50,71 @@ class Image:
     arch: str
 
 
-def ensure_image(target: str = "runtime", arch: str | None = None) -> Image:
+def ensure_image(name: str = LAB, arch: str | None = None) -> Image:
     """The image of today's sources, built first if the daemon lacks it.
 
-    It is `pqtls:HASH` for the engine's own architecture, and `pqtls:HASH-ARCH` for the other.
+    The lab's is `pqtls:HASH`, and an extra one is `pqtls-NAME:HASH`. For another architecture than
+    the engine's own, the tag ends in `-ARCH`.
     """
+    digest = hash_sources(name)
     wanted = None if arch is None else parse_arch(arch)
     own = parse_arch(ensure_engine().architecture)
     foreign_arch = None if wanted == own else wanted
-    sources = read_sources(target)
-    digest = hash_sources(sources)
-    tag = _tag(target, digest, foreign_arch)
-    if (found := _inspect(tag)) is None:
+    tag = _tag(name, digest, foreign_arch)
+    while (found := inspect_image(tag)) is None:
         with _build_lock(foreign_arch):
-            if not foreign_arch and _inspect(sent := _tag(target, digest, own)):
+            if not foreign_arch and inspect_image(sent := _tag(name, digest, own)):
                 # Another machine has cross-compiled it and sent it here.
                 HOST.run("docker", "tag", sent, tag)
-            if _inspect(tag) is None:
-                start = time.monotonic()
-                say(f"Building {tag}. The first build compiles liboqs, which takes some minutes.")
-                build(sources, target, tag, foreign_arch)
-                say(f"Built {tag} in {time.monotonic() - start:.0f} s.")
-        if (found := _inspect(tag)) is None:
-            raise PqtlsError(
-                f"{tag} was built, but the daemon does not hold it. Choose Docker's own builder: "
-                "unset BUILDX_BUILDER and run `docker buildx use default`."
-            )
+            elif inspect_image(tag) is None:
+                _build(name, tag, foreign_arch)
     if found["Architecture"] != (wanted or own):
         raise PqtlsError(
             f"{tag} is an image for {found['Architecture']}, not for {wanted or own}. Remove it "
-            f"with `docker rmi {tag}`, unset DOCKER_DEFAULT_PLATFORM, and try again."
+            "with `pqtls clean`, unset DOCKER_DEFAULT_PLATFORM, and try again."
         )
-    if target == "runtime" and not foreign_arch and LATEST not in found["RepoTags"]:
-        HOST.run("docker", "tag", tag, LATEST)
+    if name == LAB and not foreign_arch and f"{PREFIX}:latest" not in found["RepoTags"]:
+        HOST.run("docker", "tag", tag, f"{PREFIX}:latest")
     return Image(tag, found["Id"], digest, found["Architecture"])
 
 
-def find_image(target: str = "runtime", arch: str | None = None) -> Image | None:
+def find_image(name: str = LAB, arch: str | None = None) -> Image | None:
     """The image of today's sources, if it is built. Changes nothing."""
     wanted = None if arch is None else parse_arch(arch)
-    digest = hash_sources(read_sources(target))
-    for tag in dict.fromkeys((_tag(target, digest, None), _tag(target, digest, wanted))):
-        if (found := _inspect(tag)) and wanted in (None, found["Architecture"]):
+    digest = hash_sources(name)
+    for tag in dict.fromkeys((_tag(name, digest, None), _tag(name, digest, wanted))):
+        if (found := inspect_image(tag)) and wanted in (None, found["Architecture"]):
             return Image(tag, found["Id"], digest, found["Architecture"])
     return None
 
 
-def remove_images(prefix: str = "pqtls") -> list[str]:
+def hash_sources(name: str) -> str:
+    """One hash for both architectures, so that two hosts can tell that their images match."""
+    if name not in IMAGES:
+        raise PqtlsError(f"There is no image named {name!r}. Choose from {', '.join(IMAGES)}.")
+    stages = (read_stages(SOURCE_ROOT, cross=cross)[name] for cross in (False, True))
+    return short_hash("".join(stage.digest for stage in stages))
+
+
+def inspect_image(tag: str, docker: Node | None = None) -> dict[str, Any] | None:
+    """What a daemon says of an image, if it holds it. `docker` is another host's client."""
+    docker = docker or Node(HOST.name, ("docker",))
+    try:
+        found: list[dict[str, Any]] = json.loads(
+            docker.run("image", "inspect", tag, timeout_s=ANSWER_S)
+        )
+    except CommandError as error:
+        if "no such image" in error.stderr.lower():
+            return None
+        raise
+    return found[0]
+
+
+def measure_bytes(tag: str) -> int:
+    return int(HOST.run("docker", "image", "inspect", "--format={{.Size}}", tag))
+
+
+def remove_images(prefix: str = PREFIX) -> list[str]:
     """Remove the images named `pqtls` or `pqtls-…`, and return their tags."""
     listing = HOST.run("docker", "images", "--format", "{{.Repository}}:{{.Tag}}").decode()
     ours = (f"{prefix}:", f"{prefix}-")
@@ -93,23 +130,27 @@ def remove_images(prefix: str = "pqtls") -> list[str]:
     return tags
 
 
-def _tag(target: str, digest: str, arch: str | None) -> str:
-    return f"{REPOSITORIES[target]}:{digest}" + (f"-{arch}" if arch else "")
+def _tag(name: str, digest: str, arch: str | None) -> str:
+    repository = PREFIX if name == LAB else f"{PREFIX}-{name}"
+    return f"{repository}:{digest}" + (f"-{arch}" if arch else "")
 
 
-def _inspect(tag: str) -> dict[str, Any] | None:
-    try:
-        image: dict[str, Any] = json.loads(HOST.run("docker", "image", "inspect", tag))[0]
-    except CommandError as error:
-        if "no such image" in error.stderr.lower():
-            return None
-        raise
-    return image
+def _build(name: str, tag: str, foreign_arch: str | None) -> None:
+    kind, start = IMAGES[name], time.monotonic()
+    needs_lab = name != LAB and find_image(LAB, foreign_arch) is None
+    minutes = kind.minutes + IMAGES[LAB].minutes * needs_lab
+    say(
+        f"Building {tag}, {kind.title} (about {kind.size_mb:,} MB). The first build takes about "
+        f"{minutes} min on two cores{', and longer under emulation' if foreign_arch else ''}."
+    )
+    stage = read_stages(SOURCE_ROOT, cross=foreign_arch is not None)[name]
+    HOST.run("docker", "tag", build(stage, PREFIX, foreign_arch), tag)
+    say(f"Built {tag} ({measure_bytes(tag) / MB:,.0f} MB) in {time.monotonic() - start:.0f} s.")
 
 
 @contextlib.contextmanager
 def _build_lock(foreign_arch: str | None) -> Iterator[None]:
-    """One lock for an architecture's targets, as they share liboqs. It ends with its process."""
+    """One lock for an architecture's images, as they share stages. It ends with its process."""
     name = f"build-{foreign_arch}.lock" if foreign_arch else "build.lock"
     with (cache_dir() / name).open("w") as lock:
         try:

@@ -1,4 +1,4 @@
-"""Runs a long set-up command: its output goes to a log, and one line of progress to the user."""
+"""Runs long set-up commands: their output goes to logs, and one line of progress to the user."""
 
 import contextlib
 import os
@@ -6,8 +6,7 @@ import re
 import signal
 import subprocess
 import time
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import IO
 
@@ -17,36 +16,12 @@ from rich.text import Text
 
 from pqtls.testbed.console import messages, say
 
+POLL_S = 0.1
 PLAIN_INTERVAL_S = 20
 TAIL_LINES = 20
 STOP_TIMEOUT_S = 10
-
-CLASSIC_STEP = re.compile(r"Step (\d+/\d+) : (.*)")
-BUILDKIT_STEP = re.compile(r"#\d+ \[(\S+ +\d+/\d+)\] (.*)")
-APT_NOISE = re.compile(r"apt-get update +&& |DEBIAN_FRONTEND=\S+ | -y| --no-\S+| -o \S+")
-NINJA_COUNT = re.compile(r"(?:#\d+ [\d.]+ )?(\[\d+/\d+\]) ")
-
-
-@dataclass(frozen=True)
-class Progress:
-    step: str = ""
-    detail: str = ""
-
-    def after(self, line: str) -> "Progress":
-        """The progress once a builder or mmdebstrap has printed this line."""
-        if step := CLASSIC_STEP.match(line) or BUILDKIT_STEP.match(line):
-            command = APT_NOISE.sub("", step[2])
-            return Progress(f"step {step[1]}", " ".join(command.split())[:40])
-        if count := NINJA_COUNT.match(line):
-            return replace(self, detail=f"compiling liboqs {count[1]}")
-        if line.startswith("I: "):
-            return replace(self, detail=line[3:43].strip(" .\n"))
-        return self
-
-    def describe(self, title: str, elapsed_s: float) -> str:
-        minutes, seconds = divmod(int(elapsed_s), 60)
-        parts = (f"{title} ({minutes}:{seconds:02})", self.step, self.detail)
-        return ", ".join(filter(None, parts))
+# Ninja's count of files, which BuildKit prints after a step and a time, or a step of mmdebstrap.
+PROGRESS = re.compile(r"(?m)^(?:#\d+ [\d.]+ )?(\[\d+/\d+\]) |^I: ([^.\n]{1,40})")
 
 
 @contextlib.contextmanager
@@ -74,24 +49,36 @@ def started(
             process.wait()
 
 
-def follow(process: "subprocess.Popen[bytes]", log: Path, title: str) -> bool:
-    """Show the progress in a command's log until it ends. True if it succeeded."""
-    progress, spinner = Progress(), Spinner("dots")
+def succeeds(argv: Sequence[str], log: Path, title: str) -> bool:
+    with started(argv, log) as process:
+        show_progress(title, lambda: process.poll() is not None, lambda: progress_in(log))
+    return process.returncode == 0
+
+
+def show_progress(title: str, has_ended: Callable[[], bool], detail: Callable[[], str]) -> None:
+    """A terminal gets a line that changes in place; anything else gets a new line now and then."""
+    spinner = Spinner("dots")
     start = reported = time.monotonic()
     live = Live(spinner, console=messages, transient=True, redirect_stdout=False)
     on_terminal = messages.is_terminal and not messages.is_dumb_terminal
-    with log.open(errors="replace") as lines, live if on_terminal else contextlib.nullcontext():
-        while process.poll() is None:
-            for line in lines.readlines():
-                progress = progress.after(line)
+    with live if on_terminal else contextlib.nullcontext():
+        while not has_ended():
             now = time.monotonic()
-            text = progress.describe(title, now - start)
+            minutes, seconds = divmod(int(now - start), 60)
+            text = f"{title} ({minutes}:{seconds:02}): {detail()}".removesuffix(": ")
             spinner.update(text=Text(text))
             if not on_terminal and now - reported >= PLAIN_INTERVAL_S:
                 say(text)
                 reported = now
-            time.sleep(0.1)
-    return process.returncode == 0
+            time.sleep(POLL_S)
+
+
+def progress_in(log: Path) -> str:
+    """The last sign of progress near the end of a log, if there is one."""
+    with log.open("rb") as file:
+        file.seek(max(0, log.stat().st_size - 4096))
+        found = PROGRESS.findall(file.read().decode(errors="replace"))
+    return "".join(found[-1]) if found else ""
 
 
 def tail(log: Path) -> str:

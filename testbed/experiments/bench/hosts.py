@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 
 from pqtls.analysis.store.run_folder import Manifest
 from pqtls.testbed.engine.docker import Engine, ensure_engine
-from pqtls.testbed.engine.images.image import Image
+from pqtls.testbed.engine.images.image import BENCH, Image
 from pqtls.testbed.engine.node import CommandError, Node
 from pqtls.testbed.engine.process import NetworkNode, Shell
 from pqtls.testbed.engine.toolbox import Toolbox, open_toolbox
@@ -137,4 +137,5 @@ def other_hosts(hosts: Sequence[Host], cool_for_s: float, meter: str) -> Iterato
         connections = [stack.enter_context(connection_to(host)) for host in hosts]
         for connection in connections:
             connection.log_in()
-        yield [_hold(stack, each, cool_for_s, meter) for each in prepare_machines(connections)]
+        machines = prepare_machines(connections, BENCH)
+        yield [_hold(stack, each, cool_for_s, meter) for each in machines]

@@ -1,46 +1,30 @@
 """Sends an image to a host that lacks it: `docker save` into `docker load`, with no registry."""
 
-import json
 import time
 from contextlib import suppress
-from typing import Any
 
 from pqtls.analysis.errors import PqtlsError
 from pqtls.testbed.console import say
-from pqtls.testbed.engine.images.image import Image
-from pqtls.testbed.engine.node import HOST, CommandError, Node
+from pqtls.testbed.engine.images.image import MB, Image, inspect_image, measure_bytes
+from pqtls.testbed.engine.node import HOST
 from pqtls.testbed.progress import Progress
 from pqtls.testbed.topology.two_hosts.ssh import Connection
 
 CHUNK_BYTES = 1 << 20
 DRAW_EVERY_S = 0.2
-ANSWER_S = 60
-MB = 10**6
-
-
-def _inspect(docker: Node, tag: str) -> dict[str, Any] | None:
-    try:
-        found: dict[str, Any] = json.loads(docker.run("image", "inspect", tag, timeout_s=ANSWER_S))[
-            0
-        ]
-    except CommandError as error:
-        if "no such image" in error.stderr.lower():
-            return None
-        raise
-    return found
 
 
 def holds(connection: Connection, image: Image) -> bool:
     """By its layers: Docker's two image stores give one image different ids."""
     if not connection.host.ssh:
         return True
-    here, there = (_inspect(d, image.tag) for d in (Node("host", ("docker",)), connection.docker))
+    here, there = inspect_image(image.tag), inspect_image(image.tag, connection.docker)
     return bool(here and there and here["RootFS"]["Layers"] == there["RootFS"]["Layers"])
 
 
 def send(connection: Connection, image: Image) -> None:
     title = connection.host.title
-    size_bytes = int(HOST.run("docker", "image", "inspect", "--format={{.Size}}", image.tag))
+    size_bytes = measure_bytes(image.tag)
     say(f"Sending {image.tag} ({size_bytes / MB:,.0f} MB) to the {title}.")
     start = drawn = time.monotonic()
     sent_bytes = 0

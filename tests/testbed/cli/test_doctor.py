@@ -6,7 +6,6 @@ import pytest
 
 from pqtls.testbed.cli import doctor
 from pqtls.testbed.engine import install
-from pqtls.testbed.engine.images import context as image_context
 from pqtls.testbed.topology.checks.findings import judge_governor
 
 GB = 10**9
@@ -36,8 +35,7 @@ def test_the_network_of_another_run_is_reported(image):
 
 
 def test_a_stale_image_is_reported_and_not_built(image, monkeypatch):
-    sources = {image_context.DOCKERFILE: b"FROM scratch AS runtime"}
-    monkeypatch.setattr("pqtls.testbed.engine.images.image.read_sources", lambda target: sources)
+    monkeypatch.setattr("pqtls.testbed.engine.images.image.hash_sources", lambda name: "0" * 12)
     for _ in range(2):
         assert "make images" in findings()["Image"].text
 

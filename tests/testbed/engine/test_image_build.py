@@ -16,15 +16,13 @@ from pqtls.testbed.engine.images.image import remove_images
 from tests.conftest import cannot_run
 
 DRIVER = """
-import signal, sys
+import pathlib, signal, sys
 from pqtls.analysis.errors import PqtlsError
-from pqtls.testbed import image
+from pqtls.testbed.engine.images import image
 signal.signal(signal.SIGINT, signal.default_int_handler)  # As the command does.
-name, dockerfile = sys.argv[1:]
-image.REPOSITORIES, image.LATEST = {"runtime": name}, f"{name}:latest"
-image.read_sources = lambda target: {"images/Dockerfile": dockerfile.encode()}
+image.PREFIX, image.SOURCE_ROOT = sys.argv[1], pathlib.Path(sys.argv[2])
 try:
-    print(image.ensure_image().id)
+    print(image.ensure_image(sys.argv[3]).id)
 except (PqtlsError, KeyboardInterrupt) as error:
     sys.exit(str(error))
 """
@@ -43,40 +41,71 @@ def name(tmp_path, monkeypatch):
     remove_images(name)
 
 
-def start_build(name, command):
-    dockerfile = (
-        f"ARG BASE\nFROM ${{BASE}} AS first\nRUN : {name}; {command}\n"
-        "FROM ${BASE} AS runtime\nCOPY --from=first /made /made\n"
-    )
-    argv = (sys.executable, "-c", DRIVER, name, dockerfile)
-    return subprocess.Popen(argv, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True)
+@pytest.fixture
+def start_build(name, tmp_path_factory):
+    """The lab's image has two stages, which run these commands. The bench's adds one step."""
+
+    def start(command, beside="true", image="lab"):
+        root = tmp_path_factory.mktemp("checkout")
+        (root / "images").mkdir()
+        (root / "images/Dockerfile").write_text(
+            f"ARG BASE\nFROM ${{BASE}} AS first\nRUN : {name}; {command}\n"
+            f"FROM ${{BASE}} AS second\nRUN : {name}; {beside}\n"
+            "FROM second AS lab\nCOPY --from=first /made /made\n"
+            "FROM lab AS bench\nRUN cp /made /copy\n"
+        )
+        argv = (sys.executable, "-c", DRIVER, name, root, image)
+        return subprocess.Popen(argv, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True)
+
+    return start
 
 
-def test_two_commands_build_once_and_latest_follows_the_sources(name):
-    builds = [start_build(name, "echo 1 > /made") for _ in range(2)]
+def test_two_commands_build_once_and_latest_follows_the_sources(name, start_build):
+    builds = [start_build("echo 1 > /made") for _ in range(2)]
     (first, said), (second, said_too) = (build.communicate() for build in builds)
     assert first == second != ""
     assert (said + said_too).count("Built ") == 1
 
-    assert start_build(name, "echo 2 > /made").communicate()[0] != first
+    assert start_build("echo 2 > /made").communicate()[0] != first
     assert docker("run", "--rm", f"{name}:latest", "cat", "/made") == "2"
-    assert start_build(name, "echo 1 > /made").communicate() == (first, "")
+    assert start_build("echo 1 > /made").communicate() == (first, "")
     assert docker("run", "--rm", f"{name}:latest", "cat", "/made") == "1"
 
 
-def test_a_failed_build_shows_the_end_of_its_log_and_where_the_rest_is(name, tmp_path):
-    _, said = start_build(name, "seq 1000 1100; echo No space left on device; false").communicate()
+def test_an_extra_image_is_built_on_first_use_and_reuses_the_labs_stages(name, start_build):
+    command = "cat /proc/sys/kernel/random/uuid > /made"
+    start_build(command).communicate()
+    assert docker("images", "--quiet", f"{name}-bench") == ""
+
+    bench, said = start_build(command, image="bench").communicate()
+    before, *_, after = said.splitlines()
+    assert re.match(rf"Building {name}-bench:\w+, the bench's image \(about \d+ MB\).* min", before)
+    size_mb = int(docker("inspect", "--format={{.Size}}", bench.strip())) / 1e6
+    assert re.fullmatch(rf"Built {name}-bench:\w+ \({size_mb:.0f} MB\) in \d+ s\.", after)
+    made = docker("run", "--rm", f"{name}:latest", "cat", "/made")
+    assert docker("run", "--rm", bench.strip(), "cat", "/copy") == made
+
+
+def test_a_failed_stage_stops_the_others(name, start_build):
+    _, said = start_build("sleep 600", beside="false").communicate(timeout=120)
+    assert "build-second.log" in said
+    assert name not in docker("ps", "--all", "--no-trunc")
+
+
+def test_a_failed_build_shows_the_end_of_its_log_and_where_the_rest_is(start_build, tmp_path):
+    _, said = start_build("seq 1000 1100; echo No space left on device; false").communicate()
     assert re.search(r"\b1099\n", said)
     assert not re.search(r"\b1001\n", said)
     assert "disk is full" in said
-    assert "1001\n" in (log := tmp_path / "pqtls" / "build-runtime.log").read_text()
+    assert "1001\n" in (log := tmp_path / "pqtls" / "build-first.log").read_text()
     assert str(log) in said
 
 
-def test_ctrl_c_leaves_no_container(name, tmp_path):
-    build = start_build(name, "echo began$((1 + 1)); sleep 600")
-    log = tmp_path / "pqtls" / "build-runtime.log"
-    while not (log.exists() and "began2" in log.read_text()):
+def test_ctrl_c_leaves_no_container(name, start_build, tmp_path):
+    """Neither stage would ever end, so that both begin also shows that they run side by side."""
+    build = start_build(*["echo began$((1 + 1)); sleep 600"] * 2)
+    logs = [tmp_path / "pqtls" / f"build-{stage}.log" for stage in ("first", "second")]
+    while not all(log.exists() and "began2" in log.read_text() for log in logs):
         assert build.poll() is None, build.communicate()
         time.sleep(0.1)
     build.send_signal(signal.SIGINT)
