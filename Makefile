@@ -3,7 +3,7 @@
 SCENARIO_OPTIONS := KEM SIG LINK MODE CHAIN N OUT PROVIDER SERVER_PROVIDER FILE LANES SEED SHARD DRY_RUN
 SCENARIO_OPTIONS += HOSTS CIPHER RESPONSE CLIENT_SIG CHAIN_KEY CHAIN_ROOT SERVER SERVER_NAME CA
 BENCH_OPTIONS := AEAD BUDGET METER POWER RADIO
-OPTIONS := $(SCENARIO_OPTIONS) $(BENCH_OPTIONS) ARCH ONLY PYTHON
+OPTIONS := $(SCENARIO_OPTIONS) $(BENCH_OPTIONS) ARCH IMAGE ONLY PYTHON
 
 # An option counts only on the command line: names such as N and MODE are common in environments.
 on_command_line = $(findstring command line,$(origin $1))
@@ -18,6 +18,7 @@ flag = $(if $(MAKE_OPTION_$1),$2"$$MAKE_OPTION_$1")
 # $(call only_for,OPTION,GOALS): elsewhere the option would be ignored.
 only_for = $(if $(MAKE_OPTION_$1),$(if $(filter $2,$(MAKECMDGOALS)),,$(error $1 is an option of: $2)))
 $(call only_for,ARCH,images)
+$(call only_for,IMAGE,images)
 $(call only_for,HOSTS,scenario deploy bench)
 $(foreach name,$(BENCH_OPTIONS),$(call only_for,$(name),bench))
 ifneq ($(filter bench,$(MAKECMDGOALS)),)
@@ -54,7 +55,7 @@ help:
 	@echo '    AEAD=  ONLY=  BUDGET=2s  METER=  POWER=1.2W  RADIO=0.8uJ/B  OUT=  HOSTS='
 	@echo 'make deploy HOSTS=user@client,user@server   check two machines and send them the image'
 	@echo 'make dashboard                              open every run under results/ in a browser'
-	@echo 'make images [ARCH=arm64]                    build the image if its sources have changed'
+	@echo 'make images [ARCH=arm64] [IMAGE=lab,bench]  build images whose sources have changed'
 	@echo 'make test                                   run the tests'
 	@echo 'make lint                                   check the Python, the shell and the C'
 	@echo 'make benchmark [ONLY=name]                  measure the testbed itself'
@@ -89,7 +90,7 @@ dashboard: venv
 	@exec .venv/bin/pqtls dashboard
 
 images: venv
-	@exec .venv/bin/pqtls images $(call flag,ARCH,--arch=)
+	@exec .venv/bin/pqtls images $(call flag,ARCH,--arch=) $(call flag,IMAGE,--image=)
 
 test: venv-dev
 	@.venv/bin/python -m pytest -m 'not alone' -n 2 --dist loadfile; first=$$?; \

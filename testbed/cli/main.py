@@ -336,11 +336,15 @@ def images(
     arch: Annotated[
         str | None, Option(metavar="A", help="amd64 or arm64; the engine's own by default.")
     ] = None,
+    image: Annotated[
+        str, Option(metavar="NAMES", help="lab, or the extra images bench and checks; a list.")
+    ] = "lab",
 ) -> None:
     """Build the image, if its sources have changed."""
     from pqtls.testbed.engine.images.image import ensure_image
 
-    output.print(ensure_image(arch=arch).tag)
+    for name in image.split(","):
+        output.print(ensure_image(name.strip(), arch).tag)
 
 
 @app.command()

@@ -16,7 +16,7 @@ from pqtls.testbed.stacks.provider import Providers
 
 _LIST_PACKAGES = """dpkg-query --show --showformat='${Package}\\t${Version}\\n'
 printf 'liboqs\\t%s\\n' "$(cat /usr/local/share/doc/liboqs/VERSION)"
-printf 'ascon-aead\\t%s\\n' "$(ls /usr/local/share/doc/ascon | sed -n s/^ascon-aead-//p)"
+ls /usr/local/share/doc/ascon 2>/dev/null | sed -n 's/^ascon-aead-/ascon-aead\\t/p'
 """
 _MAIN_PACKAGES = ("openssl", "nginx", "liboqs", "tshark", "iproute2")
 

@@ -61,6 +61,12 @@ class End:
 
 
 @pytest.fixture(scope="module")
+def arm64_bench(arm64_image):
+    """The bench's image: the lab's, with more programs and all of liboqs."""
+    return ensure_image("bench", "arm64").tag
+
+
+@pytest.fixture(scope="module")
 def ends(arm64_image):
     """An x86-64 container and an arm64 one on a Pi 4's CPU, which share a loopback interface."""
     if not (qemu := shutil.which("qemu-aarch64-static")):
@@ -82,8 +88,8 @@ def binutils():
 
 
 @pytest.fixture(scope="module")
-def elves(arm64_image):
-    return dict(binaries.elf_files(arm64_image))
+def elves(arm64_bench):
+    return dict(binaries.elf_files(arm64_bench))
 
 
 def test_both_images_have_the_same_sources_and_their_own_architecture(arm64_image, ends):
@@ -183,8 +189,8 @@ def test_every_family_completes_between_a_pi_4_and_x86(ends, client, server, fir
 
 
 @pytest.fixture(scope="module")
-def stations(arm64_image):
-    with machine(arm64_image) as booted:
+def stations(arm64_bench):
+    with machine(arm64_bench) as booted:
         yield booted
 
 
@@ -215,7 +221,8 @@ def test_the_benchmark_reads_cycles_and_instructions_from_the_kernel(stations):
             assert 0.97 < statistics.median(shares) <= 1.001
 
 
-def test_the_profiler_survives_a_long_profile(ends):
+def test_the_profiler_survives_a_long_profile(arm64_bench):
     job = ("kind=sig", "sig_liboqs=ML-DSA-87", "profile=1", "loop_ms=4000")
-    steps = json.loads(ends["arm64"].box.run("pqtls-bench", *job))["steps"]
+    with container(arm64_bench, "--platform=linux/arm64") as box:
+        steps = json.loads(box.run("pqtls-bench", *job))["steps"]
     assert [step["loops"] > 0 for step in steps] == [True] * 3

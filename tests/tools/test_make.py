@@ -76,6 +76,7 @@ def test_deploy_and_images_take_their_options(checkout):
         f"--hosts={hosts}",
     ]
     assert arguments_of(make(checkout, "images", "ARCH=arm64")) == ["images", "--arch=arm64"]
+    assert arguments_of(make(checkout, "images", "IMAGE=bench")) == ["images", "--image=bench"]
     assert arguments_of(make(checkout, "images", ARCH="arm64")) == ["images"]
 
 

@@ -57,11 +57,11 @@ def run(
     """`has_run`: the folder has a run of its own, whose `run.json` stays."""
     if earlier := read_setup(folder):
         whole_evidence(folder, earlier)
-    image = ensure_image()
+    here = not any(host.ssh for host in hosts)
+    image = ensure_image("bench" if here else "lab")
     with open_toolbox(image.tag) as toolbox:
         provider = load_provider(toolbox.node, None)
         pems = _certificates(plan, toolbox.node, provider)
-        here = not any(host.ssh for host in hosts)
         if here and clear_leftovers()[1]:
             warn(ANOTHER_RUN)
         with (

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pqtls.analysis.errors import PqtlsError
 from pqtls.testbed.engine.docker import Engine, describe_engine, ensure_engine
 from pqtls.testbed.engine.images.arch import parse_arch
-from pqtls.testbed.engine.images.image import Image, ensure_image
+from pqtls.testbed.engine.images.image import LAB, Image, ensure_image
 from pqtls.testbed.engine.process import Dialogue
 from pqtls.testbed.scenario.values.hosts import Host, Hosts
 from pqtls.testbed.topology.two_hosts.addresses import ANSWER_S, Wire, find_wires
@@ -78,19 +78,20 @@ def prepare(hosts: Hosts, connections: Sequence[Connection]) -> HostPair:
     return HostPair(hosts, client, server, sent)
 
 
-def prepare_machines(connections: Sequence[Connection]) -> list[Machine]:
+def prepare_machines(connections: Sequence[Connection], image_name: str) -> list[Machine]:
     """For work that each host does by itself."""
     with _kept_open(connections):
-        return _equip(connections, list(map(_fit_engine, connections)))[0]
+        return _equip(connections, list(map(_fit_engine, connections)), image_name)[0]
 
 
 def _equip(
-    connections: Sequence[Connection], engines: Sequence[Engine]
+    connections: Sequence[Connection], engines: Sequence[Engine], image_name: str = LAB
 ) -> tuple[list[Machine], bool]:
     """Also says whether a host lacked an image."""
     natives = [parse_arch(engine.architecture) for engine in engines]
     archs = [c.host.arch or own for c, own in zip(connections, natives, strict=True)]
-    images = {arch: ensure_image(arch=arch) for arch in dict.fromkeys((*natives, *archs))}
+    # An extra image holds all of the lab's, so a host that runs it natively needs no other.
+    images = {a: ensure_image(image_name if a in archs else LAB, a) for a in {*natives, *archs}}
     machines = [
         Machine(connection, engine, images[arch], images[native])
         for connection, engine, arch, native in zip(
