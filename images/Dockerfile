@@ -36,14 +36,16 @@ ENV CC=${MACHINE}-linux-gnu-gcc CMAKE_TOOLCHAIN_FILE=/cross.cmake \
 # libraries: in a project that states its Rust version, it never calls the far larger compiler.
 FROM native-tools AS liboqs-source
 # Behind a proxy that re-signs TLS, cargo must trust what the host trusts. No image holds this file.
-COPY host-ca.crt /tmp/
+COPY host-ca.crt /
+# The classic builder keeps a volume outside the layers, in which thousands of files can be slow.
+VOLUME /tmp
 RUN mkdir /tmp/fetch && cd /tmp/fetch \
  && apt-get update \
  && apt-get download cargo ca-certificates \
  && apt-get satisfy -y --no-install-recommends \
       "$(dpkg-deb --field cargo_*.deb Depends | tr , '\n' | grep '^ *lib' | paste -sd,)" \
  && for package in *.deb; do dpkg-deb --extract "$package" .; done \
- && cat usr/share/ca-certificates/mozilla/*.crt /tmp/host-ca.crt > trusted.crt \
+ && cat usr/share/ca-certificates/mozilla/*.crt /host-ca.crt > trusted.crt \
  && printf '[package]\nname="none"\nrust-version="1.85"\n[lib]\npath="none.rs"\n' > Cargo.toml \
  && CARGO_HOME=$PWD/home CARGO_HTTP_CAINFO=trusted.crt usr/bin/cargo info oqs-sys@0.11.0 \
  && mv home/registry/cache/*/oqs-sys-0.11.0*.crate /oqs-sys.crate \
@@ -52,6 +54,7 @@ RUN mkdir /tmp/fetch && cd /tmp/fetch \
  && rm -r /tmp/fetch
 
 FROM ${BUILD}-tools AS liboqs
+VOLUME /tmp
 COPY images/liboqs /src/liboqs
 COPY --from=liboqs-source /oqs-sys.crate /src/
 RUN /src/liboqs/compile.sh tls

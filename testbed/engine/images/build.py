@@ -174,7 +174,7 @@ def _remove_step_container(log: Path) -> None:
             if f"intermediate container {name}" not in text:
                 # `rm` fails at once if the builder's own removal is under way.
                 with contextlib.suppress(CommandError):
-                    HOST.run("docker", "rm", "--force", name, timeout_s=logged.STOP_TIMEOUT_S)
+                    HOST.run("docker", "rm", "-fv", name, timeout_s=logged.STOP_TIMEOUT_S)
                 _await_removal(name)
 
 
