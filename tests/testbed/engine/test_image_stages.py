@@ -93,7 +93,7 @@ def test_a_missing_source_is_named(root):
 
 
 def test_an_unknown_image_is_refused_with_the_choices():
-    with pytest.raises(PqtlsError, match="'liboqs'. Choose from lab, bench, checks"):
+    with pytest.raises(PqtlsError, match=r"'liboqs'\. Choose from lab, bench, checks"):
         hash_sources("liboqs")
 
 
