@@ -1,7 +1,12 @@
 # A thin front: sets up what is missing, then calls pqtls. Works with GNU make 3.81.
 
-SCENARIO_OPTIONS := KEM SIG LINK MODE CHAIN N OUT PROVIDER SERVER_PROVIDER FILE LANES SEED SHARD DRY_RUN
-SCENARIO_OPTIONS += HOSTS CIPHER RESPONSE CLIENT_SIG CHAIN_KEY CHAIN_ROOT SERVER SERVER_NAME CA
+# From the list of axes. `make generate` writes these three lines.
+AXIS_OPTIONS := KEM SIG LINK MODE CHAIN CIPHER RESPONSE
+AXIS_FLAGS = $(call flag,KEM,--kem=) $(call flag,SIG,--sig=) $(call flag,LINK,--link=) $(call flag,MODE,--mode=) $(call flag,CHAIN,--chain=) $(call flag,CIPHER,--cipher=) $(call flag,RESPONSE,--response=)
+AXIS_EXAMPLES := LINK=rtt=50ms,loss=1%  MODE=mutual+resumed  CHAIN=web  CIPHER=chacha20  RESPONSE=100kB
+
+SCENARIO_OPTIONS := $(AXIS_OPTIONS) N OUT PROVIDER SERVER_PROVIDER FILE LANES SEED SHARD DRY_RUN
+SCENARIO_OPTIONS += HOSTS CLIENT_SIG CHAIN_KEY CHAIN_ROOT SERVER SERVER_NAME CA
 BENCH_OPTIONS := AEAD BUDGET METER POWER RADIO
 OPTIONS := $(SCENARIO_OPTIONS) $(BENCH_OPTIONS) ARCH IMAGE ONLY PYTHON
 
@@ -40,15 +45,15 @@ FROM_ENVIRONMENT = $(strip $(foreach name,KEM SIG LINK HOSTS,$(if $(filter envir
 
 MAKE_VENV := sh tools/python.sh -S tools/make_venv.py
 
-.PHONY: help scenario bench deploy dashboard images test lint benchmark clean venv venv-dev
+.PHONY: help scenario bench deploy dashboard images test lint generate benchmark clean venv venv-dev
 .NOTPARALLEL:
 
 help:
 	@echo 'make scenario KEM=mlkem768 SIG=falcon1024   measure handshakes'
 	@echo 'make scenario FILE=scenarios/quick.yaml     run a scenario file'
-	@echo '    LINK=rtt=50ms,loss=1%  N=  OUT=  LANES=  SEED=  SHARD=1/4  DRY_RUN=1'
-	@echo '    MODE=mutual,resumed  CLIENT_SIG=  CIPHER=  RESPONSE=100kB'
-	@echo '    CHAIN=web  CHAIN_KEY=  CHAIN_ROOT=  PROVIDER=  SERVER_PROVIDER='
+	@echo '    $(AXIS_EXAMPLES)'
+	@echo '    N=  OUT=  LANES=  SEED=  SHARD=1/4  DRY_RUN=1'
+	@echo '    CLIENT_SIG=  CHAIN_KEY=  CHAIN_ROOT=  PROVIDER=  SERVER_PROVIDER='
 	@echo '    HOSTS=user@client,user@server           between two machines; or a hosts file'
 	@echo '    SERVER=host:443  SERVER_NAME=  CA=      against your own server'
 	@echo 'make bench [KEM= SIG=]                      time, cycles, memory and energy on a device'
@@ -58,19 +63,17 @@ help:
 	@echo 'make images [ARCH=arm64] [IMAGE=lab,bench]  build images whose sources have changed'
 	@echo 'make test                                   run the tests'
 	@echo 'make lint                                   check the Python, the shell and the C'
+	@echo 'make generate                               write the files that come from lists in the code'
 	@echo 'make benchmark [ONLY=name]                  measure the testbed itself'
 	@echo 'make clean                                  remove images, .venv and caches; never results'
 	@echo 'PYTHON=path chooses the interpreter of a new .venv. The command itself is .venv/bin/pqtls.'
 
 scenario: venv
 	$(if $(FROM_ENVIRONMENT),$(warning Not taken from the environment: $(FROM_ENVIRONMENT). Options go after `make scenario`))
-	@exec .venv/bin/pqtls run \
-	  $(call flag,KEM,--kem=) $(call flag,SIG,--sig=) $(call flag,LINK,--link=) \
-	  $(call flag,MODE,--mode=) $(call flag,CHAIN,--chain=) $(call flag,N,-n ) \
+	@exec .venv/bin/pqtls run $(AXIS_FLAGS) $(call flag,N,-n ) \
 	  $(call flag,OUT,--out=) $(call flag,LANES,--lanes=) $(call flag,SEED,--seed=) \
 	  $(call flag,SHARD,--shard=) $(call flag,PROVIDER,--provider=) \
 	  $(call flag,SERVER_PROVIDER,--server-provider=) $(call flag,HOSTS,--hosts=) \
-	  $(call flag,CIPHER,--cipher=) $(call flag,RESPONSE,--response=) \
 	  $(call flag,CLIENT_SIG,--client-sig=) $(call flag,CHAIN_KEY,--chain-key=) \
 	  $(call flag,CHAIN_ROOT,--chain-root=) $(call flag,SERVER,--server=) \
 	  $(call flag,SERVER_NAME,--server-name=) $(call flag,CA,--ca=) \
@@ -98,6 +101,9 @@ test: venv-dev
 
 lint: venv-dev
 	@exec .venv/bin/python tools/lint.py
+
+generate: venv-dev
+	@exec .venv/bin/python -m tools.generate
 
 benchmark: venv-dev
 	@set -f; exec .venv/bin/python -m benchmarks $$MAKE_OPTION_ONLY

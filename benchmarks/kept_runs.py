@@ -15,7 +15,8 @@ from benchmarks.neighbour import neighbour
 from benchmarks.overhead import KEMS, SIGS
 from benchmarks.timed_run import timed_run
 from pqtls.analysis.errors import PqtlsError
-from pqtls.analysis.store.run_folder import MANIFEST, read_manifest
+from pqtls.analysis.store.manifest_file import read_manifest
+from pqtls.analysis.store.run_folder import MANIFEST
 
 MATRIX = ("--kem", KEMS, "--sig", SIGS, "-n", "100")
 REPEATS = 3
@@ -35,7 +36,7 @@ def home() -> Path:
 @cache
 def kept_run(name: str, *arguments: str, beside_neighbour: bool = False) -> Path:
     folder = home() / name
-    if (folder / MANIFEST).exists() and read_manifest(folder)["finished"]:
+    if (folder / MANIFEST).exists() and read_manifest(folder).finished:
         print(f"  {folder} was measured earlier.", flush=True)
         return folder
     with neighbour(zlib.crc32(name.encode())) if beside_neighbour else nullcontext():

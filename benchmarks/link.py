@@ -7,13 +7,13 @@ from dataclasses import dataclass
 
 from scipy.stats import binom
 
-from pqtls.analysis.model.algorithms import algorithms
+from pqtls.analysis.model.algorithms import shipped_catalogue
+from pqtls.analysis.model.cell import Cell
 from pqtls.analysis.model.link import LINK_STATES, Direction, Link
-from pqtls.testbed.engine.containers import LabNodes
 from pqtls.testbed.engine.images.image import ensure_image
 from pqtls.testbed.link import Network
 from pqtls.testbed.link.probe import Planned
-from pqtls.testbed.scenario.scenario import Cell
+from pqtls.testbed.topology.lab_topology import LabNodes
 from tests.support.link.handshakes import handshaker
 from tests.support.link.stations import containers
 from tests.support.vm.machine import machine
@@ -73,7 +73,7 @@ def probed(network: Network) -> Iterator[Figure]:
 
 def lanes(image: str, stations: LabNodes, network: Network) -> Figure:
     link = both_ways(Direction(delay_ms=25, rate_kbit=1000))
-    cell = Cell(algorithms("kem")["mlkem768"], algorithms("sig")["mldsa65"], link)
+    cell = Cell(shipped_catalogue()["kem"]["mlkem768"], shipped_catalogue()["sig"]["mldsa65"], link)
     with handshaker(image, stations, [cell]) as measure:
         one = measure(network, cell, HANDSHAKES)
         # Spaced as `--lanes 8` spaces them. The server's flight takes over two such gaps, so a

@@ -4,7 +4,7 @@ The host's speed drifts, so the agreement is taken from turns that alternate wit
 """
 
 import tempfile
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from unittest.mock import patch
@@ -14,10 +14,10 @@ import pandas as pd
 from benchmarks.timed_run import TimedRun, timed_run, verdict
 from pqtls.analysis import load
 from pqtls.testbed.experiments.latency import runner
-from pqtls.testbed.experiments.latency.pacing import Pace
-from pqtls.testbed.experiments.latency.preparation import pace_cells
-from pqtls.testbed.scenario import resolve
-from pqtls.testbed.scenario.scenario import Cell
+from pqtls.testbed.experiments.latency.pilot import Paces
+from pqtls.testbed.scenario.resolver import resolve
+from pqtls.testbed.stacks.turns import Pace
+from tests.support.in_process import run_here
 
 SPEED_UPS = {50: 10, 200: 25}
 SPEED_HANDSHAKES = 640
@@ -34,17 +34,17 @@ def _measuring_s(run: TimedRun) -> float:
 
 def _paired(rtt_ms: int, n: int, sigs: Sequence[str]) -> pd.DataFrame:
     """One run, in which a twin of the Falcon cell has one lane. Its link differs in name alone."""
-    scenario = resolve(kem=KEM, sig=",".join(sigs), links=[f"rtt={rtt_ms}ms"], n=str(n))
+    scenario = resolve(kem=KEM, sig=",".join(sigs), link=[f"rtt={rtt_ms}ms"], n=str(n))
     first = scenario.cells[0]
     twin = replace(first, link=replace(first.link, name="one-lane"))
     scenario = replace(scenario, cells=(*scenario.cells, twin))
 
-    def with_the_twin(*arguments: object) -> Callable[[Cell], Pace]:
-        pace = pace_cells(*arguments)  # type: ignore[arg-type]
-        return lambda cell: Pace(1, 0, pace(cell).timeout_s) if cell == twin else pace(cell)
+    class WithTheTwin(Paces):
+        def __setitem__(self, cell_id: str, pace: Pace) -> None:
+            super().__setitem__(cell_id, Pace(1, 0, pace.timeout_s) if cell_id == twin.id else pace)
 
-    with tempfile.TemporaryDirectory() as folder, patch.object(runner, "pace_cells", with_the_twin):
-        runner.run(runner.Job(scenario, scenario.cells), Path(folder), None)
+    with tempfile.TemporaryDirectory() as folder, patch.object(runner, "Paces", WithTheTwin):
+        run_here(scenario, Path(folder))
         return load(folder).summary.query("sig == @SIG").set_index("lanes").sort_index()
 
 

@@ -6,7 +6,7 @@ import pandas as pd
 
 from benchmarks.timed_run import timed_run, verdict
 from pqtls.analysis.model.algorithms import TABLE
-from pqtls.testbed.scenario import parse_link
+from pqtls.testbed.scenario.values.links import parse_link
 
 
 def _paper(name: str) -> list[dict[Any, Any]]:

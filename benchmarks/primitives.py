@@ -12,13 +12,13 @@ from contextlib import closing
 import numpy as np
 
 from benchmarks.timed_run import verdict
-from pqtls.analysis.model.algorithms import Algorithm, algorithms
+from pqtls.analysis.model.algorithms import Algorithm, shipped_catalogue
 from pqtls.analysis.store.bench_evidence import Subject
 from pqtls.analysis.tables.bench.implementations import LIBOQS
 from pqtls.analysis.tables.statistics.percentiles import percentile
 from pqtls.testbed.engine.images.image import BENCH, ensure_image
 from pqtls.testbed.engine.node import HOST
-from pqtls.testbed.engine.process import Dialogue
+from pqtls.testbed.engine.process import Program
 from pqtls.testbed.engine.toolbox import open_toolbox
 from pqtls.testbed.experiments.bench.jobs import arguments
 from pqtls.testbed.experiments.bench.plan import Task
@@ -43,7 +43,7 @@ done
 tar -c speed_kem speed_sig"""
 
 
-def _theirs_us(shell: Dialogue, row: Algorithm) -> list[float]:
+def _theirs_us(shell: Program, row: Algorithm) -> list[float]:
     shell.send(f"./speed_{row.kind} -d {OPERATION_MS} {row.liboqs_name} | tr '\\n' ';'; echo\n")
     means = re.findall(r";\w+ +\| +\d+ \| +[\d.]+ \| +([\d.]+)", shell.read_line())
     return [float(us) for us in means]
@@ -61,7 +61,7 @@ def _ours_us(worker: Worker, row: Algorithm) -> dict[str, float]:
     return found
 
 
-def _holds(shell: Dialogue, worker: Worker, row: Algorithm) -> bool:
+def _holds(shell: Program, worker: Worker, row: Algorithm) -> bool:
     ratios = defaultdict(list)
     for _ in range(ROUNDS):
         theirs, ours = _theirs_us(shell, row), _ours_us(worker, row)
@@ -80,11 +80,14 @@ def _holds(shell: Dialogue, worker: Worker, row: Algorithm) -> bool:
 def main() -> bool:
     checks = ensure_image("checks").tag
     tools = HOST.run("docker", "run", "--rm", "--network=none", checks, "sh", "-ec", _BUILD)
-    rows = [*(algorithms("kem")[n] for n in KEMS), *(algorithms("sig")[n] for n in SIGS)]
+    rows = [
+        *(shipped_catalogue()["kem"][n] for n in KEMS),
+        *(shipped_catalogue()["sig"][n] for n in SIGS),
+    ]
     with (
         open_toolbox(ensure_image(BENCH).tag) as box,
         closing(Worker(box.node)) as worker,
-        closing(Dialogue(box.node, "sh")) as shell,
+        closing(Program(box.node, "sh")) as shell,
     ):
         box.node.run("tar", "-x", stdin=tools)
         holds = [_holds(shell, worker, row) for row in rows]

@@ -11,8 +11,8 @@ from benchmarks.kept_runs import matrices
 from benchmarks.timed_run import verdict
 from pqtls.analysis import load
 from pqtls.analysis.compare.runs import Threshold, compare_runs
+from pqtls.analysis.store.samples import Sample
 from pqtls.analysis.tables.statistics.paired import paired_ratio, series_of
-from pqtls.analysis.tables.statistics.percentiles import Sample
 
 MAX_REVERSED = 2
 MAX_DISJOINT_SHARE = 0.1

@@ -1,4 +1,4 @@
-"""The change in each row between two benches, less the host's. See docs/guides/bench.md."""
+"""The change in each row between two benches, less the host's. See docs/method/comparing.md."""
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
@@ -15,10 +15,11 @@ from pqtls.analysis.compare.runs import Verdict
 from pqtls.analysis.errors import PqtlsError
 from pqtls.analysis.store.bench_evidence import HANDSHAKE, SUITE
 from pqtls.analysis.store.bench_results import NAMES, Bench, read_bench
+from pqtls.analysis.store.samples import Sample
 from pqtls.analysis.tables.bench.precision import bounds_us
 from pqtls.analysis.tables.bench.series import Name, series_by_name
 from pqtls.analysis.tables.statistics.intervals import HOST_FACTOR, MIN_STRETCHES, stretch_numbers
-from pqtls.analysis.tables.statistics.percentiles import CONFIDENCE, Sample
+from pqtls.analysis.tables.statistics.percentiles import CONFIDENCE
 
 Row = Mapping[Any, Any]
 

@@ -7,8 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from pqtls.analysis.store.samples import Sample
 from pqtls.analysis.tables.statistics.intervals import MIN_STRETCHES, TimedSample
-from pqtls.analysis.tables.statistics.percentiles import CONFIDENCE, Sample, binomial_cdf
+from pqtls.analysis.tables.statistics.percentiles import CONFIDENCE, binomial_cdf
 
 
 @dataclass(frozen=True)

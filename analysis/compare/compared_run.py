@@ -7,18 +7,16 @@ import numpy as np
 import pandas as pd
 
 from pqtls.analysis.errors import PqtlsError
-from pqtls.analysis.model.axes import DEFAULTS, primary_time
-from pqtls.analysis.report.cells import completed
+from pqtls.analysis.model.axes import AXES
 from pqtls.analysis.store import samples
 from pqtls.analysis.store.csv_text import read_csv
-from pqtls.analysis.store.run_folder import AXES, HANDSHAKES
+from pqtls.analysis.store.run_folder import HANDSHAKES
+from pqtls.analysis.store.samples import Sample
 from pqtls.analysis.tables.latency.summary import TIMES
 from pqtls.analysis.tables.results import Run
 from pqtls.analysis.tables.statistics.host_speed import CPU_TIMES, WAITS, HostShare, host_share
 from pqtls.analysis.tables.statistics.paired import SERIES_COLUMNS, Series
-from pqtls.analysis.tables.statistics.percentiles import Sample
 
-ALL_AXES = tuple(dict.fromkeys((*AXES, *DEFAULTS)))
 _BYTES = ("client_bytes", "server_bytes")
 _REQUIRED = ("cell_id", "warmup", "failure", "connect_ms", *_BYTES)
 _WANTED = frozenset((*WAITS, *CPU_TIMES, *_REQUIRED, *SERIES_COLUMNS, *TIMES, *samples.YARDSTICKS))
@@ -58,7 +56,7 @@ def measured_cells(
     run: Run, attempts: pd.DataFrame, metric: str | None, reference_ms: Sample | None
 ) -> list[Measured]:
     """With no `metric`, each cell has its primary time. With no reference, the host stays in."""
-    failure, servers = (samples.texts(attempts, name) for name in ("failure", "server"))
+    failure = samples.texts(attempts, "failure")
     times = {t: samples.counted_times(samples.numbers(attempts, t), failure) for t in TIMES}
     rounds, at_s = (samples.numbers(attempts, name) for name in ("round", "start_s"))
     tls_bytes = np.where(failure == "", attempts[list(_BYTES)].to_numpy().sum(axis=1), np.nan)
@@ -66,21 +64,18 @@ def measured_cells(
     host = np.zeros((len(HostShare._fields), len(attempts)))
     # A TCP connection holds none of the computing that the parts are about.
     if reference_ms is not None and metric != "tcp_ms":
-        client, server = (run.manifest["hosts"][end]["name"] for end in ("client", "server"))
-        host = np.array(host_share(attempts, reference_ms, one_machine=client == server))
+        host = np.array(host_share(attempts, reference_ms, one_machine=run.manifest.one_machine))
     positions = attempts.groupby("cell_id").indices
-    lossy = {cell["cell_id"] for cell in run.manifest["cells"] if cell["lossy"]}
-    cells = []
-    summary = completed(run.summary)[[*ALL_AXES, "outcome", "reason"]]
-    for *values, outcome, reason in summary.itertuples(index=False, name=None):
-        axes = dict(zip(ALL_AXES, values, strict=True))
-        primary = primary_time(axes["mode"], axes["response_bytes"])
+    notes, in_lab, cells = run.manifest.notes, not run.manifest.server, []
+    for cell_id, outcome, reason in run.summary[["cell_id", "outcome", "reason"]].to_numpy():
+        note = notes[cell_id]
+        axes = {name: note.columns[name] for name in ("cell_id", *AXES)}
+        primary = note.primary_time
         time = metric or primary
-        rows = np.asarray(positions.get(axes["cell_id"], ()), dtype=int)
+        rows = np.asarray(positions.get(cell_id, ()), dtype=int)
         sizes = np.sort(tls_bytes[rows][~np.isnan(tls_bytes[rows])])
         rows = rows[~np.isnan(times[time][rows])]
-        server = servers[rows[0]] if len(rows) else ""
-        computing_ms = samples.computing_ms(host_parts[rows], axes["link"], server)
+        computing_ms = samples.computing_ms(host_parts[rows], note.link)
         series = Series(times[time][rows], rounds[rows], at_s[rows], computing_ms)
         # The parts are those of the primary time. A time that is shorter than them gets its share.
         share = np.fmin(1, series.values / np.maximum(host_parts[rows], np.finfo(float).eps))
@@ -88,6 +83,5 @@ def measured_cells(
         covered = time == "tcp_ms" or primary == "connect_ms" or time in (primary, "last_byte_ms")
         known = reference_ms is not None and covered
         own = HostShare(*(host[:, rows] * share)) if known else None
-        in_lab, is_lossy = server in samples.LAB_SERVERS, axes["cell_id"] in lossy
-        cells.append(Measured(axes, outcome, reason, in_lab, is_lossy, time, series, own, sizes))
+        cells.append(Measured(axes, outcome, reason, in_lab, note.lossy, time, series, own, sizes))
     return cells

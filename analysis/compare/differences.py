@@ -1,29 +1,29 @@
 """What differs between the set-ups of two runs, and so may itself change their times."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
+from dataclasses import is_dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from pqtls.analysis.model.manifest import ENDS, Manifest
 from pqtls.analysis.store.device_facts import crypto_features, governors
-from pqtls.analysis.store.devices import ENDS, run_devices
-from pqtls.analysis.store.run_folder import Manifest, read_manifest
+from pqtls.analysis.store.devices import run_devices
+from pqtls.analysis.store.manifest_file import read_manifest
 from pqtls.analysis.tables.warnings import host_warnings
 
 
 def differences(old: Manifest, new: Manifest, across_links: bool) -> Iterator[str]:
     for what in ("hosts", "versions", "providers"):
-        if found := list(dict.fromkeys(_changed(old[what], new[what]))):
+        if found := list(dict.fromkeys(_changed(getattr(old, what), getattr(new, what)))):
             yield f"The {what} differ, which may itself change the times: {'; '.join(found)}."
     if _server(old) != _server(new):
         yield f"The servers differ: {_server(old)} is compared with {_server(new)}."
-    before, after = old["scenario"]["links"], new["scenario"]["links"]
+    before, after = old.scenario.links, new.scenario.links
     names = (
         [(*before, *after)] if across_links else [(name, name) for name in before if name in after]
     )
     for one, other in names:
-        if found := list(
-            dict.fromkeys(_changed(before[one] | {"name": 0}, after[other] | {"name": 0}))
-        ):
+        if found := list(dict.fromkeys(_changed(before[one], replace(after[other], name=one)))):
             yield (
                 f"The links differ: {one} is compared with {other}."
                 if one != other
@@ -32,14 +32,14 @@ def differences(old: Manifest, new: Manifest, across_links: bool) -> Iterator[st
     if not across_links and before.keys() != after.keys():
         lone = "; ".join(sorted(before.keys() ^ after.keys()))
         yield f"The links differ. These are in one run only: {lone}."
-    backends = old["link_backend"], new["link_backend"]
+    backends = old.link_backend, new.link_backend
     if all(backends) and backends[0] != backends[1]:
         yield f"The links differ: shaped by {backends[0]}, then by {backends[1]}."
 
 
 def _server(manifest: Manifest) -> str:
-    own = manifest.get("server")
-    return f"{own['name']} at {own['address']}" if own else "the lab's"
+    own = manifest.server
+    return f"{own.name} at {own.address}" if own else "the lab's"
 
 
 def device_differences(old: Path, new: Path) -> Iterator[str]:
@@ -58,7 +58,7 @@ def device_differences(old: Path, new: Path) -> Iterator[str]:
 
 def _traits(run: Path) -> dict[tuple[str, str], str | None]:
     """Those that `hosts` in run.json lacks."""
-    hosts, traits = run_devices(run), {}
+    hosts, traits = run_devices(run), dict[tuple[str, str], str | None]()
     for end in ENDS:
         if blocks := hosts.get(end) or hosts.get("host"):
             traits[end, "model"] = blocks[-1].identity.model
@@ -67,10 +67,11 @@ def _traits(run: Path) -> dict[tuple[str, str], str | None]:
     return traits
 
 
-def _changed(old: Mapping[str, Any], new: Mapping[str, Any]) -> Iterator[str]:
-    for key in {**old, **new}:
-        before, after = old.get(key), new.get(key)
-        if isinstance(before, dict) and isinstance(after, dict):
-            yield from _changed(before, after)
-        elif before != after:
-            yield f"{key} was {before} and is {after}"
+def _changed(old: Any, new: Any, key: str = "") -> Iterator[str]:
+    """Looks into mappings and dataclasses. What one run lacks whole is not known to differ."""
+    before, after = (vars(each) if is_dataclass(each) else each for each in (old, new))
+    if isinstance(before, dict) and isinstance(after, dict):
+        for inner in {**before, **after}:
+            yield from _changed(before.get(inner), after.get(inner), inner)
+    elif before != after and not (is_dataclass(old) or is_dataclass(new)):
+        yield f"{key} was {before} and is {after}"

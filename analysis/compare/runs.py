@@ -1,4 +1,4 @@
-"""The change in each cell between two runs. docs/guides/compare.md gives the method."""
+"""The change in each cell between two runs. See docs/method/comparing.md."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -19,15 +19,16 @@ from pqtls.analysis.compare.change import (
     drifting_median,
     independent_median,
 )
-from pqtls.analysis.compare.compared_run import ALL_AXES, Measured, measured_cells, read_attempts
+from pqtls.analysis.compare.compared_run import Measured, measured_cells, read_attempts
 from pqtls.analysis.compare.differences import device_differences, differences
 from pqtls.analysis.errors import PqtlsError
+from pqtls.analysis.model.axes import AXES
+from pqtls.analysis.store.samples import Sample
 from pqtls.analysis.tables import warnings
 from pqtls.analysis.tables.latency.summary import TIMES
 from pqtls.analysis.tables.results import Run, read_run
 from pqtls.analysis.tables.statistics.host_speed import HostShare, usual_yardsticks_ms
 from pqtls.analysis.tables.statistics.intervals import HOST_FACTOR, MIN_STRETCHES, TimedSample
-from pqtls.analysis.tables.statistics.percentiles import Sample
 
 # What is left of a change is in doubt by a share of each of these:
 # what the host's speed explains, as the power of the yardstick that it goes by is not known;
@@ -121,8 +122,8 @@ def compare_runs(
     # The old run's host is the reference, at each end that has a yardstick in both runs.
     reference_ms = np.where(np.isnan(usual_ms[1]), math.nan, usual_ms[0])
     by_yardstick = not math.isnan(client)
-    across_links = all(len(run.manifest["scenario"]["links"]) == 1 for run in runs)
-    matched = [axis for axis in ALL_AXES[1:] if not (across_links and axis == "link")]
+    across_links = all(len(run.manifest.scenario.links) == 1 for run in runs)
+    matched = [axis for axis in AXES if not (across_links and axis == "link")]
     before, after = (
         {
             tuple(cell.axes[axis] for axis in matched): cell
@@ -147,9 +148,9 @@ def compare_runs(
 def _about_the_runs(runs: Sequence[Run], across_links: bool) -> Iterator[str]:
     yield from differences(runs[0].manifest, runs[1].manifest, across_links)
     for run in runs:
-        if not run.manifest["finished"]:
+        if not run.manifest.finished:
             yield warnings.unfinished(run.folder)
-        if run.manifest["format_version"] == 1:
+        if run.manifest.format_version == 1:
             yield f"{warnings.older_intervals(run.folder)} {warnings.NO_YARDSTICK}"
 
 

@@ -1,6 +1,7 @@
-"""The one table of algorithms, `scenarios/algorithms.csv`."""
+"""Algorithms, and the catalogue of them that a run carries along."""
 
 import csv
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -54,14 +55,36 @@ def _parse(row: dict[str, str]) -> Algorithm:
     )
 
 
+class Catalogue:
+    """`catalogue["kem"]` has every KEM by name, in the table's order."""
+
+    def __init__(self, rows: Iterable[Algorithm]) -> None:
+        self._rows: dict[Kind, dict[str, Algorithm]] = {"kem": {}, "sig": {}}
+        for row in rows:
+            self._rows[row.kind][row.name] = row
+
+    def __getitem__(self, kind: Kind) -> Mapping[str, Algorithm]:
+        return self._rows[kind]
+
+    def __iter__(self) -> Iterator[Algorithm]:
+        return (row for rows in self._rows.values() for row in rows.values())
+
+    def with_rows(self, rows: Iterable[Algorithm]) -> "Catalogue":
+        """These take the place of those with their names. The others come last."""
+        return Catalogue((*self, *rows))
+
+    def name_of(self, kind: Kind, code_point: int) -> str:
+        """`a or b` where key sizes share a code point, and hexadecimal for an unknown one."""
+        names = [row.name for row in self[kind].values() if row.code_point == code_point]
+        return " or ".join(names) or f"0x{code_point:04x}"
+
+
 @cache
-def algorithms(kind: Kind) -> dict[str, Algorithm]:
-    """Every KEM or every signature, by name, in the table's order."""
+def shipped_catalogue() -> Catalogue:
+    """That of `scenarios/algorithms.csv`, which a command starts from."""
     with TABLE.open(newline="", encoding="utf-8") as file:
-        return {row["name"]: _parse(row) for row in csv.DictReader(file) if row["kind"] == kind}
+        return Catalogue(map(_parse, csv.DictReader(file)))
 
 
-def name_of(kind: Kind, code_point: int) -> str:
-    """What a TLS code point is called: `a or b` where sizes share one, hexadecimal if unknown."""
-    names = [a.name for a in algorithms(kind).values() if a.code_point == code_point]
-    return " or ".join(names) or f"0x{code_point:04x}"
+def algorithms(kind: Kind) -> Mapping[str, Algorithm]:
+    return shipped_catalogue()[kind]

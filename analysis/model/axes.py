@@ -1,18 +1,15 @@
-"""The axes of a cell besides its algorithms and its link: their names, defaults and labels."""
+"""The one list of axes. A cell has one value of each.
 
-from collections.abc import Iterable, Mapping
-from typing import Any
+Ids, columns, flags, make options, scenario keys, the schema and the dashboard's menus all come from
+this list. docs/contributing.md shows how to add to it.
+"""
 
-# A mode's or a chain's full name may go on after a colon: `mutual:ed25519`, `web:rsa2048`.
-MODES = {
-    "full": "A new session.",
-    "mutual": "The client has a certificate too. mutual:SIG gives it a signature of its own.",
-    "resumed": "A session ticket in place of the certificate, with a new key exchange.",
-    "early-data": "Resumed, with the request in the client's first flight.",
-    "hello-retry": "The server refuses the first key share: x25519, or KEM in hello-retry:KEM.",
-    "compressed": "The certificates are compressed with zlib, by OpenSSL's own server.",
-}
-RESUMING = ("resumed", "early-data")
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field, fields
+from typing import Any, TypeVar
+
+from pqtls.analysis.model.mode import MODES, Mode
+
 # The names and code points of RFC 8446, B.4.
 CIPHERS = {
     "aes256gcm": ("TLS_AES_256_GCM_SHA384", 0x1302),
@@ -20,22 +17,165 @@ CIPHERS = {
     "chacha20": ("TLS_CHACHA20_POLY1305_SHA256", 0x1303),
     "aes128ccm": ("TLS_AES_128_CCM_SHA256", 0x1304),
 }
-FULL, LEAF, AES_256 = "full", "leaf", "aes256gcm"
-DEFAULTS = {"mode": FULL, "chain": LEAF, "cipher": AES_256, "response_bytes": 0}
 PRIMARY_TIMES = ("connect_ms", "first_byte_ms", "last_byte_ms")  # In the order of their events.
 
-
-def kind_of(name: str) -> str:
-    """`mutual` of `mutual:ed25519`, and `web` of `web:rsa2048`."""
-    return name.partition(":")[0]
+Value = TypeVar("Value")
 
 
-def primary_time(mode: str, response_bytes: float) -> str:
-    """The time that a cell is judged by: the first one that holds all of its cost."""
-    if response_bytes:
-        return "last_byte_ms"
-    # The server checks a client's certificate, or answers early data, after the client's Finished.
-    return "first_byte_ms" if kind_of(mode) in ("mutual", "early-data") else "connect_ms"
+@dataclass(frozen=True)
+class Axis:
+    """Its values are `choices`, or sizes within `size_range`, or have a reader of their own."""
+
+    option: str  # `response` is the flag --response, the option RESPONSE and the key `responses`.
+    noun: str  # In messages.
+    help: str
+    example: str
+    choices: Mapping[str, str] = field(default_factory=dict)  # What `pqtls list` says of each.
+    size_range: tuple[int, int] | None = None  # In bytes.
+    other_names: Mapping[str, str] = field(default_factory=dict)  # That users type for a choice.
+    other_keys: tuple[str, ...] = ()  # That a scenario file may have for its key.
+    prefix: str = ""  # In ids, if another axis has the same values: `client-` in `client-go`.
+    sentence: Callable[[str], str] | None = None  # What the dashboard says of a value's label.
+    # Why it cannot be set for a server of the user's own. Empty if it can.
+    lab_only: str = "that is the server's own setting"
+
+    @property
+    def title(self) -> str:
+        return self.option.replace("-", " ").capitalize()
+
+    @property
+    def identifier(self) -> str:
+        return self.option.replace("-", "_")
+
+    @property
+    def key(self) -> str:
+        return f"{self.identifier}s"
+
+    def label(self, value: Any) -> str:
+        return size_name(int(value)) if self.size_range else str(value)
+
+
+def _axis(default: Value, axis: Axis) -> Value:
+    return field(default=default, metadata={"axis": axis})
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settings:
+    """The axes that have a default. A field's name is also that of its column."""
+
+    mode: Mode = _axis(  # noqa: RUF009
+        Mode(),
+        Axis(
+            "mode",
+            "mode",
+            "full, mutual, resumed, early-data, hello-retry or compressed. + combines them.",
+            "mutual+resumed",
+            choices=MODES,
+            other_names={"mtls": "mutual", "0rtt": "early-data", "hrr": "hello-retry"}
+            | {"resume": "resumed", "resumption": "resumed"},
+            lab_only="only full handshakes are made with it",
+        ),
+    )
+    chain: str = _axis(  # In full: `web:rsa2048:mldsa44`, `own:shop`.
+        "leaf",
+        Axis(
+            "chain",
+            "chain",
+            "leaf, intermediate or web; algorithms may follow, root first: web:rsa2048:mldsa44. "
+            "Or your own PEM file.",
+            "web",
+            lab_only="it sends the chain that it has",
+        ),
+    )
+    cipher: str = _axis(
+        "aes256gcm",
+        Axis(
+            "cipher",
+            "cipher suite",
+            "aes256gcm, aes128gcm, chacha20 or aes128ccm.",
+            "chacha20",
+            choices={name: suite for name, (suite, _) in CIPHERS.items()},
+            other_names={suite: name for name, (suite, _) in CIPHERS.items()}
+            | {"aes128": "aes128gcm", "aes256": "aes256gcm", "chacha20poly1305": "chacha20"},
+            other_keys=("cipher_suite", "cipher_suites"),
+            sentence=lambda name: f"Cipher suite {CIPHERS.get(name, [name])[0]}.",
+            lab_only="",
+        ),
+    )
+    response_bytes: int = _axis(
+        0,
+        Axis(
+            "response",
+            "response size",
+            "The size of the response's body.",
+            "100kB",
+            size_range=(0, 16 << 20),  # A block's capture is held in memory.
+            other_keys=("response_size", "response_sizes", "response_bytes"),
+            sentence="A response of {}.".format,
+            lab_only="it decides what it sends",
+        ),
+    )
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in SETTINGS}
+
+    @property
+    def setting_columns(self) -> dict[str, Any]:
+        """As the tables have them."""
+        return self.settings | {"mode": str(self.mode)}
+
+    @property
+    def primary_time(self) -> str:
+        """The time that a cell is judged by: the first one that holds all of its cost."""
+        if self.response_bytes:
+            return "last_byte_ms"
+        # The server checks a client's certificate, or answers early data, after the client's
+        # Finished.
+        late = "mutual" in self.mode or "early-data" in self.mode
+        return "first_byte_ms" if late else "connect_ms"
+
+
+# By column.
+SETTINGS: dict[str, Axis] = {each.name: each.metadata["axis"] for each in fields(Settings)}
+AXES = {
+    "kem": Axis("kem", "KEM", "KEMs: names, families or all.", "mlkem768", lab_only=""),
+    "sig": Axis(
+        "sig",
+        "signature",
+        "Signatures: names, families or all.",
+        "falcon1024",
+        other_keys=("signature", "signatures"),
+        lab_only="",
+    ),
+    "link": Axis(
+        "link",
+        "link",
+        "A named link, or its parameters.",
+        "rtt=50ms,loss=1%",
+        lab_only="it is measured over the real path, as that is",
+    ),
+    **SETTINGS,
+}
+DEFAULTS = Settings().setting_columns
+
+
+def settings_of(row: Mapping[Any, Any]) -> Settings:
+    """From a row of either table."""
+    values: dict[str, Any] = {name: type(usual)(row[name]) for name, usual in DEFAULTS.items()}
+    values["mode"] = Mode.named(row["mode"])
+    return Settings(**values)
+
+
+def setting_labels(row: Mapping[Any, Any]) -> list[str]:
+    """Of those settings that the row has, and that are not at their default."""
+    changed = (name for name in SETTINGS if row.get(name, DEFAULTS[name]) != DEFAULTS[name])
+    return [SETTINGS[name].prefix + SETTINGS[name].label(row[name]) for name in changed]
+
+
+def settings_label(row: Mapping[Any, Any]) -> str:
+    """Such as `mutual:ed25519, web, 100kB`. Empty for the laboratory case."""
+    return ", ".join(setting_labels(row))
 
 
 def latest_time(times: Iterable[str]) -> str:
@@ -49,21 +189,3 @@ def size_name(size_bytes: int) -> str:
         if size_bytes and size_bytes % factor == 0:
             return f"{size_bytes // factor}{unit}"
     return f"{size_bytes}B"
-
-
-def settings_of(cell: Mapping[Any, Any]) -> list[str]:
-    """The names of those axes that are not at their default, from a row of either table.
-
-    A column that an older run lacks, or that is empty, is at its default.
-    """
-    names = []
-    for axis, default in DEFAULTS.items():
-        value = cell.get(axis)
-        if str(value) not in ("None", "nan", "<NA>", "") and value != default:
-            names.append(size_name(int(value or 0)) if axis == "response_bytes" else str(value))
-    return names
-
-
-def settings_label(cell: Mapping[Any, Any]) -> str:
-    """Such as `mutual:ed25519, web, 100kB`. Empty for the laboratory case."""
-    return ", ".join(settings_of(cell))

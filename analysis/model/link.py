@@ -1,4 +1,4 @@
-"""What a link is: the parameters that both shaping backends give the same meaning."""
+"""What a link is: the parameters that both shaping backends share, and what a probe measured."""
 
 from dataclasses import dataclass, field
 
@@ -31,6 +31,10 @@ class Link:
     congestion: str = "cubic"
 
     @property
+    def ways(self) -> dict[str, Direction]:
+        return {"up": self.up, "down": self.down}
+
+    @property
     def rtt_ms(self) -> float:
         return self.up.delay_ms + self.down.delay_ms
 
@@ -45,3 +49,42 @@ class Link:
 
 
 UNSHAPED = Link("none")
+
+
+@dataclass(frozen=True)
+class Measured:
+    """One direction, as measured. None: the probe could not tell, or there is nothing to tell."""
+
+    packets: int
+    lost: int
+    loss_percent: float
+    burst_packets: float | None
+    jitter_ms: float | None
+    rate_kbit: float | None
+    mtu_bytes: int | None  # The route's, if a packet of that size arrived.
+
+
+@dataclass(frozen=True)
+class TcpSettings:
+    """What the kernel says of a new connection, at one end, before its first flight."""
+
+    congestion: str
+    initcwnd: int
+    mss_bytes: int
+    peer_window_bytes: int | None  # None before Linux 5.4.
+
+
+@dataclass(frozen=True)
+class Calibration:
+    asked: Link
+    backend: str | None  # None: the link is unshaped.
+    seeded: bool | None  # False: this kernel's netem ignores the seed.
+    asked_rtt_ms: float
+    rtt_ms: float  # The median, less the probe's own time of sending.
+    bare_rtt_ms: float  # Over the same path with no shaping. It is part of `rtt_ms`.
+    up: Measured
+    down: Measured
+    client_tcp: TcpSettings
+    server_tcp: TcpSettings
+    attempts: int
+    notes: tuple[str, ...]

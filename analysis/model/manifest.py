@@ -1,79 +1,43 @@
-"""The keys of `run.json` that pqtls reads, and their types. Others may stand beside them."""
+"""The manifest, `run.json`: all that a reader needs to know of a run or a bench.
 
-import json
-from dataclasses import fields
-from typing import Annotated, Any, Generic, Literal, Self, TypeVar
+These are plain dataclasses, because pydantic is slow to load. `store.manifest_file` validates them.
+"""
 
-from pydantic import BaseModel, Field, ValidationError, model_validator
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from datetime import UTC, datetime
+from typing import Any, ClassVar, Literal
 
-from pqtls.analysis.store.run_folder import CellNote
+from pqtls.analysis.model.algorithms import Algorithm, Catalogue, shipped_catalogue
+from pqtls.analysis.model.axes import Settings
+from pqtls.analysis.model.link import Calibration, Link
 
-_CELL_KEYS = {field.name for field in fields(CellNote)}
+# tests/fixtures/runs/ keeps real runs of each version.
+# 1: the first format. Cells are measured in batches, and intervals take attempts as independent.
+# 2: rounds, yardsticks, disturbed blocks, intervals by stretch of time, and the run's algorithms.
+FORMAT_VERSION = 2
 
-Client = TypeVar("Client")
-Server = TypeVar("Server")
-
-
-class _Ends(BaseModel, Generic[Client, Server]):
-    client: Client
-    server: Server
-
-
-class _Direction(BaseModel):
-    delay_ms: float
-    jitter_ms: float
-    loss_percent: float
-    burst_packets: float | None
-    rate_kbit: float | None
-    queue_packets: int
-    mtu_bytes: int
+End = Literal["client", "server"]
+ENDS: tuple[End, End] = ("client", "server")
+Asked = Literal["kem", "sig", "cipher"]  # The axes that a survey asks a server about.
+Verdict = Literal["accepted", "refused", "failed"]
+# The proofs from the wire that need the server's help. Every run makes the others: the group, the
+# signature scheme, the cipher suite, the byte counts and the clock.
+Proof = Literal["mode", "chain", "response"]
+PROOFS: dict[Proof, str] = {
+    "mode": "that the handshake has its mode's messages and no others",
+    "chain": "that the certificates are the chain that was asked for",
+    "response": "that every attempt got its response",
+}
 
 
-class _Link(BaseModel):
+def now() -> str:
+    return datetime.now(UTC).isoformat(timespec="seconds")
+
+
+@dataclass(frozen=True)
+class HostNote:
     name: str
-    up: _Direction
-    down: _Direction
-    initcwnd: int
-    congestion: str
-
-
-class _Probed(BaseModel):
-    loss_percent: float | None
-    jitter_ms: float | None
-    rate_kbit: float | None
-
-
-class _Calibration(BaseModel):
-    asked: _Link
-    backend: str | None
-    rtt_ms: float
-    bare_rtt_ms: float
-    up: _Probed
-    down: _Probed
-    notes: list[str]
-
-
-class _Sampling(BaseModel):
-    n: int
-    min_n: int
-    precision_percent: float | None
-    budget_s: float | None
-
-
-class _Scenario(BaseModel):
-    name: str
-    cells: list[str]
-    links: dict[str, _Link]
-    sampling: _Sampling
-    lanes: int | None
-    timeout_s: float | None
-
-
-class _Named(BaseModel):
-    name: str
-
-
-class _Host(_Named):
     cpu: str
     cpus: int
     memory_bytes: int
@@ -81,95 +45,184 @@ class _Host(_Named):
     kernel: str
     os: str
     docker: str
-    emulated: bool = False
+    compose: str | None = None
+    # The rest is known only of a host that was named in `--hosts`.
+    emulated: bool | None = None
+    governor: str | None = None
+    cores: tuple[int, ...] = ()
+    address: str | None = None
+    interface: str | None = None
+    gateway: str | None = None
+    mtu_bytes: int | None = None
 
 
-class _UnknownHost(_Named):
-    cpu: None
-    cpus: None
+@dataclass(frozen=True)
+class Image:
+    """`id` is Docker's; `sources` is the hash of what it was built from, whatever its `arch`."""
+
+    tag: str
+    id: str
+    sources: str
+    arch: str = ""
 
 
-class _Image(BaseModel):
-    id: str | None
-    sources: str | None
+@dataclass(frozen=True)
+class ProviderNote:
+    description: str
+    sha256: str | None  # None: the bundled one.
 
 
-class _Provider(BaseModel):
-    description: str | None
-    sha256: str | None
+@dataclass(kw_only=True)
+class Environment:
+    """Where a run took place. Of the user's own server, none of this is known."""
+
+    versions: dict[str, str]
+    images: dict[End, Image]
+    providers: dict[End, ProviderNote]
+    hosts: dict[End, HostNote]
+    packages: dict[str, str]  # Of the client's image.
+    server_packages: dict[str, str] = field(default_factory=dict)  # Those that differ from them.
+
+    @property
+    def one_machine(self) -> bool:
+        return "server" in self.hosts and not self.two_hosts
+
+    @property
+    def two_hosts(self) -> bool:
+        return len({host.name for host in self.hosts.values()}) > 1
 
 
-class _Answer(BaseModel):
-    verdict: Literal["accepted", "refused", "failed"]
+@dataclass(frozen=True)
+class Sampling:
+    """A cell is done at `n` attempts, or from `min_n` on at its precision or its time budget."""
+
+    n: int = 100
+    min_n: int = 3
+    precision_percent: float | None = None  # Half the 95 % interval of the primary time's median.
+    budget_s: float | None = None
 
 
-class _Survey(BaseModel):
-    answers: dict[Literal["kem", "sig", "cipher"], dict[str, _Answer]]
-    failure: str
-    chose: list[str]
-    responds: bool
+@dataclass(frozen=True)
+class ServerIdentity:
+    """Of the user's own server. A run that differs in any of these is another run."""
 
-
-class _OwnServer(_Named):
     address: str
-    ip: str
+    name: str
+    ca_sha256: str
+
+
+@dataclass(frozen=True)
+class ScenarioNote:
+    """The whole scenario, every shard of it, with nothing left to a default or a file."""
+
+    name: str
+    cells: list[str]
+    links: dict[str, Link]
+    sampling: Sampling
+    lanes: int | None
+    timeout_s: float | None
+    own_chains: dict[str, str] = field(default_factory=dict)  # Their fingerprints, by name.
+    server: ServerIdentity | None = None
+
+
+@dataclass(frozen=True)
+class Answer:
+    verdict: Verdict
+    reason: str = ""
+
+
+@dataclass(frozen=True)
+class Survey:
+    """What the user's own server accepts."""
+
+    answers: dict[Asked, dict[str, Answer]] = field(default_factory=dict)
+    failure: str = ""  # Why nothing could be asked.
+    reached: bool = True  # TCP connected.
+    chose: tuple[str, ...] = ()  # From the broad offer.
+    responds: bool = False  # To `GET /`.
+
+
+@dataclass(frozen=True)
+class OwnServerNote(ServerIdentity):
     port: int
+    ip: str
     interface: str
-    survey: _Survey
+    survey: Survey
 
 
-class _Run(BaseModel):
-    format_version: Annotated[int, Field(ge=1)]
+@dataclass(frozen=True)
+class CellNote(Settings):
+    """A cell's axes, and what the wire must show."""
+
+    # An unknown key may be an axis, which must not be dropped.
+    __pydantic_config__: ClassVar = {"extra": "forbid"}
+
+    cell_id: str
+    kem: str
+    sig: str
+    link: str
+    unsupported: str
+    lossy: bool
+    initcwnd: int | None  # Unknown for a server that is not the lab's.
+    group: int | None
+    signature_scheme: int | None
+    client_kem_implementation: str
+    server_kem_implementation: str
+    client_sig_implementation: str
+    server_sig_implementation: str
+    server: str = "nginx"
+    proofs_not_made: tuple[Proof, ...] = ()
+    client_signature_scheme: int | None = None  # In mutual TLS.
+    compressed_estimate_bytes: int | None = None  # Of a chain that OpenSSL cannot compress.
+    failure: str = ""  # Why it failed before any attempt of its own.
+
+    @property
+    def columns(self) -> dict[str, Any]:
+        """Its fields, as the tables have them."""
+        return vars(self) | self.setting_columns
+
+    @property
+    def to_measure(self) -> bool:
+        return not (self.unsupported or self.failure)
+
+
+@dataclass(kw_only=True)
+class Manifest(Environment):
+    """A folder that holds only a bench has one too, with no cells."""
+
+    format_version: int
+    tool: Literal["pqtls"]
     started: str
     resumed: list[str]
     finished: str | None
     seed: int
-    shard: Annotated[str, Field(pattern=r"^[1-9][0-9]{0,5}/[1-9][0-9]{0,5}$")] | None
+    shard: str | None
     link_backend: str | None
-    calibration: dict[str, Annotated[list[_Calibration], Field(min_length=1)]]
+    calibration: dict[str, list[Calibration]]  # By link. A resumed run adds to each.
     warnings: list[str]
-    scenario: _Scenario
-    versions: dict[str, str]
-    packages: dict[str, str]
-    server_packages: dict[str, str] = {}
-    images: _Ends[_Image, _Image]
-    providers: _Ends[_Provider, _Provider]
+    scenario: ScenarioNote
     cells: list[CellNote]
+    algorithms: list[Algorithm] = field(default_factory=list)  # Those that the run has used.
+    server: OwnServerNote | None = None
 
-    @model_validator(mode="after")
-    def _has_every_link(self) -> Self:
-        if absent := {cell.link for cell in self.cells} - self.scenario.links.keys():
-            raise ValueError(f"`scenario.links` lacks {min(absent)}")
-        return self
+    @property
+    def notes(self) -> dict[str, CellNote]:
+        return {cell.cell_id: cell for cell in self.cells}
 
+    @property
+    def shards(self) -> int:
+        """Into how many its scenario was split, or 0."""
+        return int(self.shard.partition("/")[2]) if self.shard else 0
 
-class _InTheLab(_Run):
-    hosts: _Ends[_Host, _Host]
+    @property
+    def catalogue(self) -> Catalogue:
+        """The run's own algorithms as it knew them, and the shipped ones besides."""
+        return shipped_catalogue().with_rows(self.algorithms)
 
+    def add_algorithms(self, rows: Iterable[Algorithm]) -> None:
+        known = {(row.kind, row.name): row for row in (*rows, *self.algorithms)}
+        self.algorithms = [known[key] for key in sorted(known)]
 
-class _ScenarioWithServer(_Scenario):
-    server: dict[str, str]
-
-
-class _AgainstOwnServer(_Run):
-    scenario: _ScenarioWithServer
-    hosts: _Ends[_Host, _UnknownHost]
-    server: _OwnServer
-
-
-def fault_of(manifest: dict[str, Any]) -> str:
-    """The first thing that is wrong with a `run.json`, or nothing."""
-    scenario = manifest.get("scenario")
-    own = "server" in manifest or (isinstance(scenario, dict) and "server" in scenario)
-    text = json.dumps(manifest)  # Only from JSON does strict pydantic make a dataclass of a dict.
-    try:
-        (_AgainstOwnServer if own else _InTheLab).model_validate_json(text, strict=True)
-    except ValidationError as error:
-        first = error.errors()[0]
-        key = ".".join(map(str, first["loc"]))
-        if first["type"] == "missing":
-            return f"it lacks `{key}`"
-        said = first["msg"].removeprefix("Value error, ")
-        return f"`{key}`: {said[0].lower()}{said[1:]}" if key else said
-    unknown = {key for cell in manifest["cells"] for key in cell} - _CELL_KEYS
-    return f"a cell has the unknown key `{min(unknown)}`" if unknown else ""
+    def amend(self, changes: Mapping[str, Mapping[str, Any]]) -> None:
+        """Changes fields of cells, by the cells' ids."""
+        self.cells = [replace(cell, **changes.get(cell.cell_id, {})) for cell in self.cells]

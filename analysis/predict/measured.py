@@ -12,7 +12,7 @@ from pqtls.analysis.capture.packets import read_whole
 from pqtls.analysis.capture.pcap import Capture
 from pqtls.analysis.capture.tcp.connections import TcpPacket, connections_of
 from pqtls.analysis.errors import PqtlsError
-from pqtls.analysis.model.axes import FULL, PRIMARY_TIMES, primary_time
+from pqtls.analysis.model.axes import PRIMARY_TIMES, settings_of
 from pqtls.analysis.predict.script import Script, exchange_of, flights_of, with_early_work
 from pqtls.analysis.store.csv_text import read_csv
 from pqtls.analysis.store.evidence import CAPTURE
@@ -55,7 +55,7 @@ def measure(folder: Path, cells: Sequence[Row]) -> dict[str, Measured]:
 
 def time_of(cell: Row) -> str:
     """The primary time of a row of the summary. An older run's has no such axes."""
-    return primary_time(cell.get("mode", FULL), cell.get("response_bytes", 0))
+    return settings_of(cell).primary_time
 
 
 def _median_attempts(folder: Path, times: Mapping[str, str]) -> dict[str, Row]:

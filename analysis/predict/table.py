@@ -1,6 +1,7 @@
 """A row for each unshaped cell of a run on each link asked for."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import asdict
 from typing import Any
 
 import pandas as pd
@@ -58,12 +59,12 @@ def predictions(run: Run, links: Sequence[Link]) -> pd.DataFrame:
 
 def _unshaped_cells(run: Run) -> list[Row]:
     """One for each pair and settings, where the run has several unshaped links."""
-    if "server" in run.manifest:
+    if run.manifest.server:
         raise PqtlsError(
             f"{run.folder} was measured against your own server: its times hold a real path, and "
             "the server's initial window is unknown. Run its chain in the lab, with --chain."
         )
-    bare = [name for name, link in run.manifest["scenario"]["links"].items() if _is_bare(link)]
+    bare = [name for name, link in run.manifest.scenario.links.items() if _is_bare(asdict(link))]
     cells: dict[tuple[str, ...], Row] = {}
     for cell in run.summary[run.summary["link"].isin(bare)].to_dict("records"):
         key = cell["kem"], cell["sig"], settings_label(cell)
@@ -87,7 +88,7 @@ def _rows(cells: Sequence[Row], measured: dict[str, Measured], link: Link) -> It
     common = {"basis": "prediction", "link": link["name"], "ignores": " and ".join(ignored(link))}
     for cell in cells:
         row = common | {"measured_cell_id": cell["cell_id"], "kem": cell["kem"], "sig": cell["sig"]}
-        row |= {axis: cell.get(axis, default) for axis, default in DEFAULTS.items()}
+        row |= {axis: cell[axis] for axis in DEFAULTS}
         row |= {
             "outcome": NOT_PREDICTED,
             "reason": "",

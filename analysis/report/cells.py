@@ -10,7 +10,9 @@ from typing import Any
 import pandas as pd
 
 from pqtls.analysis.model.algorithms import Algorithm, algorithms
-from pqtls.analysis.model.axes import DEFAULTS, primary_time, settings_label, size_name
+from pqtls.analysis.model.axes import SETTINGS, settings_label, settings_of
+from pqtls.analysis.model.mode import Mode
+from pqtls.analysis.tables.results import with_every_column
 
 Cell = dict[str, Any]  # An empty figure is None.
 
@@ -19,13 +21,6 @@ FLAGS = {"emulated": "emulated", "throttled": "throttled", "under_voltage": "und
 # A bench also knows when another program took its core. A run's `disturbed` is no such flag: it
 # counts attempts that were measured again.
 PICTURE_FLAGS = FLAGS | {"disturbed": "disturbed"}
-# The columns that are read here, and that an older run lacks.
-_LATER_COLUMNS = (
-    *(LAST_BYTE, f"{LAST_BYTE}_low", f"{LAST_BYTE}_high"),
-    *("server", "certificates", "compressed_estimate_bytes", "flagged_share", *FLAGS),
-    *("primary_time", "stretches", "span_s", "server_cpu_ms_p50", "why_cpu_wait_ms"),
-    *("disturbed", "early_data_refused"),
-)
 # A pair has the status of its less settled half.
 STATUSES = ("superseded", "candidate", "hybrid", "standard", "classical")
 # By whether the KEM and the signature are post-quantum.
@@ -58,27 +53,23 @@ def about_pair(kem_name: str, sig_name: str) -> Cell:
     }
 
 
-def completed(summary: pd.DataFrame) -> pd.DataFrame:
-    """With the columns that an older run lacks. Its axes were at their defaults."""
-    lacking = [name for name in (*DEFAULTS, *_LATER_COLUMNS) if name not in summary]
-    table = summary.reindex(columns=[*summary.columns, *lacking])
-    axes = {
-        axis: table[axis].astype(object).where(table[axis].notna(), default).astype(type(default))
-        for axis, default in DEFAULTS.items()
-    }
-    return table.assign(**axes)
-
-
 @cache
 def _about_settings(*values: Any) -> Cell:
     """`variant` names the handshake alone, and `settings` the response too."""
-    axes = dict(zip(DEFAULTS, values, strict=True))
-    return {
-        "time": primary_time(axes["mode"], axes["response_bytes"]),
-        "settings": settings_label(axes),
-        "variant": settings_label(axes | {"response_bytes": 0}) or "plain",
-        "response": size_name(axes["response_bytes"]) if axes["response_bytes"] else "",
+    row = dict(zip(SETTINGS, values, strict=True))
+    # A size of nothing needs no label.
+    sizes = {
+        a.identifier: a.label(row[n]) if row[n] else "" for n, a in SETTINGS.items() if a.size_range
     }
+    return sizes | {
+        "time": settings_of(row).primary_time,
+        "settings": settings_label(row),
+        "variant": settings_label(row | {"response_bytes": 0}) or "plain",
+    }
+
+
+def mode_of(cell: Cell) -> Mode:
+    return Mode.named(cell["mode"])
 
 
 def flags_of(cell: Mapping[Any, Any]) -> str:
@@ -91,7 +82,7 @@ def flags_of(cell: Mapping[Any, Any]) -> str:
 
 
 def cells_of_summary(summary: pd.DataFrame) -> list[Cell]:
-    cells: list[Cell] = json.loads(completed(summary).to_json(orient="records"))
+    cells: list[Cell] = json.loads(with_every_column(summary).to_json(orient="records"))
     kem_order, sig_order = (
         {name: place for place, name in enumerate(names)}
         for names in (algorithms("kem"), algorithms("sig"))
@@ -99,7 +90,7 @@ def cells_of_summary(summary: pd.DataFrame) -> list[Cell]:
     for cell in cells:
         sizes = (cell["client_bytes"], cell["server_bytes"])
         cell |= about_pair(cell["kem"], cell["sig"])
-        cell |= _about_settings(*(cell[axis] for axis in DEFAULTS))
+        cell |= _about_settings(*(cell[axis] for axis in SETTINGS))
         cell["pair"] = f"{cell['kem']} × {cell['sig']}"
         cell["flags"] = flags_of(cell)
         # A stored table of format 1 has the parts of connect_ms, whatever its primary time.

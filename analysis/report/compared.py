@@ -52,10 +52,10 @@ class Comparisons:
 
     def __init__(self, shards: Sequence[Run] = ()) -> None:
         self._folders = {
-            note["cell_id"]: run.folder
+            note.cell_id: run.folder
             for run in shards
             if (run.folder / HANDSHAKES).exists()  # A run may be passed on without it.
-            for note in run.manifest["cells"]
+            for note in run.manifest.cells
         }
         self._read: dict[Path, _Attempts] = {}
         self._ratios: dict[tuple[str, str, str], Estimate] = {}

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from operator import itemgetter
 
-from pqtls.analysis.report.cells import Cell, baseline, measured, smallest
+from pqtls.analysis.report.cells import Cell, baseline, measured, mode_of, smallest
 from pqtls.analysis.report.compared import Comparisons
 from pqtls.analysis.report.remarks import remarks
 from pqtls.analysis.report.setting_findings import against_plain, at_the_last_byte, estimates
@@ -167,7 +167,7 @@ def _leaders(cells: Sequence[Cell], compared: Comparisons) -> Words:
 
 def _round_trips(good: Sequence[Cell]) -> Finding:
     known = [cell for cell in good if cell["round_trips"] is not None]
-    retry = good[0]["mode"].startswith("hello-retry")
+    retry = "hello-retry" in mode_of(good[0])
     least, beyond = 1 + retry, " beyond the retry's" * retry
     slow = [cell for cell in known if cell["round_trips"] > least]
     if not known:

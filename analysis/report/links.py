@@ -1,14 +1,13 @@
-"""Links as `run.json` has them: in words, and as the steps of a sweep."""
+"""Links in words, and as the steps of a sweep."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
-Link = Mapping[str, Any]
+from pqtls.analysis.model.link import Link
 
-WAYS = ("up", "down")
-AXES = {"delay_ms": "Round trip (ms)", "loss_percent": "Loss (%)", "rate_kbit": "Rate (Mbit/s)"}
+SWEPT = {"delay_ms": "Round trip (ms)", "loss_percent": "Loss (%)", "rate_kbit": "Rate (Mbit/s)"}
 
 
 @dataclass(frozen=True)
@@ -21,11 +20,11 @@ class Sweep:
 
 
 def rtt_ms(link: Link) -> float:
-    return float(round(sum(link[way]["delay_ms"] for way in WAYS), 6))
+    return round(link.rtt_ms, 6)
 
 
 def _each_way(link: Link, parameter: str, form: str, scale: float = 1) -> Iterator[str]:
-    values = {way: link[way][parameter] for way in WAYS}
+    values = {name: getattr(way, parameter) for name, way in link.ways.items()}
     texts = {way: form.format(value * scale) for way, value in values.items() if value}
     if values["up"] == values["down"]:
         yield from set(texts.values())
@@ -33,9 +32,14 @@ def _each_way(link: Link, parameter: str, form: str, scale: float = 1) -> Iterat
         yield from (f"{text} {way}" for way, text in texts.items())
 
 
+def _without(link: Link, parameter: str) -> Link:
+    zero: dict[str, Any] = {parameter: 0}
+    return replace(link, name="", up=replace(link.up, **zero), down=replace(link.down, **zero))
+
+
 def describe(link: Link, without: str | None = None) -> str:
     if without:
-        link = {**link, **{way: {**link[way], without: 0} for way in WAYS}}
+        link = _without(link, without)
     parts = [f"{rtt_ms(link):g} ms round trip"] if rtt_ms(link) else []
     parts += _each_way(link, "jitter_ms", "±{:g} ms jitter")
     parts += _each_way(link, "loss_percent", "{:g} % loss")
@@ -43,25 +47,24 @@ def describe(link: Link, without: str | None = None) -> str:
     parts += _each_way(link, "rate_kbit", "{:g} Mbit/s", 1e-3)
     parts = parts or ([] if without else ["unshaped"])
     parts += _each_way(link, "mtu_bytes", "MTU {:g}")
-    return ", ".join((*parts, f"initial window {link['initcwnd']}", link["congestion"]))
+    return ", ".join((*parts, f"initial window {link.initcwnd}", link.congestion))
 
 
 def _step(link: Link, parameter: str) -> float | None:
     """Where the two ways differ, the worse one. An unlimited rate has no place on an axis."""
     if parameter == "delay_ms":
         return rtt_ms(link)
-    values = [link[way][parameter] for way in WAYS if link[way][parameter] is not None]
+    values = [v for way in link.ways.values() if (v := getattr(way, parameter)) is not None]
     if parameter == "loss_percent":
         return float(max(values))
     return min(values) / 1e3 if values else None
 
 
 def sweeps(links: Mapping[str, Link]) -> Iterator[Sweep]:
-    for parameter in AXES:
-        families: dict[str, dict[str, float]] = defaultdict(dict)
+    for parameter in SWEPT:
+        families: dict[Link, dict[str, float]] = defaultdict(dict)
         for name, link in links.items():
-            ways = {way: {**link[way], parameter: None} for way in WAYS}
-            family, step = families[repr({**link, **ways, "name": ""})], _step(link, parameter)
+            family, step = families[_without(link, parameter)], _step(link, parameter)
             if step is not None and step not in family.values():
                 family[name] = step
         for steps in families.values():

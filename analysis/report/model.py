@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from operator import itemgetter
 from typing import Any
 
+from pqtls.analysis.model.axes import AXES
+from pqtls.analysis.model.manifest import Manifest
 from pqtls.analysis.report import details, environment, links, settings
 from pqtls.analysis.report.cells import Cell, cells_of_summary, measured, set_prominence
 from pqtls.analysis.report.compared import Comparisons, ratio_text, unpaired_ratio
@@ -17,10 +19,13 @@ from pqtls.analysis.report.remarks import caveats
 from pqtls.analysis.report.times import add_texts, median
 from pqtls.analysis.report.wording import Finding
 from pqtls.analysis.store.bench_results import read_bench
-from pqtls.analysis.store.run_folder import HANDSHAKES, Manifest
+from pqtls.analysis.store.run_folder import HANDSHAKES
 from pqtls.analysis.tables.results import Run, merged_summary, run_labels, run_warnings, whole_runs
 
 OWN_PATH = "the real path to your server"
+
+# The axes that the dashboard has menus for. A cell has each one's label under its `identifier`.
+VIEW_AXES = [axis for name, axis in AXES.items() if name not in ("kem", "sig")]
 
 ViewNumbers = dict[tuple[str, str], int]  # By the link's name and the settings' label.
 
@@ -68,14 +73,14 @@ def build(runs: Sequence[Run]) -> Report:
     columns = list(dict.fromkeys(name for run in runs for name in run.summary.columns))
     report = Report(_title(wholes), [], [], [], [], {}, run_warnings(runs), columns, [])
     benches = {names[run.folder]: bench for run in runs if (bench := read_bench(run.folder))}
-    wholes = [whole for whole in wholes if whole[0].manifest["cells"] or len(whole) > 1]
+    wholes = [whole for whole in wholes if whole[0].manifest.cells or len(whole) > 1]
     lab = []
     for whole in wholes:
-        first, client = len(report.cells), whole[0].manifest["hosts"]["client"]
+        first, client = len(report.cells), whole[0].manifest.hosts["client"]
         _add_run(report, whole, _label(whole, names[whole[0].folder]))
         # A bench uses the bundled provider. Only another one has a checksum.
-        bundled = not whole[0].manifest["providers"]["client"].get("sha256")
-        lab += [LabCell(client, cell, bundled) for cell in report.cells[first:]]
+        bundled = not whole[0].manifest.providers["client"].sha256
+        lab += [LabCell(vars(client), cell, bundled) for cell in report.cells[first:]]
     _add_ratios(report)
     add_texts(report.cells)
     report.devices.extend(devices(benches, lab))
@@ -85,12 +90,14 @@ def build(runs: Sequence[Run]) -> Report:
 def _label(shards: Sequence[Run], name: str) -> str:
     if len(shards) > 1:
         name += f" and {len(shards) - 1} more shard{'s' * (len(shards) > 2)}"
-    about = filter(None, (environment.ends(shards[0].manifest), environment.part_of_run(shards)))
+    about = filter(
+        None, (environment.path_label(shards[0].manifest), environment.part_of_run(shards))
+    )
     return f"{name} ({'; '.join(about)})".removesuffix(" ()")
 
 
 def _title(wholes: Sequence[Sequence[Run]]) -> str:
-    names = {whole[0].manifest["scenario"]["name"] for whole in wholes}
+    names = {whole[0].manifest.scenario.name for whole in wholes}
     title = names.pop() if len(names) == 1 else f"{len(wholes)} runs"
     parts = list(filter(None, map(environment.part_of_run, wholes)))
     if not parts:
@@ -100,11 +107,11 @@ def _title(wholes: Sequence[Sequence[Run]]) -> str:
 
 def _add_run(report: Report, shards: Sequence[Run], label: str) -> None:
     manifest = shards[0].manifest
-    lossy = {note["cell_id"]: note["lossy"] for run in shards for note in run.manifest["cells"]}
+    lossy = {note.cell_id: note.lossy for run in shards for note in run.manifest.cells}
     cells = cells_of_summary(merged_summary(shards).drop(columns="run"))
     compared = Comparisons(shards)
     for key, cell in enumerate(cells, len(report.cells)):
-        cell |= {"key": key, "run_label": label, "in_lab": "server" not in manifest}
+        cell |= {"key": key, "run_label": label, "in_lab": not manifest.server}
         cell["lossy"] = lossy.get(cell["cell_id"], False)
     report.cells.extend(cells)
     settings.add_references(cells, compared)
@@ -116,13 +123,13 @@ def _add_run(report: Report, shards: Sequence[Run], label: str) -> None:
         {
             "label": label,
             "machine": environment.machine(manifest),
-            "date": manifest["started"][:10],
+            "date": manifest.started[:10],
             "doubts": list(
                 dict.fromkeys(text for run in shards for text in environment.doubts(run))
             ),
             "facts": [environment.facts(run) for run in shards],
             "calibrations": [row for run in shards for row in environment.calibrations(run)],
-            "published": beside_ours(manifest["scenario"], cells),
+            "published": beside_ours(manifest.scenario, cells),
         }
     )
 
@@ -148,7 +155,7 @@ def _add_views(
         view = View(
             run=len(report.runs),
             peers=peers.setdefault((name, first["response"]), number),
-            axes={axis: first[axis] for axis in ("link", "mode", "chain", "cipher", "response")},
+            axes={axis.identifier: first[axis.identifier] for axis in VIEW_AXES},
             label=", ".join(filter(None, (name, label))),
             link=link,
             about=[about, *settings.described(first)],
@@ -164,15 +171,15 @@ def _add_views(
 
 def _path(manifest: Manifest, name: str) -> tuple[str, str]:
     """A link in words, and as a sentence."""
-    if "server" in manifest:
-        return OWN_PATH, f"Over {OWN_PATH}, {manifest['server']['address']}."
-    link = links.describe(manifest["scenario"]["links"][name])
-    real = ", on top of the real path between the hosts" * environment.two_hosts(manifest)
+    if manifest.server:
+        return OWN_PATH, f"Over {OWN_PATH}, {manifest.server.address}."
+    link = links.describe(manifest.scenario.links[name])
+    real = ", on top of the real path between the hosts" * manifest.two_hosts
     return link, f"Link {name}: {link}{real}."
 
 
 def _add_sweeps(report: Report, manifest: Manifest, numbers: ViewNumbers) -> None:
-    for sweep in links.sweeps(manifest["scenario"]["links"]):
+    for sweep in links.sweeps(manifest.scenario.links):
         for label in dict.fromkeys(label for _, label in numbers):
             views = {(name, label): step for name, step in sweep.steps.items()}
             steps = {numbers[axes]: step for axes, step in views.items() if axes in numbers}

@@ -13,7 +13,7 @@ from pqtls.analysis.report.details import Rung
 from pqtls.analysis.report.device.advice import device_classes
 from pqtls.analysis.report.device.panels import all_panels
 from pqtls.analysis.report.library import chart_library
-from pqtls.analysis.report.model import Report
+from pqtls.analysis.report.model import VIEW_AXES, Report
 from pqtls.analysis.report.times import HEADINGS, UNTIL
 
 WEB = Path(__file__).parent / "web"
@@ -53,6 +53,7 @@ def _data(report: Report) -> str:
         "columns": columns,
         "cells": [[cell.get(name) for name in columns] for cell in report.cells],
         "ladders": _packed(report.ladders),
+        "axes": {axis.identifier: axis.title for axis in VIEW_AXES},
         "rung_fields": Rung._fields,
         "flag_words": FLAGS,
         "device_flag_words": PICTURE_FLAGS,

@@ -6,8 +6,10 @@ from dataclasses import dataclass
 from typing import Any
 
 from pqtls.analysis.model.algorithms import TABLE
+from pqtls.analysis.model.link import Link
+from pqtls.analysis.model.manifest import ScenarioNote
 from pqtls.analysis.report.cells import Cell
-from pqtls.analysis.report.links import WAYS, Link, rtt_ms
+from pqtls.analysis.report.links import rtt_ms
 from pqtls.analysis.tables.statistics.rounding import rounded
 
 FOLDER = TABLE.parent / "published"
@@ -70,7 +72,9 @@ PAPERS = {
 
 
 def _conditions(link: Link) -> Conditions:
-    loss, rate = (tuple(link[way][key] for way in WAYS) for key in ("loss_percent", "rate_kbit"))
+    loss, rate = (
+        (getattr(link.up, key), getattr(link.down, key)) for key in ("loss_percent", "rate_kbit")
+    )
     return rtt_ms(link), loss, rate
 
 
@@ -80,9 +84,9 @@ def _ratio(cell: Cell, column: str, published: float) -> str:
     return rounded(*(None if value is None else value / published for value in ours))[0]
 
 
-def beside_ours(scenario: Mapping[str, Any], cells: Sequence[Cell]) -> dict[str, Any] | None:
+def beside_ours(scenario: ScenarioNote, cells: Sequence[Cell]) -> dict[str, Any] | None:
     """Only for cells that were measured under the paper's conditions."""
-    paper = PAPERS.get(scenario["name"])
+    paper = PAPERS.get(scenario.name)
     if paper is None:
         return None
     with (FOLDER / paper.file).open(newline="", encoding="utf-8") as file:
@@ -95,6 +99,6 @@ def beside_ours(scenario: Mapping[str, Any], cells: Sequence[Cell]) -> dict[str,
         for row in theirs
         if (cell["outcome"], cell["kem"], cell["sig"]) == ("ok", row["kem"], row["sig"])
         for conditions, column, value in paper.figures(row)
-        if conditions in (None, _conditions(scenario["links"][cell["link"]]))
+        if conditions in (None, _conditions(scenario.links[cell["link"]]))
     ]
     return {"credit": paper.credit, "note": paper.note, "rows": rows} if rows else None

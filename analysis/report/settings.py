@@ -1,17 +1,24 @@
 """What a mode, a chain or a cipher suite costs, and what is left of a cost at the last byte."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
-from pqtls.analysis.model.axes import CIPHERS, DEFAULTS, MODES, kind_of, settings_of, size_name
-from pqtls.analysis.report.cells import LAST_BYTE, MEDIAN, Cell, baseline, measured
+from pqtls.analysis.model.axes import (
+    DEFAULTS,
+    SETTINGS,
+    setting_labels,
+)
+from pqtls.analysis.model.mode import FEATURES, Mode
+from pqtls.analysis.report.cells import LAST_BYTE, MEDIAN, Cell, baseline, measured, mode_of
 from pqtls.analysis.report.compared import Comparisons
 from pqtls.analysis.report.times import CONNECT, common_time
 
 
 def handshake_settings(cell: Cell) -> list[str]:
-    """The response is no part of the handshake."""
-    return settings_of({axis: cell[axis] for axis in DEFAULTS if axis != "response_bytes"})
+    """Each feature of its mode, and its other settings. The response is no part of a handshake."""
+    others = {axis: cell[axis] for axis in SETTINGS if axis not in ("mode", "response_bytes")}
+    return [*(str(Mode((each,))) for each in mode_of(cell).features), *setting_labels(others)]
 
 
 def add_references(cells: Sequence[Cell], compared: Comparisons) -> None:
@@ -62,15 +69,12 @@ def add_transfers(cells: Sequence[Cell], compared: Comparisons) -> None:
 
 def described(cell: Cell) -> Iterator[str]:
     """A sentence for each setting that is not at its default."""
-    if cell["mode"] != DEFAULTS["mode"]:
-        meaning = MODES.get(kind_of(cell["mode"]), "").partition(". ")[0].partition(":")[0]
-        words = f": {meaning[0].lower()}{meaning[1:].rstrip('.')}" if meaning else ""
-        yield f"Mode {cell['mode']}{words}."
-    if cell["chain"] != DEFAULTS["chain"]:
-        yield f"Chain {cell['chain']}."
-    if cell["cipher"] != DEFAULTS["cipher"]:
-        yield f"Cipher suite {CIPHERS.get(cell['cipher'], [cell['cipher']])[0]}."
-    if cell["response_bytes"]:
-        yield f"A response of {size_name(cell['response_bytes'])}."
-    if ":" in cell["chain"] or cell["mode"].startswith("mutual:"):
+    mode = mode_of(cell)
+    if meanings := [re.split(r"[.:]", FEATURES[name])[0] for name, _ in mode.features]:
+        yield f"Mode {mode}: {'; '.join(text[0].lower() + text[1:] for text in meanings)}."
+    for name, axis in SETTINGS.items():
+        if name != "mode" and cell[name] != DEFAULTS[name]:
+            label = axis.label(cell[name])
+            yield axis.sentence(label) if axis.sentence else f"{axis.title} {label}."
+    if ":" in cell["chain"] or mode.algorithm("mutual"):
         yield "Level, status and “classical” are of the KEM and the server's own signature alone."

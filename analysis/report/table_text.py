@@ -6,13 +6,13 @@ from collections.abc import Callable, Sequence
 import pandas as pd
 
 from pqtls.analysis.model.axes import DEFAULTS
+from pqtls.analysis.model.manifest import CellNote
 from pqtls.analysis.report.cells import Cell, cells_of_summary
 from pqtls.analysis.report.columns import COUNTS, over_classical, time_columns
 from pqtls.analysis.report.environment import what_is_missing
 from pqtls.analysis.report.remarks import caveats
 from pqtls.analysis.report.times import common_time
 from pqtls.analysis.store.csv_text import to_csv
-from pqtls.analysis.store.run_folder import NGINX
 from pqtls.analysis.tables.results import Run, whole_runs
 
 EMPTY = "–"
@@ -47,7 +47,7 @@ def _columns(cells: Sequence[Cell], runs: Sequence[Run]) -> list[Column]:
     for axis, default in DEFAULTS.items():
         if any(cell[axis] != default for cell in cells):
             names[axis] = axis.replace("_", " ").capitalize()
-    if any(cell["server"] not in (None, NGINX) for cell in cells):
+    if any(cell["server"] not in (None, CellNote.server) for cell in cells):
         names["server"] = "Server"
     if len({cell["cell_id"] for cell in cells}) < len(cells):
         names["run"] = "Run"

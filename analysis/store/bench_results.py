@@ -13,7 +13,8 @@ import pandas as pd
 from pqtls.analysis.errors import PqtlsError
 from pqtls.analysis.store.bench_evidence import HANDSHAKE, SUITE, by_subject, read_records, sides_of
 from pqtls.analysis.store.csv_text import read_csv
-from pqtls.analysis.store.run_folder import BENCH, read_manifest, without_user
+from pqtls.analysis.store.manifest_file import read_manifest
+from pqtls.analysis.store.run_folder import BENCH, without_user
 
 SETUP = "bench.json"
 EVIDENCE = "evidence.jsonl"
@@ -138,7 +139,7 @@ def read_setup(run_folder: Path) -> dict[str, Any] | None:
 
 
 def is_only_a_bench(run_folder: Path) -> bool:
-    return bool(read_setup(run_folder)) and not read_manifest(run_folder)["scenario"]["cells"]
+    return bool(read_setup(run_folder)) and not read_manifest(run_folder).scenario.cells
 
 
 def _checked(path: Path, columns: tuple[str, ...]) -> pd.DataFrame:

@@ -10,10 +10,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pqtls.analysis.errors import PqtlsError
+from pqtls.analysis.model.manifest import ENDS
 from pqtls.analysis.store.run_folder import block_folders, without_user
 
 DEVICES = "devices.json"
-ENDS = ("client", "server")
 
 # A Raspberry Pi's `get_throttled`. Bit 0 is under-voltage; 1 to 3 are a capped frequency,
 # throttling and the soft temperature limit. The same bits, 16 higher, say that it has happened.

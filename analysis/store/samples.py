@@ -7,11 +7,11 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from pqtls.analysis.store.run_folder import NGINX, S_SERVER
-from pqtls.analysis.tables.statistics.percentiles import Sample
+from pqtls.analysis.model.link import UNSHAPED
+
+Sample = NDArray[np.float64]
 
 DISTURBED = "disturbed"
-LAB_SERVERS = (NGINX, S_SERVER)
 # The parts of a time that depend on the hosts. The others are the link's.
 HOST_PARTS = ("why_client_ms", "why_server_ms", "why_cpu_wait_ms", "why_unexplained_ms")
 YARDSTICKS = ("client_yardstick_ms", "server_yardstick_ms")
@@ -41,8 +41,10 @@ def host_parts_ms(table: pd.DataFrame) -> Sample:
     return np.where(np.isnan(parts).all(axis=0), math.nan, np.nansum(parts, axis=0))
 
 
-def computing_ms(host_parts: Sample, link: str, server: str) -> float | None:
-    """All of a cell's time that can drift; or None, as on a real network, if any of it can."""
+def computing_ms(host_parts: Sample, link: str) -> float | None:
+    """All of a cell's time that can drift; or None, as on a real network, if any of it can.
+
+    The user's own server is over a real network, and can only have the unshaped link.
+    """
     known = host_parts[~np.isnan(host_parts)]
-    shaped = link != "none" and server in LAB_SERVERS
-    return float(np.median(known)) if shaped and len(known) else None
+    return float(np.median(known)) if link != UNSHAPED.name and len(known) else None

@@ -11,10 +11,14 @@ from typing import NamedTuple
 import pandas as pd
 
 from pqtls.analysis.errors import PqtlsError
+from pqtls.analysis.model.algorithms import Catalogue, shipped_catalogue
+from pqtls.analysis.model.manifest import Manifest
 from pqtls.analysis.store.bench_results import read_setup
 from pqtls.analysis.store.csv_text import read_csv
-from pqtls.analysis.store.run_folder import HANDSHAKES, Manifest, cells_of, read_manifest
+from pqtls.analysis.store.manifest_file import read_manifest
+from pqtls.analysis.store.run_folder import HANDSHAKES
 from pqtls.analysis.tables import warnings
+from pqtls.analysis.tables.latency.summary import COLUMNS as SUMMARY_COLUMNS
 from pqtls.analysis.tables.table_check import checked_summary
 
 
@@ -22,7 +26,7 @@ from pqtls.analysis.tables.table_check import checked_summary
 class Run:
     folder: Path
     manifest: Manifest
-    summary: pd.DataFrame
+    summary: pd.DataFrame  # With every axis, but otherwise as its format has it.
 
 
 class Results(NamedTuple):
@@ -57,6 +61,10 @@ def read_run(folder: Path) -> Run:
     return Run(folder, manifest, checked_summary(folder, manifest))
 
 
+def catalogue_of(runs: Iterable[Run]) -> Catalogue:
+    return shipped_catalogue().with_rows(row for run in runs for row in run.manifest.algorithms)
+
+
 def load_results(folders: Iterable[str | PathLike[str]]) -> Results:
     runs = [read_run(folder) for folder in distinct(Path(each).expanduser() for each in folders)]
     attempts = [read_csv(run.folder / HANDSHAKES).assign(run=str(run.folder)) for run in runs]
@@ -65,9 +73,8 @@ def load_results(folders: Iterable[str | PathLike[str]]) -> Results:
 
 
 def _same_split(one: Run, other: Run) -> bool:
-    counts = [(run.manifest["shard"] or "").partition("/")[2] for run in (one, other)]
-    same_scenario = one.manifest["scenario"] == other.manifest["scenario"]
-    return bool(counts[0]) and counts[0] == counts[1] and same_scenario
+    a, b = one.manifest, other.manifest
+    return bool(a.shards) and a.shards == b.shards and a.scenario == b.scenario
 
 
 def whole_runs(runs: Sequence[Run]) -> list[list[Run]]:
@@ -75,8 +82,8 @@ def whole_runs(runs: Sequence[Run]) -> list[list[Run]]:
     wholes: list[list[Run]] = []
     for run in runs:
         for whole in wholes:
-            taken = [each.manifest["shard"] for each in whole]
-            if _same_split(whole[0], run) and run.manifest["shard"] not in taken:
+            taken = [each.manifest.shard for each in whole]
+            if _same_split(whole[0], run) and run.manifest.shard not in taken:
                 whole.append(run)
                 break
         else:
@@ -86,11 +93,11 @@ def whole_runs(runs: Sequence[Run]) -> list[list[Run]]:
 
 def _shards(runs: Sequence[Run]) -> list[Run]:
     """The runs, if they are shards, which must then be different shards of one scenario."""
-    if not all(run.manifest["shard"] for run in runs):
+    if not all(run.manifest.shard for run in runs):
         return []
-    first, seen = runs[0], dict[str, Path]()
+    first, seen = runs[0], dict[str | None, Path]()
     for run in runs:
-        shard = run.manifest["shard"]
+        shard = run.manifest.shard
         if not _same_split(first, run):
             raise PqtlsError(
                 f"{first.folder} and {run.folder} are shards of different scenarios or splits. "
@@ -100,6 +107,11 @@ def _shards(runs: Sequence[Run]) -> list[Run]:
             raise PqtlsError(f"{seen[shard]} and {run.folder} are both shard {shard}. Name one.")
         seen[shard] = run.folder
     return list(runs)
+
+
+def with_every_column(summary: pd.DataFrame) -> pd.DataFrame:
+    """The columns that its format lacks are empty."""
+    return summary.reindex(columns=list(dict.fromkeys((*summary.columns, *SUMMARY_COLUMNS))))
 
 
 def merged_summary(runs: Sequence[Run]) -> pd.DataFrame:
@@ -112,22 +124,22 @@ def _merged(runs: Sequence[Run], names: Mapping[Path, str]) -> pd.DataFrame:
         [run.summary.assign(run=names[run.folder]) for run in runs], ignore_index=True
     )
     if _shards(runs):
-        order = {cell_id: i for i, cell_id in enumerate(runs[0].manifest["scenario"]["cells"])}
+        order = {cell_id: i for i, cell_id in enumerate(runs[0].manifest.scenario.cells)}
         table = table.sort_values("cell_id", key=lambda ids: ids.map(order), ignore_index=True)
     return table
 
 
 def _about_the_set(runs: Sequence[Run]) -> Iterator[str]:
-    for shards in (whole for whole in whole_runs(runs) if whole[0].manifest["shard"]):
-        total = int(shards[0].manifest["shard"].partition("/")[2])
-        present = {run.manifest["shard"] for run in shards}
+    for shards in (whole for whole in whole_runs(runs) if whole[0].manifest.shard):
+        total = shards[0].manifest.shards
+        present = {run.manifest.shard for run in shards}
         missing = [f"{i}/{total}" for i in range(1, total + 1) if f"{i}/{total}" not in present]
         if missing:
             yield warnings.missing_shards(missing)
     manifests = [run.manifest for run in runs]
-    if len({tuple(host["cpu"] for host in each["hosts"].values()) for each in manifests}) > 1:
+    if len({tuple(host.cpu for host in each.hosts.values()) for each in manifests}) > 1:
         yield warnings.mixed_runs("CPUs")
-    if len({repr((each["versions"], each["providers"])) for each in manifests}) > 1:
+    if len({repr((each.versions, each.providers)) for each in manifests}) > 1:
         yield warnings.mixed_runs("software versions")
 
 
@@ -138,13 +150,13 @@ def run_warnings(runs: Sequence[Run]) -> list[str]:
     for run in runs:
         label = labels[run.folder]  # Not the path: warnings go into the report.
         unfinished = warnings.unfinished(label)
-        if run.manifest["format_version"] == 1 and run.manifest["cells"]:
+        if run.manifest.format_version == 1 and run.manifest.cells:
             found.append(warnings.older_intervals(label if len(runs) > 1 else "This run"))
-        if not run.manifest["finished"]:
+        if not run.manifest.finished:
             found.append(unfinished)
-        found += run.manifest["warnings"]
+        found += run.manifest.warnings
         found += warnings.host_warnings(run.folder, run.manifest)
-        found += warnings.caveats(cells_of(run.manifest).values())
+        found += warnings.caveats(run.manifest)
         if setup := read_setup(run.folder):
             found += [unfinished] * (not setup["finished"]) + setup["warnings"]
     return list(dict.fromkeys(found))

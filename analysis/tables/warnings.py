@@ -6,13 +6,15 @@ from pathlib import Path
 
 import numpy as np
 
-from pqtls.analysis.model.algorithms import algorithms
+from pqtls.analysis.model.algorithms import Catalogue, shipped_catalogue
+from pqtls.analysis.model.manifest import Manifest
 from pqtls.analysis.store.device_facts import why_unproven
-from pqtls.analysis.store.devices import ENDS, Device, by_host, needs_watching, read_devices
+from pqtls.analysis.store.devices import Device, by_host, needs_watching, read_devices
 from pqtls.analysis.store.evidence import Block, HostState, read_block
-from pqtls.analysis.store.run_folder import CellNote, Manifest, block_folders
+from pqtls.analysis.store.run_folder import block_folders
+from pqtls.analysis.store.samples import Sample
 from pqtls.analysis.tables.statistics.intervals import MIN_SPAN_S
-from pqtls.analysis.tables.statistics.percentiles import MATERIAL, Sample, drift, two_humps
+from pqtls.analysis.tables.statistics.percentiles import MATERIAL, drift, two_humps
 
 # CPU time is counted in hundredths of a second, so a shorter block proves nothing.
 MIN_BLOCK_S = 0.1
@@ -140,15 +142,13 @@ def host_warnings(run: Path, manifest: Manifest) -> Iterator[str]:
     yield from _measured_again([block.disturbed for block in every.values()])
     counted = {folder: block for folder, block in every.items() if not block.disturbed}
     blocks, devices = list(counted.values()), list(map(read_devices, counted))
-    client, server = (manifest["hosts"][end] for end in ENDS)
-    one_machine = client["name"] == server["name"]
-    yield from busy_host(blocks, one_machine)
-    if not one_machine:
+    yield from busy_host(blocks, manifest.one_machine)
+    if manifest.two_hosts:
         pairs = zip(blocks, devices, strict=True)
         others = [
             _others_on_server(block, own["server"]) for block, own in pairs if "server" in own
         ]
-        yield from _busy("server", others, server["cpus"], len(blocks))
+        yield from _busy("server", others, manifest.hosts["server"].cpus, len(blocks))
     for end, own in by_host(devices).items():
         yield from _about_device(end, own)
 
@@ -203,14 +203,17 @@ def _about_device(end: str, blocks: Sequence[Device]) -> Iterator[str]:
         )
 
 
-def caveats(cells: Iterable[CellNote]) -> list[str]:
-    ran = [cell for cell in cells if not cell.unsupported]
-    return algorithm_caveats([cell.kem for cell in ran], [cell.sig for cell in ran])
+def caveats(manifest: Manifest) -> list[str]:
+    ran, catalogue = [cell for cell in manifest.cells if not cell.unsupported], manifest.catalogue
+    return algorithm_caveats([cell.kem for cell in ran], [cell.sig for cell in ran], catalogue)
 
 
-def algorithm_caveats(kems: Iterable[str], sigs: Iterable[str]) -> list[str]:
-    """What the algorithm table says that users of these algorithms should know."""
-    rows = [*map(algorithms("kem").get, kems), *map(algorithms("sig").get, sigs)]
+def algorithm_caveats(
+    kems: Iterable[str], sigs: Iterable[str], catalogue: Catalogue | None = None
+) -> list[str]:
+    """What the catalogue says that users of these algorithms should know."""
+    catalogue = catalogue or shipped_catalogue()
+    rows = [*map(catalogue["kem"].get, kems), *map(catalogue["sig"].get, sigs)]
     names: dict[str, list[str]] = {}
     for row in dict.fromkeys(rows):
         if row and row.caveat:

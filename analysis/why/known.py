@@ -1,8 +1,9 @@
 """What may be known of a handshake besides its capture."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
+
+from pqtls.analysis.model.link import Link
+from pqtls.analysis.model.manifest import Manifest
 
 
 @dataclass(frozen=True)
@@ -20,28 +21,25 @@ class KnownLink:
     path_ms: float = 0.0  # Between two hosts, the real path's measured round trip comes on top.
 
     @classmethod
-    def from_manifest(cls, link: Mapping[str, Any], path_ms: float = 0.0) -> "KnownLink":
-        """From an entry of `scenario.links` in run.json."""
-        up, down = link["up"], link["down"]
+    def of(cls, link: Link, path_ms: float = 0.0) -> "KnownLink":
         return cls(
-            rtt_ms=up["delay_ms"] + down["delay_ms"],
-            jitter_ms=up["jitter_ms"] + down["jitter_ms"],
-            up_kbit=up["rate_kbit"],
-            down_kbit=down["rate_kbit"],
-            lossy=bool(up["loss_percent"] or down["loss_percent"]),
-            initial_window=link["initcwnd"],
-            paced=link["congestion"].startswith("bbr"),
-            mtu_bytes=max(up["mtu_bytes"], down["mtu_bytes"]),
+            rtt_ms=link.rtt_ms,
+            jitter_ms=link.up.jitter_ms + link.down.jitter_ms,
+            up_kbit=link.up.rate_kbit,
+            down_kbit=link.down.rate_kbit,
+            lossy=link.lossy,
+            initial_window=link.initcwnd,
+            paced=link.congestion.startswith("bbr"),
+            mtu_bytes=max(link.up.mtu_bytes, link.down.mtu_bytes),
             path_ms=path_ms,
         )
 
 
-def known_links(manifest: Mapping[str, Any]) -> dict[str, KnownLink]:
-    hosts = manifest["hosts"]
-    real = manifest["calibration"] if hosts["client"]["name"] != hosts["server"]["name"] else {}
+def known_links(manifest: Manifest) -> dict[str, KnownLink]:
+    real = manifest.calibration if manifest.two_hosts else {}
     return {
-        name: KnownLink.from_manifest(link, real[name][0]["bare_rtt_ms"] if name in real else 0.0)
-        for name, link in manifest["scenario"]["links"].items()
+        name: KnownLink.of(link, real[name][0].bare_rtt_ms if name in real else 0.0)
+        for name, link in manifest.scenario.links.items()
     }
 
 

@@ -9,7 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pqtls.analysis.errors import PqtlsError
-from pqtls.analysis.model.axes import FULL, PRIMARY_TIMES, primary_time
+from pqtls.analysis.model.axes import PRIMARY_TIMES, Settings
+from pqtls.analysis.model.mode import FULL, Mode
 from pqtls.analysis.store.csv_text import read_csv
 from pqtls.analysis.store.run_folder import HANDSHAKES, block_folders
 from pqtls.analysis.store.samples import counted_times, numbers, texts
@@ -50,7 +51,9 @@ def ladders(folder: Path) -> dict[str, dict[Which, Ladder]]:
         rows: NDArray[Any] = np.asarray(positions)
         time = "connect_ms"
         if modes is not None and sizes is not None:
-            time = primary_time(modes[rows[0]], sizes[rows[0]])
+            time = Settings(
+                mode=Mode.named(modes[rows[0]]), response_bytes=sizes[rows[0]]
+            ).primary_time
         times_ms = by_time[time]
         rows = rows[measured[rows] & ~np.isnan(times_ms[rows])]
         if len(rows):

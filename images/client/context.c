@@ -70,8 +70,8 @@ static bool set_identity(SSL_CTX *context, const struct setup *setup) {
 
 static bool set_compression(SSL_CTX *context, const struct setup *setup) {
     int zlib = TLSEXT_comp_cert_zlib;
-    SSL_CTX_set_options(context, SSL_OP_NO_TX_CERTIFICATE_COMPRESSION);
     if (!setup->compressed) {
+        SSL_CTX_set_options(context, SSL_OP_NO_TX_CERTIFICATE_COMPRESSION);
         SSL_CTX_set_options(context, SSL_OP_NO_RX_CERTIFICATE_COMPRESSION);
         return true;
     }

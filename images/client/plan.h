@@ -1,5 +1,5 @@
-/* The client's orders, as testbed/stacks/openssl_client.py writes them: one a line, a word and then fields of the
- * form NAME=VALUE, parted by tabs. A number that is left out is its least value. */
+/* The client's orders, as testbed/stacks/openssl_client.py writes them: one a line, a word and then
+ * fields of the form NAME=VALUE, parted by tabs. A number that is left out is its least value. */
 #ifndef PQTLS_PLAN_H
 #define PQTLS_PLAN_H
 

@@ -86,14 +86,16 @@ static struct attempt fetch_ticket(struct client *client, struct turn turn) {
 }
 
 /* Gives the setup its context and its ticket, if it lacks them. If that fails, so does the cell. */
-static bool equip(struct client *client, struct place place) {
+static bool equip(struct client *client, struct place place, bool first_in_block) {
     struct setup *setup = &client->setups[place.turn->setup];
     struct attempt failure = attempt_new(-1);
     if (!setup->context) {
         setup->context = context_new(setup, &client->block.key_log, &failure);
     }
-    if (setup->context && setup->resumed &&
-        (!setup->session || now_us() - setup->session_us > TICKET_LIFE_US)) {
+    /* In mutual TLS, each block's capture must hold the handshake that has the certificate. */
+    bool stale = !setup->session || now_us() - setup->session_us > TICKET_LIFE_US ||
+                 (setup->identity && first_in_block);
+    if (setup->context && setup->resumed && stale) {
         struct attempt fetched = fetch_ticket(client, *place.turn);
         failure.stage = fetched.stage ? "ticket" : NULL;
         failure.timed_out = fetched.timed_out;
@@ -119,7 +121,8 @@ static bool wants_more(const struct client *client, const struct turn *turn, lon
 
 static bool take_turn(struct client *client, const struct turn *turn, struct grid *grid) {
     struct tally *tally = &client->tallies[turn->cell];
-    if (!tally->seen) {
+    bool first_in_block = !tally->seen;
+    if (first_in_block) {
         *tally = (struct tally){.seen = true, .failures = turn->failures};
     }
     if (!wants_more(client, turn, 0)) {
@@ -129,7 +132,7 @@ static bool take_turn(struct client *client, const struct turn *turn, struct gri
     block_note_turn(&client->block, turn);
     struct place place = {.turn = turn, .turn_number = client->block.turns++};
     place.yardstick_ns = yardstick_ns();
-    if (!equip(client, place)) {
+    if (!equip(client, place, first_in_block)) {
         return true;
     }
     /* Handing an attempt to another thread would only cost time. */

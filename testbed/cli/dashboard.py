@@ -56,7 +56,7 @@ def _page(root: Path, stamps: Stamps) -> str:
             f"There is no run under {root}. Make one with "
             "`make scenario FILE=scenarios/quick.yaml`, or name the folder that holds yours."
         )
-    report = build(sorted(runs, key=lambda run: run.manifest["started"], reverse=True))
+    report = build(sorted(runs, key=lambda run: run.manifest.started, reverse=True))
     report.warnings.extend(left_out)
     return page(report, library_cache())
 

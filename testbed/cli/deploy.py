@@ -7,14 +7,15 @@ from pathlib import Path
 
 from pqtls.analysis.errors import PqtlsError
 from pqtls.testbed.console import output, say
+from pqtls.testbed.engine.containers import Containers
 from pqtls.testbed.engine.docker import ensure_engine
-from pqtls.testbed.scenario import resolve
 from pqtls.testbed.scenario.files.hosts_file import read_hosts
+from pqtls.testbed.scenario.resolver import resolve
 from pqtls.testbed.scenario.values.hosts import Hosts
-from pqtls.testbed.topology.checks.findings import Finding, print_findings
-from pqtls.testbed.topology.checks.two_hosts import examine_host, examine_path
-from pqtls.testbed.topology.two_hosts.engine import NoEngineError, engine_info, offer_docker
+from pqtls.testbed.topology.findings import Finding, print_findings
+from pqtls.testbed.topology.two_hosts.checks.both_hosts import examine_host, examine_path
 from pqtls.testbed.topology.two_hosts.prepare import HostPair, prepare
+from pqtls.testbed.topology.two_hosts.remote_docker import NoEngineError, engine_info, offer_docker
 from pqtls.testbed.topology.two_hosts.ssh import Connection, connect
 
 # One of OpenSSL's own algorithms, and one of the provider's.
@@ -39,9 +40,8 @@ def deploy(text: str) -> bool:
 def _check(hosts: Hosts, client: Connection, server: Connection) -> None:
     ends, healthy = (client, server), True
     with ThreadPoolExecutor(4) as pool:
-        pool.submit(
-            import_module, "pqtls.testbed.experiments.latency.runner"
-        )  # While the checks wait for the hosts.
+        # It loads while the checks wait for the hosts.
+        pool.submit(import_module, "pqtls.testbed.experiments.latency.runner")
         between = pool.submit(list, examine_path(client, server, hosts))
         examined = [findings for _, findings in pool.map(examine_host, ends)]
         path: list[Finding] = between.result()
@@ -70,8 +70,8 @@ def _shake_hands(pair: HostPair) -> bool:
     from pqtls.testbed.experiments.latency.runner import Job, run
 
     scenario = resolve(kem=KEM, sig=SIG, n="1")
-    with tempfile.TemporaryDirectory(prefix="pqtls-") as folder:
-        run(Job(scenario, scenario.cells, hosts=pair.hosts, pair=pair), Path(folder), None)
+    with tempfile.TemporaryDirectory(prefix="pqtls-") as folder, Containers(()) as containers:
+        run(Job(scenario, scenario.cells, pair=pair), Path(folder), None, containers)
         cell = read_run(Path(folder)).summary.iloc[0]
     if cell["outcome"] != "ok":
         output.print(f"The handshake failed: {cell['reason']}", style="bold red")

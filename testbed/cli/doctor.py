@@ -9,13 +9,14 @@ from pathlib import Path
 from typing import Any
 
 from pqtls.analysis.errors import PqtlsError
+from pqtls.analysis.model.manifest import Image
 from pqtls.analysis.store.device_facts import describe
 from pqtls.testbed.engine.docker import docker_info, find_compose
-from pqtls.testbed.engine.images.image import Image, find_image
+from pqtls.testbed.engine.images.image import find_image
 from pqtls.testbed.engine.node import HOST, CommandError
 from pqtls.testbed.scenario.files.hosts_file import read_hosts
 from pqtls.testbed.sensors.readings import Sensors
-from pqtls.testbed.topology.checks.findings import (
+from pqtls.testbed.topology.findings import (
     GB,
     Finding,
     judge_disk,
@@ -37,7 +38,7 @@ def doctor(hosts: str | None = None) -> bool:
     pair = None if hosts is None else read_hosts(hosts)
     if pair is None or pair.one_machine:
         return print_findings(examine())
-    from pqtls.testbed.topology.checks.two_hosts import print_hosts
+    from pqtls.testbed.topology.two_hosts.checks.both_hosts import print_hosts
 
     healthy = print_findings(examine(measures=False), "This machine, which builds and decodes")
     return print_hosts(pair) and healthy

@@ -7,7 +7,7 @@ from pqtls.analysis.errors import PqtlsError
 from pqtls.analysis.inspect import inspect, to_csv
 from pqtls.testbed.cli.views.inspect import show_many, show_one
 from pqtls.testbed.console import say, warn
-from pqtls.testbed.engine.any_tshark import any_tshark
+from pqtls.testbed.engine.tshark import any_tshark
 
 
 def inspect_capture(capture: Path, keylog: Path | None, number: int | None, as_csv: bool) -> None:

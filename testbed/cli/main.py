@@ -7,13 +7,16 @@ import gc
 import os
 import signal
 import sys
+from collections.abc import Callable
+from inspect import Signature, signature
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 from typer import Argument, Option
 
 from pqtls.analysis.errors import PqtlsError
+from pqtls.analysis.model.axes import AXES
 from pqtls.testbed.console import messages, outlive_streams, output
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
@@ -42,38 +45,34 @@ def pqtls(
     """Measure what post-quantum TLS 1.3 handshakes cost, from real captures."""
 
 
+def _with_axes(command: Callable[..., None]) -> Callable[..., None]:
+    """Shows typer a flag for each axis in place of `**axes`, after the command's first argument."""
+    first, *others, _ = signature(command).parameters.values()
+    flags = []
+    for axis in AXES.values():
+        option = Option(
+            metavar=axis.option.upper(), help=f"{axis.help} For example: {axis.example}"
+        )
+        annotation: Any = Annotated[list[str] | None, option]
+        flags.append(first.replace(name=axis.identifier, annotation=annotation))
+    command.__dict__["__signature__"] = Signature([first, *flags, *others])
+    return command
+
+
 @app.command()
+@_with_axes
 def run(
     file: Annotated[
         Path | None, Argument(metavar="[FILE]", help="A scenario file, or a shipped one's name.")
     ] = None,
-    kem: Annotated[
-        list[str] | None, Option(metavar="A,B", help="KEMs: names, families or all.")
-    ] = None,
-    sig: Annotated[list[str] | None, Option(metavar="A,B", help="Signatures, likewise.")] = None,
-    link: Annotated[
-        list[str] | None,
-        Option(metavar="L", help="A named link, or rtt=50ms,loss=1%,rate=10mbit. Repeatable."),
-    ] = None,
-    mode: Annotated[
-        list[str] | None,
-        Option(metavar="M", help="full, mutual, resumed, early-data, hello-retry, compressed."),
-    ] = None,
     client_sig: Annotated[
         list[str] | None, Option(metavar="A,B", help="The client's signatures in mutual TLS.")
     ] = None,
-    chain: Annotated[
-        list[str] | None, Option(metavar="C", help=f"{CHAIN_HELP} Or your own PEM file.")
-    ] = None,
     chain_key: Annotated[
-        str | None, Option(metavar="FILE", help="That file's private key.")
+        str | None, Option(metavar="FILE", help="The private key of your own --chain.")
     ] = None,
-    chain_root: Annotated[str | None, Option(metavar="FILE", help="That file's root.")] = None,
-    cipher: Annotated[
-        list[str] | None, Option(metavar="A,B", help="aes256gcm, aes128gcm, chacha20, aes128ccm.")
-    ] = None,
-    response: Annotated[
-        list[str] | None, Option(metavar="SIZE", help="The response's body, such as 100kB.")
+    chain_root: Annotated[
+        str | None, Option(metavar="FILE", help="The root of your own --chain.")
     ] = None,
     server: Annotated[
         str | None,
@@ -105,24 +104,23 @@ def run(
     server_provider: Annotated[
         Path | None, Option(metavar="FILE", help="The same, for the server alone.")
     ] = None,
+    **axes: list[str] | None,
 ) -> None:
-    """Measure handshakes: pqtls run --kem mlkem768 --sig falcon1024"""
+    """Measure handshakes: pqtls run --kem mlkem768 --sig falcon1024
+
+    Each axis takes a comma list, or its flag several times. Every combination is measured.
+    """
     from pqtls.testbed.cli import run as command
-    from pqtls.testbed.scenario import resolve
-    from pqtls.testbed.scenario.values.own_server import refuse_lab_flags
+    from pqtls.testbed.scenario.own_server import refuse_lab_flags
+    from pqtls.testbed.scenario.resolver import resolve
 
     scenario = resolve(
         file,
-        kem=",".join(kem) if kem else None,
-        sig=",".join(sig) if sig else None,
-        links=link or (),
-        modes=mode or (),
-        client_sig=",".join(client_sig) if client_sig else None,
-        chains=chain or (),
+        None,
+        **axes,
+        client_sig=client_sig,
         chain_key=chain_key,
         chain_root=chain_root,
-        cipher=",".join(cipher) if cipher else None,
-        response=", ".join(response) if response else None,
         server=server,
         server_name=server_name,
         ca=ca,

@@ -11,6 +11,7 @@ from rich.text import Text
 
 from pqtls.analysis.errors import PqtlsError
 from pqtls.analysis.model.axes import settings_label
+from pqtls.analysis.model.link import Link
 from pqtls.analysis.predict.table import PREDICTED, ignored, predictions
 from pqtls.analysis.report.environment import doubts, machine
 from pqtls.analysis.report.links import describe
@@ -52,8 +53,10 @@ FIGURES: dict[str, tuple[str, Callable[[float], str]]] = {
 
 def predict(folder: Path, links: Sequence[str], as_csv: bool) -> None:
     built = (spec.build() for text in links for spec in read_specs(text))
-    asked = [asdict(link) for link in dict.fromkeys(built)]
-    if not asked or len({link["name"] for link in asked}) < len(asked):
+    distinct = dict.fromkeys(built)
+    named = {link.name: link for link in distinct}
+    asked = [asdict(link) for link in distinct]
+    if not asked or len(named) < len(asked):
         raise PqtlsError("Give at least one link, such as --link 4g, and each a name of its own.")
     run = read_run(folder)
     table = predictions(run, asked)
@@ -61,7 +64,7 @@ def predict(folder: Path, links: Sequence[str], as_csv: bool) -> None:
         sys.stdout.write(to_csv(table.assign(warnings=_with(table, doubts(run)))))
     else:
         for link in asked:
-            _show(table[table["link"] == link["name"]], link)
+            _show(table[table["link"] == link["name"]], named[link["name"]])
     say(
         f"\nThese are predictions, not measurements: {run_labels([folder])[folder]} "
         f"({machine(run.manifest)}), replayed under Linux's slow start with no loss and no jitter."
@@ -81,8 +84,8 @@ def _with(table: pd.DataFrame, texts: Sequence[str]) -> list[str]:
     return [" ".join([*texts, own]).strip() for own in table["warnings"]]
 
 
-def _show(table: pd.DataFrame, link: Row) -> None:
-    output.print(f"\nPredicted for link {link['name']}", style="bold")
+def _show(table: pd.DataFrame, link: Link) -> None:
+    output.print(f"\nPredicted for link {link.name}", style="bold")
     output.print(f"{describe(link)}\n", style="dim")
     rows = table.to_dict("records")
     good = [row for row in rows if row["outcome"] == PREDICTED]

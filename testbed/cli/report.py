@@ -8,26 +8,20 @@ from pqtls.analysis.report.model import build
 from pqtls.analysis.report.page import is_page, page
 from pqtls.analysis.report.table_text import TABLES
 from pqtls.analysis.store.bench_results import is_only_a_bench
-from pqtls.analysis.store.run_folder import (
-    BENCH,
-    MANIFEST,
-    block_folders,
-    cells_of,
-    read_manifest,
-    replacing,
-)
+from pqtls.analysis.store.manifest_file import read_manifest
+from pqtls.analysis.store.run_folder import BENCH, MANIFEST, block_folders, replacing
 from pqtls.analysis.tables.bench.tables import rebuild_bench
 from pqtls.analysis.tables.latency.evidence_check import check_evidence
 from pqtls.analysis.tables.latency.tables import Tables
 from pqtls.analysis.tables.results import Run, distinct, merged_summary, read_run
 from pqtls.testbed.cli.export import Export, write_exports
 from pqtls.testbed.cli.views.run import show
-from pqtls.testbed.console import say
+from pqtls.testbed.console import output, say
 from pqtls.testbed.engine.cache import cache_dir
 from pqtls.testbed.engine.images.image import ensure_image
 from pqtls.testbed.engine.toolbox import open_toolbox
 from pqtls.testbed.engine.tshark import tshark_on
-from pqtls.testbed.experiments.out_folder import locked
+from pqtls.testbed.experiments.folder import locked
 
 PAGE = "report.html"
 
@@ -39,13 +33,13 @@ def _rebuild(folders: Sequence[Path]) -> None:
     for folder in folders:
         with locked(folder):
             rebuild_bench(folder)
-    if not (with_cells := [each for each in folders if manifests[each]["scenario"]["cells"]]):
+    if not (with_cells := [each for each in folders if manifests[each].scenario.cells]):
         return
     with open_toolbox(ensure_image().tag) as toolbox:
         for folder in with_cells:
             say(f"Decoding the evidence in {folder}.")
             with locked(folder):
-                tables = Tables(folder, cells_of(manifests[folder]), tshark_on(toolbox.node))
+                tables = Tables(folder, manifests[folder], tshark_on(toolbox.node))
                 tables.add(block_folders(folder), rebuild=True)
                 tables.write_summary()
 
@@ -74,6 +68,18 @@ def write_report(runs: Sequence[Run], out: Path) -> None:
             f"Cannot write {out}: {error.strerror}. The results are unharmed; "
             "`pqtls report DIR --out FILE` writes the report elsewhere."
         ) from error
+
+
+def conclude(folder: Path, *, bench: bool) -> bool:
+    """Shows what an experiment has just measured, and writes its page. True if nothing failed."""
+    runs = [read_run(folder)]
+    try:
+        write_report(runs, folder / PAGE)
+    finally:  # The figures are worth showing even if the page does not fit on the disk.
+        passed = show(runs, cells=not bench, benches=bench)
+        output.print(f"Results: {folder / BENCH if bench else folder}", style="bold")
+    output.print(f"Report: {folder / PAGE}", style="bold")
+    return passed
 
 
 def _default_out(folders: Sequence[Path]) -> Path:

@@ -1,28 +1,27 @@
 """`pqtls run`."""
 
-import errno
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from pqtls.analysis.errors import PqtlsError
-from pqtls.analysis.model.axes import settings_of
-from pqtls.analysis.store.run_folder import MANIFEST, Manifest
+from pqtls.analysis.model.axes import settings_label
+from pqtls.analysis.model.cell import Cell
+from pqtls.analysis.model.manifest import Sampling
 from pqtls.testbed.console import output, print_table, say
-from pqtls.testbed.engine.containers import Containers, services_for
-from pqtls.testbed.engine.node import ContainerGoneError
+from pqtls.testbed.engine.containers import Containers, lab_services
+from pqtls.testbed.experiments.folder import claim, saying_how_to_resume
 from pqtls.testbed.experiments.latency.estimate import cell_s, run_s
 from pqtls.testbed.experiments.latency.schedule import shard_of
-from pqtls.testbed.experiments.out_folder import claim, how_to_resume
-from pqtls.testbed.experiments.resume import OtherRunError, refuse_to_resume, scenario_differences
+from pqtls.testbed.experiments.manifest import to_resume
 from pqtls.testbed.progress import duration
 from pqtls.testbed.scenario.files.hosts_file import read_hosts
-from pqtls.testbed.scenario.scenario import Cell, Sampling, Scenario
+from pqtls.testbed.scenario.scenario import Scenario
 from pqtls.testbed.scenario.values.hosts import Hosts
-from pqtls.testbed.stacks.provider_file import read_provider
+from pqtls.testbed.stacks.provider import read_provider
 from pqtls.testbed.topology.two_hosts.prepare import HostPair, prepare
-from pqtls.testbed.topology.two_hosts.ssh import DroppedOutError, connect
+from pqtls.testbed.topology.two_hosts.ssh import connect
 
 
 def select_shard(scenario: Scenario, text: str | None) -> tuple[str | None, tuple[Cell, ...]]:
@@ -63,7 +62,7 @@ def dry_run(scenario: Scenario, cells: Sequence[Cell], shard: str | None) -> Non
         output.print(f"\n{_outline(scenario, cells, shard)}")
         return
     rows = []
-    settings = [", ".join(settings_of(vars(cell))) for cell in cells]
+    settings = [settings_label(cell.setting_columns) for cell in cells]
     extra = int(any(settings))
     for cell, own in zip(cells, settings, strict=True):
         reason = cell.kem.unsupported or cell.sig.unsupported
@@ -83,50 +82,6 @@ def _made_ready(hosts: Hosts | None) -> Iterator[HostPair | None]:
             yield prepare(hosts, connections)
 
 
-@contextmanager
-def _claim_to_measure(out: Path | None, name: str) -> Iterator[tuple[Path, Manifest | None]]:
-    """A run makes the folder's tables anew from its evidence, which must therefore be whole."""
-    with claim(out, name) as (folder, earlier):
-        if earlier:
-            from pqtls.analysis.tables.latency.evidence_check import check_evidence
-
-            check_evidence(folder, earlier, resuming=True)
-        yield folder, earlier
-
-
-def _first_cause(error: PqtlsError) -> PqtlsError:
-    """A container's end, if that is behind the error, which would blame what ran in it."""
-    earlier: BaseException | None = error
-    while earlier and not isinstance(error, DroppedOutError):
-        if isinstance(earlier, ContainerGoneError):
-            return earlier
-        earlier = earlier.__cause__ or earlier.__context__
-    return error
-
-
-@contextmanager
-def _saying_how_to_resume(folder: Path, out: Path | None) -> Iterator[None]:
-    def resume() -> str:
-        return f"\n{how_to_resume(folder, out)}" if (folder / MANIFEST).exists() else ""
-
-    try:
-        yield
-    except OtherRunError:
-        raise
-    except PqtlsError as error:
-        raise PqtlsError(f"{_first_cause(error)}{resume()}") from error
-    except OSError as error:
-        full = error.errno in (errno.ENOSPC, errno.EDQUOT)
-        raise PqtlsError(
-            f"Cannot write {error.filename or folder}: {error.strerror}."
-            f"{' Free some space.' * full}{resume() or ' Then run again.'}"
-        ) from error
-    except KeyboardInterrupt:
-        if text := resume():
-            say(text.lstrip())
-        raise
-
-
 def measure(
     scenario: Scenario,
     cells: tuple[Cell, ...],
@@ -139,35 +94,20 @@ def measure(
     """Returns whether no cell failed."""
     both, server = (read_provider(path) if path else None for path in (provider, server_provider))
     named = None if hosts is None else read_hosts(hosts)
-    with (
-        _claim_to_measure(out, scenario.name) as (folder, earlier),
-        _made_ready(named) as pair,
-        ExitStack() as ending,
-    ):
-        say(_outline(scenario, cells, shard))
-        started = None
-        if not scenario.server:
-            if earlier:
-                refuse_to_resume(scenario_differences(earlier, scenario, shard))
-            started = ending.enter_context(Containers(() if pair else services_for(cells)))
-        # pandas is slow to load: bad input is refused first, and the containers start meanwhile.
-        from pqtls.analysis.tables.results import read_run
-        from pqtls.testbed.cli.report import PAGE, write_report
-        from pqtls.testbed.cli.views.run import show
-        from pqtls.testbed.experiments.latency.runner import Job, run
-        from pqtls.testbed.topology.own_server.runner import run_against
+    with claim(out, scenario.name) as (folder, earlier), ExitStack() as ending:
+        if earlier:  # A run makes the tables anew from the evidence, which must therefore be whole.
+            from pqtls.analysis.tables.latency.evidence_check import check_evidence
 
-        with _saying_how_to_resume(folder, out):
-            job = Job(scenario, cells, shard, both, server, named, pair)
-            if scenario.server:
-                run_against(scenario.server, job, folder, earlier)
-            else:
-                run(job, folder, earlier, started)
-        runs = [read_run(folder)]
-        try:
-            write_report(runs, folder / PAGE)
-        finally:  # The figures are worth showing even if the page does not fit on the disk.
-            passed = show(runs, benches=False)
-            output.print(f"Results: {folder}", style="bold")
-        output.print(f"Report: {folder / PAGE}", style="bold")
-        return passed
+            check_evidence(folder, earlier, resuming=True)
+        pair = ending.enter_context(_made_ready(named))
+        say(_outline(scenario, cells, shard))
+        earlier = to_resume(earlier, folder, scenario, shard)
+        lab = lab_services(shaped=any(cell.link.shaped for cell in cells))
+        containers = ending.enter_context(Containers(() if pair or scenario.server else lab))
+        # pandas is slow to load: bad input is refused first, and the containers start meanwhile.
+        from pqtls.testbed.cli.report import conclude
+        from pqtls.testbed.experiments.latency.runner import Job, run
+
+        with saying_how_to_resume(folder, out):
+            run(Job(scenario, cells, shard, both, server, named, pair), folder, earlier, containers)
+        return conclude(folder, bench=False)

@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import NoReturn
 
 from pqtls.analysis.errors import PqtlsError
-from pqtls.analysis.model.algorithms import algorithms
-from pqtls.analysis.model.axes import CIPHERS, MODES
+from pqtls.analysis.model.algorithms import shipped_catalogue
+from pqtls.analysis.model.axes import AXES, SETTINGS
 from pqtls.certs.profiles import PROFILES
 from pqtls.certs.store import FILES, files_of, write_chain
 from pqtls.testbed.console import output, print_table, say
@@ -19,12 +19,14 @@ from pqtls.testbed.engine.docker import NoDockerError, docker_info
 from pqtls.testbed.engine.images.answers import forget_answers
 from pqtls.testbed.engine.images.image import ensure_image, remove_images
 from pqtls.testbed.engine.toolbox import CONFINED, open_toolbox
-from pqtls.testbed.experiments.latency.manifest import obstacle_of
-from pqtls.testbed.scenario import find_algorithm, named_links, resolve, shipped_scenarios
-from pqtls.testbed.scenario.values.settings import read_profile
+from pqtls.testbed.experiments.latency.notes import obstacle_of
+from pqtls.testbed.scenario.resolver import resolve
+from pqtls.testbed.scenario.values.chains import read_profile
+from pqtls.testbed.scenario.values.links import named_links
+from pqtls.testbed.scenario.values.names import find_algorithm
+from pqtls.testbed.scenario.values.shipped import shipped_scenarios
 from pqtls.testbed.stacks.chains import fresh_chain, recipe_of
-from pqtls.testbed.stacks.provider import Providers
-from pqtls.testbed.stacks.provider_file import read_provider
+from pqtls.testbed.stacks.provider import Providers, read_provider
 
 LIST_COLUMNS = (
     "kind",
@@ -47,7 +49,7 @@ def list_algorithms(as_csv: bool, provider: Path | None) -> None:
             *(each.kind, each.name, each.family, str(each.nist_level or ""), each.status),
             *(f"0x{offer.code_point:04x}", offer.implementation, each.caveat),
         )
-        for each in (*algorithms("kem").values(), *algorithms("sig").values())
+        for each in shipped_catalogue()
         if not each.unsupported and (offer := providers.client.offer(each))
     ]
     if as_csv:
@@ -68,23 +70,24 @@ def list_algorithms(as_csv: bool, provider: Path | None) -> None:
         output.print()
     for note, number in notes.items():
         output.print(f"  [{number}] {note}")
-    for title, about in (
-        ("Mode", MODES),
-        ("Chain", {name: profile.about for name, profile in PROFILES.items()}),
-        ("Cipher", {name: suite for name, (suite, _) in CIPHERS.items()}),
-        ("Link", {name: text for name, (_, text) in named_links().items()}),
-    ):
-        output.print()
-        print_table((title, ""), list(about.items()))
+    choices = {name: axis.choices for name, axis in AXES.items()} | {
+        "chain": {name: profile.about for name, profile in PROFILES.items()},
+        "link": {name: text for name, (_, text) in named_links().items()},
+    }
+    for name in (*SETTINGS, "link"):
+        if choices[name]:
+            output.print()
+            print_table((AXES[name].title, ""), list(choices[name].items()))
     output.print(f"\n  Scenarios: {', '.join(shipped_scenarios())}")
 
 
 def write_certs(sig: str, chain: str, out: Path, provider: Path | None) -> None:
-    algorithm = find_algorithm("sig", sig)
+    catalogue = shipped_catalogue()
+    algorithm = find_algorithm(catalogue, "sig", sig)
     if algorithm.unsupported:
         raise PqtlsError(algorithm.unsupported)
-    read_profile(chain)  # One profile, and no file.
-    (cell,) = resolve(kem="x25519", sig=algorithm.name, chains=[chain]).cells
+    read_profile(catalogue, chain)  # One profile, and no file.
+    (cell,) = resolve(kem="x25519", sig=algorithm.name, chain=chain).cells
     if out.exists() and not out.is_dir():
         raise PqtlsError(f"{out} is a file. Give a folder for --out.")
     if taken := [name for name in FILES if os.path.lexists(out / name)]:

@@ -4,15 +4,17 @@ This module loads no pandas, so that the engine can be at work while the rest of
 """
 
 import json
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from typing import Self
 
+from pqtls.testbed.console import say
 from pqtls.testbed.engine.compose import waiting_compose
 from pqtls.testbed.engine.images.image import ensure_image
 from pqtls.testbed.engine.node import HOST, CommandError, Node
+from pqtls.testbed.engine.process import NetworkNode
 from pqtls.testbed.engine.toolbox import (
     LEASE_LABEL,
     Toolbox,
@@ -20,9 +22,6 @@ from pqtls.testbed.engine.toolbox import (
     new_run_id,
     open_toolbox,
 )
-from pqtls.testbed.link import NetworkNode
-from pqtls.testbed.scenario.scenario import Cell
-from pqtls.testbed.stacks.nginx import FIRST_PORT
 
 RUN_LABEL = "pqtls.run"
 DEMO = "demo"  # The label of a plain `docker compose up`, which is the user's to remove.
@@ -41,19 +40,7 @@ NETWORKS = Kind(("network", "ls"), ("network", "rm"))
 _LIVING = tuple(f"--filter=status={status}" for status in ("created", "running", "paused"))
 
 
-@dataclass(frozen=True)
-class LabNodes:
-    """The lab's machines. A station's node is root there; `nginx` is the server, unprivileged."""
-
-    client: NetworkNode
-    server: NetworkNode
-    link: NetworkNode | None
-    nginx: Node
-    first_server_port: int = FIRST_PORT  # The server listens on up to MAX_SITES from here.
-
-
-def services_for(cells: Iterable[Cell]) -> tuple[str, ...]:
-    shaped = any(cell.link.shaped for cell in cells)
+def lab_services(*, shaped: bool) -> tuple[str, ...]:
     return ("client", "server", "link") if shaped else ("client", "server")
 
 
@@ -80,7 +67,7 @@ class Containers:
     def __enter__(self) -> Self:
         try:
             self._toolbox = self._thread.submit(self._start_toolbox)
-            self._stations = self._thread.submit(self._start_lab)
+            self._nodes = self._thread.submit(self._start_lab)
         except KeyboardInterrupt:
             self.__exit__()
             raise
@@ -93,11 +80,20 @@ class Containers:
     def toolbox(self) -> Toolbox:
         return self._toolbox.result()
 
-    def stations(self) -> LabNodes:
+    def nodes(self) -> dict[str, NetworkNode]:
+        """By service, as root."""
         self.toolbox()  # If that has failed, the lab was perhaps not begun.
-        stations = self._stations.result()
-        assert stations, "no service was asked for"
-        return stations
+        return self._nodes.result()
+
+    def as_user(self, service: str, user: str) -> Node:
+        return in_container(service, self._name(service), f"--user={user}")
+
+    def make_room(self) -> bool:
+        """Removes what killed runs have left. Returns whether another run is at work."""
+        cleared, alive = clear_leftovers()
+        if cleared:
+            say("Removed the containers that a killed run had left.")
+        return bool(alive - {self._run_id})
 
     def stop_lab(self) -> None:
         """Begins to remove the lab, while the toolbox goes on decoding."""
@@ -126,11 +122,20 @@ class Containers:
         self._compose.up(self.image.tag, self._services)
         self._to_remove = {CONTAINERS, NETWORKS}
 
-    def _start_lab(self) -> LabNodes | None:
+    def _name(self, service: str) -> str:
+        return f"pqtls-{self._run_id}-{service}"
+
+    def _start_lab(self) -> dict[str, NetworkNode]:
         if not (self._compose and self._to_remove):
-            return None
+            return {}
         self._compose.wait()
-        return _stations_of(self._run_id, self._services)
+        states = json.loads(HOST.run("docker", "inspect", *map(self._name, self._services)))
+        nodes = {}
+        for service, state in zip(self._services, states, strict=True):
+            (network,) = state["NetworkSettings"]["Networks"].values()
+            node = in_container(service, self._name(service))
+            nodes[service] = NetworkNode(node, network["IPAddress"])
+        return nodes
 
     def _remove_once(self, kind: Kind) -> None:
         if kind in self._to_remove:
@@ -141,19 +146,6 @@ class Containers:
         with self._opened:
             self._remove_once(CONTAINERS)
             self._remove_once(NETWORKS)
-
-
-def _stations_of(run_id: str, services: Sequence[str]) -> LabNodes:
-    names = {service: f"pqtls-{run_id}-{service}" for service in services}
-    stations = {}
-    for service, state in zip(
-        services, json.loads(HOST.run("docker", "inspect", *names.values())), strict=True
-    ):
-        (network,) = state["NetworkSettings"]["Networks"].values()
-        node = in_container(service, names[service])
-        stations[service] = NetworkNode(node, network["IPAddress"])
-    nginx = in_container("server", names["server"], "--user=nobody")
-    return LabNodes(stations["client"], stations["server"], stations.get("link"), nginx)
 
 
 def _labelled(label: str, *listing: str) -> dict[str, str]:

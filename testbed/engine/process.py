@@ -1,4 +1,4 @@
-"""A station of the lab, and the programs that shaping keeps running on it."""
+"""Programs that keep running in a container, since each `docker exec` would cost 80 ms."""
 
 import contextlib
 import json
@@ -18,66 +18,91 @@ STATUS_MARK = "pqtls-status "
 
 @dataclass(frozen=True)
 class NetworkNode:
+    """A node with its place on the measured network."""
+
     node: Node
     address: str
     interface: str = "eth0"
     probe_port: int | None = None  # A server's, for TCP and UDP. None: the probe chooses.
 
 
-class Dialogue:
-    """A program that answers lines with lines, and ends when its input closes."""
+class Program:
+    """It answers lines with lines or files, and ends when its input closes. It must be closed."""
 
-    def __init__(self, node: Node, *argv: str) -> None:
+    def __init__(
+        self, node: Node, *argv: str, title: str = "", patience_s: float | None = PATIENCE_S
+    ) -> None:
         self._node = node
-        self._program = argv[0]
+        self._title = title or argv[0]
+        self._patience_s = patience_s
         self._process = node.spawn(*argv)
         self._unread = bytearray()
 
-    def send(self, text: str) -> None:
+    def send(self, data: str | bytes) -> None:
         assert self._process.stdin
         try:
-            self._process.stdin.write(text.encode())
+            self._process.stdin.write(data.encode() if isinstance(data, str) else data)
             self._process.stdin.flush()
         except (BrokenPipeError, ValueError):
             raise self._failure() from None
 
-    def read_line(self, patience_s: float = PATIENCE_S) -> str:
-        assert self._process.stdout
+    def read_line(self, patience_s: float | None = None) -> str:
         while (end := self._unread.find(b"\n")) < 0:
-            if not select.select([self._process.stdout], [], [], patience_s)[0]:
-                self.close()
-                where = f"{self._program} on the {self._node.name}"
-                raise CommandError(f"{where} gave no answer in {patience_s:g} s.", 124, "")
-            chunk = os.read(self._process.stdout.fileno(), 1 << 16)
-            if not chunk:
-                raise self._failure()
-            self._unread += chunk
-        line = self._unread[:end].decode(errors="replace")
-        del self._unread[: end + 1]
-        return line
+            self._read_more(patience_s)
+        return self._take(end + 1)[:-1].decode(errors="replace")
+
+    def ask(self, question: str | bytes) -> str:
+        self.send(question)
+        return self.read_line()
+
+    def ask_for_files(self, question: str) -> dict[str, bytes]:
+        """By name. The answer is that of images/bin/pqtls-print."""
+        entries = (entry.split("=") for entry in self.ask(question).split())
+        return {name: self._take(int(size)) for name, size in entries}
 
     def close(self) -> bytes:
-        """End the program, and return what it said on standard error."""
+        """Lets it end, and returns what it said on standard error."""
         if self._process.returncode is not None:
             return b""
         try:
             return self._process.communicate(timeout=5)[1]
         except subprocess.TimeoutExpired:
-            with contextlib.suppress(BrokenPipeError), self._process:
-                self._process.kill()
+            self.kill()
             return b""
+
+    def kill(self) -> None:
+        with contextlib.suppress(BrokenPipeError), self._process:
+            self._process.kill()
+
+    def _take(self, size: int) -> bytes:
+        while len(self._unread) < size:
+            self._read_more()
+        taken = bytes(memoryview(self._unread)[:size])
+        del self._unread[:size]
+        return taken
+
+    def _read_more(self, patience_s: float | None = None) -> None:
+        assert self._process.stdout
+        patience_s = patience_s or self._patience_s
+        if not select.select([self._process.stdout], [], [], patience_s)[0]:
+            self.close()
+            where = f"{self._title} on the {self._node.name}"
+            raise CommandError(f"{where} gave no answer in {patience_s:g} s.", 124, "")
+        if not (chunk := os.read(self._process.stdout.fileno(), 1 << 20)):
+            raise self._failure()
+        self._unread += chunk
 
     def _failure(self) -> CommandError:
         stderr = self.close()
-        return self._node.failure(self._program, self._process.returncode, stderr)
+        return self._node.failure(self._title, self._process.returncode, stderr)
 
 
-class Shell(Dialogue):
-    """Runs a station's commands in one lasting shell: each `docker exec` would cost 80 ms."""
+class Shell(Program):
+    """Runs a node's commands one after another."""
 
-    def __init__(self, station: NetworkNode) -> None:
-        super().__init__(station.node, "sh")
-        self.station = station
+    def __init__(self, place: NetworkNode) -> None:
+        super().__init__(place.node, "sh")
+        self.place = place
         self._command = "sh"
 
     def start(self, *argv: str, lines: Iterable[str] | None = None) -> None:

@@ -1,19 +1,20 @@
 """A container with no network, for the image's `openssl` and `tshark`.
 
 It ends when its standard input closes, so it cannot outlive this process, even after `kill -9`.
-That makes it the lease of a run's lab: a lab whose toolbox is gone is a leftover.
+So a lab whose toolbox is gone is a leftover, which the next run removes.
 """
 
 import io
 import secrets
+import tarfile
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from tempfile import TemporaryDirectory
+from typing import IO
 
-from pqtls.testbed.engine.archive import pack, unpack
 from pqtls.testbed.engine.node import HOST, Node
 
 LEASE_LABEL = "pqtls.lease"
@@ -60,9 +61,8 @@ def open_toolbox(
         assert process.stdin and process.stdout and process.stderr
         try:
             while once_made and process.poll() is None:
-                with suppress(
-                    FileNotFoundError
-                ):  # Docker makes the file first, and fills it later.
+                # Docker makes the file first, and fills it later.
+                with suppress(FileNotFoundError):
                     if made.stat().st_size:
                         once_made()
                         break
@@ -82,3 +82,22 @@ def openssl_on(
     """With its node bound, this is a `pqtls.certs.builder.Openssl`."""
     output = node.run("pqtls-scratch", "openssl", *arguments, stdin=pack(files))
     return {name: content.read() for name, content in unpack(io.BytesIO(output))}
+
+
+def pack(files: Mapping[str, bytes]) -> bytes:
+    """Files travel to and from containers as tar streams, since those have no bind mounts."""
+    buffer = io.BytesIO()
+    with tarfile.open(fileobj=buffer, mode="w") as archive:
+        for name, content in files.items():
+            member = tarfile.TarInfo(name)
+            member.size, member.mode = len(content), 0o600
+            archive.addfile(member, io.BytesIO(content))
+    return buffer.getvalue()
+
+
+def unpack(stream: IO[bytes]) -> Iterator[tuple[str, IO[bytes]]]:
+    """Each regular file, by its last name alone, so that none can point outside a folder."""
+    with tarfile.open(fileobj=stream, mode="r|", bufsize=1 << 16) as archive:
+        for member in archive:
+            if member.isfile() and (content := archive.extractfile(member)):
+                yield PurePosixPath(member.name).name, content

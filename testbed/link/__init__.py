@@ -5,10 +5,9 @@ container, so whoever makes the stations sets `END_SYSCTLS` and `LINK_SYSCTLS`.
 """
 
 from pqtls.testbed.engine.process import NetworkNode
-from pqtls.testbed.link.calibration import Calibration
 from pqtls.testbed.link.network import Network
 
-__all__ = ["END_SYSCTLS", "LINK_SYSCTLS", "Calibration", "Network", "NetworkNode"]
+__all__ = ["END_SYSCTLS", "LINK_SYSCTLS", "Network", "NetworkNode"]
 
 END_SYSCTLS = {
     "net.ipv4.conf.all.accept_redirects": "0",

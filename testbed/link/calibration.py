@@ -2,21 +2,13 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
 
-from pqtls.analysis.model.link import Direction, Link
-from pqtls.testbed.link.estimates import (
-    Measured,
-    count_recoveries,
-    delays_ms,
-    measure,
-    ms_per_bit,
-    quantile,
-)
+from pqtls.analysis.model.link import Direction, Link, Measured, TcpSettings
+from pqtls.testbed.link.estimates import count_recoveries, delays_ms, measure, ms_per_bit, quantile
 from pqtls.testbed.link.interfaces import TCP_IP_HEADER_BYTES
 from pqtls.testbed.link.loss import loss_chain
 from pqtls.testbed.link.plan import sending_ms
-from pqtls.testbed.link.probe import TcpSettings, Trace
+from pqtls.testbed.link.probe import Trace
 
 TCP_TIMESTAMP_BYTES = 12
 DELAY_MARGIN_MS = 1.0
@@ -35,22 +27,6 @@ PACKET_MARGIN_MS = 0.05
 STANDARD_ERRORS = 4.5
 # By Chernoff's bound, chance gives a count this surprising less than once in 10,000 tries.
 MAX_SURPRISE = math.log(20_000)
-
-
-@dataclass(frozen=True)
-class Calibration:
-    asked: Link
-    backend: str | None  # None: the link is unshaped.
-    seeded: bool | None  # False: this kernel's netem ignores the seed.
-    asked_rtt_ms: float
-    rtt_ms: float  # The median, less the probe's own time of sending.
-    bare_rtt_ms: float  # Over the same path with no shaping. It is part of `rtt_ms`.
-    up: Measured
-    down: Measured
-    client_tcp: TcpSettings
-    server_tcp: TcpSettings
-    attempts: int
-    notes: tuple[str, ...]
 
 
 def round_trip_ms(link: Link, up: Trace, down: Trace, share: float = 0.5) -> float | None:

@@ -4,10 +4,9 @@ import time
 from collections.abc import Callable
 
 from pqtls.analysis.errors import PqtlsError
-from pqtls.analysis.model.link import LINK_STATES, UNSHAPED, Link
+from pqtls.analysis.model.link import LINK_STATES, UNSHAPED, Calibration, Link
 from pqtls.testbed.engine.process import Shell
 from pqtls.testbed.link import calibration, plan, probe
-from pqtls.testbed.link.calibration import Calibration
 from pqtls.testbed.link.estimates import measure
 
 # Each attempt is kinder to a busy host: how far it stretches its plan, and how many seconds it

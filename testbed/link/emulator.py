@@ -5,7 +5,7 @@ import random
 from pqtls.analysis.errors import PqtlsError
 from pqtls.analysis.model.link import Direction, Link
 from pqtls.testbed.engine.node import CommandError
-from pqtls.testbed.engine.process import Dialogue, NetworkNode, Shell
+from pqtls.testbed.engine.process import NetworkNode, Program, Shell
 from pqtls.testbed.link.loss import loss_chain
 
 DEVICE = "pqtls0"
@@ -39,9 +39,9 @@ class Emulator:
 
     def __init__(self, shell: Shell, client: NetworkNode, mtu_bytes: int) -> None:
         self._shell = shell
-        self._rule = f"iif {shell.station.interface} lookup {TABLE}"
+        self._rule = f"iif {shell.place.interface} lookup {TABLE}"
         self._dropped = 0
-        self._program = Dialogue(shell.station.node, "pqtls-link", DEVICE, client.address)
+        self._program = Program(shell.place.node, "pqtls-link", DEVICE, client.address)
         try:
             self._program.read_line()
             shell.run("tc", "qdisc", "replace", "dev", DEVICE, "root", "noqueue")

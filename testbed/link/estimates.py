@@ -3,25 +3,11 @@ quicker packets and on medians."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
 from itertools import pairwise
 
-from pqtls.analysis.model.link import Direction
+from pqtls.analysis.model.link import Direction, Measured
 from pqtls.testbed.link.plan import sending_ms
 from pqtls.testbed.link.probe import Flown, Trace
-
-
-@dataclass(frozen=True)
-class Measured:
-    """One direction, as measured. None: the probe could not tell, or there is nothing to tell."""
-
-    packets: int
-    lost: int
-    loss_percent: float
-    burst_packets: float | None
-    jitter_ms: float | None
-    rate_kbit: float | None
-    mtu_bytes: int | None  # The route's, if a packet of that size arrived.
 
 
 def measure(way: Direction, trace: Trace) -> Measured:

@@ -51,7 +51,7 @@ def _congestion_controls(shell: Shell) -> list[str]:
 
 def _no_congestion_control(shell: Shell, congestion: str) -> PqtlsError:
     return PqtlsError(
-        f"The {shell.station.node.name}'s kernel has no congestion control {congestion!r}. "
+        f"The {shell.place.node.name}'s kernel has no congestion control {congestion!r}. "
         f"Choose from {', '.join(_congestion_controls(shell))}, or load its module on the host "
         "with modprobe."
     )

@@ -109,7 +109,7 @@ class Netem:
 
     def __init__(self, shell: Shell, client: NetworkNode, server: NetworkNode) -> None:
         self._shell = shell
-        self._device = shell.station.interface
+        self._device = shell.place.interface
         self._first_handle = 0x1000
         self._link = Link("trial", _TRIAL, _TRIAL)
         self._dropped = 0

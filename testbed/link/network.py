@@ -6,12 +6,11 @@ from dataclasses import replace
 from typing import Self
 
 from pqtls.analysis.errors import PqtlsError
-from pqtls.analysis.model.link import Direction, Link
+from pqtls.analysis.model.link import Calibration, Direction, Link
 from pqtls.testbed.engine.node import CommandError
 from pqtls.testbed.engine.process import NetworkNode, Shell
 from pqtls.testbed.link import interfaces as ends
 from pqtls.testbed.link import probe
-from pqtls.testbed.link.calibration import Calibration
 from pqtls.testbed.link.calibrator import calibrate
 from pqtls.testbed.link.emulator import Emulator
 from pqtls.testbed.link.netem import Netem
@@ -140,15 +139,15 @@ class Network:
         return probe.play(self._client, self._server, up, down, linger_s)
 
     def _prepare(self) -> None:
-        devices = {shell: shell.device(shell.station.interface) for shell in self._shells}
+        devices = {shell: shell.device(shell.place.interface) for shell in self._shells}
         self._mtu_bytes: int = min(device["mtu"] for device in devices.values())
         self._dropped = sum(d["stats64"]["tx"]["dropped"] for d in devices.values())
         for shell in self._shells:
-            ends.switch_offloads_off(shell, shell.station.interface)
+            ends.switch_offloads_off(shell, shell.place.interface)
             # Permanent neighbours: no handshake ever waits for ARP.
             neighbours = (
-                f"neigh replace {other.station.address} lladdr {device['address']} "
-                f"dev {shell.station.interface} nud permanent"
+                f"neigh replace {other.place.address} lladdr {device['address']} "
+                f"dev {shell.place.interface} nud permanent"
                 for other, device in devices.items()
                 if other is not shell
             )
@@ -160,8 +159,8 @@ class Network:
             (self._client, self._server, link.up, link.down),
             (self._server, self._client, link.down, link.up),
         ):
-            hop = f"{via}dev {shell.station.interface}"
-            self._set_route(shell, ends.route(link, out, back, peer.station.address, hop), link)
+            hop = f"{via}dev {shell.place.interface}"
+            self._set_route(shell, ends.route(link, out, back, peer.place.address, hop), link)
 
     def _set_route(self, shell: Shell, route: str, link: Link, prefix: Sequence[str] = ()) -> None:
         if self._routes.get(shell) != route:
@@ -171,18 +170,18 @@ class Network:
     def _start(self, shell: Shell, backend: str | None) -> Netem | Emulator:
         if backend != Emulator.name:
             try:
-                return Netem(shell, self._client.station, self._server.station)
+                return Netem(shell, self._client.place, self._server.place)
             except CommandError as error:
                 if backend == Netem.name:
                     raise PqtlsError(
                         f"This kernel cannot shape with netem ({error}). Load sch_netem, sch_prio "
                         "and cls_u32 on the host, or use the emulator."
                     ) from error
-        return Emulator(shell, self._client.station, self._mtu_bytes)
+        return Emulator(shell, self._client.place, self._mtu_bytes)
 
     def _interface_drops(self) -> int:
         """A veth counts a packet as dropped when the kernel's backlog has no room for it."""
-        devices = (shell.device(shell.station.interface) for shell in self._shells)
+        devices = (shell.device(shell.place.interface) for shell in self._shells)
         return sum(device["stats64"]["tx"]["dropped"] for device in devices)
 
     def _forget_drops(self, shaper: Netem | Emulator) -> None:

@@ -4,6 +4,7 @@ import secrets
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+from pqtls.analysis.model.link import TcpSettings
 from pqtls.testbed.engine.process import PATIENCE_S, Shell
 
 PROGRAM = "pqtls-probe"
@@ -41,20 +42,10 @@ class Trace:
         return replace(self, packets=tuple(moved))
 
 
-@dataclass(frozen=True)
-class TcpSettings:
-    """What the kernel says of a new connection, at one end, before its first flight."""
-
-    congestion: str
-    initcwnd: int
-    mss_bytes: int
-    peer_window_bytes: int | None  # None before Linux 5.4.
-
-
 def read_tcp_settings(client: Shell, server: Shell) -> tuple[TcpSettings, TcpSettings]:
     server.start(PROGRAM, "listen", *_port_of(server))
     port = _read_number(server)
-    client.start(PROGRAM, "connect", server.station.address, str(port))
+    client.start(PROGRAM, "connect", server.place.address, str(port))
     try:
         from_client = client.finish()
     finally:
@@ -68,8 +59,8 @@ def play(
     """Send both plans at once, and record until `linger_s` after the last packet has left."""
     ends = (client, server)
     plans = [sorted(plan, key=lambda packet: packet.at_ms) for plan in (up, down)]
-    client.start(PROGRAM, "client", server.station.address, *_port_of(server))
-    server.start(PROGRAM, "server", client.station.address, *_port_of(server))
+    client.start(PROGRAM, "client", server.place.address, *_port_of(server))
+    server.start(PROGRAM, "server", client.place.address, *_port_of(server))
     mtus = [_read_number(end) for end in ends]
     tag = secrets.randbits(32)
     for end, plan in zip(ends, plans, strict=True):
@@ -91,7 +82,7 @@ def play(
 
 
 def _port_of(server: Shell) -> tuple[str, ...]:
-    return (str(port),) if (port := server.station.probe_port) else ()
+    return (str(port),) if (port := server.place.probe_port) else ()
 
 
 def _read_number(shell: Shell) -> int:

@@ -1,48 +1,58 @@
 """Crossing the axes of a request into cells, within the limits."""
 
-import itertools
 import math
+from collections.abc import Sequence
+from itertools import product
 
 from pqtls.analysis.errors import PqtlsError
-from pqtls.analysis.model.algorithms import Algorithm
+from pqtls.analysis.model.algorithms import Algorithm, Catalogue
+from pqtls.analysis.model.cell import Cell, ChainSpec
 from pqtls.analysis.model.link import Link
+from pqtls.analysis.model.mode import Mode
 from pqtls.certs.builder import Chain
-from pqtls.testbed.scenario.request import MAX_CELLS, MAX_HANDSHAKES, MAX_LINKS, Request
-from pqtls.testbed.scenario.scenario import Cell
-from pqtls.testbed.scenario.values.settings import ChainSpec, read_modes
+from pqtls.testbed.scenario.request import LISTED, MAX_CELLS, MAX_HANDSHAKES, MAX_LINKS, Request
 from pqtls.testbed.scenario.values.text import at, shown
 
-HostPair = tuple[Algorithm, Algorithm]
 
-
-def cross(request: Request) -> tuple[Cell, ...]:
-    _check_limits(request)
+def cross(request: Request, catalogue: Catalogue) -> tuple[Cell, ...]:
+    settings = {name: request.values(name) for name in LISTED} | {"mode": _modes(request)}
+    _check_limits(request, [request.chains, *settings.values()])
     pairs = _pairs(request)
     _check_something_runs(pairs)
-    modes = _modes(request)
     # A chain that fixes its leaf's algorithm is crossed with the KEMs alone.
-    ends = {
+    handshakes = {
         (kem.name, (spec.sig or sig).name, mode, spec.name): (kem, spec.sig or sig, mode, spec)
-        for (kem, sig), mode, spec in itertools.product(pairs, modes, _chains(request))
+        for (kem, sig), mode, spec in product(pairs, settings.pop("mode"), _chains(request))
     }
-    more = dict.fromkeys(request.ciphers), dict.fromkeys(request.responses)
+    others = [dict(zip(settings, values, strict=True)) for values in product(*settings.values())]
     return tuple(
-        Cell(kem, sig, link, mode, spec.name, cipher, response_bytes, spec.own)
-        for link, (kem, sig, mode, spec), cipher, response_bytes in itertools.product(
-            _links(request), ends.values(), *more
+        Cell(kem, sig, link, spec.own, catalogue, mode=mode, chain=spec.name, **more)
+        for link, (kem, sig, mode, spec), more in product(
+            _links(request), handshakes.values(), others
         )
     )
 
 
-def _modes(request: Request) -> list[str]:
-    if request.client_sigs and "mutual" not in request.modes:
+def takes_client_sig(mode: Mode) -> bool:
+    return "mutual" in mode and not mode.algorithm("mutual")
+
+
+def _modes(request: Request) -> list[Mode]:
+    modes = request.values("mode")
+    if request.client_sigs and not any(map(takes_client_sig, modes)):
         raise PqtlsError(
             "A client signature is for the mode `mutual`, which is not among the modes. "
             "Add it, or leave the client signature out."
         )
-    named = [mode for sig in request.client_sigs for mode in read_modes(f"mutual:{sig.name}")]
-    modes = (m for mode in request.modes for m in (named if named and mode == "mutual" else [mode]))
-    return list(dict.fromkeys(modes))
+    for sig in request.client_sigs:
+        if sig.unsupported:
+            raise PqtlsError(f"{sig.name} cannot run: {sig.unsupported}")
+
+    def with_client_sigs(mode: Mode) -> list[Mode]:
+        sigs = request.client_sigs if takes_client_sig(mode) else ()
+        return [Mode.of(dict(mode.features) | {"mutual": sig.name}) for sig in sigs] or [mode]
+
+    return list(dict.fromkeys(each for mode in modes for each in with_client_sigs(mode)))
 
 
 def _chains(request: Request) -> tuple[ChainSpec, ...]:
@@ -56,11 +66,10 @@ def _chains(request: Request) -> tuple[ChainSpec, ...]:
     return request.chains
 
 
-def _check_limits(request: Request) -> None:
+def _check_limits(request: Request, axes: Sequence[Sequence[object]]) -> None:
     """Counted by multiplying, so that a huge request costs nothing to refuse."""
     links = len(request.links) * math.prod(map(len, request.sweep.values()))
     pairs = sum(len(group.kems or ()) * len(group.sigs or ()) for group in request.groups)
-    axes = (_modes(request), request.chains, request.ciphers, request.responses)
     cells = pairs * links * math.prod(len(set(axis)) for axis in axes)
     for what, count, limit, remedy in (
         ("links", links, MAX_LINKS, "Sweep fewer values"),
@@ -74,11 +83,11 @@ def _check_limits(request: Request) -> None:
             )
 
 
-def _pairs(request: Request) -> list[HostPair]:
+def _pairs(request: Request) -> list[tuple[Algorithm, Algorithm]]:
     pairs = {
         (kem.name, sig.name): (kem, sig)
         for group in request.groups
-        for kem, sig in itertools.product(group.kems or (), group.sigs or ())
+        for kem, sig in product(group.kems or (), group.sigs or ())
     }
     all_kems, all_sigs = map(set, zip(*pairs, strict=True))
     barred: dict[str, set[str]] = {kem: set() for kem in all_kems}
@@ -92,7 +101,7 @@ def _pairs(request: Request) -> list[HostPair]:
     return left
 
 
-def _check_something_runs(pairs: list[HostPair]) -> None:
+def _check_something_runs(pairs: list[tuple[Algorithm, Algorithm]]) -> None:
     if all(kem.unsupported or sig.unsupported for kem, sig in pairs):
         reasons = {row.name: row.unsupported for pair in pairs for row in pair if row.unsupported}
         lines = [f"{name} cannot run: {why.rstrip('.')}." for name, why in reasons.items()]
@@ -106,7 +115,7 @@ def _links(request: Request) -> list[Link]:
             for key in spec.settings:
                 if key in request.sweep or key.partition("_")[0] in request.sweep:
                     raise PqtlsError(f"The link sets {key}, and so does `sweep`. Leave one out.")
-            for values in itertools.product(*request.sweep.values()):
+            for values in product(*request.sweep.values()):
                 link = spec.build(dict(zip(request.sweep, values, strict=True)))
                 if links.setdefault(link.name, link) != link:
                     raise PqtlsError(

@@ -5,18 +5,21 @@ from typing import Any
 
 from pqtls.analysis.errors import PqtlsError
 from pqtls.analysis.model.algorithms import Algorithm
-from pqtls.analysis.model.axes import AES_256, FULL
-from pqtls.testbed.scenario.scenario import MAX_LANES, Sampling
+from pqtls.analysis.model.axes import SETTINGS, Settings
+from pqtls.analysis.model.cell import ChainSpec
+from pqtls.analysis.model.manifest import Sampling
+from pqtls.testbed.scenario.own_server import ServerRequest
+from pqtls.testbed.scenario.scenario import MAX_LANES
 from pqtls.testbed.scenario.values import units
 from pqtls.testbed.scenario.values.links import LinkSpec
-from pqtls.testbed.scenario.values.own_server import ServerRequest
-from pqtls.testbed.scenario.values.settings import ChainSpec
 from pqtls.testbed.scenario.values.text import fold, is_none, shown
 
 MAX_LINKS = 10_000
 MAX_CELLS = 1_000_000
 MAX_HANDSHAKES = 100_000_000
 MAX_SEED = 2**63 - 1
+# The settings whose values are a plain list.
+LISTED = {name: axis for name, axis in SETTINGS.items() if name != "chain"}
 
 
 @dataclass(frozen=True)
@@ -34,17 +37,18 @@ class Request:
     excluded: tuple[Group, ...] = ()
     links: tuple[tuple[str, LinkSpec], ...] = (("--link", LinkSpec()),)  # With where each stands.
     sweep: dict[str, list[Any]] = field(default_factory=dict)
-    modes: tuple[str, ...] = (FULL,)
-    client_sigs: tuple[Algorithm, ...] = ()  # For the mode `mutual`, where it names none.
     chains: tuple[ChainSpec, ...] = (ChainSpec(),)
-    ciphers: tuple[str, ...] = (AES_256,)
-    responses: tuple[int, ...] = (0,)
+    settings: dict[str, tuple[Any, ...]] = field(default_factory=dict)  # Of `LISTED`, if given.
+    client_sigs: tuple[Algorithm, ...] = ()  # For the mode `mutual`, where it names none.
     server: ServerRequest = field(default_factory=ServerRequest)
     n_given: bool = False
     sampling: Sampling = field(default_factory=Sampling)
     lanes: int | None = None
     seed: int | None = None
     timeout_s: float | None = None
+
+    def values(self, name: str) -> list[Any]:
+        return list(dict.fromkeys(self.settings.get(name) or [getattr(Settings(), name)]))
 
 
 def _is_automatic(text: str) -> bool:

@@ -1,83 +1,93 @@
 """A file and the flags that override it, as one scenario."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 from pqtls.analysis.errors import PqtlsError
-from pqtls.testbed.scenario.cells import cross
-from pqtls.testbed.scenario.request import Group, Request, read_count, read_lanes, read_seed
-from pqtls.testbed.scenario.scenario import Sampling, Scenario
+from pqtls.analysis.model.algorithms import Catalogue, shipped_catalogue
+from pqtls.analysis.model.axes import AXES
+from pqtls.analysis.model.manifest import Sampling
+from pqtls.testbed.scenario.cells import cross, takes_client_sig
+from pqtls.testbed.scenario.own_server import aim, usual_algorithms
+from pqtls.testbed.scenario.request import LISTED, Group, Request, read_count, read_lanes, read_seed
+from pqtls.testbed.scenario.scenario import Scenario
 from pqtls.testbed.scenario.values.chains import read_chain_flags
 from pqtls.testbed.scenario.values.links import read_specs
 from pqtls.testbed.scenario.values.names import select_algorithms, unique
-from pqtls.testbed.scenario.values.own_server import aim, usual_algorithms
-from pqtls.testbed.scenario.values.settings import read_ciphers, read_modes, read_responses
+from pqtls.testbed.scenario.values.settings import read_setting
 from pqtls.testbed.scenario.values.shipped import locate
 from pqtls.testbed.scenario.values.text import MAX_NAME_CHARACTERS, at
 
 # An interval needs seconds of measuring, which the usual cap is too low for in a run of few cells.
 PRECISION_HANDSHAKES = 30_000
 
+Texts = str | Sequence[str] | None  # What a flag was given, perhaps several times.
+
 
 def resolve(
     file: Path | None = None,
+    catalogue: Catalogue | None = None,
     *,
-    kem: str | None = None,
-    sig: str | None = None,
-    links: Sequence[str] = (),
-    modes: Sequence[str] = (),
-    client_sig: str | None = None,
-    chains: Sequence[str] = (),
+    client_sig: Texts = None,
     chain_key: str | None = None,
     chain_root: str | None = None,
-    cipher: str | None = None,
-    response: str | None = None,
     server: str | None = None,
     server_name: str | None = None,
     ca: str | None = None,
     n: str | None = None,
     lanes: str | None = None,
     seed: str | None = None,
+    **axes: Texts,
 ) -> Scenario:
     """The flags are raw command-line text, and each replaces its key in the file."""
-    request = Request()
+    request, catalogue = Request(), catalogue or shipped_catalogue()
     if file is not None:
         from pqtls.testbed.scenario.files.scenario_file import read_request
 
-        request = read_request(locate(file))
-    flags: dict[str, Any] = {"groups": _groups(request.groups, kem, sig)}
-    if links:
+        request = read_request(locate(file), catalogue)
+    given = {name: _listed(axes.pop(axis.identifier, None)) for name, axis in AXES.items()}
+    assert not axes, f"no such flag: {axes}"
+
+    def read(flag: str, texts: Texts, reader: Callable[[str], Any]) -> Any:
+        with at(flag):
+            return reader(", ".join(_listed(texts))) if _listed(texts) else None
+
+    kems = read("--kem", given["kem"], partial(select_algorithms, catalogue, "kem"))
+    sigs = read("--sig", given["sig"], partial(select_algorithms, catalogue, "sig"))
+    groups = (Group(kems or group.kems, sigs or group.sigs) for group in request.groups)
+    flags: dict[str, Any] = {"groups": tuple(dict.fromkeys(groups))}
+    if links := given["link"]:
         with at("--link"):
             flags["links"] = tuple(("--link", spec) for text in links for spec in read_specs(text))
-    if chains or chain_key is not None or chain_root is not None:
+    if (chains := given["chain"]) or chain_key is not None or chain_root is not None:
         with at("--chain"):
-            flags["chains"] = tuple(read_chain_flags(list(chains), chain_key, chain_root))
-    if modes:  # The file's client signatures go with its mode `mutual`.
-        with at("--mode"):
-            flags["modes"] = read_modes(",".join(modes))
-        flags["client_sigs"] = request.client_sigs if "mutual" in flags["modes"] else ()
-    for field, flag, text, read in (
-        ("client_sigs", "--client-sig", client_sig, partial(select_algorithms, "sig")),
-        ("ciphers", "--cipher", cipher, read_ciphers),
-        ("responses", "--response", response, read_responses),
+            flags["chains"] = tuple(read_chain_flags(catalogue, chains, chain_key, chain_root))
+    flags["settings"] = request.settings | {
+        name: read(f"--{axis.option}", given[name], partial(read_setting, name, catalogue))
+        for name, axis in LISTED.items()
+        if given[name]
+    }
+    if given["mode"] and not any(map(takes_client_sig, flags["settings"]["mode"])):
+        flags["client_sigs"] = ()  # The file's go with its mode `mutual`.
+    for field, flag, text, reader in (
+        ("client_sigs", "--client-sig", client_sig, partial(select_algorithms, catalogue, "sig")),
         ("sampling", "-n", n, _plain_count),
         ("lanes", "--lanes", lanes, read_lanes),
         ("seed", "--seed", seed, read_seed),
     ):
-        if text is not None:
-            with at(flag):
-                flags[field] = read(text)
-    request = _with_fixed_leaves(replace(request, **flags), overrides=bool(chains) and sig is None)
+        if _listed(text):
+            flags[field] = read(flag, text, reader)
+    request = _with_fixed_leaves(replace(request, **flags), overrides=bool(chains) and not sigs)
     own = request.server.with_flags(server, server_name, ca)
     if own.address:
-        kems, sigs = usual_algorithms("kem"), usual_algorithms("sig")
-        groups = tuple(Group(g.kems or kems, g.sigs or sigs) for g in request.groups)
-        request = replace(request, groups=groups)
+        kems, sigs = usual_algorithms(catalogue, "kem"), usual_algorithms(catalogue, "sig")
+        usual = tuple(Group(group.kems or kems, group.sigs or sigs) for group in request.groups)
+        request = replace(request, groups=usual)
     _check_complete(request.groups, file)
-    cells = cross(request)
+    cells = cross(request, catalogue)
     pairs = {f"{cell.kem.name}-{cell.sig.name}" for cell in cells}
     several = own.address[0][:MAX_NAME_CHARACTERS] if own.address else "matrix"
     name = request.name or (pairs.pop() if len(pairs) == 1 else several)
@@ -112,12 +122,8 @@ def _plain_count(text: str) -> Sampling:
     return Sampling(n=n, min_n=min(n, Sampling.min_n))
 
 
-def _groups(groups: tuple[Group, ...], kem: str | None, sig: str | None) -> tuple[Group, ...]:
-    with at("--kem"):
-        kems = None if kem is None else select_algorithms("kem", kem)
-    with at("--sig"):
-        sigs = None if sig is None else select_algorithms("sig", sig)
-    return tuple(dict.fromkeys(Group(kems or g.kems, sigs or g.sigs) for g in groups))
+def _listed(texts: Texts) -> list[str]:
+    return [texts] if isinstance(texts, str) else list(texts or ())
 
 
 def _check_complete(groups: tuple[Group, ...], file: Path | None) -> None:

@@ -3,7 +3,7 @@
 import os
 import platform
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -11,8 +11,8 @@ from threading import Event, Thread
 from typing import Self
 
 from pqtls.analysis.errors import PqtlsError
+from pqtls.analysis.model.manifest import End, Manifest
 from pqtls.analysis.store.devices import Device, Reading, needs_watching, write_devices
-from pqtls.analysis.store.run_folder import Manifest
 from pqtls.testbed.engine.docker import Engine
 from pqtls.testbed.engine.node import HOST, Node
 from pqtls.testbed.progress import Progress
@@ -35,18 +35,16 @@ class Board:
     root: str = "/"
 
 
-def boards_of(
-    manifest: Manifest, shells: Mapping[str, Node], hosts: Hosts | None
-) -> tuple[Board, Board]:
-    """The client's and the server's. `shells` has a node for each end."""
+def boards_of(manifest: Manifest, hosts: Hosts, client: Node, server: Node) -> tuple[Board, Board]:
+    """The client's and the server's, read through these nodes."""
 
-    def board(end: str) -> Board:
-        described = manifest["hosts"][end]
-        to_c = getattr(hosts, end).cool_to_c if hosts else None
-        cooling = Cooling(to_c, hosts.cool_for_s) if hosts and to_c else None
-        return Board(described["name"], shells[end], described.get("emulated", False), cooling)
+    def board(end: End, to_c: float | None, node: Node) -> Board:
+        cooling, host = Cooling(to_c, hosts.cool_for_s) if to_c else None, manifest.hosts[end]
+        return Board(host.name, node, bool(host.emulated), cooling)
 
-    return board("client"), board("server")
+    return board("client", hosts.client.cool_to_c, client), board(
+        "server", hosts.server.cool_to_c, server
+    )
 
 
 def nearest(engine: Engine, container: Node) -> Node:

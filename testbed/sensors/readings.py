@@ -6,7 +6,7 @@ from pathlib import Path
 
 from pqtls.analysis.store.devices import Identity, Reading
 from pqtls.testbed.engine.node import Node
-from pqtls.testbed.engine.process import Dialogue
+from pqtls.testbed.engine.process import Program
 
 SCRIPT = Path(__file__).with_name("readings.sh")
 END_MARK = "pqtls-end"
@@ -22,7 +22,7 @@ class Sensors:
     """`root` is where the host's /sys and /proc are."""
 
     def __init__(self, node: Node, root: str = "/") -> None:
-        self._shell = Dialogue(node, "/bin/sh")
+        self._shell = Program(node, "/bin/sh")
         self._shell.send(f"{SCRIPT.read_text()}\ncd {shlex.quote(root)} || exit\n")
 
     def identity(self, name: str, emulated: bool) -> Identity:

@@ -1,5 +1,6 @@
 """The certificate chains of a run's cells, made or checked by the image's openssl."""
 
+import re
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -7,15 +8,13 @@ from functools import partial
 
 from pqtls.analysis.errors import PqtlsError
 from pqtls.analysis.model.algorithms import Algorithm
-from pqtls.analysis.model.axes import kind_of
-from pqtls.certs.builder import Chain, KeyType, build_chain
+from pqtls.analysis.model.cell import Cell, OwnChain
+from pqtls.certs.builder import Chain, KeyType, Openssl, build_chain
 from pqtls.certs.profiles import CLIENT, PROFILES, Profile
 from pqtls.certs.store import cached_chain
 from pqtls.testbed.engine.cache import cache_dir
 from pqtls.testbed.engine.node import CommandError, Node
 from pqtls.testbed.engine.toolbox import openssl_on
-from pqtls.testbed.scenario.scenario import Cell
-from pqtls.testbed.stacks.own_chain import check_own_chain
 from pqtls.testbed.stacks.provider import Provider, Providers
 
 
@@ -34,7 +33,7 @@ class Compression:
 
 
 def recipe_of(cell: Cell) -> Recipe:
-    profile, named = PROFILES[kind_of(cell.chain)], cell.issuers
+    profile, named = PROFILES[cell.chain_profile], cell.issuers
     return Recipe(profile, (*named, *[cell.sig] * (len(profile.positions) - len(named))))
 
 
@@ -90,8 +89,7 @@ class Chains:
         """Each with its leaf's algorithm."""
         return [*((sig, c) for (sig, _), c in self._servers.items()), *self._clients.items()]
 
-    def compression(self, cell: Cell) -> Compression:
-        chain = self.of_server(cell)
+    def compression(self, chain: Chain) -> Compression:
         if chain not in self._compressions:
             node = self._server.install(self._toolbox)
             # Through a pipe of its own: the engine's belongs to root.
@@ -108,3 +106,38 @@ class Chains:
 
     def _for_client(self, sig: Algorithm) -> Chain:
         return stored_chain(Recipe(CLIENT, (sig, sig)), self._toolbox, self._client)
+
+
+def _public_key(openssl: Openssl, command: tuple[str, ...], pem: bytes, what: str) -> bytes:
+    try:
+        return openssl([*command, "-in", "in", "-out", "out"], {"in": pem})["out"]
+    except CommandError as error:
+        raise PqtlsError(
+            f"OpenSSL cannot read {what}. It is damaged, or was written by a provider with another "
+            "format: give that one as PROVIDER."
+        ) from error
+
+
+def check_own_chain(own: OwnChain, openssl: Openssl) -> None:
+    """The checks that take cryptography. The scenario's reader has made the others."""
+    chain = own.chain
+    of_leaf = _public_key(
+        openssl, ("x509", "-pubkey", "-noout"), chain.leaf, f"the first certificate of {own.file}"
+    )
+    if of_leaf != _public_key(openssl, ("pkey", "-pubout"), chain.key, f"the key {own.key_file}"):
+        raise PqtlsError(
+            f"The key {own.key_file} does not match the first certificate of {own.file}. "
+            "Give the key that this certificate was issued for."
+        )
+    # As the client verifies it, at the security level of Debian's libssl.
+    arguments = ["verify", "-trusted", "root", "-partial_chain", "-untrusted", "sent"]
+    arguments += ["-purpose", "sslserver", "-auth_level", "2", "leaf"]
+    try:
+        openssl(arguments, {"root": chain.root, "sent": chain.sent, "leaf": chain.leaf})
+    except CommandError as error:
+        found = re.search(r"at (\d+) depth lookup: (.*)", error.stderr)
+        said = f"certificate {int(found[1]) + 1}: {found[2]}" if found else error.stderr
+        raise PqtlsError(
+            f"The chain {own.file} does not verify ({said}). "
+            "Check that each certificate, and the root, is the one that signed the one before."
+        ) from error

@@ -1,15 +1,17 @@
 """The provider slot: fills it, and asks the image what TLS can then use."""
 
 import hashlib
-from dataclasses import dataclass, replace
+import struct
+from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import Self
 
 from pqtls.analysis.errors import PqtlsError
 from pqtls.analysis.model.algorithms import Algorithm
 from pqtls.testbed.engine.images.answers import ask_once
 from pqtls.testbed.engine.node import CRASHES, CommandError, Node
-from pqtls.testbed.stacks.provider_file import ProviderFile, missing_bytes
 
+MAX_BYTES = 256 << 20
 BUNDLED = "/usr/local/lib/pqtls/bundled.so"
 
 _PRINT_PACKAGED_MODULE = """set -e; cd "$(mktemp -d)"; cat >package
@@ -19,6 +21,39 @@ module=$(find files -type f -name 'oqsprovider*.so*' | sort | head -n 1)
 [ -n "$module" ] || { echo 'it holds no oqsprovider.so' >&2; exit 1; }
 cat "$module"
 """
+
+
+@dataclass(frozen=True)
+class ProviderFile:
+    path: Path
+    content: bytes = field(repr=False)
+
+    @property
+    def is_package(self) -> bool:
+        return self.content.startswith(b"!<arch>\n")
+
+
+def read_provider(path: Path) -> ProviderFile:
+    try:
+        with path.expanduser().open("rb") as file:
+            content = file.read(MAX_BYTES + 1)
+    except OSError as error:
+        raise PqtlsError(
+            f"Cannot read the provider {path}: {error.strerror}. "
+            "Name a prebuilt oqsprovider.so, or a .deb that holds one."
+        ) from error
+    if len(content) > MAX_BYTES:
+        raise PqtlsError(f"{path} is over {MAX_BYTES >> 20} MB, so it is not a provider module.")
+    return ProviderFile(path, content)
+
+
+def _missing_bytes(module: bytes) -> int:
+    """How much a cut-off 64-bit ELF file lacks. The loader may crash on one, or not notice."""
+    if not module.startswith(b"\x7fELF\x02\x01") or len(module) < 64:
+        return 0
+    # elf(5): e_shoff, e_shentsize and e_shnum. Linkers put the section headers last.
+    offset, size, count = struct.unpack_from("<Q10xHH", module, 40)
+    return max(0, int(offset + size * count) - len(module))
 
 
 @dataclass(frozen=True)
@@ -102,7 +137,7 @@ def load_provider(
             ) from error
     path = _upload(toolbox, module)
     reasons = []
-    if missing := missing_bytes(module):
+    if missing := _missing_bytes(module):
         reasons.append(f"the file is cut off: its last {missing:,} bytes are missing")
     try:
         provider = _ask(toolbox, path)

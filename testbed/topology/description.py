@@ -1,16 +1,15 @@
 """The part of `run.json` that says where a run took place: hosts, images and providers."""
 
 import re
-from collections.abc import Mapping
-from dataclasses import asdict
+from collections.abc import Sequence
 from importlib.metadata import version
-from typing import Any
 
-from pqtls.analysis.store.run_folder import Manifest
-from pqtls.testbed.engine.docker import Engine
+from pqtls.analysis.model.manifest import ENDS, Environment, HostNote, Image, ProviderNote
+from pqtls.testbed.engine.containers import Containers
+from pqtls.testbed.engine.docker import Engine, ensure_engine
 from pqtls.testbed.engine.images.answers import ask_once
-from pqtls.testbed.engine.images.image import Image
 from pqtls.testbed.engine.node import Node
+from pqtls.testbed.scenario.values.hosts import LOCAL
 from pqtls.testbed.sensors.monitor import nearest
 from pqtls.testbed.stacks.provider import Providers
 
@@ -32,45 +31,44 @@ def _packages(listing: str) -> dict[str, str]:
     return dict(line.split("\t") for line in listing.splitlines())
 
 
-def describe_host(name: str, engine: Engine, cpuinfo: str) -> dict[str, Any]:
+def describe_host(name: str, engine: Engine, cpuinfo: str) -> HostNote:
     model = re.search(r"^(?:model name|Model)\s*: (.*)$", cpuinfo, re.MULTILINE)
-    return {
-        "name": name,
-        "cpu": model[1] if model else "",
-        "cpus": engine.cpus,
-        "memory_bytes": engine.memory_bytes,
-        "architecture": engine.architecture,
-        "kernel": engine.kernel,
-        "os": engine.os,
-        "docker": engine.version,
-        "compose": engine.compose_version or None,
-    }
+    return HostNote(
+        name=name,
+        cpu=model[1] if model else "",
+        cpus=engine.cpus,
+        memory_bytes=engine.memory_bytes,
+        architecture=engine.architecture,
+        kernel=engine.kernel,
+        os=engine.os,
+        docker=engine.version,
+        compose=engine.compose_version or None,
+    )
 
 
-def describe_ends(
-    hosts: Mapping[str, Mapping[str, Any]],
-    images: Mapping[str, Image],
+def describe_environment(
+    hosts: Sequence[HostNote],
+    images: Sequence[Image],
     providers: Providers,
-    packages: Mapping[str, str],
-) -> Manifest:
-    """`packages` are those of the client's image."""
-    ends = {"client": providers.client, "server": providers.server}
-    return {
-        "versions": {"pqtls": version("pqtls"), **{n: packages[n] for n in _MAIN_PACKAGES}},
-        "images": {end: asdict(images[end]) for end in ends},
-        "providers": {
-            end: {"description": provider.description, "sha256": provider.sha256 or None}
-            for end, provider in ends.items()
+    packages: dict[str, str],
+) -> Environment:
+    """`hosts` and `images` have the client's first. `packages` are those of its image."""
+    loaded = (providers.client, providers.server)
+    return Environment(
+        versions={"pqtls": version("pqtls"), **{name: packages[name] for name in _MAIN_PACKAGES}},
+        images=dict(zip(ENDS, images, strict=True)),
+        providers={
+            end: ProviderNote(provider.description, provider.sha256 or None)
+            for end, provider in zip(ENDS, loaded, strict=True)
         },
-        "hosts": hosts,
-        "packages": packages,
-    }
+        hosts=dict(zip(ENDS, hosts, strict=True)),
+        packages=packages,
+    )
 
 
-def describe_setup(engine: Engine, image: Image, toolbox: Node, providers: Providers) -> Manifest:
-    """Of a run on one machine."""
+def describe_this_machine(containers: Containers, providers: Providers) -> Environment:
+    engine, image, toolbox = ensure_engine(), containers.image, containers.toolbox().node
     packages = _packages(ask_once(toolbox, image.id, "sh", "-c", _LIST_PACKAGES).decode())
     cpuinfo = nearest(engine, toolbox).run("cat", "/proc/cpuinfo").decode()
-    ends = ("client", "server")
-    hosts = dict.fromkeys(ends, describe_host("local", engine, cpuinfo))
-    return describe_ends(hosts, dict.fromkeys(ends, image), providers, packages)
+    host = describe_host(LOCAL, engine, cpuinfo)
+    return describe_environment((host, host), (image, image), providers, packages)

@@ -1,74 +1,48 @@
-"""Where a run takes place, and the simplest such place: three containers on one machine."""
+"""The simplest topology: the client, the link and the server are containers on this machine."""
 
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
-from dataclasses import dataclass
+from collections.abc import Callable
 from pathlib import Path
-from typing import Protocol
 
-from pqtls.analysis.store.run_folder import Manifest
+from pqtls.analysis.model.cell import Cell
+from pqtls.analysis.model.manifest import Environment, Manifest
 from pqtls.analysis.tables import warnings
-from pqtls.testbed.console import say
-from pqtls.testbed.engine.containers import Containers, LabNodes, clear_leftovers
+from pqtls.testbed.engine.containers import Containers
 from pqtls.testbed.engine.docker import ensure_engine
-from pqtls.testbed.engine.node import Node
-from pqtls.testbed.experiments.latency.manifest import note_warning
-from pqtls.testbed.link import Network
-from pqtls.testbed.sensors.monitor import nearest
-from pqtls.testbed.stacks.provider import Providers
-from pqtls.testbed.stacks.provider_file import ProviderFile
-from pqtls.testbed.topology.description import describe_setup
+from pqtls.testbed.link.network import Network
+from pqtls.testbed.scenario.values.hosts import Host, Hosts
+from pqtls.testbed.sensors.monitor import boards_of, nearest
+from pqtls.testbed.stacks.provider import ProviderFile, Providers
+from pqtls.testbed.topology.description import describe_this_machine
+from pqtls.testbed.topology.interface import Running, note_warning
+from pqtls.testbed.topology.lab_topology import LabNodes, LabTopology
 
 
-@dataclass(frozen=True)
-class Stage:
-    """A venue, ready for handshakes."""
-
-    stations: LabNodes
-    network: Network
-    shells: Mapping[str, Node]  # For each end, where its sensors are read.
-    # Sees each block's folder before it is committed, and raises if it must not be.
-    vet: Callable[[Path], None] = lambda _: None
-
-
-class Topology(Protocol):
-    def providers(self, both: ProviderFile | None, server: ProviderFile | None) -> Providers: ...
-
-    def describe(self, providers: Providers) -> Manifest:
-        """Its part of `run.json`."""
-
-    def hold(self, work: Callable[[Stage], None], manifest: Manifest) -> None:
-        """Calls `work`, and calls it again with a new stage if the old one is lost."""
-
-
-@dataclass(frozen=True)
-class _OneMachine:
-    containers: Containers
-    crowded: bool
+class OneMachine(LabTopology):
+    def __init__(self, containers: Containers, folder: Path, hosts: Hosts | None) -> None:
+        """`hosts` may say how cool this machine must be."""
+        super().__init__(containers, folder)
+        self._hosts = hosts or Hosts(Host("client"), Host("server"))
 
     def providers(self, both: ProviderFile | None, server: ProviderFile | None) -> Providers:
-        image, toolbox = self.containers.image, self.containers.toolbox()
+        self._crowded = self._containers.make_room()
+        image, toolbox = self._containers.image, self._containers.toolbox()
         return Providers.load(toolbox.node, both, server, image.id)
 
-    def describe(self, providers: Providers) -> Manifest:
-        image, toolbox = self.containers.image, self.containers.toolbox()
-        return describe_setup(ensure_engine(), image, toolbox.node, providers)
+    def describe(self, providers: Providers) -> Environment:
+        return describe_this_machine(self._containers, providers)
 
-    def hold(self, work: Callable[[Stage], None], manifest: Manifest) -> None:
-        if self.crowded:
+    def hold(
+        self, cells: Callable[[], list[Cell]], work: Callable[[Running], None], manifest: Manifest
+    ) -> None:
+        self._keep_certificates()
+        if self._crowded:
             note_warning(manifest, warnings.ANOTHER_RUN)
-        stations = self.containers.stations()
-        shell = nearest(ensure_engine(), self.containers.toolbox().node)
-        with Network(stations.client, stations.server, stations.link) as network:
-            work(Stage(stations, network, {"client": shell, "server": shell}))
+        started, serving = self._containers.nodes(), self._containers.as_user("server", "nobody")
+        nodes = LabNodes(started["client"], started["server"], started.get("link"), serving)
+        shell = nearest(ensure_engine(), self._containers.toolbox().node)
+        boards = boards_of(manifest, self._hosts, shell, shell)
+        with Network(nodes.client, nodes.server, nodes.link) as network:
+            work(Running(self._lab(cells(), nodes, network), boards, network))
 
-
-@contextmanager
-def one_machine(containers: Containers) -> Iterator[Topology]:
-    try:
-        cleared, alive = clear_leftovers()
-        if cleared:
-            say("Removed the containers that a killed run had left.")
-        yield _OneMachine(containers, bool(alive - {containers.toolbox().id}))
-    finally:
-        containers.stop_lab()
+    def close(self) -> None:
+        self._containers.stop_lab()

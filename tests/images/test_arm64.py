@@ -9,11 +9,11 @@ from pathlib import Path
 
 import pytest
 
-from pqtls.analysis.model.algorithms import algorithms
+from pqtls.analysis.model.algorithms import shipped_catalogue
+from pqtls.analysis.model.cell import Cell
 from pqtls.testbed.engine.images.emulation import ensure_runs
 from pqtls.testbed.engine.images.image import ensure_image, find_image
 from pqtls.testbed.link import Network
-from pqtls.testbed.scenario.scenario import Cell
 from tests.conftest import ROOT, cannot_run
 from tests.support.arm64 import binaries, pi4
 from tests.support.link.behaviour import both_ways
@@ -196,7 +196,7 @@ def stations(arm64_bench):
 
 def test_the_whole_lab_runs_on_a_kernel_with_a_pi_5s_pages(image, stations):
     """User-mode emulation has neither such pages nor what capture and shaping ask of a kernel."""
-    kem, sig = algorithms("kem")["mlkem768"], algorithms("sig")["falcon1024"]
+    kem, sig = shipped_catalogue()["kem"]["mlkem768"], shipped_catalogue()["sig"]["falcon1024"]
     cell = Cell(kem, sig, both_ways(delay_ms=50))
     with (
         handshaker(image, stations, [cell]) as measure,

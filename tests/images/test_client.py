@@ -8,7 +8,7 @@ from collections import Counter
 
 import pytest
 
-from pqtls.testbed.engine.archive import unpack
+from pqtls.testbed.engine.toolbox import unpack
 from tests.conftest import ROOT
 
 BODY_BYTES = 40_000  # As in exercise.sh.

@@ -4,8 +4,8 @@ from dataclasses import replace
 
 import pytest
 
-from pqtls.testbed.engine.archive import pack
 from pqtls.testbed.engine.node import HOST, CommandError, Node
+from pqtls.testbed.engine.toolbox import pack
 from pqtls.testbed.link import Network
 from tests.conftest import ROOT
 from tests.support.link.behaviour import both_ways

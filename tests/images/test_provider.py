@@ -6,7 +6,7 @@ import ssl
 
 import pytest
 
-from pqtls.analysis.model.algorithms import algorithms
+from pqtls.analysis.model.algorithms import shipped_catalogue
 from tests.support.provider.container import container
 
 FORMS = ["falcon512", "p256_mldsa44", "rsa3072_falcon512"]
@@ -55,7 +55,7 @@ def signature_parts(lab, name, leaf):
     """The positions in the certificate of its signature, or of each half of a hybrid one."""
     last = lab.run("openssl", "asn1parse", "-inform", "DER", stdin=leaf).splitlines()[-1]
     start = len(leaf) - int(re.search(rb" l= *(\d+)", last)[1]) + 1
-    if not algorithms("sig")[name].classical:
+    if not shipped_catalogue()["sig"][name].classical:
         return [range(start, len(leaf))]
     middle = start + 4 + int.from_bytes(leaf[start : start + 4])
     return [range(start + 4, middle), range(middle, len(leaf))]
@@ -92,7 +92,7 @@ def test_upstream_client_hello_gets_a_server_hello_of_upstream_size(lab, referen
         cell = next(row for row in csv.DictReader(cells) if row["capture"] == capture)
         rows = [row for row in csv.DictReader(messages) if row["capture"] == capture]
     sizes = {row["message"]: int(row["bytes"]) for row in rows}
-    assert algorithms("kem")[cell["kem"]].source == "provider"
+    assert shipped_catalogue()["kem"][cell["kem"]].source == "provider"
     pcap = (folder / f"{capture}.pcap").read_bytes()
     stream = lab.run("tshark", "-r", "-", "-q", "-z", "follow,tcp,raw,0", stdin=pcap).decode()
     sent = bytes.fromhex("".join(re.findall("^[0-9a-f]+$", stream, re.MULTILINE)))
@@ -108,7 +108,7 @@ def test_upstream_client_hello_gets_a_server_hello_of_upstream_size(lab, referen
 )
 def test_libssl_knows_every_supported_row_by_its_tls_name(lab, kind, option):
     listed = lab.run("openssl", "list", option).decode().strip().split(":")
-    wanted = {a.tls_name for a in algorithms(kind).values() if not a.unsupported}
+    wanted = {a.tls_name for a in shipped_catalogue()[kind].values() if not a.unsupported}
     assert wanted - set(listed) == set()
 
 

@@ -54,9 +54,9 @@ def test_every_option_becomes_its_flag(checkout):
     )
     assert arguments_of(make(checkout, "scenario", *options)) == [
         *("run", "--kem=a,b", "--sig=c", "--link=rtt=50 ms, loss=1%", "--mode=full"),
-        *("--chain=leaf", "-n", "0", "--out=o", "--lanes=2", "--seed=0", "--shard=1/4"),
-        *("--provider=p.so", "--server-provider=s.so", "--hosts=u@a,b", "--cipher=x"),
-        *("--response=1kB", "--client-sig=d", "--chain-key=e", "--chain-root=f"),
+        *("--chain=leaf", "--cipher=x", "--response=1kB", "-n", "0", "--out=o", "--lanes=2"),
+        *("--seed=0", "--shard=1/4", "--provider=p.so", "--server-provider=s.so", "--hosts=u@a,b"),
+        *("--client-sig=d", "--chain-key=e", "--chain-root=f"),
         *("--server=h:443", "--server-name=n", "--ca=r.crt", "--dry-run", "--", "-f.yaml"),
     ]
 

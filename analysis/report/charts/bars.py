@@ -43,7 +43,7 @@ class Part(NamedTuple):
 
 _SHARE_UP, _SHARE_DOWN = "datum.client_key_share_bytes", "datum.server_key_share_bytes"
 # Compressed, a certificate's key and signature have no size of their own.
-_PACKED = "(datum.mode == 'compressed' ? datum.certificate_bytes : 0)"
+_PACKED = "(indexof(datum.mode, 'compressed') >= 0 ? datum.certificate_bytes : 0)"
 _KEY, _SIGNED = (
     f"({_PACKED} ? 0 : datum.certificate_{part}_bytes || 0)" for part in ("key", "signature")
 )

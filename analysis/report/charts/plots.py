@@ -18,7 +18,7 @@ from pqtls.analysis.report.charts.style import (
     where,
     with_span,
 )
-from pqtls.analysis.report.links import AXES
+from pqtls.analysis.report.links import SWEPT
 from pqtls.analysis.report.times import UNTIL
 
 # Seven colours and eight shapes: no two of 56 series look alike, even where two colours do.
@@ -109,9 +109,9 @@ def _sweep(parameter: str, column: str, title: str) -> Chart:
         _whiskers(column, {"opacity": 0.6}, stroke=stroke),
         layer("point", MARKER | {"size": 60}, y=y, tooltip=tips, **_series(None)),
         transform=with_span(column),
-        encoding={"x": number("step", title=AXES[parameter], scale=scale, axis=axis)},
+        encoding={"x": number("step", title=SWEPT[parameter], scale=scale, axis=axis)},
     )
-    against = AXES[parameter].partition(" (")[0].lower()
+    against = SWEPT[parameter].partition(" (")[0].lower()
     return Chart(f"{title} against {against}", spec, "sweep", (column,), len(COLOURS), "pair")
 
 
@@ -124,7 +124,7 @@ def charts(time: str) -> dict[str, Chart]:
         "pareto": Chart("Size against time", _pareto(time), needs=("total_bytes", f"{time}_p50")),
         **{
             f"{parameter}-{figure}": _sweep(parameter, *about)
-            for parameter in AXES
+            for parameter in SWEPT
             for figure, about in figures.items()
         },
     }

@@ -9,8 +9,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from pqtls.analysis.model.axes import RESUMING
-from pqtls.analysis.report.cells import Cell
+from pqtls.analysis.report.cells import Cell, mode_of
 from pqtls.analysis.report.device.costs import IMPORTING, at_smallest_message
 from pqtls.analysis.report.device.exchanges import LabCell
 from pqtls.analysis.report.device.rows import Row, doubts, margin, sound, state_of
@@ -48,14 +47,15 @@ def extra_calls(cell: Cell, side: str) -> Counter[Call] | None:
 
     None if that is unknown: of the user's own chain or server, the issuers are not in the results.
     """
-    sig, (mode, _, named) = cell["sig"], cell["mode"].partition(":")
+    sig, mode = cell["sig"], mode_of(cell)
+    client_sig = mode.algorithm("mutual") or sig if "mutual" in mode and not mode.resumes else None
     profile, *issuers = cell["chain"].split(":")
     calls: Counter[Call] = Counter()
     if side == "server":
-        calls[sig, "sign"] -= mode in RESUMING
-        if mode == "mutual":
-            calls.update({(named or sig, "import"): 1, (named or sig, "verify"): 2})
-    elif mode in RESUMING:
+        calls[sig, "sign"] -= mode.resumes
+        if client_sig:
+            calls.update({(client_sig, "import"): 1, (client_sig, "verify"): 2})
+    elif mode.resumes:
         calls.update({(sig, "import"): -1, (sig, "verify"): -2})
     elif not cell["in_lab"] or profile not in PROFILES:
         return None
@@ -63,9 +63,10 @@ def extra_calls(cell: Cell, side: str) -> Counter[Call] | None:
         sent = len(PROFILES[profile].positions) - 1
         calls = _checks([*issuers, *[sig] * sent][:sent])
         calls[sig, "verify"] -= 1
-        calls[named or sig, "sign"] += mode == "mutual"
-        if mode == "hello-retry":
-            calls[named or ("secp256r1" if cell["kem"] == "x25519" else "x25519"), "keygen"] += 1
+        if client_sig:
+            calls[client_sig, "sign"] += 1
+    if side != "server" and "hello-retry" in mode:
+        calls[mode.refused_kem(cell["kem"]), "keygen"] += 1
     return Counter({call: count for call, count in calls.items() if count})
 
 

@@ -9,8 +9,6 @@ function showFiltered() {
   showCharts();
 }
 
-const VIEW_AXES = { link: "Link", mode: "Mode", chain: "Chain", cipher: "Cipher", response: "Response" };
-
 // Of these views, the one that has most in common with the present one. The link counts most.
 function showNearest(views) {
   const { axes } = currentView();
@@ -23,7 +21,7 @@ function viewMenus() {
   const { run, axes } = currentView();
   const ofRun = (number) => report.views.filter((view) => view.run === Number(number));
   const runs = distinct(report.views, "run").map((number) => [number, report.runs[number].label]);
-  const menus = Object.entries(VIEW_AXES).map(([axis, label]) => {
+  const menus = Object.entries(report.axes).map(([axis, label]) => {
     const values = distinct(ofRun(run).map((view) => view.axes), axis);
     const choose = (value) => showNearest(ofRun(run).filter((view) => view.axes[axis] === value));
     const options = values.map((value) => [value, value || "empty"]);

@@ -17,8 +17,7 @@ function tableColumns(rows) {
   return [
     text("pair", "KEM × signature", cellLink),
     differ("run_label") && text("run_label", "Run"),
-    ...["link", "mode", "chain", "cipher", "response"].map((name) =>
-      differ(name) && text(name, name[0].toUpperCase() + name.slice(1))),
+    ...Object.entries(report.axes).map(([name, title]) => differ(name) && text(name, title)),
     any("reason") && text("outcome", "Outcome"),
     any("flags") && text("flags", "Host was"),
     timed(median, `${heading} ms, median`),

@@ -8,8 +8,9 @@ from typing import Any, Self
 import numpy as np
 
 from pqtls.analysis.store.bench_evidence import Record
+from pqtls.analysis.store.samples import Sample
 from pqtls.analysis.tables.statistics.intervals import HOST_FACTOR, TimedSample
-from pqtls.analysis.tables.statistics.percentiles import Sample, percentile
+from pqtls.analysis.tables.statistics.percentiles import percentile
 
 MIN_FOR_TURN = 6  # With fewer, a turn's median says more of chance than of the host.
 

@@ -13,11 +13,12 @@ from pqtls.analysis.capture import COLUMNS as WIRE_COLUMNS
 from pqtls.analysis.capture import Tshark, read_handshakes
 from pqtls.analysis.capture.figures import figures_of
 from pqtls.analysis.capture.tcp.slow_start import DEFAULT_INITIAL_WINDOW
-from pqtls.analysis.model.axes import primary_time
+from pqtls.analysis.model.algorithms import Catalogue
+from pqtls.analysis.model.manifest import CellNote
 from pqtls.analysis.store import devices, evidence
 from pqtls.analysis.store.cpu_costs import YARDSTICK_DECIMALS, costs_of, ms_of, server_cpu_by_turn
 from pqtls.analysis.store.csv_text import guarded
-from pqtls.analysis.store.run_folder import AXES, CERTIFICATES, SETTINGS, CellNote
+from pqtls.analysis.store.run_folder import CERTIFICATES, FIRST_COLUMNS, SETTING_COLUMNS
 from pqtls.analysis.store.samples import DISTURBED
 from pqtls.analysis.tables.latency.proofs import (
     capture_fault,
@@ -25,6 +26,7 @@ from pqtls.analysis.tables.latency.proofs import (
     disproof,
     oversize,
     refused_early_data,
+    ticket_fault,
 )
 from pqtls.analysis.tables.latency.reasons import explain, nginx_words
 from pqtls.analysis.why import certificates
@@ -39,7 +41,17 @@ _FIRST = (
 )
 _LAST = ("client_port", "server_port", "start_s")
 COLUMNS = (
-    *(*AXES, "outcome", "reason", *SETTINGS, "block", "attempt", "warmup", "lanes", "failure"),
+    *(
+        *FIRST_COLUMNS,
+        "outcome",
+        "reason",
+        *SETTING_COLUMNS,
+        "block",
+        "attempt",
+        "warmup",
+        "lanes",
+        "failure",
+    ),
     *("round", "gave_up"),
     *_FIRST,
     *(name for name in WIRE_COLUMNS if name not in (*_FIRST, *_LAST, "complete")),
@@ -59,8 +71,9 @@ Row = dict[str, Any]
 
 def tabulate_block(
     folder: Path,
-    cells: Mapping[str, CellNote],
     links: Mapping[str, KnownLink],
+    cells: Mapping[str, CellNote],
+    catalogue: Catalogue,
     before: Mapping[str, int],
     tshark: Tshark,
 ) -> tuple[str, str]:
@@ -75,11 +88,12 @@ def tabulate_block(
     # The client uses no port twice in a block.
     captured = read_handshakes(folder / evidence.CAPTURE, tshark)
     handshakes = {(each.client_port, each.server_port): each for each in captured}
+    issuers = {ticket: each for each in handshakes.values() for ticket in each.tickets}
     log = (folder / evidence.SERVER_LOG).read_text(encoding="utf-8")
     nginx_on = cache(lambda port: nginx_words(log, port))
     sizes_in = cache(lambda sig, name: _certificate_sizes(folder, sig, name))
     fault = capture_fault(block)
-    claims = [claim_of(cells[batch.cell_id], batch) for batch in block.batches]
+    claims = [claim_of(cells[batch.cell_id], batch, catalogue) for batch in block.batches]
     metered = any(record.turn is not None for record in records)  # Format 1 is not.
     served = evidence.read_served(folder) if metered else {}
     turn_means_ms = server_cpu_by_turn(records, served)
@@ -96,6 +110,7 @@ def tabulate_block(
         if (not record.stage or reached) and (
             reason := fault
             or disproof(handshake, seen, record, claim)
+            or ticket_fault(handshake, issuers, claim)
             or oversize(handshake, links[cell.link].mtu_bytes)
         ):
             row |= {"outcome": "failed", "failure": "proof", "reason": guarded(reason)}
@@ -114,7 +129,7 @@ def tabulate_block(
             row |= sizes_in(cell.sig, batch.certificate)
         if row["early_data_bytes"] and row["complete"]:
             row["early_data_refused"] = int(refused_early_data(row))
-        until = primary_time(cell.mode, cell.response_bytes)
+        until = cell.primary_time
         costs = costs_of(record, served.get(record.client_port or 0), until, row[until])
         row |= {
             "server_cpu_ms": turn_means_ms.get((record.turn, record.warmup)),
@@ -168,7 +183,7 @@ def plain_rows(
 
 
 def _batch_columns(cell: CellNote, batch: evidence.BatchNote) -> Row:
-    row = {name: getattr(cell, name) for name in (*AXES, *SETTINGS)}
+    row = {name: cell.columns[name] for name in (*FIRST_COLUMNS, *SETTING_COLUMNS)}
     return row | {
         "link": guarded(cell.link),
         "lanes": batch.lanes,

@@ -8,6 +8,7 @@ import pandas as pd
 
 from pqtls.analysis.capture.pcap import Capture
 from pqtls.analysis.errors import PqtlsError
+from pqtls.analysis.model.manifest import Manifest
 from pqtls.analysis.store import evidence
 from pqtls.analysis.store.csv_text import read_csv
 from pqtls.analysis.store.devices import DEVICES, read_devices
@@ -16,9 +17,7 @@ from pqtls.analysis.store.run_folder import (
     EVIDENCE,
     HANDSHAKES,
     SUMMARY,
-    Manifest,
     block_folders,
-    cells_of,
 )
 from pqtls.analysis.why.certificates import certificate_sizes
 
@@ -64,20 +63,20 @@ def _check(folder: Path, manifest: Manifest) -> None:
     for number in range(1, max((*rows, *blocks), default=0) + 1):
         if number not in blocks:
             raise _GapError(f"block {number:06d} is missing" if blocks else "it has no blocks")
-    notes = cells_of(manifest)
+    notes = manifest.notes
     read_at_hosts = set(attempts["block"][attempts["emulated"].notna()])
     served = attempts[attempts["server_wait_ms"].notna()].groupby("block")["client_port"].agg(set)
     both = pd.concat([attempts, summary])
     with_sizes = set(both["cell_id"][both["certificate_key_bytes"].notna()])
     measured, tried = Counter[str](), Counter[str]()
     for number, path in blocks.items():
-        block, records = _read(path, in_lab="server" not in manifest)
+        block, records = _read(path, in_lab=not manifest.server)
         if len(records) < rows[number]:
             found = f"{len(records):,} of {rows[number]:,} attempts"
             raise _GapError(f"{path / evidence.CLIENT_RECORD} has {found}")
         if number in read_at_hosts and not (path / DEVICES).exists():
             raise _GapError(f"{path / DEVICES} is missing")
-        if "server" not in manifest and manifest["format_version"] > 1 and not block.disturbed:
+        if not manifest.server and manifest.format_version > 1 and not block.disturbed:
             _check_served(path, served.get(number, set()))
         for batch in block.batches:
             if batch.certificate and batch.cell_id in with_sizes and batch.cell_id in notes:
@@ -96,7 +95,7 @@ def _check(folder: Path, manifest: Manifest) -> None:
         if measured[cell_id] < n:
             raise _GapError(f"it has {measured[cell_id]:,} of the {n:,.0f} attempts of {cell_id}")
     for note in notes.values():
-        if manifest["finished"] and not (note.unsupported or note.failure or tried[note.cell_id]):
+        if manifest.finished and note.to_measure and not tried[note.cell_id]:
             raise _GapError(f"it has no attempt of {note.cell_id}")
     if attempts.empty and summary.empty and (folder / HANDSHAKES).exists():
         with (folder / HANDSHAKES).open("rb") as file:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from pqtls.analysis.tables.statistics.percentiles import Sample
+from pqtls.analysis.store.samples import Sample
 
 # The middle fifth by rank, less those so far from the median that they may have gone otherwise.
 SHARE_EACH_SIDE = 0.1

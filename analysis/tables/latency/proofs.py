@@ -1,27 +1,33 @@
 """Proof from the wire that a handshake was the one asked for, and that its figures are whole."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from pqtls.analysis.capture import Trace as Handshake
+from pqtls.analysis.capture import Trace
+from pqtls.analysis.capture.figures import figures_of
 from pqtls.analysis.capture.tcp.dissect import TSHARK_LIMIT_BYTES
-from pqtls.analysis.model.algorithms import Kind, name_of
-from pqtls.analysis.model.axes import CIPHERS, MODES, RESUMING, kind_of
+from pqtls.analysis.capture.tcp.slow_start import DEFAULT_INITIAL_WINDOW
+from pqtls.analysis.model.algorithms import Catalogue, Kind
+from pqtls.analysis.model.axes import CIPHERS
+from pqtls.analysis.model.manifest import ENDS, PROOFS, CellNote, End
+from pqtls.analysis.model.mode import Mode
 from pqtls.analysis.store.evidence import BatchNote, Block, Record
-from pqtls.analysis.store.run_folder import NGINX, S_SERVER, CellNote
 
 # The capture's clock is the wall clock, which can be stepped; the client's own cannot. The client
 # times a span that encloses the capture's, so only rounding can make the capture's the longer.
 CLOCK_MARGIN_MS = 1.0
 _INCOMPLETE = "The client completed the handshake, but the capture does not show all of it."
-# The mark of each mode on the wire: what it is called, and the modes that have it. No other may.
-_MARKS = {
-    "hello_retry_bytes": ("a HelloRetryRequest", ("hello-retry",)),
-    "certificate_request_bytes": ("a CertificateRequest", ("mutual",)),
-    "ticket_bytes": ("a session ticket", RESUMING),
-    "certificate_bytes": ("a Certificate", tuple(mode for mode in MODES if mode not in RESUMING)),
-    "early_data_bytes": ("early data", ("early-data",)),
+# The marks of a mode on the wire: what each is called, and whether a mode has it. No other may.
+_MARKS: dict[str, tuple[str, Callable[[Mode], bool]]] = {
+    "hello_retry_bytes": ("a HelloRetryRequest", lambda mode: "hello-retry" in mode),
+    "certificate_request_bytes": (
+        "a CertificateRequest",
+        lambda mode: "mutual" in mode and not mode.resumes,
+    ),
+    "ticket_bytes": ("a session ticket", lambda mode: mode.resumes),
+    "certificate_bytes": ("a Certificate", lambda mode: not mode.resumes),
+    "early_data_bytes": ("early data", lambda mode: "early-data" in mode),
 }
 _CHOICES: dict[str, Kind] = {
     "group": "kem",
@@ -35,31 +41,43 @@ class Claim:
     """What the wire must show in every attempt of a batch."""
 
     cell: CellNote
+    catalogue: Catalogue
     marks: tuple[tuple[str, bool], ...]  # Columns that must be above zero, or must not.
     exact: tuple[tuple[str, int], ...]
-    compressed: bool
+    compressed: tuple[End, ...]  # The ends whose certificates must be.
+    # In resumed mutual TLS: what the full handshake that gave the ticket must show.
+    at_ticket: tuple[tuple[str, int], ...]
 
 
-def claim_of(cell: CellNote, batch: BatchNote) -> Claim:
-    """Of a server that is not the lab's, only what the client has pinned can be demanded."""
-    mode, in_lab = kind_of(cell.mode), cell.server in (NGINX, S_SERVER)
-    exact = {
-        "group": cell.group,
-        "signature_scheme": None if mode in RESUMING else cell.signature_scheme,
-        "client_signature_scheme": cell.client_signature_scheme,
-        "cipher_suite": CIPHERS[cell.cipher][1],
-        "certificate_bytes": batch.certificate_bytes,
-        "client_certificate_bytes": batch.client_certificate_bytes,
-    }
-    marks = {column: mode in modes for column, (_, modes) in _MARKS.items() if in_lab}
-    if in_lab:
+def claim_of(cell: CellNote, batch: BatchNote, catalogue: Catalogue) -> Claim:
+    """Every proof is demanded, but for those that the manifest records as not made."""
+
+    def known(values: Mapping[str, int | None]) -> tuple[tuple[str, int], ...]:
+        return tuple((column, value) for column, value in values.items() if value is not None)
+
+    mode, made = cell.mode, PROOFS.keys() - cell.proofs_not_made
+    marks = {column: has(mode) for column, (_, has) in _MARKS.items() if "mode" in made}
+    if mode.resumes:  # The next ticket is no part of the proof, and may follow the response.
+        marks.pop("ticket_bytes", None)
+    if "response" in made:
         marks["first_byte_ms"] = True
-        if (
-            mode in RESUMING
-        ):  # The next ticket is no part of the proof, and may follow the response.
-            del marks["ticket_bytes"]
-    known = tuple((column, value) for column, value in exact.items() if value is not None)
-    return Claim(cell, tuple(marks.items()), known, mode == "compressed")
+    always = {"group": cell.group, "cipher_suite": CIPHERS[cell.cipher][1]}
+    if_full = {
+        "signature_scheme": cell.signature_scheme,
+        "client_signature_scheme": cell.client_signature_scheme,
+    }
+    if "chain" in made:
+        if_full["certificate_bytes"] = batch.certificate_bytes
+        if_full["client_certificate_bytes"] = batch.client_certificate_bytes
+    senders: tuple[End, ...] = ENDS if "mutual" in mode else ("server",)
+    return Claim(
+        cell,
+        catalogue,
+        tuple(marks.items()),
+        exact=known(always if mode.resumes else always | if_full),
+        compressed=senders if "compressed" in mode and "mode" in made else (),
+        at_ticket=known(if_full) if "mutual" in mode and mode.resumes and "mode" in made else (),
+    )
 
 
 def capture_fault(block: Block) -> str:
@@ -73,7 +91,7 @@ def capture_fault(block: Block) -> str:
     return ""
 
 
-def oversize(handshake: Handshake | None, mtu_bytes: int | None) -> str:
+def oversize(handshake: Trace | None, mtu_bytes: int | None) -> str:
     """The capture itself counts only packets that exceed the largest MTU of the whole run."""
     largest_bytes = max([packet.ip_bytes for packet in handshake.packets]) if handshake else 0
     if mtu_bytes and largest_bytes > mtu_bytes:
@@ -89,7 +107,8 @@ def _wrong_mark(column: str, wanted: bool, cell: CellNote) -> str:
     return f"The capture shows {_MARKS[column][0]}, which the mode {cell.mode} does not have."
 
 
-def _wrong_value(column: str, seen: int | None, wanted: int, cell: CellNote) -> str:
+def _wrong_value(column: str, seen: int | None, wanted: int, claim: Claim) -> str:
+    cell, name_of = claim.cell, claim.catalogue.name_of
     if kind := _CHOICES.get(column):
         asked = {"group": cell.kem, "signature_scheme": cell.sig}.get(column)
         names = "none" if seen is None else name_of(kind, seen), asked or name_of(kind, wanted)
@@ -100,10 +119,11 @@ def _wrong_value(column: str, seen: int | None, wanted: int, cell: CellNote) -> 
     return f"The {end}'s certificates take {seen} bytes on the wire, but its chain has {wanted}."
 
 
-def _is_compressed(handshake: Handshake, wire: Mapping[str, Any]) -> bool:
+def _is_compressed(handshake: Trace, wire: Mapping[str, Any], end: End) -> bool:
     """tshark cannot name an oversize message. Then its size, which is exact, is the only proof."""
-    oversize = bool(wire["certificate_bytes"] >= TSHARK_LIMIT_BYTES)
-    return oversize or handshake.end_of(False, "CompressedCertificate") is not None
+    size = wire["client_certificate_bytes" if end == "client" else "certificate_bytes"] or 0
+    named = handshake.end_of(end == "client", "CompressedCertificate") is not None
+    return named or bool(size >= TSHARK_LIMIT_BYTES)
 
 
 def refused_early_data(wire: Mapping[str, Any]) -> bool:
@@ -112,7 +132,7 @@ def refused_early_data(wire: Mapping[str, Any]) -> bool:
 
 
 def disproof(
-    handshake: Handshake | None, wire: Mapping[str, Any] | None, record: Record, claim: Claim
+    handshake: Trace | None, wire: Mapping[str, Any] | None, record: Record, claim: Claim
 ) -> str:
     """What speaks against a handshake that the client completed, or nothing."""
     if wire is None or not wire["complete"]:
@@ -120,11 +140,15 @@ def disproof(
     for column, wanted in claim.marks:
         if bool(wire[column]) != wanted and not (record.timed_out and column == "first_byte_ms"):
             return _wrong_mark(column, wanted, claim.cell)
-    if claim.compressed and not (handshake and _is_compressed(handshake, wire)):
-        return "The capture lacks a CompressedCertificate, which the mode compressed must have."
+    for end in claim.compressed:
+        if not (handshake and _is_compressed(handshake, wire, end)):
+            return (
+                f"The capture lacks a CompressedCertificate from the {end}, which the mode "
+                f"{claim.cell.mode} must have."
+            )
     for column, value in claim.exact:
         if wire[column] != value:
-            return _wrong_value(column, wire[column], value, claim.cell)
+            return _wrong_value(column, wire[column], value, claim)
     if record.early_data_refused not in (None, refused_early_data(wire)):
         return "The capture and the client disagree on whether the server took the early data."
     sent_bytes = wire["client_bytes"] and wire["client_bytes"] + (wire["early_data_bytes"] or 0)
@@ -140,4 +164,23 @@ def disproof(
     own_us = record.total_us if queued else record.connect_us
     if not 0 < wire["connect_ms"] <= (own_us or 0) / 1e3 * 1.001 + CLOCK_MARGIN_MS:
         return "The capture's times disagree with the client's own: the host's clock was set."
+    return ""
+
+
+def ticket_fault(handshake: Trace | None, issuers: Mapping[str, Trace], claim: Claim) -> str:
+    """In resumed mutual TLS, the client's certificate is in the handshake that gave the ticket.
+
+    `issuers` has the block's handshakes by the tickets that they gave.
+    """
+    if not (claim.at_ticket and handshake):
+        return ""
+    if (issuer := issuers.get(handshake.offered_ticket or "")) is None:
+        return "The capture lacks the handshake that gave the ticket."
+    wire: Mapping[str, Any] = figures_of(issuer, DEFAULT_INITIAL_WINDOW)
+    if not (wire.get("client_certificate_bytes") and wire.get("client_certificate_verify_bytes")):
+        return "In the handshake that gave the ticket, the client showed no certificate."
+    for column, value in claim.at_ticket:
+        if wire.get(column) != value:
+            wrong = _wrong_value(column, wire.get(column), value, claim)
+            return f"In the handshake that gave the ticket, {wrong[0].lower()}{wrong[1:]}"
     return ""

@@ -2,8 +2,8 @@
 
 import re
 
+from pqtls.analysis.model.manifest import CellNote
 from pqtls.analysis.store.evidence import BatchNote, Record
-from pqtls.analysis.store.run_folder import CellNote
 
 _STAGES = {
     "setup": "before it could connect",

@@ -8,15 +8,16 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from pqtls.analysis.model.axes import PRIMARY_TIMES, primary_time
+from pqtls.analysis.model.axes import PRIMARY_TIMES
+from pqtls.analysis.model.manifest import CellNote
 from pqtls.analysis.store import devices, samples
-from pqtls.analysis.store.run_folder import AXES, SETTINGS, CellNote
-from pqtls.analysis.store.samples import DISTURBED, YARDSTICKS, counted_times
+from pqtls.analysis.store.run_folder import FIRST_COLUMNS, SETTING_COLUMNS
+from pqtls.analysis.store.samples import DISTURBED, YARDSTICKS, Sample, counted_times
 from pqtls.analysis.tables.latency.attempts import COLUMNS as ATTEMPT_COLUMNS
 from pqtls.analysis.tables.latency.middle import parts_at_median
 from pqtls.analysis.tables.statistics.host_speed import host_share, usual_yardsticks_ms
 from pqtls.analysis.tables.statistics.intervals import TimedSample, finite, stretches
-from pqtls.analysis.tables.statistics.percentiles import Sample, percentile
+from pqtls.analysis.tables.statistics.percentiles import percentile
 from pqtls.analysis.tables.warnings import refused_early_data, sample_warnings
 from pqtls.analysis.why.ladder import PART_COLUMNS
 
@@ -36,16 +37,25 @@ _MORE_COUNTS = (
     *(
         name
         for name in ATTEMPT_COLUMNS
-        if name.endswith("_bytes") and name not in (*_MAIN_COUNTS, *SETTINGS)
+        if name.endswith("_bytes") and name not in (*_MAIN_COUNTS, *SETTING_COLUMNS)
     ),
     *("certificates", "server_segments", "retransmissions", "lanes"),
 )
 _IMPLEMENTATIONS = tuple(
     f"{end}_{kind}_implementation" for kind in ("kem", "sig") for end in ("client", "server")
 )
-_NOTED = (*AXES, *SETTINGS, "compressed_estimate_bytes", *_IMPLEMENTATIONS)
+_NOTED = (*FIRST_COLUMNS, *SETTING_COLUMNS, "compressed_estimate_bytes", *_IMPLEMENTATIONS)
 COLUMNS = (
-    *(*AXES, "outcome", "reason", *SETTINGS, "n", "failures", "failure_rate", "share_over_1s"),
+    *(
+        *FIRST_COLUMNS,
+        "outcome",
+        "reason",
+        *SETTING_COLUMNS,
+        "n",
+        "failures",
+        "failure_rate",
+        "share_over_1s",
+    ),
     *_MAIN_COUNTS,
     *("primary_time", "stretches", "span_s"),
     *(f"{t}_p{p}{bound}" for t in TIMES for p in PERCENTS for bound in ("", "_low", "_high")),
@@ -121,7 +131,7 @@ def _share_over_1s(connect_ms: Sample, timeout_s: float | None) -> float | None:
 def _times(cell: CellNote, attempts: Attempts) -> dict[str, object]:
     """Format 1 has no rounds, and keeps the intervals that take its attempts as independent."""
     at_s, in_rounds = attempts["start_s"], _in_rounds(attempts)
-    computing_ms = samples.computing_ms(attempts["host_parts"], cell.link, cell.server)
+    computing_ms = samples.computing_ms(attempts["host_parts"], cell.link)
     row: dict[str, object] = {"stretches": stretches(at_s) if in_rounds else None}
     if not np.isnan(at_s).all():
         row["span_s"] = round(np.nanmax(at_s) - np.nanmin(at_s), 3)
@@ -148,7 +158,7 @@ def _shape_warnings(attempts: Attempts, time: str) -> list[str]:
 
 def _figures(cell: CellNote, attempts: Attempts, timeout_s: float | None) -> dict[str, object]:
     """Of the attempts that count."""
-    failure, primary = attempts["failure"], primary_time(cell.mode, cell.response_bytes)
+    failure, primary = attempts["failure"], cell.primary_time
     n, failures = len(failure), int((failure != "").sum())
     row: dict[str, object] = {"n": n, "failures": failures}
     row["failure_rate"] = round(failures / n, 6) if n else None
@@ -202,8 +212,9 @@ def summarize(
     columns, positions = _columns(handshakes), handshakes.groupby("cell_id").indices
     rows = []
     for cell in cells:
-        row: dict[str, object] = {name: getattr(cell, name) for name in _NOTED}
-        row["primary_time"] = primary_time(cell.mode, cell.response_bytes)
+        noted = cell.columns
+        row: dict[str, object] = {name: noted[name] for name in _NOTED}
+        row["primary_time"] = cell.primary_time
         if cell.unsupported:
             row |= {"outcome": "unsupported", "reason": cell.unsupported, "n": 0, "failures": 0}
         elif cell.failure:

@@ -13,15 +13,16 @@ import pandas as pd
 
 from pqtls.analysis.capture import Tshark
 from pqtls.analysis.errors import PqtlsError
+from pqtls.analysis.model.manifest import Manifest
 from pqtls.analysis.store import evidence
 from pqtls.analysis.store.csv_text import read_csv, to_csv
-from pqtls.analysis.store.run_folder import HANDSHAKES, SUMMARY, CellNote, read_manifest, replacing
+from pqtls.analysis.store.run_folder import HANDSHAKES, SUMMARY, replacing
 from pqtls.analysis.tables.latency.attempts import COLUMNS, tabulate_block
 from pqtls.analysis.tables.latency.own_server.attempts import tabulate_own_block
 from pqtls.analysis.tables.latency.summary import COLUMNS as SUMMARY_COLUMNS
 from pqtls.analysis.tables.latency.summary import NEEDED, summarize
 from pqtls.analysis.tables.workers import Workers
-from pqtls.analysis.why.known import KnownLink, known_links
+from pqtls.analysis.why.known import known_links
 from pqtls.analysis.why.store import LADDERS
 
 DECODERS = min(4, os.cpu_count() or 1)
@@ -36,12 +37,11 @@ class Tables:
     `tshark` must pickle, because large blocks are decoded in several processes.
     """
 
-    def __init__(self, folder: Path, cells: Mapping[str, CellNote], tshark: Tshark) -> None:
+    def __init__(self, folder: Path, manifest: Manifest, tshark: Tshark) -> None:
+        """A run may go on adding to `manifest`, but not to its cells."""
         self._folder = folder
-        self._cells = cells
-        scenario = read_manifest(folder)["scenario"]
-        self._timeout_s, self._in_lab = scenario["timeout_s"], "server" not in scenario
-        self._links: dict[str, KnownLink] = {}
+        self._manifest = manifest
+        self._cells, self._catalogue = manifest.notes, manifest.catalogue
         self._tshark = tshark
         self._workers = Workers(DECODERS)
         self._blocks: list[Path] = []
@@ -59,8 +59,6 @@ class Tables:
         """
         blocks = [block for block in blocks if block not in self._blocks[-len(blocks) :]]
         attempts = self._attempts.copy()
-        if blocks and not self._links:  # Before the first block, no link is calibrated yet.
-            self._links = known_links(read_manifest(self._folder))
         with ThreadPoolExecutor(DECODERS) as pool:
             try:
                 jobs = []
@@ -85,7 +83,7 @@ class Tables:
 
     def write_summary(self) -> pd.DataFrame:
         handshakes = read_csv(self._folder / HANDSHAKES, NEEDED.__contains__)
-        summary = summarize(self._cells.values(), handshakes, self._timeout_s)
+        summary = summarize(self._cells.values(), handshakes, self._manifest.scenario.timeout_s)
         with replacing(self._folder / SUMMARY) as file:
             file.write(to_csv(summary))
         return summary
@@ -96,10 +94,11 @@ class Tables:
             _copy_rows(self._blocks, file)
 
     def _tabulate(self, block: Path, before: Mapping[str, int]) -> None:
-        if self._in_lab:
-            job = partial(tabulate_block, block, self._cells, self._links, before, self._tshark)
+        facts = self._cells, self._catalogue, before, self._tshark
+        if self._manifest.server:
+            job = partial(tabulate_own_block, block, *facts)
         else:
-            job = partial(tabulate_own_block, block, self._cells, before, self._tshark)
+            job = partial(tabulate_block, block, known_links(self._manifest), *facts)
         table, ladders = self._workers.run(job) if _is_large(block) else job()
         # The rows come last, because a block that has them counts as decoded.
         for name, text in ((LADDERS, ladders), (HANDSHAKES, table)):

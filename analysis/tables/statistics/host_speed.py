@@ -5,8 +5,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from pqtls.analysis.store.samples import YARDSTICKS, numbers
-from pqtls.analysis.tables.statistics.percentiles import Sample
+from pqtls.analysis.store.samples import YARDSTICKS, Sample, numbers
 
 # One sample of the yardstick is noisy, so a turn gets the median of so many turns around it.
 SMOOTHED_TURNS = 5

@@ -6,7 +6,8 @@ from functools import cache, cached_property
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from pqtls.analysis.tables.statistics.percentiles import CONFIDENCE, Estimate, Sample, percentile
+from pqtls.analysis.store.samples import Sample
+from pqtls.analysis.tables.statistics.percentiles import CONFIDENCE, Estimate, percentile
 
 # Few and long, because short ones resemble their neighbours.
 MIN_STRETCHES, MAX_STRETCHES = 4, 5

@@ -11,8 +11,9 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from pqtls.analysis.store import samples
+from pqtls.analysis.store.samples import Sample
 from pqtls.analysis.tables.statistics.intervals import TimedSample, finite
-from pqtls.analysis.tables.statistics.percentiles import Estimate, Sample, percentile
+from pqtls.analysis.tables.statistics.percentiles import Estimate, percentile
 
 # Besides the time itself. A table of format 1 lacks some of them.
 SERIES_COLUMNS = (
@@ -70,12 +71,12 @@ def series_of(handshakes: pd.DataFrame, time: str) -> dict[str, Series]:
     )
     counts = (samples.numbers(handshakes, "warmup") == 0) & ~np.isnan(values)
     rounds, at_s = (samples.numbers(handshakes, name) for name in ("round", "start_s"))
-    links, servers = (samples.texts(handshakes, name) for name in ("link", "server"))
+    links = samples.texts(handshakes, "link")
     host_parts = samples.host_parts_ms(handshakes)
     found = {}
     for cell_id, positions in handshakes.groupby("cell_id").indices.items():
         if len(rows := positions[counts[positions]]):
-            computing_ms = samples.computing_ms(host_parts[rows], links[rows[0]], servers[rows[0]])
+            computing_ms = samples.computing_ms(host_parts[rows], links[rows[0]])
             found[str(cell_id)] = Series(values[rows], rounds[rows], at_s[rows], computing_ms)
     return found
 

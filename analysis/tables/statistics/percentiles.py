@@ -9,9 +9,8 @@ from dataclasses import dataclass
 from functools import cache
 
 import numpy as np
-from numpy.typing import NDArray
 
-Sample = NDArray[np.float64]
+from pqtls.analysis.store.samples import Sample
 
 CONFIDENCE = 0.95
 # Below this, chance makes too many shapes for a warning to mean anything.

@@ -8,7 +8,7 @@ from typing import Any
 from rich.text import Text
 
 from pqtls.analysis.model.axes import size_name
-from pqtls.analysis.report.cells import Cell, cells_of_summary
+from pqtls.analysis.report.cells import Cell, cells_of_summary, mode_of
 from pqtls.analysis.report.columns import COUNTS, SPREAD, cells_in, over_classical, time_columns
 from pqtls.analysis.report.compared import Comparisons
 from pqtls.analysis.report.environment import what_is_missing
@@ -54,10 +54,9 @@ MAX_NAMED = 4
 
 
 def _message_name(name: str, column: str, row: Cell) -> str:
-    if column != "certificate_bytes":
-        return name
-    name = "CompressedCertificate" if row["mode"] == "compressed" else name
-    count = row["certificates"] or 1
+    if column.endswith("certificate_bytes") and "compressed" in mode_of(row):
+        name = "CompressedCertificate"
+    count = row["certificates"] or 1 if column == "certificate_bytes" else 1
     return f"{name} ({count:.0f} certificates)" if count > 1 else name
 
 
@@ -189,7 +188,7 @@ def show(
 ) -> bool:
     """Prints the results, and returns whether nothing of what it printed has failed."""
     passed = []
-    if cells and (with_cells := [run for run in runs if run.manifest["scenario"]["cells"]]):
+    if cells and (with_cells := [run for run in runs if run.manifest.scenario.cells]):
         passed.append(_show_cells(with_cells, every_row))
     if benches:
         passed += map(show_bench, filter(None, (read_bench(run.folder) for run in runs)))
@@ -203,7 +202,7 @@ def _show_cells(runs: Sequence[Run], every_row: bool) -> bool:
     labels = run_labels(run.folder for run in runs)
     good = [cell for cell in cells if cell["outcome"] == "ok"]
     if len(cells) == len(good) == 1:
-        _show_cell(good[0], "server" not in runs[0].manifest)
+        _show_cell(good[0], not runs[0].manifest.server)
     elif good:
         _show_matrix(good if every_row else good[:MAX_ROWS], runs)
         if len(good) > MAX_ROWS and not every_row:

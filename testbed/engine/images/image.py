@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from pqtls.analysis.errors import PqtlsError
+from pqtls.analysis.model.manifest import Image
 from pqtls.testbed.console import say
 from pqtls.testbed.engine.cache import cache_dir
 from pqtls.testbed.engine.docker import ensure_engine
@@ -38,16 +39,6 @@ IMAGES = {
     BENCH: Kind("the bench's image", 340, 1),
     "checks": Kind("the image that checks the C programs", 1000, 1),
 }
-
-
-@dataclass(frozen=True)
-class Image:
-    """`id` is Docker's; `sources` is the hash of what it was built from, whatever its `arch`."""
-
-    tag: str
-    id: str
-    sources: str
-    arch: str
 
 
 def ensure_image(name: str = LAB, arch: str | None = None) -> Image:

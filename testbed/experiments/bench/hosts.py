@@ -6,9 +6,9 @@ from contextlib import ExitStack, closing, contextmanager
 from dataclasses import asdict, dataclass, replace
 from typing import Any, TypeVar
 
-from pqtls.analysis.store.run_folder import Manifest
+from pqtls.analysis.model.manifest import HostNote, Image
 from pqtls.testbed.engine.docker import Engine, ensure_engine
-from pqtls.testbed.engine.images.image import BENCH, Image
+from pqtls.testbed.engine.images.image import BENCH
 from pqtls.testbed.engine.node import CommandError, Node
 from pqtls.testbed.engine.process import NetworkNode, Shell
 from pqtls.testbed.engine.toolbox import Toolbox, open_toolbox
@@ -38,6 +38,7 @@ class Place:
     node: Node
     board: Board
     meter: Meter | None
+    host: HostNote
     facts: dict[str, Any]  # For bench.json.
     packages: dict[str, str]
     image: Image
@@ -72,11 +73,15 @@ def _place(
     found, note = choose_meter(list_meters(node, sysfs), meter, host.title)
     if identity.emulated:
         found, note = None, "A meter would show the emulator's energy."
-    facts: Manifest = describe_host(board.name, engine, cpuinfo) | {
-        "cpu": identity.cpu or "",
+    described = replace(
+        describe_host(board.name, engine, cpuinfo),
+        cpu=identity.cpu or "",
+        emulated=identity.emulated,
+        governor=host.governor,
+        cores=host.cores,
+    )
+    facts = asdict(described) | {
         "model": identity.model,
-        "emulated": identity.emulated,
-        "governor": host.governor,
         "cores": list(host.cores),
         "image": asdict(image),
         "versions": {name: packages[name] for name in ("openssl", "liboqs", "ascon-aead")},
@@ -84,7 +89,7 @@ def _place(
         "meter_note": note,
         "channels": [asdict(channel) for channel in found.channels] if found else [],
     }
-    return Place(board.name, node, board, found, facts, packages, image)
+    return Place(board.name, node, board, found, described, facts, packages, image)
 
 
 def _cooling(host: Host, limit_s: float) -> Cooling | None:
@@ -108,31 +113,31 @@ def this_machine(
         yield [_place(host, engine, image, _with_counters(engine, start).node, board, sysfs, meter)]
 
 
-def _let_go(keeper: Restorer) -> None:
-    keeper.let_go()
-    keeper.end.connection.hang_up()
+def _let_go(restorer: Restorer) -> None:
+    restorer.let_go()
+    restorer.machine.connection.hang_up()
 
 
 def _hold(stack: ExitStack, machine: Machine, cool_for_s: float, meter: str) -> Place:
     host, shell = machine.host, machine.connection.shell
-    keeper = stack.enter_context(closing(Restorer(machine, secrets.token_hex(4), _let_go)))
-    keeper.start()
+    restorer = stack.enter_context(closing(Restorer(machine, secrets.token_hex(4), _let_go)))
+    restorer.start()
     if host.governor:
-        with closing(Shell(NetworkNode(keeper.node, ""))) as inside:
+        with closing(Shell(NetworkNode(restorer.node, ""))) as inside:
             set_governor(inside, host.governor)
     sysfs = sysfs_of(shell)
     node = _with_counters(
-        machine.engine, lambda options: keeper.add_worker("bench", *options, *sysfs.mounts)
+        machine.engine, lambda options: restorer.add_worker("bench", *options, *sysfs.mounts)
     )
     name = f"{host.name} ({machine.image.arch})" if machine.emulated else host.name
     board = Board(name, shell, machine.emulated, _cooling(host, cool_for_s))
     place = _place(host, machine.engine, machine.image, node, board, sysfs, meter)
-    return replace(place, answers=keeper.answers)
+    return replace(place, answers=restorer.answers)
 
 
 @contextmanager
 def other_hosts(hosts: Sequence[Host], cool_for_s: float, meter: str) -> Iterator[list[Place]]:
-    """A keeper holds each, as in a run: it keeps other runs off, and restores the governor."""
+    """A restorer holds each, as in a run: it keeps other runs off, and restores the governor."""
     with ExitStack() as stack:
         connections = [stack.enter_context(connection_to(host)) for host in hosts]
         for connection in connections:

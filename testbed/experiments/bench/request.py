@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from pqtls.analysis.errors import PqtlsError
-from pqtls.analysis.model.algorithms import Algorithm, Kind
+from pqtls.analysis.model.algorithms import Algorithm, Kind, shipped_catalogue
 from pqtls.analysis.tables.bench.implementations import AEADS
 from pqtls.testbed.scenario.values.names import select_algorithms
 from pqtls.testbed.scenario.values.text import at, choose, fold, shown, split_list
@@ -35,7 +35,11 @@ class Request:
 
 def _algorithms(kind: Kind, texts: Sequence[str]) -> tuple[Algorithm, ...] | None:
     with at(f"--{kind}"):
-        return select_algorithms(kind, ",".join(texts), tls_only=False) if texts else None
+        return (
+            select_algorithms(shipped_catalogue(), kind, ",".join(texts), tls_only=False)
+            if texts
+            else None
+        )
 
 
 def _aeads(texts: Sequence[str]) -> tuple[str, ...]:

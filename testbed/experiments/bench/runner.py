@@ -2,15 +2,19 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, contextmanager, suppress
+from contextlib import closing, contextmanager
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from pqtls.analysis.errors import PqtlsError
 from pqtls.analysis.model.algorithms import algorithms
+from pqtls.analysis.model.manifest import now
 from pqtls.analysis.store.bench_evidence import HANDSHAKE, mend_last_line, read_records
 from pqtls.analysis.store.bench_results import EVIDENCE, SETUP, read_setup
-from pqtls.analysis.store.run_folder import BENCH, write_manifest
+from pqtls.analysis.store.manifest_file import write_manifest
+from pqtls.analysis.store.run_folder import BENCH
 from pqtls.analysis.tables.bench.tables import write_setup, write_tables
 from pqtls.analysis.tables.bench.wholeness import whole_evidence
 from pqtls.analysis.tables.latency.tables import write_empty_tables
@@ -27,13 +31,14 @@ from pqtls.testbed.experiments.bench.plan import Plan
 from pqtls.testbed.experiments.bench.request import Request
 from pqtls.testbed.experiments.bench.turns import HostTurns
 from pqtls.testbed.experiments.bench.worker import Worker
-from pqtls.testbed.experiments.latency.manifest import new_manifest, now
+from pqtls.testbed.experiments.folder import tables_kept
+from pqtls.testbed.experiments.manifest import new_manifest
 from pqtls.testbed.scenario.scenario import Scenario
 from pqtls.testbed.scenario.values.hosts import LOCAL, Host
 from pqtls.testbed.sensors.monitor import Monitor
 from pqtls.testbed.stacks.chains import Recipe, stored_chain
 from pqtls.testbed.stacks.provider import Provider, Providers, load_provider
-from pqtls.testbed.topology.description import describe_ends
+from pqtls.testbed.topology.description import describe_environment
 from pqtls.testbed.topology.two_hosts.ssh import DroppedOutError
 
 # A host's figures go into one table only while these stay the same.
@@ -118,15 +123,11 @@ def _essence(facts: Mapping[str, Any], key: str) -> object:
 
 def _begin_run(folder: Path, places: Sequence[Place], provider: Provider) -> None:
     """A run with no cells, so that the folder opens wherever a run's does."""
-    ends = {"client": places[0], "server": places[-1]}
-    setup = describe_ends(
-        {end: place.facts for end, place in ends.items()},
-        {end: place.image for end, place in ends.items()},
-        Providers(provider, provider),
-        places[0].packages,
-    )
-    manifest = new_manifest(Scenario(BENCH, ()), None, 0, setup, ())
-    write_manifest(folder, manifest | {"finished": manifest["started"]})
+    ends, providers = (places[0], places[-1]), Providers(provider, provider)
+    hosts, images = [place.host for place in ends], [place.image for place in ends]
+    environment = describe_environment(hosts, images, providers, places[0].packages)
+    manifest = new_manifest(Scenario(BENCH, ()), environment, seed=0)
+    write_manifest(folder, replace(manifest, finished=manifest.started))
     write_empty_tables(folder)
 
 
@@ -138,12 +139,8 @@ def _tables_kept(folder: Path, setup: Mapping[str, Any]) -> Iterator[None]:
         write_setup(folder, {**setup, "warnings": []})
     mend_last_line(folder / BENCH / EVIDENCE)
     write_tables(folder, setup)
-    try:
+    with tables_kept(partial(write_tables, folder, setup)):
         yield
-    except (KeyboardInterrupt, PqtlsError):
-        with suppress(PqtlsError, OSError):
-            write_tables(folder, setup)
-        raise
 
 
 def _measure(place: Place, plan: Plan, pems: Mapping[str, bytes], evidence: Path) -> None:

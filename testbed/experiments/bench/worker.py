@@ -8,9 +8,9 @@ from functools import cached_property
 from typing import Any
 
 from pqtls.analysis.tables.bench.profile import Symbols, count_functions
-from pqtls.testbed.engine.archive import pack
 from pqtls.testbed.engine.node import CRASHES, Node
-from pqtls.testbed.engine.process import Dialogue
+from pqtls.testbed.engine.process import Program
+from pqtls.testbed.engine.toolbox import pack
 
 SYMBOLS = "/usr/local/share/pqtls/liboqs.symbols"
 PATIENCE_S = 4 * 3600  # For the longest budget, overrun. A host that is gone is noticed sooner.
@@ -22,7 +22,7 @@ class Worker:
 
     def __init__(self, node: Node) -> None:
         self._node = node
-        self._shell = Dialogue(node, "sh")
+        self._shell = Program(node, "sh")
 
     def close(self) -> None:
         self._shell.close()

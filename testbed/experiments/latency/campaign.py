@@ -2,41 +2,32 @@
 
 import time
 from collections.abc import Callable, Sequence
-from contextlib import closing, nullcontext
 from dataclasses import replace
 from itertools import accumulate
 from pathlib import Path
-from typing import Protocol
 
 import pandas as pd
 
-from pqtls.analysis.store.evidence import Block, read_block, read_records, write_block
+from pqtls.analysis.model.cell import Cell
+from pqtls.analysis.store.evidence import read_block, read_records, write_block
 from pqtls.analysis.store.run_folder import block_folders, commit_block, staging
 from pqtls.analysis.tables.latency.tables import DECODERS, Tables
 from pqtls.testbed.console import say, warn
 from pqtls.testbed.experiments.latency.disturbance import Disturbances
 from pqtls.testbed.experiments.latency.estimate import cell_s
-from pqtls.testbed.experiments.latency.pacing import Pace
-from pqtls.testbed.experiments.latency.schedule import BLOCK_S, Rounds, Tally, Turn, count_block
+from pqtls.testbed.experiments.latency.pilot import Paces
+from pqtls.testbed.experiments.latency.schedule import Rounds, Tally, count_block
 from pqtls.testbed.progress import Progress
-from pqtls.testbed.scenario.scenario import Cell, Scenario
+from pqtls.testbed.scenario.scenario import Scenario
 from pqtls.testbed.sensors.monitor import Monitor
+from pqtls.testbed.stacks.turns import BLOCK_S, Turn
+from pqtls.testbed.topology.interface import Running
 
 # summary.csv is rewritten during a run, but never for more than this share of its time.
 SUMMARY_SHARE = 0.01
 SUMMARY_EVERY_S = 60
 # `precision` is judged by that table, each time that the run has grown by this factor.
 PRECISION_GROWTH = 1.1
-
-
-class Measurer(Protocol):
-    def serve(self, cells: Sequence[Cell], /) -> list[Cell]: ...
-
-    def measure(
-        self, plan: Sequence[Turn], seed: int, folder: Path, progress: Callable[[int], None], /
-    ) -> Block: ...
-
-    def close(self) -> None: ...
 
 
 class Campaign:
@@ -65,26 +56,22 @@ class Campaign:
         sampling = self._scenario.sampling
         return [cell for cell in self._cells if not self._tallies[cell.id].done(sampling)]
 
-    def measure(
-        self,
-        lab: Measurer,
-        pace: Callable[[Cell], Pace],
-        seed: int,
-        monitor: Monitor | None = None,
-        vet: Callable[[Path], None] = lambda _: None,
-    ) -> None:
-        """`vet` sees each block before it is committed. After an error, call this again."""
+    def measure(self, running: Running, paces: Paces, seed: int) -> None:
+        """After an error, call this again."""
         sampling, disturbances = self._scenario.sampling, Disturbances()
-        with closing(lab), Progress(sum(self._weights.values()), self._work_done()) as progress:
+        with (
+            Monitor(*running.boards) as monitor,
+            Progress(sum(self._weights.values()), self._work_done()) as progress,
+        ):
             while waiting := self.waiting():
-                rounds = Rounds(lab.serve(waiting), self._tallies, sampling, seed, pace)
+                rounds = Rounds(paces.serve(waiting), self._tallies, sampling, seed, paces)
                 while plan := rounds.next_plan():
                     with staging(self._folder) as staged:
-                        watch = monitor.around_block(staged, progress) if monitor else nullcontext()
-                        with watch as devices:
-                            block = lab.measure(plan, seed, staged, self._reporter(progress, plan))
-                        vet(staged)
-                        if cause := disturbances.judge(block, devices or {}):
+                        with monitor.around_block(staged, progress) as devices:
+                            report = self._reporter(progress, plan)
+                            block = running.measurer.measure(plan, seed, staged, report)
+                        running.check_block(staged)
+                        if cause := disturbances.judge(block, devices):
                             say(f"{cause} This block is marked as disturbed, and measured again.")
                         write_block(staged, replace(block, disturbed=cause))
                         self._count(commit_block(staged, self._last_block + 1))

@@ -5,7 +5,6 @@ The whole block goes, since a long attempt is likelier than a short one to meet 
 
 import time
 from collections import Counter
-from collections.abc import Iterable
 
 from pqtls.analysis.errors import PqtlsError
 from pqtls.analysis.store.devices import Devices
@@ -14,13 +13,6 @@ from pqtls.analysis.store.evidence import Block
 MOST_IN_A_ROW = 8  # Paused blocks, or blocks with a drop. Then the run stops, and can be resumed.
 THROTTLED_IN_A_ROW = 3
 RECOVERY_S = 2.0  # A short block would otherwise meet the same moment of throttling again.
-
-
-def longest_pause_s(reports: Iterable[str], since: float) -> float:
-    """Of those that `pqtls-pulse` printed, and that ended after this moment of `time.time()`."""
-    pauses = (map(float, line.split()) for report in reports for line in report.splitlines())
-    within_s = time.time() - since
-    return max((length_s for ago_s, length_s in pauses if ago_s <= within_s), default=0.0)
 
 
 class Disturbances:

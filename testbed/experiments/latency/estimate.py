@@ -9,10 +9,11 @@ from collections.abc import Sequence
 from functools import cache
 
 from pqtls.analysis.model.algorithms import TABLE, Algorithm
-from pqtls.analysis.model.axes import FULL, LEAF, RESUMING, kind_of
+from pqtls.analysis.model.cell import Cell
 from pqtls.testbed.experiments.latency.pacing import Cost, attempt_ms, pace_for
 from pqtls.testbed.experiments.latency.schedule import FIRST_CHECK
-from pqtls.testbed.scenario.scenario import Cell, Scenario
+from pqtls.testbed.scenario.scenario import Scenario
+from pqtls.testbed.stacks.servers import server_for
 
 # Each algorithm's share of an unshaped handshake; `make benchmark ONLY=costs` measures them anew.
 COSTS_FILE = TABLE.with_name("typical-costs.csv")
@@ -53,15 +54,13 @@ def typical_cost(kem: Algorithm, sig: Algorithm) -> Cost:
 def _cell_cost(cell: Cell) -> Cost:
     """A signature's typical cost covers a key and two signatures; each further one counts half."""
     cost = typical_cost(cell.kem, cell.sig)
-    if (cell.mode, cell.chain, cell.response_bytes) == (FULL, LEAF, 0):
-        return cost
     sig = _costs().get(("sig", cell.sig.name), UNKNOWN)
     cpu_ms, client_bytes, server_bytes = cost.cpu_ms, cost.client_bytes, cost.server_bytes
-    if cell.mode in RESUMING:
+    if cell.mode.resumes:
         cpu_ms, server_bytes = cpu_ms - sig.cpu_ms, server_bytes - sig.server_bytes
     else:
-        server_bytes += sig.server_bytes * MORE_SIGNATURES.get(kind_of(cell.chain), 0) // 2
-    if cell.client_sig:
+        server_bytes += sig.server_bytes * MORE_SIGNATURES.get(cell.chain_profile, 0) // 2
+    if cell.client_sig and not cell.mode.resumes:
         own = _costs().get(("sig", cell.client_sig.name), UNKNOWN)
         cpu_ms, client_bytes = cpu_ms + own.cpu_ms, client_bytes + own.server_bytes
     cpu_ms += RESPONSE_MS_PER_KB * cell.response_bytes / 1e3
@@ -72,7 +71,7 @@ def cell_s(cell: Cell, scenario: Scenario) -> float:
     if cell.kem.unsupported or cell.sig.unsupported:
         return 0.0
     link, sampling, cost = cell.link, scenario.sampling, _cell_cost(cell)
-    lanes = 1 if cell.sequential else scenario.lanes
+    lanes = scenario.lanes if server_for(cell).overlaps else 1
     pace = pace_for(link, cost if link.shaped else None, lanes, None)
     up, down = cost.client_bytes / link.up.mtu_bytes, cost.server_bytes / link.down.mtu_bytes
     extra_trips = 1 if cell.refused_kem else 0

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from pqtls.analysis.model.link import Link
 from pqtls.testbed.scenario.scenario import MAX_LANES
+from pqtls.testbed.stacks.turns import Pace
 
 # Starts are at least this many CPU costs apart. The cost is measured back to back, and the same
 # work takes up to twice as long on a core that has been idle.
@@ -26,15 +27,6 @@ class Cost:
     cpu_ms: float
     client_bytes: int
     server_bytes: int  # With the response's body.
-
-
-@dataclass(frozen=True)
-class Pace:
-    lanes: int
-    gap_ms: float  # Attempts start on a grid of this step; 0 for back to back.
-    timeout_s: float
-    # An attempt older than this is a straggler, and holds up nobody. 0: each is waited for.
-    patience_ms: float = 0.0
 
 
 def transmission_ms(link: Link, cost: Cost) -> float:

@@ -1,40 +1,35 @@
-"""Runs a scenario: scenario -> cells -> lab -> evidence -> tables."""
+"""Runs a scenario on any topology: scenario -> cells -> lab -> evidence -> tables."""
 
 import secrets
 from collections.abc import Iterator, Sequence
-from contextlib import (
-    AbstractContextManager,
-    ExitStack,
-    closing,
-    contextmanager,
-    nullcontext,
-    suppress,
-)
-from dataclasses import dataclass
-from functools import partial
+from contextlib import ExitStack, closing, contextmanager
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from pqtls.analysis.errors import PqtlsError
-from pqtls.analysis.store.run_folder import Manifest, cells_of, write_manifest
+from pqtls.analysis.model.cell import Cell
+from pqtls.analysis.model.manifest import Environment, Manifest, now
+from pqtls.analysis.store.manifest_file import write_manifest
 from pqtls.analysis.tables.latency.tables import Tables
 from pqtls.testbed.console import say
-from pqtls.testbed.engine.containers import Containers, services_for
+from pqtls.testbed.engine.containers import Containers
 from pqtls.testbed.engine.tshark import loaded_tshark
+from pqtls.testbed.experiments.folder import tables_kept
 from pqtls.testbed.experiments.latency.campaign import Campaign
-from pqtls.testbed.experiments.latency.manifest import new_manifest, note_cell, now
-from pqtls.testbed.experiments.latency.preparation import calibrate_links, pace_cells
-from pqtls.testbed.experiments.resume import (
-    refuse_to_resume,
-    scenario_differences,
-    setup_differences,
+from pqtls.testbed.experiments.latency.notes import note_cell
+from pqtls.testbed.experiments.latency.pilot import Paces
+from pqtls.testbed.experiments.manifest import (
+    new_manifest,
+    refuse_differences,
+    refuse_other_environment,
 )
-from pqtls.testbed.scenario.scenario import Cell, Scenario
+from pqtls.testbed.link.network import Network
+from pqtls.testbed.scenario.scenario import Scenario
 from pqtls.testbed.scenario.values.hosts import Hosts
-from pqtls.testbed.sensors.monitor import Monitor, boards_of
-from pqtls.testbed.stacks.provider import Providers
-from pqtls.testbed.stacks.provider_file import ProviderFile
-from pqtls.testbed.topology.equipment import Equipment
-from pqtls.testbed.topology.one_machine import Stage, Topology, one_machine
+from pqtls.testbed.stacks.provider import ProviderFile, Providers
+from pqtls.testbed.topology.interface import Running, Topology, note_warning
+from pqtls.testbed.topology.one_machine import OneMachine
+from pqtls.testbed.topology.own_server.topology import OwnServerTopology
 from pqtls.testbed.topology.two_hosts.prepare import HostPair
 from pqtls.testbed.topology.two_hosts.topology import TwoHosts
 
@@ -47,95 +42,96 @@ class Job:
     provider: ProviderFile | None = None
     server_provider: ProviderFile | None = None
     hosts: Hosts | None = None
-    pair: HostPair | None = None  # Those hosts, made ready. None: all runs on this machine.
+    pair: HostPair | None = None  # Those hosts, made ready. None: the client is this machine.
 
 
-def run(
-    job: Job, folder: Path, earlier: Manifest | None, started: Containers | None = None
-) -> None:
-    """Measures what `folder` still lacks. `earlier` is the `run.json` that it has, if any.
+def run(job: Job, folder: Path, earlier: Manifest | None, containers: Containers) -> None:
+    """Measures what `folder` still lacks. `earlier` is the manifest to carry on from, if any.
 
-    A caller that has `started` the containers can work on while they are being removed.
+    It begins to remove the containers, so that the caller can work on while they end.
     """
-    if earlier:
-        refuse_to_resume(scenario_differences(earlier, job.scenario, job.shard))
-    services = () if job.pair else services_for(job.cells)
     with (
-        nullcontext(started) if started else Containers(services) as containers,
-        ExitStack() as ending,  # Comes after the venue's, so that the hosts are let go first.
-        _venue(job, folder, containers) as venue,
+        ExitStack() as ending,  # Comes after the topology's, so that the hosts are let go first.
+        closing(_topology(job, folder, containers)) as topology,
     ):
         ending.callback(containers.stop)
-        toolbox = containers.toolbox()
-        tshark = ending.enter_context(loaded_tshark(toolbox.node))  # While the lab starts.
-        providers = venue.providers(job.provider, job.server_provider)
-        manifest = manifest_for(job, earlier, venue.describe(providers), providers)
-        equipment = Equipment(open_cells(job.cells, manifest), toolbox.node, providers)
-        equipment.amend(manifest)
+        # It loads while the lab starts.
+        tshark = ending.enter_context(loaded_tshark(containers.toolbox().node))
+        providers = topology.providers(job.provider, job.server_provider)
+        manifest = _manifest(job, earlier, topology.describe(providers), providers)
+        topology.prepare(_to_measure(job, manifest), providers, manifest)
         write_manifest(folder, manifest)
-        tables = Tables(folder, cells_of(manifest), tshark)
-        campaign = Campaign(folder, job.scenario, open_cells(job.cells, manifest), tables)
-        ending.enter_context(finishing(campaign, folder, manifest))
+        tables = Tables(folder, manifest, tshark)
+        campaign = Campaign(folder, job.scenario, _to_measure(job, manifest), tables)
+        ending.enter_context(_finishing(campaign, folder, manifest))
+
+        def measure(running: Running) -> None:
+            with closing(running.measurer):
+                cells = campaign.waiting()
+                if running.network:
+                    _calibrate(running.network, cells, manifest)
+                paces = Paces(running, job.scenario, manifest)
+                paces.serve(cells)
+                write_manifest(folder, manifest)
+                campaign.measure(running, paces, manifest.seed)
+
         if campaign.waiting():
-            equipment.keep_certificates(folder)
-            venue.hold(partial(_measure, job, folder, manifest, campaign, equipment), manifest)
+            topology.hold(campaign.waiting, measure, manifest)
 
 
-def open_cells(cells: Sequence[Cell], manifest: Manifest) -> list[Cell]:
-    """Those that `run.json` does not already know to be unsupported or failed."""
-    notes = cells_of(manifest)
-    return [cell for cell in cells if not (notes[cell.id].unsupported or notes[cell.id].failure)]
+def _topology(job: Job, folder: Path, containers: Containers) -> Topology:
+    if job.scenario.server:
+        return OwnServerTopology(containers, folder, job.scenario)
+    if job.pair:
+        shaped = any(cell.link.shaped for cell in job.cells)
+        return TwoHosts(containers, folder, job.pair, shaped=shaped)
+    return OneMachine(containers, folder, job.hosts)
+
+
+def _manifest(
+    job: Job, earlier: Manifest | None, environment: Environment, providers: Providers
+) -> Manifest:
+    if earlier:
+        refuse_other_environment(earlier, environment)
+        if earlier.finished:
+            say("This run was finished before.")
+        else:
+            say(f"Resuming the run of {earlier.started}.")
+        return replace(earlier, resumed=[*earlier.resumed, now()])
+    seed = secrets.randbelow(10**9) if job.scenario.seed is None else job.scenario.seed
+    manifest = new_manifest(job.scenario, environment, seed, job.shard)
+    manifest.cells = [note_cell(cell, providers) for cell in job.cells]
+    if not job.shard and all(note.unsupported for note in manifest.cells):
+        raise PqtlsError(f"{manifest.cells[0].unsupported} `pqtls list` shows what can run.")
+    manifest.add_algorithms(
+        row for cell in job.cells for row in (*cell.tls_algorithms, *cell.issuers)
+    )
+    return manifest
+
+
+def _to_measure(job: Job, manifest: Manifest) -> list[Cell]:
+    notes = manifest.notes
+    return [cell for cell in job.cells if notes[cell.id].to_measure]
 
 
 @contextmanager
-def finishing(campaign: Campaign, folder: Path, manifest: Manifest) -> Iterator[None]:
-    """Leaves what was measured readable, without hiding why a run stopped."""
-    try:
+def _finishing(campaign: Campaign, folder: Path, manifest: Manifest) -> Iterator[None]:
+    with tables_kept(campaign.finish):
         yield
-    except (KeyboardInterrupt, PqtlsError):
-        with suppress(PqtlsError, OSError):
-            campaign.finish()
-        raise
     campaign.finish()
-    write_manifest(folder, manifest | {"finished": manifest["finished"] or now()})
+    write_manifest(folder, replace(manifest, finished=manifest.finished or now()))
 
 
-def _venue(job: Job, folder: Path, containers: Containers) -> AbstractContextManager[Topology]:
-    if job.pair:
-        shaped = any(cell.link.shaped for cell in job.cells)
-        return closing(TwoHosts(job.pair, containers.toolbox().node, folder, shaped=shaped))
-    return one_machine(containers)
-
-
-def manifest_for(
-    job: Job, earlier: Manifest | None, setup: Manifest, providers: Providers
-) -> Manifest:
-    if earlier:
-        refuse_to_resume(setup_differences(earlier, setup))
-        if earlier["finished"]:
-            say("This run was finished before.")
-        else:
-            say(f"Resuming the run of {earlier['started']}.")
-        return earlier | {"resumed": [*earlier["resumed"], now()]}
-    notes = [note_cell(cell, providers) for cell in job.cells]
-    if not job.shard and all(note.unsupported for note in notes):
-        raise PqtlsError(f"{notes[0].unsupported} `pqtls list` shows what can run.")
-    seed = secrets.randbelow(10**9) if job.scenario.seed is None else job.scenario.seed
-    return new_manifest(job.scenario, job.shard, seed, setup, notes)
-
-
-def _measure(
-    job: Job,
-    folder: Path,
-    manifest: Manifest,
-    campaign: Campaign,
-    equipment: Equipment,
-    stage: Stage,
-) -> None:
-    cells: Sequence[Cell] = campaign.waiting()
-    calibrate_links(stage.network, cells, manifest)
-    lab = equipment.lab(cells, stage.stations, stage.network)
-    pace = pace_cells(lab, cells, job.scenario, manifest)
-    write_manifest(folder, manifest)
-    with Monitor(*boards_of(manifest, stage.shells, job.hosts)) as monitor:
-        campaign.measure(lab, pace, manifest["seed"], monitor, stage.vet)
+def _calibrate(network: Network, cells: Sequence[Cell], manifest: Manifest) -> None:
+    """Stops at a link that is not the one asked for."""
+    backend = manifest.link_backend = manifest.link_backend or network.backend
+    refuse_differences({"the link backend": (backend, network.backend or backend)})
+    for link in dict.fromkeys(cell.link for cell in cells):
+        network.apply(link, manifest.seed)
+        got = network.calibrate(link)
+        manifest.calibration.setdefault(link.name, []).append(got)
+        if link.shaped:
+            real = f", of which {got.bare_rtt_ms:.2f} is the real path's" * network.real
+            say(f"Link {link.name}: {got.backend}, measured round trip {got.rtt_ms:.2f} ms{real}.")
+        for note in got.notes:
+            note_warning(manifest, f"Link {link.name}: {note}")

@@ -3,23 +3,19 @@
 The host's speed drifts within seconds, so only cells that meet the same moments compare fairly.
 """
 
-import hashlib
 import heapq
 import math
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
+from pqtls.analysis.model.cell import Cell
 from pqtls.analysis.model.link import Link
+from pqtls.analysis.model.manifest import Sampling
 from pqtls.analysis.store.evidence import Block, Record
-from pqtls.testbed.experiments.latency.pacing import Pace
-from pqtls.testbed.scenario.scenario import Cell, Sampling
+from pqtls.testbed.stacks.turns import Pace, Turn, draw
 
-# A block is what an interruption can lose. No turn starts after BLOCK_S, or on a lossy link, where
-# a block's end must wait for the stragglers, after LOSSY_BLOCK_S. The count bounds tshark's memory.
-BLOCK_S = 20
-LOSSY_BLOCK_S = 30
-BLOCK_ATTEMPTS = 2600
+BLOCK_ATTEMPTS = 2600  # This bounds tshark's memory.
 TURN_ATTEMPTS = 2  # With more lanes than this, a turn is one wave of them.
 # `precision` is checked between blocks: first after this many attempts, then as they double.
 FIRST_CHECK = 25
@@ -28,20 +24,6 @@ LOSSY_LEG_ATTEMPTS = 128
 # Changing the link takes as long as ten unshaped handshakes, so a long run changes no more often.
 MOST_LEGS = 100
 FEWEST_LEGS = 4  # One for each stretch of time that an interval needs.
-
-
-@dataclass(frozen=True)
-class Turn:
-    """Consecutive attempts of one cell."""
-
-    cell: Cell
-    pace: Pace
-    count: int
-    round: int = 0
-    made: int = 0  # The cell's measured attempts before this turn.
-    needed: int = 0  # Those of `count` that are made even when `limit_s` is spent.
-    limit_s: float | None = None  # The cell's time in the whole block.
-    failures: int = 0  # In a row, when the block began.
 
 
 @dataclass
@@ -87,11 +69,6 @@ def count_block(tallies: Mapping[str, Tally], block: Block, records: Iterable[Re
         tally.seconds += (ends_us[record.batch] - counted_us + 1) / 1e6
 
 
-def draw(*key: object) -> int:
-    """A random 31-bit number that depends on the key alone, so that a resumed run agrees."""
-    return int.from_bytes(hashlib.sha256(repr(key).encode()).digest()[:4]) >> 1
-
-
 def shard_of(cells: Sequence[Cell], index: int, count: int) -> tuple[Cell, ...]:
     """Shard `index`, from 1. Dealt in a fixed shuffle, so that slow cells spread evenly."""
     dealt = sorted(cells, key=lambda cell: (draw(cell.id), cell.id))[index - 1 :: count]
@@ -112,10 +89,10 @@ class Rounds:
         tallies: Mapping[str, Tally],
         sampling: Sampling,
         seed: int,
-        pace: Callable[[Cell], Pace],
+        paces: Mapping[str, Pace],
     ) -> None:
         self._cells, self._tallies, self._sampling, self._seed = cells, tallies, sampling, seed
-        self._paces = {cell.id: pace(cell) for cell in cells}
+        self._paces = paces
         # Where a budget or a precision will end the cells, nobody knows how many turns each has.
         self._spread = sampling.budget_s is None and sampling.precision_percent is None
         self._rounds = max(map(self._turns, cells))

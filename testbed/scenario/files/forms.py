@@ -1,6 +1,7 @@
 """pydantic types for the forms that a value may take. Every scalar arrives as text."""
 
 from collections.abc import Callable, Mapping
+from dataclasses import dataclass
 from typing import Annotated, Any
 
 from pydantic import (
@@ -11,20 +12,37 @@ from pydantic import (
     Field,
     PlainValidator,
     Tag,
+    ValidationInfo,
     create_model,
 )
 
 from pqtls.analysis.errors import PqtlsError
+from pqtls.analysis.model.algorithms import Catalogue
 from pqtls.testbed.scenario.values.units import split_numbers
 
 Form = Any  # A type that is made at run time.
 
 
-def _reporting(read: Callable[[Any], Any]) -> Callable[[Any], Any]:
+@dataclass(frozen=True)
+class WithCatalogue:
+    """A reader whose first argument is the run's catalogue, which is the validation's context."""
+
+    read: Callable[[Catalogue, Any], Any]
+
+
+Reader = Callable[[Any], Any] | WithCatalogue
+
+
+def _reporting(read: Reader, *, scalar: bool = False) -> Callable[[Any, ValidationInfo], Any]:
     """pydantic records the place of a ValueError only."""
 
-    def validate(value: Any) -> Any:
+    def validate(value: Any, info: ValidationInfo) -> Any:
+        if scalar and not isinstance(value, str):
+            raise ValueError("One value belongs here, not a list or a mapping.")
         try:
+            if isinstance(read, WithCatalogue):
+                assert info.context
+                return read.read(info.context, value)
             return read(value)
         except PqtlsError as error:
             raise ValueError(str(error)) from None
@@ -32,13 +50,9 @@ def _reporting(read: Callable[[Any], Any]) -> Callable[[Any], Any]:
     return validate
 
 
-def scalar(read: Callable[[str], Any], in_schema: Form = str | float | None) -> Form:
-    def validate(value: Any) -> Any:
-        if not isinstance(value, str):
-            raise PqtlsError("One value belongs here, not a list or a mapping.")
-        return read(value)
-
-    return Annotated[Any, PlainValidator(_reporting(validate), json_schema_input_type=in_schema)]
+def scalar(read: Reader, in_schema: Form = str | float | None) -> Form:
+    check = PlainValidator(_reporting(read, scalar=True), json_schema_input_type=in_schema)
+    return Annotated[Any, check]
 
 
 def one_or_more(item: Form, *, commas: bool = False, or_none: bool = False) -> Form:
@@ -54,7 +68,7 @@ def one_or_more(item: Form, *, commas: bool = False, or_none: bool = False) -> F
     return Annotated[list[item], Field(fail_fast=True), check]
 
 
-def then(form: Form, convert: Callable[[Any], Any]) -> Form:
+def then(form: Form, convert: Reader) -> Form:
     return Annotated[form, AfterValidator(_reporting(convert))]
 
 

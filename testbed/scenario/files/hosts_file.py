@@ -11,10 +11,9 @@ from typing import Any
 from pqtls.analysis.errors import PqtlsError
 from pqtls.analysis.store.run_folder import public_names
 from pqtls.testbed.scenario.files.document import LineError, Node, parse, read_text
-from pqtls.testbed.scenario.values.hosts import Host, Hosts, parse_destination
+from pqtls.testbed.scenario.values.hosts import SERVER_PORTS, Host, Hosts, parse_destination
 from pqtls.testbed.scenario.values.text import choose, fold, shown
 from pqtls.testbed.scenario.values.units import amount, duration_ms, whole
-from pqtls.testbed.stacks.nginx import MAX_SITES
 
 ROLES = ("client", "server")
 ARCHITECTURES = {"amd64": "amd64", "x86_64": "amd64", "arm64": "arm64", "aarch64": "arm64"}
@@ -77,7 +76,7 @@ _OF_A_HOST: Keys = {
     **_EITHER_LEVEL,
 }
 _OF_BOTH: Keys = {
-    "port": ("port", lambda text: whole(text, 1024, FIRST_EPHEMERAL_PORT - MAX_SITES - 1)),
+    "port": ("port", lambda text: whole(text, 1024, FIRST_EPHEMERAL_PORT - SERVER_PORTS - 1)),
     "retry": ("retry_s", _seconds),
     "cool_for": ("cool_for_s", _seconds),
 }

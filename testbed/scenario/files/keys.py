@@ -4,7 +4,8 @@ import itertools
 from collections.abc import Collection
 from typing import Any
 
-from pqtls.analysis.model.axes import MODES
+from pqtls.analysis.model.axes import SETTINGS
+from pqtls.analysis.model.mode import MODES
 from pqtls.certs.profiles import PROFILES
 from pqtls.testbed.scenario.files import model
 from pqtls.testbed.scenario.files.document import LineError, Node
@@ -26,6 +27,7 @@ _KEYS_UNDER: dict[str, Collection[str]] = {
     "links": model.LINK_KEYS,
     "sweep": model.SWEEP_KEYS,
 } | dict.fromkeys(PARAMETERS, model.RANGE_KEYS)
+_SIZE_KEYS = [axis.key for axis in SETTINGS.values() if axis.size_range]
 _EXAMPLES = {
     "": "kems: mlkem768",
     "pairs": "{kem: mlkem768, sig: falcon512}",
@@ -97,7 +99,7 @@ def _check_commas(nodes: list[Node], under: str) -> None:
         if not (one.span and other.span):
             continue
         touching = one.span[1] + 1 == other.span[0]
-        if touching and looks_cut(one.text, other.text, sizes=under == "responses"):
+        if touching and looks_cut(one.text, other.text, sizes=under in _SIZE_KEYS):
             raise LineError(one.line, str(comma_in_number(f"{one.text},{other.text}")))
         key, equals, _ = other.text.partition("=")
         separate = is_none(one.text) or fold(one.text).startswith(fold(key) + "=")

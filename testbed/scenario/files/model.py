@@ -1,21 +1,31 @@
 """The keys of a scenario file, as a pydantic model."""
 
 from decimal import Decimal
+from functools import partial
 from itertools import chain
-from typing import Any
+from typing import Any, get_args
 
 from pydantic import TypeAdapter
 
 from pqtls.analysis.errors import PqtlsError
 from pqtls.analysis.model.algorithms import Kind
+from pqtls.analysis.model.axes import AXES, SETTINGS
 from pqtls.analysis.model.link import UNSHAPED, Link
 from pqtls.testbed.scenario import request
-from pqtls.testbed.scenario.files.forms import Form, either, one_or_more, scalar, section, then
-from pqtls.testbed.scenario.values import settings
+from pqtls.testbed.scenario.files.forms import (
+    Form,
+    WithCatalogue,
+    either,
+    one_or_more,
+    scalar,
+    section,
+    then,
+)
 from pqtls.testbed.scenario.values.address import read_address, read_name
 from pqtls.testbed.scenario.values.links import LinkSpec, own_name, read_spec, read_specs
 from pqtls.testbed.scenario.values.names import matching, select_algorithms, unique
 from pqtls.testbed.scenario.values.parameters import PARAMETERS
+from pqtls.testbed.scenario.values.settings import read_setting
 from pqtls.testbed.scenario.values.text import free_name
 
 _WORDS = one_or_more(scalar(str), commas=True)
@@ -27,15 +37,21 @@ SELECTOR_KEYS = {
 _SELECTOR = section("Selector", SELECTOR_KEYS)
 
 
-def _algorithms(kind: Kind) -> tuple[Form, str]:
+def _algorithms(kind: Kind) -> Form:
     item = either(
-        then(_SELECTOR, lambda criteria: matching(kind, criteria)),
-        scalar(lambda text: select_algorithms(kind, text), str),
+        then(_SELECTOR, WithCatalogue(lambda known, criteria: matching(known, kind, criteria))),
+        scalar(WithCatalogue(lambda known, text: select_algorithms(known, kind, text)), str),
     )
-    return then(one_or_more(item), lambda found: unique(chain(*found))), "Names, all, or selectors."
+    return then(one_or_more(item), lambda found: unique(chain(*found)))
 
 
-PAIR_KEYS = {"kems": _algorithms("kem"), "sigs": _algorithms("sig")}
+def _setting(name: str) -> Form:
+    read = WithCatalogue(partial(read_setting, name))
+    item = scalar(read) if SETTINGS[name].size_range else scalar(read, str)
+    return then(one_or_more(item), lambda found: tuple(chain(*found)))
+
+
+PAIR_KEYS = {f"{kind}s": (_algorithms(kind), AXES[kind].help) for kind in get_args(Kind)}
 _PAIRS = section("Pairs", PAIR_KEYS)
 
 
@@ -129,43 +145,26 @@ KEYS = {
     ),
     "links": (one_or_more(_LINK), "Names, inline links or mappings. The default is none."),
     "sweep": (section("Sweep", SWEEP_KEYS), "Values of link parameters, applied to every link."),
-    "modes": (
-        one_or_more(scalar(settings.read_modes, str)),
-        "full, mutual, resumed, early-data, hello-retry or compressed.",
-    ),
-    "client_sigs": (_algorithms("sig")[0], "The client's signatures in the mode mutual."),
-    "chains": (
-        one_or_more(either(section("Chain", CHAIN_KEYS), _TEXT)),
-        "leaf, intermediate or web, with any algorithms from the root down; or your own files.",
-    ),
-    "ciphers": (
-        one_or_more(scalar(settings.read_ciphers, str)),
-        "aes256gcm, aes128gcm, chacha20 or aes128ccm.",
-    ),
-    "responses": (one_or_more(scalar(settings.read_responses)), "Sizes of the response: 100kB."),
+    **{axis.key: (_setting(name), axis.help) for name, axis in request.LISTED.items()},
+    "client_sigs": (_algorithms("sig"), "The client's signatures in the mode mutual."),
+    "chains": (one_or_more(either(section("Chain", CHAIN_KEYS), _TEXT)), AXES["chain"].help),
     "server": (_SERVER, "Your own server, in place of the lab's nginx."),
     "n": (scalar(request.read_count), "Attempts a cell; with precision or budget, the cap."),
     "min_n": (scalar(request.read_count), "Attempts before precision or budget may end a cell."),
     "precision": (scalar(request.read_precision), "Half the median's 95 % interval: 2%."),
     "budget": (scalar(request.read_seconds), "Time to spend on one cell: 5s."),
     "lanes": (scalar(request.read_lanes), "Handshakes at once. The default is auto."),
-    "seed": (scalar(request.read_seed), "Fixes the order of blocks and the link's random stream."),
+    "seed": (scalar(request.read_seed), "Fixes the order of turns and the link's random stream."),
     "timeout": (scalar(request.read_seconds), "The time limit of one attempt: 30s."),
 }
 SCENARIO: TypeAdapter[dict[str, Any]] = TypeAdapter(section("Scenario", KEYS))
 
 OTHER_SPELLINGS = {
-    "kems": ("kem",),
-    "sigs": ("sig", "signature", "signatures"),
+    **{axis.key: (axis.identifier, *axis.other_keys) for axis in AXES.values()},
     "pairs": ("pair",),
     "exclude": ("excludes",),
-    "links": ("link",),
     "sweep": ("sweeps",),
-    "modes": ("mode",),
-    "chains": ("chain",),
     "client_sigs": ("client_sig", "client_signature", "client_signatures"),
-    "ciphers": ("cipher", "cipher_suite", "cipher_suites"),
-    "responses": ("response", "response_size", "response_sizes", "response_bytes"),
     "file": ("cert", "certificate"),
     "ca": ("ca_file",),
     "lanes": ("lane",),

@@ -1,19 +1,19 @@
 """A scenario file as a request. Every error names the file and the line."""
 
-from itertools import chain
 from pathlib import Path
 from typing import Any
 
 from pydantic import ValidationError
 
 from pqtls.analysis.errors import PqtlsError
+from pqtls.analysis.model.algorithms import Catalogue
+from pqtls.analysis.model.manifest import Sampling
 from pqtls.testbed.scenario.files.document import LineError, parse, read_text
 from pqtls.testbed.scenario.files.keys import Place, to_data
 from pqtls.testbed.scenario.files.model import SCENARIO
-from pqtls.testbed.scenario.request import Group, Request
-from pqtls.testbed.scenario.scenario import Sampling
+from pqtls.testbed.scenario.own_server import ServerRequest
+from pqtls.testbed.scenario.request import LISTED, Group, Request
 from pqtls.testbed.scenario.values.chains import read_chains
-from pqtls.testbed.scenario.values.own_server import ServerRequest
 from pqtls.testbed.scenario.values.text import at, free_name
 
 DEFAULT_CAP = 1000
@@ -21,10 +21,10 @@ DEFAULT_CAP = 1000
 DEFAULT_MIN_N_FOR_PRECISION = 10
 
 
-def read_request(path: Path) -> Request:
+def read_request(path: Path, catalogue: Catalogue) -> Request:
     lines: dict[Place, int] = {}
     try:
-        keys = _validate(to_data(parse(read_text(path)), lines), lines)
+        keys = _validate(to_data(parse(read_text(path)), lines), lines, catalogue)
         groups, sampling = _groups(keys, lines), _sampling(keys, lines)
     except LineError as error:
         raise PqtlsError(f"{path}, line {error.line}: {error}") from None
@@ -40,18 +40,16 @@ def read_request(path: Path) -> Request:
     chains = []
     for index, asked in enumerate(keys.get("chains", ())):
         with at(f"{path}, line {lines.get(('chains', index), lines['chains',])}: chains"):
-            chains += read_chains(asked, path.parent)
+            chains += read_chains(catalogue, asked, path.parent)
     return Request(
         name=name,
         groups=groups,
         excluded=tuple(keys.get("exclude", ())),
         links=links or Request.links,
         sweep=keys.get("sweep", {}),
-        modes=tuple(chain(*keys.get("modes", ()))) or Request.modes,
+        settings={name: keys[axis.key] for name, axis in LISTED.items() if axis.key in keys},
         client_sigs=keys.get("client_sigs", ()),
         chains=tuple(chains) or Request.chains,
-        ciphers=tuple(chain(*keys.get("ciphers", ()))) or Request.ciphers,
-        responses=tuple(chain(*keys.get("responses", ()))) or Request.responses,
         server=ServerRequest.of_file(keys.get("server", {}), path),
         n_given="n" in keys,
         sampling=sampling,
@@ -61,9 +59,9 @@ def read_request(path: Path) -> Request:
     )
 
 
-def _validate(data: Any, lines: dict[Place, int]) -> dict[str, Any]:
+def _validate(data: Any, lines: dict[Place, int], catalogue: Catalogue) -> dict[str, Any]:
     try:
-        return SCENARIO.validate_python(data)
+        return SCENARIO.validate_python(data, context=catalogue)
     except ValidationError as errors:
         found = []
         for error in errors.errors(include_url=False):

@@ -1,10 +1,8 @@
-"""The JSON Schema for editors. `python -m pqtls.testbed.scenario.files.schema` writes it again."""
+"""The JSON Schema for editors. `make generate` writes it to scenarios/scenario.schema.json."""
 
-import json
 from typing import Any
 
 from pqtls.testbed.scenario.files.model import OTHER_SPELLINGS, SCENARIO
-from pqtls.testbed.scenario.values.shipped import SCHEMA_FILE
 
 
 def _simplify(node: Any) -> Any:
@@ -30,7 +28,3 @@ def json_schema() -> dict[str, Any]:
         }
     dialect = "https://json-schema.org/draft/2020-12/schema"
     return {"$schema": dialect, "title": "pqtls scenario", **schema}
-
-
-if __name__ == "__main__":
-    SCHEMA_FILE.write_text(json.dumps(json_schema(), indent=1) + "\n", encoding="utf-8")

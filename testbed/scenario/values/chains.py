@@ -1,16 +1,43 @@
 """A chain as it was asked for: a profile's name, or the user's own files."""
 
 import os
+import re
 from collections.abc import Mapping
 from pathlib import Path
 
 from pqtls.analysis.errors import PqtlsError
+from pqtls.analysis.model.algorithms import Catalogue
+from pqtls.analysis.model.cell import ChainSpec
 from pqtls.certs.profiles import PROFILES
-from pqtls.testbed.scenario.values.settings import ChainSpec, is_profile, read_profile
-from pqtls.testbed.scenario.values.text import fold, split_list, unknown
+from pqtls.testbed.scenario.values.names import find_algorithm
+from pqtls.testbed.scenario.values.text import choose, fold, shown, split_list, unknown
 
 
-def _own(keys: Mapping[str, str], folder: Path) -> ChainSpec:
+def is_profile(text: str) -> bool:
+    """Whether the text starts with a profile's name, and so names no file."""
+    return fold(re.split("[:,]", text, maxsplit=1)[0]) in (*PROFILES, "all")
+
+
+def read_profile(catalogue: Catalogue, text: str) -> ChainSpec:
+    """`web`, or with algorithms from the root down: `web:rsa2048:mldsa44`."""
+    word, *names = text.split(":")
+    kind = choose("chain", word, PROFILES)
+    positions = [position.name for position in PROFILES[kind].positions]
+    if len(names) > len(positions):
+        raise PqtlsError(
+            f"{shown(text)} has {len(names)} algorithms, but the chain {kind} has only: "
+            f"{', '.join(positions)}. Name at most one for each, in that order."
+        )
+    sigs = [find_algorithm(catalogue, "sig", name) for name in names]
+    leaf = sigs.pop() if len(sigs) == len(positions) else None
+    for sig in sigs:
+        # OpenSSL's SLH-DSA signs certificates, though not handshakes.
+        if sig.unsupported and not sig.key_type.startswith("SLH-DSA"):
+            raise PqtlsError(f"{sig.name} cannot run: {sig.unsupported}")
+    return ChainSpec(":".join([kind, *(sig.name for sig in sigs)]), leaf)
+
+
+def _own(catalogue: Catalogue, keys: Mapping[str, str], folder: Path) -> ChainSpec:
     from pqtls.testbed.scenario.values.own_chain import read_own_chain
 
     def path(key: str) -> Path | None:
@@ -18,33 +45,41 @@ def _own(keys: Mapping[str, str], folder: Path) -> ChainSpec:
 
     if (file := path("file")) is None:
         raise PqtlsError("A chain of your own needs `file`: its certificates, the leaf first.")
-    return read_own_chain(file, path("key"), path("root"), keys.get("name"))
+    return read_own_chain(catalogue, file, path("key"), path("root"), keys.get("name"))
 
 
-def _one(text: str, folder: Path) -> list[ChainSpec]:
+def _one(catalogue: Catalogue, text: str, folder: Path) -> list[ChainSpec]:
     if fold(text) == "all":
         return [ChainSpec(name) for name in PROFILES]
     if is_profile(text):
-        return [read_profile(text)]
+        return [read_profile(catalogue, text)]
     if "/" in text or "." in text or os.path.lexists(folder / text):
-        return [_own({"file": text}, folder)]
+        return [_own(catalogue, {"file": text}, folder)]
     raise PqtlsError(
         f"{unknown('chain', text.partition(':')[0], PROFILES)} Algorithms follow it from the root "
         "down, as in web:rsa2048:mldsa44. Or give the path of a PEM file."
     )
 
 
-def read_chains(asked: str | Mapping[str, str], folder: Path) -> list[ChainSpec]:
+def read_chains(
+    catalogue: Catalogue, asked: str | Mapping[str, str], folder: Path
+) -> list[ChainSpec]:
     """A comma list, or the keys of one chain of the user's own. Paths count from `folder`."""
     if not isinstance(asked, str):
-        return [_own(asked, folder)]
+        return [_own(catalogue, asked, folder)]
     whole = asked.strip() and os.path.lexists(folder / asked)  # A path may hold a comma.
-    return [s for item in ([asked] if whole else split_list(asked)) for s in _one(item, folder)]
+    return [
+        s
+        for item in ([asked] if whole else split_list(asked))
+        for s in _one(catalogue, item, folder)
+    ]
 
 
-def read_chain_flags(texts: list[str], key: str | None, root: str | None) -> list[ChainSpec]:
+def read_chain_flags(
+    catalogue: Catalogue, texts: list[str], key: str | None, root: str | None
+) -> list[ChainSpec]:
     if key is None and root is None:
-        return [spec for text in texts for spec in read_chains(text, Path())]
+        return [spec for text in texts for spec in read_chains(catalogue, text, Path())]
     items = [i for text in texts for i in ([text] if os.path.lexists(text) else split_list(text))]
     if sum(not is_profile(item) for item in items) != 1:
         raise PqtlsError(
@@ -53,4 +88,4 @@ def read_chain_flags(texts: list[str], key: str | None, root: str | None) -> lis
         )
     more = {name: text for name, text in (("key", key), ("root", root)) if text is not None}
     asked = [item if is_profile(item) else {"file": item} | more for item in items]
-    return [spec for each in asked for spec in read_chains(each, Path())]
+    return [spec for each in asked for spec in read_chains(catalogue, each, Path())]

@@ -8,9 +8,11 @@ from dataclasses import dataclass
 from pqtls.analysis.errors import PqtlsError
 from pqtls.analysis.store.run_folder import without_user
 from pqtls.testbed.scenario.values.text import shown
-from pqtls.testbed.stacks.nginx import FIRST_PORT, MAX_SITES
 
 LOCAL = "local"
+# The server has a port for each setup that it serves at once. Between two hosts, users have opened
+# this many in their firewalls.
+SERVER_PORT, SERVER_PORTS = 4433, 256
 # Nothing here can begin an option, or mean anything to a shell or to ssh's `%` tokens.
 _WORD = r"[A-Za-z0-9_][A-Za-z0-9_.-]{0,252}"
 _DESTINATION = re.compile(
@@ -85,14 +87,14 @@ class Host:
 class Hosts:
     client: Host
     server: Host
-    port: int = FIRST_PORT  # The first of the server's.
+    port: int = SERVER_PORT  # The first of the server's.
     retry_s: float = 120.0  # How long a host that has dropped out is waited for.
     cool_for_s: float = 600.0  # The longest wait for cooling before one block.
 
     @property
     def probe_port(self) -> int:
         """The calibration's, for TCP and UDP."""
-        return self.port + MAX_SITES
+        return self.port + SERVER_PORTS
 
     @property
     def ports(self) -> range:

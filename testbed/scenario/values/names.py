@@ -5,42 +5,43 @@ from collections.abc import Iterable, Mapping, Sequence
 from functools import cache
 
 from pqtls.analysis.errors import PqtlsError
-from pqtls.analysis.model.algorithms import Algorithm, Kind, algorithms
+from pqtls.analysis.model.algorithms import Algorithm, Catalogue, Kind
+from pqtls.analysis.model.axes import AXES
 from pqtls.testbed.scenario.values.text import choose, fold, nearest, shown, split_list
 
-NOUN: dict[Kind, str] = {"kem": "KEM", "sig": "signature"}
 SELECTORS = {"family": "family", "level": "nist_level", "status": "status"}
 
 
 @cache
-def _by_spelling(kind: Kind) -> dict[str, Algorithm]:
-    rows = algorithms(kind).values()
+def _by_spelling(catalogue: Catalogue, kind: Kind) -> dict[str, Algorithm]:
+    rows = catalogue[kind].values()
     aliases = {fold(alias): row for row in rows for alias in row.aliases}
     return aliases | {fold(row.name): row for row in rows}
 
 
-def find_algorithm(kind: Kind, text: str) -> Algorithm:
+def find_algorithm(catalogue: Catalogue, kind: Kind, text: str) -> Algorithm:
     """The one algorithm with this name or alias, even if it cannot run."""
-    spellings, wanted = _by_spelling(kind), fold(text)
+    spellings, wanted = _by_spelling(catalogue, kind), fold(text)
     if wanted in spellings:
         return spellings[wanted]
     other: Kind = "sig" if kind == "kem" else "kem"
-    if row := _by_spelling(other).get(wanted):
+    if row := _by_spelling(catalogue, other).get(wanted):
         raise PqtlsError(
-            f"{row.name} is a {NOUN[other]}, not a {NOUN[kind]}. "
+            f"{row.name} is a {AXES[other].noun}, not a {AXES[kind].noun}. "
             f"Give it as {other.upper()}=, --{other} or under `{other}s:`."
         )
     raise PqtlsError(
-        f"Unknown {NOUN[kind]} {shown(text)}.{_guess(kind, text)} `pqtls list` shows every name."
+        f"Unknown {AXES[kind].noun} {shown(text)}.{_guess(catalogue, kind, text)} "
+        "`pqtls list` shows every name."
     )
 
 
-def _guess(kind: Kind, text: str) -> str:
-    spellings = _by_spelling(kind)
+def _guess(catalogue: Catalogue, kind: Kind, text: str) -> str:
+    spellings = _by_spelling(catalogue, kind)
     words = text.split()
     if len(words) > 1 and all(fold(word) in spellings for word in words):
         return " Put commas between names."
-    rows = algorithms(kind).values()
+    rows = catalogue[kind].values()
     if family := [row for row in rows if fold(row.family) == fold(text)]:
         examples = ", ".join(row.name for row in family[:3])
         return f" Name one, such as {examples}, or take them all with family={family[0].family}."
@@ -53,36 +54,40 @@ def unique(rows: Iterable[Algorithm]) -> tuple[Algorithm, ...]:
 
 
 def matching(
-    kind: Kind, criteria: Mapping[str, Sequence[str]], tls_only: bool = True
+    catalogue: Catalogue, kind: Kind, criteria: Mapping[str, Sequence[str]], tls_only: bool = True
 ) -> tuple[Algorithm, ...]:
     """The rows that have one of the values of every criterion."""
-    table = rows = list(algorithms(kind).values())
+    table = rows = list(catalogue[kind].values())
     for selector, values in criteria.items():
         column = SELECTORS[selector]
         known = sorted({str(getattr(row, column)) for row in table if getattr(row, column)})
-        wanted = {choose(f"{NOUN[kind]} {selector}", value, known) for value in values}
+        wanted = {choose(f"{AXES[kind].noun} {selector}", value, known) for value in values}
         rows = [row for row in rows if str(getattr(row, column)) in wanted]
     if not rows:
         asked = " and ".join(f"{key} {' or '.join(values)}" for key, values in criteria.items())
-        raise PqtlsError(f"No {NOUN[kind]} has {asked}. `pqtls list` shows what there is.")
+        raise PqtlsError(f"No {AXES[kind].noun} has {asked}. `pqtls list` shows what there is.")
     # A selection with nothing that can run keeps its rows, so that the user learns the reason.
     return tuple([row for row in rows if not (tls_only and row.unsupported)] or rows)
 
 
-def _select_one(kind: Kind, item: str, tls_only: bool) -> tuple[Algorithm, ...]:
+def _select_one(
+    catalogue: Catalogue, kind: Kind, item: str, tls_only: bool
+) -> tuple[Algorithm, ...]:
     if fold(item) == "all":
-        return matching(kind, {}, tls_only)
+        return matching(catalogue, kind, {}, tls_only)
     if not re.search("[=:]", item):
-        return (find_algorithm(kind, item),)
+        return (find_algorithm(catalogue, kind, item),)
     criteria: dict[str, list[str]] = {}
     for part in re.split(r"\+(?=[\w -]+[=:])", item):
         key, _, value = part.replace(":", "=").partition("=")
         selector = choose("selector", fold(key).removeprefix("nist"), SELECTORS)
         criteria.setdefault(selector, []).append(value.strip())
-    return matching(kind, criteria, tls_only)
+    return matching(catalogue, kind, criteria, tls_only)
 
 
-def select_algorithms(kind: Kind, text: str, *, tls_only: bool = True) -> tuple[Algorithm, ...]:
+def select_algorithms(
+    catalogue: Catalogue, kind: Kind, text: str, *, tls_only: bool = True
+) -> tuple[Algorithm, ...]:
     """A comma list of names, `all`, and selectors such as `level=1+status=standard`."""
     items = dict.fromkeys(split_list(text))
-    return unique(row for item in items for row in _select_one(kind, item, tls_only))
+    return unique(row for item in items for row in _select_one(catalogue, kind, item, tls_only))

@@ -8,12 +8,11 @@ from itertools import pairwise
 from pathlib import Path
 
 from pqtls.analysis.errors import PqtlsError
-from pqtls.analysis.model.algorithms import Algorithm, algorithms
+from pqtls.analysis.model.algorithms import Algorithm, Catalogue
+from pqtls.analysis.model.cell import ChainSpec, OwnChain
 from pqtls.analysis.model.user_files import read_at_most, to_text
 from pqtls.certs import pem, store, x509
 from pqtls.certs.builder import Chain
-from pqtls.testbed.scenario.scenario import OwnChain
-from pqtls.testbed.scenario.values.settings import ChainSpec
 from pqtls.testbed.scenario.values.text import free_name, shown
 
 MAX_FILE_BYTES = 32 << 20  # Twice what a Certificate message holds.
@@ -109,8 +108,8 @@ def _root(path: Path, top: x509.Certificate) -> bytes:
     return b"".join(pem.encode(pem.CERTIFICATE, each.der) for each in found)
 
 
-def _algorithm(path: Path, leaf: x509.Certificate) -> Algorithm:
-    for row in algorithms("sig").values():
+def _algorithm(catalogue: Catalogue, path: Path, leaf: x509.Certificate) -> Algorithm:
+    for row in catalogue["sig"].values():
         if row.oid == leaf.key_kind or row.name == _CLASSICAL.get(leaf.key_kind):
             return row
     kind = leaf.key_kind.replace(f"{x509.RSA}:", "RSA-")
@@ -130,7 +129,9 @@ def _host_name(path: Path, leaf: x509.Certificate) -> str:
     )
 
 
-def read_own_chain(file: Path, key: Path | None, root: Path | None, name: str | None) -> ChainSpec:
+def read_own_chain(
+    catalogue: Catalogue, file: Path, key: Path | None, root: Path | None, name: str | None
+) -> ChainSpec:
     """`file` may be a folder that `pqtls certs` wrote, and may hold the key too."""
     if file.is_dir():
         name, folder = name or file.resolve().name, file
@@ -139,7 +140,7 @@ def read_own_chain(file: Path, key: Path | None, root: Path | None, name: str | 
     chain = _certificates(file)
     _check_order(file, chain)
     _check_dates(file, chain)
-    sig, host_name = _algorithm(file, chain[0]), _host_name(file, chain[0])
+    sig, host_name = _algorithm(catalogue, file, chain[0]), _host_name(file, chain[0])
     # Written anew, so that a key in the same file never reaches the results.
     pems = [pem.encode(pem.CERTIFICATE, each.der) for each in chain]
     trusted = _root(root, chain[-1]) if root else pems[-1]

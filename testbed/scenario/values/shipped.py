@@ -8,7 +8,6 @@ from pqtls.testbed.scenario.values.text import fold, nearest, shown
 
 FOLDER = TABLE.parent
 LINKS_FILE = FOLDER / "links.yaml"
-SCHEMA_FILE = FOLDER / "scenario.schema.json"
 
 
 def shipped_scenarios() -> dict[str, Path]:

@@ -8,36 +8,26 @@ from dataclasses import replace
 from pathlib import Path
 
 from pqtls.analysis.capture import Tshark
+from pqtls.analysis.model.cell import Cell
+from pqtls.analysis.model.manifest import now
 from pqtls.analysis.store.evidence import BatchNote, Block
 from pqtls.analysis.tables.latency.own_server.reasons import trouble
 from pqtls.analysis.tables.latency.own_server.wire import read_wire
 from pqtls.testbed.engine.node import Node
-from pqtls.testbed.experiments.latency.disturbance import longest_pause_s
-from pqtls.testbed.experiments.latency.manifest import now
-from pqtls.testbed.experiments.latency.pacing import Pace
-from pqtls.testbed.experiments.latency.schedule import BLOCK_S, Turn
-from pqtls.testbed.scenario.scenario import Cell
-from pqtls.testbed.scenario.values.target import OwnServer
-from pqtls.testbed.stacks.openssl_client import (
-    FIRST_PORT,
-    MAX_SETUPS,
-    PORTS,
-    Client,
-    ClientConfig,
-    Order,
-    Totals,
-    orders_for,
-)
+from pqtls.testbed.scenario.scenario import OwnServer
+from pqtls.testbed.stacks.client import ClientConfig, Totals
+from pqtls.testbed.stacks.openssl_client import FIRST_PORT, MAX_SETUPS, PORTS, OpensslClient
+from pqtls.testbed.stacks.turns import BLOCK_S, Order, Pace, Turn, orders_for
 from pqtls.testbed.topology.own_server.route import Route
 from pqtls.testbed.topology.own_server.survey import Offer, Reply, offer_of
 
-# Root, as only root gets an added capability. It can capture, and cannot change the network.
-CONTAINER = ("--network=host", "--user=root", "--cap-add=NET_RAW", "--init")
 # The host's offloads stay as they are, so a captured packet can be as large as IP allows.
 LARGEST_PACKET_BYTES = 65535
 
 
 class OwnServerClient:
+    """A `Measurer`, which can also ask a survey's questions."""
+
     def __init__(
         self, node: Node, server: OwnServer, route: Route, *, request: bool = False
     ) -> None:
@@ -46,7 +36,7 @@ class OwnServerClient:
         self._interface = route.interface
         self._request = request
         # The server, or a firewall on the way, may still hold the last run's ports.
-        self._client = Client(node, route.ip, FIRST_PORT + secrets.randbelow(PORTS))
+        self._client = OpensslClient(node, route.ip, FIRST_PORT + secrets.randbelow(PORTS))
         self._setups: dict[str, int] = {}
         self._warm: set[str] = set()
 
@@ -70,29 +60,38 @@ class OwnServerClient:
         return replies
 
     def serve(self, cells: Sequence[Cell]) -> list[Cell]:
-        """This and the next two are as in `Lab`."""
         group = list(cells[:MAX_SETUPS])
-        self._setups = {cell.id: number for number, cell in enumerate(group)}
-        self._start([replace(offer_of(cell), request=self._request) for cell in group])
+        setups = {cell.id: number for number, cell in enumerate(group)}
+        if setups != self._setups:
+            self._setups = setups
+            self._start([replace(offer_of(cell), request=self._request) for cell in group])
         return group
 
     def close(self) -> None:
         self._client.close()
 
     def measure(
-        self, plan: Sequence[Turn], _seed: int, folder: Path, progress: Callable[[int], None], /
+        self,
+        plan: Sequence[Turn],
+        _seed: int,
+        folder: Path,
+        progress: Callable[[int], None] = lambda _: None,
+        /,
+        *,
+        warm_up: bool = True,
     ) -> Block:
         started, since = now(), time.time()
         by_cell = {turn.cell.id: turn for turn in plan}
         batches = {cell_id: number for number, cell_id in enumerate(by_cell)}
-        orders = orders_for(plan, lambda cell: self._setups[cell.id], batches, self._warm)
+        orders = orders_for(
+            plan, lambda cell: self._setups[cell.id], batches, self._warm if warm_up else batches
+        )
         taken, totals = self._run(orders, folder, progress)
         self._warm |= {turn.cell.id for turn in plan[:taken]}
-        paused_s = longest_pause_s([totals.pauses], since)
-        return totals.block(started, None, map(self._note, by_cell.values()), paused_s)
+        return totals.block(started, None, map(self._note, by_cell.values()), since)
 
     def _start(self, offers: Sequence[Offer]) -> None:
-        setups = [(self._demand(offer), self._server.port) for offer in offers]
+        setups = [(self._config(offer), self._server.port) for offer in offers]
         self._client.start(setups, LARGEST_PACKET_BYTES)
 
     def _run(
@@ -105,7 +104,7 @@ class OwnServerClient:
         self._client.end_block()
         return taken, self._client.report(folder)
 
-    def _demand(self, offer: Offer) -> ClientConfig:
+    def _config(self, offer: Offer) -> ClientConfig:
         return ClientConfig(
             group=":".join(offer.kem),
             sigalg=":".join(offer.sig),

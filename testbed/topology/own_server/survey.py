@@ -1,22 +1,22 @@
 """Finds what a server accepts, with one connection for each algorithm and none for each pair.
 
-One alert stands for every refusal. So the survey first finds a broad offer that the server takes,
-and then narrows one of its lists at a time: a refusal can then only be of that one algorithm.
+A server sends the same alert for any algorithm that it rejects. So the survey first finds a broad
+offer that the server takes, and then narrows one of its lists at a time to one algorithm.
 """
 
 import math
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from itertools import product
 
-from pqtls.analysis.model.algorithms import Algorithm, algorithms
+from pqtls.analysis.model.algorithms import Algorithm, Catalogue
 from pqtls.analysis.model.axes import CIPHERS
+from pqtls.analysis.model.cell import Cell
+from pqtls.analysis.model.manifest import Answer, Asked, Survey
 from pqtls.analysis.store.evidence import Record
-from pqtls.analysis.store.own_server import ACCEPTED, FAILED, REFUSED
 from pqtls.analysis.tables.latency.own_server.proofs import other_rsa_bits
 from pqtls.analysis.tables.latency.own_server.reasons import refusal
 from pqtls.analysis.tables.latency.own_server.wire import Wire
-from pqtls.testbed.scenario.scenario import Cell
 
 # libssl takes no longer list of signature schemes than twice its own table.
 MAX_SCHEMES = 48
@@ -24,8 +24,8 @@ MAX_SCHEMES = 48
 USUAL_GROUPS = ("x25519", "secp256r1", "secp384r1", "X25519MLKEM768")
 # Beyond the handshake's own time: how long a server may take to show that it answers a request.
 RESPONSE_S = 2.0
-# For each axis: what it is called, and the column that shows the server's choice.
-AXES = {
+# For each axis: what TLS calls it, and the column that shows the server's choice.
+ASKED: dict[Asked, tuple[str, str]] = {
     "kem": ("group", "group"),
     "sig": ("signature", "signature_scheme"),
     "cipher": ("cipher suite", "cipher_suite"),
@@ -57,29 +57,15 @@ class Reply:
 Ask = Callable[[Sequence[Offer]], list[Reply]]
 
 
-@dataclass(frozen=True)
-class Answer:
-    verdict: str  # One of `VERDICTS`.
-    reason: str = ""
+def verdict_on(survey: Survey, cell: Cell) -> Answer:
+    """A refusal outranks a failure: that cell could not have run anyway."""
+    if survey.failure:
+        return Answer("failed", survey.failure)
+    own = [survey.answers[axis][name] for axis, (name, _) in _choices(cell).items()]
+    return min(own, key=lambda answer: ("refused", "failed", "accepted").index(answer.verdict))
 
 
-@dataclass(frozen=True)
-class Survey:
-    answers: Mapping[str, Mapping[str, Answer]] = field(default_factory=dict)  # By axis and name.
-    failure: str = ""  # Why nothing could be asked.
-    reached: bool = True  # TCP connected.
-    chose: tuple[str, ...] = ()  # From the broad offer.
-    responds: bool = False  # To `GET /`.
-
-    def verdict_on(self, cell: Cell) -> Answer:
-        """A refusal outranks a failure: that cell could not have run anyway."""
-        if self.failure:
-            return Answer(FAILED, self.failure)
-        own = [self.answers[axis][name] for axis, (name, _) in _choices(cell).items()]
-        return min(own, key=lambda answer: (REFUSED, FAILED, ACCEPTED).index(answer.verdict))
-
-
-def _choices(cell: Cell) -> dict[str, tuple[str, str]]:
+def _choices(cell: Cell) -> dict[Asked, tuple[str, str]]:
     """By axis: our name, and OpenSSL's."""
     return {
         "kem": (cell.kem.name, cell.kem.tls_name),
@@ -95,13 +81,13 @@ def offer_of(cell: Cell) -> Offer:
 
 def broad_offers(cells: Sequence[Cell], can_run: Callable[[Algorithm], bool]) -> list[Offer]:
     """Together they hold all that the client has. The likeliest comes first."""
-    wanted = {cell.sig for cell in cells}
+    wanted, catalogue = {cell.sig for cell in cells}, cells[0].catalogue
     sigs = sorted(
-        filter(can_run, algorithms("sig").values()),
+        filter(can_run, catalogue["sig"].values()),
         key=lambda sig: (sig.source != "openssl", sig not in wanted),
     )
     schemes = tuple(dict.fromkeys(sig.tls_name for sig in sigs))
-    groups = tuple(kem.tls_name for kem in algorithms("kem").values() if can_run(kem))
+    groups = tuple(kem.tls_name for kem in catalogue["kem"].values() if can_run(kem))
     suites = tuple(name for name, _ in CIPHERS.values())
     starts = range(0, len(schemes), MAX_SCHEMES)
     return [
@@ -128,13 +114,13 @@ def take_survey(cells: Sequence[Cell], broad: Sequence[Offer], ask: Ask) -> Surv
     }
     offers = list(dict.fromkeys(questions.values()))  # RSA keys of all sizes share one scheme.
     replies = dict(zip(offers, ask(offers), strict=True))
-    answers: dict[str, dict[str, Answer]] = {axis: {} for axis in AXES}
+    answers: dict[Asked, dict[str, Answer]] = {axis: {} for axis in ASKED}
     for (axis, name), offer in questions.items():
-        answers[axis][name] = _answer(axis, name, replies[offer])
+        answers[axis][name] = _answer(axis, name, replies[offer], cells[0].catalogue)
     chose = tuple(first.wire[axis] for axis in ("kem", "sig") if axis in first.wire)
     survey = Survey(answers, chose=chose)
     for cell in cells:
-        if survey.verdict_on(cell).verdict == ACCEPTED:
+        if verdict_on(survey, cell).verdict == "accepted":
             slowest_s = max(reply.record.connect_us or 0 for reply in replies.values()) / 1e6
             patience_s = RESPONSE_S + 2 * slowest_s
             (reply,) = ask([replace(offer_of(cell), request=True, patience_s=patience_s)])
@@ -142,16 +128,16 @@ def take_survey(cells: Sequence[Cell], broad: Sequence[Offer], ask: Ask) -> Surv
     return survey
 
 
-def _answer(axis: str, name: str, reply: Reply) -> Answer:
-    noun, column = AXES[axis]
+def _answer(axis: Asked, name: str, reply: Reply, catalogue: Catalogue) -> Answer:
+    noun, column = ASKED[axis]
     if alert := refusal(reply.record, reply.wire):
         remedy = " Try --cipher aes128gcm." * (axis == "cipher" and name != "aes128gcm")
-        return Answer(REFUSED, f"The server refuses this {noun} ({alert}).{remedy}")
-    if axis == "sig" and (bits := other_rsa_bits(name, reply.wire)):
-        return Answer(REFUSED, f"The server's RSA key has another size: {bits} bits.")
+        return Answer("refused", f"The server refuses this {noun} ({alert}).{remedy}")
+    if axis == "sig" and (bits := other_rsa_bits(catalogue["sig"][name], reply.wire)):
+        return Answer("refused", f"The server's RSA key has another size: {bits} bits.")
     # The certificate is the signature's affair: a group is accepted whichever one comes with it.
     if reply.trouble and (axis == "sig" or reply.record.stage != "verify"):
-        return Answer(FAILED, reply.trouble)
+        return Answer("failed", reply.trouble)
     if column not in reply.wire:
-        return Answer(FAILED, f"The capture does not show which {noun} the server chose.")
-    return Answer(ACCEPTED)
+        return Answer("failed", f"The capture does not show which {noun} the server chose.")
+    return Answer("accepted")

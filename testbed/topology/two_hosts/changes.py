@@ -19,16 +19,16 @@ _SHORT_NAMES = {
     "large-receive-offload": "lro",
 }
 _WRITE = ("sh", "-c", 'printf "%s\\n" "$1" >"$0"')
-# Before a command that some other change's undoing covers. It is refused once the keeper has ended.
-COVERED = ("pqtls-keeper", "change", "")
+# Before a command that another change's undoing covers. It is refused once the restorer has ended.
+COVERED = ("pqtls-restorer", "change", "")
 
 
 def change(shell: Shell, command: Sequence[str], undo: Sequence[str]) -> None:
-    shell.run("pqtls-keeper", "change", shlex.join(undo), *command)
+    shell.run("pqtls-restorer", "change", shlex.join(undo), *command)
 
 
 def create(shell: Shell, command: str, removal: str) -> None:
-    """For what is ours by its name. One that a killed keeper has left is removed first."""
+    """For what is ours by its name. One that a killed restorer has left is removed first."""
     quietly = f"{removal} 2>/dev/null || true"
     change(shell, ("sh", "-c", f"{quietly}; {command}"), ("sh", "-c", quietly))
 
@@ -39,7 +39,7 @@ def merging_offloads(listing: str) -> list[str]:
 
 
 def switch_merging_off(shell: Shell) -> None:
-    interface = shell.station.interface
+    interface = shell.place.interface
 
     def switch(names: Sequence[str], state: str) -> tuple[str, ...]:
         return ("ethtool", "-K", interface, *(word for name in names for word in (name, state)))

@@ -9,10 +9,9 @@ from pqtls.analysis.errors import PqtlsError
 from pqtls.analysis.model.link import UNSHAPED, Link
 from pqtls.testbed.engine.node import CommandError
 from pqtls.testbed.engine.process import Shell
-from pqtls.testbed.link import Network, NetworkNode, probe
-from pqtls.testbed.link import interfaces as ends
+from pqtls.testbed.link import Network, NetworkNode, interfaces, probe
 from pqtls.testbed.topology.two_hosts import changes
-from pqtls.testbed.topology.two_hosts.prepare import End, HostPair
+from pqtls.testbed.topology.two_hosts.prepare import HostPair, WiredMachine
 from pqtls.testbed.topology.two_hosts.reroute import NEAR, Reroute
 
 TABLE = str(int.from_bytes(b"pqts"))
@@ -24,7 +23,7 @@ class PathLostError(PqtlsError):
 
 
 class HostNetwork(Network):
-    """`client` and `server` are the keepers."""
+    """`client` and `server` are the restorers."""
 
     real = True
 
@@ -32,7 +31,7 @@ class HostNetwork(Network):
         self, pair: HostPair, client: NetworkNode, server: NetworkNode, link: NetworkNode | None
     ) -> None:
         self._pair = pair
-        self._detour: Reroute | None = None
+        self._reroute: Reroute | None = None
         super().__init__(client, server, link)
 
     def check(self) -> None:
@@ -58,7 +57,7 @@ class HostNetwork(Network):
             f"The {server.host.title} dropped out of the client's reach at {server.wire.address}."
         )
 
-    def _ends(self) -> tuple[tuple[Shell, End], tuple[Shell, End]]:
+    def _ends(self) -> tuple[tuple[Shell, WiredMachine], tuple[Shell, WiredMachine]]:
         return (self._client, self._pair.client), (self._server, self._pair.server)
 
     def _prepare(self) -> None:
@@ -78,7 +77,7 @@ class HostNetwork(Network):
             ours = f"dst {peer} and {side} ge :{ports[0]} and {side} le :{ports[-1]}"
             shell.run("sh", "-c", f"ss --kill --tcp {dying} {ours}; true")
         if self._via:
-            self._detour = Reroute(self._client, self._shells[2], self._pair.client.wire, ports)
+            self._reroute = Reroute(self._client, self._shells[2], self._pair.client.wire, ports)
 
     def _steer(self, link: Link) -> None:
         ways = ((link.up, link.down), (link.down, link.up))
@@ -88,15 +87,15 @@ class HostNetwork(Network):
             way = NEAR if link.shaped and shell is self._client else wire.interface
             hop = f"{gateway * (way != NEAR)}dev {way} src {wire.address} table {TABLE}"
             self._set_route(
-                shell, ends.route(link, out, back, wire.peer, hop), link, changes.COVERED
+                shell, interfaces.route(link, out, back, wire.peer, hop), link, changes.COVERED
             )
-        if self._detour:
-            self._detour.take(link.shaped)
+        if self._reroute:
+            self._reroute.take(link.shaped)
         self.capture_interface = NEAR if link.shaped else self._pair.client.wire.interface
 
     def _interface_drops(self) -> int:
         """Those of the real interfaces are part of the real path."""
-        assert self._detour
+        assert self._reroute
         link = self._shells[2]
-        dropped: int = link.device(link.station.interface)["stats64"]["tx"]["dropped"]
-        return dropped + self._detour.dropped()
+        dropped: int = link.device(link.place.interface)["stats64"]["tx"]["dropped"]
+        return dropped + self._reroute.dropped()

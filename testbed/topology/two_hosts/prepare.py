@@ -6,13 +6,14 @@ from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
 
 from pqtls.analysis.errors import PqtlsError
+from pqtls.analysis.model.manifest import Image
 from pqtls.testbed.engine.docker import Engine, describe_engine, ensure_engine
 from pqtls.testbed.engine.images.arch import parse_arch
-from pqtls.testbed.engine.images.image import LAB, Image, ensure_image
-from pqtls.testbed.engine.process import Dialogue
+from pqtls.testbed.engine.images.image import LAB, ensure_image
+from pqtls.testbed.engine.process import Program
 from pqtls.testbed.scenario.values.hosts import Host, Hosts
 from pqtls.testbed.topology.two_hosts.addresses import ANSWER_S, Wire, find_wires
-from pqtls.testbed.topology.two_hosts.engine import engine_info
+from pqtls.testbed.topology.two_hosts.remote_docker import engine_info
 from pqtls.testbed.topology.two_hosts.ssh import Connection
 from pqtls.testbed.topology.two_hosts.transfer import holds, send
 
@@ -36,19 +37,19 @@ class Machine:
 
 
 @dataclass(frozen=True)
-class End(Machine):
+class WiredMachine(Machine):
     wire: Wire
 
 
 @dataclass(frozen=True)
 class HostPair:
     hosts: Hosts
-    client: End
-    server: End
+    client: WiredMachine
+    server: WiredMachine
     sent: bool  # Whether a host lacked an image.
 
     @property
-    def ends(self) -> tuple[End, End]:
+    def ends(self) -> tuple[WiredMachine, WiredMachine]:
         return self.client, self.server
 
 
@@ -58,7 +59,7 @@ def _kept_open(connections: Sequence[Connection]) -> Iterator[None]:
     ensure_engine()
     with ExitStack() as stack:
         for connection in connections:
-            stack.enter_context(closing(Dialogue(connection.shell, "cat")))
+            stack.enter_context(closing(Program(connection.shell, "cat")))
         yield
 
 
@@ -74,7 +75,7 @@ def prepare(hosts: Hosts, connections: Sequence[Connection]) -> HostPair:
             )
         wires = finding.result()
         machines, sent = _equip(connections, engines)
-    client, server = (End(**vars(m), wire=w) for m, w in zip(machines, wires, strict=True))
+    client, server = (WiredMachine(**vars(m), wire=w) for m, w in zip(machines, wires, strict=True))
     return HostPair(hosts, client, server, sent)
 
 

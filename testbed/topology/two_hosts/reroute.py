@@ -43,7 +43,7 @@ def _redirect(source: str, match: str, target: str, priority: int = 1) -> str:
 
 
 class Reroute:
-    """`host` is the keeper's shell. Making a Reroute leads no packet through it yet."""
+    """`host` is the restorer's shell. Making a Reroute leads no packet through it yet."""
 
     def __init__(self, host: Shell, link: Shell, wire: Wire, ports: range) -> None:
         self._host = host
@@ -54,7 +54,7 @@ class Reroute:
         self._taken = False
         if not wire.mac:
             raise PqtlsError(
-                f"The {host.station.node.name} reaches the server through {wire.interface}, which "
+                f"The {host.place.node.name} reaches the server through {wire.interface}, which "
                 "is neither Ethernet nor Wi-Fi, and only those can be shaped. Leave LINK out, or "
                 "give another `address` in the hosts file."
             )
@@ -99,9 +99,9 @@ class Reroute:
         raise PqtlsError(f"{hop} does not answer on {wire.interface}. Check the cable.")
 
     def _build(self, link: Shell, next_hop: str) -> None:
-        host, wire, inside = self._host, self._wire, link.station.interface
+        host, wire, inside = self._host, self._wire, link.place.interface
 
-        link_pid = int(link.run("sh", "-c", "echo $PPID"))  # The keeper sees the same processes.
+        link_pid = int(link.run("sh", "-c", "echo $PPID"))  # The restorer sees the same processes.
         for name, peer in (
             (NEAR, f"{TURN} address {MACS[TURN]}"),
             (FAR, f"{inside} address {wire.mac} netns {link_pid}"),

@@ -1,8 +1,8 @@
-"""A run's hold on a host: a container that undoes the run's changes when its input closes.
+"""A container on each host that undoes the run's changes when its input closes.
 
-A cut cable closes nothing, so the controller also sends a beat, and the keeper lets go without it.
+A cut cable closes nothing, so pqtls also sends a heartbeat, and the restorer acts when that stops.
 Its fixed name keeps a second run off the host. The run's other containers share its process
-namespace, and so end with it. See images/bin/pqtls-keeper.
+namespace, and so end with it. See images/bin/pqtls-restorer.
 """
 
 import os
@@ -16,15 +16,15 @@ from dataclasses import dataclass
 from threading import Event, Lock, Thread
 
 from pqtls.analysis.errors import PqtlsError
+from pqtls.analysis.model.manifest import Image
 from pqtls.testbed.console import say, warn
 from pqtls.testbed.engine.containers import RUN_LABEL
 from pqtls.testbed.engine.images import emulation
-from pqtls.testbed.engine.images.image import Image
 from pqtls.testbed.engine.node import CommandError, Node
 from pqtls.testbed.engine.toolbox import CONFINED
 from pqtls.testbed.topology.two_hosts.prepare import CPUFREQ, Machine
 
-NAME = "pqtls-keeper"
+NAME = "pqtls-restorer"
 BEAT_S = 2
 ANSWER_S = 10  # A host that takes longer over a beat has dropped out.
 LEASE_S = 30
@@ -54,9 +54,9 @@ class _Inside(Node):
 class Restorer:
     """`key` is the same for every session of a run. `on_loss` is called from another thread."""
 
-    def __init__(self, end: Machine, key: str, on_loss: Callable[["Restorer"], None]) -> None:
-        self.end = end
-        self._docker = end.connection.docker
+    def __init__(self, machine: Machine, key: str, on_loss: Callable[["Restorer"], None]) -> None:
+        self.machine = machine
+        self._docker = machine.connection.docker
         self._key = key
         self._on_loss = on_loss
         self._process: subprocess.Popen[bytes] | None = None
@@ -71,13 +71,13 @@ class Restorer:
         while not self._try_to_start():
             if self._holder_lives(beats) or time.monotonic() > deadline or self._closing.wait(1):
                 raise PqtlsError(
-                    f"Another pqtls run is using the {self.end.host.title}. Wait for it, or "
+                    f"Another pqtls run is using the {self.machine.host.title}. Wait for it, or "
                     "stop it."
                 )
         Thread(target=self._beat, daemon=True).start()
 
     def add(self, role: str, image: Image, *options: str, cores: Sequence[int] = ()) -> Node:
-        """Starts an idle container that ends with the keeper. Its commands run on `cores`."""
+        """Starts an idle container that ends with the restorer. Its commands run on `cores`."""
         name = f"pqtls-{secrets.token_hex(4)}-{role}"
         self._docker.run(
             *self._run(name, image, ("--detach", f"--pid=container:{NAME}", *options)),
@@ -89,18 +89,18 @@ class Restorer:
 
     def add_worker(self, role: str, *options: str) -> Node:
         """The container of what is measured: the host's image, perhaps emulated, on its cores."""
-        end = self.end
+        machine = self.machine
         try:
-            node = self.add(role, end.image, *options, cores=end.host.cores)
-            if end.emulated:
+            node = self.add(role, machine.image, *options, cores=machine.host.cores)
+            if machine.emulated:
                 node.run("true")
         except CommandError as error:
-            if not end.emulated or "CapAdd" in error.stderr:
+            if not machine.emulated or "CapAdd" in error.stderr:
                 raise
             raise PqtlsError(
-                f"The {end.host.title} cannot run {end.image.arch} programs. Remove its `arch` "
-                f"from the hosts file, or set emulation up. {emulation.advice(end.image.arch)}\n"
-                f"Docker said: {error.stderr}"
+                f"The {machine.host.title} cannot run {machine.image.arch} programs. Remove its "
+                "`arch` from the hosts file, or set emulation up. "
+                f"{emulation.advice(machine.image.arch)}\nDocker said: {error.stderr}"
             ) from error
         return node
 
@@ -130,12 +130,11 @@ class Restorer:
             process.kill()
             if process.wait() == 1 and not self._silent:
                 said = process.stderr.read().decode(errors="replace").strip()
-                warn(
-                    f"The {self.end.host.title} is not restored in full. A reboot does it.\n{said}"
-                )
+                title = self.machine.host.title
+                warn(f"The {title} is not restored in full. A reboot does it.\n{said}")
 
     def _inside(self, container: str, *more: str) -> Node:
-        prefix, shell = ("docker", "exec", "-i", container, *more), self.end.connection.shell
+        prefix, shell = ("docker", "exec", "-i", container, *more), self.machine.connection.shell
         return _Inside(shell.name, prefix, shell=shell, closing=self._closing)
 
     def _run(self, name: str, image: Image, options: Sequence[str]) -> tuple[str, ...]:
@@ -146,16 +145,21 @@ class Restorer:
         )
 
     def _try_to_start(self) -> bool:
-        """False if another keeper is there."""
+        """False if another restorer is there."""
         sources = {name: f"/proc/sys/{name.replace('.', '/')}" for name in SYSCTLS}
-        sources |= {"cpufreq": CPUFREQ} if self.end.host.governor else {}
+        sources |= {"cpufreq": CPUFREQ} if self.machine.host.governor else {}
         options = (
             *("--interactive", "--init", "--network=host", "--user=root", "--cap-add=NET_ADMIN"),
             "--cap-add=KILL",  # For nginx, which is another user's.
             "--security-opt=label=disable",  # SELinux would refuse the writes to the mounts.
             *(f"--mount=type=bind,src={path},dst={MOUNTS}/{n}" for n, path in sources.items()),
         )
-        command = (*self._run(NAME, self.end.native, options), "pqtls-keeper", "keep", str(LEASE_S))
+        command = (
+            *self._run(NAME, self.machine.native, options),
+            "pqtls-restorer",
+            "keep",
+            str(LEASE_S),
+        )
         process = self._process = self._docker.spawn(*command)
         if self._exchange(b"", START_S):
             return True
@@ -171,7 +175,7 @@ class Restorer:
         raise self._docker.failure("docker run", process.returncode, said)
 
     def _holder_lives(self, beats: list[bytes]) -> bool:
-        """Clears away a keeper that is surely dead. `beats` gathers the counts of any other."""
+        """Clears away a restorer that is surely dead. `beats` gathers the counts of any other."""
         form = f'--format={{{{.State.Running}}}} {{{{index .Config.Labels "{RUN_LABEL}"}}}}'
         with suppress(CommandError):  # It may go at any moment.
             running, _, key = self._docker.run("inspect", form, NAME).decode().partition(" ")
@@ -181,7 +185,9 @@ class Restorer:
                 self._docker.run("stop", NAME)
             elif count := self.node.run("cat", "/tmp/beats"):
                 if not beats:
-                    say(f"Another run holds the {self.end.host.title}. Seeing whether it lives.")
+                    say(
+                        f"Another run holds the {self.machine.host.title}. Seeing whether it lives."
+                    )
                 beats.append(count)
         return len(set(beats)) > 1
 

@@ -8,11 +8,11 @@ from functools import cached_property
 from typing import Any
 
 from pqtls.analysis.errors import PqtlsError
-from pqtls.testbed.engine.containers import LabNodes
 from pqtls.testbed.engine.node import Node
 from pqtls.testbed.link import LINK_SYSCTLS, NetworkNode
 from pqtls.testbed.scenario.values.hosts import Host
-from pqtls.testbed.topology.checks.ports import check_ports
+from pqtls.testbed.topology.lab_topology import LabNodes
+from pqtls.testbed.topology.two_hosts.checks.ports import check_ports
 from pqtls.testbed.topology.two_hosts.network import HostNetwork
 from pqtls.testbed.topology.two_hosts.prepare import HostPair
 from pqtls.testbed.topology.two_hosts.restorer import Restorer
@@ -31,14 +31,14 @@ class Session:
 
     def __init__(self, pair: HostPair, key: str, *, shaped: bool) -> None:
         self._pair = pair
-        self._keepers = client, server = [Restorer(end, key, self._abandon) for end in pair.ends]
+        self._restorers = client, server = [Restorer(end, key, self._abandon) for end in pair.ends]
         self._pool = ThreadPoolExecutor(2)
         self._client = self._pool.submit(self._start_client, client, shaped)
         self._server = self._pool.submit(self._start_server, server)
         self._starts: list[Future[Any]] = [self._client, self._server]
 
     @cached_property
-    def stations(self) -> LabNodes:
+    def nodes(self) -> LabNodes:
         """Waits for the containers."""
         (client, link), server = self._client.result(), self._server.result()
         up, down = (end.wire for end in self._pair.ends)
@@ -46,49 +46,51 @@ class Session:
         return LabNodes(
             client=NetworkNode(client, up.address, up.interface),
             server=NetworkNode(
-                self._keepers[1].node, down.address, down.interface, hosts.probe_port
+                self._restorers[1].node, down.address, down.interface, hosts.probe_port
             ),
             link=NetworkNode(link, "") if link else None,
-            nginx=server,
+            serving=server,
             first_server_port=hosts.port,
         )
 
     @contextmanager
     def network(self) -> Iterator[HostNetwork]:
-        stations, pair = self.stations, self._pair
+        nodes, pair = self.nodes, self._pair
         shells = (pair.client.connection.shell, pair.server.connection.shell)
-        for finding in check_ports(*shells, stations.server.address, pair.hosts.ports):
+        for finding in check_ports(*shells, nodes.server.address, pair.hosts.ports):
             if finding.level == "problem":
                 raise PqtlsError(
                     finding.text.replace("the server", f"the {pair.server.host.title}")
                 )
-        client = replace(stations.client, node=self._keepers[0].node)
-        with HostNetwork(pair, client, stations.server, stations.link) as network:
+        client = replace(nodes.client, node=self._restorers[0].node)
+        with HostNetwork(pair, client, nodes.server, nodes.link) as network:
             yield network
 
     def silent_host(self) -> Host | None:
         """One that has dropped out, if any has."""
         wait(self._starts)
-        return next((keeper.end.host for keeper in self._keepers if not keeper.answers()), None)
+        return next(
+            (restorer.machine.host for restorer in self._restorers if not restorer.answers()), None
+        )
 
     def close(self) -> None:
-        for keeper in self._keepers:
-            keeper.let_go()
+        for restorer in self._restorers:
+            restorer.let_go()
         wait(self._starts)
-        list(self._pool.map(Restorer.close, self._keepers))
+        list(self._pool.map(Restorer.close, self._restorers))
         self._pool.shutdown()
 
     def _abandon(self, silent: Restorer) -> None:
         """Ends at once whatever is running on either host, or waiting for one."""
-        for keeper in self._keepers:
-            keeper.let_go()
-        silent.end.connection.hang_up()
+        for restorer in self._restorers:
+            restorer.let_go()
+        silent.machine.connection.hang_up()
 
-    def _start_client(self, keeper: Restorer, shaped: bool) -> tuple[Node, Node | None]:
-        keeper.start()
-        client = keeper.add_worker("client", *_CLIENT)
-        return client, keeper.add("link", keeper.end.image, *_LINK) if shaped else None
+    def _start_client(self, restorer: Restorer, shaped: bool) -> tuple[Node, Node | None]:
+        restorer.start()
+        client = restorer.add_worker("client", *_CLIENT)
+        return client, restorer.add("link", restorer.machine.image, *_LINK) if shaped else None
 
-    def _start_server(self, keeper: Restorer) -> Node:
-        keeper.start()
-        return keeper.add_worker("server", *_SERVER)
+    def _start_server(self, restorer: Restorer) -> Node:
+        restorer.start()
+        return restorer.add_worker("server", *_SERVER)

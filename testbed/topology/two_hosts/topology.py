@@ -1,4 +1,4 @@
-"""Two hosts as a run's venue. One that drops out is waited for."""
+"""The topology of two hosts. One that drops out is waited for."""
 
 import hashlib
 import platform
@@ -8,24 +8,25 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 from pqtls.analysis.errors import PqtlsError
+from pqtls.analysis.model.cell import Cell
+from pqtls.analysis.model.manifest import Environment, HostNote, Manifest
 from pqtls.analysis.store.evidence import read_records
-from pqtls.analysis.store.run_folder import Manifest
 from pqtls.analysis.tables import warnings
 from pqtls.testbed.console import say
+from pqtls.testbed.engine.containers import Containers
 from pqtls.testbed.engine.docker import ensure_engine
 from pqtls.testbed.engine.images.arch import parse_arch
 from pqtls.testbed.engine.node import Node
-from pqtls.testbed.experiments.latency.manifest import note_warning
 from pqtls.testbed.progress import duration
-from pqtls.testbed.stacks.provider import Providers, load_provider
-from pqtls.testbed.stacks.provider_file import ProviderFile
-from pqtls.testbed.topology.description import describe_ends, describe_host, look_inside
-from pqtls.testbed.topology.one_machine import Stage
+from pqtls.testbed.sensors.monitor import boards_of
+from pqtls.testbed.stacks.provider import ProviderFile, Providers, load_provider
+from pqtls.testbed.topology.description import describe_environment, describe_host, look_inside
+from pqtls.testbed.topology.interface import Running, note_warning
+from pqtls.testbed.topology.lab_topology import LabTopology
 from pqtls.testbed.topology.two_hosts.network import HostNetwork, PathLostError
-from pqtls.testbed.topology.two_hosts.prepare import End, HostPair
+from pqtls.testbed.topology.two_hosts.prepare import HostPair, WiredMachine
 from pqtls.testbed.topology.two_hosts.session import Session
 from pqtls.testbed.topology.two_hosts.ssh import DroppedOutError
 
@@ -34,13 +35,13 @@ RETRY_EVERY_S = 2
 NO_WAY = ("No route to host", "Network is unreachable", "Network is down", "Host is down")
 
 
-class TwoHosts:
-    """It must be closed."""
-
-    def __init__(self, pair: HostPair, toolbox: Node, folder: Path, *, shaped: bool) -> None:
+class TwoHosts(LabTopology):
+    def __init__(
+        self, containers: Containers, folder: Path, pair: HostPair, *, shaped: bool
+    ) -> None:
+        super().__init__(containers, folder)
         self._pair = pair
-        self._toolbox = toolbox
-        # Only one process at a time has the folder, so a keeper with this key is never another's.
+        # Only one process at a time has the folder, so a restorer with this key is never another's.
         key = hashlib.sha256(repr((platform.node(), folder.resolve())).encode()).hexdigest()[:8]
         self._open = partial(Session, pair, key, shaped=shaped)
         self._session: Session | None = self._open()
@@ -56,27 +57,37 @@ class TwoHosts:
             at_client, at_server = pool.map(load_provider, self._nodes(), (both, server or both))
         own_arch = self._pair.server.image.arch == parse_arch(ensure_engine().architecture)
         if at_server.module and not own_arch:
-            at_server = replace(at_server, stand_in=load_provider(self._toolbox, None))
+            at_server = replace(
+                at_server, stand_in=load_provider(self._containers.toolbox().node, None)
+            )
         return Providers(at_client, at_server)
 
-    def describe(self, providers: Providers) -> Manifest:
-        ends = {end.host.role: end for end in self._pair.ends}
+    def describe(self, providers: Providers) -> Environment:
         with ThreadPoolExecutor(4) as pool:
-            described = pool.map(_describe, ends.values())
+            hosts = pool.map(_describe, self._pair.ends)
             (packages, _), (at_server, _) = pool.map(look_inside, self._nodes())
-            hosts = dict(zip(ends, described, strict=True))
-        images = {role: end.image for role, end in ends.items()}
+        images = [end.image for end in self._pair.ends]
         others = {name: text for name, text in at_server.items() if packages.get(name) != text}
-        return describe_ends(hosts, images, providers, packages) | {"server_packages": others}
+        environment = describe_environment(list(hosts), images, providers, packages)
+        return replace(environment, server_packages=others)
 
-    def hold(self, work: Callable[[Stage], None], manifest: Manifest) -> None:
-        shells = {end.host.role: end.connection.shell for end in self._pair.ends}
+    def hold(
+        self, cells: Callable[[], list[Cell]], work: Callable[[Running], None], manifest: Manifest
+    ) -> None:
+        self._keep_certificates()
+        boards = boards_of(
+            manifest, self._pair.hosts, *(end.connection.shell for end in self._pair.ends)
+        )
         lost = ""
         while True:
             try:
                 session = self._session or self._reopen()
                 with session.network() as network:
-                    work(Stage(session.stations, network, shells, partial(self._vet, network)))
+                    lab, check = (
+                        self._lab(cells(), session.nodes, network),
+                        partial(self._check_block, network),
+                    )
+                    work(Running(lab, boards, network, check_block=check))
                 return
             except PqtlsError as error:
                 if self._give_up_at is None:
@@ -92,7 +103,7 @@ class TwoHosts:
 
     def _nodes(self) -> tuple[Node, Node]:
         assert self._session
-        return self._session.stations.client.node, self._session.stations.nginx
+        return self._session.nodes.client.node, self._session.nodes.serving
 
     def _reopen(self) -> Session:
         for end in self._pair.ends:
@@ -108,7 +119,7 @@ class TwoHosts:
             return str(error)
         raise error
 
-    def _vet(self, network: HostNetwork, block: Path) -> None:
+    def _check_block(self, network: HostNetwork, block: Path) -> None:
         """Failures that a missing host caused are no result."""
         assert self._session
         failures = [record for record in read_records(block) if record.stage]
@@ -121,15 +132,16 @@ class TwoHosts:
         self._give_up_at = None
 
 
-def _describe(end: End) -> dict[str, Any]:
+def _describe(end: WiredMachine) -> HostNote:
     host, wire = end.host, end.wire
     cpuinfo = end.connection.shell.run("cat", "/proc/cpuinfo").decode(errors="replace")
-    return describe_host(host.name, end.engine, cpuinfo) | {
-        "emulated": end.emulated,
-        "governor": host.governor,
-        "cores": list(host.cores),
-        "address": wire.address,
-        "interface": wire.interface,
-        "gateway": wire.gateway,
-        "mtu_bytes": wire.mtu_bytes,
-    }
+    return replace(
+        describe_host(host.name, end.engine, cpuinfo),
+        emulated=end.emulated,
+        governor=host.governor,
+        cores=host.cores,
+        address=wire.address,
+        interface=wire.interface,
+        gateway=wire.gateway,
+        mtu_bytes=wire.mtu_bytes,
+    )

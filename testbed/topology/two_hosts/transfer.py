@@ -4,8 +4,9 @@ import time
 from contextlib import suppress
 
 from pqtls.analysis.errors import PqtlsError
+from pqtls.analysis.model.manifest import Image
 from pqtls.testbed.console import say
-from pqtls.testbed.engine.images.image import MB, Image, inspect_image, measure_bytes
+from pqtls.testbed.engine.images.image import MB, inspect_image, measure_bytes
 from pqtls.testbed.engine.node import HOST
 from pqtls.testbed.progress import Progress
 from pqtls.testbed.topology.two_hosts.ssh import Connection

@@ -1,6 +1,7 @@
 """`pqtls compare`: its intervals by simulation, and its verdicts on made-up runs."""
 
 import io
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -16,7 +17,8 @@ from pqtls.analysis.compare.change import (
 from pqtls.analysis.compare.differences import differences
 from pqtls.analysis.compare.runs import Threshold, compare_runs
 from pqtls.analysis.errors import PqtlsError
-from tests.support.manifests import filled
+from pqtls.analysis.model.manifest import ServerIdentity
+from tests.support.manifests import typed
 from tests.support.repeat.runs import note, write_run
 from tests.support.why.lab import pqtls
 
@@ -148,8 +150,8 @@ def test_a_difference_in_the_set_up_is_a_warning(tmp_path, changes, words):
 
 
 def test_another_server_is_a_warning():
-    own = filled({"server": {"name": "a.test", "address": "b:1"}})
-    (warning,) = differences(filled({}), own, across_links=False)
+    own = replace(typed({}), server=ServerIdentity("b:1", "a.test", ""))
+    (warning,) = differences(typed({}), own, across_links=False)
     assert "lab's is compared with a.test at b:1" in warning
 
 

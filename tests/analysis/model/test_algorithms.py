@@ -7,7 +7,7 @@ from dataclasses import fields
 
 import pytest
 
-from pqtls.analysis.model.algorithms import TABLE, Algorithm, algorithms, name_of
+from pqtls.analysis.model.algorithms import TABLE, Algorithm, shipped_catalogue
 from tests.support.provider.container import bundled
 
 KINDS = ("kem", "sig")
@@ -41,26 +41,28 @@ def test_awk_and_python_read_the_same_table():
     assert header == [field.name for field in fields(Algorithm)]
     assert '"' not in text
     assert {len(row) for row in rows} == {len(header)}
-    assert len(rows) == sum(len(algorithms(kind)) for kind in KINDS)
+    assert len(rows) == sum(len(shipped_catalogue()[kind]) for kind in KINDS)
 
 
 @pytest.mark.parametrize("kind", KINDS)
 def test_no_spelling_means_two_algorithms(kind):
-    counts = Counter(folded(n) for a in algorithms(kind).values() for n in (a.name, *a.aliases))
+    counts = Counter(
+        folded(n) for a in shipped_catalogue()[kind].values() for n in (a.name, *a.aliases)
+    )
     assert [name for name, count in counts.items() if count > 1] == []
 
 
 @pytest.mark.parametrize("kind", KINDS)
 def test_a_code_point_names_one_algorithm_except_for_rsa_sizes(kind):
-    for a in algorithms(kind).values():
+    for a in shipped_catalogue()[kind].values():
         assert (a.code_point is None) == bool(a.unsupported), a.name
         if a.code_point is not None and a.family != "rsa":
-            assert name_of(kind, a.code_point) == a.name
+            assert shipped_catalogue().name_of(kind, a.code_point) == a.name
 
 
 @pytest.mark.parametrize("kind", KINDS)
 def test_every_row_is_classified(kind):
-    for a in algorithms(kind).values():
+    for a in shipped_catalogue()[kind].values():
         assert a.source in {"openssl", "provider"}, a.name
         assert a.status in {"standard", "candidate", "superseded", "classical", "hybrid"}, a.name
         assert a.nist_level in ({None} if a.status == "classical" else {1, 2, 3, 5}), a.name
@@ -71,7 +73,7 @@ def test_a_hybrid_describes_the_halves_in_its_name(kind):
     for a in bundled(kind):
         assert bool(a.classical) == (a.status == "hybrid"), a.name
         if a.classical:
-            half = algorithms(kind)[a.name.removeprefix(f"{a.classical}_")]
+            half = shipped_catalogue()[kind][a.name.removeprefix(f"{a.classical}_")]
             assert half is not a
             for column in ("family", "nist_level", "liboqs_name", "caveat"):
                 assert getattr(a, column) == getattr(half, column), a.name
@@ -81,7 +83,7 @@ def test_code_points_and_oids_are_those_of_upstream(upstream):
     ours = {
         (a.kind, a.name): (a.code_point, a.oid)
         for kind in KINDS
-        for a in algorithms(kind).values()
+        for a in shipped_catalogue()[kind].values()
         if a.status != "classical" and not a.unsupported and a.name not in NOT_UPSTREAM
     }
     assert ours == upstream
@@ -98,15 +100,15 @@ def test_our_own_code_points_are_private_and_clash_with_no_upstream_version(upst
 
 
 def test_classic_mceliece_is_refused_with_its_key_size():
-    sets = [a for a in algorithms("kem").values() if a.family == "mceliece"]
+    sets = [a for a in shipped_catalogue()["kem"].values() if a.family == "mceliece"]
     assert len(sets) == 10
     assert all("cannot fit in a TLS key share" in a.unsupported for a in sets)
-    assert "261120 bytes" in algorithms("kem")["mceliece348864"].unsupported
+    assert "261120 bytes" in shipped_catalogue()["kem"]["mceliece348864"].unsupported
 
 
 def test_slh_dsa_points_to_a_sphincs_set_that_works():
-    sets = [a for a in algorithms("sig").values() if a.family == "slhdsa"]
+    sets = [a for a in shipped_catalogue()["sig"].values() if a.family == "slhdsa"]
     assert len(sets) == 12
     for a in sets:
-        other = algorithms("sig")[re.search(r"sphincs\w+", a.unsupported)[0]]
+        other = shipped_catalogue()["sig"][re.search(r"sphincs\w+", a.unsupported)[0]]
         assert (other.unsupported, other.nist_level) == ("", a.nist_level)

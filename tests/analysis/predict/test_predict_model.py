@@ -14,7 +14,7 @@ from pqtls.analysis.predict import measured
 from pqtls.analysis.predict.replay import replay, response_times, smallest_window
 from pqtls.analysis.predict.script import Exchange, Script, Work, Write, flights_of, with_early_work
 from pqtls.analysis.predict.tcp import CannotPredict
-from pqtls.testbed.scenario import parse_link
+from pqtls.testbed.scenario.values.links import parse_link
 from tests.conftest import ROOT
 from tests.support.why import synthetic
 from tests.support.why.synthetic import ACK, PSH, SYN

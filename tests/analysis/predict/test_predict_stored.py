@@ -9,7 +9,7 @@ import pytest
 
 from pqtls.analysis.predict.table import predictions
 from pqtls.analysis.tables.results import read_run
-from pqtls.testbed.scenario import parse_link
+from pqtls.testbed.scenario.values.links import parse_link
 from tests.conftest import ROOT
 from tests.support.product import pqtls, summary
 

@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pqtls.analysis import load
-from pqtls.analysis.store.run_folder import read_manifest
+from pqtls.analysis.store.manifest_file import read_manifest
 from pqtls.analysis.tables import results
 from pqtls.testbed.scenario.files.hosts_file import read_hosts
 from tests.conftest import ROOT
@@ -74,4 +74,4 @@ def test_two_hosts_are_told_apart_without_their_users(tmp_path, logins, names):
     old = manifest(RUNS / "format-1-two-hosts")
     old["hosts"]["client"]["name"], old["hosts"]["server"]["name"] = logins
     (tmp_path / "run.json").write_text(json.dumps(old))
-    assert tuple(host["name"] for host in read_manifest(tmp_path)["hosts"].values()) == names
+    assert tuple(host.name for host in read_manifest(tmp_path).hosts.values()) == names

@@ -21,7 +21,7 @@ import pytest
 from typer.testing import CliRunner
 
 from pqtls.analysis import load
-from pqtls.analysis.store.run_folder import FORMAT_VERSION
+from pqtls.analysis.model.manifest import FORMAT_VERSION
 from pqtls.analysis.tables.latency import attempts
 from pqtls.analysis.tables.latency.summary import COLUMNS as SUMMARY_COLUMNS
 from pqtls.testbed.cli.main import app

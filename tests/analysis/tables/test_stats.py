@@ -16,7 +16,7 @@ from pqtls.analysis.tables.statistics.percentiles import (
     two_humps,
 )
 from pqtls.analysis.tables.warnings import busy_host, host_warnings
-from tests.support.manifests import filled
+from tests.support.manifests import typed
 
 samples = st.lists(st.floats(0.01, 1e5), min_size=1, max_size=300).map(np.sort)
 percents = st.sampled_from([50, 95, 99])
@@ -92,7 +92,7 @@ def test_a_disturbed_block_is_named_and_says_nothing_of_the_host(tmp_path):
         folder.mkdir(parents=True)
         host = HostState(seconds=10, cpus=2, busy_s=busy_s, client_cpu_s=5, server_cpu_s=5)
         write_block(folder, Block("", 0, 0, 0, host, (), disturbed=cause))
-    (warning,) = host_warnings(tmp_path, filled({}))
+    (warning,) = host_warnings(tmp_path, typed({}))
     assert "1 of 2 blocks" in warning
     assert warning.endswith("The lab was paused.")
 

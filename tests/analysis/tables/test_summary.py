@@ -2,16 +2,17 @@
 
 import math
 import shutil
-from dataclasses import replace
 
 import pandas as pd
 import pytest
 
-from pqtls.analysis.store.run_folder import CellNote, block_folders, cells_of, read_manifest
+from pqtls.analysis.store.manifest_file import read_manifest
+from pqtls.analysis.store.run_folder import block_folders
 from pqtls.analysis.tables.latency import tables
 from pqtls.analysis.tables.latency.attempts import COLUMNS
 from pqtls.analysis.tables.latency.summary import summarize
 from tests.conftest import ROOT
+from tests.support.manifests import cell_note
 
 NO_PARTS = {name: 0 for name in COLUMNS if name.startswith("why_")}
 
@@ -25,10 +26,10 @@ def bad(failure, warmup=0, **known):
 
 
 def cell_of(attempts, lossy, timeout_s=None, **axes):
-    note = CellNote("a", "k", "s", "l", "full", "leaf", "", lossy, 10, 1, 1, "", "", "", "")
+    note = cell_note(**{"cell_id": "a", "kem": "k", "sig": "s", "link": "l", "lossy": lossy} | axes)
     table = pd.DataFrame(attempts).assign(cell_id="a")
     table = table.reindex(columns=list(dict.fromkeys((*COLUMNS, *table))))
-    return summarize([replace(note, **axes)], table, timeout_s).iloc[0]
+    return summarize([note], table, timeout_s).iloc[0]
 
 
 @pytest.mark.parametrize(
@@ -117,7 +118,7 @@ def test_a_short_run_has_quartiles_and_no_interval():
 
 @pytest.mark.parametrize(
     ("axes", "bounds"),
-    [({}, [101, 104]), ({"link": "none"}, []), ({"server": "example.test:443"}, [])],
+    [({}, [101, 104]), ({"link": "none"}, [])],
 )
 def test_only_a_link_that_the_lab_shapes_gives_a_short_run_an_interval(axes, bounds):
     attempts = in_rounds(3, [102] * 30, why_link_ms=100, why_client_ms=1.5, why_server_ms=0.5)
@@ -166,7 +167,7 @@ def test_an_interrupt_while_rows_are_appended_repeats_none(tmp_path, monkeypatch
     for table in folder.rglob("handshakes.csv"):  # The rows are only copied, under today's header.
         table.write_text(",".join(COLUMNS) + "\n" + table.read_text().partition("\n")[2])
     whole, copy_rows = (folder / "handshakes.csv").read_text(), tables._copy_rows
-    kept = tables.Tables(folder, cells_of(read_manifest(folder)), tshark=None)
+    kept = tables.Tables(folder, read_manifest(folder), tshark=None)
     kept.add([])
 
     def interrupted(blocks, file):

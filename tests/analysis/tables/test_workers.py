@@ -11,7 +11,8 @@ from functools import partial
 
 import pytest
 
-from pqtls.analysis.store.run_folder import block_folders, cells_of, read_manifest
+from pqtls.analysis.store.manifest_file import read_manifest
+from pqtls.analysis.store.run_folder import block_folders
 from pqtls.analysis.tables import workers
 from pqtls.analysis.tables.latency import tables
 from pqtls.analysis.tables.workers import Workers
@@ -79,7 +80,7 @@ def test_a_worker_ends_after_kill_9_of_its_parent():
 def test_a_worker_decodes_to_the_same_bytes(image, name, tmp_path, monkeypatch):
     def decoded(folder, tshark):
         shutil.copytree(ROOT / "tests/fixtures/runs" / name, folder)
-        kept = tables.Tables(folder, cells_of(read_manifest(folder)), tshark)
+        kept = tables.Tables(folder, read_manifest(folder), tshark)
         kept.add(block_folders(folder), rebuild=True)
         return {path.relative_to(folder): path.read_bytes() for path in folder.rglob("*.?sv")}
 

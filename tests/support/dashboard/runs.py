@@ -1,17 +1,18 @@
 """Run folders with invented figures, so that a test knows what the report must find in them."""
 
 import json
-from dataclasses import asdict, replace
+from dataclasses import asdict
 
 import pandas as pd
 
-from pqtls.analysis.model.axes import DEFAULTS, primary_time, settings_of
+from pqtls.analysis.model.axes import DEFAULTS, setting_labels
+from pqtls.analysis.model.manifest import FORMAT_VERSION
 from pqtls.analysis.store.csv_text import to_csv
-from pqtls.analysis.store.run_folder import AXES, FORMAT_VERSION, S_SERVER, CellNote
+from pqtls.analysis.store.run_folder import FIRST_COLUMNS
 from pqtls.analysis.tables.latency.attempts import COLUMNS
 from pqtls.analysis.tables.latency.summary import summarize
-from pqtls.testbed.scenario import resolve
-from tests.support.manifests import filled
+from pqtls.testbed.scenario.resolver import resolve
+from tests.support.manifests import cell_note, filled
 
 MARKUP = "</script><img src=x onerror=alert(1)>"
 FORMULA = "=1+1"
@@ -44,10 +45,10 @@ def _attempts(note, times_ms, size, first_ms=50, last_ms=300, round_s=1, each=No
         parts = dict.fromkeys((name for name in COLUMNS if name.startswith("why_")), 0)
         times = {"first_byte_ms": time_ms + first_ms, "last_byte_ms": time_ms + last_ms}
         times |= {"connect_ms": time_ms, "handshake_ms": time_ms / 2}
-        total_ms = times[primary_time(note.mode, note.response_bytes)]
+        total_ms = times[note.primary_time]
         parts |= {"why_link_ms": 0.75 * total_ms, "why_server_ms": 0.25 * total_ms}
         yield {
-            **{axis: getattr(note, axis) for axis in AXES},
+            **{axis: note.columns[axis] for axis in FIRST_COLUMNS},
             **{"outcome": "ok", "reason": "", "failure": "", "why": "", "warmup": 0, "lanes": 1},
             **{"block": 1, "attempt": number, "client_port": number, "server_port": 443},
             **{"round": number, "start_s": 1_700_000_000.12345 + number * round_s},
@@ -61,15 +62,15 @@ def write_run(
     links, notes, attempts = {}, [], []
     for each in map(dict, cells):
         kem, sig, text = each.pop("kem"), each.pop("sig"), each.pop("link")
-        link = resolve(kem="x25519", sig="ed25519", links=[text]).cells[0].link
+        link = resolve(kem="x25519", sig="ed25519", link=[text]).cells[0].link
         called = link_name or link.name
         links[called] = asdict(link) | {"name": called}
         own = {axis: each.pop(axis, default) for axis, default in DEFAULTS.items()}
-        cell_id = f"{'+'.join([f'{kem}-{sig}', *settings_of(own)])}@{called}"
-        axes = (cell_id, kem, sig, called, "full", "leaf")
-        note = CellNote(*axes, each.pop("unsupported", ""), link.lossy, 10, 1, 1, *["some"] * 4)
-        note = replace(note, **own, compressed_estimate_bytes=each.pop("estimate", None))
-        notes.append(replace(note, server=S_SERVER) if note.mode == "compressed" else note)
+        cell_id = f"{'+'.join([f'{kem}-{sig}', *setting_labels(own)])}@{called}"
+        own |= {"unsupported": each.pop("unsupported", ""), "lossy": link.lossy}
+        own |= {"compressed_estimate_bytes": each.pop("estimate", None)}
+        own |= {"server": "openssl s_server"} if "compressed" in own["mode"] else {}
+        notes.append(note := cell_note(cell_id=cell_id, kem=kem, sig=sig, link=called, **own))
         attempts += _attempts(note, **each)
     machine = {"name": host, "cpu": "A CPU", "cpus": 2, "memory_bytes": 2**32, "emulated": emulated}
     machine |= dict.fromkeys(("architecture", "kernel", "os", "docker"), "some")
@@ -84,7 +85,7 @@ def write_run(
         "images": dict.fromkeys(ends, {"id": "sha256:0"}),  # noqa: RUF024
         "providers": dict.fromkeys(ends, {"description": "A provider"}),  # noqa: RUF024
         "hosts": dict.fromkeys(ends, machine),
-        "cells": [asdict(note) for note in notes],
+        "cells": [note.columns for note in notes],
     }
     columns = dict.fromkeys((*COLUMNS, *(name for attempt in attempts for name in attempt)))
     handshakes = pd.DataFrame(attempts, columns=list(columns))

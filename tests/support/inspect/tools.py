@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from pqtls.analysis.inspect import inspect, to_csv
-from pqtls.testbed.engine.archive import pack, unpack
 from pqtls.testbed.engine.node import Node
+from pqtls.testbed.engine.toolbox import pack, unpack
 from pqtls.testbed.engine.tshark import tshark_on
 from tests.support.decoding.captures import FIXTURES
 

@@ -8,27 +8,26 @@ from pqtls.analysis.capture import decode
 from pqtls.analysis.store.evidence import CAPTURE
 from pqtls.testbed.engine.toolbox import open_toolbox
 from pqtls.testbed.engine.tshark import tshark_on
-from pqtls.testbed.experiments.latency.pacing import Pace
-from pqtls.testbed.experiments.latency.schedule import Turn
 from pqtls.testbed.stacks.chains import Chains
-from pqtls.testbed.stacks.config import config_of, setup_of
-from pqtls.testbed.stacks.nginx import Nginx
-from pqtls.testbed.stacks.openssl_client import Client
+from pqtls.testbed.stacks.config import config_of
+from pqtls.testbed.stacks.openssl_client import OpensslClient
 from pqtls.testbed.stacks.provider import Providers
+from pqtls.testbed.stacks.servers import Servers
+from pqtls.testbed.stacks.turns import Pace, Turn
 from pqtls.testbed.topology.lab import Lab
 
 
 @contextlib.contextmanager
 def handshaker(image, stations, cells):
     """Yields a function that measures one of `cells`, on any link, and returns its rows."""
-    client = Client(stations.client.node, stations.server.address)
-    server = Nginx(stations.nginx, stations.server.address)
+    client = OpensslClient(stations.client.node, stations.server.address)
+    server = Servers(stations.serving, stations.server.address, stations.first_server_port)
     with open_toolbox(image) as toolbox:
         chains = Chains(cells, toolbox.node, Providers.load(toolbox.node, None, None))
-        ends = {setup_of(cell): config_of(cell, chains) for cell in cells}
+        ends = {cell.setup: config_of(cell, chains) for cell in cells}
 
         def measure(network, cell, count, lanes=1, gap_ms=0.0):
-            lab = Lab(client, network, server, ends)
+            lab = Lab(client, network, server, ends, len(ends))
             with contextlib.closing(lab), tempfile.TemporaryDirectory() as folder:
                 lab.serve([cell])
                 lab.measure([Turn(cell, Pace(lanes, gap_ms, 60), count)], 1, Path(folder))

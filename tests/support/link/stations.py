@@ -3,9 +3,9 @@
 import contextlib
 import secrets
 
-from pqtls.testbed.engine.containers import LabNodes
 from pqtls.testbed.engine.node import HOST, Node
 from pqtls.testbed.link import END_SYSCTLS, LINK_SYSCTLS, NetworkNode
+from pqtls.testbed.topology.lab_topology import LabNodes
 
 
 @contextlib.contextmanager

@@ -9,11 +9,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from string import Template
 
-from pqtls.testbed.engine.archive import pack, unpack
 from pqtls.testbed.engine.images.base import ensure_base
 from pqtls.testbed.engine.images.build import proxy_options
 from pqtls.testbed.engine.node import HOST, CommandError
-from pqtls.testbed.engine.toolbox import open_toolbox
+from pqtls.testbed.engine.toolbox import open_toolbox, pack, unpack
 from tests.support.product import docker, wait_for
 
 FOLDER = Path(__file__).parent

@@ -7,14 +7,18 @@ import tarfile
 from contextlib import contextmanager
 from dataclasses import dataclass
 
-from pqtls.analysis.model.algorithms import algorithms
+from pqtls.analysis.model.algorithms import shipped_catalogue
 
 TIMEOUT_S = 900
 
 
 def bundled(kind):
     """The rows that the bundled provider implements."""
-    return [a for a in algorithms(kind).values() if a.source == "provider" and not a.unsupported]
+    return [
+        a
+        for a in shipped_catalogue()[kind].values()
+        if a.source == "provider" and not a.unsupported
+    ]
 
 
 @dataclass(frozen=True)

@@ -1,22 +1,20 @@
 """Run folders for `compare`, from invented attempts or from a simulated host."""
 
 import json
-from dataclasses import asdict, replace
 
 import numpy as np
 import pandas as pd
 
 from pqtls.analysis.store.csv_text import to_csv
-from pqtls.analysis.store.run_folder import AXES, SETTINGS, CellNote
+from pqtls.analysis.store.run_folder import FIRST_COLUMNS, SETTING_COLUMNS
 from pqtls.analysis.tables.latency.attempts import COLUMNS
 from pqtls.analysis.tables.latency.summary import summarize
-from tests.support.manifests import filled
+from tests.support.manifests import cell_note, filled
 from tests.support.repeat.simulated import TRACE, noisy, ticks
 
 
 def note(kem, link="none", **more):
-    axes = (f"{kem}-s@{link}", kem, "s", link, "full", "leaf")
-    return replace(CellNote(*axes, "", False, 10, 1, 1, *["some"] * 4), **more)
+    return cell_note(**{"cell_id": f"{kem}-s@{link}", "kem": kem, "sig": "s", "link": link} | more)
 
 
 def write_run(folder, cells, **changes):
@@ -25,7 +23,7 @@ def write_run(folder, cells, **changes):
     usual = {"warmup": 0, "failure": "", "client_bytes": 100, "server_bytes": 1000}
     tables = [
         rows.assign(
-            **{name: getattr(each, name) for name in (*AXES, *SETTINGS)},
+            **{name: each.columns[name] for name in (*FIRST_COLUMNS, *SETTING_COLUMNS)},
             **{name: value for name, value in usual.items() if name not in rows},
         )
         for each, rows in cells
@@ -36,7 +34,7 @@ def write_run(folder, cells, **changes):
     attempts = attempts.reindex(columns=list(dict.fromkeys((*COLUMNS, *attempts))))
     scenario = {"cells": [each.cell_id for each in notes], "links": {n.link: {} for n in notes}}
     scenario |= changes.pop("scenario", {})
-    manifest = {"scenario": scenario, "cells": list(map(asdict, notes))} | changes
+    manifest = {"scenario": scenario, "cells": [each.columns for each in notes]} | changes
     folder.mkdir()
     (folder / "run.json").write_text(json.dumps(filled(manifest)))
     (folder / "handshakes.csv").write_text(to_csv(attempts))

@@ -7,11 +7,11 @@ import secrets
 import time
 from pathlib import Path
 
-from pqtls.testbed.engine.containers import LabNodes
 from pqtls.testbed.engine.images.base import ensure_base
 from pqtls.testbed.engine.images.build import proxy_options
 from pqtls.testbed.engine.node import HOST, Node
 from pqtls.testbed.link import END_SYSCTLS, LINK_SYSCTLS, NetworkNode
+from pqtls.testbed.topology.lab_topology import LabNodes
 
 FOLDER = Path(__file__).parent
 SOURCES = ("Dockerfile", "boot", "guest", "init", "job", "remote")

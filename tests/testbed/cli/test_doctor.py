@@ -6,7 +6,7 @@ import pytest
 
 from pqtls.testbed.cli import doctor
 from pqtls.testbed.engine import install
-from pqtls.testbed.topology.checks.findings import judge_governor
+from pqtls.testbed.topology.findings import judge_governor
 
 GB = 10**9
 

@@ -35,8 +35,7 @@ def test_containers_can_start_before_the_slow_libraries_load():
 def test_the_lab_goes_first_and_the_toolbox_works_on(run_id):
     compose.load_ahead()
     with Containers(ENDS) as started:
-        stations = started.stations()
-        for node in (stations.client.node, stations.nginx):
+        for node in (started.nodes()["client"].node, started.as_user("server", "nobody")):
             assert int(node.run("sh", "-c", "ulimit -n")) == 4096
         assert len(remains_of(run_id)) == 4  # The toolbox, two ends and their network.
         started.stop_lab()
@@ -63,7 +62,7 @@ def test_a_damaged_compose_file_is_named(run_id, old, new, words, tmp_path, monk
     damaged.write_text(compose.COMPOSE_FILE.read_text().replace(old, new))
     monkeypatch.setattr(compose, "COMPOSE_FILE", damaged)
     with pytest.raises(PqtlsError, match=words), Containers(ENDS) as started:
-        started.stations()
+        started.nodes()
     assert remains_of(run_id) == []
 
 
@@ -79,7 +78,7 @@ def test_no_lab_is_made_without_the_toolbox_that_is_its_lease(run_id):
     started = Containers(ENDS)
     started.image = replace(started.image, tag="Not A Tag")
     with pytest.raises(PqtlsError, match="docker run failed"), started:
-        started.stations()
+        started.nodes()
     assert remains_of(run_id) == []
 
 

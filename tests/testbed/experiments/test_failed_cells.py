@@ -5,11 +5,11 @@ from dataclasses import replace
 import pytest
 
 from pqtls.testbed.engine.node import CommandError
-from pqtls.testbed.experiments.latency import runner
-from pqtls.testbed.scenario import resolve
+from pqtls.testbed.scenario.resolver import resolve
 from pqtls.testbed.stacks.config import config_of
-from pqtls.testbed.stacks.openssl_client import Client
-from pqtls.testbed.topology import equipment
+from pqtls.testbed.stacks.openssl_client import OpensslClient
+from pqtls.testbed.topology import lab_topology
+from tests.support.in_process import run_here
 from tests.support.product import measured, pqtls, rows, summary
 
 KEMS = "mlkem512,mlkem768,mlkem1024,kyber512,kyber768,kyber1024,x448,x25519"
@@ -35,10 +35,10 @@ def cells(image, tmp_path_factory):
             ends, client=replace(ends.client, **client), server=replace(ends.server, **server)
         )
 
-    doomed, start, run = [], Client.start, Client.run
+    doomed, start, run = [], OpensslClient.start, OpensslClient.run
 
     def starting(self, setups, *more):
-        doomed[:] = [i for i, (demand, _) in enumerate(setups) if demand.group == "x448"]
+        doomed[:] = [i for i, (config, _) in enumerate(setups) if config.group == "x448"]
         start(self, setups, *more)
 
     def crashing(self, interface, orders, *more):
@@ -52,10 +52,10 @@ def cells(image, tmp_path_factory):
     folder = tmp_path_factory.mktemp("spoiled")
     scenario = resolve(kem=KEMS, sig="falcon512", n="60")
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(equipment, "config_of", spoiled)
-        patch.setattr(Client, "start", starting)
-        patch.setattr(Client, "run", crashing)
-        runner.run(runner.Job(scenario, scenario.cells), folder, None)
+        patch.setattr(lab_topology, "config_of", spoiled)
+        patch.setattr(OpensslClient, "start", starting)
+        patch.setattr(OpensslClient, "run", crashing)
+        run_here(scenario, folder)
     return folder, {cell["kem"]: cell for cell in summary(folder).values()}
 
 

@@ -6,8 +6,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from pqtls.analysis.model.manifest import Sampling
 from pqtls.analysis.store.evidence import Record
-from pqtls.testbed.experiments.latency.pacing import Cost, Pace, pace_for
+from pqtls.testbed.experiments.latency.pacing import Cost, pace_for
 from pqtls.testbed.experiments.latency.schedule import (
     BLOCK_ATTEMPTS,
     Rounds,
@@ -15,12 +16,13 @@ from pqtls.testbed.experiments.latency.schedule import (
     count_block,
     shard_of,
 )
-from pqtls.testbed.scenario import parse_link, resolve
-from pqtls.testbed.scenario.scenario import MAX_LANES, Sampling
-from pqtls.testbed.stacks.openssl_client import orders_for
+from pqtls.testbed.scenario.resolver import resolve
+from pqtls.testbed.scenario.scenario import MAX_LANES
+from pqtls.testbed.scenario.values.links import parse_link
+from pqtls.testbed.stacks.turns import Pace, orders_for
 
 LINKS = ["none", "rtt=50ms", "rtt=50ms,loss=5%"]
-CELLS = resolve(kem="x25519,x448,mlkem512", sig="ed25519,mldsa44", links=LINKS).cells
+CELLS = resolve(kem="x25519,x448,mlkem512", sig="ed25519,mldsa44", link=LINKS).cells
 UNSHAPED = [cell for cell in CELLS if not cell.link.shaped]
 
 
@@ -32,7 +34,7 @@ def pace(cell):
 def play(cells, sampling, seed, attempt_s=lambda cell: 0.001, room=None, tallies=None):
     """The turns of a whole run, against a client that has `room` for so many in a block."""
     tallies = tallies or {cell.id: Tally() for cell in cells}
-    rounds = Rounds(cells, tallies, sampling, seed, pace)
+    rounds = Rounds(cells, tallies, sampling, seed, {cell.id: pace(cell) for cell in cells})
     while plan := rounds.next_plan():
         assert sum(turn.count for turn in plan) <= BLOCK_ATTEMPTS
         spent_s = Counter()
@@ -176,5 +178,5 @@ def test_a_disturbed_block_counts_for_nothing():
 @pytest.mark.parametrize("lossy", [False, True])
 def test_time_outs_are_carried_into_the_next_block_unless_the_link_loses_packets(lossy):
     tally = counted(Tally(lossy), (0, 1), (1, 2), stage="tcp")
-    rounds = Rounds(CELLS[:1], {CELLS[0].id: tally}, Sampling(), 0, lambda _: Pace(1, 0, 1))
+    rounds = Rounds(CELLS[:1], {CELLS[0].id: tally}, Sampling(), 0, {CELLS[0].id: Pace(1, 0, 1)})
     assert rounds.next_plan()[0].failures == (0 if lossy else 2)

@@ -9,10 +9,11 @@ from itertools import groupby, pairwise
 import pytest
 
 from pqtls.analysis.errors import PqtlsError
-from pqtls.testbed.experiments.latency import runner
-from pqtls.testbed.scenario import resolve
-from pqtls.testbed.stacks.openssl_client import Client
-from pqtls.testbed.topology import equipment
+from pqtls.testbed.scenario.resolver import resolve
+from pqtls.testbed.stacks.client import Client
+from pqtls.testbed.stacks.openssl_client import OPENSSL_CLIENT
+from pqtls.testbed.topology import lab_topology
+from tests.support import in_process
 from tests.support.product import docker, measured, pqtls, rows, run_id_of, start, summary, wait_for
 
 
@@ -24,7 +25,7 @@ def run_file(folder, scenario, status=0):
 
 def run_here(folder, **flags):
     scenario = resolve(**flags)
-    runner.run(runner.Job(scenario, scenario.cells), folder, None)
+    in_process.run_here(scenario, folder)
     return folder
 
 
@@ -76,7 +77,7 @@ def test_each_turn_has_the_servers_cpu_time_and_both_yardsticks(matrix):
 def test_more_cells_than_the_lab_holds_run_in_groups_that_start_it_once(
     image, tmp_path, monkeypatch
 ):
-    monkeypatch.setattr(equipment, "MAX_SETUPS", 2)
+    monkeypatch.setattr(lab_topology, "OPENSSL_CLIENT", replace(OPENSSL_CLIENT, most_setups=2))
     folder = run_here(tmp_path, kem="x25519,x448,mlkem512,mlkem768", sig="ed25519", n="6")
     assert [row["n"] for row in summary(folder).values()] == ["6"] * 4
     groups = [list(own) for _, own in groupby(in_order(folder), lambda row: row["block"])]

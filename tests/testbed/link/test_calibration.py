@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from scipy.stats import binom
 
 from pqtls.analysis.errors import PqtlsError
-from pqtls.analysis.model.link import Direction, Link
+from pqtls.analysis.model.link import Direction, Link, TcpSettings
 from pqtls.testbed.link.calibration import (
     blur_faults,
     direction_faults,
@@ -23,7 +23,7 @@ from pqtls.testbed.link.calibration import (
 from pqtls.testbed.link.estimates import measure
 from pqtls.testbed.link.loss import loss_chain
 from pqtls.testbed.link.plan import linger_ms, plan
-from pqtls.testbed.link.probe import Flown, TcpSettings, Trace
+from pqtls.testbed.link.probe import Flown, Trace
 
 ASKED = Direction(delay_ms=40, jitter_ms=10, loss_percent=5, burst_packets=4, rate_kbit=2000)
 

@@ -6,10 +6,10 @@ from dataclasses import replace
 import pytest
 
 from pqtls.analysis.errors import PqtlsError
-from pqtls.analysis.model.algorithms import algorithms
+from pqtls.analysis.model.algorithms import shipped_catalogue
+from pqtls.analysis.model.cell import Cell
 from pqtls.testbed.engine.docker import ensure_engine
 from pqtls.testbed.link import Network
-from pqtls.testbed.scenario.scenario import Cell
 from tests.conftest import cannot_run
 from tests.support.link.behaviour import LinkBehaviour, both_ways
 from tests.support.link.handshakes import handshaker
@@ -28,7 +28,7 @@ ROUND_TRIPS = {
 }
 SLOW = both_ways(delay_ms=50, rate_kbit=250)
 CELLS = [
-    Cell(algorithms("kem")[kem], algorithms("sig")[sig], both_ways(delay_ms=50))
+    Cell(shipped_catalogue()["kem"][kem], shipped_catalogue()["sig"][sig], both_ways(delay_ms=50))
     for kem, sig in ROUND_TRIPS
 ]
 

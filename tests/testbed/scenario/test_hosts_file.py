@@ -2,7 +2,7 @@
 
 import re
 import shlex
-from dataclasses import asdict
+from types import SimpleNamespace
 
 import pytest
 from hypothesis import given
@@ -19,6 +19,7 @@ from pqtls.testbed.topology.two_hosts.addresses import address_beside
 from pqtls.testbed.topology.two_hosts.changes import merging_offloads
 from pqtls.testbed.topology.two_hosts.reroute import port_masks
 from tests.conftest import ROOT
+from tests.support.manifests import typed
 from tests.support.product import pqtls
 
 FULL = """\
@@ -187,9 +188,6 @@ def test_a_link_is_judged_by_what_it_adds_to_a_long_real_path(monkeypatch, added
 
 @pytest.mark.parametrize(("server", "path_ms"), [("local", 0), ("pi-b", 30)])
 def test_explanations_know_the_real_paths_round_trip(server, path_ms):
-    manifest = {
-        "hosts": {"client": {"name": "local"}, "server": {"name": server}},
-        "scenario": {"links": {"none": asdict(Link("none"))}},
-        "calibration": {"none": [{"bare_rtt_ms": 30}]},
-    }
+    manifest = typed({"hosts": {"server": {"name": server}}, "scenario": {"links": {"none": {}}}})
+    manifest.calibration["none"] = [SimpleNamespace(bare_rtt_ms=30)]
     assert known_links(manifest)["none"].path_ms == path_ms

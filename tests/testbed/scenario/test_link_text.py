@@ -9,7 +9,8 @@ from hypothesis import strategies as st
 
 from pqtls.analysis.errors import PqtlsError
 from pqtls.analysis.model.link import UNSHAPED, Direction, Link
-from pqtls.testbed.scenario import named_links, parse_link, resolve
+from pqtls.testbed.scenario.resolver import resolve
+from pqtls.testbed.scenario.values.links import named_links, parse_link
 from tests.conftest import ROOT
 
 
@@ -115,13 +116,13 @@ def test_nonsense_is_refused_with_the_fix(text, expected):
 
 
 def test_a_flag_may_list_named_links():
-    cells = resolve(kem="x25519", sig="ed25519", links=["none, 4g", "geo,loss=1%"]).cells
+    cells = resolve(kem="x25519", sig="ed25519", link=["none, 4g", "geo,loss=1%"]).cells
     assert [cell.link.name for cell in cells] == ["none", "4g", "geo,loss=1%"]
 
 
 def test_two_different_links_cannot_share_a_name():
     with pytest.raises(PqtlsError, match="Two different links are named 'x'"):
-        resolve(kem="x25519", sig="ed25519", links=["name=x,rtt=5ms", "name=x,rtt=6ms"])
+        resolve(kem="x25519", sig="ed25519", link=["name=x,rtt=5ms", "name=x,rtt=6ms"])
 
 
 def _values(unit, high):

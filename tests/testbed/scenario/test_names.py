@@ -9,8 +9,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pqtls.analysis.errors import PqtlsError
-from pqtls.testbed.scenario import find_algorithm, resolve, select_algorithms
-from pqtls.testbed.scenario.scenario import Sampling
+from pqtls.analysis.model.algorithms import shipped_catalogue
+from pqtls.analysis.model.manifest import Sampling
+from pqtls.testbed.scenario.resolver import resolve
+from pqtls.testbed.scenario.values.names import find_algorithm, select_algorithms
 from tests.conftest import ROOT
 
 with (ROOT / "scenarios" / "algorithms.csv").open(encoding="utf-8") as table:
@@ -19,13 +21,13 @@ PAIR = {"kem": "mlkem768", "sig": "falcon1024"}
 
 
 def names(kind, text):
-    return [row.name for row in select_algorithms(kind, text)]
+    return [row.name for row in select_algorithms(shipped_catalogue(), kind, text)]
 
 
 def test_no_name_or_alias_hides_another():
     for row in ROWS:
         for spelling in (row["name"], *row["aliases"].split()):
-            assert find_algorithm(row["kind"], spelling).name == row["name"]
+            assert find_algorithm(shipped_catalogue(), row["kind"], spelling).name == row["name"]
 
 
 @given(st.sampled_from(ROWS), st.randoms())
@@ -34,7 +36,7 @@ def test_case_hyphens_and_underscores_do_not_matter(row, random):
         random.choice([c.lower(), c.upper()]) + random.choice(["", "", "-", "_"])
         for c in row["name"].replace("_", "")
     )
-    assert find_algorithm(row["kind"], typed).name == row["name"]
+    assert find_algorithm(shipped_catalogue(), row["kind"], typed).name == row["name"]
 
 
 def test_names_pasted_from_papers_are_found():
@@ -61,7 +63,7 @@ def test_names_pasted_from_papers_are_found():
 )
 def test_a_wrong_name_gets_the_remedy(kind, text, expected):
     with pytest.raises(PqtlsError, match=expected):
-        select_algorithms(kind, text)
+        select_algorithms(shipped_catalogue(), kind, text)
 
 
 @pytest.mark.parametrize("kind", ["kem", "sig"])
@@ -83,8 +85,8 @@ def test_duplicates_collapse_in_order():
     scenario = resolve(
         kem="bikel1,mlkem768,BIKE-L1",
         sig="mldsa44",
-        links=["rtt=1s", "rtt=1000ms"],
-        modes=["full"] * 2,
+        link=["rtt=1s", "rtt=1000ms"],
+        mode=["full"] * 2,
     )
     assert [cell.id for cell in scenario.cells] == [
         "bikel1-mldsa44@rtt=1000ms",
@@ -124,8 +126,8 @@ def test_one_pair_has_the_defaults():
         ({"lanes": "0"}, "--lanes: .* 1 to 64"),
         ({"lanes": "65"}, "--lanes: .* 1 to 64"),
         ({"seed": "-1"}, "--seed: .*negative"),
-        ({"modes": ["full", "mutal"]}, "--mode: Unknown mode 'mutal'. Did you mean mutual"),
-        ({"chains": ["wbe"]}, "--chain: Unknown chain 'wbe'. Did you mean web"),
+        ({"mode": ["full", "mutal"]}, "--mode: Unknown mode 'mutal'. Did you mean mutual"),
+        ({"chain": ["wbe"]}, "--chain: Unknown chain 'wbe'. Did you mean web"),
     ],
 )
 def test_a_bad_flag_is_refused_by_name(flags, expected):
@@ -135,8 +137,8 @@ def test_a_bad_flag_is_refused_by_name(flags, expected):
 
 def test_flags_alone_load_neither_pydantic_nor_yaml():
     code = (
-        "import sys; from pqtls.testbed.scenario import resolve;"
-        "resolve(kem='all', sig='mldsa44', links=['none', 'rtt=50ms'], n='5');"
+        "import sys; from pqtls.testbed.scenario.resolver import resolve;"
+        "resolve(kem='all', sig='mldsa44', link=['none', 'rtt=50ms'], n='5');"
         "print([name for name in ('pydantic', 'yaml') if name in sys.modules])"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "[]\n"

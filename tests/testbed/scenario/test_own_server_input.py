@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from pqtls.analysis.errors import PqtlsError
 from pqtls.analysis.store.own_server import endpoint
-from pqtls.testbed.scenario import resolve
+from pqtls.testbed.scenario.resolver import resolve
 from pqtls.testbed.scenario.values.address import read_address
 from pqtls.testbed.scenario.values.roots import read_roots
 from tests.conftest import ROOT
@@ -115,9 +115,9 @@ def test_the_count_is_modest_unless_one_is_given(keys, n, ca, tmp_path):
 @pytest.mark.parametrize(
     ("flags", "words"),
     [
-        ({"links": ["4g"]}, "A link cannot"),
-        ({"modes": ["resumed"]}, "A mode cannot"),
-        ({"chains": ["web"]}, "A chain cannot"),
+        ({"link": ["4g"]}, "A link cannot"),
+        ({"mode": ["resumed"]}, "A mode cannot"),
+        ({"chain": ["web"]}, "A chain cannot"),
         ({"response": "1kB"}, "A response size cannot"),
         ({"server": None}, "no address is given"),
         ({"server_name": "a b"}, "--server-name: "),

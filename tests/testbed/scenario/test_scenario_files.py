@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 
 from pqtls.analysis.errors import PqtlsError
 from pqtls.analysis.model.link import Direction
-from pqtls.testbed.scenario import resolve
-from pqtls.testbed.scenario.scenario import Sampling
+from pqtls.analysis.model.manifest import Sampling
+from pqtls.testbed.scenario.resolver import resolve
 from tests.conftest import ROOT
 
 SAMPLE = ROOT / "tests" / "fixtures" / "scenarios" / "every-key.yaml"
@@ -125,7 +125,7 @@ def test_precision_and_budget_get_a_cap_and_a_minimum(load):
 
 
 def test_flags_replace_their_keys():
-    scenario = resolve(SAMPLE, kem="bikel1", sig="ed448", links=["geo"], n="7", lanes="1", seed="0")
+    scenario = resolve(SAMPLE, kem="bikel1", sig="ed448", link=["geo"], n="7", lanes="1", seed="0")
     assert [cell.id for cell in scenario.cells] == [
         "bikel1-ed448@geo",
         "bikel1-ed448@geo,loss=2.5%",

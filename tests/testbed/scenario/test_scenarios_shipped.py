@@ -11,9 +11,9 @@ import yaml
 
 from pqtls.analysis.errors import PqtlsError
 from pqtls.analysis.model.link import Direction
-from pqtls.testbed.scenario import resolve, shipped_scenarios
-from pqtls.testbed.scenario.files.schema import json_schema
-from pqtls.testbed.scenario.scenario import Sampling
+from pqtls.analysis.model.manifest import Sampling
+from pqtls.testbed.scenario.resolver import resolve
+from pqtls.testbed.scenario.values.shipped import shipped_scenarios
 from tests.conftest import ROOT
 
 FOLDER = ROOT / "scenarios"
@@ -36,10 +36,6 @@ def test_every_shipped_scenario_loads_and_fits_the_schema(path):
     assert len({cell.id for cell in scenario.cells}) == len(scenario.cells) > 1
     assert not any(cell.kem.unsupported or cell.sig.unsupported for cell in scenario.cells)
     jsonschema.validate(yaml.safe_load(path.read_bytes()), SCHEMA)
-
-
-def test_the_committed_schema_is_current():
-    assert json_schema() == SCHEMA, "Run: python -m pqtls.testbed.scenario.files.schema"
 
 
 @pytest.mark.parametrize("text", ["kms: all", "link: {jiter: 5ms}", "kem: {famly: hqc}", "n: [1]"])

@@ -8,9 +8,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pqtls.analysis.errors import PqtlsError
+from pqtls.analysis.model.algorithms import shipped_catalogue
 from pqtls.analysis.model.axes import size_name
-from pqtls.testbed.scenario import resolve
-from pqtls.testbed.scenario.values.settings import read_response
+from pqtls.testbed.scenario.resolver import resolve
+from pqtls.testbed.scenario.values.settings import read_setting
 from tests.conftest import ROOT
 
 
@@ -20,19 +21,19 @@ def suffixes(file=None, **flags):
 
 
 def test_axes_at_their_default_leave_the_id_as_it_was():
-    flags = {"modes": ["Full"], "chains": ["leaf"], "cipher": "AES-256-GCM", "response": "none"}
+    flags = {"mode": ["Full"], "chain": ["leaf"], "cipher": "AES-256-GCM", "response": "none"}
     assert suffixes(**flags) == ["ed25519"]
 
 
 @pytest.mark.parametrize(
     ("flags", "expected"),
     [
-        ({"modes": ["mTLS:Falcon-512", "0-RTT, hrr"]}, "mutual:falcon512 early-data hello-retry"),
-        ({"modes": ["mutual"], "client_sig": "ed448,ML-DSA-44"}, "mutual:ed448 mutual:mldsa44"),
-        ({"chains": ["Web:RSA-2048,intermediate"]}, "web:rsa2048 intermediate"),
+        ({"mode": ["mTLS:Falcon-512", "0-RTT, hrr"]}, "mutual:falcon512 early-data hello-retry"),
+        ({"mode": ["mutual"], "client_sig": "ed448,ML-DSA-44"}, "mutual:ed448 mutual:mldsa44"),
+        ({"chain": ["Web:RSA-2048,intermediate"]}, "web:rsa2048 intermediate"),
         ({"cipher": "TLS_AES_128_GCM_SHA256,chacha20-poly1305"}, "aes128gcm chacha20"),
         ({"response": "1.5 MB, 64KiB,500, 100kB, 100000"}, "1500kB 64KiB 500B 100kB"),
-        ({"modes": ["resumed"], "chains": ["web"], "response": "1kB"}, "resumed+web+1kB"),
+        ({"mode": ["resumed"], "chain": ["web"], "response": "1kB"}, "resumed+web+1kB"),
     ],
 )
 def test_each_spelling_gives_its_cell(flags, expected):
@@ -41,9 +42,9 @@ def test_each_spelling_gives_its_cell(flags, expected):
 
 def test_a_chain_that_names_its_leaf_gives_the_signature():
     chain = "leaf:rsa2048:falcon512"
-    assert suffixes(sig=None, chains=[chain]) == ["falcon512+leaf:rsa2048"]
-    assert suffixes(Path("quick"), sig=None, chains=[chain]) == ["falcon512+leaf:rsa2048"]
-    assert suffixes(sig="ed448,ed25519", chains=[chain, "leaf"]) == [
+    assert suffixes(sig=None, chain=[chain]) == ["falcon512+leaf:rsa2048"]
+    assert suffixes(Path("quick"), sig=None, chain=[chain]) == ["falcon512+leaf:rsa2048"]
+    assert suffixes(sig="ed448,ed25519", chain=[chain, "leaf"]) == [
         *("falcon512+leaf:rsa2048", "ed448", "ed25519")
     ]
 
@@ -51,14 +52,14 @@ def test_a_chain_that_names_its_leaf_gives_the_signature():
 @pytest.mark.parametrize(
     ("flags", "words"),
     [
-        ({"modes": ["resumed:ed448"]}, "takes no algorithm"),
-        ({"modes": ["mutual:mlkem768"]}, "is a KEM"),
-        ({"modes": ["mutual:slhdsasha2128f"]}, "cannot run"),
+        ({"mode": ["resumed:ed448"]}, "takes no algorithm"),
+        ({"mode": ["mutual:mlkem768"]}, "is a KEM"),
+        ({"mode": ["mutual:slhdsasha2128f"]}, "cannot run"),
         ({"client_sig": "ed448"}, "for the mode `mutual`"),
-        ({"chains": ["intermedate"]}, "Did you mean intermediate"),
-        ({"chains": ["leaf:ed448:ed448:ed448"]}, "has only: root, leaf"),
-        ({"chains": ["leaf:ed448:ed448"]}, "the chain's leaf is ed448"),
-        ({"chains": ["absent.pem"]}, "Cannot read absent.pem"),
+        ({"chain": ["intermedate"]}, "Did you mean intermediate"),
+        ({"chain": ["leaf:ed448:ed448:ed448"]}, "has only: root, leaf"),
+        ({"chain": ["leaf:ed448:ed448"]}, "the chain's leaf is ed448"),
+        ({"chain": ["absent.pem"]}, "Cannot read absent.pem"),
         ({"chain_key": "key.pem"}, "exactly one --chain FILE"),
         ({"cipher": "rc4"}, "Unknown cipher suite"),
         ({"response": "1Mb"}, "not a size in bytes"),
@@ -89,19 +90,21 @@ def test_the_manuals_example_has_its_cells(tmp_path):
 
 @given(st.integers(0, 16_000).flatmap(lambda n: st.sampled_from([n, n * 1000, n * 1024])))
 def test_a_sizes_name_reads_back_as_that_size(size_bytes):
-    assert read_response(size_name(size_bytes)) == size_bytes
+    assert read_setting("response_bytes", shipped_catalogue(), size_name(size_bytes)) == (
+        size_bytes,
+    )
 
 
 @given(
-    st.sampled_from(["modes", "chains", "cipher", "response", "client_sig"]),
+    st.sampled_from(["mode", "chain", "cipher", "response", "client_sig"]),
     st.lists(
-        st.sampled_from(["web", "mutual", "ed448", *":,./~ 1\0", "kB", "e9", "all"]), max_size=6
+        st.sampled_from(["web", "mutual", "ed448", *":,+./~ 1\0", "kB", "e9", "all"]), max_size=6
     ),
 )
 def test_any_text_gives_cells_or_a_message(flag, pieces):
     text = "".join(pieces)
     try:
-        found = suffixes(**{flag: [text] if flag.endswith("s") else text})
+        found = suffixes(**{flag: text})
     except PqtlsError:
         return
     assert len(set(found)) == len(found) > 0

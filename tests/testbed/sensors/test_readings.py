@@ -17,7 +17,7 @@ from pqtls.testbed.sensors import cooling, monitor
 from pqtls.testbed.sensors.cooling import Cooling
 from pqtls.testbed.sensors.monitor import Board, Monitor
 from pqtls.testbed.sensors.readings import Sensors, parse_identity, parse_reading
-from pqtls.testbed.topology.checks.findings import judge_sensors
+from pqtls.testbed.topology.findings import judge_sensors
 from tests.support.device import trees
 from tests.support.device.trees import Firmware, plant
 

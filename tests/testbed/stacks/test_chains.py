@@ -11,8 +11,8 @@ from hypothesis import strategies as st
 from pqtls.analysis.errors import PqtlsError
 from pqtls.certs import pem, x509
 from pqtls.testbed.engine.toolbox import open_toolbox, openssl_on
-from pqtls.testbed.scenario import resolve
-from pqtls.testbed.stacks.own_chain import check_own_chain
+from pqtls.testbed.scenario.resolver import resolve
+from pqtls.testbed.stacks.chains import check_own_chain
 from tests.support.marks import wire_of
 from tests.support.product import manifest, measured, pqtls, summary
 
@@ -135,7 +135,7 @@ def load(own, tmp_path, names, key="shop.key", root=None, change=bytes):
     path = tmp_path / "mine.pem"
     path.write_bytes(change(b"".join((own / name).read_bytes() for name in names.split())))
     key, root = (name and str(own / name) for name in (key, root))
-    (cell,) = resolve(kem="x25519", chains=[str(path)], chain_key=key, chain_root=root).cells
+    (cell,) = resolve(kem="x25519", chain=[str(path)], chain_key=key, chain_root=root).cells
     return cell.own
 
 

@@ -6,12 +6,13 @@ from types import SimpleNamespace
 
 import pytest
 
+from pqtls.analysis.model.mode import Mode
 from pqtls.analysis.why import PART_COLUMNS, Cause, ladders
 from pqtls.analysis.why.tcp.words import words
-from pqtls.testbed.experiments.latency import runner
-from pqtls.testbed.scenario import resolve
+from pqtls.testbed.scenario.resolver import resolve
 from pqtls.testbed.stacks.config import config_of
-from pqtls.testbed.topology import equipment
+from pqtls.testbed.topology import lab_topology
+from tests.support.in_process import run_here
 from tests.support.marks import (
     CERTIFICATE,
     CERTIFICATE_REQUEST,
@@ -239,6 +240,10 @@ SWAPS = [
     ("hello-retry", "leaf", "full", "lacks a HelloRetryRequest"),
     ("compressed", "web", "full", "lacks a CompressedCertificate"),
     ("full", "leaf", "hello-retry", "shows a HelloRetryRequest"),
+    ("mutual+resumed", "leaf", "resumed", "In the handshake that gave the ticket"),
+    ("mutual:ed448+resumed", "leaf", "mutual+resumed", "ticket, the client signature scheme"),
+    ("mutual+hello-retry", "leaf", "mutual", "lacks a HelloRetryRequest"),
+    ("mutual+compressed", "web", "compressed", "lacks a CertificateRequest"),
     ("mutual:ed448", "leaf", "mutual", "client signature scheme on the wire is ed25519"),
 ]
 
@@ -246,7 +251,9 @@ SWAPS = [
 @pytest.fixture(scope="module")
 def swapped(image, tmp_path_factory):
     (plain,) = resolve(kem="mlkem768", sig="ed25519").cells
-    given = {replace(plain, mode=mode, chain=chain): other for mode, chain, other, _ in SWAPS}
+    given = {
+        replace(plain, mode=Mode.named(mode), chain=chain): other for mode, chain, other, _ in SWAPS
+    }
     wrong_chain, wrong_suite = (
         replace(plain, chain="intermediate"),
         replace(plain, cipher="chacha20"),
@@ -254,7 +261,7 @@ def swapped(image, tmp_path_factory):
 
     def ends(cell, chains):
         if cell in given:
-            return config_of(replace(cell, mode=given[cell]), chains)
+            return config_of(replace(cell, mode=Mode.named(given[cell])), chains)
         expected = config_of(cell, chains).certificate_bytes
         return replace(config_of(plain, chains), certificate_bytes=expected)
 
@@ -262,8 +269,8 @@ def swapped(image, tmp_path_factory):
     scenario = resolve(kem="mlkem768", sig="ed25519", n="2")
     scenario = replace(scenario, cells=(*given, wrong_chain, wrong_suite))
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(equipment, "config_of", ends)
-        runner.run(runner.Job(scenario, scenario.cells), folder, None)
+        patch.setattr(lab_topology, "config_of", ends)
+        run_here(scenario, folder)
     return list(summary(folder).values())
 
 

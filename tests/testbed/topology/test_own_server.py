@@ -11,16 +11,18 @@ from itertools import pairwise
 import pytest
 
 from pqtls.analysis.errors import PqtlsError
-from pqtls.analysis.store.run_folder import block_folders, cells_of
+from pqtls.analysis.model.algorithms import shipped_catalogue
+from pqtls.analysis.store.manifest_file import read_manifest
+from pqtls.analysis.store.run_folder import block_folders
 from pqtls.analysis.tables.latency.own_server.attempts import tabulate_own_block
 from pqtls.analysis.why import PART_COLUMNS, ladders
-from pqtls.testbed.engine.archive import pack
-from pqtls.testbed.engine.toolbox import open_toolbox
+from pqtls.testbed.engine.toolbox import open_toolbox, pack
 from pqtls.testbed.engine.tshark import tshark_on
-from pqtls.testbed.scenario import resolve
-from pqtls.testbed.topology.own_server.client import CONTAINER, OwnServerClient
+from pqtls.testbed.scenario.resolver import resolve
+from pqtls.testbed.topology.own_server.client import OwnServerClient
 from pqtls.testbed.topology.own_server.route import Route, routes_to
 from pqtls.testbed.topology.own_server.survey import broad_offers, take_survey
+from pqtls.testbed.topology.own_server.topology import CONTAINER
 from tests.support.own_server.servers import PORTS
 from tests.support.own_server.servers import servers as start_servers
 from tests.support.product import manifest, measured, pqtls, rows, summary
@@ -212,10 +214,13 @@ def outlet(image):
     ],
 )
 def test_an_attempt_that_the_wire_does_not_bear_out_has_no_figures(gnutls, outlet, change, words):
-    cells, cell_id = cells_of(manifest(gnutls[0])), "x25519-rsa3072"
+    cells, cell_id = read_manifest(gnutls[0]).notes, "x25519-rsa3072"
     cells[cell_id] = replace(cells[cell_id], **change)
     tshark = tshark_on(outlet.node)
-    tables = [tabulate_own_block(each, cells, {}, tshark)[0] for each in block_folders(gnutls[0])]
+    tables = [
+        tabulate_own_block(each, cells, shipped_catalogue(), {}, tshark)[0]
+        for each in block_folders(gnutls[0])
+    ]
     attempts = [row for table in tables for row in csv.DictReader(table.splitlines())]
     own = [row for row in attempts if row["cell_id"] == cell_id]
     assert {(row["failure"], row["connect_ms"]) for row in own} == {("proof", "")}

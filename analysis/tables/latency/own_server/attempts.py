@@ -5,9 +5,10 @@ from dataclasses import replace
 from pathlib import Path
 
 from pqtls.analysis.capture import Tshark
+from pqtls.analysis.model.algorithms import Catalogue
+from pqtls.analysis.model.manifest import CellNote
 from pqtls.analysis.store import evidence
 from pqtls.analysis.store.csv_text import guarded
-from pqtls.analysis.store.run_folder import CellNote
 from pqtls.analysis.tables.latency.attempts import as_csv, plain_rows
 from pqtls.analysis.tables.latency.own_server.proofs import disproof
 from pqtls.analysis.tables.latency.own_server.reasons import trouble
@@ -21,7 +22,11 @@ _NOT_OF_IT = ("kem", "sig", "server", "outcome")
 
 
 def tabulate_own_block(
-    folder: Path, cells: Mapping[str, CellNote], before: Mapping[str, int], tshark: Tshark
+    folder: Path,
+    cells: Mapping[str, CellNote],
+    catalogue: Catalogue,
+    before: Mapping[str, int],
+    tshark: Tshark,
 ) -> tuple[str, str]:
     """As `tabulate_block` does for the lab."""
     block = evidence.read_block(folder)
@@ -34,7 +39,7 @@ def tabulate_own_block(
         reason = trouble(record, finding.row, batch.host_name, batch.timeout_s)
         # The times that a timed-out attempt did reach count, so they need the proofs too.
         reached = record.timed_out and record.connect_us and "connect_ms" in finding.row
-        claim = claim_of(cells[batch.cell_id], batch)
+        claim = claim_of(cells[batch.cell_id], batch, catalogue)
         if (not reason or reached) and (doubt := fault or disproof(finding, record, claim)):
             row |= {"outcome": "failed", "failure": "proof", "reason": guarded(doubt)}
             continue  # Figures that are not proved are not given.

@@ -6,12 +6,12 @@ from pathlib import Path
 from typing import Any, Self
 
 from pqtls.analysis.errors import PqtlsError
-from pqtls.analysis.model.algorithms import Algorithm, Kind, algorithms
-from pqtls.analysis.model.link import UNSHAPED
-from pqtls.testbed.scenario.scenario import Cell, Scenario
+from pqtls.analysis.model.algorithms import Algorithm, Catalogue, Kind
+from pqtls.analysis.model.axes import AXES
+from pqtls.analysis.model.cell import Cell
+from pqtls.testbed.scenario.scenario import OwnServer, Scenario
 from pqtls.testbed.scenario.values.address import read_address, read_name
 from pqtls.testbed.scenario.values.roots import read_roots
-from pqtls.testbed.scenario.values.target import OwnServer
 from pqtls.testbed.scenario.values.text import at
 
 # Someone else pays for these handshakes too. The cap is for a precision or a budget.
@@ -54,9 +54,9 @@ def _path(text: str) -> Path:
         return Path(text)
 
 
-def usual_algorithms(kind: Kind) -> tuple[Algorithm, ...]:
+def usual_algorithms(catalogue: Catalogue, kind: Kind) -> tuple[Algorithm, ...]:
     """What a server is asked about if the user names nothing: all that OpenSSL itself has."""
-    rows = algorithms(kind).values()
+    rows = catalogue[kind].values()
     return tuple(row for row in rows if row.source == "openssl" and not row.unsupported)
 
 
@@ -91,14 +91,9 @@ def aim(scenario: Scenario, asked: ServerRequest, *, n_given: bool) -> Scenario:
 
 def _refuse_lab_settings(cell: Cell) -> None:
     plain = Cell(cell.kem, cell.sig)
-    for what, asked, why in (
-        ("link", cell.link != UNSHAPED, "it is measured over the real path, as that is"),
-        ("mode", cell.mode != plain.mode, "only full handshakes are made with it"),
-        ("chain", cell.chain != plain.chain, "it sends the chain that it has"),
-        ("response size", cell.response_bytes != plain.response_bytes, "it decides what it sends"),
-    ):
-        if asked:
+    for name, axis in AXES.items():
+        if axis.lab_only and getattr(cell, name) != getattr(plain, name):
             raise PqtlsError(
-                f"A {what} cannot be set for a server of your own: {why}. "
-                f"Leave the {what} out, or leave the server out to measure in the lab."
+                f"A {axis.noun} cannot be set for a server of your own: {axis.lab_only}. "
+                f"Leave the {axis.noun} out, or leave the server out to measure in the lab."
             )

@@ -8,8 +8,8 @@ from itertools import groupby
 from pathlib import Path
 
 from pqtls.testbed.engine.node import Node
-from pqtls.testbed.engine.process import Dialogue
-from pqtls.testbed.topology.checks.findings import Finding
+from pqtls.testbed.engine.process import Program
+from pqtls.testbed.topology.findings import Finding
 
 SCRIPT = Path(__file__).with_name("port_check.py")
 PATIENCE_S = 20
@@ -22,10 +22,10 @@ def check_ports(client: Node, server: Node, address: str, ports: range) -> list[
     """The nodes are the hosts themselves. The last port is the probe's, which also takes UDP."""
     wanted = [*(f"{port}/tcp" for port in ports), f"{ports[-1]}/udp"]
     # Without a listener, a firewall's refusal would look like that of a closed port.
-    with closing(Dialogue(server, "sh")) as listener, closing(Dialogue(client, "sh")) as caller:
-        bound = _knock(listener, "listen", address, wanted)
+    with closing(Program(server, "sh")) as listener, closing(Program(client, "sh")) as caller:
+        bound = _check_on(listener, "listen", address, wanted)
         free = [port for port, error in (bound or {}).items() if not error]
-        reached = _knock(caller, "call", address, free) if free else {}
+        reached = _check_on(caller, "call", address, free) if free else {}
     if bound is None or reached is None:
         lacking = "server" if bound is None else "client"
         text = f"Not checked: that takes python3 on the {lacking}. Install it there."
@@ -33,7 +33,7 @@ def check_ports(client: Node, server: Node, address: str, ports: range) -> list[
     return list(_judge(address, ports, bound, reached))
 
 
-def _knock(shell: Dialogue, role: str, address: str, ports: Iterable[str]) -> Errors | None:
+def _check_on(shell: Program, role: str, address: str, ports: Iterable[str]) -> Errors | None:
     command = shlex.join(("python3", "-I", "-c", SCRIPT.read_text(), role, address, *ports))
     shell.send(f"command -v python3 >/dev/null && exec {command}; echo null\n")
     errors: Errors | None = json.loads(shell.read_line(PATIENCE_S))

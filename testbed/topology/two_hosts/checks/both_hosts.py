@@ -5,11 +5,11 @@ from concurrent.futures import ThreadPoolExecutor
 
 from pqtls.analysis.errors import PqtlsError
 from pqtls.testbed.scenario.values.hosts import Hosts
-from pqtls.testbed.topology.checks.findings import Finding, print_findings
-from pqtls.testbed.topology.checks.host import check_host
-from pqtls.testbed.topology.checks.ports import check_ports
+from pqtls.testbed.topology.findings import Finding, print_findings
 from pqtls.testbed.topology.two_hosts.addresses import find_wires
-from pqtls.testbed.topology.two_hosts.engine import engine_info
+from pqtls.testbed.topology.two_hosts.checks.host import check_host
+from pqtls.testbed.topology.two_hosts.checks.ports import check_ports
+from pqtls.testbed.topology.two_hosts.remote_docker import engine_info
 from pqtls.testbed.topology.two_hosts.ssh import Connection, connection_to
 
 

@@ -8,7 +8,7 @@ from pathlib import Path, PurePosixPath
 from pqtls.analysis.store.device_facts import describe
 from pqtls.testbed.progress import duration
 from pqtls.testbed.sensors.readings import Sensors
-from pqtls.testbed.topology.checks.findings import (
+from pqtls.testbed.topology.findings import (
     GB,
     Finding,
     judge_disk,

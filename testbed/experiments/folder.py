@@ -1,27 +1,29 @@
-"""Claims a run's folder: a new one, an empty one, or that of a run to resume. Never other data."""
+"""The folder that any experiment writes to: a new one, an empty one, or one to resume.
 
+However the work ends, what was measured stays readable, and the user is told how to go on.
+"""
+
+import errno
 import fcntl
 import os
 import re
 import shlex
 import shutil
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from datetime import datetime
 from itertools import count
 from pathlib import Path
 
 from pqtls.analysis.errors import PqtlsError
-from pqtls.analysis.store.run_folder import (
-    HANDSHAKES,
-    MANIFEST,
-    PARTIAL,
-    SUMMARY,
-    Manifest,
-    block_folders,
-    read_manifest,
-)
+from pqtls.analysis.model.manifest import Manifest
+from pqtls.analysis.store.manifest_file import read_manifest
+from pqtls.analysis.store.run_folder import HANDSHAKES, MANIFEST, PARTIAL, SUMMARY, block_folders
+from pqtls.testbed.console import say
+from pqtls.testbed.engine.node import ContainerGoneError
+from pqtls.testbed.experiments.manifest import OtherRunError
+from pqtls.testbed.topology.two_hosts.ssh import DroppedOutError
 
 REMEDY = "Choose a new or empty folder for OUT; nothing has been changed."
 _HEADER_BYTES = 1 << 16  # More than any table's first line has.
@@ -53,7 +55,7 @@ def _earlier_run(folder: Path) -> Manifest | None:
         raise PqtlsError(f"{folder} holds other data: {cause}. {REMEDY}") from error
     # A run that stopped before its first block has nothing to lose, and binds no later one. Nor
     # does the run with no cells that `pqtls bench` makes.
-    finished = manifest["finished"] and manifest["scenario"]["cells"]
+    finished = manifest.finished and manifest.scenario.cells
     return manifest if block_folders(folder) or finished or _has_attempts(folder) else None
 
 
@@ -66,7 +68,7 @@ def _has_attempts(folder: Path) -> bool:
         return (folder / SUMMARY).exists()
 
 
-def how_to_resume(folder: Path, out: Path | None) -> str:
+def _how_to_resume(folder: Path, out: Path | None) -> str:
     """With this process's own command, ready to paste. `out` is the folder that it named."""
     program, *words = sys.argv
     if shutil.which(Path(program).name) == program:
@@ -115,3 +117,47 @@ def claim(out: Path | None, name: str) -> Iterator[tuple[Path, Manifest | None]]
             if made:
                 with suppress(OSError):
                     folder.rmdir()  # Succeeds only if the run never began.
+
+
+def _first_cause(error: PqtlsError) -> PqtlsError:
+    """A container's end, if that is behind the error, which would blame what ran in it."""
+    earlier: BaseException | None = error
+    while earlier and not isinstance(error, DroppedOutError):
+        if isinstance(earlier, ContainerGoneError):
+            return earlier
+        earlier = earlier.__cause__ or earlier.__context__
+    return error
+
+
+@contextmanager
+def saying_how_to_resume(folder: Path, out: Path | None) -> Iterator[None]:
+    def resume() -> str:
+        return f"\n{_how_to_resume(folder, out)}" if (folder / MANIFEST).exists() else ""
+
+    try:
+        yield
+    except OtherRunError:
+        raise
+    except PqtlsError as error:
+        raise PqtlsError(f"{_first_cause(error)}{resume()}") from error
+    except OSError as error:
+        full = error.errno in (errno.ENOSPC, errno.EDQUOT)
+        raise PqtlsError(
+            f"Cannot write {error.filename or folder}: {error.strerror}."
+            f"{' Free some space.' * full}{resume() or ' Then run again.'}"
+        ) from error
+    except KeyboardInterrupt:
+        if text := resume():
+            say(text.lstrip())
+        raise
+
+
+@contextmanager
+def tables_kept(write_tables: Callable[[], object]) -> Iterator[None]:
+    """Writes the tables if the work stops early, without hiding why it did."""
+    try:
+        yield
+    except (KeyboardInterrupt, PqtlsError):
+        with suppress(PqtlsError, OSError):
+            write_tables()
+        raise

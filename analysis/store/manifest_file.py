@@ -1,0 +1,142 @@
+"""Writes `run.json`, and reads it in any format version."""
+
+import json
+import re
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from pqtls.analysis.errors import PqtlsError
+from pqtls.analysis.model.manifest import ENDS, FORMAT_VERSION, PROOFS, Manifest
+from pqtls.analysis.store.run_folder import MANIFEST, public_names, replacing
+
+if TYPE_CHECKING:
+    from pydantic import TypeAdapter, ValidationError
+
+_BY_END = ("hosts", "images", "providers")
+
+
+@cache
+def _adapter() -> "TypeAdapter[Manifest]":
+    from pydantic import TypeAdapter  # It would hold up the start of a run's containers.
+
+    return TypeAdapter(Manifest)
+
+
+def write_manifest(folder: Path, manifest: Manifest) -> None:
+    data = _adapter().dump_python(manifest, mode="json")
+    if own := manifest.scenario.server:  # What is not known of it is written as null.
+        for key in _BY_END:
+            data[key]["server"] = dict.fromkeys(data[key]["client"])
+        data["hosts"]["server"]["name"] = own.address
+    else:
+        del data["server"], data["scenario"]["server"]
+    order = sorted(data, key=lambda key: isinstance(data[key], dict | list))  # Short ones first.
+    with replacing(folder / MANIFEST) as file:
+        file.write(json.dumps({key: data[key] for key in order}, indent=1) + "\n")
+
+
+def read_manifest(folder: Path) -> Manifest:
+    from pydantic import ValidationError
+
+    data = _read_json(folder)
+    # What keeps a migration from working is named by the validation.
+    with suppress(LookupError, TypeError, AttributeError):
+        _leave_out_private_names(data)
+    with suppress(LookupError, TypeError, AttributeError):
+        _leave_out_own_server(data)
+    try:
+        # Only from JSON does strict pydantic make a dataclass of a dict.
+        manifest = _adapter().validate_json(json.dumps(data), strict=True)
+    except ValidationError as error:
+        fault = first_fault(error)
+    except PqtlsError as error:
+        raise PqtlsError(f"{folder / MANIFEST}: {error}") from error
+    else:
+        if not (fault := _contradiction(manifest)):
+            return manifest
+    raise PqtlsError(
+        f"{folder / MANIFEST} is damaged: {fault}. Restore it from a copy: nothing can make it "
+        "again."
+    )
+
+
+def first_fault(error: "ValidationError") -> str:
+    first = error.errors()[0]
+    key = ".".join(map(str, first["loc"]))
+    if first["type"] == "missing":
+        return f"it lacks `{key}`"
+    if first["type"] == "unexpected_keyword_argument":
+        return f"it has the unknown key `{key}`"
+    return f"`{key}`: {first['msg'][0].lower()}{first['msg'][1:]}"
+
+
+def _read_json(folder: Path) -> dict[str, Any]:
+    remedy = "Name the folder that a run printed, such as results/<time>-<name>."
+    try:
+        data = json.loads((folder / MANIFEST).read_bytes())
+    except OSError as error:
+        raise PqtlsError(f"Cannot read {folder / MANIFEST}: {error.strerror}. {remedy}") from error
+    except (ValueError, RecursionError):
+        data = None
+    if not (
+        isinstance(data, dict)
+        and isinstance(data.get("format_version"), int)
+        and data["format_version"] >= 1
+        and data.get("tool") == "pqtls"
+    ):
+        raise PqtlsError(
+            f"{folder / MANIFEST} is damaged, or is not from pqtls. Restore it from a copy, or "
+            "name the folder that a run printed."
+        )
+    if data["format_version"] > FORMAT_VERSION:
+        raise PqtlsError(
+            f"{folder} has format version {data['format_version']}, and this pqtls reads up "
+            f"to {FORMAT_VERSION}. Upgrade pqtls."
+        )
+    return data
+
+
+def _leave_out_private_names(data: dict[str, Any]) -> None:
+    """Format 1 kept the SSH user in the hosts' names, and the path of a chain in a warning."""
+    hosts = [data["hosts"][end] for end in ENDS]
+    users = {host["name"].rpartition("@")[0] for host in hosts} - {""}
+
+    def public(text: str) -> str:
+        for user in sorted(users, key=len, reverse=True):
+            text = text.replace(f"{user}@", "")
+        return re.sub(r"^.*/(?=[^/]* comes without its root)", "", text)
+
+    for host, name in zip(hosts, public_names(*(host["name"] for host in hosts)), strict=True):
+        host.update({key: public(text) for key, text in host.items() if isinstance(text, str)})
+        host["name"] = name
+    data["warnings"][:] = map(public, data["warnings"])
+
+
+def _leave_out_own_server(data: dict[str, Any]) -> None:
+    """Drops its nulls. Format 1 did not record that it gives none of the optional proofs."""
+    if data.get("server") or data["scenario"].get("server"):
+        for key in _BY_END:
+            data[key].pop("server", None)
+        for cell in data["cells"]:
+            cell.setdefault("proofs_not_made", list(PROOFS))
+
+
+def _contradiction(manifest: Manifest) -> str:
+    """What is wrong besides the types."""
+    if bool(manifest.server) != bool(manifest.scenario.server):
+        return f"it lacks `{'scenario.' * bool(manifest.server)}server`"
+    for key in _BY_END:
+        for end in ENDS[: 1 if manifest.server else None]:
+            if end not in getattr(manifest, key):
+                return f"it lacks `{key}.{end}`"
+    if absent := {cell.link for cell in manifest.cells} - manifest.scenario.links.keys():
+        return f"`scenario.links` lacks {min(absent)}"
+    if manifest.shard is not None and not re.fullmatch(
+        r"[1-9]\d{0,5}/[1-9]\d{0,5}", manifest.shard
+    ):
+        return "`shard` is not I/N"
+    if not all(manifest.calibration.values()):
+        return "`calibration` has a link with no record"
+    return ""

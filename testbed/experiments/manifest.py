@@ -1,0 +1,104 @@
+"""Makes the manifest of a new folder, or checks that the one it has may be carried on."""
+
+from collections.abc import Mapping
+from dataclasses import is_dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from pqtls.analysis.errors import PqtlsError
+from pqtls.analysis.model.manifest import FORMAT_VERSION, Environment, Manifest, now
+from pqtls.analysis.store.run_folder import block_folders
+from pqtls.testbed.scenario.scenario import Scenario
+
+
+class OtherRunError(PqtlsError):
+    """The folder holds a run that this command cannot carry on."""
+
+
+def new_manifest(
+    scenario: Scenario, environment: Environment, seed: int, shard: str | None = None
+) -> Manifest:
+    return Manifest(
+        **vars(environment),
+        format_version=FORMAT_VERSION,
+        tool="pqtls",
+        started=now(),
+        resumed=[],
+        finished=None,
+        seed=seed,
+        shard=shard,
+        link_backend=None,
+        calibration={},
+        warnings=[],
+        scenario=scenario.note,
+        cells=[],
+    )
+
+
+def refuse_differences(pairs: Mapping[str, tuple[Any, Any]]) -> None:
+    """Each pair has what the folder's run had, and what this command has."""
+    if found := [
+        f"{what} ({_changed(*pair)})" for what, pair in pairs.items() if pair[0] != pair[1]
+    ]:
+        raise OtherRunError(
+            f"OUT holds a run that differs from this one in {'; '.join(found)}. "
+            "Their figures must not be mixed. Repeat that run's command, or choose another OUT."
+        )
+
+
+def _changed(old: Any, new: Any) -> str:
+    """In a few words, how two values differ."""
+    old, new = (vars(each) if is_dataclass(each) else each for each in (old, new))
+    if isinstance(old, dict) and isinstance(new, dict):
+        key = next(key for key in (*old, *new) if old.get(key) != new.get(key))
+        return f"{key}: {_changed(old.get(key), new.get(key))}"
+    if isinstance(old, list | tuple) and isinstance(new, list | tuple):
+        gone, added = sorted({*old} - {*new}), sorted({*new} - {*old})
+        return f"it has {gone[0]}" if gone else f"it lacks {added[0]}"
+    if isinstance(old, dict) or isinstance(new, dict):
+        return "only one of them has it"
+    return f"{'none' if old is None else old} there, {'none' if new is None else new} here"
+
+
+def to_resume(
+    earlier: Manifest | None, folder: Path, scenario: Scenario, shard: str | None
+) -> Manifest | None:
+    """The folder's manifest, if the run carries on from it. That of another scenario is refused."""
+    if earlier and earlier.server and scenario.server and not block_folders(folder):
+        # The user has mended the server or the flags, so it is asked again. Another server's
+        # refusals are a result, and stay.
+        again = earlier.server.address == scenario.server.address or earlier.server.survey.failure
+        earlier = None if again else earlier
+    if earlier:
+        old, new = (
+            replace(s, name="", cells=sorted(s.cells)) for s in (earlier.scenario, scenario.note)
+        )
+        seeds = earlier.seed, earlier.seed if scenario.seed is None else scenario.seed
+        refuse_differences(
+            {"the scenario": (old, new), "the shard": (earlier.shard, shard), "the seed": seeds}
+        )
+    return earlier
+
+
+def refuse_other_environment(earlier: Environment, environment: Environment) -> None:
+    def by_end(key: str, field: str) -> tuple[Any, Any]:
+        old, new = (
+            {end: getattr(value, field) for end, value in getattr(each, key).items()}
+            for each in (earlier, environment)
+        )
+        return old, new
+
+    refuse_differences(
+        {
+            "the image's sources": by_end("images", "sources"),
+            "the image's package versions": (earlier.packages, environment.packages),
+            "the provider": by_end("providers", "sha256"),
+            "the server's package versions": (earlier.server_packages, environment.server_packages),
+            "the CPU": by_end("hosts", "cpu"),
+            "the hosts": by_end("hosts", "name"),
+            "the emulation": by_end("hosts", "emulated"),
+            "the measured interface": by_end("hosts", "interface"),
+            "the governor": by_end("hosts", "governor"),
+            "the cores": by_end("hosts", "cores"),
+        }
+    )

@@ -1,0 +1,112 @@
+"""What every client stack takes and gives. `openssl_client` is the one that exists."""
+
+import time
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal, Protocol
+
+from pqtls.analysis.capture.pcap import file_header
+from pqtls.analysis.model.manifest import Proof
+from pqtls.analysis.store.evidence import CAPTURE, KEY_LOG, BatchNote, Block, HostState
+from pqtls.testbed.engine.node import Node
+from pqtls.testbed.stacks.turns import Order
+
+
+@dataclass(frozen=True)
+class ClientConfig:
+    """All that the client offers and accepts."""
+
+    group: str
+    sigalg: str
+    roots: bytes = field(repr=False)  # PEM.
+    host_name: str
+    suite: str = ""  # The only cipher suite to offer; otherwise OpenSSL's three.
+    identity: bytes = field(default=b"", repr=False)  # The client's own certificate and key, PEM.
+    client_sigalg: str = ""
+    resumed: bool = False
+    early_data: bool = False
+    compressed: bool = False
+    path: str = ""
+    body_bytes: int = 0
+    # What ends an attempt well: a body of `body_bytes`, any answer, or the handshake alone. With
+    # the last two the server is not the lab's, and only the handshake's secrets are logged.
+    reply: Literal["lab", "any", "none"] = "lab"
+
+
+@dataclass(frozen=True)
+class Totals:
+    packets: int
+    dropped: int
+    truncated: int
+    cpu_s: float
+    host_cpus: int
+    host_busy_s: float
+    host_stolen_s: float
+    seconds: float
+    pauses: str  # What `pqtls-pulse` printed.
+
+    def block(
+        self,
+        started: str,
+        server_cpu_s: float | None,
+        batches: Iterable[BatchNote],
+        since: float,
+        *pauses: str,
+    ) -> Block:
+        """`pauses` are those of the other containers, and `since` is the block's `time.time()`."""
+        paused_s = longest_pause_s((self.pauses, *pauses), since)
+        cpu_s = self.host_busy_s, self.cpu_s, server_cpu_s, self.host_stolen_s
+        host = HostState(self.seconds, self.host_cpus, *cpu_s)
+        capture = self.packets, self.dropped, self.truncated
+        return Block(started, *capture, host, tuple(batches), paused_s)
+
+
+def longest_pause_s(reports: Iterable[str], since: float) -> float:
+    """Of those that `pqtls-pulse` printed, and that ended after this moment of `time.time()`."""
+    pauses = (map(float, line.split()) for report in reports for line in report.splitlines())
+    within_s = time.time() - since
+    return max((length_s for ago_s, length_s in pauses if ago_s <= within_s), default=0.0)
+
+
+class Client(Protocol):
+    """It must be closed once it has been started."""
+
+    def start(self, setups: Sequence[tuple[ClientConfig, int]], mtu_bytes: int) -> None:
+        """Starts anew, with each setup's server port and the largest MTU that it will meet."""
+
+    def run(
+        self,
+        interface: str,
+        orders: Sequence[Order],
+        limit_s: float,
+        progress: Callable[[int], None],
+    ) -> int:
+        """Adds turns to the block, and returns how many it had time and room for: at least one."""
+
+    def end_block(self) -> None: ...
+
+    def report(self, folder: Path) -> Totals:
+        """Leaves the block's record, key log and capture in `folder`."""
+
+    def last_batch(self) -> int:
+        """That of the turn in which the client has crashed."""
+
+    def close(self) -> None: ...
+
+
+@dataclass(frozen=True)
+class ClientStack:
+    """What a client program declares. Its algorithms are those of its end's `Provider`."""
+
+    open: Callable[[Node, str], Client]  # On a node, for the server at an address.
+    most_setups: int  # That it can hold at once.
+    proofs: frozenset[Proof]
+
+
+def write_capture(folder: Path, link_type: int, packets: bytes, key_log: bytes) -> None:
+    """`packets` are pcapng's packet blocks, from the client itself or from a program beside it."""
+    (folder / KEY_LOG).write_bytes(key_log)
+    with (folder / CAPTURE).open("wb") as capture:
+        # With its secrets inside, the capture opens decrypted in Wireshark.
+        capture.writelines((file_header(link_type, key_log), packets))

@@ -1,0 +1,80 @@
+"""What every server stack is given, and what it declares."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from pqtls.analysis.model.axes import Settings
+from pqtls.analysis.model.cell import Cell
+from pqtls.analysis.model.manifest import Proof
+from pqtls.certs.builder import Chain
+from pqtls.testbed.stacks.chains import Chains
+
+# libssl refuses to make a ticket of a session over 0xff00 bytes, of which the rest needs under 280.
+MOST_BYTES_IN_A_TICKET = 65_000
+
+
+@dataclass(frozen=True)
+class ServerConfig:
+    """One port's. It has one group only: a server with more lists them in EncryptedExtensions."""
+
+    # All of them, so that cells which differ in any axis never share a port.
+    settings: Settings
+    group: str
+    chain: Chain
+    suite: str = ""  # The only cipher suite to accept; otherwise OpenSSL's three.
+    clients: Chain | None = None  # In mutual TLS. Only its root goes to the server.
+    client_sigalg: str = ""
+
+    @property
+    def files(self) -> dict[str, bytes]:
+        name = self.chain.fingerprint
+        files = {f"{name}.crt": self.chain.sent, f"{name}.key": self.chain.key}
+        if self.chain.intermediates:
+            files[f"{name}-intermediates.crt"] = self.chain.intermediates
+        if self.clients:
+            files[f"{self.clients.fingerprint}-root.crt"] = self.clients.root
+        return files
+
+    @property
+    def memory_bytes(self) -> int:
+        """Roughly: nginx's context, and its own copies of the chain and the key."""
+        return 90_000 + 2 * (len(self.chain.sent) + len(self.chain.key))
+
+
+@dataclass(frozen=True)
+class ServerStack:
+    """What a server program declares. Its algorithms are those of its end's `Provider`."""
+
+    name: str  # In the column `server`.
+    features: frozenset[str]  # Those of a mode that it can serve.
+    overlaps: bool  # Whether it takes a connection while another is open.
+    proofs: frozenset[Proof]
+    # Why a cell is `unsupported`, as fields of its `CellNote`; or nothing.
+    limits: Callable[[Cell, Chains], dict[str, Any]]
+    # The file that images/bin/pqtls-serve starts it from, and its text for a port's `ADDRESS:PORT`.
+    config_file: str
+    config: Callable[[ServerConfig, str], str]
+    # What to ask it for, if not `/`. A response with a body is a file, named for its size.
+    path: Callable[[ServerConfig], str]
+    # Picks its own from the logs, by file name. Each line must end in `, server: ADDRESS:PORT`.
+    read_log: Callable[[Mapping[str, str]], str]
+
+
+def client_certificate_limit(server: str, cell: Cell, chains: Chains) -> dict[str, Any]:
+    """For a server on libssl, which keeps that library's limits."""
+    if not (clients := chains.of_client(cell)):
+        return {}
+    if clients.message_bytes > 4 + 102_400:  # A header, and the default of `max_cert_list`.
+        rule = f"{server} takes a client's Certificate message of at most 102,404 bytes"
+    elif cell.mode.resumes and clients.message_bytes > MOST_BYTES_IN_A_TICKET:
+        rule = (
+            f"{server} keeps the client's certificate in the session ticket, which has room for "
+            f"{MOST_BYTES_IN_A_TICKET:,} bytes"
+        )
+    else:
+        return {}
+    return {
+        "unsupported": f"{rule}, and this one has {clients.message_bytes:,}. Give the client "
+        "another signature: mutual:SIG."
+    }

@@ -1,0 +1,104 @@
+"""Chooses a cell's server stack, and runs the stacks in the server's container."""
+
+from collections.abc import Collection, Sequence
+from functools import cache
+from pathlib import Path
+
+from pqtls.analysis.model.axes import Settings
+from pqtls.analysis.model.mode import Mode
+from pqtls.analysis.store.evidence import SERVER_COLUMNS, SERVER_LOG, SERVER_RECORD, read_served
+from pqtls.testbed.engine.node import CommandError, Node
+from pqtls.testbed.engine.process import Program
+from pqtls.testbed.engine.toolbox import pack
+from pqtls.testbed.stacks.nginx import NGINX
+from pqtls.testbed.stacks.s_server import S_SERVER
+from pqtls.testbed.stacks.server import ServerConfig, ServerStack
+
+SERVERS = (NGINX, S_SERVER)
+
+
+@cache
+def _first_with(mode: Mode) -> ServerStack:
+    return next(each for each in SERVERS if dict(mode.features).keys() <= each.features)
+
+
+def server_for(settings: Settings) -> ServerStack:
+    return _first_with(settings.mode)
+
+
+class Servers:
+    def __init__(self, node: Node, address: str, first_port: int) -> None:
+        self.ports: dict[ServerConfig, int] = {}
+        self.refused: dict[ServerConfig, str] = {}  # With what the server said as it did not start.
+        self._node = node
+        self._address = address
+        self._first_port = first_port
+        self._sent: set[str] = set()
+        self._reporter: Program | None = None
+
+    def place(self, configs: Collection[ServerConfig]) -> None:
+        """Gives these their ports, for the next start."""
+        self.ports = {
+            config: self._first_port + i for i, config in enumerate(dict.fromkeys(configs))
+        }
+
+    def start(self) -> None:
+        """It must then be closed."""
+        try:
+            self._start(list(self.ports))
+        except CommandError as error:
+            if "Address already in use" in error.stderr:  # The host's fault, and no config's.
+                raise
+            self._start([])  # If this fails too, no config is to blame.
+            self._find_refused(list(self.ports))
+            self._start(list(self.ports))
+
+    def report(self, folder: Path) -> tuple[float, str]:
+        """Leaves the evidence since the last report in `folder`.
+
+        Returns the servers' CPU seconds in it, and what `pqtls-pulse` printed.
+        """
+        assert self._reporter
+        files = self._reporter.ask_for_files("\n")
+        texts = {name: content.decode(errors="replace") for name, content in files.items()}
+        log = "".join(server.read_log(texts) for server in SERVERS)
+        record = f"{','.join(SERVER_COLUMNS)}\n{texts[SERVER_RECORD]}"
+        for name, text in ((SERVER_LOG, log), (SERVER_RECORD, record)):
+            (folder / name).write_text(text, encoding="utf-8")
+        return sum(each.cpu_ns for each in read_served(folder).values()) / 1e9, texts["pauses.txt"]
+
+    def close(self) -> None:
+        """The servers themselves end with their container."""
+        reporter, self._reporter = self._reporter, None
+        if reporter:
+            reporter.kill()
+
+    def _start(self, configs: Sequence[ServerConfig]) -> None:
+        texts = dict.fromkeys((*(server.config_file for server in SERVERS),), "")
+        pems: dict[str, bytes] = {}
+        for config in (each for each in configs if each not in self.refused):
+            server, address = server_for(config.settings), f"{self._address}:{self.ports[config]}"
+            texts[server.config_file] += server.config(config, address)
+            pems |= config.files
+        sizes = {config.settings.response_bytes for config in configs}
+        texts["sizes"] = "".join(f"{size}\n" for size in sizes)
+        files = {name: pem for name, pem in pems.items() if name not in self._sent}
+        files |= {name: text.encode() for name, text in texts.items()}
+        archive = pack(files)
+        self.close()
+        self._reporter = Program(
+            self._node, "pqtls-serve", "stay", str(len(archive)), title="nginx", patience_s=None
+        )
+        self._reporter.ask(archive)
+        self._sent |= pems.keys()
+
+    def _find_refused(self, configs: Sequence[ServerConfig]) -> None:
+        """One bad port stops nginx from starting. Halving finds it, so that the others can run."""
+        try:
+            self._start(configs)
+        except CommandError as error:
+            if len(configs) == 1:
+                self.refused[configs[0]] = error.stderr
+            else:
+                self._find_refused(configs[: len(configs) // 2])
+                self._find_refused(configs[len(configs) // 2 :])

@@ -1,0 +1,73 @@
+"""What the runner needs of a topology: a place where the client and the server run."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Protocol
+
+from pqtls.analysis.model.cell import Cell
+from pqtls.analysis.model.manifest import Environment, Manifest
+from pqtls.analysis.store.evidence import Block
+from pqtls.testbed.console import warn
+from pqtls.testbed.link.network import Network
+from pqtls.testbed.sensors.monitor import Board
+from pqtls.testbed.stacks.provider import ProviderFile, Providers
+from pqtls.testbed.stacks.turns import Pace, Turn
+
+
+class Measurer(Protocol):
+    """A running client, with whatever it talks to. It must be closed."""
+
+    def serve(self, cells: Sequence[Cell], /) -> list[Cell]:
+        """Gets ready for as many of these as it can hold, and returns those."""
+
+    def measure(
+        self,
+        plan: Sequence[Turn],
+        seed: int,
+        folder: Path,
+        progress: Callable[[int], None] = ...,
+        /,
+        *,
+        warm_up: bool = True,
+    ) -> Block:
+        """Takes the plan's first turns, as many as fill a block, and writes their evidence."""
+
+    def close(self) -> None: ...
+
+
+@dataclass(frozen=True)
+class Running:
+    """A topology that is ready for handshakes."""
+
+    measurer: Measurer
+    boards: tuple[Board, Board | None]  # Where the client's and the server's sensors are read.
+    network: Network | None = None  # None: the path is not ours to shape or to calibrate.
+    pace: Pace | None = None  # For every cell, where no trial handshakes may be made to choose one.
+    # Sees each block's folder before it is committed, and raises if it must not be.
+    check_block: Callable[[Path], None] = lambda _: None
+
+
+class Topology(Protocol):
+    """The runner calls these in this order."""
+
+    def providers(self, both: ProviderFile | None, server: ProviderFile | None) -> Providers: ...
+
+    def describe(self, providers: Providers) -> Environment: ...
+
+    def prepare(self, cells: Sequence[Cell], providers: Providers, manifest: Manifest) -> None:
+        """Notes in the manifest which of these cells cannot be measured here, and why."""
+
+    def hold(
+        self, cells: Callable[[], list[Cell]], work: Callable[[Running], None], manifest: Manifest
+    ) -> None:
+        """Starts the ends for the cells that wait, and calls `work`; again, if a host was lost."""
+
+    def close(self) -> None: ...
+
+
+def note_warning(manifest: Manifest, text: str) -> None:
+    """Says it now, and keeps it with the results."""
+    warn(text)
+    if text not in manifest.warnings:
+        manifest.warnings.append(text)

@@ -1,0 +1,72 @@
+"""What one machine and two hosts have in common: the server is the lab's, and so are its chains."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from pqtls.analysis.model.cell import Cell
+from pqtls.analysis.model.manifest import Manifest
+from pqtls.analysis.store.run_folder import CERTIFICATES, EVIDENCE, replacing
+from pqtls.testbed.engine.containers import Containers
+from pqtls.testbed.engine.node import Node
+from pqtls.testbed.engine.process import NetworkNode
+from pqtls.testbed.link.network import Network
+from pqtls.testbed.scenario.values.hosts import SERVER_PORT, SERVER_PORTS
+from pqtls.testbed.stacks.chains import Chains
+from pqtls.testbed.stacks.config import config_of
+from pqtls.testbed.stacks.openssl_client import OPENSSL_CLIENT
+from pqtls.testbed.stacks.provider import Providers
+from pqtls.testbed.stacks.servers import Servers, server_for
+from pqtls.testbed.topology.interface import note_warning
+from pqtls.testbed.topology.lab import Lab
+
+
+@dataclass(frozen=True)
+class LabNodes:
+    """Each `NetworkNode` is root in its container."""
+
+    client: NetworkNode
+    server: NetworkNode
+    link: NetworkNode | None
+    serving: Node  # The server again, unprivileged.
+    first_server_port: int = SERVER_PORT
+
+
+class LabTopology:
+    def __init__(self, containers: Containers, folder: Path) -> None:
+        self._containers = containers
+        self._folder = folder
+
+    def prepare(self, cells: Sequence[Cell], providers: Providers, manifest: Manifest) -> None:
+        """Makes the chains that the cache lacks, and checks the user's own. It needs no lab yet."""
+        self._providers = providers
+        self._chains = chains = Chains(cells, self._containers.toolbox().node, providers)
+        manifest.amend({cell.id: server_for(cell).limits(cell, chains) for cell in cells})
+        for file in dict.fromkeys(c.own.file for c in cells if c.own and not c.own.rooted):
+            note_warning(
+                manifest,
+                f"{Path(file).name} comes without its root, so the client trusts its last "
+                "certificate and checks one signature fewer than a real client. Give the root as "
+                "--chain-root.",
+            )
+
+    def _keep_certificates(self) -> None:
+        """The public parts only."""
+        kept = self._folder / EVIDENCE / CERTIFICATES
+        kept.mkdir(parents=True, exist_ok=True)
+        for sig, chain in self._chains.all():
+            pems = {"root": chain.root, "intermediate": chain.intermediates, "leaf": chain.leaf}
+            for position, pem in pems.items():
+                if pem:
+                    with replacing(kept / f"{sig}-{chain.fingerprint}-{position}.crt") as file:
+                        file.write(pem.decode())
+
+    def _lab(self, cells: Sequence[Cell], nodes: LabNodes, network: Network) -> Lab:
+        address, providers = nodes.server.address, self._providers
+        return Lab(
+            OPENSSL_CLIENT.open(providers.client.install(nodes.client.node), address),
+            network,
+            Servers(providers.server.install(nodes.serving), address, nodes.first_server_port),
+            {cell.setup: config_of(cell, self._chains) for cell in cells},
+            SERVER_PORTS if network.real else OPENSSL_CLIENT.most_setups,
+        )

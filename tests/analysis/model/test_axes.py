@@ -1,0 +1,59 @@
+"""Every axis of the list reaches each place that shows or takes one."""
+
+import json
+
+import pytest
+
+from pqtls.analysis.model.axes import AXES, SETTINGS
+from pqtls.analysis.tables.latency import attempts, summary
+from pqtls.testbed.scenario.resolver import resolve
+from pqtls.testbed.stacks.config import config_of
+from tests.conftest import ROOT
+from tests.support.product import pqtls
+
+PLAIN = {"kem": "x25519", "sig": "ed25519"}
+each_axis = pytest.mark.parametrize(("column", "axis"), AXES.items(), ids=AXES)
+
+
+@pytest.fixture(scope="module")
+def usage():
+    return pqtls("run", "--help").stdout
+
+
+@each_axis
+def test_an_axis_has_a_flag_a_key_a_make_option_and_columns(column, axis, usage, tmp_path):
+    (by_flag,) = resolve(**PLAIN | {axis.identifier: axis.example}).cells
+    keys = {f"{name}s": text for name, text in PLAIN.items()} | {axis.key: axis.example}
+    (tmp_path / "s.yaml").write_text(json.dumps(keys))
+    assert resolve(tmp_path / "s.yaml").cells == (by_flag,)
+    assert by_flag.id != resolve(**PLAIN).cells[0].id
+    assert f"--{axis.option} " in usage
+    assert f"{axis.identifier.upper()},--{axis.option}=" in (ROOT / "Makefile").read_text()
+    schema = json.loads((ROOT / "scenarios/scenario.schema.json").read_text())
+    assert axis.key in schema["properties"]
+    assert column in attempts.COLUMNS and column in summary.COLUMNS
+
+
+class OneChain:
+    """Stands in for `Chains`, so that no certificate tells two cells apart."""
+
+    def of_server(self, _):
+        return SimpleChain
+
+    def of_client(self, _):
+        return None
+
+
+class SimpleChain:
+    root, host_name, message_bytes = b"", "server", 1
+
+
+@each_axis
+def test_cells_that_differ_in_anything_but_their_link_share_no_setup(column, axis):
+    (plain,), (other,) = (
+        resolve(**PLAIN).cells,
+        resolve(**PLAIN | {axis.identifier: axis.example}).cells,
+    )
+    assert (plain.setup == other.setup) == (column == "link")
+    if column in SETTINGS:
+        assert config_of(plain, OneChain()).server != config_of(other, OneChain()).server
