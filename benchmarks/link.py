@@ -14,8 +14,8 @@ from pqtls.testbed.engine.images.image import ensure_image
 from pqtls.testbed.link import Network
 from pqtls.testbed.link.probe import Planned
 from pqtls.testbed.topology.lab_topology import LabNodes
+from tests.support.link.containers import containers
 from tests.support.link.handshakes import handshaker
-from tests.support.link.stations import containers
 from tests.support.vm.machine import machine
 
 ROUND_TRIPS_MS = (2, 10, 50, 200, 600)

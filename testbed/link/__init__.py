@@ -1,7 +1,7 @@
 """Makes the path between client and server the link that was asked for, and proves that it is.
 
-All three stations need NET_ADMIN, and the link /dev/net/tun. `/proc/sys` is read-only in a
-container, so whoever makes the stations sets `END_SYSCTLS` and `LINK_SYSCTLS`.
+All three containers need NET_ADMIN, and the link's needs /dev/net/tun. `/proc/sys` is read-only in
+a container, so whoever makes them sets `END_SYSCTLS` and `LINK_SYSCTLS`.
 """
 
 from pqtls.testbed.engine.process import NetworkNode

@@ -1,4 +1,4 @@
-"""The userspace backend: the link station routes what it forwards through `pqtls-link`."""
+"""The userspace backend: the link's container routes what it forwards through `pqtls-link`."""
 
 import random
 

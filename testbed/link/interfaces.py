@@ -1,4 +1,4 @@
-"""What is set on the stations themselves: offloads, neighbours, and the ends' routes."""
+"""What is set on the nodes themselves: offloads, and the client's and the server's routes."""
 
 import math
 import re

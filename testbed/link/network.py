@@ -6,12 +6,11 @@ from dataclasses import replace
 from typing import Self
 
 from pqtls.analysis.errors import PqtlsError
-from pqtls.analysis.model.link import Calibration, Direction, Link
+from pqtls.analysis.model.link import UNSHAPED, Calibration, Link
 from pqtls.testbed.engine.node import CommandError
 from pqtls.testbed.engine.process import NetworkNode, Shell
-from pqtls.testbed.link import interfaces as ends
-from pqtls.testbed.link import probe
-from pqtls.testbed.link.calibrator import calibrate
+from pqtls.testbed.link import interfaces, probe
+from pqtls.testbed.link.calibration import calibrate
 from pqtls.testbed.link.emulator import Emulator
 from pqtls.testbed.link.netem import Netem
 
@@ -44,9 +43,9 @@ class Network:
         self._shaper: Netem | Emulator | None = None
         with contextlib.ExitStack() as stack:
             self._shells = [
-                stack.enter_context(contextlib.closing(Shell(station)))
-                for station in (client, server, link)
-                if station
+                stack.enter_context(contextlib.closing(Shell(node)))
+                for node in (client, server, link)
+                if node
             ]
             self._client, self._server = self._shells[:2]
             self._prepare()
@@ -114,10 +113,8 @@ class Network:
         shaper = self._shaper if applied.shaped else None
 
         def reshape(attempt: int | None) -> None:
-            if shaper and attempt is None:
-                shaper.apply(replace(applied, up=Direction(), down=Direction()), seed)
-            elif shaper and attempt is not None:
-                shaper.apply(applied, seed + attempt)
+            if shaper:
+                shaper.apply(UNSHAPED if attempt is None else applied, seed + (attempt or 0))
 
         try:
             result = calibrate(self._client, self._server, link, reshape, real=self.real)
@@ -127,14 +124,16 @@ class Network:
         reshape(0)
         if not shaper:
             return result
-        self._forget_drops(shaper)
+        # What the probe's own traffic overflowed is no fault of the next block.
+        shaper.stray_drops()
+        self._dropped = self._interface_drops()
         unseeded = "This kernel's netem takes no seed (Linux 6.6 does), so loss does not repeat."
         notes = result.notes if shaper.seeded else (*result.notes, unseeded)
         return replace(result, backend=shaper.name, seeded=shaper.seeded, notes=notes)
 
     def play(
         self, up: list[probe.Planned], down: list[probe.Planned], linger_s: float
-    ) -> tuple[probe.Trace, probe.Trace]:
+    ) -> tuple[probe.Recording, probe.Recording]:
         """Send any plan of packets over the link as it stands."""
         return probe.play(self._client, self._server, up, down, linger_s)
 
@@ -143,7 +142,7 @@ class Network:
         self._mtu_bytes: int = min(device["mtu"] for device in devices.values())
         self._dropped = sum(d["stats64"]["tx"]["dropped"] for d in devices.values())
         for shell in self._shells:
-            ends.switch_offloads_off(shell, shell.place.interface)
+            interfaces.switch_offloads_off(shell, shell.place.interface)
             # Permanent neighbours: no handshake ever waits for ARP.
             neighbours = (
                 f"neigh replace {other.place.address} lladdr {device['address']} "
@@ -160,11 +159,11 @@ class Network:
             (self._server, self._client, link.down, link.up),
         ):
             hop = f"{via}dev {shell.place.interface}"
-            self._set_route(shell, ends.route(link, out, back, peer.place.address, hop), link)
+            self._set_route(shell, interfaces.route(link, out, back, peer.place.address, hop), link)
 
     def _set_route(self, shell: Shell, route: str, link: Link, prefix: Sequence[str] = ()) -> None:
         if self._routes.get(shell) != route:
-            ends.set_route(shell, route, link.congestion, prefix)
+            interfaces.set_route(shell, route, link.congestion, prefix)
             self._routes[shell] = route
 
     def _start(self, shell: Shell, backend: str | None) -> Netem | Emulator:
@@ -184,13 +183,8 @@ class Network:
         devices = (shell.device(shell.place.interface) for shell in self._shells)
         return sum(device["stats64"]["tx"]["dropped"] for device in devices)
 
-    def _forget_drops(self, shaper: Netem | Emulator) -> None:
-        """What the probe's own traffic overflowed is no fault of the next block."""
-        shaper.stray_drops()
-        self._dropped = self._interface_drops()
-
 
 def _quietly(tidy: Callable[[], None]) -> None:
-    """Tidy up where the station may be gone already, without hiding the error that led here."""
+    """Tidy up where the container may be gone already, without hiding the error that led here."""
     with contextlib.suppress(PqtlsError):
         tidy()

@@ -20,7 +20,7 @@ class Planned:
 
 
 @dataclass(frozen=True)
-class Flown:
+class Packet:
     """Each time is by its own end's clock. The offset between them cancels in a round trip."""
 
     planned: Planned
@@ -29,13 +29,13 @@ class Flown:
 
 
 @dataclass(frozen=True)
-class Trace:
+class Recording:
     """One direction's packets, in the order of sending."""
 
     route_mtu_bytes: int
-    packets: tuple[Flown, ...]
+    packets: tuple[Packet, ...]
 
-    def sooner(self, by_ms: float) -> "Trace":
+    def sooner(self, by_ms: float) -> "Recording":
         """As if the path were that much shorter."""
         by_ns = round(by_ms * 1e6)
         moved = (replace(packet, sent_ns=packet.sent_ns + by_ns) for packet in self.packets)
@@ -55,29 +55,29 @@ def read_tcp_settings(client: Shell, server: Shell) -> tuple[TcpSettings, TcpSet
 
 def play(
     client: Shell, server: Shell, up: Sequence[Planned], down: Sequence[Planned], linger_s: float
-) -> tuple[Trace, Trace]:
+) -> tuple[Recording, Recording]:
     """Send both plans at once, and record until `linger_s` after the last packet has left."""
-    ends = (client, server)
+    shells = (client, server)
     plans = [sorted(plan, key=lambda packet: packet.at_ms) for plan in (up, down)]
     client.start(PROGRAM, "client", server.place.address, *_port_of(server))
     server.start(PROGRAM, "server", client.place.address, *_port_of(server))
-    mtus = [_read_number(end) for end in ends]
+    mtus = [_read_number(shell) for shell in shells]
     tag = secrets.randbits(32)
-    for end, plan in zip(ends, plans, strict=True):
+    for shell, plan in zip(shells, plans, strict=True):
         lines = (f"{p.at_ms * 1e6:.0f} {p.state} {p.size_bytes}\n" for p in plan)
-        end.send(f"{tag} {len(plan)}\n{''.join(lines)}")
-    for end, plan in zip(ends, plans, strict=True):
-        said = end.read_line(PATIENCE_S + (plan[-1].at_ms / 1000 if plan else 0))
+        shell.send(f"{tag} {len(plan)}\n{''.join(lines)}")
+    for shell, plan in zip(shells, plans, strict=True):
+        said = shell.read_line(PATIENCE_S + (plan[-1].at_ms / 1000 if plan else 0))
         if said != "sent":
-            end.finish([said])
-    for end in ends:
-        end.send(f"{linger_s * 1e9:.0f}\n")
+            shell.finish([said])
+    for shell in shells:
+        shell.send(f"{linger_s * 1e9:.0f}\n")
     at_client, at_server = (
-        _times(end.finish([end.read_line(PATIENCE_S + linger_s)])) for end in ends
+        _times(shell.finish([shell.read_line(PATIENCE_S + linger_s)])) for shell in shells
     )
     return (
-        _trace(mtus[0], plans[0], at_client["sent"], at_server["received"]),
-        _trace(mtus[1], plans[1], at_server["sent"], at_client["received"]),
+        _recording(mtus[0], plans[0], at_client["sent"], at_server["received"]),
+        _recording(mtus[1], plans[1], at_server["sent"], at_client["received"]),
     )
 
 
@@ -105,5 +105,7 @@ def _times(output: str) -> dict[str, dict[int, int]]:
     return times
 
 
-def _trace(mtu: int, plan: list[Planned], sent: dict[int, int], received: dict[int, int]) -> Trace:
-    return Trace(mtu, tuple(Flown(p, sent[i], received.get(i)) for i, p in enumerate(plan)))
+def _recording(
+    mtu: int, plan: list[Planned], sent: dict[int, int], received: dict[int, int]
+) -> Recording:
+    return Recording(mtu, tuple(Packet(p, sent[i], received.get(i)) for i, p in enumerate(plan)))

@@ -9,7 +9,7 @@ from pqtls.testbed.engine.toolbox import pack
 from pqtls.testbed.link import Network
 from tests.conftest import ROOT
 from tests.support.link.behaviour import both_ways
-from tests.support.link.stations import containers
+from tests.support.link.containers import containers
 
 BUILD = """tar -x -C /tmp && cd /tmp/images &&
 make -f Makefile -f ../tests/support/link/harness.mk SANITIZE=1 BUILD=/tmp/bin harness >&2 &&

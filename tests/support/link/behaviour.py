@@ -33,7 +33,7 @@ def arrived(packets, state=None):
 
 
 def delay_ms(packet):
-    """The stations of a test share one clock."""
+    """The nodes of a test share one clock."""
     return (packet.received_ns - packet.sent_ns) / 1e6
 
 

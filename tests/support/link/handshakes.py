@@ -1,4 +1,4 @@
-"""Real handshakes between any stations, through the runner's own lab and decoder."""
+"""Real handshakes between any nodes, through the runner's own lab and decoder."""
 
 import contextlib
 import tempfile
@@ -18,10 +18,10 @@ from pqtls.testbed.topology.lab import Lab
 
 
 @contextlib.contextmanager
-def handshaker(image, stations, cells):
+def handshaker(image, nodes, cells):
     """Yields a function that measures one of `cells`, on any link, and returns its rows."""
-    client = OpensslClient(stations.client.node, stations.server.address)
-    server = Servers(stations.serving, stations.server.address, stations.first_server_port)
+    client = OpensslClient(nodes.client.node, nodes.server.address)
+    server = Servers(nodes.serving, nodes.server.address, nodes.first_server_port)
     with open_toolbox(image) as toolbox:
         chains = Chains(cells, toolbox.node, Providers.load(toolbox.node, None, None))
         ends = {cell.setup: config_of(cell, chains) for cell in cells}

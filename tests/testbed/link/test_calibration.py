@@ -1,4 +1,4 @@
-"""Calibration's plans, estimates and verdicts, on traces from a simulated link."""
+"""Calibration's plans, estimates and verdicts, on recordings from a simulated link."""
 
 import random
 from collections import defaultdict
@@ -11,19 +11,21 @@ from scipy.stats import binom
 
 from pqtls.analysis.errors import PqtlsError
 from pqtls.analysis.model.link import Direction, Link, TcpSettings
+from pqtls.testbed.link import probe
 from pqtls.testbed.link.calibration import (
     blur_faults,
+    calibrate,
     direction_faults,
+    rate_notes,
     round_trip_ms,
     rtt_faults,
     rtt_notes,
     surprising,
     tcp_faults,
 )
-from pqtls.testbed.link.estimates import measure
 from pqtls.testbed.link.loss import loss_chain
-from pqtls.testbed.link.plan import linger_ms, plan
-from pqtls.testbed.link.probe import Flown, Trace
+from pqtls.testbed.link.measurement import linger_ms, measure, plan
+from pqtls.testbed.link.probe import Packet, Recording
 
 ASKED = Direction(delay_ms=40, jitter_ms=10, loss_percent=5, burst_packets=4, rate_kbit=2000)
 
@@ -47,10 +49,10 @@ def simulate(asked, real, seed=0, offset_ms=0, busy_share=0):
             ends_ms[state] = [*held_ms, end_ms]
             stall_ms = stream.uniform(0, 8) if stream.random() < busy_share else 0
             received_ns = round((end_ms + stall_ms + offset_ms) * 1e6)
-        flown.append(Flown(packet, round(packet.at_ms * 1e6), received_ns))
+        flown.append(Packet(packet, round(packet.at_ms * 1e6), received_ns))
         if stream.random() < (recovery if bad[state] else recovery * share / (1 - share)):
             bad[state] = not bad[state]
-    return Trace(real.mtu_bytes, tuple(flown))
+    return Recording(real.mtu_bytes, tuple(flown))
 
 
 def faults(asked, real, seed=0, **conditions):
@@ -99,8 +101,11 @@ def test_a_busy_host_is_no_fault(rate_kbit, jitter_ms):
 @pytest.mark.parametrize(("busy_share", "notes"), [(0, 0), (0.7, 1)])
 def test_a_round_trip_that_the_host_lengthens_gets_a_note(busy_share, notes):
     way = Direction(delay_ms=3)
-    link, trace = Link("x", way, way), simulate(way, way, busy_share=busy_share)
-    assert len(list(rtt_notes(link, trace, trace, round_trip_ms(link, trace, trace)))) == notes
+    link, recording = Link("x", way, way), simulate(way, way, busy_share=busy_share)
+    assert (
+        len(list(rtt_notes(link, recording, recording, round_trip_ms(link, recording, recording))))
+        == notes
+    )
 
 
 @pytest.mark.parametrize(
@@ -162,5 +167,52 @@ def test_bursts_too_short_for_the_loss_are_refused():
 @pytest.mark.parametrize(("busy_share", "count"), [(0, 0), (0.3, 0), (0.9, 1)])
 def test_a_host_that_holds_most_packets_up_makes_another_link(busy_share, count):
     way = Direction(delay_ms=5)
-    trace = simulate(way, way, busy_share=busy_share)
-    assert len(list(blur_faults(Link("x", way, way), trace, trace, 0.05))) == count
+    recording = simulate(way, way, busy_share=busy_share)
+    assert len(list(blur_faults(Link("x", way, way), recording, recording, 0.05))) == count
+
+
+@pytest.mark.parametrize("added_ms", [0, 10, 25])
+def test_a_link_is_judged_by_what_it_adds_to_a_long_real_path(monkeypatch, added_ms):
+    """The path takes 30 ms, the link is to add 10, and the clocks are a day apart."""
+    shaping = []
+
+    def play(_client, _server, up, down, _linger_s):
+        way_ns = (30 + (added_ms if shaping[-1] else 0)) * 10**6 // 2
+        return [
+            Recording(1500, tuple(Packet(p, 10**18, 10**18 + way_ns + skew) for p in plan))
+            for plan, skew in ((up, 86400 * 10**9), (down, -86400 * 10**9))
+        ]
+
+    tcp = TcpSettings("cubic", 10, 1448, 65535)
+    monkeypatch.setattr(probe, "play", play)
+    monkeypatch.setattr(probe, "read_tcp_settings", lambda *_: (tcp, tcp))
+    link = Link("ten", Direction(delay_ms=5), Direction(delay_ms=5))
+    if added_ms == 10:
+        got = calibrate(None, None, link, shaping.append, real=True)
+        assert (got.asked_rtt_ms, got.bare_rtt_ms, got.rtt_ms, got.notes) == (10, 30, 40, ())
+    else:
+        with pytest.raises(PqtlsError, match=f"asked 10 ms, measured {added_ms}.00 ms"):
+            calibrate(None, None, link, shaping.append, real=True)
+
+
+@pytest.mark.parametrize(
+    ("real_kbit", "notes", "blurs"), [(2000, 0, 0), (1800, 1, 0), (1000, 1, 2)]
+)
+def test_a_rate_a_little_off_gets_a_note_and_far_off_is_another_link(real_kbit, notes, blurs):
+    way = Direction(delay_ms=20, rate_kbit=2000)
+    recording = simulate(way, replace(way, rate_kbit=real_kbit))
+    assert len(list(rate_notes("up", way, measure(way, recording)))) == notes
+    assert len(list(blur_faults(Link("x", way, way), recording, recording, 0))) == blurs
+
+
+@pytest.mark.parametrize(
+    ("server", "words"),
+    [
+        (TcpSettings("reno", 10, 1448, None), "congestion control: asked cubic, got reno"),
+        (TcpSettings("cubic", 4, 1460, None), "initial window: asked 10, got 4"),
+        (TcpSettings("cubic", 10, 1348, None), "segments: asked an MTU of 1500, got 1348 bytes"),
+    ],
+)
+def test_each_wrong_tcp_setting_is_named(server, words):
+    client = TcpSettings("cubic", 10, 1448, 65535)
+    assert list(tcp_faults(Link("x"), client, server)) == [f"server's {words}"]

@@ -12,30 +12,30 @@ from pqtls.testbed.link import END_SYSCTLS, LINK_SYSCTLS, Network
 from pqtls.testbed.link.probe import Planned
 from tests.conftest import ROOT
 from tests.support.link.behaviour import LinkBehaviour, arrived, both_ways
-from tests.support.link.stations import containers
+from tests.support.link.containers import containers
 
 
 @pytest.fixture(scope="module")
-def stations(image):
-    with containers(image) as stations:
-        yield stations
+def nodes(image):
+    with containers(image) as nodes:
+        yield nodes
 
 
 @pytest.fixture
-def network(stations):
-    with Network(stations.client, stations.server, stations.link, "emulator") as network:
+def network(nodes):
+    with Network(nodes.client, nodes.server, nodes.link, "emulator") as network:
         yield network
 
 
-def emulators(stations):
+def emulators(nodes):
     """The process ids of the emulator in this test's own link container."""
-    listing = stations.link.node.run("sh", "-c", "grep -s '' /proc/[0-9]*/comm || true").decode()
+    listing = nodes.link.node.run("sh", "-c", "grep -s '' /proc/[0-9]*/comm || true").decode()
     return [line.split("/")[2] for line in listing.splitlines() if line.endswith(":pqtls-link")]
 
 
-def signal_emulator(stations, name):
-    (process_id,) = emulators(stations)
-    stations.link.node.run("sh", "-c", 'kill -s "$0" "$1"', name, process_id)
+def signal_emulator(nodes, name):
+    (process_id,) = emulators(nodes)
+    nodes.link.node.run("sh", "-c", 'kill -s "$0" "$1"', name, process_id)
 
 
 class TestEmulator(LinkBehaviour):
@@ -48,24 +48,24 @@ def test_the_compose_file_sets_the_sysctls_that_shaping_needs():
         assert needed.items() <= {(k, str(v)) for k, v in services[name]["sysctls"].items()}
 
 
-def test_offloads_are_off_on_every_station(stations, network):
-    for station in (stations.client, stations.server, stations.link):
-        features = station.node.run("ethtool", "-k", "eth0").decode()
+def test_offloads_are_off_on_every_node(nodes, network):
+    for each in (nodes.client, nodes.server, nodes.link):
+        features = each.node.run("ethtool", "-k", "eth0").decode()
         for name in ("tcp-segmentation", "generic-segmentation", "generic-receive"):
             assert f"{name}-offload: off" in features
 
 
-def test_an_unshaped_link_leaves_the_link_container_out(stations, network):
+def test_an_unshaped_link_leaves_the_link_container_out(nodes, network):
     network.apply(both_ways(delay_ms=500), 1)
     network.apply(UNSHAPED, 1)
-    assert b"via" not in stations.client.node.run("ip", "route", "get", stations.server.address)
+    assert b"via" not in nodes.client.node.run("ip", "route", "get", nodes.server.address)
     got = network.calibrate(UNSHAPED)
     assert got.backend is None and got.rtt_ms < 100
     assert (got.server_tcp.congestion, got.server_tcp.initcwnd) == ("cubic", 10)
 
 
-def test_a_shaped_link_is_refused_without_a_link_station(stations):
-    with Network(stations.client, stations.server, None) as network:
+def test_a_shaped_link_is_refused_without_a_link_node(nodes):
+    with Network(nodes.client, nodes.server, None) as network:
         assert network.backend is None
         with pytest.raises(PqtlsError, match="link container"):
             network.apply(both_ways(delay_ms=5), 1)
@@ -98,33 +98,33 @@ def test_calibration_stops_at_another_link(network, applied, words):
         network.calibrate(both_ways(delay_ms=20, rate_kbit=500))
 
 
-def test_a_dead_emulator_is_reported_and_lets_nothing_through(stations, network):
+def test_a_dead_emulator_is_reported_and_lets_nothing_through(nodes, network):
     link = both_ways(delay_ms=5)
     network.apply(link, 1)
-    signal_emulator(stations, "KILL")
+    signal_emulator(nodes, "KILL")
     assert not arrived(network.play([Planned(100, 0)], [], 0.3)[0].packets)
     for step in (network.check, lambda: network.apply(link, 2)):
         with pytest.raises(PqtlsError, match="emulator has stopped"):
             step()
 
 
-def test_an_overflow_of_the_emulators_device_is_reported(stations, network):
+def test_an_overflow_of_the_emulators_device_is_reported(nodes, network):
     network.apply(both_ways(delay_ms=5), 1)
-    stations.link.node.run("ip", "link", "set", "pqtls0", "txqueuelen", "10")
-    signal_emulator(stations, "STOP")
+    nodes.link.node.run("ip", "link", "set", "pqtls0", "txqueuelen", "10")
+    signal_emulator(nodes, "STOP")
     network.play([Planned(i, 0) for i in range(50)], [], 0)
-    signal_emulator(stations, "CONT")
+    signal_emulator(nodes, "CONT")
     with pytest.raises(PqtlsError, match=r"dropped 4\d packets"):
         network.check()
 
 
-def test_closing_the_network_ends_the_emulator(stations, network):
-    assert emulators(stations)
+def test_closing_the_network_ends_the_emulator(nodes, network):
+    assert emulators(nodes)
     network.close()
-    assert not emulators(stations)
+    assert not emulators(nodes)
 
 
 @pytest.mark.parametrize("line", ["1 2 3", "nan" + " 0" * 14, "1 -1" + " 0" * 13, "0 " * 16])
-def test_the_emulator_refuses_a_malformed_link(stations, line):
+def test_the_emulator_refuses_a_malformed_link(nodes, line):
     with pytest.raises(CommandError, match="expected"):
-        stations.link.node.run("pqtls-link", "trial0", "192.0.2.1", stdin=f"{line}\n".encode())
+        nodes.link.node.run("pqtls-link", "trial0", "192.0.2.1", stdin=f"{line}\n".encode())

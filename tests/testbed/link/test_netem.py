@@ -12,8 +12,8 @@ from pqtls.testbed.engine.docker import ensure_engine
 from pqtls.testbed.link import Network
 from tests.conftest import cannot_run
 from tests.support.link.behaviour import LinkBehaviour, both_ways
+from tests.support.link.containers import containers
 from tests.support.link.handshakes import handshaker
-from tests.support.link.stations import containers
 from tests.support.vm.machine import machine
 
 # The first three counts are those of captures made with upstream oqs-provider. The others follow
@@ -33,37 +33,37 @@ CELLS = [
 ]
 
 
-def network_of(stations, backend=None):
-    return Network(stations.client, stations.server, stations.link, backend)
+def network_of(nodes, backend=None):
+    return Network(nodes.client, nodes.server, nodes.link, backend)
 
 
 @pytest.fixture(scope="module")
-def stations(image):
+def nodes(image):
     with contextlib.ExitStack() as stack:
-        stations = stack.enter_context(containers(image))
-        with network_of(stations) as network:
+        nodes = stack.enter_context(containers(image))
+        with network_of(nodes) as network:
             has_netem = network.backend == "netem"
         if not has_netem:
             stack.close()
             if ensure_engine().architecture != "x86_64":
                 cannot_run("the host has no netem, and the virtual machine needs an x86-64 host")
-            stations = stack.enter_context(machine(image))
-        yield stations
+            nodes = stack.enter_context(machine(image))
+        yield nodes
 
 
 @pytest.fixture(scope="class")
-def network(stations):
-    with network_of(stations) as network:
+def network(nodes):
+    with network_of(nodes) as network:
         assert network.backend == "netem"
         yield network
 
 
 @pytest.fixture(scope="module")
-def results(image, stations):
+def results(image, nodes):
     results = {}
-    with handshaker(image, stations, CELLS) as measure:
+    with handshaker(image, nodes, CELLS) as measure:
         for backend in ("netem", "emulator"):
-            with network_of(stations, backend) as network:
+            with network_of(nodes, backend) as network:
                 results[backend] = {
                     "cells": [measure(network, cell, 1) for cell in CELLS],
                     "slow": measure(network, replace(CELLS[1], link=SLOW), 3),
@@ -72,9 +72,9 @@ def results(image, stations):
 
 
 class TestNetem(LinkBehaviour):
-    def test_the_loss_of_a_qdisc_is_reported(self, stations, network):
+    def test_the_loss_of_a_qdisc_is_reported(self, nodes, network):
         network.apply(both_ways(delay_ms=5), 1)
-        stations.link.node.run("tc", "qdisc", "del", "dev", "eth0", "parent", "10:1")
+        nodes.link.node.run("tc", "qdisc", "del", "dev", "eth0", "parent", "10:1")
         with pytest.raises(PqtlsError, match="qdiscs are gone"):
             network.check()
 

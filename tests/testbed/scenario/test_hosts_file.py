@@ -9,9 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pqtls.analysis.errors import PqtlsError
-from pqtls.analysis.model.link import Direction, Link
 from pqtls.analysis.why.known import known_links
-from pqtls.testbed.link import calibrator, probe
 from pqtls.testbed.scenario.files.document import LineError
 from pqtls.testbed.scenario.files.hosts_file import parse_hosts, read_hosts
 from pqtls.testbed.scenario.values.hosts import Destination, Host, Hosts, parse_destination
@@ -160,30 +158,6 @@ def test_ssh_over_ipv6_leads_to_the_same_interfaces_ipv4_address():
     interfaces = [interface("loopback", "127.0.0.1"), interface("ether", "10.0.0.2", "fe80::1")]
     assert address_beside(interfaces, "fe80::1%eth0") == "10.0.0.2"
     assert address_beside(interfaces, "127.0.0.1") is None  # Through a tunnel.
-
-
-@pytest.mark.parametrize("added_ms", [0, 10, 25])
-def test_a_link_is_judged_by_what_it_adds_to_a_long_real_path(monkeypatch, added_ms):
-    """The path takes 30 ms, the link is to add 10, and the clocks are a day apart."""
-    shaping = []
-
-    def play(_client, _server, up, down, _linger_s):
-        way_ns = (30 + (added_ms if shaping[-1] else 0)) * 10**6 // 2
-        return [
-            probe.Trace(1500, tuple(probe.Flown(p, 10**18, 10**18 + way_ns + skew) for p in plan))
-            for plan, skew in ((up, 86400 * 10**9), (down, -86400 * 10**9))
-        ]
-
-    tcp = probe.TcpSettings("cubic", 10, 1448, 65535)
-    monkeypatch.setattr(probe, "play", play)
-    monkeypatch.setattr(probe, "read_tcp_settings", lambda *_: (tcp, tcp))
-    link = Link("ten", Direction(delay_ms=5), Direction(delay_ms=5))
-    if added_ms == 10:
-        got = calibrator.calibrate(None, None, link, shaping.append, real=True)
-        assert (got.asked_rtt_ms, got.bare_rtt_ms, got.rtt_ms, got.notes) == (10, 30, 40, ())
-    else:
-        with pytest.raises(PqtlsError, match=f"asked 10 ms, measured {added_ms}.00 ms"):
-            calibrator.calibrate(None, None, link, shaping.append, real=True)
 
 
 @pytest.mark.parametrize(("server", "path_ms"), [("local", 0), ("pi-b", 30)])

@@ -15,7 +15,7 @@ def containers(image, mtu_bytes=9000):
         mtu = f"com.docker.network.driver.mtu={mtu_bytes}"
         HOST.run("docker", "network", "create", "--internal", "--opt", mtu, network)
         stack.callback(HOST.run, "docker", "network", "rm", network)
-        stations = []
+        nodes = []
         for role in ("client", "server", "link"):
             name = f"{network}-{role}"
             sysctls = LINK_SYSCTLS if role == "link" else END_SYSCTLS
@@ -30,6 +30,6 @@ def containers(image, mtu_bytes=9000):
             stack.callback(HOST.run, "docker", "rm", "--force", name)
             field = "{{range .NetworkSettings.Networks}}{{.IPAddress}}{{end}}"
             address = HOST.run("docker", "inspect", "--format", field, name).decode().strip()
-            stations.append(NetworkNode(Node(role, ("docker", "exec", "-i", name)), address))
+            nodes.append(NetworkNode(Node(role, ("docker", "exec", "-i", name)), address))
         nginx = Node("server", ("docker", "exec", "-i", "--user=nobody", f"{network}-server"))
-        yield LabNodes(*stations, nginx)
+        yield LabNodes(*nodes, nginx)
