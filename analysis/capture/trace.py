@@ -56,14 +56,10 @@ class Milestones(NamedTuple):
         return self.first_byte if time == "first_byte_ms" else self.last_byte
 
 
-@dataclass(frozen=True, kw_only=True)
-class Trace(ABC):
-    """All that a capture shows of one attempt. What it does not show is None."""
+@dataclass(kw_only=True)
+class Contents:
+    """What the messages say."""
 
-    client_port: int
-    server_port: int
-    packets: Sequence[Packet]  # In the capture's order, from the client's first.
-    messages: tuple[Message, ...]  # The client's in order, then the server's.
     group: int | None = None
     signature_scheme: int | None = None
     client_signature_scheme: int | None = None
@@ -75,6 +71,16 @@ class Trace(ABC):
     certificates: int = 0  # The server's, as far as tshark has decoded them.
     tickets: tuple[str, ...] = ()  # In hex, from each NewSessionTicket.
     offered_ticket: str | None = None  # In hex: the first PSK identity of the last ClientHello.
+
+
+@dataclass(kw_only=True)
+class Trace(Contents, ABC):
+    """All that a capture shows of one attempt. What it does not show is None."""
+
+    client_port: int
+    server_port: int
+    packets: Sequence[Packet]  # In the capture's order, from the client's first.
+    messages: tuple[Message, ...]  # The client's in order, then the server's.
     response_start: int | None = None  # The positions of the server's application data.
     response_end: int | None = None
     application_bytes: int | None = None  # All that the server sent, unencrypted.

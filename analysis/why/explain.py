@@ -8,11 +8,11 @@ from typing import NamedTuple
 from pqtls.analysis.capture.tcp.decoder import TcpTrace
 from pqtls.analysis.why.arrows import arrows
 from pqtls.analysis.why.known import Known
-from pqtls.analysis.why.ladder import CAUSES, PARTS, Cause, Json, Ladder, Span
+from pqtls.analysis.why.ladder import PARTS, Cause, Json, Ladder, Span
 from pqtls.analysis.why.tcp.critical_path import critical_path, window_of
 
 MAX_WAITS = 48
-_PLACES = {int(cause): PARTS.index(part) for cause, (part, _) in CAUSES.items()}
+_PLACES = {int(cause): PARTS.index(cause.part) for cause in Cause}
 _SERVER, _CPU_WAIT, _LOSS = map(PARTS.index, ("server", "cpu_wait", "loss"))
 _NOTHING = Known()
 

@@ -11,67 +11,39 @@ PART_COLUMNS = tuple(f"why_{part}_ms" for part in PARTS)
 class Cause(IntEnum):
     """What a stretch of the critical path waited for. The numbers are stored: only add to them."""
 
-    CONNECT = 0
-    ROUND_TRIP = 1
-    SERVER_WINDOW = 2
-    CLIENT_WINDOW = 3
-    LINK_DELAY = 4
-    DELAYED_ACK = 5
-    TRANSMISSION = 6
-    CLIENT_HELLO = 7
-    CLIENT_FINISH = 8
-    SERVER = 9
-    LOST_SYN = 10
-    LOST_BY_CLIENT = 11
-    LOST_BY_SERVER = 12
-    SHRUNK_WINDOW = 13
-    UNEXPLAINED = 14
-    CLIENT_SIGN = 15
-    CLIENT_CPU_WAIT = 16
-    SERVER_CPU_WAIT = 17
-    CLIENT_REQUEST = 18
-    SERVER_RESPONSE = 19
-    SERVER_VERIFY = 20
-    RESPONSE_WINDOW = 21
-    LOST_IN_BODY = 22
-    TIMER = 23
+    part: str  # One of `PARTS`.
+    words: str
 
-    @property
-    def part(self) -> str:
-        """One of `PARTS`."""
-        return CAUSES[self][0]
+    def __new__(cls, number: int, part: str = "", words: str = "") -> "Cause":
+        cause = int.__new__(cls, number)
+        cause._value_, cause.part, cause.words = number, part, words
+        return cause
 
-    @property
-    def words(self) -> str:
-        return CAUSES[self][1]
+    CONNECT = 0, "link", "TCP's round trip"
+    ROUND_TRIP = 1, "link", "the round trip to the server's answer"
+    SERVER_WINDOW = 2, "link", "the server's window is full"
+    CLIENT_WINDOW = 3, "link", "the client's window is full"
+    LINK_DELAY = 4, "link", "the link holds a segment back"
+    DELAYED_ACK = 5, "link", "an acknowledgement is delayed"
+    TRANSMISSION = 6, "transmission", "bytes are being sent"
+    CLIENT_HELLO = 7, "client", "the client makes its key share"
+    CLIENT_FINISH = 8, "client", "the client checks the server's answer"
+    SERVER = 9, "server", "the server computes its answer"
+    LOST_SYN = 10, "loss", "a lost SYN or SYN-ACK is sent again"
+    LOST_BY_CLIENT = 11, "loss", "a lost segment of the client's is sent again"
+    LOST_BY_SERVER = 12, "loss", "a lost segment of the server's is sent again"
+    SHRUNK_WINDOW = 13, "loss", "a loss has shrunk the window"
+    UNEXPLAINED = 14, "unexplained", "unexplained"
+    CLIENT_SIGN = 15, "client", "the client checks the server's answer, and signs"
+    CLIENT_CPU_WAIT = 16, "cpu_wait", "the client waits for a CPU"
+    SERVER_CPU_WAIT = 17, "cpu_wait", "the server waits for a CPU"
+    CLIENT_REQUEST = 18, "client", "the client writes its request"
+    SERVER_RESPONSE = 19, "server", "the server makes its response"
+    SERVER_VERIFY = 20, "server", "the server checks the client's certificate, and responds"
+    RESPONSE_WINDOW = 21, "link", "the response fills the server's window"
+    LOST_IN_BODY = 22, "loss", "the response waits for a lost segment"
+    TIMER = 23, "loss", "a timer runs out, as it does after a loss"
 
-
-CAUSES = {
-    Cause.CONNECT: ("link", "TCP's round trip"),
-    Cause.ROUND_TRIP: ("link", "the round trip to the server's answer"),
-    Cause.SERVER_WINDOW: ("link", "the server's window is full"),
-    Cause.CLIENT_WINDOW: ("link", "the client's window is full"),
-    Cause.LINK_DELAY: ("link", "the link holds a segment back"),
-    Cause.DELAYED_ACK: ("link", "an acknowledgement is delayed"),
-    Cause.TRANSMISSION: ("transmission", "bytes are being sent"),
-    Cause.CLIENT_HELLO: ("client", "the client makes its key share"),
-    Cause.CLIENT_FINISH: ("client", "the client checks the server's answer"),
-    Cause.SERVER: ("server", "the server computes its answer"),
-    Cause.LOST_SYN: ("loss", "a lost SYN or SYN-ACK is sent again"),
-    Cause.LOST_BY_CLIENT: ("loss", "a lost segment of the client's is sent again"),
-    Cause.LOST_BY_SERVER: ("loss", "a lost segment of the server's is sent again"),
-    Cause.SHRUNK_WINDOW: ("loss", "a loss has shrunk the window"),
-    Cause.UNEXPLAINED: ("unexplained", "unexplained"),
-    Cause.CLIENT_SIGN: ("client", "the client checks the server's answer, and signs"),
-    Cause.CLIENT_CPU_WAIT: ("cpu_wait", "the client waits for a CPU"),
-    Cause.SERVER_CPU_WAIT: ("cpu_wait", "the server waits for a CPU"),
-    Cause.CLIENT_REQUEST: ("client", "the client writes its request"),
-    Cause.SERVER_RESPONSE: ("server", "the server makes its response"),
-    Cause.SERVER_VERIFY: ("server", "the server checks the client's certificate, and responds"),
-    Cause.RESPONSE_WINDOW: ("link", "the response fills the server's window"),
-    Cause.LOST_IN_BODY: ("loss", "the response waits for a lost segment"),
-    Cause.TIMER: ("loss", "a timer runs out, as it does after a loss"),
-}
 
 # What an arrow may carry, by the letter that is stored. Another message is stored as `?`.
 LABELS = {

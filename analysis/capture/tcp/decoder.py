@@ -14,7 +14,7 @@ from pqtls.analysis.capture.tcp.tls import Dissection
 from pqtls.analysis.capture.trace import Trace
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(kw_only=True)
 class TcpTrace(Trace):
     packets: Sequence[TcpPacket]
     max_segment_bytes: int
@@ -45,18 +45,8 @@ def trace_of(tcp: Connection, tls: Dissection) -> TcpTrace:
         max_segment_bytes=tcp.max_segment_bytes,
         packets=tcp.packets,
         messages=tls.messages(),
-        group=tls.group,
-        signature_scheme=tls.server.signature_scheme,
-        cipher_suite=tls.cipher_suite,
-        listed_groups=tls.listed_groups,
-        alert=tls.alert,
         response_start=response_start,
-        client_key_share_bytes=tls.client.key_share_bytes,
-        server_key_share_bytes=tls.server.key_share_bytes,
         response_end=response_end,
         application_bytes=application_bytes,
-        certificates=tls.certificates,
-        tickets=tls.tickets,
-        offered_ticket=tls.offered_ticket,
-        client_signature_scheme=tls.client.signature_scheme,
+        **vars(tls.contents),
     )

@@ -4,7 +4,8 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 
-from pqtls.analysis.capture.trace import EARLY_DATA, RECORD_HEADER_BYTES, UNENCRYPTED, Message
+from pqtls.analysis.capture import trace
+from pqtls.analysis.capture.trace import RECORD_HEADER_BYTES, Contents, Message
 
 FIELDS = (
     "tls.record.length",
@@ -79,25 +80,17 @@ class Details:
 @dataclass(slots=True)
 class _Side:
     position: int = 0
-    key_share_bytes: int = 0
     hidden: range = range(0)  # The records of an oversize Certificate, which pass as other data.
     records: list[tuple[int, int]] = field(default_factory=list)  # Handshake records: length, end.
     messages: list[tuple[str, int]] = field(default_factory=list)
     data: list[tuple[int, int]] = field(default_factory=list)  # Application records, likewise.
-    signature_scheme: int | None = None
 
 
 @dataclass(slots=True)
 class Dissection:
     """tshark's findings about one connection, gathered frame by frame."""
 
-    group: int | None = None
-    cipher_suite: int | None = None
-    listed_groups: int | None = None
-    alert: int | None = None
-    certificates: int = 0  # The server's, as far as tshark has decoded them.
-    tickets: tuple[str, ...] = ()
-    offered_ticket: str | None = None
+    contents: Contents = field(default_factory=Contents)
     details: Details = field(default_factory=Details)
     client: _Side = field(default_factory=_Side)
     server: _Side = field(default_factory=_Side)
@@ -109,12 +102,14 @@ class Dissection:
         ) = fields  # fmt: skip
         if details:
             self.details.add(from_client, types, random, details)
-        side = self.side(from_client)
-        if keys:
-            side.key_share_bytes += sum(map(int, keys.split(",")))
-        if certificates and not from_client:
-            self.certificates += certificates.count(",") + 1
-        self.tickets += tuple(_split(tickets))
+        side, said = self.side(from_client), self.contents
+        key_bytes = sum(map(int, _split(keys)))
+        if from_client:
+            said.client_key_share_bytes += key_bytes
+        else:
+            said.server_key_share_bytes += key_bytes
+            said.certificates += len(_split(certificates))
+        said.tickets += tuple(_split(tickets))
         # A record that tshark cannot decrypt has a length and no content type.
         kinds = map(int, _split(contents))
         for length in map(int, _split(lengths)):
@@ -128,23 +123,25 @@ class Dissection:
         for number, size in zip(_split(types), _split(sizes), strict=False):
             name = NAMES.get(number, f"Type{number}")
             if name == "ClientHello":
-                self.offered_ticket = identities.partition(",")[0] or None
+                said.offered_ticket = identities.partition(",")[0] or None
             elif name == "ServerHello" and random.replace(":", "") == RETRY_RANDOM:
                 name = "HelloRetryRequest"
             elif name == "ServerHello":
-                self.group, self.cipher_suite = _last(group), _last(suite)
+                said.group, said.cipher_suite = _last(group), _last(suite)
             elif name == "EncryptedExtensions":
-                self.listed_groups = (_last(listed) or 0) // 2
+                said.listed_groups = (_last(listed) or 0) // 2
+            elif name == "CertificateVerify" and from_client:
+                said.client_signature_scheme = _last(schemes)
             elif name == "CertificateVerify":
-                side.signature_scheme = _last(schemes)  # A CertificateRequest's list comes before.
+                said.signature_scheme = _last(schemes)  # A CertificateRequest's list comes before.
             if name == "CertificateVerify" and side.hidden:
                 hidden = [length for length, end in side.records if end - 1 in side.hidden]
                 size_bytes = sum(hidden) - len(hidden) * self.sealing_bytes
                 side.messages.append(("Certificate", size_bytes))
             side.messages.append((name, MESSAGE_HEADER_BYTES + int(size)))
         for alert in map(int, _split(alerts)):
-            if self.alert is None and alert != CLOSE_NOTIFY:
-                self.alert = alert
+            if said.alert is None and alert != CLOSE_NOTIFY:
+                said.alert = alert
 
     def side(self, from_client: bool) -> _Side:
         return self.client if from_client else self.server
@@ -152,7 +149,7 @@ class Dissection:
     @property
     def sealing_bytes(self) -> int:
         """What encryption adds to a record: the content type and the tag."""
-        return 1 + (8 if self.cipher_suite == AES_128_CCM_8 else 16)
+        return 1 + (8 if self.contents.cipher_suite == AES_128_CCM_8 else 16)
 
     def messages(self) -> tuple[Message, ...]:
         """The client's messages, then the server's."""
@@ -161,7 +158,7 @@ class Dissection:
             finished = next((m.end or 0 for m in client if m.name == "Finished"), 0)
             if early := [(length, end) for length, end in data if end < finished]:
                 size_bytes = sum([RECORD_HEADER_BYTES + length for length, _ in early])
-                client.insert(1, Message(True, EARLY_DATA, size_bytes, early[-1][1]))
+                client.insert(1, Message(True, trace.EARLY_DATA, size_bytes, early[-1][1]))
         return (*client, *self._placed(False))
 
     def response(self) -> tuple[int | None, int | None, int | None]:
@@ -191,7 +188,7 @@ class Dissection:
             room -= size
             while room < 0 and (record := next(records, None)):
                 length, end = record
-                room += length - (0 if name in UNENCRYPTED else sealing_bytes)
+                room += length - (0 if name in trace.UNENCRYPTED else sealing_bytes)
             # Keys change after Finished, so it ends its record. Room left over is padding.
             fits = room == 0 if name == "Finished" else room >= 0
             yield Message(from_client, name, size, end if fits else None)

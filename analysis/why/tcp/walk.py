@@ -57,7 +57,6 @@ class Walk:
         self.acks: set[int] = set()  # The bare acknowledgements on the path.
         # The place in `spans` of each loss that hides computing of the server's, and its cause.
         self.hiding: list[tuple[int, Cause]] = []
-        self._sending_up_ns: list[float] | None = None
         self.left_ns = 0
         # Segments that came sooner than the link can send them prove that an earlier one was late.
         self.owed_ns = 0.0
@@ -100,17 +99,17 @@ class Walk:
 
     def sending_up_ns(self, index: int) -> float:
         """How long a client's packet takes to get onto the link, behind those before it."""
-        ns_per_byte = self.wire.up_ns_per_byte
-        if not ns_per_byte:
-            return 0
-        if self._sending_up_ns is None:
-            self._sending_up_ns, free_ns, zero_ns = [], 0.0, self.packets[0].time_ns
-            for packet in self.packets:
-                now_ns = packet.time_ns - zero_ns
-                if packet.from_client:
-                    free_ns = max(free_ns, now_ns) + packet.ip_bytes * ns_per_byte
-                self._sending_up_ns.append(free_ns - now_ns)
-        return self._sending_up_ns[index]
+        return self._queued_ns[index] if self.wire.up_ns_per_byte else 0
+
+    @cached_property
+    def _queued_ns(self) -> list[float]:
+        queued_ns, free_ns = [], 0.0
+        for packet in self.packets:
+            now_ns = packet.time_ns - self.packets[0].time_ns
+            if packet.from_client:
+                free_ns = max(free_ns, now_ns) + packet.ip_bytes * self.wire.up_ns_per_byte
+            queued_ns.append(free_ns - now_ns)
+        return queued_ns
 
     def spend_on_sending(self, sent: int, answer: int) -> None:
         """The transmission within a round trip: up, and down."""
