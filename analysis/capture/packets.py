@@ -6,20 +6,21 @@ TCP and the QUIC in the rest: other file formats and link types, VLAN tags, tunn
 
 import struct
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from decimal import Decimal
 from ipaddress import ip_address
 from pathlib import Path
 from tempfile import NamedTemporaryFile
+from typing import NamedTuple
 
 from pqtls.analysis.capture import pcap
 from pqtls.analysis.errors import PqtlsError
 
 # Takes arguments, a capture and perhaps a key log, and gives tshark's lines of output.
 Tshark = Callable[[Sequence[str], Path, Path | None], Iterable[str]]
-Endpoint = tuple[bytes, int]  # An address and a port.
+Endpoint = bytes  # An address, and then the two bytes of a port.
 
 FIN, SYN, RST, PSH, ACK = 1, 2, 4, 8, 16
 TCP = 6
@@ -28,12 +29,12 @@ SEQUENCE_MASK = 0xFFFFFFFF
 # loopback, Ethernet, raw IP in three forms, and Linux's two cooked headers.
 LINKS = {0: (4, None), 1: (14, 12), 101: (0, None), 228: (0, None), 229: (0, None)}
 LINKS |= {113: (16, 14), 276: (20, 0)}
-IP_ETHER_TYPES = (0x0800, 0x86DD)
+IP_ETHER_TYPES = (b"\x08\x00", b"\x86\xdd")
 NO_DATA = memoryview(b"")
 
 _ipv4 = struct.Struct("!2xHHHxB2x4s4s").unpack_from
 _ipv6 = struct.Struct("!4xHBx16s16s").unpack_from
-_tcp = struct.Struct("!HHIIBB").unpack_from
+_tcp = struct.Struct("!2s2sIIBB").unpack_from
 _FIELDS = (
     *("frame.time_epoch", "frame.protocols"),
     *("ip.src", "ip.dst", "ip.len", "ip.id", "ipv6.src", "ipv6.dst", "ipv6.plen"),
@@ -50,8 +51,7 @@ _ARGUMENTS = (
 )
 
 
-@dataclass(slots=True)
-class Segment:
+class Segment(NamedTuple):
     """A TCP segment as it was captured."""
 
     time_ns: int
@@ -72,12 +72,16 @@ class Segment:
         return self.sequence + bool(self.flags & SYN) & SEQUENCE_MASK
 
 
+# A `Segment` as a plain tuple. Naming its fields would add a sixth to the time of reading a run.
+RawSegment = tuple[int, Endpoint, Endpoint, int, int, int, int, int, bytes, int, memoryview]
+
+
 @dataclass
 class Traffic:
     """What a capture holds."""
 
     frames: int = 0
-    damage: PqtlsError | None = None  # Why the file could not be read to its end.
+    whole: bool = True  # Whether the file could be read to its end.
     snapped: bool = False  # Whether the snap length cut any plain TCP.
     segments: list[Segment] = field(default_factory=list)
     # By link type: the frames that are not plain TCP.
@@ -86,11 +90,13 @@ class Traffic:
     quic: dict[tuple[Endpoint, Endpoint], int] = field(default_factory=dict)
 
 
-def read_whole(capture: pcap.Capture) -> list[Segment]:
+def port_of(endpoint: Endpoint) -> int:
+    return int.from_bytes(endpoint[-2:])
+
+
+def read_whole(capture: pcap.Capture) -> Iterator[RawSegment]:
     """The plain TCP of a capture that must have no fault, as a run's must."""
-    traffic = _read_plain(capture)
-    if traffic.damage:
-        raise traffic.damage
+    yield from _read_plain(capture, traffic := Traffic())
     if unknown := traffic.others.keys() - LINKS:
         raise PqtlsError(
             f"The capture {capture.path} has link type {min(unknown)}, which pqtls cannot read. "
@@ -101,17 +107,21 @@ def read_whole(capture: pcap.Capture) -> list[Segment]:
             f"The capture {capture.path} holds only the start of some packets. "
             "Capture again with no snap length (`-s 0`)."
         )
-    return traffic.segments
 
 
 def read_any(capture: pcap.Capture, tshark: Tshark) -> Traffic:
     """All that can be read of a capture, whatever its form and its faults."""
+    traffic = Traffic()
     if not capture.is_known:
-        traffic = Traffic()
         _read_with_tshark(capture.path, traffic, tshark)
         traffic.frames = len(traffic.segments) + len(traffic.quic)
         return traffic
-    traffic = _read_plain(capture)
+    try:
+        for segment in _read_plain(capture, traffic):
+            traffic.segments.append(Segment._make(segment))
+    except PqtlsError:
+        traffic.whole = False
+    traffic.frames = len(traffic.segments) + sum(map(len, traffic.others.values()))
     for link_type, frames in traffic.others.items():
         with NamedTemporaryFile(prefix="pqtls-", suffix=".pcapng") as file:
             file.write(pcap.file_header(link_type, b""))
@@ -123,58 +133,40 @@ def read_any(capture: pcap.Capture, tshark: Tshark) -> Traffic:
     return traffic
 
 
-def _read_plain(capture: pcap.Capture) -> Traffic:
-    traffic, view = Traffic(), memoryview(capture.data)
-    try:
-        for frame in capture.frames():
-            if segment := _plain_segment(capture, view, frame, traffic):
-                traffic.segments.append(segment)
+def _read_plain(capture: pcap.Capture, traffic: Traffic) -> Iterator[RawSegment]:
+    """Yields the plain TCP, and notes the rest in `traffic`."""
+    # This loop runs for every packet and is much of the decoder's time, so it makes few calls.
+    data, view = capture.data, memoryview(capture.data)
+    for frame in capture.frames():
+        time_ns, link_type, at, end = frame
+        link_bytes, type_at = LINKS.get(link_type) or (end, 0)
+        first = protocol = fragment = 0
+        if end - at >= link_bytes + 20 and (
+            type_at is None or data[at + type_at : at + type_at + 2] in IP_ETHER_TYPES
+        ):
+            at += link_bytes
+            first = data[at]  # The version, and in IPv4 the header's length in words.
+        if 0x45 <= first <= 0x4F:
+            ip_bytes, ip_id, fragment, protocol, source, target = _ipv4(data, at)
+            tcp_at = at + (first & 15) * 4
+        elif first >> 4 == 6 and end - at >= 40:
+            ip_bytes, protocol, source, target = _ipv6(data, at)
+            ip_bytes, ip_id, tcp_at = ip_bytes + 40, 0, at + 40
+        if protocol == TCP and not fragment & 0x3FFF:
+            if (ip_end := at + ip_bytes) > end:
+                traffic.snapped = True
             else:
-                traffic.others[frame[1]].append(frame)
-    except PqtlsError as error:
-        traffic.damage = error
-    traffic.frames = len(traffic.segments) + sum(map(len, traffic.others.values()))
-    return traffic
-
-
-def _plain_segment(
-    capture: pcap.Capture, view: memoryview, frame: pcap.Frame, traffic: Traffic
-) -> Segment | None:
-    # This runs for every packet and is much of the decoder's time, so it makes few calls.
-    data, (time_ns, link_type, at, end) = capture.data, frame
-    if link_type not in LINKS:
-        return None
-    link_bytes, type_at = LINKS[link_type]
-    if end - at < link_bytes + 20 or (
-        type_at is not None
-        and data[at + type_at] << 8 | data[at + type_at + 1] not in IP_ETHER_TYPES
-    ):
-        return None
-    at += link_bytes
-    if 0x45 <= (first := data[at]) <= 0x4F:  # The version, and the header's length in words.
-        ip_bytes, ip_id, fragment, protocol, source, target = _ipv4(data, at)
-        tcp_at = at + (first & 15) * 4
-    elif first >> 4 == 6 and end - at >= 40:
-        ip_bytes, protocol, source, target = _ipv6(data, at)
-        ip_bytes, ip_id, fragment, tcp_at = ip_bytes + 40, 0, 0, at + 40
-    else:
-        return None
-    if protocol != TCP or fragment & 0x3FFF:
-        return None
-    if (ip_end := at + ip_bytes) > end:
-        traffic.snapped = True
-    else:
-        end = ip_end  # Ethernet pads a short frame, and segmentation offload may leave this at 0.
-    if tcp_at + 20 > end:
-        return None
-    source_port, target_port, sequence, ack, words, flags = _tcp(data, tcp_at)
-    if not tcp_at + 20 <= (data_at := tcp_at + (words >> 4) * 4) <= ip_end:
-        return None
-    return Segment(
-        time_ns, (source, source_port), (target, target_port), ip_bytes, ip_id, sequence, ack,
-        flags, data[tcp_at + 20 : data_at if data_at < end else end], ip_end - data_at,
-        view[data_at:end] if data_at < end else NO_DATA,
-    )  # fmt: skip
+                end = ip_end  # Ethernet pads short frames. An offload may leave the length at 0.
+            if tcp_at + 20 <= end:
+                source_port, target_port, sequence, ack, words, flags = _tcp(data, tcp_at)
+                if words >= 0x50 and (data_at := tcp_at + (words >> 4) * 4) <= ip_end:
+                    yield (
+                        time_ns, source + source_port, target + target_port, ip_bytes, ip_id,
+                        sequence, ack, flags, data[tcp_at + 20 : data_at if data_at < end else end],
+                        ip_end - data_at, view[data_at:end] if data_at < end else NO_DATA,
+                    )  # fmt: skip
+                    continue
+        traffic.others[link_type].append(frame)
 
 
 def _read_with_tshark(path: Path, traffic: Traffic, tshark: Tshark) -> None:
@@ -190,7 +182,8 @@ def _add(row: dict[str, str], traffic: Traffic) -> None:
     transport = "tcp" if row["tcp.srcport"] else "udp"
 
     def end(which: str) -> Endpoint:
-        return ip_address(row[f"{ip}.{which}"]).packed, int(row[f"{transport}.{which}port"])
+        port = int(row[f"{transport}.{which}port"])
+        return ip_address(row[f"{ip}.{which}"]).packed + port.to_bytes(2)
 
     time_ns = int(Decimal(row["frame.time_epoch"]).scaleb(9))
     source, target = end("src"), end("dst")

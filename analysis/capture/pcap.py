@@ -98,22 +98,20 @@ class Capture:
     def _pcapng_frames(self) -> Iterator[Frame]:
         data, total, order = self.data, len(self.data), self._order
         two_words = struct.Struct(order + "II").unpack_from
-        packet_header = struct.Struct(order + "IIII").unpack_from
+        six_words = struct.Struct(order + "6I").unpack_from
         interfaces: list[tuple[int, int, int]] = []
         at = 0
         while at < total:
-            kind, length = two_words(data, at)
+            header = six_words(data, at) if at + 24 <= total else (*two_words(data, at), 0, 0, 0, 0)
+            kind, length, interface, high, low, size = header  # The last four, of a packet.
             if length < 12 or at + length > total:
                 raise self.damaged()
             if kind == PACKET:
-                interface, high, low, size = packet_header(data, at + 8)
-                if size > length - 32:
-                    raise self.damaged()
                 link_type, ticks_per_s, offset_ns = interfaces[interface]
                 time_ns = high << 32 | low
-                if ticks_per_s != NS_PER_S:
-                    time_ns = time_ns * NS_PER_S // ticks_per_s
-                if not 0 <= (time_ns := time_ns + offset_ns) < 1 << 63:
+                if ticks_per_s != NS_PER_S or offset_ns:
+                    time_ns = time_ns * NS_PER_S // ticks_per_s + offset_ns
+                if size > length - 32 or time_ns >> 63:
                     raise self.damaged()
                 yield time_ns, link_type, at + 28, at + 28 + size
             elif kind == INTERFACE:
@@ -156,17 +154,18 @@ def file_header(link_type: int, key_log: bytes) -> bytes:
     section = _block(SECTION, struct.pack("<IHHq", BYTE_ORDER_MARK, 1, 0, -1))
     options = struct.pack("<HHB3xI", TIME_RESOLUTION, 1, 9, 0)
     interface = _block(INTERFACE, struct.pack("<HHI", link_type, 0, 0) + options)
-    secrets = _block(SECRETS, struct.pack("<II", TLS_KEY_LOG, len(key_log)) + key_log)
+    secrets = _block(SECRETS, struct.pack("<II", TLS_KEY_LOG, len(key_log)), key_log)
     return section + interface + (secrets if key_log else b"")
 
 
 def packet_block(frame: bytes, time_ns: int = 0, original_bytes: int = 0) -> bytes:
     sizes = len(frame), max(len(frame), original_bytes)
     header = struct.pack("<IIIII", 0, time_ns >> 32, time_ns & 0xFFFFFFFF, *sizes)
-    return _block(PACKET, header + frame)
+    return _block(PACKET, header, frame)
 
 
-def _block(kind: int, body: bytes) -> bytes:
-    padding = bytes(-len(body) % 4)
-    length = struct.pack("<I", 12 + len(body) + len(padding))
-    return b"".join((struct.pack("<I", kind), length, body, padding, length))
+def _block(kind: int, fixed: bytes, data: bytes = b"") -> bytes:
+    """`fixed` is a whole number of words."""
+    padding = bytes(-len(data) % 4)
+    length = (12 + len(fixed) + len(data) + len(padding)).to_bytes(4, "little")
+    return b"".join((kind.to_bytes(4, "little"), length, fixed, data, padding, length))

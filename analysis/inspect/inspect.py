@@ -9,7 +9,7 @@ from tempfile import TemporaryDirectory
 import pandas as pd
 
 from pqtls.analysis import capture
-from pqtls.analysis.capture.packets import Endpoint, Traffic, Tshark, read_any
+from pqtls.analysis.capture.packets import Endpoint, Traffic, Tshark, port_of, read_any
 from pqtls.analysis.capture.pcap import Capture
 from pqtls.analysis.capture.tcp.connections import Flow
 from pqtls.analysis.capture.tcp.diagnosis import Seen, examine, protocol_of
@@ -37,7 +37,7 @@ def inspect(path: Path, tshark: Tshark, keylog: Path | None = None) -> Inspectio
     secrets = files.read_key_log(keylog) if keylog else {}
     with files.plain_file(path) as (plain, whole):
         traffic, embedded = _read(path, plain, tshark)
-    whole = whole and not traffic.damage
+    whole &= traffic.whole
     for random, by_label in files.parse_secrets(embedded).items():
         secrets[random] = secrets.get(random, {}) | by_label
     source = f"The key log {_printable(str(keylog))}" if keylog else "The embedded key log"
@@ -99,7 +99,11 @@ def _tls_finding(seen: Seen, scratch: Path) -> Finding:
 
 def _quic_finding(client: Endpoint, server: Endpoint, time_ns: int) -> Finding:
     row = {"client": _address(client), "server": _address(server), "protocol": "QUIC"}
-    place = {"client_port": client[1], "server_port": server[1], "start_s": time_ns / 10**9}
+    place = {
+        "client_port": port_of(client),
+        "server_port": port_of(server),
+        "start_s": time_ns / 10**9,
+    }
     note = "This is QUIC; pqtls measures TLS 1.3 over TCP only."
     return Finding(row | place | {"outcome": "unsupported"}, (note,))
 
@@ -110,13 +114,17 @@ def _printable(text: str) -> str:
 
 
 def _address(endpoint: Endpoint) -> str:
-    address = ip_address(endpoint[0])
-    return f"[{address}]:{endpoint[1]}" if address.version == 6 else f"{address}:{endpoint[1]}"
+    address = ip_address(endpoint[:-2])
+    return (
+        f"[{address}]:{port_of(endpoint)}"
+        if address.version == 6
+        else f"{address}:{port_of(endpoint)}"
+    )
 
 
 def _left_out(others: Sequence[Flow]) -> str:
     text = f"{len(others):,} TCP connection{'s' * (len(others) > 1)} without a ClientHello"
-    late = sum(not flow.syn for flow in others)
+    late = sum(flow.syn_sequence is None for flow in others)
     snapped = sum(any(s.data_bytes and not s.data for s in flow.segments) for flow in others)
     causes = [f"{late:,} began before the capture did"] * bool(late)
     causes += [f"the snap length kept no data of {snapped:,}: use `-s 0`"] * bool(snapped)

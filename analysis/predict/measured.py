@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from pqtls.analysis.capture.packets import read_whole
+from pqtls.analysis.capture.packets import port_of
 from pqtls.analysis.capture.pcap import Capture
-from pqtls.analysis.capture.tcp.connections import TcpPacket, connections_of
+from pqtls.analysis.capture.tcp.connections import TcpPacket, read_connections
 from pqtls.analysis.errors import PqtlsError
 from pqtls.analysis.model.axes import PRIMARY_TIMES, settings_of
 from pqtls.analysis.predict.script import Script, exchange_of, flights_of, with_early_work
@@ -123,7 +123,7 @@ def _last_ms(attempt: Row) -> float:
 
 def _packets(capture: Capture, attempts: Sequence[Row]) -> list[list[TcpPacket]]:
     # The client uses no port twice in a block.
-    by_ports = {(c.client_port, c.server_port): c for c in connections_of(read_whole(capture))}
+    by_ports = {(port_of(c.client), port_of(c.server)): c for c in read_connections(capture)}
     found = []
     for attempt in attempts:
         connection = by_ports.get((attempt["client_port"], attempt["server_port"]))

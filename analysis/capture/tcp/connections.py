@@ -1,11 +1,23 @@
 """TCP segments sorted into connections, and each connection's bytes put back in order."""
 
 import struct
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from heapq import heappop, heappush
+from typing import TypeVar
 
-from pqtls.analysis.capture.packets import ACK, PSH, RST, SEQUENCE_MASK, SYN, Endpoint, Segment
+from pqtls.analysis.capture.packets import (
+    ACK,
+    PSH,
+    RST,
+    SEQUENCE_MASK,
+    SYN,
+    Endpoint,
+    RawSegment,
+    Segment,
+    read_whole,
+)
+from pqtls.analysis.capture.pcap import Capture
 from pqtls.analysis.capture.trace import Packet
 
 HALF_SEQUENCE = 1 << 31
@@ -13,6 +25,7 @@ ONLY_TIMESTAMPS = 0x0101080A  # Two no-ops and the option's header: RFC 7323, ap
 # Linux numbers a connection's IPv4 packets. A longer jump is another system's way of numbering.
 MAX_MISSING_IDS = 64
 _three_words = struct.Struct("!III").unpack
+AnyFlow = TypeVar("AnyFlow", bound="Flow")
 
 
 @dataclass(slots=True)
@@ -25,37 +38,26 @@ class TcpPacket(Packet):
 
 
 @dataclass(slots=True)
-class Flow:
-    """The segments of one connection."""
-
-    syn: Segment | None  # The first segment, unless the capture began too late for it.
-    segments: list[Segment] = field(default_factory=list)
-
-
-@dataclass(slots=True)
-class Connection:
-    """A flow, with positions in place of its sequence numbers."""
-
-    client_port: int
-    server_port: int
-    max_segment_bytes: int = 0  # The larger of the two ends' MSS options.
-    packets: list[TcpPacket] = field(default_factory=list)
-    # Each byte once, as it became readable, and whether it is the client's.
-    pieces: list[tuple[bool, memoryview]] = field(default_factory=list)
-    # The server's packets that show earlier ones to be missing: by position, the IP ids skipped.
-    missing: dict[int, int] = field(default_factory=dict)
-
-
-@dataclass(slots=True)
 class _Direction:
     first_sequence: int | None = None
     in_order: int = 0
+    readable: int = 0  # Less than that, once the snap length has taken bytes.
     furthest: int = 0
     ip_id: int | None = None
     numbered: bool = False  # Whether its IP ids count its own packets alone.
-    snapped: bool = False  # From where the snap length first took bytes, none is readable.
-    # Behind a hole: each one's start and end, and its index among the segments.
-    waiting: list[tuple[int, int, int]] = field(default_factory=list)
+    # Behind a hole. No two have the same start and end, as the second would bring nothing new.
+    waiting: list[tuple[int, int, memoryview]] = field(default_factory=list)
+
+    def add(self, start: int, end: int, data: memoryview) -> Iterator[memoryview]:
+        """The bytes that become readable."""
+        self.furthest = max(self.furthest, end)
+        heappush(self.waiting, (start, end, data))
+        while self.waiting and self.waiting[0][0] <= self.in_order:
+            start, end, data = heappop(self.waiting)
+            if self.readable == self.in_order and (piece := data[self.in_order - start :]):
+                self.readable += len(piece)
+                yield piece
+            self.in_order = max(self.in_order, end)
 
     def lacks(self, start: int, end: int) -> bool:
         have = max(start, self.in_order)
@@ -65,97 +67,111 @@ class _Direction:
         return have < end
 
 
-def flows_of(segments: Iterable[Segment]) -> list[Flow]:
-    """In the order of their first segments. A SYN starts a new one, unless it is a repeat."""
-    flows: list[Flow] = []
-    current: dict[tuple[Endpoint, Endpoint], Flow] = {}
-    for segment in segments:
-        flow = current.get((segment.source, segment.target))
-        opens = segment.flags & (SYN | ACK) == SYN
-        if flow is None or (opens and not _repeats_syn(segment, flow)):
-            flows.append(flow := Flow(segment if opens else None))
-            current[segment.source, segment.target] = current[segment.target, segment.source] = flow
-        flow.segments.append(segment)
-    return flows
+@dataclass(slots=True)
+class Flow:
+    """One connection's segments, as they were captured."""
+
+    client: Endpoint  # Without a SYN, this is only the side that was seen first.
+    server: Endpoint
+    syn_sequence: int | None = None
+    in_use: bool = False  # Whether any data has followed the SYN.
+    segments: list[Segment] = field(default_factory=list)
+
+    def add(self, segment: RawSegment) -> None:
+        self.segments.append(Segment._make(segment))
 
 
-def _repeats_syn(syn: Segment, flow: Flow) -> bool:
-    in_use = any(s.data_bytes and s.flags & (SYN | ACK) != SYN for s in flow.segments)
-    return flow.syn is not None and flow.syn.sequence == syn.sequence and not in_use
+@dataclass(slots=True)
+class Connection(Flow):
+    """A flow from the client's SYN on, which keeps packets and bytes in place of segments."""
 
+    max_segment_bytes: int = 0  # The larger of the two ends' MSS options.
+    packets: list[TcpPacket] = field(default_factory=list)
+    # Each byte once, as it became readable, and whether it is the client's.
+    pieces: list[tuple[bool, memoryview]] = field(default_factory=list)
+    # The server's packets that show earlier ones to be missing: by position, the IP ids skipped.
+    missing: dict[int, int] = field(default_factory=dict)
+    _up: _Direction = field(default_factory=_Direction)
+    _down: _Direction = field(default_factory=_Direction)
 
-def connections_of(segments: Iterable[Segment]) -> list[Connection]:
-    """Every connection whose SYN is among the segments, in the order of their SYNs."""
-    return [reassemble(flow.segments) for flow in flows_of(segments) if flow.syn]
-
-
-def reassemble(segments: Sequence[Segment]) -> Connection:
-    """The first segment is the client's SYN."""
-    # This loop runs for every packet and is much of the decoder's time, so it makes few calls.
-    client = segments[0].source
-    connection = Connection(client[1], segments[0].target[1])
-    packets, up, down = connection.packets, _Direction(), _Direction()
-    for segment in segments:
-        from_client, flags, sequence = segment.source == client, segment.flags, segment.sequence
-        own, peer = (up, down) if from_client else (down, up)
+    def add(self, segment: RawSegment) -> None:
+        # This runs for every packet and is much of the decoder's time, so it makes few calls.
+        time_ns, source, _, ip_bytes, ip_id, sequence, ack, flags, options, size, data = segment
+        from_client = source == self.client
+        own, peer = (self._up, self._down) if from_client else (self._down, self._up)
         kind = sacked = 0
-        if len(segment.options) == 12:
-            kind, timestamp, echo = _three_words(segment.options)
+        if len(options) == 12:
+            kind, timestamp, echo = _three_words(options)
         if kind != ONLY_TIMESTAMPS:
-            timestamp, echo, sacked, mss = read_options(segment.options, peer.first_sequence)
-            connection.max_segment_bytes = max(connection.max_segment_bytes, mss)
+            timestamp, echo, sacked, mss = read_options(options, peer.first_sequence)
+            self.max_segment_bytes = max(self.max_segment_bytes, mss)
 
         again = new_bytes = False
         if opening := flags & SYN > 0:
-            again, sequence = own.first_sequence is not None, segment.first_byte
+            again, sequence = own.first_sequence is not None, sequence + 1 & SEQUENCE_MASK
             if not own.furthest:
                 own.first_sequence = sequence
         start = end = acked = 0
         if flags & ACK and peer.first_sequence is not None:
-            acked = segment.ack - peer.first_sequence & SEQUENCE_MASK
+            acked = ack - peer.first_sequence & SEQUENCE_MASK
         if own.first_sequence is not None:
             start = end = sequence - own.first_sequence & SEQUENCE_MASK
-            if segment.data_bytes and start < HALF_SEQUENCE and not flags & RST:
-                end += segment.data_bytes
+            if size and start < HALF_SEQUENCE and not flags & RST:
+                end += size
         if end > start:
             again = start < own.furthest
-            if new_bytes := not again or own.lacks(start, end):
-                heappush(own.waiting, (start, end, len(packets)))
-                own.furthest = end if end > own.furthest else own.furthest
-            while own.waiting and own.waiting[0][0] <= own.in_order:
-                first, last, index = heappop(own.waiting)
-                if last > own.in_order:
-                    piece = segments[index].data[own.in_order - first :]
-                    if piece and not own.snapped:
-                        connection.pieces.append((from_client, piece))
-                    own.snapped |= len(piece) < last - own.in_order
-                    own.in_order = last
+            new_bytes = not again or own.lacks(start, end)
+            if start == own.readable == own.furthest and len(data) == size:
+                self.pieces.append((from_client, data))
+                own.readable = own.in_order = own.furthest = end
+            elif new_bytes:
+                self.pieces += [(from_client, piece) for piece in own.add(start, end, data)]
         if opening:  # Linux gives its SYN-ACK the id 0. Others may share one counter.
-            own.numbered = segment.ip_id == 0
+            own.numbered = ip_id == 0
         elif not from_client:
-            skipped = 0 if own.ip_id is None else segment.ip_id - own.ip_id - 1 & 0xFFFF
+            skipped = 0 if own.ip_id is None else ip_id - own.ip_id - 1 & 0xFFFF
             if skipped < 0x8000:  # Else it was overtaken.
-                own.ip_id = segment.ip_id
+                own.ip_id = ip_id
             if 0 < skipped <= MAX_MISSING_IDS and own.numbered:
-                connection.missing[len(packets)] = skipped
+                self.missing[len(self.packets)] = skipped
             elif start > own.furthest + 1:
-                connection.missing[len(packets)] = 0
-        packets.append(
-            TcpPacket(
-                segment.time_ns, from_client, segment.ip_bytes, opening, start, end, again,
-                new_bytes, own.in_order, flags & PSH > 0, acked, sacked, timestamp, echo,
-            )
-        )  # fmt: skip
-    return connection
+                self.missing[len(self.packets)] = 0
+        self.packets.append(TcpPacket(
+            time_ns, from_client, ip_bytes, opening, start, end, again, new_bytes, own.in_order,
+            flags & PSH > 0, acked, sacked, timestamp, echo,
+        ))  # fmt: skip
 
 
-def cut_sizes(packets: Iterable[TcpPacket]) -> set[tuple[bool, int]]:
+def sort_into(kind: type[AnyFlow], segments: Iterable[RawSegment]) -> list[AnyFlow]:
+    """In the order of their first segments. A SYN starts a new one, unless it is a repeat."""
+    flows: list[AnyFlow] = []
+    current: dict[bytes, AnyFlow] = {}
+    for segment in segments:
+        _, source, target, _, _, sequence, _, flags, _, data_bytes, _ = segment
+        flow = current.get(source + target)
+        opens = flags & (SYN | ACK) == SYN
+        if flow is None or (opens and (flow.in_use or flow.syn_sequence != sequence)):
+            flows.append(flow := kind(source, target, sequence if opens else None))
+            current[source + target] = current[target + source] = flow
+        if data_bytes and not opens:
+            flow.in_use = True
+        flow.add(segment)
+    return flows
+
+
+def read_connections(capture: Capture) -> list[Connection]:
+    """Every connection whose SYN is in a faultless capture, in the order of their SYNs."""
+    connections = sort_into(Connection, read_whole(capture))
+    return [each for each in connections if each.syn_sequence is not None]
+
+
+def cut_sizes(sent: Iterable[TcpPacket]) -> set[tuple[bool, int]]:
     """The sizes of full segments, each with whether it is the client's.
 
     A segment without PSH was cut from a longer write, so it is as large as the path allows. Linux
     also sets PSH in the middle of long writes, and only its size gives such a segment away.
     """
-    return {(p.from_client, p.end - p.start) for p in packets if not p.push}
+    return {(p.from_client, p.end - p.start) for p in sent if not p.push}
 
 
 def read_options(

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from pqtls.analysis.capture.packets import Tshark, read_whole
+from pqtls.analysis.capture.packets import Tshark, port_of
 from pqtls.analysis.capture.pcap import Capture
-from pqtls.analysis.capture.tcp.connections import Connection, TcpPacket, connections_of
+from pqtls.analysis.capture.tcp.connections import Connection, TcpPacket, read_connections
 from pqtls.analysis.capture.tcp.dissect import dissect
 from pqtls.analysis.capture.tcp.repeats import hidden_repeats
 from pqtls.analysis.capture.tcp.round_trips import count_round_trips
@@ -30,7 +30,7 @@ class TcpTrace(Trace):
 def read_handshakes(capture: Path, tshark: Tshark, keylog: Path | None = None) -> list[TcpTrace]:
     """Every connection whose SYN is in the capture, in the order of their SYNs."""
     file = Capture(capture)
-    connections = connections_of(read_whole(file))
+    connections = read_connections(file)
     dissections = dissect(capture, connections, b"\n".join(file.secrets), tshark, keylog)
     return [trace_of(tcp, tls) for tcp, tls in zip(connections, dissections, strict=True)]
 
@@ -40,8 +40,8 @@ def trace_of(tcp: Connection, tls: Dissection) -> TcpTrace:
         packet.retransmission = True
     response_start, response_end, application_bytes = tls.response()
     return TcpTrace(
-        client_port=tcp.client_port,
-        server_port=tcp.server_port,
+        client_port=port_of(tcp.client),
+        server_port=port_of(tcp.server),
         max_segment_bytes=tcp.max_segment_bytes,
         packets=tcp.packets,
         messages=tls.messages(),

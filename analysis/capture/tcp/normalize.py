@@ -6,18 +6,12 @@ How a connection fell short of it is noted, so that no figure is given that woul
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from ipaddress import ip_address
 from operator import attrgetter
 
 from pqtls.analysis.capture.packets import ACK, FIN, NO_DATA, PSH, RST, SYN, Endpoint, Segment
-from pqtls.analysis.capture.tcp.connections import (
-    Connection,
-    Flow,
-    flows_of,
-    read_options,
-    reassemble,
-)
+from pqtls.analysis.capture.tcp.connections import Connection, Flow, read_options, sort_into
 
 # Enough to choose the connections that tshark should decode: a handshake record of any version
 # that starts with a ClientHello (RFC 8446, 5.1 and 4.1.2).
@@ -58,7 +52,7 @@ def normalize(segments: Iterable[Segment]) -> tuple[list[Normalized], list[Flow]
     """The connections that have a ClientHello, and those that have none."""
     found, others = [], []
     # Several interfaces, or files joined end to end, leave a capture out of order.
-    for flow in flows_of(sorted(segments, key=attrgetter("time_ns"))):
+    for flow in sort_into(Flow, sorted(segments, key=attrgetter("time_ns"))):
         copies = _drop_copies(flow)
         if hello := next((s for s in flow.segments if _starts_tls(s, flow)), None):
             found.append(_normalized(flow, hello, copies))
@@ -76,24 +70,26 @@ def _starts_tls(segment: Segment, flow: Flow) -> bool:
 
 def _is_first(segment: Segment, flow: Flow) -> bool:
     """Whether it holds the client's very first byte."""
-    syn = flow.syn
-    return bool(syn and (syn.source, syn.first_byte) == (segment.source, segment.first_byte))
+    syn = flow.segments[0]
+    same = (syn.source, syn.first_byte) == (segment.source, segment.first_byte)
+    return same and flow.syn_sequence is not None
 
 
 def _normalized(flow: Flow, hello: Segment, copies: int) -> Normalized:
     client, server = hello.source, hello.target
     syn_ack = next((s for s in flow.segments if s.flags & SYN and s.source == server), None)
-    late, upgraded = not (flow.syn and syn_ack), bool(flow.syn and not _is_first(hello, flow))
+    has_syn = flow.syn_sequence is not None
+    late, upgraded = not (has_syn and syn_ack), has_syn and not _is_first(hello, flow)
     segments = flow.segments
     origins = {client: hello.first_byte, server: hello.ack}
     if syn_ack and not (late or upgraded):
         origins[server] = syn_ack.first_byte
     else:
-        syn = replace(hello, ip_bytes=0, options=b"", data_bytes=0, data=NO_DATA)
-        back = replace(syn, source=server, target=client, ack=hello.first_byte)
+        syn = hello._replace(ip_bytes=0, options=b"", data_bytes=0, data=NO_DATA)
+        back = syn._replace(source=server, target=client, ack=hello.first_byte)
         segments = [
-            replace(syn, sequence=hello.first_byte - 1, flags=SYN),
-            replace(back, sequence=hello.ack - 1, flags=SYN | ACK),
+            syn._replace(sequence=hello.first_byte - 1, flags=SYN),
+            back._replace(sequence=hello.ack - 1, flags=SYN | ACK),
             *(s for s in segments if s.time_ns >= hello.time_ns and not s.flags & SYN),
         ]
     segments = [s for s in segments if _ahead(s.sequence, origins[s.source]) < MAX_STREAM_BYTES]
@@ -105,9 +101,9 @@ def _normalized(flow: Flow, hello: Segment, copies: int) -> Normalized:
     full = [s for s in segments if s.data_bytes and not s.flags & PSH]
     in_step = all(s.data_bytes % _room(s, mss) == 0 for s in full)
     pieces = [piece for s in segments for piece in _cut(s, _room(s, mss))]
-    for piece in pieces if joined else ():
-        piece.ip_id = 0  # An offload's gaps would pass as losses.
-    connection = reassemble(pieces)
+    connection = Connection(client, server)
+    for piece in pieces:  # An offload's gaps in the IP ids would pass as losses.
+        connection.add(piece._replace(ip_id=0) if joined else piece)
     connection.max_segment_bytes = LARGEST_MSS  # Nothing oversize is left.
     closing = next((s for s in pieces if s.flags & (FIN | RST)), None)
     return Normalized(
@@ -139,8 +135,7 @@ def _cut(segment: Segment, room: int) -> Iterator[Segment]:
     for at in range(0, segment.data_bytes, room):
         size = min(room, segment.data_bytes - at)
         last = at + size == segment.data_bytes
-        yield replace(
-            segment,
+        yield segment._replace(
             ip_bytes=size + (0 if at else segment.ip_bytes - segment.data_bytes),
             sequence=segment.first_byte + at if at else segment.sequence,
             flags=segment.flags & ~((0 if last else PSH | FIN) | (SYN if at else 0)),
@@ -201,7 +196,7 @@ def _distance_ms(segments: Sequence[Segment], client: Endpoint, server: Endpoint
     to_client_ns, to_server_ns = _answer_ns(segments, server), _answer_ns(segments, client)
     if to_client_ns is None or to_server_ns is None:
         return None
-    one_host = client[0] == server[0] or ip_address(client[0]).is_loopback
+    one_host = client[:-2] == server[:-2] or ip_address(client[:-2]).is_loopback
     far = to_client_ns > max(BUSY_NS, to_server_ns * NEGLIGIBLE_SHARE)
     on_a_lan = not one_host and to_client_ns > max(PROMPT_NS, 3 * to_server_ns)
     return to_client_ns / 1e6 if far or on_a_lan else None

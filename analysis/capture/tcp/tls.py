@@ -103,13 +103,14 @@ class Dissection:
         if details:
             self.details.add(from_client, types, random, details)
         side, said = self.side(from_client), self.contents
-        key_bytes = sum(map(int, _split(keys)))
-        if from_client:
-            said.client_key_share_bytes += key_bytes
-        else:
-            said.server_key_share_bytes += key_bytes
-            said.certificates += len(_split(certificates))
-        said.tickets += tuple(_split(tickets))
+        if keys and from_client:
+            said.client_key_share_bytes += sum(map(int, keys.split(",")))
+        elif keys:
+            said.server_key_share_bytes += sum(map(int, keys.split(",")))
+        if certificates and not from_client:
+            said.certificates += certificates.count(",") + 1
+        if tickets:
+            said.tickets += tuple(tickets.split(","))
         # A record that tshark cannot decrypt has a length and no content type.
         kinds = map(int, _split(contents))
         for length in map(int, _split(lengths)):

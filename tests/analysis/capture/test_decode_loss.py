@@ -11,9 +11,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pqtls.analysis.capture import COLUMNS, decode
-from pqtls.analysis.capture.packets import read_whole
 from pqtls.analysis.capture.pcap import Capture
-from pqtls.analysis.capture.tcp.connections import connections_of
+from pqtls.analysis.capture.tcp.connections import read_connections
 from pqtls.analysis.errors import PqtlsError
 from tests.support.decoding.captures import ACK, FIXTURES, RST, SYN, Segment, load, save, tshark_in
 
@@ -130,7 +129,7 @@ def test_a_stream_is_its_bytes_up_to_the_first_hole(tmp_path_factory, first, spa
     stream = Segment(0, True, ACK, first + 1, data=bytes(range(140)))
     segments = [stream.part(start, start + size) for start, size in spans]
     path = save(tmp_path_factory.getbasetemp() / "c", [[Segment(0, True, SYN, first), *segments]])
-    (connection,) = connections_of(read_whole(Capture(path)))
+    (connection,) = read_connections(Capture(path))
 
     have = set()
     for segment, packet in zip(segments, connection.packets[1:], strict=True):

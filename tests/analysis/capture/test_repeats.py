@@ -7,8 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pqtls.analysis.capture import pcap
-from pqtls.analysis.capture.packets import read_whole
-from pqtls.analysis.capture.tcp.connections import connections_of
+from pqtls.analysis.capture.tcp.connections import read_connections
 from pqtls.analysis.capture.tcp.decoder import trace_of
 from pqtls.analysis.capture.tcp.tls import Dissection
 from tests.support.decoding.captures import ACK, ETHERNET, PSH, SYN, Segment
@@ -37,7 +36,7 @@ def repeats(folder, answer, hello_parts=1, first_id=0):
     (path := folder / "made-up.pcapng").write_bytes(
         pcap.file_header(ETHERNET, b"") + b"".join(blocks)
     )
-    (connection,) = connections_of(read_whole(pcap.Capture(path)))
+    (connection,) = read_connections(pcap.Capture(path))
     return [p.start for p in trace_of(connection, Dissection()).packets if p.retransmission]
 
 

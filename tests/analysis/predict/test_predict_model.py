@@ -7,9 +7,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pqtls.analysis.capture.packets import read_whole
+from pqtls.analysis.capture.packets import port_of
 from pqtls.analysis.capture.pcap import Capture
-from pqtls.analysis.capture.tcp.connections import connections_of
+from pqtls.analysis.capture.tcp.connections import read_connections
 from pqtls.analysis.predict import measured
 from pqtls.analysis.predict.replay import replay, response_times, smallest_window
 from pqtls.analysis.predict.script import Exchange, Script, Work, Write, flights_of, with_early_work
@@ -23,7 +23,7 @@ SEGMENT = 1448
 
 
 def connections_in(path):
-    return connections_of(read_whole(Capture(path)))
+    return read_connections(Capture(path))
 
 
 def link(text):
@@ -202,7 +202,7 @@ def test_a_search_by_time_finds_what_the_whole_capture_does(chosen):
     for each in (connections[number] for number in chosen):
         last = max(i for i, p in enumerate(each.packets) if p.from_client and p.new_bytes)
         start_ns, end_ns = each.packets[0].time_ns, each.packets[last].time_ns
-        row = {"client_port": each.client_port, "server_port": each.server_port}
+        row = {"client_port": port_of(each.client), "server_port": port_of(each.server)}
         row |= {"start_s": round(start_ns / 1e9, 5), "first_byte_ms": 0, "last_byte_ms": 0}
         wanted.append(row | {"connect_ms": round((end_ns - start_ns) / 1e6, 3)})
         expected.append(each.packets[: last + 1])

@@ -30,7 +30,7 @@ def read_wire(folder: Path, tshark: Tshark) -> list[tuple[evidence.Record, Findi
     # The capture is the client's, however slowly that answers.
     connections = [replace(each, distance_ms=None) for each in normalize(traffic.segments)[0]]
     key_log = b"\n".join(capture.secrets)
-    examined = examine(capture.path, connections, key_log, tshark, whole=not traffic.damage)
+    examined = examine(capture.path, connections, key_log, tshark, whole=traffic.whole)
     by_port = {seen.trace.client_port: seen for seen in examined}
     with TemporaryDirectory(prefix="pqtls-") as scratch:
         return [
