@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from ipaddress import ip_address
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import pandas as pd
 
@@ -44,11 +43,8 @@ def inspect(path: Path, tshark: Tshark, keylog: Path | None = None) -> Inspectio
 
     connections, others = normalize(traffic.segments)
     findings = [_quic_finding(*endpoints, time_ns) for endpoints, time_ns in traffic.quic.items()]
-    matches = []
-    with TemporaryDirectory(prefix="pqtls-") as scratch:
-        for seen in examine(path, connections, files.key_log_of(secrets), tshark, source, whole):
-            matches += [bool(seen.labels)] if seen.details.client_random else []
-            findings.append(_tls_finding(seen, Path(scratch)))
+    examined = list(examine(path, connections, files.key_log_of(secrets), tshark, source, whole))
+    findings += map(_tls_finding, examined)
 
     warnings = (
         [] if whole else [f"The file is cut off or damaged after {traffic.frames:,} whole packets."]
@@ -58,6 +54,7 @@ def inspect(path: Path, tshark: Tshark, keylog: Path | None = None) -> Inspectio
         nothing = "no TLS handshake" if traffic.frames else "no packets"
         remedy = "Start the capture before the client connects, and check its interface and filter."
         raise PqtlsError(" ".join([f"The capture {path} holds {nothing}.", *warnings, remedy]))
+    matches = [bool(seen.labels) for seen in examined if seen.details.client_random]
     if secrets and matches and not any(matches):
         warnings.append(f"{source} matches no connection in the capture. Is it of another session?")
     findings.sort(key=lambda finding: finding.row["start_s"])
@@ -86,8 +83,8 @@ def _read(path: Path, plain: Path, tshark: Tshark) -> tuple[Traffic, bytes]:
     return traffic, b""
 
 
-def _tls_finding(seen: Seen, scratch: Path) -> Finding:
-    finding = explained(finding_of(seen, scratch), seen, Known())
+def _tls_finding(seen: Seen) -> Finding:
+    finding = explained(finding_of(seen), seen, Known())
     finding.row.update(
         client=_address(seen.tcp.hello.source),
         server=_address(seen.tcp.hello.target),

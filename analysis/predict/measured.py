@@ -20,7 +20,7 @@ from pqtls.analysis.store.run_folder import HANDSHAKES, block_folders
 
 Row = Mapping[Any, Any]
 
-# An unshaped run keeps its cores warm. The model's one fitted figure: docs/guides/predict.md.
+# An unshaped run keeps its cores warm. The model's one fitted figure: docs/method/prediction.md.
 WAKE_MS = 0.5
 # handshakes.csv rounds its times, and two cores may store packets slightly out of order.
 MARGIN_NS = 100_000
@@ -28,14 +28,12 @@ SAME_TIME_NS = 1_000
 
 _NEEDED = (
     *("cell_id", "outcome", "warmup", "block", "client_port", "server_port", "start_s"),
-    *("connect_ms", "first_byte_ms"),
+    *("connect_ms", "first_byte_ms", "last_byte_ms"),
     *("client_hello_ms", "server_hello_ms", "client_finish_ms", "client_cpu_ms"),
     *("hello_retry_bytes", "server_hello_bytes"),
     *("certificate_bytes", "certificate_verify_bytes", "server_finished_bytes"),
-    *("client_certificate_bytes", "round_trips"),
+    *("client_certificate_bytes", "round_trips", "certificates", "end_of_early_data_bytes"),
 )
-# Older runs lack these. They have one certificate, no early data and a response of one segment.
-_OPTIONAL = ("certificates", "end_of_early_data_bytes", "last_byte_ms")
 
 
 class Measured(NamedTuple):
@@ -60,12 +58,12 @@ def time_of(cell: Row) -> str:
 
 def _median_attempts(folder: Path, times: Mapping[str, str]) -> dict[str, Row]:
     """By each cell's primary time. An unshaped cell that is ok has no failed attempt."""
-    table = read_csv(folder / HANDSHAKES, {*_NEEDED, *_OPTIONAL}.__contains__)
+    table = read_csv(folder / HANDSHAKES, _NEEDED.__contains__)
     try:
         figures = table.drop(columns=["cell_id", "outcome"]).astype(float)
         timed = (figures["warmup"] == 0) & (table["outcome"] == "ok")
         timed &= table["cell_id"].isin(times)
-        figures = figures[list(_NEEDED[2:])].join(figures.reindex(columns=list(_OPTIONAL)))
+        figures = figures[list(_NEEDED[2:])]
     except (KeyError, ValueError) as error:
         raise PqtlsError(
             f"{folder / HANDSHAKES} is damaged ({error}). `pqtls report --rebuild` makes it again "

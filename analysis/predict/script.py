@@ -136,7 +136,7 @@ def with_early_work(script: Script, attempt: Mapping[str, Any]) -> Script:
     _, *later_ms = (write.after_ms for flight in script.flights[::2] for write in flight)
     total_ms = max(float(attempt["cpu_after_hello_ms"]) - (sum(later_ms) - first.after_ms), 0)
     checks_ms = max(total_ms - attempt["until_server_hello_ms"], 0)
-    certificates = int(attempt.get("certificates") or 1) if attempt["certificate_bytes"] else 0
+    certificates = int(attempt["certificates"] or 1) if attempt["certificate_bytes"] else 0
     # A client that signs may do so before its first write, and that work cannot start early.
     shares = 1 if attempt["client_certificate_bytes"] else 1 + certificates
     last_ms = min(checks_ms / shares, first.after_ms)

@@ -3,10 +3,8 @@
 `inspect` and a run against the user's own server both read their captures so.
 """
 
-import ssl
+from contextlib import suppress
 from dataclasses import dataclass, replace
-from hashlib import sha256
-from pathlib import Path
 from typing import Any
 
 from pqtls.analysis.capture.code_points import identify
@@ -14,6 +12,7 @@ from pqtls.analysis.capture.figures import COLUMNS, figures_of
 from pqtls.analysis.capture.tcp.diagnosis import RESPONSE_SECRET, Seen, remarks, verdict
 from pqtls.analysis.why import PART_COLUMNS, Known, Ladder, certificates, ladder_of
 from pqtls.analysis.why.tcp.critical_path import window_of
+from pqtls.certs import x509
 
 _TIMES = tuple(name for name in COLUMNS if name.endswith("_ms"))
 _FROM_THE_SYN = (
@@ -35,7 +34,7 @@ class Finding:
     ladder: Ladder | None = None
 
 
-def finding_of(seen: Seen, scratch: Path) -> Finding:
+def finding_of(seen: Seen) -> Finding:
     """Without the ladder and the parts of the time, which `explained` adds."""
     outcome, reason = verdict(seen)
     notes = [reason, *remarks(seen, outcome == "ok")]
@@ -43,7 +42,7 @@ def finding_of(seen: Seen, scratch: Path) -> Finding:
     if outcome == "unsupported":
         row = {name: row[name] for name in _OF_ANY_TLS}
     else:
-        notes += _add_algorithms(row, seen, scratch)
+        notes += _add_algorithms(row, seen)
     left_out = {"complete", *_misleading(seen, row, outcome)}
     row = {name: value for name, value in row.items() if value is not None and name not in left_out}
     if outcome == "ok" and _may_follow_a_retry(seen):
@@ -70,7 +69,7 @@ def explained(finding: Finding, seen: Seen, known: Known) -> Finding:
     return Finding(row, finding.notes, ladder)
 
 
-def _add_algorithms(row: Row, seen: Seen, scratch: Path) -> list[str]:
+def _add_algorithms(row: Row, seen: Seen) -> list[str]:
     details, notes = seen.details, []
     if row["group"] is not None:
         row["kem"], note = identify("kem", row["group"], row.get("server_key_share_bytes"))
@@ -79,10 +78,9 @@ def _add_algorithms(row: Row, seen: Seen, scratch: Path) -> list[str]:
         row["sig"], note = identify("sig", row["signature_scheme"], row.get("signature_bytes"))
         notes.append(note)
     if details.certificate and seen.trace.end_of(False, "Certificate"):
-        path = scratch / f"{sha256(details.certificate).hexdigest()}.crt"
-        if not path.exists():
-            path.write_text(ssl.DER_cert_to_PEM_cert(details.certificate), encoding="ascii")
-        row |= certificates.certificate_sizes(path)
+        with suppress(ValueError):  # A damaged one has no sizes.
+            leaf = x509.parse(details.certificate)
+            row.update(zip(certificates.COLUMNS, (len(leaf.key), len(leaf.signature)), strict=True))
     return notes
 
 

@@ -3,7 +3,6 @@
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 from pqtls.analysis.capture.packets import Tshark, read_any
@@ -32,14 +31,11 @@ def read_wire(folder: Path, tshark: Tshark) -> list[tuple[evidence.Record, Findi
     key_log = b"\n".join(capture.secrets)
     examined = examine(capture.path, connections, key_log, tshark, whole=traffic.whole)
     by_port = {seen.trace.client_port: seen for seen in examined}
-    with TemporaryDirectory(prefix="pqtls-") as scratch:
-        return [
-            (record, _finding(by_port.get(record.client_port or 0), record, Path(scratch)))
-            for record in evidence.read_records(folder)
-        ]
+    records = evidence.read_records(folder)
+    return [(record, _finding(by_port.get(record.client_port or 0), record)) for record in records]
 
 
-def _finding(seen: Seen | None, record: evidence.Record, scratch: Path) -> Finding:
+def _finding(seen: Seen | None, record: evidence.Record) -> Finding:
     """The evidence's secrets do not decrypt what follows the handshake, so the client adds that.
 
     It says where the response begins, and the capture when that byte came. In format 1 the capture
@@ -49,7 +45,7 @@ def _finding(seen: Seen | None, record: evidence.Record, scratch: Path) -> Findi
         return Finding({}, ())
     if record.response_from is not None:
         seen = replace(seen, trace=replace(seen.trace, response_start=record.response_from))
-    finding, known = finding_of(seen, scratch), Known()
+    finding, known = finding_of(seen), Known()
     for name in _NEVER_KNOWN + (_LOST_TO_OFFLOADS if seen.tcp.joined else ()):
         finding.row.pop(name, None)
     if record.turn is not None:
