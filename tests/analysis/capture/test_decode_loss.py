@@ -1,11 +1,10 @@
 """A real handshake with its segments lost, repeated, cut anew and reordered."""
 
 import random
-from contextlib import suppress
+import re
 from dataclasses import replace
 from itertools import pairwise
 
-import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -147,5 +146,13 @@ def test_a_corrupt_file_gives_a_table_or_an_error_in_words(tmp_path_factory, cha
     for at, value in changes:
         data[at] = value
     path.write_bytes(data)
-    with suppress(PqtlsError):
-        assert isinstance(decode(path, lambda *call: []), pd.DataFrame)
+
+    def silent_tshark(arguments, capture, _keylog):
+        return ["\t" * (arguments.count("-e") - 1) for _ in Capture(capture).frames()]
+
+    try:
+        table = decode(path, silent_tshark)
+    except PqtlsError as error:
+        assert re.search("damaged|neither pcap|link type|snap length", str(error))
+    else:
+        assert not table["complete"].any()

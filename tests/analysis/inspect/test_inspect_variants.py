@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from pqtls.analysis.capture import pcap
 from pqtls.analysis.errors import PqtlsError
 from pqtls.analysis.inspect import files, inspect
-from tests.support.decoding.captures import PSH, load, save
+from tests.support.decoding.captures import ACK, PSH, RST, SYN, Segment, load, save
 from tests.support.inspect import fixtures
 from tests.support.inspect.tools import DEFINED, PLAIN, figures
 
@@ -83,7 +83,20 @@ def test_packing_and_copies_of_packets_change_no_figure(script, bench, plain):
 def test_copies_are_told_from_retransmissions(bench):
     lossy = PLAIN.with_name("lossy.pcapng")
     doubled = bench.shell("editcap -t 0.00002 lossy copy; mergecap -w out lossy copy", lossy=lossy)
-    assert [*map(figures, bench.rows(doubled / "out"))] == [*map(figures, bench.rows(lossy))]
+    found = bench.rows(doubled / "out")
+    assert [*map(figures, found)] == [*map(figures, bench.rows(lossy))]
+    assert all(int(row["retransmissions"]) and "copies" in row["note"] for row in found)
+
+
+def test_a_reset_that_acknowledges_nothing_is_no_gap_in_the_capture(bench):
+    # Its field for the acknowledgement is 0, which lies ahead of these sequence numbers.
+    hello = next(s for s in SEGMENTS if s.data)
+    opening = [Segment(0, True, SYN, -5000), Segment(10**7, False, SYN | ACK, 0, -4999)]
+    opening.append(Segment(10**7, True, ACK | PSH, -4999, 1, hello.data))
+    reset = Segment(2 * 10**7, False, RST, 1)
+    (row,) = bench.rows(save(bench.folder / "out", [[*opening, reset]]))
+    assert row["outcome"] == "failed"
+    assert "the server reset the connection" in row["note"]
 
 
 def test_reused_ports_make_separate_connections(bench, plain):

@@ -103,7 +103,7 @@ def test_computing_during_a_wait_costs_nothing():
 def test_a_slow_decapsulation_is_done_while_the_rest_of_the_flight_comes():
     # Like HQC: 8 ms for the key, 15 to encapsulate and 23 to decapsulate. Two checks take 1 each.
     attempt = {"cpu_after_hello_ms": 25, "until_server_hello_ms": 23, "server_hello_bytes": 995}
-    attempt |= {"certificate_bytes": 14_000, "certificate_verify_bytes": 4900}
+    attempt |= {"certificates": 1, "certificate_bytes": 14_000, "certificate_verify_bytes": 4900}
     attempt |= {"server_finished_bytes": 56, "client_certificate_bytes": 0}
     played = with_early_work(script(300, 20_000, [(80, 24)]), attempt)
     assert play(played, "rtt=100ms").handshake_ms == pytest.approx(200 + 2)

@@ -2,15 +2,14 @@
 
 from dataclasses import replace
 
-import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from pqtls.analysis.capture.trace import Message
-from pqtls.analysis.tables.latency.middle import parts_at_median
 from pqtls.analysis.why import Known, KnownLink, ladder_of
 from pqtls.analysis.why.explain import Case, explain_cell
+from pqtls.analysis.why.tcp.critical_path import critical_path
 from tests.support.why.synthetic import connect_ms, simulate, with_exchange
 
 works_ms = st.floats(0.1, 300)
@@ -199,25 +198,10 @@ def test_the_parts_add_up_whatever_the_packets_are(draw, link, records, until):
     middle = [p for p in middle for _ in range(draw.choice([0, 1, 1, 1, 1, 1, 2]) or p.end in ends)]
     times_ns = sorted(draw.randrange(last.time_ns) for _ in middle)
     middle = [replace(p, time_ns=time_ns) for p, time_ns in zip(middle, times_ns, strict=True)]
-    ladder = ladder_of(replace(handshake, packets=(first, *middle, last)), known)
+    handshake = replace(handshake, packets=(first, *middle, last))
+    # A ladder's waits are cut off at its time, which would hide any time that is counted twice.
+    spans = critical_path(handshake, handshake.packets, None, known).spans
+    assert sum(span_ns for _, span_ns in spans) == last.time_ns
+    ladder = ladder_of(handshake, known)
     assert all(wait.end_ms > wait.start_ms for wait in ladder.waits)
     assert sum(ladder.parts_ms().values()) == pytest.approx(last.time_ns / 1e6, abs=0.001)
-
-
-@given(
-    st.lists(st.tuples(*[st.floats(0.001, 2000)] * 6), min_size=1, max_size=40), st.integers(0, 20)
-)
-def test_a_cells_parts_add_up_to_its_median(rows, timeouts):
-    parts_ms = np.array(rows)
-    median_ms = np.median([*parts_ms.sum(axis=1), *[np.inf] * timeouts])
-    found = parts_at_median(parts_ms.sum(axis=1), parts_ms, timeouts)
-    if np.isinf(median_ms):
-        assert found is None
-    else:
-        assert sum(found[1]) == pytest.approx(median_ms, abs=1e-4)
-        assert min(found[1]) >= 0
-
-
-def test_slow_attempts_next_to_the_median_do_not_leak_into_its_parts():
-    parts_ms = np.array([[100.0, 0, 1, 1, 0, 0]] * 11 + [[100.0, 0, 1, 1, 1000, 0]] * 10)
-    assert parts_at_median(parts_ms.sum(axis=1), parts_ms, 0)[1] == [100, 0, 1, 1, 0, 0]

@@ -5,6 +5,7 @@ import pytest
 from pqtls.analysis.capture import decode, read_handshakes
 from pqtls.analysis.why import Known, KnownLink, ladder_of
 from pqtls.analysis.why.certificates import certificate_sizes
+from pqtls.analysis.why.tcp.critical_path import critical_path
 from tests.conftest import ROOT
 from tests.support.decoding.captures import FIXTURES, tshark_in
 
@@ -75,7 +76,9 @@ def test_only_round_trips_on_the_critical_path_are_link_waits(tshark, name, word
 
 
 def test_on_a_lossy_link_the_round_trips_beyond_two_are_loss(tshark):
-    for ladder in own(tshark, "lossy"):
+    found = own(tshark, "lossy")
+    assert len(found) == 6
+    for ladder in found:
         assert "lost" in ladder.why
         assert "window of" not in ladder.why
         assert ladder.parts_ms()["link"] == pytest.approx(2 * 100, abs=15)
@@ -97,6 +100,15 @@ def test_a_lost_last_segment_is_counted_and_named(tshark):
         assert ladder.why == "a lost segment of the server's was sent again"
         assert sum(arrow.packets for arrow in ladder.arrows if arrow.retransmission) == 1
         assert ladder.parts_ms()["loss"] > 200  # Linux's least time-out.
+
+
+@pytest.mark.parametrize("name", ["plain", "lossy", "three-flights", "slow-way-up"])
+def test_the_path_covers_a_real_handshakes_time_exactly_once(tshark, name):
+    times_ms = decode(FIXTURES / f"{name}.pcapng", tshark)["connect_ms"]
+    traces = read_handshakes(FIXTURES / f"{name}.pcapng", tshark)
+    paths = [critical_path(trace, trace.packets, None, Known()) for trace in traces]
+    assert len(paths) > 0
+    assert [sum(ns for _, ns in path.spans) / 1e6 for path in paths] == list(times_ms)
 
 
 def test_a_refused_handshake_has_arrows_and_no_time(tshark):

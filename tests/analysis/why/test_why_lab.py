@@ -38,16 +38,21 @@ def test_20_ms_put_into_one_part_move_that_part_alone(runs, slowed):
     assert list(delayed - plain) == pytest.approx(expected, abs=2)
 
 
-@pytest.mark.parametrize(
-    ("name", "total"), [("handshakes.csv", "connect_ms"), ("summary.csv", "connect_ms_p50")]
-)
-def test_the_parts_add_up_on_every_kind_of_link(links, name, total):
-    table = pd.read_csv(links / name).dropna(subset=total)
+def test_each_attempts_parts_add_up_to_its_time_on_every_kind_of_link(links):
+    table = pd.read_csv(links / "handshakes.csv").dropna(subset="connect_ms")
     assert table["link"].nunique() == 4
-    assert (table[list(PART_COLUMNS)] >= 0).all(axis=None)
-    assert list(table[list(PART_COLUMNS)].sum(axis=1)) == pytest.approx(
-        list(table[total]), abs=1e-6
-    )
+    parts = table[list(PART_COLUMNS)]
+    assert (parts >= 0).all(axis=None)
+    assert list(parts.sum(axis=1)) == pytest.approx(list(table["connect_ms"]), abs=1e-6)
+
+
+def test_a_cells_parts_are_those_of_its_three_middle_attempts(links):
+    """The summary scales them to the median, by a twentieth at most."""
+    attempts = pd.read_csv(links / "handshakes.csv").query("warmup == 0")
+    for cell_id, cell in pd.read_csv(links / "summary.csv", index_col="cell_id").iterrows():
+        middle = attempts[attempts["cell_id"] == cell_id].sort_values("connect_ms").iloc[4:7]
+        for part in PART_COLUMNS:
+            assert middle[part].min() * 0.94 <= cell[part] <= middle[part].max() * 1.06 + 0.001
 
 
 def test_no_attempt_is_given_more_waiting_for_a_cpu_than_its_ends_measured(links):
