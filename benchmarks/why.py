@@ -13,13 +13,15 @@ from pathlib import Path
 
 import pandas as pd
 
+from benchmarks.timed_run import verdict
 from pqtls.analysis.capture import read_handshakes
 from pqtls.analysis.compare.runs import Threshold, Verdict, compare_runs
 from pqtls.analysis.store import evidence
 from pqtls.analysis.store.run_folder import HANDSHAKES, SUMMARY, block_folders
 from pqtls.analysis.tables.warnings import n_for_interval
-from pqtls.analysis.why import PART_COLUMNS, PARTS, Known, KnownLink, ladders
+from pqtls.analysis.why import PART_COLUMNS, PARTS, ladders
 from pqtls.analysis.why.explain import explain
+from pqtls.analysis.why.known import Known, KnownLink
 from pqtls.analysis.why.store import LADDERS, ladder_line
 from pqtls.testbed.engine.images.image import ensure_image
 from pqtls.testbed.engine.toolbox import open_toolbox
@@ -43,9 +45,7 @@ def _seconds(work: Callable[[], object]) -> float:
 
 
 def _within(name: str, measured: float, limit: float) -> bool:
-    verdict = "ok" if measured <= limit else "MISSED"
-    print(f"  {name:<40} {measured:8.3f} / {limit:<5g} = {measured / limit:.2f}  {verdict}")
-    return measured <= limit
+    return verdict(name, f"{measured:.3f}", measured <= limit, f"at most {limit:g}")
 
 
 def delays(folder: Path) -> list[bool]:
@@ -69,12 +69,10 @@ def comparisons(folder: Path) -> list[bool]:
     for run, rtt_ms in ((first, 50), (second, 50), (slower, 56)):
         pqtls("run", "quick", "--link", f"rtt={rtt_ms}ms", "-n", n, "--out", run)
     held = []
-    for rtt_ms, run, verdict in ((50, second, Verdict.UNCHANGED), (56, slower, Verdict.REGRESSION)):
-        changes = compare_runs(first, run, Threshold()).cells
-        right = sum(change.verdict == verdict for change in changes)
-        held.append(right == len(changes))
-        result = "ok" if held[-1] else "MISSED"
-        print(f"  quick at 50 and {rtt_ms} ms: {verdict} {right} / {len(changes)}  {result}")
+    for rtt_ms, run, due in ((50, second, Verdict.UNCHANGED), (56, slower, Verdict.REGRESSION)):
+        right = [change.verdict == due for change in compare_runs(first, run, Threshold()).cells]
+        name = f"quick at 50 and {rtt_ms} ms: {due}"
+        held.append(verdict(name, f"{sum(right)} / {len(right)}", all(right), "all"))
     return held
 
 

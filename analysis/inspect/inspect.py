@@ -18,7 +18,8 @@ from pqtls.analysis.inspect import files
 from pqtls.analysis.store import csv_text, devices
 from pqtls.analysis.tables.connections import Finding, explained, finding_of
 from pqtls.analysis.tables.latency import attempts
-from pqtls.analysis.why import PART_COLUMNS, Known, certificates
+from pqtls.analysis.why import PART_COLUMNS, certificates
+from pqtls.analysis.why.known import Known
 
 _FIRST = ("connection", "client", "server", "server_name", "protocol", "kem", "sig", "outcome")
 _AS_IN_A_RUN = {*capture.COLUMNS, *certificates.COLUMNS, *PART_COLUMNS, "why", *devices.COLUMNS}

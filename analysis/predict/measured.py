@@ -44,16 +44,12 @@ class Measured(NamedTuple):
 
 def measure(folder: Path, cells: Sequence[Row]) -> dict[str, Measured]:
     """By id, for these rows of the summary. One whose handshake had a hole is left out."""
-    attempts = _median_attempts(folder, {cell["cell_id"]: time_of(cell) for cell in cells})
+    times = {cell["cell_id"]: settings_of(cell).primary_time for cell in cells}
+    attempts = _median_attempts(folder, times)
     return {
         cell_id: Measured(script, attempts[cell_id]["round_trips"] > script.least_round_trips)
         for cell_id, script in _scripts(folder, attempts)
     }
-
-
-def time_of(cell: Row) -> str:
-    """The primary time of a row of the summary. An older run's has no such axes."""
-    return settings_of(cell).primary_time
 
 
 def _median_attempts(folder: Path, times: Mapping[str, str]) -> dict[str, Row]:

@@ -7,8 +7,8 @@ from typing import Any
 import pandas as pd
 
 from pqtls.analysis.errors import PqtlsError
-from pqtls.analysis.model.axes import DEFAULTS, settings_label
-from pqtls.analysis.predict.measured import Measured, Row, measure, time_of
+from pqtls.analysis.model.axes import DEFAULTS, settings_label, settings_of
+from pqtls.analysis.predict.measured import Measured, Row, measure
 from pqtls.analysis.predict.replay import Link, replay, response_times, smallest_window
 from pqtls.analysis.predict.tcp import CannotPredict
 from pqtls.analysis.tables.results import Run
@@ -89,12 +89,8 @@ def _rows(cells: Sequence[Row], measured: dict[str, Measured], link: Link) -> It
     for cell in cells:
         row = common | {"measured_cell_id": cell["cell_id"], "kem": cell["kem"], "sig": cell["sig"]}
         row |= {axis: cell[axis] for axis in DEFAULTS}
-        row |= {
-            "outcome": NOT_PREDICTED,
-            "reason": "",
-            "warnings": "",
-            "primary_time": time_of(cell),
-        }
+        row |= {"outcome": NOT_PREDICTED, "reason": "", "warnings": ""}
+        row["primary_time"] = settings_of(cell).primary_time
         if cell["outcome"] != "ok":
             row["reason"] = f"The measured cell is {cell['outcome']}. {cell['reason']}"
         elif own := measured.get(cell["cell_id"]):

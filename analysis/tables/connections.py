@@ -10,7 +10,9 @@ from typing import Any
 from pqtls.analysis.capture.code_points import identify
 from pqtls.analysis.capture.figures import COLUMNS, figures_of
 from pqtls.analysis.capture.tcp.diagnosis import RESPONSE_SECRET, Seen, remarks, verdict
-from pqtls.analysis.why import PART_COLUMNS, Known, Ladder, certificates, ladder_of
+from pqtls.analysis.why import PART_COLUMNS, Ladder, certificates
+from pqtls.analysis.why.explain import ladder_of
+from pqtls.analysis.why.known import Known
 from pqtls.analysis.why.tcp.critical_path import window_of
 from pqtls.certs import x509
 

@@ -9,7 +9,7 @@ from pqtls.analysis.capture.tcp import slow_start
 from pqtls.analysis.predict import tcp
 from pqtls.analysis.predict.table import predictions
 from pqtls.analysis.tables.results import read_run
-from pqtls.testbed.scenario import parse_link
+from pqtls.testbed.scenario.values.links import parse_link
 from tests.support.predict.record import FIXTURE, KEY, LINKS, RUNS, TIMES
 
 MEASURED = pd.read_csv(FIXTURE / "measured.csv", index_col=KEY)

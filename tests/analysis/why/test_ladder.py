@@ -8,7 +8,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pqtls.analysis.errors import PqtlsError
-from pqtls.analysis.why import Known, Ladder, ladder_of, ladders
+from pqtls.analysis.why import Ladder, ladders
+from pqtls.analysis.why.explain import ladder_of
+from pqtls.analysis.why.known import Known
 from pqtls.analysis.why.store import LADDERS, ladder_line
 from tests.support.why.synthetic import connect_ms, simulate, with_exchange
 

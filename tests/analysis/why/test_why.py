@@ -7,8 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pqtls.analysis.capture.trace import Message
-from pqtls.analysis.why import Known, KnownLink, ladder_of
-from pqtls.analysis.why.explain import Case, explain_cell
+from pqtls.analysis.why.explain import Case, explain_cell, ladder_of
+from pqtls.analysis.why.known import Known, KnownLink
 from pqtls.analysis.why.tcp.critical_path import critical_path
 from tests.support.why.synthetic import connect_ms, simulate, with_exchange
 

@@ -3,8 +3,9 @@
 import pytest
 
 from pqtls.analysis.capture import decode, read_handshakes
-from pqtls.analysis.why import Known, KnownLink, ladder_of
 from pqtls.analysis.why.certificates import certificate_sizes
+from pqtls.analysis.why.explain import ladder_of
+from pqtls.analysis.why.known import Known, KnownLink
 from pqtls.analysis.why.tcp.critical_path import critical_path
 from tests.conftest import ROOT
 from tests.support.decoding.captures import FIXTURES, tshark_in

@@ -12,7 +12,7 @@ from pqtls.analysis.capture.tcp.normalize import normalize
 from pqtls.analysis.store import evidence
 from pqtls.analysis.store.cpu_costs import costs_of
 from pqtls.analysis.tables.connections import Finding, explained, finding_of
-from pqtls.analysis.why import Known
+from pqtls.analysis.why.known import Known
 
 Wire = Mapping[str, Any]  # A finding's row: what is unknown is left out.
 
