@@ -6,22 +6,26 @@ from dataclasses import dataclass
 from operator import itemgetter
 from typing import Any
 
+import numpy as np
+
 from pqtls.analysis.model.axes import AXES
 from pqtls.analysis.model.manifest import Manifest
-from pqtls.analysis.report import details, environment, links, settings
+from pqtls.analysis.report import environment, ladders, links, settings
 from pqtls.analysis.report.cells import Cell, cells_of_summary, measured, set_prominence
 from pqtls.analysis.report.compared import Comparisons, ratio_text, unpaired_ratio
 from pqtls.analysis.report.device.exchanges import LabCell
 from pqtls.analysis.report.device.model import Device, devices
-from pqtls.analysis.report.findings import findings
+from pqtls.analysis.report.findings.pairs import findings
+from pqtls.analysis.report.findings.remarks import caveats
 from pqtls.analysis.report.published import beside_ours
-from pqtls.analysis.report.remarks import caveats
 from pqtls.analysis.report.times import add_texts, median
 from pqtls.analysis.report.wording import Finding
 from pqtls.analysis.store.bench_results import read_bench
-from pqtls.analysis.store.run_folder import HANDSHAKES
 from pqtls.analysis.tables.results import Run, merged_summary, run_labels, run_warnings, whole_runs
 
+MAX_POINTS = 100
+# What keeps the page of a whole matrix small.
+MAX_POINTS_A_RUN = 250_000
 OWN_PATH = "the real path to your server"
 
 # The axes that the dashboard has menus for. A cell has each one's label under its `identifier`.
@@ -116,8 +120,9 @@ def _add_run(report: Report, shards: Sequence[Run], label: str) -> None:
     report.cells.extend(cells)
     settings.add_references(cells, compared)
     _add_costs(cells, compared)
-    details.add_samples(cells, compared)
-    _add_ladders(report, shards, cells)
+    _add_samples(cells, compared)
+    drawn = dict(ladders.drawn_ladders(shards))
+    report.ladders.update({c["key"]: drawn[c["cell_id"]] for c in cells if c["cell_id"] in drawn})
     _add_sweeps(report, manifest, _add_views(report, shards, cells, compared))
     report.runs.append(
         {
@@ -188,14 +193,19 @@ def _add_sweeps(report: Report, manifest: Manifest, numbers: ViewNumbers) -> Non
                 report.sweeps.append(Sweep(sweep.parameter, held, steps))
 
 
-def _add_ladders(report: Report, shards: Sequence[Run], cells: Sequence[Cell]) -> None:
-    ladders: dict[str, list[dict[str, Any]]] = {}
-    for run in shards:
-        if (run.folder / HANDSHAKES).exists():  # A run may be passed on without its large files.
-            ladders.update(details.drawn_ladders(run.folder))
+def _add_samples(cells: Sequence[Cell], compared: Comparisons) -> None:
+    """Each attempt that reached the cell's primary time, for one run's cells.
+
+    A large sample is thinned to evenly spaced ranks, with both ends.
+    """
+    limit = max(10, min(MAX_POINTS, MAX_POINTS_A_RUN // max(1, len(cells))))
     for cell in cells:
-        if cell["cell_id"] in ladders:
-            report.ladders[cell["key"]] = ladders[cell["cell_id"]]
+        series = compared.series(cell, cell["time"])
+        values = np.empty(0) if series is None else series.values
+        ordered = np.sort(values[np.isfinite(values)]).round(3)
+        if len(ordered) > limit:
+            ordered = ordered[np.linspace(0, len(ordered) - 1, limit).round().astype(int)]
+        cell["sample"] = ordered.tolist() or None
 
 
 def _add_costs(cells: Sequence[Cell], compared: Comparisons) -> None:

@@ -4,15 +4,18 @@ import base64
 import gzip
 import html
 import json
+import os
 import re
+from contextlib import suppress
+from importlib.metadata import version
 from pathlib import Path
 
 from pqtls.analysis.report.cells import FLAGS, PICTURE_FLAGS
 from pqtls.analysis.report.charts import all_charts
-from pqtls.analysis.report.details import Rung
+from pqtls.analysis.report.charts.style import VEGA_LITE
 from pqtls.analysis.report.device.advice import device_classes
 from pqtls.analysis.report.device.panels import all_panels
-from pqtls.analysis.report.library import chart_library
+from pqtls.analysis.report.ladders import Rung
 from pqtls.analysis.report.model import VIEW_AXES, Report
 from pqtls.analysis.report.times import HEADINGS, UNTIL
 
@@ -24,6 +27,10 @@ SCRIPTS = (
 )
 # These follow, in a page that has a bench.
 DEVICE_SCRIPTS = ("data", "panels", "verdict", "advice", "table", "about", "main")
+NOTICE = (
+    "/* Vega, Vega-Lite and Vega-Embed: BSD-3-Clause, copyright University of Washington "
+    "Interactive Data Lab. D3: ISC, copyright Mike Bostock. Bundled by vl-convert. */\n"
+)
 
 
 def _json(value: object) -> str:
@@ -69,6 +76,29 @@ def _data(report: Report) -> str:
 def is_page(path: Path) -> bool:
     with path.open("rb") as file:
         return b'<meta name="generator" content="pqtls">' in file.read(200)
+
+
+def chart_library(cache: Path | None) -> str:
+    """Vega, Vega-Lite and Vega-Embed as one script, from the vl-convert package.
+
+    Bundling takes seconds, so the result is kept in the folder `cache`, if there is one.
+    """
+    kept = cache / f"vega-{VEGA_LITE}-{version('vl-convert-python')}.js" if cache else None
+    if kept:
+        with suppress(OSError, ValueError):
+            return kept.read_text(encoding="utf-8")
+    import vl_convert
+
+    script = NOTICE + vl_convert.javascript_bundle("window.vegaEmbed = vegaEmbed;", VEGA_LITE)
+    if kept:
+        draft = kept.with_suffix(f".{os.getpid()}")  # Shards may finish at the same moment.
+        with suppress(OSError):
+            try:
+                draft.write_text(script, encoding="utf-8")
+                draft.replace(kept)
+            finally:
+                draft.unlink(missing_ok=True)
+    return script
 
 
 def page(report: Report, cache: Path | None = None) -> str:

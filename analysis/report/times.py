@@ -17,6 +17,16 @@ UNTIL = {
     "first_byte_ms": "to the first byte",
     "last_byte_ms": "to the last byte",
 }
+# The parts of a time, in the order of `why.PARTS`.
+CAUSES = {
+    "why_link_ms": "link waits",
+    "why_transmission_ms": "transmission",
+    "why_client_ms": "client CPU",
+    "why_server_ms": "server CPU",
+    "why_cpu_wait_ms": "waiting for a CPU",
+    "why_loss_ms": "loss recovery",
+    "why_unexplained_ms": "unexplained",
+}
 MICROSECONDS = -3  # The last digit of an attempt's times, in ms.
 SERVER_CPU = "server_cpu_ms_p50"
 OLDER_KIND = (

@@ -1,4 +1,4 @@
-"""`pqtls dashboard`."""
+"""`pqtls dashboard`: serves one page on loopback."""
 
 import errno
 import os
@@ -8,13 +8,13 @@ import webbrowser
 from collections.abc import Callable
 from contextlib import suppress
 from functools import lru_cache
-from http.server import ThreadingHTTPServer
+from http import HTTPStatus
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 from pqtls.analysis.errors import PqtlsError
 from pqtls.analysis.report.model import build
 from pqtls.analysis.report.page import page
-from pqtls.analysis.report.server import ADDRESS, page_server
 from pqtls.analysis.store.bench_results import SETUP, read_bench
 from pqtls.analysis.store.run_folder import BENCH, MANIFEST, SUMMARY
 from pqtls.analysis.tables.results import read_run, run_labels
@@ -22,6 +22,9 @@ from pqtls.testbed.cli.report import library_cache
 from pqtls.testbed.console import output, say, warn
 
 USUAL_PORT = 8765
+ADDRESS = "127.0.0.1"
+# A web site can point a name of its own at loopback, and would then be free to read the answer.
+OWN_NAMES = (ADDRESS, "localhost")
 
 Stamps = tuple[tuple[Path, float], ...]
 
@@ -61,12 +64,46 @@ def _page(root: Path, stamps: Stamps) -> str:
     return page(report, library_cache())
 
 
+def _page_server(port: int, page: Callable[[], str]) -> ThreadingHTTPServer:
+    """Port 0 takes any free one. No request names a file, so no key log can be reached."""
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_GET(self) -> None:
+            if self.headers.get("Host", "").partition(":")[0].lower() not in OWN_NAMES:
+                self._answer(HTTPStatus.FORBIDDEN, "plain", f"Use the address {ADDRESS}.")
+            elif self.path.partition("?")[0] != "/":
+                self._answer(HTTPStatus.NOT_FOUND, "plain", "The dashboard is at /.")
+            else:
+                try:
+                    self._answer(HTTPStatus.OK, "html", page())
+                except PqtlsError as error:
+                    self._answer(HTTPStatus.INTERNAL_SERVER_ERROR, "plain", str(error))
+
+        def _answer(self, status: HTTPStatus, kind: str, text: str) -> None:
+            body = text.encode(errors="replace")
+            try:
+                self.send_response(status)
+                self.send_header("Content-Type", f"text/{kind}; charset=utf-8")
+                self.send_header("Content-Length", str(len(body)))
+                self.send_header("Cache-Control", "no-store")
+                self.send_header("X-Content-Type-Options", "nosniff")
+                self.end_headers()
+                self.wfile.write(body)
+            except ConnectionError:
+                pass  # The reader has closed the tab.
+
+        def log_message(self, format: str, *args: object) -> None:
+            pass
+
+    return ThreadingHTTPServer((ADDRESS, port), Handler)
+
+
 def _listen(port: int | None, current: Callable[[], str]) -> ThreadingHTTPServer:
     try:
-        return page_server(USUAL_PORT if port is None else port, current)
+        return _page_server(USUAL_PORT if port is None else port, current)
     except OSError as error:
         if port is None and error.errno == errno.EADDRINUSE:
-            return page_server(0, current)
+            return _page_server(0, current)
         raise PqtlsError(
             f"Cannot listen on port {port or USUAL_PORT}: {error.strerror}. Choose another --port."
         ) from error

@@ -199,8 +199,7 @@ def report(
     ] = False,
 ) -> None:
     """Show the results of runs, taken together, and write their dashboard."""
-    from pqtls.testbed.cli.export import read_export
-    from pqtls.testbed.cli.report import report
+    from pqtls.testbed.cli.report import read_export, report
 
     if not report(folders, out, rebuild, read_export(export, formats or (), cells or ())):
         raise typer.Exit(1)

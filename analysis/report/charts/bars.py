@@ -27,8 +27,7 @@ from pqtls.analysis.report.charts.style import (
     where,
     with_span,
 )
-from pqtls.analysis.report.findings import CAUSES
-from pqtls.analysis.report.times import UNTIL
+from pqtls.analysis.report.times import CAUSES, UNTIL
 
 ROWS = 12
 STEP = {"step": 38}

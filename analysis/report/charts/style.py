@@ -8,6 +8,7 @@ Spec = dict[str, Any]
 # modes and chains; one cell; a ladder's rungs; rows of a bench.
 Scope = Literal["view", "sweep", "twins", "family", "cell", "ladder", "device"]
 
+VEGA_LITE = "6.4"
 FONT = "Helvetica, Arial, Liberation Sans, sans-serif"
 INK, MUTED, FAINT = "#1b2430", "#566170", "#e3e7ec"
 # Okabe and Ito's palette for colour-blind readers (Color Universal Design, 2008), less its yellow.
@@ -61,7 +62,7 @@ CONFIG = {
 
 @dataclass(frozen=True)
 class Chart:
-    """`export.rows_for` and `rowsFor` in web/charts.js choose a chart's rows by these fields."""
+    """export/figures.py and web/charts.js choose a chart's rows by these fields."""
 
     title: str
     spec: Spec  # Its first parameter, `room`, is the width at hand in pixels.

@@ -11,7 +11,7 @@ const heights = new Map();
 let queue = Promise.resolve();
 let waiting = 0;
 
-// The same choice as export.rows_for.
+// The same choice as rows_for in export/figures.py.
 function rowsFor(chart, pool) {
   const able = pool.filter((cell) =>
     !chart.needs.length ||
@@ -46,7 +46,7 @@ async function draw(place, chart, rows) {
   const values = rows.map((row) => Object.fromEntries(fields.map((name) => [name, row[name]])));
   const room = { name: "room", value: Math.max(300, place.clientWidth) };
   const spec = { ...chart.spec, params: [room, ...chart.spec.params.slice(1)], data: { values } };
-  // The same words as export._flags, since a saved picture travels without the page's warnings.
+  // The same words as export/figures.py, since a saved picture travels without the page's warnings.
   const words = chart.scope === "device" ? report.device_flag_words : report.flag_words;
   const flags = Object.entries(words).filter(([name]) => rows.some((row) => row[name]));
   if (flags.length) {

@@ -1,18 +1,19 @@
 """A run's results in the terminal."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from typing import Any
 
 from rich.text import Text
 
 from pqtls.analysis.model.axes import size_name
+from pqtls.analysis.model.manifest import Manifest
 from pqtls.analysis.report.cells import Cell, cells_of_summary, mode_of
 from pqtls.analysis.report.columns import COUNTS, SPREAD, cells_in, over_classical, time_columns
 from pqtls.analysis.report.compared import Comparisons
-from pqtls.analysis.report.environment import what_is_missing
-from pqtls.analysis.report.remarks import disturbed, refused_early_data
+from pqtls.analysis.report.environment import machine, what_is_missing
+from pqtls.analysis.report.findings.remarks import disturbed, refused_early_data
 from pqtls.analysis.report.times import (
     CONNECT,
     SERVER_CPU,
@@ -26,11 +27,11 @@ from pqtls.analysis.report.times import (
 )
 from pqtls.analysis.report.wording import counted
 from pqtls.analysis.store.bench_results import read_bench
+from pqtls.analysis.store.own_server import proof_facts, server_facts
 from pqtls.analysis.tables.results import Run, merged_summary, run_labels, run_warnings, whole_runs
 from pqtls.testbed.cli.views.bench import show_bench
 from pqtls.testbed.cli.views.figures import TIMES, bar, bold, count_text, share_text
 from pqtls.testbed.cli.views.settings import show_settings
-from pqtls.testbed.cli.views.setup import show_setup
 from pqtls.testbed.console import output, print_table, warn
 
 Row = Mapping[Any, Any]
@@ -49,6 +50,7 @@ MESSAGES = (
     ("CertificateVerify", "client_certificate_verify_bytes", "client"),
     ("Finished", "client_finished_bytes", "client"),
 )
+SOFTWARE = ("OpenSSL", "nginx", "liboqs", "tshark")
 MAX_ROWS = 120  # After a run. `pqtls report` prints them all.
 MAX_NAMED = 4
 
@@ -173,6 +175,26 @@ def _show_remarks(cells: Sequence[Cell]) -> None:
         output.print(f"\n  {text}")
 
 
+def _setup(manifest: Manifest) -> Iterator[str]:
+    """What a run was measured on."""
+    yield from (
+        f"{label}: {text}" for label, text in server_facts(manifest) + proof_facts(manifest)
+    )
+    versions = {name: manifest.versions.get(name.lower()) for name in SOFTWARE}
+    yield " · ".join(
+        f"{name} {text.partition('-')[0].rpartition(':')[2]}"
+        for name, text in versions.items()
+        if text
+    )
+    providers = {end: provider.description for end, provider in manifest.providers.items()}
+    if len(set(providers.values())) == 1:
+        yield providers["client"]
+    else:
+        yield " · ".join(f"{end}: {text}" for end, text in providers.items())
+    backend = f" · link by {manifest.link_backend}" if manifest.link_backend else ""
+    yield f"{machine(manifest)}{backend} · seed {manifest.seed}"
+
+
 def by_text(rows: Iterable[Row], column: str, name: str = "cell_id") -> Iterable[tuple[str, str]]:
     """Each distinct text, with the cells that have it."""
     cells = defaultdict(list)
@@ -224,7 +246,9 @@ def _show_cells(runs: Sequence[Run], every_row: bool) -> bool:
         if missing := what_is_missing(whole):
             name = f"{labels[whole[0].folder]}: " * (len(wholes) > 1)
             output.print(f"\n{name}{missing}", style="bold yellow")
-    show_setup([whole[0] for whole in wholes])
+    for first, *_ in wholes:
+        folder = [f"{first.folder}:"] * (len(wholes) > 1)
+        output.print("", *folder, *_setup(first.manifest), sep="\n", style="dim")
 
     doubtful = [cell for cell in cells if cell["warnings"]]
     for cell in doubtful[:MAX_NAMED]:

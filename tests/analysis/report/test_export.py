@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
-from pqtls.analysis.report.table_text import latex, markdown
+from pqtls.analysis.report.export.tables import latex, markdown
 from pqtls.analysis.tables.results import read_run
 from tests.support.dashboard.runs import FORMULA, MARKUP, around, cell, mixed, write_run
 from tests.support.product import pqtls, rows

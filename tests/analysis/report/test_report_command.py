@@ -9,7 +9,7 @@ from urllib.parse import urlsplit
 
 import pytest
 
-from pqtls.analysis.report.library import chart_library
+from pqtls.analysis.report.page import chart_library
 from tests.support.dashboard.runs import mixed, write_run
 from tests.support.product import pqtls, start
 

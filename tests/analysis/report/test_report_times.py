@@ -9,7 +9,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pqtls.analysis.report.export import figures, pictures
+from pqtls.analysis.report.export.figures import figures, pictures
 from pqtls.analysis.report.model import build
 from pqtls.analysis.report.times import shown
 from pqtls.analysis.tables.results import read_run

@@ -10,7 +10,7 @@ from pqtls.analysis.model.manifest import CellNote
 from pqtls.analysis.report.cells import Cell, cells_of_summary
 from pqtls.analysis.report.columns import COUNTS, over_classical, time_columns
 from pqtls.analysis.report.environment import what_is_missing
-from pqtls.analysis.report.remarks import caveats
+from pqtls.analysis.report.findings.remarks import caveats
 from pqtls.analysis.report.times import common_time
 from pqtls.analysis.store.csv_text import to_csv
 from pqtls.analysis.tables.results import Run, whole_runs

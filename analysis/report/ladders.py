@@ -1,22 +1,16 @@
-"""What the report takes from single handshakes: each cell's sample, and its two ladders."""
+"""Each cell's two packet ladders, as rungs of text."""
 
 import textwrap
 from collections.abc import Iterator, Sequence
 from functools import cache
-from pathlib import Path
 from typing import Any, NamedTuple
 
-import numpy as np
-
-from pqtls.analysis.report.cells import Cell
-from pqtls.analysis.report.compared import Comparisons
 from pqtls.analysis.report.times import UNTIL
 from pqtls.analysis.report.wording import counted, ms, size
+from pqtls.analysis.store.run_folder import HANDSHAKES
+from pqtls.analysis.tables.results import Run
 from pqtls.analysis.why import Arrow, Ladder, Wait, ladders
 
-MAX_POINTS = 100
-# What keeps the page of a whole matrix small.
-MAX_POINTS_A_RUN = 250_000
 LINE_CHARACTERS = 48
 # A wait below this share of the handshake gets no rung.
 MIN_WAIT = 0.005
@@ -28,21 +22,6 @@ class Rung(NamedTuple):
     wait: bool
     again: bool
     text: str
-
-
-def add_samples(cells: Sequence[Cell], compared: Comparisons) -> None:
-    """Each attempt that reached the cell's primary time, for one run's cells.
-
-    A large sample is thinned to evenly spaced ranks, with both ends.
-    """
-    limit = max(10, min(MAX_POINTS, MAX_POINTS_A_RUN // max(1, len(cells))))
-    for cell in cells:
-        series = compared.series(cell, cell["time"])
-        values = np.empty(0) if series is None else series.values
-        ordered = np.sort(values[np.isfinite(values)]).round(3)
-        if len(ordered) > limit:
-            ordered = ordered[np.linspace(0, len(ordered) - 1, limit).round().astype(int)]
-        cell["sample"] = ordered.tolist() or None
 
 
 @cache
@@ -79,10 +58,12 @@ def rungs(ladder: Ladder) -> list[Rung]:
     return [rung for _, rung in sorted(events, key=lambda event: event[0])]
 
 
-def drawn_ladders(folder: Path) -> Iterator[tuple[str, list[dict[str, Any]]]]:
+def drawn_ladders(shards: Sequence[Run]) -> Iterator[tuple[str, list[dict[str, Any]]]]:
     """By cell id: the median handshake, then the slowest."""
-    for cell_id, both in ladders(folder).items():
-        yield cell_id, [_drawn(which, ladder) for which, ladder in sorted(both.items())]
+    for run in shards:
+        if (run.folder / HANDSHAKES).exists():  # A run may be passed on without its large files.
+            for cell_id, both in ladders(run.folder).items():
+                yield cell_id, [_drawn(which, ladder) for which, ladder in sorted(both.items())]
 
 
 def _drawn(which: str, ladder: Ladder) -> dict[str, Any]:

@@ -1,4 +1,4 @@
-"""What the cells of one run on one link say, in sentences. See docs/guides/dashboard.md."""
+"""The findings of one view: which pair to choose, what it costs, and why."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -6,9 +6,17 @@ from operator import itemgetter
 
 from pqtls.analysis.report.cells import Cell, baseline, measured, mode_of, smallest
 from pqtls.analysis.report.compared import Comparisons
-from pqtls.analysis.report.remarks import remarks
-from pqtls.analysis.report.setting_findings import against_plain, at_the_last_byte, estimates
-from pqtls.analysis.report.times import UNTIL, lacks_interval, median, part_text, rough, shown
+from pqtls.analysis.report.findings.remarks import remarks
+from pqtls.analysis.report.findings.settings import against_plain, at_the_last_byte, estimates
+from pqtls.analysis.report.times import (
+    CAUSES,
+    UNTIL,
+    lacks_interval,
+    median,
+    part_text,
+    rough,
+    shown,
+)
 from pqtls.analysis.report.wording import (
     Finding,
     Words,
@@ -20,15 +28,6 @@ from pqtls.analysis.report.wording import (
     size,
 )
 
-CAUSES = {
-    "why_link_ms": "link waits",
-    "why_transmission_ms": "transmission",
-    "why_client_ms": "client CPU",
-    "why_server_ms": "server CPU",
-    "why_cpu_wait_ms": "waiting for a CPU",
-    "why_loss_ms": "loss recovery",
-    "why_unexplained_ms": "unexplained",
-}
 # Smaller parts of a time are left to the chart.
 WORTH_NAMING = 0.05
 
