@@ -12,7 +12,7 @@ from pqtls.testbed.engine import install
 DRIVER = """
 import os, sys
 from pqtls.analysis.errors import PqtlsError
-from pqtls.testbed import install
+from pqtls.testbed.engine import install
 os.geteuid = lambda: int(sys.argv[1])
 try:
     install.run_as_root("X is missing.", [("sh", "-c", sys.argv[2])])
