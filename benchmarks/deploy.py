@@ -7,7 +7,7 @@ from pathlib import Path
 
 from benchmarks.timed_run import verdict
 from pqtls.analysis.errors import PqtlsError
-from pqtls.testbed.engine.images.emulation import ensure_runs
+from pqtls.testbed.engine.images.arch import ensure_runs
 from pqtls.testbed.engine.images.image import ensure_image
 from tests.support.hosts import rig
 

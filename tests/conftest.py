@@ -62,7 +62,7 @@ def checks_image():
 @pytest.fixture(scope="session")
 def arm64_image():
     """The tag of the arm64 image, which this machine's kernel can then run."""
-    from pqtls.testbed.engine.images.emulation import ensure_runs
+    from pqtls.testbed.engine.images.arch import ensure_runs
     from pqtls.testbed.engine.images.image import ensure_image
 
     tag = ensure_image(arch="arm64").tag

@@ -13,10 +13,9 @@ from pqtls.analysis.model.axes import AXES, SETTINGS
 from pqtls.certs.profiles import PROFILES
 from pqtls.certs.store import FILES, files_of, write_chain
 from pqtls.testbed.console import output, print_table, say
-from pqtls.testbed.engine.cache import cache_dir
+from pqtls.testbed.engine.cache import cache_dir, forget_answers
 from pqtls.testbed.engine.containers import clear_leftovers
 from pqtls.testbed.engine.docker import NoDockerError, docker_info
-from pqtls.testbed.engine.images.answers import forget_answers
 from pqtls.testbed.engine.images.image import ensure_image, remove_images
 from pqtls.testbed.engine.toolbox import CONFINED, open_toolbox
 from pqtls.testbed.experiments.latency.notes import obstacle_of

@@ -1,9 +1,15 @@
-"""Where pqtls keeps things outside a run's folder."""
+"""Where pqtls keeps things outside a run's folder, such as what an image says of itself."""
 
+import hashlib
 import os
+import shutil
+from contextlib import suppress
 from pathlib import Path
 
 from pqtls.analysis.errors import PqtlsError
+from pqtls.testbed.engine.node import Node
+
+ANSWERS = "answers"
 
 
 def cache_dir() -> Path:
@@ -17,3 +23,27 @@ def cache_dir() -> Path:
             f"Cannot make the cache folder: {error}. Set XDG_CACHE_HOME to a folder you can write."
         ) from error
     return folder
+
+
+def ask_once(container: Node, image_id: str | None, *argv: str) -> bytes:
+    """The output of a command that depends on the image alone. With no id, nothing is kept."""
+    if image_id is None:
+        return container.run(*argv)
+    kept = cache_dir() / ANSWERS / _digest(repr((image_id, argv)).encode()).decode()[:32]
+    with suppress(OSError):
+        digest, _, answer = kept.read_bytes().partition(b"\n")
+        if digest == _digest(answer):  # Or it was damaged, or is still being written.
+            return answer
+    answer = container.run(*argv)
+    with suppress(OSError):
+        kept.parent.mkdir(exist_ok=True)
+        kept.write_bytes(b"%s\n%s" % (_digest(answer), answer))
+    return answer
+
+
+def forget_answers() -> None:
+    shutil.rmtree(cache_dir() / ANSWERS, ignore_errors=True)
+
+
+def _digest(content: bytes) -> bytes:
+    return hashlib.sha256(content).hexdigest().encode()

@@ -8,7 +8,7 @@ from typing import Self
 
 from pqtls.analysis.errors import PqtlsError
 from pqtls.analysis.model.algorithms import Algorithm
-from pqtls.testbed.engine.images.answers import ask_once
+from pqtls.testbed.engine.cache import ask_once
 from pqtls.testbed.engine.node import CRASHES, CommandError, Node
 
 MAX_BYTES = 256 << 20

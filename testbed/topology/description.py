@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from importlib.metadata import version
 
 from pqtls.analysis.model.manifest import ENDS, Environment, HostNote, Image, ProviderNote
+from pqtls.testbed.engine.cache import ask_once
 from pqtls.testbed.engine.containers import Containers
 from pqtls.testbed.engine.docker import Engine, ensure_engine
-from pqtls.testbed.engine.images.answers import ask_once
 from pqtls.testbed.engine.node import Node
 from pqtls.testbed.scenario.values.hosts import LOCAL
 from pqtls.testbed.sensors.monitor import nearest

@@ -11,8 +11,8 @@ import pytest
 
 from pqtls.analysis.model.algorithms import shipped_catalogue
 from pqtls.analysis.model.cell import Cell
-from pqtls.testbed.engine.images.emulation import ensure_runs
-from pqtls.testbed.engine.images.image import ensure_image, find_image
+from pqtls.testbed.engine.images.arch import ensure_runs
+from pqtls.testbed.engine.images.image import ensure_image
 from pqtls.testbed.link import Network
 from tests.conftest import ROOT, cannot_run
 from tests.support.arm64 import binaries, pi4
@@ -94,7 +94,7 @@ def elves(arm64_bench):
 
 def test_both_images_have_the_same_sources_and_their_own_architecture(arm64_image, ends):
     assert pqtls("images", "--arch", "aarch64").stdout.split() == [arm64_image]
-    arm64, amd64 = find_image(arch="arm64"), find_image(arch="x86_64")
+    arm64, amd64 = ensure_image(arch="arm64"), ensure_image(arch="x86_64")
     assert arm64.sources == amd64.sources
     for image, arch in ((arm64, "arm64"), (amd64, "amd64")):
         assert json.loads(docker("image", "inspect", image.id))[0]["Architecture"] == arch

@@ -14,8 +14,7 @@ from pqtls.testbed.console import say
 from pqtls.testbed.engine import install
 from pqtls.testbed.engine.cache import cache_dir
 from pqtls.testbed.engine.images import logged
-from pqtls.testbed.engine.images.arch import EMULATED_CPUS
-from pqtls.testbed.engine.images.emulation import ensure_emulation, ensure_runs
+from pqtls.testbed.engine.images.arch import EMULATED_CPUS, ensure_emulation, ensure_runs
 from pqtls.testbed.engine.node import HOST
 
 SUITE = "trixie"

@@ -19,11 +19,12 @@ from pathlib import Path
 from pqtls.analysis.errors import PqtlsError
 from pqtls.testbed.engine.cache import cache_dir
 from pqtls.testbed.engine.images import logged
-from pqtls.testbed.engine.images.arch import EMULATED_CPUS, MACHINES
+from pqtls.testbed.engine.images.arch import EMULATED_CPUS, MACHINES, engine_arch
 from pqtls.testbed.engine.images.base import ensure_base, ensure_foreign_base
 from pqtls.testbed.engine.images.stages import Stage, make_context
 from pqtls.testbed.engine.node import HOST, CommandError
 
+BUILD = ("docker", "build", "--force-rm")
 PROXY_VARIABLES = ("http_proxy", "https_proxy", "no_proxy", "all_proxy")
 # The first pattern that the end of the log matches names the remedy.
 REMEDIES = (
@@ -44,18 +45,18 @@ REMEDIES = (
 )
 
 
-def build(target: Stage, prefix: str, foreign_arch: str | None) -> str:
+def build(target: Stage, prefix: str, arch: str) -> str:
     """Builds the stages that the daemon lacks, and returns the tag of the last."""
-    builder = _Builder(f"{prefix}-stage", foreign_arch)
+    builder = _Builder(f"{prefix}-stage", arch)
     missing = builder.missing(target)
     arguments = {"BASE": ensure_base()}
-    if arch := foreign_arch:
+    if arch != engine_arch():
         arguments |= {"BUILD": "cross", "ARCH": arch, "MACHINE": MACHINES[arch]}
     # Each stage has a thread from the start, in which it waits for the stages that it needs.
     with ThreadPoolExecutor(len(missing) or 1) as pool:
         try:
             builder.start(pool, [stage for stage in missing if not stage.is_emulated], arguments)
-            if arch and (emulated := [stage for stage in missing if stage.is_emulated]):
+            if emulated := [stage for stage in missing if stage.is_emulated]:
                 # This may take minutes, or ask a question. The compilers are at work meanwhile.
                 base = {"ARCH_BASE": ensure_foreign_base(arch), "EMULATED_CPU": EMULATED_CPUS[arch]}
                 builder.start(pool, emulated, arguments | base)
@@ -66,10 +67,10 @@ def build(target: Stage, prefix: str, foreign_arch: str | None) -> str:
 
 
 class _Builder:
-    def __init__(self, repository: str, foreign_arch: str | None) -> None:
+    def __init__(self, repository: str, arch: str) -> None:
         self.stopping = threading.Event()
         self._repository = repository
-        self._foreign_arch = foreign_arch
+        self._arch = arch
         self._options = _options()
         self._builds: dict[Stage, Future[None]] = {}
         self._running: dict[str, Path] = {}  # The stages' logs.
@@ -108,13 +109,13 @@ class _Builder:
                 self._builds[need].result()
         if self.stopping.is_set():
             return
-        suffix = f"-{self._foreign_arch}" if self._foreign_arch else ""
-        log = cache_dir() / f"build-{stage.name}{suffix}.log"
+        log = cache_dir() / f"build-{stage.name}-{self._arch}.log"
         with tempfile.TemporaryFile() as context, contextlib.ExitStack() as stack:
             context.write(make_context(self._dockerfile(stage), stage.files))
             context.seek(0)
             stack.callback(_remove_step_container, log)
-            argv = self._command(stage, arguments)
+            options = [*self._options, *(f"--build-arg={k}={v}" for k, v in arguments.items())]
+            argv = (*BUILD, *options, self._platform(stage), "--tag", self.tag(stage), "-")
             process = stack.enter_context(logged.started(argv, log, context))
             self._running[stage.name] = log
             while process.poll() is None:
@@ -134,16 +135,12 @@ class _Builder:
 
     def _dockerfile(self, stage: Stage) -> str:
         """The stage, after a line that names the image of each stage that it needs."""
-        platform = {True: f"--platform=linux/{self._foreign_arch} ", False: ""}
-        needs = (f"FROM {platform[n.is_emulated]}{self.tag(n)} AS {n.name}\n" for n in stage.needs)
+        needs = (f"FROM {self._platform(n)} {self.tag(n)} AS {n.name}\n" for n in stage.needs)
         return "".join((stage.head, *needs, stage.text))
 
-    def _command(self, stage: Stage, arguments: Mapping[str, str]) -> list[str]:
-        options = [*self._options, *(f"--build-arg={k}={v}" for k, v in arguments.items())]
-        # Told the platform, the classic builder would refuse to copy from a native stage.
-        if stage.is_emulated and all(need.is_emulated for need in stage.needs):
-            options.append(f"--platform=linux/{self._foreign_arch}")
-        return ["docker", "build", "--force-rm", *options, "--tag", self.tag(stage), "-"]
+    def _platform(self, stage: Stage) -> str:
+        """Without it, BuildKit would file an emulated image under the engine's own platform."""
+        return f"--platform=linux/{self._arch if stage.is_emulated else engine_arch()}"
 
 
 def proxy_options(environment: Mapping[str, str]) -> list[str]:

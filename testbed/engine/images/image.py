@@ -12,8 +12,7 @@ from pqtls.analysis.errors import PqtlsError
 from pqtls.analysis.model.manifest import Image
 from pqtls.testbed.console import say
 from pqtls.testbed.engine.cache import cache_dir
-from pqtls.testbed.engine.docker import ensure_engine
-from pqtls.testbed.engine.images.arch import parse_arch
+from pqtls.testbed.engine.images.arch import engine_arch, parse_arch
 from pqtls.testbed.engine.images.build import build
 from pqtls.testbed.engine.images.stages import SOURCE_ROOT, read_stages, short_hash
 from pqtls.testbed.engine.node import HOST, CommandError, Node
@@ -48,35 +47,31 @@ def ensure_image(name: str = LAB, arch: str | None = None) -> Image:
     the engine's own, the tag ends in `-ARCH`.
     """
     digest = hash_sources(name)
-    wanted = None if arch is None else parse_arch(arch)
-    own = parse_arch(ensure_engine().architecture)
-    foreign_arch = None if wanted == own else wanted
-    tag = _tag(name, digest, foreign_arch)
+    arch = engine_arch() if arch is None else parse_arch(arch)
+    is_native = arch == engine_arch()
+    tag_with_arch = f"{_repository(name)}:{digest}-{arch}"
+    tag = tag_with_arch.removesuffix(f"-{arch}") if is_native else tag_with_arch
     while (found := inspect_image(tag)) is None:
-        with _build_lock(foreign_arch):
-            if not foreign_arch and inspect_image(sent := _tag(name, digest, own)):
-                # Another machine has cross-compiled it and sent it here.
-                HOST.run("docker", "tag", sent, tag)
+        with _build_lock(arch):
+            if inspect_image(tag_with_arch):  # Another machine has built it and sent it here.
+                HOST.run("docker", "tag", tag_with_arch, tag)
             elif inspect_image(tag) is None:
-                _build(name, tag, foreign_arch)
-    if found["Architecture"] != (wanted or own):
+                _build(name, tag, arch)
+    if found["Architecture"] != arch:
         raise PqtlsError(
-            f"{tag} is an image for {found['Architecture']}, not for {wanted or own}. Remove it "
-            "with `pqtls clean`, unset DOCKER_DEFAULT_PLATFORM, and try again."
+            f"{tag} is an image for {found['Architecture']}, not for {arch}. Remove it with "
+            "`pqtls clean`, unset DOCKER_DEFAULT_PLATFORM, and try again."
         )
-    if name == LAB and not foreign_arch and f"{PREFIX}:latest" not in found["RepoTags"]:
+    if name == LAB and is_native and f"{PREFIX}:latest" not in found["RepoTags"]:
         HOST.run("docker", "tag", tag, f"{PREFIX}:latest")
-    return Image(tag, found["Id"], digest, found["Architecture"])
+    return Image(tag, found["Id"], digest, arch)
 
 
-def find_image(name: str = LAB, arch: str | None = None) -> Image | None:
-    """The image of today's sources, if it is built. Changes nothing."""
-    wanted = None if arch is None else parse_arch(arch)
+def find_image(name: str = LAB) -> Image | None:
+    """The engine's own image of today's sources, if it is built. Changes nothing."""
     digest = hash_sources(name)
-    for tag in dict.fromkeys((_tag(name, digest, None), _tag(name, digest, wanted))):
-        if (found := inspect_image(tag)) and wanted in (None, found["Architecture"]):
-            return Image(tag, found["Id"], digest, found["Architecture"])
-    return None
+    found = inspect_image(tag := f"{_repository(name)}:{digest}")
+    return Image(tag, found["Id"], digest, found["Architecture"]) if found else None
 
 
 def hash_sources(name: str) -> str:
@@ -121,29 +116,28 @@ def remove_images(prefix: str = PREFIX) -> list[str]:
     return tags
 
 
-def _tag(name: str, digest: str, arch: str | None) -> str:
-    repository = PREFIX if name == LAB else f"{PREFIX}-{name}"
-    return f"{repository}:{digest}" + (f"-{arch}" if arch else "")
+def _repository(name: str) -> str:
+    return PREFIX if name == LAB else f"{PREFIX}-{name}"
 
 
-def _build(name: str, tag: str, foreign_arch: str | None) -> None:
-    kind, start = IMAGES[name], time.monotonic()
-    needs_lab = name != LAB and find_image(LAB, foreign_arch) is None
-    minutes = kind.minutes + IMAGES[LAB].minutes * needs_lab
+def _build(name: str, tag: str, arch: str) -> None:
+    kind, cross, start = IMAGES[name], arch != engine_arch(), time.monotonic()
+    minutes = kind.minutes
+    if name != LAB and not inspect_image(f"{PREFIX}:{hash_sources(LAB)}" + f"-{arch}" * cross):
+        minutes += IMAGES[LAB].minutes
     say(
         f"Building {tag}, {kind.title} (about {kind.size_mb:,} MB). The first build takes about "
-        f"{minutes} min on two cores{', and longer under emulation' if foreign_arch else ''}."
+        f"{minutes} min on two cores{', plus the time of emulation' * cross}."
     )
-    stage = read_stages(SOURCE_ROOT, cross=foreign_arch is not None)[name]
-    HOST.run("docker", "tag", build(stage, PREFIX, foreign_arch), tag)
+    stage = read_stages(SOURCE_ROOT, cross=cross)[name]
+    HOST.run("docker", "tag", build(stage, PREFIX, arch), tag)
     say(f"Built {tag} ({measure_bytes(tag) / MB:,.0f} MB) in {time.monotonic() - start:.0f} s.")
 
 
 @contextlib.contextmanager
-def _build_lock(foreign_arch: str | None) -> Iterator[None]:
+def _build_lock(arch: str) -> Iterator[None]:
     """One lock for an architecture's images, as they share stages. It ends with its process."""
-    name = f"build-{foreign_arch}.lock" if foreign_arch else "build.lock"
-    with (cache_dir() / name).open("w") as lock:
+    with (cache_dir() / f"build-{arch}.lock").open("w") as lock:
         try:
             fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:

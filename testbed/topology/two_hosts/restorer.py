@@ -19,7 +19,7 @@ from pqtls.analysis.errors import PqtlsError
 from pqtls.analysis.model.manifest import Image
 from pqtls.testbed.console import say, warn
 from pqtls.testbed.engine.containers import RUN_LABEL
-from pqtls.testbed.engine.images import emulation
+from pqtls.testbed.engine.images.arch import emulation_advice
 from pqtls.testbed.engine.node import CommandError, Node
 from pqtls.testbed.engine.toolbox import CONFINED
 from pqtls.testbed.topology.two_hosts.prepare import CPUFREQ, Machine
@@ -100,7 +100,7 @@ class Restorer:
             raise PqtlsError(
                 f"The {machine.host.title} cannot run {machine.image.arch} programs. Remove its "
                 "`arch` from the hosts file, or set emulation up. "
-                f"{emulation.advice(machine.image.arch)}\nDocker said: {error.stderr}"
+                f"{emulation_advice(machine.image.arch)}\nDocker said: {error.stderr}"
             ) from error
         return node
 

@@ -11,6 +11,7 @@ import uuid
 import pytest
 
 from pqtls.testbed.engine.docker import ensure_engine
+from pqtls.testbed.engine.images.arch import engine_arch
 from pqtls.testbed.engine.images.base import ensure_base
 from pqtls.testbed.engine.images.image import remove_images
 from tests.conftest import cannot_run
@@ -30,6 +31,10 @@ except (PqtlsError, KeyboardInterrupt) as error:
 
 def docker(*arguments):
     return subprocess.check_output(("docker", *arguments), text=True).strip()
+
+
+def log_of(stage, cache):
+    return cache / "pqtls" / f"build-{stage}-{engine_arch()}.log"
 
 
 @pytest.fixture
@@ -88,7 +93,7 @@ def test_an_extra_image_is_built_on_first_use_and_reuses_the_labs_stages(name, s
 
 def test_a_failed_stage_stops_the_others(name, start_build):
     _, said = start_build("sleep 600", beside="false").communicate(timeout=120)
-    assert "build-second.log" in said
+    assert "build-second-" in said
     assert name not in docker("ps", "--all", "--no-trunc")
 
 
@@ -97,14 +102,14 @@ def test_a_failed_build_shows_the_end_of_its_log_and_where_the_rest_is(start_bui
     assert re.search(r"\b1099\n", said)
     assert not re.search(r"\b1001\n", said)
     assert "disk is full" in said
-    assert "1001\n" in (log := tmp_path / "pqtls" / "build-first.log").read_text()
+    assert "1001\n" in (log := log_of("first", tmp_path)).read_text()
     assert str(log) in said
 
 
 def test_ctrl_c_leaves_no_container(name, start_build, tmp_path):
     """Neither stage would ever end, so that both begin also shows that they run side by side."""
     build = start_build(*["echo began$((1 + 1)); sleep 600"] * 2)
-    logs = [tmp_path / "pqtls" / f"build-{stage}.log" for stage in ("first", "second")]
+    logs = [log_of(stage, tmp_path) for stage in ("first", "second")]
     while not all(log.exists() and "began2" in log.read_text() for log in logs):
         assert build.poll() is None, build.communicate()
         time.sleep(0.1)

@@ -10,9 +10,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pqtls.analysis.errors import PqtlsError
-from pqtls.testbed.engine.images.arch import parse_arch
+from pqtls.testbed.engine.images.arch import is_registered, parse_arch
 from pqtls.testbed.engine.images.build import likely_remedy, proxy_options
-from pqtls.testbed.engine.images.emulation import is_registered
 from pqtls.testbed.engine.images.image import IMAGES, hash_sources
 from pqtls.testbed.engine.images.logged import progress_in
 from pqtls.testbed.engine.images.stages import Stage, make_context, read_stages

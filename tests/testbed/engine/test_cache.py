@@ -4,7 +4,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from pqtls.testbed.engine.images.answers import ask_once, forget_answers
+from pqtls.testbed.engine.cache import ask_once, forget_answers
 
 
 @pytest.fixture
