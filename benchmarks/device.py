@@ -11,7 +11,7 @@ from benchmarks.timed_run import COMMAND, verdict
 from pqtls.analysis import load_bench
 from pqtls.analysis.errors import PqtlsError
 from pqtls.analysis.store.bench_results import Bench
-from pqtls.analysis.tables.bench.series import series_by_name
+from pqtls.analysis.tables.bench.figures import series_by_name
 from pqtls.analysis.tables.statistics.paired import paired_ratio
 from pqtls.analysis.tables.statistics.rounding import rounded
 from pqtls.testbed.engine.images.image import ensure_image
@@ -64,7 +64,7 @@ def main() -> bool:
             raise PqtlsError(done.stderr.strip())
         (folder,) = os.scandir(f"{scratch}/results")
         bench = load_bench(folder.path)
-    for warning in bench.setup["warnings"]:
+    for warning in bench.manifest.warnings:
         print(f"  {warning}")
     figure = f"{seconds:.0f} s = {seconds / TARGET_S:.2f}"
     quick = verdict(f"pqtls bench / {TARGET_S} s", figure, seconds < TARGET_S, "under 1")

@@ -20,9 +20,9 @@ from pqtls.testbed.engine.images.image import BENCH, ensure_image
 from pqtls.testbed.engine.node import HOST
 from pqtls.testbed.engine.process import Program
 from pqtls.testbed.engine.toolbox import open_toolbox
-from pqtls.testbed.experiments.bench.jobs import arguments
 from pqtls.testbed.experiments.bench.plan import Task
-from pqtls.testbed.experiments.bench.worker import Worker
+from pqtls.testbed.experiments.bench.program import BenchProgram, arguments
+from pqtls.testbed.experiments.bench.target import Job
 
 KEMS = ("mlkem512", "mlkem768", "mlkem1024", "kyber768", "frodo640aes", "bikel1", "hqc128")
 SIGS = ("mayo1", "sphincssha2128fsimple", "CROSSrsdp128fast", "mldsa65", "falcon512")
@@ -49,22 +49,22 @@ def _theirs_us(shell: Program, row: Algorithm) -> list[float]:
     return [float(us) for us in means]
 
 
-def _ours_us(worker: Worker, row: Algorithm) -> dict[str, float]:
+def _ours_us(program: BenchProgram, row: Algorithm) -> dict[str, float]:
     kem, sig = (row.name, "") if row.kind == "kem" else ("", row.name)
-    task = Task(Subject(row.kind, kem, sig, implementation=LIBOQS), 0.1, metered=False)
+    task = Task(Subject(row.kind, kem, sig, implementation=LIBOQS), 0.1, False, (row,))
     longer = (f"budget_ms={3 * OPERATION_MS}", f"max_samples={MAX_SAMPLES}")
     found = {}
-    for step in worker.run([*arguments(task, 1, None), *longer])[0]["steps"]:
+    for step in program.run([*arguments(Job(task, 1)), *longer])[0]["steps"]:
         (side,) = step["sides"]
         middle = statistics.fmean if (row.name, side["name"]) in SKEWED else statistics.median
         found[side["name"]] = middle(side["ns"]) / 1e3
     return found
 
 
-def _holds(shell: Program, worker: Worker, row: Algorithm) -> bool:
+def _holds(shell: Program, program: BenchProgram, row: Algorithm) -> bool:
     ratios = defaultdict(list)
     for _ in range(ROUNDS):
-        theirs, ours = _theirs_us(shell, row), _ours_us(worker, row)
+        theirs, ours = _theirs_us(shell, row), _ours_us(program, row)
         for (operation, us), their_us in zip(ours.items(), theirs, strict=True):
             ratios[operation].append(us / their_us)
     holds = []
@@ -86,9 +86,9 @@ def main() -> bool:
     ]
     with (
         open_toolbox(ensure_image(BENCH).tag) as box,
-        closing(Worker(box.node)) as worker,
+        closing(BenchProgram(box.node)) as program,
         closing(Program(box.node, "sh")) as shell,
     ):
         box.node.run("tar", "-x", stdin=tools)
-        holds = [_holds(shell, worker, row) for row in rows]
+        holds = [_holds(shell, program, row) for row in rows]
     return all(holds)

@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -16,12 +16,10 @@ from pqtls.analysis.errors import PqtlsError
 from pqtls.analysis.store.bench_evidence import HANDSHAKE, SUITE
 from pqtls.analysis.store.bench_results import NAMES, Bench, read_bench
 from pqtls.analysis.store.samples import Sample
-from pqtls.analysis.tables.bench.precision import bounds_us
-from pqtls.analysis.tables.bench.series import Name, series_by_name
+from pqtls.analysis.tables.bench.figures import Name, series_by_name
+from pqtls.analysis.tables.bench.precision import Row, bounds_us
 from pqtls.analysis.tables.statistics.intervals import HOST_FACTOR, MIN_STRETCHES, stretch_numbers
 from pqtls.analysis.tables.statistics.percentiles import CONFIDENCE
-
-Row = Mapping[Any, Any]
 
 # The yardstick follows other code only roughly. What is left of a change is in doubt by this share
 # of the yardstick's own change, and by this share of the time besides.
@@ -207,15 +205,15 @@ def _others(old: Mapping[Name, Measured], new: Mapping[Name, Measured]) -> Itera
 
 def _warnings(benches: Sequence[Bench], hosts: Mapping[str, str]) -> Iterator[str]:
     for name, bench in zip(("old", "new"), benches, strict=True):
-        if not bench.setup["finished"]:
+        if not bench.manifest.finished:
             yield f"The {name} bench is unfinished. Repeat its command to resume it."
-        if any(host["rounds"] is None for host in bench.setup["hosts"].values()):
+        if any(host.rounds is None for host in bench.manifest.hosts.values()):
             yield (
                 f"The {name} bench is of format 1: it has the older intervals and no yardstick, so "
                 f"only a change by more than {HOST_FACTOR:g} times can count. Measure it again."
             )
     for before, after in hosts.items():
-        old, new = benches[0].setup["hosts"][before], benches[1].setup["hosts"][after]
+        old, new = vars(benches[0].manifest.hosts[before]), vars(benches[1].manifest.hosts[after])
         if changed := [word for key, word in _SETTINGS.items() if old[key] != new[key]]:
             yield (
                 f"On {after}, the benches differ in their {' and '.join(changed)}. A change may be "
@@ -232,7 +230,7 @@ def _bench_in(folder: Path) -> Bench:
 def compare_rows(old: Path, new: Path, percent: float) -> BenchComparison:
     """Hosts are matched by name. If each bench has only one, its name does not matter."""
     benches = _bench_in(old), _bench_in(new)
-    old_hosts, new_hosts = (list(bench.setup["hosts"]) for bench in benches)
+    old_hosts, new_hosts = (list(bench.manifest.hosts) for bench in benches)
     hosts = {name: name for name in old_hosts if name in new_hosts}
     if len(old_hosts) == len(new_hosts) == 1:
         hosts = {old_hosts[0]: new_hosts[0]}

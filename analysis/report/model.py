@@ -84,7 +84,7 @@ def build(runs: Sequence[Run]) -> Report:
         _add_run(report, whole, _label(whole, names[whole[0].folder]))
         # A bench uses the bundled provider. Only another one has a checksum.
         bundled = not whole[0].manifest.providers["client"].sha256
-        lab += [LabCell(vars(client), cell, bundled) for cell in report.cells[first:]]
+        lab += [LabCell(client, cell, bundled) for cell in report.cells[first:]]
     _add_ratios(report)
     add_texts(report.cells)
     report.devices.extend(devices(benches, lab))

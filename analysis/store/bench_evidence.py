@@ -40,9 +40,7 @@ class Record:
     at_s: float  # Since the epoch.
     result: dict[str, Any] = field(default_factory=dict)  # As images/bench/main.c prints it.
     error: str = ""
-    profile: dict[str, dict[str, int]] = field(
-        default_factory=dict
-    )  # Operation, function, samples.
+    profile: dict[str, dict[str, int]] = field(default_factory=dict)  # By operation and function.
     throttled: bool | None = None
     under_voltage: bool | None = None
     round: int | None = None  # From 1, on its host. Format 1 has none.
@@ -111,7 +109,7 @@ def was_paused(record: Record) -> bool:
     if record.error or record.subject.kind == IDLE:
         return False
     return any(
-        phase["elapsed_ns"] - phase["cpu_ns"] - max(0, phase.get("wait_ns", 0))
+        phase["elapsed_ns"] - phase["cpu_ns"] - max(0, phase["wait_ns"])
         > max(PAUSE_NS, PAUSE_SHARE * phase["elapsed_ns"])
         for phase in (record.result["timing"], record.result["loops"])
     )

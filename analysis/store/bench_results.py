@@ -4,19 +4,21 @@ import json
 import zlib
 from collections import Counter
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import product
 from pathlib import Path
-from typing import Any
 
 import pandas as pd
 
 from pqtls.analysis.errors import PqtlsError
+from pqtls.analysis.model.algorithms import Catalogue
+from pqtls.analysis.model.bench import BenchManifest
 from pqtls.analysis.store.bench_evidence import HANDSHAKE, SUITE, by_subject, read_records, sides_of
 from pqtls.analysis.store.csv_text import read_csv
-from pqtls.analysis.store.manifest_file import read_manifest
+from pqtls.analysis.store.manifest_file import from_data, read_manifest, to_data, write_json
 from pqtls.analysis.store.run_folder import BENCH, without_user
 
-SETUP = "bench.json"
+BENCH_MANIFEST = "bench.json"
 EVIDENCE = "evidence.jsonl"
 SAMPLES = "samples.csv.gz"
 
@@ -60,15 +62,8 @@ _TEXTS = {
     *("family", "status", "kem", "sig", "aead", "side", "protocol", "part", "function", *_CODES),
 }
 
-_NOTHING = type(None)
-_SETUP_KEYS = {"started": str, "finished": str | _NOTHING, "warnings": list, "hosts": dict}
-_HOST_KEYS = {
-    **dict.fromkeys(("cpu", "architecture", "meter_note"), str),
-    **dict.fromkeys(("meter", "governor"), str | _NOTHING),
-    **dict.fromkeys(("power_w", "radio_uj_per_byte"), int | float | _NOTHING),
-    **{"emulated": bool, "cores": list, "channels": list, "image": dict, "versions": dict},
-}
-_IMAGE_KEYS = {"arch": str, "sources": str}
+# What a host's note can say of the path between two hosts. A bench has no such path.
+_OF_THE_PATH = ("address", "interface", "gateway", "mtu_bytes")
 _REBUILD = "Restore it, or make it again from the evidence with `pqtls report DIR --rebuild`."
 OLDER_INTERVALS = (
     "Older intervals: this bench is of format 1. Its intervals take the calls as independent, and "
@@ -82,7 +77,8 @@ class Bench:
     """A table has its columns even if it has no rows."""
 
     folder: Path
-    setup: dict[str, Any]
+    manifest: BenchManifest
+    catalogue: Catalogue  # That of run.json.
     operations: pd.DataFrame
     handshakes: pd.DataFrame
     suites: pd.DataFrame
@@ -98,48 +94,44 @@ class Bench:
             table = _checked(path, SAMPLE_COLUMNS)
         except (EOFError, zlib.error) as error:
             raise PqtlsError(f"{path} is cut off or damaged ({error}). {_REBUILD}") from error
-        _require_rows(path, table, self.setup.get("rows", {}).get(SAMPLES, 0))
+        _require_rows(path, table, self.manifest.rows.get(SAMPLES, 0))
         return table
 
 
-def _require_keys(data: Any, kinds: dict[str, Any]) -> None:
-    for key, kind in kinds.items():
-        if key not in data:
-            raise ValueError(f"it lacks `{key}`")
-        if not isinstance(data[key], kind):
-            raise ValueError(f"`{key}` cannot be {json.dumps(data[key])[:40]}")
+def write_bench_manifest(run_folder: Path, manifest: BenchManifest) -> None:
+    data = to_data(manifest)
+    for host, key in product(data["hosts"].values(), _OF_THE_PATH):
+        del host[key]
+    write_json(run_folder / BENCH / BENCH_MANIFEST, data)
 
 
-def read_setup(run_folder: Path) -> dict[str, Any] | None:
-    """With no SSH user in the hosts' names, which format 1 had."""
-    path = run_folder / BENCH / SETUP
+def read_bench_manifest(run_folder: Path) -> BenchManifest | None:
+    path = run_folder / BENCH / BENCH_MANIFEST
     remedy = f"Restore it, or move the folder {path.parent} away."
     try:
-        setup: dict[str, Any] = json.loads(path.read_bytes())
-        _require_keys(setup, _SETUP_KEYS)
-        _require_keys(
-            {"rows": {}, "evidence_lines": 0} | setup, {"rows": dict, "evidence_lines": int}
-        )
-        for name, host in setup["hosts"].items():
-            _require_keys(host, _HOST_KEYS)
-            _require_keys(host["image"], _IMAGE_KEYS)
-            setup["warnings"] = [
-                text.replace(name, without_user(name)) for text in setup["warnings"]
-            ]
-            host["name"] = without_user(name)
-            if host.setdefault("rounds", None) is None and OLDER_INTERVALS not in setup["warnings"]:
-                setup["warnings"].append(OLDER_INTERVALS)
+        return _migrated(from_data(BenchManifest, json.loads(path.read_bytes())))
     except FileNotFoundError as error:
         if any(each.suffix in (".csv", ".jsonl") for each in path.parent.glob("*")):
             raise PqtlsError(f"{path} is missing. {remedy}") from error
         return None
-    except (OSError, ValueError, TypeError, AttributeError) as error:
+    except (OSError, ValueError) as error:
         raise PqtlsError(f"{path} is damaged ({error}). {remedy}") from error
-    return setup | {"hosts": {host["name"]: host for host in setup["hosts"].values()}}
+
+
+def _migrated(manifest: BenchManifest) -> BenchManifest:
+    """Format 1 had the SSH user in the hosts' names, and no warning about its intervals."""
+    hosts, warnings = {}, manifest.warnings
+    for name, host in manifest.hosts.items():
+        public = without_user(name)
+        hosts[public] = replace(host, name=public)
+        warnings = [text.replace(name, public) for text in warnings]
+        if host.rounds is None and OLDER_INTERVALS not in warnings:
+            warnings.append(OLDER_INTERVALS)
+    return replace(manifest, hosts=hosts, warnings=warnings)
 
 
 def is_only_a_bench(run_folder: Path) -> bool:
-    return bool(read_setup(run_folder)) and not read_manifest(run_folder).scenario.cells
+    return bool(read_bench_manifest(run_folder)) and not read_manifest(run_folder).scenario.cells
 
 
 def _checked(path: Path, columns: tuple[str, ...]) -> pd.DataFrame:
@@ -147,12 +139,8 @@ def _checked(path: Path, columns: tuple[str, ...]) -> pd.DataFrame:
     for name in columns:
         if name not in table and name not in _SINCE_FORMAT_2:
             raise PqtlsError(f"{path} lacks the column {name}. {_REBUILD}")
-        if (
-            name in table
-            and name not in _TEXTS
-            and len(table)
-            and table[name].dtype.kind not in "if"
-        ):
+        has_text = name in table and len(table) and table[name].dtype.kind not in "if"
+        if has_text and name not in _TEXTS:
             raise PqtlsError(f"{path} has text in its column {name}. {_REBUILD}")
     hosts = {name: without_user(name) for name in table["host"].unique()}
     return table.reindex(columns=list(columns)).assign(host=table["host"].map(hosts))
@@ -187,19 +175,19 @@ def _rows_of_format_1(folder: Path) -> Counter[str]:
 
 def read_bench(run_folder: Path) -> Bench | None:
     """None for a run in which `pqtls bench` has measured nothing."""
-    if (setup := read_setup(run_folder)) is None:
+    if (manifest := read_bench_manifest(run_folder)) is None:
         return None
     folder = run_folder / BENCH
     tables = {"turns": pd.DataFrame(columns=list(COLUMNS["turns"]))}
-    in_rounds = any(host["rounds"] for host in setup["hosts"].values())
+    in_rounds = any(host.rounds for host in manifest.hosts.values())
     # The tables of a bench that was killed may lag behind its evidence.
-    rows = setup.get("rows") or (_rows_of_format_1(folder) if setup["finished"] else {})
+    rows = manifest.rows or (_rows_of_format_1(folder) if manifest.finished else {})
     for name in (name for name in COLUMNS if in_rounds or name != "turns"):
         tables[name] = table = read_table(folder, name)
         _require_rows(folder / f"{name}.csv", table, rows.get(name, 0))
-        if strangers := set(table["host"]) - setup["hosts"].keys():
+        if strangers := set(table["host"]) - manifest.hosts.keys():
             raise PqtlsError(
-                f"{folder / SETUP} lacks the host {min(strangers)}, which {name}.csv has. "
+                f"{folder / BENCH_MANIFEST} lacks the host {min(strangers)}, which {name}.csv has. "
                 "Restore both."
             )
-    return Bench(folder, setup, **tables)
+    return Bench(folder, manifest, read_manifest(run_folder).catalogue, **tables)

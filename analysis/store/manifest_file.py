@@ -5,7 +5,7 @@ import re
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 from pqtls.analysis.errors import PqtlsError
 from pqtls.analysis.model.manifest import ENDS, FORMAT_VERSION, PROOFS, Manifest
@@ -16,16 +16,40 @@ if TYPE_CHECKING:
 
 _BY_END = ("hosts", "images", "providers")
 
+T = TypeVar("T")
+
 
 @cache
-def _adapter() -> "TypeAdapter[Manifest]":
+def _adapter(kind: type) -> "TypeAdapter[Any]":
     from pydantic import TypeAdapter  # It would hold up the start of a run's containers.
 
-    return TypeAdapter(Manifest)
+    return TypeAdapter(kind)
+
+
+def to_data(manifest: object) -> Any:
+    return _adapter(cast(type, type(manifest))).dump_python(manifest, mode="json")
+
+
+def from_data(kind: type[T], data: object) -> T:
+    """The reverse of `to_data`. Its ValueError names the first fault."""
+    from pydantic import ValidationError
+
+    adapter = _adapter(cast(type, kind))
+    try:
+        # Only from JSON does strict pydantic make a dataclass of a dict.
+        manifest: T = adapter.validate_json(json.dumps(data), strict=True)
+    except ValidationError as error:
+        raise ValueError(first_fault(error)) from error
+    return manifest
+
+
+def write_json(path: Path, data: object) -> None:
+    with replacing(path) as file:
+        file.write(json.dumps(data, indent=1) + "\n")
 
 
 def write_manifest(folder: Path, manifest: Manifest) -> None:
-    data = _adapter().dump_python(manifest, mode="json")
+    data = to_data(manifest)
     if own := manifest.scenario.server:  # What is not known of it is written as null.
         for key in _BY_END:
             data[key]["server"] = dict.fromkeys(data[key]["client"])
@@ -33,13 +57,10 @@ def write_manifest(folder: Path, manifest: Manifest) -> None:
     else:
         del data["server"], data["scenario"]["server"]
     order = sorted(data, key=lambda key: isinstance(data[key], dict | list))  # Short ones first.
-    with replacing(folder / MANIFEST) as file:
-        file.write(json.dumps({key: data[key] for key in order}, indent=1) + "\n")
+    write_json(folder / MANIFEST, {key: data[key] for key in order})
 
 
 def read_manifest(folder: Path) -> Manifest:
-    from pydantic import ValidationError
-
     data = _read_json(folder)
     # What keeps a migration from working is named by the validation.
     with suppress(LookupError, TypeError, AttributeError):
@@ -47,10 +68,9 @@ def read_manifest(folder: Path) -> Manifest:
     with suppress(LookupError, TypeError, AttributeError):
         _leave_out_own_server(data)
     try:
-        # Only from JSON does strict pydantic make a dataclass of a dict.
-        manifest = _adapter().validate_json(json.dumps(data), strict=True)
-    except ValidationError as error:
-        fault = first_fault(error)
+        manifest = from_data(Manifest, data)
+    except ValueError as error:
+        fault = str(error)
     except PqtlsError as error:
         raise PqtlsError(f"{folder / MANIFEST}: {error}") from error
     else:

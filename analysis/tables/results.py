@@ -13,7 +13,7 @@ import pandas as pd
 from pqtls.analysis.errors import PqtlsError
 from pqtls.analysis.model.algorithms import Catalogue, shipped_catalogue
 from pqtls.analysis.model.manifest import Manifest
-from pqtls.analysis.store.bench_results import read_setup
+from pqtls.analysis.store.bench_results import read_bench_manifest
 from pqtls.analysis.store.csv_text import read_csv
 from pqtls.analysis.store.manifest_file import read_manifest
 from pqtls.analysis.store.run_folder import HANDSHAKES
@@ -157,6 +157,6 @@ def run_warnings(runs: Sequence[Run]) -> list[str]:
         found += run.manifest.warnings
         found += warnings.host_warnings(run.folder, run.manifest)
         found += warnings.caveats(run.manifest)
-        if setup := read_setup(run.folder):
-            found += [unfinished] * (not setup["finished"]) + setup["warnings"]
+        if bench := read_bench_manifest(run.folder):
+            found += [unfinished] * (not bench.finished) + bench.warnings
     return list(dict.fromkeys(found))

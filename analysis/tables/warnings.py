@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from pqtls.analysis.model.algorithms import Catalogue, shipped_catalogue
+from pqtls.analysis.model.algorithms import Catalogue
 from pqtls.analysis.model.manifest import Manifest
 from pqtls.analysis.store.device_facts import why_unproven
 from pqtls.analysis.store.devices import Device, by_host, needs_watching, read_devices
@@ -208,11 +208,8 @@ def caveats(manifest: Manifest) -> list[str]:
     return algorithm_caveats([cell.kem for cell in ran], [cell.sig for cell in ran], catalogue)
 
 
-def algorithm_caveats(
-    kems: Iterable[str], sigs: Iterable[str], catalogue: Catalogue | None = None
-) -> list[str]:
+def algorithm_caveats(kems: Iterable[str], sigs: Iterable[str], catalogue: Catalogue) -> list[str]:
     """What the catalogue says that users of these algorithms should know."""
-    catalogue = catalogue or shipped_catalogue()
     rows = [*map(catalogue["kem"].get, kems), *map(catalogue["sig"].get, sigs)]
     names: dict[str, list[str]] = {}
     for row in dict.fromkeys(rows):

@@ -44,5 +44,5 @@ def bench(request: Request, out: Path | None, hosts: str | None) -> bool:
         for line in (_outline(plan), *plan.notes):
             say(line)
         with saying_how_to_resume(folder, out):
-            run(request, plan, named, cool_for_s, folder, has_run=earlier is not None)
+            run(request, plan, named, cool_for_s, folder, earlier)
         return conclude(folder, bench=True)

@@ -21,7 +21,7 @@ from pqtls.analysis.compare.runs import (
     too_short,
 )
 from pqtls.analysis.errors import PqtlsError
-from pqtls.analysis.store.bench_results import is_only_a_bench, read_setup
+from pqtls.analysis.store.bench_results import is_only_a_bench, read_bench_manifest
 from pqtls.analysis.store.csv_text import guarded, to_csv
 from pqtls.analysis.tables.statistics.rounding import UNKNOWN, at_place, last_place, rounded
 from pqtls.analysis.tables.warnings import n_for_interval
@@ -70,7 +70,7 @@ def compare(
         )
     for text in comparison.warnings:
         warn(text)
-    if not (read_setup(old) and read_setup(new)):
+    if not (read_bench_manifest(old) and read_bench_manifest(new)):
         return comparison.passed
     if as_csv:
         warn("Both folders also hold a bench. Leave --csv out to compare those too.")

@@ -15,7 +15,7 @@ from pathlib import Path
 from pqtls.analysis.errors import PqtlsError
 from pqtls.analysis.report.model import build
 from pqtls.analysis.report.page import page
-from pqtls.analysis.store.bench_results import SETUP, read_bench
+from pqtls.analysis.store.bench_results import BENCH_MANIFEST, read_bench
 from pqtls.analysis.store.run_folder import BENCH, MANIFEST, SUMMARY
 from pqtls.analysis.tables.results import read_run, run_labels
 from pqtls.testbed.cli.report import library_cache
@@ -37,7 +37,7 @@ def _stamps(root: Path) -> Stamps:
             folders.clear()  # Its evidence may be thousands of folders.
             with suppress(OSError):
                 paths = [Path(parent, MANIFEST), Path(parent, SUMMARY)]
-                paths += Path(parent, BENCH).glob(SETUP)
+                paths += Path(parent, BENCH).glob(BENCH_MANIFEST)
                 found.append((Path(parent), max(path.stat().st_mtime for path in paths)))
     return tuple(sorted(found))
 

@@ -10,7 +10,7 @@ from pqtls.analysis.report.export.figures import PICTURES, figures, pictures
 from pqtls.analysis.report.export.tables import TABLES
 from pqtls.analysis.report.model import build
 from pqtls.analysis.report.page import is_page, page
-from pqtls.analysis.store.bench_results import is_only_a_bench, read_setup
+from pqtls.analysis.store.bench_results import is_only_a_bench, read_bench_manifest
 from pqtls.analysis.store.manifest_file import read_manifest
 from pqtls.analysis.store.run_folder import BENCH, MANIFEST, block_folders, replacing
 from pqtls.analysis.tables.bench.tables import rebuild_bench
@@ -104,7 +104,7 @@ def _write_exports(runs: Sequence[Run], export: Export) -> None:
     summary = merged_summary(runs)
     table = summary[[export.takes(cell_id) for cell_id in summary["cell_id"]]]
     drawn = set(PICTURES) & set(export.formats)
-    if summary.empty and any(read_setup(run.folder) for run in runs):
+    if summary.empty and any(read_bench_manifest(run.folder) for run in runs):
         if export.patterns or not drawn:
             raise PqtlsError(
                 "A bench has no cells, and its tables are already in its folder bench/. For its "

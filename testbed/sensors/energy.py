@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from pqtls.analysis.errors import PqtlsError
-from pqtls.analysis.tables.bench.energy import Channel
+from pqtls.analysis.model.bench import Channel
 from pqtls.testbed.engine.node import Node
 
 POWERCAP, HWMON = "devices/virtual/powercap", "class/hwmon"

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from pqtls.analysis.report.device.names import about
+from pqtls.analysis.report.device.names import Names
 from pqtls.analysis.report.device.rows import Row, grouped, margin, sound, state_of
 from pqtls.analysis.tables.bench.precision import digits_of
 
@@ -42,20 +42,20 @@ def operations_of(measure: str, implementation: str) -> list[str]:
     return names + ["import"] * (implementation in IMPORTING and not AFTER_IMPORT.isdisjoint(names))
 
 
-def _of_implementation(rows: Sequence[Row]) -> Iterator[Row]:
+def _of_implementation(rows: Sequence[Row], names: Names) -> Iterator[Row]:
     first, by_name = rows[0], {row["operation"]: row for row in rows}
     key, sent = (
         next((row[column] for row in rows if row[column]), None)
         for column in ("public_key_bytes", SENT[first["kind"]])
     )
     for measure in MEASURES[first["kind"]]:
-        names = operations_of(measure, first["implementation"])
-        if not by_name.keys() >= set(names):
+        needed = operations_of(measure, first["implementation"])
+        if not by_name.keys() >= set(needed):
             continue
-        parts = [by_name[name] | margin(by_name[name]) for name in names]
+        parts = [by_name[name] | margin(by_name[name]) for name in needed]
         time, low, high = (_total(parts, column) for column in ("median_us", "low_us", "high_us"))
         yield {
-            **about(first["kind"], first["algorithm"]),
+            **names.about(first["kind"], first["algorithm"]),
             **{column: first[column] for column in ("implementation", "code", "in_tls")},
             **{"measure": measure, "n": min(part["n"] for part in parts)},
             **{"time_us": time, "low_us": low, "high_us": high},
@@ -66,11 +66,11 @@ def _of_implementation(rows: Sequence[Row]) -> Iterator[Row]:
         }
 
 
-def costs(operations: Sequence[Row]) -> list[Row]:
+def costs(operations: Sequence[Row], names: Names) -> list[Row]:
     """A row for each KEM or signature, implementation and measure."""
     rows = [row for row in at_smallest_message(operations) if row["kind"] in MEASURES]
     groups = grouped(rows, "kind", "algorithm", "implementation").values()
-    found = [cost for group in groups for cost in _of_implementation(group)]
+    found = [cost for group in groups for cost in _of_implementation(group, names)]
     return sorted(found, key=lambda cost: MEASURES[cost["kind"]].index(cost["measure"]))
 
 

@@ -1,11 +1,12 @@
 """Whole handshakes and suites, with what the advice needs to know of them."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
-from pqtls.analysis.model.algorithms import Algorithm, algorithms
+from pqtls.analysis.model.algorithms import Algorithm, Catalogue
+from pqtls.analysis.model.manifest import HostNote
 from pqtls.analysis.report.cells import Cell, about_pair
-from pqtls.analysis.report.device.names import KINDS, LAST, find, prominence
+from pqtls.analysis.report.device.names import KINDS, LAST, Names
 from pqtls.analysis.report.device.rows import (
     Row,
     amount,
@@ -23,38 +24,38 @@ USUAL_PAIRS = ("x25519 × ecdsap256", "X25519MLKEM768 × ecdsap256", "mlkem768 �
 
 
 class LabCell(NamedTuple):
-    client: Mapping[str, Any]  # The host, as run.json has it.
+    client: HostNote
     cell: Cell
     bundled: bool  # Whether it ran the provider that a bench uses.
 
 
-def _is_superseded(row: Algorithm) -> bool:
+def _is_superseded(row: Algorithm, catalogue: Catalogue) -> bool:
     """A hybrid's own status hides that of its post-quantum half."""
     return any(
         each.status == "superseded" and each.liboqs_name == row.liboqs_name
-        for each in algorithms(row.kind).values()
+        for each in catalogue[row.kind].values()
     )
 
 
-def _about_halves(row: Row) -> Row:
-    halves = [half for kind in KINDS if (half := find(kind, row[kind]))]
-    places = [prominence(kind, row[kind]) for kind in KINDS]
+def _about_halves(row: Row, names: Names) -> Row:
+    halves = [half for kind in KINDS if (half := names.find(kind, row[kind]))]
+    places = [names.prominence(kind, row[kind]) for kind in KINDS]
     return about_pair(row["kem"], row["sig"]) | {
         "classical": [half.name for half in halves if half.nist_level is None],
-        "superseded": [half.name for half in halves if _is_superseded(half)],
+        "superseded": [half.name for half in halves if _is_superseded(half, names.catalogue)],
         "caveats": [(half.name, half.caveat) for half in halves if half.caveat],
         "prominence": sum(places),
     }
 
 
-def _exchange(row: Row, name: str) -> Row:
+def _exchange(row: Row, name: str, names: Names) -> Row:
     sent, received = row["sent_bytes"], row["received_bytes"]
     stack, heap = row["stack_bytes"], row["heap_bytes"]
     # In a row of both sides, each column is already the total.
     moved = None if None in (sent, received) else sent + received * (row["side"] != "both")
     return {
         **row,
-        **_about_halves(row),
+        **_about_halves(row, names),
         **state_of([row]),
         **{"name": name, "label": name + (doubts(row) if row["n"] else ""), "size_bytes": moved},
         **{"time_us": row["median_us"], "order": row["median_us"]},
@@ -78,24 +79,26 @@ def _spread_out(rows: list[Row]) -> list[Row]:
     return [row | {"prominence": turns[row["name"]] * 2 * LAST + row["prominence"]} for row in rows]
 
 
-def _lab_cells(host: Mapping[str, Any], lab: Sequence[LabCell]) -> dict[str, Cell]:
+def _lab_cells(host: HostNote, lab: Sequence[LabCell]) -> dict[str, Cell]:
     """By pair: the plain handshake of a client with this CPU, unshaped and unflagged if it can."""
 
-    def processor(each: Mapping[str, Any]) -> tuple[object, ...]:
-        return each.get("cpu"), each.get("architecture"), bool(each.get("emulated"))
+    def processor(each: HostNote) -> tuple[object, ...]:
+        return each.cpu, each.architecture, bool(each.emulated)
 
     cells = [
         cell
         for client, cell, bundled in lab
         if bundled
-        if cell["in_lab"] and host.get("cpu") and processor(client) == processor(host)
+        if cell["in_lab"] and host.cpu and processor(client) == processor(host)
         if cell["outcome"] == "ok" and cell["variant"] == "plain" and cell.get(LAB_CPU)
     ]
     cells.sort(key=lambda cell: (bool(cell["flags"]), cell["link"] != "none"))
     return {cell["pair"]: cell for cell in reversed(cells)}
 
 
-def handshakes(rows: Sequence[Row], host: Mapping[str, Any], lab: Sequence[LabCell]) -> list[Row]:
+def handshakes(
+    rows: Sequence[Row], host: HostNote, lab: Sequence[LabCell], names: Names
+) -> list[Row]:
     cells, found = _lab_cells(host, lab), []
     for row in rows:
         name = f"{row['kem']} × {row['sig']}"
@@ -106,7 +109,7 @@ def handshakes(rows: Sequence[Row], host: Mapping[str, Any], lab: Sequence[LabCe
             more["lab_us"] = 1000 * cell[LAB_CPU]
             source = (f"run {cell['run_label']}", f"link {cell['link']}", cell["flags"])
             more["lab"] = ", ".join(filter(None, source))
-        found.append(_exchange(row, name) | more)
+        found.append(_exchange(row, name, names) | more)
     return _spread_out(found)
 
 
@@ -118,8 +121,8 @@ def primitives(all_handshakes: Sequence[Row]) -> Iterator[Row]:
             yield row | {"text": text, "lab_text": lab}
 
 
-def suites(rows: Sequence[Row]) -> list[Row]:
-    found = [_exchange(row, f"{row['kem']} + {row['sig']} + {row['aead']}") for row in rows]
+def suites(rows: Sequence[Row], names: Names) -> list[Row]:
+    found = [_exchange(row, f"{row['kem']} + {row['sig']} + {row['aead']}", names) for row in rows]
     for row in sound(found):
         size = [amount(row["size_bytes"])] if row["size_bytes"] else []
         row["text"] = " · ".join([time_of(row), *size])

@@ -5,14 +5,12 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from pqtls.analysis.report.device import exchanges, facts, rankings, ratios, variants, within
-from pqtls.analysis.report.device.advice import outside_tls
+from pqtls.analysis.model.bench import BenchHost
+from pqtls.analysis.report.device import advice, exchanges, facts, rankings, ratios, within
 from pqtls.analysis.report.device.costs import costs, picked
 from pqtls.analysis.report.device.exchanges import LabCell
-from pqtls.analysis.report.device.names import about
-from pqtls.analysis.report.device.pairing import Pairing
+from pqtls.analysis.report.device.names import Names
 from pqtls.analysis.report.device.published import beside_a_pi
-from pqtls.analysis.report.device.radar import radar
 from pqtls.analysis.report.device.rows import Row, margin, records, sound, spans, state_of
 from pqtls.analysis.store.bench_results import Bench
 
@@ -37,32 +35,41 @@ class Device:
 
 
 def _device(
-    bench: Bench, samples: pd.DataFrame, name: str, run: str, label: str, lab: Sequence[LabCell]
+    bench: Bench,
+    samples: pd.DataFrame,
+    host: BenchHost,
+    run: str,
+    label: str,
+    lab: Sequence[LabCell],
 ) -> Device:
-    host = bench.setup["hosts"][name]
+    name, names = host.name, Names(bench.catalogue)
     operations = records(bench.operations, name)
-    handshakes = exchanges.handshakes(records(bench.handshakes, name), host, lab)
-    suites = exchanges.suites(records(bench.suites, name))
+    handshakes = exchanges.handshakes(records(bench.handshakes, name), host, lab, names)
+    suites = exchanges.suites(records(bench.suites, name), names)
     measured = [*operations, *handshakes, *suites]
-    all_costs = costs(operations)
+    all_costs = costs(operations, names)
     points = rankings.points(picked(all_costs))
-    pairing = Pairing(bench.turns, name, operations)
+    pairing = ratios.Pairing(bench.turns, name, operations)
     tables = {
         "operations": [
-            row | about(row["kind"], row["algorithm"]) | state_of([row]) | margin(row) | spans(row)
+            row
+            | names.about(row["kind"], row["algorithm"])
+            | state_of([row])
+            | margin(row)
+            | spans(row)
             for row in operations
         ],
-        "priced": list(variants.priced(handshakes, operations, host, lab)),
+        "priced": list(advice.priced(handshakes, operations, host, lab)),
         "handshakes": handshakes,
         "suites": suites,
         "points": points,
         "rankings": rankings.rankings(points, pairing),
         "memory": rankings.memory(points),
         "handshake-memory": rankings.memory(sound(handshakes)),
-        "radar": radar(all_costs),
-        "messages": list(within.by_message(operations)),
-        "signing": list(within.signing(operations, samples[samples["host"] == name])),
-        "profiles": list(within.profiles(records(bench.profile, name), bool(host.get("emulated")))),
+        "radar": rankings.radar(all_costs),
+        "messages": list(within.by_message(operations, names)),
+        "signing": list(within.signing(operations, samples[samples["host"] == name], names)),
+        "profiles": list(within.profiles(records(bench.profile, name), host.emulated, names)),
         "implementations": list(ratios.implementations(all_costs, pairing)),
         "primitives": list(exchanges.primitives(handshakes)),
         "hosts": [],
@@ -71,14 +78,14 @@ def _device(
         label=label,
         run=run,
         machine=facts.machine(host),
-        date=str(bench.setup.get("started") or "")[:10],
-        doubts=facts.doubts(name, host, measured),
-        facts=facts.facts(host, bench.setup, measured),
+        date=bench.manifest.started[:10],
+        doubts=facts.doubts(host, measured),
+        facts=facts.facts(host, bench.manifest, measured),
         estimates=facts.estimates(host),
-        outside_tls=outside_tls(operations, suites),
-        published=beside_a_pi(host, operations),
-        in_rounds=host["rounds"] is not None,
-        variants=variants.variants(lab),
+        outside_tls=advice.outside_tls(operations, suites, names),
+        published=beside_a_pi(host, operations, names),
+        in_rounds=host.rounds is not None,
+        variants=advice.variants(lab),
         tables=tables,
     )
 
@@ -88,9 +95,9 @@ def devices(benches: dict[str, Bench], lab: Sequence[LabCell]) -> list[Device]:
     found = []
     for run, bench in benches.items():
         samples = bench.samples()
-        for name in bench.setup["hosts"]:
+        for name, host in bench.manifest.hosts.items():
             label = f"{name}, in {run}" if len(benches) > 1 else name
-            found.append(_device(bench, samples, name, run, label, lab))
+            found.append(_device(bench, samples, host, run, label, lab))
     for device in found:
         others = sorted((d for d in found if d is not device), key=lambda d: d.run != device.run)
         for other in others[:MAX_REFERENCES]:

@@ -1,9 +1,9 @@
-"""What the table of algorithms says of a name, and which names a small chart shows first."""
+"""What the catalogue says of a name, and which names a small chart shows first."""
 
 from collections import Counter
-from functools import cache
+from collections.abc import Iterable
 
-from pqtls.analysis.model.algorithms import Algorithm, Kind, algorithms
+from pqtls.analysis.model.algorithms import Algorithm, Catalogue, Kind
 from pqtls.analysis.report.device.rows import Row
 
 KINDS: tuple[Kind, ...] = ("kem", "sig")
@@ -17,16 +17,10 @@ STATUSES = ("standard", "candidate", "classical", "superseded", "hybrid")
 LAST = 1000
 
 
-def find(kind: str, name: str) -> Algorithm | None:
-    """None for an AEAD, and for a name of another version's."""
-    return next((algorithms(each).get(name) for each in KINDS if each == kind), None)
-
-
-@cache
-def _places(kind: Kind) -> dict[str, int]:
+def _places(algorithms: Iterable[Algorithm]) -> dict[str, int]:
     """The usual ones, one of each other family, one of each family at each level, the rest."""
     rows = sorted(
-        algorithms(kind).values(),
+        algorithms,
         key=lambda row: (
             USUAL.index(row.name) if row.name in USUAL else len(USUAL),
             STATUSES.index(row.status),
@@ -41,17 +35,27 @@ def _places(kind: Kind) -> dict[str, int]:
     return {name: place for place, name in enumerate(sorted(turns, key=turns.__getitem__))}
 
 
-def prominence(kind: str, name: str) -> int:
-    return next((_places(each).get(name, LAST) for each in KINDS if each == kind), 0)
+class Names:
+    def __init__(self, catalogue: Catalogue) -> None:
+        self.catalogue = catalogue
+        self._rows = {(str(row.kind), row.name): row for row in catalogue}
+        self._places = {str(kind): _places(catalogue[kind].values()) for kind in KINDS}
 
+    def find(self, kind: str, name: str) -> Algorithm | None:
+        """None for an AEAD, and for a name of another version's."""
+        return self._rows.get((kind, name))
 
-def about(kind: str, name: str) -> Row:
-    """What the page's filters and `rows_for` read. No filter but the name's applies to an AEAD."""
-    row = {"kind": kind, "algorithm": name, "name": name, "prominence": prominence(kind, name)}
-    if kind not in KINDS:
-        return row
-    if (found := find(kind, name)) is None:
-        return row | dict.fromkeys(("level", "status", "family", f"{kind}_family"), "unknown")
-    level = str(found.nist_level or "classical")
-    families = dict.fromkeys(("family", f"{kind}_family"), found.family)
-    return row | families | {"level": level, "status": found.status}
+    def prominence(self, kind: str, name: str) -> int:
+        return self._places[kind].get(name, LAST) if kind in KINDS else 0
+
+    def about(self, kind: str, name: str) -> Row:
+        """What the page's filters and `rows_for` read. Only the name's filter takes an AEAD."""
+        place = self.prominence(kind, name)
+        row = {"kind": kind, "algorithm": name, "name": name, "prominence": place}
+        if kind not in KINDS:
+            return row
+        if (found := self.find(kind, name)) is None:
+            return row | dict.fromkeys(("level", "status", "family", f"{kind}_family"), "unknown")
+        level = str(found.nist_level or "classical")
+        families = dict.fromkeys(("family", f"{kind}_family"), found.family)
+        return row | families | {"level": level, "status": found.status}

@@ -1,12 +1,15 @@
 """Each chart of a host: the table that it draws, and the menus that choose its rows."""
 
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import partial
+from typing import NamedTuple
 
 from pqtls.analysis.report.charts.plots import COLOURS
 from pqtls.analysis.report.charts.style import Chart, Spec
-from pqtls.analysis.report.device.charts import dots, energy, plots, radar, shares
-from pqtls.analysis.report.device.rows import Row
+from pqtls.analysis.report.device.charts import dots, plots, shares
+from pqtls.analysis.report.device.model import Device
+from pqtls.analysis.report.device.rows import Row, grouped
 
 ROWS = 12
 MEASURE = {"measure": "Operation"}
@@ -76,7 +79,7 @@ def _of_kind(kind: str, plural: str, sent: str) -> dict[str, Panel]:
             "its caller's buffers, which are not counted.",
         ),
         "radar": panel(
-            _chart(f"{title}: every cost", radar.radar(), 5),
+            _chart(f"{title}: every cost", plots.radar(), 5),
             section="radar",
             table="radar",
             can_grow=False,
@@ -144,7 +147,7 @@ def _of_exchanges() -> dict[str, Panel]:
             note="Stack + heap.",
         ),
         "energy": pairs(
-            _chart(f"Handshakes: {beside}", energy.energy(""), ROWS),
+            _chart(f"Handshakes: {beside}", dots.energy(""), ROWS),
             section="energy",
             table="priced",
             menus={"handshake": "Handshake"} | SIDE,
@@ -154,7 +157,7 @@ def _of_exchanges() -> dict[str, Panel]:
             "energy adjusted by the operations that differ.",
         ),
         "suite-energy": suites(
-            _chart(f"Suites (not TLS): {beside}", energy.energy("Not TLS. "), ROWS),
+            _chart(f"Suites (not TLS): {beside}", dots.energy("Not TLS. "), ROWS),
             section="energy",
             any_of=energies,
         ),
@@ -185,3 +188,33 @@ def all_panels() -> dict[str, Panel]:
         "signing": signing,
         **_of_exchanges(),
     }
+
+
+class Drawing(NamedTuple):
+    name: str
+    panel: Panel
+    chosen: dict[str, str]  # By the menu's field.
+    rows: list[Row]
+
+
+def _choices(
+    panel: Panel, rows: list[Row], fields: Sequence[str]
+) -> Iterator[tuple[dict[str, str], list[Row]]]:
+    """Each menu at its default, as in web/device/panels.js, but for those that are drawn whole."""
+    if not fields:
+        yield {}, rows
+        return
+    field, *rest = fields
+    groups = {value: group for (value,), group in grouped(rows, field).items()}
+    default = next((value for value in panel.defaults if value in groups), next(iter(groups)))
+    for value in groups if field == panel.each else [default]:
+        for chosen, some in _choices(panel, groups[value], rest):
+            yield {field: value, **chosen}, some
+
+
+def drawings(device: Device) -> Iterator[Drawing]:
+    """The panels that the page would show of a host, for `pqtls report --export`."""
+    for name, panel in all_panels().items():
+        if rows := [row for row in device.tables[panel.table] if panel.takes(row)]:
+            for chosen, some in _choices(panel, rows, list(panel.menus)):
+                yield Drawing(name, panel, chosen, some)

@@ -2,11 +2,12 @@
 
 import csv
 import re
-from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Sequence
+from typing import NamedTuple
 
+from pqtls.analysis.model.bench import BenchHost
 from pqtls.analysis.report.device.costs import at_smallest_message
-from pqtls.analysis.report.device.names import about
+from pqtls.analysis.report.device.names import Names
 from pqtls.analysis.report.device.rows import Row, state_of
 from pqtls.analysis.report.published import FOLDER
 
@@ -36,10 +37,10 @@ SOURCES = {
 }
 
 
-def beside_a_pi(host: Mapping[str, Any], operations: Sequence[Row]) -> Row | None:
+def beside_a_pi(host: BenchHost, operations: Sequence[Row], names: Names) -> Row | None:
     """Of liboqs alone, as both papers are. An emulated host may show the board under it."""
-    model = host.get("model") or ""
-    if host.get("emulated") or not model.startswith("Raspberry Pi"):
+    model = host.model or ""
+    if host.emulated or not model.startswith("Raspberry Pi"):
         return None
     ours = {
         (row["algorithm"], row["operation"]): row
@@ -52,7 +53,7 @@ def beside_a_pi(host: Mapping[str, Any], operations: Sequence[Row]) -> Row | Non
     for name, source in SOURCES.items():
         rows = [
             {
-                **about(own["kind"], own["algorithm"]),
+                **names.about(own["kind"], own["algorithm"]),
                 **{column: own[column] for column in ("operation", "code", "n")},
                 **{"published_ms": float(row["ms"]), "ours_ms": own[source.column] / 1000},
                 **state_of([own]),

@@ -1,13 +1,69 @@
-"""The same work done by other code, or by another host."""
+"""The same work done by other code, paired by round, or by another host."""
 
 import re
 from collections.abc import Iterator, Sequence
 
-from pqtls.analysis.report.device.costs import DEFAULT
-from pqtls.analysis.report.device.pairing import Pairing, side_by_side
+import numpy as np
+import pandas as pd
+
+from pqtls.analysis.report.device.costs import DEFAULT, at_smallest_message, operations_of
 from pqtls.analysis.report.device.rows import Row, doubts, grouped, state_of, time_of
+from pqtls.analysis.tables.bench.figures import series_by_name, total
 from pqtls.analysis.tables.bench.precision import digits_of, significant
+from pqtls.analysis.tables.statistics.paired import Series, paired_ratio, unpaired
 from pqtls.analysis.tables.statistics.percentiles import Estimate
+
+_CODE = ("kind", "algorithm", "implementation")
+Key = tuple[str, ...]
+
+
+def _key(cost: Row) -> Key:
+    return tuple(cost[field] for field in (*_CODE, "measure"))
+
+
+def side_by_side(cost: Row, base: Row) -> Estimate:
+    """The ratio of two medians, with the widest interval that their own allow."""
+    own, other = (Estimate(row["time_us"], row["low_us"], row["high_us"]) for row in (cost, base))
+    found = unpaired(own, other, np.divide)
+    return Estimate(found.value) if None in (found.low, found.high) else found
+
+
+class Pairing:
+    """Its methods take rows of `costs.costs`. A bench of format 1 has no turns to pair."""
+
+    def __init__(self, turns: pd.DataFrame, host: str, operations: Sequence[Row]) -> None:
+        series = series_by_name(turns[turns["host"] == host])
+        self._operations = {}
+        for row in at_smallest_message(operations):
+            key = tuple(row[field] for field in (*_CODE, "operation"))
+            if own := series.get((host, *key, row["message_bytes"] or 0)):
+                self._operations[key] = own
+        self._totals: dict[Key, Series | None] = {}
+        self._ratios: dict[tuple[Key, Key], Estimate] = {}
+
+    def _series(self, cost: Row) -> Series | None:
+        if (key := _key(cost)) not in self._totals:
+            names = operations_of(cost["measure"], cost["implementation"])
+            parts = [self._operations.get((*key[:-1], name)) for name in names]
+            self._totals[key] = total([part for part in parts if part]) if all(parts) else None
+        return self._totals[key]
+
+    def ratio(self, cost: Row, base: Row) -> Estimate:
+        if (key := (_key(cost), _key(base))) not in self._ratios:
+            own, other = self._series(cost), self._series(base)
+            paired = paired_ratio(own, other) if own and other else Estimate()
+            bounded = None not in (paired.low, paired.high)
+            self._ratios[key] = paired if bounded else side_by_side(cost, base)
+        return self._ratios[key]
+
+    def surely_faster(self, cost: Row, other: Row) -> bool:
+        if None in (cost["high_us"], other["low_us"]) or cost["time_us"] >= other["time_us"]:
+            return False
+        # Far apart, they need no pairing, and most of a ranking's thousands of pairs are.
+        if 2 * cost["high_us"] < other["low_us"]:
+            return True
+        high = self.ratio(cost, other).high
+        return high is not None and high < 1
 
 
 def _twin(name: str) -> str:

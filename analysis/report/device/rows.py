@@ -89,12 +89,8 @@ def time_of(row: Row) -> str:
 def spans(row: Row) -> Row:
     """As text: the median's interval, or without one the middle half of the calls."""
     size, unit = _in_unit(row["median_us"] or 0, _TIME_UNITS)
-    interval = spread = None
-    if None not in (ends := [row[f"median_us{end}"] for end in ("", "_low", "_high")]):
-        interval = f"{interval_text(*(end / size for end in ends))} {unit}"
-    elif row["p25_us"] is not None and row["n"] > 1:
-        spread = f"{spread_text(row['p25_us'] / size, row['p75_us'] / size)} {unit}"
-    return {"interval": interval, "spread": spread}
+    texts = {"interval": interval_text(row, size), "spread": spread_text(row, size)}
+    return {name: text and f"{text} {unit}" for name, text in texts.items()}
 
 
 def amount(size_bytes: float) -> str:

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from pqtls.analysis.report.device.costs import at_smallest_message
-from pqtls.analysis.report.device.names import about
+from pqtls.analysis.report.device.names import Names
 from pqtls.analysis.report.device.rows import (
     Row,
     doubts,
@@ -24,12 +24,12 @@ SIGNING = ("sign", "verify")
 MAX_FUNCTIONS = 3
 
 
-def by_message(operations: Sequence[Row]) -> Iterator[Row]:
+def by_message(operations: Sequence[Row], names: Names) -> Iterator[Row]:
     rows = (row for row in sound(operations) if row["in_tls"] and row["message_bytes"])
     for (kind, name, _), group in grouped(rows, "kind", "algorithm", "operation").items():
         for row in group if len(group) > 1 else ():
             yield {
-                **about(kind, name),
+                **names.about(kind, name),
                 **{column: row[column] for column in ("operation", "message_bytes", "code", "n")},
                 "time_us": row["median_us"],
                 "text": duration(row["median_us"], margin(row)["digits"]) + doubts(row),
@@ -38,11 +38,11 @@ def by_message(operations: Sequence[Row]) -> Iterator[Row]:
             }
 
 
-def signing(operations: Sequence[Row], samples: pd.DataFrame) -> Iterator[Row]:
+def signing(operations: Sequence[Row], samples: pd.DataFrame, names: Names) -> Iterator[Row]:
     """Each call over its operation's median, so that a tail shows whatever the speed."""
     key = ["algorithm", "implementation", "operation", "message_bytes"]
     calls = samples[samples["operation"].isin(SIGNING)].groupby(key)["time_us"]
-    times = {names: group.to_numpy(float) for names, group in calls}
+    times = {call: group.to_numpy(float) for call, group in calls}
     for row in at_smallest_message(operations):
         own = times.get(tuple(row[column] for column in key))
         if own is None or row["implementation"] == PORTABLE:
@@ -52,7 +52,7 @@ def signing(operations: Sequence[Row], samples: pd.DataFrame) -> Iterator[Row]:
         median, tail = row["median_us"], row["p95_us"]
         end = f"p95 {three_digits(tail / median)}×" if tail else f"n = {row['n']:.0f}"
         yield {
-            **about(row["kind"], row["algorithm"]),
+            **names.about(row["kind"], row["algorithm"]),
             **{column: row[column] for column in ("operation", "code", "n")},
             "label": f"{row['algorithm']} · {row['implementation']}{doubts(row, False)}",
             "text": f"{duration(median, margin(row)['digits'])} · {end}",
@@ -61,10 +61,10 @@ def signing(operations: Sequence[Row], samples: pd.DataFrame) -> Iterator[Row]:
         }
 
 
-def profiles(profile: Sequence[Row], emulated: bool) -> Iterator[Row]:
+def profiles(profile: Sequence[Row], emulated: bool, names: Names) -> Iterator[Row]:
     groups = grouped(profile, "kind", "algorithm", "implementation", "operation")
     for place, ((kind, name, implementation, operation), group) in enumerate(groups.items()):
-        whole = about(kind, name)
+        whole = names.about(kind, name)
         for (part,), functions in grouped(group, "part").items():
             functions.sort(key=lambda row: -row["share"])
             named = (f"{row['function']} {row['share']:.0%}" for row in functions[:MAX_FUNCTIONS])

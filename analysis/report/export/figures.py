@@ -10,7 +10,7 @@ from textwrap import wrap
 from pqtls.analysis.report.cells import FLAGS, PICTURE_FLAGS, Cell
 from pqtls.analysis.report.charts import all_charts
 from pqtls.analysis.report.charts.style import VEGA_LITE, Chart, Spec
-from pqtls.analysis.report.device.export import drawings
+from pqtls.analysis.report.device.panels import drawings
 from pqtls.analysis.report.model import Report, View
 
 PICTURES = ("svg", "pdf", "png")

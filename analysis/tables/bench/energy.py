@@ -6,6 +6,8 @@ from itertools import pairwise
 from statistics import fmean, median
 from typing import Any
 
+from pqtls.analysis.model.bench import Channel
+
 MIN_READINGS = 5
 # A sensor reports an average over its last conversion, which at first is of the time before.
 SETTLING_SHARE = 0.2
@@ -27,19 +29,6 @@ _ERRORS = {
 
 class UnresolvedError(Exception):
     """The meter gives no figure. The text says why."""
-
-
-@dataclass(frozen=True)
-class Channel:
-    """One file: a counter of microjoules that wraps at `range_uj`, or else microwatts."""
-
-    name: str
-    path: str
-    range_uj: int | None = None
-
-    @property
-    def is_dram(self) -> bool:
-        return self.name == "dram"
 
 
 @dataclass(frozen=True)

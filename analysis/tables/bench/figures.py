@@ -1,18 +1,25 @@
-"""The statistics of one operation's samples, or of one side's."""
+"""The statistics of a row's samples, and its turns for comparisons that are paired by round."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import reduce
 from statistics import median as middle_of
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 
 from pqtls.analysis.store.bench_evidence import Record
+from pqtls.analysis.store.bench_results import NAMES
 from pqtls.analysis.store.samples import Sample
 from pqtls.analysis.tables.statistics.intervals import HOST_FACTOR, TimedSample
+from pqtls.analysis.tables.statistics.paired import Series
 from pqtls.analysis.tables.statistics.percentiles import percentile
 
 MIN_FOR_TURN = 6  # With fewer, a turn's median says more of chance than of the host.
+
+# The values of `NAMES`. What a row lacks is "" for its implementation and 0 for its message.
+Name = tuple[Any, ...]
 
 
 @dataclass(frozen=True)
@@ -121,3 +128,20 @@ def figures(samples: Samples) -> dict[str, float | None]:
         "cycles": median(samples.cycles),
         "instructions": median(samples.instructions),
     }
+
+
+def series_by_name(turns: pd.DataFrame, column: str = "median_us") -> dict[Name, Series]:
+    """From turns.csv: a value for each turn, in the order of the rounds."""
+    table = turns.astype({"implementation": object, "message_bytes": float}).sort_values("round")
+    table = table.fillna({"implementation": "", "message_bytes": 0})
+    values, rounds, at_s = (table[name].to_numpy(float) for name in (column, "round", "at_s"))
+    groups: dict[Any, Any] = table.groupby(list(NAMES)).indices
+    return {name: Series(values[rows], rounds[rows], at_s[rows]) for name, rows in groups.items()}
+
+
+def total(parts: Sequence[Series]) -> Series:
+    """Round by round, of one job's operations."""
+    rounds = reduce(np.intersect1d, (part.rounds for part in parts))
+    places = [np.searchsorted(part.rounds, rounds) for part in parts]
+    values = np.sum([part.values[own] for part, own in zip(parts, places, strict=True)], axis=0)
+    return Series(values, rounds, parts[0].at_s[places[0]])

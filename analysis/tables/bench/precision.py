@@ -6,7 +6,7 @@ from typing import Any
 
 import pandas as pd
 
-from pqtls.analysis.tables.statistics.rounding import rounded
+from pqtls.analysis.tables.statistics.rounding import UNKNOWN, rounded
 
 Row = Mapping[Any, Any]  # An empty figure is None or NaN.
 
@@ -42,12 +42,26 @@ def significant(value: float, digits: int = USUAL_DIGITS) -> str:
     return f"{short:,.{max(0, digits - 1 - math.floor(math.log10(short))) if short > 0 else 0}f}"
 
 
-def interval_text(value: float, low: float, high: float) -> str:
-    """Ends of another size than the value keep two digits of their own."""
+def figure_text(value: float, row: Row | None = None) -> str:
+    """With no more digits than the median of `row` supports."""
+    if pd.isna(value):
+        return UNKNOWN
+    return significant(value, digits_of(row["median_us"], *bounds_us(row)) if row else USUAL_DIGITS)
+
+
+def interval_text(row: Row, unit_us: float = 1) -> str | None:
+    """The median's. Ends of another size than the median keep two digits of their own."""
+    ends = [row[f"median_us{end}"] for end in ("", "_low", "_high")]
+    if any(map(pd.isna, ends)):
+        return None
+    value, low, high = (end / unit_us for end in ends)
     if high > WIDE * low:
         return f"{significant(low, 2)} to {significant(high, 2)}"
     return "{1} to {2}".format(*rounded(value, low, high))
 
 
-def spread_text(low: float, high: float) -> str:
-    return f"{significant(low)} to {significant(high)}"
+def spread_text(row: Row, unit_us: float = 1) -> str | None:
+    """The middle half of the calls, which stands in for an interval that the median lacks."""
+    if pd.notna(row["median_us_low"]) or pd.isna(row["p25_us"]) or row["n"] <= 1:
+        return None
+    return f"{significant(row['p25_us'] / unit_us)} to {significant(row['p75_us'] / unit_us)}"

@@ -70,9 +70,8 @@ def count_functions(profile: bytes, symbols: Symbols) -> dict[str, int]:
     def locate(address: int) -> tuple[str, str | None]:
         for start, end, offset, library in mappings:
             if start <= address < end:
-                return library, symbols.at(
-                    address - start + offset
-                ) if library == "liboqs" else None
+                named = library == "liboqs"
+                return library, symbols.at(address - start + offset) if named else None
         return "unknown", None
 
     counts: Counter[str] = Counter()

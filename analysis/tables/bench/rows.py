@@ -1,15 +1,37 @@
-"""The rows of one host's tables, from its records."""
+"""The rows of a bench's tables, from its records."""
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
+from itertools import product
 from typing import Any
 
-from pqtls.analysis.model.algorithms import Kind, algorithms
-from pqtls.analysis.store.bench_evidence import IDLE, SUITE, Record, Subject, sides_of, was_paused
-from pqtls.analysis.store.bench_results import ESTIMATE, MEASURED
+import numpy as np
+import pandas as pd
+
+from pqtls.analysis.model.algorithms import Catalogue, Kind
+from pqtls.analysis.model.bench import BenchHost
+from pqtls.analysis.store.bench_evidence import (
+    HANDSHAKE,
+    IDLE,
+    OPERATIONS,
+    SUITE,
+    Record,
+    Subject,
+    by_subject,
+    sides_of,
+    was_paused,
+)
+from pqtls.analysis.store.bench_results import (
+    COLUMNS,
+    ESTIMATE,
+    MEASURED,
+    NAMES,
+    SAMPLE_COLUMNS,
+    SAMPLES,
+)
 from pqtls.analysis.tables.bench import energy
-from pqtls.analysis.tables.bench.figures import Samples, figures, median
+from pqtls.analysis.tables.bench.figures import Samples, figures, median, turn_figures
 from pqtls.analysis.tables.bench.implementations import code_of, implementations
 from pqtls.analysis.tables.bench.profile import part_of
 
@@ -20,6 +42,12 @@ MIN_CORE_SHARE = 0.9
 MIN_BUSY_SHARE = 0.25  # Of the turns. Fewer hardly move a median.
 MAKERS = {"encaps": "ciphertext_bytes", "seal": "ciphertext_bytes", "sign": "signature_bytes"}
 TAKERS = {"decaps": "encaps", "open": "seal", "verify": "sign"}
+# What each end of a handshake with a leaf chain calls. The client verifies the certificate and
+# CertificateVerify, and has read the root's key beforehand.
+PRIMITIVES = {
+    "client": {"kem": ("keygen", "decaps"), "sig": ("import", "verify", "verify")},
+    "server": {"kem": ("import", "encaps"), "sig": ("sign",)},
+}
 
 
 def _known(value: int) -> int | None:
@@ -47,37 +75,24 @@ def _was_disturbed(turns: Sequence[Record]) -> bool:
     )
 
 
-def _about(subject: Subject) -> Row:
-    row: Row = {"kind": subject.kind, "algorithm": subject.name}
-    row |= {"implementation": subject.implementation, "in_tls": 1}
-    if subject.kind != "aead" and (
-        known := algorithms("kem" if subject.kem else "sig").get(subject.name)
-    ):
-        row["in_tls"] = int(subject.implementation == implementations(known)[0])
-        row |= {"family": known.family, "nist_level": known.nist_level, "status": known.status}
-    return row
-
-
 class HostRows:
     """Each method takes the turns of one subject, and gives each row with its samples."""
 
-    def __init__(self, name: str, host: Mapping[str, Any], records: Sequence[Record]) -> None:
-        self._name, self._host = name, host
-        self._channels = [energy.Channel(**each) for each in self._host["channels"]]
-        self._repeated = Counter(
-            each.subject for each in records if each.host == name and (each.paused or each.replaces)
-        )
+    def __init__(self, host: BenchHost, records: Sequence[Record], catalogue: Catalogue) -> None:
+        self._host, self._catalogue = host, catalogue
+        own = [record for record in records if record.host == host.name]
+        self._repeated = Counter(each.subject for each in own if each.paused or each.replaces)
         self._baselines = []
-        for record in records:
-            if (record.host, record.subject.kind, record.error) == (name, IDLE, ""):
+        for record in own:
+            if record.subject.kind == IDLE and not record.error:
                 with suppress(energy.UnresolvedError):
                     readings = record.result["steps"][0]["readings"]
-                    power = energy.mean_power(self._channels, readings)
+                    power = energy.mean_power(host.channels, readings)
                     self._baselines.append((record.at_s, power))
 
     def operations(self, turns: Sequence[Record]) -> Iterator[tuple[Row, Samples | None]]:
         subject, result = turns[0].subject, turns[0].result
-        common = self._common(turns) | _about(subject)
+        common = self._common(turns) | self._about(subject)
         if turns[0].error:
             yield common | {"operation": "profile" if subject.profiled else None}, None
             return
@@ -99,7 +114,7 @@ class HostRows:
         common = self._common(turns)
         names: dict[Kind, str] = {"kem": subject.kem, "sig": subject.sig}
         for kind, name in names.items():
-            known = algorithms(kind).get(name)
+            known = self._catalogue[kind].get(name)
             common |= {kind: name, f"{kind}_implementation": known and implementations(known)[0]}
         if subject.kind == SUITE:
             common |= {"protocol": "not TLS", "aead": subject.aead}
@@ -119,30 +134,38 @@ class HostRows:
             row |= {"sent_bytes": sent, "received_bytes": received}
             row |= _memory(first) if side != "both" else {}
             # Between them, the two radios send every byte once and receive it once.
-            if uj_per_byte := self._host["radio_uj_per_byte"]:
+            if uj_per_byte := self._host.radio_uj_per_byte:
                 row["radio_estimate_uj"] = (sent + received) * uj_per_byte
             yield row | self._energy(turns[0], first, row["mean_us"]), own
 
     def profile(self, record: Record) -> Iterator[Row]:
         for operation, counts in record.profile.items():
             total = sum(counts.values())
-            row = {"host": self._name, "operation": operation} | _about(record.subject)
+            row = {"host": self._host.name, "operation": operation} | self._about(record.subject)
             row["code"] = self._code(record)
             for function, samples in counts.items():
                 share = {"samples": samples, "share": samples / total}
                 yield row | {"part": part_of(function), "function": function} | share
 
+    def _about(self, subject: Subject) -> Row:
+        row: Row = {"kind": subject.kind, "algorithm": subject.name}
+        row |= {"implementation": subject.implementation, "in_tls": 1}
+        if known := self._catalogue["kem" if subject.kem else "sig"].get(subject.name):
+            row["in_tls"] = int(subject.implementation == implementations(known)[0])
+            row |= {"family": known.family, "nist_level": known.nist_level, "status": known.status}
+        return row
+
     def _code(self, record: Record) -> str:
-        return code_of(record.subject.implementation, record.result, self._host["versions"])
+        return code_of(record.subject.implementation, record.result, self._host.versions)
 
     def _common(self, turns: Sequence[Record]) -> Row:
         return {
-            "host": self._name,
+            "host": self._host.name,
             "outcome": "failed" if turns[0].error else "ok",
             "reason": turns[0].error,
             "throttled": _flag([turn.throttled for turn in turns]),
             "under_voltage": _flag([turn.under_voltage for turn in turns]),
-            "emulated": int(self._host["emulated"]),
+            "emulated": int(self._host.emulated),
             "disturbed": None if turns[0].error else int(_was_disturbed(turns)),
             "repeated_turns": self._repeated[turns[0].subject] if turns[0].round else None,
         }
@@ -155,7 +178,7 @@ class HostRows:
         note = ""
         if side["loops"]:
             try:
-                busy = energy.mean_power(self._channels, side["readings"])
+                busy = energy.mean_power(self._host.channels, side["readings"])
                 extra = energy.above_idle(busy, record.at_s, self._baselines)
             except energy.UnresolvedError as error:
                 note = str(error)
@@ -164,9 +187,62 @@ class HostRows:
                     "energy_uj": extra.total_w * mean_us,
                     "dram_uj": None if extra.dram_w is None else extra.dram_w * mean_us,
                     "energy_basis": MEASURED,
-                    "energy_note": self._host["meter"],
+                    "energy_note": self._host.meter,
                 }
-        if not (power_w := self._host["power_w"]):
+        if not (power_w := self._host.power_w):
             return {"energy_note": note}
         note = f"Estimate: {power_w:g} W × mean_us. {note}".strip()
         return {"energy_uj": power_w * mean_us, "energy_basis": ESTIMATE, "energy_note": note}
+
+
+def _add_primitives(exchanges: Sequence[Row], operations: Sequence[Row]) -> None:
+    """The time and the code of each exchange's two algorithms, from their own jobs.
+
+    An exchange's job cannot tell which of the two asked for an extension.
+    """
+    used: dict[tuple[str, str, str], dict[str, Row]] = {}
+    for row in operations:
+        if row["in_tls"] and row["outcome"] == "ok":
+            own = used.setdefault((row["host"], row["kind"], row["algorithm"]), {})
+            own.setdefault(row["operation"], row)  # The smallest message is first.
+    for row, kind in product(exchanges, ("kem", "sig")):
+        if own := used.get((row["host"], kind, row[kind]), {}):
+            row[f"{kind}_code"] = own["keygen"]["code"]
+            if row["outcome"] == "ok":
+                sides = PRIMITIVES if row["side"] == "both" else (row["side"],)
+                calls = (call for side in sides for call in PRIMITIVES[side][kind])
+                row[f"{kind}_us"] = sum(own[call]["median_us"] for call in calls if call in own)
+
+
+def _sample_table(named: Sequence[tuple[Sequence[object], Samples]]) -> pd.DataFrame:
+    names = pd.DataFrame([name for name, _ in named], columns=list(NAMES))
+    table = names.loc[names.index.repeat([len(samples.time_us) for _, samples in named])]
+    for column in SAMPLE_COLUMNS[len(NAMES) :]:
+        table[column] = np.concatenate([[], *(getattr(samples, column) for _, samples in named)])
+    return table
+
+
+def tabulate(
+    hosts: Mapping[str, BenchHost], records: Sequence[Record], catalogue: Catalogue
+) -> dict[str, pd.DataFrame]:
+    """The tables of `COLUMNS`, and `SAMPLES`."""
+    makers = {name: HostRows(host, records, catalogue) for name, host in hosts.items()}
+    rows: dict[str, list[Row]] = {name: [] for name in COLUMNS}
+    named = []
+    for (host, subject), turns in by_subject(records).items():
+        if subject.profiled and not turns[0].error:
+            rows["profile"] += makers[host].profile(turns[0])
+            continue
+        single = subject.kind in OPERATIONS
+        table = "operations" if single else "handshakes" if subject.kind == HANDSHAKE else "suites"
+        for row, samples in (makers[host].operations if single else makers[host].exchanges)(turns):
+            rows[table].append(row)
+            if samples:
+                call = row["operation" if single else "side"], row["message_bytes"] or None
+                name = host, subject.kind, subject.name, subject.implementation, *call
+                names = dict(zip(NAMES, name, strict=True))
+                rows["turns"] += (names | turn for turn in turn_figures(samples))
+                named += [(name, samples)] * (call[0] != "both")
+    _add_primitives([*rows["handshakes"], *rows["suites"]], rows["operations"])
+    tables = {name: pd.DataFrame(rows[name], columns=list(COLUMNS[name])) for name in COLUMNS}
+    return tables | {SAMPLES: _sample_table(named)}

@@ -1,119 +1,68 @@
-"""Makes the tables of `bench/` from its evidence."""
+"""Writes the tables of `bench/` from its evidence, unless they would be poorer than before."""
 
 import gzip
-import json
-from collections.abc import Mapping, Sequence
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
-
-import numpy as np
-import pandas as pd
 
 from pqtls.analysis.errors import PqtlsError
-from pqtls.analysis.store.bench_evidence import HANDSHAKE, OPERATIONS, Record, by_subject
+from pqtls.analysis.model.algorithms import Catalogue
+from pqtls.analysis.model.bench import BenchHost, BenchManifest
+from pqtls.analysis.store.bench_evidence import (
+    HANDSHAKE,
+    SUITE,
+    Record,
+    Subject,
+    read_records,
+    sides_of,
+)
 from pqtls.analysis.store.bench_results import (
+    BENCH_MANIFEST,
     COLUMNS,
     EVIDENCE,
-    NAMES,
-    SAMPLE_COLUMNS,
     SAMPLES,
-    SETUP,
-    read_setup,
+    TIMED,
+    read_bench_manifest,
+    read_table,
+    write_bench_manifest,
 )
 from pqtls.analysis.store.csv_text import to_csv
+from pqtls.analysis.store.manifest_file import read_manifest
 from pqtls.analysis.store.run_folder import BENCH, replacing
-from pqtls.analysis.tables.bench.figures import Samples, turn_figures
-from pqtls.analysis.tables.bench.rows import HostRows, Row
+from pqtls.analysis.tables.bench.rows import tabulate
 from pqtls.analysis.tables.bench.warnings import bench_warnings, counters_note
-from pqtls.analysis.tables.bench.wholeness import whole_evidence
 
-# What each end of a handshake with a leaf chain calls. The client verifies the certificate and
-# CertificateVerify, and has read the root's key beforehand.
-PRIMITIVES = {
-    "client": {"kem": ("keygen", "decaps"), "sig": ("import", "verify", "verify")},
-    "server": {"kem": ("import", "encaps"), "sig": ("sign",)},
-}
 DECIMALS = 4
 
-
-def _add_primitives(handshakes: Sequence[Row], operations: Sequence[Row]) -> None:
-    medians: dict[tuple[str, str, str], dict[str, float]] = {}
-    for row in operations:
-        if row["in_tls"] and row["outcome"] == "ok":
-            own = medians.setdefault((row["host"], row["kind"], row["algorithm"]), {})
-            own.setdefault(row["operation"], row["median_us"])  # The smallest message is first.
-    for row in (row for row in handshakes if row["outcome"] == "ok"):
-        sides = PRIMITIVES if row["side"] == "both" else (row["side"],)
-        for kind in ("kem", "sig"):
-            if own := medians.get((row["host"], kind, row[kind]), {}):
-                calls = (call for side in sides for call in PRIMITIVES[side][kind])
-                row[f"{kind}_us"] = sum(own.get(call, 0) for call in calls)
+# A host, a subject, and an operation or a side. With no operation, it counts the subject's turns.
+Key = tuple[str, Subject, str]
 
 
-def _add_codes(exchanges: Sequence[Row], operations: Sequence[Row]) -> None:
-    """An exchange's own job cannot tell which of its two algorithms asked for an extension."""
-    used = (row for row in operations if row["in_tls"] and row["outcome"] == "ok")
-    codes = {(row["host"], row["kind"], row["algorithm"]): row["code"] for row in used}
-    for row in exchanges:
-        for kind in ("kem", "sig"):
-            row[f"{kind}_code"] = codes.get((row["host"], kind, row[kind]))
-
-
-def _sample_table(named: Sequence[tuple[Sequence[object], Samples]]) -> pd.DataFrame:
-    names = pd.DataFrame([name for name, _ in named], columns=list(NAMES))
-    table = names.loc[names.index.repeat([len(samples.time_us) for _, samples in named])]
-    for column in SAMPLE_COLUMNS[len(NAMES) :]:
-        table[column] = np.concatenate([[], *(getattr(samples, column) for _, samples in named)])
-    return table
-
-
-def tabulate(setup: Mapping[str, Any], records: Sequence[Record]) -> dict[str, pd.DataFrame]:
-    """The tables of `COLUMNS`, and `SAMPLES`."""
-    hosts = {name: HostRows(name, host, records) for name, host in setup["hosts"].items()}
-    rows: dict[str, list[Row]] = {name: [] for name in COLUMNS}
-    named = []
-    for (host, subject), turns in by_subject(records).items():
-        if subject.profiled and not turns[0].error:
-            rows["profile"] += hosts[host].profile(turns[0])
-            continue
-        single = subject.kind in OPERATIONS
-        table = "operations" if single else "handshakes" if subject.kind == HANDSHAKE else "suites"
-        for row, samples in (hosts[host].operations if single else hosts[host].exchanges)(turns):
-            rows[table].append(row)
-            if samples:
-                call = row["operation" if single else "side"], row["message_bytes"] or None
-                name = host, subject.kind, subject.name, subject.implementation, *call
-                names = dict(zip(NAMES, name, strict=True))
-                rows["turns"] += (names | turn for turn in turn_figures(samples))
-                named += [(name, samples)] * (call[0] != "both")
-    _add_primitives(rows["handshakes"], rows["operations"])
-    _add_codes([*rows["handshakes"], *rows["suites"]], rows["operations"])
-    tables = {name: pd.DataFrame(rows[name], columns=list(COLUMNS[name])) for name in COLUMNS}
-    return tables | {SAMPLES: _sample_table(named)}
-
-
-def _found_of(host: str, records: Sequence[Record]) -> dict[str, Any]:
-    own = [record for record in records if record.host == host]
+def _with_findings(host: BenchHost, records: Sequence[Record]) -> BenchHost:
+    own = [record for record in records if record.host == host.name]
     refusals = ["", *(record.result["counters_error"] for record in own if record.result)]
     rounds = {record.round for record in own}
-    return {
-        "counters_note": counters_note(refusals[-1]),
-        "rounds": None if None in rounds else len(rounds),
-        "paused_turns": sum(record.paused for record in own),
-        "throttled_turns": sum(record.replaces and not record.paused for record in own),
-    }
+    return replace(
+        host,
+        counters_note=counters_note(refusals[-1]),
+        rounds=None if None in rounds else len(rounds),
+        paused_turns=sum(record.paused for record in own),
+        throttled_turns=sum(record.replaces and not record.paused for record in own),
+    )
 
 
-def write_tables(run_folder: Path, setup: Mapping[str, Any]) -> None:
-    """It refuses to replace tables that were made from more evidence than is left."""
+def write_tables(run_folder: Path, manifest: BenchManifest, catalogue: Catalogue) -> None:
+    """And `bench.json`. It refuses to replace tables made from more evidence than is left."""
     folder = run_folder / BENCH
-    records = whole_evidence(run_folder, setup)
+    records = whole_evidence(run_folder, manifest)
     try:
-        tables = tabulate(setup, records)
-        hosts = {name: host | _found_of(name, records) for name, host in setup["hosts"].items()}
+        hosts = {name: _with_findings(host, records) for name, host in manifest.hosts.items()}
+        tables = tabulate(hosts, records, catalogue)
     except (KeyError, TypeError, ValueError, IndexError) as error:
         raise PqtlsError(
-            f"{folder / EVIDENCE} does not fit {folder / SETUP} ({error!r}). Restore both."
+            f"{folder / EVIDENCE} does not fit {folder / BENCH_MANIFEST} ({error!r}). Restore both."
         ) from error
     for name in COLUMNS:
         with replacing(folder / f"{name}.csv") as file:
@@ -121,20 +70,79 @@ def write_tables(run_folder: Path, setup: Mapping[str, Any]) -> None:
     with replacing(folder / SAMPLES) as file:
         text = to_csv(tables[SAMPLES]).encode()
         file.buffer.write(gzip.compress(text, compresslevel=3, mtime=0))
-    found = {
-        "hosts": hosts,
-        "warnings": list(bench_warnings(hosts, tables, records)),
-        "evidence_lines": len(records),
-        "rows": {name: len(table) for name, table in tables.items()},
-    }
-    write_setup(run_folder, {**setup, **found})
-
-
-def write_setup(run_folder: Path, setup: Mapping[str, Any]) -> None:
-    with replacing(run_folder / BENCH / SETUP) as file:
-        file.write(json.dumps(setup, indent=1) + "\n")
+    warnings = list(bench_warnings(hosts.values(), tables, records, catalogue))
+    rows = {name: len(table) for name, table in tables.items()}
+    found = replace(
+        manifest, hosts=hosts, warnings=warnings, evidence_lines=len(records), rows=rows
+    )
+    write_bench_manifest(run_folder, found)
 
 
 def rebuild_bench(run_folder: Path) -> None:
-    if setup := read_setup(run_folder):
-        write_tables(run_folder, setup)
+    if manifest := read_bench_manifest(run_folder):
+        write_tables(run_folder, manifest, read_manifest(run_folder).catalogue)
+
+
+def _in_evidence(records: Sequence[Record]) -> Counter[Key]:
+    """The calls of every turn, even of one that a later turn has replaced."""
+    calls: Counter[Key] = Counter()
+    for record in records:
+        calls[record.host, record.subject, ""] += 1
+        for (name, _), (side,) in sides_of([record] if record.result else []).items():
+            calls[record.host, record.subject, name] += len(side["ns"])
+    return calls
+
+
+def _in_table(folder: Path, name: str) -> Iterator[tuple[Key, int]]:
+    for row in read_table(folder, name).astype(object).fillna("").to_dict("records"):
+        if name in ("handshakes", "suites"):
+            kind = HANDSHAKE if name == "handshakes" else SUITE
+            subject, call = Subject(kind, row["kem"], row["sig"], row.get("aead", "")), row["side"]
+        else:
+            call = row["operation"]
+            profiled = name == "profile" or call == "profile"
+            names = (row["algorithm"] * (row["kind"] == kind) for kind in ("kem", "sig", "aead"))
+            kem, sig, aead = names
+            subject = Subject(row["kind"], kem, sig, aead, row["implementation"], profiled)
+        yield (row["host"], subject, ""), 0
+        if row.get("n") and call != "both":
+            yield (row["host"], subject, call), int(row["n"])
+
+
+def _lacking(folder: Path, records: Sequence[Record]) -> Iterator[str]:
+    held = _in_evidence(records)
+    for name in (*TIMED, "profile"):
+        shown: dict[Key, int] = {}
+        # A table that is damaged is just what the evidence is there to replace.
+        with suppress(PqtlsError):
+            for key, calls in _in_table(folder, name):
+                shown[key] = shown.get(key, 0) + calls
+        for key, calls in shown.items():
+            if held[key] < max(1, calls):
+                yield f"figures of {key[1].name} that {name}.csv has"
+
+
+def whole_evidence(run_folder: Path, manifest: BenchManifest) -> list[Record]:
+    """The evidence's records, unless the tables were made from more."""
+    folder = run_folder / BENCH
+    path = folder / EVIDENCE
+    records = read_records(path)
+    try:
+        lacking = next(_lacking(folder, records), "")
+    except (KeyError, TypeError, ValueError) as error:
+        raise PqtlsError(f"{path} is damaged ({error!r}). Restore it.") from error
+    has_tables = any((folder / f"{name}.csv").exists() for name in (*TIMED, "profile"))
+    if has_tables and len(records) < (lines := manifest.evidence_lines):
+        lacking = f"{lines - len(records):,} of its {lines:,} lines"
+    if not lacking:
+        return records
+    if not path.exists():
+        raise PqtlsError(
+            f"{path} is missing, so its tables cannot be made again. Restore it, or measure into "
+            "a new folder. Nothing has been changed."
+        )
+    raise PqtlsError(
+        f"{path} is not whole: it lacks {lacking}. Restore it, or measure into a new folder. To "
+        f"make do with what is left, first move the .csv files out of {folder}. Nothing has been "
+        "changed."
+    )

@@ -1,11 +1,12 @@
 """Every warning about the figures of `pqtls bench`, each with its remedy."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 import pandas as pd
 
+from pqtls.analysis.model.algorithms import Catalogue
+from pqtls.analysis.model.bench import BenchHost
 from pqtls.analysis.store.bench_evidence import SMALLEST_MESSAGE_BYTES, Record
 from pqtls.analysis.store.bench_results import MEASURED, TIMED
 from pqtls.analysis.tables.statistics.intervals import MIN_SPAN_S
@@ -34,9 +35,9 @@ def counters_note(error: str) -> str:
     return "this machine shows no performance counters, as most virtual ones do not"
 
 
-def repeats(host: Mapping[str, Any]) -> str:
+def repeats(host: BenchHost) -> str:
     """The turns that were disturbed, and so were measured again. Empty if there were none."""
-    counts = {cause: host.get(f"{cause}_turns") for cause in ("paused", "throttled")}
+    counts = {"paused": host.paused_turns, "throttled": host.throttled_turns}
     return " and ".join(
         f"{count:,} turn{'s' * (count != 1)} in which the host was {cause}"
         for cause, count in counts.items()
@@ -44,9 +45,9 @@ def repeats(host: Mapping[str, Any]) -> str:
     )
 
 
-def _unsteady(who: str, host: Mapping[str, Any], rows: pd.DataFrame) -> Iterator[str]:
+def _unsteady(who: str, host: BenchHost, rows: pd.DataFrame) -> Iterator[str]:
     remedy = "Use dedicated cores at a fixed frequency, or a longer --budget."
-    if host["rounds"] is None:
+    if host.rounds is None:
         spreads = rows["turn_spread"].dropna()
         if len(spreads) and spreads.median() > MAX_TURN_SPREAD:
             yield (
@@ -87,11 +88,9 @@ def _without_interval(who: str, rows: pd.DataFrame, records: Sequence[Record]) -
     )
 
 
-def _of_host(
-    name: str, host: Mapping[str, Any], rows: pd.DataFrame, records: Sequence[Record]
-) -> Iterator[str]:
-    who = "this host" if name == "local" else name
-    if host["emulated"]:
+def _of_host(host: BenchHost, rows: pd.DataFrame, records: Sequence[Record]) -> Iterator[str]:
+    who = "this host" if host.name == "local" else host.name
+    if host.emulated:
         yield (
             f"Emulated: {who} ran under CPU emulation. Sizes and memory are true, but the times "
             "say nothing of real hardware."
@@ -102,8 +101,8 @@ def _of_host(
             some = f"{flagged:,} of {len(rows):,} rows, which `{column}` marks"
             yield f"{text.format(who=who, some=some)}, and measure again into a new folder."
     yield from _unsteady(who, host, rows)
-    yield from _without_interval(who, rows, [each for each in records if each.host == name])
-    if host["meter"]:
+    yield from _without_interval(who, rows, [each for each in records if each.host == host.name])
+    if host.meter:
         notes = rows["energy_note"].fillna("").astype(str)[rows["energy_basis"] != MEASURED]
         lost = notes.str.replace(r"^Estimate: .*? mean_us\. ?", "", regex=True)
         if len(lost := lost[lost != ""]):
@@ -115,12 +114,16 @@ def _of_host(
 
 
 def bench_warnings(
-    hosts: Mapping[str, Any], tables: Mapping[str, pd.DataFrame], records: Sequence[Record]
+    hosts: Iterable[BenchHost],
+    tables: Mapping[str, pd.DataFrame],
+    records: Sequence[Record],
+    catalogue: Catalogue,
 ) -> Iterator[str]:
     timed = [tables[name] for name in TIMED]
     rows = pd.concat([table.astype(object) for table in timed], ignore_index=True)
-    for name, host in hosts.items():
-        yield from _of_host(name, host, rows[rows["host"] == name], records)
-    subjects = [record.subject for record in records]
-    caveats = algorithm_caveats([each.kem for each in subjects], [each.sig for each in subjects])
-    yield from (text for text in caveats if "code point" not in text)
+    for host in hosts:
+        yield from _of_host(host, rows[rows["host"] == host.name], records)
+    kems, sigs = [each.subject.kem for each in records], [each.subject.sig for each in records]
+    yield from (
+        text for text in algorithm_caveats(kems, sigs, catalogue) if "code point" not in text
+    )

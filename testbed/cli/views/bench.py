@@ -1,18 +1,18 @@
 """The results of `pqtls bench` in the terminal."""
 
-from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from collections.abc import Callable, Sequence
 
 import pandas as pd
 from rich.text import Text
 
+from pqtls.analysis.model.bench import BenchHost
 from pqtls.analysis.store.bench_evidence import SMALLEST_MESSAGE_BYTES
 from pqtls.analysis.store.bench_results import ESTIMATE, Bench
 from pqtls.analysis.tables.bench.precision import (
+    Row,
     bounds_us,
-    digits_of,
+    figure_text,
     interval_text,
-    significant,
     spread_text,
 )
 from pqtls.analysis.tables.bench.warnings import repeats
@@ -20,7 +20,6 @@ from pqtls.analysis.tables.statistics.rounding import UNKNOWN, rounded
 from pqtls.testbed.cli.views.figures import count_text
 from pqtls.testbed.console import output, print_table
 
-Row = Mapping[Any, Any]
 Columns = dict[str, Callable[[Row], str]]
 
 MAX_ROWS = 60  # Of a table. With more, operations stand side by side, and the others are cut.
@@ -32,35 +31,14 @@ _KINDS = {
 }
 
 
-def _figure(value: float, row: Row | None = None) -> str:
-    """With no more digits than the median of `row` supports."""
-    if pd.isna(value):
-        return UNKNOWN
-    return (
-        significant(value, digits_of(row["median_us"], *bounds_us(row)))
-        if row
-        else significant(value)
-    )
-
-
 def _median(row: Row) -> str:
     low, high = bounds_us(row)
-    return _figure(row["median_us"]) if low is None else rounded(row["median_us"], low, high)[0]
-
-
-def _interval(row: Row) -> str:
-    ends = [row[f"median_us{end}"] for end in ("", "_low", "_high")]
-    return UNKNOWN if any(map(pd.isna, ends)) else interval_text(*ends)
-
-
-def _spread(row: Row) -> str:
-    shown: bool = pd.isna(row["median_us_low"]) and pd.notna(row["p25_us"]) and row["n"] > 1
-    return spread_text(row["p25_us"], row["p75_us"]) if shown else UNKNOWN
+    return figure_text(row["median_us"]) if low is None else rounded(row["median_us"], low, high)[0]
 
 
 def _energy(row: Row) -> str:
     basis = " (estimate)" if row["energy_basis"] == ESTIMATE else ""
-    return _figure(row["energy_uj"], row) + basis
+    return figure_text(row["energy_uj"], row) + basis
 
 
 def _doubts(row: Row) -> str:
@@ -74,15 +52,18 @@ def _costs(table: pd.DataFrame) -> Columns:
     columns: dict[str, tuple[str, Callable[[Row], str]]] = {
         "n": (">n", lambda row: count_text(row["n"])),
         "median_us": (">Median\nµs", _median),
-        "median_us_low": (interval, _interval),
-        "p25_us": (">Middle half\nof calls, µs", _spread),
-        "p99_us": (">p99\nµs", lambda row: _figure(row["p99_us"], row)),
+        "median_us_low": (interval, lambda row: interval_text(row) or UNKNOWN),
+        "p25_us": (">Middle half\nof calls, µs", lambda row: spread_text(row) or UNKNOWN),
+        "p99_us": (">p99\nµs", lambda row: figure_text(row["p99_us"], row)),
         "cycles": (">Cycles", lambda row: count_text(row["cycles"])),
         "stack_bytes": (">Stack\nbytes", lambda row: count_text(row["stack_bytes"])),
         "heap_bytes": (">Heap\nbytes", lambda row: count_text(row["heap_bytes"])),
         "sent_bytes": (">Sent\nbytes", lambda row: count_text(row["sent_bytes"])),
         "energy_uj": (">Computing\nµJ", _energy),
-        "radio_estimate_uj": (">Radio µJ\n(estimate)", lambda r: _figure(r["radio_estimate_uj"])),
+        "radio_estimate_uj": (
+            ">Radio µJ\n(estimate)",
+            lambda r: figure_text(r["radio_estimate_uj"]),
+        ),
     }
     return dict(column for name, column in columns.items() if table.get(name, pd.Series()).count())
 
@@ -104,7 +85,7 @@ def _texts(**headings: str) -> Columns:
 def _side_by_side(kind: str, table: pd.DataFrame) -> None:
     noun, operations, made = _KINDS[kind]
     names = ["algorithm", "code"]
-    texts = [_figure(row["median_us"], row) for row in table.to_dict("records")]
+    texts = [figure_text(row["median_us"], row) for row in table.to_dict("records")]
     times = table.assign(text=texts).pivot_table("text", names, "operation", "first", sort=False)
     facts = table.groupby(names, sort=False).agg(
         {"public_key_bytes": "first", made: "first", "stack_bytes": "max", "n": "min"}
@@ -152,37 +133,37 @@ def _show_exchanges(handshakes: pd.DataFrame, suites: pd.DataFrame) -> None:
     sides = handshakes[handshakes["side"].isin(("client", "server"))]
     sides = sides if len(sides) <= MAX_ROWS else sides[sides["side"] == "client"]
     columns = _texts(kem="KEM", sig="Signature", side="Side") | _costs(sides)
-    columns[">Primitives\nµs"] = lambda row: _figure(row["kem_us"] + row["sig_us"], row)
+    columns[">Primitives\nµs"] = lambda row: figure_text(row["kem_us"] + row["sig_us"], row)
     _print("TLS 1.3 handshakes, in memory", sides, columns, MAX_ROWS)
     both = suites[suites["side"] == "both"]
     columns = _texts(kem="KEM", sig="Signature", aead="AEAD") | _costs(both)
     _print("Suites (not TLS): both sides together", both, columns, MAX_ROWS)
 
 
-def _show_host(name: str, host: Row, bench: Bench) -> None:
+def _show_host(name: str, host: BenchHost, bench: Bench) -> None:
     tables = (bench.operations, bench.handshakes, bench.suites)
     operations, handshakes, suites = (
         t[(t["host"] == name) & (t["outcome"] == "ok")] for t in tables
     )
-    emulated = "EMULATED on " * host["emulated"]
-    output.print(f"\n{name}: {emulated}{host['cpu'] or host['architecture']}", style="bold")
+    emulated = "EMULATED on " * host.emulated
+    output.print(f"\n{name}: {emulated}{host.cpu or host.architecture}", style="bold")
     _show_operations(operations)
     _show_profile(bench.profile[bench.profile["host"] == name])
     _show_exchanges(handshakes, suites)
     output.print()
     if repeated := repeats(host):
         output.print(f"Disturbed, and measured again: {repeated}.", style="dim")
-    if host.get("counters_note"):
-        output.print(f"No cycles: {host['counters_note']}.", style="dim")
-    if host["meter"]:
-        output.print(f"Energy is measured by {host['meter']}, above idle.", style="dim")
+    if host.counters_note:
+        output.print(f"No cycles: {host.counters_note}.", style="dim")
+    if host.meter:
+        output.print(f"Energy is measured by {host.meter}, above idle.", style="dim")
     else:
-        power_w = host["power_w"]
+        power_w = host.power_w
         rest = f"Energy is an estimate, from {power_w:g} W." if power_w else "--power estimates it."
-        output.print(f"Energy is not measured. {host['meter_note']} {rest}", style="dim")
+        output.print(f"Energy is not measured. {host.meter_note} {rest}", style="dim")
 
 
-def failures(bench: Bench) -> Sequence[tuple[str, str]]:
+def _failures(bench: Bench) -> Sequence[tuple[str, str]]:
     """What failed, and why."""
     names = ("host", "algorithm", "implementation", "kem", "sig", "aead", "operation")
     return [
@@ -194,8 +175,8 @@ def failures(bench: Bench) -> Sequence[tuple[str, str]]:
 
 def show_bench(bench: Bench) -> bool:
     """Prints the results, and returns whether no job failed."""
-    for name, host in bench.setup["hosts"].items():
+    for name, host in bench.manifest.hosts.items():
         _show_host(name, host, bench)
-    for what, reason in (failed := failures(bench)):
+    for what, reason in (failed := _failures(bench)):
         output.print(Text.assemble("\n", ("failed", "bold red"), f" {what}\n  {reason}"))
     return not failed

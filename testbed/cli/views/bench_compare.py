@@ -10,11 +10,11 @@ from pathlib import Path
 import pandas as pd
 from rich.text import Text
 
-from pqtls.analysis.compare.benches import Row, RowChange, compare_rows
+from pqtls.analysis.compare.benches import RowChange, compare_rows
 from pqtls.analysis.compare.runs import Verdict
 from pqtls.analysis.store.bench_results import NAMES
 from pqtls.analysis.store.csv_text import to_csv
-from pqtls.analysis.tables.bench.precision import bounds_us, digits_of, significant
+from pqtls.analysis.tables.bench.precision import figure_text
 from pqtls.analysis.tables.statistics.intervals import MIN_SPAN_S
 from pqtls.analysis.tables.statistics.rounding import UNKNOWN
 from pqtls.testbed.console import print_table, say, warn
@@ -84,18 +84,12 @@ def _signed(factor: float) -> str:
     return UNKNOWN if math.isnan(factor) else f"{100 * (factor - 1):+z,.0f}"
 
 
-def _median(row: Row | None) -> str:
-    if not row or pd.isna(row["median_us"]):
-        return UNKNOWN
-    return significant(row["median_us"], digits_of(row["median_us"], *bounds_us(row)))
-
-
 def _line(row: RowChange) -> list[str | Text]:
     _, kind, algorithm, implementation, operation, size = row.name
     bounded = not math.isnan(row.left_low)
     return [
         *(algorithm, implementation or kind, operation, f"{size:,.0f}" if size else ""),
-        *map(_median, (row.old, row.new)),
+        *(figure_text(each["median_us"], each) if each else UNKNOWN for each in (row.old, row.new)),
         *map(_signed, (row.change, row.host, row.left)),
         f"{_signed(row.left_low)} to {_signed(row.left_high)}" if bounded else UNKNOWN,
         Text(row.verdict, _STYLES.get(row.verdict, "")),

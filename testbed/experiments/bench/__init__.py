@@ -1,1 +1,1 @@
-"""Runs `pqtls bench`: plans its jobs, and hands them to a host one at a time."""
+"""Runs `pqtls bench`: plans its jobs, and hands them to a target one at a time."""

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from itertools import product
 
 from pqtls.analysis.errors import PqtlsError
-from pqtls.analysis.model.algorithms import Algorithm, Kind, algorithms
+from pqtls.analysis.model.algorithms import Algorithm, Kind
 from pqtls.analysis.store.bench_evidence import HANDSHAKE, OPERATIONS, SUITE, Subject
 from pqtls.analysis.tables.bench.implementations import AEADS, LIBOQS, PORTABLE, implementations
 from pqtls.testbed.experiments.bench.request import PARTS, Request
@@ -37,16 +37,13 @@ class Task:
     subject: Subject
     budget_s: float
     metered: bool  # If the host has a meter.
+    algorithms: tuple[Algorithm, ...] = ()  # The subject's KEM and signature, if it has them.
 
 
 @dataclass(frozen=True)
 class Plan:
     tasks: tuple[Task, ...]
     notes: tuple[str, ...]
-
-
-def _short(kind: Kind) -> list[Algorithm]:
-    return [algorithms(kind)[name] for name in SHORTLIST[kind]]
 
 
 def _singles(rows: Sequence[Algorithm], *, profiled: bool = False) -> Iterator[Subject]:
@@ -71,9 +68,9 @@ def make_plan(request: Request, run_pairs: Pairs = ()) -> Plan:
     """`run_pairs` are those of the run whose folder is to be added to. They stand in for names."""
     everything = request.names_nothing and not run_pairs
     if everything:
-        chosen = [*_short("kem"), *_short("sig")]
-        timed = [*algorithms("kem").values(), *algorithms("sig").values()]
-        pairs: Pairs = list(product(_short("kem"), _short("sig")))
+        short = [[request.catalogue[kind][name] for name in SHORTLIST[kind]] for kind in SHORTLIST]
+        timed, chosen = list(request.catalogue), [*short[0], *short[1]]
+        pairs: Pairs = list(product(short[0], short[1]))
         suite_pairs: Pairs = [(kem, sig) for kem, sig in pairs if sig.name in SUITE_SIGS]
     else:
         kems, sigs = request.kems or (), request.sigs or ()
@@ -113,10 +110,12 @@ def make_plan(request: Request, run_pairs: Pairs = ()) -> Plan:
     low = max(low, LEAST_TOTAL_S / timed_count) if timed_count else low
     budget_s = request.budget_s or round(max(low, min(high, DEFAULT_TOTAL_S / len(wanted))), 2)
     focus = {"", *(row.name for row in chosen)}
+    known = {(str(row.kind), row.name): row for row in timed}
 
     def task(subject: Subject) -> Task:
         in_focus = not subject.profiled and {subject.kem, subject.sig} <= focus
         longer = everything and in_focus and subject.kind in OPERATIONS and not request.budget_s
-        return Task(subject, max(budget_s, SHORTLIST_BUDGET_S * longer), in_focus)
+        rows = tuple(filter(None, map(known.get, (("kem", subject.kem), ("sig", subject.sig)))))
+        return Task(subject, max(budget_s, SHORTLIST_BUDGET_S * longer), in_focus, rows)
 
     return Plan(tuple(map(task, wanted)), tuple(notes))

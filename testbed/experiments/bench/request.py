@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from pqtls.analysis.errors import PqtlsError
-from pqtls.analysis.model.algorithms import Algorithm, Kind, shipped_catalogue
+from pqtls.analysis.model.algorithms import Algorithm, Catalogue, Kind, shipped_catalogue
 from pqtls.analysis.tables.bench.implementations import AEADS
 from pqtls.testbed.scenario.values.names import select_algorithms
 from pqtls.testbed.scenario.values.text import at, choose, fold, shown, split_list
@@ -19,6 +19,7 @@ BUDGETS_S = (0.001, 600)
 class Request:
     """None: the flag was not given."""
 
+    catalogue: Catalogue
     kems: tuple[Algorithm, ...] | None = None
     sigs: tuple[Algorithm, ...] | None = None
     aeads: tuple[str, ...] | None = None
@@ -33,13 +34,9 @@ class Request:
         return self.kems is None and self.sigs is None and self.aeads is None
 
 
-def _algorithms(kind: Kind, texts: Sequence[str]) -> tuple[Algorithm, ...] | None:
+def _algorithms(catalogue: Catalogue, kind: Kind, texts: Sequence[str]) -> tuple[Algorithm, ...]:
     with at(f"--{kind}"):
-        return (
-            select_algorithms(shipped_catalogue(), kind, ",".join(texts), tls_only=False)
-            if texts
-            else None
-        )
+        return select_algorithms(catalogue, kind, ",".join(texts), tls_only=False)
 
 
 def _aeads(texts: Sequence[str]) -> tuple[str, ...]:
@@ -65,7 +62,9 @@ def read_request(
     power: str | None,
     radio: str | None,
 ) -> Request:
-    kems, sigs = _algorithms("kem", kem), _algorithms("sig", sig)
+    catalogue = shipped_catalogue()
+    kems = _algorithms(catalogue, "kem", kem) if kem else None
+    sigs = _algorithms(catalogue, "sig", sig) if sig else None
     with at("--aead"):
         aeads = _aeads(aead) if aead else None
     with at("--only"):
@@ -81,4 +80,4 @@ def read_request(
         power_w = None if power is None else watts(power)
     with at("--radio"):
         uj_per_byte = None if radio is None else microjoules_per_byte(radio)
-    return Request(kems, sigs, aeads, parts, budget_s, meter, power_w, uj_per_byte)
+    return Request(catalogue, kems, sigs, aeads, parts, budget_s, meter, power_w, uj_per_byte)

@@ -1,22 +1,19 @@
-"""Runs a plan on each host in turn: plan -> jobs -> evidence -> tables."""
+"""Runs a plan on each target in turn: plan -> jobs -> evidence -> tables."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, contextmanager
-from dataclasses import replace
-from functools import partial
+from contextlib import ExitStack
+from dataclasses import fields, replace
 from pathlib import Path
-from typing import Any
 
-from pqtls.analysis.errors import PqtlsError
-from pqtls.analysis.model.algorithms import algorithms
-from pqtls.analysis.model.manifest import now
-from pqtls.analysis.store.bench_evidence import HANDSHAKE, mend_last_line, read_records
-from pqtls.analysis.store.bench_results import EVIDENCE, SETUP, read_setup
-from pqtls.analysis.store.manifest_file import write_manifest
-from pqtls.analysis.store.run_folder import BENCH
-from pqtls.analysis.tables.bench.tables import write_setup, write_tables
-from pqtls.analysis.tables.bench.wholeness import whole_evidence
+from pqtls.analysis.model.algorithms import Algorithm
+from pqtls.analysis.model.bench import BenchHost, BenchManifest
+from pqtls.analysis.model.manifest import HostNote, Manifest, now
+from pqtls.analysis.store.bench_evidence import HANDSHAKE, mend_last_line
+from pqtls.analysis.store.bench_results import EVIDENCE, read_bench_manifest, write_bench_manifest
+from pqtls.analysis.store.manifest_file import read_manifest, write_manifest
+from pqtls.analysis.store.run_folder import BENCH, MANIFEST
+from pqtls.analysis.tables.bench.tables import whole_evidence, write_tables
 from pqtls.analysis.tables.latency.tables import write_empty_tables
 from pqtls.analysis.tables.warnings import ANOTHER_RUN
 from pqtls.certs.profiles import PROFILES
@@ -25,30 +22,18 @@ from pqtls.testbed.engine.containers import clear_leftovers
 from pqtls.testbed.engine.images.image import ensure_image
 from pqtls.testbed.engine.node import Node
 from pqtls.testbed.engine.toolbox import open_toolbox
-from pqtls.testbed.experiments.bench.hosts import Place, other_hosts, this_machine
-from pqtls.testbed.experiments.bench.jobs import pem_files
+from pqtls.testbed.experiments.bench.linux_host import LinuxHost, other_hosts, this_machine
 from pqtls.testbed.experiments.bench.plan import Plan
+from pqtls.testbed.experiments.bench.program import pem_files
 from pqtls.testbed.experiments.bench.request import Request
-from pqtls.testbed.experiments.bench.turns import HostTurns
-from pqtls.testbed.experiments.bench.worker import Worker
+from pqtls.testbed.experiments.bench.scheduler import Scheduler
 from pqtls.testbed.experiments.folder import tables_kept
-from pqtls.testbed.experiments.manifest import new_manifest
+from pqtls.testbed.experiments.manifest import new_manifest, refuse_differences
 from pqtls.testbed.scenario.scenario import Scenario
-from pqtls.testbed.scenario.values.hosts import LOCAL, Host
-from pqtls.testbed.sensors.monitor import Monitor
+from pqtls.testbed.scenario.values.hosts import Host
 from pqtls.testbed.stacks.chains import Recipe, stored_chain
 from pqtls.testbed.stacks.provider import Provider, Providers, load_provider
 from pqtls.testbed.topology.description import describe_environment
-from pqtls.testbed.topology.two_hosts.ssh import DroppedOutError
-
-# A host's figures go into one table only while these stay the same.
-_SAME = {
-    "cpu": "CPU",
-    "image": "image",
-    "channels": "meter",
-    "governor": "governor",
-    "cores": "cores",
-}
 
 
 def run(
@@ -57,103 +42,86 @@ def run(
     hosts: Sequence[Host],
     cool_for_s: float,
     folder: Path,
-    has_run: bool,
+    earlier_run: Manifest | None,
 ) -> None:
-    """`has_run`: the folder has a run of its own, whose `run.json` stays."""
-    if earlier := read_setup(folder):
+    """Measures what `folder` still lacks. `earlier_run` is the run that it is added to, if any."""
+    if earlier := read_bench_manifest(folder):
         whole_evidence(folder, earlier)
     here = not any(host.ssh for host in hosts)
-    image = ensure_image("bench" if here else "lab")
-    with open_toolbox(image.tag) as toolbox:
+    image, evidence = ensure_image("bench" if here else "lab"), folder / BENCH / EVIDENCE
+    with ExitStack() as stack:
+        toolbox = stack.enter_context(open_toolbox(image.tag))
         provider = load_provider(toolbox.node, None)
         pems = _certificates(plan, toolbox.node, provider)
         if here and clear_leftovers()[1]:
             warn(ANOTHER_RUN)
-        with (
-            this_machine(hosts[0], cool_for_s, image, toolbox, request.meter)
-            if here
-            else other_hosts(hosts, cool_for_s, request.meter)
-        ) as places:
-            setup = _setup(folder, request, places)
-            if not has_run:
-                _begin_run(folder, places, provider)
-            with _tables_kept(folder, setup):
-                for place in places:
-                    _measure(place, plan, pems, folder / BENCH / EVIDENCE)
-    write_tables(folder, setup | {"finished": now()})
+        if here:
+            targets = [this_machine(stack, hosts[0], cool_for_s, image, toolbox, request.meter)]
+        else:
+            targets = other_hosts(stack, hosts, cool_for_s, request.meter)
+        bench = _carried_on(earlier, [target.note for target in targets], request)
+        manifest = earlier_run or _empty_run(folder, targets, provider)
+        manifest.add_algorithms(row for task in plan.tasks for row in task.algorithms)
+        write_manifest(folder, manifest)
+        if not earlier_run:
+            write_empty_tables(folder)
+        if not earlier:  # Before the tables, or a kill could leave them without it.
+            evidence.parent.mkdir(exist_ok=True)
+            write_bench_manifest(folder, bench)
+        mend_last_line(evidence)
+        write_tables(folder, bench, manifest.catalogue)
+        with tables_kept(lambda: write_tables(folder, bench, manifest.catalogue)):
+            for target in targets:
+                target.put(pems)
+                if begun := Scheduler(target, evidence).work(plan.tasks):
+                    jobs = f"{begun:,} of {len(plan.tasks):,} jobs"
+                    say(f"{jobs} on {target.note.name} were in the folder.")
+    write_tables(folder, replace(bench, finished=now()), manifest.catalogue)
 
 
 def _certificates(plan: Plan, toolbox: Node, provider: Provider) -> dict[str, bytes]:
     """The lab's own leaf chains, so that the bytes are a run's."""
-    names = {task.subject.sig for task in plan.tasks if task.subject.kind == HANDSHAKE}
+    sigs = {task.algorithms[-1] for task in plan.tasks if task.subject.kind == HANDSHAKE}
 
-    def files(name: str) -> dict[str, bytes]:
-        recipe = Recipe(PROFILES["leaf"], (algorithms("sig")[name],) * 2)
-        chain = stored_chain(recipe, toolbox, provider)
-        return dict(zip(pem_files(name), (chain.root, chain.sent + chain.key), strict=True))
+    def files(sig: Algorithm) -> dict[str, bytes]:
+        chain = stored_chain(Recipe(PROFILES["leaf"], (sig, sig)), toolbox, provider)
+        return dict(zip(pem_files(sig.name), (chain.root, chain.sent + chain.key), strict=True))
 
     with ThreadPoolExecutor(2) as pool:
-        return {name: pem for each in pool.map(files, names) for name, pem in each.items()}
+        return {name: pem for each in pool.map(files, sigs) for name, pem in each.items()}
 
 
-def _setup(folder: Path, request: Request, places: Sequence[Place]) -> dict[str, Any]:
-    earlier = read_setup(folder) or {"started": now(), "hosts": {}}
-    hosts = dict(earlier["hosts"])
-    for place in places:
-        before = earlier["hosts"].get(place.name, place.facts)
-        if changed := [
-            word
-            for key, word in _SAME.items()
-            if _essence(before, key) != _essence(place.facts, key)
-        ]:
-            raise PqtlsError(
-                f"{folder} has figures of {place.name} with another {' and '.join(changed)}, and "
-                "the two would not compare. Choose a new folder; nothing has been changed."
-            )
+def _carried_on(
+    earlier: BenchManifest | None, notes: Sequence[BenchHost], request: Request
+) -> BenchManifest:
+    """A host's figures go into one table only while what they depend on stays the same."""
+    hosts = dict(earlier.hosts) if earlier else {}
+    for new in notes:
+        old = hosts.get(new.name, new)
+        meters = [{channel.path: channel for channel in each.channels} for each in (old, new)]
+        refuse_differences(
+            {
+                f"the CPU of {new.name}": (old.cpu, new.cpu),
+                f"the image's sources on {new.name}": (old.image.sources, new.image.sources),
+                f"the meter of {new.name}": (meters[0], meters[1]),
+                f"the governor of {new.name}": (old.governor, new.governor),
+                f"the cores of {new.name}": (old.cores, new.cores),
+            }
+        )
         # One host's power says nothing of another's, so each keeps the last that it was given.
-        given = {"power_w": request.power_w, "radio_uj_per_byte": request.radio_uj_per_byte}
-        hosts[place.name] = place.facts | {key: given[key] or before.get(key) for key in given}
-    return {"started": earlier["started"], "finished": None, "hosts": hosts}
+        radio = request.radio_uj_per_byte or old.radio_uj_per_byte
+        power_w = request.power_w or old.power_w
+        hosts[new.name] = replace(new, power_w=power_w, radio_uj_per_byte=radio)
+    return BenchManifest(earlier.started if earlier else now(), None, hosts, [])
 
 
-def _essence(facts: Mapping[str, Any], key: str) -> object:
-    """An image that is built again from the same sources has another id."""
-    return facts[key]["sources"] if key == "image" else facts[key]
-
-
-def _begin_run(folder: Path, places: Sequence[Place], provider: Provider) -> None:
+def _empty_run(folder: Path, targets: Sequence[LinuxHost], provider: Provider) -> Manifest:
     """A run with no cells, so that the folder opens wherever a run's does."""
-    ends, providers = (places[0], places[-1]), Providers(provider, provider)
-    hosts, images = [place.host for place in ends], [place.image for place in ends]
-    environment = describe_environment(hosts, images, providers, places[0].packages)
+    ends, providers = (targets[0].note, targets[-1].note), Providers(provider, provider)
+    hosts = [HostNote(**{f.name: getattr(end, f.name) for f in fields(HostNote)}) for end in ends]
+    images = [end.image for end in ends]
+    environment = describe_environment(hosts, images, providers, targets[0].packages)
     manifest = new_manifest(Scenario(BENCH, ()), environment, seed=0)
-    write_manifest(folder, replace(manifest, finished=manifest.started))
-    write_empty_tables(folder)
-
-
-@contextmanager
-def _tables_kept(folder: Path, setup: Mapping[str, Any]) -> Iterator[None]:
-    """What was measured stays readable however the work ends."""
-    (folder / BENCH).mkdir(exist_ok=True)
-    if not (folder / BENCH / SETUP).exists():  # Or a kill could leave tables without it.
-        write_setup(folder, {**setup, "warnings": []})
-    mend_last_line(folder / BENCH / EVIDENCE)
-    write_tables(folder, setup)
-    with tables_kept(partial(write_tables, folder, setup)):
-        yield
-
-
-def _measure(place: Place, plan: Plan, pems: Mapping[str, bytes], evidence: Path) -> None:
-    records = read_records(evidence)
-    try:
-        with closing(Worker(place.node)) as worker, Monitor(place.board, None) as monitor:
-            worker.put(pems)
-            if begun := HostTurns(place, worker, monitor, evidence, records).work(plan.tasks):
-                say(f"{begun:,} of {len(plan.tasks):,} jobs on {place.name} were in the folder.")
-    except PqtlsError as error:
-        if not place.answers():
-            raise DroppedOutError(f"The host {place.name} dropped out.") from error
-        if not place.runs():
-            where = "this machine" if place.name == LOCAL else place.name
-            raise DroppedOutError(f"The bench's container on {where} was killed.") from error
-        raise
+    # Those of an earlier bench in this folder stay.
+    known = read_manifest(folder).algorithms if (folder / MANIFEST).exists() else []
+    return replace(manifest, finished=manifest.started, algorithms=known)

@@ -19,6 +19,7 @@ CODE = {
     "liboqs-portable": "liboqs 0.13.0, portable",
     "openssl": "OpenSSL 3.5.1",
 }
+VERSIONS = {"liboqs": "0.13.0"}
 STATE = dict.fromkeys(("throttled", "under_voltage", "emulated", "disturbed"), 0)
 TIMES = [name for name in COLUMNS["handshakes"] if "_us" in name]
 
@@ -160,13 +161,13 @@ def write_bench(folder, tables=None, hosts=None, cells=()):
     (folder / "bench" / "samples.csv.gz").write_bytes(gzip.compress(samples.encode()))
     facts = {"cpu": "A CPU", "model": None, "cpus": 2, "memory_bytes": 2**32, "emulated": False}
     facts |= dict.fromkeys(("architecture", "kernel", "os", "docker"), "some")
-    facts |= {"meter": None, "meter_note": "It has no RAPL.", "versions": {"liboqs": "0.13.0"}}
+    facts |= {"meter": None, "meter_note": "It has no RAPL.", "versions": VERSIONS}
     facts |= {"power_w": None, "radio_uj_per_byte": None, "governor": None, "cores": []}
-    facts |= {"image": {"arch": "arm64", "sources": "some"}, "channels": []}
+    facts |= {"image": {"arch": "arm64", "sources": "some", "tag": "", "id": ""}, "channels": []}
     setup = {
         **dict.fromkeys(("started", "finished"), "2025-01-01T00:00:00+00:00"),
         "warnings": [],
-        "hosts": {name: facts | own for name, own in hosts.items()},
+        "hosts": {name: facts | own | {"name": name} for name, own in hosts.items()},
     }
     (folder / "bench" / "bench.json").write_text(json.dumps(setup))
     return folder

@@ -10,8 +10,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from pqtls.analysis.model.bench import Channel
 from pqtls.analysis.tables.bench.energy import (
-    Channel,
     Power,
     UnresolvedError,
     above_idle,

@@ -9,6 +9,7 @@ from pqtls.analysis.report.charts.style import (
     MUTED,
     ORANGE,
     PINK,
+    SKY,
     Spec,
     calculate,
     expr,
@@ -23,6 +24,7 @@ from pqtls.analysis.report.device.charts.parts import (
     BYTES,
     CALLS,
     DOT,
+    ENERGY,
     HOLLOW,
     STEP,
     TIME,
@@ -36,6 +38,7 @@ from pqtls.analysis.report.device.charts.parts import (
     track,
     whiskers,
 )
+from pqtls.analysis.store.bench_results import MEASURED
 
 CODE = name("code")
 LEVELS = {
@@ -45,6 +48,14 @@ LEVELS = {
     "level 5": (ORANGE, "diamond"),
     "no level": (MUTED, "cross"),
 }
+
+ENERGIES = {
+    "Computation, measured": (BLUE, "circle"),
+    "Computation, estimate": (SKY, "square"),
+    "Radio, estimate": (ORANGE, "diamond"),
+}
+# A format with the digits that the row's time supports. `scaled` puts it between quotes.
+_AS_ITS_TIME = ",.' + datum.digits + 'r"
 
 
 def _medians(x: Spec, ends: tuple[str, str], margin: int, tips: list[Spec], *more: Spec) -> Spec:
@@ -154,4 +165,53 @@ def signing() -> Spec:
         label,
         in_margin("datum.text", dy=expr(strip)),
         encoding=rows("prominence", "label"),
+    )
+
+
+def _energy_text(what: str, value: str, basis: str, style: str = ",.3r") -> str:
+    figure = f"{scaled(value, ENERGY, style)} + ', ' + {basis}"
+    return f"'{what} ' + (isValid({value}) ? {figure} : 'unknown')"
+
+
+def energy(prefix: str) -> Spec:
+    """Computation beside communication. Whatever shows an estimate says so.
+
+    The legend and the axis name only the series that are there, which `place` numbers.
+    """
+    colours, shapes = map(list, zip(*ENERGIES.values(), strict=True))
+    measured = f"datum.energy_basis == '{MEASURED}'"
+    shown = "domain('color')"
+    with_meter = f"length({shown}) > 1 ? 'measured and estimate' : 'measured'"
+    bases = f"{shown}[0] === 0 ? ({with_meter}) : 'estimate'"
+    title = expr(f"['{prefix}Energy (logarithmic):', {bases}]")
+    legend = {"title": None, "labelExpr": f"{list(ENERGIES)}[datum.value]"}
+    legend_look = legend | {"columns": expr("room < 480 ? 1 : 3")}
+    basis = f"({measured} ? 'measured' : 'estimate')"
+    return frame(
+        "room - 150",
+        {"step": 44},
+        track(),
+        layer(
+            "point",
+            DOT | {"opacity": 0.9},
+            {"fold": ["energy_uj", "radio_estimate_uj"], "as": ["field", "amount"]},
+            where("datum.amount > 0"),
+            *calculate(
+                place=f"datum.field != 'energy_uj' ? 2 : {measured} ? 0 : 1",
+                part=f"{list(ENERGIES)}[datum.place]",
+                colour=f"{colours}[datum.place]",
+                marker=f"{shapes}[datum.place]",
+                figure=scaled("datum.amount", ENERGY, _AS_ITS_TIME),
+                source="datum.place < 2 ? datum.energy_note : 'bytes × energy per byte'",
+            ),
+            x=along("amount", title, ENERGY),
+            color=name("place", scale={"range": {"field": "colour"}}, legend=legend_look),
+            shape=name("place", scale={"range": {"field": "marker"}}, legend=legend_look),
+            tooltip=[TIPS[0], name("part"), name("figure"), name("source", title="from")],
+        ),
+        heading("datum.label"),
+        in_margin(_energy_text("CPU", "datum.energy_uj", basis, _AS_ITS_TIME), dy=5),
+        in_margin(_energy_text("radio", "datum.radio_estimate_uj", "'estimate'"), dy=17),
+        transform=calculate(total="(datum.energy_uj || 0) + (datum.radio_estimate_uj || 0)"),
+        encoding=rows("total", "label"),
     )

@@ -306,7 +306,7 @@ def test_a_quarter_of_the_turns_on_a_busy_core_mark_their_rows(pair, tmp_path):
     copy = shutil.copytree(pair, tmp_path / "copy")
     records = evidence(copy)
     for record in records:
-        record["result"]["timing"] = {"cpu_ns": 100, "elapsed_ns": 100}
+        record["result"]["timing"] = {"cpu_ns": 100, "wait_ns": 0, "elapsed_ns": 100}
     own = [r for r in records if r["subject"] == records[0]["subject"] and not r["paused"]]
     for record in own[::4]:
         record["result"]["timing"]["cpu_ns"] = 80
@@ -325,7 +325,7 @@ def test_figures_of_another_cpu_are_not_mixed_in(pair, tmp_path):
     setup = json.loads((copy / "bench/bench.json").read_text())
     setup["hosts"]["local"]["cpu"] = "Cortex-A72"
     (copy / "bench/bench.json").write_text(json.dumps(setup))
-    assert "with another CPU" in pqtls("bench", "--out", copy, status=2).stderr
+    assert "the CPU of local (Cortex-A72 there" in pqtls("bench", "--out", copy, status=2).stderr
     assert evidence(copy) == evidence(pair)
 
 

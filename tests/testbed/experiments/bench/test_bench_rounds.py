@@ -1,7 +1,6 @@
 """The bench's rounds, and the intervals and ranks that rest on them. No Docker."""
 
 from collections import Counter
-from contextlib import contextmanager
 from itertools import count, pairwise
 from types import SimpleNamespace
 
@@ -13,12 +12,13 @@ from hypothesis import strategies as st
 from pqtls.analysis import load_bench
 from pqtls.analysis.report.device.rows import duration
 from pqtls.analysis.report.model import build
-from pqtls.analysis.store.bench_evidence import Subject, by_subject, read_records
+from pqtls.analysis.store.bench_evidence import Record, Subject, by_subject, read_records
 from pqtls.analysis.tables.bench.precision import digits_of, significant
 from pqtls.analysis.tables.results import read_run
-from pqtls.testbed.experiments.bench import turns as shift
+from pqtls.testbed.experiments.bench import scheduler
 from pqtls.testbed.experiments.bench.plan import Task
 from pqtls.testbed.experiments.bench.rounds import spread, turn_s, turns_in
+from pqtls.testbed.experiments.bench.target import Slowed
 from tests.support.bench.invented import drifting, result, write_rounds
 from tests.support.product import pqtls
 
@@ -44,22 +44,23 @@ def test_a_budget_is_spent_whole_in_turns_of_at_most_a_twentieth_of_a_second(bud
 @pytest.fixture
 def work(tmp_path, monkeypatch):
     """Runs three KEMs for ten turns each. `answer` and `slowed` get the job's number, from 0."""
-    monkeypatch.setattr(shift, "SENSORS_EVERY_S", 0)
+    monkeypatch.setattr(scheduler, "SENSORS_EVERY_S", 0)
 
     def run(answer=lambda _: result([10]), slowed=lambda _: False):
         jobs, readings, path = count(), count(), tmp_path / "evidence.jsonl"
 
-        @contextmanager
-        def watching(_):
-            yield {"client": SimpleNamespace(throttled=slowed(next(readings)), under_voltage=False)}
+        def run_job(job):
+            subject, budget_s = job.task.subject, job.task.budget_s
+            return Record("local", subject, job.turn, budget_s, False, 0, answer(next(jobs)))
 
-        worker = SimpleNamespace(run=lambda _: (answer(next(jobs)), ""))
-        place, monitor = (
-            SimpleNamespace(name="local", meter=None),
-            SimpleNamespace(watching=watching),
-        )
+        def watch(work, _):
+            work()
+            return Slowed(slowed(next(readings)), under_voltage=False)
+
+        note = SimpleNamespace(name="local")
+        target = SimpleNamespace(note=note, meter_loop_s=None, run=run_job, watch=watch)
         tasks = [Task(Subject("kem", kem, implementation="liboqs"), 0.4, False) for kem in KEMS]
-        shift.HostTurns(place, worker, monitor, path, read_records(path)).work(tasks)
+        scheduler.Scheduler(target, path).work(tasks)
         records = read_records(path)
         return records, [turn for turns in by_subject(records).values() for turn in turns]
 

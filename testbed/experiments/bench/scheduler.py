@@ -1,4 +1,4 @@
-"""One host's share of the work: its tasks take turns in rounds, and each turn is kept at once."""
+"""One target's share of the work: its tasks take turns in rounds, and each is kept at once."""
 
 import time
 from collections import defaultdict, deque
@@ -7,7 +7,6 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
-from pqtls.analysis.errors import PqtlsError
 from pqtls.analysis.store.bench_evidence import (
     IDLE,
     Record,
@@ -15,16 +14,14 @@ from pqtls.analysis.store.bench_evidence import (
     add_turn,
     append_record,
     by_subject,
+    read_records,
     was_paused,
 )
 from pqtls.analysis.tables.bench.implementations import LIBOQS, PORTABLE, optimisations
-from pqtls.testbed.experiments.bench.hosts import Place
-from pqtls.testbed.experiments.bench.jobs import arguments
 from pqtls.testbed.experiments.bench.plan import Task
 from pqtls.testbed.experiments.bench.rounds import repeats_sizes, spread, turns_after
-from pqtls.testbed.experiments.bench.worker import Worker
+from pqtls.testbed.experiments.bench.target import Job, Target
 from pqtls.testbed.progress import Progress
-from pqtls.testbed.sensors.monitor import Monitor
 
 BASELINE_EVERY_LOOPS = 25  # A meter's idle baseline is taken again after so many loops' time.
 # Reading the sensors takes as long as a turn, so it is done around the turns of this much time.
@@ -41,18 +38,10 @@ class Turn(NamedTuple):
     replaces: bool = False
 
 
-class HostTurns:
-    def __init__(
-        self,
-        place: Place,
-        worker: Worker,
-        monitor: Monitor,
-        evidence: Path,
-        records: Sequence[Record],
-    ) -> None:
-        self._place, self._worker, self._monitor = place, worker, monitor
-        self._evidence = evidence
-        own = [record for record in records if record.host == place.name]
+class Scheduler:
+    def __init__(self, target: Target, evidence: Path) -> None:
+        self._target, self._name, self._evidence = target, target.note.name, evidence
+        own = [record for record in read_records(evidence) if record.host == self._name]
         self._turns = by_subject(own)
         self._round = max((record.round or 0 for record in own), default=0)
         self._unsaved: list[Record] = []
@@ -75,7 +64,7 @@ class HostTurns:
         return len(tasks) - len(new)
 
     def _done(self, task: Task) -> list[Record]:
-        return self._turns.get((self._place.name, task.subject), [])
+        return self._turns.get((self._name, task.subject), [])
 
     def _at_its_longest(self, task: Task) -> Task:
         """A shorter budget never replaces the figures of a longer one."""
@@ -83,7 +72,7 @@ class HostTurns:
         return replace(task, budget_s=max((task.budget_s, *earlier)))
 
     def _metered(self, task: Task) -> bool:
-        return task.metered and self._place.meter is not None
+        return task.metered and self._target.meter_loop_s is not None
 
     def _must_begin(self, task: Task) -> bool:
         done = self._done(task)
@@ -124,7 +113,7 @@ class HostTurns:
         while waiting:
             done, next_up = len(turns) - len(waiting), waiting[0]
             text = f"{done + 1:,} of {len(turns):,} · {next_up.task.subject.name}"
-            progress.draw(f"Measuring on {self._place.name}, {title}", done / len(turns), text)
+            progress.draw(f"Measuring on {self._name}, {title}", done / len(turns), text)
             if self._has_loops(next_up):
                 self._keep_baseline_fresh(progress)
             self._take_some(waiting, progress)
@@ -133,8 +122,7 @@ class HostTurns:
         return turn.number == 0 and self._metered(turn.task)
 
     def _keep_baseline_fresh(self, progress: Progress) -> None:
-        assert self._place.meter
-        stale_s = BASELINE_EVERY_LOOPS * self._place.meter.loop_ms / 1000
+        stale_s = BASELINE_EVERY_LOOPS * (self._target.meter_loop_s or 0)
         if self._rested_at is None:
             self._rest(progress)  # Two at the start, so that even the first job has a spread.
             self._rest(progress)
@@ -147,14 +135,16 @@ class HostTurns:
 
     def _take_some(self, waiting: deque[Turn], progress: Progress) -> None:
         """Takes turns off `waiting` between two readings of the sensors, and saves them."""
-        with self._monitor.watching(progress) as devices:
+
+        def work() -> None:
             end = time.monotonic() + SENSORS_EVERY_S
             self._take(waiting.popleft())
             while waiting and time.monotonic() < end and not self._has_loops(waiting[0]):
                 self._take(waiting.popleft())
-        host = devices["client"]
+
+        throttled, under_voltage = self._target.watch(work, progress)
         for taken in self._unsaved:
-            record = replace(taken, throttled=host.throttled, under_voltage=host.under_voltage)
+            record = replace(taken, throttled=throttled, under_voltage=under_voltage)
             append_record(self._evidence, record)
             add_turn(self._turns, record)
         self._unsaved = []
@@ -163,26 +153,11 @@ class HostTurns:
         done = self._done(turn.task)
         if self._is_needless(turn.task) or (turn.replaces and done[0].error):
             return
+        sizes = not turn.number or repeats_sizes(done[0])
         for tries_left in reversed(range(TRIES)):
-            record = self._run(turn)
+            record = self._target.run(Job(turn.task, turn.number, self._has_loops(turn), sizes))
+            record = replace(record, round=self._round, replaces=turn.replaces)
             paused = bool(tries_left) and was_paused(record)
             self._unsaved.append(replace(record, paused=paused))
             if not paused:
                 return
-
-    def _run(self, turn: Turn) -> Record:
-        task, metered = turn.task, self._has_loops(turn)
-        sizes = not turn.number or repeats_sizes(self._done(task)[0])
-        words = arguments(task, turn.number, self._place.meter if metered else None, sizes=sizes)
-        result, error = self._worker.run(words)
-        if error and not (self._place.answers() and self._place.runs()):
-            raise PqtlsError(error)  # The job ended with its container. It is no result.
-        return Record(
-            *(self._place.name, task.subject, turn.number, task.budget_s, metered),
-            at_s=round(time.time(), 3),
-            result=result,
-            error=error,
-            profile=self._worker.profiles(result) if result and task.subject.profiled else {},
-            round=self._round,
-            replaces=turn.replaces,
-        )
