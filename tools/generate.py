@@ -3,12 +3,10 @@
 import json
 import re
 from collections.abc import Callable
-from pathlib import Path
 
 from pqtls.analysis.model.axes import AXES
 from pqtls.testbed.scenario.files.schema import json_schema
-
-ROOT = Path(__file__).resolve().parent.parent
+from tools.reference import ROOT, reference
 
 
 def makefile() -> str:
@@ -28,6 +26,7 @@ def makefile() -> str:
 GENERATED: dict[str, Callable[[], str]] = {
     "Makefile": makefile,
     "scenarios/scenario.schema.json": lambda: json.dumps(json_schema(), indent=1) + "\n",
+    "docs/reference.md": lambda: reference(makefile()),
 }
 
 if __name__ == "__main__":

@@ -23,10 +23,12 @@ app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_
 
 Provider = Annotated[
     Path | None,
-    Option(metavar="FILE", help="A prebuilt oqsprovider.so or .deb, instead of the bundled one."),
+    Option(
+        metavar="FILE", help="An oqsprovider.so or .deb to use instead of the bundled provider."
+    ),
 ]
-CHAIN_HELP = "leaf, intermediate or web; algorithms may follow, root first: web:rsa2048:mldsa44."
-HOSTS_HELP = "A hosts file, or CLIENT,SERVER: each an SSH destination or `local`."
+CHAIN_HELP = "leaf, intermediate or web. Algorithms may follow, root first: web:rsa2048:mldsa44."
+HOSTS_HELP = "A hosts file, or CLIENT,SERVER, where each is an SSH destination or `local`."
 Hosts = Annotated[str | None, Option(metavar="H", help=HOSTS_HELP)]
 
 
@@ -40,7 +42,9 @@ def _print_version(wanted: bool) -> None:
 
 @app.callback()
 def pqtls(
-    _: Annotated[bool, Option("--version", callback=_print_version, help="Print it.")] = False,
+    _: Annotated[
+        bool, Option("--version", callback=_print_version, help="Print the version.")
+    ] = False,
 ) -> None:
     """Measure what post-quantum TLS 1.3 handshakes cost, from real captures."""
 
@@ -63,52 +67,61 @@ def _with_axes(command: Callable[..., None]) -> Callable[..., None]:
 @_with_axes
 def run(
     file: Annotated[
-        Path | None, Argument(metavar="[FILE]", help="A scenario file, or a shipped one's name.")
+        Path | None,
+        Argument(metavar="[FILE]", help="A scenario file, or the name of a shipped one."),
     ] = None,
     client_sig: Annotated[
-        list[str] | None, Option(metavar="A,B", help="The client's signatures in mutual TLS.")
+        list[str] | None,
+        Option(metavar="A,B", help="The client's signature algorithms in mutual TLS."),
     ] = None,
     chain_key: Annotated[
         str | None, Option(metavar="FILE", help="The private key of your own --chain.")
     ] = None,
     chain_root: Annotated[
-        str | None, Option(metavar="FILE", help="The root of your own --chain.")
+        str | None, Option(metavar="FILE", help="The root certificate of your own --chain.")
     ] = None,
     server: Annotated[
         str | None,
-        Option(metavar="HOST:PORT", help="Your own server, in place of the lab's nginx."),
+        Option(metavar="HOST:PORT", help="Measure your own server instead of the lab's."),
     ] = None,
     server_name: Annotated[
-        str | None, Option(metavar="NAME", help="The name in its certificate, if not HOST.")
+        str | None,
+        Option(metavar="NAME", help="The name in that server's certificate, if not HOST."),
     ] = None,
     ca: Annotated[
         str | None,
-        Option(metavar="FILE", help="The roots to trust for it; the system's by default."),
+        Option(metavar="FILE", help="The roots to trust for that server, if not the system's."),
     ] = None,
     n: Annotated[
-        str | None, Option("-n", metavar="N", help="Handshakes a cell; 100 by default.")
+        str | None, Option("-n", metavar="N", help="Attempts for each cell; 100 by default.")
     ] = None,
     out: Annotated[
-        Path | None, Option(metavar="DIR", help="The run's folder. An unfinished run resumes.")
+        Path | None,
+        Option(metavar="DIR", help="The run's folder. An unfinished run in it is resumed."),
     ] = None,
     lanes: Annotated[
-        str | None, Option(metavar="N", help="Handshakes at once; 1 is strictly sequential.")
+        str | None, Option(metavar="N", help="How many handshakes may overlap. With 1, none do.")
     ] = None,
-    seed: Annotated[str | None, Option(metavar="N", help="Fixes the order and the loss.")] = None,
-    shard: Annotated[str | None, Option(metavar="I/N", help="Run part I of N, from 1.")] = None,
+    seed: Annotated[
+        str | None, Option(metavar="N", help="Fixes the order of turns and the packet losses.")
+    ] = None,
+    shard: Annotated[
+        str | None,
+        Option(metavar="I/N", help="Split the cells into N parts, and measure part I, from 1."),
+    ] = None,
     dry_run: Annotated[
-        bool, Option("--dry-run", help="Print the cells and an estimate of the time.")
+        bool, Option("--dry-run", help="Only print the cells and an estimate of the time.")
     ] = False,
     hosts: Hosts = None,
     provider: Provider = None,
     server_provider: Annotated[
-        Path | None, Option(metavar="FILE", help="The same, for the server alone.")
+        Path | None, Option(metavar="FILE", help="Like --provider, but for the server alone.")
     ] = None,
     **axes: list[str] | None,
 ) -> None:
-    """Measure handshakes: pqtls run --kem mlkem768 --sig falcon1024
+    """Measure handshakes, as in `pqtls run --kem mlkem768 --sig falcon1024`.
 
-    Each axis takes a comma list, or its flag several times. Every combination is measured.
+    Give an axis several values with commas, or repeat its flag. Every combination is measured.
     """
     from pqtls.testbed.cli import run as command
     from pqtls.testbed.scenario.own_server import refuse_lab_flags
@@ -139,31 +152,43 @@ def run(
 @app.command()
 def bench(
     kem: Annotated[
-        list[str] | None, Option(metavar="A,B", help="KEMs: names, families or all.")
+        list[str] | None, Option(metavar="A,B", help="The KEMs: names, families or all.")
     ] = None,
-    sig: Annotated[list[str] | None, Option(metavar="A,B", help="Signatures, likewise.")] = None,
+    sig: Annotated[
+        list[str] | None, Option(metavar="A,B", help="The signatures: names, families or all.")
+    ] = None,
     aead: Annotated[
-        list[str] | None, Option(metavar="A,B", help="aes256gcm, chacha20, ascon.")
+        list[str] | None, Option(metavar="A,B", help="The ciphers: aes256gcm, chacha20 or ascon.")
     ] = None,
     only: Annotated[
-        list[str] | None, Option(metavar="A,B", help="operations, profile, handshakes, suites.")
+        list[str] | None,
+        Option(metavar="A,B", help="The parts: operations, profile, handshakes or suites."),
     ] = None,
     budget: Annotated[
-        str | None, Option(metavar="TIME", help="For each algorithm or pair, such as 2s.")
+        str | None,
+        Option(metavar="TIME", help="The time for each implementation or pair, such as 2s."),
     ] = None,
-    meter: Annotated[str, Option(metavar="M", help="auto, none, rapl or hwmonN.")] = "auto",
+    meter: Annotated[
+        str, Option(metavar="M", help="The energy meter: auto, none, rapl or hwmonN.")
+    ] = "auto",
     power: Annotated[
-        str | None, Option(metavar="W", help="Above idle, to estimate energy with no meter: 1.2W.")
+        str | None,
+        Option(
+            metavar="W", help="With no meter, estimate energy from this power above idle: 1.2W."
+        ),
     ] = None,
     radio: Annotated[
-        str | None, Option(metavar="E", help="A radio's energy for a byte, such as 0.8uJ/B.")
+        str | None, Option(metavar="E", help="A radio's energy for each byte, such as 0.8uJ/B.")
     ] = None,
     out: Annotated[
-        Path | None, Option(metavar="DIR", help="A new folder, or a run's, to add to it.")
+        Path | None,
+        Option(metavar="DIR", help="A new folder, or that of a run or bench to add to."),
     ] = None,
-    hosts: Annotated[str | None, Option(metavar="H", help=f"{HOSTS_HELP} Or one alone.")] = None,
+    hosts: Annotated[
+        str | None, Option(metavar="H", help=f"{HOSTS_HELP} One host is enough.")
+    ] = None,
 ) -> None:
-    """Measure what a device pays: time, cycles, memory and energy. By default, of everything."""
+    """Measure the time, cycles, memory and energy that algorithms cost; by default, all of them."""
     from pqtls.testbed.cli.bench import bench
     from pqtls.testbed.experiments.bench.request import read_request
 
@@ -174,13 +199,15 @@ def bench(
 
 @app.command()
 def report(
-    folders: Annotated[list[Path], Argument(metavar="DIR..", help="Runs, or shards of one.")],
+    folders: Annotated[
+        list[Path], Argument(metavar="DIR..", help="The folders of runs, or of a run's shards.")
+    ],
     out: Annotated[
         Path | None,
         Option(
             metavar="FILE",
-            help="The page (.html) or the table (.csv, .md, .tex). By default DIR/report.html, "
-            "or ./report.html for several runs.",
+            help="Where to write the page (.html) or the table (.csv, .md, .tex). The default is "
+            "DIR/report.html, or ./report.html for several runs.",
         ),
     ] = None,
     export: Annotated[
@@ -188,7 +215,11 @@ def report(
     ] = None,
     formats: Annotated[
         list[str] | None,
-        Option("--format", metavar="A,B", help="Export only these: svg, pdf, png, csv, md, tex."),
+        Option(
+            "--format",
+            metavar="A,B",
+            help="Export only these formats: svg, pdf, png, csv, md, tex.",
+        ),
     ] = None,
     cells: Annotated[
         list[str] | None,
@@ -207,11 +238,18 @@ def report(
 
 @app.command()
 def dashboard(
-    folder: Annotated[Path, Argument(metavar="[DIR]", help="Holds the runs.")] = Path("results"),
+    folder: Annotated[Path, Argument(metavar="[DIR]", help="The folder of all runs.")] = Path(
+        "results"
+    ),
     port: Annotated[
-        int | None, Option(metavar="N", min=0, max=65535, help="8765 by default, or a free one.")
+        int | None,
+        Option(
+            metavar="N", min=0, max=65535, help="By default 8765, or a free port if that is taken."
+        ),
     ] = None,
-    browser: Annotated[bool, Option(help="Open it in a browser.")] = True,
+    browser: Annotated[
+        bool, Option(help="Whether to open it in a browser. By default, it does.")
+    ] = True,
 ) -> None:
     """Serve the dashboard of all runs, on loopback only."""
     from pqtls.testbed.cli.dashboard import dashboard
@@ -224,16 +262,18 @@ def compare(
     old: Annotated[Path, Argument(metavar="OLD", help="The earlier run's folder.")],
     new: Annotated[Path, Argument(metavar="NEW", help="The later run's folder.")],
     threshold_percent: Annotated[
-        float, Option(metavar="P", help="A regression is slower by more than this share..")
+        float, Option(metavar="P", help="A change counts only if it exceeds this percentage.")
     ] = 5.0,
-    threshold_ms: Annotated[float, Option(metavar="MS", help="..and by more than this.")] = 0.5,
+    threshold_ms: Annotated[
+        float, Option(metavar="MS", help="In a run, it must also exceed this many milliseconds.")
+    ] = 0.5,
     metric: Annotated[
         str | None,
-        Option(metavar="TIME", help="Such as handshake_ms. By default, each cell's primary time."),
+        Option(metavar="TIME", help="The time to compare, if not each cell's primary time."),
     ] = None,
-    csv: Annotated[bool, Option("--csv", help="Every cell, as CSV.")] = False,
+    csv: Annotated[bool, Option("--csv", help="Print every row as CSV.")] = False,
 ) -> None:
-    """Show what changed between two runs, or two benches. Exits 1 on a regression."""
+    """Show what changed between two runs, or two benches. A regression gives exit status 1."""
     from pqtls.testbed.cli.compare import compare
 
     if not compare(old, new, threshold_percent, threshold_ms, csv, metric):
@@ -242,14 +282,16 @@ def compare(
 
 @app.command()
 def inspect(
-    capture: Annotated[Path, Argument(metavar="CAPTURE", help="pcap or pcapng, gzipped or not.")],
+    capture: Annotated[
+        Path, Argument(metavar="CAPTURE", help="A pcap or pcapng file, gzipped or not.")
+    ],
     keylog: Annotated[
-        Path | None, Option(metavar="FILE", help="Its secrets, as SSLKEYLOGFILE holds them.")
+        Path | None, Option(metavar="FILE", help="The TLS secrets, in the format of SSLKEYLOGFILE.")
     ] = None,
     connection: Annotated[
-        int | None, Option(metavar="N", min=1, help="Only this connection, in full.")
+        int | None, Option(metavar="N", min=1, help="Show only this connection, in full.")
     ] = None,
-    csv: Annotated[bool, Option("--csv", help="A row for each connection, as CSV.")] = False,
+    csv: Annotated[bool, Option("--csv", help="Print each connection as CSV.")] = False,
 ) -> None:
     """Analyse the TLS handshakes in a capture made elsewhere."""
     from pqtls.testbed.cli.inspect import inspect_capture
@@ -259,11 +301,11 @@ def inspect(
 
 @app.command()
 def predict(
-    folder: Annotated[Path, Argument(metavar="DIR", help="A run with unshaped cells.")],
+    folder: Annotated[Path, Argument(metavar="DIR", help="The folder of an unshaped run.")],
     link: Annotated[
         list[str], Option(metavar="L", help="A named link, or rtt=50ms,rate=10mbit. Repeatable.")
     ],
-    csv: Annotated[bool, Option("--csv", help="Every cell, as CSV.")] = False,
+    csv: Annotated[bool, Option("--csv", help="Print every row as CSV.")] = False,
 ) -> None:
     """Predict each cell's round trips and loss-free time on other links."""
     from pqtls.testbed.cli.predict import predict
@@ -273,10 +315,10 @@ def predict(
 
 @app.command("list")
 def list_(
-    csv: Annotated[bool, Option("--csv", help="The algorithms alone, as CSV.")] = False,
+    csv: Annotated[bool, Option("--csv", help="Print only the algorithms, as CSV.")] = False,
     provider: Provider = None,
 ) -> None:
-    """Show what this image can run."""
+    """List the algorithms, modes, chains, cipher suites, links and scenarios that can run."""
     from pqtls.testbed.cli.tools import list_algorithms
 
     list_algorithms(csv, provider)
@@ -285,7 +327,7 @@ def list_(
 @app.command()
 def certs(
     sig: Annotated[str, Option(metavar="A", help="The leaf's signature algorithm.")],
-    out: Annotated[Path, Option(metavar="DIR", help="Gets the certificates and leaf.key.")],
+    out: Annotated[Path, Option(metavar="DIR", help="The folder for the certificates and key.")],
     chain: Annotated[str, Option(metavar="C", help=CHAIN_HELP)] = "leaf",
     provider: Provider = None,
 ) -> None:
@@ -304,7 +346,7 @@ def certs(
     },
 )
 def openssl(context: typer.Context) -> None:
-    """Run the image's openssl, with the provider, in this folder."""
+    """Run the image's openssl, with the provider, in this folder. All arguments go to it."""
     from pqtls.testbed.cli.tools import openssl
 
     openssl(context.args)
@@ -331,13 +373,13 @@ def doctor(hosts: Hosts = None) -> None:
 @app.command()
 def images(
     arch: Annotated[
-        str | None, Option(metavar="A", help="amd64 or arm64; the engine's own by default.")
+        str | None, Option(metavar="A", help="amd64 or arm64. The default is Docker's own.")
     ] = None,
     image: Annotated[
-        str, Option(metavar="NAMES", help="lab, or the extra images bench and checks; a list.")
+        str, Option(metavar="NAMES", help="Any of lab, bench and checks, with commas between them.")
     ] = "lab",
 ) -> None:
-    """Build the image, if its sources have changed."""
+    """Build the images whose sources have changed."""
     from pqtls.testbed.engine.images.image import ensure_image
 
     for name in image.split(","):
@@ -346,7 +388,7 @@ def images(
 
 @app.command()
 def clean() -> None:
-    """Remove images, leftover containers and cached certificates; never results."""
+    """Remove the images, leftover containers and cached certificates. Results are kept."""
     from pqtls.testbed.cli.tools import clean
 
     clean()

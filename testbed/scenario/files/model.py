@@ -32,7 +32,7 @@ _WORDS = one_or_more(scalar(str), commas=True)
 SELECTOR_KEYS = {
     "family": (_WORDS, "One or more families, such as mlkem or falcon."),
     "level": (_WORDS, "One or more NIST levels."),
-    "status": (_WORDS, "standard, candidate, superseded, classical or hybrid."),
+    "status": (_WORDS, "One or more of standard, candidate, superseded, classical and hybrid."),
 }
 _SELECTOR = section("Selector", SELECTOR_KEYS)
 
@@ -80,8 +80,8 @@ _LINK = either(then(section("Link", LINK_KEYS), _link), scalar(read_specs, str |
 
 RANGE_KEYS = {
     "from": (scalar(str), "The first value."),
-    "to": (scalar(str), "No value is above this."),
-    "step": (scalar(str), "From one value to the next."),
+    "to": (scalar(str), "The upper limit, which no value exceeds."),
+    "step": (scalar(str), "The distance from one value to the next."),
 }
 _RANGE = section("Range", RANGE_KEYS)
 
@@ -117,45 +117,78 @@ SWEEP_KEYS = {key: (_swept(key), parameter.help) for key, parameter in PARAMETER
 
 _TEXT = scalar(str, str)
 CHAIN_KEYS = {
-    "file": (_TEXT, "A PEM file of certificates, the leaf first; or a folder from `pqtls certs`."),
-    "key": (_TEXT, "The leaf's private key, unless it is in that file."),
-    "root": (_TEXT, "The root to trust. The default is the file's last certificate."),
+    "file": (
+        _TEXT,
+        "A PEM file of certificates, with the leaf first, or a folder from `pqtls certs`.",
+    ),
+    "key": (_TEXT, "The leaf's private key, with no passphrase, unless it is in that file."),
+    "root": (_TEXT, "The root to trust, or a bundle with it. The default is the last certificate."),
     "name": (
         scalar(free_name),
-        "What the results call this chain. The default is the file's stem.",
+        "The results call the chain own:NAME. The default name is the file's stem.",
     ),
 }
 SERVER_KEYS = {
-    "address": (scalar(read_address, str), "HOST or HOST:PORT; the port is 443 by default."),
+    "address": (scalar(read_address, str), "HOST or HOST:PORT. The default port is 443."),
     "name": (scalar(read_name, str), "The name in its certificate. The default is HOST."),
-    "ca": (_TEXT, "A file of trusted roots, from this file's folder. The default is the system's."),
+    "ca": (_TEXT, "The roots to trust, as a path from this file. The default is the system's."),
 }
 _SERVER = either(
     section("Server", SERVER_KEYS), scalar(lambda text: {"address": read_address(text)}, str)
 )
 
 KEYS = {
-    "name": (scalar(free_name), "What the results are called. The default is the file's stem."),
-    "description": (scalar(str), "For readers of the file."),
+    "name": (
+        scalar(free_name),
+        "The run's name, of up to 200 characters. The default is the file's stem.",
+    ),
+    "description": (scalar(str), "A note for readers of the file."),
     **PAIR_KEYS,
-    "pairs": (one_or_more(then(_PAIRS, _whole_pair)), "Groups of KEMs and signatures to add."),
+    "pairs": (
+        one_or_more(then(_PAIRS, _whole_pair)),
+        "More groups of KEMs and signatures, each crossed on its own.",
+    ),
     "exclude": (
         one_or_more(then(_PAIRS, lambda keys: request.Group(**keys)), or_none=True),
         "Pairs to leave out. A side that is not given means every algorithm.",
     ),
-    "links": (one_or_more(_LINK), "Names, inline links or mappings. The default is none."),
+    "links": (
+        one_or_more(_LINK),
+        "The links, as names, inline links or mappings. The default is none, which is unshaped.",
+    ),
     "sweep": (section("Sweep", SWEEP_KEYS), "Values of link parameters, applied to every link."),
     **{axis.key: (_setting(name), axis.help) for name, axis in request.LISTED.items()},
-    "client_sigs": (_algorithms("sig"), "The client's signatures in the mode mutual."),
+    "client_sigs": (
+        _algorithms("sig"),
+        "The client's signature algorithms in mutual TLS. The default is the server's.",
+    ),
     "chains": (one_or_more(either(section("Chain", CHAIN_KEYS), _TEXT)), AXES["chain"].help),
-    "server": (_SERVER, "Your own server, in place of the lab's nginx."),
-    "n": (scalar(request.read_count), "Attempts a cell; with precision or budget, the cap."),
-    "min_n": (scalar(request.read_count), "Attempts before precision or budget may end a cell."),
-    "precision": (scalar(request.read_precision), "Half the median's 95 % interval: 2%."),
-    "budget": (scalar(request.read_seconds), "Time to spend on one cell: 5s."),
-    "lanes": (scalar(request.read_lanes), "Handshakes at once. The default is auto."),
-    "seed": (scalar(request.read_seed), "Fixes the order of turns and the link's random stream."),
-    "timeout": (scalar(request.read_seconds), "The time limit of one attempt: 30s."),
+    "server": (_SERVER, "Your own server, to measure instead of the lab's."),
+    "n": (
+        scalar(request.read_count),
+        "The number of attempts for each cell, 100 by default. With precision or budget, the most.",
+    ),
+    "min_n": (
+        scalar(request.read_count),
+        "The fewest attempts that a cell gets with precision or budget.",
+    ),
+    "precision": (
+        scalar(request.read_precision),
+        "End a cell when half the 95 % interval of its median is this share of it, such as 2%.",
+    ),
+    "budget": (scalar(request.read_seconds), "End a cell after this much time, such as 5s."),
+    "lanes": (
+        scalar(request.read_lanes),
+        "How many handshakes may overlap, from 1 to 64. The default, auto, goes by their CPU cost.",
+    ),
+    "seed": (
+        scalar(request.read_seed),
+        "Fixes the order of turns and the packet losses. By default, one is drawn and recorded.",
+    ),
+    "timeout": (
+        scalar(request.read_seconds),
+        "The time limit of one attempt, such as 30s. The default depends on the link.",
+    ),
 }
 SCENARIO: TypeAdapter[dict[str, Any]] = TypeAdapter(section("Scenario", KEYS))
 

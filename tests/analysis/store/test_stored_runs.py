@@ -119,6 +119,6 @@ def test_a_stored_runs_evidence_gives_its_stored_figures_again(rebuilt, stored):
 
 
 def test_the_manual_describes_every_column():
-    described = set(re.findall(r"`(\w+)`", (ROOT / "docs/guides/results.md").read_text()))
+    described = set(re.findall(r"`(\w+)`", (ROOT / "docs/reference.md").read_text()))
     columns = {re.sub(r"_p\d\d(_low|_high)?$", "", name) for name in SUMMARY_COLUMNS}
     assert (columns | set(attempts.COLUMNS)) - described == set()

@@ -370,5 +370,5 @@ def test_bad_input_is_refused_and_leaves_nothing(arguments, words, tmp_path):
 
 
 def test_the_manual_describes_every_column():
-    described = set(re.findall(r"`(\w+)`", (ROOT / "docs/guides/bench-results.md").read_text()))
+    described = set(re.findall(r"`(\w+)`", (ROOT / "docs/reference.md").read_text()))
     assert {name for columns in COLUMNS.values() for name in columns} - described == set()

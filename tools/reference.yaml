@@ -1,0 +1,400 @@
+# The prose of docs/reference.md. `make generate` adds the lists that the code holds.
+page: |
+  # Reference
+
+  <!-- `make generate` writes this page. Edit tools/reference.yaml, or the help texts in the code. -->
+
+  This page lists the [commands](#commands), their [exit statuses](#exit-statuses), the [make targets](#make-targets),
+  the [environment variables](#environment-variables), the [scenario keys](#scenario-keys) and the [columns](#columns) of
+  every table. The [glossary](glossary.md) explains the terms.
+
+  ## Commands
+
+  `make` installs the command as `.venv/bin/pqtls`. `pqtls COMMAND --help` prints the texts below, and `pqtls --version`
+  prints the version. Tables go to standard output, and progress and messages go to standard error.
+
+  $commands
+
+  ## Exit statuses
+
+  | Status | Meaning |
+  |---|---|
+  | 0 | The command did its work. An `unsupported` cell does not change that. |
+  | 1 | A cell, a bench's measurement or the handshake of `deploy` failed, or `compare` found a regression or a new failure. |
+  | 2 | The input was wrong or a prerequisite is missing, and the message says what to do. `doctor` exits with 2 if a check fails. |
+  | 130 | The command was interrupted. A run or a bench prints the command that resumes it. |
+
+  `pqtls openssl` exits with OpenSSL's own status.
+
+  ## Make targets
+
+  A target first sets up the Python environment if that is missing. `make scenario` then calls `pqtls run`, and the other
+  targets in the table below call the command of their own name. Each option becomes one flag.
+
+  $make_targets
+
+  There are three more options. `DRY_RUN=1` adds `--dry-run` to `make scenario`. With
+  `make benchmark`, `ONLY=` names the [benchmarks](benchmarks.md) to run. `PYTHON=` chooses the interpreter of a new `.venv`.
+
+  An option counts only on make's command line, and never in the environment. make refuses an option that it does not know.
+
+  ## Environment variables
+
+  | Variable | Effect |
+  |---|---|
+  | `XDG_CACHE_HOME` | pqtls keeps its cache in the folder `pqtls` under this one. The default is `~/.cache`. |
+  | `DOCKER_HOST` | Chooses the container engine, as it does for the `docker` command. |
+  | `http_proxy`, `https_proxy`, `all_proxy`, `no_proxy` | pqtls passes them on to the image's build, in lower or upper case. |
+  | `CARGO_HTTP_CAINFO`, `SSL_CERT_FILE` | The first of these that names a file gives the CA bundle that the build's downloads trust. See [Installing](guides/install.md). |
+  | `PQTLS_SYSFS` | The bench looks for [energy meters](method/energy.md#meters) in this folder instead of `/sys`. |
+
+  ## Scenario keys
+
+  $scenario_keys
+
+  ## Columns
+
+  A column's name includes its unit: `_ms` and `_us` are milliseconds and microseconds, and `_uj` is microjoules. A share
+  goes from 0 to 1. **An unknown value is empty, never zero.** [The result files](guides/results.md) and
+  [the bench's result files](guides/bench-results.md) say what one row of each file stands for.
+
+  $columns
+
+# An introduction for each mapping of testbed/scenario/files/model.py. A key is listed only once.
+scenario:
+  Scenario: |
+    These are the keys at the top level of a [scenario file](guides/scenarios.md). A flag of `pqtls run` replaces its key.
+  Pairs: |
+    ### Keys of a group of pairs
+
+    An entry of `pairs` or `exclude` takes `kems` and `sigs`, which are written as they are at the top level.
+  Selector: |
+    ### Keys of a selector
+
+    An entry of `kems`, `sigs` or `client_sigs` can be a mapping, which [selects](guides/scenarios.md#choosing-algorithms) the
+    algorithms that meet all of its conditions.
+  Link: |
+    ### Keys of a link
+
+    An entry of `links` can be a mapping. `_up` means from the client to the server, and `_down` the other way.
+    [Links](guides/links.md#parameters) gives each parameter's range and default.
+  Sweep: |
+    ### Keys of a sweep
+
+    `sweep` takes every key of a link except `name` and `base`, and makes a [variant of every link](guides/scenarios.md#sweeps)
+    for each value.
+  Range: |
+    Give the values as a list, or as a range with these keys:
+  Chain: |
+    ### Keys of your own chain
+
+    An entry of `chains` can be a mapping, which names [your own files](guides/chains.md#your-own-chain). The flags for
+    the first three keys are `--chain`, `--chain-key` and `--chain-root`.
+  Server: |
+    ### Keys of your own server
+
+    `server` takes an address, or a mapping. The flags for its keys are `--server`, `--server-name` and `--ca`. See
+    [Your own server](guides/own-server.md).
+
+# Every name in a group must be a column of each of its `tables`, and every column must be in a
+# group. `*` stands for any start of a name. The axes describe themselves.
+columns:
+  - title: The axes of a cell
+    tables: [summary.csv, handshakes.csv, compare --csv, predict --csv]
+    about: Modes and chains have their full names, such as `mutual:ed25519+resumed` and `web:rsa2048`.
+    columns: axes
+
+  - title: A cell and its outcome
+    tables: [summary.csv, handshakes.csv]
+    columns:
+      cell_id: >-
+        The cell's name: `KEM-SIG`, then `+` and the value of each further axis, and then `@LINK`. Axes at their default are
+        left out, so a new axis changes no old id. Examples are `mlkem768-falcon512` and `mlkem768-falcon512+resumed+100kB@4g`.
+      server: The program that served the cell. In the lab, that is `nginx`, or `openssl s_server` for compressed certificates.
+      outcome reason: >-
+        The [outcome](method/measuring.md#outcomes-and-time-limits), which is `ok` or `failed`, and the reason for any other
+        than `ok`. A cell can also be `unsupported`, and an attempt [`disturbed`](method/measuring.md#disturbed-blocks).
+      lanes: How many attempts were allowed to overlap, not counting [stragglers](method/measuring.md#lanes).
+      early_data_refused: >-
+        With early data, this is 1 if the server refused it and the client sent its request again, and 0 otherwise. In
+        `summary.csv`, it is the number of such attempts.
+
+  - title: Bytes and packets
+    tables: &wire [summary.csv, handshakes.csv, inspect --csv]
+    about: >-
+      In `summary.csv`, each is the median of the attempts that succeeded, and is empty unless most of them have it.
+      [Decoding a capture](method/decoding.md) explains how they are read.
+    columns:
+      client_bytes server_bytes: >-
+        The TLS record bytes that each side sent, from the first ClientHello through its own Finished. Record headers and
+        ChangeCipherSpec count. NewSessionTicket messages, application data, early data and retransmissions do not.
+      wire_bytes: The IP bytes seen at the client, in both directions, from its first packet until its Finished is first sent.
+      round_trips: >-
+        The length of the [longest causal chain](method/decoding.md#round-trips), within `handshake_ms`, of a packet from the
+        client (data or an acknowledgement) and the server's data that it released. Computing, transmission and timers add
+        none. It is empty where the capture cannot tell.
+      retransmissions: >-
+        The segments, in both directions and until the response, that were repeated, that fill a hole in the sequence, or that
+        the capture shows to be [repeats of a lost one](method/decoding.md#repeats-that-leave-no-hole).
+      server_segments: The server's TCP segments that brought new bytes, through its Finished. Their number decides the round trips.
+      certificates: How many certificates the server sent. It is empty if their message has 64 KiB or more.
+      early_data_bytes: The records of early data, with their framing.
+      application_bytes: The response with its HTTP header, before encryption.
+
+  - title: Sizes of the handshake's messages
+    tables: *wire
+    about: >-
+      A message's size includes its 4-byte header, but no record framing. A message that occurs twice is summed, and one that
+      a complete handshake lacks is 0. `summary.csv` has medians, as above.
+    columns:
+      client_hello_bytes hello_retry_bytes server_hello_bytes: ClientHello, HelloRetryRequest and ServerHello.
+      encrypted_extensions_bytes certificate_request_bytes: EncryptedExtensions and CertificateRequest.
+      certificate_bytes client_certificate_bytes: The server's and the client's Certificate, or CompressedCertificate where that takes its place.
+      certificate_verify_bytes client_certificate_verify_bytes: The server's and the client's CertificateVerify.
+      server_finished_bytes client_finished_bytes: Each side's Finished.
+      ticket_bytes end_of_early_data_bytes: NewSessionTicket and EndOfEarlyData.
+      client_key_share_bytes server_key_share_bytes: All the key shares within that side's hellos.
+      certificate_key_bytes certificate_signature_bytes: The leaf's public key and its issuer's signature, within the server's Certificate.
+      signature_bytes: The signature within the server's CertificateVerify.
+
+  - title: Times and code points of one connection
+    tables: [handshakes.csv, inspect --csv]
+    about: >-
+      Every time comes from the capture on the client. [How a run measures](method/measuring.md#the-figures) shows them in a
+      diagram. `tcp_ms` and the five phases after it add up to `first_byte_ms`.
+    columns:
+      tcp_ms: From the first SYN to the SYN-ACK.
+      handshake_ms: From the first packet of the ClientHello until the client has first sent all of its Finished. Papers usually give this figure.
+      connect_ms: From the first SYN to that same moment. It includes the client's key generation, which comes after TCP connects.
+      first_byte_ms: From the first SYN to the first byte of the response.
+      last_byte_ms: From the first SYN until the whole response has arrived.
+      client_hello_ms: The phase from the SYN-ACK until the first segment of the ClientHello leaves.
+      server_hello_ms: The next phase, until all of the final ServerHello has arrived.
+      server_flight_ms: The next phase, until all of the server's messages have arrived, through its Finished.
+      client_finish_ms: The next phase, until the client has first sent all of its Finished.
+      response_ms: The last phase, until the first byte of the response. It is negative if the answer to early data arrives before the client's Finished leaves.
+      group cipher_suite: The code points in the final ServerHello, in decimal.
+      signature_scheme client_signature_scheme: The code points in the server's and the client's CertificateVerify, in decimal.
+      listed_groups: How many groups the server lists in EncryptedExtensions.
+      alert: The number of the first alert from either side, other than `close_notify`.
+      client_port server_port start_s: The ports, and the time of the first SYN in seconds since 1970. Use them to find the connection in its capture.
+
+  - title: Why a handshake took that long
+    tables: *wire
+    about: >-
+      The seven parts add up to the [primary time](method/measuring.md#the-primary-time), or in `summary.csv` to its median.
+      For `inspect`, they add up to `connect_ms`. [The method](method/why.md) says how each is found.
+    columns:
+      why_link_ms: Waiting for round trips, including TCP's own and any jitter.
+      why_transmission_ms: Putting bytes on the link, queueing and pacing.
+      why_client_ms why_server_ms: The part of that end's computing which the handshake had to wait for.
+      why_cpu_wait_ms: An end being ready to run, but having no CPU. It is empty if neither end measured that.
+      why_loss_ms: Retransmissions, their timers, and a congestion window that loss has shrunk.
+      why_unexplained_ms: Whatever remains.
+      why: The cause of each extra round trip, in words.
+
+  - title: The state of the hosts
+    tables: *wire
+    about: They come from the [readings](guides/devices.md) around an attempt's block, so `inspect` leaves them empty.
+    columns:
+      throttled under_voltage emulated: >-
+        1 if either host was throttled, short of power or emulated, and 0 if neither was. A cell has 1 if any of its attempts
+        has, and 0 only if all of them have.
+      client_temperature_c server_temperature_c: The highest temperature that was read on that host, in degrees Celsius.
+
+  - title: One attempt
+    tables: [handshakes.csv]
+    columns:
+      block: The number of the folder under `evidence/` that holds this attempt.
+      attempt: Its number within the cell, from 1. Warm-ups and disturbed attempts are numbered too.
+      round: The [round](method/measuring.md#turns) in which its turn came, from 1.
+      warmup: 1 for a warm-up, which counts in no statistic, and 0 otherwise.
+      failure: >-
+        How it failed: `timeout`, `error` (the client gave up) or `proof` (the capture disagreed). The value `disturbed` is not
+        a failure of the cell.
+      gave_up: 1 if pqtls gave the cell up after this attempt, and 0 otherwise.
+      client_cpu_ms: The CPU time of the client's thread from key generation to its Finished, including the kernel's work in sending.
+      server_cpu_ms: The server's CPU time for one whole connection, including the request and the close. It is the mean over the attempt's turn.
+      client_wait_ms server_wait_ms: How long that end was ready to run but had no CPU, up to the primary time.
+      client_yardstick_ms server_yardstick_ms: The CPU time of the [yardstick](method/measuring.md#the-hosts-part), a fixed piece of work that shows that host's speed.
+
+  - title: A cell's statistics
+    tables: [summary.csv]
+    about: >-
+      A timed-out attempt counts as slower than every finished one in the times that it never reached. A percentile is empty
+      if it falls on such an attempt, or if the sample is too small for it. See [Statistics](method/statistics.md).
+    columns:
+      "n": The number of attempts, including failed ones, but without warm-ups and disturbed attempts.
+      failures failure_rate: How many of those failed, and their share.
+      disturbed: How many attempts were disturbed and measured again.
+      primary_time: The name of the [time by which the cell is judged](method/measuring.md#the-primary-time).
+      "*_p50": The median.
+      "*_p95 *_p99": The 95th and 99th percentiles.
+      "*_p50_low *_p50_high *_p95_low *_p95_high *_p99_low *_p99_high": >-
+        The ends of that percentile's 95 % interval, which allows for the host's speed changing during the run. They are empty
+        if the run has too few stretches.
+      "*_p25 *_p75": The quartiles. They show the spread of the attempts, and are not an interval.
+      span_s stretches: The time from the cell's first attempt to its last, and the number of [stretches](method/statistics.md#stretches) on which its intervals rest.
+      share_over_1s: >-
+        The share of connections that had a `connect_ms` over 1,000, or that timed out before connecting. It is empty if some
+        timed out at a limit of under a second.
+      flagged_share: The share of attempts that were made while a host was [throttled or short of power](guides/devices.md#flags).
+      compressed_estimate_bytes: For a chain that OpenSSL cannot compress, an [estimate](guides/modes.md#compressed) of what `certificate_bytes` would be if it could.
+      client_kem_implementation server_kem_implementation client_sig_implementation server_sig_implementation: The provider that ran each algorithm at each end.
+      warnings: The [warnings about the cell](method/statistics.md#warnings-about-a-cell).
+
+  - title: A bench's figures
+    tables: [bench/operations.csv, bench/handshakes.csv, bench/suites.csv]
+    about: "[How the bench measures](method/bench.md) gives the method."
+    columns:
+      host: The host's name in `bench.json`, which is `local`, or the SSH host without the user. An emulated host has its architecture added.
+      outcome reason: "`ok`, or `failed` with the reason. A failed job has one row with no figures. That of a failed profile is in `operations.csv`."
+      "n": The number of timed calls, without warm-ups.
+      mean_us median_us stddev_us min_us max_us: Statistics of a call's elapsed time.
+      cv: The standard deviation divided by the mean.
+      p25_us p75_us p95_us p99_us: Percentiles of the time. p95 needs 20 calls, and p99 needs 100.
+      median_us_low median_us_high: The ends of the median's [95 % interval](guides/bench.md#intervals). They are empty if there are too few stretches.
+      turns span_s stretches: >-
+        The number of turns in which the calls were made, the time from the first to the last, and the number of stretches of
+        time on which the interval rests. `stretches` is empty in format 1, whose intervals are the older kind.
+      turn_spread: The range of the turns' medians, as a share of the median. It grows with the number of turns.
+      yardstick_us: The yardstick's median time in those turns.
+      cycles instructions: The medians of a call, in user space, if the host has counters.
+      stack_bytes heap_bytes: The peak of each within one call. In `operations.csv`, they are measured at the smallest message size and, except for slow signers, at the largest.
+      energy_uj dram_uj: The [energy](method/energy.md) of one call above idle, and DRAM's part of it.
+      energy_basis: "`measured`, `estimate` or empty."
+      energy_note: The meter, the estimate's formula, or the reason why a meter gave nothing.
+      throttled under_voltage emulated: 1 if the [host](guides/devices.md) was in that state during the job, and 0 if it was not.
+      disturbed: 1 if the job had its core for less than 90 % of the time in a quarter of its turns or of the meter's loops, or if a turn was paused in all three tries.
+      repeated_turns: How many turns were [disturbed](guides/bench.md#disturbed-turns) and measured again.
+
+  - title: What a bench's row is about
+    tables: [bench/operations.csv, bench/profile.csv, bench/turns.csv, bench/samples.csv.gz, compare --csv of benches]
+    about: >-
+      Turns, samples and comparisons also cover the kinds `handshake` and `suite`. For those, `algorithm` joins the names with
+      `+`, and `operation` is the side.
+    columns:
+      host: As above.
+      kind algorithm: "`kem`, `sig` or `aead`, and the algorithm's name. The AEADs are `aes256gcm`, `chacha20poly1305` and `asconaead128`."
+      implementation: One of the bench's [implementations](guides/bench.md#implementations).
+      operation: >-
+        `keygen`, `encaps` or `decaps` for a KEM; `keygen`, `sign` or `verify` for a signature; and `seal` or `open` for an AEAD.
+        The implementations `openssl` and `provider` also have `import`, which reads a public key.
+
+  - title: A bench's operations
+    tables: [bench/operations.csv]
+    columns:
+      message_bytes: The size of the message, which is 32, 1,000, 32,000 or 1,000,000. It is empty for an operation that takes no message.
+      code: The code that really ran, such as `liboqs 0.13.0, AVX2`.
+      in_tls: 1 for the implementation that handshakes and suites use. Each algorithm has exactly one, even if TLS cannot carry it.
+      public_key_bytes secret_key_bytes ciphertext_bytes signature_bytes: The raw sizes, or the median of a size that varies. An AEAD's ciphertext includes its tag.
+      family nist_level status: These come from the [table of algorithms](guides/algorithms.md#columns), and are empty for an AEAD.
+
+  - title: A bench's handshakes and suites
+    tables: [bench/handshakes.csv, bench/suites.csv]
+    columns:
+      kem sig: The two algorithms.
+      side: "`client`, `server` or `both`. `both` is the sum of the two in each exchange, and has no memory figures."
+      sent_bytes received_bytes: The median size of that side's TLS records or a suite's messages, without TCP or IP headers. For `both`, each is the total.
+      radio_estimate_uj: The bytes that the side sent and received, times `--radio`.
+      kem_implementation sig_implementation kem_code sig_code: What ran each algorithm. A code is the `code` of `operations.csv`, and is empty if the algorithm has no row there.
+
+  - title: Only a bench's handshakes
+    tables: [bench/handshakes.csv]
+    columns:
+      kem_us sig_us: The time of the side's KEM and signature operations, as the sum of their medians in `operations.csv`.
+
+  - title: Only a bench's suites
+    tables: [bench/suites.csv]
+    columns:
+      protocol: Always `not TLS`.
+      aead message_bytes: The suite's cipher, and the size of the message that it seals.
+
+  - title: A bench's profiles
+    tables: [bench/profile.csv]
+    columns:
+      code: As in `operations.csv`.
+      function samples share: A function's name, how many of the profiler's samples fell in it, and their share of the operation's samples.
+      part: "The function's group: `hashing`, `AES`, `NTT`, `FFT`, `sampling`, `arithmetic`, `coding`, `packing`, `memory` or `other`."
+
+  - title: A bench's turns
+    tables: [bench/turns.csv]
+    columns:
+      message_bytes: As in the row that the turn belongs to.
+      round: The turn's round on its host, from 1. Join the turns of two rows on it to compare them in pairs.
+      at_s: The time at which the turn ended, in seconds since 1970.
+      n median_us yardstick_us: The number of the turn's calls, their median time, and the yardstick's time.
+
+  - title: A bench's samples
+    tables: [bench/samples.csv.gz]
+    columns:
+      message_bytes: As in the row that the call belongs to.
+      time_us cycles instructions: The figures of one call. The rows are in the order of the calls.
+
+  - title: Comparing two runs
+    tables: [compare --csv]
+    about: >-
+      The axes come from the new run, or from the old run if only that has the cell. A figure is empty if it falls on an attempt
+      that timed out.
+    columns:
+      cell_id reason: As in `summary.csv`.
+      verdict: One of the [verdicts](guides/compare.md#verdicts).
+      old_link: The cell's link in the old run.
+      old_n new_n: The number of attempts that finished or timed out.
+      metric: The name of the time that `old_ms` and `new_ms` hold.
+      old_ms new_ms change_ms change_percent: The two medians as measured, and the change from the old to the new.
+      change_ms_low change_ms_high: The interval of that change.
+      host_ms: The part of `change_ms` that the host explains. It is empty without a yardstick.
+      left_ms left_ms_low left_ms_high: The rest of the change, and its interval. They are empty without a yardstick.
+      old_bytes new_bytes change_bytes change_bytes_low change_bytes_high: The medians of `client_bytes` plus `server_bytes`, their change, and its interval.
+
+  - title: Comparing two benches
+    tables: [compare --csv of benches]
+    columns:
+      message_bytes reason: As in the bench's own row.
+      verdict: One of the [verdicts](guides/bench.md#comparing-two-benches).
+      old_n new_n: The number of timed calls.
+      old_us new_us change_percent: The two medians, and the change from the old to the new.
+      left_percent: The software's part, which is the change in the time relative to the yardstick's time.
+      left_percent_low left_percent_high: The [interval](method/comparing.md#two-benches) of the software's part.
+      host_percent: The rest of the change.
+      yardstick_percent: The change in the yardstick's own time.
+
+  - title: Predictions
+    tables: [predict --csv]
+    about: The axes are those of the measured cell, except that `link` is the link that you asked about.
+    columns:
+      basis: Always `prediction`.
+      measured_cell_id: The unshaped cell that the prediction starts from.
+      outcome reason: "`predicted`, or `not predicted` with the reason."
+      predicted_round_trips predicted_server_segments predicted_handshake_ms predicted_connect_ms predicted_first_byte_ms predicted_last_byte_ms: The model's estimates of the measured columns with those names.
+      primary_time: The name of the time by which the cell is judged. Put `predicted_` before it to get the column with its prediction.
+      initcwnd_to_save_one: >-
+        The smallest initial window, set at both ends, that saves one round trip. It is empty if there is no extra round trip.
+        No window can save the round trip of a HelloRetryRequest.
+      initcwnd_to_save_all: The smallest initial window that saves all the extra round trips. Above about 44 segments, the peer's first receive window must be raised too.
+      predicted_connect_ms_at_that_initcwnd: >-
+        The predicted `connect_ms` with `initcwnd_to_save_all`. On a slow link it is no shorter, because the link was still
+        transmitting during the extra round trip.
+      ignores: "`loss` and `jitter`, if the link has them."
+      warnings: Any doubt about the row, such as an emulated or throttled host.
+
+  - title: An inspected connection
+    tables: [inspect --csv]
+    about: These take the place of a run's axes.
+    columns:
+      connection: The connection's number. Connections are numbered in the order of their first packets.
+      client server: That end's address and port.
+      server_name: The name in the ClientHello. Control characters are escaped, and a name that a spreadsheet would run as a formula gets an apostrophe in front.
+      protocol: The TLS version that the server chose, or `QUIC`. It is just `TLS` if pqtls read no answer.
+      kem sig: The names of the group and of the server's signature scheme.
+      outcome: One of the [outcomes](guides/inspect.md#outcomes-and-missing-figures).
+      note: What is missing and why, and any doubt about an algorithm's name.
+
+  - title: The list of algorithms
+    tables: [list --csv]
+    columns:
+      kind name family nist_level status: These come from the [table of algorithms](guides/algorithms.md#columns).
+      code_point: The number that the provider gives the algorithm in TLS, in hexadecimal.
+      implementation: The provider that runs it.
+      note: A warning for readers of its results.
