@@ -25,6 +25,7 @@ FIRST_CLIENT_ADDRESS, CLIENT_PORT = 0x0A000000, 50000  # 10.0.0.0, and one up fo
 HEADERS = struct.Struct("!BxHxxxxBBxxII HHIIBBHxxxx")
 FRAME_DATA_BYTES = 0xFFFF - HEADERS.size
 TSHARK_LIMIT_BYTES = 1 << 16
+BUFFER_BYTES = 1 << 19  # With the usual 8 KiB, each frame would cost a system call.
 ARGUMENTS = (
     *("-n", "-d", f"tcp.port=={SERVER_PORT},tls"),
     *("--disable-all-protocols", "--enable-protocol", "frame,ip,tcp,tls"),
@@ -53,7 +54,7 @@ def dissect(
     ) -> None:
         arguments = (*ARGUMENTS, *options, *(word for name in fields for word in ("-e", name)))
         try:
-            with tempfile.NamedTemporaryFile(prefix="pqtls-", suffix=".pcapng") as file:
+            with tempfile.NamedTemporaryFile("wb", BUFFER_BYTES, prefix="pqtls-") as file:
                 senders = _write_turns(file.file, secrets, streams)
                 file.flush()
                 lines = list(tshark(arguments, Path(file.name), keylog)) if senders else []
