@@ -6,7 +6,6 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from pqtls.analysis.errors import PqtlsError
 from pqtls.analysis.model.axes import AXES
 from pqtls.analysis.store import samples
 from pqtls.analysis.store.csv_text import read_csv
@@ -18,8 +17,7 @@ from pqtls.analysis.tables.statistics.host_speed import CPU_TIMES, WAITS, HostSh
 from pqtls.analysis.tables.statistics.paired import SERIES_COLUMNS, Series
 
 _BYTES = ("client_bytes", "server_bytes")
-_REQUIRED = ("cell_id", "warmup", "failure", "connect_ms", *_BYTES)
-_WANTED = frozenset((*WAITS, *CPU_TIMES, *_REQUIRED, *SERIES_COLUMNS, *TIMES, *samples.YARDSTICKS))
+_WANTED = frozenset((*WAITS, *CPU_TIMES, *_BYTES, *SERIES_COLUMNS, *TIMES, *samples.YARDSTICKS))
 
 
 @dataclass(frozen=True)
@@ -40,16 +38,7 @@ class Measured:
 def read_attempts(run: Run) -> pd.DataFrame:
     """Those that count: no warm-ups, and none that was disturbed."""
     table = read_csv(run.folder / HANDSHAKES, _WANTED.__contains__)
-    try:
-        numeric = [name for name in table if name not in ("cell_id", "link", "server", "failure")]
-        table = table.astype(dict.fromkeys(numeric, float))
-        required = table[list(_REQUIRED)]
-    except (KeyError, ValueError) as error:
-        raise PqtlsError(
-            f"The tables in {run.folder} are damaged ({error}). `pqtls report --rebuild` makes "
-            "them again from the evidence."
-        ) from error
-    return table[(required["warmup"] == 0) & (required["failure"] != samples.DISTURBED)]
+    return table[(table["warmup"] == 0) & (table["failure"] != samples.DISTURBED)]
 
 
 def measured_cells(
@@ -59,7 +48,7 @@ def measured_cells(
     failure = samples.texts(attempts, "failure")
     times = {t: samples.counted_times(samples.numbers(attempts, t), failure) for t in TIMES}
     rounds, at_s = (samples.numbers(attempts, name) for name in ("round", "start_s"))
-    tls_bytes = np.where(failure == "", attempts[list(_BYTES)].to_numpy().sum(axis=1), np.nan)
+    tls_bytes = np.where(failure == "", attempts[list(_BYTES)].to_numpy(float).sum(axis=1), np.nan)
     host_parts = samples.host_parts_ms(attempts)
     host = np.zeros((len(HostShare._fields), len(attempts)))
     # A TCP connection holds none of the computing that the parts are about.

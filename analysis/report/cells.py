@@ -3,16 +3,14 @@
 import json
 import math
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
-from typing import Any
+from typing import Any, get_args
 
-import pandas as pd
-
-from pqtls.analysis.model.algorithms import Algorithm, algorithms
+from pqtls.analysis.model.algorithms import Algorithm, Catalogue, Kind
 from pqtls.analysis.model.axes import SETTINGS, settings_label, settings_of
 from pqtls.analysis.model.mode import Mode
-from pqtls.analysis.tables.results import with_every_column
+from pqtls.analysis.tables.results import Run, catalogue_of, merged_summary, with_every_column
 
 Cell = dict[str, Any]  # An empty figure is None.
 
@@ -36,10 +34,9 @@ def _is_standard(row: Algorithm) -> bool:
     return row.status == "standard" or (row.status == "hybrid" and row.source == "openssl")
 
 
-def about_pair(kem_name: str, sig_name: str) -> Cell:
-    kems, sigs = algorithms("kem"), algorithms("sig")
-    kem, sig = kems.get(kem_name), sigs.get(sig_name)
-    if kem is None or sig is None:  # From a run of another version.
+def about_pair(catalogue: Catalogue, kem_name: str, sig_name: str) -> Cell:
+    kem, sig = catalogue["kem"].get(kem_name), catalogue["sig"].get(sig_name)
+    if kem is None or sig is None:  # A run of format 1 does not carry its algorithms.
         unknown = dict.fromkeys(("level", "status", "kem_family", "sig_family"), "unknown")
         return unknown | {"quantum_halves": None, "standard": False}
     halves = (kem.nist_level is not None, sig.nist_level is not None)
@@ -57,11 +54,7 @@ def about_pair(kem_name: str, sig_name: str) -> Cell:
 def _about_settings(*values: Any) -> Cell:
     """`variant` names the handshake alone, and `settings` the response too."""
     row = dict(zip(SETTINGS, values, strict=True))
-    # A size of nothing needs no label.
-    sizes = {
-        a.identifier: a.label(row[n]) if row[n] else "" for n, a in SETTINGS.items() if a.size_range
-    }
-    return sizes | {
+    return {
         "time": settings_of(row).primary_time,
         "settings": settings_label(row),
         "variant": settings_label(row | {"response_bytes": 0}) or "plain",
@@ -72,7 +65,7 @@ def mode_of(cell: Cell) -> Mode:
     return Mode.named(cell["mode"])
 
 
-def flags_of(cell: Mapping[Any, Any]) -> str:
+def _flags(cell: Cell) -> str:
     """What was amiss with the hosts while the cell was measured."""
     text = ", ".join(word for column, word in FLAGS.items() if cell[column] == 1)
     slowed = 1 in (cell["throttled"], cell["under_voltage"])
@@ -81,24 +74,28 @@ def flags_of(cell: Mapping[Any, Any]) -> str:
     return text
 
 
-def cells_of_summary(summary: pd.DataFrame) -> list[Cell]:
-    cells: list[Cell] = json.loads(with_every_column(summary).to_json(orient="records"))
-    kem_order, sig_order = (
-        {name: place for place, name in enumerate(names)}
-        for names in (algorithms("kem"), algorithms("sig"))
-    )
-    for cell in cells:
+def cells_of(runs: Sequence[Run], first_key: int = 0) -> list[Cell]:
+    """The rows of their merged summary, numbered by `key`."""
+    summary, catalogue = with_every_column(merged_summary(runs)), catalogue_of(runs)
+    cells: list[Cell] = json.loads(summary.to_json(orient="records"))
+    places = {k: {name: place for place, name in enumerate(catalogue[k])} for k in get_args(Kind)}
+    for key, cell in enumerate(cells, first_key):
         sizes = (cell["client_bytes"], cell["server_bytes"])
-        cell |= about_pair(cell["kem"], cell["sig"])
+        cell |= about_pair(catalogue, cell["kem"], cell["sig"])
         cell |= _about_settings(*(cell[axis] for axis in SETTINGS))
-        cell["pair"] = f"{cell['kem']} × {cell['sig']}"
-        cell["flags"] = flags_of(cell)
+        cell |= {"key": key, "pair": f"{cell['kem']} × {cell['sig']}", "flags": _flags(cell)}
         # A stored table of format 1 has the parts of connect_ms, whatever its primary time.
         cell["why_time"] = cell["primary_time"] or "connect_ms"
         cell["total_bytes"] = None if None in sizes else sum(sizes)
-        cell["kem_order"] = kem_order.get(cell["kem"], len(kem_order))
-        cell["sig_order"] = sig_order.get(cell["sig"], len(sig_order))
+        cell |= {f"{k}_order": own.get(cell[k], len(own)) for k, own in places.items()}
     return cells
+
+
+def grouped(cells: Iterable[Cell], *fields: str) -> dict[tuple[Any, ...], list[Cell]]:
+    groups = defaultdict(list)
+    for cell in cells:
+        groups[tuple(cell[field] for field in fields)].append(cell)
+    return groups
 
 
 def smallest(cells: Sequence[Cell]) -> list[Cell]:
@@ -119,12 +116,13 @@ def baseline(cells: Sequence[Cell]) -> Cell | None:
     )
 
 
-def baselines(cells: Sequence[Cell]) -> dict[tuple[str, str], Cell | None]:
-    """Of one run, by link and settings."""
-    views = defaultdict(list)
+def with_baselines(cells: Iterable[Cell], among: Iterable[Cell]) -> Iterator[tuple[Cell, Cell]]:
+    """Each measured cell that has a baseline `among` its run's cells, and is not itself that."""
+    views = grouped(filter(measured, among), "link", "settings")
+    bases = {axes: baseline(view) for axes, view in views.items()}
     for cell in filter(measured, cells):
-        views[cell["link"], cell["settings"]].append(cell)
-    return {axes: baseline(view) for axes, view in views.items()}
+        if (base := bases.get((cell["link"], cell["settings"]))) and base is not cell:
+            yield cell, base
 
 
 def measured(cell: Cell) -> bool:

@@ -1,9 +1,9 @@
 """The columns of times that the terminal's table and the exported ones share."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any
 
-from pqtls.analysis.model.algorithms import algorithms
-from pqtls.analysis.report.cells import Cell, cells_of_summary
+from pqtls.analysis.report.cells import Cell, with_baselines
 from pqtls.analysis.report.compared import Comparisons, ratio_text
 from pqtls.analysis.report.times import CONNECT, HEADINGS, SERVER_CPU, interval, rough, shown
 from pqtls.analysis.tables.results import Run, run_labels, whole_runs
@@ -19,6 +19,20 @@ COUNTS = {
 }
 
 
+def columns_of(headings: Mapping[str, str], text: Callable[[Any], str]) -> Columns:
+    """`headings` is by the cells' fields, whose values `text` writes."""
+
+    def column(field: str) -> Callable[[Cell], str]:
+        return lambda cell: text(cell[field])
+
+    return {heading: column(field) for field, heading in headings.items()}
+
+
+def filled(headings: Mapping[str, str], cells: Sequence[Cell]) -> dict[str, str]:
+    """Those of fields that some of these cells fill."""
+    return {field: text for field, text in headings.items() if any(c[field] for c in cells)}
+
+
 def time_columns(cells: Sequence[Cell], time: str) -> Columns:
     """Those that some of these cells fill. `time` is the one that they are compared on."""
     median = f"{time}_p50"
@@ -30,27 +44,28 @@ def time_columns(cells: Sequence[Cell], time: str) -> Columns:
     columns["p95"] = lambda cell: shown(cell, f"{time}_p95").value
     if time != CONNECT:
         columns["Connect ms,\nmedian"] = lambda cell: shown(cell, f"{CONNECT}_p50").value
-    if any(cell[SERVER_CPU] for cell in cells):
-        columns["Server\nCPU ms"] = lambda c: "" if c[SERVER_CPU] is None else rough(c[SERVER_CPU])
-    return columns
+    cpu = filled({SERVER_CPU: "Server\nCPU ms"}, cells)
+    return columns | columns_of(cpu, lambda cpu_ms: "" if cpu_ms is None else rough(cpu_ms))
 
 
-def cells_in(whole: Sequence[Run], runs: Sequence[Run], cells: Sequence[Cell]) -> list[Cell]:
-    """Those of one whole run, among cells from `merged_summary(runs)`."""
+def by_whole_run(
+    runs: Sequence[Run], cells: Sequence[Cell]
+) -> Iterator[tuple[list[Run], list[Cell]]]:
+    """Each run or set of shards, with its own among `cells_of(runs)`."""
     labels = run_labels(run.folder for run in runs)
-    own = {labels[run.folder] for run in whole}
-    return [cell for cell in cells if cell["run"] in own]
-
-
-def over_classical(cells: Sequence[Cell], runs: Sequence[Run], time: str) -> Columns:
-    """Each cell's time over that of its baseline, which need not be among `cells`."""
-    texts = {}
-    kems = [name for name, row in algorithms("kem").items() if row.nist_level is None]
     for whole in whole_runs(runs):
-        tables = [run.summary[run.summary["kem"].isin(kems)] for run in whole]
-        among = [cell for table in tables if len(table) for cell in cells_of_summary(table)]
-        own = cells_in(whole, runs, cells)
-        for cell, ratio in Comparisons(whole).over_baselines(own, among, time):
-            texts[cell["run"], cell["cell_id"]] = ratio_text(ratio)
+        own = {labels[run.folder] for run in whole}
+        yield whole, [cell for cell in cells if cell["run"] in own]
+
+
+def over_classical(
+    cells: Sequence[Cell], every: Sequence[Cell], runs: Sequence[Run], time: str
+) -> Columns:
+    """Each cell's time over that of its baseline, which is looked for among `every` cell."""
+    keys, texts = {cell["key"] for cell in cells}, {}
+    for whole, own in by_whole_run(runs, every):
+        compared = Comparisons(whole)
+        for cell, base in with_baselines((c for c in own if c["key"] in keys), own):
+            texts[cell["key"]] = ratio_text(compared.ratio(cell, base, time))
     heading = f"{HEADINGS[time]},\nover classical"
-    return {heading: lambda cell: texts.get((cell["run"], cell["cell_id"]), "")} if texts else {}
+    return {heading: lambda cell: texts.get(cell["key"], "")} if texts else {}

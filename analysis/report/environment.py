@@ -85,7 +85,7 @@ def _host(host: HostNote) -> str:
     )
 
 
-def facts(run: Run) -> list[tuple[str, str]]:
+def _facts(run: Run) -> list[tuple[str, str]]:
     manifest = run.manifest
     shard = f", shard {manifest.shard}" if manifest.shard else ""
     return [
@@ -116,10 +116,18 @@ def _measured(record: Calibration, real_path: bool) -> str:
     return " ".join((f"{'; '.join(parts)}.", *record.notes))
 
 
-def calibrations(run: Run) -> list[tuple[str, str, str]]:
-    """The link, what was asked, and what the probes found."""
-    return [
-        (name, describe(record.asked), _measured(record, run.manifest.two_hosts))
-        for name, records in run.manifest.calibration.items()
-        for record in records
-    ]
+def about_run(shards: Sequence[Run]) -> dict[str, object]:
+    manifests = [run.manifest for run in shards]
+    return {
+        "machine": machine(manifests[0]),
+        "date": manifests[0].started[:10],
+        "doubts": list(dict.fromkeys(text for run in shards for text in doubts(run))),
+        "facts": list(map(_facts, shards)),
+        # The link, what was asked, and what the probes found.
+        "calibrations": [
+            (name, describe(record.asked), _measured(record, manifest.two_hosts))
+            for manifest in manifests
+            for name, records in manifest.calibration.items()
+            for record in records
+        ],
+    }

@@ -2,21 +2,12 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 from pqtls.analysis.model.link import Link
 
 SWEPT = {"delay_ms": "Round trip (ms)", "loss_percent": "Loss (%)", "rate_kbit": "Rate (Mbit/s)"}
-
-
-@dataclass(frozen=True)
-class Sweep:
-    """Links that differ in one parameter alone."""
-
-    parameter: str
-    held: str  # The other parameters, in words.
-    steps: dict[str, float]  # By the link's name.
 
 
 def rtt_ms(link: Link) -> float:
@@ -60,7 +51,8 @@ def _step(link: Link, parameter: str) -> float | None:
     return min(values) / 1e3 if values else None
 
 
-def sweeps(links: Mapping[str, Link]) -> Iterator[Sweep]:
+def sweeps(links: Mapping[str, Link]) -> Iterator[tuple[str, str, dict[str, float]]]:
+    """Links that differ in one parameter alone: that, the others in words, and each link's step."""
     for parameter in SWEPT:
         families: dict[Link, dict[str, float]] = defaultdict(dict)
         for name, link in links.items():
@@ -69,4 +61,4 @@ def sweeps(links: Mapping[str, Link]) -> Iterator[Sweep]:
                 family[name] = step
         for steps in families.values():
             if len(steps) > 1:
-                yield Sweep(parameter, describe(links[next(iter(steps))], parameter), steps)
+                yield parameter, describe(links[next(iter(steps))], parameter), steps

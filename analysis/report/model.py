@@ -10,26 +10,34 @@ import numpy as np
 
 from pqtls.analysis.model.axes import AXES
 from pqtls.analysis.model.manifest import Manifest
-from pqtls.analysis.report import environment, ladders, links, settings
-from pqtls.analysis.report.cells import Cell, cells_of_summary, measured, set_prominence
-from pqtls.analysis.report.compared import Comparisons, ratio_text, unpaired_ratio
+from pqtls.analysis.report import environment, ladders, links
+from pqtls.analysis.report.cells import (
+    Cell,
+    cells_of,
+    grouped,
+    measured,
+    set_prominence,
+    with_baselines,
+)
+from pqtls.analysis.report.compared import Comparisons, by_own_intervals, ratio_text
 from pqtls.analysis.report.device.exchanges import LabCell
 from pqtls.analysis.report.device.model import Device, devices
 from pqtls.analysis.report.findings.pairs import findings
 from pqtls.analysis.report.findings.remarks import caveats
+from pqtls.analysis.report.findings.settings import add_setting_costs, described
 from pqtls.analysis.report.published import beside_ours
 from pqtls.analysis.report.times import add_texts, median
 from pqtls.analysis.report.wording import Finding
 from pqtls.analysis.store.bench_results import read_bench
-from pqtls.analysis.tables.results import Run, merged_summary, run_labels, run_warnings, whole_runs
+from pqtls.analysis.tables.results import Run, run_labels, run_warnings, whole_runs
 
 MAX_POINTS = 100
 # What keeps the page of a whole matrix small.
 MAX_POINTS_A_RUN = 250_000
 OWN_PATH = "the real path to your server"
 
-# The axes that the dashboard has menus for. A cell has each one's label under its `identifier`.
-VIEW_AXES = [axis for name, axis in AXES.items() if name not in ("kem", "sig")]
+# By column, the axes that the dashboard has menus for.
+VIEW_AXES = {name: axis for name, axis in AXES.items() if name not in ("kem", "sig")}
 
 ViewNumbers = dict[tuple[str, str], int]  # By the link's name and the settings' label.
 
@@ -40,7 +48,7 @@ class View:
 
     run: int
     peers: int  # The first view of this run with the same link and response.
-    axes: dict[str, str]  # The link's name, and each setting.
+    axes: dict[str, str]  # By column, the label of the link and of each setting.
     label: str  # Those that are not at their default.
     link: str  # In words.
     about: list[str]  # Sentences on the link and the settings.
@@ -55,7 +63,7 @@ class View:
 @dataclass(frozen=True)
 class Sweep:
     parameter: str
-    held: str
+    held: str  # The other parameters, and the settings, in words.
     steps: dict[int, float]  # By the view's number.
 
 
@@ -112,58 +120,46 @@ def _title(wholes: Sequence[Sequence[Run]]) -> str:
 def _add_run(report: Report, shards: Sequence[Run], label: str) -> None:
     manifest = shards[0].manifest
     lossy = {note.cell_id: note.lossy for run in shards for note in run.manifest.cells}
-    cells = cells_of_summary(merged_summary(shards).drop(columns="run"))
-    compared = Comparisons(shards)
-    for key, cell in enumerate(cells, len(report.cells)):
-        cell |= {"key": key, "run_label": label, "in_lab": not manifest.server}
-        cell["lossy"] = lossy.get(cell["cell_id"], False)
+    cells, compared = cells_of(shards, len(report.cells)), Comparisons(shards)
+    for cell in cells:
+        del cell["run"]  # That of its shard.
+        cell |= {"run_label": label, "in_lab": not manifest.server, "lossy": lossy[cell["cell_id"]]}
     report.cells.extend(cells)
-    settings.add_references(cells, compared)
-    _add_costs(cells, compared)
+    add_setting_costs(cells, compared)
+    for cell, base in with_baselines(cells, cells):
+        ratio = compared.ratio(cell, base, cell["time"])
+        cell["over_classical"] = ratio.value and round(ratio.value, 4)
+        cell["over_classical_text"] = ratio_text(ratio)
     _add_samples(cells, compared)
     drawn = dict(ladders.drawn_ladders(shards))
     report.ladders.update({c["key"]: drawn[c["cell_id"]] for c in cells if c["cell_id"] in drawn})
     _add_sweeps(report, manifest, _add_views(report, shards, cells, compared))
-    report.runs.append(
-        {
-            "label": label,
-            "machine": environment.machine(manifest),
-            "date": manifest.started[:10],
-            "doubts": list(
-                dict.fromkeys(text for run in shards for text in environment.doubts(run))
-            ),
-            "facts": [environment.facts(run) for run in shards],
-            "calibrations": [row for run in shards for row in environment.calibrations(run)],
-            "published": beside_ours(manifest.scenario, cells),
-        }
-    )
+    about = {"label": label, "published": beside_ours(manifest.scenario, cells)}
+    report.runs.append(about | environment.about_run(shards))
 
 
 def _add_views(
     report: Report, shards: Sequence[Run], cells: Sequence[Cell], compared: Comparisons
 ) -> ViewNumbers:
     manifest, partial = shards[0].manifest, environment.what_is_missing(shards)
-    groups: dict[tuple[str, str], list[Cell]] = defaultdict(list)
-    for cell in cells:
-        groups[cell["link"], cell["settings"]].append(cell)
+    groups = grouped(cells, "link", "settings")
     numbers = {axes: number for number, axes in enumerate(groups, len(report.views))}
-    peers: dict[tuple[str, str], int] = {}
+    peers: dict[tuple[str, int], int] = {}
     for (name, label), group in groups.items():
         first, number = group[0], numbers[name, label]
         for cell in group:
             cell["view"] = number
-        settings.add_transfers(group, compared)
         _mark_beaten(group, compared)
         found = findings(group, cells, compared, partial)
         set_prominence(group, [[w for w in each.words if isinstance(w, int)] for each in found])
         link, about = _path(manifest, name)
         view = View(
             run=len(report.runs),
-            peers=peers.setdefault((name, first["response"]), number),
-            axes={axis.identifier: first[axis.identifier] for axis in VIEW_AXES},
+            peers=peers.setdefault((name, first["response_bytes"]), number),
+            axes={column: _menu_label(column, first[column]) for column in VIEW_AXES},
             label=", ".join(filter(None, (name, label))),
             link=link,
-            about=[about, *settings.described(first)],
+            about=[about, *described(first)],
             time=first["time"],
             why_time=next(filter(measured, group), first)["why_time"],
             partial=partial,
@@ -172,6 +168,11 @@ def _add_views(
         )
         report.views.append(view)
     return numbers
+
+
+def _menu_label(column: str, value: Any) -> str:
+    """A size of nothing needs no label."""
+    return AXES[column].label(value) if value else ""
 
 
 def _path(manifest: Manifest, name: str) -> tuple[str, str]:
@@ -184,13 +185,12 @@ def _path(manifest: Manifest, name: str) -> tuple[str, str]:
 
 
 def _add_sweeps(report: Report, manifest: Manifest, numbers: ViewNumbers) -> None:
-    for sweep in links.sweeps(manifest.scenario.links):
+    for parameter, held, by_link in links.sweeps(manifest.scenario.links):
         for label in dict.fromkeys(label for _, label in numbers):
-            views = {(name, label): step for name, step in sweep.steps.items()}
+            views = {(name, label): step for name, step in by_link.items()}
             steps = {numbers[axes]: step for axes, step in views.items() if axes in numbers}
             if len(steps) > 1:
-                held = "; ".join(filter(None, (sweep.held, label)))
-                report.sweeps.append(Sweep(sweep.parameter, held, steps))
+                report.sweeps.append(Sweep(parameter, f"{held}; {label}" if label else held, steps))
 
 
 def _add_samples(cells: Sequence[Cell], compared: Comparisons) -> None:
@@ -206,12 +206,6 @@ def _add_samples(cells: Sequence[Cell], compared: Comparisons) -> None:
         if len(ordered) > limit:
             ordered = ordered[np.linspace(0, len(ordered) - 1, limit).round().astype(int)]
         cell["sample"] = ordered.tolist() or None
-
-
-def _add_costs(cells: Sequence[Cell], compared: Comparisons) -> None:
-    for cell, ratio in compared.over_baselines(cells, cells):
-        cell["over_classical"] = ratio.value and round(ratio.value, 4)
-        cell["over_classical_text"] = ratio_text(ratio)
 
 
 def _mark_beaten(cells: Sequence[Cell], compared: Comparisons) -> None:
@@ -237,5 +231,5 @@ def _add_ratios(report: Report) -> None:
         if others:
             first |= {"twin": first["key"], "versus": "reference"}
         for cell in others:
-            ratio = unpaired_ratio(cell, first, cell["time"])
+            ratio = by_own_intervals(cell, first, cell["time"], np.divide)
             cell |= {"twin": first["key"], "versus": ratio_text(ratio)}

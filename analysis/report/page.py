@@ -60,7 +60,7 @@ def _data(report: Report) -> str:
         "columns": columns,
         "cells": [[cell.get(name) for name in columns] for cell in report.cells],
         "ladders": _packed(report.ladders),
-        "axes": {axis.identifier: axis.title for axis in VIEW_AXES},
+        "axes": {column: axis.title for column, axis in VIEW_AXES.items()},
         "rung_fields": Rung._fields,
         "flag_words": FLAGS,
         "device_flag_words": PICTURE_FLAGS,

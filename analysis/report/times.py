@@ -7,7 +7,6 @@ from typing import NamedTuple
 from pqtls.analysis.model.axes import PRIMARY_TIMES, latest_time
 from pqtls.analysis.report.cells import FIRST_BYTE, MEDIAN, Cell
 from pqtls.analysis.tables.statistics.rounding import at_place, last_place
-from pqtls.analysis.tables.warnings import n_for_interval
 
 CONNECT = PRIMARY_TIMES[0]
 # What a primary time ends with, as a heading and within a sentence.
@@ -29,9 +28,6 @@ CAUSES = {
 }
 MICROSECONDS = -3  # The last digit of an attempt's times, in ms.
 SERVER_CPU = "server_cpu_ms_p50"
-OLDER_KIND = (
-    "The intervals are the older kind, which take attempts as independent and may be too narrow."
-)
 
 
 class Shown(NamedTuple):
@@ -88,7 +84,9 @@ def _place(cell: Cell, column: str) -> int:
     return max(MICROSECONDS, usual, last_place(value, known) if known else usual)
 
 
-def span_text(low: str, high: str | None) -> str:
+def span_text(low: str | None, high: str | None) -> str:
+    if low is None:
+        return f"up to {high}"
     return f"from {low}" if high is None else f"{low} to {high}"
 
 
@@ -136,18 +134,3 @@ def lacks_interval(cell: Cell) -> bool:
         and cell[median(cell)] is not None
         and interval(cell, median(cell)) is None
     )
-
-
-def has_older_intervals(cell: Cell) -> bool:
-    return cell["stretches"] is None and interval(cell, median(cell)) is not None
-
-
-def how_to_get_intervals(cells: Iterable[Cell]) -> str:
-    """For cells that lack one."""
-    in_rounds = [cell for cell in cells if cell["stretches"] is not None]
-    counts = [n_for_interval(cell["n"], cell["span_s"] or 0) for cell in in_rounds]
-    if not counts:
-        return "It has format 1: measure it again, and the new run says which -n gives an interval."
-    # With more turns, every cell spans the whole run, as the longest one does now.
-    n = min(counts)
-    return f"For an interval, run again with -n {n} (N={n} with make), into a new folder."

@@ -4,8 +4,6 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from pqtls.analysis.report.cells import Cell
-from pqtls.analysis.report.compared import Comparisons
-from pqtls.analysis.report.times import UNTIL, common_time, median, shown
 
 Words = list[str | int]  # A number is a cell's `key`.
 
@@ -44,22 +42,3 @@ def listed(items: Sequence[str | int], limit: int = MAX_NAMED) -> Words:
 
 def named(cells: Sequence[Cell]) -> Words:
     return listed([cell["key"] for cell in cells])
-
-
-def figures(cell: Cell) -> str:
-    time = shown(cell, median(cell))
-    if not time.value:
-        return f"takes {size(cell['total_bytes'])}"
-    span = f" ({time.interval})" if time.interval else ""
-    about = "about " * (not time.interval)
-    return (
-        f"takes {size(cell['total_bytes'])} and {about}{time.value} ms{span} {UNTIL[cell['time']]}"
-    )
-
-
-def cost(cell: Cell, base: Cell, compared: Comparisons) -> str:
-    extra = cell["total_bytes"] - base["total_bytes"]
-    factor = cell["total_bytes"] / base["total_bytes"]
-    sizes = f"{size(abs(extra))} {'less' if extra < 0 else 'more'} ({factor:,.1f}×)"
-    time = common_time((cell, base))
-    return f"{sizes}; {UNTIL[time]}, {compared.excess_text(cell, base, time)}"

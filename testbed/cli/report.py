@@ -7,9 +7,10 @@ from pathlib import Path
 
 from pqtls.analysis.errors import PqtlsError
 from pqtls.analysis.report.export.figures import PICTURES, figures, pictures
-from pqtls.analysis.report.export.tables import TABLES
+from pqtls.analysis.report.export.tables import TABLES, table_text
 from pqtls.analysis.report.model import build
 from pqtls.analysis.report.page import is_page, page
+from pqtls.analysis.report.wording import counted
 from pqtls.analysis.store.bench_results import is_only_a_bench, read_bench_manifest
 from pqtls.analysis.store.manifest_file import read_manifest
 from pqtls.analysis.store.run_folder import BENCH, MANIFEST, block_folders, replacing
@@ -87,8 +88,8 @@ def _kind(out: Path) -> str:
 
 def write_report(runs: Sequence[Run], out: Path) -> None:
     """The page, or the table, by the extension of `out`."""
-    table = TABLES.get(_kind(out))
-    text = table(merged_summary(runs), runs) if table else page(build(runs), library_cache())
+    kind = _kind(out)
+    text = table_text(kind, runs) if kind in TABLES else page(build(runs), library_cache())
     try:
         out.parent.mkdir(parents=True, exist_ok=True)
         with replacing(out) as file:
@@ -101,22 +102,22 @@ def write_report(runs: Sequence[Run], out: Path) -> None:
 
 
 def _write_exports(runs: Sequence[Run], export: Export) -> None:
-    summary = merged_summary(runs)
-    table = summary[[export.takes(cell_id) for cell_id in summary["cell_id"]]]
+    ids = list(merged_summary(runs)["cell_id"])
     drawn = set(PICTURES) & set(export.formats)
-    if summary.empty and any(read_bench_manifest(run.folder) for run in runs):
+    if not ids and any(read_bench_manifest(run.folder) for run in runs):
         if export.patterns or not drawn:
             raise PqtlsError(
                 "A bench has no cells, and its tables are already in its folder bench/. For its "
                 f"charts, leave out --cells, and choose a format from {', '.join(PICTURES)}."
             )
-    elif table.empty:
-        example = f" One is {summary['cell_id'].iloc[0]}." if len(summary) else ""
+    elif not any(map(export.takes, ids)):
+        example = f" One is {ids[0]}." if ids else ""
         raise PqtlsError(f"No cell matches. --cells takes an id, with * for any text.{example}")
     export.folder.mkdir(parents=True, exist_ok=True)
     count = 0
-    for kind in () if table.empty else TABLES.keys() & export.formats:
-        (export.folder / f"table.{kind}").write_text(TABLES[kind](table, runs), encoding="utf-8")
+    for kind in set(TABLES) & set(export.formats) if ids else ():
+        text = table_text(kind, runs, export.takes)
+        (export.folder / f"table.{kind}").write_text(text, encoding="utf-8")
         count += 1
     if drawn:
         say("Drawing the charts.")
@@ -126,7 +127,7 @@ def _write_exports(runs: Sequence[Run], export: Export) -> None:
             for kind, content in pictures(figure, export.formats):
                 (export.folder / f"{figure.name}.{kind}").write_bytes(content)
                 count += 1
-    say(f"Wrote {count:,} file{'s' * (count != 1)} to {export.folder}.")
+    say(f"Wrote {counted(count, 'file')} to {export.folder}.")
 
 
 def conclude(folder: Path, *, bench: bool) -> bool:

@@ -3,11 +3,11 @@
 A definition holds no data, and so no text of a user's: whoever draws it adds the rows.
 """
 
-from pqtls.analysis.report.charts import bars, heatmaps, ladder, plots, settings
+from pqtls.analysis.report.charts import bars, heatmaps, ladder, plots
 from pqtls.analysis.report.charts.style import Chart
 
 
 def all_charts(time: str, why_time: str) -> dict[str, Chart]:
     """For cells with this primary time, whose parts add up to `why_time`."""
     charts = heatmaps.charts(time) | bars.charts(time, why_time) | plots.charts(time)
-    return charts | settings.charts(time) | {"ladder": ladder.chart()}
+    return charts | {"ladder": ladder.chart()}

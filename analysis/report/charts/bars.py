@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import NamedTuple
 
+from pqtls.analysis.report.cells import LAST_BYTE, MEDIAN
 from pqtls.analysis.report.charts.style import (
     BLUE,
     CAUSE_COLOURS,
@@ -27,9 +28,12 @@ from pqtls.analysis.report.charts.style import (
     where,
     with_span,
 )
-from pqtls.analysis.report.times import CAUSES, UNTIL
+from pqtls.analysis.report.times import CAUSES, HEADINGS, UNTIL
 
 ROWS = 12
+FAMILIES = 2  # Each has a row for every setting.
+PALE = "#b5dcf4"
+LABEL_LIMIT = expr("max(room, 560)")
 STEP = {"step": 38}
 BAR = {"height": 15, "yOffset": 6, "cursor": "pointer"}
 TICKS = {"tickCount": expr("room / 110"), "format": ",~r", "grid": False}
@@ -49,7 +53,7 @@ _KEY, _SIGNED = (
 _REST = f"(datum.certificate_bytes - {_PACKED} - {_KEY} - {_SIGNED})"
 _NAMED = {
     "ClientHello: key share": Part(_SHARE_UP, "#0072b2"),
-    "ClientHello: rest": Part(f"datum.client_hello_bytes - {_SHARE_UP}", "#b5dcf4"),
+    "ClientHello: rest": Part(f"datum.client_hello_bytes - {_SHARE_UP}", PALE),
     "HelloRetryRequest": Part("(datum.hello_retry_bytes || 0)", INK),
     "ServerHello: key share": Part(_SHARE_DOWN, "#009e73"),
     "ServerHello: rest": Part(f"datum.server_hello_bytes - {_SHARE_DOWN}", "#b2e4d3"),
@@ -85,8 +89,8 @@ def rows(order: str, field: str = "key") -> Spec:
     return {"y": name(field, sort={"field": order, "op": "min"}, axis=None)}
 
 
-def heading(text: str, *transforms: Spec) -> Spec:
-    style = {"align": "left", "dy": -9, "text": expr(text)}
+def heading(text: str, *transforms: Spec, **more: object) -> Spec:
+    style = {"align": "left", "dy": -9, "text": expr(text), **more}
     return layer("text", style, *transforms, x={"value": 0})
 
 
@@ -199,7 +203,6 @@ def _runs(time: str) -> Spec:
     first, median = "datum.key == datum.twin", f"{time}_p50"
     reference = "datum.pair + ' · ' + datum.run_label"
     other = "datum.run_label + ': ' + datum.versus"
-    label = {"align": "left", "dy": -9, "fontSize": 11, "limit": expr("max(room, 560)")}
     return frame(
         "room - 70",
         STEP,
@@ -217,14 +220,51 @@ def _runs(time: str) -> Spec:
             x=number(f"{median}_low"),
             x2={"field": f"{median}_high"},
         ),
-        layer(
-            "text",
-            label | {"text": expr(f"{first} ? {reference} : {other}")},
-            x={"value": 0},
-        ),
+        heading(f"{first} ? {reference} : {other}", fontSize=11, limit=LABEL_LIMIT),
         at_end("end", text_of(median), *calculate(end=f"max(datum.{median}, datum.{median}_high)")),
         transform=calculate(order="datum.twin * 1e7 + datum.key"),
         encoding=rows("order"),
+    )
+
+
+def _moments(moments: Mapping[str, str], label: str, figure: str, order: str) -> Spec:
+    """Both bars start at the first SYN. The second is thinner, so that neither hides the other."""
+    scale = {"domain": list(moments), "range": [PALE, BLUE]}
+    legend = {"title": None, "symbolType": "square"}
+    bars = [
+        layer(
+            "bar",
+            BAR | {"height": height},
+            where(f"isValid(datum.{column})"),
+            *calculate(moment=repr(moment)),
+            *with_span(column),
+            x=number(column, title="Median time from the first SYN (ms)", axis=TICKS),
+            color=name("moment", scale=scale, legend=legend),
+            tooltip=[name("cell_id"), name("moment"), *time_tips(column)],
+        )
+        for (moment, column), height in zip(moments.items(), (15, 7), strict=True)
+    ]
+    end = calculate(end=f"max({', '.join(f'datum.{column}' for column in moments.values())})")
+    return frame(
+        "room - 125",
+        STEP,
+        *bars,
+        heading(label, limit=LABEL_LIMIT),
+        at_end("end", figure, *end),
+        transform=calculate(order=order),
+        encoding=rows("order"),
+    )
+
+
+def _settings(time: str) -> Spec:
+    # Without a response, the modes that a cell is set against may end at the first byte.
+    end = time if time == "last_byte_ms" else "first_byte_ms"
+    later = text_of(f"{end}_p50")
+    return _moments(
+        {HEADINGS[end]: f"{end}_p50", "Connect": MEDIAN},
+        "(datum.key == datum.family ? datum.pair + ' · ' : '') + datum.variant",
+        f"{text_of(MEDIAN)} + ({later} ? ' · ' + {later} : '')",
+        "datum.family * 1e7 + (datum.key == datum.family ? 0 : datum.key + 1)",
     )
 
 
@@ -233,12 +273,24 @@ def charts(time: str, why_time: str) -> dict[str, Chart]:
     bytes_text, why_needs = as_count("datum.total_bytes"), (total, "why_link_ms")
     sizes = _stacked(ANATOMY, "total_bytes", bytes_text, count, "TLS bytes, both ways")
     times = _stacked(WHY, total, text_of(total), PART_TEXT, f"Median time {until} (ms)")
-    spread = _distributions(time)
+    spread, family = _distributions(time), ("family", MEDIAN)
+    transfer = _moments(
+        {"Last byte": LAST_BYTE, "Connect": MEDIAN},
+        "datum.pair",
+        f"{text_of(LAST_BYTE)} + ' · ' + format(100 * datum.connect_share, '.0f') + ' %'",
+        f"datum.{LAST_BYTE}",
+    )
     return {
         "anatomy": Chart("Where the bytes go", sizes, needs=ANATOMY_NEEDS, limit=ROWS),
         "why": Chart("Why it took that long", times, needs=why_needs, limit=ROWS),
         "distributions": Chart("How times spread", spread, needs=("sample",), limit=ROWS),
         "runs": Chart("Runs side by side", _runs(time), "twins", ("twin",), 8, "twin"),
+        "settings": Chart(
+            "What modes and chains cost", _settings(time), "family", family, FAMILIES, "family"
+        ),
+        "transfer": Chart(
+            "Connecting, within a transfer", transfer, needs=("connect_share",), limit=ROWS
+        ),
         "cell-anatomy": Chart(
             "Where the bytes go", _one_cell(ANATOMY, count), "cell", ANATOMY_NEEDS
         ),

@@ -64,6 +64,7 @@ def _heatmap(title: str, column: str, text: str, unit: str) -> Chart:
     failed = "datum.outcome == 'failed'"
     tile = {"stroke": "white", "strokeWidth": expr(f"{ROOMY} ? 2 : 0.5"), "cursor": "pointer"}
     tips = [name("pair"), name("figure", title=unit)]
+    reasons = [name("pair"), name("figure", title="outcome"), name("reason")]
     axis = {"domain": False, "ticks": False, "labelPadding": 5, "labelColor": INK, "title": None}
     slanted = {
         "orient": "top",
@@ -80,7 +81,7 @@ def _heatmap(title: str, column: str, text: str, unit: str) -> Chart:
             "rect",
             tile | {"fill": expr(f"{failed} ? '#f6c9ae' : datum.sign ? '{FAINT}' : '#f8f9fa'")},
             unknown,
-            tooltip=[name("pair"), name("figure", title="outcome"), name("reason")],
+            tooltip=reasons,
         ),
         layer(
             "text",
@@ -98,7 +99,7 @@ def _heatmap(title: str, column: str, text: str, unit: str) -> Chart:
                 "text": expr(f"{TILE} >= 6 * length(datum.figure) ? datum.figure : datum.sign"),
             },
             unknown,
-            tooltip=[name("pair"), name("figure", title="outcome"), name("reason")],
+            tooltip=reasons,
         ),
         transform=transforms,
         encoding={
@@ -122,5 +123,4 @@ def charts(time: str) -> dict[str, Chart]:
         "median": _times("Median", time, 50),
         "p95": _times("95th percentile of the", time, 95),
         **({} if time == CONNECT else {"connect": _times("Median", CONNECT, 50)}),
-        **({"last-byte": _times("Median", time, 50)} if time == "last_byte_ms" else {}),
     }

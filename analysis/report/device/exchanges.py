@@ -40,7 +40,7 @@ def _is_superseded(row: Algorithm, catalogue: Catalogue) -> bool:
 def _about_halves(row: Row, names: Names) -> Row:
     halves = [half for kind in KINDS if (half := names.find(kind, row[kind]))]
     places = [names.prominence(kind, row[kind]) for kind in KINDS]
-    return about_pair(row["kem"], row["sig"]) | {
+    return about_pair(names.catalogue, row["kem"], row["sig"]) | {
         "classical": [half.name for half in halves if half.nist_level is None],
         "superseded": [half.name for half in halves if _is_superseded(half, names.catalogue)],
         "caveats": [(half.name, half.caveat) for half in halves if half.caveat],

@@ -3,9 +3,10 @@
 import json
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from operator import itemgetter
 from textwrap import wrap
+from typing import NamedTuple
 
 from pqtls.analysis.report.cells import FLAGS, PICTURE_FLAGS, Cell
 from pqtls.analysis.report.charts import all_charts
@@ -26,8 +27,7 @@ PROMINENCE = itemgetter("prominence")
 Charts = dict[str, Chart]
 
 
-@dataclass(frozen=True)
-class Figure:
+class Figure(NamedTuple):
     name: str  # Safe as a file's.
     spec: Spec
 
@@ -94,17 +94,16 @@ def _of_view(
     firsts = {cell["key"] for cell in own}
     for name, chart in charts.items():
         if chart.scope == "view":
-            about = where if name in WITHOUT_TIMES else doubted
+            about: tuple[str, ...] = where if name in WITHOUT_TIMES else doubted
             yield from _figure(_slug(name, place), chart, own, *about)
         elif chart.scope == "twins":
             twins = [cell for cell in cells if cell["twin"] in firsts]
             yield from _figure(_slug(name, place), chart, twins, *doubted[1:])
         elif chart.scope == "family" and view.peers == number:
             peers = [cell for cell in cells if report.views[cell["view"]].peers == number]
-            response = view.axes["response"] and f"A response of {view.axes['response']}."
-            yield from _figure(
-                _slug(name, place), chart, peers, run, link, response, *partial, *caveats
-            )
+            size = view.axes["response_bytes"]
+            about = (run, link, size and f"A response of {size}.", *partial, *caveats)
+            yield from _figure(_slug(name, place), chart, peers, *about)
     for cell in sorted(own, key=PROMINENCE)[:own_charts]:
         stem, about = _slug(cell["kem"], cell["sig"]), (cell["pair"], *where)
         for name, chart in charts.items():
@@ -136,6 +135,8 @@ def _figures(report: Report, chosen: Sequence[Cell] | None) -> Iterator[Figure]:
 
     def charts_of(view: View) -> Charts:
         charts = all_charts(view.time, view.why_time)
+        if view.time == "last_byte_ms":  # The first release gave that chart this name.
+            charts["last-byte"] = charts["median"]
         if chosen is None:
             return charts
         return {n: replace(c, limit=c.limit and MAX_CHOSEN) for n, c in charts.items()}

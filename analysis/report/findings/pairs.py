@@ -1,32 +1,23 @@
 """The findings of one view: which pair to choose, what it costs, and why."""
 
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from operator import itemgetter
 
-from pqtls.analysis.report.cells import Cell, baseline, measured, mode_of, smallest
+from pqtls.analysis.report.cells import Cell, baseline, grouped, measured, mode_of, smallest
 from pqtls.analysis.report.compared import Comparisons
 from pqtls.analysis.report.findings.remarks import remarks
 from pqtls.analysis.report.findings.settings import against_plain, at_the_last_byte, estimates
 from pqtls.analysis.report.times import (
     CAUSES,
     UNTIL,
+    common_time,
     lacks_interval,
     median,
     part_text,
     rough,
     shown,
 )
-from pqtls.analysis.report.wording import (
-    Finding,
-    Words,
-    cost,
-    counted,
-    figures,
-    listed,
-    named,
-    size,
-)
+from pqtls.analysis.report.wording import Finding, Words, counted, listed, named, size
 
 # Smaller parts of a time are left to the chart.
 WORTH_NAMING = 0.05
@@ -50,16 +41,30 @@ def findings(
     return [*found, *estimates(cells), *remarks(cells)]
 
 
+def _figures(cell: Cell) -> str:
+    time = shown(cell, median(cell))
+    if not time.value:
+        return f"takes {size(cell['total_bytes'])}"
+    span = f" ({time.interval})" if time.interval else ""
+    about = "about " * (not time.interval)
+    return (
+        f"takes {size(cell['total_bytes'])} and {about}{time.value} ms{span} {UNTIL[cell['time']]}"
+    )
+
+
+def _excess(cell: Cell, base: Cell, compared: Comparisons) -> str:
+    extra = cell["total_bytes"] - base["total_bytes"]
+    factor = cell["total_bytes"] / base["total_bytes"]
+    sizes = f"{size(abs(extra))} {'less' if extra < 0 else 'more'} ({factor:,.1f}×)"
+    time = common_time((cell, base))
+    return f"{sizes}; {UNTIL[time]}, {compared.extra_text(cell, base, time, both=True)}"
+
+
 def _accepted(good: Sequence[Cell]) -> Iterator[Finding]:
     if not good[0]["in_lab"]:
         kems, sigs = (listed([*{cell[half]: 0 for cell in good}], 6) for half in ("kem", "sig"))
-        words: Words = [
-            "Of those tried, it exchanges keys by ",
-            *kems,
-            ", and signs by ",
-            *sigs,
-            ".",
-        ]
+        words: Words = ["Of those tried, it exchanges keys by ", *kems]
+        words += [", and signs by ", *sigs, "."]
         if all(cell["level"] in ("classical", "signature only") for cell in good):
             words += [" None of these key exchanges is post-quantum."]
         yield Finding("Your server", words)
@@ -67,7 +72,7 @@ def _accepted(good: Sequence[Cell]) -> Iterator[Finding]:
 
 def _choice(good: Sequence[Cell], compared: Comparisons) -> tuple[Cell, Finding]:
     if len(good) == 1:
-        return good[0], Finding("Result", [good[0]["key"], f" {figures(good[0])}."])
+        return good[0], Finding("Result", [good[0]["key"], f" {_figures(good[0])}."])
     fields = {
         "standardised post-quantum pair": [cell for cell in good if cell["standard"]],
         "post-quantum pair": [cell for cell in good if cell["quantum_halves"] == 2],
@@ -89,7 +94,7 @@ def _choice(good: Sequence[Cell], compared: Comparisons) -> tuple[Cell, Finding]
     else:
         reason = f"the smallest of the {len(quick):,} that tie for fastest among the {among}"
     level = f", at NIST level {choice['level']}" if choice["level"].isdigit() else ""
-    words: Words = [choice["key"], f" {figures(choice)}{level}. It is {reason}."]
+    words: Words = [choice["key"], f" {_figures(choice)}{level}. It is {reason}."]
     words += _unranked(field, quick)
     if choice["status"] in ("superseded", "candidate"):
         words += [f" Its status is “{choice['status']}”."]
@@ -115,11 +120,11 @@ def _cost(
         remedy = "Add x25519 and ecdsap256 to the run to see the cost against today's TLS."
         yield Finding("Its cost", [f"No classical pair was measured on this link. {remedy}"])
     elif base is not choice:
-        words: Words = ["Against classical ", base["key"], f": {cost(choice, base, compared)}."]
+        words: Words = ["Against classical ", base["key"], f": {_excess(choice, base, compared)}."]
         for cell in good:
             if (cell["kem"], cell["sig"]) == ("X25519MLKEM768", base["sig"]) and cell is not choice:
                 words += [" The hybrid key exchange alone, ", cell["key"]]
-                words += [f": {cost(cell, base, compared)}."]
+                words += [f": {_excess(cell, base, compared)}."]
         yield Finding("Its cost", words)
 
 
@@ -135,19 +140,15 @@ def _why(cell: Cell) -> Iterator[Finding]:
 
 
 def _levels(good: Sequence[Cell], compared: Comparisons) -> Iterator[Finding]:
-    levels = defaultdict(list)
-    for cell in good:
-        if cell["level"].isdigit():
-            levels[cell["level"]].append(cell)
-    if sum(map(len, levels.values())) < 2:
-        return
-    for level, cells in sorted(levels.items()):
-        yield Finding(f"Level {level}", _leaders(cells, compared))
+    rated = [cell for cell in good if cell["level"].isdigit()]
+    if len(rated) > 1:
+        for (level,), cells in sorted(grouped(rated, "level").items()):
+            yield Finding(f"Level {level}", _leaders(cells, compared))
 
 
 def _leaders(cells: Sequence[Cell], compared: Comparisons) -> Words:
     if len(cells) == 1:
-        return ["Only ", cells[0]["key"], f", which {figures(cells[0])}."]
+        return ["Only ", cells[0]["key"], f", which {_figures(cells[0])}."]
     small, quick = smallest(cells), compared.fastest(cells)
     words: Words = ["Smallest: ", *named(small), f" ({size(small[0]['total_bytes'])})."]
     column, until = median(cells[0]), UNTIL[cells[0]["time"]]

@@ -1,19 +1,15 @@
 """What a reader must know before trusting a view's times: the last findings, and charts' notes."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from pqtls.analysis.report.cells import Cell, measured
-from pqtls.analysis.report.times import (
-    OLDER_KIND,
-    UNTIL,
-    has_older_intervals,
-    how_to_get_intervals,
-    interval,
-    lacks_interval,
-    median,
-    shown,
-)
+from pqtls.analysis.report.times import UNTIL, interval, lacks_interval, median, shown
 from pqtls.analysis.report.wording import Finding, Words, counted, named
+from pqtls.analysis.tables.warnings import n_for_interval
+
+OLDER_KIND = (
+    "The intervals are the older kind, which take attempts as independent and may be too narrow."
+)
 
 
 def remarks(cells: Sequence[Cell]) -> Iterator[Finding]:
@@ -40,7 +36,7 @@ def _intervals(good: Sequence[Cell]) -> Iterator[Finding]:
             if spread := shown(few[0], median(few[0])).spread:
                 text += f" The middle half of its attempts took {spread} ms."
         yield Finding("No interval", [f"{text} {how_to_get_intervals(few)}"])
-    if any(map(has_older_intervals, good)):
+    if any(map(_has_older_intervals, good)):
         yield Finding("Older intervals", [f"{OLDER_KIND} A sure order here may not repeat."])
 
 
@@ -83,6 +79,21 @@ def caveats(cells: Sequence[Cell]) -> list[str]:
     if any(map(lacks_interval, cells)):
         which = "some intervals" if any(interval(c, median(c)) for c in cells) else "intervals"
         found.append(f"The run was too short for {which}. Times without one have no sure order.")
-    if any(map(has_older_intervals, cells)):
+    if any(map(_has_older_intervals, cells)):
         found.append(OLDER_KIND)
     return found
+
+
+def _has_older_intervals(cell: Cell) -> bool:
+    return cell["stretches"] is None and interval(cell, median(cell)) is not None
+
+
+def how_to_get_intervals(cells: Iterable[Cell]) -> str:
+    """For cells that lack one."""
+    in_rounds = [cell for cell in cells if cell["stretches"] is not None]
+    counts = [n_for_interval(cell["n"], cell["span_s"] or 0) for cell in in_rounds]
+    if not counts:
+        return "It has format 1: measure it again, and the new run says which -n gives an interval."
+    # With more turns, every cell spans the whole run, as the longest one does now.
+    n = min(counts)
+    return f"For an interval, run again with -n {n} (N={n} with make), into a new folder."

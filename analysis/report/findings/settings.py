@@ -1,19 +1,92 @@
-"""The findings that set a cell against its other modes and chains, and against its response."""
+"""What a mode, a chain or a cipher suite costs, and what is left of a cost at the last byte."""
 
+import re
 from collections.abc import Iterator, Sequence
 
-from pqtls.analysis.model.axes import size_name
-from pqtls.analysis.report.cells import LAST_BYTE, Cell, baseline
+from pqtls.analysis.model.axes import DEFAULTS, SETTINGS, setting_labels, size_name
+from pqtls.analysis.model.mode import FEATURES, Mode
+from pqtls.analysis.report.cells import (
+    LAST_BYTE,
+    MEDIAN,
+    Cell,
+    baseline,
+    grouped,
+    measured,
+    mode_of,
+    with_baselines,
+)
 from pqtls.analysis.report.compared import Comparisons
-from pqtls.analysis.report.settings import handshake_settings
-from pqtls.analysis.report.times import CONNECT, UNTIL, shown
+from pqtls.analysis.report.times import CONNECT, UNTIL, common_time, shown
 from pqtls.analysis.report.wording import Finding, Words, size
 
 # The simplest ones. The table of settings has them all.
 MAX_VARIANTS = 4
 
 
-def _extras(cell: Cell) -> str:
+def _handshake_settings(cell: Cell) -> list[str]:
+    """Each feature of its mode, and its other settings. The response is no part of a handshake."""
+    others = {axis: cell[axis] for axis in SETTINGS if axis not in ("mode", "response_bytes")}
+    return [*(str(Mode((each,))) for each in mode_of(cell).features), *setting_labels(others)]
+
+
+def add_setting_costs(cells: Sequence[Cell], compared: Comparisons) -> None:
+    """Of one run's cells."""
+    _add_references(cells, compared)
+    _add_transfers(cells, compared)
+
+
+def _add_references(cells: Sequence[Cell], compared: Comparisons) -> None:
+    """Sets each cell against the plainest one that has a part of its settings.
+
+    The two have the same pair, link and response. Both get the reference's key as `family`.
+    """
+    groups = grouped(cells, "kem", "sig", "link", "response_bytes")
+    for group in (group for group in groups.values() if len(group) > 1):
+        named = [(frozenset(_handshake_settings(cell)), cell) for cell in group]
+        good = sorted((each for each in named if measured(each[1])), key=lambda e: len(e[0]))
+        for own, cell in named:
+            if reference := next((other for theirs, other in good if theirs < own), None):
+                cell["family"] = reference["family"] = reference["key"]
+                if measured(cell):
+                    cell |= _extras(cell, reference, compared)
+
+
+def _extras(cell: Cell, reference: Cell, compared: Comparisons) -> Cell:
+    trips, time = (cell["round_trips"], reference["round_trips"]), common_time((cell, reference))
+    return {
+        "extra_bytes": cell["total_bytes"] - reference["total_bytes"],
+        "extra_round_trips": None if None in trips else trips[0] - trips[1],
+        "extra_until": time,
+        "extra_time": compared.extra_text(cell, reference, time),
+        # Then the difference in time is not the setting's alone.
+        "other_server": cell["server"] if cell["server"] != reference["server"] else None,
+    }
+
+
+def _add_transfers(cells: Sequence[Cell], compared: Comparisons) -> None:
+    timed = [c for c in cells if c["response_bytes"] and measured(c) and c[LAST_BYTE] and c[MEDIAN]]
+    for cell in timed:
+        # With early data, the response can be whole before the client's Finished leaves.
+        cell["connect_share"] = round(min(cell[MEDIAN] / cell[LAST_BYTE], 1), 4)
+    for cell, base in with_baselines(timed, timed):
+        cell["over_classical_connect"] = compared.extra_text(cell, base, CONNECT)
+        cell["over_classical_last_byte"] = compared.extra_text(cell, base, "last_byte_ms")
+
+
+def described(cell: Cell) -> Iterator[str]:
+    """A sentence for each setting that is not at its default."""
+    mode = mode_of(cell)
+    if meanings := [re.split(r"[.:]", FEATURES[name])[0] for name, _ in mode.features]:
+        yield f"Mode {mode}: {'; '.join(text[0].lower() + text[1:] for text in meanings)}."
+    for name, axis in SETTINGS.items():
+        if name != "mode" and cell[name] != DEFAULTS[name]:
+            label = axis.label(cell[name])
+            yield axis.sentence(label) if axis.sentence else f"{axis.title} {label}."
+    if ":" in cell["chain"] or mode.algorithm("mutual"):
+        yield "Level, status and “classical” are of the KEM and the server's own signature alone."
+
+
+def _extras_text(cell: Cell) -> str:
     parts = [f"{cell['extra_bytes']:+,.0f} bytes"]
     if trips := cell["extra_round_trips"]:
         parts.append(f"{trips:+g} round trip{'s' * (abs(trips) != 1)}")
@@ -27,13 +100,13 @@ def against_plain(choice: Cell, run_cells: Sequence[Cell]) -> Iterator[Finding]:
     family = [cell for cell in run_cells if cell.get("family") == choice["family"]]
     reference = next(cell for cell in family if cell["key"] == choice["family"])
     if reference is not choice:
-        words: Words = [f"Against the same pair ({reference['variant']}): {_extras(choice)}."]
+        words: Words = [f"Against the same pair ({reference['variant']}): {_extras_text(choice)}."]
         yield Finding("These settings", words)
         return
     others = [cell for cell in family if cell.get("extra_bytes") is not None]
-    others.sort(key=lambda cell: len(handshake_settings(cell)))
+    others.sort(key=lambda cell: len(_handshake_settings(cell)))
     for cell in others[:MAX_VARIANTS]:
-        yield Finding(f"With {cell['variant']}", [f"For that pair: {_extras(cell)}."])
+        yield Finding(f"With {cell['variant']}", [f"For that pair: {_extras_text(cell)}."])
 
 
 def at_the_last_byte(
@@ -48,7 +121,8 @@ def at_the_last_byte(
     ]
     base = baseline([cell for cell in good if cell.get("connect_share") is not None])
     if base and base is not choice:
-        early, late = (compared.excess_text(choice, base, t) for t in (CONNECT, choice["time"]))
+        times = CONNECT, choice["time"]
+        early, late = (compared.extra_text(choice, base, t, both=True) for t in times)
         words += [" Against ", base["key"], f", at connect: {early}; at the last byte: {late}."]
     yield Finding("Last byte", words)
 

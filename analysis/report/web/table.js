@@ -17,7 +17,8 @@ function tableColumns(rows) {
   return [
     text("pair", "KEM × signature", cellLink),
     differ("run_label") && text("run_label", "Run"),
-    ...Object.entries(report.axes).map(([name, title]) => differ(name) && text(name, title)),
+    ...Object.entries(report.axes).map(([name, title]) =>
+      differ(name) && text(name, title, (cell) => report.views[cell.view].axes[name])),
     any("reason") && text("outcome", "Outcome"),
     any("flags") && text("flags", "Host was"),
     timed(median, `${heading} ms, median`),

@@ -17,7 +17,7 @@ from pqtls.analysis.tables.statistics.percentiles import Estimate, percentile
 
 # Besides the time itself. A table of format 1 lacks some of them.
 SERIES_COLUMNS = (
-    *("cell_id", "link", "server", "warmup", "failure", "round", "start_s"),
+    *("cell_id", "link", "warmup", "failure", "round", "start_s"),
     *samples.HOST_PARTS,
 )
 
@@ -83,15 +83,15 @@ def series_of(handshakes: pd.DataFrame, time: str) -> dict[str, Series]:
 
 def paired_ratio(a: Series, b: Series) -> Estimate:
     """`a` over `b`."""
-    return _combined(a, b, np.divide)
+    return combined(a, b, np.divide)
 
 
 def paired_difference(a: Series, b: Series) -> Estimate:
     """`a` less `b`."""
-    return _combined(a, b, np.subtract)
+    return combined(a, b, np.subtract)
 
 
-def _combined(a: Series, b: Series, combine: Callable[..., Sample]) -> Estimate:
+def combined(a: Series, b: Series, combine: Callable[..., Sample]) -> Estimate:
     """The median over paired attempts; or with too few of those, from the cells' own medians."""
     own, other = _paired_attempts(a.turns, b.turns)
     with np.errstate(divide="ignore", invalid="ignore"):

@@ -1,9 +1,14 @@
 """Sizes and times as the terminal shows them."""
 
+from collections.abc import Sequence
+
 import pandas as pd
 from rich.text import Text
 
+from pqtls.analysis.report.cells import Cell
+from pqtls.analysis.report.columns import Columns
 from pqtls.analysis.report.times import rough
+from pqtls.testbed.console import print_table
 
 TIMES = (
     ("TCP connection", "tcp_ms"),
@@ -30,3 +35,7 @@ def bar(size: float, largest: float, end: str) -> Text:
     eighths = max(1, round(size / largest * BAR_WIDTH * 8))
     blocks = "█" * (eighths // 8) + " ▏▎▍▌▋▊▉"[eighths % 8].strip()
     return Text(blocks, style="cyan" if end == "client" else "magenta")
+
+
+def print_columns(columns: Columns, cells: Sequence[Cell]) -> None:
+    print_table(list(columns), [[text(cell) or "–" for text in columns.values()] for cell in cells])

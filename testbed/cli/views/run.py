@@ -1,25 +1,36 @@
 """A run's results in the terminal."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from functools import partial
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from rich.text import Text
 
 from pqtls.analysis.model.axes import size_name
 from pqtls.analysis.model.manifest import Manifest
-from pqtls.analysis.report.cells import Cell, cells_of_summary, mode_of
-from pqtls.analysis.report.columns import COUNTS, SPREAD, cells_in, over_classical, time_columns
+from pqtls.analysis.report.cells import Cell, cells_of, mode_of
+from pqtls.analysis.report.columns import (
+    COUNTS,
+    SPREAD,
+    by_whole_run,
+    columns_of,
+    filled,
+    over_classical,
+    time_columns,
+)
 from pqtls.analysis.report.compared import Comparisons
 from pqtls.analysis.report.environment import machine, what_is_missing
-from pqtls.analysis.report.findings.remarks import disturbed, refused_early_data
+from pqtls.analysis.report.findings.remarks import (
+    disturbed,
+    how_to_get_intervals,
+    refused_early_data,
+)
+from pqtls.analysis.report.findings.settings import add_setting_costs
 from pqtls.analysis.report.times import (
     CONNECT,
     SERVER_CPU,
     UNTIL,
     common_time,
-    how_to_get_intervals,
     lacks_interval,
     median,
     rough,
@@ -28,9 +39,9 @@ from pqtls.analysis.report.times import (
 from pqtls.analysis.report.wording import counted
 from pqtls.analysis.store.bench_results import read_bench
 from pqtls.analysis.store.own_server import proof_facts, server_facts
-from pqtls.analysis.tables.results import Run, merged_summary, run_labels, run_warnings, whole_runs
+from pqtls.analysis.tables.results import Run, run_labels, run_warnings, whole_runs
 from pqtls.testbed.cli.views.bench import show_bench
-from pqtls.testbed.cli.views.figures import TIMES, bar, bold, count_text, share_text
+from pqtls.testbed.cli.views.figures import TIMES, bar, bold, count_text, print_columns, share_text
 from pqtls.testbed.cli.views.settings import show_settings
 from pqtls.testbed.console import output, print_table, warn
 
@@ -66,14 +77,15 @@ def _show_cell(row: Cell, in_lab: bool) -> None:
     link = "unshaped link" if row["link"] == "none" else f"link {row['link']}"
     link = " · ".join(filter(None, (row["settings"], link if in_lab else "your server")))
     lanes = f" in {row['lanes']:.0f} lanes" if (row["lanes"] or 1) > 1 else ""
-    plural = "s" * (row["n"] != 1)
     title = Text(f"{row['kem']} × {row['sig']}", style="bold")
-    output.print(Text.assemble("\n", title, f" · {link} · {row['n']:,} handshake{plural}{lanes}\n"))
+    output.print(
+        Text.assemble("\n", title, f" · {link} · {counted(row['n'], 'handshake')}{lanes}\n")
+    )
 
     if flags := row["flags"]:
         output.print(f"  Host was {flags}.\n", style="bold yellow")
     sizes: list[Sequence[str | Text]] = []
-    sent = [message for message in MESSAGES if row.get(message[1])]
+    sent = [message for message in MESSAGES if row[message[1]]]
     largest = max((row[column] for _, column, _ in sent), default=1)
     for name, column, end in sent:
         size = count_text(row[column])
@@ -120,44 +132,25 @@ def _show_times(cell: Cell) -> None:
         )
 
 
-def _show_matrix(cells: Sequence[Cell], runs: Sequence[Run]) -> None:
-    def some(column: str) -> bool:
-        return any(cell[column] for cell in cells)
-
+def _show_matrix(cells: Sequence[Cell], every: Sequence[Cell], runs: Sequence[Run]) -> None:
     names = {"kem": "KEM", "sig": "Signature"}
     for name in ("settings", "link"):
         if len({cell[name] for cell in cells}) > 1:
             names[name] = name.capitalize()
     if len(whole_runs(runs)) > 1:
         names["run"] = "Run"
-    figures: dict[str, Callable[[Cell], str]] = {
-        "n": lambda cell: count_text(cell["n"]),
-        "Client\nbytes": lambda cell: count_text(cell["client_bytes"]),
-        "Server\nbytes": lambda cell: count_text(cell["server_bytes"]),
-    }
-    if some("round_trips"):
-        figures["Round\ntrips"] = lambda cell: count_text(cell["round_trips"])
+    sizes = {"n": "n", "client_bytes": "Client\nbytes", "server_bytes": "Server\nbytes"}
+    figures = columns_of(sizes | filled({"round_trips": "Round\ntrips"}, cells), count_text)
     time = common_time(cells)
-    figures |= time_columns(cells, time) | over_classical(cells, runs, time)
-    if some("share_over_1s"):
-        figures["Over\n1 s"] = lambda cell: share_text(cell["share_over_1s"])
-    for column, heading in COUNTS.items():
-        if some(column):
-            figures[heading] = partial(_count_in, column)
-    if some("flags"):
-        figures["Host was"] = lambda cell: cell["flags"] or " "
-    rows = [
-        (*(cell[name] or "plain" for name in names), *(f(cell) or "–" for f in figures.values()))
-        for cell in cells
-    ]
+    figures |= time_columns(cells, time) | over_classical(cells, every, runs, time)
+    figures |= columns_of(filled({"share_over_1s": "Over\n1 s"}, cells), share_text)
+    figures |= columns_of(filled(COUNTS, cells), count_text)
+    figures |= columns_of(filled({"flags": "Host was"}, cells), lambda flags: flags or " ")
     link, settings = ("" if name in names else cells[0][name] for name in ("link", "settings"))
     title = " · ".join(filter(None, (f"Link {link}" * (link not in ("", "none")), settings)))
     output.print(f"\n{title}\n" if title else "", style="bold")
-    print_table((*names.values(), *(f">{heading}" for heading in figures)), rows)
-
-
-def _count_in(column: str, cell: Cell) -> str:
-    return count_text(cell[column])
+    right = {f">{heading}": text for heading, text in figures.items()}
+    print_columns(columns_of(names, lambda name: name or "plain") | right, cells)
 
 
 def _show_remarks(cells: Sequence[Cell]) -> None:
@@ -220,20 +213,20 @@ def show(
 
 
 def _show_cells(runs: Sequence[Run], every_row: bool) -> bool:
-    cells, wholes = cells_of_summary(merged_summary(runs)), whole_runs(runs)
+    cells, wholes = cells_of(runs), whole_runs(runs)
     labels = run_labels(run.folder for run in runs)
     good = [cell for cell in cells if cell["outcome"] == "ok"]
     if len(cells) == len(good) == 1:
         _show_cell(good[0], not runs[0].manifest.server)
     elif good:
-        _show_matrix(good if every_row else good[:MAX_ROWS], runs)
+        _show_matrix(good if every_row else good[:MAX_ROWS], cells, runs)
         if len(good) > MAX_ROWS and not every_row:
             output.print(f"  … and {len(good) - MAX_ROWS:,} more, in summary.csv.")
-    for whole in wholes:
-        own = cells_in(whole, runs, cells)
+    for whole, own in by_whole_run(runs, cells):
         if any(cell["settings"] for cell in own):
             about = f" in {labels[whole[0].folder]}" * (len(wholes) > 1)
-            show_settings(own, Comparisons(whole), about, None if every_row else MAX_ROWS)
+            add_setting_costs(own, Comparisons(whole))
+            show_settings(own, about, None if every_row else MAX_ROWS)
     _show_remarks(good)
     for outcome, colour in (("unsupported", "yellow"), ("failed", "red")):
         for reason, ids in by_text((c for c in cells if c["outcome"] == outcome), "reason"):

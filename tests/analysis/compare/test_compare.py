@@ -18,9 +18,9 @@ from pqtls.analysis.compare.differences import differences
 from pqtls.analysis.compare.runs import Threshold, compare_runs
 from pqtls.analysis.errors import PqtlsError
 from pqtls.analysis.model.manifest import ServerIdentity
+from tests.support.command import pqtls
 from tests.support.manifests import typed
 from tests.support.repeat.runs import note, write_run
-from tests.support.why.lab import pqtls
 
 
 def lossy(share):

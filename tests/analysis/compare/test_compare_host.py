@@ -8,8 +8,8 @@ import pytest
 
 from pqtls.analysis.compare.runs import Threshold, compare_runs
 from pqtls.analysis.errors import PqtlsError
+from tests.support.command import pqtls
 from tests.support.repeat.runs import note, simulated_run, write_run
-from tests.support.why.lab import pqtls
 
 WORK_MS = {"light": (0.8, 0.6), "usual": (1, 1), "checks": (4, 1), "signs": (2, 12)}
 SEEDS = range(3)

@@ -4,9 +4,11 @@ import re
 
 import pytest
 
+from tests.support.command import pqtls
 from tests.support.dashboard.browsing import CLASHES, chromium, opened, settle
 from tests.support.dashboard.runs import FORMULA, MARKUP, around, cell, deployed, mixed, write_run
-from tests.support.product import measured, pqtls, summary
+from tests.support.product import measured, summary
+from tests.support.product import pqtls as as_process
 
 browser = pytest.fixture(chromium, scope="module", name="browser")
 
@@ -21,7 +23,7 @@ def column(page, name):
 def real(image, tmp_path_factory):
     folder = tmp_path_factory.mktemp("real")
     pairs = ("--kem", "x25519,mlkem768", "--sig", "ecdsap256,mldsa87")
-    done = pqtls("run", *pairs, "--link", "rtt=30ms", "-n", "21", "--out", folder)
+    done = as_process("run", *pairs, "--link", "rtt=30ms", "-n", "21", "--out", folder)
     assert f"Report: {folder / 'report.html'}" in done.stdout
     return folder
 

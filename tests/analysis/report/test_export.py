@@ -1,6 +1,7 @@
 """Charts and tables as files."""
 
 import re
+from dataclasses import replace
 from xml.etree import ElementTree
 
 import pytest
@@ -8,10 +9,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
-from pqtls.analysis.report.export.tables import latex, markdown
+from pqtls.analysis.report.export.tables import table_text
 from pqtls.analysis.tables.results import read_run
+from tests.support.command import pqtls
 from tests.support.dashboard.runs import FORMULA, MARKUP, around, cell, mixed, write_run
-from tests.support.product import pqtls, rows
+from tests.support.product import rows
 
 SVG = "{http://www.w3.org/2000/svg}"
 
@@ -97,13 +99,13 @@ def test_names_stay_text_in_every_export(tmp_path, name):
 
 @pytest.fixture(scope="module")
 def one_row(tmp_path_factory):
-    return read_run(write_run(tmp_path_factory.mktemp("row") / "run", mixed()[:1])).summary
+    return read_run(write_run(tmp_path_factory.mktemp("row") / "run", mixed()[:1]))
 
 
 @given(st.text("a1\\`*_[]()!|~$&<>#%{}^=;", min_size=1))
 def test_any_name_stays_one_field_of_markdown_and_latex(one_row, name):
-    table = one_row.assign(link=name)
-    assert markdown_cells(markdown(table))[12] == name
-    field = latex(table).splitlines()[5].split(" & ")[2]
+    runs = [replace(one_row, summary=one_row.summary.assign(link=name))]
+    assert markdown_cells(table_text("md", runs))[12] == name
+    field = table_text("tex", runs).splitlines()[5].split(" & ")[2]
     bare = re.sub(r"\\text[a-z]+\{\}|\\[&%$#_{}]|\{[][*]\}", "x", field)
     assert len(bare) == len(name) and not set(bare) & set("\\&%$#_{}~^<>|")

@@ -10,8 +10,10 @@ from urllib.parse import urlsplit
 import pytest
 
 from pqtls.analysis.report.page import chart_library
+from tests.support.command import pqtls
 from tests.support.dashboard.runs import mixed, write_run
-from tests.support.product import pqtls, start
+from tests.support.product import pqtls as as_process
+from tests.support.product import start
 
 NO_DOCKER = {**os.environ, "PATH": str(Path(sys.executable).parent)}
 
@@ -23,7 +25,7 @@ def two(tmp_path):
 
 def test_one_runs_page_goes_into_its_folder_even_with_failed_cells(tmp_path):
     folder = write_run(tmp_path / "run", mixed())
-    done = pqtls("report", folder, status=1, cwd=tmp_path, env=NO_DOCKER)
+    done = as_process("report", folder, status=1, cwd=tmp_path, env=NO_DOCKER)
     assert f"Wrote {folder / 'report.html'}." in done.stderr
     assert str(tmp_path) not in (folder / "report.html").read_text()
 

@@ -7,8 +7,9 @@ from pqtls.analysis.report.model import build
 from pqtls.analysis.tables.results import read_run
 from tests.analysis.report.test_export import texts
 from tests.conftest import ROOT
+from tests.support.command import pqtls
 from tests.support.dashboard.runs import around, cell, deployed, write_run
-from tests.support.product import manifest, pqtls
+from tests.support.product import manifest
 
 
 def findings_of(folder):

@@ -17,8 +17,8 @@ from pqtls.testbed.cli.report import report
 from tests.analysis.report.test_export import texts
 from tests.analysis.report.test_report_settings import findings_of
 from tests.conftest import ROOT
+from tests.support.command import pqtls
 from tests.support.dashboard.runs import around, cell, mixed, write_run
-from tests.support.product import pqtls
 
 STORED = ROOT / "tests/fixtures/runs"
 # A host whose speed moves by a third and back, over 60 rounds.

@@ -1,0 +1,24 @@
+"""A command in this process, which saves the seconds that `pqtls` takes to start."""
+
+from contextlib import chdir
+from subprocess import CompletedProcess
+
+from typer.testing import CliRunner
+
+from pqtls.analysis.errors import PqtlsError
+from pqtls.testbed.cli.main import app
+from pqtls.testbed.console import warn
+
+
+def pqtls(*arguments, status=0, cwd="."):
+    """As `product.pqtls`, for commands that need no Docker, and where no process is the point."""
+    warn.cache_clear()
+    with chdir(cwd):
+        done = CliRunner().invoke(app, list(map(str, arguments)))
+    code, errors = done.exit_code, done.stderr
+    if isinstance(done.exception, PqtlsError):
+        code, errors = 2, f"{errors}Error: {done.exception}\n"
+    elif done.exception and not isinstance(done.exception, SystemExit):
+        raise done.exception
+    assert code == status, done.stdout + errors
+    return CompletedProcess(arguments, code, done.stdout, errors)
