@@ -79,6 +79,12 @@ class CellChange:
     tls_bytes: Change | None = None
 
     @property
+    def either(self) -> Measured:
+        either = self.new or self.old
+        assert either
+        return either
+
+    @property
     def host_ms(self) -> float:
         """How much of the change the host explains."""
         return self.time.value - self.left.value if self.time and self.left else math.nan

@@ -4,7 +4,7 @@ import math
 import statistics
 import sys
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable
 from pathlib import Path
 
 import pandas as pd
@@ -26,6 +26,7 @@ from pqtls.analysis.store.csv_text import guarded, to_csv
 from pqtls.analysis.tables.statistics.rounding import UNKNOWN, at_place, last_place, rounded
 from pqtls.analysis.tables.warnings import n_for_interval
 from pqtls.testbed.cli.views.bench_compare import compare_benches
+from pqtls.testbed.cli.views.figures import warn_of_doubts
 from pqtls.testbed.console import print_table, say, warn
 
 # With more cells than this, the table leaves out those with nothing to say.
@@ -48,7 +49,7 @@ def compare(
             raise PqtlsError("--metric names a time of a run, and a bench has none. Leave it out.")
         return compare_benches(old, new, percent, as_csv)
     comparison = compare_runs(old, new, threshold, metric)
-    metrics = list(dict.fromkeys(_either(cell).metric for cell in comparison.cells))
+    metrics = list(dict.fromkeys(cell.either.metric for cell in comparison.cells))
     if as_csv:
         sys.stdout.write(to_csv(pd.DataFrame([_record(cell) for cell in comparison.cells])))
     else:
@@ -56,18 +57,13 @@ def compare(
     counts = Counter(cell.verdict for cell in comparison.cells)
     tally = ", ".join(f"{counts[verdict]} {verdict}" for verdict in Verdict if counts[verdict])
     say(f"Median {' or '.join(metrics)}, with thresholds of {percent:g} % and {ms:g} ms: {tally}.")
-    for text in _about_the_host(comparison):
-        say(text)
-    if few := [cell for cell in comparison.cells if cell.verdict == Verdict.TOO_FEW]:
-        warn(
-            f"{len(few)} of {comparison.compared} cells have too few attempts to tell. "
-            f"Run both with -n {_n_needed(few, comparison.compared)} or more."
-        )
-    if counts[Verdict.UNCERTAIN]:
-        warn(
-            f"{counts[Verdict.UNCERTAIN]} of {comparison.compared} cells moved past the threshold, "
-            "but no more than chance or the host could. Run more attempts, or on a quieter host."
-        )
+    _say_what_the_host_did(comparison)
+    warn_of_doubts(
+        counts,
+        lambda count: f"{count} of {comparison.compared} cells",
+        f"have too few attempts to tell. Run both with -n {_n_needed(comparison)} or more.",
+        "Run more attempts, or on a quieter host.",
+    )
     for text in comparison.warnings:
         warn(text)
     if not (read_bench_manifest(old) and read_bench_manifest(new)):
@@ -78,13 +74,7 @@ def compare(
     return compare_benches(old, new, percent, as_csv) and comparison.passed
 
 
-def _either(cell: CellChange) -> Measured:
-    either = cell.new or cell.old
-    assert either
-    return either
-
-
-def _about_the_host(comparison: Comparison) -> Iterator[str]:
+def _say_what_the_host_did(comparison: Comparison) -> None:
     shares = [
         (_percent(cell.time), 100 * cell.host_ms / cell.time.old)
         for cell in comparison.cells
@@ -94,20 +84,20 @@ def _about_the_host(comparison: Comparison) -> Iterator[str]:
         change, host = map(statistics.median, zip(*shares, strict=True))
         ends = zip(("client", "server"), comparison.yardsticks, strict=True)
         moved = [f"{100 * (x - 1):+z.0f} % at the {end}" for end, x in ends if math.isfinite(x)]
-        yield (
+        say(
             f"A typical cell changed by {change:+z.0f} %. The host alone would have changed it by "
             f"{host:+z.0f} %. The yardstick's time changed by {' and '.join(moved)}."
         )
 
 
-def _n_needed(few: Sequence[CellChange], compared: int) -> int:
+def _n_needed(comparison: Comparison) -> int:
     def for_run(cells: Iterable[Measured | None]) -> int:
-        short = [cell.times for cell in cells if cell and too_short(cell)]
-        spans_s = [pd.Series(times.at_s).max() - pd.Series(times.at_s).min() for times in short]
-        return min(map(n_for_interval, (len(times.values) for times in short), spans_s), default=0)
+        moments_s = [pd.Series(cell.times.at_s) for cell in cells if cell and too_short(cell)]
+        return min((n_for_interval(len(at), at.max() - at.min()) for at in moments_s), default=0)
 
+    few = [cell for cell in comparison.cells if cell.verdict == Verdict.TOO_FEW]
     old, new = for_run(cell.old for cell in few), for_run(cell.new for cell in few)
-    return max(attempts_needed(compared), old, new)
+    return max(attempts_needed(comparison.compared), old, new)
 
 
 def _print(comparison: Comparison, name_metrics: bool) -> None:
@@ -116,8 +106,8 @@ def _print(comparison: Comparison, name_metrics: bool) -> None:
     if shown:
         rows: list[list[str | Text]] = [
             [
-                _either(cell).axes["cell_id"],
-                *[_either(cell).metric] * name_metrics,
+                cell.either.axes["cell_id"],
+                *[cell.either.metric] * name_metrics,
                 *_figures(cell),
                 Text(cell.verdict, _STYLES.get(cell.verdict, "")),
             ]
@@ -165,10 +155,9 @@ def _percent(change: Change) -> float:
 
 
 def _record(cell: CellChange) -> dict[str, object]:
-    either = _either(cell)
     old_link = guarded(cell.old.axes["link"]) if cell.old else ""
-    record: dict[str, object] = {**either.axes, "verdict": str(cell.verdict)}
-    record |= {"reason": either.reason, "old_link": old_link}
+    record: dict[str, object] = {**cell.either.axes, "verdict": str(cell.verdict)}
+    record |= {"reason": cell.either.reason, "old_link": old_link}
     for name, run in (("old", cell.old), ("new", cell.new)):
         record[f"{name}_n"] = len(run.times.values) if run else None
     unknown = Change(math.nan, math.nan, math.nan, math.nan)
@@ -180,7 +169,7 @@ def _record(cell: CellChange) -> dict[str, object]:
     figures |= {"change_percent": _percent(time), "host_ms": cell.host_ms}
     figures |= _with_bounds("left_ms", left)
     record |= {name: round(x, 4) if math.isfinite(x) else None for name, x in figures.items()}
-    return record | {"metric": either.metric}
+    return record | {"metric": cell.either.metric}
 
 
 def _with_bounds(name: str, change: Change) -> dict[str, float]:

@@ -46,7 +46,9 @@ class Part(NamedTuple):
 
 _SHARE_UP, _SHARE_DOWN = "datum.client_key_share_bytes", "datum.server_key_share_bytes"
 # Compressed, a certificate's key and signature have no size of their own.
-_PACKED = "(indexof(datum.mode, 'compressed') >= 0 ? datum.certificate_bytes : 0)"
+_COMPRESSED = "indexof(datum.mode, 'compressed') >= 0"
+_PACKED = f"({_COMPRESSED} ? datum.certificate_bytes : 0)"
+_CLIENTS = "(datum.client_certificate_bytes || 0)"
 _KEY, _SIGNED = (
     f"({_PACKED} ? 0 : datum.certificate_{part}_bytes || 0)" for part in ("key", "signature")
 )
@@ -63,7 +65,8 @@ _NAMED = {
     "Intermediates, and rest": Part(f"(datum.certificates > 1 ? {_REST} : 0)", "#f3c969"),
     "CompressedCertificate": Part(_PACKED, RED),
     "CertificateVerify: signature": Part("datum.signature_bytes", "#6a3d7c"),
-    "Client's Certificate": Part("(datum.client_certificate_bytes || 0)", PINK),
+    "Client's Certificate": Part(f"({_COMPRESSED} ? 0 : {_CLIENTS})", PINK),
+    "Client's CompressedCertificate": Part(f"({_COMPRESSED} ? {_CLIENTS} : 0)", PINK),
     "Client's CertificateVerify": Part("(datum.client_certificate_verify_bytes || 0)", "#ecd0e0"),
 }
 ANATOMY = _NAMED | {

@@ -17,6 +17,7 @@ from pqtls.analysis.store.csv_text import to_csv
 from pqtls.analysis.tables.bench.precision import figure_text
 from pqtls.analysis.tables.statistics.intervals import MIN_SPAN_S
 from pqtls.analysis.tables.statistics.rounding import UNKNOWN
+from pqtls.testbed.cli.views.figures import warn_of_doubts
 from pqtls.testbed.console import print_table, say, warn
 
 MAX_ROWS = 60  # With more, the table has only the verdicts of _STYLES.
@@ -51,16 +52,13 @@ def compare_benches(old: Path, new: Path, percent: float, as_csv: bool) -> bool:
             f"A typical row changed by {change} %. The host alone would have changed it by "
             f"{host} %. The yardstick's time changed by {yardstick} %."
         )
-    if counts[Verdict.TOO_FEW]:
-        warn(
-            f"{counts[Verdict.TOO_FEW]:,} rows have too few turns to tell: it takes "
-            f"{MIN_SPAN_S:g} s of rounds. Name their algorithms in both, with a longer --budget."
-        )
-    if counts[Verdict.UNCERTAIN]:
-        warn(
-            f"{counts[Verdict.UNCERTAIN]:,} rows moved past the threshold, but no more than chance "
-            "or the host could. Give both benches a longer --budget, or a quieter host."
-        )
+    warn_of_doubts(
+        counts,
+        "{:,} rows".format,
+        f"have too few turns to tell: it takes {MIN_SPAN_S:g} s of rounds. Name their algorithms "
+        "in both, with a longer --budget.",
+        "Give both benches a longer --budget, or a quieter host.",
+    )
     for text in comparison.warnings:
         warn(text)
     return comparison.passed

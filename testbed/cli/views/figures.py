@@ -1,14 +1,16 @@
-"""Sizes and times as the terminal shows them."""
+"""What the terminal's views share: sizes, times, tables, and a comparison's warnings."""
 
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Callable, Sequence
 
 import pandas as pd
 from rich.text import Text
 
+from pqtls.analysis.compare.runs import Verdict
 from pqtls.analysis.report.cells import Cell
 from pqtls.analysis.report.columns import Columns
 from pqtls.analysis.report.times import rough
-from pqtls.testbed.console import print_table
+from pqtls.testbed.console import print_table, warn
 
 TIMES = (
     ("TCP connection", "tcp_ms"),
@@ -39,3 +41,14 @@ def bar(size: float, largest: float, end: str) -> Text:
 
 def print_columns(columns: Columns, cells: Sequence[Cell]) -> None:
     print_table(list(columns), [[text(cell) or "–" for text in columns.values()] for cell in cells])
+
+
+def warn_of_doubts(
+    counts: Counter[Verdict], some: Callable[[int], str], too_few: str, remedy: str
+) -> None:
+    """After a comparison. `some` names a number of its cells or rows, and starts each warning."""
+    if count := counts[Verdict.TOO_FEW]:
+        warn(f"{some(count)} {too_few}")
+    if count := counts[Verdict.UNCERTAIN]:
+        moved = "moved past the threshold, but no more than chance or the host could"
+        warn(f"{some(count)} {moved}. {remedy}")
