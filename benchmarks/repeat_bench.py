@@ -12,7 +12,8 @@ from benchmarks.timed_run import COMMAND, verdict
 from pqtls.analysis import load_bench
 from pqtls.analysis.errors import PqtlsError
 from pqtls.analysis.store.bench_evidence import SMALLEST_MESSAGE_BYTES
-from pqtls.analysis.tables.bench.figures import Name, series_by_name
+from pqtls.analysis.store.bench_results import Name
+from pqtls.analysis.tables.bench.figures import series_by_name
 from pqtls.analysis.tables.statistics.paired import paired_ratio
 from pqtls.testbed.engine.images.image import ensure_image
 

@@ -13,10 +13,9 @@ from scipy.stats import false_discovery_control
 
 from pqtls.analysis.compare.runs import Verdict
 from pqtls.analysis.errors import PqtlsError
-from pqtls.analysis.store.bench_evidence import HANDSHAKE, SUITE
-from pqtls.analysis.store.bench_results import NAMES, Bench, read_bench
+from pqtls.analysis.store.bench_results import TIMED, Bench, Name, named_rows, read_bench
 from pqtls.analysis.store.samples import Sample
-from pqtls.analysis.tables.bench.figures import Name, series_by_name
+from pqtls.analysis.tables.bench.figures import series_by_name
 from pqtls.analysis.tables.bench.precision import Row, bounds_us
 from pqtls.analysis.tables.statistics.intervals import HOST_FACTOR, MIN_STRETCHES, stretch_numbers
 from pqtls.analysis.tables.statistics.percentiles import CONFIDENCE
@@ -70,18 +69,10 @@ class BenchComparison:
 
 def _named_rows(bench: Bench) -> Iterator[tuple[Name, Row]]:
     """Both sides of an exchange together say nothing that each does not."""
-    for kind, table in (
-        ("", bench.operations),
-        (HANDSHAKE, bench.handshakes),
-        (SUITE, bench.suites),
-    ):
-        for row in table.to_dict("records"):
-            known = {name: value for name, value in row.items() if pd.notna(value)}
-            if kind:
-                parts = (known[part] for part in ("kem", "sig", "aead") if part in known)
-                known |= {"kind": kind, "algorithm": "+".join(parts), "operation": row["side"]}
-            if row["outcome"] != "ok" or known["operation"] != "both":
-                yield (*(known.get(n, "") for n in NAMES[:-1]), known.get(NAMES[-1], 0)), row
+    for table, kind in TIMED.items():
+        for name, row in named_rows(getattr(bench, table), kind):
+            if row["outcome"] != "ok" or row.get("side") != "both":
+                yield name, row
 
 
 def _measured(bench: Bench) -> dict[Name, Measured]:

@@ -1,12 +1,13 @@
 """The folder `bench/` of a run, and its tables. See docs/guides/bench-results.md."""
 
 import json
-import zlib
 from collections import Counter
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import product
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
@@ -14,7 +15,7 @@ from pqtls.analysis.errors import PqtlsError
 from pqtls.analysis.model.algorithms import Catalogue
 from pqtls.analysis.model.bench import BenchManifest
 from pqtls.analysis.store.bench_evidence import HANDSHAKE, SUITE, by_subject, read_records, sides_of
-from pqtls.analysis.store.csv_text import read_csv
+from pqtls.analysis.store.csv_text import damaged, read_csv
 from pqtls.analysis.store.manifest_file import from_data, read_manifest, to_data, write_json
 from pqtls.analysis.store.run_folder import BENCH, without_user
 
@@ -35,7 +36,10 @@ _TRAFFIC = ("sent_bytes", "received_bytes", "radio_estimate_uj")
 _CODES = ("kem_implementation", "sig_implementation", "kem_code", "sig_code")
 _OPERATION = ("algorithm", "implementation", "operation")
 NAMES = ("host", "kind", *_OPERATION, "message_bytes")  # Of a row, among turns and samples.
-TIMED = ("operations", "handshakes", "suites")
+# The values of `NAMES`. What a row lacks is "", or 0 for its message.
+Name = tuple[Any, ...]
+TIMED = {"operations": "", "handshakes": HANDSHAKE, "suites": SUITE}  # With its kind of exchange.
+TABLE_OF_KIND = {kind: table for table, kind in TIMED.items()}
 COLUMNS = {
     "operations": (
         *("host", "kind", *_OPERATION, "message_bytes", *_FIGURES),
@@ -57,14 +61,9 @@ SAMPLE_COLUMNS = (*NAMES, "time_us", "cycles", "instructions")
 _SINCE_FORMAT_2 = {
     *("turns", "stretches", "span_s", "yardstick_us", "p25_us", "p75_us", "repeated_turns"),
 }
-_TEXTS = {
-    *("host", "kind", *_OPERATION, "outcome", "reason", "energy_basis", "energy_note", "code"),
-    *("family", "status", "kem", "sig", "aead", "side", "protocol", "part", "function", *_CODES),
-}
 
 # What a host's note can say of the path between two hosts. A bench has no such path.
 _OF_THE_PATH = ("address", "interface", "gateway", "mtu_bytes")
-_REBUILD = "Restore it, or make it again from the evidence with `pqtls report DIR --rebuild`."
 OLDER_INTERVALS = (
     "Older intervals: this bench is of format 1. Its intervals take the calls as independent, and "
     "so are too narrow on a host whose speed drifts; `turn_spread` shows by how much. Measure "
@@ -90,12 +89,7 @@ class Bench:
         path = self.folder / SAMPLES
         if not path.exists():
             return pd.DataFrame(columns=list(SAMPLE_COLUMNS))
-        try:
-            table = _checked(path, SAMPLE_COLUMNS)
-        except (EOFError, zlib.error) as error:
-            raise PqtlsError(f"{path} is cut off or damaged ({error}). {_REBUILD}") from error
-        _require_rows(path, table, self.manifest.rows.get(SAMPLES, 0))
-        return table
+        return _checked(path, SAMPLE_COLUMNS, self.manifest.rows.get(SAMPLES, 0))
 
 
 def write_bench_manifest(run_folder: Path, manifest: BenchManifest) -> None:
@@ -134,28 +128,29 @@ def is_only_a_bench(run_folder: Path) -> bool:
     return bool(read_bench_manifest(run_folder)) and not read_manifest(run_folder).scenario.cells
 
 
-def _checked(path: Path, columns: tuple[str, ...]) -> pd.DataFrame:
+def _checked(path: Path, columns: tuple[str, ...], least_rows: int) -> pd.DataFrame:
     table = read_csv(path)
-    for name in columns:
-        if name not in table and name not in _SINCE_FORMAT_2:
-            raise PqtlsError(f"{path} lacks the column {name}. {_REBUILD}")
-        has_text = name in table and len(table) and table[name].dtype.kind not in "if"
-        if has_text and name not in _TEXTS:
-            raise PqtlsError(f"{path} has text in its column {name}. {_REBUILD}")
+    if absent := [name for name in columns if name not in table and name not in _SINCE_FORMAT_2]:
+        raise damaged(path, f"lacks the column `{absent[0]}`")
+    if len(table) < least_rows:
+        raise damaged(path, f"is not whole: it has {len(table):,} of its {least_rows:,} rows")
     hosts = {name: without_user(name) for name in table["host"].unique()}
     return table.reindex(columns=list(columns)).assign(host=table["host"].map(hosts))
 
 
-def read_table(folder: Path, name: str) -> pd.DataFrame:
+def read_table(folder: Path, name: str, least_rows: int = 0) -> pd.DataFrame:
     """With every column of `COLUMNS`, also where it is of format 1."""
-    return _checked(folder / f"{name}.csv", COLUMNS[name])
+    return _checked(folder / f"{name}.csv", COLUMNS[name], least_rows)
 
 
-def _require_rows(path: Path, table: pd.DataFrame, rows: int) -> None:
-    if len(table) < rows:
-        raise PqtlsError(
-            f"{path} is not whole: it has {len(table):,} of its {rows:,} rows. {_REBUILD}"
-        )
+def named_rows(table: pd.DataFrame, kind: str) -> Iterator[tuple[Name, dict[Any, Any]]]:
+    """`kind` is that of the table's exchanges, as in `TIMED`."""
+    for row in table.to_dict("records"):
+        known = {name: value for name, value in row.items() if pd.notna(value)}
+        if kind:
+            parts = (known[part] for part in ("kem", "sig", "aead") if part in known)
+            known |= {"kind": kind, "algorithm": "+".join(parts), "operation": row["side"]}
+        yield (*(known.get(name, "") for name in NAMES[:-1]), known.get(NAMES[-1], 0)), row
 
 
 def _rows_of_format_1(folder: Path) -> Counter[str]:
@@ -163,13 +158,13 @@ def _rows_of_format_1(folder: Path) -> Counter[str]:
     rows: Counter[str] = Counter()
     with suppress(PqtlsError, KeyError, TypeError):
         for (_, subject), turns in by_subject(read_records(folder / EVIDENCE)).items():
-            exchanges = {HANDSHAKE: "handshakes", SUITE: "suites"}.get(subject.kind)
+            table = TABLE_OF_KIND.get(subject.kind, "operations")
             if turns[0].error:
-                rows[exchanges or "operations"] += 1
+                rows[table] += 1
             elif subject.profiled:
                 rows["profile"] += sum(map(len, turns[0].profile.values()))
             else:  # An exchange has a row for both sides too.
-                rows[exchanges or "operations"] += len(sides_of(turns)) + bool(exchanges)
+                rows[table] += len(sides_of(turns)) + bool(TIMED[table])
     return rows
 
 
@@ -183,8 +178,7 @@ def read_bench(run_folder: Path) -> Bench | None:
     # The tables of a bench that was killed may lag behind its evidence.
     rows = manifest.rows or (_rows_of_format_1(folder) if manifest.finished else {})
     for name in (name for name in COLUMNS if in_rounds or name != "turns"):
-        tables[name] = table = read_table(folder, name)
-        _require_rows(folder / f"{name}.csv", table, rows.get(name, 0))
+        tables[name] = table = read_table(folder, name, rows.get(name, 0))
         if strangers := set(table["host"]) - manifest.hosts.keys():
             raise PqtlsError(
                 f"{folder / BENCH_MANIFEST} lacks the host {min(strangers)}, which {name}.csv has. "

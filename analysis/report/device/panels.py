@@ -7,7 +7,8 @@ from typing import NamedTuple
 
 from pqtls.analysis.report.charts.plots import COLOURS
 from pqtls.analysis.report.charts.style import Chart, Spec
-from pqtls.analysis.report.device.charts import dots, plots, shares
+from pqtls.analysis.report.device.charts import plots
+from pqtls.analysis.report.device.charts import rows as by_row
 from pqtls.analysis.report.device.model import Device
 from pqtls.analysis.report.device.rows import Row, grouped
 
@@ -48,7 +49,7 @@ def _of_kind(kind: str, plural: str, sent: str) -> dict[str, Panel]:
     title, panel = plural[0].upper() + plural[1:], partial(Panel, kind=kind)
     panels = {
         "ranking": panel(
-            _chart(f"{title}, ranked", dots.ranking(), ROWS),
+            _chart(f"{title}, ranked", by_row.ranking(), ROWS),
             section="rankings",
             table="rankings",
             menus={"among": "Among"} | PICK,
@@ -56,7 +57,7 @@ def _of_kind(kind: str, plural: str, sent: str) -> dict[str, Panel]:
             note=f"Those with no clear difference share a rank. {HOLLOW}",
         ),
         "families": panel(
-            _chart(f"{title}, by family", dots.families()),
+            _chart(f"{title}, by family", by_row.families()),
             "families",
             "points",
             menus=PICK,
@@ -71,7 +72,7 @@ def _of_kind(kind: str, plural: str, sent: str) -> dict[str, Panel]:
             note=HOLLOW,
         ),
         "memory": panel(
-            _chart(f"{title}: peak memory", dots.memory(), ROWS),
+            _chart(f"{title}: peak memory", by_row.memory(), ROWS),
             section="memory",
             table="memory",
             menus=PICK,
@@ -90,14 +91,14 @@ def _of_kind(kind: str, plural: str, sent: str) -> dict[str, Panel]:
             "means nothing.",
         ),
         "implementations": panel(
-            _chart(f"{title}: implementations", shares.implementations(), 5, "twin"),
+            _chart(f"{title}: implementations", by_row.implementations(), 5, "twin"),
             section="implementations",
             table="implementations",
             menus=MEASURE,
             note="Reading the public key is counted for every library." + SLH_DSA * (kind == "sig"),
         ),
         "hosts": panel(
-            _chart(f"{title}: against another host", dots.host_ratios(), ROWS),
+            _chart(f"{title}: against another host", by_row.host_ratios(), ROWS),
             section="hosts",
             table="hosts",
             menus={"reference": "Against"} | MEASURE,
@@ -109,23 +110,14 @@ def _of_kind(kind: str, plural: str, sent: str) -> dict[str, Panel]:
 
 
 def _profile(kind: str, title: str) -> Panel:
-    chart = _chart(f"{title}: where the time goes", shares.profile(), 3)
+    chart = _chart(f"{title}: where the time goes", by_row.profile(), 3)
     return Panel(chart, "profiles", "profiles", kind)
 
 
 def _by_message(kind: str, title: str) -> Panel:
     chart = _chart(f"{title}: time against message size", plots.by_message(), len(COLOURS))
-    menus = {"operation": "Operation"}
-    return Panel(
-        chart,
-        "messages",
-        "messages",
-        kind,
-        menus=menus,
-        each="operation",
-        note=HOLLOW,
-        can_grow=False,
-    )
+    panel = partial(Panel, menus={"operation": "Operation"}, each="operation", can_grow=False)
+    return panel(chart, "messages", "messages", kind, note=HOLLOW)
 
 
 def _of_exchanges() -> dict[str, Panel]:
@@ -134,20 +126,20 @@ def _of_exchanges() -> dict[str, Panel]:
     suites = partial(Panel, table="suites", menus=SIDE, each="side", note=NOT_TLS, noun="suite")
     return {
         "primitives": pairs(
-            _chart("A handshake beside the sum of its primitives", shares.primitives(), ROWS),
+            _chart("A handshake beside the sum of its primitives", by_row.primitives(), ROWS),
             section="exchanges",
             table="primitives",
             note="The primitives were timed by themselves, so their sum may pass the handshake. "
             "A diamond, where there is one, is the lab's client on the same CPU.",
         ),
         "handshake-memory": pairs(
-            _chart("A handshake's peak memory", dots.memory(), ROWS),
+            _chart("A handshake's peak memory", by_row.memory(), ROWS),
             section="exchanges",
             table="handshake-memory",
             note="Stack + heap.",
         ),
         "energy": pairs(
-            _chart(f"Handshakes: {beside}", dots.energy(""), ROWS),
+            _chart(f"Handshakes: {beside}", by_row.energy(""), ROWS),
             section="energy",
             table="priced",
             menus={"handshake": "Handshake"} | SIDE,
@@ -157,12 +149,12 @@ def _of_exchanges() -> dict[str, Panel]:
             "energy adjusted by the operations that differ.",
         ),
         "suite-energy": suites(
-            _chart(f"Suites (not TLS): {beside}", dots.energy("Not TLS. "), ROWS),
+            _chart(f"Suites (not TLS): {beside}", by_row.energy("Not TLS. "), ROWS),
             section="energy",
             any_of=energies,
         ),
         "suites": suites(
-            _chart("Suites (not TLS): time", dots.suites(), ROWS), "suites", any_of=("time_us",)
+            _chart("Suites (not TLS): time", by_row.suites(), ROWS), "suites", any_of=("time_us",)
         ),
         "suite-sizes": suites(
             _chart("Suites (not TLS): time against bytes", plots.suites()),
@@ -174,7 +166,7 @@ def _of_exchanges() -> dict[str, Panel]:
 
 def all_panels() -> dict[str, Panel]:
     signing = Panel(
-        _chart("Signing beside verification", dots.signing(), 6),
+        _chart("Signing beside verification", by_row.signing(), 6),
         section="signing",
         table="signing",
         note="A dot for each percentile from 1 to 99, or for each call if there are fewer.",

@@ -30,14 +30,12 @@ def _ranked(group: Sequence[Row], among: str, pairing: Pairing) -> Iterator[Row]
         rank = "Unranked:"
         if place in ahead:
             rank = f"{1 + min(count for later, count in ahead.items() if later >= place)}."
-        label = f"{rank} {cost['algorithm']} · {cost['implementation']}{doubts(cost)}"
-        yield cost | {
-            **{"among": among, "label": label, "text": time_of(cost)},
-            **{"order": place, "prominence": place},
-        }
+        label = f"{rank} {cost['label']}"
+        yield cost | {"among": among, "label": label, "order": place, "prominence": place}
 
 
 def rankings(costs: Sequence[Row], pairing: Pairing) -> list[Row]:
+    """Of the rows of `points`."""
     rows: list[Row] = []
     for field in ("level", "family"):
         groups = grouped(costs, field, "kind", "measure", "pick")

@@ -1,7 +1,7 @@
 """The statistics of a row's samples, and its turns for comparisons that are paired by round."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import reduce
 from statistics import median as middle_of
 from typing import Any, Self
@@ -10,16 +10,14 @@ import numpy as np
 import pandas as pd
 
 from pqtls.analysis.store.bench_evidence import Record
-from pqtls.analysis.store.bench_results import NAMES
+from pqtls.analysis.store.bench_results import NAMES, Name
 from pqtls.analysis.store.samples import Sample
 from pqtls.analysis.tables.statistics.intervals import HOST_FACTOR, TimedSample
 from pqtls.analysis.tables.statistics.paired import Series
 from pqtls.analysis.tables.statistics.percentiles import percentile
 
 MIN_FOR_TURN = 6  # With fewer, a turn's median says more of chance than of the host.
-
-# The values of `NAMES`. What a row lacks is "" for its implementation and 0 for its message.
-Name = tuple[Any, ...]
+_SUMMED = ("time_us", "cycles", "instructions", "made_bytes")
 
 
 @dataclass(frozen=True)
@@ -45,14 +43,8 @@ class Samples:
 
     def __add__(self, other: "Samples") -> "Samples":
         """Of two sides of the same exchanges."""
-        return Samples(
-            self.time_us + other.time_us,
-            self.cycles + other.cycles,
-            self.instructions + other.instructions,
-            self.made_bytes + other.made_bytes,
-            self.turn_sizes,
-            self.turns,
-        )
+        sums = {name: getattr(self, name) + getattr(other, name) for name in _SUMMED}
+        return replace(self, **sums)
 
     def by_turn(self) -> list[Sample]:
         return np.split(self.time_us, np.cumsum(self.turn_sizes)[:-1])

@@ -12,7 +12,6 @@ import pandas as pd
 from pqtls.analysis.model.algorithms import Catalogue, Kind
 from pqtls.analysis.model.bench import BenchHost
 from pqtls.analysis.store.bench_evidence import (
-    HANDSHAKE,
     IDLE,
     OPERATIONS,
     SUITE,
@@ -29,6 +28,7 @@ from pqtls.analysis.store.bench_results import (
     NAMES,
     SAMPLE_COLUMNS,
     SAMPLES,
+    TABLE_OF_KIND,
 )
 from pqtls.analysis.tables.bench import energy
 from pqtls.analysis.tables.bench.figures import Samples, figures, median, turn_figures
@@ -233,8 +233,7 @@ def tabulate(
         if subject.profiled and not turns[0].error:
             rows["profile"] += makers[host].profile(turns[0])
             continue
-        single = subject.kind in OPERATIONS
-        table = "operations" if single else "handshakes" if subject.kind == HANDSHAKE else "suites"
+        single, table = subject.kind in OPERATIONS, TABLE_OF_KIND.get(subject.kind, "operations")
         for row, samples in (makers[host].operations if single else makers[host].exchanges)(turns):
             rows[table].append(row)
             if samples:

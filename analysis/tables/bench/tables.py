@@ -10,20 +10,15 @@ from pathlib import Path
 from pqtls.analysis.errors import PqtlsError
 from pqtls.analysis.model.algorithms import Catalogue
 from pqtls.analysis.model.bench import BenchHost, BenchManifest
-from pqtls.analysis.store.bench_evidence import (
-    HANDSHAKE,
-    SUITE,
-    Record,
-    Subject,
-    read_records,
-    sides_of,
-)
+from pqtls.analysis.store.bench_evidence import Record, read_records, sides_of
 from pqtls.analysis.store.bench_results import (
     BENCH_MANIFEST,
     COLUMNS,
     EVIDENCE,
     SAMPLES,
     TIMED,
+    Name,
+    named_rows,
     read_bench_manifest,
     read_table,
     write_bench_manifest,
@@ -35,9 +30,6 @@ from pqtls.analysis.tables.bench.rows import tabulate
 from pqtls.analysis.tables.bench.warnings import bench_warnings, counters_note
 
 DECIMALS = 4
-
-# A host, a subject, and an operation or a side. With no operation, it counts the subject's turns.
-Key = tuple[str, Subject, str]
 
 
 def _with_findings(host: BenchHost, records: Sequence[Record]) -> BenchHost:
@@ -83,43 +75,32 @@ def rebuild_bench(run_folder: Path) -> None:
         write_tables(run_folder, manifest, read_manifest(run_folder).catalogue)
 
 
-def _in_evidence(records: Sequence[Record]) -> Counter[Key]:
-    """The calls of every turn, even of one that a later turn has replaced."""
-    calls: Counter[Key] = Counter()
+def _in_evidence(records: Sequence[Record]) -> Counter[Name]:
+    """The calls of every turn, even of one that a later turn has replaced.
+
+    A key is a row's name without the message. With no operation, it counts the job's turns.
+    """
+    calls: Counter[Name] = Counter()
     for record in records:
-        calls[record.host, record.subject, ""] += 1
+        subject = record.subject
+        job = record.host, subject.kind, subject.name, subject.implementation
+        calls[*job, "profile" * subject.profiled] += 1
         for (name, _), (side,) in sides_of([record] if record.result else []).items():
-            calls[record.host, record.subject, name] += len(side["ns"])
+            calls[*job, name] += len(side["ns"]) * (not subject.profiled)
     return calls
-
-
-def _in_table(folder: Path, name: str) -> Iterator[tuple[Key, int]]:
-    for row in read_table(folder, name).astype(object).fillna("").to_dict("records"):
-        if name in ("handshakes", "suites"):
-            kind = HANDSHAKE if name == "handshakes" else SUITE
-            subject, call = Subject(kind, row["kem"], row["sig"], row.get("aead", "")), row["side"]
-        else:
-            call = row["operation"]
-            profiled = name == "profile" or call == "profile"
-            names = (row["algorithm"] * (row["kind"] == kind) for kind in ("kem", "sig", "aead"))
-            kem, sig, aead = names
-            subject = Subject(row["kind"], kem, sig, aead, row["implementation"], profiled)
-        yield (row["host"], subject, ""), 0
-        if row.get("n") and call != "both":
-            yield (row["host"], subject, call), int(row["n"])
 
 
 def _lacking(folder: Path, records: Sequence[Record]) -> Iterator[str]:
     held = _in_evidence(records)
-    for name in (*TIMED, "profile"):
-        shown: dict[Key, int] = {}
+    for table in (*TIMED, "profile"):
+        shown: Counter[Name] = Counter()
         # A table that is damaged is just what the evidence is there to replace.
         with suppress(PqtlsError):
-            for key, calls in _in_table(folder, name):
-                shown[key] = shown.get(key, 0) + calls
-        for key, calls in shown.items():
-            if held[key] < max(1, calls):
-                yield f"figures of {key[1].name} that {name}.csv has"
+            for (*job, call, _), row in named_rows(read_table(folder, table), TIMED.get(table, "")):
+                shown[*job, "profile" * ("profile" in (table, call))] = 1
+                if row.get("n", 0) > 0 and call != "both":
+                    shown[*job, call] += int(row["n"])
+        yield from (f"figures of {name[2]} that {table}.csv has" for name in shown - held)
 
 
 def whole_evidence(run_folder: Path, manifest: BenchManifest) -> list[Record]:

@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 from pqtls.analysis.errors import PqtlsError
@@ -15,13 +16,13 @@ from pqtls.testbed.engine.docker import Engine, ensure_engine
 from pqtls.testbed.engine.images.image import BENCH
 from pqtls.testbed.engine.node import CommandError, Node
 from pqtls.testbed.engine.process import NetworkNode, Shell
-from pqtls.testbed.engine.toolbox import Toolbox, open_toolbox, pack
+from pqtls.testbed.engine.toolbox import open_toolbox, pack
 from pqtls.testbed.experiments.bench.program import BenchProgram, arguments
 from pqtls.testbed.experiments.bench.target import Job, Slowed
 from pqtls.testbed.progress import Progress
 from pqtls.testbed.scenario.values.hosts import LOCAL, Host
 from pqtls.testbed.sensors.cooling import Cooling
-from pqtls.testbed.sensors.energy import Meter, Sysfs, choose_meter, list_meters, sysfs_of
+from pqtls.testbed.sensors.energy import Meter, choose_meter, list_meters, sysfs_of
 from pqtls.testbed.sensors.monitor import Board, Monitor, nearest
 from pqtls.testbed.sensors.readings import Sensors
 from pqtls.testbed.topology.description import describe_host, look_inside
@@ -94,70 +95,15 @@ class LinuxHost:
             raise DroppedOutError(f"The bench's container on {where} was killed.") from error
 
 
-def _with_counters(engine: Engine, start: Callable[[Sequence[str]], Node]) -> Node:
+def _with_counters(engine: Engine, start: Callable[[str], Node]) -> Node:
     major = engine.version.partition(".")[0]
     if not major.isdecimal() or int(major) >= PERFMON_SINCE:
         try:
-            return start((*_OPTIONS, _PERFMON))
+            return start(_PERFMON)
         except CommandError as error:
             if "PERFMON" not in error.stderr:  # Linux before 5.8 has no such capability.
                 raise
-    return start((*_OPTIONS, _UNFILTERED))
-
-
-def _opened(
-    stack: ExitStack,
-    host: Host,
-    engine: Engine,
-    image: Image,
-    node: Node,
-    board: Board,
-    sysfs: Sysfs,
-    wanted: str,
-) -> LinuxHost:
-    packages, cpuinfo = look_inside(node)
-    with closing(Sensors(board.node)) as sensors:
-        identity = sensors.identity(board.name, board.emulated)
-    meter, why_none = choose_meter(list_meters(node, sysfs), wanted, host.title)
-    if identity.emulated:
-        meter, why_none = None, "A meter would show the emulator's energy."
-    found: dict[str, Any] = {"cpu": identity.cpu or "", "emulated": identity.emulated}
-    found |= {"governor": host.governor, "cores": host.cores}
-    note = BenchHost(
-        **vars(describe_host(board.name, engine, cpuinfo)) | found,
-        model=identity.model,
-        image=image,
-        versions={name: packages[name] for name in ("openssl", "liboqs", "ascon-aead")},
-        meter=meter.name if meter else None,
-        meter_note=why_none,
-        channels=meter.channels if meter else (),
-        power_w=None,
-        radio_uj_per_byte=None,
-    )
-    program = stack.enter_context(closing(BenchProgram(node)))
-    return LinuxHost(
-        note, packages, node, program, stack.enter_context(Monitor(board, None)), meter
-    )
-
-
-def _cooling(host: Host, limit_s: float) -> Cooling | None:
-    return Cooling(host.cool_to_c, limit_s) if host.cool_to_c else None
-
-
-def this_machine(
-    stack: ExitStack, host: Host, cool_for_s: float, image: Image, toolbox: Toolbox, meter: str
-) -> LinuxHost:
-    """It lasts until `stack` closes."""
-    engine = ensure_engine()
-    shell = nearest(engine, toolbox.node)
-    sysfs = sysfs_of(shell)
-
-    def start(options: Sequence[str]) -> Node:
-        options = (*options, *sysfs.mounts)
-        return stack.enter_context(open_toolbox(image.tag, for_run=True, options=options)).node
-
-    board = Board(LOCAL, shell, cooling=_cooling(host, cool_for_s))
-    return _opened(stack, host, engine, image, _with_counters(engine, start), board, sysfs, meter)
+    return start(_UNFILTERED)
 
 
 def _let_go(restorer: Restorer) -> None:
@@ -165,28 +111,67 @@ def _let_go(restorer: Restorer) -> None:
     restorer.machine.connection.hang_up()
 
 
-def _hold(stack: ExitStack, machine: Machine, cool_for_s: float, meter: str) -> LinuxHost:
-    host, shell = machine.host, machine.connection.shell
-    restorer = stack.enter_context(closing(Restorer(machine, secrets.token_hex(4), _let_go)))
-    restorer.start()
-    if host.governor:
-        with closing(Shell(NetworkNode(restorer.node, ""))) as inside:
-            set_governor(inside, host.governor)
-    sysfs = sysfs_of(shell)
-    node = _with_counters(
-        machine.engine, lambda options: restorer.add_worker("bench", *options, *sysfs.mounts)
-    )
-    name = f"{host.name} ({machine.image.arch})" if machine.emulated else host.name
-    board = Board(name, shell, machine.emulated, _cooling(host, cool_for_s))
-    opened = _opened(stack, host, machine.engine, machine.image, node, board, sysfs, meter)
-    return replace(opened, answers=restorer.answers)
+@dataclass(frozen=True)
+class LinuxHosts:
+    """Starts the bench's container on each host. They last until `stack` closes."""
 
+    stack: ExitStack
+    cool_for_s: float
+    wanted_meter: str
 
-def other_hosts(
-    stack: ExitStack, hosts: Sequence[Host], cool_for_s: float, meter: str
-) -> list[LinuxHost]:
-    """A restorer holds each, as in a run: it keeps other runs off, and restores the governor."""
-    connections = [stack.enter_context(connection_to(host)) for host in hosts]
-    for connection in connections:
-        connection.log_in()
-    return [_hold(stack, each, cool_for_s, meter) for each in prepare_machines(connections, BENCH)]
+    def this_machine(self, host: Host, image: Image, toolbox: Node) -> LinuxHost:
+        def start(*options: str) -> Node:
+            container = open_toolbox(image.tag, for_run=True, options=options)
+            return self.stack.enter_context(container).node
+
+        engine = ensure_engine()
+        return self._open(host, engine, image, Board(LOCAL, nearest(engine, toolbox)), start)
+
+    def over_ssh(self, hosts: Sequence[Host]) -> list[LinuxHost]:
+        connections = [self.stack.enter_context(connection_to(host)) for host in hosts]
+        for connection in connections:
+            connection.log_in()
+        return list(map(self._hold, prepare_machines(connections, BENCH)))
+
+    def _hold(self, machine: Machine) -> LinuxHost:
+        """As in a run, a restorer keeps other runs off the host, and restores its governor."""
+        host, restorer = machine.host, Restorer(machine, secrets.token_hex(4), _let_go)
+        self.stack.enter_context(closing(restorer)).start()
+        if host.governor:
+            with closing(Shell(NetworkNode(restorer.node, ""))) as inside:
+                set_governor(inside, host.governor)
+        name = f"{host.name} ({machine.image.arch})" if machine.emulated else host.name
+        board = Board(name, machine.connection.shell, machine.emulated)
+        start = partial(restorer.add_worker, "bench")
+        opened = self._open(host, machine.engine, machine.image, board, start)
+        return replace(opened, answers=restorer.answers)
+
+    def _open(
+        self, host: Host, engine: Engine, image: Image, board: Board, start: Callable[..., Node]
+    ) -> LinuxHost:
+        """`start` starts the container, with the options that it is given."""
+        sysfs = sysfs_of(board.node)
+        node = _with_counters(engine, partial(start, *_OPTIONS, *sysfs.mounts))
+        packages, cpuinfo = look_inside(node)
+        with closing(Sensors(board.node)) as sensors:
+            identity = sensors.identity(board.name, board.emulated)
+        meter, why_none = choose_meter(list_meters(node, sysfs), self.wanted_meter, host.title)
+        if identity.emulated:
+            meter, why_none = None, "A meter would show the emulator's energy."
+        found: dict[str, Any] = {"cpu": identity.cpu or "", "emulated": identity.emulated}
+        found |= {"governor": host.governor, "cores": host.cores}
+        note = BenchHost(
+            **vars(describe_host(board.name, engine, cpuinfo)) | found,
+            model=identity.model,
+            image=image,
+            versions={name: packages[name] for name in ("openssl", "liboqs", "ascon-aead")},
+            meter=meter.name if meter else None,
+            meter_note=why_none,
+            channels=meter.channels if meter else (),
+            power_w=None,
+            radio_uj_per_byte=None,
+        )
+        cooling = Cooling(host.cool_to_c, self.cool_for_s) if host.cool_to_c else None
+        program = self.stack.enter_context(closing(BenchProgram(node)))
+        monitor = self.stack.enter_context(Monitor(replace(board, cooling=cooling), None))
+        return LinuxHost(note, packages, node, program, monitor, meter)

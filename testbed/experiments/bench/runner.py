@@ -22,7 +22,7 @@ from pqtls.testbed.engine.containers import clear_leftovers
 from pqtls.testbed.engine.images.image import ensure_image
 from pqtls.testbed.engine.node import Node
 from pqtls.testbed.engine.toolbox import open_toolbox
-from pqtls.testbed.experiments.bench.linux_host import LinuxHost, other_hosts, this_machine
+from pqtls.testbed.experiments.bench.linux_host import LinuxHost, LinuxHosts
 from pqtls.testbed.experiments.bench.plan import Plan
 from pqtls.testbed.experiments.bench.program import pem_files
 from pqtls.testbed.experiments.bench.request import Request
@@ -50,15 +50,13 @@ def run(
     here = not any(host.ssh for host in hosts)
     image, evidence = ensure_image("bench" if here else "lab"), folder / BENCH / EVIDENCE
     with ExitStack() as stack:
-        toolbox = stack.enter_context(open_toolbox(image.tag))
-        provider = load_provider(toolbox.node, None)
-        pems = _certificates(plan, toolbox.node, provider)
+        toolbox = stack.enter_context(open_toolbox(image.tag)).node
+        provider = load_provider(toolbox, None)
+        pems = _certificates(plan, toolbox, provider)
         if here and clear_leftovers()[1]:
             warn(ANOTHER_RUN)
-        if here:
-            targets = [this_machine(stack, hosts[0], cool_for_s, image, toolbox, request.meter)]
-        else:
-            targets = other_hosts(stack, hosts, cool_for_s, request.meter)
+        linux = LinuxHosts(stack, cool_for_s, request.meter)
+        targets = [linux.this_machine(hosts[0], image, toolbox)] if here else linux.over_ssh(hosts)
         bench = _carried_on(earlier, [target.note for target in targets], request)
         manifest = earlier_run or _empty_run(folder, targets, provider)
         manifest.add_algorithms(row for task in plan.tasks for row in task.algorithms)

@@ -33,7 +33,9 @@ def test_a_median_that_moved_between_turns_is_not_told_apart(tmp_path, moved, se
 
 
 def test_openssl_is_not_ranked_without_the_time_of_its_import(tmp_path):
-    assert ranks(tmp_path / "run", algorithm("kem", "mlkem768", "openssl", (1, 1, 1))) == []
+    without = algorithm("kem", "mlkem768", "openssl", (1, 1, 1))
+    with_import = algorithm("kem", "kyber768", "openssl", (1, 1, 1), reading_us=1)
+    assert ranks(tmp_path / "run", without, with_import) == ["1. kyber768 · openssl"]
 
 
 def test_a_radars_axes_are_logarithmic_from_the_inner_ring_to_the_outer(tmp_path):
@@ -109,11 +111,11 @@ def test_a_table_that_would_be_empty_is_refused_with_the_way_to_the_benchs_own(t
     assert not (tmp_path / name).exists()
 
 
-def priced(tmp_path, side, hosts=None, **settings):
-    """The advice's row for a run's cell of 19,778 bytes, of which the client sends 400."""
-    cells = [cell("mlkem768", "mldsa65", around(52), 19_778, **settings)]
-    rows = tables_of(write_bench(tmp_path / "run", hosts=hosts, cells=cells))["priced"]
-    return next(row for row in rows if row["side"] == side)
+def priced(tmp_path, kem, sig, **settings):
+    """The advice's row of each side, for a cell of 19,778 bytes, of which the client sends 400."""
+    cells = [cell(kem, sig, around(52), 19_778, **settings)]
+    run = write_bench(tmp_path / "run", hosts={"local": host(watts=2)}, cells=cells)
+    return {r["side"]: r for r in tables_of(run)["priced"] if r["handshake"] != "plain"}
 
 
 # The plain handshake takes 1,000 µs at the client and 500 at the server. For mldsa65, sign takes
@@ -135,8 +137,30 @@ def priced(tmp_path, side, hosts=None, **settings):
 def test_the_advice_has_the_bytes_and_the_operations_of_the_runs_handshake(
     tmp_path, settings, client_us, server_us
 ):
-    for side, time_us in (("client", client_us), ("server", server_us)):
-        row = priced(tmp_path / side, side, hosts={"local": host(watts=2)}, **settings)
+    rows = priced(tmp_path, "mlkem768", "mldsa65", **settings)
+    for row, time_us in ((rows["client"], client_us), (rows["server"], server_us)):
         assert (row["size_bytes"], row["time_us"], row["memory_bytes"]) == (19_778, time_us, None)
         assert row["energy_uj"] == (time_us and pytest.approx(2 * 1.1 * time_us))
         assert ("unpriced" in row) == (time_us is None)
+
+
+# This pair's plain handshake takes 500 µs at the client and 250 at the server. The keygen of
+# mlkem768 takes 40, and the other operations are as above.
+@pytest.mark.parametrize(
+    ("mode", "client_us", "server_us"),
+    [
+        ("mutual+resumed", 500 - 9 - 2 * 60, 250 - 20),
+        ("mutual:mldsa65+early-data", 500 - 9 - 2 * 60, 250 - 20),
+        ("resumed+hello-retry", 500 - 9 - 2 * 60 + 30, 250 - 20),
+        ("mutual+hello-retry", 500 + 20 + 30, 250 + 9 + 2 * 60),
+        ("mutual:mldsa65+hello-retry:mlkem768", 500 + 800 + 40, 250 + 50 + 2 * 150),
+        ("mutual+resumed+hello-retry", 500 - 9 - 2 * 60 + 30, 250 - 20),
+        ("mutual+compressed", 500 + 20, 250 + 9 + 2 * 60),
+    ],
+)
+def test_a_combined_mode_is_priced_by_the_operations_of_its_parts(
+    tmp_path, mode, client_us, server_us
+):
+    rows = priced(tmp_path, "X25519MLKEM768", "ecdsap256", mode=mode)
+    times_us = {side: row["time_us"] for side, row in rows.items()}
+    assert times_us == {"client": client_us, "server": server_us, "both": client_us + server_us}

@@ -4,12 +4,14 @@ import gzip
 import json
 import os
 import shutil
+from dataclasses import replace
 
 import pytest
 
 from pqtls.analysis import load_bench
 from pqtls.analysis.errors import PqtlsError
 from pqtls.analysis.report.model import build
+from pqtls.analysis.store.manifest_file import read_manifest, write_manifest
 from pqtls.analysis.tables.bench.tables import rebuild_bench
 from pqtls.analysis.tables.results import read_run
 from tests.conftest import ROOT
@@ -24,12 +26,17 @@ def run(tmp_path):
     return shutil.copytree(STORED, tmp_path / "run")
 
 
+@pytest.fixture(scope="module")
+def rebuilt(tmp_path_factory):
+    folder = shutil.copytree(STORED, tmp_path_factory.mktemp("rebuilt") / "run")
+    rebuild_bench(folder)
+    return folder
+
+
 @pytest.fixture(params=["as stored", "rebuilt"])
-def either(run, request):
+def either(rebuilt, tmp_path, request):
     """Only a bench.json that this version wrote has the counts of its tables' rows."""
-    if request.param == "rebuilt":
-        rebuild_bench(run)
-    return run
+    return shutil.copytree(rebuilt if request.param == "rebuilt" else STORED, tmp_path / "run")
 
 
 def files(run):
@@ -96,8 +103,9 @@ def test_a_table_that_was_cut_off_is_refused_until_it_is_rebuilt(either, name, d
         lambda data: data.replace(b",", b";"),
         lambda data: data.replace(b"median_us,", b"median,", 1),
         lambda data: data.replace(b",0\n", b",no\n", 1),
+        lambda data: data.replace(b",1,mlkem,", b",yes,mlkem,", 1),
     ],
-    ids=["semicolons", "a renamed column", "text for a number"],
+    ids=["semicolons", "a renamed column", "text for a number", "text for in_tls"],
 )
 def test_a_table_that_was_edited_is_refused_by_name(run, change):
     edit(run / "bench/operations.csv", change)
@@ -114,8 +122,8 @@ def test_a_table_that_was_edited_is_refused_by_name(run, change):
     ],
     ids=["cut", "zeroed", "fewer rows"],
 )
-def test_damaged_samples_are_refused_by_name(run, change):
-    rebuild_bench(run)
+def test_damaged_samples_are_refused_by_name(rebuilt, tmp_path, change):
+    run = shutil.copytree(rebuilt, tmp_path / "run")
     edit(run / "bench/samples.csv.gz", change)
     with pytest.raises(PqtlsError, match=r"(?s)samples\.csv\.gz.*--rebuild"):
         load_bench(run).samples()
@@ -172,3 +180,28 @@ def test_a_bench_of_format_1_says_that_its_intervals_are_the_older_kind(either):
     done = pqtls("report", either)
     assert "Older interval" in done.stdout and "95 % interval" not in done.stdout
     assert done.stderr.count("this bench is of format 1") == 1
+
+
+def test_a_rebuild_keeps_the_keys_and_values_of_bench_json(tmp_path):
+    run = shutil.copytree(STORED.with_name("format-2"), tmp_path / "run")
+    stored = json.loads((run / "bench/bench.json").read_text())
+    rebuild_bench(run)
+    assert json.loads((run / "bench/bench.json").read_text()) == stored
+
+
+def test_a_value_of_the_wrong_type_in_bench_json_is_named(run):
+    edit(run / "bench/bench.json", lambda data: data.replace(b": 1.2,", b': "1.2 W",', 1))
+    with pytest.raises(PqtlsError, match=r"bench\.json is damaged \(`hosts\.pi-client\.power_w`"):
+        load_bench(run)
+
+
+def test_the_tables_and_the_report_take_the_algorithms_from_run_json(run):
+    manifest = read_manifest(run)
+    own = replace(manifest.catalogue["kem"]["mlkem768"], family="mine", caveat="It is mine.")
+    write_manifest(run, replace(manifest, algorithms=[own]))
+    rebuild_bench(run)
+    bench = load_bench(run)
+    assert set(bench.operations.query("algorithm == 'mlkem768'")["family"]) == {"mine"}
+    assert "mlkem768: It is mine." in bench.manifest.warnings
+    points = build([read_run(run)]).devices[0].tables["points"]
+    assert {row["family"] for row in points if row["algorithm"] == "mlkem768"} == {"mine"}

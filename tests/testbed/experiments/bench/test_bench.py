@@ -15,8 +15,6 @@ from pathlib import Path
 import pytest
 
 from pqtls.analysis import load, load_bench
-from pqtls.analysis.store.bench_results import COLUMNS
-from pqtls.analysis.tables.bench.profile import part_of
 from tests.conftest import ROOT
 from tests.support.product import docker, manifest, pqtls, rows, run_id_of, start, summary, wait_for
 
@@ -111,6 +109,7 @@ def test_a_suite_sends_its_parts_and_is_labelled_as_not_tls(everything):
 
 def test_the_folder_opens_as_a_run_with_no_cells(everything, tmp_path):
     assert manifest(everything)["cells"] == []
+    assert {row["name"] for row in manifest(everything)["algorithms"]} == {r["name"] for r in TABLE}
     assert len(load(everything).summary) == 0
     assert len(load_bench(everything).operations) == len(table(everything, "operations"))
     assert "mceliece8192128" in (everything / "report.html").read_text()
@@ -151,19 +150,6 @@ def test_a_lattice_operations_profile_has_its_three_known_parts(pair):
         assert sum(parts.values()) == pytest.approx(1, abs=0.01)
         assert {"hashing", "NTT", "sampling"} <= parts.keys()
         assert parts["other"] < 0.15
-
-
-@pytest.mark.parametrize(
-    ("function", "part"),
-    [
-        ("PQCLEAN_FALCON512_AVX2_mq_NTT", "NTT"),
-        ("PQCLEAN_FALCON512_AVX2_iFFT", "FFT"),
-        ("PQCLEAN_HQC128_CLEAN_fft", "FFT"),
-        ("ffSampling_fft_dyntree", "sampling"),
-    ],
-)
-def test_only_a_number_theoretic_transform_is_called_one(function, part):
-    assert part_of(function) == part
 
 
 def test_the_statistics_are_those_of_the_raw_samples(pair):
@@ -245,7 +231,7 @@ def test_an_interrupted_bench_is_readable_and_resumes_without_repeats(image, tmp
     assert table(tmp_path, "operations") == before
 
 
-def test_a_pause_is_measured_again_and_a_killed_container_is_named(image, tmp_path):
+def test_a_pause_is_measured_again(image, tmp_path):
     arguments = ("bench", "--kem", "x25519", "--budget", "60s", "--meter=none", "--out", tmp_path)
     process = start(*arguments)
     wait_for(lambda: evidence(tmp_path))
@@ -262,11 +248,21 @@ def test_a_pause_is_measured_again_and_a_killed_container_is_named(image, tmp_pa
                 break
     finally:
         docker("kill", container)
-    said = process.communicate(timeout=60)[1]
+    process.communicate(timeout=60)
     long = [r for r in evidence(tmp_path) if r["result"]["timing"]["elapsed_ns"] > 10**9]
     assert max(float(row["max_us"]) for row in table(tmp_path, "operations")) < 10**6
     assert {record["paused"] for record in long} == {True}
     assert all(int(row["repeated_turns"]) >= 1 for row in table(tmp_path, "operations"))
+
+
+def test_a_killed_container_is_named_with_the_way_to_resume(image, tmp_path):
+    process = start(
+        "bench", "--kem", "x25519", "--budget", "60s", "--meter=none", "--out", tmp_path
+    )
+    wait_for(lambda: evidence(tmp_path))
+    docker("kill", f"pqtls-{run_id_of(process)}-toolbox")
+    said = process.communicate(timeout=60)[1]
+    assert {row["outcome"] for row in table(tmp_path, "operations")} == {"ok"}
     assert process.returncode == 2
     assert "container on this machine was killed" in said
     assert f"bench --kem x25519 --budget 60s --meter=none --out {tmp_path}" in said
@@ -320,6 +316,14 @@ def test_a_quarter_of_the_turns_on_a_busy_core_mark_their_rows(pair, tmp_path):
     assert shown.count("busy") == len(marked)
 
 
+def test_a_bench_adds_its_algorithms_to_those_of_the_run(pair, tmp_path):
+    copy = shutil.copytree(pair, tmp_path / "copy")
+    pqtls("bench", "--kem", "x448", "--budget", "1ms", "--meter=none", "--out", copy)
+    before, after = manifest(pair), manifest(copy)
+    assert {row["name"] for row in after.pop("algorithms")} == {"mlkem768", "mldsa65", "x448"}
+    assert after | {"algorithms": before["algorithms"]} == before
+
+
 def test_figures_of_another_cpu_are_not_mixed_in(pair, tmp_path):
     copy = shutil.copytree(pair, tmp_path / "copy")
     setup = json.loads((copy / "bench/bench.json").read_text())
@@ -343,32 +347,3 @@ def test_a_failed_job_is_a_row_and_the_exit_status(pair, tmp_path):
     )
     assert {other["outcome"] for other in others} == {"ok"}
     pqtls("bench", "--budget", "300ms", "--meter=none", "--out", copy)  # It is tried again.
-
-
-@pytest.mark.parametrize(
-    ("arguments", "words"),
-    [
-        (("--kem", "mlkem769"), "Did you mean mlkem768"),
-        (("--sig", "kyber768"), "is a KEM, not a signature"),
-        (("--aead", "rc4"), "Choose from: aes256gcm"),
-        (("--budget", "2"), "Write 2ms or 2s"),
-        (("--budget", "0"), "not from 1ms to 10min"),
-        (("--power", "5"), "has no unit"),
-        (("--power", "5MW"), "is not a power"),
-        (("--power", "1,5W"), "comma inside a number"),
-        (("--radio", "3uJ/b"), "0.8uJ/B or 100nJ/bit"),
-        (("--meter", "psys"), "Unknown meter"),
-        (("--only", "all of it"), "Unknown part"),
-        (("--kem", "x25519", "--only", "handshakes"), "nothing to measure"),
-        (("--hosts", "missing.yaml"), "no such file"),
-        (("--hosts", "-oProxyCommand=x"), "not an SSH destination"),
-    ],
-)
-def test_bad_input_is_refused_and_leaves_nothing(arguments, words, tmp_path):
-    assert words in pqtls("bench", *arguments, "--out", "out", cwd=tmp_path, status=2).stderr
-    assert list(tmp_path.iterdir()) == []
-
-
-def test_the_manual_describes_every_column():
-    described = set(re.findall(r"`(\w+)`", (ROOT / "docs/reference.md").read_text()))
-    assert {name for columns in COLUMNS.values() for name in columns} - described == set()

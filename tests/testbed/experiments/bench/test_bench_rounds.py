@@ -17,8 +17,9 @@ from pqtls.analysis.tables.bench.precision import digits_of, significant
 from pqtls.analysis.tables.results import read_run
 from pqtls.testbed.experiments.bench import scheduler
 from pqtls.testbed.experiments.bench.plan import Task
-from pqtls.testbed.experiments.bench.rounds import spread, turn_s, turns_in
-from pqtls.testbed.experiments.bench.target import Slowed
+from pqtls.testbed.experiments.bench.program import arguments
+from pqtls.testbed.experiments.bench.rounds import spread, turns_in
+from pqtls.testbed.experiments.bench.target import Job, Slowed
 from tests.support.bench.invented import drifting, result, write_rounds
 from tests.support.product import pqtls
 
@@ -37,8 +38,11 @@ def test_every_task_gets_its_turns_evenly_apart_and_once_a_round(wanted):
 
 @given(st.floats(0.001, 30))
 def test_a_budget_is_spent_whole_in_turns_of_at_most_a_twentieth_of_a_second(budget_s):
-    assert turns_in(budget_s) * turn_s(budget_s) == pytest.approx(budget_s)
-    assert turn_s(budget_s) <= 0.05
+    job = Job(Task(Subject("aead", aead="aes256gcm"), budget_s, metered=False), turn=1)
+    turn_ms = int(dict(word.split("=") for word in arguments(job))["budget_ms"])
+    turns = turns_in(budget_s)
+    assert turns * turn_ms == pytest.approx(1000 * budget_s, abs=turns / 2 + 1e-6)  # Whole ms.
+    assert turn_ms <= 50
 
 
 @pytest.fixture
@@ -109,12 +113,15 @@ def test_a_slow_algorithm_takes_fewer_turns_over_the_whole_bench(work):
 
 
 def test_intervals_hold_the_true_median_on_a_host_that_drifts(tmp_path):
-    held = []
+    held, widths = [], []
     for seed in range(20):
         folder = write_rounds(tmp_path / str(seed), {"kyber512": 100}, drifting(seed), seed)
         row = load_bench(folder).operations.iloc[0]
         held.append(row["median_us_low"] <= 100 <= row["median_us_high"])
+        widths.append(row["median_us_high"] / row["median_us_low"])
     assert sum(held) >= 17
+    # A vast interval would always hold it. Half again to either side is three times the drift.
+    assert np.median(widths) < 1.5**2
 
 
 def test_ranks_and_ratios_are_paired_by_round(tmp_path):
