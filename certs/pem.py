@@ -16,11 +16,14 @@ class Block(NamedTuple):
 
 
 def blocks(pem: bytes) -> list[Block]:
-    """What stands between blocks is left out. Raises ValueError if one is cut off or damaged."""
+    """What stands between blocks is left out. Raises ValueError if one is cut off or damaged.
+
+    So is every byte that PEM cannot hold. It is ASCII, and needs no decoding however it was saved.
+    """
     # asn1crypto wants each BEGIN and END on a line of its own, which `cat` and pasting do not keep.
     printable = re.sub(rb"[^ -~]+", b"", pem)
     lines = _BOUNDARY.sub(rb"\n\g<0>\n", printable)
-    begun = _BOUNDARY.findall(printable).count(b"BEGIN")
+    begun = printable.count(b"-----BEGIN ")  # A file may also end within that line.
     found = [Block(*block) for block in unarmor(lines, multiple=True)] if begun else []
     if len(found) < begun:
         raise ValueError("a BEGIN line has no END")

@@ -24,8 +24,8 @@ def read_at_most(path: Path, limit_bytes: int, what: str, remedy: str) -> bytes:
 def to_text(content: bytes, *, ascii_format: bool = False) -> str:
     """Bytes that are no text stay as junk in the result, for the file's own parser to judge.
 
-    An `ascii_format`, such as PEM, has no accents to look for. Only its start is examined, so that
-    an end that was cut off, padded or appended by another program cannot spoil the rest.
+    An `ascii_format`, such as a key log, has no accents to look for. Only its start is examined, so
+    that an end that was cut off, padded or appended by another program cannot spoil the rest.
     """
     import chardet  # Slow to load, and most commands read no such file.
 

@@ -10,6 +10,8 @@ from pqtls.certs import pem, x509
 from pqtls.testbed.engine.toolbox import open_toolbox
 from tests.conftest import ROOT
 
+pytestmark = pytest.mark.untimed
+
 STORED = sorted(ROOT.glob("tests/fixtures/runs/*/evidence/certificates/*.crt"))
 PEM = STORED[0].read_bytes()
 DER = ssl.PEM_cert_to_DER_cert(PEM.decode())
@@ -79,9 +81,10 @@ def test_host_names_stay_as_a_client_sends_them(toolbox):
         PEM.replace(b"\n", b"\r\n\r\n") * 2,
         PEM.replace(b"\n", b"\n> ") * 2,
         PEM.strip() * 2,
+        PEM.decode().encode("utf-16") + PEM,
         PEM + PEM.decode().encode("utf-16"),  # What `>>` does in Windows PowerShell.
     ],
-    ids=["one line", "blank lines", "quoted", "no last line end", "appended"],
+    ids=["one line", "blank lines", "quoted", "no last line end", "appended to UTF-16", "appended"],
 )
 def test_pasted_and_joined_pem_is_read_whole(saved):
     assert pem.certificates(saved) == [DER, DER]

@@ -10,7 +10,7 @@ from pathlib import Path
 from pqtls.analysis.errors import PqtlsError
 from pqtls.analysis.model.algorithms import Algorithm, Catalogue
 from pqtls.analysis.model.cell import ChainSpec, OwnChain
-from pqtls.analysis.model.user_files import read_at_most, to_text
+from pqtls.analysis.model.user_files import read_at_most
 from pqtls.certs import pem, store, x509
 from pqtls.certs.builder import Chain
 from pqtls.testbed.scenario.values.text import free_name, shown
@@ -28,11 +28,8 @@ _CLASSICAL = {
 
 def _read(path: Path) -> list[pem.Block]:
     content = read_at_most(path, MAX_FILE_BYTES, "a chain or a key", "Check that it is the file.")
-    text = to_text(content, ascii_format=True).encode()
     with suppress(ValueError):
-        # A file that ends within a BEGIN line must not pass for a shorter chain.
-        if text.count(b"-----BEGIN ") <= len(blocks := pem.blocks(text)):
-            return blocks
+        return pem.blocks(content)
     raise PqtlsError(f"{path} is cut off or damaged. Copy it again.")
 
 

@@ -4,7 +4,7 @@ import ssl
 from pathlib import Path
 
 from pqtls.analysis.errors import PqtlsError
-from pqtls.analysis.model.user_files import read_at_most, to_text
+from pqtls.analysis.model.user_files import read_at_most
 from pqtls.certs import pem
 
 MAX_CA_BYTES = 32 << 20
@@ -22,12 +22,11 @@ def read_roots(path: Path | None) -> bytes:
         path = Path(system)
     remedy = "Name a PEM or DER file with the root certificate of the server's chain."
     content = read_at_most(path, MAX_CA_BYTES, "a CA file", remedy)
-    text = to_text(content, ascii_format=True).encode()
     try:
-        ders = pem.certificates(text) or [content]
+        ders = pem.certificates(content) or [content]
         for der in ders:
             ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT).load_verify_locations(cadata=der)
     except (ValueError, ssl.SSLError) as error:
-        fault = "a damaged certificate" if b"BEGIN CERTIFICATE" in text else "no certificate"
+        fault = "a damaged certificate" if b"BEGIN CERTIFICATE" in content else "no certificate"
         raise PqtlsError(f"The CA file {path} holds {fault}. {remedy}") from error
     return b"".join(pem.encode(pem.CERTIFICATE, der) for der in ders)
