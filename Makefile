@@ -45,7 +45,7 @@ FROM_ENVIRONMENT = $(strip $(foreach name,KEM SIG LINK HOSTS,$(if $(filter envir
 
 MAKE_VENV := sh tools/python.sh -S tools/make_venv.py
 
-.PHONY: help scenario bench deploy dashboard images test lint generate benchmark clean venv venv-dev
+.PHONY: help scenario bench deploy dashboard images test test-all lint generate benchmark clean venv venv-dev
 .NOTPARALLEL:
 
 help:
@@ -61,7 +61,8 @@ help:
 	@echo 'make deploy HOSTS=user@client,user@server   check two machines and send them the image'
 	@echo 'make dashboard                              open every run under results/ in a browser'
 	@echo 'make images [ARCH=arm64] [IMAGE=lab,bench]  build images whose sources have changed'
-	@echo 'make test                                   run the tests'
+	@echo 'make test                                   run the quick tests, as any user'
+	@echo 'make test-all                               run every test, as root'
 	@echo 'make lint                                   check the Python, the shell and the C'
 	@echo 'make generate                               write the files that come from lists in the code'
 	@echo 'make benchmark [ONLY=name]                  measure the testbed itself'
@@ -95,9 +96,15 @@ dashboard: venv
 images: venv
 	@exec .venv/bin/pqtls images $(call flag,ARCH,--arch=) $(call flag,IMAGE,--image=)
 
+# $(call tier,MARKS): two files at a time, and then one by one those that need the machine alone.
+tier = .venv/bin/python -m pytest -m '$1 and not alone' -n 2 --dist loadfile; first=$$?; \
+  [ $$first -ne 2 ] && .venv/bin/python -m pytest -m '$1 and alone' && exit $$first
+
 test: venv-dev
-	@.venv/bin/python -m pytest -m 'not alone' -n 2 --dist loadfile; first=$$?; \
-	  [ $$first -ne 2 ] && .venv/bin/python -m pytest -m alone && exit $$first
+	@$(call tier,not slow)
+
+test-all: test
+	@$(call tier,slow)
 
 lint: venv-dev
 	@exec .venv/bin/python tools/lint.py

@@ -9,22 +9,19 @@ ROOT = Path(__file__).resolve().parent.parent
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 
-DOCKER_FIXTURES = {"image", "checks_image", "arm64_image", "two_hosts"}
-# These use Docker, but start no lab on it and time nothing that a busy core would spoil.
-UNTIMED = {
-    *("arm64", "bench_program", "browser_device", "certs", "client", "decode", "decode_loss"),
-    *("inspect", "inspect_variants", "provider", "provider_sanitized"),
-    *("round_trips", "stored_runs", "why_captures"),
-}
+# These take root, another image than the lab's, or minutes to set up.
+SLOW_FIXTURES = {"bench_image", "checks_image", "arm64_image", "two_hosts"}
 
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """Any other file that uses Docker has the machine alone."""
-    with_docker = {item.path for item in items if DOCKER_FIXTURES & set(item.fixturenames)}
+    """pyproject.toml explains the marks. A file that uses Docker is `alone` unless `untimed`."""
+    with_docker = {item.path for item in items if {"image", *SLOW_FIXTURES} & {*item.fixturenames}}
     for item in items:
-        if item.path in with_docker and item.path.stem.removeprefix("test_") not in UNTIMED:
+        if item.path in with_docker and not item.get_closest_marker("untimed"):
             item.add_marker("alone")
+        if SLOW_FIXTURES & set(item.fixturenames):
+            item.add_marker("slow")
 
 
 def cannot_run(reason):
@@ -37,10 +34,7 @@ def cannot_run(reason):
 @pytest.fixture(scope="session")
 def reference():
     """Captures and certificates made with upstream oqs-provider."""
-    folder = ROOT.parent / "shared" / "reference"
-    if not folder.is_dir():
-        cannot_run("../shared/reference is absent")
-    return folder
+    return ROOT / "tests/fixtures/reference"
 
 
 @pytest.fixture(scope="session")
@@ -49,6 +43,13 @@ def image():
     from pqtls.testbed.engine.images.image import ensure_image
 
     return ensure_image().tag
+
+
+@pytest.fixture(scope="session")
+def bench_image():
+    from pqtls.testbed.engine.images.image import ensure_image
+
+    return ensure_image("bench").tag
 
 
 @pytest.fixture(scope="session")

@@ -4,6 +4,8 @@ from pqtls.certs.builder import Chain
 from pqtls.certs.store import cached_chain
 from tests.support.product import pqtls
 
+pytestmark = pytest.mark.untimed
+
 
 @pytest.fixture(scope="module")
 def folder(image, tmp_path_factory):

@@ -8,6 +8,8 @@ from tests.conftest import ROOT
 from tests.support.bench.massif import BUILD, massif_peaks
 from tests.support.provider.container import container
 
+pytestmark = pytest.mark.untimed
+
 OPENSSL = (
     *("OPENSSL_CONF=/tmp/images/etc/openssl.cnf", "PQTLS_PROVIDER=/tmp/plain/bundled.so"),
     "PQTLS_ASCON_VECTORS=/src/ascon/ascon128.txt",

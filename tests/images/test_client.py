@@ -11,6 +11,8 @@ import pytest
 from pqtls.testbed.engine.toolbox import unpack
 from tests.conftest import ROOT
 
+pytestmark = pytest.mark.untimed
+
 BODY_BYTES = 40_000  # As in exercise.sh.
 SETUP = {"group": "mlkem768", "sigalg": "mldsa44", "root": "root.crt", "host_name": "server"}
 SETUP |= {"port": 4433, "path": "/body", "body_bytes": BODY_BYTES}

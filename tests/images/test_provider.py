@@ -9,6 +9,8 @@ import pytest
 from pqtls.analysis.model.algorithms import shipped_catalogue
 from tests.support.provider.container import container
 
+pytestmark = pytest.mark.untimed
+
 FORMS = ["falcon512", "p256_mldsa44", "rsa3072_falcon512"]
 
 # Serves one connection on loopback, with a new certificate of type $1 and the other arguments.

@@ -6,6 +6,8 @@ from pqtls.analysis.model.algorithms import TABLE
 from tests.conftest import ROOT
 from tests.support.provider.container import bundled, container
 
+pytestmark = pytest.mark.untimed
+
 # OpenSSL's own hybrids, as rows for the provider: code point, liboqs name, classical half.
 TWINS = {
     "X25519MLKEM768": ("0x11ec", "ML-KEM-768", "x25519"),

@@ -13,6 +13,8 @@ from pqtls.analysis.errors import PqtlsError
 from pqtls.testbed.engine.tshark import tshark_on
 from tests.support.decoding.captures import ACK, FIXTURES, SYN, Segment, container, load, save
 
+pytestmark = pytest.mark.untimed
+
 PHASES = ["client_hello_ms", "server_hello_ms", "server_flight_ms", "client_finish_ms"]
 COUNTERS = pd.read_csv(FIXTURES / "client.csv")
 

@@ -15,6 +15,8 @@ from pqtls.analysis.capture.tcp.connections import read_connections
 from pqtls.analysis.errors import PqtlsError
 from tests.support.decoding.captures import ACK, FIXTURES, RST, SYN, Segment, load, save, tshark_in
 
+pytestmark = pytest.mark.untimed
+
 SEGMENTS, SECRETS = load("plain")
 SIZES = [name for name in COLUMNS if name.endswith("_bytes") and name != "wire_bytes"]
 FACTS = [*SIZES, "group", "signature_scheme", "cipher_suite", "listed_groups"]

@@ -8,6 +8,8 @@ import pytest
 from pqtls.analysis.capture import decode
 from tests.support.decoding.captures import FIXTURES, load, save, tshark_in
 
+pytestmark = pytest.mark.untimed
+
 
 @pytest.fixture(scope="module")
 def tshark(image):

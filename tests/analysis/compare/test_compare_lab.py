@@ -1,22 +1,39 @@
-"""`pqtls compare` on real runs. A busy host moves the verdicts: benchmarks/why.py checks those."""
+"""`pqtls compare` on real runs, whose links differ by far more than a busy host can hide."""
 
 import io
-import subprocess
 
 import pandas as pd
 import pytest
 
-from tests.support.why.lab import PQTLS, quick_runs
+from tests.support.product import pqtls
+
+pytestmark = pytest.mark.slow
 
 
-def test_real_runs_are_compared_across_their_links(image, tmp_path):
-    runs = quick_runs(tmp_path, old=50, new=56)
-    done = subprocess.run([PQTLS, "compare", *runs, "--csv"], capture_output=True, text=True)
+@pytest.fixture(scope="module")
+def runs(image, tmp_path_factory):
+    folders = {}
+    for name, rtt_ms in (("old", 100), ("again", 100), ("longer", 140)):
+        folders[name] = out = tmp_path_factory.mktemp(name)
+        pair = ("--kem", "x25519,mlkem768", "--sig", "ed25519")
+        pqtls("run", *pair, "--link", f"rtt={rtt_ms}ms", "--out", out)
+    return folders
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "verdict", "change_ms"),
+    [
+        # connect_ms holds two round trips.
+        ("old", "longer", "regression", 80),
+        ("longer", "old", "improvement", -80),
+        ("old", "again", "unchanged", 0),
+    ],
+)
+def test_the_verdict_follows_the_link(runs, old, new, verdict, change_ms):
+    done = pqtls("compare", runs[old], runs[new], "--csv", status=int(verdict == "regression"))
     table = pd.read_csv(io.StringIO(done.stdout))
-    old, new = (pd.read_csv(run / "summary.csv")["connect_ms_p50"] for run in runs)
-    assert len(table) == 6
-    assert list(table["change_ms"]) == pytest.approx(list(new - old), abs=0.001)
+    assert list(table["verdict"]) == [verdict] * 2
+    assert list(table["change_ms"]) == pytest.approx([change_ms] * 2, abs=5)
     assert table["change_ms"].between(table["change_ms_low"], table["change_ms_high"]).all()
-    assert (table["change_bytes"].abs() <= 2).all()  # ECDSA signatures vary by this much.
-    assert done.returncode == (table["verdict"] == "regression").any()
-    assert "rtt=50ms is compared with rtt=56ms" in done.stderr
+    assert list(table["change_bytes"]) == [0, 0]
+    assert ("is compared with rtt=" in done.stderr) == (verdict != "unchanged")

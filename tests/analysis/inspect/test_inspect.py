@@ -16,6 +16,8 @@ from tests.support.inspect import fixtures
 from tests.support.inspect.tools import DEFINED, PLAIN, Bench, figures, parse
 from tests.support.product import pqtls, rows
 
+pytestmark = pytest.mark.untimed
+
 bench, node = fixtures.bench, fixtures.node
 
 CAUSES = {

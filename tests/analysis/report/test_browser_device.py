@@ -12,6 +12,8 @@ from tests.support.dashboard.browsing import CLASHES, chromium, opened, settle, 
 from tests.support.dashboard.runs import FORMULA, MARKUP, around, cell
 from tests.support.product import rows
 
+pytestmark = pytest.mark.untimed
+
 browser = pytest.fixture(chromium, scope="module", name="browser")
 
 PI = "Raspberry Pi 5 Model B Rev 1.0"

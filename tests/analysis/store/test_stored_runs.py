@@ -28,6 +28,8 @@ from pqtls.testbed.cli.main import app
 from tests.conftest import ROOT
 from tests.support.product import manifest, pqtls, rows, summary
 
+pytestmark = pytest.mark.untimed
+
 RUNS = ROOT / "tests/fixtures/runs"
 STORED = sorted(RUNS.iterdir())
 WITH_CELLS = [folder for folder in STORED if manifest(folder)["cells"]]

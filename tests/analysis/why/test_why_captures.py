@@ -10,6 +10,8 @@ from pqtls.analysis.why.tcp.critical_path import critical_path
 from tests.conftest import ROOT
 from tests.support.decoding.captures import FIXTURES, tshark_in
 
+pytestmark = pytest.mark.untimed
+
 
 @pytest.fixture(scope="module")
 def tshark(image):
