@@ -1,10 +1,11 @@
 """A script, played over a link, and the initial windows that would save round trips."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from itertools import count
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from pqtls.analysis.capture.tcp.slow_start import window_trips
+from pqtls.analysis.model.link import Link
 from pqtls.analysis.predict.script import Script, Write
 from pqtls.analysis.predict.tcp import (
     HEADER_BYTES,
@@ -15,8 +16,6 @@ from pqtls.analysis.predict.tcp import (
     Sender,
     Wire,
 )
-
-Link = Mapping[str, Any]  # As in run.json.
 
 # OpenSSL refuses early data if the ticket is 10 s older than the hello says (TICKET_AGE_ALLOWANCE).
 # Its rounding to seconds takes up to two of those.
@@ -65,11 +64,11 @@ def smallest_window(script: Script, link: Link, round_trips: int) -> tuple[int, 
     Raises `CannotPredict`.
     """
     extra = round_trips - script.least_round_trips
-    window = link["initcwnd"] + 1
+    window = link.initcwnd + 1
     # Replaying is slow, so start from what the bytes alone demand. With no wait, no writes join.
     fewest = []
     for turn, writes in enumerate(script.flights):
-        segment_bytes = link["down" if turn % 2 else "up"]["mtu_bytes"] - HEADER_BYTES
+        segment_bytes = (link.down if turn % 2 else link.up).mtu_bytes - HEADER_BYTES
         sizes = [write.size_bytes for write in writes]
         fewest.append(sum(-(-size // segment_bytes) for size in ([sum(sizes)] if extra else sizes)))
     while _fewest_waits(fewest, window) > extra:
@@ -89,7 +88,7 @@ def _fewest_waits(flights: list[int], initial_window: int) -> int:
 def _play(
     script: Script, flights: Sequence[Sequence[Write]], link: Link, initial_window: int
 ) -> list[Flight]:
-    up, down = Wire(link["up"]), Wire(link["down"])
+    up, down = Wire(link.up), Wire(link.down)
     syn_ms = up.carry(0, SYN_BYTES)
     now_ms = down.carry(syn_ms, SYN_BYTES)
     own = Sender(up, initial_window, now_ms)

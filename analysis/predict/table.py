@@ -1,19 +1,18 @@
 """A row for each unshaped cell of a run on each link asked for."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict
 from typing import Any
 
 import pandas as pd
 
 from pqtls.analysis.errors import PqtlsError
 from pqtls.analysis.model.axes import DEFAULTS, settings_label, settings_of
+from pqtls.analysis.model.link import Link
 from pqtls.analysis.predict.measured import Measured, Row, measure
-from pqtls.analysis.predict.replay import Link, replay, response_times, smallest_window
+from pqtls.analysis.predict.replay import replay, response_times, smallest_window
 from pqtls.analysis.predict.tcp import CannotPredict
 from pqtls.analysis.tables.results import Run
 
-WAYS = ("up", "down")
 SLOW_START = ("cubic", "reno")
 COUNTS = (
     *("predicted_round_trips", "predicted_server_segments"),
@@ -32,15 +31,14 @@ WAITED = "It was measured on a path with a delay, whose waits may pass as comput
 
 def ignored(link: Link) -> list[str]:
     """What the link has and the model lacks."""
-    names = {"loss": "loss_percent", "jitter": "jitter_ms"}
-    return [name for name, key in names.items() if any(link[way][key] for way in WAYS)]
+    return ["loss"] * link.lossy + ["jitter"] * bool(link.up.jitter_ms or link.down.jitter_ms)
 
 
 def check_link(link: Link) -> None:
-    if link["congestion"] not in SLOW_START:
+    if link.congestion not in SLOW_START:
         raise PqtlsError(
             f"The model is of the slow start of {' and '.join(SLOW_START)}, and the link "
-            f"{link['name']} has {link['congestion']}. Measure it with `pqtls run --link`."
+            f"{link.name} has {link.congestion}. Measure it with `pqtls run --link`."
         )
 
 
@@ -64,7 +62,7 @@ def _unshaped_cells(run: Run) -> list[Row]:
             f"{run.folder} was measured against your own server: its times hold a real path, and "
             "the server's initial window is unknown. Run its chain in the lab, with --chain."
         )
-    bare = [name for name, link in run.manifest.scenario.links.items() if _is_bare(asdict(link))]
+    bare = [name for name, link in run.manifest.scenario.links.items() if _is_bare(link)]
     cells: dict[tuple[str, ...], Row] = {}
     for cell in run.summary[run.summary["link"].isin(bare)].to_dict("records"):
         key = cell["kem"], cell["sig"], settings_label(cell)
@@ -79,13 +77,12 @@ def _unshaped_cells(run: Run) -> list[Row]:
 
 
 def _is_bare(link: Link) -> bool:
-    shaping = ("delay_ms", "jitter_ms", "loss_percent", "rate_kbit")
-    shaped = any(link[way][key] for way in WAYS for key in shaping)
-    return not shaped and link["congestion"] in SLOW_START
+    shaped = link.rtt_ms or link.up.rate_kbit or link.down.rate_kbit or ignored(link)
+    return not shaped and link.congestion in SLOW_START
 
 
 def _rows(cells: Sequence[Row], measured: dict[str, Measured], link: Link) -> Iterator[Row]:
-    common = {"basis": "prediction", "link": link["name"], "ignores": " and ".join(ignored(link))}
+    common = {"basis": "prediction", "link": link.name, "ignores": " and ".join(ignored(link))}
     for cell in cells:
         row = common | {"measured_cell_id": cell["cell_id"], "kem": cell["kem"], "sig": cell["sig"]}
         row |= {axis: cell[axis] for axis in DEFAULTS}
@@ -103,13 +100,13 @@ def _rows(cells: Sequence[Row], measured: dict[str, Measured], link: Link) -> It
 def _figures(measured: Measured, link: Link, time: str) -> dict[str, Any]:
     script = measured.script
     try:
-        found = replay(script, link, link["initcwnd"])
+        found = replay(script, link, link.initcwnd)
     except CannotPredict as error:
         return {"reason": f"On this link, {error}. Measure it."}
     row: dict[str, Any] = {f"predicted_{name}": value for name, value in found._asdict().items()}
     warnings = [WAITED] * measured.waited
     try:
-        times_ms = response_times(script, link, link["initcwnd"])
+        times_ms = response_times(script, link, link.initcwnd)
         row["predicted_first_byte_ms"], row["predicted_last_byte_ms"] = times_ms
     except CannotPredict as error:
         if time != "connect_ms":

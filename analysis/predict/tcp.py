@@ -5,12 +5,12 @@ The model has slow start, delayed acknowledgements, the send buffer and the time
 
 from bisect import bisect_left
 from collections import deque
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from math import inf
-from typing import Any
 
 from pqtls.analysis.capture.tcp import slow_start
 from pqtls.analysis.errors import PqtlsError
+from pqtls.analysis.model.link import Direction
 from pqtls.analysis.predict.script import Write
 
 # IPv4 and TCP, with timestamps. A SYN has more options.
@@ -31,11 +31,11 @@ class CannotPredict(PqtlsError):
 class Wire:
     """One way of the link, as docs/method/shaping.md defines it."""
 
-    def __init__(self, way: Mapping[str, Any]) -> None:
-        self.segment_bytes: int = way["mtu_bytes"] - HEADER_BYTES
-        self._delay_ms: float = way["delay_ms"]
-        self._ms_per_byte: float = 8 / way["rate_kbit"] if way["rate_kbit"] else 0
-        self._queue_packets: int = way["queue_packets"]
+    def __init__(self, way: Direction) -> None:
+        self.segment_bytes = way.mtu_bytes - HEADER_BYTES
+        self._delay_ms = way.delay_ms
+        self._ms_per_byte = 8 / way.rate_kbit if way.rate_kbit else 0
+        self._queue_packets = way.queue_packets
         self._starts_ms: deque[float] = deque()  # Of the packets that wait for the rate limit.
         self._free_ms = 0.0
         self.was_idle = True  # Whether the latest packet found it so.

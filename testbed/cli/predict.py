@@ -2,7 +2,6 @@
 
 import sys
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -53,10 +52,8 @@ FIGURES: dict[str, tuple[str, Callable[[float], str]]] = {
 
 def predict(folder: Path, links: Sequence[str], as_csv: bool) -> None:
     built = (spec.build() for text in links for spec in read_specs(text))
-    distinct = dict.fromkeys(built)
-    named = {link.name: link for link in distinct}
-    asked = [asdict(link) for link in distinct]
-    if not asked or len(named) < len(asked):
+    asked = list(dict.fromkeys(built))
+    if not asked or len({link.name for link in asked}) < len(asked):
         raise PqtlsError("Give at least one link, such as --link 4g, and each a name of its own.")
     run = read_run(folder)
     table = predictions(run, asked)
@@ -64,7 +61,7 @@ def predict(folder: Path, links: Sequence[str], as_csv: bool) -> None:
         sys.stdout.write(to_csv(table.assign(warnings=_with(table, doubts(run)))))
     else:
         for link in asked:
-            _show(table[table["link"] == link["name"]], named[link["name"]])
+            _show(table[table["link"] == link.name], link)
     say(
         f"\nThese are predictions, not measurements: {run_labels([folder])[folder]} "
         f"({machine(run.manifest)}), replayed under Linux's slow start with no loss and no jitter."
@@ -72,7 +69,7 @@ def predict(folder: Path, links: Sequence[str], as_csv: bool) -> None:
     for link in asked:
         if lacking := ignored(link):
             warn(
-                f"The link {link['name']} has {' and '.join(lacking)}, which a prediction ignores. "
+                f"The link {link.name} has {' and '.join(lacking)}, which a prediction ignores. "
                 "Measure it for the real median and the tail."
             )
     for text in (*doubts(run), *run_warnings([run])):

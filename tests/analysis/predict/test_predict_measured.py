@@ -1,7 +1,5 @@
 """The model against 112 cells that the lab measured: tests/fixtures/predict/README.md."""
 
-from dataclasses import asdict
-
 import pandas as pd
 import pytest
 
@@ -23,7 +21,7 @@ def runs():
 
 
 def compared(runs):
-    links = [asdict(parse_link(text)) for text in LINKS]
+    links = [parse_link(text) for text in LINKS]
     return MEASURED.join(pd.concat([predictions(run, links) for run in runs]).set_index(KEY))
 
 

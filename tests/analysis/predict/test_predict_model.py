@@ -1,7 +1,7 @@
 """The model behind `pqtls predict`, against sums that can be done by hand."""
 
 import math
-from dataclasses import asdict, replace
+from dataclasses import replace
 
 import pytest
 from hypothesis import given
@@ -27,7 +27,7 @@ def connections_in(path):
 
 
 def link(text):
-    return asdict(parse_link(text))
+    return parse_link(text)
 
 
 def script(*flights, early_work=()):
@@ -37,7 +37,7 @@ def script(*flights, early_work=()):
 
 
 def play(played, text):
-    return replay(played, link(text), link(text)["initcwnd"])
+    return replay(played, link(text), link(text).initcwnd)
 
 
 flights = st.lists(st.tuples(st.integers(1, 30_000), st.floats(0, 20)), min_size=1, max_size=4)
@@ -137,7 +137,7 @@ def test_a_server_that_signs_for_long_loses_its_widened_window():
 @given(scripts, links)
 def test_no_handshake_beats_its_round_trips_its_bytes_or_its_computing(played, text):
     found, asked = play(played, text), link(text)
-    rtt_ms, rate_kbit = 2 * asked["up"]["delay_ms"], asked["up"]["rate_kbit"]
+    rtt_ms, rate_kbit = 2 * asked.up.delay_ms, asked.up.rate_kbit
     sending_ms = 8 * sum(w.size_bytes for each in played.flights[:-1] for w in each) / rate_kbit
     computing_ms = sum(write.after_ms for each in played.flights for write in each)
     least_ms = max(sending_ms, computing_ms) + rtt_ms * (played.least_round_trips + 1)

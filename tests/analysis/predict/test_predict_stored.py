@@ -3,7 +3,7 @@
 import csv
 import io
 import re
-from dataclasses import asdict, replace
+from dataclasses import replace
 
 import pytest
 
@@ -22,12 +22,12 @@ RELEASED = (
 
 
 def predicted(name, link):
-    return predictions(read_run(RUNS / name), [asdict(parse_link(link))]).set_index("mode")
+    return predictions(read_run(RUNS / name), [parse_link(link)]).set_index("mode")
 
 
 @pytest.mark.parametrize("name", ["format-1-shard-1", "format-1-shard-2"])
 def test_a_cells_prediction_does_not_depend_on_the_other_cells_of_its_run(name):
-    run, links = read_run(RUNS / name), [asdict(parse_link("rtt=20ms,rate=200kbit,mtu=576"))]
+    run, links = read_run(RUNS / name), [parse_link("rtt=20ms,rate=200kbit,mtu=576")]
     together = list(predictions(run, links)["predicted_connect_ms"])
     alone = [predictions(replace(run, summary=run.summary.iloc[[at]]), links) for at in (0, 1)]
     assert [table["predicted_connect_ms"].item() for table in alone] == together
