@@ -2,8 +2,9 @@
 
 from collections.abc import Iterator, Sequence
 
+from pqtls.analysis.report.cells import grouped
 from pqtls.analysis.report.device.names import Names
-from pqtls.analysis.report.device.rows import Row, grouped, margin, sound, state_of
+from pqtls.analysis.report.device.rows import Row, margin, sound, state_of
 from pqtls.analysis.tables.bench.precision import digits_of
 
 # The first of a kind is what a handshake needs of it, and the default of every chart.

@@ -5,12 +5,13 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import NamedTuple
 
+from pqtls.analysis.report.cells import grouped
 from pqtls.analysis.report.charts.plots import COLOURS
 from pqtls.analysis.report.charts.style import Chart, Spec
 from pqtls.analysis.report.device.charts import plots
 from pqtls.analysis.report.device.charts import rows as by_row
 from pqtls.analysis.report.device.model import Device
-from pqtls.analysis.report.device.rows import Row, grouped
+from pqtls.analysis.report.device.rows import Row
 
 ROWS = 12
 MEASURE = {"measure": "Operation"}

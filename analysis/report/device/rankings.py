@@ -3,17 +3,10 @@
 import math
 from collections.abc import Iterator, Sequence
 
+from pqtls.analysis.report.cells import grouped
 from pqtls.analysis.report.device.costs import MEASURES, SENT
 from pqtls.analysis.report.device.ratios import Pairing
-from pqtls.analysis.report.device.rows import (
-    Row,
-    amount,
-    doubts,
-    duration,
-    grouped,
-    state_of,
-    time_of,
-)
+from pqtls.analysis.report.device.rows import Row, amount, doubts, duration, state_of, time_of
 
 INNER = 0.15  # Of a radar's radius. The cheapest algorithm would otherwise shrink to a point.
 

@@ -6,8 +6,9 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 import pandas as pd
 
+from pqtls.analysis.report.cells import grouped
 from pqtls.analysis.report.device.costs import DEFAULT, at_smallest_message, operations_of
-from pqtls.analysis.report.device.rows import Row, doubts, grouped, state_of, time_of
+from pqtls.analysis.report.device.rows import Row, doubts, state_of, time_of
 from pqtls.analysis.tables.bench.figures import series_by_name, total
 from pqtls.analysis.tables.bench.precision import digits_of, significant
 from pqtls.analysis.tables.statistics.paired import Series, paired_ratio, unpaired

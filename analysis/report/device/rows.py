@@ -1,7 +1,6 @@
 """Rows of the bench's tables, their flags, and their figures as text."""
 
 import json
-from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -33,13 +32,6 @@ def records(table: pd.DataFrame, host: str) -> list[Row]:
 
 def sound(rows: Iterable[Row]) -> list[Row]:
     return [row for row in rows if row["outcome"] == "ok" and row["median_us"]]
-
-
-def grouped(rows: Iterable[Row], *fields: str) -> dict[tuple[Any, ...], list[Row]]:
-    groups = defaultdict(list)
-    for row in rows:
-        groups[tuple(row[field] for field in fields)].append(row)
-    return groups
 
 
 def margin(row: Row) -> Row:

@@ -5,13 +5,13 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 import pandas as pd
 
+from pqtls.analysis.report.cells import grouped
 from pqtls.analysis.report.device.costs import at_smallest_message
 from pqtls.analysis.report.device.names import Names
 from pqtls.analysis.report.device.rows import (
     Row,
     doubts,
     duration,
-    grouped,
     margin,
     sound,
     state_of,
