@@ -114,7 +114,7 @@ columns:
       outcome reason: >-
         The [outcome](method/measuring.md#outcomes-and-time-limits), which is `ok` or `failed`, and the reason for any other
         than `ok`. A cell can also be `unsupported`, and an attempt [`disturbed`](method/measuring.md#disturbed-blocks).
-      lanes: How many attempts were allowed to overlap, not counting [stragglers](method/measuring.md#lanes).
+      lanes: How many attempts were allowed to overlap, not counting [stragglers](method/measuring.md#lanes). `summary.csv` has the median.
       early_data_refused: >-
         With early data, this is 1 if the server refused it and the client sent its request again, and 0 otherwise. In
         `summary.csv`, it is the number of such attempts.
