@@ -1,6 +1,6 @@
 ASCON = /src/ascon/$(firstword $(subst -, ,$(shell $(CC) -dumpmachine)))/libpqtls_ascon.a
 
-# -rdynamic lets heap.c and extensions.c stand in for functions that the libraries call.
+# -rdynamic lets heap.c and liboqs.c stand in for functions that the libraries call.
 # Without -z now, the loader's own frames would be in the first stack that is measured.
 $(BUILD)/pqtls-bench: $(wildcard bench/*.[ch] client/*.h meter/*.h) meter/yardstick.c \
     meter/cpu_wait.c client/context.c client/connection.c | $(BUILD)

@@ -61,10 +61,9 @@ void evp_open_sig(struct scheme *scheme);
 void aead_open(struct scheme *scheme);
 
 /* evp.c */
-EVP_PKEY_CTX *evp_context(const struct choice *choice, int (*init)(EVP_PKEY_CTX *));
 void evp_note_sizes(struct scheme *scheme);
 
-/* ascon.c. `struct sealing` is as in images/ascon/lib.rs. */
+/* As in images/ascon/lib.rs. */
 struct sealing {
     const uint8_t *key;
     const uint8_t *nonce;
@@ -76,6 +75,5 @@ struct sealing {
     uint8_t *tag;
 };
 bool ascon_run(struct sealing *sealing, bool seal);
-long ascon_check_vectors(void);
 
 #endif

@@ -51,11 +51,7 @@ void steps_print(void);
 void loop_add(struct step *step);
 void loops_run(void);
 
-/* meter.c. The text is the caller's. */
-void meter_start(void);
-char *meter_stop(void);
-
-/* extensions.c */
+/* liboqs.c */
 void extensions_find(void);
 void extensions_print(void);
 
