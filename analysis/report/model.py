@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from pqtls.analysis.model.axes import AXES
+from pqtls.analysis.model.axes import AXES, DEFAULTS
 from pqtls.analysis.model.manifest import Manifest
 from pqtls.analysis.report import environment, ladders, links
 from pqtls.analysis.report.cells import (
@@ -171,8 +171,8 @@ def _add_views(
 
 
 def _menu_label(column: str, value: Any) -> str:
-    """A size of nothing needs no label."""
-    return AXES[column].label(value) if value else ""
+    """Empty for a size that is nothing by default."""
+    return "" if value == DEFAULTS.get(column) == 0 else AXES[column].label(value)
 
 
 def _path(manifest: Manifest, name: str) -> tuple[str, str]:

@@ -72,10 +72,8 @@ PAPERS = {
 
 
 def _conditions(link: Link) -> Conditions:
-    loss, rate = (
-        (getattr(link.up, key), getattr(link.down, key)) for key in ("loss_percent", "rate_kbit")
-    )
-    return rtt_ms(link), loss, rate
+    up, down = link.up, link.down
+    return rtt_ms(link), (up.loss_percent, down.loss_percent), (up.rate_kbit, down.rate_kbit)
 
 
 def _ratio(cell: Cell, column: str, published: float) -> str:

@@ -5,12 +5,12 @@ import os
 import sys
 import threading
 import webbrowser
-from collections.abc import Callable
 from contextlib import suppress
-from functools import lru_cache
+from functools import lru_cache, partial
 from http import HTTPStatus
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
+from typing import Any
 
 from pqtls.analysis.errors import PqtlsError
 from pqtls.analysis.report.model import build
@@ -64,57 +64,54 @@ def _page(root: Path, stamps: Stamps) -> str:
     return page(report, library_cache())
 
 
-def _page_server(port: int, page: Callable[[], str]) -> ThreadingHTTPServer:
-    """Port 0 takes any free one. No request names a file, so no key log can be reached."""
+class _Handler(BaseHTTPRequestHandler):
+    """No request names a file, so no key log can be reached."""
 
-    class Handler(BaseHTTPRequestHandler):
-        def do_GET(self) -> None:
-            if self.headers.get("Host", "").partition(":")[0].lower() not in OWN_NAMES:
-                self._answer(HTTPStatus.FORBIDDEN, "plain", f"Use the address {ADDRESS}.")
-            elif self.path.partition("?")[0] != "/":
-                self._answer(HTTPStatus.NOT_FOUND, "plain", "The dashboard is at /.")
-            else:
-                try:
-                    self._answer(HTTPStatus.OK, "html", page())
-                except PqtlsError as error:
-                    self._answer(HTTPStatus.INTERNAL_SERVER_ERROR, "plain", str(error))
+    def __init__(self, root: Path, *connection: Any) -> None:
+        self._root = root
+        super().__init__(*connection)
 
-        def _answer(self, status: HTTPStatus, kind: str, text: str) -> None:
-            body = text.encode(errors="replace")
+    def do_GET(self) -> None:
+        if self.headers.get("Host", "").partition(":")[0].lower() not in OWN_NAMES:
+            self._answer(HTTPStatus.FORBIDDEN, "plain", f"Use the address {ADDRESS}.")
+        elif self.path.partition("?")[0] != "/":
+            self._answer(HTTPStatus.NOT_FOUND, "plain", "The dashboard is at /.")
+        else:
             try:
-                self.send_response(status)
-                self.send_header("Content-Type", f"text/{kind}; charset=utf-8")
-                self.send_header("Content-Length", str(len(body)))
-                self.send_header("Cache-Control", "no-store")
-                self.send_header("X-Content-Type-Options", "nosniff")
-                self.end_headers()
-                self.wfile.write(body)
-            except ConnectionError:
-                pass  # The reader has closed the tab.
+                self._answer(HTTPStatus.OK, "html", _page(self._root, _stamps(self._root)))
+            except PqtlsError as error:
+                self._answer(HTTPStatus.INTERNAL_SERVER_ERROR, "plain", str(error))
 
-        def log_message(self, format: str, *args: object) -> None:
-            pass
+    def _answer(self, status: HTTPStatus, kind: str, text: str) -> None:
+        body = text.encode(errors="replace")
+        with suppress(ConnectionError):  # The reader has closed the tab.
+            self.send_response(status)
+            self.send_header("Content-Type", f"text/{kind}; charset=utf-8")
+            self.send_header("Content-Length", str(len(body)))
+            self.send_header("Cache-Control", "no-store")
+            self.send_header("X-Content-Type-Options", "nosniff")
+            self.end_headers()
+            self.wfile.write(body)
 
-    return ThreadingHTTPServer((ADDRESS, port), Handler)
+    def log_message(self, format: str, *args: object) -> None:
+        pass
 
 
-def _listen(port: int | None, current: Callable[[], str]) -> ThreadingHTTPServer:
+def _listen(root: Path, port: int | None) -> ThreadingHTTPServer:
+    address = ADDRESS, USUAL_PORT if port is None else port
     try:
-        return _page_server(USUAL_PORT if port is None else port, current)
+        return ThreadingHTTPServer(address, partial(_Handler, root))
     except OSError as error:
         if port is None and error.errno == errno.EADDRINUSE:
-            return _page_server(0, current)
+            return _listen(root, 0)  # Any free one.
         raise PqtlsError(
-            f"Cannot listen on port {port or USUAL_PORT}: {error.strerror}. Choose another --port."
+            f"Cannot listen on port {address[1]}: {error.strerror}. Choose another --port."
         ) from error
 
 
 def dashboard(root: Path, port: int | None, browser: bool) -> None:
-    def current() -> str:
-        return _page(root, _stamps(root))
-
-    current()
-    with _listen(port, current) as server, suppress(KeyboardInterrupt):
+    _page(root, _stamps(root))  # With no run to show, the command ends here.
+    with _listen(root, port) as server, suppress(KeyboardInterrupt):
         address = f"http://{ADDRESS}:{server.server_port}/"
         output.print(address)
         say(f"Serving the runs under {root}. Reload to see new ones; Ctrl-C stops.")

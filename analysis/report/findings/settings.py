@@ -78,6 +78,8 @@ def described(cell: Cell) -> Iterator[str]:
     mode = mode_of(cell)
     if meanings := [re.split(r"[.:]", FEATURES[name])[0] for name, _ in mode.features]:
         yield f"Mode {mode}: {'; '.join(text[0].lower() + text[1:] for text in meanings)}."
+    if "mutual" in mode and mode.resumes:
+        yield "The client sent its certificate earlier, in the handshake that gave the ticket."
     for name, axis in SETTINGS.items():
         if name != "mode" and cell[name] != DEFAULTS[name]:
             label = axis.label(cell[name])

@@ -90,7 +90,8 @@ def test_a_short_run_shows_a_gross_slowdown_and_asks_for_more_attempts_otherwise
     assert table["verdict"].to_dict() == dict.fromkeys(WORK_MS, "too few attempts") | {
         "usual": "regression"
     }
-    assert table.filter(regex="ms_(low|high)$").isna().all(axis=None)
+    bounds = ["change_ms_low", "change_ms_high", "left_ms_low", "left_ms_high"]
+    assert table[bounds].isna().all(axis=None)
     assert "Run both with -n 2600 or more" in done.stderr  # 100 attempts took just under 1 s.
 
 
@@ -98,8 +99,11 @@ def test_the_command_says_what_the_host_explains(pair):
     runs = pair(0, host=2)
     assert "The host alone would have changed it by +" in pqtls("compare", *runs).stderr
     table = pd.read_csv(io.StringIO(pqtls("compare", *runs, "--csv").stdout))
+    # The host is twice as slow, give or take its drift, and the software has not changed.
+    assert (table["host_ms"] / table["old_ms"]).between(0.5, 1.5).all()
+    assert (table["left_ms"].abs() < 0.1 * table["old_ms"]).all()
+    assert ((table["left_ms_low"] < 0) & (table["left_ms_high"] > 0)).all()
     assert list(table["host_ms"] + table["left_ms"]) == pytest.approx(table["change_ms"], abs=1e-3)
-    assert table["left_ms"].between(table["left_ms_low"], table["left_ms_high"]).all()
 
 
 def one_cell(folder, mode="full", failure="", format_version=2, **times_ms):

@@ -12,16 +12,9 @@ from markdown_it import MarkdownIt
 from pqtls.analysis.report.export.tables import table_text
 from pqtls.analysis.tables.results import read_run
 from tests.support.command import pqtls
+from tests.support.dashboard.reading import SVG, picture, texts
 from tests.support.dashboard.runs import FORMULA, MARKUP, around, cell, mixed, write_run
 from tests.support.product import rows
-
-SVG = "{http://www.w3.org/2000/svg}"
-
-
-def texts(path):
-    tree = ElementTree.parse(path)
-    assert not [node for node in tree.iter() if re.search("img|image|script", node.tag)]
-    return [node.text for tag in ("text", "tspan") for node in tree.iter(SVG + tag) if node.text]
 
 
 def labels(path):
@@ -73,23 +66,37 @@ def test_the_pareto_front_is_of_post_quantum_pairs_that_none_beats_in_both(expor
 
 def test_a_percentile_that_the_sample_cannot_give_stays_empty(tmp_path):
     cells = [cell("x25519", "ed25519", around(7, n=9)), cell("x448", "ed25519", around(8))]
-    pqtls("report", write_run(tmp_path / "run", cells), "--export", tmp_path, "--format", "svg,md")
+    folder = write_run(tmp_path / "run", cells)
+    pqtls("report", folder, "--export", tmp_path, "--format", "svg,md")
     assert "no figure" in texts(tmp_path / "p95.svg")
     assert sum("figure: p95" in label for label in labels(tmp_path / "distributions.svg")) == 1
-    assert (tmp_path / "table.md").read_text().splitlines()[2].endswith("| – |")
+    heading, _, *body = (
+        row.split(" | ") for row in (tmp_path / "table.md").read_text().split("\n")
+    )
+    assert [row[heading.index("p95")] for row in body[:2]] == ["–", "8.09"]
 
 
-@pytest.mark.parametrize("name", [MARKUP, FORMULA])
-def test_names_stay_text_in_every_export(tmp_path, name):
+def test_the_median_of_a_response_also_has_the_file_name_of_the_first_release(tmp_path):
+    folder = write_run(tmp_path / "run", [cell("x25519", "ed25519", around(7), response_bytes=9)])
+    assert {"Median time to the last byte", "307.00"} <= set(picture(folder, "last-byte"))
+
+
+@pytest.mark.parametrize(
+    ("name", "formats"), [(MARKUP, []), (FORMULA, ["--format=svg,csv,md,tex"])]
+)
+def test_names_stay_text_in_every_export(tmp_path, name, formats):
     for folder in (FORMULA, "b"):
         write_run(tmp_path / folder, mixed()[:2], name=name, host=name, link_name=name)
-    pqtls("report", FORMULA, "b", "--export", "out", "--cells", "X25519-*", cwd=tmp_path)
+    pqtls("report", FORMULA, "b", "--export", "out", "--cells", "X25519-*", *formats, cwd=tmp_path)
     out = tmp_path / "out"
     assert all(re.fullmatch(r"\w[\w-]*\.\w+", path.name) for path in out.iterdir())
-    for svg in out.glob("*.svg"):
+    charts = list(out.glob("*.svg"))
+    assert {"size", "runs", "cell-why"} <= {svg.stem.partition("_")[0] for svg in charts}
+    for svg in charts:
         assert any(name in text for text in texts(svg))
-        assert svg.with_suffix(".pdf").read_bytes().startswith(b"%PDF-")
-        assert svg.with_suffix(".png").read_bytes().startswith(b"\x89PNG")
+        if not formats:  # These two are made from the SVG.
+            assert svg.with_suffix(".pdf").read_bytes().startswith(b"%PDF-")
+            assert svg.with_suffix(".png").read_bytes().startswith(b"\x89PNG")
     first, _ = rows(out / "table.csv")
     assert (first["link"], first["run"]) == (name.replace(FORMULA, "'=1+1"), "'=1+1")
     assert name in markdown_cells((out / "table.md").read_text())

@@ -6,8 +6,8 @@ from pqtls.analysis.report.model import build
 from pqtls.analysis.report.page import page
 from pqtls.analysis.tables.results import read_run
 from pqtls.testbed.cli.report import library_cache
-from tests.analysis.report.test_export import texts
 from tests.support.dashboard.benches import algorithm, host, usual, write_bench
+from tests.support.dashboard.reading import texts
 from tests.support.dashboard.runs import MARKUP, around, cell, mixed, write_run
 from tests.support.product import pqtls
 

@@ -1,13 +1,18 @@
 """The findings, and the rest of the report's model, on runs whose figures the tests choose."""
 
+import json
+from dataclasses import replace
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from pqtls.analysis.model.algorithms import shipped_catalogue
 from pqtls.analysis.report.compared import Comparisons
 from pqtls.analysis.report.model import build
 from pqtls.analysis.tables.results import read_run
 from tests.support.dashboard.runs import around, cell, mixed, write_run
+from tests.support.product import manifest
 
 
 @pytest.fixture
@@ -88,6 +93,22 @@ def test_a_pair_has_the_level_of_its_weaker_half_and_none_with_a_classical_one(r
     report = report_of([cell(*pair, around(9)) for pair in pairs])
     assert [each["level"] for each in report.cells] == ["2", "KEM only", "signature only"]
     assert "No classical pair" in sentences(report)["Its cost"]
+
+
+def test_a_run_is_described_by_the_algorithms_that_it_carries(tmp_path):
+    """The shipped table lacks `newkem`, and gives ML-DSA-65 level 3."""
+    cells = [cell(kem, "mldsa65", around(9)) for kem in ("newkem", "lostkem")]
+    own, other = (write_run(tmp_path / name, cells) for name in ("own", "other"))
+    shipped = shipped_catalogue()
+    rows = [
+        replace(shipped["kem"]["mlkem1024"], name="newkem", family="new", status="candidate"),
+        replace(shipped["sig"]["mldsa65"], nist_level=4),
+    ]
+    (own / "run.json").write_text(json.dumps(manifest(own) | {"algorithms": list(map(vars, rows))}))
+    report = build([read_run(own), read_run(other)])
+    found = [(each["kem_family"], each["level"], each["status"]) for each in report.cells]
+    assert found == [("new", "4", "candidate"), *[("unknown",) * 3] * 3]
+    assert "at NIST level 4" in sentences(report)["Best here"]
 
 
 def test_unknown_round_trips_are_not_called_one(report_of):

@@ -3,24 +3,15 @@
 import json
 import re
 
+import pytest
+
 from pqtls.analysis.report.model import build
 from pqtls.analysis.tables.results import read_run
-from tests.analysis.report.test_export import texts
 from tests.conftest import ROOT
 from tests.support.command import pqtls
+from tests.support.dashboard.reading import findings_of, picture
 from tests.support.dashboard.runs import around, cell, deployed, write_run
 from tests.support.product import manifest
-
-
-def findings_of(folder):
-    report = build([read_run(folder)])
-    return {
-        view.label: {
-            topic: "".join(w if isinstance(w, str) else report.cells[w]["pair"] for w in words)
-            for topic, words in view.findings
-        }
-        for view in report.views
-    }
 
 
 def test_cells_are_ranked_only_among_those_with_the_same_settings(tmp_path):
@@ -69,7 +60,7 @@ def test_without_a_plain_cell_the_plainest_is_the_reference(tmp_path):
 
 def test_the_terminal_and_the_exports_name_the_settings(tmp_path):
     folder = write_run(tmp_path / "run", deployed())
-    shown = pqtls("report", folder, "--export", tmp_path, "--format", "svg,md").stdout
+    shown = pqtls("report", folder, "--export", tmp_path, "--format", "md").stdout
     lines = [" ".join(line.split()) for line in shown.splitlines()]
     for start in (
         "mlkem768 mldsa65 mutual (100kB) plain +9,000 +1 Last byte +52.0 ms",
@@ -78,27 +69,92 @@ def test_the_terminal_and_the_exports_name_the_settings(tmp_path):
         assert any(line.startswith(start) for line in lines)
     heading = (tmp_path / "table.md").read_text().splitlines()[0]
     assert all(word in heading for word in ("Mode", "Chain", "Last byte", "chain (estimate)"))
-    assert {"mutual", "162.00 · 462.00"} <= set(texts(tmp_path / "settings_rtt-50ms-100kB.svg"))
-    for settings, part, size, total in (
-        ("mutual", "Client's Certificate", "5,600", 20_000),
-        ("web", "Intermediates, and rest", "16,065", 17_000),
-        ("early-data", "ClientHello: rest", "268", 3000),
-    ):
-        name = f"cell-anatomy_mlkem768_mldsa65_rtt-50ms-{settings}-100kB.svg"
-        labels = texts(tmp_path / name)
-        assert {part, size} <= set(labels)
-        figures = [text.replace(",", "") for text in labels]
-        assert sum(int(figure) for figure in figures if figure.isdecimal()) == total
+    assert {"mutual", "162.00 · 462.00"} <= set(picture(folder, "settings_rtt-50ms-100kB"))
+
+
+def parts_of(folder, name):
+    """The bytes by message in one cell's chart."""
+    shown = picture(folder, f"cell-anatomy_mlkem768_mldsa65_rtt-50ms-{name}")
+    sizes = [int(text.replace(",", "")) for text in shown if re.fullmatch("-?[0-9,]+", text)]
+    return dict(zip(shown, sizes, strict=False))
+
+
+HELLOS = {"ClientHello: key share": 32, "ClientHello: rest": 268}
+HELLOS |= {"ServerHello: key share": 33, "ServerHello: rest": 89}
+SIGNED = {"CertificateVerify: signature": 71}
+LEAF = {"Certificate: public key": 65, "Certificate: signature": 70} | SIGNED
+VERIFY, OTHER = {"Client's CertificateVerify": 3300}, "Other messages, framing"
+
+
+@pytest.mark.parametrize(
+    ("name", "parts"),
+    [
+        (
+            "mutual",
+            LEAF | VERIFY | {"Certificate: rest": 10_065, "Client's Certificate": 5600, OTHER: 407},
+        ),
+        ("web", LEAF | {"Intermediates, and rest": 16_065, OTHER: 307}),
+        ("early-data", {OTHER: 2578}),
+    ],
+)
+def test_the_bytes_of_a_mode_go_to_its_own_messages(tmp_path, name, parts):
+    assert parts_of(write_run(tmp_path / "run", deployed()), f"{name}-100kB") == HELLOS | parts
+
+
+@pytest.fixture(scope="module")
+def combined(tmp_path_factory):
+    def pq(mode, time_ms, size, **more):
+        return cell("mlkem768", "mldsa65", around(time_ms), size, mode=mode, **more)
+
+    own = {"certificate_bytes": 10_200, "client_certificate_bytes": 5600}
+    own["client_certificate_verify_bytes"] = 3300
+    packed = own | {"certificate_bytes": 9000, "client_certificate_bytes": 5000}
+    cells = [
+        pq("full", 110, 11_000),
+        pq("mutual+compressed", 120, 18_200, **packed),
+        pq("mutual+hello-retry", 170, 20_400, round_trips=2, **own),
+        pq("mutual+resumed", 100, 9000, certificate_bytes=0, signature_bytes=0),
+        pq("mutual", 130, 20_000, **own),
+    ]
+    return write_run(tmp_path_factory.mktemp("combined") / "run", cells)
+
+
+def test_a_combined_mode_is_priced_against_the_plain_handshake_at_the_first_byte(combined):
+    found = findings_of(combined)
+    costs = [topic for topic in found["rtt=50ms"] if topic.startswith("With ")]
+    assert costs[0] == "With mutual" and len(costs) == 4  # The simplest comes first.
+    assert found["rtt=50ms, mutual+resumed"]["These settings"].startswith(
+        "Against the same pair (plain): -2,000 bytes; to the first byte, -10.0 ms"
+    )
+    assert "no extra round trip beyond" in found["rtt=50ms, mutual+hello-retry"]["Round trips"]
+    shown = " ".join(pqtls("report", combined, "--out", combined.parent / "t.md").stdout.split())
+    assert "mutual+hello-retry plain +9,400 +1 First byte +60.0 ms" in shown
+    assert "The mode mutual+compressed is served by openssl s_server" in shown
+
+
+def test_a_combined_mode_is_described_by_each_of_its_features(combined):
+    about = {view.axes["mode"]: " ".join(view.about) for view in build([read_run(combined)]).views}
+    assert "certificate too; the server refuses the first key share." in about["mutual+hello-retry"]
+    assert [mode for mode, text in about.items() if "gave the ticket" in text] == ["mutual+resumed"]
+
+
+def test_both_certificates_of_mutual_compressed_are_called_compressed(combined, tmp_path):
+    both = {"CompressedCertificate": 9000, "Client's CompressedCertificate": 5000, OTHER: 407}
+    assert parts_of(combined, "mutual-compressed") == HELLOS | SIGNED | VERIFY | both
+    sizes = {"certificate_bytes": 900, "client_certificate_bytes": 500}
+    alone = [cell("x25519", "ed25519", around(9), mode="mutual+compressed", **sizes)]
+    shown = pqtls("report", write_run(tmp_path / "run", alone), "--out", tmp_path / "t.md").stdout
+    assert re.findall(r"CompressedCertificate +(\d+)", shown) == ["900", "500"]
 
 
 def test_an_emulated_or_throttled_host_is_marked_wherever_its_times_go(tmp_path):
     cells = [cell("x25519", "ed25519", around(9), emulated=1), cell("x448", "ed25519", around(8))]
     cells[1] |= {"throttled": 1}
     folder = write_run(tmp_path / "run", cells, emulated=True)
-    shown = pqtls("report", folder, "--export", tmp_path, "--format", "svg,md").stdout
+    shown = pqtls("report", folder, "--export", tmp_path, "--format", "md").stdout
     for text in (shown, (tmp_path / "table.md").read_text()):
         assert all(word in text for word in ("Host was", "emulated", "throttled"))
-    assert any("emulated and throttled" in text for text in texts(tmp_path / "median.svg"))
+    assert any("emulated and throttled" in text for text in picture(folder, "median"))
     assert "x448 × ed25519" in findings_of(folder)["rtt=50ms"]["Flagged"]
 
 

@@ -9,15 +9,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pqtls.analysis.report.export.figures import figures, pictures
 from pqtls.analysis.report.model import build
 from pqtls.analysis.report.times import shown
 from pqtls.analysis.tables.results import read_run
 from pqtls.testbed.cli.report import report
-from tests.analysis.report.test_export import texts
-from tests.analysis.report.test_report_settings import findings_of
 from tests.conftest import ROOT
 from tests.support.command import pqtls
+from tests.support.dashboard.reading import findings_of, picture
 from tests.support.dashboard.runs import around, cell, mixed, write_run
 
 STORED = ROOT / "tests/fixtures/runs"
@@ -34,14 +32,6 @@ def printed(capsys):
         return [" ".join(line.split()) for line in capsys.readouterr().out.splitlines()]
 
     return lines
-
-
-def picture(folder, name):
-    """The texts of one exported chart."""
-    found = next(each for each in figures(build([read_run(folder)])) if each.name == name)
-    path = folder / "chart.svg"
-    path.write_bytes(dict(pictures(found, ["svg"]))["svg"])
-    return texts(path)
 
 
 def stored(name, tmp_path):
