@@ -12,12 +12,11 @@ from collections.abc import Iterator, Sequence
 from pqtls.analysis.model.algorithms import TABLE
 from pqtls.analysis.model.bench import BenchHost
 from pqtls.analysis.report.cells import Cell, mode_of
-from pqtls.analysis.report.device.costs import IMPORTING, at_smallest_message
+from pqtls.analysis.report.device.costs import IMPORTING, at_smallest_message, summed, summed_time
 from pqtls.analysis.report.device.exchanges import LabCell
 from pqtls.analysis.report.device.names import KINDS, Names
 from pqtls.analysis.report.device.rows import Row, doubts, margin, sound, state_of
 from pqtls.analysis.store.bench_results import ESTIMATE
-from pqtls.analysis.tables.bench.precision import digits_of
 from pqtls.certs.profiles import PROFILES
 
 PLAIN = "plain"
@@ -94,27 +93,15 @@ class _Prices:
             why = f"the bench did not time the operations of {lacking[0]}"
             return dict.fromkeys(_UNKNOWN) | {"unpriced": why}
         parts = [(plain, 1), *((self._rows[call], count) for call, count in counts.items())]
-
-        def added(column: str, where_taken_off: str = "") -> float | None:
-            terms = [(r[where_taken_off or column] if n < 0 else r[column], n) for r, n in parts]
-            if any(value is None for value, _ in terms):
-                return None
-            return max(0.0, round(sum(float(value) * n for value, n in terms), 4))
-
-        time_us, low, high = (
-            added("median_us"),
-            added("low_us", "high_us"),
-            added("high_us", "low_us"),
-        )
+        found = summed_time(parts)
         # What is left of a slow signer's handshake without its signature is smaller than its error.
-        if not time_us or low == 0:
+        if not found["time_us"] or found["low_us"] == 0:
             why = "it is too small a part of the plain handshake's to tell"
             return dict.fromkeys(_UNKNOWN) | {"unpriced": why}
-        found = {"time_us": time_us, "median_us": time_us, "low_us": low, "high_us": high}
-        found |= {"digits": digits_of(time_us, low, high), "mean_us": added("mean_us") or None}
+        found |= {"median_us": found["time_us"], "mean_us": summed(parts, "mean_us") or None}
         if not counts:
             return found
-        energy_uj = added("energy_uj") or None
+        energy_uj = summed(parts, "energy_uj") or None
         return {
             **found,
             **state_of([row for row, _ in parts]),

@@ -23,9 +23,19 @@ def at_smallest_message(operations: Sequence[Row]) -> list[Row]:
     return [row for row in sound(operations) if row["message_bytes"] in (None, least)]
 
 
-def _total(rows: Sequence[Row], column: str) -> float | None:
-    values = [row[column] for row in rows]
-    return None if None in values else round(sum(values), 4)
+def summed(parts: Sequence[tuple[Row, int]], column: str, if_taken_off: str = "") -> float | None:
+    """Each row counts so many times. One that is taken off may give another column."""
+    terms = [(row[if_taken_off or column] if n < 0 else row[column], n) for row, n in parts]
+    if any(value is None for value, _ in terms):
+        return None
+    return max(0.0, round(sum(float(value) * n for value, n in terms), 4))
+
+
+def summed_time(parts: Sequence[tuple[Row, int]]) -> Row:
+    """Of rows that have their `margin`."""
+    time = summed(parts, "median_us")
+    low, high = summed(parts, "low_us", "high_us"), summed(parts, "high_us", "low_us")
+    return {"time_us": time, "low_us": low, "high_us": high, "digits": digits_of(time, low, high)}
 
 
 def _peak(rows: Sequence[Row]) -> Row:
@@ -54,13 +64,11 @@ def _of_implementation(rows: Sequence[Row], names: Names) -> Iterator[Row]:
         if not by_name.keys() >= set(needed):
             continue
         parts = [by_name[name] | margin(by_name[name]) for name in needed]
-        time, low, high = (_total(parts, column) for column in ("median_us", "low_us", "high_us"))
         yield {
             **names.about(first["kind"], first["algorithm"]),
             **{column: first[column] for column in ("implementation", "code", "in_tls")},
             **{"measure": measure, "n": min(part["n"] for part in parts)},
-            **{"time_us": time, "low_us": low, "high_us": high},
-            "digits": digits_of(time, low, high),
+            **summed_time([(part, 1) for part in parts]),
             **{"key_bytes": key, "sent_bytes": sent, "size_bytes": key and sent and key + sent},
             **_peak(parts),
             **state_of(parts),

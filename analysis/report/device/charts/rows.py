@@ -99,20 +99,18 @@ def _series(field: str, looks: Mapping[str, tuple[str, str]], **legend: object) 
     }
 
 
+def _labelled(margin: int, *layers: Spec, key: str = "label") -> Spec:
+    """Each row has its label above its marks, and its text in a margin of so many pixels."""
+    texts = heading("datum.label"), _in_margin("datum.text")
+    return frame(f"room - {margin}", STEP, *layers, *texts, encoding=rows("order", key))
+
+
 def _medians(x: Spec, ends: tuple[str, str], margin: int, tips: list[Spec], *more: Spec) -> Spec:
     """A median without an interval is hollow."""
     fill = expr(f"isValid(datum.{ends[0]}) ? '{BLUE}' : 'white'")
-    return frame(
-        f"room - {margin}",
-        STEP,
-        _track(),
-        *more,
-        _whiskers(*ends),  # Under the dot, or they would hide its tooltip.
-        layer("point", DOT | {"stroke": BLUE, "fill": fill}, x=x, tooltip=tips),
-        heading("datum.label"),
-        _in_margin("datum.text"),
-        encoding=rows("order", "label"),
-    )
+    dot = layer("point", DOT | {"stroke": BLUE, "fill": fill}, x=x, tooltip=tips)
+    # The whiskers lie under the dot, or they would hide its tooltip.
+    return _labelled(margin, _track(), *more, _whiskers(*ends), dot)
 
 
 def ranking() -> Spec:
@@ -162,24 +160,17 @@ def families() -> Spec:
 
 
 def memory() -> Spec:
-    return frame(
-        "room - 120",
-        STEP,
-        _track(),
-        layer(
-            "point",
-            DOT | {"opacity": 0.85},
-            *calculate(Stack="datum.stack_bytes", Heap="datum.heap_bytes"),
-            {"fold": ["Stack", "Heap"], "as": ["part", "amount"]},
-            where("datum.amount > 0"),
-            x=_along("amount", "Peak (logarithmic)", BYTES),
-            tooltip=[TIPS[0], name("part"), number("amount", title="bytes", format=",")],
-            **_series("part", {"Stack": (BLUE, "circle"), "Heap": (ORANGE, "diamond")}),
-        ),
-        heading("datum.label"),
-        _in_margin("datum.text"),
-        encoding=rows("order", "label"),
+    dots = layer(
+        "point",
+        DOT | {"opacity": 0.85},
+        *calculate(Stack="datum.stack_bytes", Heap="datum.heap_bytes"),
+        {"fold": ["Stack", "Heap"], "as": ["part", "amount"]},
+        where("datum.amount > 0"),
+        x=_along("amount", "Peak (logarithmic)", BYTES),
+        tooltip=[TIPS[0], name("part"), number("amount", title="bytes", format=",")],
+        **_series("part", {"Stack": (BLUE, "circle"), "Heap": (ORANGE, "diamond")}),
     )
+    return _labelled(120, _track(), dots)
 
 
 def signing() -> Spec:
@@ -266,22 +257,15 @@ def _colours(field: str, colours: dict[str, str], columns: str) -> Spec:
 
 def implementations() -> Spec:
     uses = {"The default code": BLUE, "Other code": SKY}
-    return frame(
-        "room - 110",
-        STEP,
-        layer(
-            "bar",
-            BAR,
-            *calculate(use=f"{list(uses)}[datum.in_tls ? 0 : 1]"),
-            x=number("ratio", title="Median time over the fastest code's", axis=TICKS),
-            color=_colours("use", uses, "2"),
-            tooltip=[*TIPS, name("implementation")],
-        ),
-        _whiskers("ratio_low", "ratio_high"),
-        heading("datum.label"),
-        _in_margin("datum.text"),
-        encoding=rows("order", "slot"),
+    bars = layer(
+        "bar",
+        BAR,
+        *calculate(use=f"{list(uses)}[datum.in_tls ? 0 : 1]"),
+        x=number("ratio", title="Median time over the fastest code's", axis=TICKS),
+        color=_colours("use", uses, "2"),
+        tooltip=[*TIPS, name("implementation")],
     )
+    return _labelled(110, bars, _whiskers("ratio_low", "ratio_high"), key="slot")
 
 
 def profile() -> Spec:
