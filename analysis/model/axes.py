@@ -68,7 +68,8 @@ class Settings:
         Axis(
             "mode",
             "mode",
-            "full, mutual, resumed, early-data, hello-retry or compressed. + combines them.",
+            "The mode is full, mutual, resumed, early-data, hello-retry or compressed. Join several "
+            "with + to combine them.",
             "mutual+resumed",
             choices=MODES,
             other_names={"mtls": "mutual", "0rtt": "early-data", "hrr": "hello-retry"}
@@ -81,8 +82,8 @@ class Settings:
         Axis(
             "chain",
             "chain",
-            "leaf, intermediate or web; algorithms may follow, root first: web:rsa2048:mldsa44. "
-            "Or your own PEM file.",
+            "The chain is leaf, intermediate, web, or your own PEM file. Algorithms may follow its "
+            "name, from the root down, as in web:rsa2048:mldsa44.",
             "web",
             lab_only="it sends the chain that it has",
         ),
@@ -92,7 +93,7 @@ class Settings:
         Axis(
             "cipher",
             "cipher suite",
-            "aes256gcm, aes128gcm, chacha20 or aes128ccm.",
+            "The cipher suite is aes256gcm, aes128gcm, chacha20 or aes128ccm.",
             "chacha20",
             choices={name: suite for name, (suite, _) in CIPHERS.items()},
             other_names={suite: name for name, (suite, _) in CIPHERS.items()}
@@ -139,11 +140,11 @@ class Settings:
 # By column.
 SETTINGS: dict[str, Axis] = {each.name: each.metadata["axis"] for each in fields(Settings)}
 AXES = {
-    "kem": Axis("kem", "KEM", "KEMs: names, families or all.", "mlkem768", lab_only=""),
+    "kem": Axis("kem", "KEM", "The KEMs, by name, by family or as `all`.", "mlkem768", lab_only=""),
     "sig": Axis(
         "sig",
         "signature",
-        "Signatures: names, families or all.",
+        "The signature algorithms, by name, by family or as `all`.",
         "falcon1024",
         other_keys=("signature", "signatures"),
         lab_only="",
@@ -151,7 +152,7 @@ AXES = {
     "link": Axis(
         "link",
         "link",
-        "A named link, or its parameters.",
+        "The link, by its name or by its parameters.",
         "rtt=50ms,loss=1%",
         lab_only="it is measured over the real path, as that is",
     ),

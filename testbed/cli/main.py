@@ -55,7 +55,7 @@ def _with_axes(command: Callable[..., None]) -> Callable[..., None]:
     flags = []
     for axis in AXES.values():
         option = Option(
-            metavar=axis.option.upper(), help=f"{axis.help} For example: {axis.example}"
+            metavar=axis.option.upper(), help=f"{axis.help} For example, `{axis.example}`."
         )
         annotation: Any = Annotated[list[str] | None, option]
         flags.append(first.replace(name=axis.identifier, annotation=annotation))

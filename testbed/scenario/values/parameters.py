@@ -71,29 +71,41 @@ class Parameter:
 
 
 PER_WAY = {
-    "delay": Parameter("delay_ms", _time_ms, _write_ms, "One-way delay: 25ms."),
-    "jitter": Parameter("jitter_ms", _time_ms, _write_ms, "Uniform, plus or minus: 5ms."),
+    "delay": Parameter(
+        "delay_ms", _time_ms, _write_ms, "The delay in one direction, such as 25ms."
+    ),
+    "jitter": Parameter(
+        "jitter_ms",
+        _time_ms,
+        _write_ms,
+        "The delay varies uniformly by up to this much, such as 5ms.",
+    ),
     "loss": Parameter(
-        "loss_percent", _loss_percent, lambda v: f"{units.plain(v)}%", "Share of packets lost: 1%."
+        "loss_percent",
+        _loss_percent,
+        lambda v: f"{units.plain(v)}%",
+        "The share of packets that are lost, such as 1%.",
     ),
     "burst": Parameter(
         "burst_packets",
         _burst_packets,
         lambda v: "none" if v is None else units.plain(v),
-        "Mean length of a loss burst, in packets.",
+        "The mean number of packets in a burst of losses.",
     ),
-    "rate": Parameter("rate_kbit", _rate_kbit, _write_rate, "IP bits a second: 10mbit."),
+    "rate": Parameter(
+        "rate_kbit", _rate_kbit, _write_rate, "The rate limit in IP bits a second, such as 10mbit."
+    ),
     "queue": Parameter(
         "queue_packets",
         lambda text: units.whole(text, 1, 100_000, ("packet", "packets")),
         str,
-        "Packets that may wait for the rate limit.",
+        "How many packets may wait for the rate limit.",
     ),
     "mtu": Parameter(
         "mtu_bytes",
         lambda text: units.whole(text, 576, 9000, ("b", "byte", "bytes")),
         str,
-        "The largest IP packet: 576 to 9000 bytes.",
+        "The largest IP packet, from 576 to 9000 bytes.",
     ),
 }
 TCP = {
@@ -107,10 +119,10 @@ TCP = {
         "congestion",
         lambda text: choose("congestion control", text, CONGESTION_CONTROLS),
         str,
-        "TCP's congestion control: cubic, reno, bbr.",
+        "TCP's congestion control: cubic, reno or bbr.",
     ),
 }
-RTT = Parameter("rtt_ms", _time_ms, _write_ms, "The whole round trip: 50ms.")
+RTT = Parameter("rtt_ms", _time_ms, _write_ms, "The whole round trip, such as 50ms.")
 PARAMETERS = (
     {"rtt": RTT} | PER_WAY | TCP | {f"{key}_{way}": PER_WAY[key] for key in PER_WAY for way in WAYS}
 )

@@ -9,7 +9,7 @@ response    --kem x25519 --sig ed25519 -n 2 --link none --link rtt=20ms --respon
 loss        --kem x25519 --sig mldsa44 -n 12 --link rtt=20ms,loss_down=10%
 own-chain   --kem x25519 -n 3, and a --chain from `pqtls certs --sig ecdsap256 --chain web`
 shard-1, 2  --kem x25519,mlkem512 --sig ed25519,falcon512 -n 3 --shard I/2
-own-server  --kem x25519,mlkem768 --sig ecdsap256 -n 3, against gnutls of outside/servers.py
+own-server  --kem x25519,mlkem768 --sig ecdsap256 -n 3, against gnutls of own_server/servers.py
 two-hosts   --kem mlkem768 --sig ecdsap256 -n 3 --link none --link rtt=20ms, on hosts/rig.py
 """
 

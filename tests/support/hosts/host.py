@@ -89,8 +89,8 @@ class Host(Machine):
             self.reconnect()
         # An ARP lookup whose last request went unheard fails up to a second later, and every new
         # connection fails with it: "No route to host". So the host is back only once it answers.
-        knock = f"until head -c 4 </dev/tcp/{self.address}/22; do sleep 0.1; done"
-        self.controller.run("timeout", RETURN_S, "bash", "-c", knock)
+        greeting = f"until head -c 4 </dev/tcp/{self.address}/22; do sleep 0.1; done"
+        self.controller.run("timeout", RETURN_S, "bash", "-c", greeting)
 
     def snapshot(self):
         """All that a run may change here and must restore."""

@@ -66,7 +66,7 @@ def _listens(node, names):
 
 @contextmanager
 def servers(image, folder):
-    network = f"outside-test-{secrets.token_hex(4)}"
+    network = f"own-server-test-{secrets.token_hex(4)}"
     with ExitStack() as stack:
         docker("network", "create", "--internal", network)
         stack.callback(wait_for, lambda: _removed(network))

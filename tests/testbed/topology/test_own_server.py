@@ -1,4 +1,4 @@
-"""Runs against servers that are not the lab's. What they accept is set in outside/servers.py."""
+"""Runs against servers that are not the lab's. What they accept is set in own_server/servers.py."""
 
 import csv
 import json
@@ -21,7 +21,7 @@ from pqtls.testbed.engine.tshark import tshark_on
 from pqtls.testbed.scenario.resolver import resolve
 from pqtls.testbed.topology.own_server.client import OwnServerClient
 from pqtls.testbed.topology.own_server.route import Route, routes_to
-from pqtls.testbed.topology.own_server.survey import broad_offers, take_survey
+from pqtls.testbed.topology.own_server.survey import broad_offers, take_survey, verdict_on
 from pqtls.testbed.topology.own_server.topology import CONTAINER
 from tests.support.own_server.servers import PORTS
 from tests.support.own_server.servers import servers as start_servers
@@ -239,7 +239,7 @@ def survey(servers, outlet, tmp_path):
         caller = OwnServerClient(outlet.node, server, *routes_to(outlet.node, server.host))
         ask = partial(caller.ask, cells[0], limit_s, tmp_path, tshark_on(outlet.node))
         broad = broad_offers(cells, lambda each: each.status == "classical")
-        return take_survey(cells, broad, ask).verdict_on(cells[0])
+        return verdict_on(take_survey(cells, broad, ask), cells[0])
 
     return take
 

@@ -1,7 +1,7 @@
 """Runs on a host, under its own Python: `listen|call ADDRESS PORT/tcp|udp..`.
 
 Prints one line of JSON, with the name of each port's error or "". A listener accepts no
-connection, answers only `KNOCK`, and ends when its input closes.
+connection, answers only `QUESTION`, and ends when its input closes.
 """
 
 from __future__ import annotations
@@ -13,7 +13,7 @@ import socket
 import sys
 import time
 
-KNOCK, ANSWER = b"pqtls?", b"pqtls"
+QUESTION, ANSWER = b"pqtls?", b"pqtls"
 TRIES = 3  # A second each, which is also when a lost SYN is sent again.
 LONGEST_S = 30
 
@@ -38,8 +38,8 @@ def listen(sockets: dict[str, socket.socket], address: str) -> None:
         for key, _ in waiting.select(left_s):
             if key.data is None:
                 return
-            said, caller = key.data.recvfrom(len(KNOCK))
-            if said == KNOCK:
+            said, caller = key.data.recvfrom(len(QUESTION))
+            if said == QUESTION:
                 key.data.sendto(ANSWER, caller)
 
 
@@ -55,7 +55,7 @@ def call(sockets: dict[str, socket.socket], address: str) -> None:
     for _ in range(TRIES):
         for port in [key.data for key in waiting.get_map().values() if key.data.endswith("udp")]:
             try:
-                sockets[port].send(KNOCK)
+                sockets[port].send(QUESTION)
             except OSError as error:
                 errors[port] = error.errno or errno.EINVAL
         deadline = time.monotonic() + 1
