@@ -68,8 +68,8 @@ class Settings:
         Axis(
             "mode",
             "mode",
-            "The mode is full, mutual, resumed, early-data, hello-retry or compressed. Join several "
-            "with + to combine them.",
+            "The mode is full, mutual, resumed, early-data, hello-retry or compressed. Join "
+            "several with + to combine them.",
             "mutual+resumed",
             choices=MODES,
             other_names={"mtls": "mutual", "0rtt": "early-data", "hrr": "hello-retry"}

@@ -13,7 +13,7 @@ from pqtls.testbed.scenario.files.hosts_file import read_hosts
 from pqtls.testbed.scenario.resolver import resolve
 from pqtls.testbed.scenario.values.hosts import Hosts
 from pqtls.testbed.topology.findings import Finding, print_findings
-from pqtls.testbed.topology.two_hosts.checks.both_hosts import examine_host, examine_path
+from pqtls.testbed.topology.two_hosts.checks.hosts import examine_host, examine_path
 from pqtls.testbed.topology.two_hosts.prepare import HostPair, prepare
 from pqtls.testbed.topology.two_hosts.remote_docker import NoEngineError, engine_info, offer_docker
 from pqtls.testbed.topology.two_hosts.ssh import Connection, connect

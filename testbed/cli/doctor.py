@@ -11,6 +11,7 @@ from typing import Any
 from pqtls.analysis.errors import PqtlsError
 from pqtls.analysis.model.manifest import Image
 from pqtls.analysis.store.device_facts import describe
+from pqtls.testbed.engine.containers import labelled_runs
 from pqtls.testbed.engine.docker import docker_info, find_compose
 from pqtls.testbed.engine.images.image import find_image
 from pqtls.testbed.engine.node import HOST, CommandError
@@ -29,7 +30,6 @@ from pqtls.testbed.topology.findings import (
 BUILD_SPACE_BYTES = 4 * GB
 RUN_SPACE_BYTES = 1 * GB
 PROBE_TIMEOUT_S = 30
-RUN_LABEL = "pqtls.run"
 SET_GOVERNOR = "echo performance | sudo tee /sys/devices/system/cpu/cpufreq/*/scaling_governor"
 
 
@@ -38,7 +38,7 @@ def doctor(hosts: str | None = None) -> bool:
     pair = None if hosts is None else read_hosts(hosts)
     if pair is None or pair.one_machine:
         return print_findings(examine())
-    from pqtls.testbed.topology.two_hosts.checks.both_hosts import print_hosts
+    from pqtls.testbed.topology.two_hosts.checks.hosts import print_hosts
 
     healthy = print_findings(examine(measures=False), "This machine, which builds and decodes")
     return print_hosts(pair) and healthy
@@ -99,7 +99,7 @@ def _examine_engine(info: Mapping[str, Any], measures: bool) -> Iterator[Finding
         yield Finding("ok", "Image", image.tag) if image else Finding("warning", "Image", stale)
     if measures:
         yield _guarded("Links", lambda: _shaping(image))
-        yield _guarded("Other runs", lambda: judge_other_runs(_labelled_runs()))
+        yield _guarded("Other runs", lambda: judge_other_runs(labelled_runs()))
     # Under Docker Desktop the folder is in a virtual machine, out of sight.
     if os.path.isdir(folder := Path(info["DockerRootDir"])):  # noqa: PTH112 (it never raises)
         needed_bytes = RUN_SPACE_BYTES if image else BUILD_SPACE_BYTES
@@ -131,9 +131,3 @@ def _shaping(image: Image | None) -> Finding:
         if "/dev/net/tun" in error.stderr:
             return judge_shaping(False, False)
         raise
-
-
-def _labelled_runs() -> set[str]:
-    options = (f"--filter=label={RUN_LABEL}", "--format", f'{{{{.Label "{RUN_LABEL}"}}}}')
-    listings = (("ps", "--all"), ("network", "ls"))
-    return {run for cmd in listings for run in HOST.run("docker", *cmd, *options).decode().split()}

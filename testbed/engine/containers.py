@@ -155,6 +155,15 @@ def _labelled(label: str, *listing: str) -> dict[str, str]:
     return {line.split(" ")[0]: line.partition(" ")[2] for line in lines.decode().splitlines()}
 
 
+def labelled_runs() -> set[str]:
+    """The ids of all runs that have a container or a network, living or not."""
+    return {
+        run
+        for kind in (CONTAINERS, NETWORKS)
+        for run in _labelled(RUN_LABEL, *kind.listing).values()
+    }
+
+
 def _remove(kind: Kind, run_ids: Collection[str]) -> set[str]:
     """Returns the runs that had any."""
     runs = {key: run for key, run in _labelled(RUN_LABEL, *kind.listing).items() if run in run_ids}

@@ -17,7 +17,7 @@ from typing import IO
 
 from pqtls.testbed.engine.node import HOST, Node
 
-LEASE_LABEL = "pqtls.lease"
+LEASE_LABEL = "pqtls.lease"  # Has the id of the run that this toolbox keeps alive.
 CONFINED = ("--cap-drop=ALL", "--security-opt=no-new-privileges", "--read-only")
 POLL_S = 0.005
 

@@ -21,9 +21,8 @@ from pqtls.testbed.experiments.bench.program import BenchProgram, arguments
 from pqtls.testbed.experiments.bench.target import Job, Slowed
 from pqtls.testbed.progress import Progress
 from pqtls.testbed.scenario.values.hosts import LOCAL, Host
-from pqtls.testbed.sensors.cooling import Cooling
 from pqtls.testbed.sensors.energy import Meter, choose_meter, list_meters, sysfs_of
-from pqtls.testbed.sensors.monitor import Board, Monitor, nearest
+from pqtls.testbed.sensors.monitor import Board, Cooling, Monitor, nearest
 from pqtls.testbed.sensors.readings import Sensors
 from pqtls.testbed.topology.description import describe_host, look_inside
 from pqtls.testbed.topology.two_hosts.changes import set_governor

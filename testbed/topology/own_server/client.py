@@ -1,28 +1,70 @@
 """The handshake client on this machine's own network, aimed at one address of the server."""
 
+import json
 import secrets
 import time
 from collections.abc import Callable, Sequence
 from contextlib import closing
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from pqtls.analysis.capture import Tshark
+from pqtls.analysis.errors import PqtlsError
 from pqtls.analysis.model.cell import Cell
 from pqtls.analysis.model.manifest import now
 from pqtls.analysis.store.evidence import BatchNote, Block
 from pqtls.analysis.tables.latency.own_server.reasons import trouble
 from pqtls.analysis.tables.latency.own_server.wire import read_wire
-from pqtls.testbed.engine.node import Node
+from pqtls.testbed.engine.node import CommandError, Node
 from pqtls.testbed.scenario.scenario import OwnServer
+from pqtls.testbed.scenario.values.address import as_ip
 from pqtls.testbed.stacks.client import ClientConfig, Totals
 from pqtls.testbed.stacks.openssl_client import FIRST_PORT, MAX_SETUPS, PORTS, OpensslClient
 from pqtls.testbed.stacks.turns import BLOCK_S, Order, Pace, Turn, orders_for
-from pqtls.testbed.topology.own_server.route import Route
 from pqtls.testbed.topology.own_server.survey import Offer, Reply, offer_of
 
 # The host's offloads stay as they are, so a captured packet can be as large as IP allows.
 LARGEST_PACKET_BYTES = 65535
+LOOKUP_S = 30
+
+
+@dataclass(frozen=True)
+class Route:
+    ip: str
+    interface: str
+
+
+def _addresses(node: Node, host: str) -> list[str]:
+    """The resolver's first of each family, in its order: `localhost` may be served on only one."""
+    if as_ip(host):
+        return [host]
+    try:
+        lines = node.run("getent", "ahosts", host, timeout_s=LOOKUP_S).decode().splitlines()
+    except CommandError as error:
+        raise PqtlsError(
+            f"The name {host} does not resolve. Check its spelling, or give the server's IP "
+            "address with --server and its name with --server-name."
+        ) from error
+    first: dict[int, str] = {}
+    for address in filter(None, (as_ip(line.partition(" ")[0]) for line in lines)):
+        first.setdefault(address.version, str(address))
+    return list(first.values())
+
+
+def routes_to(node: Node, host: str) -> list[Route]:
+    """At least one. Names are looked up here, once, so that no attempt's time holds a look-up."""
+    addresses, routes = _addresses(node, host), []
+    for ip in addresses:
+        try:
+            routes.append(Route(ip, json.loads(node.run("ip", "-j", "route", "get", ip))[0]["dev"]))
+        except CommandError:
+            continue
+    if not routes:
+        raise PqtlsError(
+            f"This machine has no route to {' or '.join(addresses) or host}. "
+            "Check the address, and the network or VPN that leads to it."
+        )
+    return routes
 
 
 class OwnServerClient:

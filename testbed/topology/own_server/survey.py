@@ -14,7 +14,7 @@ from pqtls.analysis.model.axes import CIPHERS
 from pqtls.analysis.model.cell import Cell
 from pqtls.analysis.model.manifest import Answer, Asked, Survey
 from pqtls.analysis.store.evidence import Record
-from pqtls.analysis.tables.latency.own_server.proofs import other_rsa_bits
+from pqtls.analysis.tables.latency.own_server.attempts import other_rsa_bits
 from pqtls.analysis.tables.latency.own_server.reasons import refusal
 from pqtls.analysis.tables.latency.own_server.wire import Wire
 

@@ -24,8 +24,7 @@ from pqtls.testbed.stacks.provider import ProviderFile, Providers
 from pqtls.testbed.stacks.turns import Pace
 from pqtls.testbed.topology.description import describe_this_machine
 from pqtls.testbed.topology.interface import Running, note_warning
-from pqtls.testbed.topology.own_server.client import OwnServerClient
-from pqtls.testbed.topology.own_server.route import routes_to
+from pqtls.testbed.topology.own_server.client import OwnServerClient, routes_to
 from pqtls.testbed.topology.own_server.survey import broad_offers, take_survey, verdict_on
 
 TIMEOUT_S = 10.0

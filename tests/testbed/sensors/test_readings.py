@@ -13,9 +13,8 @@ from hypothesis import strategies as st
 from pqtls.analysis.store.devices import Identity, Reading, block_columns, read_devices
 from pqtls.testbed.engine.node import HOST, CommandError, Node
 from pqtls.testbed.progress import Progress
-from pqtls.testbed.sensors import cooling, monitor
-from pqtls.testbed.sensors.cooling import Cooling
-from pqtls.testbed.sensors.monitor import Board, Monitor
+from pqtls.testbed.sensors import monitor
+from pqtls.testbed.sensors.monitor import Board, Cooling, Monitor
 from pqtls.testbed.sensors.readings import Sensors, parse_identity, parse_reading
 from pqtls.testbed.topology.findings import judge_sensors
 from tests.support.device import trees
@@ -185,7 +184,7 @@ def test_a_host_that_is_gone_is_an_error_that_names_it():
 @pytest.fixture
 def hot(tmp_path, firmware, monkeypatch):
     """Makes a board whose only thermometer is the firmware's."""
-    monkeypatch.setattr(cooling, "LOOK_EVERY_S", 0.01)
+    monkeypatch.setattr(monitor, "LOOK_EVERY_S", 0.01)
     return lambda limit_s: Board(tmp_path.name, HOST, False, Cooling(60, limit_s), str(tmp_path))
 
 

@@ -12,7 +12,11 @@ from collections import defaultdict
 import pytest
 
 from pqtls.testbed.engine.node import HOST, Node
-from pqtls.testbed.topology.two_hosts.checks.host import judge_clock, judge_modules, judge_system
+from pqtls.testbed.topology.two_hosts.checks.hosts import (
+    judge_clock,
+    judge_modules,
+    judge_system,
+)
 from pqtls.testbed.topology.two_hosts.checks.ports import check_ports
 from tests.support.device import trees
 from tests.support.product import pqtls

@@ -19,8 +19,7 @@ from pqtls.analysis.why import PART_COLUMNS, ladders
 from pqtls.testbed.engine.toolbox import open_toolbox, pack
 from pqtls.testbed.engine.tshark import tshark_on
 from pqtls.testbed.scenario.resolver import resolve
-from pqtls.testbed.topology.own_server.client import OwnServerClient
-from pqtls.testbed.topology.own_server.route import Route, routes_to
+from pqtls.testbed.topology.own_server.client import OwnServerClient, Route, routes_to
 from pqtls.testbed.topology.own_server.survey import broad_offers, take_survey, verdict_on
 from pqtls.testbed.topology.own_server.topology import CONTAINER
 from tests.support.own_server.servers import PORTS

@@ -4,21 +4,43 @@ from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 
-from pqtls.analysis.capture import Tshark
-from pqtls.analysis.model.algorithms import Catalogue
+from pqtls.analysis.capture import COLUMNS, Tshark
+from pqtls.analysis.model.algorithms import Algorithm, Catalogue
 from pqtls.analysis.model.manifest import CellNote
 from pqtls.analysis.store import evidence
 from pqtls.analysis.store.csv_text import guarded
+from pqtls.analysis.store.evidence import Record
+from pqtls.analysis.tables.connections import Finding
+from pqtls.analysis.tables.latency import proofs
 from pqtls.analysis.tables.latency.attempts import as_csv, plain_rows
-from pqtls.analysis.tables.latency.own_server.proofs import disproof
 from pqtls.analysis.tables.latency.own_server.reasons import trouble
-from pqtls.analysis.tables.latency.own_server.wire import client_wait_ms, read_wire
+from pqtls.analysis.tables.latency.own_server.wire import Wire, client_wait_ms, read_wire
 from pqtls.analysis.tables.latency.proofs import capture_fault, claim_of
 from pqtls.analysis.why import PART_COLUMNS
 from pqtls.analysis.why.store import ladder_line
 
 # A finding has these too, but in a run they say what was asked for, and how the attempt ended.
 _NOT_OF_IT = ("kem", "sig", "server", "outcome")
+
+
+def other_rsa_bits(sig: Algorithm | None, wire: Wire) -> int | None:
+    """The size of the server's key, if `sig` names another: all sizes share one code point."""
+    if not sig or sig.family != "rsa" or not wire.get("signature_bytes"):
+        return None
+    bits: int = 8 * wire["signature_bytes"]  # As long as the modulus: RFC 8017, 8.1.
+    return None if sig.name == f"rsa{bits}" else bits
+
+
+def disproof(finding: Finding, record: Record, claim: proofs.Claim) -> str:
+    """What speaks against an attempt that the client completed, or nothing."""
+    complete = finding.row.get("outcome") == "ok" and "connect_ms" in finding.row
+    wire = dict.fromkeys(COLUMNS) | finding.row | {"complete": complete}
+    if reason := proofs.disproof(None, wire, record, claim):
+        return reason if complete else " ".join((reason, *finding.notes[:1]))
+    # Behind one address there may be several servers, with different keys.
+    if bits := other_rsa_bits(claim.catalogue["sig"].get(claim.cell.sig), wire):
+        return f"The signature on the wire is rsa{bits}, not {claim.cell.sig}."
+    return ""
 
 
 def tabulate_own_block(
