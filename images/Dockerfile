@@ -34,7 +34,7 @@ ENV CC=${MACHINE}-linux-gnu-gcc CMAKE_TOOLCHAIN_FILE=/cross.cmake \
 
 # liboqs's makers publish its source in the crate oqs-sys. To download that, cargo needs only its
 # libraries: in a project that states its Rust version, it never calls the far larger compiler.
-FROM native-tools AS liboqs-source
+FROM ${BASE} AS liboqs-source
 # Behind a proxy that re-signs TLS, cargo must trust what the host trusts. No image holds this file.
 COPY host-ca.crt /
 # The classic builder keeps a volume outside the layers, in which thousands of files can be slow.
@@ -51,7 +51,7 @@ RUN mkdir /tmp/fetch && cd /tmp/fetch \
  && mv home/registry/cache/*/oqs-sys-0.11.0*.crate /oqs-sys.crate \
  && echo "ac6d66ee528a895ce5cc08851698d109c5d7ee5d7a0b3b40d61550eda91e414f  /oqs-sys.crate" \
     | sha256sum --check \
- && rm -r /tmp/fetch
+ && rm -r /tmp/fetch /var/lib/apt/lists/*
 
 FROM ${BUILD}-tools AS liboqs
 VOLUME /tmp

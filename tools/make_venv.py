@@ -8,6 +8,7 @@ import subprocess
 import sys
 import tempfile
 import venv
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 VENV = Path(".venv")
@@ -90,10 +91,12 @@ def install(requirements: list[Path]) -> None:
     pip = (PYTHON, "-Im", "pip", "install", "-q", "--disable-pip-version-check", "--no-compile")
     # Without a wheel pip would compile SciPy, for an hour on a Raspberry Pi.
     run(*pip, "--only-binary=:all:", *(f"--requirement={file}" for file in requirements))
-    run(*pip, "--no-deps", "--no-build-isolation", "--editable", ".")
     # Without bytecode, and under PYTHONDONTWRITEBYTECODE, every start would compile. pip would use
     # one core, spend half its time on the libraries' own tests, and pass over an editable package.
-    succeeds(PYTHON, "-Im", "compileall", "-q", "-j0", "-x", "/tests/", VENV / "lib", *PACKAGES)
+    compileall = (PYTHON, "-Im", "compileall", "-q", "-j0", "-x", "/tests/", VENV / "lib")
+    with ThreadPoolExecutor() as pool:
+        pool.submit(succeeds, *compileall, *PACKAGES)
+        run(*pip, "--no-deps", "--no-build-isolation", "--editable", ".")
     for file in requirements:
         stamp(file).write_text(digest(file))
     ORIGIN.write_bytes(origin())

@@ -24,13 +24,15 @@ BOOTSTRAPPED = f"pqtls-base:{SUITE}"
 NAMESPACES = {"amd64": "amd64", "arm64": "arm64v8"}
 KEYRINGS = Path("/usr/share/keyrings")
 # As in the official image, packages bring no manuals or translations, and apt keeps no downloads.
-# The settings stay in the image, so every later install is quicker and its layer smaller.
+# The settings stay in the image, so every later install is quicker and its layer smaller. The paths
+# are set in a hook, because given as --dpkgopt they make mmdebstrap filter every archive in Python.
 SLIM = (
-    *(f"--dpkgopt=path-exclude=/usr/share/{name}/*" for name in ("doc", "info", "locale", "man")),
-    "--dpkgopt=path-include=/usr/share/doc/*/copyright",
     "--dpkgopt=force-unsafe-io",
     '--aptopt=Acquire::Languages "none"',
     '--aptopt=DPkg::Post-Invoke { "rm -f /var/cache/apt/archives/*.deb /var/cache/apt/*.bin"; }',
+    '--customize-hook=cd "$1" && find usr/share/doc usr/share/info usr/share/locale usr/share/man '
+    "-type f ! -name copyright -delete && { printf 'path-exclude=/usr/share/%s/*\\n' doc info "
+    "locale man; echo 'path-include=/usr/share/doc/*/copyright'; } > etc/dpkg/dpkg.cfg.d/slim",
 )
 
 

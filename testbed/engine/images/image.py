@@ -34,8 +34,8 @@ class Kind:
 
 # To add an image, add a row here and a stage of the same name to images/Dockerfile.
 IMAGES = {
-    LAB: Kind("the lab's image", 330, 3),
-    BENCH: Kind("the bench's image", 340, 1),
+    LAB: Kind("the lab's image", 270, 3),
+    BENCH: Kind("the bench's image", 280, 1),
     "checks": Kind("the image that checks the C programs", 1000, 1),
 }
 
