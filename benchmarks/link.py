@@ -71,10 +71,10 @@ def probed(network: Network) -> Iterator[Figure]:
         yield Figure(f"lost of {LOSS_PACKETS:,} at {percent} %", lost, mean, allowed)
 
 
-def lanes(image: str, stations: LabNodes, network: Network) -> Figure:
+def lanes(image: str, nodes: LabNodes, network: Network) -> Figure:
     link = both_ways(Direction(delay_ms=25, rate_kbit=1000))
     cell = Cell(shipped_catalogue()["kem"]["mlkem768"], shipped_catalogue()["sig"]["mldsa65"], link)
-    with handshaker(image, stations, [cell]) as measure:
+    with handshaker(image, nodes, [cell]) as measure:
         one = measure(network, cell, HANDSHAKES)
         # Spaced as `--lanes 8` spaces them. The server's flight takes over two such gaps, so a
         # shared rate limit would show.
@@ -84,10 +84,10 @@ def lanes(image: str, stations: LabNodes, network: Network) -> Figure:
     return Figure("8 lanes / 1 at 1 Mbit/s, ms", eight_ms, one_ms, 0.03 * one_ms)
 
 
-def report(image: str, stations: LabNodes, backend: str, where: str) -> bool:
+def report(image: str, nodes: LabNodes, backend: str, where: str) -> bool:
     print(f"Link: {backend}, {where} (measured / target)", flush=True)
-    with Network(stations.client, stations.server, stations.link, backend) as network:
-        figures = [*probed(network), lanes(image, stations, network)]
+    with Network(nodes.client, nodes.server, nodes.link, backend) as network:
+        figures = [*probed(network), lanes(image, nodes, network)]
     print(*figures, sep="\n", flush=True)
     return all(figure.holds for figure in figures)
 
@@ -96,12 +96,12 @@ def main(backends: tuple[str, ...] = ("emulator", "netem")) -> bool:
     image = ensure_image().tag
     held = []
     with contextlib.ExitStack() as stack:
-        stations = stack.enter_context(containers(image))
-        with Network(stations.client, stations.server, stations.link) as network:
+        nodes = stack.enter_context(containers(image))
+        with Network(nodes.client, nodes.server, nodes.link) as network:
             has_netem = network.backend == "netem"
         for backend in backends:
             if backend == "emulator" or has_netem:
-                held.append(report(image, stations, backend, "in containers"))
+                held.append(report(image, nodes, backend, "in containers"))
             else:
                 virtual = stack.enter_context(machine(image))
                 held.append(report(image, virtual, backend, "in QEMU, on its virtual clock"))

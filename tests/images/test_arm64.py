@@ -191,28 +191,28 @@ def test_every_family_completes_between_a_pi_4_and_x86(ends, client, server, fir
 
 
 @pytest.fixture(scope="module")
-def stations(arm64_bench):
+def nodes(arm64_bench):
     with machine(arm64_bench) as booted:
         yield booted
 
 
-def test_the_whole_lab_runs_on_a_kernel_with_a_pi_5s_pages(image, stations):
+def test_the_whole_lab_runs_on_a_kernel_with_a_pi_5s_pages(image, nodes):
     """User-mode emulation has neither such pages nor what capture and shaping ask of a kernel."""
     kem, sig = shipped_catalogue()["kem"]["mlkem768"], shipped_catalogue()["sig"]["falcon1024"]
     cell = Cell(kem, sig, both_ways(delay_ms=50))
     with (
-        handshaker(image, stations, [cell]) as measure,
-        Network(stations.client, stations.server, stations.link, "emulator") as network,
+        handshaker(image, nodes, [cell]) as measure,
+        Network(nodes.client, nodes.server, nodes.link, "emulator") as network,
     ):
-        assert int(stations.client.node.run("getconf", "PAGESIZE")) == PI5_PAGE_BYTES
+        assert int(nodes.client.node.run("getconf", "PAGESIZE")) == PI5_PAGE_BYTES
         # As in a capture made with upstream oqs-provider.
         assert measure(network, cell, 1)["round_trips"].item() == 1
 
 
-def test_the_benchmark_reads_cycles_and_instructions_from_the_kernel(stations):
+def test_the_benchmark_reads_cycles_and_instructions_from_the_kernel(nodes):
     """This machine's emulated counters and its clock all advance by one for each instruction."""
     job = ("kind=kem", "kem_liboqs=ML-KEM-768", "budget_ms=10")
-    result = json.loads(stations.client.node.run("pqtls-bench", *job))
+    result = json.loads(nodes.client.node.run("pqtls-bench", *job))
     assert result["counters_error"] == ""
     assert result["extensions"]["ARM_NEON"]["granted"]
     for step in result["steps"]:

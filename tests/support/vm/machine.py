@@ -36,7 +36,7 @@ def tools_image(arch):
 
 @contextlib.contextmanager
 def machine(image):
-    """Yields stations that run the programs of `image`."""
+    """Yields nodes that run the programs of `image`."""
     name = f"shaping-vm-{secrets.token_hex(4)}"
     arch = HOST.run("docker", "inspect", "--format={{.Architecture}}", image).decode().strip()
     with contextlib.ExitStack() as stack:
@@ -49,15 +49,15 @@ def machine(image):
         )
         stack.callback(HOST.run, "docker", "rm", "--force", name)
         _await_boot(name)
-        stations = []
+        nodes = []
         for number, role in enumerate(("client", "server", "link"), 1):
             node = Node(role, ("docker", "exec", "-i", name, "/vm/remote", role))
             sysctls = LINK_SYSCTLS if role == "link" else END_SYSCTLS
             settings = (f"{key}={value}" for key, value in sysctls.items())
             node.run("/vm/usr/bin/busybox", "sysctl", "-w", *settings)
-            stations.append(NetworkNode(node, f"192.168.77.{number}"))
+            nodes.append(NetworkNode(node, f"192.168.77.{number}"))
         nobody = ("setpriv", "--reuid=nobody", "--regid=nogroup", "--clear-groups")
-        yield LabNodes(*stations, Node("server", (*stations[1].node.prefix, *nobody)))
+        yield LabNodes(*nodes, Node("server", (*nodes[1].node.prefix, *nobody)))
 
 
 def _await_boot(name):
