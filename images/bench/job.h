@@ -1,5 +1,5 @@
-/* The one job of a process, from its NAME=VALUE arguments. testbed/experiments/bench/jobs.py writes
- * them. */
+/* The one job of a process, from its NAME=VALUE arguments. testbed/experiments/bench/program.py
+ * writes them. */
 #ifndef PQTLS_JOB_H
 #define PQTLS_JOB_H
 
