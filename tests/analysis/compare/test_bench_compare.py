@@ -10,8 +10,8 @@ from pqtls.analysis.compare.benches import compare_rows
 from pqtls.analysis.errors import PqtlsError
 from tests.conftest import ROOT
 from tests.support.bench.invented import drifting, write_rounds
+from tests.support.command import pqtls
 from tests.support.dashboard.runs import mixed, write_run
-from tests.support.product import pqtls
 
 TIMES = {"kyber512": 10, "kyber768": 20, "bikel1": 300, "hqc128": 4000}
 

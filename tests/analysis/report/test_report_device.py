@@ -6,10 +6,10 @@ from pqtls.analysis.report.model import build
 from pqtls.analysis.report.page import page
 from pqtls.analysis.tables.results import read_run
 from pqtls.testbed.cli.report import library_cache
+from tests.support.command import pqtls
 from tests.support.dashboard.benches import algorithm, host, usual, write_bench
 from tests.support.dashboard.reading import texts
 from tests.support.dashboard.runs import MARKUP, around, cell, mixed, write_run
-from tests.support.product import pqtls
 
 
 def tables_of(*folders):

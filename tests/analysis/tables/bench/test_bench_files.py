@@ -15,7 +15,8 @@ from pqtls.analysis.store.manifest_file import read_manifest, write_manifest
 from pqtls.analysis.tables.bench.tables import rebuild_bench
 from pqtls.analysis.tables.results import read_run
 from tests.conftest import ROOT
-from tests.support.product import pqtls
+from tests.support import product
+from tests.support.command import pqtls
 
 STORED = ROOT / "tests/fixtures/runs/format-1-bench"
 BOM = b"\xef\xbb\xbf"
@@ -73,7 +74,7 @@ def test_a_bench_into_a_folder_with_less_evidence_is_refused_before_it_starts(ru
     DAMAGE[damage](run / "bench/evidence.jsonl")
     before = files(run)
     no_docker = os.environ | {"DOCKER_HOST": f"unix://{run}/no.sock"}
-    done = pqtls("bench", "--kem", "x25519", "--out", run, status=2, env=no_docker)
+    done = product.pqtls("bench", "--kem", "x25519", "--out", run, status=2, env=no_docker)
     assert "evidence.jsonl is" in done.stderr and "Nothing has been changed" in done.stderr
     assert files(run) == before
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support.product import pqtls
+from tests.support.command import pqtls
 
 
 @pytest.mark.parametrize(

@@ -21,7 +21,7 @@ from pqtls.testbed.experiments.bench.program import arguments
 from pqtls.testbed.experiments.bench.rounds import spread, turns_in
 from pqtls.testbed.experiments.bench.target import Job, Slowed
 from tests.support.bench.invented import drifting, result, write_rounds
-from tests.support.product import pqtls
+from tests.support.command import pqtls
 
 KEMS = ("kyber512", "kyber768", "kyber1024")
 
