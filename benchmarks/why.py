@@ -16,12 +16,13 @@ import pandas as pd
 from benchmarks.timed_run import verdict
 from pqtls.analysis.capture import read_handshakes
 from pqtls.analysis.compare.runs import Threshold, Verdict, compare_runs
+from pqtls.analysis.model.link import Direction, Link
 from pqtls.analysis.store import evidence
 from pqtls.analysis.store.run_folder import HANDSHAKES, SUMMARY, block_folders
 from pqtls.analysis.tables.warnings import n_for_interval
 from pqtls.analysis.why import PART_COLUMNS, PARTS, ladders
 from pqtls.analysis.why.explain import explain
-from pqtls.analysis.why.known import Known, KnownLink
+from pqtls.analysis.why.known import Known
 from pqtls.analysis.why.store import LADDERS, ladder_line
 from pqtls.testbed.engine.images.image import ensure_image
 from pqtls.testbed.engine.toolbox import open_toolbox
@@ -81,7 +82,7 @@ def cost(run: Path) -> bool:
         tshark = tshark_on(toolbox.node)
         captures = [block / evidence.CAPTURE for block in block_folders(run)]
         handshakes = [each for path in captures for each in read_handshakes(path, tshark)]
-    known = Known(KnownLink(50), 2)
+    known = Known(Link("50ms", Direction(25), Direction(25)), 2)
 
     def work() -> None:
         for handshake in handshakes:

@@ -1,10 +1,9 @@
 """The name of a TLS code point, by this project's table and by every oqs-provider version's."""
 
-import csv
 from functools import cache
 from typing import NamedTuple
 
-from pqtls.analysis.model.algorithms import TABLE, Kind, algorithms
+from pqtls.analysis.model.algorithms import TABLE, Kind, shipped_catalogue, shipped_rows
 
 VERSIONS_TABLE = TABLE.with_name("code-points.csv")
 # Of RFC 8446, RFC 7919 and RFC 8734: those that servers choose and the lab does not run.
@@ -51,14 +50,13 @@ class Naming(NamedTuple):
 def _meanings(kind: Kind) -> dict[int, dict[str, str]]:
     """By code point: each name, with the versions that use it so."""
     meanings = {code_point: {name: ""} for code_point, name in OTHERS[kind].items()}
-    for algorithm in algorithms(kind).values():
+    for algorithm in shipped_catalogue()[kind].values():
         if algorithm.code_point is not None:
             meanings.setdefault(algorithm.code_point, {})[algorithm.name] = ""
-    with VERSIONS_TABLE.open(newline="", encoding="utf-8") as file:
-        for row in csv.DictReader(file):
-            if row["kind"] == kind:
-                names = meanings.setdefault(int(row["code_point"], 16), {})
-                names[row["name"]] = row["oqs_provider_versions"].replace(" ", ", ")
+    for row in shipped_rows(VERSIONS_TABLE):
+        if row["kind"] == kind:
+            names = meanings.setdefault(int(row["code_point"], 16), {})
+            names[row["name"]] = row["oqs_provider_versions"].replace(" ", ", ")
     return meanings
 
 

@@ -15,6 +15,7 @@ from pqtls.analysis.capture.tcp.diagnosis import Seen, examine, protocol_of
 from pqtls.analysis.capture.tcp.normalize import normalize
 from pqtls.analysis.errors import PqtlsError
 from pqtls.analysis.inspect import files
+from pqtls.analysis.model.manifest import endpoint
 from pqtls.analysis.store import csv_text, devices
 from pqtls.analysis.tables.connections import Finding, explained, finding_of
 from pqtls.analysis.tables.latency import attempts
@@ -111,13 +112,8 @@ def _printable(text: str) -> str:
     return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
 
 
-def _address(endpoint: Endpoint) -> str:
-    address = ip_address(endpoint[:-2])
-    return (
-        f"[{address}]:{port_of(endpoint)}"
-        if address.version == 6
-        else f"{address}:{port_of(endpoint)}"
-    )
+def _address(end: Endpoint) -> str:
+    return endpoint(str(ip_address(end[:-2])), port_of(end))
 
 
 def _left_out(others: Sequence[Flow]) -> str:

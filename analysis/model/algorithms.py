@@ -34,6 +34,12 @@ class Algorithm:
     caveat: str
 
 
+def shipped_rows(path: Path) -> list[dict[str, str]]:
+    """Of one of the CSV tables under `scenarios/`."""
+    with path.open(newline="", encoding="utf-8") as file:
+        return list(csv.DictReader(file))
+
+
 def _parse(row: dict[str, str]) -> Algorithm:
     return Algorithm(
         kind="kem" if row["kind"] == "kem" else "sig",
@@ -82,9 +88,4 @@ class Catalogue:
 @cache
 def shipped_catalogue() -> Catalogue:
     """That of `scenarios/algorithms.csv`, which a command starts from."""
-    with TABLE.open(newline="", encoding="utf-8") as file:
-        return Catalogue(map(_parse, csv.DictReader(file)))
-
-
-def algorithms(kind: Kind) -> Mapping[str, Algorithm]:
-    return shipped_catalogue()[kind]
+    return Catalogue(map(_parse, shipped_rows(TABLE)))

@@ -43,6 +43,10 @@ class Link:
         return self.up.loss_percent > 0 or self.down.loss_percent > 0
 
     @property
+    def paced(self) -> bool:
+        return self.congestion.startswith("bbr")
+
+    @property
     def shaped(self) -> bool:
         """Whether packets must pass the link container. An MTU alone is set on the two ends."""
         return any(way != Direction(mtu_bytes=way.mtu_bytes) for way in (self.up, self.down))

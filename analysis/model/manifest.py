@@ -31,6 +31,10 @@ PROOFS: dict[Proof, str] = {
 }
 
 
+def endpoint(host: str, port: int) -> str:
+    return f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
+
+
 def now() -> str:
     return datetime.now(UTC).isoformat(timespec="seconds")
 

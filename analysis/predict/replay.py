@@ -6,16 +6,8 @@ from typing import NamedTuple
 
 from pqtls.analysis.capture.tcp.slow_start import window_trips
 from pqtls.analysis.model.link import Link
+from pqtls.analysis.predict import tcp
 from pqtls.analysis.predict.script import Script, Write
-from pqtls.analysis.predict.tcp import (
-    HEADER_BYTES,
-    SYN_BYTES,
-    CannotPredict,
-    Flight,
-    Receiver,
-    Sender,
-    Wire,
-)
 
 # OpenSSL refuses early data if the ticket is 10 s older than the hello says (TICKET_AGE_ALLOWANCE).
 # Its rounding to seconds takes up to two of those.
@@ -44,7 +36,7 @@ def replay(script: Script, link: Link, initial_window: int) -> Outcome:
 def response_times(script: Script, link: Link, initial_window: int) -> tuple[float, float]:
     """`first_byte_ms` and `last_byte_ms`. Raises `CannotPredict`."""
     if script.exchange is None:
-        raise CannotPredict("the capture does not show its request and its response")
+        raise tcp.CannotPredict("the capture does not show its request and its response")
     request_bytes, response, first_byte = script.exchange
     *opening, answer, finish = script.flights
     if request_bytes:
@@ -54,7 +46,7 @@ def response_times(script: Script, link: Link, initial_window: int) -> tuple[flo
         first_byte += sum(write.size_bytes for write in answer)
     played = _play(script, flights, link, initial_window)
     if not request_bytes and played[0].arrived_ms[-1] - played[0].sent_ms[0] > LATE_HELLO_MS:
-        raise CannotPredict("the hello takes so long that the server may refuse its early data")
+        raise tcp.CannotPredict("the hello takes so long that the server may refuse its early data")
     return played[-1].arrival_ms(first_byte), played[-1].arrived_ms[-1]
 
 
@@ -68,7 +60,7 @@ def smallest_window(script: Script, link: Link, round_trips: int) -> tuple[int, 
     # Replaying is slow, so start from what the bytes alone demand. With no wait, no writes join.
     fewest = []
     for turn, writes in enumerate(script.flights):
-        segment_bytes = (link.down if turn % 2 else link.up).mtu_bytes - HEADER_BYTES
+        segment_bytes = (link.down if turn % 2 else link.up).mtu_bytes - tcp.HEADER_BYTES
         sizes = [write.size_bytes for write in writes]
         fewest.append(sum(-(-size // segment_bytes) for size in ([sum(sizes)] if extra else sizes)))
     while _fewest_waits(fewest, window) > extra:
@@ -87,26 +79,27 @@ def _fewest_waits(flights: list[int], initial_window: int) -> int:
 
 def _play(
     script: Script, flights: Sequence[Sequence[Write]], link: Link, initial_window: int
-) -> list[Flight]:
-    up, down = Wire(link.up), Wire(link.down)
-    syn_ms = up.carry(0, SYN_BYTES)
-    now_ms = down.carry(syn_ms, SYN_BYTES)
-    own = Sender(up, initial_window, now_ms)
-    peer = Sender(down, initial_window, up.carry(now_ms, HEADER_BYTES) - syn_ms)
+) -> list[tcp.Flight]:
+    up, down = tcp.Wire(link.up), tcp.Wire(link.down)
+    syn_ms = up.carry(0, tcp.SYN_BYTES)
+    now_ms = down.carry(syn_ms, tcp.SYN_BYTES)
+    own = tcp.Sender(up, initial_window, now_ms)
+    peer = tcp.Sender(down, initial_window, up.carry(now_ms, tcp.HEADER_BYTES) - syn_ms)
     wake_ms = min(script.wake_ms, now_ms / 10)  # A short wait leaves a core warm.
 
-    played: list[Flight] = []
+    played: list[tcp.Flight] = []
     for turn, writes in enumerate(flights):
         if turn == len(script.flights) - 1:
             now_ms = _after_early_work(script, played[-1])
-        flight = Flight(own, Receiver(peer.wire, own.wire.segment_bytes, interactive=turn > 1))
+        receiver = tcp.Receiver(peer.wire, own.wire.segment_bytes, interactive=turn > 1)
+        flight = tcp.Flight(own, receiver)
         flight.play(writes, now_ms + wake_ms)
         played.append(flight)
         now_ms, own, peer = flight.arrived_ms[-1], peer, own
     return played
 
 
-def _after_early_work(script: Script, answer: Flight) -> float:
+def _after_early_work(script: Script, answer: tcp.Flight) -> float:
     """When the client has the server's whole flight, and has caught up with it."""
     free_ms = 0.0
     for at_bytes, cpu_ms in script.early_work:

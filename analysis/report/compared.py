@@ -12,42 +12,38 @@ from pqtls.analysis.report.times import common_time, interval, median, rough, sp
 from pqtls.analysis.store.csv_text import read_csv
 from pqtls.analysis.store.run_folder import HANDSHAKES
 from pqtls.analysis.tables.results import Run
-from pqtls.analysis.tables.statistics.paired import (
-    SERIES_COLUMNS,
-    Series,
-    combined,
-    series_of,
-    unpaired,
-)
+from pqtls.analysis.tables.statistics import paired
 from pqtls.analysis.tables.statistics.percentiles import Estimate
 from pqtls.analysis.tables.statistics.rounding import rounded
 
 # Each pair is set against this many leaders, since a whole matrix has 16 million pairs of pairs.
 MAX_RIVALS = 4
 
+Reader = Callable[[str], dict[str, paired.Series]]  # Gives each cell's series of a time.
+
 
 @lru_cache(maxsize=8)
-def _read_series(path: Path, modified_ns: int) -> Callable[[str], dict[str, Series]]:
-    """A function that gives each cell's series of a time. It reads the file when first called.
+def _read_series(path: Path, modified_ns: int) -> Reader:
+    """It reads the file when it is first called.
 
     The terminal, the page and the exports all ask, and a whole matrix takes seconds to read.
     """
-    table = cache(partial(read_csv, path, {*SERIES_COLUMNS, *PRIMARY_TIMES}.__contains__))
-    return cache(lambda time: series_of(table(), time))
+    table = cache(partial(read_csv, path, {*paired.SERIES_COLUMNS, *PRIMARY_TIMES}.__contains__))
+    return cache(lambda time: paired.series_of(table(), time))
 
 
 class Comparisons:
     """Of the cells of one run, or of one set of shards."""
 
     def __init__(self, shards: Sequence[Run] = ()) -> None:
-        self._readers: dict[str, Callable[[str], dict[str, Series]]] = {}  # By the cell's id.
+        self._readers: dict[str, Reader] = {}  # By the cell's id.
         for run in shards:
             if (path := run.folder.resolve() / HANDSHAKES).exists():  # It may not be passed on.
                 reader = _read_series(path, path.stat().st_mtime_ns)
                 self._readers |= dict.fromkeys(run.manifest.notes, reader)
         self._ratios: dict[tuple[str, str, str], Estimate] = {}
 
-    def series(self, cell: Cell, time: str) -> Series | None:
+    def series(self, cell: Cell, time: str) -> paired.Series | None:
         reader = self._readers.get(cell["cell_id"])
         return reader(time).get(cell["cell_id"]) if reader else None
 
@@ -58,7 +54,7 @@ class Comparisons:
         together = self._readers.get(cell["cell_id"]) is self._readers.get(other["cell_id"])
         if together and None not in (cell["stretches"], other["stretches"]):
             one, two = self.series(cell, time), self.series(other, time)
-            if one and two and (found := combined(one, two, combine)).value is not None:
+            if one and two and (found := paired.combined(one, two, combine)).value is not None:
                 return found
         return by_own_intervals(cell, other, time, combine)
 
@@ -111,7 +107,7 @@ def by_own_intervals(cell: Cell, other: Cell, time: str, combine: np.ufunc) -> E
     """Unpaired, so it is sure only where the two cells' intervals do not overlap."""
     column = f"{time}_p50"
     own, theirs = (Estimate(each[column], *interval(each, column) or ()) for each in (cell, other))
-    return unpaired(own, theirs, combine)
+    return paired.unpaired(own, theirs, combine)
 
 
 def _is_clear(found: Estimate, same: float) -> bool:

@@ -1,17 +1,18 @@
 """Where and how a run was measured, as text for the page."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from typing import get_args
 
 from pqtls.analysis.model.link import Calibration
-from pqtls.analysis.model.manifest import ENDS, End, HostNote, Manifest
+from pqtls.analysis.model.manifest import ENDS, PROOFS, End, HostNote, Manifest, Verdict, endpoint
 from pqtls.analysis.report.links import describe
 from pqtls.analysis.store.device_facts import device_facts
-from pqtls.analysis.store.own_server import proof_facts, server_facts
 from pqtls.analysis.tables.results import Run
 from pqtls.analysis.tables.warnings import emulated, host_warnings
 
 # The warnings that put a run's times in question, by their first word.
 GRAVE = ("Emulated:", "Throttled:", "Under-voltage:")
+NOUNS = {"kem": "Groups", "sig": "Signatures", "cipher": "Cipher suites"}
 
 
 def _name(host: HostNote) -> str:
@@ -83,6 +84,31 @@ def _host(host: HostNote) -> str:
         f"{host.architecture}, {host.memory_bytes / 2**30:.1f} GiB, {host.os}, "
         f"Linux {host.kernel}, Docker {host.docker}"
     )
+
+
+def server_facts(manifest: Manifest) -> list[tuple[str, str]]:
+    """Labels with their texts; none for a run in the lab."""
+    if not (server := manifest.server):
+        return []
+    reached = endpoint(server.ip, server.port)
+    where = server.address + f" ({reached})" * (reached != server.address)
+    facts = [
+        ("Server", f"your own, at {where}, as {server.name}, through {server.interface}"),
+        ("Not known", "its software, CPU, initial window and congestion control"),
+    ]
+    if server.survey.chose:
+        facts.append(("Offered many, it chose", " × ".join(server.survey.chose)))
+    for axis, answers in server.survey.answers.items():
+        for verdict in get_args(Verdict):
+            if names := [name for name, answer in answers.items() if answer.verdict == verdict]:
+                facts.append((f"{NOUNS[axis]} {verdict}", ", ".join(names)))
+    return facts
+
+
+def proof_facts(manifest: Manifest) -> list[tuple[str, str]]:
+    """What the wire was not asked to show, because a stack cannot give that proof."""
+    skipped = dict.fromkeys(proof for cell in manifest.cells for proof in cell.proofs_not_made)
+    return [("Not proved", "; ".join(PROOFS[proof] for proof in skipped))] if skipped else []
 
 
 def _facts(run: Run) -> list[tuple[str, str]]:

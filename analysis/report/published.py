@@ -1,11 +1,10 @@
 """A paper's figures beside ours, for the scenarios that reproduce one."""
 
-import csv
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from pqtls.analysis.model.algorithms import TABLE
+from pqtls.analysis.model.algorithms import TABLE, shipped_rows
 from pqtls.analysis.model.link import Link
 from pqtls.analysis.model.manifest import ScenarioNote
 from pqtls.analysis.report.cells import Cell
@@ -87,8 +86,7 @@ def beside_ours(scenario: ScenarioNote, cells: Sequence[Cell]) -> dict[str, Any]
     paper = PAPERS.get(scenario.name)
     if paper is None:
         return None
-    with (FOLDER / paper.file).open(newline="", encoding="utf-8") as file:
-        theirs = list(csv.DictReader(file))
+    theirs = shipped_rows(FOLDER / paper.file)
     rows = [
         {"key": cell["key"], "column": column, "published": float(value)}
         | {"ratio": _ratio(cell, column, float(value))}

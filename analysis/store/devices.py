@@ -1,7 +1,7 @@
 """What the hosts' sensors said around a block, and what follows. See docs/guides/devices.md."""
 
 import json
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass
 from itertools import pairwise
 from pathlib import Path
@@ -64,6 +64,10 @@ class Device:
     readings: tuple[Reading, ...]
     cooled_s: float = 0.0
     too_hot: bool = False  # The block began above the temperature that it was to wait for.
+
+    @property
+    def emulated(self) -> bool:
+        return self.identity.emulated
 
     @property
     def under_voltage(self) -> bool | None:
@@ -155,20 +159,18 @@ def by_host(blocks: Sequence[Devices]) -> dict[str, list[Device]]:
     return {end: own for end, own in found.items() if own}
 
 
-def _columns(devices: Devices) -> dict[str, float | None]:
-    def either(verdict: Callable[[Device], bool | None]) -> int | None:
-        both = [verdict(devices[end]) if end in devices else None for end in ENDS]
-        return 1 if any(both) else None if None in both else 0
+def any_flag(values: Sequence[bool | None]) -> int | None:
+    """1 if any is set. It is 0 only if all are known."""
+    return 1 if any(values) else None if None in values else 0
 
-    return {
-        "throttled": either(lambda device: device.throttled),
-        "under_voltage": either(lambda device: device.under_voltage),
-        "emulated": either(lambda device: device.identity.emulated),
-        **{
-            f"{end}_temperature_c": max(map(float, device.temperatures_c), default=None)
-            for end, device in devices.items()
-        },
-    }
+
+def _columns(devices: Devices) -> dict[str, float | None]:
+    row: dict[str, float | None] = {}
+    for flag in _FLAGS:
+        row[flag] = any_flag([getattr(devices.get(end), flag, None) for end in ENDS])
+    for end, device in devices.items():
+        row[f"{end}_temperature_c"] = max(map(float, device.temperatures_c), default=None)
+    return row
 
 
 def block_columns(block: Path) -> dict[str, float | None]:

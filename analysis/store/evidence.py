@@ -2,14 +2,14 @@
 
 import csv
 import json
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass
-from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from pqtls.analysis.errors import PqtlsError
+from pqtls.analysis.store.manifest_file import adapter
 
 BLOCK = "block.json"
 CAPTURE = "capture.pcapng"
@@ -93,6 +93,12 @@ class Record:
     ticket_bytes: int | None = None
     alert: int | None = None  # The first that came, other than close_notify.
 
+    @property
+    def cpu_ms(self) -> float | None:
+        """Of a handshake that broke off, it would be only a part."""
+        cpu_us = self.connect_us and self.cpu_us
+        return None if cpu_us is None else cpu_us / 1e3
+
 
 class Served(NamedTuple):
     """The server's account of a connection, as images/meter/server.c writes it. -1 is unknown."""
@@ -127,17 +133,10 @@ def _reading(path: Path) -> Iterator[Path]:
         ) from error
 
 
-@cache
-def _block_reader() -> Callable[[object], Block]:
-    from pydantic import TypeAdapter  # It would hold up the start of a run's containers.
-
-    return TypeAdapter(Block).validate_python
-
-
 def read_block(folder: Path) -> Block:
     with _reading(folder / BLOCK) as path:
-        data = json.loads(path.read_bytes())
-        return _block_reader()(data)  # It passes over format 1's `link`.
+        block: Block = adapter(Block).validate_python(json.loads(path.read_bytes()))
+    return block  # Format 1's `link` is passed over.
 
 
 def _record(names: Sequence[str], row: Sequence[str]) -> Record:

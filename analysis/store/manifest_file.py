@@ -20,24 +20,23 @@ T = TypeVar("T")
 
 
 @cache
-def _adapter(kind: type) -> "TypeAdapter[Any]":
+def adapter(kind: type) -> "TypeAdapter[Any]":
     from pydantic import TypeAdapter  # It would hold up the start of a run's containers.
 
     return TypeAdapter(kind)
 
 
 def to_data(manifest: object) -> Any:
-    return _adapter(cast(type, type(manifest))).dump_python(manifest, mode="json")
+    return adapter(cast(type, type(manifest))).dump_python(manifest, mode="json")
 
 
 def from_data(kind: type[T], data: object) -> T:
     """The reverse of `to_data`. Its ValueError names the first fault."""
     from pydantic import ValidationError
 
-    adapter = _adapter(cast(type, kind))
     try:
         # Only from JSON does strict pydantic make a dataclass of a dict.
-        manifest: T = adapter.validate_json(json.dumps(data), strict=True)
+        manifest: T = adapter(cast(type, kind)).validate_json(json.dumps(data), strict=True)
     except ValidationError as error:
         raise ValueError(first_fault(error)) from error
     return manifest

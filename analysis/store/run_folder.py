@@ -55,6 +55,10 @@ def block_folders(folder: Path) -> list[Path]:
     return sorted(found, key=lambda path: int(path.name))
 
 
+def kept_leaf(block: Path, sig: str, fingerprint: str) -> Path:
+    return block.parent / CERTIFICATES / f"{sig}-{fingerprint}-leaf.crt"
+
+
 @contextmanager
 def staging(folder: Path) -> Iterator[Path]:
     """An empty folder for the block in flight. What is not committed is dropped."""

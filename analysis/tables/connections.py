@@ -40,7 +40,7 @@ def finding_of(seen: Seen) -> Finding:
     """Without the ladder and the parts of the time, which `explained` adds."""
     outcome, reason = verdict(seen)
     notes = [reason, *remarks(seen, outcome == "ok")]
-    row: Row = figures_of(seen.trace, window_of(seen.trace))
+    row: Row = figures_of(seen.trace, window_of(seen.trace, Known()))
     if outcome == "unsupported":
         row = {name: row[name] for name in _OF_ANY_TLS}
     else:

@@ -91,10 +91,8 @@ def whole_runs(runs: Sequence[Run]) -> list[list[Run]]:
     return wholes
 
 
-def _shards(runs: Sequence[Run]) -> list[Run]:
-    """The runs, if they are shards, which must then be different shards of one scenario."""
-    if not all(run.manifest.shard for run in runs):
-        return []
+def _check_shards(runs: Sequence[Run]) -> None:
+    """They must be different shards of one scenario."""
     first, seen = runs[0], dict[str | None, Path]()
     for run in runs:
         shard = run.manifest.shard
@@ -106,7 +104,6 @@ def _shards(runs: Sequence[Run]) -> list[Run]:
         if shard in seen:
             raise PqtlsError(f"{seen[shard]} and {run.folder} are both shard {shard}. Name one.")
         seen[shard] = run.folder
-    return list(runs)
 
 
 def with_every_column(summary: pd.DataFrame) -> pd.DataFrame:
@@ -123,7 +120,8 @@ def _merged(runs: Sequence[Run], names: Mapping[Path, str]) -> pd.DataFrame:
     table = pd.concat(
         [run.summary.assign(run=names[run.folder]) for run in runs], ignore_index=True
     )
-    if _shards(runs):
+    if all(run.manifest.shard for run in runs):
+        _check_shards(runs)
         order = {cell_id: i for i, cell_id in enumerate(runs[0].manifest.scenario.cells)}
         table = table.sort_values("cell_id", key=lambda ids: ids.map(order), ignore_index=True)
     return table

@@ -51,7 +51,7 @@ class Account:
 
 def ladder_of(trace: TcpTrace, known: Known = _NOTHING) -> Ladder:
     """Needs nothing but the trace. Without its secrets, there are arrows alone."""
-    round_trips = trace.round_trips(window_of(trace, known.link))
+    round_trips = trace.round_trips(window_of(trace, known))
     return Ladder.from_json(explain(trace, round_trips, known).to_json(None))
 
 

@@ -43,17 +43,14 @@ def ladders(folder: Path) -> dict[str, dict[Which, Ladder]]:
     measured = (warmup == 0) & ~np.isnan(client_port)
     failure = texts(table, "failure")
     by_time = {time: counted_times(numbers(table, time), failure) for time in PRIMARY_TIMES}
-    modes = table["mode"].fillna(FULL).to_numpy() if _NEWER in table else None
-    sizes = table["response_bytes"].fillna(0).to_numpy() if _NEWER in table else None
-
+    modes, sizes = texts(table, "mode"), numbers(table, "response_bytes")
     wanted = defaultdict[int, list[tuple[str, Which, int]]](list)
     for cell_id, positions in table.groupby("cell_id", sort=False).indices.items():
         rows: NDArray[Any] = np.asarray(positions)
         time = "connect_ms"
-        if modes is not None and sizes is not None:
-            time = Settings(
-                mode=Mode.named(modes[rows[0]]), response_bytes=sizes[rows[0]]
-            ).primary_time
+        if _NEWER in table:
+            mode, size_bytes = modes[rows[0]] or FULL, np.nan_to_num(sizes[rows[0]])
+            time = Settings(mode=Mode.named(mode), response_bytes=size_bytes).primary_time
         times_ms = by_time[time]
         rows = rows[measured[rows] & ~np.isnan(times_ms[rows])]
         if len(rows):

@@ -4,8 +4,7 @@ import hashlib
 from dataclasses import dataclass, field
 
 from pqtls.analysis.model.cell import Cell
-from pqtls.analysis.model.manifest import Sampling, ScenarioNote, ServerIdentity
-from pqtls.analysis.store.own_server import endpoint
+from pqtls.analysis.model.manifest import Sampling, ScenarioNote, ServerIdentity, endpoint
 
 MAX_LANES = 64
 

@@ -7,6 +7,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
+from statistics import fmean
 from typing import Any
 
 from pqtls.analysis.capture import COLUMNS as WIRE_COLUMNS
@@ -16,22 +17,14 @@ from pqtls.analysis.capture.tcp.slow_start import DEFAULT_INITIAL_WINDOW
 from pqtls.analysis.model.algorithms import Catalogue
 from pqtls.analysis.model.manifest import CellNote
 from pqtls.analysis.store import devices, evidence
-from pqtls.analysis.store.cpu_costs import YARDSTICK_DECIMALS, costs_of, ms_of, server_cpu_by_turn
 from pqtls.analysis.store.csv_text import guarded
-from pqtls.analysis.store.run_folder import CERTIFICATES, FIRST_COLUMNS, SETTING_COLUMNS
+from pqtls.analysis.store.run_folder import FIRST_COLUMNS, SETTING_COLUMNS, kept_leaf
 from pqtls.analysis.store.samples import DISTURBED
-from pqtls.analysis.tables.latency.proofs import (
-    capture_fault,
-    claim_of,
-    disproof,
-    oversize,
-    refused_early_data,
-    ticket_fault,
-)
+from pqtls.analysis.tables.latency import proofs
 from pqtls.analysis.tables.latency.reasons import explain, nginx_words
 from pqtls.analysis.why import certificates
 from pqtls.analysis.why.explain import Case, explain_cell
-from pqtls.analysis.why.known import Known, KnownLink
+from pqtls.analysis.why.known import Known, ms_of, with_cpu_records
 from pqtls.analysis.why.ladder import PART_COLUMNS
 from pqtls.analysis.why.store import ladder_line
 
@@ -41,18 +34,8 @@ _FIRST = (
 )
 _LAST = ("client_port", "server_port", "start_s")
 COLUMNS = (
-    *(
-        *FIRST_COLUMNS,
-        "outcome",
-        "reason",
-        *SETTING_COLUMNS,
-        "block",
-        "attempt",
-        "warmup",
-        "lanes",
-        "failure",
-    ),
-    *("round", "gave_up"),
+    *(*FIRST_COLUMNS, "outcome", "reason", *SETTING_COLUMNS),
+    *("block", "attempt", "warmup", "lanes", "failure", "round", "gave_up"),
     *_FIRST,
     *(name for name in WIRE_COLUMNS if name not in (*_FIRST, *_LAST, "complete")),
     *certificates.COLUMNS,
@@ -64,6 +47,7 @@ COLUMNS = (
     *_LAST,
 )
 _DECIMALS = {name: 3 for name in WIRE_COLUMNS if name.endswith("_ms")} | {"start_s": 5}
+YARDSTICK_DECIMALS = 6
 _UNKNOWN = dict.fromkeys(WIRE_COLUMNS)
 
 Row = dict[str, Any]
@@ -71,7 +55,7 @@ Row = dict[str, Any]
 
 def tabulate_block(
     folder: Path,
-    links: Mapping[str, KnownLink],
+    links: Mapping[str, Known],
     cells: Mapping[str, CellNote],
     catalogue: Catalogue,
     before: Mapping[str, int],
@@ -91,12 +75,12 @@ def tabulate_block(
     issuers = {ticket: each for each in handshakes.values() for ticket in each.tickets}
     log = (folder / evidence.SERVER_LOG).read_text(encoding="utf-8")
     nginx_on = cache(lambda port: nginx_words(log, port))
-    sizes_in = cache(lambda sig, name: _certificate_sizes(folder, sig, name))
-    fault = capture_fault(block)
-    claims = [claim_of(cells[batch.cell_id], batch, catalogue) for batch in block.batches]
+    sizes_in = cache(lambda sig, name: certificates.certificate_sizes(kept_leaf(folder, sig, name)))
+    fault = proofs.capture_fault(block)
+    claims = [proofs.claim_of(cells[batch.cell_id], batch, catalogue) for batch in block.batches]
     metered = any(record.turn is not None for record in records)  # Format 1 is not.
     served = evidence.read_served(folder) if metered else {}
-    turn_means_ms = server_cpu_by_turn(records, served)
+    turn_means_ms = _server_cpu_by_turn(records, served)
     cases = defaultdict[str, list[tuple[Row, Case]]](list)
     for record, row in zip(records, rows, strict=True):
         batch = block.batches[record.batch]
@@ -109,16 +93,15 @@ def tabulate_block(
         claim = claims[record.batch]
         if (not record.stage or reached) and (
             reason := fault
-            or disproof(handshake, seen, record, claim)
-            or ticket_fault(handshake, issuers, claim)
-            or oversize(handshake, links[cell.link].mtu_bytes)
+            or proofs.disproof(handshake, seen, record, claim)
+            or proofs.ticket_fault(handshake, issuers, claim)
+            or proofs.oversize(handshake, links[cell.link].link)
         ):
-            row |= {"outcome": "failed", "failure": "proof", "reason": guarded(reason)}
+            row |= failed("proof", reason)
             continue  # Figures that are not proved are not given.
         if record.stage:
             reason = explain(record, cell, batch, nginx_on(batch.server_port))
-            failure = "timeout" if record.timed_out else "error"
-            row |= {"outcome": "failed", "failure": failure, "reason": guarded(reason)}
+            row |= failed("timeout" if record.timed_out else "error", reason)
         if fault or not (handshake and seen):
             continue
         row |= seen
@@ -128,23 +111,15 @@ def tabulate_block(
         if row["certificate_bytes"]:
             row |= sizes_in(cell.sig, batch.certificate)
         if row["early_data_bytes"] and row["complete"]:
-            row["early_data_refused"] = int(refused_early_data(row))
-        until = cell.primary_time
-        costs = costs_of(record, served.get(record.client_port or 0), until, row[until])
+            row["early_data_refused"] = int(proofs.refused_early_data(row))
+        until, own = cell.primary_time, served.get(record.client_port or 0)
+        known = with_cpu_records(links[cell.link], record, own, until, row[until])
         row |= {
             "server_cpu_ms": turn_means_ms.get((record.turn, record.warmup)),
-            "client_wait_ms": costs.client_wait_ms,
-            "server_wait_ms": costs.server_wait_ms,
-            "server_yardstick_ms": costs.server_yardstick_ms,
+            "client_wait_ms": known.client_wait_ms,
+            "server_wait_ms": known.server_wait_ms,
+            "server_yardstick_ms": ms_of(own.yardstick_ns, YARDSTICK_DECIMALS) if own else None,
         }
-        known = Known(
-            links[cell.link],
-            row["client_cpu_ms"],
-            until=until,
-            client_wait_ms=costs.client_wait_ms,
-            server_wait_ms=costs.server_wait_ms,
-            server_cpu_ms=costs.server_cpu_ms,
-        )
         cases[cell.cell_id].append((row, Case(handshake, row["round_trips"], known)))
     ladders = "".join([line for own in cases.values() for line in _add_why(own)])
     return as_csv(rows), ladders
@@ -174,12 +149,14 @@ def plain_rows(
         counts[row["cell_id"]] += 1
         row["attempt"] = counts[row["cell_id"]]
         if not block.disturbed:
-            # Of a handshake that broke off, it would be only a part.
-            cpu_us = record.connect_us and record.cpu_us
-            row["client_cpu_ms"] = None if cpu_us is None else cpu_us / 1e3
+            row["client_cpu_ms"] = record.cpu_ms
             row["client_yardstick_ms"] = ms_of(record.yardstick_ns, YARDSTICK_DECIMALS)
         rows.append(row)
     return rows
+
+
+def failed(failure: str, reason: str) -> Row:
+    return {"outcome": "failed", "failure": failure, "reason": guarded(reason)}
 
 
 def _batch_columns(cell: CellNote, batch: evidence.BatchNote) -> Row:
@@ -189,11 +166,6 @@ def _batch_columns(cell: CellNote, batch: evidence.BatchNote) -> Row:
         "lanes": batch.lanes,
         "server_port": batch.server_port,
     }
-
-
-def _certificate_sizes(block: Path, sig: str, fingerprint: str) -> dict[str, int]:
-    kept = block.parent / CERTIFICATES / f"{sig}-{fingerprint}-leaf.crt"
-    return certificates.certificate_sizes(kept)
 
 
 def _add_why(attempts: Sequence[tuple[Row, Case]]) -> list[str]:
@@ -220,3 +192,14 @@ def as_csv(rows: Sequence[Row]) -> str:
     writer.writerow(COLUMNS)
     writer.writerows([map(row.get, COLUMNS) for row in rows])
     return text.getvalue()
+
+
+def _server_cpu_by_turn(
+    records: Sequence[evidence.Record], served: Mapping[int, evidence.Served]
+) -> dict[tuple[int | None, bool], float | None]:
+    """The mean over a turn's completed connections, by the turn and by whether they warm up."""
+    times_ns = defaultdict(list)
+    for record in records:
+        if not record.stage and (own := served.get(record.client_port or 0)):
+            times_ns[record.turn, record.warmup].append(own.cpu_ns)
+    return {turn: ms_of(fmean(own)) for turn, own in times_ns.items()}

@@ -12,13 +12,7 @@ from pqtls.analysis.model.manifest import Manifest
 from pqtls.analysis.store import evidence
 from pqtls.analysis.store.csv_text import read_csv
 from pqtls.analysis.store.devices import DEVICES, read_devices
-from pqtls.analysis.store.run_folder import (
-    CERTIFICATES,
-    EVIDENCE,
-    HANDSHAKES,
-    SUMMARY,
-    block_folders,
-)
+from pqtls.analysis.store.run_folder import EVIDENCE, HANDSHAKES, SUMMARY, block_folders, kept_leaf
 from pqtls.analysis.why.certificates import certificate_sizes
 
 # What the tables say of the evidence that made them.
@@ -80,8 +74,8 @@ def _check(folder: Path, manifest: Manifest) -> None:
             _check_served(path, served.get(number, set()))
         for batch in block.batches:
             if batch.certificate and batch.cell_id in with_sizes and batch.cell_id in notes:
-                name = f"{notes[batch.cell_id].sig}-{batch.certificate}-leaf.crt"
-                if not certificate_sizes(leaf := path.parent / CERTIFICATES / name):
+                leaf = kept_leaf(path, notes[batch.cell_id].sig, batch.certificate)
+                if not certificate_sizes(leaf):
                     raise _GapError(f"{leaf} is missing or damaged")
         for record in records:
             cell_id = block.batches[record.batch].cell_id

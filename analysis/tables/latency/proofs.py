@@ -10,6 +10,7 @@ from pqtls.analysis.capture.tcp.dissect import TSHARK_LIMIT_BYTES
 from pqtls.analysis.capture.tcp.slow_start import DEFAULT_INITIAL_WINDOW
 from pqtls.analysis.model.algorithms import Catalogue, Kind
 from pqtls.analysis.model.axes import CIPHERS
+from pqtls.analysis.model.link import Link
 from pqtls.analysis.model.manifest import ENDS, PROOFS, CellNote, End
 from pqtls.analysis.model.mode import Mode
 from pqtls.analysis.store.evidence import BatchNote, Block, Record
@@ -91,10 +92,10 @@ def capture_fault(block: Block) -> str:
     return ""
 
 
-def oversize(handshake: Trace | None, mtu_bytes: int | None) -> str:
+def oversize(handshake: Trace | None, link: Link | None) -> str:
     """The capture itself counts only packets that exceed the largest MTU of the whole run."""
     largest_bytes = max([packet.ip_bytes for packet in handshake.packets]) if handshake else 0
-    if mtu_bytes and largest_bytes > mtu_bytes:
+    if link and largest_bytes > max(link.up.mtu_bytes, link.down.mtu_bytes):
         return f"A packet of {largest_bytes} bytes exceeds the MTU: an offload is still on."
     return ""
 

@@ -14,7 +14,6 @@ from pqtls.analysis.store import devices, samples
 from pqtls.analysis.store.run_folder import FIRST_COLUMNS, SETTING_COLUMNS
 from pqtls.analysis.store.samples import DISTURBED, YARDSTICKS, Sample, counted_times
 from pqtls.analysis.tables.latency.attempts import COLUMNS as ATTEMPT_COLUMNS
-from pqtls.analysis.tables.latency.middle import parts_at_median
 from pqtls.analysis.tables.statistics.host_speed import host_share, usual_yardsticks_ms
 from pqtls.analysis.tables.statistics.intervals import TimedSample, finite, stretches
 from pqtls.analysis.tables.statistics.percentiles import percentile
@@ -24,6 +23,11 @@ from pqtls.analysis.why.ladder import PART_COLUMNS
 TIMES = ("tcp_ms", "handshake_ms", *PRIMARY_TIMES)
 PERCENTS = (50, 95, 99)
 QUARTILES = (25, 75)
+DECIMALS = 4
+# A cell's parts come from the middle fifth of its attempts by rank, less those so far from the
+# median that they may have gone otherwise.
+SHARE_EACH_SIDE = 0.1
+NEAR = 0.05
 # Readings beside an attempt. They are no moments of it, so a time-out says nothing of them.
 _READINGS = ("server_cpu_ms", *YARDSTICKS)
 _WAITS = ("client_wait_ms", "server_wait_ms")
@@ -46,16 +50,8 @@ _IMPLEMENTATIONS = tuple(
 )
 _NOTED = (*FIRST_COLUMNS, *SETTING_COLUMNS, "compressed_estimate_bytes", *_IMPLEMENTATIONS)
 COLUMNS = (
-    *(
-        *FIRST_COLUMNS,
-        "outcome",
-        "reason",
-        *SETTING_COLUMNS,
-        "n",
-        "failures",
-        "failure_rate",
-        "share_over_1s",
-    ),
+    *(*FIRST_COLUMNS, "outcome", "reason", *SETTING_COLUMNS),
+    *("n", "failures", "failure_rate", "share_over_1s"),
     *_MAIN_COUNTS,
     *("primary_time", "stretches", "span_s"),
     *(f"{t}_p{p}{bound}" for t in TIMES for p in PERCENTS for bound in ("", "_low", "_high")),
@@ -109,6 +105,35 @@ def _medians(values: Sample) -> list[float]:
     known, columns = (~np.isnan(values)).sum(axis=0), np.arange(values.shape[1])
     middles = (ordered[(known - 1) // 2, columns] + ordered[known // 2, columns]) / 2
     return list(np.where(2 * known > len(values), middles, math.nan).tolist())
+
+
+def parts_at_median(
+    times_ms: Sample, parts_ms: Sample, timeouts: int
+) -> tuple[int, list[float]] | None:
+    """The middle attempt's position, and parts that add up to the median, if there is one.
+
+    They come from the attempts around it, because medians of the parts would not add up.
+    `parts_ms` has a row for each attempt that reached the time, even if it timed out later.
+    `timeouts` counts those that never did, which are slower than all of them. A part that is
+    unknown in every attempt stays unknown.
+    """
+    n = len(times_ms) + timeouts
+    low, high, reach = (n - 1) // 2, n // 2, int(n * SHARE_EACH_SIDE)
+    if high >= len(times_ms):
+        return None
+    order = times_ms.argsort(kind="stable")
+    below_ms, above_ms = float(times_ms[order[low]]), float(times_ms[order[high]])
+    median_ms = (below_ms + above_ms) / 2
+    band = order[low - reach : high + reach + 1]
+    band_ms = times_ms[band]
+    band = band[(band_ms >= below_ms * (1 - NEAR)) & (band_ms <= above_ms * (1 + NEAR))]
+    sums_ms = np.nansum(parts_ms[band], axis=0)
+    if not sums_ms.sum() > 0:
+        return None
+    parts = np.round(sums_ms * (median_ms / sums_ms.sum()), DECIMALS)
+    parts[parts.argmax()] += median_ms - parts.sum()
+    parts[np.isnan(parts_ms[band]).all(axis=0)] = np.nan
+    return int(order[low]), parts.round(DECIMALS).tolist()
 
 
 def _why(attempts: Attempts, times_ms: Sample) -> dict[str, object]:
@@ -226,6 +251,6 @@ def summarize(
         rows.append(row)
     table = pd.DataFrame(rows, columns=list(COLUMNS))
     times = [name for name in COLUMNS if "_ms_" in name]
-    table[times] = table[times].astype(float).round(4)
+    table[times] = table[times].astype(float).round(DECIMALS)
     table[["why", "warnings"]] = table[["why", "warnings"]].astype(object).fillna("")
     return table

@@ -145,10 +145,3 @@ class TimedSample:
 
 def finite(value: float) -> float | None:
     return value if math.isfinite(value) else None
-
-
-def estimate(
-    values: ArrayLike, at_s: ArrayLike, percent: int = 50, computing: float | None = None
-) -> Estimate:
-    """A percentile, and an interval that allows for drift, if the sample lasts long enough."""
-    return TimedSample(values, at_s).estimate(percent, computing)

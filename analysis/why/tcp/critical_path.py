@@ -8,8 +8,9 @@ from pqtls.analysis.capture.tcp.connections import TcpPacket
 from pqtls.analysis.capture.tcp.decoder import TcpTrace
 from pqtls.analysis.capture.tcp.round_trips import TIMESTAMP_TICK_NS
 from pqtls.analysis.capture.tcp.slow_start import DEFAULT_INITIAL_WINDOW, window_trips, with_windows
+from pqtls.analysis.model.link import Link
 from pqtls.analysis.why.cpu_time import SERVER_WORK, within_records
-from pqtls.analysis.why.known import Known, KnownLink
+from pqtls.analysis.why.known import Known
 from pqtls.analysis.why.ladder import BURST_NS, Cause, Span
 from pqtls.analysis.why.tcp.steps import client_step, server_step
 from pqtls.analysis.why.tcp.walk import OVERHEAD_NS, Walk
@@ -31,7 +32,7 @@ def critical_path(
     trace: TcpTrace, packets: Sequence[TcpPacket], round_trips: int | None, known: Known
 ) -> CriticalPath:
     """`packets` are the trace's, as far as they count."""
-    walk, reached = Walk(trace, packets, known.link), trace.milestones
+    walk, reached = Walk(trace, packets, known), trace.milestones
     wire, finished, last = walk.wire, reached.client_finished, reached.ending(known.until)
     turns = _turns(packets, reached.connected, reached.retry, reached.server_finished)
     if finished is None or last is None or not (turns and trace.end_of(False, "Finished")):
@@ -61,16 +62,16 @@ def critical_path(
     return CriticalPath(wire.rtt_ns, wire.down_ns_per_byte, walk.acks, spans, why)
 
 
-def window_of(trace: TcpTrace, link: KnownLink | None = None) -> int:
+def window_of(trace: TcpTrace, known: Known) -> int:
     """The initial window that the words go by, and that `round_trips` must be counted with."""
     packets = trace.packets[: (trace.milestones.client_finished or 0) + 1]
-    return _seen_window(Walk(trace, packets, link), link) or DEFAULT_INITIAL_WINDOW
+    return _seen_window(Walk(trace, packets, known), known.link) or DEFAULT_INITIAL_WINDOW
 
 
-def _seen_window(walk: Walk, link: KnownLink | None) -> int | None:
+def _seen_window(walk: Walk, link: Link | None) -> int | None:
     """If it is not known: the server's segments before it first stalls for a round trip."""
     if link:
-        return link.initial_window
+        return link.initcwnd
     packets = list(
         takewhile(lambda p: not p.from_client or p.start < walk.client_bytes, walk.packets)
     )

@@ -7,7 +7,8 @@ arrival is seen, so its steps are inferred.
 from pqtls.analysis.capture.packets import SEQUENCE_MASK
 from pqtls.analysis.capture.tcp.connections import TcpPacket
 from pqtls.analysis.capture.tcp.round_trips import TIMESTAMP_TICK_NS
-from pqtls.analysis.why.known import Known, KnownLink
+from pqtls.analysis.model.link import Link
+from pqtls.analysis.why.known import Known
 from pqtls.analysis.why.ladder import BURST_NS, Cause
 from pqtls.analysis.why.tcp.walk import OVERHEAD_NS, Walk, Wire
 
@@ -123,7 +124,7 @@ def _window(walk: Walk, packet: TcpPacket) -> Cause:
     return Cause.SERVER_WINDOW if packet.start < walk.server_bytes else Cause.RESPONSE_WINDOW
 
 
-def _is_probe(walk: Walk, index: int, link: KnownLink) -> bool:
+def _is_probe(walk: Walk, index: int, link: Link) -> bool:
     """Whether a timer sent it beyond a full window, as no acknowledgement had got through."""
     # Within one tick, an acknowledgement has the hello's own timestamp, and its echo tells nothing.
     if walk.wire.rtt_ns <= TIMESTAMP_TICK_NS:
@@ -135,7 +136,7 @@ def _is_probe(walk: Walk, index: int, link: KnownLink) -> bool:
         if p.new_bytes and not p.from_client and p.acked == packet.acked
     ]
     unheard = packet.echo is not None and all(p.echo == packet.echo for p in turn)
-    return unheard and len(turn) >= link.initial_window
+    return unheard and len(turn) >= link.initcwnd
 
 
 def _later_server_segment(walk: Walk, previous: int, index: int, known: Known) -> int:

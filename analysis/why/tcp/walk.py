@@ -14,7 +14,7 @@ from statistics import median_low
 from pqtls.analysis.capture.tcp.connections import TcpPacket, cut_sizes
 from pqtls.analysis.capture.tcp.decoder import TcpTrace
 from pqtls.analysis.capture.tcp.repeats import TIMER_NS, TIMER_ROUND_TRIPS
-from pqtls.analysis.why.known import KnownLink
+from pqtls.analysis.why.known import Known
 from pqtls.analysis.why.ladder import Cause, Span
 
 # What the kernels and a link emulator may add to a round trip on a quiet host. More than this,
@@ -39,12 +39,10 @@ class Walk:
     A step books a wait for a CPU wherever one would explain a gap. why/cpu_time.py checks that.
     """
 
-    def __init__(
-        self, trace: TcpTrace, packets: Sequence[TcpPacket], link: KnownLink | None
-    ) -> None:
+    def __init__(self, trace: TcpTrace, packets: Sequence[TcpPacket], known: Known) -> None:
         """`packets` are the handshake's, as far as they count."""
         self.packets = packets
-        self.wire = _measure_wire(packets, link)
+        self.wire = _measure_wire(packets, known)
         # Places in the two streams: the end of each Finished, and the response.
         self.client_bytes = trace.end_of(True, "Finished") or inf
         self.server_bytes = trace.end_of(False, "Finished") or inf
@@ -148,18 +146,18 @@ class Walk:
         return 0
 
 
-def _measure_wire(packets: Sequence[TcpPacket], link: KnownLink | None) -> Wire:
-    if link:
-        up, down = (8e6 / kbit if kbit else 0.0 for kbit in (link.up_kbit, link.down_kbit))
-        jitter_ns = round(link.jitter_ms * 1e6)
-        longest_ns: float = round((link.rtt_ms + link.path_ms) * 1e6) + jitter_ns + OVERHEAD_NS
+def _measure_wire(packets: Sequence[TcpPacket], known: Known) -> Wire:
+    if link := known.link:
+        up, down = (8e6 / way.rate_kbit if way.rate_kbit else 0.0 for way in (link.up, link.down))
+        jitter_ns = round((link.up.jitter_ms + link.down.jitter_ms) * 1e6)
+        longest_ns: float = round((link.rtt_ms + known.path_ms) * 1e6) + jitter_ns + OVERHEAD_NS
     else:
         up = down = _spacing_ns_per_byte(packets)
         jitter_ns, longest_ns = 0, inf
     rtt_ns = _shortest_answer_ns(packets, up, down)
     if link and (jitter_ns or rtt_ns > longest_ns or rtt_ns < link.rtt_ms * 1e6):
         # Jitter, a loss or a busy host has spoilt the sample.
-        rtt_ns = (link.rtt_ms + link.path_ms) * 1e6
+        rtt_ns = (link.rtt_ms + known.path_ms) * 1e6
     return Wire(max(int(rtt_ns), 0), longest_ns, jitter_ns, up, down)
 
 

@@ -19,7 +19,7 @@ from pqtls.analysis.report.columns import (
     time_columns,
 )
 from pqtls.analysis.report.compared import Comparisons
-from pqtls.analysis.report.environment import machine, what_is_missing
+from pqtls.analysis.report.environment import machine, proof_facts, server_facts, what_is_missing
 from pqtls.analysis.report.findings.remarks import (
     disturbed,
     how_to_get_intervals,
@@ -38,7 +38,6 @@ from pqtls.analysis.report.times import (
 )
 from pqtls.analysis.report.wording import counted
 from pqtls.analysis.store.bench_results import read_bench
-from pqtls.analysis.store.own_server import proof_facts, server_facts
 from pqtls.analysis.tables.results import Run, run_labels, run_warnings, whole_runs
 from pqtls.testbed.cli.views.bench import show_bench
 from pqtls.testbed.cli.views.figures import TIMES, bar, bold, count_text, print_columns, share_text

@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import stats
 
-from pqtls.analysis.tables.statistics.intervals import MIN_SPAN_S, estimate, stretches
+from pqtls.analysis.tables.statistics.intervals import MIN_SPAN_S, TimedSample, stretches
 from pqtls.analysis.tables.statistics.percentiles import Estimate, percentile
 from pqtls.analysis.tables.statistics.rounding import rounded
 from pqtls.analysis.tables.warnings import n_for_interval
@@ -18,6 +18,10 @@ from tests.support.repeat.simulated import QUIET_TICKS, TRACE, noisy, ticks, tur
 QUIET = TRACE["wall"].to_numpy()[:QUIET_TICKS]
 RUNS = {"a cell of a matrix": turns(100, 30), "one cell alone": np.linspace(0, 25, 1000)}
 TRIALS = 4000
+
+
+def estimate(values, at_s, percent=50, computing=None):
+    return TimedSample(values, at_s).estimate(percent, computing)
 
 
 @cache

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pqtls.analysis.tables.latency.middle import parts_at_median
+from pqtls.analysis.tables.latency.summary import parts_at_median
 from pqtls.analysis.why import PART_COLUMNS
 from pqtls.analysis.why.explain import ladder_of
 from tests.support.predict.record import FIXTURE, RUNS, attempts

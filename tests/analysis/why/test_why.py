@@ -8,8 +8,9 @@ from hypothesis import strategies as st
 
 from pqtls.analysis.capture.trace import Message
 from pqtls.analysis.why.explain import Case, explain_cell, ladder_of
-from pqtls.analysis.why.known import Known, KnownLink
+from pqtls.analysis.why.known import Known
 from pqtls.analysis.why.tcp.critical_path import critical_path
+from tests.support.why.links import link_of
 from tests.support.why.synthetic import connect_ms, simulate, with_exchange
 
 works_ms = st.floats(0.1, 300)
@@ -31,7 +32,7 @@ def parts(**values):
 def test_each_part_is_what_was_put_in(rtt_ms, keygen_ms, server_ms, verify_ms, known, flight):
     segments, extra_trips = flight
     handshake = simulate(rtt_ms, keygen_ms, server_ms, verify_ms, segments * 1448 - 100)
-    ladder = ladder_of(handshake, Known(KnownLink(rtt_ms) if known else None))
+    ladder = ladder_of(handshake, Known(link_of(rtt_ms) if known else None))
     put_in = parts(link=(2 + extra_trips) * rtt_ms, client=keygen_ms + verify_ms, server=server_ms)
     assert ladder.parts_ms() == pytest.approx(put_in, abs=0.01)
     assert (f"{segments} segments exceed the initial window of 10" in ladder.why) == bool(
@@ -39,7 +40,7 @@ def test_each_part_is_what_was_put_in(rtt_ms, keygen_ms, server_ms, verify_ms, k
     )
 
 
-@pytest.mark.parametrize("known", [Known(), Known(KnownLink(20, 0, 1000, 1000))])
+@pytest.mark.parametrize("known", [Known(), Known(link_of(20, 0, 1000, 1000))])
 def test_a_slow_link_is_transmission_and_hides_the_windows_round_trip(known):
     ladder = ladder_of(simulate(20, 1, 20, 3, 20 * 1448, kbit=1000), known)
     # The SYN and its answer, the ClientHello and 20 segments, at 125 bytes a millisecond.
@@ -51,7 +52,7 @@ def test_a_slow_link_is_transmission_and_hides_the_windows_round_trip(known):
 
 @pytest.mark.parametrize("segments", [3, 25])
 def test_jitter_stays_with_the_link(segments):
-    known = Known(KnownLink(50, jitter_ms=20))
+    known = Known(link_of(50, jitter_ms=20))
     for seed in range(50):
         handshake = simulate(server_ms=7, server_bytes=segments * 1448, jitter_ms=10, seed=seed)
         put_in = parts(link=connect_ms(handshake) - 11, client=4, server=7)
@@ -78,12 +79,12 @@ def test_time_beyond_the_clients_cpu_time_is_unexplained():
 )
 def test_a_wait_for_a_cpu_counts_as_far_as_it_was_measured_and_on_the_path(records, expected):
     handshake = simulate(keygen_ms=4, server_ms=12, verify_ms=6)
-    found = ladder_of(handshake, Known(KnownLink(50), 3, **records)).parts_ms()
+    found = ladder_of(handshake, Known(link_of(50), 3, **records)).parts_ms()
     assert found == pytest.approx(parts(link=100, client=3, server=12) | expected, abs=0.002)
 
 
 def test_an_ends_wait_does_not_excuse_a_slow_link():
-    known = Known(KnownLink(50), 4, client_wait_ms=30, server_wait_ms=30, server_cpu_ms=2)
+    known = Known(link_of(50), 4, client_wait_ms=30, server_wait_ms=30, server_cpu_ms=2)
     found = ladder_of(simulate(rtt_ms=60), known).parts_ms()
     assert found == pytest.approx(parts(link=103, client=4, server=2, unexplained=17))
 
@@ -93,7 +94,7 @@ def test_no_end_is_given_more_than_it_recorded(
     client_ms, server_ms, client_cpu_ms, server_cpu_ms, client_wait_ms, server_wait_ms
 ):
     records = {"client_wait_ms": client_wait_ms, "server_wait_ms": server_wait_ms}
-    known = Known(KnownLink(50), client_cpu_ms, server_cpu_ms=server_cpu_ms, **records)
+    known = Known(link_of(50), client_cpu_ms, server_cpu_ms=server_cpu_ms, **records)
     found = ladder_of(simulate(50, client_ms / 2, server_ms, client_ms / 2), known).parts_ms()
     assert found["client"] == pytest.approx(min(client_ms, client_cpu_ms), abs=0.01)
     assert found["server"] == pytest.approx(min(server_ms, server_cpu_ms), abs=0.01)
@@ -111,7 +112,7 @@ def test_no_end_is_given_more_than_it_recorded(
 def test_the_parts_run_on_to_the_time_that_is_asked_for(rtt_ms, respond_ms, body, until, known):
     segments, trips = body[0], body[1] * (until == "last_byte_ms")
     handshake = with_exchange(simulate(rtt_ms), rtt_ms, respond_ms, segments)
-    ladder = ladder_of(handshake, Known(KnownLink(rtt_ms) if known else None, until=until))
+    ladder = ladder_of(handshake, Known(link_of(rtt_ms) if known else None, until=until))
     put_in = parts(link=(3 + trips) * rtt_ms, client=4.05, server=2 + respond_ms)
     assert ladder.parts_ms() == pytest.approx(put_in, abs=0.01)
     assert ladder.connect_ms == pytest.approx(2 * rtt_ms + 6, abs=0.001)
@@ -143,7 +144,7 @@ def test_a_probe_beyond_a_full_window_is_not_a_computing_server():
     packets[tenth] = replace(packets[tenth], push=True, start=packets[tenth].start + 1)
     late = [replace(p, time_ns=p.time_ns + 60_000_000) for p in (last, ack, finished)]
     late[0] = replace(late[0], echo=packets[tenth].echo)
-    ladder = ladder_of(replace(handshake, packets=(*packets, *late)), Known(KnownLink(50)))
+    ladder = ladder_of(replace(handshake, packets=(*packets, *late)), Known(link_of(50)))
     assert ladder.parts_ms() == pytest.approx(parts(link=210, client=4, server=2), abs=0.01)
 
 
@@ -152,20 +153,20 @@ def test_the_servers_cpu_time_parts_its_computing_from_a_lost_answer(repeat, sai
     handshake = simulate(server_ms=302, server_bytes=900)
     packets = [replace(p, retransmission=repeat and p.end == 900) for p in handshake.packets]
     packets = [replace(p, retransmission=False) if p.from_client else p for p in packets]
-    known = Known(KnownLink(50, lossy=True), server_cpu_ms=2, server_wait_ms=0)
+    known = Known(link_of(50, lossy=True), server_cpu_ms=2, server_wait_ms=0)
     ladder = ladder_of(replace(handshake, packets=tuple(packets)), known)
     assert ladder.parts_ms() == pytest.approx(parts(link=100, client=4, server=2, loss=300))
     assert ladder.why.endswith(said)
 
 
 def test_a_link_that_is_slower_than_asked_for_is_not_believed():
-    found = ladder_of(simulate(rtt_ms=60), Known(KnownLink(50))).parts_ms()
+    found = ladder_of(simulate(rtt_ms=60), Known(link_of(50))).parts_ms()
     assert found == pytest.approx(parts(link=103, client=4, server=2, unexplained=17))
 
 
 @pytest.mark.parametrize(("lossy", "blamed"), [(True, "loss"), (False, "server")])
 def test_a_lost_only_segment_is_told_from_a_slow_server_by_the_other_attempts(lossy, blamed):
-    known = Known(KnownLink(50, lossy=lossy))
+    known = Known(link_of(50, lossy=lossy))
     cases = [Case(simulate(server_ms=ms, server_bytes=900), 1, known) for ms in (2, 2, 302)]
     found = dict(zip(parts(), explain_cell(cases)[2].parts_ms(), strict=True))
     put_in = parts(link=100, client=4, server=2, cpu_wait=None)
@@ -174,7 +175,7 @@ def test_a_lost_only_segment_is_told_from_a_slow_server_by_the_other_attempts(lo
 
 @given(
     st.randoms(use_true_random=False),
-    st.sampled_from([None, KnownLink(50, 4, 900, 900, True), KnownLink(50, lossy=True)]),
+    st.sampled_from([None, link_of(50, 4, 900, 900, True), link_of(50, lossy=True)]),
     st.sampled_from([{}, {"usual_server_ms": 1}, {"server_cpu_ms": 3, "server_wait_ms": 1}]),
     st.sampled_from(["connect_ms", "last_byte_ms"]),
 )

@@ -5,10 +5,11 @@ import pytest
 from pqtls.analysis.capture import decode, read_handshakes
 from pqtls.analysis.why.certificates import certificate_sizes
 from pqtls.analysis.why.explain import ladder_of
-from pqtls.analysis.why.known import Known, KnownLink
+from pqtls.analysis.why.known import Known
 from pqtls.analysis.why.tcp.critical_path import critical_path
 from tests.conftest import ROOT
 from tests.support.decoding.captures import FIXTURES, tshark_in
+from tests.support.why.links import link_of
 
 pytestmark = pytest.mark.untimed
 
@@ -90,7 +91,7 @@ def test_on_a_lossy_link_the_round_trips_beyond_two_are_loss(tshark):
 def test_acknowledgements_that_queue_on_a_slow_way_up_are_not_the_servers_computing(tshark):
     # frodo640aes x mldsa87. Its server needs about 4 ms, and the hello 1.6 s to cross the link.
     (handshake,) = read_handshakes(FIXTURES / "slow-way-up.pcapng", tshark)
-    parts = ladder_of(handshake, Known(KnownLink(50, up_kbit=50))).parts_ms()
+    parts = ladder_of(handshake, Known(link_of(50, up_kbit=50))).parts_ms()
     assert parts["server"] < 5
     assert parts["link"] + parts["transmission"] > 0.99 * sum(parts.values())
 

@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pqtls.analysis.errors import PqtlsError
-from pqtls.analysis.store.own_server import endpoint
+from pqtls.analysis.model.manifest import endpoint
 from pqtls.testbed.scenario.own_server import read_roots
 from pqtls.testbed.scenario.resolver import resolve
 from pqtls.testbed.scenario.values.address import read_address

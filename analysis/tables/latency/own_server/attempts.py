@@ -8,14 +8,12 @@ from pqtls.analysis.capture import COLUMNS, Tshark
 from pqtls.analysis.model.algorithms import Algorithm, Catalogue
 from pqtls.analysis.model.manifest import CellNote
 from pqtls.analysis.store import evidence
-from pqtls.analysis.store.csv_text import guarded
 from pqtls.analysis.store.evidence import Record
 from pqtls.analysis.tables.connections import Finding
 from pqtls.analysis.tables.latency import proofs
-from pqtls.analysis.tables.latency.attempts import as_csv, plain_rows
+from pqtls.analysis.tables.latency.attempts import as_csv, failed, plain_rows
 from pqtls.analysis.tables.latency.own_server.reasons import trouble
 from pqtls.analysis.tables.latency.own_server.wire import Wire, client_wait_ms, read_wire
-from pqtls.analysis.tables.latency.proofs import capture_fault, claim_of
 from pqtls.analysis.why import PART_COLUMNS
 from pqtls.analysis.why.store import ladder_line
 
@@ -55,15 +53,15 @@ def tabulate_own_block(
     rows = plain_rows(folder, block, evidence.read_records(folder), cells, before)
     if block.disturbed:
         return as_csv(rows), ""
-    fault, ladders = capture_fault(block), []
+    fault, ladders = proofs.capture_fault(block), []
     for (record, finding), row in zip(read_wire(folder, tshark), rows, strict=True):
         batch = block.batches[record.batch]
         reason = trouble(record, finding.row, batch.host_name, batch.timeout_s)
         # The times that a timed-out attempt did reach count, so they need the proofs too.
         reached = record.timed_out and record.connect_us and "connect_ms" in finding.row
-        claim = claim_of(cells[batch.cell_id], batch, catalogue)
+        claim = proofs.claim_of(cells[batch.cell_id], batch, catalogue)
         if (not reason or reached) and (doubt := fault or disproof(finding, record, claim)):
-            row |= {"outcome": "failed", "failure": "proof", "reason": guarded(doubt)}
+            row |= failed("proof", doubt)
             continue  # Figures that are not proved are not given.
         if finding.ladder and not fault:
             row |= {name: value for name, value in finding.row.items() if name not in _NOT_OF_IT}
@@ -72,6 +70,5 @@ def tabulate_own_block(
             ladder = replace(finding.ladder, attempt=row["attempt"]).to_json()
             ladders.append(ladder_line(row["client_port"], row["server_port"], ladder))
         if reason:
-            failure = "timeout" if record.timed_out else "error"
-            row |= {"outcome": "failed", "failure": failure, "reason": guarded(reason)}
+            row |= failed("timeout" if record.timed_out else "error", reason)
     return as_csv(rows), "".join(ladders)

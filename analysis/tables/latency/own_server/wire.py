@@ -10,9 +10,8 @@ from pqtls.analysis.capture.pcap import Capture
 from pqtls.analysis.capture.tcp.diagnosis import Seen, examine
 from pqtls.analysis.capture.tcp.normalize import normalize
 from pqtls.analysis.store import evidence
-from pqtls.analysis.store.cpu_costs import costs_of
 from pqtls.analysis.tables.connections import Finding, explained, finding_of
-from pqtls.analysis.why.known import Known
+from pqtls.analysis.why.known import Known, with_cpu_records
 
 Wire = Mapping[str, Any]  # A finding's row: what is unknown is left out.
 
@@ -60,4 +59,5 @@ def _finding(seen: Seen | None, record: evidence.Record) -> Finding:
 
 def client_wait_ms(record: evidence.Record, finding: Finding) -> float | None:
     """Every such handshake is a full one with no set response, so `connect_ms` is its time."""
-    return costs_of(record, None, "connect_ms", finding.row.get("connect_ms")).client_wait_ms
+    time_ms = finding.row.get("connect_ms")
+    return with_cpu_records(Known(), record, None, "connect_ms", time_ms).client_wait_ms
