@@ -7,7 +7,8 @@ from typing import Any
 
 from pqtls.analysis.errors import PqtlsError
 from pqtls.analysis.model.manifest import FORMAT_VERSION, Environment, Manifest, now
-from pqtls.analysis.store.run_folder import block_folders
+from pqtls.analysis.store.manifest_file import read_manifest
+from pqtls.analysis.store.run_folder import BENCH, block_folders
 from pqtls.testbed.scenario.scenario import Scenario
 
 
@@ -16,8 +17,9 @@ class OtherRunError(PqtlsError):
 
 
 def new_manifest(
-    scenario: Scenario, environment: Environment, seed: int, shard: str | None = None
+    folder: Path, scenario: Scenario, environment: Environment, seed: int, shard: str | None = None
 ) -> Manifest:
+    """It keeps the algorithms of a bench in `folder`, whose tables are made from them."""
     return Manifest(
         **vars(environment),
         format_version=FORMAT_VERSION,
@@ -32,6 +34,7 @@ def new_manifest(
         warnings=[],
         scenario=scenario.note,
         cells=[],
+        algorithms=read_manifest(folder).algorithms if (folder / BENCH).exists() else [],
     )
 
 

@@ -11,8 +11,8 @@ from pqtls.analysis.model.bench import BenchHost, BenchManifest
 from pqtls.analysis.model.manifest import HostNote, Manifest, now
 from pqtls.analysis.store.bench_evidence import HANDSHAKE, mend_last_line
 from pqtls.analysis.store.bench_results import EVIDENCE, read_bench_manifest, write_bench_manifest
-from pqtls.analysis.store.manifest_file import read_manifest, write_manifest
-from pqtls.analysis.store.run_folder import BENCH, MANIFEST
+from pqtls.analysis.store.manifest_file import write_manifest
+from pqtls.analysis.store.run_folder import BENCH
 from pqtls.analysis.tables.bench.tables import whole_evidence, write_tables
 from pqtls.analysis.tables.latency.tables import write_empty_tables
 from pqtls.analysis.tables.warnings import ANOTHER_RUN
@@ -119,7 +119,5 @@ def _empty_run(folder: Path, targets: Sequence[LinuxHost], provider: Provider) -
     hosts = [HostNote(**{f.name: getattr(end, f.name) for f in fields(HostNote)}) for end in ends]
     images = [end.image for end in ends]
     environment = describe_environment(hosts, images, providers, targets[0].packages)
-    manifest = new_manifest(Scenario(BENCH, ()), environment, seed=0)
-    # Those of an earlier bench in this folder stay.
-    known = read_manifest(folder).algorithms if (folder / MANIFEST).exists() else []
-    return replace(manifest, finished=manifest.started, algorithms=known)
+    manifest = new_manifest(folder, Scenario(BENCH, ()), environment, seed=0)
+    return replace(manifest, finished=manifest.started)

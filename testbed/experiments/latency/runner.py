@@ -58,7 +58,7 @@ def run(job: Job, folder: Path, earlier: Manifest | None, containers: Containers
         # It loads while the lab starts.
         tshark = ending.enter_context(loaded_tshark(containers.toolbox().node))
         providers = topology.providers(job.provider, job.server_provider)
-        manifest = _manifest(job, earlier, topology.describe(providers), providers)
+        manifest = _manifest(job, folder, earlier, topology.describe(providers), providers)
         topology.prepare(_to_measure(job, manifest), providers, manifest)
         write_manifest(folder, manifest)
         tables = Tables(folder, manifest, tshark)
@@ -89,7 +89,7 @@ def _topology(job: Job, folder: Path, containers: Containers) -> Topology:
 
 
 def _manifest(
-    job: Job, earlier: Manifest | None, environment: Environment, providers: Providers
+    job: Job, folder: Path, earlier: Manifest | None, environment: Environment, providers: Providers
 ) -> Manifest:
     if earlier:
         refuse_other_environment(earlier, environment)
@@ -99,7 +99,7 @@ def _manifest(
             say(f"Resuming the run of {earlier.started}.")
         return replace(earlier, resumed=[*earlier.resumed, now()])
     seed = secrets.randbelow(10**9) if job.scenario.seed is None else job.scenario.seed
-    manifest = new_manifest(job.scenario, environment, seed, job.shard)
+    manifest = new_manifest(folder, job.scenario, environment, seed, job.shard)
     manifest.cells = [note_cell(cell, providers) for cell in job.cells]
     if not job.shard and all(note.unsupported for note in manifest.cells):
         raise PqtlsError(f"{manifest.cells[0].unsupported} `pqtls list` shows what can run.")
