@@ -5,6 +5,7 @@ import os
 import shutil
 import tempfile
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 from pqtls.certs.builder import EXTENSIONS, VALIDITY, Chain
@@ -23,9 +24,7 @@ def write_chain(chain: Chain, folder: Path) -> None:
     """Raises FileExistsError rather than replace a file."""
     for name, pem in files_of(chain).items():
         mode = 0o600 if name.endswith(".key") else 0o644
-        with os.fdopen(
-            os.open(folder / name, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode), "wb"
-        ) as file:
+        with open(folder / name, "xb", opener=partial(os.open, mode=mode)) as file:
             file.write(pem)
 
 

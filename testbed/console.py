@@ -19,7 +19,7 @@ output = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
 _NO_READER = (errno.EPIPE, errno.EIO, errno.EBADF)
 
 
-class _Outlet(io.FileIO):
+class _LastingFile(io.FileIO):
     """Drops what nobody is left to read. A table that does not fit on its disk is an error."""
 
     _failed = False
@@ -37,8 +37,8 @@ class _Outlet(io.FileIO):
 def _lasting(descriptor: int, old: TextIO | None) -> TextIO:
     if old is None:  # It was closed, and the next file to be opened would get its number.
         os.dup2(os.open(os.devnull, os.O_WRONLY), descriptor)
-    outlet = io.BufferedWriter(_Outlet(descriptor, "w", closefd=False))
-    return io.TextIOWrapper(outlet, old.encoding if old else None, "replace", line_buffering=True)
+    buffer = io.BufferedWriter(_LastingFile(descriptor, "w", closefd=False))
+    return io.TextIOWrapper(buffer, old.encoding if old else None, "replace", line_buffering=True)
 
 
 def outlive_streams() -> None:

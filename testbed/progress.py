@@ -1,7 +1,6 @@
 """The run's progress and time left: a bar on a terminal, an occasional line elsewhere."""
 
 import time
-from types import TracebackType
 from typing import Self
 
 from rich.live import Live
@@ -38,9 +37,7 @@ class Progress:
             self._live.start()
         return self
 
-    def __exit__(
-        self, kind: type[BaseException] | None, error: object, trace: TracebackType | None
-    ) -> None:
+    def __exit__(self, *_: object) -> None:
         if messages.is_terminal:
             self._live.stop()
 

@@ -20,7 +20,6 @@ from pqtls.testbed.topology.two_hosts.ssh import Connection, connect
 
 # One of OpenSSL's own algorithms, and one of the provider's.
 KEM, SIG = "mlkem768", "falcon1024"
-UNFIT = "Mend the problems above, then deploy again."
 
 
 def deploy(text: str) -> bool:
@@ -34,7 +33,7 @@ def deploy(text: str) -> bool:
         pair = prepare(hosts, connections)
         if not pair.sent:
             say("\nBoth hosts have the image already.")
-        return _shake_hands(pair)
+        return _try_handshake(pair)
 
 
 def _check(hosts: Hosts, client: Connection, server: Connection) -> None:
@@ -52,7 +51,7 @@ def _check(hosts: Hosts, client: Connection, server: Connection) -> None:
             _, findings = examine_host(end)
         healthy &= print_findings(findings, f"\nThe {end.host.title}")
     if not print_findings(path, "\nBetween them") or not healthy:
-        raise PqtlsError(UNFIT)
+        raise PqtlsError("Mend the problems above, then deploy again.")
 
 
 def _lacks_docker(end: Connection) -> bool:
@@ -63,7 +62,7 @@ def _lacks_docker(end: Connection) -> bool:
     return False
 
 
-def _shake_hands(pair: HostPair) -> bool:
+def _try_handshake(pair: HostPair) -> bool:
     """A whole run, of one attempt: what passes here passes in a scenario."""
     # pandas is slow to load, and a host that is out of reach should be named at once.
     from pqtls.analysis.tables.results import read_run

@@ -21,15 +21,20 @@ from pqtls.testbed.console import messages, outlive_streams, output
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 
-Provider = Annotated[
-    Path | None,
-    Option(
-        metavar="FILE", help="An oqsprovider.so or .deb to use instead of the bundled provider."
-    ),
-]
+Text = str | None
+Texts = list[str] | None  # Of a flag that may be repeated.
+
+
+def _flag(metavar: str, help: str) -> Any:
+    return Option(metavar=metavar, help=help)
+
+
+RESULTS = Path("results")
+PROVIDER_HELP = "An oqsprovider.so or .deb to use instead of the bundled provider."
 CHAIN_HELP = "leaf, intermediate or web. Algorithms may follow, root first: web:rsa2048:mldsa44."
 HOSTS_HELP = "A hosts file, or CLIENT,SERVER, where each is an SSH destination or `local`."
-Hosts = Annotated[str | None, Option(metavar="H", help=HOSTS_HELP)]
+Provider = Annotated[Path | None, _flag("FILE", PROVIDER_HELP)]
+Hosts = Annotated[Text, _flag("H", HOSTS_HELP)]
 
 
 def _print_version(wanted: bool) -> None:
@@ -54,10 +59,8 @@ def _with_axes(command: Callable[..., None]) -> Callable[..., None]:
     first, *others, _ = signature(command).parameters.values()
     flags = []
     for axis in AXES.values():
-        option = Option(
-            metavar=axis.option.upper(), help=f"{axis.help} For example, `{axis.example}`."
-        )
-        annotation: Any = Annotated[list[str] | None, option]
+        option = _flag(axis.option.upper(), f"{axis.help} For example, `{axis.example}`.")
+        annotation: Any = Annotated[Texts, option]
         flags.append(first.replace(name=axis.identifier, annotation=annotation))
     command.__dict__["__signature__"] = Signature([first, *flags, *others])
     return command
@@ -71,43 +74,29 @@ def run(
         Argument(metavar="[FILE]", help="A scenario file, or the name of a shipped one."),
     ] = None,
     client_sig: Annotated[
-        list[str] | None,
-        Option(metavar="A,B", help="The client's signature algorithms in mutual TLS."),
+        Texts, _flag("A,B", "The client's signature algorithms in mutual TLS.")
     ] = None,
-    chain_key: Annotated[
-        str | None, Option(metavar="FILE", help="The private key of your own --chain.")
-    ] = None,
-    chain_root: Annotated[
-        str | None, Option(metavar="FILE", help="The root certificate of your own --chain.")
-    ] = None,
+    chain_key: Annotated[Text, _flag("FILE", "The private key of your own --chain.")] = None,
+    chain_root: Annotated[Text, _flag("FILE", "The root certificate of your own --chain.")] = None,
     server: Annotated[
-        str | None,
-        Option(metavar="HOST:PORT", help="Measure your own server instead of the lab's."),
+        Text, _flag("HOST:PORT", "Measure your own server instead of the lab's.")
     ] = None,
     server_name: Annotated[
-        str | None,
-        Option(metavar="NAME", help="The name in that server's certificate, if not HOST."),
+        Text, _flag("NAME", "The name in that server's certificate, if not HOST.")
     ] = None,
     ca: Annotated[
-        str | None,
-        Option(metavar="FILE", help="The roots to trust for that server, if not the system's."),
+        Text, _flag("FILE", "The roots to trust for that server, if not the system's.")
     ] = None,
     n: Annotated[
-        str | None, Option("-n", metavar="N", help="Attempts for each cell; 100 by default.")
+        Text, Option("-n", metavar="N", help="Attempts for each cell; 100 by default.")
     ] = None,
     out: Annotated[
-        Path | None,
-        Option(metavar="DIR", help="The run's folder. An unfinished run in it is resumed."),
+        Path | None, _flag("DIR", "The run's folder. An unfinished run in it is resumed.")
     ] = None,
-    lanes: Annotated[
-        str | None, Option(metavar="N", help="How many handshakes may overlap. With 1, none do.")
-    ] = None,
-    seed: Annotated[
-        str | None, Option(metavar="N", help="Fixes the order of turns and the packet losses.")
-    ] = None,
+    lanes: Annotated[Text, _flag("N", "How many handshakes may overlap. With 1, none do.")] = None,
+    seed: Annotated[Text, _flag("N", "Fixes the order of turns and the packet losses.")] = None,
     shard: Annotated[
-        str | None,
-        Option(metavar="I/N", help="Split the cells into N parts, and measure part I, from 1."),
+        Text, _flag("I/N", "Split the cells into N parts, and measure part I, from 1.")
     ] = None,
     dry_run: Annotated[
         bool, Option("--dry-run", help="Only print the cells and an estimate of the time.")
@@ -115,9 +104,9 @@ def run(
     hosts: Hosts = None,
     provider: Provider = None,
     server_provider: Annotated[
-        Path | None, Option(metavar="FILE", help="Like --provider, but for the server alone.")
+        Path | None, _flag("FILE", "Like --provider, but for the server alone.")
     ] = None,
-    **axes: list[str] | None,
+    **axes: Texts,
 ) -> None:
     """Measure handshakes, as in `pqtls run --kem mlkem768 --sig falcon1024`.
 
@@ -151,42 +140,24 @@ def run(
 
 @app.command()
 def bench(
-    kem: Annotated[
-        list[str] | None, Option(metavar="A,B", help="The KEMs: names, families or all.")
-    ] = None,
-    sig: Annotated[
-        list[str] | None, Option(metavar="A,B", help="The signatures: names, families or all.")
-    ] = None,
-    aead: Annotated[
-        list[str] | None, Option(metavar="A,B", help="The ciphers: aes256gcm, chacha20 or ascon.")
-    ] = None,
+    kem: Annotated[Texts, _flag("A,B", "The KEMs: names, families or all.")] = None,
+    sig: Annotated[Texts, _flag("A,B", "The signatures: names, families or all.")] = None,
+    aead: Annotated[Texts, _flag("A,B", "The ciphers: aes256gcm, chacha20 or ascon.")] = None,
     only: Annotated[
-        list[str] | None,
-        Option(metavar="A,B", help="The parts: operations, profile, handshakes or suites."),
+        Texts, _flag("A,B", "The parts: operations, profile, handshakes or suites.")
     ] = None,
     budget: Annotated[
-        str | None,
-        Option(metavar="TIME", help="The time for each implementation or pair, such as 2s."),
+        Text, _flag("TIME", "The time for each implementation or pair, such as 2s.")
     ] = None,
-    meter: Annotated[
-        str, Option(metavar="M", help="The energy meter: auto, none, rapl or hwmonN.")
-    ] = "auto",
+    meter: Annotated[str, _flag("M", "The energy meter: auto, none, rapl or hwmonN.")] = "auto",
     power: Annotated[
-        str | None,
-        Option(
-            metavar="W", help="With no meter, estimate energy from this power above idle: 1.2W."
-        ),
+        Text, _flag("W", "With no meter, estimate energy from this power above idle: 1.2W.")
     ] = None,
-    radio: Annotated[
-        str | None, Option(metavar="E", help="A radio's energy for each byte, such as 0.8uJ/B.")
-    ] = None,
+    radio: Annotated[Text, _flag("E", "A radio's energy for each byte, such as 0.8uJ/B.")] = None,
     out: Annotated[
-        Path | None,
-        Option(metavar="DIR", help="A new folder, or that of a run or bench to add to."),
+        Path | None, _flag("DIR", "A new folder, or that of a run or bench to add to.")
     ] = None,
-    hosts: Annotated[
-        str | None, Option(metavar="H", help=f"{HOSTS_HELP} One host is enough.")
-    ] = None,
+    hosts: Annotated[Text, _flag("H", f"{HOSTS_HELP} One host is enough.")] = None,
 ) -> None:
     """Measure the time, cycles, memory and energy that algorithms cost; by default, all of them."""
     from pqtls.testbed.cli.bench import bench
@@ -204,17 +175,17 @@ def report(
     ],
     out: Annotated[
         Path | None,
-        Option(
-            metavar="FILE",
-            help="Where to write the page (.html) or the table (.csv, .md, .tex). The default is "
+        _flag(
+            "FILE",
+            "Where to write the page (.html) or the table (.csv, .md, .tex). The default is "
             "DIR/report.html, or ./report.html for several runs.",
         ),
     ] = None,
     export: Annotated[
-        Path | None, Option(metavar="DIR", help="Write every chart, and the table, to this folder.")
+        Path | None, _flag("DIR", "Write every chart, and the table, to this folder.")
     ] = None,
     formats: Annotated[
-        list[str] | None,
+        Texts,
         Option(
             "--format",
             metavar="A,B",
@@ -222,8 +193,7 @@ def report(
         ),
     ] = None,
     cells: Annotated[
-        list[str] | None,
-        Option(metavar="ID", help="Export only these cells, such as 'mlkem768-*'. Repeatable."),
+        Texts, _flag("ID", "Export only these cells, such as 'mlkem768-*'. Repeatable.")
     ] = None,
     rebuild: Annotated[
         bool, Option("--rebuild", help="First make the tables again from the evidence.")
@@ -238,9 +208,7 @@ def report(
 
 @app.command()
 def dashboard(
-    folder: Annotated[Path, Argument(metavar="[DIR]", help="The folder of all runs.")] = Path(
-        "results"
-    ),
+    folder: Annotated[Path, Argument(metavar="[DIR]", help="The folder of all runs.")] = RESULTS,
     port: Annotated[
         int | None,
         Option(
@@ -262,14 +230,13 @@ def compare(
     old: Annotated[Path, Argument(metavar="OLD", help="The earlier run's folder.")],
     new: Annotated[Path, Argument(metavar="NEW", help="The later run's folder.")],
     threshold_percent: Annotated[
-        float, Option(metavar="P", help="A change counts only if it exceeds this percentage.")
+        float, _flag("P", "A change counts only if it exceeds this percentage.")
     ] = 5.0,
     threshold_ms: Annotated[
-        float, Option(metavar="MS", help="In a run, it must also exceed this many milliseconds.")
+        float, _flag("MS", "In a run, it must also exceed this many milliseconds.")
     ] = 0.5,
     metric: Annotated[
-        str | None,
-        Option(metavar="TIME", help="The time to compare, if not each cell's primary time."),
+        Text, _flag("TIME", "The time to compare, if not each cell's primary time.")
     ] = None,
     csv: Annotated[bool, Option("--csv", help="Print every row as CSV.")] = False,
 ) -> None:
@@ -286,7 +253,7 @@ def inspect(
         Path, Argument(metavar="CAPTURE", help="A pcap or pcapng file, gzipped or not.")
     ],
     keylog: Annotated[
-        Path | None, Option(metavar="FILE", help="The TLS secrets, in the format of SSLKEYLOGFILE.")
+        Path | None, _flag("FILE", "The TLS secrets, in the format of SSLKEYLOGFILE.")
     ] = None,
     connection: Annotated[
         int | None, Option(metavar="N", min=1, help="Show only this connection, in full.")
@@ -302,9 +269,7 @@ def inspect(
 @app.command()
 def predict(
     folder: Annotated[Path, Argument(metavar="DIR", help="The folder of an unshaped run.")],
-    link: Annotated[
-        list[str], Option(metavar="L", help="A named link, or rtt=50ms,rate=10mbit. Repeatable.")
-    ],
+    link: Annotated[list[str], _flag("L", "A named link, or rtt=50ms,rate=10mbit. Repeatable.")],
     csv: Annotated[bool, Option("--csv", help="Print every row as CSV.")] = False,
 ) -> None:
     """Predict each cell's round trips and loss-free time on other links."""
@@ -326,9 +291,9 @@ def list_(
 
 @app.command()
 def certs(
-    sig: Annotated[str, Option(metavar="A", help="The leaf's signature algorithm.")],
-    out: Annotated[Path, Option(metavar="DIR", help="The folder for the certificates and key.")],
-    chain: Annotated[str, Option(metavar="C", help=CHAIN_HELP)] = "leaf",
+    sig: Annotated[str, _flag("A", "The leaf's signature algorithm.")],
+    out: Annotated[Path, _flag("DIR", "The folder for the certificates and key.")],
+    chain: Annotated[str, _flag("C", CHAIN_HELP)] = "leaf",
     provider: Provider = None,
 ) -> None:
     """Write a new certificate chain, for use elsewhere."""
@@ -353,7 +318,7 @@ def openssl(context: typer.Context) -> None:
 
 
 @app.command()
-def deploy(hosts: Annotated[str, Option(metavar="H", help=HOSTS_HELP)]) -> None:
+def deploy(hosts: Annotated[str, _flag("H", HOSTS_HELP)]) -> None:
     """Set two hosts up, and make one handshake between them."""
     from pqtls.testbed.cli.deploy import deploy
 
@@ -372,11 +337,9 @@ def doctor(hosts: Hosts = None) -> None:
 
 @app.command()
 def images(
-    arch: Annotated[
-        str | None, Option(metavar="A", help="amd64 or arm64. The default is Docker's own.")
-    ] = None,
+    arch: Annotated[Text, _flag("A", "amd64 or arm64. The default is Docker's own.")] = None,
     image: Annotated[
-        str, Option(metavar="NAMES", help="Any of lab, bench and checks, with commas between them.")
+        str, _flag("NAMES", "Any of lab, bench and checks, with commas between them.")
     ] = "lab",
 ) -> None:
     """Build the images whose sources have changed."""

@@ -1,9 +1,8 @@
 """`pqtls predict`."""
 
 import sys
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any
 
 import pandas as pd
 from rich.text import Text
@@ -17,12 +16,10 @@ from pqtls.analysis.report.links import describe
 from pqtls.analysis.store.csv_text import to_csv
 from pqtls.analysis.tables.results import read_run, run_labels, run_warnings
 from pqtls.analysis.tables.statistics.rounding import rounded
-from pqtls.testbed.cli.views.figures import count_text
+from pqtls.testbed.cli.views.figures import Row, count_text
 from pqtls.testbed.cli.views.run import MAX_ROWS, by_text
 from pqtls.testbed.console import output, print_table, say, warn
 from pqtls.testbed.scenario.values.links import read_specs
-
-Row = Mapping[Any, Any]
 
 # What the model is meant to keep to, and so the digits worth showing: docs/guides/predict.md.
 ERROR_SHARE = 0.05
@@ -58,7 +55,10 @@ def predict(folder: Path, links: Sequence[str], as_csv: bool) -> None:
     run = read_run(folder)
     table = predictions(run, asked)
     if as_csv:
-        sys.stdout.write(to_csv(table.assign(warnings=_with(table, doubts(run)))))
+        # A file is passed on without the terminal's words, so each row carries them.
+        common = doubts(run)
+        warnings = [" ".join([*common, own]).strip() for own in table["warnings"]]
+        sys.stdout.write(to_csv(table.assign(warnings=warnings)))
     else:
         for link in asked:
             _show(table[table["link"] == link.name], link)
@@ -74,11 +74,6 @@ def predict(folder: Path, links: Sequence[str], as_csv: bool) -> None:
             )
     for text in (*doubts(run), *run_warnings([run])):
         warn(text)
-
-
-def _with(table: pd.DataFrame, texts: Sequence[str]) -> list[str]:
-    """A file is passed on without the terminal's words, so each row carries them."""
-    return [" ".join([*texts, own]).strip() for own in table["warnings"]]
 
 
 def _show(table: pd.DataFrame, link: Link) -> None:

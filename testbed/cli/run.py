@@ -1,8 +1,8 @@
 """`pqtls run`."""
 
 import re
-from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from collections.abc import Sequence
+from contextlib import ExitStack
 from pathlib import Path
 
 from pqtls.analysis.errors import PqtlsError
@@ -18,9 +18,8 @@ from pqtls.testbed.experiments.manifest import to_resume
 from pqtls.testbed.progress import duration
 from pqtls.testbed.scenario.files.hosts_file import read_hosts
 from pqtls.testbed.scenario.scenario import Scenario
-from pqtls.testbed.scenario.values.hosts import Hosts
 from pqtls.testbed.stacks.provider import read_provider
-from pqtls.testbed.topology.two_hosts.prepare import HostPair, prepare
+from pqtls.testbed.topology.two_hosts.prepare import prepare
 from pqtls.testbed.topology.two_hosts.ssh import connect
 
 
@@ -73,15 +72,6 @@ def dry_run(scenario: Scenario, cells: Sequence[Cell], shard: str | None) -> Non
     say("The estimate is a model's, for a recent x86-64 machine whose image is built.")
 
 
-@contextmanager
-def _made_ready(hosts: Hosts | None) -> Iterator[HostPair | None]:
-    if hosts is None or hosts.one_machine:
-        yield None
-    else:
-        with connect(hosts) as connections:
-            yield prepare(hosts, connections)
-
-
 def measure(
     scenario: Scenario,
     cells: tuple[Cell, ...],
@@ -99,7 +89,9 @@ def measure(
             from pqtls.analysis.tables.latency.evidence_check import check_evidence
 
             check_evidence(folder, earlier, resuming=True)
-        pair = ending.enter_context(_made_ready(named))
+        pair = None
+        if named and not named.one_machine:
+            pair = prepare(named, ending.enter_context(connect(named)))
         say(_outline(scenario, cells, shard))
         earlier = to_resume(earlier, folder, scenario, shard)
         lab = lab_services(shaped=any(cell.link.shaped for cell in cells))

@@ -54,9 +54,8 @@ def list_algorithms(as_csv: bool, provider: Path | None) -> None:
     if as_csv:
         csv.writer(sys.stdout, lineterminator="\n").writerows([LIST_COLUMNS, *rows])
         return
-    notes = {
-        note: number for number, note in enumerate(dict.fromkeys(r[-1] for r in rows if r[-1]), 1)
-    }
+    caveats = dict.fromkeys(row[-1] for row in rows if row[-1])
+    notes = {note: number for number, note in enumerate(caveats, 1)}
     for kind, title in (("kem", "KEM"), ("sig", "Signature")):
         print_table(
             (title, "Family", ">Level", "Status", "Code point", "Implementation", ""),
@@ -116,13 +115,8 @@ def openssl(arguments: list[str]) -> NoReturn:
         f"--user={'0:0' if rootless else f'{os.getuid()}:{os.getgid()}'}",
         # Root's way into other users' folders is a capability, and all were dropped.
         *(["--cap-add=DAC_OVERRIDE"] if os.getuid() == 0 else []),
-        *(
-            "--tmpfs=/tmp",
-            "--mount",
-            f'type=bind,"source={folder}",target=/here',
-            "--workdir=/here",
-        ),
-        *(tag, "openssl", *arguments),
+        *("--mount", f'type=bind,"source={folder}",target=/here', "--workdir=/here"),
+        *("--tmpfs=/tmp", tag, "openssl", *arguments),
     ]
     os.execvp(command[0], command)
 

@@ -25,16 +25,16 @@ def cache_dir() -> Path:
     return folder
 
 
-def ask_once(container: Node, image_id: str | None, *argv: str) -> bytes:
-    """The output of a command that depends on the image alone. With no id, nothing is kept."""
-    if image_id is None:
-        return container.run(*argv)
-    kept = cache_dir() / ANSWERS / _digest(repr((image_id, argv)).encode()).decode()[:32]
+def ask_once(node: Node, key: str | None, *argv: str, timeout_s: float | None = None) -> bytes:
+    """The output of a command that depends on `key` alone, such as an image's id, if it has one."""
+    if key is None:
+        return node.run(*argv, timeout_s=timeout_s)
+    kept = cache_dir() / ANSWERS / _digest(repr((key, argv)).encode()).decode()[:32]
     with suppress(OSError):
         digest, _, answer = kept.read_bytes().partition(b"\n")
         if digest == _digest(answer):  # Or it was damaged, or is still being written.
             return answer
-    answer = container.run(*argv)
+    answer = node.run(*argv, timeout_s=timeout_s)
     with suppress(OSError):
         kept.parent.mkdir(exist_ok=True)
         kept.write_bytes(b"%s\n%s" % (_digest(answer), answer))

@@ -28,15 +28,15 @@ DEMO = "demo"  # The label of a plain `docker compose up`, which is the user's t
 
 
 @dataclass(frozen=True)
-class Kind:
+class DockerKind:
     """Docker's commands for one kind of object."""
 
     listing: tuple[str, ...]
     removal: tuple[str, ...]
 
 
-CONTAINERS = Kind(("ps", "--all"), ("rm", "--force"))
-NETWORKS = Kind(("network", "ls"), ("network", "rm"))
+CONTAINERS = DockerKind(("ps", "--all"), ("rm", "--force"))
+NETWORKS = DockerKind(("network", "ls"), ("network", "rm"))
 _LIVING = tuple(f"--filter=status={status}" for status in ("created", "running", "paused"))
 
 
@@ -61,7 +61,7 @@ class Containers:
         self._opened = ExitStack()
         if self._compose:
             self._opened.callback(self._compose.close)
-        self._to_remove: set[Kind] = set()
+        self._to_remove: set[DockerKind] = set()
         self._emptied: Future[None] | None = None  # Done when the lab's containers are gone.
 
     def __enter__(self) -> Self:
@@ -88,7 +88,7 @@ class Containers:
     def as_user(self, service: str, user: str) -> Node:
         return in_container(service, self._name(service), f"--user={user}")
 
-    def make_room(self) -> bool:
+    def clear_killed_runs(self) -> bool:
         """Removes what killed runs have left. Returns whether another run is at work."""
         cleared, alive = clear_leftovers()
         if cleared:
@@ -137,7 +137,7 @@ class Containers:
             nodes[service] = NetworkNode(node, network["IPAddress"])
         return nodes
 
-    def _remove_once(self, kind: Kind) -> None:
+    def _remove_once(self, kind: DockerKind) -> None:
         if kind in self._to_remove:
             self._to_remove.remove(kind)
             _remove(kind, {self._run_id})
@@ -157,14 +157,11 @@ def _labelled(label: str, *listing: str) -> dict[str, str]:
 
 def labelled_runs() -> set[str]:
     """The ids of all runs that have a container or a network, living or not."""
-    return {
-        run
-        for kind in (CONTAINERS, NETWORKS)
-        for run in _labelled(RUN_LABEL, *kind.listing).values()
-    }
+    kinds = (CONTAINERS, NETWORKS)
+    return {run for kind in kinds for run in _labelled(RUN_LABEL, *kind.listing).values()}
 
 
-def _remove(kind: Kind, run_ids: Collection[str]) -> set[str]:
+def _remove(kind: DockerKind, run_ids: Collection[str]) -> set[str]:
     """Returns the runs that had any."""
     runs = {key: run for key, run in _labelled(RUN_LABEL, *kind.listing).items() if run in run_ids}
     if runs:

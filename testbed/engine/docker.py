@@ -1,8 +1,6 @@
 """Finds Docker and Compose, and says what to do where they do not work."""
 
-import contextlib
 import functools
-import hashlib
 import json
 import os
 import re
@@ -14,7 +12,7 @@ from typing import Any
 
 from pqtls.analysis.errors import PqtlsError
 from pqtls.testbed.engine import install
-from pqtls.testbed.engine.cache import cache_dir
+from pqtls.testbed.engine.cache import ask_once
 from pqtls.testbed.engine.node import HOST, CommandError
 
 OLDEST_DOCKER = (20, 10)
@@ -124,20 +122,15 @@ def _standalone_version(program: Path) -> str:
     # Compose 1 takes half a second to print its version, so ask each copy of it only once.
     stat = program.stat()
     identity = repr((program.resolve(), stat.st_size, stat.st_mtime_ns))
-    memo = cache_dir() / f"compose-{hashlib.sha256(identity.encode()).hexdigest()[:12]}"
-    with contextlib.suppress(OSError):
-        if version := memo.read_text():
-            return version
+    command = (str(program), "version", "--short")
     try:
-        output = HOST.run(str(program), "version", "--short", timeout_s=ANSWER_TIMEOUT_S)
+        output = ask_once(HOST, identity, *command, timeout_s=ANSWER_TIMEOUT_S)
     except CommandError as error:
         cause = (error.stderr or str(error)).splitlines()[-1]
         raise PqtlsError(f"{program} does not work: {cause}\n{install.COMPOSE_ADVICE}") from None
     version = output.decode(errors="replace").strip().removeprefix("v")
     if is_older(version, OLDEST_COMPOSE):
         raise PqtlsError(f"Docker Compose {version} is too old. {install.COMPOSE_ADVICE}")
-    with contextlib.suppress(OSError):
-        memo.write_text(version)
     return version
 
 

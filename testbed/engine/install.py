@@ -9,6 +9,7 @@ import subprocess
 import sys
 import time
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from pqtls.analysis.errors import PqtlsError
@@ -118,13 +119,12 @@ def run_as_root(problem: str, commands: Sequence[Command]) -> None:
     is_root = os.geteuid() == 0
     sudo = ("sudo",) if not is_root and shutil.which("sudo") else ()
     listing = "\n".join(f"  {shlex.join((*sudo, *command))}" for command in commands)
-    has_terminal = sys.stdin is not None and sys.stdin.isatty() and sys.stderr.isatty()
-    if not is_root and not (sudo and has_terminal):
+    if not is_root and not (sudo and has_terminal()):
         how = "Run this again in a terminal, or run" if sudo else "As root, run"
         raise PqtlsError(f"{problem} {how}:\n{listing}")
     say(f"{problem} pqtls will run:\n{listing}")
-    if has_terminal and not agrees():
-        raise PqtlsError("Nothing was changed. Run the commands above yourself, then try again.")
+    if has_terminal():
+        require_consent()
     path = f"PATH={os.environ.get('PATH', os.defpath)}:{SYSTEM_PATH}"
     # sudo resets the environment, and apt needs the proxy. The user's own PATH stays with the user.
     settings = [f"PATH={SYSTEM_PATH}:/usr/local/bin:/usr/bin:/bin" if sudo else path]
@@ -141,11 +141,15 @@ def run_as_root(problem: str, commands: Sequence[Command]) -> None:
             )
 
 
-def agrees() -> bool:
-    try:
-        return messages.input("Go ahead? [y/N] ", markup=False).strip().lower() in ("y", "yes")
-    except EOFError:
-        return False
+def has_terminal() -> bool:
+    return sys.stdin is not None and sys.stdin.isatty() and sys.stderr.isatty()
+
+
+def require_consent() -> None:
+    with suppress(EOFError):
+        if messages.input("Go ahead? [y/N] ", markup=False).strip().lower() in ("y", "yes"):
+            return
+    raise PqtlsError("Nothing was changed. Run the commands above yourself, then try again.")
 
 
 def _family(release: Mapping[str, str]) -> set[str]:

@@ -35,9 +35,8 @@ def tree(device: str, client: NetworkNode, server: NetworkNode) -> Iterator[str]
     """The `tc` commands that sort packets into states."""
 
     def prio(parent: str, handle: int, bands: int) -> str:
-        return f"qdisc add dev {device} {parent} handle {handle:x}: prio bands {bands} priomap" + (
-            " 0" * 16
-        )
+        where = f"dev {device} {parent} handle {handle:x}:"
+        return f"qdisc add {where} prio bands {bands} priomap{' 0' * 16}"
 
     def sort(handle: int, match: str, band: int) -> str:
         where = f"dev {device} parent {handle:x}: protocol ip prio 1"

@@ -1,5 +1,6 @@
 """Points a scenario at the user's own server, and refuses what only the lab can do."""
 
+import os
 import ssl
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -73,10 +74,8 @@ class ServerRequest:
 def _path(text: str) -> Path:
     if not text.strip():
         raise PqtlsError("The value is empty. Give one, or leave it out.")
-    try:
-        return Path(text).expanduser()
-    except RuntimeError:  # `~name` of no user is a file's name like any other.
-        return Path(text)
+    # `~name` of no user is a file's name like any other, where `Path.expanduser` would raise.
+    return Path(os.path.expanduser(text))  # noqa: PTH111
 
 
 def usual_algorithms(catalogue: Catalogue, kind: Kind) -> tuple[Algorithm, ...]:
@@ -94,7 +93,7 @@ def refuse_lab_flags(scenario: Scenario, hosts: object, server_provider: object)
             )
 
 
-def aim(scenario: Scenario, asked: ServerRequest, *, n_given: bool) -> Scenario:
+def with_own_server(scenario: Scenario, asked: ServerRequest, *, n_given: bool) -> Scenario:
     """The scenario as it is, unless a server was asked for."""
     if asked == ServerRequest():
         return scenario

@@ -11,7 +11,7 @@ from pqtls.analysis.model.algorithms import Catalogue, shipped_catalogue
 from pqtls.analysis.model.axes import AXES
 from pqtls.analysis.model.manifest import Sampling
 from pqtls.testbed.scenario.cells import cross, takes_client_sig
-from pqtls.testbed.scenario.own_server import aim, usual_algorithms
+from pqtls.testbed.scenario.own_server import usual_algorithms, with_own_server
 from pqtls.testbed.scenario.request import LISTED, Group, Request, read_count, read_lanes, read_seed
 from pqtls.testbed.scenario.scenario import Scenario
 from pqtls.testbed.scenario.values.chains import read_chain_flags
@@ -95,7 +95,7 @@ def resolve(
     if sampling.precision_percent and not n_given:
         sampling = replace(sampling, n=max(sampling.n, PRECISION_HANDSHAKES // len(cells)))
     scenario = Scenario(name, cells, sampling, request.lanes, request.seed, request.timeout_s)
-    return aim(scenario, own, n_given=n_given)
+    return with_own_server(scenario, own, n_given=n_given)
 
 
 def _with_fixed_leaves(request: Request, *, overrides: bool) -> Request:

@@ -87,9 +87,8 @@ def boards_of(manifest: Manifest, hosts: Hosts, client: Node, server: Node) -> t
         cooling, host = Cooling(to_c, hosts.cool_for_s) if to_c else None, manifest.hosts[end]
         return Board(host.name, node, bool(host.emulated), cooling)
 
-    return board("client", hosts.client.cool_to_c, client), board(
-        "server", hosts.server.cool_to_c, server
-    )
+    at_client = board("client", hosts.client.cool_to_c, client)
+    return at_client, board("server", hosts.server.cool_to_c, server)
 
 
 def nearest(engine: Engine, container: Node) -> Node:

@@ -71,11 +71,10 @@ class Chains:
         clients = {sig.name: sig for cell in cells if (sig := cell.client_sig)}
         with ThreadPoolExecutor(4) as pool:
             try:
-                made = pool.map(self._for_server, served.values())
-                self._clients = dict(
-                    zip(clients, pool.map(self._for_client, clients.values()), strict=True)
-                )
-                self._servers = dict(zip(served, made, strict=True))
+                for_servers = pool.map(self._for_server, served.values())
+                for_clients = pool.map(self._for_client, clients.values())
+                self._clients = dict(zip(clients, for_clients, strict=True))
+                self._servers = dict(zip(served, for_servers, strict=True))
             finally:
                 pool.shutdown(cancel_futures=True)
 

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Literal, Protocol
 
@@ -39,11 +39,7 @@ class Totals:
     packets: int
     dropped: int
     truncated: int
-    cpu_s: float
-    host_cpus: int
-    host_busy_s: float
-    host_stolen_s: float
-    seconds: float
+    host: HostState  # Without the server's CPU time, which the client does not know.
     pauses: str  # What `pqtls-pulse` printed.
 
     def block(
@@ -56,8 +52,7 @@ class Totals:
     ) -> Block:
         """`pauses` are those of the other containers, and `since` is the block's `time.time()`."""
         paused_s = longest_pause_s((self.pauses, *pauses), since)
-        cpu_s = self.host_busy_s, self.cpu_s, server_cpu_s, self.host_stolen_s
-        host = HostState(self.seconds, self.host_cpus, *cpu_s)
+        host = replace(self.host, server_cpu_s=server_cpu_s)
         capture = self.packets, self.dropped, self.truncated
         return Block(started, *capture, host, tuple(batches), paused_s)
 

@@ -21,11 +21,8 @@ class CellConfig:
 
 
 def config_of(cell: Cell, chains: Chains) -> CellConfig:
-    chain, clients, compressed = (
-        chains.of_server(cell),
-        chains.of_client(cell),
-        "compressed" in cell.mode,
-    )
+    chain, clients = chains.of_server(cell), chains.of_client(cell)
+    compressed = "compressed" in cell.mode
     server = ServerConfig(
         settings=Settings(**cell.settings),
         group=cell.kem.tls_name,

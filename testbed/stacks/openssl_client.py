@@ -7,10 +7,7 @@ from functools import cache
 from pathlib import Path
 
 from pqtls.analysis.model.manifest import PROOFS
-from pqtls.analysis.store.evidence import (
-    CLIENT_RECORD,
-    KEY_LOG,
-)
+from pqtls.analysis.store.evidence import CLIENT_RECORD, KEY_LOG, HostState
 from pqtls.testbed.engine.node import Node
 from pqtls.testbed.engine.process import Program
 from pqtls.testbed.engine.toolbox import pack
@@ -76,22 +73,20 @@ def _turn_line(order: Order) -> str:
 def _totals(files: Mapping[str, bytes]) -> Totals:
     before, after = (files[f"cpu-{when}.txt"].splitlines() for when in ("before", "after"))
     # proc_stat(5), in 10 ms ticks: user, nice, system, idle, iowait, irq, softirq, steal.
-    ticks = [
-        int(b) - int(a) for a, b in zip(before[0].split()[1:9], after[0].split()[1:9], strict=True)
-    ]
+    old, new = (map(int, lines[0].split()[1:9]) for lines in (before, after))
+    ticks = [b - a for a, b in zip(old, new, strict=True)]
     cpus = len(after) - 1
     own = json.loads(files["client.json"])
-    return Totals(
-        packets=own["packets"],
-        dropped=own["dropped"],
-        truncated=own["truncated"],
-        cpu_s=own["cpu_us"] / 1e6,
-        host_cpus=cpus,
-        host_busy_s=(sum(ticks) - ticks[3] - ticks[4]) / 100,
-        host_stolen_s=ticks[7] / 100,
+    host = HostState(
         seconds=sum(ticks) / 100 / cpus,
-        pauses=files["pauses.txt"].decode(),
+        cpus=cpus,
+        busy_s=(sum(ticks) - ticks[3] - ticks[4]) / 100,
+        client_cpu_s=own["cpu_us"] / 1e6,
+        server_cpu_s=None,
+        stolen_s=ticks[7] / 100,
     )
+    pauses = files["pauses.txt"].decode()
+    return Totals(own["packets"], own["dropped"], own["truncated"], host, pauses)
 
 
 class OpensslClient:

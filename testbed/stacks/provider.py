@@ -28,10 +28,6 @@ class ProviderFile:
     path: Path
     content: bytes = field(repr=False)
 
-    @property
-    def is_package(self) -> bool:
-        return self.content.startswith(b"!<arch>\n")
-
 
 def read_provider(path: Path) -> ProviderFile:
     try:
@@ -57,7 +53,7 @@ def _missing_bytes(module: bytes) -> int:
 
 
 @dataclass(frozen=True)
-class Offer:
+class ProviderOffer:
     code_point: int
     implementation: str
 
@@ -68,7 +64,7 @@ class Provider:
 
     description: str
     openssl: str
-    offers: dict[tuple[str, str], Offer]
+    offers: dict[tuple[str, str], ProviderOffer]
     module: bytes | None = None  # None: the bundled one, which is in the image.
     sha256: str = ""
     stand_in: "Provider | None" = None  # If the module is for another architecture than ours.
@@ -78,18 +74,19 @@ class Provider:
         """The provider that makes this end's keys, on the controller."""
         return self.stand_in or self
 
-    def offer(self, algorithm: Algorithm) -> Offer | None:
+    def offer(self, algorithm: Algorithm) -> ProviderOffer | None:
         found = self.offers.get((algorithm.kind, algorithm.tls_name.lower()))
         if not found and algorithm.kind == "sig" and algorithm.status == "classical":
             # libssl has these built in; no provider announces them.
-            return Offer(algorithm.code_point or 0, self.openssl)
+            return ProviderOffer(algorithm.code_point or 0, self.openssl)
         return found
 
     def install(self, node: Node) -> Node:
         """The same node, with this provider in the slot for every command that it runs."""
         if self.module is None:
             return node
-        return _with_module(node, _upload(node, self.module))
+        setting = f"PQTLS_PROVIDER={_upload(node, self.module)}"
+        return replace(node, prefix=(*node.prefix, "env", setting))
 
 
 def _upload(node: Node, module: bytes) -> str:
@@ -97,10 +94,6 @@ def _upload(node: Node, module: bytes) -> str:
     # By a rename: another command may have the module mapped.
     node.run("sh", "-c", 'cat >"$0.$$" && mv "$0.$$" "$0"', path, stdin=module)
     return path
-
-
-def _with_module(node: Node, path: str) -> Node:
-    return replace(node, prefix=(*node.prefix, "env", f"PQTLS_PROVIDER={path}"))
 
 
 def _ask(node: Node, path: str, image_id: str | None = None) -> Provider:
@@ -111,7 +104,7 @@ def _ask(node: Node, path: str, image_id: str | None = None) -> Provider:
         own = key == "default"
         names[key] = f"OpenSSL {version}" if own else f"{name} {version} ({build})"
     offers = {
-        (kind, name.lower()): Offer(int(code_point), names[key])
+        (kind, name.lower()): ProviderOffer(int(code_point), names[key])
         for kind, name, code_point, key in (row for row in rows if row[0] != "provider")
     }
     return Provider(names[path], names["default"], offers)
@@ -127,7 +120,7 @@ def load_provider(
     if file is None:
         return _ask(toolbox, BUNDLED, image_id)
     module = file.content
-    if file.is_package:
+    if module.startswith(b"!<arch>\n"):  # A Debian package.
         try:
             module = toolbox.run("sh", "-c", _PRINT_PACKAGED_MODULE, stdin=file.content)
         except CommandError as error:

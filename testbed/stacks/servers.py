@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Sequence
 from functools import cache
+from itertools import count
 from pathlib import Path
 
 from pqtls.analysis.model.axes import Settings
@@ -38,9 +39,7 @@ class Servers:
 
     def place(self, configs: Collection[ServerConfig]) -> None:
         """Gives these their ports, for the next start."""
-        self.ports = {
-            config: self._first_port + i for i, config in enumerate(dict.fromkeys(configs))
-        }
+        self.ports = dict(zip(dict.fromkeys(configs), count(self._first_port)))
 
     def start(self) -> None:
         """It must then be closed."""
@@ -74,7 +73,7 @@ class Servers:
             reporter.kill()
 
     def _start(self, configs: Sequence[ServerConfig]) -> None:
-        texts = dict.fromkeys((*(server.config_file for server in SERVERS),), "")
+        texts = {server.config_file: "" for server in SERVERS}
         pems: dict[str, bytes] = {}
         for config in (each for each in configs if each not in self.refused):
             server, address = server_for(config.settings), f"{self._address}:{self.ports[config]}"

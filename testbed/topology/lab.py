@@ -52,9 +52,8 @@ class Lab:
         group = [cell for cell in cells if cell.setup in chosen]
         if group != self._group:
             self._group = group
-            self._setups = {
-                key: i for i, key in enumerate(dict.fromkeys(cell.setup for cell in group))
-            }
+            served = dict.fromkeys(cell.setup for cell in group)
+            self._setups = {setup: number for number, setup in enumerate(served)}
             self._server.place([self._configs[setup].server for setup in self._setups])
             with ThreadPoolExecutor(1) as pool:
                 started = pool.submit(self._start_client)
@@ -88,7 +87,7 @@ class Lab:
                 if error.status not in CRASHES:
                     raise
                 crashed = list(by_cell.values())[self._client.last_batch()].cell
-                self._survive(crashed, CRASHES[error.status], error)
+                self._restart_after_crash(crashed, CRASHES[error.status], error)
         with ThreadPoolExecutor(2) as pool:
             served = pool.submit(self._server.report, folder)
             reported = pool.submit(self._client.report, folder)
@@ -115,7 +114,7 @@ class Lab:
         crashes = self._crashes.get(setup, [])
         return crashes[-1] if len(crashes) > 1 else ""
 
-    def _survive(self, cell: Cell, crash: str, error: CommandError) -> None:
+    def _restart_after_crash(self, cell: Cell, crash: str, error: CommandError) -> None:
         if self._crash(cell.setup):  # It has made no attempt of that cell.
             raise error
         warn(f"The client crashed ({crash}) in {cell.id}. Its block is measured again.")

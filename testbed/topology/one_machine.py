@@ -24,7 +24,7 @@ class OneMachine(LabTopology):
         self._hosts = hosts or Hosts(Host("client"), Host("server"))
 
     def providers(self, both: ProviderFile | None, server: ProviderFile | None) -> Providers:
-        self._crowded = self._containers.make_room()
+        self._crowded = self._containers.clear_killed_runs()
         image, toolbox = self._containers.image, self._containers.toolbox()
         return Providers.load(toolbox.node, both, server, image.id)
 

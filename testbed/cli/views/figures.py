@@ -1,7 +1,8 @@
 """What the terminal's views share: sizes, times, tables, and a comparison's warnings."""
 
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
 
 import pandas as pd
 from rich.text import Text
@@ -12,11 +13,33 @@ from pqtls.analysis.report.columns import Columns
 from pqtls.analysis.report.times import rough
 from pqtls.testbed.console import print_table, warn
 
+Row = Mapping[Any, Any]
+
 TIMES = (
     ("TCP connection", "tcp_ms"),
     ("TLS handshake", "handshake_ms"),
     ("Connect (SYN to Finished)", "connect_ms"),
     ("First byte", "first_byte_ms"),
+)
+# A name that is indented is a part of the message above it.
+ANATOMY = (
+    ("ClientHello", "client_hello_bytes", "client"),
+    ("  key shares", "client_key_share_bytes", "client"),
+    ("EarlyData (not in the total)", "early_data_bytes", "client"),
+    ("HelloRetryRequest", "hello_retry_bytes", "server"),
+    ("ServerHello", "server_hello_bytes", "server"),
+    ("  key share", "server_key_share_bytes", "server"),
+    ("EncryptedExtensions", "encrypted_extensions_bytes", "server"),
+    ("CertificateRequest", "certificate_request_bytes", "server"),
+    ("Certificate", "certificate_bytes", "server"),
+    ("  leaf's public key", "certificate_key_bytes", "server"),
+    ("  leaf's signature", "certificate_signature_bytes", "server"),
+    ("CertificateVerify", "certificate_verify_bytes", "server"),
+    ("  signature", "signature_bytes", "server"),
+    ("Finished", "server_finished_bytes", "server"),
+    ("Certificate", "client_certificate_bytes", "client"),
+    ("CertificateVerify", "client_certificate_verify_bytes", "client"),
+    ("Finished", "client_finished_bytes", "client"),
 )
 BAR_WIDTH = 24
 
@@ -33,10 +56,25 @@ def bold(*cells: str) -> list[Text]:
     return [Text(cell, style="bold") for cell in cells]
 
 
-def bar(size: float, largest: float, end: str) -> Text:
+def _bar(size: float, largest: float, end: str) -> Text:
     eighths = max(1, round(size / largest * BAR_WIDTH * 8))
     blocks = "█" * (eighths // 8) + " ▏▎▍▌▋▊▉"[eighths % 8].strip()
     return Text(blocks, style="cyan" if end == "client" else "magenta")
+
+
+def print_sizes(heading: str, sizes: Sequence[tuple[str, float, str]], row: Row) -> None:
+    """Each size has its name, as in `ANATOMY`, and the end that sent it. `row` has the totals."""
+    largest = max((size for _, size, _ in sizes), default=1)
+    rows: list[Sequence[str | Text]] = []
+    for name, size, end in sizes:
+        texts = (name, count_text(size), "") if end == "client" else (name, "", count_text(size))
+        if name.startswith(" "):
+            rows.append([Text(text, style="dim") for text in (*texts, "")])
+        else:
+            rows.append((*texts, _bar(size, largest, end)))
+    totals = (count_text(row.get(f"{end}_bytes")) for end in ("client", "server"))
+    rows.append(bold("All, with record framing", *totals, ""))
+    print_table((heading, ">Client", ">Server", ""), rows)
 
 
 def print_columns(columns: Columns, cells: Sequence[Cell]) -> None:

@@ -1,7 +1,7 @@
 """What `pqtls inspect` has found, in the terminal."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from rich.text import Text
@@ -9,31 +9,9 @@ from rich.text import Text
 from pqtls.analysis.tables.connections import Finding
 from pqtls.analysis.tables.statistics.rounding import rounded
 from pqtls.analysis.why import Arrow, Ladder, Wait
-from pqtls.testbed.cli.views.figures import TIMES, bar, bold, count_text
+from pqtls.testbed.cli.views.figures import ANATOMY, TIMES, Row, count_text, print_sizes
 from pqtls.testbed.console import output, print_table
 
-Row = Mapping[str, Any]
-
-# A name that is indented is a part of the message above it.
-ANATOMY = (
-    ("ClientHello", "client_hello_bytes", "client"),
-    ("  key shares", "client_key_share_bytes", "client"),
-    ("EarlyData (not in the total)", "early_data_bytes", "client"),
-    ("HelloRetryRequest", "hello_retry_bytes", "server"),
-    ("ServerHello", "server_hello_bytes", "server"),
-    ("  key share", "server_key_share_bytes", "server"),
-    ("EncryptedExtensions", "encrypted_extensions_bytes", "server"),
-    ("CertificateRequest", "certificate_request_bytes", "server"),
-    ("Certificate", "certificate_bytes", "server"),
-    ("  leaf's public key", "certificate_key_bytes", "server"),
-    ("  leaf's signature", "certificate_signature_bytes", "server"),
-    ("CertificateVerify", "certificate_verify_bytes", "server"),
-    ("  signature", "signature_bytes", "server"),
-    ("Finished", "server_finished_bytes", "server"),
-    ("Certificate", "client_certificate_bytes", "client"),
-    ("CertificateVerify", "client_certificate_verify_bytes", "client"),
-    ("Finished", "client_finished_bytes", "client"),
-)
 PARTS = {
     "Link waits": "why_link_ms",
     "Transmission": "why_transmission_ms",
@@ -44,7 +22,6 @@ PARTS = {
 }
 COLOURS = {"ok": "green", "failed": "red"}
 MAX_ROWS, MAX_NOTES, MAX_NAMED = 200, 12, 6
-UNKNOWN = float("nan")
 WIDTH = 30
 # A shorter wait is a part of the totals, and not worth a line.
 LEAST_WAIT_SHARE = 0.005
@@ -110,19 +87,8 @@ def _outcome(row: Row) -> Text:
 
 def _show_anatomy(row: Row) -> None:
     known = [(name, row[column], end) for name, column, end in ANATOMY if row.get(column)]
-    largest = max(size for _, size, _ in known)
-    rows: list[Sequence[str | Text]] = []
-    for name, size, end in known:
-        cells = (name, count_text(size), "") if end == "client" else (name, "", count_text(size))
-        if name.startswith(" "):
-            rows.append([Text(cell, style="dim") for cell in (*cells, "")])
-        else:
-            rows.append((*cells, bar(size, largest, end)))
-    totals = [count_text(row.get(f"{end}_bytes", UNKNOWN)) for end in ("client", "server")]
     output.print()
-    print_table(
-        ("Bytes", ">Client", ">Server", ""), [*rows, bold("All, with record framing", *totals, "")]
-    )
+    print_sizes("Bytes", known, row)
     facts = []
     if "wire_bytes" in row:
         facts.append(f"{row['wire_bytes']:,} bytes on the wire, with TCP and IP")

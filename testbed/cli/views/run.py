@@ -1,8 +1,7 @@
 """A run's results in the terminal."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import Any
+from collections.abc import Iterable, Iterator, Sequence
 
 from rich.text import Text
 
@@ -40,26 +39,20 @@ from pqtls.analysis.report.wording import counted
 from pqtls.analysis.store.bench_results import read_bench
 from pqtls.analysis.tables.results import Run, run_labels, run_warnings, whole_runs
 from pqtls.testbed.cli.views.bench import show_bench
-from pqtls.testbed.cli.views.figures import TIMES, bar, bold, count_text, print_columns, share_text
+from pqtls.testbed.cli.views.figures import (
+    ANATOMY,
+    TIMES,
+    Row,
+    bold,
+    count_text,
+    print_columns,
+    print_sizes,
+    share_text,
+)
 from pqtls.testbed.cli.views.settings import show_settings
 from pqtls.testbed.console import output, print_table, warn
 
-Row = Mapping[Any, Any]
-
-MESSAGES = (
-    ("ClientHello", "client_hello_bytes", "client"),
-    ("EarlyData (not in the total)", "early_data_bytes", "client"),
-    ("HelloRetryRequest", "hello_retry_bytes", "server"),
-    ("ServerHello", "server_hello_bytes", "server"),
-    ("EncryptedExtensions", "encrypted_extensions_bytes", "server"),
-    ("CertificateRequest", "certificate_request_bytes", "server"),
-    ("Certificate", "certificate_bytes", "server"),
-    ("CertificateVerify", "certificate_verify_bytes", "server"),
-    ("Finished", "server_finished_bytes", "server"),
-    ("Certificate", "client_certificate_bytes", "client"),
-    ("CertificateVerify", "client_certificate_verify_bytes", "client"),
-    ("Finished", "client_finished_bytes", "client"),
-)
+MESSAGES = [entry for entry in ANATOMY if not entry[0].startswith(" ")]
 SOFTWARE = ("OpenSSL", "nginx", "liboqs", "tshark")
 MAX_ROWS = 120  # After a run. `pqtls report` prints them all.
 MAX_NAMED = 4
@@ -83,16 +76,12 @@ def _show_cell(row: Cell, in_lab: bool) -> None:
 
     if flags := row["flags"]:
         output.print(f"  Host was {flags}.\n", style="bold yellow")
-    sizes: list[Sequence[str | Text]] = []
-    sent = [message for message in MESSAGES if row[message[1]]]
-    largest = max((row[column] for _, column, _ in sent), default=1)
-    for name, column, end in sent:
-        size = count_text(row[column])
-        sides = (size, "") if end == "client" else ("", size)
-        sizes.append((_message_name(name, column, row), *sides, bar(row[column], largest, end)))
-    totals = (count_text(row["client_bytes"]), count_text(row["server_bytes"]))
-    sizes.append(bold("All, with record framing", *totals, ""))
-    print_table(("Bytes (median)", ">Client", ">Server", ""), sizes)
+    sizes = [
+        (_message_name(name, column, row), row[column], end)
+        for name, column, end in MESSAGES
+        if row[column]
+    ]
+    print_sizes("Bytes (median)", sizes, row)
     facts: list[str] = []
     if row["wire_bytes"] is not None:
         facts.append(f"{count_text(row['wire_bytes'])} bytes on the wire, with TCP and IP")

@@ -44,25 +44,21 @@ def _costs() -> dict[tuple[str, str], Cost]:
         }
 
 
-def typical_cost(kem: Algorithm, sig: Algorithm) -> Cost:
-    a, b = (_costs().get((each.kind, each.name), UNKNOWN) for each in (kem, sig))
-    return Cost(
-        a.cpu_ms + b.cpu_ms, a.client_bytes + b.client_bytes, a.server_bytes + b.server_bytes
-    )
+def _typical(algorithm: Algorithm) -> Cost:
+    return _costs().get((algorithm.kind, algorithm.name), UNKNOWN)
 
 
 def _cell_cost(cell: Cell) -> Cost:
     """A signature's typical cost covers a key and two signatures; each further one counts half."""
-    cost = typical_cost(cell.kem, cell.sig)
-    sig = _costs().get(("sig", cell.sig.name), UNKNOWN)
-    cpu_ms, client_bytes, server_bytes = cost.cpu_ms, cost.client_bytes, cost.server_bytes
-    if cell.mode.resumes:
-        cpu_ms, server_bytes = cpu_ms - sig.cpu_ms, server_bytes - sig.server_bytes
-    else:
-        server_bytes += sig.server_bytes * MORE_SIGNATURES.get(cell.chain_profile, 0) // 2
-    if cell.client_sig and not cell.mode.resumes:
-        own = _costs().get(("sig", cell.client_sig.name), UNKNOWN)
-        cpu_ms, client_bytes = cpu_ms + own.cpu_ms, client_bytes + own.server_bytes
+    kem, sig = _typical(cell.kem), _typical(cell.sig)
+    cpu_ms, server_bytes = kem.cpu_ms, kem.server_bytes
+    client_bytes = kem.client_bytes + sig.client_bytes
+    if not cell.mode.resumes:
+        cpu_ms += sig.cpu_ms
+        server_bytes += sig.server_bytes * (2 + MORE_SIGNATURES.get(cell.chain_profile, 0)) // 2
+        if cell.client_sig:
+            own = _typical(cell.client_sig)
+            cpu_ms, client_bytes = cpu_ms + own.cpu_ms, client_bytes + own.server_bytes
     cpu_ms += RESPONSE_MS_PER_KB * cell.response_bytes / 1e3
     return Cost(cpu_ms, client_bytes, server_bytes + cell.response_bytes)
 

@@ -123,9 +123,9 @@ class Rounds:
     def _round(self, cell: Cell, made: int) -> int:
         """A cell with fewer turns than there are rounds has them evenly spread."""
         number = made // self._size(cell)
-        return (
-            (2 * number + 1) * self._rounds // (2 * self._turns(cell)) if self._spread else number
-        )
+        if not self._spread:
+            return number
+        return (2 * number + 1) * self._rounds // (2 * self._turns(cell))
 
     def _leg(self, cell: Cell) -> tuple[Link, str]:
         """A lossy cell that leaves no straggler behind, and suffers none, has legs of its own."""
@@ -159,8 +159,6 @@ class Rounds:
             count = min(size - made % size, sampling.n - made)
             needed = min(count, max(0, sampling.min_n - made))
             details = (number + self._offset, made, needed, limit_s, tally.failures_in_a_row)
-            yield (
-                (*place, draw(self._seed, number, cell.id)),
-                Turn(cell, self._paces[cell.id], count, *details),
-            )
+            turn = Turn(cell, self._paces[cell.id], count, *details)
+            yield (*place, draw(self._seed, number, cell.id)), turn
             made += count

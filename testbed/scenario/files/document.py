@@ -20,13 +20,13 @@ MAX_DEPTH = 20
 
 
 @dataclass(frozen=True)
-class Node:
+class YamlNode:
     """Text, a list (`items`) or a mapping (`entries`)."""
 
     line: int
     text: str = ""
-    items: "list[Node] | None" = None
-    entries: "list[tuple[Node, Node]] | None" = None
+    items: "list[YamlNode] | None" = None
+    entries: "list[tuple[YamlNode, YamlNode]] | None" = None
     size: int = 1
     depth: int = 1
     span: tuple[int, int] | None = None  # Of an unquoted scalar inside [ ] or { }.
@@ -44,7 +44,7 @@ def read_text(path: Path) -> str:
     return re.sub(r"\r+\n?", "\n", text)
 
 
-def parse(text: str) -> Node:
+def parse(text: str) -> YamlNode:
     # Text copied from a web page has no-break spaces, which YAML takes for letters.
     text = re.sub(r"[\u00a0\u2000-\u200a\u202f\u3000]", " ", text)
     # YAML forbids a tab even where it cannot be seen, at the end of a line.
@@ -87,8 +87,8 @@ def _explain(error: Any, text: str) -> LineError:
 
 
 def _node(
-    event: Any, events: Iterator[Any], anchors: dict[str, Node], level: int, in_flow: bool
-) -> Node:
+    event: Any, events: Iterator[Any], anchors: dict[str, YamlNode], level: int, in_flow: bool
+) -> YamlNode:
     line, span = event.start_mark.line + 1, (event.start_mark.index, event.end_mark.index)
     if isinstance(event, yaml.AliasEvent):
         if event.anchor not in anchors:
@@ -99,7 +99,9 @@ def _node(
     if isinstance(event, yaml.ScalarEvent):
         # Long text counts for more, or aliases could multiply it past any limit.
         size = 1 + len(event.value) // 20
-        node = Node(line, event.value, size=size, span=None if event.style or not in_flow else span)
+        node = YamlNode(
+            line, event.value, size=size, span=None if event.style or not in_flow else span
+        )
     else:
         _check_depth(level, line)
         children, size = [], 1
@@ -115,9 +117,9 @@ def _node(
         depth = 1 + max((child.depth for child in children), default=0)
         _check_depth(depth, line)
         if isinstance(event, yaml.MappingStartEvent):
-            node = Node(line, entries=_entries(children), size=size, depth=depth)
+            node = YamlNode(line, entries=_entries(children), size=size, depth=depth)
         else:
-            node = Node(line, items=children, size=size, depth=depth)
+            node = YamlNode(line, items=children, size=size, depth=depth)
     if event.anchor:
         anchors[event.anchor] = node
     return node
@@ -128,10 +130,10 @@ def _check_depth(depth: int, line: int) -> None:
         raise LineError(line, f"Nesting is over the limit of {MAX_DEPTH} levels. Flatten it.")
 
 
-def _entries(children: Sequence[Node]) -> list[tuple[Node, Node]]:
+def _entries(children: Sequence[YamlNode]) -> list[tuple[YamlNode, YamlNode]]:
     """A mapping's keys and values, with those that `<<` merges in."""
-    own: list[tuple[Node, Node]] = []
-    merged: list[tuple[Node, Node]] = []
+    own: list[tuple[YamlNode, YamlNode]] = []
+    merged: list[tuple[YamlNode, YamlNode]] = []
     for key, value in zip(children[::2], children[1::2], strict=True):
         if not key.text:
             raise LineError(key.line, "A key must be a word. Check the brackets and the colons.")

@@ -10,13 +10,14 @@ from typing import Any
 
 from pqtls.analysis.errors import PqtlsError
 from pqtls.analysis.store.run_folder import public_names
-from pqtls.testbed.scenario.files.document import LineError, Node, parse, read_text
+from pqtls.testbed.engine.images.arch import MACHINES
+from pqtls.testbed.scenario.files.document import LineError, YamlNode, parse, read_text
 from pqtls.testbed.scenario.values.hosts import SERVER_PORTS, Host, Hosts, parse_destination
 from pqtls.testbed.scenario.values.text import choose, fold, shown
 from pqtls.testbed.scenario.values.units import amount, duration_ms, whole
 
 ROLES = ("client", "server")
-ARCHITECTURES = {"amd64": "amd64", "x86_64": "amd64", "arm64": "arm64", "aarch64": "arm64"}
+ARCHITECTURES = {name: arch for arch, machine in MACHINES.items() for name in (arch, machine)}
 # From here up, Linux gives ports to outgoing connections, SSH's among them.
 FIRST_EPHEMERAL_PORT = 32768
 MAX_CORE = 4095
@@ -129,12 +130,12 @@ def parse_hosts(text: str) -> Hosts:
     return Hosts(hosts[0], hosts[1], **_fields(entries, _OF_BOTH))
 
 
-def _entries(node: Node, known: Collection[str]) -> dict[str, Node]:
+def _entries(node: YamlNode, known: Collection[str]) -> dict[str, YamlNode]:
     if node.entries is None:
         raise LineError(
             node.line, f"Keys belong here, such as {_EXAMPLE}, with a space after each colon."
         )
-    entries: dict[str, Node] = {}
+    entries: dict[str, YamlNode] = {}
     for word, value in node.entries:
         try:
             key = choose("key", word.text, known)
@@ -148,7 +149,7 @@ def _entries(node: Node, known: Collection[str]) -> dict[str, Node]:
     return entries
 
 
-def _fields(entries: Mapping[str, Node], keys: Keys) -> dict[str, Any]:
+def _fields(entries: Mapping[str, YamlNode], keys: Keys) -> dict[str, Any]:
     fields = {}
     for key, node in entries.items():
         if key not in keys:

@@ -14,7 +14,7 @@ from pqtls.analysis.model.manifest import Sampling
 from pqtls.analysis.model.mode import MODES
 from pqtls.certs.profiles import PROFILES
 from pqtls.testbed.scenario.files import model
-from pqtls.testbed.scenario.files.document import LineError, Node, parse, read_text
+from pqtls.testbed.scenario.files.document import LineError, YamlNode, parse, read_text
 from pqtls.testbed.scenario.files.model import SCENARIO
 from pqtls.testbed.scenario.own_server import ServerRequest
 from pqtls.testbed.scenario.request import LISTED, Group, Request
@@ -49,7 +49,7 @@ _EXAMPLES = {
 }
 
 
-def to_data(node: Node, lines: dict[Place, int], place: Place = (), under: str = "") -> Any:
+def to_data(node: YamlNode, lines: dict[Place, int], place: Place = (), under: str = "") -> Any:
     """The YAML tree as plain data, in the keys' one spelling. `lines` gets each place's line."""
     lines.setdefault(place, node.line)
     if node.items is not None and under not in ("", "sweep"):
@@ -88,7 +88,7 @@ def to_data(node: Node, lines: dict[Place, int], place: Place = (), under: str =
     return data
 
 
-def _key(word: Node, under: str) -> str:
+def _key(word: YamlNode, under: str) -> str:
     known, wanted = _KEYS_UNDER[under], fold(word.text)
     for key in known:
         if wanted in map(fold, (key, *model.OTHER_SPELLINGS.get(key, ()))):
@@ -106,7 +106,7 @@ def _key(word: Node, under: str) -> str:
     raise LineError(word.line, f"Unknown key {shown(word.text)}. {fix}")
 
 
-def _check_commas(nodes: list[Node], under: str) -> None:
+def _check_commas(nodes: list[YamlNode], under: str) -> None:
     """Inside brackets a comma ends a value, so YAML quietly cuts `0,5%` and `4g,loss=1%` in two."""
     for one, other in itertools.pairwise(nodes):
         if not (one.span and other.span):

@@ -68,11 +68,8 @@ def read_chains(
     if not isinstance(asked, str):
         return [_own(catalogue, asked, folder)]
     whole = asked.strip() and os.path.lexists(folder / asked)  # A path may hold a comma.
-    return [
-        s
-        for item in ([asked] if whole else split_list(asked))
-        for s in _one(catalogue, item, folder)
-    ]
+    items = [asked] if whole else split_list(asked)
+    return [spec for item in items for spec in _one(catalogue, item, folder)]
 
 
 def read_chain_flags(

@@ -29,7 +29,7 @@ from pqtls.testbed.scenario.values.text import (
 )
 from pqtls.testbed.scenario.values.units import comma_in_number, plain
 
-Settings = Mapping[str, Any]  # Values that have been read, by key of PARAMETERS.
+LinkSettings = Mapping[str, Any]  # Values that have been read, by key of PARAMETERS.
 
 # A parameter that means nothing without another, and an example of that other.
 _NEEDS = {"burst": ("loss", "1%"), "queue": ("rate", "10mbit")}
@@ -40,10 +40,10 @@ class LinkSpec:
     """A link as it was written. It is checked only when built, since a sweep may complete it."""
 
     base: Link = UNSHAPED
-    settings: Settings = field(default_factory=dict)
+    settings: LinkSettings = field(default_factory=dict)
     name: str | None = None
 
-    def build(self, swept: Settings | None = None) -> Link:
+    def build(self, swept: LinkSettings | None = None) -> Link:
         written = _apply(self.base, self.settings)
         link = _checked(_apply(written, swept or {}))
         if self.name is not None:
@@ -134,7 +134,7 @@ def _lacks(way: Direction, key: str) -> bool:
     return way != _without(way, key) and not _get(way, _NEEDS[key][0])
 
 
-def _split_rtt(settings: Settings) -> dict[str, float]:
+def _split_rtt(settings: LinkSettings) -> dict[str, float]:
     """Halve the round trip, or give one way what the other leaves."""
     rtt = settings["rtt"]
     up, down = (settings.get(f"delay_{way}", settings.get("delay")) for way in WAYS)
@@ -147,7 +147,7 @@ def _split_rtt(settings: Settings) -> dict[str, float]:
     return {"delay_up": up, "delay_down": down}
 
 
-def _apply(link: Link, settings: Settings) -> Link:
+def _apply(link: Link, settings: LinkSettings) -> Link:
     if "rtt" in settings:
         settings = {**settings, **_split_rtt(settings)}
     changes = {key: settings[key] for key in TCP if key in settings}

@@ -1,6 +1,7 @@
 """Modes and other settings as users write them. The list of axes says what each one takes."""
 
 import re
+from functools import partial
 from typing import Any
 
 from pqtls.analysis.errors import PqtlsError
@@ -18,17 +19,11 @@ def read_setting(name: str, catalogue: Catalogue, text: str) -> tuple[Any, ...]:
     """A comma list of values for the axis with this column. Chains have a reader of their own."""
     axis = SETTINGS[name]
     if axis.size_range:
-        return tuple(
-            _size(item, *axis.size_range) for item in units.split_numbers(text, sizes=True)
-        )
-    items = [
-        each
-        for item in split_list(text)
-        for each in (axis.choices if fold(item) == "all" else [item])
-    ]
-    return tuple(
-        _mode(catalogue, item) if name == "mode" else _choice(axis, item) for item in items
-    )
+        sizes = units.split_numbers(text, sizes=True)
+        return tuple(_size(item, *axis.size_range) for item in sizes)
+    read = partial(_mode, catalogue) if name == "mode" else partial(_choice, axis)
+    lists = (axis.choices if fold(item) == "all" else [item] for item in split_list(text))
+    return tuple(read(item) for items in lists for item in items)
 
 
 def _size(text: str, least_bytes: int, most_bytes: int) -> int:

@@ -4,7 +4,7 @@ import json
 import secrets
 import time
 from collections.abc import Callable, Sequence
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -55,10 +55,8 @@ def routes_to(node: Node, host: str) -> list[Route]:
     """At least one. Names are looked up here, once, so that no attempt's time holds a look-up."""
     addresses, routes = _addresses(node, host), []
     for ip in addresses:
-        try:
+        with suppress(CommandError):
             routes.append(Route(ip, json.loads(node.run("ip", "-j", "route", "get", ip))[0]["dev"]))
-        except CommandError:
-            continue
     if not routes:
         raise PqtlsError(
             f"This machine has no route to {' or '.join(addresses) or host}. "

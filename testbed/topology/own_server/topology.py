@@ -49,9 +49,8 @@ class OwnServerTopology:
 
     def providers(self, both: ProviderFile | None, server: ProviderFile | None) -> Providers:
         image = self._containers.image
-        self._networked = self._opened.enter_context(
-            open_toolbox(image.tag, options=CONTAINER)
-        ).node
+        container = open_toolbox(image.tag, options=CONTAINER)
+        self._networked = self._opened.enter_context(container).node
         providers = Providers.load(self._containers.toolbox().node, both, None, image.id)
         self._client = providers.client.install(self._networked)
         return providers
@@ -63,21 +62,20 @@ class OwnServerTopology:
         return known
 
     def prepare(self, cells: Sequence[Cell], providers: Providers, manifest: Manifest) -> None:
-        if self._containers.make_room():
+        if self._containers.clear_killed_runs():
             note_warning(manifest, warnings.ANOTHER_RUN)
         if manifest.server:  # A resumed run keeps its survey.
             return
         evidence = self._folder / EVIDENCE
         with TemporaryDirectory(prefix="pqtls-") as scratch:
-            manifest.server = self._survey(cells, providers, Path(scratch))
+            kept = Path(scratch, SURVEY)
+            kept.mkdir()
+            manifest.server = self._survey(cells, providers, kept)
             _note_answers(manifest, manifest.server, cells)
-            write_manifest(
-                self._folder, manifest
-            )  # First, or the folder would pass for other data.
+            # First, or the folder would pass for other data.
+            write_manifest(self._folder, manifest)
             shutil.rmtree(evidence / SURVEY, ignore_errors=True)
-            (evidence / SURVEY).mkdir(parents=True)
-            for each in Path(scratch).iterdir():
-                shutil.copytree(each, evidence / SURVEY / each.name)
+            shutil.copytree(kept, evidence / SURVEY)
         (evidence / ROOTS).write_bytes(self._server.roots)
         if accepted := sum(note.to_measure for note in manifest.cells):
             say(f"It accepts {accepted:,} of {len(cells):,} cell{'s' * (len(cells) != 1)}.")

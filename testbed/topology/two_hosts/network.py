@@ -86,9 +86,8 @@ class HostNetwork(Network):
             gateway = f"via {wire.gateway} onlink " if wire.gateway else ""
             way = NEAR if link.shaped and shell is self._client else wire.interface
             hop = f"{gateway * (way != NEAR)}dev {way} src {wire.address} table {TABLE}"
-            self._set_route(
-                shell, interfaces.route(link, out, back, wire.peer, hop), link, changes.COVERED
-            )
+            route = interfaces.route(link, out, back, wire.peer, hop)
+            self._set_route(shell, route, link, changes.COVERED)
         if self._reroute:
             self._reroute.take(link.shaped)
         self.capture_interface = NEAR if link.shaped else self._pair.client.wire.interface

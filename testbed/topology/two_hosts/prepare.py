@@ -25,7 +25,7 @@ CHUNK_BYTES = 1 << 20
 DRAW_EVERY_S = 0.2
 
 
-def holds(connection: Connection, image: Image) -> bool:
+def has_image(connection: Connection, image: Image) -> bool:
     """By its layers: Docker's two image stores give one image different ids."""
     if not connection.host.ssh:
         return True
@@ -65,7 +65,7 @@ def send(connection: Connection, image: Image) -> None:
             load.kill()
             with suppress(BrokenPipeError):
                 load.stdin.close()
-    if load.returncode != 0 or not holds(connection, image):
+    if load.returncode != 0 or not has_image(connection, image):
         full = "no space left" in said.lower()
         remedy = "Free some space there" if full else "Check the host with `pqtls doctor --hosts`"
         raise PqtlsError(
@@ -128,7 +128,7 @@ def prepare(hosts: Hosts, connections: Sequence[Connection]) -> HostPair:
                 "capture packets. Remove its `arch`: only the server can be emulated."
             )
         wires = finding.result()
-        machines, sent = _equip(connections, engines)
+        machines, sent = _provide_images(connections, engines)
     client, server = (WiredMachine(**vars(m), wire=w) for m, w in zip(machines, wires, strict=True))
     return HostPair(hosts, client, server, sent)
 
@@ -136,10 +136,10 @@ def prepare(hosts: Hosts, connections: Sequence[Connection]) -> HostPair:
 def prepare_machines(connections: Sequence[Connection], image_name: str) -> list[Machine]:
     """For work that each host does by itself."""
     with _kept_open(connections):
-        return _equip(connections, list(map(_fit_engine, connections)), image_name)[0]
+        return _provide_images(connections, list(map(_fit_engine, connections)), image_name)[0]
 
 
-def _equip(
+def _provide_images(
     connections: Sequence[Connection], engines: Sequence[Engine], image_name: str = LAB
 ) -> tuple[list[Machine], bool]:
     """Also says whether a host lacked an image."""
@@ -147,15 +147,11 @@ def _equip(
     archs = [c.host.arch or own for c, own in zip(connections, natives, strict=True)]
     # An extra image holds all of the lab's, so a host that runs it natively needs no other.
     images = {a: ensure_image(image_name if a in archs else LAB, a) for a in {*natives, *archs}}
-    machines = [
-        Machine(connection, engine, images[arch], images[native])
-        for connection, engine, arch, native in zip(
-            connections, engines, archs, natives, strict=True
-        )
-    ]
+    ends = zip(connections, engines, archs, natives, strict=True)
+    machines = [Machine(c, engine, images[arch], images[own]) for c, engine, arch, own in ends]
     needs = [(m.connection, image) for m in machines for image in {m.native: 0, m.image: 0}]
     with ThreadPoolExecutor(3) as pool:
-        held = list(pool.map(lambda need: holds(*need), needs))
+        held = list(pool.map(lambda need: has_image(*need), needs))
     for need, is_held in zip(needs, held, strict=True):
         if not is_held:
             send(*need)

@@ -3,7 +3,6 @@
 import json
 import shlex
 import subprocess
-import sys
 from typing import Any
 
 from pqtls.analysis.errors import PqtlsError
@@ -92,11 +91,10 @@ def offer_docker(connection: Connection) -> None:
         commands.append(("usermod", "-aG", "docker", user))
         problem += f" {user} will join the group `docker`, which is as powerful as root."
     listing = "\n".join(f"  {shlex.join((*sudo, *command))}" for command in commands)
-    if not (sys.stdin and sys.stdin.isatty() and sys.stderr.isatty()):
+    if not install.has_terminal():
         raise PqtlsError(f"{problem} Run this again in a terminal, or run there:\n{listing}")
     say(f"{problem} pqtls will run there:\n{listing}")
-    if not install.agrees():
-        raise PqtlsError("Nothing was changed. Run the commands above yourself, then try again.")
+    install.require_consent()
 
     # One dead third-party source fails the update, yet leaves the distribution's lists fresh.
     update, *others = map(shlex.join, commands)

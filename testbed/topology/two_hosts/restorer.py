@@ -154,13 +154,8 @@ class Restorer:
             "--security-opt=label=disable",  # SELinux would refuse the writes to the mounts.
             *(f"--mount=type=bind,src={path},dst={MOUNTS}/{n}" for n, path in sources.items()),
         )
-        command = (
-            *self._run(NAME, self.machine.native, options),
-            "pqtls-restorer",
-            "keep",
-            str(LEASE_S),
-        )
-        process = self._process = self._docker.spawn(*command)
+        run = self._run(NAME, self.machine.native, options)
+        process = self._process = self._docker.spawn(*run, "pqtls-restorer", "keep", str(LEASE_S))
         if self._exchange(b"", START_S):
             return True
         self._process = None
@@ -185,9 +180,8 @@ class Restorer:
                 self._docker.run("stop", NAME)
             elif count := self.node.run("cat", "/tmp/beats"):
                 if not beats:
-                    say(
-                        f"Another run holds the {self.machine.host.title}. Seeing whether it lives."
-                    )
+                    title = self.machine.host.title
+                    say(f"Another run holds the {title}. Seeing whether it lives.")
                 beats.append(count)
         return len(set(beats)) > 1
 

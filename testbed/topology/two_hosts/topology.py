@@ -18,8 +18,7 @@ from pqtls.analysis.store.evidence import read_records
 from pqtls.analysis.tables import warnings
 from pqtls.testbed.console import say
 from pqtls.testbed.engine.containers import Containers
-from pqtls.testbed.engine.docker import ensure_engine
-from pqtls.testbed.engine.images.arch import parse_arch
+from pqtls.testbed.engine.images.arch import engine_arch
 from pqtls.testbed.engine.node import Node
 from pqtls.testbed.link import LINK_SYSCTLS, NetworkNode
 from pqtls.testbed.progress import duration
@@ -63,12 +62,10 @@ class Session:
         """Waits for the containers."""
         (client, link), server = self._client.result(), self._server.result()
         up, down = (end.wire for end in self._pair.ends)
-        hosts = self._pair.hosts
+        hosts, at_server = self._pair.hosts, self._restorers[1].node
         return LabNodes(
             client=NetworkNode(client, up.address, up.interface),
-            server=NetworkNode(
-                self._restorers[1].node, down.address, down.interface, hosts.probe_port
-            ),
+            server=NetworkNode(at_server, down.address, down.interface, hosts.probe_port),
             link=NetworkNode(link, "") if link else None,
             serving=server,
             first_server_port=hosts.port,
@@ -80,9 +77,8 @@ class Session:
         shells = (pair.client.connection.shell, pair.server.connection.shell)
         for finding in check_ports(*shells, nodes.server.address, pair.hosts.ports):
             if finding.level == "problem":
-                raise PqtlsError(
-                    finding.text.replace("the server", f"the {pair.server.host.title}")
-                )
+                title = pair.server.host.title
+                raise PqtlsError(finding.text.replace("the server", f"the {title}"))
         client = replace(nodes.client, node=self._restorers[0].node)
         with HostNetwork(pair, client, nodes.server, nodes.link) as network:
             yield network
@@ -90,9 +86,7 @@ class Session:
     def silent_host(self) -> Host | None:
         """One that has dropped out, if any has."""
         wait(self._starts)
-        return next(
-            (restorer.machine.host for restorer in self._restorers if not restorer.answers()), None
-        )
+        return next((each.machine.host for each in self._restorers if not each.answers()), None)
 
     def close(self) -> None:
         for restorer in self._restorers:
@@ -137,11 +131,10 @@ class TwoHosts(LabTopology):
     def providers(self, both: ProviderFile | None, server: ProviderFile | None) -> Providers:
         with ThreadPoolExecutor(2) as pool:
             at_client, at_server = pool.map(load_provider, self._nodes(), (both, server or both))
-        own_arch = self._pair.server.image.arch == parse_arch(ensure_engine().architecture)
+        own_arch = self._pair.server.image.arch == engine_arch()
         if at_server.module and not own_arch:
-            at_server = replace(
-                at_server, stand_in=load_provider(self._containers.toolbox().node, None)
-            )
+            bundled = load_provider(self._containers.toolbox().node, None)
+            at_server = replace(at_server, stand_in=bundled)
         return Providers(at_client, at_server)
 
     def describe(self, providers: Providers) -> Environment:
@@ -157,18 +150,15 @@ class TwoHosts(LabTopology):
         self, cells: Callable[[], list[Cell]], work: Callable[[Running], None], manifest: Manifest
     ) -> None:
         self._keep_certificates()
-        boards = boards_of(
-            manifest, self._pair.hosts, *(end.connection.shell for end in self._pair.ends)
-        )
+        shells = (end.connection.shell for end in self._pair.ends)
+        boards = boards_of(manifest, self._pair.hosts, *shells)
         lost = ""
         while True:
             try:
                 session = self._session or self._reopen()
                 with session.network() as network:
-                    lab, check = (
-                        self._lab(cells(), session.nodes, network),
-                        partial(self._check_block, network),
-                    )
+                    lab = self._lab(cells(), session.nodes, network)
+                    check = partial(self._check_block, network)
                     work(Running(lab, boards, network, check_block=check))
                 return
             except PqtlsError as error:

@@ -12,7 +12,7 @@ def container(tmp_path, monkeypatch):
     """It answers with the number of questions that it has had."""
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
     numbers = iter(range(1, 100))
-    return SimpleNamespace(run=lambda *_: b"answer\n%d\n" % next(numbers))
+    return SimpleNamespace(run=lambda *_, timeout_s: b"answer\n%d\n" % next(numbers))
 
 
 def test_an_answer_is_kept_for_its_image_and_its_question_alone(container):
