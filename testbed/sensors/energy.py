@@ -115,9 +115,8 @@ def choose_meter(folders: Folders, wanted: str, who: str) -> tuple[Meter | None,
     if wanted == "none":
         return None, "--meter none was given."
     if wanted != "auto":
-        choices = (
-            f"Choose from {', '.join(found)}" if found else "It has none, so leave --meter out"
-        )
+        names = ", ".join(found)
+        choices = f"Choose from {names}" if found else "It has none, so leave --meter out"
         meter = found.get(wanted, f"There is no such meter. {choices}.")
         if isinstance(meter, str):
             raise PqtlsError(f"--meter {wanted}, on the {who}: {meter}")

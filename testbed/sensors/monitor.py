@@ -91,7 +91,7 @@ def boards_of(manifest: Manifest, hosts: Hosts, client: Node, server: Node) -> t
     return at_client, board("server", hosts.server.cool_to_c, server)
 
 
-def nearest(engine: Engine, container: Node) -> Node:
+def engine_host(engine: Engine, container: Node) -> Node:
     """This machine if the engine runs on its kernel; else, as under Docker Desktop, `container`."""
     here = (engine.name, engine.kernel) == (platform.node(), platform.release())
     elsewhere = not os.environ.get("DOCKER_HOST", "unix:").startswith("unix:")

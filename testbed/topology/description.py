@@ -10,7 +10,7 @@ from pqtls.testbed.engine.containers import Containers
 from pqtls.testbed.engine.docker import Engine, ensure_engine
 from pqtls.testbed.engine.node import Node
 from pqtls.testbed.scenario.values.hosts import LOCAL
-from pqtls.testbed.sensors.monitor import nearest
+from pqtls.testbed.sensors.monitor import engine_host
 from pqtls.testbed.stacks.provider import Providers
 
 _LIST_PACKAGES = """dpkg-query --show --showformat='${Package}\\t${Version}\\n'
@@ -20,7 +20,7 @@ ls /usr/local/share/doc/ascon 2>/dev/null | sed -n 's/^ascon-aead-/ascon-aead\\t
 _MAIN_PACKAGES = ("openssl", "nginx", "liboqs", "tshark", "iproute2")
 
 
-def look_inside(container: Node) -> tuple[dict[str, str], str]:
+def packages_and_cpuinfo(container: Node) -> tuple[dict[str, str], str]:
     """The image's packages with their versions, and the text of /proc/cpuinfo."""
     said = container.run("sh", "-c", f"{_LIST_PACKAGES}echo; cat /proc/cpuinfo")
     listing, _, cpuinfo = said.decode().partition("\n\n")
@@ -69,6 +69,6 @@ def describe_environment(
 def describe_this_machine(containers: Containers, providers: Providers) -> Environment:
     engine, image, toolbox = ensure_engine(), containers.image, containers.toolbox().node
     packages = _packages(ask_once(toolbox, image.id, "sh", "-c", _LIST_PACKAGES).decode())
-    cpuinfo = nearest(engine, toolbox).run("cat", "/proc/cpuinfo").decode()
+    cpuinfo = engine_host(engine, toolbox).run("cat", "/proc/cpuinfo").decode()
     host = describe_host(LOCAL, engine, cpuinfo)
     return describe_environment((host, host), (image, image), providers, packages)

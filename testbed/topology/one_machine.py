@@ -10,7 +10,7 @@ from pqtls.testbed.engine.containers import Containers
 from pqtls.testbed.engine.docker import ensure_engine
 from pqtls.testbed.link.network import Network
 from pqtls.testbed.scenario.values.hosts import Host, Hosts
-from pqtls.testbed.sensors.monitor import boards_of, nearest
+from pqtls.testbed.sensors.monitor import boards_of, engine_host
 from pqtls.testbed.stacks.provider import ProviderFile, Providers
 from pqtls.testbed.topology.description import describe_this_machine
 from pqtls.testbed.topology.interface import Running, note_warning
@@ -39,7 +39,7 @@ class OneMachine(LabTopology):
             note_warning(manifest, warnings.ANOTHER_RUN)
         started, serving = self._containers.nodes(), self._containers.as_user("server", "nobody")
         nodes = LabNodes(started["client"], started["server"], started.get("link"), serving)
-        shell = nearest(ensure_engine(), self._containers.toolbox().node)
+        shell = engine_host(ensure_engine(), self._containers.toolbox().node)
         boards = boards_of(manifest, self._hosts, shell, shell)
         with Network(nodes.client, nodes.server, nodes.link) as network:
             work(Running(self._lab(cells(), nodes, network), boards, network))

@@ -22,9 +22,9 @@ from pqtls.testbed.experiments.bench.target import Job, Slowed
 from pqtls.testbed.progress import Progress
 from pqtls.testbed.scenario.values.hosts import LOCAL, Host
 from pqtls.testbed.sensors.energy import Meter, choose_meter, list_meters, sysfs_of
-from pqtls.testbed.sensors.monitor import Board, Cooling, Monitor, nearest
+from pqtls.testbed.sensors.monitor import Board, Cooling, Monitor, engine_host
 from pqtls.testbed.sensors.readings import Sensors
-from pqtls.testbed.topology.description import describe_host, look_inside
+from pqtls.testbed.topology.description import describe_host, packages_and_cpuinfo
 from pqtls.testbed.topology.two_hosts.changes import set_governor
 from pqtls.testbed.topology.two_hosts.prepare import Machine, prepare_machines
 from pqtls.testbed.topology.two_hosts.restorer import Restorer
@@ -54,7 +54,7 @@ class LinuxHost:
         return self.meter.loop_ms / 1000 if self.meter else None
 
     def put(self, files: Mapping[str, bytes]) -> None:
-        with self._blaming_a_dropout():
+        with self._naming_a_lost_host():
             self.node.run("tar", "-x", "--no-same-owner", stdin=pack(files))
 
     def run(self, job: Job) -> Record:
@@ -71,12 +71,12 @@ class LinuxHost:
         )
 
     def watch(self, work: Callable[[], None], progress: Progress) -> Slowed:
-        with self._blaming_a_dropout(), self.monitor.watching(progress) as devices:
+        with self._naming_a_lost_host(), self.monitor.watching(progress) as devices:
             work()
         return Slowed(devices["client"].throttled, devices["client"].under_voltage)
 
     @contextmanager
-    def _blaming_a_dropout(self) -> Iterator[None]:
+    def _naming_a_lost_host(self) -> Iterator[None]:
         try:
             yield
         except PqtlsError:
@@ -124,7 +124,7 @@ class LinuxHosts:
             return self.stack.enter_context(container).node
 
         engine = ensure_engine()
-        return self._open(host, engine, image, Board(LOCAL, nearest(engine, toolbox)), start)
+        return self._open(host, engine, image, Board(LOCAL, engine_host(engine, toolbox)), start)
 
     def over_ssh(self, hosts: Sequence[Host]) -> list[LinuxHost]:
         connections = [self.stack.enter_context(connection_to(host)) for host in hosts]
@@ -151,7 +151,7 @@ class LinuxHosts:
         """`start` starts the container, with the options that it is given."""
         sysfs = sysfs_of(board.node)
         node = _with_counters(engine, partial(start, *_OPTIONS, *sysfs.mounts))
-        packages, cpuinfo = look_inside(node)
+        packages, cpuinfo = packages_and_cpuinfo(node)
         with closing(Sensors(board.node)) as sensors:
             identity = sensors.identity(board.name, board.emulated)
         meter, why_none = choose_meter(list_meters(node, sysfs), self.wanted_meter, host.title)

@@ -55,15 +55,6 @@ def _singles(rows: Sequence[Algorithm], *, profiled: bool = False) -> Iterator[S
                 yield Subject(row.kind, kem, sig, "", implementation, profiled)
 
 
-def _parts(request: Request, pairs: Pairs) -> tuple[Sequence[str], list[str]]:
-    if request.parts or len(pairs) <= MAX_PAIRS:
-        return request.parts or PARTS, []
-    note = (
-        f"The handshakes and suites of {len(pairs):,} pairs are left out. `--only` asks for them."
-    )
-    return PARTS[:2], [note]
-
-
 def make_plan(request: Request, run_pairs: Pairs = ()) -> Plan:
     """`run_pairs` are those of the run whose folder is to be added to. They stand in for names."""
     everything = request.names_nothing and not run_pairs
@@ -76,7 +67,10 @@ def make_plan(request: Request, run_pairs: Pairs = ()) -> Plan:
         kems, sigs = request.kems or (), request.sigs or ()
         pairs = suite_pairs = run_pairs if request.names_nothing else list(product(kems, sigs))
         timed = chosen = list(dict.fromkeys((*kems, *sigs, *(row for p in pairs for row in p))))
-    parts, notes = _parts(request, pairs)
+    parts, notes = request.parts or PARTS, []
+    if not request.parts and len(pairs) > MAX_PAIRS:
+        left_out = f"The handshakes and suites of {len(pairs):,} pairs are left out."
+        parts, notes = PARTS[:2], [f"{left_out} `--only` asks for them."]
     aeads = request.aeads or (tuple(AEADS) if pairs else ())
     subjects = {
         "operations": [

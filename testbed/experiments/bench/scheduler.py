@@ -29,7 +29,7 @@ SENSORS_EVERY_S = 0.5
 TRIES = 3  # For a turn that is disturbed. If the last is disturbed too, it counts, and is marked.
 # A host that was slowed in more of its turns than this is measured as it is.
 PASSING_SHARE = 0.5
-_REST = Task(Subject(IDLE), 0, metered=True)
+_IDLE = Task(Subject(IDLE), 0, metered=True)
 
 
 class Turn(NamedTuple):
@@ -45,7 +45,7 @@ class Scheduler:
         self._turns = by_subject(own)
         self._round = max((record.round or 0 for record in own), default=0)
         self._unsaved: list[Record] = []
-        self._rested_at: float | None = None
+        self._baseline_at: float | None = None
 
     def work(self, tasks: Sequence[Task]) -> int:
         """Returns how many of the tasks it found begun."""
@@ -53,8 +53,8 @@ class Scheduler:
         new = [task for task in tasks if self._must_begin(task)]
         with Progress(len(tasks), 0) as progress:
             self._take_round([Turn(task, 0) for task in new], "first round", progress)
-            if self._rested_at:
-                self._rest(progress)
+            if self._baseline_at:
+                self._take_baseline(progress)
             rounds = spread([(task, self._turns_left(task)) for task in tasks])
             for number, due in enumerate(rounds, 2):
                 turns = [Turn(t, self._done(t)[-1].turn + 1) for t in due if self._turns_left(t)]
@@ -123,15 +123,17 @@ class Scheduler:
 
     def _keep_baseline_fresh(self, progress: Progress) -> None:
         stale_s = BASELINE_EVERY_LOOPS * (self._target.meter_loop_s or 0)
-        if self._rested_at is None:
-            self._rest(progress)  # Two at the start, so that even the first job has a spread.
-            self._rest(progress)
-        elif time.monotonic() - self._rested_at > stale_s:
-            self._rest(progress)
+        if self._baseline_at is None:
+            self._take_baseline(
+                progress
+            )  # Two at the start, so that even the first job has a spread.
+            self._take_baseline(progress)
+        elif time.monotonic() - self._baseline_at > stale_s:
+            self._take_baseline(progress)
 
-    def _rest(self, progress: Progress) -> None:
-        self._take_some(deque([Turn(_REST, 0)]), progress)
-        self._rested_at = time.monotonic()
+    def _take_baseline(self, progress: Progress) -> None:
+        self._take_some(deque([Turn(_IDLE, 0)]), progress)
+        self._baseline_at = time.monotonic()
 
     def _take_some(self, waiting: deque[Turn], progress: Progress) -> None:
         """Takes turns off `waiting` between two readings of the sensors, and saves them."""

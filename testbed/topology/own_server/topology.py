@@ -19,7 +19,7 @@ from pqtls.testbed.engine.toolbox import open_toolbox
 from pqtls.testbed.engine.tshark import tshark_on
 from pqtls.testbed.scenario.scenario import Scenario
 from pqtls.testbed.scenario.values.hosts import LOCAL
-from pqtls.testbed.sensors.monitor import Board, nearest
+from pqtls.testbed.sensors.monitor import Board, engine_host
 from pqtls.testbed.stacks.provider import ProviderFile, Providers
 from pqtls.testbed.stacks.turns import Pace
 from pqtls.testbed.topology.description import describe_this_machine
@@ -92,7 +92,7 @@ class OwnServerTopology:
         (route,) = routes_to(self._client, manifest.server.ip)
         request = manifest.server.survey.responds
         client = OwnServerClient(self._client, self._server, route, request=request)
-        board = Board(LOCAL, nearest(ensure_engine(), self._networked))
+        board = Board(LOCAL, engine_host(ensure_engine(), self._networked))
         work(Running(client, (board, None), pace=self._pace))
 
     def _survey(self, cells: Sequence[Cell], providers: Providers, kept: Path) -> OwnServerNote:

@@ -14,7 +14,7 @@ Interfaces = Sequence[dict[str, Any]]  # As `ip -json address` lists them.
 
 
 @dataclass(frozen=True)
-class Wire:
+class PeerPath:
     """A host's way to its peer."""
 
     address: str
@@ -68,7 +68,7 @@ def _own_address(connection: Connection, interfaces: Interfaces) -> str | None:
 
 def wire_to(
     shell: Node, peer: str, address: str | None = None, interfaces: Interfaces | None = None
-) -> Wire:
+) -> PeerPath:
     """Without `address`, the host's routes choose it."""
     interfaces = interfaces or ip(shell, "address")
     holder = _holder(interfaces, address) if address else None
@@ -84,7 +84,7 @@ def wire_to(
             "and the addresses of the measured network."
         ) from None
     device = next(i for i in interfaces if i["ifname"] == route["dev"])
-    return Wire(
+    return PeerPath(
         address=address or route["prefsrc"],
         peer=peer,
         interface=route["dev"],
@@ -94,7 +94,7 @@ def wire_to(
     )
 
 
-def find_wires(client: Connection, server: Connection) -> tuple[Wire, Wire]:
+def find_wires(client: Connection, server: Connection) -> tuple[PeerPath, PeerPath]:
     """The client's and the server's. It changes nothing, and needs no Docker."""
     ends = (client, server)
     listings = [ip(end.shell, "address") for end in ends]

@@ -16,7 +16,7 @@ from pqtls.testbed.engine.node import HOST
 from pqtls.testbed.engine.process import Program
 from pqtls.testbed.progress import Progress
 from pqtls.testbed.scenario.values.hosts import Host, Hosts
-from pqtls.testbed.topology.two_hosts.addresses import ANSWER_S, Wire, find_wires
+from pqtls.testbed.topology.two_hosts.addresses import ANSWER_S, PeerPath, find_wires
 from pqtls.testbed.topology.two_hosts.remote_docker import engine_info
 from pqtls.testbed.topology.two_hosts.ssh import Connection
 
@@ -92,7 +92,7 @@ class Machine:
 
 @dataclass(frozen=True)
 class WiredMachine(Machine):
-    wire: Wire
+    wire: PeerPath
 
 
 @dataclass(frozen=True)

@@ -18,7 +18,7 @@ from pqtls.analysis.errors import PqtlsError
 from pqtls.testbed.engine.node import CommandError
 from pqtls.testbed.engine.process import Shell
 from pqtls.testbed.link.interfaces import switch_offloads_off
-from pqtls.testbed.topology.two_hosts.addresses import Wire
+from pqtls.testbed.topology.two_hosts.addresses import PeerPath
 from pqtls.testbed.topology.two_hosts.changes import COVERED, create
 
 NEAR, TURN, FAR = "pqtls-client", "pqtls-turn", "pqtls-link"
@@ -45,7 +45,7 @@ def _redirect(source: str, match: str, target: str, priority: int = 1) -> str:
 class Reroute:
     """`host` is the restorer's shell. Making a Reroute leads no packet through it yet."""
 
-    def __init__(self, host: Shell, link: Shell, wire: Wire, ports: range) -> None:
+    def __init__(self, host: Shell, link: Shell, wire: PeerPath, ports: range) -> None:
         self._host = host
         self._wire = wire
         self._ports = ports

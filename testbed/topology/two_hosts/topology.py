@@ -25,7 +25,11 @@ from pqtls.testbed.progress import duration
 from pqtls.testbed.scenario.values.hosts import Host
 from pqtls.testbed.sensors.monitor import boards_of
 from pqtls.testbed.stacks.provider import ProviderFile, Providers, load_provider
-from pqtls.testbed.topology.description import describe_environment, describe_host, look_inside
+from pqtls.testbed.topology.description import (
+    describe_environment,
+    describe_host,
+    packages_and_cpuinfo,
+)
 from pqtls.testbed.topology.interface import Running, note_warning
 from pqtls.testbed.topology.lab_topology import LabNodes, LabTopology
 from pqtls.testbed.topology.two_hosts.checks.ports import check_ports
@@ -140,7 +144,7 @@ class TwoHosts(LabTopology):
     def describe(self, providers: Providers) -> Environment:
         with ThreadPoolExecutor(4) as pool:
             hosts = pool.map(_describe, self._pair.ends)
-            (packages, _), (at_server, _) = pool.map(look_inside, self._nodes())
+            (packages, _), (at_server, _) = pool.map(packages_and_cpuinfo, self._nodes())
         images = [end.image for end in self._pair.ends]
         others = {name: text for name, text in at_server.items() if packages.get(name) != text}
         environment = describe_environment(list(hosts), images, providers, packages)
