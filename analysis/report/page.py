@@ -12,7 +12,7 @@ from pathlib import Path
 
 from pqtls.analysis.report.cells import FLAGS, PICTURE_FLAGS
 from pqtls.analysis.report.charts import all_charts
-from pqtls.analysis.report.charts.style import VEGA_LITE
+from pqtls.analysis.report.charts.chart import VEGA_LITE
 from pqtls.analysis.report.device.advice import device_classes
 from pqtls.analysis.report.device.panels import all_panels
 from pqtls.analysis.report.ladders import Rung

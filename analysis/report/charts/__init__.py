@@ -4,7 +4,7 @@ A definition holds no data, and so no text of a user's: whoever draws it adds th
 """
 
 from pqtls.analysis.report.charts import bars, heatmaps, ladder, plots
-from pqtls.analysis.report.charts.style import Chart
+from pqtls.analysis.report.charts.chart import Chart
 
 
 def all_charts(time: str, why_time: str) -> dict[str, Chart]:

@@ -4,30 +4,10 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from pqtls.analysis.report.cells import LAST_BYTE, MEDIAN
-from pqtls.analysis.report.charts.style import (
-    BLUE,
-    CAUSE_COLOURS,
-    GREY,
-    INK,
-    MUTED,
-    PINK,
-    RED,
-    SKY,
-    Chart,
-    Spec,
-    as_count,
-    calculate,
-    expr,
-    frame,
-    layer,
-    log_axis,
-    name,
-    number,
-    text_of,
-    time_tips,
-    where,
-    with_span,
-)
+from pqtls.analysis.report.charts.chart import Chart, frame, log_axis, markers, whiskers
+from pqtls.analysis.report.charts.labels import as_count, text_of, time_tips, with_span
+from pqtls.analysis.report.charts.style import BLUE, CAUSE_COLOURS, GREY, INK, MUTED, PINK, RED, SKY
+from pqtls.analysis.report.charts.vega import Spec, calculate, expr, layer, name, number, where
 from pqtls.analysis.report.times import CAUSES, HEADINGS, UNTIL
 
 ROWS = 12
@@ -162,10 +142,8 @@ def _one_cell(parts: Mapping[str, Part], text: str) -> Spec:
 def _distributions(time: str) -> Spec:
     median, p95 = f"{time}_p50", f"{time}_p95"
     marks = {"Handshake": (SKY, "circle"), "Median": (INK, "diamond"), "p95": (RED, "triangle-up")}
-    colours, shapes = zip(*marks.values(), strict=True)
     look = {
-        "color": name("mark", scale={"domain": [*marks], "range": colours}, title=None),
-        "shape": name("mark", scale={"domain": [*marks], "range": shapes}, title=None),
+        **markers("mark", marks, title=None),
         "x": number(
             "time",
             title=f"Time {UNTIL[time]} (ms, logarithmic)",
@@ -206,6 +184,7 @@ def _runs(time: str) -> Spec:
     first, median = "datum.key == datum.twin", f"{time}_p50"
     reference = "datum.pair + ' · ' + datum.run_label"
     other = "datum.run_label + ': ' + datum.versus"
+    line = {"yOffset": 6, "y2Offset": 6, "color": INK, "strokeWidth": 1.5}
     return frame(
         "room - 70",
         STEP,
@@ -216,13 +195,7 @@ def _runs(time: str) -> Spec:
             x=number(median, title=f"Median time {UNTIL[time]} (ms)", axis=TICKS),
             tooltip=[name("cell_id"), name("run_label", title="run"), *time_tips(median)],
         ),
-        layer(
-            "rule",
-            {"yOffset": 6, "y2Offset": 6, "color": INK, "strokeWidth": 1.5},
-            where(f"isValid(datum.{median}_low) && isValid(datum.{median}_high)"),
-            x=number(f"{median}_low"),
-            x2={"field": f"{median}_high"},
-        ),
+        whiskers("x", f"{median}_low", f"{median}_high", line),
         heading(f"{first} ? {reference} : {other}", fontSize=11, limit=LABEL_LIMIT),
         at_end("end", text_of(median), *calculate(end=f"max(datum.{median}, datum.{median}_high)")),
         transform=calculate(order="datum.twin * 1e7 + datum.key"),

@@ -1,21 +1,9 @@
 """KEM × signature heatmaps."""
 
-from pqtls.analysis.report.charts.style import (
-    FAINT,
-    INK,
-    MUTED,
-    Chart,
-    Spec,
-    as_count,
-    calculate,
-    expr,
-    frame,
-    layer,
-    name,
-    number,
-    text_of,
-    where,
-)
+from pqtls.analysis.report.charts.chart import Chart, frame
+from pqtls.analysis.report.charts.labels import as_count, text_of
+from pqtls.analysis.report.charts.style import FAINT, INK, MUTED
+from pqtls.analysis.report.charts.vega import Spec, calculate, expr, layer, name, number, where
 from pqtls.analysis.report.times import CONNECT, UNTIL
 
 # Lightness falls all the way, so the order survives any colour blindness, and printing in grey.

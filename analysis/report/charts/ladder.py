@@ -1,20 +1,8 @@
 """A packet ladder. Each rung has a line of its own, so no label can cover another."""
 
-from pqtls.analysis.report.charts.style import (
-    CAUSE_COLOURS,
-    GREY,
-    INK,
-    MUTED,
-    RED,
-    Chart,
-    Spec,
-    calculate,
-    expr,
-    frame,
-    layer,
-    number,
-    where,
-)
+from pqtls.analysis.report.charts.chart import Chart, frame
+from pqtls.analysis.report.charts.style import CAUSE_COLOURS, GREY, INK, MUTED, RED
+from pqtls.analysis.report.charts.vega import Spec, calculate, expr, layer, number, where
 
 LEFT, RIGHT, TOP = 58, 346, 18
 LINE = 13

@@ -1,23 +1,9 @@
 """Size against time, and time against a link's parameter. Names go in legends, clear of marks."""
 
-from pqtls.analysis.report.charts.style import (
-    GREY,
-    INK,
-    MUTED,
-    PALETTE,
-    Chart,
-    Spec,
-    calculate,
-    expr,
-    frame,
-    layer,
-    log_axis,
-    name,
-    number,
-    time_tips,
-    where,
-    with_span,
-)
+from pqtls.analysis.report.charts.chart import Chart, frame, log_axis, whiskers
+from pqtls.analysis.report.charts.labels import time_tips, with_span
+from pqtls.analysis.report.charts.style import GREY, INK, MUTED, PALETTE
+from pqtls.analysis.report.charts.vega import Spec, calculate, expr, layer, name, number, where
 from pqtls.analysis.report.links import SWEPT
 from pqtls.analysis.report.times import UNTIL
 
@@ -32,18 +18,15 @@ TICKS = {"format": ",~r", "labelOverlap": "greedy", "tickCount": 6}
 MARKER = {"filled": True, "size": 90, "opacity": 1, "cursor": "pointer"}
 
 
-def _series(title: str | None) -> Spec:
-    legend = {"title": title, "orient": "bottom", "direction": "vertical", "symbolOpacity": 1}
+def series(field: str, legend: Spec) -> Spec:
     return {
-        "color": name("pair", scale={"range": COLOURS}, legend=legend),
-        "shape": name("pair", scale={"range": SHAPES}, legend=legend),
+        "color": name(field, scale={"range": COLOURS}, legend=legend),
+        "shape": name(field, scale={"range": SHAPES}, legend=legend),
     }
 
 
-def _whiskers(column: str, style: Spec, *transforms: Spec, **encoding: Spec) -> Spec:
-    bounded = where(f"isValid(datum.{column}_low) && isValid(datum.{column}_high)")
-    ends = {"y": number(f"{column}_low"), "y2": {"field": f"{column}_high"}}
-    return layer("rule", style, *transforms, bounded, **ends, **encoding)
+def legend_below(title: str | None = None) -> Spec:
+    return {"title": title, "orient": "bottom", "direction": "vertical", "symbolOpacity": 1}
 
 
 def _pareto(time: str) -> Spec:
@@ -70,7 +53,7 @@ def _pareto(time: str) -> Spec:
     tips = [name("pair"), number("total_bytes", title="bytes"), *time_tips(median)]
     kinds = {"domain": [close, behind, less], "range": [INK, GREY, "white"]}
     others = {"title": None, "orient": "top", "columns": expr("room < 520 ? 1 : 3")}
-    front = where("datum.front")
+    front, looks = where("datum.front"), series("pair", legend_below("On the Pareto front"))
     return frame(
         "room - 70",
         HEIGHT,
@@ -83,8 +66,8 @@ def _pareto(time: str) -> Spec:
             tooltip=tips,
         ),
         layer("line", {"interpolate": "step-after", "color": MUTED, "strokeWidth": 1}, front, y=y),
-        _whiskers(median, {"color": MUTED}, front),
-        layer("point", MARKER, front, y=y, tooltip=tips, **_series("On the Pareto front")),
+        whiskers("y", f"{median}_low", f"{median}_high", {"color": MUTED}, front),
+        layer("point", MARKER, front, y=y, tooltip=tips, **looks),
         transform=transforms,
         encoding={
             "x": number(
@@ -101,13 +84,14 @@ def _sweep(parameter: str, column: str, title: str) -> Chart:
     y = number(column, title=f"{title} (ms)", axis=TICKS)
     kind, axis = ("log", log_axis("x")) if parameter == "rate_kbit" else ("linear", TICKS)
     scale = {"type": kind, "zero": False, "nice": False, "padding": 12}
+    looks = series("pair", legend_below())
     tips = [name("pair"), name("link"), *time_tips(column)]
     spec = frame(
         "room - 70",
         HEIGHT,
         layer("line", {"strokeWidth": 1.5}, y=y, stroke=stroke),
-        _whiskers(column, {"opacity": 0.6}, stroke=stroke),
-        layer("point", MARKER | {"size": 60}, y=y, tooltip=tips, **_series(None)),
+        whiskers("y", f"{column}_low", f"{column}_high", {"opacity": 0.6}, stroke=stroke),
+        layer("point", MARKER | {"size": 60}, y=y, tooltip=tips, **looks),
         transform=with_span(column),
         encoding={"x": number("step", title=SWEPT[parameter], scale=scale, axis=axis)},
     )

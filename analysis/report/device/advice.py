@@ -5,13 +5,12 @@ may have another mode or chain. Its bytes are then the run's, and its time and e
 handshake's, plus or less the operations in which the two differ. See docs/guides/advice.md.
 """
 
-import csv
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from pqtls.analysis.model.algorithms import TABLE
+from pqtls.analysis.model.algorithms import TABLE, shipped_rows
 from pqtls.analysis.model.bench import BenchHost
-from pqtls.analysis.report.cells import Cell, mode_of
+from pqtls.analysis.report.cells import Cell, measured, mode_of
 from pqtls.analysis.report.device.costs import IMPORTING, at_smallest_message, summed, summed_time
 from pqtls.analysis.report.device.exchanges import LabCell
 from pqtls.analysis.report.device.names import KINDS, Names
@@ -154,7 +153,7 @@ def priced(
     """The bench's handshakes for each of `variants`, as far as a run measured their pairs too."""
     prices, cells = _Prices(operations), dict[tuple[str, str], Cell]()
     for cell in (each.cell for each in lab):
-        if cell["outcome"] == "ok" and cell["total_bytes"]:
+        if measured(cell):
             cells.setdefault((_name(cell), cell["pair"]), cell)
     for name in (variant["name"] for variant in variants(lab)):
         if name == PLAIN:
@@ -166,18 +165,17 @@ def priced(
 
 
 def device_classes() -> list[Row]:
-    with CLASSES.open(newline="", encoding="utf-8") as file:
-        return [
-            {**row, **{name: float(row[name]) if row[name] else None for name in BUDGETS}}
-            for row in csv.DictReader(file)
-        ]
+    return [
+        {**row, **{name: float(row[name]) if row[name] else None for name in BUDGETS}}
+        for row in shipped_rows(CLASSES)
+    ]
 
 
 def outside_tls(
     operations: Sequence[Row], suites: Sequence[Row], names: Names
 ) -> list[tuple[str, str]]:
     """Each measured algorithm that TLS cannot carry, and why."""
-    measured = [(row["kind"], row["algorithm"]) for row in operations]
-    measured += [(kind, row[kind]) for row in suites for kind in KINDS]
-    found = (names.find(kind, name) for kind, name in dict.fromkeys(measured))
+    used = [(row["kind"], row["algorithm"]) for row in operations]
+    used += [(kind, row[kind]) for row in suites for kind in KINDS]
+    found = (names.find(kind, name) for kind, name in dict.fromkeys(used))
     return [(each.name, each.unsupported) for each in found if each and each.unsupported]

@@ -34,6 +34,11 @@ class Device:
     tables: dict[str, list[Row]]  # A panel names the one that it draws.
 
 
+def _operation(row: Row, names: Names) -> Row:
+    about = names.about(row["kind"], row["algorithm"])
+    return row | about | state_of([row]) | margin(row) | spans(row)
+
+
 def _device(
     bench: Bench,
     samples: pd.DataFrame,
@@ -51,14 +56,7 @@ def _device(
     points = rankings.points(picked(all_costs))
     pairing = ratios.Pairing(bench.turns, name, operations)
     tables = {
-        "operations": [
-            row
-            | names.about(row["kind"], row["algorithm"])
-            | state_of([row])
-            | margin(row)
-            | spans(row)
-            for row in operations
-        ],
+        "operations": [_operation(row, names) for row in operations],
         "priced": list(advice.priced(handshakes, operations, host, lab)),
         "handshakes": handshakes,
         "suites": suites,

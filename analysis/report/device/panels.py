@@ -6,8 +6,9 @@ from functools import partial
 from typing import NamedTuple
 
 from pqtls.analysis.report.cells import grouped
+from pqtls.analysis.report.charts.chart import Chart
 from pqtls.analysis.report.charts.plots import COLOURS
-from pqtls.analysis.report.charts.style import Chart, Spec
+from pqtls.analysis.report.charts.vega import Spec
 from pqtls.analysis.report.device.charts import plots
 from pqtls.analysis.report.device.charts import rows as by_row
 from pqtls.analysis.report.device.model import Device

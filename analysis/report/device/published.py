@@ -1,10 +1,10 @@
 """Two papers' figures for the Raspberry Pi 4, beside those of a Raspberry Pi."""
 
-import csv
 import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from pqtls.analysis.model.algorithms import shipped_rows
 from pqtls.analysis.model.bench import BenchHost
 from pqtls.analysis.report.device.costs import at_smallest_message
 from pqtls.analysis.report.device.names import Names
@@ -47,8 +47,7 @@ def beside_a_pi(host: BenchHost, operations: Sequence[Row], names: Names) -> Row
         for row in at_smallest_message(operations)
         if row["implementation"] == "liboqs" and not row["emulated"]
     }
-    with (FOLDER / "pi4-primitives.csv").open(newline="", encoding="utf-8") as file:
-        theirs = list(csv.DictReader(file))
+    theirs = shipped_rows(FOLDER / "pi4-primitives.csv")
     papers = []
     for name, source in SOURCES.items():
         rows = [

@@ -94,11 +94,9 @@ def _polygons(kind: str, costs: Sequence[Row]) -> Iterator[Row]:
                 **state,
                 "label": label,
                 "among": level if level == "classical" else f"level {level}",
-                **{
-                    "spoke": axis,
-                    "span": f"{show(low)} – {show(high)}",
-                    "text": texts.get(axis) or show(value),
-                },
+                "spoke": axis,
+                "span": f"{show(low)} – {show(high)}",
+                "text": texts.get(axis) or show(value),
                 "turn": place / len(values),
                 "radius": round(INNER + (1 - INNER) * share, 4),
             }

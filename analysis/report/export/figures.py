@@ -10,7 +10,8 @@ from typing import NamedTuple
 
 from pqtls.analysis.report.cells import FLAGS, PICTURE_FLAGS, Cell
 from pqtls.analysis.report.charts import all_charts
-from pqtls.analysis.report.charts.style import VEGA_LITE, Chart, Spec
+from pqtls.analysis.report.charts.chart import VEGA_LITE, Chart
+from pqtls.analysis.report.charts.vega import Spec
 from pqtls.analysis.report.device.panels import drawings
 from pqtls.analysis.report.model import Report, View
 

@@ -21,14 +21,12 @@ const FILTERS = {
 };
 const state = { view: 0, filters: {}, search: "" };
 
-function passes(cell) {
-  const pair = cell.pair.toLowerCase();
-  return (
-    Object.entries(state.filters).every(([name, value]) => !value || cell[name] === value) &&
-    state.search.toLowerCase().split(/\s+/).every((word) => pair.includes(word))
-  );
-}
+// A filter passes a row that has no such field: a KEM has no signature's family.
+const matches = ({ filters, search }, row, name) =>
+  Object.entries(filters).every(([field, value]) => !value || !(field in row) || row[field] === value) &&
+  search.toLowerCase().split(/\s+/).every((word) => name.toLowerCase().includes(word));
 
+const passes = (cell) => matches(state, cell, cell.pair);
 const currentView = () => report.views[state.view];
 const chartsOf = (view = currentView()) => report.charts[`${view.time} ${view.why_time}`];
 const shownCells = () => cells.filter((cell) => cell.view === state.view && passes(cell));

@@ -28,6 +28,15 @@ function menu(label, name, options, value, change) {
   return element("label", {}, label, select);
 }
 
+// Runs `job` once the calls have stopped for a moment, as when the reader has finished typing.
+function afterPause(job) {
+  let timer;
+  return () => {
+    clearTimeout(timer);
+    timer = setTimeout(job, 200);
+  };
+}
+
 // A heading that starts with ">" is that of a column of figures.
 function plainTable(headings, rows) {
   const look = (place) => ({ class: headings[place].startsWith(">") ? "figure" : null });

@@ -33,22 +33,22 @@ function viewMenus() {
   ].filter(Boolean);
 }
 
-function filterMenus() {
-  const menus = Object.entries(FILTERS).map(([name, label]) => {
-    const values = distinct(cells, name).sort();
+// They set the `filters` and the `search` of `chosen`. Each control's name starts with `prefix`.
+function filterControls(chosen, rows, fields, show, placeholder, prefix = "") {
+  const menus = fields.map((name) => {
+    const values = distinct(rows, name).filter(Boolean).sort();
     const options = [["", name.endsWith("family") ? "any family" : "any"], ...values.map((value) => [value, value])];
-    return values.length > 1 && menu(label, name, options, "", (value) => {
-      state.filters[name] = value;
-      showFiltered();
+    return values.length > 1 && menu(FILTERS[name], prefix + name, options, "", (value) => {
+      chosen.filters[name] = value;
+      show();
     });
   });
-  let typing;
+  const typed = afterPause(show);
   const input = ({ target }) => {
-    state.search = target.value;
-    clearTimeout(typing);
-    typing = setTimeout(showFiltered, 200);
+    chosen.search = target.value;
+    typed();
   };
-  const search = element("input", { type: "search", name: "search", placeholder: "mlkem falcon", input });
+  const search = element("input", { type: "search", name: `${prefix}search`, placeholder, input });
   return [...menus.filter(Boolean), element("label", {}, "Name", search), element("output")];
 }
 
@@ -72,21 +72,17 @@ function showView(number) {
 }
 
 function onResize(show) {
-  let [width, timer] = [innerWidth, null];
-  const redraw = () => {
+  let width = innerWidth;
+  addEventListener("resize", afterPause(() => {
     if (innerWidth === width) return;  // A phone's address bar changes only the height.
     width = innerWidth;
     show();
-  };
-  addEventListener("resize", () => {
-    clearTimeout(timer);
-    timer = setTimeout(redraw, 200);
-  });
+  }));
 }
 
 showWarnings();
 if (cells.length) {
-  $("#filters").append(...filterMenus());
+  $("#filters").append(...filterControls(state, cells, Object.keys(FILTERS), showFiltered, "mlkem falcon"));
   $("#filters").hidden = cells.length === 1;
   $("#filters").addEventListener("submit", (event) => event.preventDefault());
   showView(0);

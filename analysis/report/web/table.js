@@ -66,33 +66,31 @@ function tableHeading(column, sorting, show, section) {
   return element("th", { class: column.class, "aria-sort": direction }, button(column.title, sort));
 }
 
-function tableRow(cell, columns) {
-  const field = ({ name, show, class: look }) =>
-    element("td", {
-      class: look,
-      "data-column": name,
-      "data-value": cell[name] ?? "",
-      title: name === "outcome" ? cell.reason : null,
-    }, show(cell));
-  return element("tr", { "data-cell": cell.cell_id }, columns.map(field));
+// The first rows, and a note that offers more. `titles` gives a row's tooltips, by column.
+function showRows(section, sorting, show, { rows, columns, titles, noun, remark, moreClass }) {
+  const heading = (column) => tableHeading(column, sorting, show, section);
+  const line = (row) => element("tr", { "data-cell": row.cell_id }, columns.map(({ name, ...column }) =>
+    element("td", { class: column.class, "data-column": name, "data-value": row[name] ?? "", title: titles(row)[name] },
+      column.show(row))));
+  $(`${section} .scroll`).replaceChildren(element("table", {},
+    element("thead", {}, element("tr", {}, columns.map(heading))),
+    element("tbody", {}, rows.slice(0, sorting.limit).map(line))));
+  const more = () => {
+    sorting.limit *= 5;
+    show();
+  };
+  $(`${section} > .note`).replaceChildren(element("span", {},
+    `${count(Math.min(sorting.limit, rows.length))} of ${counted(rows.length, noun)}. `, remark,
+    rows.length > sorting.limit && button("Show more", more, { class: moreClass })));
 }
 
 function showTable() {
   const rows = table.everyView ? cells.filter(passes) : shownCells();
   const columns = tableColumns(rows);
   if (columns.some(({ name }) => name === table.column)) rows.sort(inOrder(table));
-  const heading = (column) => tableHeading(column, table, showTable, "#table");
-  $("#table .scroll").replaceChildren(element("table", {},
-    element("thead", {}, element("tr", {}, columns.map(heading))),
-    element("tbody", {}, rows.slice(0, table.limit).map((cell) => tableRow(cell, columns)))));
-  const more = () => {
-    table.limit *= 5;
-    showTable();
-  };
-  $("#table > .note").replaceChildren(element("span", {},
-    `${count(Math.min(table.limit, rows.length))} of ${counted(rows.length, "cell")}. `,
-    "Sorting is not ranking: the findings say which order is sure.",
-    rows.length > table.limit && button("Show more", more)));
+  const titles = (cell) => ({ outcome: cell.reason });
+  const remark = "Sorting is not ranking: the findings say which order is sure.";
+  showRows("#table", table, showTable, { rows, columns, titles, remark, noun: "cell" });
 }
 
 if (report.views.length > 1) {

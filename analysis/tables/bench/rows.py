@@ -30,6 +30,7 @@ from pqtls.analysis.store.bench_results import (
     SAMPLES,
     TABLE_OF_KIND,
 )
+from pqtls.analysis.store.devices import any_flag
 from pqtls.analysis.tables.bench import energy
 from pqtls.analysis.tables.bench.figures import Samples, figures, median, turn_figures
 from pqtls.analysis.tables.bench.implementations import code_of, implementations
@@ -56,10 +57,6 @@ def _known(value: int) -> int | None:
 
 def _memory(side: Side) -> Row:
     return {name: _known(side[name]) for name in ("stack_bytes", "heap_bytes")}
-
-
-def _flag(values: Sequence[bool | None]) -> int | None:
-    return 1 if any(values) else None if None in values else 0
 
 
 def _was_busy(phase: Mapping[str, int]) -> bool:
@@ -163,8 +160,8 @@ class HostRows:
             "host": self._host.name,
             "outcome": "failed" if turns[0].error else "ok",
             "reason": turns[0].error,
-            "throttled": _flag([turn.throttled for turn in turns]),
-            "under_voltage": _flag([turn.under_voltage for turn in turns]),
+            "throttled": any_flag([turn.throttled for turn in turns]),
+            "under_voltage": any_flag([turn.under_voltage for turn in turns]),
             "emulated": int(self._host.emulated),
             "disturbed": None if turns[0].error else int(_was_disturbed(turns)),
             "repeated_turns": self._repeated[turns[0].subject] if turns[0].round else None,

@@ -2,7 +2,8 @@
 
 from collections.abc import Sequence
 
-from pqtls.analysis.report.charts.style import Spec, expr, log_axis, name, number, where
+from pqtls.analysis.report.charts.chart import log_axis
+from pqtls.analysis.report.charts.vega import Spec, expr, name, number
 
 # Its outline is all that shows of a median without an interval.
 HOLLOW = {"fillOpacity": expr("isValid(datum.low_us) ? 1 : 0"), "strokeWidth": 1}
@@ -25,9 +26,3 @@ def logarithmic(field: str, title: str | Spec, units: Sequence[str], channel: st
     text = scaled("datum.value", units, ",~r") if units else "format(datum.value, ',~r') + '×'"
     axis = log_axis(channel) | {"labelExpr": text, "title": title, "labelFlush": True}
     return number(field, scale={"type": "log", "nice": False, "padding": 10}, axis=axis)
-
-
-def first_of(field: str) -> list[Spec]:
-    """Keeps one row of each value, so that a label is not drawn over itself."""
-    numbered = {"window": [{"op": "row_number", "as": "nth"}], "groupby": [field]}
-    return [numbered, where("datum.nth == 1")]

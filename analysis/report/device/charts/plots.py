@@ -1,27 +1,10 @@
 """Charts on a plane: time against a size, and the radar. Names stay clear of the marks."""
 
-from pqtls.analysis.report.charts.plots import COLOURS, HEIGHT, SHAPES
-from pqtls.analysis.report.charts.style import (
-    GREY,
-    MUTED,
-    Spec,
-    calculate,
-    expr,
-    frame,
-    layer,
-    name,
-    number,
-    where,
-)
-from pqtls.analysis.report.device.charts.parts import (
-    BYTES,
-    CALLS,
-    HOLLOW,
-    TIME,
-    TIPS,
-    first_of,
-    logarithmic,
-)
+from pqtls.analysis.report.charts.chart import first_of, frame, whiskers
+from pqtls.analysis.report.charts.plots import COLOURS, HEIGHT, legend_below, series
+from pqtls.analysis.report.charts.style import GREY, MUTED
+from pqtls.analysis.report.charts.vega import Spec, calculate, expr, layer, name, number
+from pqtls.analysis.report.device.charts.parts import BYTES, CALLS, HOLLOW, TIME, TIPS, logarithmic
 from pqtls.analysis.report.device.rankings import INNER
 
 MEDIAN = logarithmic("time_us", "Median time (logarithmic)", TIME, "y")
@@ -36,11 +19,7 @@ CLOSED = {"interpolate": "linear-closed", "strokeJoin": "round"}
 
 def _series(field: str, columns: str, title: str | None = None) -> Spec:
     legend = {"title": title, "orient": "bottom", "columns": expr(columns)} | SOLID
-    return {
-        "color": name(field, scale={"range": COLOURS}, legend=legend),
-        "shape": name(field, scale={"range": SHAPES}, legend=legend),
-        "stroke": name(field, scale={"range": COLOURS}, legend=legend),
-    }
+    return series(field, legend) | {"stroke": name(field, scale={"range": COLOURS}, legend=legend)}
 
 
 def _scatter(title: str, looks: Spec) -> Spec:
@@ -68,13 +47,7 @@ def by_message() -> Spec:
         "room - 80",
         HEIGHT,
         layer("line", {"strokeWidth": 1.5}, y=MEDIAN, stroke=stroke),
-        layer(
-            "rule",
-            {"color": MUTED},
-            where("isValid(datum.low_us) && isValid(datum.high_us)"),
-            y=number("low_us"),
-            y2={"field": "high_us"},
-        ),
+        whiskers("y", "low_us", "high_us", {"color": MUTED}),
         layer("point", MARKER | {"opacity": 1}, y=MEDIAN, tooltip=tips, **looks),
         encoding={"x": logarithmic("message_bytes", "Message (logarithmic)", BYTES)},
         # Or the lines would bring a second legend.
@@ -99,8 +72,7 @@ def _caption(text: str, line: int, style: Spec) -> Spec:
 def radar() -> Spec:
     """Vega-Lite has no radar chart, so these are polygons on a plane without axes."""
     turn, faint = number("turn"), {"color": GREY, "strokeWidth": 0.7}
-    legend = {"title": None, "orient": "bottom", "direction": "vertical", "symbolOpacity": 1}
-    legend["offset"] = 44  # Below the lowest caption.
+    legend = legend_below() | {"offset": 44}  # Below the lowest caption.
     rings = [
         layer("line", CLOSED | faint, *first_of("spoke"), *_at(str(radius)), order=turn)
         for radius in (INNER, (1 + INNER) / 2, 1)
@@ -122,8 +94,7 @@ def radar() -> Spec:
             "point",
             {"filled": True, "size": 50, "opacity": 1},
             *_at("datum.radius"),
-            color=name("label", scale={"range": COLOURS}, legend=legend),
-            shape=name("label", scale={"range": SHAPES}, legend=legend),
+            **series("label", legend),
             tooltip=[name("algorithm"), name("spoke", title="axis"), name("text", title="figure")],
         ),
         _caption("datum.spoke", 0, {}),

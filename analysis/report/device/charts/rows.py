@@ -7,25 +7,9 @@ shares of a whole, and for multiples of the least.
 from collections.abc import Mapping, Sequence
 
 from pqtls.analysis.report.charts.bars import TICKS, heading, rows
-from pqtls.analysis.report.charts.style import (
-    BLUE,
-    GREEN,
-    GREY,
-    INK,
-    MUTED,
-    ORANGE,
-    PINK,
-    RED,
-    SKY,
-    Spec,
-    calculate,
-    expr,
-    frame,
-    layer,
-    name,
-    number,
-    where,
-)
+from pqtls.analysis.report.charts.chart import first_of, frame, markers, whiskers
+from pqtls.analysis.report.charts.style import BLUE, GREEN, GREY, INK, MUTED, ORANGE, PINK, RED, SKY
+from pqtls.analysis.report.charts.vega import Spec, calculate, expr, layer, name, number, where
 from pqtls.analysis.report.device.charts.parts import (
     BYTES,
     CALLS,
@@ -33,7 +17,6 @@ from pqtls.analysis.report.device.charts.parts import (
     HOLLOW,
     TIME,
     TIPS,
-    first_of,
     logarithmic,
     scaled,
 )
@@ -80,8 +63,7 @@ def _track(*transforms: Spec) -> Spec:
 
 def _whiskers(low: str, high: str) -> Spec:
     style = {"yOffset": BELOW, "y2Offset": BELOW, "color": MUTED, "strokeWidth": 1.5}
-    bounded = where(f"isValid(datum.{low}) && isValid(datum.{high})")
-    return layer("rule", style, bounded, x=number(low), x2={"field": high})
+    return whiskers("x", low, high, style)
 
 
 def _in_margin(text: str, *transforms: Spec, dy: int | Spec = BELOW) -> Spec:
@@ -90,13 +72,7 @@ def _in_margin(text: str, *transforms: Spec, dy: int | Spec = BELOW) -> Spec:
 
 
 def _series(field: str, looks: Mapping[str, tuple[str, str]], **legend: object) -> Spec:
-    """`looks` has a colour and a shape for each value."""
-    colours, shapes = zip(*looks.values(), strict=True)
-    key = {"title": None, "symbolOpacity": 1, **legend}
-    return {
-        "color": name(field, scale={"domain": [*looks], "range": colours}, legend=key),
-        "shape": name(field, scale={"domain": [*looks], "range": shapes}, legend=key),
-    }
+    return markers(field, looks, legend={"title": None, "symbolOpacity": 1, **legend})
 
 
 def _labelled(margin: int, *layers: Spec, key: str = "label") -> Spec:

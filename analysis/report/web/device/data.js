@@ -56,16 +56,7 @@ function assumptions() {
   return [bench.device.estimates, typed && `The reader assumed ${typed}.`].filter(Boolean).join(" ");
 }
 
-// A filter passes a row that has no such field: a KEM has no signature's family.
-function rowPasses(row) {
-  const name = row.name.toLowerCase();
-  return (
-    Object.entries(bench.filters).every(([field, value]) =>
-      !value || !(field in row) || row[field] === value) &&
-    bench.search.toLowerCase().split(/\s+/).every((word) => name.includes(word))
-  );
-}
-
+const rowPasses = (row) => matches(bench, row, row.name);
 const shownRows = (name) => bench.tables[name].filter(rowPasses).map(withEstimates);
 
 // `change` gets null for an empty field, and for one that holds no number from `min` up.
@@ -74,12 +65,4 @@ function numberField(label, name, value, change, min = 0) {
     change(target.value !== "" && target.validity.valid ? target.valueAsNumber : null);
   const field = element("input", { type: "number", min, step: "any", name, value, input });
   return element("label", {}, label, field);
-}
-
-function afterTyping(job) {
-  let timer;
-  return () => {
-    clearTimeout(timer);
-    timer = setTimeout(job, 200);
-  };
 }

@@ -18,23 +18,10 @@ function showDeviceFigures() {
 function showDeviceFilters() {
   Object.assign(bench, { filters: {}, search: "" });
   const rows = measuredRows();
-  const menus = ["level", "kem_family", "sig_family", "status"].map((name) => {
-    const values = distinct(rows, name).filter(Boolean).sort();
-    const options = [["", name.endsWith("family") ? "any family" : "any"], ...values.map((value) => [value, value])];
-    return values.length > 1 && menu(FILTERS[name], `device-${name}`, options, "", (value) => {
-      bench.filters[name] = value;
-      showDeviceFigures();
-    });
-  });
-  const typed = afterTyping(showDeviceFigures);
-  const input = ({ target }) => {
-    bench.search = target.value;
-    typed();
-  };
-  const search = element("input", { type: "search", name: "device-search", placeholder: "mldsa", input });
+  const fields = ["level", "kem_family", "sig_family", "status"];
   $("#device-filters").hidden = !rows.length;
   $("#device-filters").replaceChildren(
-    ...menus.filter(Boolean), element("label", {}, "Name", search), element("output"));
+    ...filterControls(bench, rows, fields, showDeviceFigures, "mldsa", "device-"));
 }
 
 async function showDevice(number) {
@@ -48,7 +35,7 @@ async function showDevice(number) {
   ].filter(([size]) => size).map(([size, noun]) => counted(size, noun));
   $("#device-head > .note").textContent = [`Host ${device.label}`, device.machine, ...counts, device.date].join(" · ");
   $("#device-facts dl").replaceChildren(...definitions(device.facts));
-  const redraw = afterTyping(showDeviceFigures);
+  const redraw = afterPause(showDeviceFigures);
   showDeviceAlerts();
   showAssumed(() => {
     showAdvice();

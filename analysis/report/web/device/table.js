@@ -44,13 +44,6 @@ function benchColumns(rows) {
   ].filter(Boolean).filter(({ name }) => rows.some((row) => row[name] != null && row[name] !== ""));
 }
 
-function benchRow(row, columns) {
-  const sources = { energy_uj: row.energy_note, lab_us: row.lab, code: row.implementation };
-  return element("tr", {}, columns.map(({ name, show, class: look }) =>
-    element("td", { class: look, "data-column": name, "data-value": row[name] ?? "", title: sources[name] || null },
-      show(row))));
-}
-
 function benchTableMenus(names, operations) {
   const choose = (field) => (value) => {
     Object.assign(benchTable, { [field]: value, limit: PAGE_ROWS / 2 });
@@ -74,19 +67,14 @@ function showBenchTable() {
   const rows = shownRows(benchTable.name)
     .filter((row) => !benchTable.operation || row.operation === benchTable.operation);
   if (benchTable.column) rows.sort(inOrder(benchTable));
-  const columns = benchColumns(rows);
-  const heading = (column) => tableHeading(column, benchTable, showBenchTable, "#device-table");
   $("#device-table .controls").replaceChildren(...benchTableMenus(names, operations));
-  $("#device-table .scroll").replaceChildren(element("table", {},
-    element("thead", {}, element("tr", {}, columns.map(heading))),
-    element("tbody", {}, rows.slice(0, benchTable.limit).map((row) => benchRow(row, columns)))));
-  const more = () => {
-    benchTable.limit *= 5;
-    showBenchTable();
-  };
-  $("#device-table > .note").replaceChildren(element("span", {},
-    `${count(Math.min(benchTable.limit, rows.length))} of ${counted(rows.length, "row")}. `,
-    "Sorting is not ranking. ",
-    operations.includes("import") && "Here import stands alone; liboqs has it within encaps and verify.",
-    rows.length > benchTable.limit && button("Show more", more, { class: "more" })));
+  showRows("#device-table", benchTable, showBenchTable, {
+    rows,
+    columns: benchColumns(rows),
+    titles: (row) => ({ energy_uj: row.energy_note || null, lab_us: row.lab, code: row.implementation }),
+    noun: "row",
+    remark: ["Sorting is not ranking. ",
+      operations.includes("import") && "Here import stands alone; liboqs has it within encaps and verify."],
+    moreClass: "more",
+  });
 }
