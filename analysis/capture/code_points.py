@@ -1,9 +1,9 @@
 """The name of a TLS code point, by this project's table and by every oqs-provider version's."""
 
-from functools import cache
+from functools import lru_cache
 from typing import NamedTuple
 
-from pqtls.analysis.model.algorithms import TABLE, Kind, shipped_catalogue, shipped_rows
+from pqtls.analysis.model.algorithms import TABLE, Catalogue, Kind, shipped_rows
 
 VERSIONS_TABLE = TABLE.with_name("code-points.csv")
 # Of RFC 8446, RFC 7919 and RFC 8734: those that servers choose and the lab does not run.
@@ -46,11 +46,11 @@ class Naming(NamedTuple):
     note: str = ""
 
 
-@cache
-def _meanings(kind: Kind) -> dict[int, dict[str, str]]:
+@lru_cache(maxsize=4)
+def _meanings(catalogue: Catalogue, kind: Kind) -> dict[int, dict[str, str]]:
     """By code point: each name, with the versions that use it so."""
     meanings = {code_point: {name: ""} for code_point, name in OTHERS[kind].items()}
-    for algorithm in shipped_catalogue()[kind].values():
+    for algorithm in catalogue[kind].values():
         if algorithm.code_point is not None:
             meanings.setdefault(algorithm.code_point, {})[algorithm.name] = ""
     for row in shipped_rows(VERSIONS_TABLE):
@@ -60,12 +60,12 @@ def _meanings(kind: Kind) -> dict[int, dict[str, str]]:
     return meanings
 
 
-def identify(kind: Kind, code_point: int, size_bytes: int | None) -> Naming:
+def identify(catalogue: Catalogue, kind: Kind, code_point: int, size_bytes: int | None) -> Naming:
     """`size_bytes` is that of the server's key share, or of its signature."""
     number, part = f"0x{code_point:04x}", "key share" if kind == "kem" else "signature"
     if kind == "sig" and code_point == RSA_PSS_SHA256 and size_bytes:
         return Naming(f"rsa{size_bytes * 8}")  # A signature is as long as the modulus.
-    names = _meanings(kind).get(code_point)
+    names = _meanings(catalogue, kind).get(code_point)
     if not names:
         what = "group" if kind == "kem" else "signature scheme"
         return Naming(number, f"No table knows the {what} {number}.")

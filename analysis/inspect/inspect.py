@@ -15,6 +15,7 @@ from pqtls.analysis.capture.tcp.diagnosis import Seen, examine, protocol_of
 from pqtls.analysis.capture.tcp.normalize import normalize
 from pqtls.analysis.errors import PqtlsError
 from pqtls.analysis.inspect import files
+from pqtls.analysis.model.algorithms import shipped_catalogue
 from pqtls.analysis.model.manifest import endpoint
 from pqtls.analysis.store import csv_text, devices
 from pqtls.analysis.tables.connections import Finding, explained, finding_of
@@ -86,7 +87,7 @@ def _read(path: Path, plain: Path, tshark: Tshark) -> tuple[Traffic, bytes]:
 
 
 def _tls_finding(seen: Seen) -> Finding:
-    finding = explained(finding_of(seen), seen, Known())
+    finding = explained(finding_of(seen, shipped_catalogue()), seen, Known())
     finding.row.update(
         client=_address(seen.tcp.hello.source),
         server=_address(seen.tcp.hello.target),

@@ -12,6 +12,11 @@ from pqtls.analysis.report.links import rtt_ms
 from pqtls.analysis.tables.statistics.rounding import rounded
 
 FOLDER = TABLE.parent / "published"
+FITZGIBBON = (
+    "Fitzgibbon and Ottaviani, “Constrained Device Performance Benchmarking with the "
+    "Implementation of Post-Quantum Cryptography”, Cryptography 8(2):21, 2024, {}. "
+    "doi:10.3390/cryptography8020021"
+)
 
 # The round trip in ms, the loss in % both ways, and the rate in kbit/s up and down.
 Conditions = tuple[float, tuple[float, ...], tuple[float | None, ...]]
@@ -45,9 +50,7 @@ def _paquin(row: Mapping[str, str]) -> Figures:
 PAPERS = {
     "fitzgibbon-2024": Paper(
         "fitzgibbon-2024-handshake-bytes.csv",
-        "Fitzgibbon and Ottaviani, “Constrained Device Performance Benchmarking with the "
-        "Implementation of Post-Quantum Cryptography”, Cryptography 8(2):21, 2024, Table 3. "
-        "doi:10.3390/cryptography8020021",
+        FITZGIBBON.format("Table 3"),
         "Their client sent other extensions, so only differences in client_bytes between KEMs "
         "carry over. HQC-192 then had a ciphertext 48 bytes longer.",
         _fitzgibbon,

@@ -10,6 +10,7 @@ from typing import Any
 from pqtls.analysis.capture.code_points import identify
 from pqtls.analysis.capture.figures import COLUMNS, figures_of
 from pqtls.analysis.capture.tcp.diagnosis import RESPONSE_SECRET, Seen, remarks, verdict
+from pqtls.analysis.model.algorithms import Catalogue, Kind
 from pqtls.analysis.why import PART_COLUMNS, Ladder, certificates
 from pqtls.analysis.why.explain import ladder_of
 from pqtls.analysis.why.known import Known
@@ -22,6 +23,10 @@ _FROM_THE_SYN = (
     *("round_trips", "retransmissions"),
 )
 _OF_ANY_TLS = ("client_port", "server_port", "start_s", "tcp_ms", "cipher_suite", "alert")
+_NAMED_BY: dict[Kind, tuple[str, str]] = {
+    "kem": ("group", "server_key_share_bytes"),
+    "sig": ("signature_scheme", "signature_bytes"),
+}
 FIRST_RECORD_VERSIONS = (b"\x03\x00", b"\x03\x01")  # Never a second ClientHello's (RFC 8446, 5.1).
 
 Row = dict[str, Any]
@@ -36,7 +41,7 @@ class Finding:
     ladder: Ladder | None = None
 
 
-def finding_of(seen: Seen) -> Finding:
+def finding_of(seen: Seen, catalogue: Catalogue) -> Finding:
     """Without the ladder and the parts of the time, which `explained` adds."""
     outcome, reason = verdict(seen)
     notes = [reason, *remarks(seen, outcome == "ok")]
@@ -44,7 +49,7 @@ def finding_of(seen: Seen) -> Finding:
     if outcome == "unsupported":
         row = {name: row[name] for name in _OF_ANY_TLS}
     else:
-        notes += _add_algorithms(row, seen)
+        notes += _add_algorithms(row, seen, catalogue)
     left_out = {"complete", *_misleading(seen, row, outcome)}
     row = {name: value for name, value in row.items() if value is not None and name not in left_out}
     if outcome == "ok" and _may_follow_a_retry(seen):
@@ -71,14 +76,12 @@ def explained(finding: Finding, seen: Seen, known: Known) -> Finding:
     return Finding(row, finding.notes, ladder)
 
 
-def _add_algorithms(row: Row, seen: Seen) -> list[str]:
+def _add_algorithms(row: Row, seen: Seen, catalogue: Catalogue) -> list[str]:
     details, notes = seen.details, []
-    if row["group"] is not None:
-        row["kem"], note = identify("kem", row["group"], row.get("server_key_share_bytes"))
-        notes.append(note)
-    if row["signature_scheme"] is not None:
-        row["sig"], note = identify("sig", row["signature_scheme"], row.get("signature_bytes"))
-        notes.append(note)
+    for kind, (code_point, size) in _NAMED_BY.items():
+        if row[code_point] is not None:
+            row[kind], note = identify(catalogue, kind, row[code_point], row.get(size))
+            notes.append(note)
     if details.certificate and seen.trace.end_of(False, "Certificate"):
         with suppress(ValueError):  # A damaged one has no sizes.
             leaf = x509.parse(details.certificate)

@@ -9,7 +9,7 @@ from pqtls.analysis.model.bench import BenchHost
 from pqtls.analysis.report.device.costs import at_smallest_message
 from pqtls.analysis.report.device.names import Names
 from pqtls.analysis.report.device.rows import Row, state_of
-from pqtls.analysis.report.published import FOLDER
+from pqtls.analysis.report.published import FITZGIBBON, FOLDER
 
 
 class Source(NamedTuple):
@@ -20,9 +20,7 @@ class Source(NamedTuple):
 
 SOURCES = {
     "fitzgibbon": Source(
-        "Fitzgibbon and Ottaviani, “Constrained Device Performance Benchmarking with the "
-        "Implementation of Post-Quantum Cryptography”, Cryptography 8(2):21, 2024, Tables 1 and 2. "
-        "doi:10.3390/cryptography8020021",
+        FITZGIBBON.format("Tables 1 and 2"),
         "mean_us",
         "The paper gives means, not medians, so they stand beside our means. It used liboqs 0.7.1, "
         "whose HQC and SPHINCS+ (the robust variant) are not today's.",

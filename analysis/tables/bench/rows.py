@@ -51,12 +51,8 @@ PRIMITIVES = {
 }
 
 
-def _known(value: int) -> int | None:
-    return None if value < 0 else value
-
-
 def _memory(side: Side) -> Row:
-    return {name: _known(side[name]) for name in ("stack_bytes", "heap_bytes")}
+    return {name: None if side[name] < 0 else side[name] for name in ("stack_bytes", "heap_bytes")}
 
 
 def _was_busy(phase: Mapping[str, int]) -> bool:

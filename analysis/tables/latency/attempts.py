@@ -161,11 +161,8 @@ def failed(failure: str, reason: str) -> Row:
 
 def _batch_columns(cell: CellNote, batch: evidence.BatchNote) -> Row:
     row = {name: cell.columns[name] for name in (*FIRST_COLUMNS, *SETTING_COLUMNS)}
-    return row | {
-        "link": guarded(cell.link),
-        "lanes": batch.lanes,
-        "server_port": batch.server_port,
-    }
+    row["link"] = guarded(cell.link)
+    return row | {"lanes": batch.lanes, "server_port": batch.server_port}
 
 
 def _add_why(attempts: Sequence[tuple[Row, Case]]) -> list[str]:

@@ -8,6 +8,7 @@ import pytest
 
 from pqtls.analysis.capture import decode
 from pqtls.analysis.capture.code_points import identify
+from pqtls.analysis.model.algorithms import shipped_catalogue
 from pqtls.testbed.engine.toolbox import in_container
 from pqtls.testbed.engine.tshark import tshark_on
 from tests.conftest import ROOT
@@ -129,7 +130,9 @@ def test_a_connection_that_is_not_there_is_an_error(local_tshark):
 
 def test_every_code_point_of_every_version_is_named(reference):
     for row in rows(reference / "code-points.csv"):
-        assert row["name"] in " ".join(identify(row["kind"], int(row["code_point"], 16), None))
+        assert row["name"] in " ".join(
+            identify(shipped_catalogue(), row["kind"], int(row["code_point"], 16), None)
+        )
 
 
 @pytest.mark.parametrize(
@@ -144,13 +147,16 @@ def test_every_code_point_of_every_version_is_named(reference):
     ],
 )
 def test_a_size_decides_an_ambiguous_code_point(kind, code_point, size_bytes, name):
-    naming = identify(kind, code_point, size_bytes)
+    naming = identify(shipped_catalogue(), kind, code_point, size_bytes)
     assert naming.name == name
     assert "ambiguous" in naming.note
 
 
 def test_an_unknown_code_point_is_given_as_a_number():
-    assert identify("kem", 0xABCD, 32) == ("0xabcd", "No table knows the group 0xabcd.")
+    assert identify(shipped_catalogue(), "kem", 0xABCD, 32) == (
+        "0xabcd",
+        "No table knows the group 0xabcd.",
+    )
 
 
 def test_one_connections_times_are_shown_with_three_digits_and_the_csv_keeps_all(image):

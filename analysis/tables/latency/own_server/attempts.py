@@ -54,7 +54,7 @@ def tabulate_own_block(
     if block.disturbed:
         return as_csv(rows), ""
     fault, ladders = proofs.capture_fault(block), []
-    for (record, finding), row in zip(read_wire(folder, tshark), rows, strict=True):
+    for (record, finding), row in zip(read_wire(folder, tshark, catalogue), rows, strict=True):
         batch = block.batches[record.batch]
         reason = trouble(record, finding.row, batch.host_name, batch.timeout_s)
         # The times that a timed-out attempt did reach count, so they need the proofs too.

@@ -51,18 +51,14 @@ def _timed_out(record: Record, wire: Wire, limit_s: float) -> str:
     )
 
 
-def _unconnected(error: str) -> str:
-    if "refused" in error:
-        return "The port is closed. Check the port, and that the server is running."
-    return "The server cannot be reached. Check the address, and this machine's routes."
-
-
 def _cause(record: Record, wire: Wire, name: str) -> str:
     alert, error = wire.get("alert"), record.error
     if record.stage == "setup":
         return "The client could not make this offer."
+    if record.stage == "tcp" and "refused" in error:
+        return "The port is closed. Check the port, and that the server is running."
     if record.stage == "tcp":
-        return _unconnected(error)
+        return "The server cannot be reached. Check the address, and this machine's routes."
     if record.stage == "verify":
         causes = (text for words, text in _OF_VERIFYING.items() if words in error)
         return next(causes, "The client rejected the server's certificate.").format(name=name)

@@ -9,6 +9,7 @@ from pqtls.analysis.capture.packets import Tshark, read_any
 from pqtls.analysis.capture.pcap import Capture
 from pqtls.analysis.capture.tcp.diagnosis import Seen, examine
 from pqtls.analysis.capture.tcp.normalize import normalize
+from pqtls.analysis.model.algorithms import Catalogue, shipped_catalogue
 from pqtls.analysis.store import evidence
 from pqtls.analysis.tables.connections import Finding, explained, finding_of
 from pqtls.analysis.why.known import Known, with_cpu_records
@@ -21,7 +22,9 @@ _NEVER_KNOWN = ("last_byte_ms", "application_bytes")
 _LOST_TO_OFFLOADS = ("wire_bytes",)
 
 
-def read_wire(folder: Path, tshark: Tshark) -> list[tuple[evidence.Record, Finding]]:
+def read_wire(
+    folder: Path, tshark: Tshark, catalogue: Catalogue | None = None
+) -> list[tuple[evidence.Record, Finding]]:
     """Each attempt, with an empty finding if it never came to a ClientHello."""
     capture = Capture(folder / evidence.CAPTURE)
     traffic = read_any(capture, tshark)
@@ -30,11 +33,14 @@ def read_wire(folder: Path, tshark: Tshark) -> list[tuple[evidence.Record, Findi
     key_log = b"\n".join(capture.secrets)
     examined = examine(capture.path, connections, key_log, tshark, whole=traffic.whole)
     by_port = {seen.trace.client_port: seen for seen in examined}
-    records = evidence.read_records(folder)
-    return [(record, _finding(by_port.get(record.client_port or 0), record)) for record in records]
+    catalogue = catalogue or shipped_catalogue()
+    return [
+        (record, _finding(by_port.get(record.client_port or 0), record, catalogue))
+        for record in evidence.read_records(folder)
+    ]
 
 
-def _finding(seen: Seen | None, record: evidence.Record) -> Finding:
+def _finding(seen: Seen | None, record: evidence.Record, catalogue: Catalogue) -> Finding:
     """The evidence's secrets do not decrypt what follows the handshake, so the client adds that.
 
     It says where the response begins, and the capture when that byte came. In format 1 the capture
@@ -44,7 +50,7 @@ def _finding(seen: Seen | None, record: evidence.Record) -> Finding:
         return Finding({}, ())
     if record.response_from is not None:
         seen = replace(seen, trace=replace(seen.trace, response_start=record.response_from))
-    finding, known = finding_of(seen), Known()
+    finding, known = finding_of(seen, catalogue), Known()
     for name in _NEVER_KNOWN + (_LOST_TO_OFFLOADS if seen.tcp.joined else ()):
         finding.row.pop(name, None)
     if record.turn is not None:
