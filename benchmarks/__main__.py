@@ -8,11 +8,12 @@ import sys
 
 from pqtls.analysis.errors import PqtlsError
 
+REPEATABILITY = ("repeat", "detect", "ten-runs")
 # In this order: `report` reads the run that `matrix` leaves.
 BENCHMARKS = (
     *("overhead", "release", "scale", "overlap", "link", "why", "predict", "papers"),
     *("matrix", "report", "deploy", "primitives", "device"),
-    *("repeat", "detect", "ten-runs"),
+    *REPEATABILITY,
 )
 ON_REQUEST = ("costs",)
 
@@ -25,8 +26,9 @@ def main(names: list[str]) -> int:
     missed = []
     for name in names or BENCHMARKS:
         print(f"\n== {name}", flush=True)
+        module = "repeatability." * (name in REPEATABILITY) + name.replace("-", "_")
         try:
-            if not importlib.import_module(f"benchmarks.{name.replace('-', '_')}").main():
+            if not importlib.import_module(f"benchmarks.{module}").main():
                 missed.append(name)
         except PqtlsError as error:
             print(f"Error: {error}", file=sys.stderr)

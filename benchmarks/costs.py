@@ -5,8 +5,8 @@ from pathlib import Path
 
 import pandas as pd
 
-from benchmarks.timed_run import timed_run
-from pqtls.testbed.experiments.latency.estimate import COSTS_FILE
+from benchmarks.support.timed_run import timed_run
+from pqtls.analysis.model.algorithms import COSTS_FILE
 
 PARTNERS = {"kem": "x25519", "sig": "ed25519"}
 SCENARIO = "pairs: [{{kem: all, sig: {sig}}}, {{kem: {kem}, sig: all}}]\nbudget: 50ms\nmin_n: 1\n"

@@ -5,7 +5,7 @@ import subprocess
 import time
 from pathlib import Path
 
-from benchmarks.timed_run import verdict
+from benchmarks.support.timed_run import verdict
 from pqtls.analysis.errors import PqtlsError
 from pqtls.testbed.engine.images.arch import ensure_runs
 from pqtls.testbed.engine.images.image import ensure_image

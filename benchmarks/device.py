@@ -7,7 +7,7 @@ import time
 
 import pandas as pd
 
-from benchmarks.timed_run import COMMAND, verdict
+from benchmarks.support.timed_run import COMMAND, verdict
 from pqtls.analysis import load_bench
 from pqtls.analysis.errors import PqtlsError
 from pqtls.analysis.store.bench_results import Bench

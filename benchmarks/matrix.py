@@ -3,7 +3,7 @@
 import os
 from pathlib import Path
 
-from benchmarks.timed_run import timed_run, verdict
+from benchmarks.support.timed_run import timed_run, verdict
 from pqtls.analysis.errors import PqtlsError
 
 FOLDER = Path(os.environ.get("PQTLS_FULL_MATRIX", "results/full-matrix"))

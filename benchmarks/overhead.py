@@ -1,6 +1,6 @@
 """The whole command's time against the time that its handshakes took."""
 
-from benchmarks.timed_run import timed_run, verdict
+from benchmarks.support.timed_run import timed_run, verdict
 
 KEMS = (
     "x25519,mlkem512,mlkem768,mlkem1024,x25519mlkem768,"

@@ -11,7 +11,7 @@ from unittest.mock import patch
 
 import pandas as pd
 
-from benchmarks.timed_run import TimedRun, timed_run, verdict
+from benchmarks.support.timed_run import TimedRun, timed_run, verdict
 from pqtls.analysis import load
 from pqtls.testbed.experiments.latency import runner
 from pqtls.testbed.experiments.latency.pilot import Paces

@@ -4,7 +4,7 @@ from typing import Any
 
 import pandas as pd
 
-from benchmarks.timed_run import timed_run, verdict
+from benchmarks.support.timed_run import timed_run, verdict
 from pqtls.analysis.model.algorithms import TABLE
 from pqtls.testbed.scenario.values.links import parse_link
 

@@ -13,7 +13,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from benchmarks.timed_run import COMMAND, timed_run, verdict
+from benchmarks.support.timed_run import COMMAND, timed_run, verdict
 from pqtls.analysis.errors import PqtlsError
 from pqtls.analysis.model.axes import PRIMARY_TIMES
 

@@ -11,7 +11,7 @@ from contextlib import closing
 
 import numpy as np
 
-from benchmarks.timed_run import verdict
+from benchmarks.support.timed_run import verdict
 from pqtls.analysis.model.algorithms import Algorithm, shipped_catalogue
 from pqtls.analysis.store.bench_evidence import Subject
 from pqtls.analysis.tables.bench.implementations import LIBOQS

@@ -16,7 +16,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from benchmarks.overhead import KEMS, SIGS
-from benchmarks.timed_run import TimedRun, timed_command, verdict
+from benchmarks.support.timed_run import TimedRun, timed_command, verdict
 from pqtls.analysis.errors import PqtlsError
 
 RELEASE = "17575e4"

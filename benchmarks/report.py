@@ -9,7 +9,7 @@ from pathlib import Path
 from playwright.sync_api import sync_playwright
 
 from benchmarks.matrix import FOLDER
-from benchmarks.timed_run import COMMAND, verdict
+from benchmarks.support.timed_run import COMMAND, verdict
 from pqtls.analysis.errors import PqtlsError
 
 # Usable: the findings and the table stand, the filters answer, and the first heatmap is drawn. The

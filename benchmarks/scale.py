@@ -4,7 +4,7 @@ import threading
 from contextlib import suppress
 from pathlib import Path
 
-from benchmarks.timed_run import timed_run, verdict
+from benchmarks.support.timed_run import timed_run, verdict
 from pqtls.analysis.tables import workers
 
 PAIR = ("--kem", "mlkem768", "--sig", "falcon1024")

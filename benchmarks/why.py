@@ -13,7 +13,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from benchmarks.timed_run import verdict
+from benchmarks.support.timed_run import verdict
 from pqtls.analysis.capture import read_handshakes
 from pqtls.analysis.compare.runs import Threshold, Verdict, compare_runs
 from pqtls.analysis.model.link import Direction, Link

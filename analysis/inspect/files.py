@@ -10,7 +10,6 @@ from pathlib import Path
 from tempfile import NamedTemporaryFile
 
 from pqtls.analysis.errors import PqtlsError
-from pqtls.analysis.model.user_files import to_text
 
 GZIP_MAGIC = b"\x1f\x8b"
 CHUNK_BYTES = 1 << 16
@@ -71,8 +70,10 @@ def read_key_log(path: Path) -> Secrets:
 
 
 def parse_secrets(content: bytes) -> Secrets:
+    """The format is ASCII, and other bytes are left out. So no encoding needs to be known."""
     secrets: Secrets = {}
-    for line in NOT_IN_A_KEY_LOG.sub(" ", to_text(content, ascii_format=True)).splitlines():
+    text = content.replace(b"\0", b"").decode("ascii", errors="replace")
+    for line in NOT_IN_A_KEY_LOG.sub(" ", text).splitlines():
         for label, random, secret in SECRET.findall(line.partition("#")[0]):
             secrets.setdefault(random.lower(), {})[label.upper()] = secret.lower()
     return secrets

@@ -10,6 +10,7 @@ from typing import Literal
 Kind = Literal["kem", "sig"]
 
 TABLE = Path(__file__).resolve().parents[2] / "scenarios" / "algorithms.csv"
+COSTS_FILE = TABLE.with_name("typical-costs.csv")
 
 
 @dataclass(frozen=True)
@@ -89,3 +90,27 @@ class Catalogue:
 def shipped_catalogue() -> Catalogue:
     """That of `scenarios/algorithms.csv`, which a command starts from."""
     return Catalogue(map(_parse, shipped_rows(TABLE)))
+
+
+@dataclass(frozen=True)
+class Cost:
+    """One unshaped handshake with its request: all computing, at both ends."""
+
+    cpu_ms: float
+    client_bytes: int
+    server_bytes: int  # With the response's body.
+
+
+@cache
+def _typical_costs() -> dict[tuple[str, str], Cost]:
+    return {
+        (row["kind"], row["name"]): Cost(
+            float(row["cpu_ms"]), int(row["client_bytes"]), int(row["server_bytes"])
+        )
+        for row in shipped_rows(COSTS_FILE)
+    }
+
+
+def typical_cost(algorithm: Algorithm) -> Cost:
+    """Its share of a handshake, as `make benchmark ONLY=costs` measured it; or a guess."""
+    return _typical_costs().get((algorithm.kind, algorithm.name), Cost(1.0, 500, 3000))

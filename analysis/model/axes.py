@@ -34,7 +34,9 @@ class Axis:
     size_range: tuple[int, int] | None = None  # In bytes.
     other_names: Mapping[str, str] = field(default_factory=dict)  # That users type for a choice.
     other_keys: tuple[str, ...] = ()  # That a scenario file may have for its key.
-    prefix: str = ""  # In ids, if another axis has the same values: `client-` in `client-go`.
+    # Whether a value stands alone in an id, because no other axis has one like it. Otherwise the
+    # axis is named too, as in `client-go`.
+    bare: bool = False
     sentence: Callable[[str], str] | None = None  # What the dashboard says of a value's label.
     # Why it cannot be set for a server of the user's own. Empty if it can.
     lab_only: str = "that is the server's own setting"
@@ -53,6 +55,9 @@ class Axis:
 
     def label(self, value: Any) -> str:
         return size_name(int(value)) if self.size_range else str(value)
+
+    def in_id(self, value: Any) -> str:
+        return self.label(value) if self.bare else f"{self.option}-{self.label(value)}"
 
 
 def _axis(default: Value, axis: Axis) -> Value:
@@ -74,6 +79,7 @@ class Settings:
             choices=MODES,
             other_names={"mtls": "mutual", "0rtt": "early-data", "hrr": "hello-retry"}
             | {"resume": "resumed", "resumption": "resumed"},
+            bare=True,
             lab_only="only full handshakes are made with it",
         ),
     )
@@ -85,6 +91,7 @@ class Settings:
             "The chain is leaf, intermediate, web, or your own PEM file. Algorithms may follow its "
             "name, from the root down, as in web:rsa2048:mldsa44.",
             "web",
+            bare=True,
             lab_only="it sends the chain that it has",
         ),
     )
@@ -100,6 +107,7 @@ class Settings:
             | {"aes128": "aes128gcm", "aes256": "aes256gcm", "chacha20poly1305": "chacha20"},
             other_keys=("cipher_suite", "cipher_suites"),
             sentence=lambda name: f"Cipher suite {CIPHERS.get(name, [name])[0]}.",
+            bare=True,
             lab_only="",
         ),
     )
@@ -113,6 +121,7 @@ class Settings:
             size_range=(0, 16 << 20),  # A block's capture is held in memory.
             other_keys=("response_size", "response_sizes", "response_bytes"),
             sentence="A response of {}.".format,
+            bare=True,
             lab_only="it decides what it sends",
         ),
     )
@@ -171,7 +180,7 @@ def settings_of(row: Mapping[Any, Any]) -> Settings:
 def setting_labels(row: Mapping[Any, Any]) -> list[str]:
     """Of those settings that the row has, and that are not at their default."""
     changed = (name for name in SETTINGS if row.get(name, DEFAULTS[name]) != DEFAULTS[name])
-    return [SETTINGS[name].prefix + SETTINGS[name].label(row[name]) for name in changed]
+    return [SETTINGS[name].in_id(row[name]) for name in changed]
 
 
 def settings_label(row: Mapping[Any, Any]) -> str:

@@ -1,4 +1,4 @@
-"""Reading the files that users write or save: scenarios, hosts, PEM and key logs."""
+"""Reading the files that users write or save: scenarios, hosts files and PEM."""
 
 from pathlib import Path
 
@@ -21,14 +21,9 @@ def read_at_most(path: Path, limit_bytes: int, what: str, remedy: str) -> bytes:
     return content
 
 
-def to_text(content: bytes, *, ascii_format: bool = False) -> str:
-    """Bytes that are no text stay as junk in the result, for the file's own parser to judge.
-
-    An `ascii_format`, such as a key log, has no accents to look for. Only its start is examined, so
-    that an end that was cut off, padded or appended by another program cannot spoil the rest.
-    """
+def to_text(content: bytes) -> str:
+    """Bytes that are no text stay as junk in the result, for the file's own parser to judge."""
     import chardet  # Slow to load, and most commands read no such file.
 
-    examined_bytes = 256 if ascii_format else 1 << 20
-    found = chardet.detect(content, include_encodings=ENCODINGS, max_bytes=examined_bytes)
+    found = chardet.detect(content, include_encodings=ENCODINGS, max_bytes=1 << 20)
     return content.decode(found["encoding"] or "utf-8", errors="replace")

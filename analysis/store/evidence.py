@@ -33,7 +33,7 @@ class BatchNote:
     gap_ms: float
     timeout_s: float
     client_crash: str = ""  # The signal that killed the client on this batch, if one did.
-    # The sizes of the two ends' Certificate messages, if they send any, as the wire must show them.
+    # The sizes of the two ends' Certificate messages, as a full handshake must show them.
     certificate_bytes: int | None = None
     client_certificate_bytes: int | None = None
 

@@ -2,19 +2,31 @@
 
 import json
 import re
+from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import is_dataclass
 from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 from pqtls.analysis.errors import PqtlsError
-from pqtls.analysis.model.manifest import ENDS, FORMAT_VERSION, PROOFS, Manifest
+from pqtls.analysis.model.link import Direction, Link
+from pqtls.analysis.model.manifest import (
+    ENDS,
+    FORMAT_VERSION,
+    PROOFS,
+    CellNote,
+    Manifest,
+    Sampling,
+    Survey,
+)
 from pqtls.analysis.store.run_folder import MANIFEST, public_names, replacing
 
 if TYPE_CHECKING:
     from pydantic import TypeAdapter, ValidationError
 
 _BY_END = ("hosts", "images", "providers")
+_SHARD = re.compile(r"[1-9][0-9]{0,5}/[1-9][0-9]{0,5}")
 
 T = TypeVar("T")
 
@@ -73,7 +85,7 @@ def read_manifest(folder: Path) -> Manifest:
     except PqtlsError as error:
         raise PqtlsError(f"{folder / MANIFEST}: {error}") from error
     else:
-        if not (fault := _contradiction(manifest)):
+        if not (fault := _contradiction(manifest, data)):
             return manifest
     raise PqtlsError(
         f"{folder / MANIFEST} is damaged: {fault}. Restore it from a copy: nothing can make it "
@@ -142,8 +154,23 @@ def _leave_out_own_server(data: dict[str, Any]) -> None:
             cell.setdefault("proofs_not_made", list(PROOFS))
 
 
-def _contradiction(manifest: Manifest) -> str:
+def _absent_keys(value: Any, data: Any, path: str = "") -> Iterator[str]:
+    """Those whose defaults serve the code that makes a manifest, and must not fill a gap in one."""
+    if isinstance(value, CellNote):
+        yield from (path + key for key in ("mode", "chain") if key not in data)
+    elif is_dataclass(value) or isinstance(value, dict | list):
+        parts = vars(value) if is_dataclass(value) else value
+        for key, part in parts.items() if isinstance(parts, dict) else enumerate(parts):
+            if isinstance(key, int) or key in data:
+                yield from _absent_keys(part, data[key], f"{path}{key}.")
+            elif isinstance(value, Link | Direction | Sampling | Survey):
+                yield path + key
+
+
+def _contradiction(manifest: Manifest, data: dict[str, Any]) -> str:
     """What is wrong besides the types."""
+    if absent_key := next(_absent_keys(manifest, data), None):
+        return f"it lacks `{absent_key}`"
     if bool(manifest.server) != bool(manifest.scenario.server):
         return f"it lacks `{'scenario.' * bool(manifest.server)}server`"
     for key in _BY_END:
@@ -152,9 +179,7 @@ def _contradiction(manifest: Manifest) -> str:
                 return f"it lacks `{key}.{end}`"
     if absent := {cell.link for cell in manifest.cells} - manifest.scenario.links.keys():
         return f"`scenario.links` lacks {min(absent)}"
-    if manifest.shard is not None and not re.fullmatch(
-        r"[1-9]\d{0,5}/[1-9]\d{0,5}", manifest.shard
-    ):
+    if manifest.shard is not None and not _SHARD.fullmatch(manifest.shard):
         return "`shard` is not I/N"
     if not all(manifest.calibration.values()):
         return "`calibration` has a link with no record"

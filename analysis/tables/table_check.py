@@ -11,7 +11,7 @@ from pqtls.analysis.model.axes import AXES, DEFAULTS, SETTINGS
 from pqtls.analysis.model.manifest import Manifest
 from pqtls.analysis.store import devices
 from pqtls.analysis.store.csv_text import damaged, read_csv, read_header
-from pqtls.analysis.store.run_folder import FIRST_COLUMNS, HANDSHAKES, SUMMARY
+from pqtls.analysis.store.run_folder import HANDSHAKES, SUMMARY
 from pqtls.analysis.tables.latency import attempts, summary
 
 _COLUMNS = {SUMMARY: summary.COLUMNS, HANDSHAKES: attempts.COLUMNS}
@@ -27,10 +27,12 @@ SINCE_FORMAT_2 = {
         *(*_READINGS, "why_cpu_wait_ms"),
     ),
 }
+_AXES_OF_FORMAT_1 = {"mode", "chain", "cipher", "response_bytes"}  # A run may lack any later one.
 # The oldest fixture of format 1 lacks all of these. A table has either all of them or none.
 _WITH_RESPONSES = re.compile(
-    "last_byte_ms.*|server|.*early_data_bytes|application_bytes|certificates|compressed_.*|"
-    "client_signature_scheme|" + "|".join((*devices.COLUMNS, *devices.SUMMARY_COLUMNS))
+    "cipher|response_bytes|last_byte_ms.*|server|.*early_data_bytes|application_bytes|certificates|"
+    "compressed_.*|client_signature_scheme|"
+    + "|".join((*devices.COLUMNS, *devices.SUMMARY_COLUMNS))
 )
 _OUTCOMES = {SUMMARY: ("ok", "failed", "unsupported"), HANDSHAKES: ("ok", "failed", "disturbed")}
 _TEN_DIGITS = 10**9
@@ -63,7 +65,7 @@ def checked_summary(folder: Path, manifest: Manifest) -> pd.DataFrame:
 
 
 def _needed_columns(table: str, header: Sequence[str], manifest: Manifest) -> list[str]:
-    optional = {name for name in SETTINGS if name not in FIRST_COLUMNS}
+    optional = SETTINGS.keys() - _AXES_OF_FORMAT_1
     if manifest.format_version == 1:
         optional.update(SINCE_FORMAT_2[table])
         if not any(map(_WITH_RESPONSES.fullmatch, header)):

@@ -6,7 +6,19 @@ median, and `why`, the words. For the anatomy, both also hold `client_key_share_
 `certificate_signature_bytes`, each a part of its message's bytes.
 """
 
+from pqtls.analysis.why.explain import ladder_of
+from pqtls.analysis.why.known import Known
 from pqtls.analysis.why.ladder import PART_COLUMNS, PARTS, Arrow, Cause, Ladder, Wait
 from pqtls.analysis.why.store import ladders
 
-__all__ = ["PARTS", "PART_COLUMNS", "Arrow", "Cause", "Ladder", "Wait", "ladders"]
+__all__ = [
+    "PARTS",
+    "PART_COLUMNS",
+    "Arrow",
+    "Cause",
+    "Known",
+    "Ladder",
+    "Wait",
+    "ladder_of",
+    "ladders",
+]

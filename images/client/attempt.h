@@ -28,7 +28,7 @@ struct attempt {
     long ticket_bytes;
     long alert;        /* The first that came, other than close_notify. */
     long record_bytes; /* Of the latest record that was read. */
-    const char *stage; /* Where it failed, as analysis/tables/latency/reasons.py has them. NULL if it did not. */
+    const char *stage; /* Where it failed, or NULL. See analysis/tables/latency/reasons.py. */
     bool timed_out;
     bool port_taken; /* Nothing was sent; try another client port. */
     char error[256];

@@ -1,8 +1,8 @@
 /* meter.so: preloaded into the lab's server, it books the server's CPU time, and its waits for a
  * CPU, to the connection that it is serving. It changes no call and no byte.
  *
- * Each closed connection adds a line to the file named by PQTLS_METER. analysis/store/evidence.py has
- * the columns. The server must have one thread, as nginx's worker and s_server do. */
+ * Each closed connection adds a line to the file named by PQTLS_METER. analysis/store/evidence.py
+ * has the columns. The server must have one thread, as nginx's worker and s_server do. */
 #include "clock.h"
 #include "cpu_wait.h"
 #include "yardstick.h"

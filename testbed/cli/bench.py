@@ -8,7 +8,7 @@ from pqtls.analysis.store.run_folder import BENCH
 from pqtls.testbed.console import say
 from pqtls.testbed.experiments.bench.plan import Pairs, Plan, make_plan
 from pqtls.testbed.experiments.bench.request import Request
-from pqtls.testbed.experiments.folder import claim, saying_how_to_resume
+from pqtls.testbed.experiments.folder import claim
 from pqtls.testbed.scenario.files.hosts_file import read_any_hosts
 
 _NOUNS = {"handshake": "handshake", "suite": "suite"}
@@ -43,6 +43,5 @@ def bench(request: Request, out: Path | None, hosts: str | None) -> bool:
 
         for line in (_outline(plan), *plan.notes):
             say(line)
-        with saying_how_to_resume(folder, out):
-            run(request, plan, named, cool_for_s, folder, earlier)
+        run(request, plan, named, cool_for_s, folder, earlier, out)
         return conclude(folder, bench=True)

@@ -3,7 +3,6 @@
 from functools import partial
 
 from pqtls.analysis.model.manifest import PROOFS
-from pqtls.analysis.model.mode import FEATURES
 from pqtls.testbed.stacks.server import ServerConfig, ServerStack, client_certificate_limit
 
 
@@ -34,7 +33,7 @@ def _server_block(config: ServerConfig, address: str) -> str:
 
 NGINX = ServerStack(
     name="nginx",
-    features=frozenset(FEATURES) - {"compressed"},
+    features=frozenset({"mutual", "resumed", "early-data", "hello-retry"}),
     overlaps=True,
     proofs=frozenset(PROOFS),
     limits=partial(client_certificate_limit, "nginx"),

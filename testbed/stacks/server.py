@@ -4,14 +4,16 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from pqtls.analysis.model.algorithms import typical_cost
 from pqtls.analysis.model.axes import Settings
 from pqtls.analysis.model.cell import Cell
 from pqtls.analysis.model.manifest import Proof
 from pqtls.certs.builder import Chain
 from pqtls.testbed.stacks.chains import Chains
 
-# libssl refuses to make a ticket of a session over 0xff00 bytes, of which the rest needs under 280.
-MOST_BYTES_IN_A_TICKET = 65_000
+# A ClientHello's extensions hold 65,535 bytes (RFC 8446, 4.1.2). A client's certificate in a ticket
+# shares them with the key share, and the rest of the ticket and of the hello needs under 400.
+TICKET_AND_KEY_SHARE_BYTES = 65_135
 
 
 @dataclass(frozen=True)
@@ -61,16 +63,21 @@ class ServerStack:
     read_log: Callable[[Mapping[str, str]], str]
 
 
+def _room_in_a_ticket(cell: Cell) -> int:
+    shares = (typical_cost(kem).client_bytes for kem in (cell.kem, cell.refused_kem) if kem)
+    return TICKET_AND_KEY_SHARE_BYTES - max(shares)
+
+
 def client_certificate_limit(server: str, cell: Cell, chains: Chains) -> dict[str, Any]:
     """For a server on libssl, which keeps that library's limits."""
     if not (clients := chains.of_client(cell)):
         return {}
     if clients.message_bytes > 4 + 102_400:  # A header, and the default of `max_cert_list`.
         rule = f"{server} takes a client's Certificate message of at most 102,404 bytes"
-    elif cell.mode.resumes and clients.message_bytes > MOST_BYTES_IN_A_TICKET:
+    elif cell.mode.resumes and clients.message_bytes > (room_bytes := _room_in_a_ticket(cell)):
         rule = (
             f"{server} keeps the client's certificate in the session ticket, which has room for "
-            f"{MOST_BYTES_IN_A_TICKET:,} bytes"
+            f"{room_bytes:,} bytes beside this key share"
         )
     else:
         return {}

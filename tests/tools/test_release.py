@@ -1,6 +1,7 @@
 """Every name that release 17575e4 offered its users still exists."""
 
 import json
+import pkgutil
 import re
 
 import pytest
@@ -42,3 +43,15 @@ def test_every_column_remains():
     now = tables()
     lost = {name: set(columns) - set(now[name]) for name, columns in RELEASE["columns"].items()}
     assert not any(lost.values()), lost
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        *("analysis.load", "analysis.load_bench", "analysis.errors.PqtlsError"),
+        *("analysis.capture.decode", "analysis.capture.read_handshakes"),
+        *("analysis.why.ladders", "analysis.why.ladder_of"),
+    ],
+)
+def test_every_python_name_of_its_manual_remains(name):
+    assert callable(pkgutil.resolve_name(f"pqtls.{name}"))

@@ -45,9 +45,13 @@ REMEDIES = (
 )
 
 
+def stage_tag(prefix: str, stage: Stage) -> str:
+    return f"{prefix}-stage:{stage.name}-{stage.digest}"
+
+
 def build(target: Stage, prefix: str, arch: str) -> str:
     """Builds the stages that the daemon lacks, and returns the tag of the last."""
-    builder = _Builder(f"{prefix}-stage", arch)
+    builder = _Builder(prefix, arch)
     missing = builder.missing(target)
     arguments = {"BASE": ensure_base()}
     if arch != engine_arch():
@@ -67,16 +71,16 @@ def build(target: Stage, prefix: str, arch: str) -> str:
 
 
 class _Builder:
-    def __init__(self, repository: str, arch: str) -> None:
+    def __init__(self, prefix: str, arch: str) -> None:
         self.stopping = threading.Event()
-        self._repository = repository
+        self._prefix = prefix
         self._arch = arch
         self._options = _options()
         self._builds: dict[Stage, Future[None]] = {}
         self._running: dict[str, Path] = {}  # The stages' logs.
 
     def tag(self, stage: Stage) -> str:
-        return f"{self._repository}:{stage.name}-{stage.digest}"
+        return stage_tag(self._prefix, stage)
 
     def missing(self, stage: Stage) -> list[Stage]:
         """What must be built to have this stage. Each comes after those that it needs."""

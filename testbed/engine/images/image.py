@@ -13,7 +13,7 @@ from pqtls.analysis.model.manifest import Image
 from pqtls.testbed.console import say
 from pqtls.testbed.engine.cache import cache_dir
 from pqtls.testbed.engine.images.arch import engine_arch, parse_arch
-from pqtls.testbed.engine.images.build import build
+from pqtls.testbed.engine.images.build import build, stage_tag
 from pqtls.testbed.engine.images.stages import SOURCE_ROOT, read_stages, short_hash
 from pqtls.testbed.engine.node import HOST, CommandError, Node
 
@@ -122,15 +122,15 @@ def _repository(name: str) -> str:
 
 def _build(name: str, tag: str, arch: str) -> None:
     kind, cross, start = IMAGES[name], arch != engine_arch(), time.monotonic()
-    minutes = kind.minutes
-    if name != LAB and not inspect_image(f"{PREFIX}:{hash_sources(LAB)}" + f"-{arch}" * cross):
+    stages, minutes = read_stages(SOURCE_ROOT, cross=cross), kind.minutes
+    # Even a machine that was sent the lab's image lacks the stage on which the others build.
+    if name != LAB and not inspect_image(stage_tag(PREFIX, stages["liboqs"])):
         minutes += IMAGES[LAB].minutes
     say(
         f"Building {tag}, {kind.title} (about {kind.size_mb:,} MB). The first build takes about "
         f"{minutes} min on two cores{', plus the time of emulation' * cross}."
     )
-    stage = read_stages(SOURCE_ROOT, cross=cross)[name]
-    HOST.run("docker", "tag", build(stage, PREFIX, arch), tag)
+    HOST.run("docker", "tag", build(stages[name], PREFIX, arch), tag)
     say(f"Built {tag} ({measure_bytes(tag) / MB:,.0f} MB) in {time.monotonic() - start:.0f} s.")
 
 

@@ -4,11 +4,12 @@ from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from dataclasses import fields, replace
+from functools import partial
 from pathlib import Path
 
 from pqtls.analysis.model.algorithms import Algorithm
 from pqtls.analysis.model.bench import BenchHost, BenchManifest
-from pqtls.analysis.model.manifest import HostNote, Manifest, now
+from pqtls.analysis.model.manifest import FORMAT_VERSION, HostNote, Manifest, now
 from pqtls.analysis.store.bench_evidence import HANDSHAKE, mend_last_line
 from pqtls.analysis.store.bench_results import EVIDENCE, read_bench_manifest, write_bench_manifest
 from pqtls.analysis.store.manifest_file import write_manifest
@@ -27,7 +28,7 @@ from pqtls.testbed.experiments.bench.plan import Plan
 from pqtls.testbed.experiments.bench.program import pem_files
 from pqtls.testbed.experiments.bench.request import Request
 from pqtls.testbed.experiments.bench.scheduler import Scheduler
-from pqtls.testbed.experiments.folder import tables_kept
+from pqtls.testbed.experiments.folder import saying_how_to_resume, tables_kept
 from pqtls.testbed.experiments.manifest import new_manifest, refuse_differences
 from pqtls.testbed.scenario.scenario import Scenario
 from pqtls.testbed.scenario.values.hosts import Host
@@ -43,8 +44,12 @@ def run(
     cool_for_s: float,
     folder: Path,
     earlier_run: Manifest | None,
+    out: Path | None,
 ) -> None:
-    """Measures what `folder` still lacks. `earlier_run` is the run that it is added to, if any."""
+    """Measures what `folder` still lacks. `earlier_run` is the run that it is added to, if any.
+
+    `out` is the folder as the command named it.
+    """
     if earlier := read_bench_manifest(folder):
         whole_evidence(folder, earlier)
     here = not any(host.ssh for host in hosts)
@@ -60,7 +65,8 @@ def run(
         bench = _carried_on(earlier, [target.note for target in targets], request)
         manifest = earlier_run or _empty_run(folder, targets, provider)
         manifest.add_algorithms(row for task in plan.tasks for row in task.algorithms)
-        write_manifest(folder, manifest)
+        if manifest.format_version == FORMAT_VERSION:  # An older one stays as its release wrote it.
+            write_manifest(folder, manifest)
         if not earlier_run:
             write_empty_tables(folder)
         if not earlier:  # Before the tables, or a kill could leave them without it.
@@ -68,7 +74,8 @@ def run(
             write_bench_manifest(folder, bench)
         mend_last_line(evidence)
         write_tables(folder, bench, manifest.catalogue)
-        with tables_kept(lambda: write_tables(folder, bench, manifest.catalogue)):
+        tables = partial(write_tables, folder, bench, manifest.catalogue)
+        with saying_how_to_resume(folder, out), tables_kept(tables):
             for target in targets:
                 target.put(pems)
                 if begun := Scheduler(target, evidence).work(plan.tasks):

@@ -124,9 +124,8 @@ class Scheduler:
     def _keep_baseline_fresh(self, progress: Progress) -> None:
         stale_s = BASELINE_EVERY_LOOPS * (self._target.meter_loop_s or 0)
         if self._baseline_at is None:
-            self._take_baseline(
-                progress
-            )  # Two at the start, so that even the first job has a spread.
+            # Two at the start, so that even the first job has a spread.
+            self._take_baseline(progress)
             self._take_baseline(progress)
         elif time.monotonic() - self._baseline_at > stale_s:
             self._take_baseline(progress)

@@ -3,21 +3,15 @@
 No result depends on it.
 """
 
-import csv
 import math
 from collections.abc import Sequence
-from functools import cache
 
-from pqtls.analysis.model.algorithms import TABLE, Algorithm
+from pqtls.analysis.model.algorithms import Cost, typical_cost
 from pqtls.analysis.model.cell import Cell
-from pqtls.testbed.experiments.latency.pacing import Cost, attempt_ms, pace_for
+from pqtls.testbed.experiments.latency.pacing import attempt_ms, pace_for
 from pqtls.testbed.experiments.latency.schedule import FIRST_CHECK
 from pqtls.testbed.scenario.scenario import Scenario
 from pqtls.testbed.stacks.servers import server_for
-
-# Each algorithm's share of an unshaped handshake; `make benchmark ONLY=costs` measures them anew.
-COSTS_FILE = TABLE.with_name("typical-costs.csv")
-UNKNOWN = Cost(cpu_ms=1.0, client_bytes=500, server_bytes=3000)
 
 START_S = 5.0
 CALIBRATION_S = 2.0
@@ -33,31 +27,16 @@ LOSS_MS = 300.0
 PRECISION_SCALE = 25.0
 
 
-@cache
-def _costs() -> dict[tuple[str, str], Cost]:
-    with COSTS_FILE.open(newline="", encoding="utf-8") as file:
-        return {
-            (row["kind"], row["name"]): Cost(
-                float(row["cpu_ms"]), int(row["client_bytes"]), int(row["server_bytes"])
-            )
-            for row in csv.DictReader(file)
-        }
-
-
-def _typical(algorithm: Algorithm) -> Cost:
-    return _costs().get((algorithm.kind, algorithm.name), UNKNOWN)
-
-
 def _cell_cost(cell: Cell) -> Cost:
     """A signature's typical cost covers a key and two signatures; each further one counts half."""
-    kem, sig = _typical(cell.kem), _typical(cell.sig)
+    kem, sig = typical_cost(cell.kem), typical_cost(cell.sig)
     cpu_ms, server_bytes = kem.cpu_ms, kem.server_bytes
     client_bytes = kem.client_bytes + sig.client_bytes
     if not cell.mode.resumes:
         cpu_ms += sig.cpu_ms
         server_bytes += sig.server_bytes * (2 + MORE_SIGNATURES.get(cell.chain_profile, 0)) // 2
         if cell.client_sig:
-            own = _typical(cell.client_sig)
+            own = typical_cost(cell.client_sig)
             cpu_ms, client_bytes = cpu_ms + own.cpu_ms, client_bytes + own.server_bytes
     cpu_ms += RESPONSE_MS_PER_KB * cell.response_bytes / 1e3
     return Cost(cpu_ms, client_bytes, server_bytes + cell.response_bytes)

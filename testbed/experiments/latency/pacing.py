@@ -1,8 +1,8 @@
 """How many handshakes of a cell overlap, and when each starts, so that none queues for a CPU."""
 
 import math
-from dataclasses import dataclass
 
+from pqtls.analysis.model.algorithms import Cost
 from pqtls.analysis.model.link import Link
 from pqtls.testbed.scenario.scenario import MAX_LANES
 from pqtls.testbed.stacks.turns import Pace
@@ -18,15 +18,6 @@ PATIENCE = 1.5  # Times the length of an attempt that loses nothing.
 # A straggler computes while other cells are timed. Up to this cost, a tenth of TCP's shortest
 # retransmission timer, the few attempts that it meets change no percentile of a lossy link.
 STRAGGLER_CPU_MS = 20.0
-
-
-@dataclass(frozen=True)
-class Cost:
-    """One unshaped handshake with its request: all computing, at both ends."""
-
-    cpu_ms: float
-    client_bytes: int
-    server_bytes: int  # With the response's body.
 
 
 def transmission_ms(link: Link, cost: Cost) -> float:

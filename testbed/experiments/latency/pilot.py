@@ -6,13 +6,14 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from pqtls.analysis.model.algorithms import Cost
 from pqtls.analysis.model.cell import Cell
 from pqtls.analysis.model.link import UNSHAPED
 from pqtls.analysis.model.manifest import Manifest
 from pqtls.analysis.store.evidence import Record, read_records
 from pqtls.analysis.tables import warnings
 from pqtls.testbed.console import say
-from pqtls.testbed.experiments.latency.pacing import Cost, pace_for
+from pqtls.testbed.experiments.latency.pacing import pace_for
 from pqtls.testbed.scenario.scenario import Scenario
 from pqtls.testbed.stacks.servers import server_for
 from pqtls.testbed.stacks.turns import Pace, Turn

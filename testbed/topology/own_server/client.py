@@ -94,7 +94,7 @@ class OwnServerClient:
             with closing(self._client):
                 self._start(waiting)
                 self._run([Order(turn, i, i) for i, turn in enumerate(turns)], folder)
-            for record, finding in read_wire(folder, tshark):
+            for record, finding in read_wire(folder, tshark, cell.catalogue):
                 said = trouble(record, finding.row, self._server.name, limits_s[record.batch])
                 replies.append(Reply(record, finding.row, said))
         return replies

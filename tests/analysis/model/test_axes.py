@@ -4,8 +4,9 @@ import json
 
 import pytest
 
-from pqtls.analysis.model.axes import AXES, SETTINGS
+from pqtls.analysis.model.axes import AXES, SETTINGS, Axis
 from pqtls.analysis.tables.latency import attempts, summary
+from pqtls.certs.profiles import PROFILES
 from pqtls.testbed.scenario.resolver import resolve
 from pqtls.testbed.stacks.config import config_of
 from tests.conftest import ROOT
@@ -57,3 +58,11 @@ def test_cells_that_differ_in_anything_but_their_link_share_no_setup(column, axi
     assert (plain.setup == other.setup) == (column == "link")
     if column in SETTINGS:
         assert config_of(plain, OneChain()).server != config_of(other, OneChain()).server
+
+
+def test_no_two_axes_can_give_an_id_the_same_word():
+    bare = [axis for axis in SETTINGS.values() if axis.bare]
+    words = [*PROFILES, *(choice for axis in bare for choice in axis.choices)]
+    assert len(set(words)) == len(words)
+    assert sum(axis.size_range is not None for axis in bare) == 1
+    assert Axis("client", "", "", "").in_id("go") == "client-go"

@@ -7,6 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from pqtls.analysis.errors import PqtlsError
+from pqtls.analysis.inspect.files import parse_secrets
 from pqtls.analysis.model.user_files import read_at_most, to_text
 
 UNICODE = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"]
@@ -56,8 +57,9 @@ def test_a_file_is_read_up_to_its_limit_and_no_further(tmp_path):
         read_at_most(path, 2048, "a list", "Shorten it.")
 
 
-@pytest.mark.parametrize("encoding", UNICODE)
-@pytest.mark.parametrize("end", [b"A", bytes(4000), ("more\n" * 999).encode("utf-16")], ids=len)
-def test_a_damaged_end_spares_the_rest_of_an_ascii_format(encoding, end):
-    text = f"CLIENT_RANDOM {'5f' * 32} {'a0' * 48}\n" * 2
-    assert to_text(text.encode(encoding) + end, ascii_format=True).startswith(text)
+@pytest.mark.parametrize("first", [*UNICODE, "utf-32-le"])
+@pytest.mark.parametrize("appended", ["ascii", "utf-16"])
+def test_a_key_log_keeps_every_secret_whatever_appended_to_it(first, appended):
+    one, other = (f"CLIENT_RANDOM {byte * 32} {'a0' * 48}\n" for byte in ("5f", "6e"))
+    content = one.encode(first) + other.encode(appended) + bytes(4000)
+    assert set(parse_secrets(content)) == {"5f" * 32, "6e" * 32}

@@ -71,3 +71,26 @@ def test_a_run_is_read_with_its_own_algorithms_and_not_with_todays_table(tmp_pat
     run.add_algorithms([replace(run.catalogue["kem"]["mlkem768"], caveat="As it was known then.")])
     write_manifest(copy, run)
     assert "mlkem768: As it was known then." in run_warnings([read_run(copy)])
+
+
+@pytest.mark.parametrize(
+    ("run", "key"),
+    [
+        ("format-2", "scenario.links.none.down"),
+        ("format-2", "scenario.links.none.up.delay_ms"),
+        ("format-2", "scenario.links.none.initcwnd"),
+        ("format-2", "calibration.none.0.asked.congestion"),
+        ("format-2", "scenario.sampling.n"),
+        ("format-2", "cells.0.mode"),
+        ("format-1-own-server", "server.survey.responds"),
+    ],
+)
+def test_a_lost_key_is_not_replaced_by_a_default(run, key, tmp_path):
+    node = data = manifest(RUNS / run)
+    *parents, last = key.split(".")
+    for parent in parents:
+        node = node[int(parent) if parent.isdigit() else parent]
+    del node[last]
+    (tmp_path / "run.json").write_text(json.dumps(data))
+    with pytest.raises(PqtlsError, match=f"it lacks `{key}`"):
+        read_manifest(tmp_path)

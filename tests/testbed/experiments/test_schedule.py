@@ -6,9 +6,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from pqtls.analysis.model.algorithms import Cost
 from pqtls.analysis.model.manifest import Sampling
 from pqtls.analysis.store.evidence import Record
-from pqtls.testbed.experiments.latency.pacing import Cost, pace_for
+from pqtls.testbed.experiments.latency.pacing import pace_for
 from pqtls.testbed.experiments.latency.schedule import (
     BLOCK_ATTEMPTS,
     Rounds,

@@ -89,3 +89,26 @@ def test_the_run_keeps_its_algorithms_and_has_made_every_proof(folder):
     names = {row["name"] for row in manifest(folder)["algorithms"]}
     assert names == {"mlkem768", "x25519", "rsa2048", "OV_Is_pkc"}
     assert [cell["proofs_not_made"] for cell in manifest(folder)["cells"]] == [[]] * 9
+
+
+def test_large_post_quantum_client_certificates_combine_as_far_as_a_hello_holds(image, tmp_path):
+    """SLH-DSA-256f's certificate has 50 kB. With FrodoKEM-976's 15.6 kB that is over 65,535."""
+    modes = "mutual:sphincssha2256fsimple+resumed,mutual:mldsa44+compressed"
+    kems = ("--kem", "frodo640aes,frodo976aes")
+    pqtls(
+        "run",
+        *kems,
+        "--sig",
+        "rsa2048",
+        "--chain",
+        "web",
+        "--mode",
+        modes,
+        "-n",
+        1,
+        "--out",
+        tmp_path,
+    )
+    cells = list(summary(tmp_path).values())
+    assert [cell["outcome"] for cell in cells] == ["ok", "ok", "unsupported", "ok"]
+    assert int(cells[0]["client_hello_bytes"]) > 9616 + 49856

@@ -9,7 +9,7 @@ from pqtls.analysis.capture.packets import Tshark, read_any
 from pqtls.analysis.capture.pcap import Capture
 from pqtls.analysis.capture.tcp.diagnosis import Seen, examine
 from pqtls.analysis.capture.tcp.normalize import normalize
-from pqtls.analysis.model.algorithms import Catalogue, shipped_catalogue
+from pqtls.analysis.model.algorithms import Catalogue
 from pqtls.analysis.store import evidence
 from pqtls.analysis.tables.connections import Finding, explained, finding_of
 from pqtls.analysis.why.known import Known, with_cpu_records
@@ -23,7 +23,7 @@ _LOST_TO_OFFLOADS = ("wire_bytes",)
 
 
 def read_wire(
-    folder: Path, tshark: Tshark, catalogue: Catalogue | None = None
+    folder: Path, tshark: Tshark, catalogue: Catalogue
 ) -> list[tuple[evidence.Record, Finding]]:
     """Each attempt, with an empty finding if it never came to a ClientHello."""
     capture = Capture(folder / evidence.CAPTURE)
@@ -33,7 +33,6 @@ def read_wire(
     key_log = b"\n".join(capture.secrets)
     examined = examine(capture.path, connections, key_log, tshark, whole=traffic.whole)
     by_port = {seen.trace.client_port: seen for seen in examined}
-    catalogue = catalogue or shipped_catalogue()
     return [
         (record, _finding(by_port.get(record.client_port or 0), record, catalogue))
         for record in evidence.read_records(folder)

@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from benchmarks import repeat_bench
-from benchmarks.kept_runs import matrices
-from benchmarks.timed_run import verdict
+from benchmarks.repeatability import repeat_bench
+from benchmarks.support.kept_runs import matrices
+from benchmarks.support.timed_run import verdict
 from pqtls.analysis import load
 from pqtls.analysis.compare.runs import Threshold, compare_runs
 from pqtls.analysis.store.samples import Sample

@@ -4,12 +4,12 @@ import subprocess
 from itertools import cycle
 from pathlib import Path
 
-from benchmarks.kept_runs import MATRIX, home, kept_run, matrices
-from benchmarks.timed_run import verdict
+from benchmarks.support.kept_runs import MATRIX, home, kept_run, matrices
+from benchmarks.support.timed_run import verdict
 from pqtls.analysis.compare.runs import Threshold, Verdict, compare_runs
 from pqtls.testbed.engine.images.image import ensure_image
 
-SOURCE = Path(__file__).parents[1] / "tests/support/repeat/busy_provider.c"
+SOURCE = Path(__file__).parents[2] / "tests/support/repeat/busy_provider.c"
 SLOWED = "mlkem768-mldsa65"
 RUNS, MUST_NAME = 10, 9
 

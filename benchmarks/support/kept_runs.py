@@ -11,9 +11,9 @@ from contextlib import nullcontext
 from functools import cache
 from pathlib import Path
 
-from benchmarks.neighbour import neighbour
 from benchmarks.overhead import KEMS, SIGS
-from benchmarks.timed_run import timed_run
+from benchmarks.support.neighbour import neighbour
+from benchmarks.support.timed_run import timed_run
 from pqtls.analysis.errors import PqtlsError
 from pqtls.analysis.store.manifest_file import read_manifest
 from pqtls.analysis.store.run_folder import MANIFEST

@@ -5,8 +5,8 @@ from itertools import combinations
 
 import pandas as pd
 
-from benchmarks.kept_runs import kept_run
-from benchmarks.timed_run import verdict
+from benchmarks.support.kept_runs import kept_run
+from benchmarks.support.timed_run import verdict
 from pqtls.analysis.tables.results import read_run
 from pqtls.analysis.tables.warnings import n_for_interval
 

@@ -7,8 +7,8 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.neighbour import neighbour
-from benchmarks.timed_run import COMMAND, verdict
+from benchmarks.support.neighbour import neighbour
+from benchmarks.support.timed_run import COMMAND, verdict
 from pqtls.analysis import load_bench
 from pqtls.analysis.errors import PqtlsError
 from pqtls.analysis.store.bench_evidence import SMALLEST_MESSAGE_BYTES
