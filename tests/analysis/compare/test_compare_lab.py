@@ -21,19 +21,21 @@ def runs(image, tmp_path_factory):
 
 
 @pytest.mark.parametrize(
-    ("old", "new", "verdict", "change_ms"),
+    ("old", "new", "verdict"),
     [
-        # connect_ms holds two round trips.
-        ("old", "longer", "regression", 80),
-        ("longer", "old", "improvement", -80),
-        ("old", "again", "unchanged", 0),
+        ("old", "longer", "regression"),
+        ("longer", "old", "improvement"),
+        ("old", "again", "unchanged"),
     ],
 )
-def test_the_verdict_follows_the_link(runs, old, new, verdict, change_ms):
+def test_the_verdict_follows_the_link(runs, old, new, verdict):
     done = pqtls("compare", runs[old], runs[new], "--csv", status=int(verdict == "regression"))
     table = pd.read_csv(io.StringIO(done.stdout))
     assert list(table["verdict"]) == [verdict] * 2
-    assert list(table["change_ms"]) == pytest.approx([change_ms] * 2, abs=5)
+    before, after = (
+        pd.read_csv(runs[each] / "summary.csv")["connect_ms_p50"] for each in (old, new)
+    )
+    assert list(table["change_ms"]) == pytest.approx(list(after - before), abs=0.001)
     assert table["change_ms"].between(table["change_ms_low"], table["change_ms_high"]).all()
     assert list(table["change_bytes"]) == [0, 0]
     assert ("is compared with rtt=" in done.stderr) == (verdict != "unchanged")
