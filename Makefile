@@ -96,15 +96,15 @@ dashboard: venv
 images: venv
 	@exec .venv/bin/pqtls images $(call flag,ARCH,--arch=) $(call flag,IMAGE,--image=)
 
-# $(call tier,MARKS): two files at a time, and then one by one those that need the machine alone.
-tier = .venv/bin/python -m pytest -m '$1 and not alone' -n 2 --dist loadfile; first=$$?; \
-  [ $$first -ne 2 ] && .venv/bin/python -m pytest -m '$1 and alone' && exit $$first
+# $(call tier,MARKS,N): N files at a time, and then one by one those that need the machine alone.
+tier = .venv/bin/python -m pytest -m '$1 and not alone' -n $2 --dist loadgroup --no-loadscope-reorder; \
+  first=$$?; [ $$first -ne 2 ] && .venv/bin/python -m pytest -m '$1 and alone' && exit $$first
 
 test: venv-dev
-	@$(call tier,not slow)
+	@$(call tier,not slow,2)
 
 test-all: test
-	@$(call tier,slow)
+	@$(call tier,slow,3)
 
 lint: venv-dev
 	@exec .venv/bin/python tools/lint.py

@@ -17,11 +17,19 @@ SLOW_FIXTURES = {"bench_image", "checks_image", "arm64_image", "two_hosts"}
 def pytest_collection_modifyitems(items):
     """pyproject.toml explains the marks. A file that uses Docker is `alone` unless `untimed`."""
     with_docker = {item.path for item in items if {"image", *SLOW_FIXTURES} & {*item.fixturenames}}
+    with_hosts = {item.path for item in items if "two_hosts" in item.fixturenames}
     for item in items:
         if item.path in with_docker and not item.get_closest_marker("untimed"):
             item.add_marker("alone")
         if SLOW_FIXTURES & set(item.fixturenames):
             item.add_marker("slow")
+        # One worker gets a whole file, and all that share the two hosts.
+        group = "two_hosts" if item.path in with_hosts else item.path.stem
+        item.add_marker(pytest.mark.xdist_group(group))
+    # These take longest, so they start first.
+    items.sort(
+        key=lambda item: item.path not in with_hosts and item.path.stem != "test_default_bench"
+    )
 
 
 def cannot_run(reason):

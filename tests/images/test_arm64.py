@@ -22,7 +22,7 @@ from tests.support.product import docker, pqtls, rows
 from tests.support.provider.container import Container, container
 from tests.support.vm.machine import machine
 
-pytestmark = pytest.mark.untimed
+pytestmark = [pytest.mark.slow, pytest.mark.untimed]
 
 TABLE = [row for row in rows(ROOT / "scenarios/algorithms.csv") if not row["unsupported"]]
 PI5_PAGE_BYTES = 16384

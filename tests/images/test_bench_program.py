@@ -8,7 +8,7 @@ from tests.conftest import ROOT
 from tests.support.bench.massif import BUILD, massif_peaks
 from tests.support.provider.container import container
 
-pytestmark = pytest.mark.untimed
+pytestmark = [pytest.mark.slow, pytest.mark.untimed]
 
 OPENSSL = (
     *("OPENSSL_CONF=/tmp/images/etc/openssl.cnf", "PQTLS_PROVIDER=/tmp/plain/bundled.so"),

@@ -11,7 +11,7 @@ import pytest
 from pqtls.testbed.engine.toolbox import unpack
 from tests.conftest import ROOT
 
-pytestmark = pytest.mark.untimed
+pytestmark = [pytest.mark.slow, pytest.mark.untimed]
 
 BODY_BYTES = 40_000  # As in exercise.sh.
 SETUP = {"group": "mlkem768", "sigalg": "mldsa44", "root": "root.crt", "host_name": "server"}

@@ -11,6 +11,8 @@ from tests.conftest import ROOT
 from tests.support.link.behaviour import both_ways
 from tests.support.link.containers import containers
 
+pytestmark = pytest.mark.slow
+
 BUILD = """tar -x -C /tmp && cd /tmp/images &&
 make -f Makefile -f ../tests/support/link/harness.mk SANITIZE=1 BUILD=/tmp/bin harness >&2 &&
 tar -c -C /tmp bin"""

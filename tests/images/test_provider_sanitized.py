@@ -6,7 +6,7 @@ from pqtls.analysis.model.algorithms import TABLE
 from tests.conftest import ROOT
 from tests.support.provider.container import bundled, container
 
-pytestmark = pytest.mark.untimed
+pytestmark = [pytest.mark.slow, pytest.mark.untimed]
 
 # OpenSSL's own hybrids, as rows for the provider: code point, liboqs name, classical half.
 TWINS = {

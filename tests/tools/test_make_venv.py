@@ -13,6 +13,8 @@ from packaging.utils import canonicalize_name
 
 from tests.conftest import ROOT
 
+pytestmark = pytest.mark.slow
+
 PROJECT = '[project]\nname = "tiny"\nversion = "1"\n[tool.setuptools]\npackages = []\n'
 
 

@@ -11,6 +11,8 @@ import pytest
 from pqtls.testbed.engine.images.stages import read_stages
 from tests.conftest import ROOT, cannot_run
 
+pytestmark = [pytest.mark.slow, pytest.mark.untimed]
+
 # What upstream oqs-provider sends for mlkem768 × falcon1024.
 SERVER_BYTES = 5980
 

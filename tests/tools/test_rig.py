@@ -11,6 +11,8 @@ import pytest
 from tests.conftest import ROOT
 from tests.support.product import docker, wait_for
 
+pytestmark = [pytest.mark.slow, pytest.mark.untimed]
+
 
 def ssh(rig, destination, *command):
     argv = ("ssh", "-oBatchMode=yes", "-oConnectTimeout=20", destination, *command)

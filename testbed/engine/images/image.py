@@ -123,8 +123,8 @@ def _repository(name: str) -> str:
 def _build(name: str, tag: str, arch: str) -> None:
     kind, cross, start = IMAGES[name], arch != engine_arch(), time.monotonic()
     stages, minutes = read_stages(SOURCE_ROOT, cross=cross), kind.minutes
-    # Even a machine that was sent the lab's image lacks the stage on which the others build.
-    if name != LAB and not inspect_image(stage_tag(PREFIX, stages["liboqs"])):
+    # Even a machine that was sent the lab's image lacks the stages on which the others build.
+    if name != LAB and not inspect_image(stage_tag(PREFIX, stages[LAB])):
         minutes += IMAGES[LAB].minutes
     say(
         f"Building {tag}, {kind.title} (about {kind.size_mb:,} MB). The first build takes about "

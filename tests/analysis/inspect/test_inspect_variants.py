@@ -15,7 +15,7 @@ from tests.support.decoding.captures import ACK, PSH, RST, SYN, Segment, load, s
 from tests.support.inspect import fixtures
 from tests.support.inspect.tools import DEFINED, PLAIN, figures
 
-pytestmark = pytest.mark.untimed
+pytestmark = [pytest.mark.slow, pytest.mark.untimed]
 
 bench, node, plain = fixtures.bench, fixtures.node, fixtures.plain
 

@@ -9,6 +9,8 @@ import pytest
 from tests.conftest import ROOT
 from tests.support.product import measured, pqtls, summary
 
+pytestmark = pytest.mark.slow
+
 PAIR = ("--kem", "mlkem768", "--sig", "mldsa87")
 LINK = "rtt=120ms,rate=4mbit,mtu=1200"
 

@@ -10,6 +10,8 @@ from tests.support.dashboard.runs import FORMULA, MARKUP, around, cell, deployed
 from tests.support.product import measured, summary
 from tests.support.product import pqtls as as_process
 
+pytestmark = [pytest.mark.slow, pytest.mark.untimed]
+
 browser = pytest.fixture(chromium, scope="module", name="browser")
 
 DERIVED = "[data-column=over_classical]"

@@ -6,6 +6,8 @@ from tests.support.dashboard.benches import algorithm, host, usual, write_bench
 from tests.support.dashboard.browsing import chromium, opened, settle, write_page
 from tests.support.dashboard.runs import around, cell
 
+pytestmark = pytest.mark.slow
+
 browser = pytest.fixture(chromium, scope="module", name="browser")
 
 FALCON, MLDSA = "mlkem768 × falcon512", "mlkem768 × mldsa65"

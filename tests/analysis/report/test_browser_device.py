@@ -12,7 +12,7 @@ from tests.support.dashboard.browsing import CLASHES, chromium, opened, settle, 
 from tests.support.dashboard.runs import FORMULA, MARKUP, around, cell
 from tests.support.product import rows
 
-pytestmark = pytest.mark.untimed
+pytestmark = [pytest.mark.slow, pytest.mark.untimed]
 
 browser = pytest.fixture(chromium, scope="module", name="browser")
 

@@ -19,6 +19,8 @@ from pqtls.analysis.tables.results import read_run, run_warnings
 from tests.conftest import ROOT
 from tests.support.product import manifest, pqtls, rows
 
+pytestmark = pytest.mark.untimed
+
 RUNS = ROOT / "tests/fixtures/runs"
 TABLES = ("summary.csv", "handshakes.csv")
 # The command that made format-1-rate, which has two blocks.

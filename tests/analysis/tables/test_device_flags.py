@@ -21,6 +21,8 @@ from tests.conftest import ROOT
 from tests.support.device.trees import PI4_FEATURES, PI5_FEATURES, Firmware
 from tests.support.product import pqtls, rows
 
+pytestmark = pytest.mark.slow
+
 STORED = ROOT / "tests/fixtures/runs/format-1"
 PI4 = Identity("pi-b", False, "Raspberry Pi 4 Model B", "Cortex-A72", PI4_FEATURES, "6.12")
 

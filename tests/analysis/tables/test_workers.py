@@ -21,6 +21,8 @@ from tests.conftest import ROOT
 from tests.support.decoding.captures import tshark_in
 from tests.support.product import wait_for
 
+pytestmark = pytest.mark.untimed
+
 
 def beside_another(pool, job):
     """Runs the job while this process's own place is taken."""

@@ -9,6 +9,8 @@ import pytest
 from tests.conftest import ROOT
 from tests.support.product import COMMAND
 
+pytestmark = [pytest.mark.slow, pytest.mark.untimed]
+
 STORED = ROOT / "tests/fixtures/runs/format-1-modes"
 
 

@@ -16,6 +16,8 @@ from pqtls.testbed.engine.images.base import ensure_base
 from pqtls.testbed.engine.images.image import remove_images
 from tests.conftest import cannot_run
 
+pytestmark = pytest.mark.slow
+
 DRIVER = """
 import pathlib, signal, sys
 from pqtls.analysis.errors import PqtlsError

@@ -12,6 +12,8 @@ from pqtls.testbed.topology import lab_topology
 from tests.support.in_process import run_here
 from tests.support.product import measured, pqtls, rows, summary
 
+pytestmark = pytest.mark.untimed
+
 KEMS = "mlkem512,mlkem768,mlkem1024,kyber512,kyber768,kyber1024,x448,x25519"
 
 

@@ -23,6 +23,8 @@ from tests.support.product import (
     wait_for,
 )
 
+pytestmark = pytest.mark.slow
+
 N = 3000
 LONG = ("run", "--kem", "x25519,mlkem512", "--sig", "ed25519", "-n", N)
 SHORT = ("run", "--kem", "x25519", "--sig", "ed25519", "-n", 3)

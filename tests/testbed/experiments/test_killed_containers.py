@@ -11,6 +11,8 @@ from pqtls.testbed.engine.node import CommandError
 from pqtls.testbed.engine.toolbox import open_toolbox
 from tests.support.product import COMMAND, docker, manifest, measured, pqtls, run_id_of, wait_for
 
+pytestmark = pytest.mark.slow
+
 N = 30
 RUN = ("run", "--kem", "x25519", "--sig", "ed25519", "-n", str(N), "--lanes", "1", "--seed", "1")
 

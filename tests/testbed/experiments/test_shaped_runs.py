@@ -7,6 +7,8 @@ import pytest
 from tests.conftest import ROOT
 from tests.support.product import manifest, measured, pqtls, rows, summary
 
+pytestmark = pytest.mark.slow
+
 
 def run_file(tmp_path, scenario, *more):
     (file := tmp_path / "scenario.yaml").write_text(json.dumps(scenario))

@@ -15,6 +15,8 @@ from pqtls.testbed.topology import lab_topology
 from tests.support import in_process
 from tests.support.product import docker, measured, pqtls, rows, run_id_of, start, summary, wait_for
 
+pytestmark = pytest.mark.slow
+
 
 def run_file(folder, scenario, status=0):
     (file := folder.with_suffix(".yaml")).write_text(json.dumps(scenario))

@@ -14,6 +14,8 @@ from tests.conftest import ROOT
 from tests.support.link.behaviour import LinkBehaviour, arrived, both_ways
 from tests.support.link.containers import containers
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def nodes(image):

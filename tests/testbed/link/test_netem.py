@@ -16,6 +16,8 @@ from tests.support.link.containers import containers
 from tests.support.link.handshakes import handshaker
 from tests.support.vm.machine import machine
 
+pytestmark = pytest.mark.slow
+
 # The first three counts are those of captures made with upstream oqs-provider. The others follow
 # from the server's flight: under 1,000 bytes, and over 16,000 against a window of 14,480.
 # All sign quickly: after a pause longer than its retransmission timer, TCP starts slowly again.

@@ -10,6 +10,8 @@ import pytest
 from tests.support.bench.meters import chip, powered, put, zone
 from tests.support.product import pqtls, rows
 
+pytestmark = pytest.mark.slow
+
 QUICK = ("bench", "--kem", "x25519", "--budget", "10ms", "--only", "operations")
 
 
@@ -19,7 +21,7 @@ def bench(tmp_path, *arguments, status=0):
 
 
 @pytest.fixture
-def root(image, tmp_path):
+def root(bench_image, tmp_path):
     return tmp_path / 'sys, "odd"'
 
 

@@ -16,6 +16,8 @@ from pqtls.testbed.stacks.chains import check_own_chain
 from tests.support.marks import wire_of
 from tests.support.product import manifest, measured, pqtls, summary
 
+pytestmark = pytest.mark.untimed
+
 # FIPS 204, FIPS 205 and the Falcon specification.
 ML_DSA_KEY, ML_DSA_SIGNATURE, FALCON_KEY = 1312, 2420, 897
 SPHINCS_128F_SIGNATURE, SPHINCS_256F_SIGNATURE = 17088, 49856

@@ -15,6 +15,8 @@ from tests.support.marks import (
 )
 from tests.support.product import manifest, measured, pqtls, summary
 
+pytestmark = pytest.mark.untimed
+
 # Every set of two or more features that TLS allows.
 MODES = [
     *("mutual+resumed", "mutual+early-data", "mutual+hello-retry", "mutual+compressed"),

@@ -8,6 +8,8 @@ import pytest
 from tests.conftest import ROOT
 from tests.support.product import measured, pqtls, rows, summary
 
+pytestmark = [pytest.mark.slow, pytest.mark.untimed]
+
 TABLE = rows(ROOT / "scenarios/algorithms.csv")
 
 

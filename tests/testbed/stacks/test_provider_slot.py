@@ -7,6 +7,8 @@ import pytest
 
 from tests.support.product import docker, manifest, pqtls, summary
 
+pytestmark = [pytest.mark.slow, pytest.mark.untimed]
+
 PAIR = ("run", "--kem", "kyber768", "--sig", "falcon512", "-n", 3)
 OWN_NAME = b"pqtls bundled provider"
 

@@ -21,6 +21,8 @@ from pqtls.testbed.topology.two_hosts.checks.ports import check_ports
 from tests.support.device import trees
 from tests.support.product import pqtls
 
+pytestmark = [pytest.mark.slow, pytest.mark.untimed]
+
 SQUATTER = (
     "import socket, sys; s = socket.create_server(('', 4435)); print(flush=True); sys.stdin.read()"
 )

@@ -26,6 +26,8 @@ from tests.support.own_server.servers import PORTS
 from tests.support.own_server.servers import servers as start_servers
 from tests.support.product import manifest, measured, pqtls, rows, summary
 
+pytestmark = pytest.mark.slow
+
 LIMIT_S = 2
 
 

@@ -15,6 +15,8 @@ import pytest
 from tests.conftest import ROOT
 from tests.support.product import COMMAND, manifest, measured, pqtls, rows, summary, wait_for
 
+pytestmark = [pytest.mark.slow, pytest.mark.untimed]
+
 MATRIX = ("--kem", "mlkem768,bikel1", "--sig", "mldsa87,mayo1", "-n", 5)
 LINKS = ("--link", "none", "--link", "rtt=40ms")
 ONE_CELL = ("--kem", "x25519", "--sig", "ed25519")

@@ -14,29 +14,12 @@ from pathlib import Path
 
 import pytest
 
-from pqtls.analysis import load, load_bench
 from tests.conftest import ROOT
 from tests.support.product import docker, manifest, pqtls, rows, run_id_of, start, summary, wait_for
 
+pytestmark = pytest.mark.slow
+
 TABLE = rows(ROOT / "scenarios/algorithms.csv")
-# Public key, secret key, and ciphertext or signature: FIPS 203, table 3; FIPS 204, table 2; and
-# FIPS 205, table 2, whose secret key is twice the public one (section 9.1).
-FIPS_BYTES = {
-    "mlkem512": (800, 1632, 768),
-    "mlkem768": (1184, 2400, 1088),
-    "mlkem1024": (1568, 3168, 1568),
-    "mldsa44": (1312, 2560, 2420),
-    "mldsa65": (1952, 4032, 3309),
-    "mldsa87": (2592, 4896, 4627),
-    **{
-        f"slhdsa{hashing}{size}": (key, 2 * key, signature)
-        for hashing in ("sha2", "shake")
-        for size, key, signature in (
-            *(("128s", 32, 7856), ("128f", 32, 17088), ("192s", 48, 16224)),
-            *(("192f", 48, 35664), ("256s", 64, 29792), ("256f", 64, 49856)),
-        )
-    },
-}
 PAIR = ("--kem", "mlkem768", "--sig", "mldsa65")
 
 
@@ -55,14 +38,7 @@ def add_evidence(folder, *records):
 
 
 @pytest.fixture(scope="module")
-def everything(image, tmp_path_factory):
-    folder = tmp_path_factory.mktemp("everything")
-    pqtls("bench", "--budget", "1ms", "--meter", "none", "--out", folder)
-    return folder
-
-
-@pytest.fixture(scope="module")
-def pair(image, tmp_path_factory):
+def pair(bench_image, tmp_path_factory):
     """A run, to which a bench is added that names no algorithm."""
     folder = tmp_path_factory.mktemp("pair")
     pqtls("run", *PAIR, "-n", 5, "--out", folder)
@@ -70,49 +46,6 @@ def pair(image, tmp_path_factory):
     pqtls("bench", "--budget", "300ms", "--meter", "none", "--out", folder)
     assert {name: (folder / name).read_bytes() for name in before} == before
     return folder
-
-
-def test_with_no_names_every_algorithm_has_every_operation(everything):
-    found = defaultdict(set)
-    for row in table(everything, "operations"):
-        assert (row["outcome"], float(row["median_us"]) > 0) == ("ok", True), row
-        if row["in_tls"] == "1" and row["operation"] != "import":
-            found[row["kind"], row["algorithm"]].add((row["operation"], row["message_bytes"]))
-    ends = {size: {("sign", size), ("verify", size)} for size in ("32", "1000000")}
-    for row in TABLE:
-        kem = {("encaps", ""), ("decaps", "")}
-        wanted = {("keygen", "")} | (kem if row["kind"] == "kem" else ends["32"] | ends["1000000"])
-        assert found.pop((row["kind"], row["name"])) >= wanted
-    assert {name for _, name in found} == {"aes256gcm", "chacha20poly1305", "asconaead128"}
-
-
-def test_sizes_are_those_of_the_standards_in_every_implementation(everything):
-    found = defaultdict(set)
-    for row in table(everything, "operations"):
-        made = row["ciphertext_bytes"] or row["signature_bytes"]
-        found[row["algorithm"]].add((row["public_key_bytes"], row["secret_key_bytes"], made))
-    for name, sizes in FIPS_BYTES.items():
-        assert found[name] == {tuple(map(str, sizes))}
-    # RFC 7748 and RFC 8032; and the Classic McEliece submission of 2022.
-    assert found["x25519"] == {("32", "32", "32")}
-    assert found["ed25519"] == {("32", "32", "64")}
-    assert found["mceliece6688128"] == {("1044992", "13932", "208")}
-
-
-def test_a_suite_sends_its_parts_and_is_labelled_as_not_tls(everything):
-    suites = [row for row in table(everything, "suites") if row["sig"] == "mldsa44"]
-    assert {row["protocol"] for row in suites} == {"not TLS"}
-    sent = {r["side"]: int(r["sent_bytes"]) for r in suites if r["kem"] == "mceliece348864f"}
-    server = 96 + 2420 + 1000 + 16
-    assert sent == {"client": 261120, "server": server, "both": 261120 + server}
-
-
-def test_the_folder_opens_as_a_run_with_no_cells(everything, tmp_path):
-    assert manifest(everything)["cells"] == []
-    assert {row["name"] for row in manifest(everything)["algorithms"]} == {r["name"] for r in TABLE}
-    assert len(load(everything).summary) == 0
-    assert len(load_bench(everything).operations) == len(table(everything, "operations"))
-    assert "mceliece8192128" in (everything / "report.html").read_text()
 
 
 def test_each_row_names_the_code_that_the_profiler_saw(pair):
@@ -202,7 +135,7 @@ def test_a_handshake_holds_its_primitives(pair):
             assert int(side[column]) > int(used[call][column])
 
 
-def test_an_interrupted_bench_is_readable_and_resumes_without_repeats(image, tmp_path):
+def test_an_interrupted_bench_is_readable_and_resumes_without_repeats(bench_image, tmp_path):
     arguments = ("bench", "--kem", "family=ecdh", "--budget", "600ms", "--out", tmp_path)
     process = start(*arguments)
     wait_for(lambda: len(evidence(tmp_path)) >= 2)
@@ -231,7 +164,7 @@ def test_an_interrupted_bench_is_readable_and_resumes_without_repeats(image, tmp
     assert table(tmp_path, "operations") == before
 
 
-def test_a_pause_is_measured_again(image, tmp_path):
+def test_a_pause_is_measured_again(bench_image, tmp_path):
     arguments = ("bench", "--kem", "x25519", "--budget", "60s", "--meter=none", "--out", tmp_path)
     process = start(*arguments)
     wait_for(lambda: evidence(tmp_path))
@@ -255,7 +188,7 @@ def test_a_pause_is_measured_again(image, tmp_path):
     assert all(int(row["repeated_turns"]) >= 1 for row in table(tmp_path, "operations"))
 
 
-def test_a_killed_container_is_named_with_the_way_to_resume(image, tmp_path):
+def test_a_killed_container_is_named_with_the_way_to_resume(bench_image, tmp_path):
     process = start(
         "bench", "--kem", "x25519", "--budget", "60s", "--meter=none", "--out", tmp_path
     )
@@ -277,7 +210,7 @@ def test_every_round_has_each_implementation_and_the_yardstick(pair):
     assert all(own == set(range(1, 9)) for own in rounds.values())
 
 
-def test_a_shorter_budget_replaces_nothing_and_a_longer_one_does(image, tmp_path):
+def test_a_shorter_budget_replaces_nothing_and_a_longer_one_does(bench_image, tmp_path):
     def budgets_after(budget):
         pqtls("bench", "--kem", "x25519", "--meter=none", "--budget", budget, "--out", tmp_path)
         return [r["budget_s"] for r in evidence(tmp_path) if not (r["turn"] or r["paused"])]
