@@ -95,6 +95,7 @@ class ClientStack:
     """What a client program declares. Its algorithms are those of its end's `Provider`."""
 
     open: Callable[[Node, str], Client]  # On a node, for the server at an address.
+    axes: frozenset[str]  # The settings that need no help from the server, by column.
     most_setups: int  # That it can hold at once.
     proofs: frozenset[Proof]
 

@@ -33,6 +33,7 @@ def _server_block(config: ServerConfig, address: str) -> str:
 
 NGINX = ServerStack(
     name="nginx",
+    axes=frozenset({"mode", "chain", "cipher", "response_bytes"}),
     features=frozenset({"mutual", "resumed", "early-data", "hello-retry"}),
     overlaps=True,
     proofs=frozenset(PROOFS),

@@ -146,4 +146,6 @@ class OpensslClient:
             program.kill()
 
 
-OPENSSL_CLIENT = ClientStack(OpensslClient, MAX_SETUPS, frozenset(PROOFS))
+OPENSSL_CLIENT = ClientStack(
+    OpensslClient, axes=frozenset(), most_setups=MAX_SETUPS, proofs=frozenset(PROOFS)
+)

@@ -55,6 +55,7 @@ def _read_log(logs: Mapping[str, str]) -> str:
 
 S_SERVER = ServerStack(
     name=NAME,
+    axes=frozenset({"mode", "chain", "cipher", "response_bytes"}),
     features=frozenset({"mutual", "hello-retry", "compressed"}),
     overlaps=False,
     proofs=frozenset(PROOFS),

@@ -49,6 +49,9 @@ class ServerStack:
     """What a server program declares. Its algorithms are those of its end's `Provider`."""
 
     name: str  # In the column `server`.
+    # The settings that it honours, by column. A cell that changes another is `unsupported`, unless
+    # that is the client's.
+    axes: frozenset[str]
     features: frozenset[str]  # Those of a mode that it can serve.
     overlaps: bool  # Whether it takes a connection while another is open.
     proofs: frozenset[Proof]

@@ -1,6 +1,7 @@
 """What the manifest says of a cell before it is measured."""
 
 from pqtls.analysis.model.algorithms import Algorithm
+from pqtls.analysis.model.axes import SETTINGS, Settings
 from pqtls.analysis.model.cell import Cell
 from pqtls.analysis.model.manifest import PROOFS, CellNote
 from pqtls.testbed.stacks.openssl_client import OPENSSL_CLIENT
@@ -9,6 +10,10 @@ from pqtls.testbed.stacks.servers import server_for
 
 
 def obstacle_of(cell: Cell, providers: Providers) -> str:
+    server = server_for(cell)
+    for name in sorted(SETTINGS.keys() - server.axes - OPENSSL_CLIENT.axes):
+        if getattr(cell, name) != getattr(Settings(), name):
+            return f"{server.name}, which serves this cell, cannot set the {SETTINGS[name].noun}."
     if cell.refused_kem == cell.kem:
         return f"The client's first key share is {cell.kem.name} too, so there is nothing to retry."
     # An issuer signs only certificates, which OpenSSL's SLH-DSA can do.

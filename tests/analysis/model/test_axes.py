@@ -1,14 +1,18 @@
 """Every axis of the list reaches each place that shows or takes one."""
 
 import json
+from dataclasses import replace
+from types import SimpleNamespace
 
 import pytest
 
 from pqtls.analysis.model.axes import AXES, SETTINGS, Axis
 from pqtls.analysis.tables.latency import attempts, summary
 from pqtls.certs.profiles import PROFILES
+from pqtls.testbed.experiments.latency import notes
 from pqtls.testbed.scenario.resolver import resolve
 from pqtls.testbed.stacks.config import config_of
+from pqtls.testbed.stacks.nginx import NGINX
 from tests.conftest import ROOT
 from tests.support.product import pqtls
 
@@ -66,3 +70,14 @@ def test_no_two_axes_can_give_an_id_the_same_word():
     assert len(set(words)) == len(words)
     assert sum(axis.size_range is not None for axis in bare) == 1
     assert Axis("client", "", "", "").in_id("go") == "client-go"
+
+
+def test_a_setting_that_the_server_does_not_honour_makes_its_cell_unsupported(monkeypatch):
+    without = replace(NGINX, axes=NGINX.axes - {"cipher"})
+    monkeypatch.setattr(notes, "server_for", lambda _: without)
+    has_everything = SimpleNamespace(obstacle=lambda _: "")
+    cells = resolve(**PLAIN, cipher="aes256gcm,chacha20").cells
+    assert [notes.obstacle_of(cell, has_everything) for cell in cells] == [
+        "",
+        "nginx, which serves this cell, cannot set the cipher suite.",
+    ]

@@ -7,7 +7,7 @@ from pqtls.analysis import load
 from pqtls.analysis.why import PART_COLUMNS, PARTS, ladders
 from tests.support.why.lab import DELAY_MS, delayed_runs, pqtls
 
-pytestmark = [pytest.mark.slow, pytest.mark.usefixtures]
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("image")]
 
 
 @pytest.fixture(scope="module")
