@@ -1,7 +1,7 @@
 """Each kind of chain in a real run, and the faults of a user's own."""
 
+import io
 import json
-import shutil
 from functools import partial
 
 import pytest
@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from pqtls.analysis.errors import PqtlsError
 from pqtls.certs import pem, x509
-from pqtls.testbed.engine.toolbox import open_toolbox, openssl_on
+from pqtls.testbed.engine.toolbox import open_toolbox, openssl_on, unpack
 from pqtls.testbed.scenario.resolver import resolve
 from pqtls.testbed.stacks.chains import check_own_chain
 from tests.support.marks import wire_of
@@ -52,8 +52,8 @@ def toolbox(image):
 @pytest.fixture(scope="module")
 def own(toolbox, tmp_path_factory):
     folder = tmp_path_factory.mktemp("own")
-    (folder / "all.tar").write_bytes(toolbox.run("sh", "-c", AUTHORITY))
-    shutil.unpack_archive(folder / "all.tar", folder, filter="data")
+    for name, content in unpack(io.BytesIO(toolbox.run("sh", "-c", AUTHORITY))):
+        (folder / name).write_bytes(content.read())
     pqtls("certs", "--sig", "falcon512", "--chain", "web:mldsa44", "--out", folder / "made")
     return folder
 
