@@ -118,9 +118,9 @@ benchmark: venv-dev
 # build/ and dist/ do not go whole: OUT may have put results there.
 clean: venv
 	@.venv/bin/pqtls clean
-	rm -rf .venv pqtls.egg-info build/mypy build/lib build/bdist.* build/release build/venv.lock
+	rm -rf .venv pqtls.egg-info build/mypy build/imports build/lib build/bdist.* build/release build/venv.lock
 	rm -rf .hypothesis .mypy_cache .pytest_cache .ruff_cache
-	rm -rf */__pycache__ */*/__pycache__ analysis/*/*/__pycache__ analysis/*/*/*/__pycache__
+	find $(wildcard analysis benchmarks certs testbed tests tools) -name __pycache__ -prune -exec rm -r {} +
 	@rmdir build 2>/dev/null || true
 
 venv:
