@@ -58,7 +58,8 @@ def measured_cells(
     notes, in_lab, cells = run.manifest.notes, not run.manifest.server, []
     for cell_id, outcome, reason in run.summary[["cell_id", "outcome", "reason"]].to_numpy():
         note = notes[cell_id]
-        axes = {name: note.columns[name] for name in ("cell_id", *AXES)}
+        noted = note.columns
+        axes = {name: noted[name] for name in ("cell_id", *AXES)}
         primary = note.primary_time
         time = metric or primary
         rows = np.asarray(positions.get(cell_id, ()), dtype=int)

@@ -5,8 +5,9 @@ from collections.abc import Iterator, Sequence
 from functools import cache
 from typing import Any, NamedTuple
 
+from pqtls.analysis.model.plural import counted
 from pqtls.analysis.report.times import UNTIL
-from pqtls.analysis.report.wording import counted, ms, size
+from pqtls.analysis.report.wording import ms, size
 from pqtls.analysis.store.run_folder import HANDSHAKES
 from pqtls.analysis.tables.results import Run
 from pqtls.analysis.why import Arrow, Ladder, Wait, ladders

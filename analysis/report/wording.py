@@ -24,10 +24,6 @@ def size(value: float) -> str:
     return f"{value:,.0f} bytes"
 
 
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
-
-
 def listed(items: Sequence[str | int], limit: int = MAX_NAMED) -> Words:
     """A, B and C; or A, B and 7 more."""
     if len(items) > limit:

@@ -4,6 +4,7 @@ from collections import Counter
 from pathlib import Path
 
 from pqtls.analysis.model.manifest import Manifest
+from pqtls.analysis.model.plural import counted
 from pqtls.analysis.store.run_folder import BENCH
 from pqtls.testbed.console import say
 from pqtls.testbed.experiments.bench.plan import Pairs, Plan, make_plan
@@ -27,7 +28,7 @@ def _outline(plan: Plan) -> str:
         "profile" if task.subject.profiled else _NOUNS.get(task.subject.kind, "implementation")
         for task in plan.tasks
     )
-    parts = ", ".join(f"{count:,} {noun}{'s' * (count != 1)}" for noun, count in counts.items())
+    parts = ", ".join(counted(count, noun) for noun, count in counts.items())
     budgets = " or ".join(f"{each:g}" for each in sorted({task.budget_s for task in plan.tasks}))
     return f"bench: {parts}, with a budget of {budgets} s each."
 

@@ -118,7 +118,6 @@ def run(
 
     scenario = resolve(
         file,
-        None,
         **axes,
         client_sig=client_sig,
         chain_key=chain_key,

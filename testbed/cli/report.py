@@ -6,11 +6,11 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 
 from pqtls.analysis.errors import PqtlsError
+from pqtls.analysis.model.plural import counted
 from pqtls.analysis.report.export.figures import PICTURES, figures, pictures
 from pqtls.analysis.report.export.tables import TABLES, table_text
 from pqtls.analysis.report.model import build
 from pqtls.analysis.report.page import is_page, page
-from pqtls.analysis.report.wording import counted
 from pqtls.analysis.store.bench_results import is_only_a_bench, read_bench_manifest
 from pqtls.analysis.store.manifest_file import read_manifest
 from pqtls.analysis.store.run_folder import BENCH, MANIFEST, block_folders, replacing

@@ -9,6 +9,7 @@ from pqtls.analysis.errors import PqtlsError
 from pqtls.analysis.model.axes import settings_label
 from pqtls.analysis.model.cell import Cell
 from pqtls.analysis.model.manifest import Sampling
+from pqtls.analysis.model.plural import counted
 from pqtls.testbed.console import output, print_table, say
 from pqtls.testbed.engine.containers import Containers, lab_services
 from pqtls.testbed.experiments.folder import claim, saying_how_to_resume
@@ -41,15 +42,12 @@ def _how_many(sampling: Sampling) -> str:
         goals.append(f"{sampling.budget_s:g} s")
     if goals:
         return f"{sampling.min_n:,} to {sampling.n:,} handshakes a cell, until {' or '.join(goals)}"
-    return f"{sampling.n:,} handshake{'s' * (sampling.n != 1)} a cell"
+    return f"{counted(sampling.n, 'handshake')} a cell"
 
 
 def _outline(scenario: Scenario, cells: Sequence[Cell], shard: str | None) -> str:
     part = f", shard {shard}" if shard else ""
-    work = (
-        f"{scenario.name}{part}: {len(cells):,} cell{'s' * (len(cells) != 1)}, "
-        f"{_how_many(scenario.sampling)}"
-    )
+    work = f"{scenario.name}{part}: {counted(len(cells), 'cell')}, {_how_many(scenario.sampling)}"
     if server := scenario.server:  # Neither the path nor what it accepts is known yet.
         return f"{work}, {scenario.lanes or 1} at a time, where {server.address} accepts it."
     return f"{work}. Estimated time: {duration(run_s(cells, scenario))}."

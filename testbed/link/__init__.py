@@ -4,10 +4,9 @@ All three containers need NET_ADMIN, and the link's needs /dev/net/tun. `/proc/s
 a container, so whoever makes them sets `END_SYSCTLS` and `LINK_SYSCTLS`.
 """
 
-from pqtls.testbed.engine.process import NetworkNode
 from pqtls.testbed.link.network import Network
 
-__all__ = ["END_SYSCTLS", "LINK_SYSCTLS", "Network", "NetworkNode"]
+__all__ = ["END_SYSCTLS", "LINK_SYSCTLS", "Network"]
 
 END_SYSCTLS = {
     "net.ipv4.conf.all.accept_redirects": "0",

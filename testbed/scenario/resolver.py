@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from pqtls.analysis.errors import PqtlsError
-from pqtls.analysis.model.algorithms import Catalogue, shipped_catalogue
+from pqtls.analysis.model.algorithms import shipped_catalogue
 from pqtls.analysis.model.axes import AXES
 from pqtls.analysis.model.manifest import Sampling
 from pqtls.testbed.scenario.cells import cross, takes_client_sig
@@ -29,7 +29,6 @@ Texts = str | Sequence[str] | None  # What a flag was given, perhaps several tim
 
 def resolve(
     file: Path | None = None,
-    catalogue: Catalogue | None = None,
     *,
     client_sig: Texts = None,
     chain_key: str | None = None,
@@ -43,7 +42,7 @@ def resolve(
     **axes: Texts,
 ) -> Scenario:
     """The flags are raw command-line text, and each replaces its key in the file."""
-    request, catalogue = Request(), catalogue or shipped_catalogue()
+    request, catalogue = Request(), shipped_catalogue()
     if file is not None:
         from pqtls.testbed.scenario.files.scenario_file import read_request
 

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 
 from pqtls.analysis.model.bench import BenchHost, BenchManifest
+from pqtls.analysis.model.plural import counted
 from pqtls.analysis.report.device.rows import Row
-from pqtls.analysis.report.wording import counted
 from pqtls.analysis.tables.bench.warnings import repeats
 
 _SLOWED = {

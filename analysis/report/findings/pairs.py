@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from operator import itemgetter
 
+from pqtls.analysis.model.plural import counted
 from pqtls.analysis.report.cells import Cell, baseline, grouped, measured, mode_of, smallest
 from pqtls.analysis.report.compared import Comparisons
 from pqtls.analysis.report.findings.remarks import remarks
@@ -17,7 +18,7 @@ from pqtls.analysis.report.times import (
     rough,
     shown,
 )
-from pqtls.analysis.report.wording import Finding, Words, counted, listed, named, size
+from pqtls.analysis.report.wording import Finding, Words, listed, named, size
 
 # Smaller parts of a time are left to the chart.
 WORTH_NAMING = 0.05

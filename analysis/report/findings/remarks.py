@@ -2,9 +2,10 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 
+from pqtls.analysis.model.plural import counted
 from pqtls.analysis.report.cells import Cell, measured
 from pqtls.analysis.report.times import UNTIL, interval, lacks_interval, median, shown
-from pqtls.analysis.report.wording import Finding, Words, counted, named
+from pqtls.analysis.report.wording import Finding, Words, named
 from pqtls.analysis.tables.warnings import n_for_interval
 
 OLDER_KIND = (

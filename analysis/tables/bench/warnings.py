@@ -7,6 +7,7 @@ import pandas as pd
 
 from pqtls.analysis.model.algorithms import Catalogue
 from pqtls.analysis.model.bench import BenchHost
+from pqtls.analysis.model.plural import counted
 from pqtls.analysis.store.bench_evidence import SMALLEST_MESSAGE_BYTES, Record
 from pqtls.analysis.store.bench_results import MEASURED, TIMED
 from pqtls.analysis.tables.statistics.intervals import MIN_SPAN_S
@@ -39,7 +40,7 @@ def repeats(host: BenchHost) -> str:
     """The turns that were disturbed, and so were measured again. Empty if there were none."""
     counts = {"paused": host.paused_turns, "throttled": host.throttled_turns}
     return " and ".join(
-        f"{count:,} turn{'s' * (count != 1)} in which the host was {cause}"
+        f"{counted(count, 'turn')} in which the host was {cause}"
         for cause, count in counts.items()
         if count
     )

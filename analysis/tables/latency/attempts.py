@@ -160,7 +160,8 @@ def failed(failure: str, reason: str) -> Row:
 
 
 def _batch_columns(cell: CellNote, batch: evidence.BatchNote) -> Row:
-    row = {name: cell.columns[name] for name in (*FIRST_COLUMNS, *SETTING_COLUMNS)}
+    noted = cell.columns
+    row = {name: noted[name] for name in (*FIRST_COLUMNS, *SETTING_COLUMNS)}
     row["link"] = guarded(cell.link)
     return row | {"lanes": batch.lanes, "server_port": batch.server_port}
 

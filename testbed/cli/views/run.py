@@ -7,6 +7,7 @@ from rich.text import Text
 
 from pqtls.analysis.model.axes import size_name
 from pqtls.analysis.model.manifest import Manifest
+from pqtls.analysis.model.plural import counted
 from pqtls.analysis.report.cells import Cell, cells_of, mode_of
 from pqtls.analysis.report.columns import (
     COUNTS,
@@ -35,7 +36,6 @@ from pqtls.analysis.report.times import (
     rough,
     shown,
 )
-from pqtls.analysis.report.wording import counted
 from pqtls.analysis.store.bench_results import read_bench
 from pqtls.analysis.tables.results import Run, run_labels, run_warnings, whole_runs
 from pqtls.testbed.cli.views.bench import show_bench

@@ -73,8 +73,8 @@ def run(
             evidence.parent.mkdir(exist_ok=True)
             write_bench_manifest(folder, bench)
         mend_last_line(evidence)
-        write_tables(folder, bench, manifest.catalogue)
         tables = partial(write_tables, folder, bench, manifest.catalogue)
+        tables()
         with saying_how_to_resume(folder, out), tables_kept(tables):
             for target in targets:
                 target.put(pems)

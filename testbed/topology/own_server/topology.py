@@ -9,6 +9,7 @@ from tempfile import TemporaryDirectory
 
 from pqtls.analysis.model.cell import Cell
 from pqtls.analysis.model.manifest import PROOFS, Environment, Manifest, OwnServerNote, Survey
+from pqtls.analysis.model.plural import counted
 from pqtls.analysis.store.manifest_file import write_manifest
 from pqtls.analysis.store.run_folder import EVIDENCE
 from pqtls.analysis.tables import warnings
@@ -78,7 +79,7 @@ class OwnServerTopology:
             shutil.copytree(kept, evidence / SURVEY)
         (evidence / ROOTS).write_bytes(self._server.roots)
         if accepted := sum(note.to_measure for note in manifest.cells):
-            say(f"It accepts {accepted:,} of {len(cells):,} cell{'s' * (len(cells) != 1)}.")
+            say(f"It accepts {accepted:,} of {counted(len(cells), 'cell')}.")
             if not manifest.server.survey.responds:
                 note_warning(manifest, warnings.NO_RESPONSE)
         elif cells and not any(note.failure for note in manifest.cells):

@@ -8,8 +8,8 @@ from dataclasses import replace
 from pqtls.analysis.errors import PqtlsError
 from pqtls.analysis.model.link import UNSHAPED, Link
 from pqtls.testbed.engine.node import CommandError
-from pqtls.testbed.engine.process import Shell
-from pqtls.testbed.link import Network, NetworkNode, interfaces, probe
+from pqtls.testbed.engine.process import NetworkNode, Shell
+from pqtls.testbed.link import Network, interfaces, probe
 from pqtls.testbed.topology.two_hosts import changes
 from pqtls.testbed.topology.two_hosts.prepare import HostPair, WiredMachine
 from pqtls.testbed.topology.two_hosts.reroute import NEAR, Reroute

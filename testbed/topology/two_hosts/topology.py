@@ -20,7 +20,8 @@ from pqtls.testbed.console import say
 from pqtls.testbed.engine.containers import Containers
 from pqtls.testbed.engine.images.arch import engine_arch
 from pqtls.testbed.engine.node import Node
-from pqtls.testbed.link import LINK_SYSCTLS, NetworkNode
+from pqtls.testbed.engine.process import NetworkNode
+from pqtls.testbed.link import LINK_SYSCTLS
 from pqtls.testbed.progress import duration
 from pqtls.testbed.scenario.values.hosts import Host
 from pqtls.testbed.sensors.monitor import boards_of

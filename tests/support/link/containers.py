@@ -4,7 +4,8 @@ import contextlib
 import secrets
 
 from pqtls.testbed.engine.node import HOST, Node
-from pqtls.testbed.link import END_SYSCTLS, LINK_SYSCTLS, NetworkNode
+from pqtls.testbed.engine.process import NetworkNode
+from pqtls.testbed.link import END_SYSCTLS, LINK_SYSCTLS
 from pqtls.testbed.topology.lab_topology import LabNodes
 
 

@@ -10,7 +10,8 @@ from pathlib import Path
 from pqtls.testbed.engine.images.base import ensure_base
 from pqtls.testbed.engine.images.build import proxy_options
 from pqtls.testbed.engine.node import HOST, Node
-from pqtls.testbed.link import END_SYSCTLS, LINK_SYSCTLS, NetworkNode
+from pqtls.testbed.engine.process import NetworkNode
+from pqtls.testbed.link import END_SYSCTLS, LINK_SYSCTLS
 from pqtls.testbed.topology.lab_topology import LabNodes
 
 FOLDER = Path(__file__).parent

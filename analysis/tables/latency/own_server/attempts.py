@@ -54,12 +54,13 @@ def tabulate_own_block(
     if block.disturbed:
         return as_csv(rows), ""
     fault, ladders = proofs.capture_fault(block), []
+    claims = [proofs.claim_of(cells[batch.cell_id], batch, catalogue) for batch in block.batches]
     for (record, finding), row in zip(read_wire(folder, tshark, catalogue), rows, strict=True):
         batch = block.batches[record.batch]
         reason = trouble(record, finding.row, batch.host_name, batch.timeout_s)
         # The times that a timed-out attempt did reach count, so they need the proofs too.
         reached = record.timed_out and record.connect_us and "connect_ms" in finding.row
-        claim = proofs.claim_of(cells[batch.cell_id], batch, catalogue)
+        claim = claims[record.batch]
         if (not reason or reached) and (doubt := fault or disproof(finding, record, claim)):
             row |= failed("proof", doubt)
             continue  # Figures that are not proved are not given.
