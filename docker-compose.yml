@@ -42,6 +42,7 @@ services:
     cpu_shares: 16384 # A packet that is due goes before other work.
     cap_add: [NET_ADMIN]
     devices: [/dev/net/tun]
+    security_opt: ["no-new-privileges:true", "label=disable"] # SELinux would refuse the device.
     sysctls:
       net.ipv4.ip_forward: 1
       net.ipv4.conf.all.send_redirects: 0

@@ -8,16 +8,58 @@ import atexit
 import json
 import subprocess
 from collections.abc import Collection, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
 from threading import Thread
+from typing import Any
 
 from pqtls.analysis.errors import PqtlsError
-from pqtls.testbed.engine.docker import docker_info, ensure_engine, find_compose
+from pqtls.testbed.engine.docker import Engine, docker_info, ensure_engine, find_compose
 from pqtls.testbed.engine.node import Node
+from pqtls.testbed.engine.podman import lab_commands, start_lab
 from pqtls.testbed.engine.toolbox import new_run_id
 
 COMPOSE_FILE = Path(__file__).with_name("docker-compose.yml")
+
+
+def read_lab(image: str, services: Collection[str]) -> dict[str, Any]:
+    """The file with these services alone, and this image."""
+    import yaml  # It would hold up `load_ahead`.
+
+    try:
+        lab: dict[str, Any] = yaml.safe_load(COMPOSE_FILE.read_bytes())
+        lab["services"] = {name: lab["services"][name] | {"image": image} for name in services}
+    except (yaml.YAMLError, KeyError, TypeError) as error:
+        raise PqtlsError(
+            f"{COMPOSE_FILE.resolve()} does not describe the lab ({error}). "
+            "Restore it, or install pqtls again."
+        ) from error
+    return lab
+
+
+def _variables(run_id: str) -> dict[str, str]:
+    return {"PQTLS_RUN": run_id, "PQTLS_COMMAND": "sleep infinity", "PQTLS_USER": "root"}
+
+
+class PodmanUp:
+    """Does for Podman what `Compose` does for Docker."""
+
+    def __init__(self, engine: Engine) -> None:
+        self.run_id = new_run_id()
+        self._cpu_shares = engine.cpu_shares
+        self._thread = ThreadPoolExecutor(1)
+
+    def up(self, image: str, services: Collection[str]) -> None:
+        lab, network = read_lab(image, services), f"pqtls-{self.run_id}_lab"
+        commands = lab_commands(lab, _variables(self.run_id), network, cpu_shares=self._cpu_shares)
+        self._started = self._thread.submit(start_lab, commands)
+
+    def wait(self) -> None:
+        self._started.result()
+
+    def close(self) -> None:
+        self._thread.shutdown()
 
 
 class Compose:
@@ -25,8 +67,7 @@ class Compose:
 
     def __init__(self, command: Sequence[str]) -> None:
         self.run_id = new_run_id()
-        settings = {"RUN": self.run_id, "COMMAND": "sleep infinity", "USER": "root"}
-        variables = [f"PQTLS_{name}={value}" for name, value in settings.items()]
+        variables = [f"{name}={value}" for name, value in _variables(self.run_id).items()]
         self._process: subprocess.Popen[bytes] = Node("host", ("env", *variables)).spawn(
             *(*command, "--file", "-", "--project-name", f"pqtls-{self.run_id}"),
             *("--project-directory", str(COMPOSE_FILE.parent)),
@@ -35,16 +76,7 @@ class Compose:
 
     def up(self, image: str, services: Collection[str]) -> None:
         """Begins to start these services of the file, from this image."""
-        import yaml  # It would hold up `load_ahead`.
-
-        try:
-            lab = yaml.safe_load(COMPOSE_FILE.read_bytes())
-            lab["services"] = {name: lab["services"][name] | {"image": image} for name in services}
-        except (yaml.YAMLError, KeyError, TypeError) as error:
-            raise PqtlsError(
-                f"{COMPOSE_FILE.resolve()} does not describe the lab ({error}). "
-                "Restore it, or install pqtls again."
-            ) from error
+        lab = read_lab(image, services)
         assert self._process.stdin
         with suppress(BrokenPipeError), self._process.stdin:  # `wait` then says why.
             self._process.stdin.write(json.dumps(lab).encode())
@@ -73,8 +105,9 @@ def load_ahead() -> None:
 
     def load() -> None:
         with suppress(PqtlsError):  # `ensure_engine` will say what is wrong.
-            loaded.append(Compose(find_compose(docker_info())[0]))
-            atexit.register(loaded[0].close)
+            if command := find_compose(docker_info())[0]:
+                loaded.append(Compose(command))
+                atexit.register(loaded[0].close)
 
     # A daemon, so that bad input is refused at once even if Docker hangs.
     thread = Thread(target=load, daemon=True)
@@ -82,11 +115,12 @@ def load_ahead() -> None:
     _loading.append((thread, loaded))
 
 
-def waiting_compose() -> Compose:
+def waiting_compose() -> Compose | PodmanUp:
     """The one that was loaded ahead, or else a new one."""
     if _loading:
         thread, loaded = _loading.pop()
         thread.join()
         if loaded:
             return loaded[0]
-    return Compose(ensure_engine().compose)
+    engine = ensure_engine()
+    return PodmanUp(engine) if engine.is_podman else Compose(engine.compose)

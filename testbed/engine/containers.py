@@ -4,6 +4,7 @@ This module loads no pandas, so that the engine can be at work while the rest of
 """
 
 import json
+import re
 from collections.abc import Collection, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, suppress
@@ -150,9 +151,10 @@ class Containers:
 
 def _labelled(label: str, *listing: str) -> dict[str, str]:
     """The label's value for each object that carries it, by the object's id."""
-    form = f'{{{{.ID}}}} {{{{.Label "{label}"}}}}'
+    form = "{{.ID}} {{.Labels}}"
     lines = HOST.run("docker", *listing, "--filter", f"label={label}", "--format", form)
-    return {line.split(" ")[0]: line.partition(" ")[2] for line in lines.decode().splitlines()}
+    # Docker prints `a=1,b=2`. Podman prints `map[a:1 b:2]`, and has no `.Label` for a network.
+    return dict(re.findall(rf"(?m)^(\w+).*[ ,\[]{re.escape(label)}[=:]([^\s,\]]*)", lines.decode()))
 
 
 def labelled_runs() -> set[str]:

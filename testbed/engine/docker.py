@@ -1,28 +1,34 @@
-"""Finds Docker and Compose, and says what to do where they do not work."""
+"""Finds Docker and Compose, or Podman, and says what to do where they do not work."""
 
 import functools
 import json
 import os
 import re
 import shutil
+import sys
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from pqtls.analysis.errors import PqtlsError
-from pqtls.testbed.engine import install
+from pqtls.testbed.engine import install, podman
 from pqtls.testbed.engine.cache import ask_once
+from pqtls.testbed.engine.command import DOCKER, PODMAN, VARIABLE, engine_command
 from pqtls.testbed.engine.node import HOST, CommandError
 
 OLDEST_DOCKER = (20, 10)
+OLDEST_PODMAN = (4, 3)
 OLDEST_COMPOSE = (1, 29)
 ANSWER_TIMEOUT_S = 30
+API_VARIABLE = "DOCKER_API_VERSION"
+DESKTOP = "Docker Desktop"
 
 
 @dataclass(frozen=True)
 class Engine:
-    """A working Docker with Compose. The last six fields describe the daemon's host."""
+    """A working Docker with Compose, or Podman. From `cpus` to `name` is the engine's host."""
 
     version: str
     compose: tuple[str, ...]
@@ -33,6 +39,22 @@ class Engine:
     architecture: str
     os: str
     name: str = ""
+    product: str = "Docker"
+    rootless: bool = False
+    cpu_shares: bool = True
+
+    @property
+    def is_podman(self) -> bool:
+        return self.product == podman.PRODUCT
+
+    @property
+    def proxy(self) -> str:
+        """Its name, if it ends its containers' TCP connections and makes new ones for them."""
+        if self.os == DESKTOP:
+            return DESKTOP
+        if self.is_podman and sys.platform != "linux":
+            return "Podman's virtual machine"
+        return f"rootless {self.product}" if self.rootless else ""
 
 
 class NoDockerError(PqtlsError):
@@ -76,34 +98,76 @@ def describe_engine(
         architecture=info["Architecture"],
         os=info["OperatingSystem"],
         name=info.get("Name", ""),
+        product=info.get("Product", "Docker"),
+        rootless="name=rootless" in (info.get("SecurityOptions") or ()),
+        cpu_shares=info.get("CPUShares", True),
     )
 
 
 def docker_info() -> dict[str, Any]:
-    """What `docker info` says of a daemon that is fit for the lab."""
-    if not shutil.which("docker"):
-        raise NoDockerError
-    try:
-        output = HOST.run("docker", "info", "--format", "{{json .}}", timeout_s=ANSWER_TIMEOUT_S)
-        info: dict[str, Any] = json.loads(output)
-    except CommandError as error:
-        raise _unreachable(error.stderr or str(error)) from None
-    except ValueError:
-        info = {}
-    # Older clients end with status 0 when the daemon is out of reach.
-    if errors := info.get("ServerErrors"):
-        raise _unreachable(" ".join(errors))
+    """What `docker info` says of an engine that is fit for the lab. `Product` marks Podman."""
+    info = podman.podman_info(ANSWER_TIMEOUT_S) if engine_command() == PODMAN else _behind_docker()
     if not (version := info.get("ServerVersion")):
         raise PqtlsError(f"The `docker` command here is not Docker's. {install.DOCKER_ADVICE}")
-    if is_older(version, OLDEST_DOCKER):
+    if info.get("Product") == podman.PRODUCT:
+        if is_older(version, OLDEST_PODMAN):
+            raise PqtlsError(f"Podman {version} is too old. Install Podman 5, or Docker.")
+    elif is_older(version, OLDEST_DOCKER):
         raise PqtlsError(f"Docker {version} is too old. {install.DOCKER_ADVICE}")
     if info.get("OSType") != "linux":
         raise PqtlsError("Docker is set to run Windows containers. Switch it to Linux containers.")
     return info
 
 
+def _behind_docker() -> dict[str, Any]:
+    """The command `docker` may reach Docker, Podman's socket or nothing, or be Podman itself."""
+    try:
+        info = _ask_docker()
+    except NoDockerError:
+        if os.environ.get(VARIABLE) or not shutil.which(PODMAN):
+            raise
+    else:
+        if "buildahVersion" not in info.get("host", ()):
+            # Podman's socket gives Podman's own version, which looks like a very old Docker's.
+            if is_older(info.get("ServerVersion") or "", OLDEST_DOCKER) and _is_podmans_socket():
+                info["Product"] = podman.PRODUCT
+            return info
+    os.environ[VARIABLE] = PODMAN
+    return podman.podman_info(ANSWER_TIMEOUT_S)
+
+
+def _ask_docker() -> dict[str, Any]:
+    if not shutil.which(DOCKER):
+        raise NoDockerError
+    try:
+        output = HOST.run(DOCKER, "info", "--format", "{{json .}}", timeout_s=ANSWER_TIMEOUT_S)
+        info: dict[str, Any] = json.loads(output)
+        # Some clients end with status 0 when the daemon is out of reach.
+        if not (said := " ".join(info.get("ServerErrors") or ())):
+            return info
+    except CommandError as error:
+        said = error.stderr or str(error)
+    except ValueError:
+        return {}
+    # Clients 29.0 to 29.2 do not fall back to an API below 1.44, but they speak it when told to.
+    offered = re.search(r"(?:Maximum|Minimum) supported API version is (\d+\.\d+)", said)
+    if offered and not os.environ.get(API_VARIABLE):
+        os.environ[API_VARIABLE] = offered[1]
+        return _ask_docker()
+    raise _unreachable(said)
+
+
+def _is_podmans_socket() -> bool:
+    with suppress(CommandError):
+        parts = (DOCKER, "version", "--format", "{{json .Server.Components}}")
+        return b"Podman Engine" in HOST.run(*parts, timeout_s=ANSWER_TIMEOUT_S)
+    return False
+
+
 def find_compose(info: Mapping[str, Any]) -> tuple[tuple[str, ...], str]:
     """The Compose command and its version. `docker info` has already listed the plugins."""
+    if info.get("Product") == podman.PRODUCT:
+        return (), ""
     for plugin in (info.get("ClientInfo") or {}).get("Plugins") or ():
         if plugin.get("Name") == "compose" and not plugin.get("Err"):
             return ("docker", "compose"), plugin.get("Version", "").removeprefix("v")
@@ -142,7 +206,8 @@ def _unreachable(said: str) -> PqtlsError:
             "again or run `newgrp docker`."
         )
     elif "is too new" in said or "is too old" in said:
-        cause = "Docker's client and daemon are too far apart in version. Update the older one."
+        pinned = f"Unset {API_VARIABLE}, or update" if os.environ.get(API_VARIABLE) else "Update"
+        cause = f"Docker's client and daemon are too far apart in version. {pinned} the older one."
     elif address := os.environ.get("DOCKER_HOST"):
         cause = (
             f"No Docker daemon answers at DOCKER_HOST={address}. Start it, or correct or unset "
@@ -159,4 +224,6 @@ def _unreachable(said: str) -> PqtlsError:
         return NoDockerError()
     else:
         cause = f"The Docker daemon is not running. {install.start_advice()}"
+    if shutil.which(PODMAN):
+        cause += f" Or use Podman: `export {VARIABLE}={PODMAN}`."
     return PqtlsError(f"{cause}\nDocker said: {said}")

@@ -20,7 +20,7 @@ Command = tuple[str, ...]
 
 DOCKER_ADVICE = (
     "Install Docker Engine 20.10 or later with Compose (https://docs.docker.com/engine/install/), "
-    "or Docker Desktop on macOS and Windows."
+    "or Podman 5, or Docker Desktop on macOS and Windows."
 )
 COMPOSE_ADVICE = "Install Compose 1.29 or later (https://docs.docker.com/compose/install/)."
 SOCKET = "/var/run/docker.sock"
@@ -28,6 +28,15 @@ DAEMON_LOG = "/var/log/docker.log"
 START_TIMEOUT_S = 60
 # Debian leaves these out of an ordinary user's PATH.
 SYSTEM_PATH = "/usr/local/sbin:/usr/sbin:/sbin"
+
+# How each package manager installs, and its names for the packages that differ from Debian's.
+_MANAGERS: dict[str, tuple[str, dict[str, str]]] = {
+    "apt-get": ("sudo apt-get install", {}),
+    "dnf": ("sudo dnf install", {"uidmap": "shadow-utils"}),
+    "pacman": ("sudo pacman -S", {"uidmap": "shadow"}),
+    "zypper": ("sudo zypper install", {"uidmap": "shadow"}),
+    "brew": ("brew install", {}),
+}
 
 
 def apt_release() -> Mapping[str, str] | None:
@@ -60,6 +69,14 @@ def apt_commands(packages: Sequence[str]) -> list[Command]:
     # A new machine often runs unattended upgrades, which hold dpkg's lock for a while.
     options = ("-qq", "--no-install-recommends", "--no-remove", "-o", "DPkg::Lock::Timeout=300")
     return [("apt-get", "update", "-qq"), ("apt-get", "install", "-y", *options, *packages)]
+
+
+def package_advice(package: str) -> str:
+    """The command that installs a package, which is given by its Debian name."""
+    for manager, (command, names) in _MANAGERS.items():
+        if shutil.which(manager):
+            return f"Run `{command} {names.get(package, package)}`."
+    return f"Install the package that Debian calls {package}."
 
 
 def install_docker() -> None:

@@ -7,13 +7,17 @@ from dataclasses import dataclass
 
 from pqtls.analysis.errors import PqtlsError
 from pqtls.testbed.console import warn
+from pqtls.testbed.engine.command import for_this_engine
 
 # Exit statuses by Linux's signal numbers, as a shell or a container reports them.
 CRASHES = {132: "SIGILL", 134: "SIGABRT", 135: "SIGBUS", 136: "SIGFPE", 139: "SIGSEGV"}
 # `docker exec` could not start a command, or that was killed: alone, or with its container.
 _DOUBTFUL = (126, 128, 137)
 # What `docker exec` says of a container that cannot take a command.
-_GONE = re.compile(r"No such container|[Cc]ontainer \S+ is not running|stopped (state|container)")
+_GONE = re.compile(
+    r"[Nn]o such container|[Cc]ontainer \S+ is not running|stopped (state|container)"
+    r"|container state improper"  # Podman's, also of a paused one.
+)
 _PAUSED = re.compile(r"[Cc]ontainer \S+ is paused|in a paused container")
 PAUSED_RETRY_S = 0.5
 ANSWER_S = 10
@@ -41,15 +45,14 @@ class Node:
 
     def spawn(self, *argv: str) -> "subprocess.Popen[bytes]":
         """Start a command with all three streams piped."""
-        pipe = subprocess.PIPE
+        pipe, argv = subprocess.PIPE, for_this_engine((*self.prefix, *argv))
         try:
             # In a session of its own, Ctrl-C reaches only us, and we tear down in order.
             return subprocess.Popen(
-                (*self.prefix, *argv), stdin=pipe, stdout=pipe, stderr=pipe, start_new_session=True
+                argv, stdin=pipe, stdout=pipe, stderr=pipe, start_new_session=True
             )
         except OSError as error:
-            program = (*self.prefix, *argv)[0]
-            raise CommandError(f"Cannot run {program}: {error.strerror}.", 127, "") from error
+            raise CommandError(f"Cannot run {argv[0]}: {error.strerror}.", 127, "") from error
 
     def run(self, *argv: str, stdin: bytes = b"", timeout_s: float | None = None) -> bytes:
         """Run a command to its end and return its output, or raise `CommandError`.

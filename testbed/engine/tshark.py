@@ -16,6 +16,7 @@ from typing import IO
 from pqtls.analysis.capture import Tshark
 from pqtls.analysis.capture.tcp.dissect import ARGUMENTS
 from pqtls.analysis.errors import PqtlsError
+from pqtls.testbed.engine.command import engine_command
 from pqtls.testbed.engine.images.image import ensure_image
 from pqtls.testbed.engine.node import HOST, CommandError, Node
 from pqtls.testbed.engine.toolbox import open_toolbox
@@ -107,7 +108,7 @@ def any_tshark() -> Iterator[Tshark]:
             if version and version >= OLDEST:
                 return _local(version, stack.enter_context(TemporaryDirectory(prefix="pqtls-")))
             # `ensure_image` would install Docker, which is much more than reading a file needs.
-            if not shutil.which("docker"):
+            if not shutil.which(engine_command()):
                 has = "tshark {}.{}".format(*version) if version else "no tshark that runs"
                 raise PqtlsError(
                     f"inspect needs tshark 4 or later, or Docker. This machine has {has}. "

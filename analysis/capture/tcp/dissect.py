@@ -28,7 +28,8 @@ TSHARK_LIMIT_BYTES = 1 << 16
 BUFFER_BYTES = 1 << 19  # With the usual 8 KiB, each frame would cost a system call.
 ARGUMENTS = (
     *("-n", "-d", f"tcp.port=={SERVER_PORT},tls"),
-    *("--disable-all-protocols", "--enable-protocol", "frame,ip,tcp,tls"),
+    # tshark 4.6 reads the link type RAW_IPV4 through the protocol `raw`.
+    *("--disable-all-protocols", "--enable-protocol", "frame,raw,ip,tcp,tls"),
     *("-o", "tcp.analyze_sequence_numbers:FALSE", "-o", "tcp.calculate_timestamps:FALSE"),
     *("-o", "tcp.desegment_tcp_streams:TRUE", "-o", "tls.desegment_ssl_records:TRUE"),
     *("-T", "fields"),

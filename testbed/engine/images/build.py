@@ -18,18 +18,19 @@ from pathlib import Path
 
 from pqtls.analysis.errors import PqtlsError
 from pqtls.testbed.engine.cache import cache_dir
+from pqtls.testbed.engine.command import PODMAN, engine_command
+from pqtls.testbed.engine.docker import docker_info, ensure_engine
 from pqtls.testbed.engine.images import logged
 from pqtls.testbed.engine.images.arch import EMULATED_CPUS, MACHINES, engine_arch
 from pqtls.testbed.engine.images.base import ensure_base, ensure_foreign_base
 from pqtls.testbed.engine.images.stages import Stage, make_context
 from pqtls.testbed.engine.node import HOST, CommandError
 
-BUILD = ("docker", "build", "--force-rm")
 PROXY_VARIABLES = ("http_proxy", "https_proxy", "no_proxy", "all_proxy")
 # The first pattern that the end of the log matches names the remedy.
 REMEDIES = (
     (r"no space left|enough free space", "Docker's disk is full. The build needs about 4 GB."),
-    (r"Killed signal|code: 137", "The build ran out of memory. Give Docker 2 GB or more."),
+    (r"Killed signal|(code:|status) 137", "The build ran out of memory. Give Docker 2 GB or more."),
     (r"not valid yet", "This machine's clock is behind. Set it, then try again."),
     (r"did NOT match", "The liboqs source is not the published one. Check your proxy."),
     (
@@ -75,7 +76,7 @@ class _Builder:
         self.stopping = threading.Event()
         self._prefix = prefix
         self._arch = arch
-        self._options = _options()
+        self._command = _build_command()
         self._builds: dict[Stage, Future[None]] = {}
         self._running: dict[str, Path] = {}  # The stages' logs.
 
@@ -118,8 +119,8 @@ class _Builder:
             context.write(make_context(self._dockerfile(stage), stage.files))
             context.seek(0)
             stack.callback(_remove_step_container, log)
-            options = [*self._options, *(f"--build-arg={k}={v}" for k, v in arguments.items())]
-            argv = (*BUILD, *options, self._platform(stage), "--tag", self.tag(stage), "-")
+            options = [f"--build-arg={name}={value}" for name, value in arguments.items()]
+            argv = (*self._command, *options, self._platform(stage), "--tag", self.tag(stage), "-")
             process = stack.enter_context(logged.started(argv, log, context))
             self._running[stage.name] = log
             while process.poll() is None:
@@ -160,11 +161,17 @@ def likely_remedy(log_tail: str) -> str:
     return "Try again: the steps that succeeded are kept. `pqtls doctor` checks this machine."
 
 
-def _options() -> tuple[str, ...]:
+def _build_command() -> tuple[str, ...]:
+    command: tuple[str, ...] = ("docker", "build", "--force-rm")
+    if engine_command() == PODMAN:
+        # With --platform it would ask a registry for the stages. They are its cache already.
+        command += ("--pull=never", "--layers=false")
+    elif ensure_engine().is_podman:  # Its socket has no BuildKit.
+        command = ("env", "DOCKER_BUILDKIT=0", *command)
     # The host's network spares the build a bridge with no DNS or the wrong MTU, and reaches a
     # proxy on loopback. A daemon that remaps users refuses it.
-    remapped = b"name=userns" in HOST.run("docker", "info", "--format", "{{.SecurityOptions}}")
-    return (*(() if remapped else ("--network=host",)), *proxy_options(os.environ))
+    remapped = "name=userns" in (docker_info().get("SecurityOptions") or ())
+    return (*command, *(() if remapped else ("--network=host",)), *proxy_options(os.environ))
 
 
 def _remove_step_container(log: Path) -> None:

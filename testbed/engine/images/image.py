@@ -3,6 +3,7 @@
 import contextlib
 import fcntl
 import json
+import re
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -62,7 +63,7 @@ def ensure_image(name: str = LAB, arch: str | None = None) -> Image:
             f"{tag} is an image for {found['Architecture']}, not for {arch}. Remove it with "
             "`pqtls clean`, unset DOCKER_DEFAULT_PLATFORM, and try again."
         )
-    if name == LAB and is_native and f"{PREFIX}:latest" not in found["RepoTags"]:
+    if name == LAB and is_native and f"{PREFIX}:latest" not in map(_short, found["RepoTags"]):
         HOST.run("docker", "tag", tag, f"{PREFIX}:latest")
     return Image(tag, found["Id"], digest, arch)
 
@@ -90,7 +91,7 @@ def inspect_image(tag: str, docker: Node | None = None) -> dict[str, Any] | None
             docker.run("image", "inspect", tag, timeout_s=ANSWER_S)
         )
     except CommandError as error:
-        if "no such image" in error.stderr.lower():
+        if re.search("no such image|image not known", error.stderr, re.IGNORECASE):
             return None
         raise
     return found[0]
@@ -104,7 +105,7 @@ def remove_images(prefix: str = PREFIX) -> list[str]:
     """Remove the images named `pqtls` or `pqtls-…`, and return their tags."""
     listing = HOST.run("docker", "images", "--format", "{{.Repository}}:{{.Tag}}").decode()
     ours = (f"{prefix}:", f"{prefix}-")
-    tags = [tag for tag in listing.split() if tag.startswith(ours) and "<none>" not in tag]
+    tags = [t for t in listing.split() if _short(t).startswith(ours) and "<none>" not in t]
     if tags:
         try:
             # By tag and without --force: an image that has another name, or is in use, stays.
@@ -114,6 +115,11 @@ def remove_images(prefix: str = PREFIX) -> list[str]:
                 f"Some images stay. Stop the containers that use them, and try again.\n{error}"
             ) from None
     return tags
+
+
+def _short(tag: str) -> str:
+    """Without what Podman puts before the name of an image that it has built, or has loaded."""
+    return re.sub(r"^(localhost|[^/]+/library)/", "", tag)
 
 
 def _repository(name: str) -> str:

@@ -15,6 +15,7 @@ from rich.spinner import Spinner
 from rich.text import Text
 
 from pqtls.testbed.console import messages, say
+from pqtls.testbed.engine.command import for_this_engine
 
 POLL_S = 0.1
 PLAIN_INTERVAL_S = 20
@@ -22,6 +23,7 @@ TAIL_LINES = 20
 STOP_TIMEOUT_S = 10
 # Ninja's count of files, which BuildKit prints after a step and a time, or a step of mmdebstrap.
 PROGRESS = re.compile(r"(?m)^(?:#\d+ [\d.]+ )?(\[\d+/\d+\]) |^I: ([^.\n]{1,40})")
+QUOTED_STEP = re.compile(r"(process|The command|building at STEP) (['\"]).*\2")
 
 
 @contextlib.contextmanager
@@ -31,7 +33,7 @@ def started(
     """A command that writes to a log, and is stopped with its children when the block ends."""
     with log.open("wb") as output:
         process = subprocess.Popen(
-            argv,
+            for_this_engine(argv),
             stdin=stdin or subprocess.DEVNULL,
             stdout=output,
             stderr=subprocess.STDOUT,
@@ -84,5 +86,10 @@ def progress_in(log: Path) -> str:
 def tail(log: Path) -> str:
     # The classic builder colours what a step writes to standard error.
     text = re.sub(r"\x1b\[[\d;]*m", "", log.read_text(errors="replace"))
+    # After a failed step, BuildKit repeats its last lines and then all of the instruction.
+    if failed := re.search(r"(?m)^#\d+ ERROR: .*", text):
+        text = text[: failed.end()]
+    # Each builder quotes the instruction, whose words would hide the status and suggest remedies.
+    text = QUOTED_STEP.sub("The step", text)
     lines = [line for line in text.splitlines() if line.strip()]
     return "\n".join(f"  {line[:300]}" for line in lines[-TAIL_LINES:])
