@@ -59,6 +59,11 @@ class HostNote:
     gateway: str | None = None
     mtu_bytes: int | None = None
 
+    @property
+    def engine(self) -> str:
+        """With its name, which `docker` holds only if it is not Docker."""
+        return self.docker if self.docker.startswith("Podman") else f"Docker {self.docker}"
+
 
 @dataclass(frozen=True)
 class Image:
@@ -152,6 +157,7 @@ class OwnServerNote(ServerIdentity):
     ip: str
     interface: str
     survey: Survey
+    proxy: str = ""  # The engine, if it ended the client's TCP connections and made its own.
 
 
 @dataclass(frozen=True)

@@ -82,7 +82,7 @@ def _host(host: HostNote) -> str:
     return (
         f"{_name(host)}: {host.cpu or 'unknown CPU'}, {host.cpus} cores, "
         f"{host.architecture}, {host.memory_bytes / 2**30:.1f} GiB, {host.os}, "
-        f"Linux {host.kernel}, Docker {host.docker}"
+        f"Linux {host.kernel}, {host.engine}"
     )
 
 

@@ -41,7 +41,7 @@ def describe_host(name: str, engine: Engine, cpuinfo: str) -> HostNote:
         architecture=engine.architecture,
         kernel=engine.kernel,
         os=engine.os,
-        docker=engine.version,
+        docker=f"{engine.product} {engine.version}" if engine.is_podman else engine.version,
         compose=engine.compose_version or None,
     )
 

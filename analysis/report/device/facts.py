@@ -48,12 +48,12 @@ def facts(host: BenchHost, manifest: BenchManifest, rows: Sequence[Row]) -> list
         None if host.emulated else host.architecture,
         f"{host.memory_bytes / 2**30:.1f} GiB",
     )
-    system = {"": host.os, "Linux ": host.kernel, "Docker ": host.docker}
+    system = (host.os, host.kernel and f"Linux {host.kernel}", host.docker and host.engine)
     disturbed = sum(bool(row["disturbed"]) for row in rows)
     found = {
         "Measured": f"{manifest.started} to {manifest.finished or '(unfinished)'}",
         "Hardware": ", ".join(filter(None, hardware)),
-        "System": ", ".join(f"{name}{value}" for name, value in system.items() if value),
+        "System": ", ".join(filter(None, system)),
         "Governor": host.governor,
         "Cores used": ", ".join(map(str, host.cores)),
         "Software": ", ".join(map(" ".join, host.versions.items())),
