@@ -68,6 +68,16 @@ def sample_warnings(time: str, times_ms: Sample, without_host_ms: Sample | None)
         )
 
 
+def behind_proxy(engine: str) -> str:
+    return (
+        f"Behind a proxy: {engine} ends the client's TCP connections and makes its own, so the "
+        "capture does not show the real path's packets. tcp_ms, wire_bytes, round_trips, "
+        "retransmissions, server_segments and the causes of the time are left empty. TLS bytes are "
+        "true, and the other times include the proxy. For every figure, use Docker or Podman as "
+        "root on Linux."
+    )
+
+
 def refused_early_data(refused: int, n: int) -> str:
     return (
         f"Early data refused: in {refused:,} of {n:,} attempts the request was sent again after "

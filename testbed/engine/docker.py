@@ -19,7 +19,7 @@ from pqtls.testbed.engine.command import DOCKER, PODMAN, VARIABLE, engine_comman
 from pqtls.testbed.engine.node import HOST, CommandError
 
 OLDEST_DOCKER = (20, 10)
-OLDEST_PODMAN = (4, 3)
+OLDEST_PODMAN = (4, 4)
 OLDEST_COMPOSE = (1, 29)
 ANSWER_TIMEOUT_S = 30
 API_VARIABLE = "DOCKER_API_VERSION"

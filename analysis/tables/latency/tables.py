@@ -96,7 +96,7 @@ class Tables:
     def _tabulate(self, block: Path, before: Mapping[str, int]) -> None:
         facts = self._cells, self._catalogue, before, self._tshark
         if self._manifest.server:
-            job = partial(tabulate_own_block, block, *facts)
+            job = partial(tabulate_own_block, block, *facts, bool(self._manifest.server.proxy))
         else:
             job = partial(tabulate_block, block, known_links(self._manifest), *facts)
         table, ladders = self._workers.run(job) if _is_large(block) else job()

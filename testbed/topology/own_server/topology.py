@@ -7,6 +7,7 @@ from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from pqtls.analysis.errors import PqtlsError
 from pqtls.analysis.model.cell import Cell
 from pqtls.analysis.model.manifest import PROOFS, Environment, Manifest, OwnServerNote, Survey
 from pqtls.analysis.model.plural import counted
@@ -26,12 +27,11 @@ from pqtls.testbed.stacks.turns import Pace
 from pqtls.testbed.topology.description import describe_this_machine
 from pqtls.testbed.topology.interface import Running, note_warning
 from pqtls.testbed.topology.own_server.client import OwnServerClient, routes_to
+from pqtls.testbed.topology.own_server.placement import place_client
 from pqtls.testbed.topology.own_server.survey import broad_offers, take_survey, verdict_on
 
 TIMEOUT_S = 10.0
 SURVEY, ROOTS = "survey", "trusted-roots.crt"
-# Root, as only root gets an added capability. It can capture, and cannot change the network.
-CONTAINER = ("--network=host", "--user=root", "--cap-add=NET_RAW", "--init")
 
 
 class OwnServerTopology:
@@ -43,6 +43,7 @@ class OwnServerTopology:
         self._containers = containers
         self._folder = folder
         self._pace = Pace(scenario.lanes or 1, 0.0, scenario.timeout_s or TIMEOUT_S)
+        self._placement = place_client(ensure_engine(), self._server.host, self._server.port)
         self._opened = ExitStack()
 
     def close(self) -> None:
@@ -50,7 +51,7 @@ class OwnServerTopology:
 
     def providers(self, both: ProviderFile | None, server: ProviderFile | None) -> Providers:
         image = self._containers.image
-        container = open_toolbox(image.tag, options=CONTAINER)
+        container = open_toolbox(image.tag, options=self._placement.options)
         self._networked = self._opened.enter_context(container).node
         providers = Providers.load(self._containers.toolbox().node, both, None, image.id)
         self._client = providers.client.install(self._networked)
@@ -66,6 +67,11 @@ class OwnServerTopology:
         if self._containers.clear_killed_runs():
             note_warning(manifest, warnings.ANOTHER_RUN)
         if manifest.server:  # A resumed run keeps its survey.
+            if self._placement.proxy_on(manifest.server.interface) != manifest.server.proxy:
+                raise PqtlsError(
+                    f"{self._folder} was measured with another kind of container engine. Resume "
+                    "it with that one, or give another --out."
+                )
             return
         evidence = self._folder / EVIDENCE
         with TemporaryDirectory(prefix="pqtls-") as scratch:
@@ -80,6 +86,8 @@ class OwnServerTopology:
         (evidence / ROOTS).write_bytes(self._server.roots)
         if accepted := sum(note.to_measure for note in manifest.cells):
             say(f"It accepts {accepted:,} of {counted(len(cells), 'cell')}.")
+            if manifest.server.proxy:
+                note_warning(manifest, warnings.behind_proxy(manifest.server.proxy))
             if not manifest.server.survey.responds:
                 note_warning(manifest, warnings.NO_RESPONSE)
         elif cells and not any(note.failure for note in manifest.cells):
@@ -108,8 +116,9 @@ class OwnServerTopology:
                 survey = take_survey(cells, broad, ask)
             if survey.reached:
                 break
+        proxy = self._placement.proxy_on(route.interface)
         return OwnServerNote(
-            **vars(server.identity), **vars(route), port=server.port, survey=survey
+            **vars(server.identity), **vars(route), port=server.port, survey=survey, proxy=proxy
         )
 
 

@@ -20,8 +20,8 @@ from pqtls.testbed.engine.toolbox import open_toolbox, pack
 from pqtls.testbed.engine.tshark import tshark_on
 from pqtls.testbed.scenario.resolver import resolve
 from pqtls.testbed.topology.own_server.client import OwnServerClient, Route, routes_to
+from pqtls.testbed.topology.own_server.placement import CAPTURING, HOST_NETWORK
 from pqtls.testbed.topology.own_server.survey import broad_offers, take_survey, verdict_on
-from pqtls.testbed.topology.own_server.topology import CONTAINER
 from tests.support.own_server.servers import PORTS
 from tests.support.own_server.servers import servers as start_servers
 from tests.support.product import manifest, measured, pqtls, rows, summary
@@ -203,7 +203,7 @@ def test_a_server_that_never_answers_costs_one_time_limit_for_all_cells(servers,
 
 @pytest.fixture(scope="module")
 def outlet(image):
-    with open_toolbox(image, options=CONTAINER) as opened:
+    with open_toolbox(image, options=(*HOST_NETWORK, *CAPTURING)) as opened:
         yield opened
 
 

@@ -19,6 +19,11 @@ from pqtls.analysis.why.store import ladder_line
 
 # A finding has these too, but in a run they say what was asked for, and how the attempt ended.
 _NOT_OF_IT = ("kem", "sig", "server", "outcome")
+# What the capture says of TCP. Behind a proxy, that is the connection to the proxy.
+_OF_THE_PATH = (
+    *("tcp_ms", "wire_bytes", "round_trips", "retransmissions", "server_segments"),
+    *("why", *PART_COLUMNS),
+)
 
 
 def other_rsa_bits(sig: Algorithm | None, wire: Wire) -> int | None:
@@ -47,12 +52,14 @@ def tabulate_own_block(
     catalogue: Catalogue,
     before: Mapping[str, int],
     tshark: Tshark,
+    behind_proxy: bool = False,
 ) -> tuple[str, str]:
     """As `tabulate_block` does for the lab."""
     block = evidence.read_block(folder)
     rows = plain_rows(folder, block, evidence.read_records(folder), cells, before)
     if block.disturbed:
         return as_csv(rows), ""
+    left_out = _NOT_OF_IT + (_OF_THE_PATH if behind_proxy else ())
     fault, ladders = proofs.capture_fault(block), []
     claims = [proofs.claim_of(cells[batch.cell_id], batch, catalogue) for batch in block.batches]
     for (record, finding), row in zip(read_wire(folder, tshark, catalogue), rows, strict=True):
@@ -65,11 +72,12 @@ def tabulate_own_block(
             row |= failed("proof", doubt)
             continue  # Figures that are not proved are not given.
         if finding.ladder and not fault:
-            row |= {name: value for name, value in finding.row.items() if name not in _NOT_OF_IT}
+            row |= {name: value for name, value in finding.row.items() if name not in left_out}
             row |= {name: round(row[name], 3) for name in PART_COLUMNS if name in row}
             row["client_wait_ms"] = client_wait_ms(record, finding)
-            ladder = replace(finding.ladder, attempt=row["attempt"]).to_json()
-            ladders.append(ladder_line(row["client_port"], row["server_port"], ladder))
+            if not behind_proxy:
+                ladder = replace(finding.ladder, attempt=row["attempt"]).to_json()
+                ladders.append(ladder_line(row["client_port"], row["server_port"], ladder))
         if reason:
             row |= failed("timeout" if record.timed_out else "error", reason)
     return as_csv(rows), "".join(ladders)
