@@ -59,12 +59,15 @@ def send(connection: Connection, image: Image) -> None:
                 if save.wait() != 0:
                     raise HOST.failure("docker save", save.returncode, save.stderr.read())
                 progress.draw("Unpacking", 1, "which takes minutes on an SD card")
-            said = load.communicate()[1].decode(errors="replace").strip()
+            loaded, stderr = load.communicate()
+            said = stderr.decode(errors="replace").strip()
         finally:
             save.kill()
             load.kill()
             with suppress(BrokenPipeError):
                 load.stdin.close()
+    if load.returncode == 0 and (named := f"localhost/{image.tag}") in loaded.decode():
+        connection.docker.run("tag", named, image.tag)  # Podman saves it under that name.
     if load.returncode != 0 or not has_image(connection, image):
         full = "no space left" in said.lower()
         remedy = "Free some space there" if full else "Check the host with `pqtls doctor --hosts`"

@@ -10,6 +10,7 @@ from pqtls.testbed.console import say
 from pqtls.testbed.engine import install
 from pqtls.testbed.engine.docker import ANSWER_TIMEOUT_S, OLDEST_DOCKER, docker_info, is_older
 from pqtls.testbed.engine.node import CommandError
+from pqtls.testbed.engine.podman import PRODUCT as PODMAN
 from pqtls.testbed.topology.two_hosts.ssh import Connection
 
 ABSENT = 127
@@ -27,14 +28,23 @@ class NoEngineError(PqtlsError):
 def engine_info(connection: Connection) -> dict[str, Any]:
     """What `docker info` says of an engine whose containers can use the host's network stack."""
     info = _remote_info(connection) if connection.host.ssh else docker_info()
+    if info.get("Product") == PODMAN:
+        raise _podman_on(connection)
     confined = {"name=rootless", "name=userns"} & {*(info.get("SecurityOptions") or ())}
     if confined or info["OperatingSystem"] == "Docker Desktop":
         raise PqtlsError(
             f"On the {connection.host.title}, Docker keeps containers from the host's network "
             "stack, as Docker Desktop, rootless mode and userns-remap do. Use Docker Engine as "
-            "root on Linux there. A machine that only gives the commands may have any Docker."
+            "root on Linux there. A machine that only gives the commands may have any engine."
         )
     return info
+
+
+def _podman_on(connection: Connection) -> PqtlsError:
+    return PqtlsError(
+        f"The {connection.host.title} has Podman in place of Docker. Install Docker Engine there. "
+        "A machine that only gives the commands may have any engine."
+    )
 
 
 def _remote_info(connection: Connection) -> dict[str, Any]:
@@ -62,6 +72,8 @@ def _remote_info(connection: Connection) -> dict[str, Any]:
             f"The Docker daemon of the {title} does not answer. Run "
             f"`sudo systemctl enable --now docker` there.\nDocker said: {said}"
         )
+    if "buildahVersion" in info.get("host", ()):
+        raise _podman_on(connection)
     version = info.get("ServerVersion")
     if not version or is_older(version, OLDEST_DOCKER):
         fault = f"{version}, which is too old" if version else "another program under that name"

@@ -1,6 +1,5 @@
 """The way to a host: the user's own `ssh`, with one connection that every command shares."""
 
-import os
 import re
 import shlex
 import shutil
@@ -13,8 +12,6 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from pqtls.analysis.errors import PqtlsError
-from pqtls.analysis.store.run_folder import replacing
-from pqtls.testbed.engine.cache import cache_dir
 from pqtls.testbed.engine.node import CommandError, Node
 from pqtls.testbed.scenario.values.hosts import Host, Hosts
 
@@ -36,12 +33,6 @@ SSH_OPTIONS = (
     "ForwardAgent=no",
     "ForwardX11=no",
 )
-# Docker takes no options for its ssh, but it finds the program on PATH.
-_RELAY = f"""#!/bin/sh
-PATH=${{PATH#*:}}
-exec ssh -S "$PQTLS_SSH_SOCKET" {" ".join(f"-o {option}" for option in SSH_OPTIONS)} "$@"
-"""
-_DOCKER_SETTINGS = ("DOCKER_CONTEXT", "DOCKER_TLS", "DOCKER_TLS_VERIFY", "DOCKER_API_VERSION")
 
 
 class UnreachableError(PqtlsError):
@@ -56,8 +47,10 @@ class DroppedOutError(PqtlsError):
 class _Login(Node):
     """ssh joins its arguments for a shell, so they are quoted first."""
 
+    program: tuple[str, ...] = ()
+
     def spawn(self, *argv: str) -> "subprocess.Popen[bytes]":
-        return super().spawn(shlex.join(argv))
+        return super().spawn(shlex.join((*self.program, *argv)))
 
 
 class Connection:
@@ -72,13 +65,12 @@ class Connection:
         self.docker = Node(host.title, ("docker",))
         self.ssh: tuple[str, ...] = ()  # The command, up to its destination.
         if host.ssh:
-            path = f"PATH={_relay_folder()}:{os.environ.get('PATH', os.defpath)}"
-            settings = (path, f"PQTLS_SSH_SOCKET={str(socket).replace('%', '%%')}")
-            self.ssh = ("env", *settings, "ssh")
-            self.shell = _Login(host.title, (*self.ssh, *host.ssh.ssh_arguments))
-            unset = (word for name in _DOCKER_SETTINGS for word in ("-u", name))
-            docker = ("env", *unset, *settings, "docker", "--host", f"ssh://{host.ssh}")
-            self.docker = Node(host.title, docker)
+            options = (word for option in SSH_OPTIONS for word in ("-o", option))
+            self.ssh = ("ssh", "-S", str(socket).replace("%", "%%"), *options)
+            login = (*self.ssh, *host.ssh.ssh_arguments)
+            self.shell = _Login(host.title, login)
+            # The host's own client always fits its engine. This machine's may be too new for it.
+            self.docker = _Login(host.title, login, ("docker",))
 
     def log_in(self) -> None:
         """Raises `UnreachableError` within seconds, with the host's name and the remedy."""
@@ -93,7 +85,7 @@ class Connection:
         if noise:
             raise PqtlsError(
                 f"The shell of the {self.host.title} prints text before every command, which "
-                "breaks Docker's transport. Make its start-up files silent unless interactive."
+                "would mix with their output. Make its start-up files silent unless interactive."
             )
 
     def hang_up(self) -> None:
@@ -102,17 +94,6 @@ class Connection:
             with suppress(CommandError):
                 command = (*self.ssh, "-O", "exit", *self.host.ssh.ssh_arguments)
                 Node(self.host.title).run(*command, timeout_s=CONNECT_S)
-
-
-def _relay_folder() -> Path:
-    folder = cache_dir() / "ssh"
-    folder.mkdir(exist_ok=True)
-    relay = folder / "ssh"
-    if not relay.exists() or relay.read_text() != _RELAY:
-        with replacing(relay) as file:
-            file.write(_RELAY)
-    relay.chmod(0o700)
-    return folder
 
 
 @contextmanager
