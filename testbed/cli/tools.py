@@ -14,6 +14,7 @@ from pqtls.certs.profiles import PROFILES
 from pqtls.certs.store import FILES, files_of, write_chain
 from pqtls.testbed.console import output, print_table, say
 from pqtls.testbed.engine.cache import cache_dir, forget_answers
+from pqtls.testbed.engine.command import engine_command
 from pqtls.testbed.engine.containers import clear_leftovers
 from pqtls.testbed.engine.docker import NoDockerError, docker_info
 from pqtls.testbed.engine.images.image import ensure_image, remove_images
@@ -110,12 +111,13 @@ def openssl(arguments: list[str]) -> NoReturn:
     rootless = any("rootless" in option for option in docker_info().get("SecurityOptions") or [])
     folder = str(Path.cwd()).replace('"', '""')
     command = [
-        *("docker", "run", "--rm", "--init", "-i", "--network=host", *CONFINED),
+        *(engine_command(), "run", "--rm", "--init", "-i", "--network=host", *CONFINED),
         *(["-t"] if all(stream.isatty() for stream in (sys.stdin, sys.stdout)) else []),
         f"--user={'0:0' if rootless else f'{os.getuid()}:{os.getgid()}'}",
         # Root's way into other users' folders is a capability, and all were dropped.
         *(["--cap-add=DAC_OVERRIDE"] if os.getuid() == 0 else []),
         *("--mount", f'type=bind,"source={folder}",target=/here', "--workdir=/here"),
+        "--security-opt=label=disable",  # SELinux would refuse the mount.
         *("--tmpfs=/tmp", tag, "openssl", *arguments),
     ]
     os.execvp(command[0], command)

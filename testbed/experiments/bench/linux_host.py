@@ -34,7 +34,8 @@ from pqtls.testbed.topology.two_hosts.ssh import DroppedOutError, connection_to
 # that it takes SYS_ADMIN, which gives away far more than doing without the filter.
 PERFMON_SINCE = 23
 _PERFMON, _UNFILTERED = "--cap-add=PERFMON", "--security-opt=seccomp=unconfined"
-_OPTIONS = ("--network=none", "--user=root")  # RAPL's files are root's alone.
+# RAPL's files are root's alone, and SELinux would refuse their mount.
+_OPTIONS = ("--network=none", "--user=root", "--security-opt=label=disable")
 
 
 @dataclass
