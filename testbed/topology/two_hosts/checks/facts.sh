@@ -3,7 +3,7 @@
 # and changes nothing. In braces, so that the shell has read all of it before anything runs.
 {
     export LC_ALL=C PATH="$PATH:/usr/sbin:/sbin"
-    lacks=
+    lacks='' barred=''
     echo "time=$(date +%s)"
     echo "system=$(uname -s)"
     echo "kernel=$(uname -r)"
@@ -27,8 +27,14 @@
         module=${pair%:*}
         [ -d "/sys/module/$module" ] || modprobe --dry-run "$module" >/dev/null ||
             grep -qw "${pair#*:}" /proc/kallsyms || lacks="$lacks $module"
+        # `--dry-run` passes a blacklisted module, which the kernel will not load by itself.
+        [ ! -d "/sys/module/$module" ] && modprobe --dry-run "$module" >/dev/null &&
+            modprobe --showconfig | grep -qx "blacklist $module" && barred="$barred $module"
     done
     echo "lacks=$lacks"
+    echo "blacklisted=$barred"
+    { cat "/boot/config-$(uname -r)" || zcat /proc/config.gz; } |
+        grep -q '^# CONFIG_INET_DIAG_DESTROY is not set' && echo keeps_sockets=1
     [ -d "/lib/modules/$(uname -r)" ] && echo own_modules=1
     [ -n "$(ls /lib/modules)" ] && echo some_modules=1
     [ -c /dev/net/tun ] && echo tun=1

@@ -8,6 +8,7 @@ from pathlib import Path, PurePosixPath
 
 from pqtls.analysis.errors import PqtlsError
 from pqtls.analysis.store.device_facts import describe
+from pqtls.testbed.engine.node import Node
 from pqtls.testbed.progress import duration
 from pqtls.testbed.scenario.values.hosts import Hosts
 from pqtls.testbed.sensors.readings import Sensors
@@ -34,18 +35,26 @@ SKEW_S = 60
 VALID_S = range(946_684_800, 2_524_608_000)
 MACHINES = ("x86_64", "aarch64", "arm64")
 NETEM = {"sch_netem", "sch_prio"}  # The other modules lead the traffic through the link.
+KEEPS_SOCKETS = (
+    "The kernel lacks CONFIG_INET_DIAG_DESTROY, so `ss --kill` cannot clear the connections that a "
+    "cut-off run leaves. After such a run, wait two minutes before you resume it."
+)
 
 Facts = Mapping[str, str]
+
+
+def read_facts(node: Node) -> Facts:
+    output = node.run("sh", stdin=SCRIPT.read_bytes(), timeout_s=TIMEOUT_S)
+    pairs = (line.partition("=") for line in output.decode(errors="replace").splitlines())
+    return {name: value.strip() for name, _, value in pairs if value.strip()}
 
 
 def check_host(connection: Connection) -> Iterator[Finding]:
     """All but Docker and the network, through its shell alone, as a fresh system has no more."""
     host, node = connection.host, connection.shell
     asked_s = time.time()
-    output = node.run("sh", stdin=SCRIPT.read_bytes(), timeout_s=TIMEOUT_S)
+    facts = read_facts(node)
     answered_s = time.time()
-    pairs = (line.partition("=") for line in output.decode(errors="replace").splitlines())
-    facts = {name: value.strip() for name, _, value in pairs if value.strip()}
     with closing(Sensors(node)) as sensors:
         identity, reading = sensors.identity(host.name, False), sensors.read()
 
@@ -60,6 +69,8 @@ def check_host(connection: Connection) -> Iterator[Finding]:
         yield _with_space_advice(judge_disk("Disk", folder, free_bytes, HOST_SPACE_BYTES))
     if host.role == "client":
         yield judge_modules(facts)
+    if "keeps_sockets" in facts:
+        yield Finding("warning", "Sockets", KEEPS_SOCKETS)
     if "load" in facts and facts.get("cpus", "").isdecimal():
         yield judge_load(float(facts["load"]), int(facts["cpus"]))
     if host.governor and reading.governor:
@@ -106,6 +117,12 @@ def judge_clock(host_s: int, asked_s: float, answered_s: float) -> Finding:
 
 def judge_modules(facts: Facts) -> Finding:
     lacking = facts.get("lacks", "").split()
+    if not lacking and (barred := facts.get("blacklisted", "").split()):
+        text = (
+            f"This system blacklists {', '.join(barred)}, so tc netem cannot shape links. "
+            f"Run `sudo modprobe --all {' '.join(barred)}` after each boot."
+        )
+        return Finding("warning", "Links", text)
     if not lacking:
         return Finding("ok", "Links", "shaped by tc netem")
     if "some_modules" in facts and "own_modules" not in facts:
