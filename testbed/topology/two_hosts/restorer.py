@@ -36,11 +36,7 @@ SYSCTLS = ("net.ipv4.tcp_no_metrics_save", "net.ipv4.tcp_rmem")
 
 @dataclass(frozen=True, kw_only=True)
 class _Inside(Node):
-    """A container, entered by the host's own `docker`.
-
-    That takes one of the ten sessions that sshd allows a connection. Docker's transport would take
-    two, and so a shaped run too many.
-    """
+    """A container, entered by the host's own `docker`."""
 
     shell: Node
     closing: Event
