@@ -24,7 +24,7 @@ flag = $(if $(MAKE_OPTION_$1),$2"$$MAKE_OPTION_$1")
 only_for = $(if $(MAKE_OPTION_$1),$(if $(filter $2,$(MAKECMDGOALS)),,$(error $1 is an option of: $2)))
 $(call only_for,ARCH,images)
 $(call only_for,IMAGE,images)
-$(call only_for,HOSTS,scenario deploy bench)
+$(call only_for,HOSTS,scenario deploy bench doctor)
 $(foreach name,$(BENCH_OPTIONS),$(call only_for,$(name),bench))
 ifneq ($(filter bench,$(MAKECMDGOALS)),)
 $(foreach name,$(filter-out KEM SIG OUT HOSTS,$(SCENARIO_OPTIONS)),$(call only_for,$(name),scenario))
@@ -45,10 +45,11 @@ FROM_ENVIRONMENT = $(strip $(foreach name,KEM SIG LINK HOSTS,$(if $(filter envir
 
 MAKE_VENV := sh tools/python.sh -S tools/make_venv.py
 
-.PHONY: help scenario bench deploy dashboard images test test-all lint generate benchmark clean venv venv-dev
+.PHONY: help doctor scenario bench deploy dashboard images test test-all lint generate benchmark clean venv venv-dev
 .NOTPARALLEL:
 
 help:
+	@echo 'make doctor [HOSTS=]                        check this machine, or two hosts; builds no image'
 	@echo 'make scenario KEM=mlkem768 SIG=falcon1024   measure handshakes'
 	@echo 'make scenario FILE=scenarios/quick.yaml     run a scenario file'
 	@echo '    $(AXIS_EXAMPLES)'
@@ -68,6 +69,9 @@ help:
 	@echo 'make benchmark [ONLY=name]                  measure the testbed itself'
 	@echo 'make clean                                  remove images, .venv and caches; never results'
 	@echo 'PYTHON=path chooses the interpreter of a new .venv. The command itself is .venv/bin/pqtls.'
+
+doctor:
+	@exec sh tools/doctor.sh $(call flag,HOSTS,--hosts=)
 
 scenario: venv
 	$(if $(FROM_ENVIRONMENT),$(warning Not taken from the environment: $(FROM_ENVIRONMENT). Options go after `make scenario`))

@@ -43,6 +43,7 @@ page: |
   | Variable | Effect |
   |---|---|
   | `XDG_CACHE_HOME` | pqtls keeps its cache in the folder `pqtls` under this one. The default is `~/.cache`. |
+  | `PQTLS_ENGINE` | `docker` or `podman`. Without it, pqtls uses Docker if that is installed, and otherwise Podman. |
   | `DOCKER_HOST` | Chooses the container engine, as it does for the `docker` command. |
   | `http_proxy`, `https_proxy`, `all_proxy`, `no_proxy` | pqtls passes them on to the image's build, in lower or upper case. |
   | `CARGO_HTTP_CAINFO`, `SSL_CERT_FILE` | The first of these that names a file gives the CA bundle that the build's downloads trust. See [Installing](guides/install.md). |

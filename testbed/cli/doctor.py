@@ -11,11 +11,24 @@ from typing import Any
 from pqtls.analysis.errors import PqtlsError
 from pqtls.analysis.model.manifest import Image
 from pqtls.analysis.store.device_facts import describe
+from pqtls.testbed.engine import install
 from pqtls.testbed.engine.containers import labelled_runs
-from pqtls.testbed.engine.docker import docker_info, find_compose
-from pqtls.testbed.engine.images.image import find_image
-from pqtls.testbed.engine.node import HOST, CommandError
+from pqtls.testbed.engine.docker import (
+    Engine,
+    NoComposeError,
+    NoDockerError,
+    describe_engine,
+    docker_info,
+    find_compose,
+    is_older,
+)
+from pqtls.testbed.engine.images.base import OFFICIAL, find_base
+from pqtls.testbed.engine.images.image import IMAGES, LAB, find_image
+from pqtls.testbed.engine.node import HOST, CommandError, Node
+from pqtls.testbed.engine.tshark import OLDEST as OLDEST_TSHARK
+from pqtls.testbed.engine.tshark import local_version
 from pqtls.testbed.scenario.files.hosts_file import read_hosts
+from pqtls.testbed.sensors.monitor import engine_host
 from pqtls.testbed.sensors.readings import Sensors
 from pqtls.testbed.topology.findings import (
     GB,
@@ -26,10 +39,18 @@ from pqtls.testbed.topology.findings import (
     judge_sensors,
     print_findings,
 )
+from pqtls.testbed.topology.two_hosts.checks.hosts import (
+    NETEM,
+    judge_modules,
+    print_hosts,
+    read_facts,
+)
 
 BUILD_SPACE_BYTES = 4 * GB
 RUN_SPACE_BYTES = 1 * GB
 PROBE_TIMEOUT_S = 30
+BUILDKIT_SINCE = (23, 0)
+ELSEWHERE = Node("engine's machine")
 SET_GOVERNOR = "echo performance | sudo tee /sys/devices/system/cpu/cpufreq/*/scaling_governor"
 
 
@@ -38,8 +59,6 @@ def doctor(hosts: str | None = None) -> bool:
     pair = None if hosts is None else read_hosts(hosts)
     if pair is None or pair.one_machine:
         return print_findings(examine())
-    from pqtls.testbed.topology.two_hosts.checks.hosts import print_hosts
-
     healthy = print_findings(examine(measures=False), "This machine, which builds and decodes")
     return print_hosts(pair) and healthy
 
@@ -49,10 +68,13 @@ def examine(*, measures: bool = True) -> Iterator[Finding]:
     yield Finding("ok", "Python", platform.python_version())
     try:
         info = docker_info()
+    except NoDockerError:
+        yield Finding("problem", "Engine", f"Docker is not installed. {install.engine_remedy()}")
     except PqtlsError as error:
-        yield Finding("problem", "Docker", str(error))
+        yield Finding("problem", "Engine", str(error))
     else:
         yield from _examine_engine(info, measures)
+    yield judge_tshark(local_version())
     yield judge_disk("Disk", Path.cwd(), shutil.disk_usage(".").free, RUN_SPACE_BYTES)
     if not measures:
         return
@@ -85,25 +107,59 @@ def judge_other_runs(runs: set[str]) -> Finding:
     )
 
 
+def describe_builder(engine: Engine, info: Mapping[str, Any]) -> str:
+    if engine.is_podman:
+        return "Podman's own"
+    plugins = (info.get("ClientInfo") or {}).get("Plugins") or ()
+    has_buildx = any(each.get("Name") == "buildx" and not each.get("Err") for each in plugins)
+    # BuildKit is the default from Docker 23 on, and a client then reaches it through buildx.
+    default = "0" if is_older(engine.version, BUILDKIT_SINCE) else "1"
+    buildkit = has_buildx and (os.environ.get("DOCKER_BUILDKIT") or default) != "0"
+    containerd = "io.containerd.snapshotter" in str(info.get("DriverStatus"))
+    store = "the containerd image store" if containerd else "Docker's own image store"
+    return f"{'BuildKit' if buildkit else 'the classic builder'}, with {store}"
+
+
+def judge_proxy(engine: Engine) -> Finding:
+    if not engine.proxy:
+        return Finding("ok", "Network", "containers can use the engine's own network")
+    return Finding(
+        "warning",
+        "Network",
+        f"The lab works in full, but {engine.proxy} reaches other machines through a proxy. A run "
+        "against your own server leaves TCP's figures empty, and this machine cannot be one of two "
+        "hosts. For those, use Docker Engine as root on Linux.",
+    )
+
+
+def judge_tshark(version: tuple[int, int] | None) -> Finding:
+    if version and version >= OLDEST_TSHARK:
+        return Finding("ok", "tshark", "`inspect` uses this machine's, {}.{}".format(*version))
+    return Finding("ok", "tshark", "`inspect` uses the image's")
+
+
 def _examine_engine(info: Mapping[str, Any], measures: bool) -> Iterator[Finding]:
-    host = f"{info['OperatingSystem']}, {info['Architecture']}, {info['NCPU']} CPUs"
-    yield Finding("ok", "Docker", f"{info['ServerVersion']} on {host}")
+    engine = describe_engine(info)
+    host = f"{engine.os}, {engine.architecture}, {engine.cpus} CPUs"
+    rootless = ", rootless," if engine.rootless else ""
+    yield Finding("ok", engine.product, f"{engine.version}{rootless} on {host}")
     yield _guarded("Compose", lambda: _compose(info))
+    yield Finding("ok", "Builder", describe_builder(engine, info))
     image = None
     try:
         image = find_image()
+        yield Finding("ok", "Image", image.tag) if image else _unbuilt()
     except PqtlsError as error:
         yield Finding("problem", "Image", str(error))
-    else:
-        stale = "Not built from the present sources. The next run builds it, as does `make images`."
-        yield Finding("ok", "Image", image.tag) if image else Finding("warning", "Image", stale)
     if measures:
-        yield _guarded("Links", lambda: _shaping(image))
+        yield judge_proxy(engine)
+        yield _guarded("Links", lambda: _shaping(engine, image))
         yield _guarded("Other runs", lambda: judge_other_runs(labelled_runs()))
     # Under Docker Desktop the folder is in a virtual machine, out of sight.
     if os.path.isdir(folder := Path(info["DockerRootDir"])):  # noqa: PTH112 (it never raises)
         needed_bytes = RUN_SPACE_BYTES if image else BUILD_SPACE_BYTES
-        yield judge_disk("Docker disk", folder, shutil.disk_usage(folder).free, needed_bytes)
+        free_bytes = shutil.disk_usage(folder).free
+        yield judge_disk(f"{engine.product} disk", folder, free_bytes, needed_bytes)
 
 
 def _guarded(subject: str, check: Callable[[], Finding]) -> Finding:
@@ -114,11 +170,32 @@ def _guarded(subject: str, check: Callable[[], Finding]) -> Finding:
 
 
 def _compose(info: Mapping[str, Any]) -> Finding:
-    command, version = find_compose(info)
-    return Finding("ok", "Compose", f"{version} (`{' '.join(command)}`)")
+    try:
+        command, version = find_compose(info)
+    except NoComposeError:
+        return Finding("problem", "Compose", f"It is not installed. {install.compose_remedy()}")
+    text = f"{version} (`{' '.join(command)}`)" if command else "not needed with Podman"
+    return Finding("ok", "Compose", text)
 
 
-def _shaping(image: Image | None) -> Finding:
+def _unbuilt() -> Finding:
+    base = find_base() or f"{OFFICIAL}, which it pulls, or else makes with mmdebstrap"
+    return Finding(
+        "warning",
+        "Image",
+        "Not built from the present sources. The next run builds it, as does `make images`, in "
+        f"about {IMAGES[LAB].minutes} min on two cores. It starts from {base}.",
+    )
+
+
+def _shaping(engine: Engine, image: Image | None) -> Finding:
+    if engine_host(engine, ELSEWHERE) is HOST:
+        facts = read_facts(HOST)
+        # A container would find no netem here, and would not know that one command brings it.
+        if NETEM & set(facts.get("blacklisted", "").split()):
+            return judge_modules({"blacklisted": facts["blacklisted"]})
+        if image is None:
+            return judge_shaping(not NETEM & set(facts.get("lacks", "").split()), "tun" in facts)
     if image is None:
         return Finding("warning", "Links", "Not checked: that takes the image. Run `make images`.")
     # Only a container sees the daemon's kernel, which need not be this machine's.

@@ -112,6 +112,8 @@ def docker_info() -> dict[str, Any]:
     if info.get("Product") == podman.PRODUCT:
         if is_older(version, OLDEST_PODMAN):
             raise PqtlsError(f"Podman {version} is too old. Install Podman 5, or Docker.")
+        if lacks := info.get("Lacks"):
+            raise PqtlsError(" ".join(lacks))
     elif is_older(version, OLDEST_DOCKER):
         raise PqtlsError(f"Docker {version} is too old. {install.DOCKER_ADVICE}")
     if info.get("OSType") != "linux":

@@ -97,10 +97,31 @@ def install_docker() -> None:
 def install_compose() -> None:
     if (release := apt_release()) is None:
         raise PqtlsError(f"Docker Compose is not installed. {COMPOSE_ADVICE}")
+    run_as_root("Docker Compose is not installed.", apt_commands([_fitting_compose(release)]))
+
+
+def _fitting_compose(release: Mapping[str, str]) -> str:
     # The distribution's Compose can conflict with an engine from Docker's own repository.
     upstream = Path("/var/lib/dpkg/info/docker-ce-cli.list").exists()
-    package = "docker-compose-plugin" if upstream else compose_package(release)
-    run_as_root("Docker Compose is not installed.", apt_commands([package]))
+    return "docker-compose-plugin" if upstream else compose_package(release)
+
+
+def engine_remedy() -> str:
+    """The one command that gives this machine an engine, where there is such a command."""
+    if release := apt_release():
+        group = " && sudo usermod -aG docker $USER" if os.geteuid() else ""
+        return (
+            f"Install it with `sudo apt-get install {' '.join(docker_packages(release))}{group}`, "
+            "which `make scenario` also offers to do."
+        )
+    if sys.platform == "linux" and any(map(shutil.which, _MANAGERS)):
+        return f"Podman serves as well. {package_advice('podman')}"
+    return DOCKER_ADVICE
+
+
+def compose_remedy() -> str:
+    release = apt_release()
+    return package_advice(_fitting_compose(release) if release else "docker-compose")
 
 
 def lacks_daemon() -> bool:

@@ -8,7 +8,7 @@ import json
 import re
 import shlex
 import shutil
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
@@ -41,6 +41,7 @@ def podman_info(timeout_s: float) -> dict[str, Any]:
             "DockerRootDir": said["store"]["graphRoot"],
             "CPUShares": "cpu" in (host.get("cgroupControllers") or ()),
             "SecurityOptions": ["name=rootless"] if host["security"]["rootless"] else [],
+            "Lacks": list(_lacks(host)) if host["security"]["rootless"] else [],
         }
     except CommandError as error:
         raise PqtlsError(f"{_remedy(error.stderr)}\nPodman said: {error.stderr or error}") from None
@@ -48,6 +49,20 @@ def podman_info(timeout_s: float) -> dict[str, Any]:
         raise PqtlsError(
             f"The `podman` command here is not Podman's. {install.package_advice(PODMAN)}"
         ) from None
+
+
+def _lacks(host: Mapping[str, Any]) -> Iterator[str]:
+    """What rootless Podman starts without, and then fails for in the middle of a build or a run."""
+    if len(host["idMappings"]["uidmap"] or ()) < 2:
+        ids = "--add-subuids 100000-165535 --add-subgids 100000-165535"
+        yield (
+            "Rootless Podman has no user ids to give its containers. "
+            f"Run `sudo usermod {ids} $USER && podman system migrate`."
+        )
+    helper = host.get("rootlessNetworkCmd")
+    if helper and not host[helper]["executable"]:
+        package = "passt" if helper == "pasta" else helper
+        yield f"Rootless Podman needs {helper} for a network. {install.package_advice(package)}"
 
 
 def _remedy(said: str) -> str:

@@ -104,7 +104,7 @@ def any_tshark() -> Iterator[Tshark]:
 
         @cache
         def chosen() -> Tshark:
-            version = _local_version()
+            version = local_version()
             if version and version >= OLDEST:
                 return _local(version, stack.enter_context(TemporaryDirectory(prefix="pqtls-")))
             # `ensure_image` would install Docker, which is much more than reading a file needs.
@@ -119,7 +119,7 @@ def any_tshark() -> Iterator[Tshark]:
         yield lambda arguments, capture, keylog: chosen()(arguments, capture, keylog)
 
 
-def _local_version() -> tuple[int, int] | None:
+def local_version() -> tuple[int, int] | None:
     if not shutil.which("tshark"):
         return None
     try:

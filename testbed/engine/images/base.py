@@ -36,14 +36,18 @@ SLIM = (
 )
 
 
+def find_base(official: str = OFFICIAL, bootstrapped: str = BOOTSTRAPPED) -> str | None:
+    # A base that was bootstrapped once stays in use, so that all the images share it.
+    names = (bootstrapped, official)
+    return next((n for n in names if HOST.run("docker", "images", "--quiet", n).strip()), None)
+
+
 def ensure_base(
     official: str = OFFICIAL, bootstrapped: str = BOOTSTRAPPED, foreign_arch: str | None = None
 ) -> str:
     """The name of a Debian 13 image that the daemon holds."""
-    # A base that was bootstrapped once stays in use, so that all the images share it.
-    for name in (bootstrapped, official):
-        if HOST.run("docker", "images", "--quiet", name).strip():
-            return name
+    if name := find_base(official, bootstrapped):
+        return name
     log = cache_dir() / "base.log"
     platform = (f"--platform=linux/{foreign_arch}",) if foreign_arch else ()
     if logged.succeeds(("docker", "pull", *platform, official), log, f"Pulling {official}"):
