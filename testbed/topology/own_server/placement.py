@@ -19,6 +19,8 @@ class Placement:
     options: tuple[str, ...]  # Of `docker run`.
     proxy: str = ""
     loopback_is_direct: bool = False
+    # For when nothing answers on the container's loopback, which is then not this machine's.
+    loopback_advice: str = ""
 
     def proxy_on(self, interface: str) -> str:
         """The name of what ends the TCP connections that leave by this interface, or nothing."""
@@ -26,17 +28,19 @@ class Placement:
 
 
 def place_client(engine: Engine, host: str, port: int) -> Placement:
+    advice = (
+        f"Under {engine.proxy}, a container does not reach this machine at {host}. Give --server "
+        "another address of this machine, and --server-name the certificate's name."
+    )
     if not engine.rootless:
-        return Placement((*HOST_NETWORK, *CAPTURING), engine.proxy)
+        return Placement((*HOST_NETWORK, *CAPTURING), engine.proxy, False, engine.proxy and advice)
     if not engine.is_podman and is_older(engine.version, REAL_HOST_NETWORK_SINCE):
-        return Placement((*HOST_NETWORK, *CAPTURING), engine.proxy, loopback_is_direct=True)
+        return Placement((*HOST_NETWORK, *CAPTURING), engine.proxy, True, advice)
     ip = as_ip(host)
     if not (ip.is_loopback if ip else host == "localhost"):
-        return Placement(CAPTURING, engine.proxy)
+        # Podman gives the container this machine's own address.
+        advice = f"Under {engine.proxy}, name a server on this machine as `localhost`."
+        return Placement(CAPTURING, engine.proxy, False, advice)
     if engine.is_podman:  # pasta passes this port of the container's loopback to the machine's.
         return Placement((f"--network=pasta:-T,{port}", *CAPTURING), engine.proxy)
-    raise PqtlsError(
-        f"Under {engine.proxy} {engine.version}, a container that captures cannot reach this "
-        f"machine's {host}. Give --server another address of this machine, and --server-name the "
-        "certificate's name."
-    )
+    raise PqtlsError(advice)

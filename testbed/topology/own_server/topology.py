@@ -14,7 +14,7 @@ from pqtls.analysis.model.plural import counted
 from pqtls.analysis.store.manifest_file import write_manifest
 from pqtls.analysis.store.run_folder import EVIDENCE
 from pqtls.analysis.tables import warnings
-from pqtls.testbed.console import say
+from pqtls.testbed.console import say, warn
 from pqtls.testbed.engine.containers import Containers
 from pqtls.testbed.engine.docker import ensure_engine
 from pqtls.testbed.engine.toolbox import open_toolbox
@@ -116,6 +116,8 @@ class OwnServerTopology:
                 survey = take_survey(cells, broad, ask)
             if survey.reached:
                 break
+        if not survey.reached and route.interface == "lo" and self._placement.loopback_advice:
+            warn(self._placement.loopback_advice)
         proxy = self._placement.proxy_on(route.interface)
         return OwnServerNote(
             **vars(server.identity), **vars(route), port=server.port, survey=survey, proxy=proxy
