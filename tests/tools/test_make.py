@@ -138,3 +138,49 @@ def test_clean_leaves_results_wherever_they_are(checkout, tmp_path):
     left = {str(path.parent.relative_to(folder)) for path in folder.rglob("file")}
     assert left == {"results/a", "build/run"}
     assert not (folder / ".venv").exists()
+
+
+@pytest.fixture
+def bare(tmp_path):
+    """Runs `make doctor` where there is no Python, no engine, and only the programs given."""
+    shutil.copytree(ROOT / "tools", tmp_path / "tools")
+    shutil.copy(ROOT / "Makefile", tmp_path)
+    (programs := tmp_path / "bin").mkdir()
+    for name in ("make", "sh", "sed", "getconf"):
+        (programs / name).symlink_to(shutil.which(name))
+
+    def doctor(*arguments, **scripts):
+        for name, script in scripts.items():
+            (programs / name).write_text(f"#!/bin/sh\n{script}\n")
+            (programs / name).chmod(0o755)
+        return make(tmp_path, "doctor", *arguments, PATH=str(programs))
+
+    return doctor
+
+
+def test_the_doctor_names_a_command_for_each_lack_without_python(bare):
+    done = bare(dnf="exit 1")
+    python, engine, _ = done.stdout.splitlines()
+    assert done.returncode == 2
+    assert python.startswith("problem  Python") and python.endswith("`sudo dnf install python3`.")
+    assert engine.startswith("problem  Engine") and engine.endswith("`sudo dnf install podman`.")
+
+
+def test_the_doctor_names_an_old_python_and_an_engine_that_is_down(bare):
+    old = '[ "$1" = --version ] && echo Python 3.9.2'
+    said = bare(python3=old, docker="echo no daemon >&2; exit 1").stdout
+    assert "Python 3.9.2 is older than 3.11" in said
+    assert "`docker info` fails: no daemon" in said
+
+
+def test_the_doctor_goes_on_where_the_venv_cannot_be_made(bare, tmp_path):
+    (tmp_path / "build").touch()  # In the way of the lock's folder.
+    done = bare(f"PYTHON={sys.executable}", podman="echo podman version 5.4.2")
+    assert "Cannot set up .venv" in done.stderr
+    assert "problem  .venv" in done.stdout
+    assert "ok       Engine      podman version 5.4.2" in done.stdout
+
+
+def test_the_doctor_hands_over_to_pqtls(checkout):
+    shutil.copy(ROOT / "tools/doctor.sh", checkout / "tools")
+    assert arguments_of(make(checkout, "doctor", "HOSTS=a,b")) == ["doctor", "--hosts=a,b"]

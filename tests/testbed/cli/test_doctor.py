@@ -1,3 +1,4 @@
+import os
 import subprocess
 import uuid
 from pathlib import Path
@@ -7,6 +8,7 @@ import pytest
 from pqtls.testbed.cli import doctor
 from pqtls.testbed.engine import install
 from pqtls.testbed.topology.findings import judge_governor
+from pqtls.testbed.topology.two_hosts.checks import hosts
 
 GB = 10**9
 
@@ -43,8 +45,39 @@ def test_a_stale_image_is_reported_and_not_built(image, monkeypatch):
 def test_missing_docker_is_a_problem_and_is_not_installed(tmp_path, monkeypatch, capsys):
     monkeypatch.setenv("PATH", str(tmp_path))
     monkeypatch.setattr(install, "run_as_root", lambda *_: pytest.fail("doctor installs"))
+    monkeypatch.setattr(install, "apt_release", lambda: {"ID": "debian", "VERSION_ID": "13"})
     assert not doctor.doctor()
-    assert "Docker is not installed. Install" in capsys.readouterr().out
+    said = capsys.readouterr().out
+    assert (
+        "Docker is not installed. Install it with `sudo apt-get install docker.io docker-cli"
+        in said
+    )
+
+
+def test_fedora_is_told_of_podman(tmp_path, monkeypatch):
+    (tmp_path / "dnf").touch(0o755)
+    monkeypatch.setenv("PATH", str(tmp_path))
+    monkeypatch.setattr(install, "apt_release", lambda: None)
+    assert "`sudo dnf install podman`" in install.engine_remedy()
+
+
+def test_links_are_judged_alike_with_the_image_and_before_it(image, monkeypatch):
+    probed = findings()["Links"]
+    monkeypatch.setattr(doctor, "find_image", lambda: None)
+    assert findings()["Links"] == probed
+
+
+def test_a_blacklisted_netem_gets_the_command_that_loads_it(tmp_path, monkeypatch):
+    # No module is loaded, whatever this kernel has.
+    (script := tmp_path / "facts.sh").write_text(hosts.SCRIPT.read_text().replace("/sys/", "/no/"))
+    monkeypatch.setattr(hosts, "SCRIPT", script)
+    modprobe = '#!/bin/sh\n[ "$1" = --dry-run ] || echo blacklist sch_netem\n'
+    (tmp_path / "modprobe").write_text(modprobe)
+    (tmp_path / "modprobe").chmod(0o755)
+    monkeypatch.setenv("PATH", f"{tmp_path}:{os.environ['PATH']}")
+    found = findings()["Links"]
+    assert found.level == "warning"
+    assert "`sudo modprobe --all sch_netem`" in found.text
 
 
 @pytest.mark.parametrize(

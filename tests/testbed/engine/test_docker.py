@@ -1,6 +1,7 @@
 """Finding Docker and Compose. States that this machine is not in are played by small scripts."""
 
 import json
+import os
 import shlex
 import subprocess
 
@@ -23,6 +24,17 @@ PLUGIN = {"ClientInfo": {"Plugins": [{"Name": "compose", "Version": "v2.26.1"}]}
 STOPPED = "Cannot connect to the Docker daemon at unix:///var/run/docker.sock."
 STOPPED_29 = "failed to connect to the docker API at unix:///var/run/docker.sock; check the path"
 DENIED = "permission denied while trying to connect to the Docker daemon socket"
+TOO_NEW = "client version 1.53 is too new. Maximum supported API version is 1.41"
+# The keys that pqtls reads of Podman 5.4's `info`.
+PODMAN_HOST = {
+    **{"arch": "amd64", "buildahVersion": "1.39.3", "cgroupControllers": [], "cpus": 2},
+    **{"hostname": "pc", "kernel": "6.12", "memTotal": 2**32, "os": "linux"},
+    "distribution": {"distribution": "debian", "version": "13"},
+    "idMappings": {"uidmap": [{"size": 1}, {"size": 65536}]},
+    "security": {"rootless": True},
+    **{"rootlessNetworkCmd": "pasta", "pasta": {"executable": "/usr/bin/pasta"}},
+}
+PODMAN = {"host": PODMAN_HOST, "store": {"graphRoot": "/s"}, "version": {"Version": "5.4.2"}}
 uncached_engine = engine.ensure_engine.__wrapped__
 
 
@@ -31,7 +43,8 @@ def fake(tmp_path, monkeypatch):
     """Makes commands in an otherwise empty PATH, on a system where pqtls installs nothing."""
     monkeypatch.setenv("PATH", str(tmp_path))
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
-    monkeypatch.delenv("DOCKER_HOST", raising=False)
+    for name in ("DOCKER_HOST", "DOCKER_API_VERSION", "PQTLS_ENGINE"):
+        monkeypatch.setenv(name, "")  # So that what pqtls sets is undone too.
     monkeypatch.setattr(install, "apt_release", lambda: None)
 
     def command(name, stdout="", stderr=""):
@@ -121,3 +134,64 @@ def test_the_command_carries_on_after_installing(fake, monkeypatch):
     monkeypatch.setattr(install, "install_docker", lambda: fake("docker", INFO))
     monkeypatch.setattr(install, "install_compose", lambda: fake("docker-compose", "1.29.2"))
     assert uncached_engine().compose_version == "1.29.2"
+
+
+@pytest.mark.parametrize(
+    "docker", [None, (PODMAN, ""), ("", STOPPED)], ids=["absent", "is-podman", "has-no-daemon"]
+)
+def test_podman_is_taken_where_there_is_no_docker_engine(fake, docker, monkeypatch):
+    monkeypatch.setattr(install, "lacks_daemon", lambda: True)
+    fake("podman", PODMAN)
+    if docker:
+        fake("docker", *docker)
+    found = uncached_engine()
+    assert (found.product, found.version, found.architecture) == ("Podman", "5.4.2", "x86_64")
+    assert (found.rootless, found.compose, found.cpu_shares) == (True, (), False)
+    assert json.loads(engine.HOST.run("docker", "info")) == PODMAN
+
+
+def test_docker_comes_first_unless_podman_is_asked_for(fake, monkeypatch):
+    fake("podman", PODMAN)
+    fake("docker", INFO | PLUGIN)
+    assert uncached_engine().product == "Docker"
+    monkeypatch.setenv("PQTLS_ENGINE", "podman")
+    assert uncached_engine().product == "Podman"
+    monkeypatch.setenv("PQTLS_ENGINE", "lxc")
+    with pytest.raises(PqtlsError, match="Set it to docker or podman"):
+        uncached_engine()
+
+
+def test_podman_behind_dockers_client_is_not_taken_for_an_old_docker(fake):
+    # The one answer serves `info` and `version`.
+    fake("docker", INFO | {"ServerVersion": "5.4.2", "Components": [{"Name": "Podman Engine"}]})
+    assert uncached_engine().product == "Podman"
+
+
+@pytest.mark.parametrize(
+    ("stdout", "stderr", "message"),
+    [
+        (PODMAN | {"version": {"Version": "3.4.4"}}, "", "Podman 3.4.4 is too old"),
+        (PODMAN | {"host": PODMAN_HOST | {"idMappings": {"uidmap": [{}]}}}, "", "--add-subuids"),
+        (PODMAN | {"host": PODMAN_HOST | {"pasta": {"executable": ""}}}, "", "needs pasta.*passt"),
+        ("", "Cannot connect to Podman. Try `podman machine init`", "podman machine start"),
+        ("nonsense", "", "not Podman's"),
+    ],
+)
+def test_each_fault_of_podman_gets_its_own_remedy(fake, stdout, stderr, message):
+    fake("podman", stdout, stderr)
+    with pytest.raises(PqtlsError, match=message):
+        uncached_engine()
+
+
+def test_a_client_that_is_too_new_is_told_its_daemons_api(fake, tmp_path, monkeypatch):
+    fake("fitting", INFO | PLUGIN)
+    fake("refusing", {"ServerErrors": [TOO_NEW]})
+    fake("docker")
+    (tmp_path / "docker").write_text(
+        '#!/bin/sh\n[ "$DOCKER_API_VERSION" = 1.41 ] && exec fitting\nexec refusing\n'
+    )
+    assert uncached_engine().version == "20.10.0"
+    assert os.environ["DOCKER_API_VERSION"] == "1.41"
+    monkeypatch.setenv("DOCKER_API_VERSION", "1.53")
+    with pytest.raises(PqtlsError, match="Unset DOCKER_API_VERSION"):
+        uncached_engine()

@@ -13,7 +13,7 @@ from pqtls.analysis.errors import PqtlsError
 from pqtls.testbed.engine.images.arch import is_registered, parse_arch
 from pqtls.testbed.engine.images.build import likely_remedy, proxy_options
 from pqtls.testbed.engine.images.image import IMAGES, hash_sources
-from pqtls.testbed.engine.images.logged import progress_in
+from pqtls.testbed.engine.images.logged import progress_in, tail
 from pqtls.testbed.engine.images.stages import Stage, make_context, read_stages
 from tests.conftest import ROOT
 
@@ -185,3 +185,21 @@ def test_progress_is_read_from_either_builders_log_and_from_mmdebstraps(tmp_path
 )
 def test_a_failed_build_gets_the_likely_remedy(log, remedy):
     assert remedy in likely_remedy(log)
+
+
+@pytest.mark.parametrize(
+    "ending",
+    [
+        "The command '/bin/sh -c {step}' returned a non-zero code: 137",
+        '#5 ERROR: process "/bin/sh -c {step}" did not complete successfully: exit code: 137\n'
+        + "------\nDockerfile:3\n"
+        + "   4 | >>>  && true\n" * 30,
+        'Error: building at STEP "RUN {step}": while running runtime: exit status 137',
+    ],
+    ids=["classic", "BuildKit", "Podman"],
+)
+def test_a_long_instruction_hides_neither_the_cause_nor_the_status(tmp_path, ending):
+    step = "check 'no space left'" + " && true" * 60
+    write(tmp_path, "log", text=f"the last words\n{ending.format(step=step)}")
+    assert "the last words" in (end := tail(tmp_path / "log"))
+    assert "out of memory" in likely_remedy(end)
