@@ -1,4 +1,4 @@
-"""A privileged container that stands for a user's machine with today's engines, and has pqtls."""
+"""A container that stands for a user's machine with today's engines, and has pqtls."""
 
 import hashlib
 import os
@@ -18,6 +18,12 @@ FOLDER = Path(__file__).parent
 SOURCES = ("analysis", "certs", "images", "scenarios", "testbed", "docker-compose.yml")
 SOURCES += ("pyproject.toml", "README.md")
 TIMEOUT_S = 600
+# What an engine inside needs. `--privileged` fails where the daemon itself lacks a capability.
+POWERS = (
+    *("--cap-add=SYS_ADMIN", "--cap-add=NET_ADMIN", "--cap-add=SYS_PTRACE"),
+    *(f"--security-opt={each}=unconfined" for each in ("seccomp", "apparmor", "systempaths")),
+    "--device=/dev/net/tun",
+)
 
 
 @dataclass(frozen=True)
@@ -62,15 +68,16 @@ def engines_image():
 
 @contextmanager
 def machine(image):
-    """Yields rootless Podman's user and Docker's, by engine. Both hold `image` and its base."""
+    """Yields Docker's user and rootless Podman's, by engine. Both hold `image` and its base."""
     name = f"engines-{secrets.token_hex(4)}"
-    start = ("--detach", "--init", "--privileged", "--name", name, engines_image())
-    HOST.run("docker", "run", *start, "sleep", "3600")
+    start = ("--detach", "--init", *POWERS, "--name", name, engines_image())
     try:
+        HOST.run("docker", "run", *start, "sleep", "3600")
         root, user = Account(name, "root", "docker"), Account(name, "user", "podman")
         pack = ("tar", "-c", "-C", ROOT, "--exclude=__pycache__", "--mode=a+rX", *SOURCES)
         root.feed(pack, "tar", "-x", "--one-top-level=/checkout")
         root.run("pip", "install", "--no-deps", "--no-build-isolation", "--editable", "/checkout")
+        root.run("chmod", "666", "/dev/net/tun")  # The container's own node, as udev would.
         root.feed(("cat", FOLDER / "start-docker"), "sh")
         for account in (root, user):
             account.feed(("docker", "save", image, ensure_base()), account.engine, "load")

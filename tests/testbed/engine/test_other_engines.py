@@ -31,7 +31,8 @@ def accounts(image):
         yield started
 
 
-@pytest.fixture(params=["podman", "docker"])
+# Root goes first everywhere, and so leaves the bytecode that the user could not write.
+@pytest.fixture(params=["docker", "podman"])
 def account(accounts, request):
     return accounts[request.param]
 
@@ -49,14 +50,19 @@ def build(account, step, status=0):
 
 
 def test_the_doctor_names_what_will_be_used(accounts):
-    podman, docker = (accounts[name].run("pqtls", "doctor").stdout for name in ("podman", "docker"))
+    docker, podman = (account.run("pqtls", "doctor").stdout for account in accounts.values())
     assert re.search(r"ok +Podman +5\.\S+ rootless", podman)
     assert "not needed with Podman" in podman
     assert "BuildKit, with the containerd image store" in docker
 
 
-def test_the_main_job_crosses_a_shaped_link_and_leaves_nothing(account, tmp_path):
-    account.run(*MAIN_JOB, "--link", "rtt=50ms", "--out", account.engine)
+def test_the_main_job_crosses_a_shaped_link_and_leaves_nothing(account, image, tmp_path):
+    """Not even the lab of a run that was killed before it."""
+    account.run(account.engine, "network", "create", "--label=pqtls.run=dead", "pqtls-dead_lab")
+    left = ("--label=pqtls.run=dead", "--name=pqtls-dead-client", "--network=pqtls-dead_lab")
+    account.run(account.engine, "create", *left, image, "true")
+    done = account.run(*MAIN_JOB, "--link", "rtt=50ms", "--out", account.engine)
+    assert "a killed run had left" in done.stderr
     out = account.fetch(account.engine, tmp_path)
     (cell,) = summary(out).values()
     assert cell["outcome"] == "ok"
@@ -75,15 +81,6 @@ def test_stages_build_on_each_other_and_a_failure_shows_its_cause(account):
     said = build(account, "echo No space | sed 's/$/ left on device/' && false", status=1).stderr
     assert "No space left on device" in said
     assert "disk is full" in said
-
-
-def test_podman_clears_the_lab_of_a_killed_run(accounts, image):
-    user = accounts["podman"]
-    user.run("podman", "network", "create", "--label=pqtls.run=dead", "pqtls-dead_lab")
-    left = ("--label=pqtls.run=dead", "--name=pqtls-dead-client", "--network=pqtls-dead_lab")
-    user.run("podman", "create", *left, image, "true")
-    assert "a killed run had left" in user.run(*MAIN_JOB, "--out", "next").stderr
-    assert remains(user) == []
 
 
 def test_a_proxys_figures_are_left_empty_and_the_run_says_why(accounts, tmp_path):
