@@ -7,11 +7,15 @@ from pqtls.analysis.model.manifest import HostNote, Image
 
 @dataclass(frozen=True)
 class Channel:
-    """One file of a meter: a counter of microjoules that wraps at `range_uj`, or microwatts."""
+    """One file of a meter: a counter of microjoules that wraps at `range_uj`, or microwatts.
+
+    With `range_mv` it is neither, but the voltage over a sensor's shunt, which clips at that value.
+    """
 
     name: str
     path: str
     range_uj: int | None = None
+    range_mv: float | None = None
 
     @property
     def is_dram(self) -> bool:

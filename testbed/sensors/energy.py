@@ -15,6 +15,10 @@ MOUNTS = "/host"
 # RAPL's counters move every millisecond, so a loop's two ends blur it by under a hundredth.
 RAPL_LOOP_MS, RAPL_EVERY_MS = 200, 10
 SENSOR_LOOP_MS, SENSOR_READINGS = 1000, 20
+# The most that a chip can read over its shunt, by its data sheet and as Linux's driver sets it up.
+SHUNT_RANGES_MV: dict[str, float] = {"ina219": 320, "ina220": 320}
+SHUNT_RANGES_MV |= dict.fromkeys(("ina226", "ina230", "ina231"), 81.92)
+SHUNT_RANGES_MV |= dict.fromkeys(("ina237", "ina238"), 163.84)
 
 # Prints PATH:TEXT, or PATH:? for a file that is there and cannot be read.
 _LIST = r"""show() {
@@ -28,7 +32,8 @@ for zone in "$1"/intel-rapl/intel-rapl:* "$1"/intel-rapl/intel-rapl:*/intel-rapl
     show "$zone/name" "$zone/energy_uj" "$zone/max_energy_range_uj"
 done
 for chip in "$2"/hwmon*; do
-    grep -qs ^ina2 "$chip/name" && show "$chip/name" "$chip/power1_input" "$chip/update_interval"
+    grep -qs ^ina2 "$chip/name" &&
+        show "$chip/name" "$chip/power1_input" "$chip/in0_input" "$chip/update_interval"
 done
 true
 """
@@ -102,8 +107,10 @@ def _sensor(folder: str, files: Mapping[str, str]) -> Meter | str:
         return f"The {name} gives no power1_input. Check its wiring and its address."
     # An INA226 that averages many conversions has a new value only so often.
     every_ms = max(SENSOR_LOOP_MS // SENSOR_READINGS, _number(files, "update_interval") or 0)
-    channel = Channel(files["name"], f"{folder}/power1_input")
-    return Meter(name, (channel,), every_ms * SENSOR_READINGS, every_ms)
+    channels = [Channel(files["name"], f"{folder}/power1_input")]
+    if "in0_input" in files and (range_mv := SHUNT_RANGES_MV.get(files["name"])):
+        channels.append(Channel("shunt", f"{folder}/in0_input", range_mv=range_mv))
+    return Meter(name, tuple(channels), every_ms * SENSOR_READINGS, every_ms)
 
 
 def choose_meter(folders: Folders, wanted: str, who: str) -> tuple[Meter | None, str]:

@@ -14,6 +14,8 @@ SETTLING_SHARE = 0.2
 # No processor draws this. A counter that was reset looks like one that wrapped, and gives more.
 MAX_WATTS = 5000
 NEAREST_BASELINES = 3
+# A reading is a mean of several conversions, so its peaks are cut off before it reaches the range.
+CLIPPING_SHARE = 0.9
 
 Reading = Sequence[Any]  # Nanoseconds; then for each channel a number, or an errno's name.
 
@@ -59,6 +61,13 @@ def _channel_w(channel: Channel, values: Sequence[tuple[int, Any]]) -> float | N
             raise UnresolvedError(f"The meter's {channel.name} {trouble} ({value}).")
     if channel.range_uj is not None:
         return _counter_w(channel, channel.range_uj, values)
+    if channel.range_mv is not None:
+        if (most_mv := max(abs(mv) for _, mv in values)) >= CLIPPING_SHARE * channel.range_mv:
+            raise UnresolvedError(
+                f"The sensor clips: its shunt had {most_mv} mV, and it reads at most "
+                f"{channel.range_mv:g} mV. Fit a shunt of lower resistance."
+            )
+        return None
     return fmean(uw for _, uw in values[int(len(values) * SETTLING_SHARE) :]) / 1e6
 
 

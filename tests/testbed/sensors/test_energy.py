@@ -92,6 +92,26 @@ def test_an_ina_sensor_is_used_until_it_vanishes(root, tmp_path):
     assert watts_found(tmp_path, "energy_uj") == pytest.approx(1.2, rel=0.1)
 
 
+@pytest.mark.parametrize(("shunt_ohms", "basis"), [(0.1, ""), (0.02, "measured")])
+def test_an_ina226_that_clips_gives_no_measured_figure(root, tmp_path, shunt_ohms, basis):
+    """A Pi 4 at 5 V draws 0.54 A when idle and 1.2 A when busy. The chip reads up to 81.92 mV."""
+    sensor = chip(root, 1, "ina226", power1_input=2_700_000, in0_input=0)
+
+    def update(_, busy):
+        shunt_mv = min(81.92, (1200 if busy else 540) * shunt_ohms)
+        put(sensor / "in0_input", round(shunt_mv))
+        put(sensor / "power1_input", round(5000 * shunt_mv / shunt_ohms))
+
+    with powered(update):
+        bench(tmp_path, *QUICK)
+    assert {row["energy_basis"] for row in table(tmp_path)} == {basis}
+    if basis:
+        assert watts_found(tmp_path, "energy_uj") == pytest.approx(3.3, rel=0.1)
+    else:
+        assert {row["energy_uj"] for row in table(tmp_path)} == {""}
+        assert "its shunt had 82 mV" in table(tmp_path)[0]["energy_note"]
+
+
 def test_a_rapl_domain_that_vanishes_gives_no_figure(root, tmp_path):
     counter = zone(root, "intel-rapl:0", "package-0")
 
