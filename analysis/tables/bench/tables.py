@@ -35,10 +35,12 @@ DECIMALS = 4
 def _with_findings(host: BenchHost, records: Sequence[Record]) -> BenchHost:
     own = [record for record in records if record.host == host.name]
     refusals = ["", *(record.result["counters_error"] for record in own if record.result)]
+    steps = (step for record in own for step in record.result.get("steps", ()))
+    most = [max(side["cycles"]) for step in steps for side in step["sides"] if side["cycles"]]
     rounds = {record.round for record in own}
     return replace(
         host,
-        counters_note=counters_note(refusals[-1]),
+        counters_note=counters_note(refusals[-1], idle=max(most, default=0) < 0),
         rounds=None if None in rounds else len(rounds),
         paused_turns=sum(record.paused for record in own),
         throttled_turns=sum(record.replaces and not record.paused for record in own),

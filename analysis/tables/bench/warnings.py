@@ -27,10 +27,10 @@ _STATES = {
 }
 
 
-def counters_note(error: str) -> str:
-    """Why a host's rows have no cycles, from the errno of perf_event_open."""
+def counters_note(error: str, *, idle: bool) -> str:
+    """Why a host's rows have no cycles: the errno of perf_event_open, or counters that are idle."""
     if not error:
-        return ""
+        return "its counters stood still, as when a hypervisor or a profiler holds them" * idle
     if error in ("EACCES", "EPERM"):
         return "the kernel refuses them. `sudo sysctl kernel.perf_event_paranoid=2` allows them"
     return "this machine shows no performance counters, as most virtual ones do not"
