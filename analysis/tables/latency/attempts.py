@@ -56,6 +56,7 @@ Row = dict[str, Any]
 def tabulate_block(
     folder: Path,
     links: Mapping[str, Known],
+    interface: str | None,
     cells: Mapping[str, CellNote],
     catalogue: Catalogue,
     before: Mapping[str, int],
@@ -76,7 +77,7 @@ def tabulate_block(
     log = (folder / evidence.SERVER_LOG).read_text(encoding="utf-8")
     nginx_on = cache(lambda port: nginx_words(log, port))
     sizes_in = cache(lambda sig, name: certificates.certificate_sizes(kept_leaf(folder, sig, name)))
-    fault = proofs.capture_fault(block)
+    fault = proofs.capture_fault(block, interface)
     claims = [proofs.claim_of(cells[batch.cell_id], batch, catalogue) for batch in block.batches]
     metered = any(record.turn is not None for record in records)  # Format 1 is not.
     served = evidence.read_served(folder) if metered else {}
@@ -95,7 +96,7 @@ def tabulate_block(
             reason := fault
             or proofs.disproof(handshake, seen, record, claim)
             or proofs.ticket_fault(handshake, issuers, claim)
-            or proofs.oversize(handshake, links[cell.link].link)
+            or proofs.oversize(handshake, links[cell.link].link, interface)
         ):
             row |= failed("proof", reason)
             continue  # Figures that are not proved are not given.

@@ -81,22 +81,32 @@ def claim_of(cell: CellNote, batch: BatchNote, catalogue: Catalogue) -> Claim:
     )
 
 
-def capture_fault(block: Block) -> str:
+def _offload_on(interface: str | None) -> str:
+    """Only a run between two hosts records its client's interface."""
+    if not interface:
+        return "an offload is still on."
+    return (
+        f"an offload is still on at the client's {interface}, or beneath it. "
+        f"`ethtool -k {interface}` there lists them; a VPN or a hypervisor may have its own."
+    )
+
+
+def capture_fault(block: Block, interface: str | None = None) -> str:
     if block.dropped:
         return (
             f"The capture dropped {block.dropped} of its block's packets. "
             "Use fewer lanes, or a quieter host."
         )
     if block.truncated:
-        return f"{block.truncated} captured packets exceed the MTU: an offload is still on."
+        return f"{block.truncated} captured packets exceed the MTU: {_offload_on(interface)}"
     return ""
 
 
-def oversize(handshake: Trace | None, link: Link | None) -> str:
+def oversize(handshake: Trace | None, link: Link | None, interface: str | None) -> str:
     """The capture itself counts only packets that exceed the largest MTU of the whole run."""
     largest_bytes = max([packet.ip_bytes for packet in handshake.packets]) if handshake else 0
     if link and largest_bytes > max(link.up.mtu_bytes, link.down.mtu_bytes):
-        return f"A packet of {largest_bytes} bytes exceeds the MTU: an offload is still on."
+        return f"A packet of {largest_bytes} bytes exceeds the MTU: {_offload_on(interface)}"
     return ""
 
 

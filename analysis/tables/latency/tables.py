@@ -98,7 +98,8 @@ class Tables:
         if self._manifest.server:
             job = partial(tabulate_own_block, block, *facts, bool(self._manifest.server.proxy))
         else:
-            job = partial(tabulate_block, block, known_links(self._manifest), *facts)
+            interface = self._manifest.hosts["client"].interface
+            job = partial(tabulate_block, block, known_links(self._manifest), interface, *facts)
         table, ladders = self._workers.run(job) if _is_large(block) else job()
         # The rows come last, because a block that has them counts as decoded.
         for name, text in ((LADDERS, ladders), (HANDSHAKES, table)):
