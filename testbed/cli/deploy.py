@@ -68,7 +68,7 @@ def _try_handshake(pair: HostPair) -> bool:
     from pqtls.analysis.tables.results import read_run
     from pqtls.testbed.experiments.latency.runner import Job, run
 
-    scenario = resolve(kem=KEM, sig=SIG, n="1")
+    scenario = pair.fit(resolve(kem=KEM, sig=SIG, n="1"))
     with tempfile.TemporaryDirectory(prefix="pqtls-") as folder, Containers(()) as containers:
         run(Job(scenario, scenario.cells, pair=pair), Path(folder), None, containers)
         cell = read_run(Path(folder)).summary.iloc[0]

@@ -90,6 +90,8 @@ def measure(
         pair = None
         if named and not named.one_machine:
             pair = prepare(named, ending.enter_context(connect(named)))
+            scenario = pair.fit(scenario)
+            shard, cells = select_shard(scenario, shard)
         say(_outline(scenario, cells, shard))
         earlier = to_resume(earlier, folder, scenario, shard)
         lab = lab_services(shaped=any(cell.link.shaped for cell in cells))

@@ -27,6 +27,11 @@ NO_LIMIT_PACKETS = 2**31 - 1
 # netem keeps packets in order only if it has a rate. This one takes no time.
 NO_RATE = "100tbit"
 RATE_STAGE = 0x800  # Added to the handle of the stage above it.
+# netem's own uniform jitter is 32 random bits modulo its range in nanoseconds, which favours short
+# delays. So it draws from a table of ours, whose entries count 8192ths of the jitter that it is
+# given (NETEM_DIST_SCALE). They have 16 bits, and so span four times that jitter.
+TABLE_FOLDER, TABLE_NAME, TABLE_ENTRIES, TABLE_SPAN = "/tmp", "uniform", 1024, 4
+MAX_JITTER_MS = TABLE_SPAN * (2**31 - 1) / 1e6  # netem silently caps what it is given.
 # Asks the kernel for every feature that a link can need.
 _TRIAL = Direction(delay_ms=2, jitter_ms=1, loss_percent=1, burst_packets=2, rate_kbit=1000)
 
@@ -80,9 +85,21 @@ def _group_handle(way: int, group: int) -> int:
     return 0x10 + way * GROUPS + group
 
 
+def can_shape(link: Link) -> bool:
+    return max(link.up.jitter_ms, link.down.jitter_ms) <= MAX_JITTER_MS
+
+
+def _uniform_table() -> Iterator[str]:
+    """The midpoints of equal steps, so that their mean is exactly 0."""
+    step = 2**16 // TABLE_ENTRIES
+    return map(str, range(-(2**15) + step // 2, 2**15, step))
+
+
 def _delay_stage(way: Direction, stream: random.Random) -> str:
+    jitter_ns = round(way.jitter_ms * 1e6 / TABLE_SPAN)
+    jitter = f" {jitter_ns}ns distribution {TABLE_NAME}" if jitter_ns else ""
     return (
-        f"limit {NO_LIMIT_PACKETS} delay {way.delay_ms * 1000:.0f}us {way.jitter_ms * 1000:.0f}us "
+        f"limit {NO_LIMIT_PACKETS} delay {way.delay_ms * 1e6:.0f}ns{jitter} "
         f"rate {NO_RATE} seed {stream.getrandbits(63)}{_loss(way, stream)}"
     )
 
@@ -115,6 +132,7 @@ class Netem:
         # One qdisc answers the question sooner than the whole tree.
         root = f"dev {self._device} root"
         shell.batch("tc", [f"qdisc replace {root} netem", f"qdisc del {root}"])
+        shell.run("tee", f"{TABLE_FOLDER}/{TABLE_NAME}.dist", lines=_uniform_table())
         try:
             shell.batch("tc", tree(self._device, client, server))
             self.apply(self._link, 0)
@@ -125,9 +143,15 @@ class Netem:
         self.seeded = " seed " in shell.run("tc", "qdisc", "show", "dev", self._device)
 
     def apply(self, link: Link, seed: int) -> None:
+        if not can_shape(link):
+            raise PqtlsError(
+                f"netem cannot give the link {link.name} more than {MAX_JITTER_MS:.0f} ms of "
+                "jitter. Use the emulator."
+            )
         # Under its old handle a qdisc would be changed and not replaced, and keep its backlog.
         self._first_handle ^= 0x3000
-        self._shell.batch("tc", leaves(self._device, link, seed, self._first_handle))
+        commands = leaves(self._device, link, seed, self._first_handle)
+        self._shell.run("env", f"TC_LIB_DIR={TABLE_FOLDER}", "tc", "-batch", "-", lines=commands)
         self._link, self._dropped = link, 0
 
     def stray_drops(self) -> int:

@@ -1,7 +1,7 @@
 """The path between client and server."""
 
 import contextlib
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from typing import Self
 
@@ -12,9 +12,14 @@ from pqtls.testbed.engine.process import NetworkNode, Shell
 from pqtls.testbed.link import interfaces, probe
 from pqtls.testbed.link.calibration import calibrate
 from pqtls.testbed.link.emulator import Emulator
-from pqtls.testbed.link.netem import Netem
+from pqtls.testbed.link.netem import Netem, can_shape
 
 BACKENDS = (Netem.name, Emulator.name)
+
+
+def backend_for(links: Iterable[Link]) -> str | None:
+    """The backend that a run with these links must have, or None if either will do."""
+    return None if all(map(can_shape, links)) else Emulator.name
 
 
 class Network:

@@ -8,7 +8,7 @@ from pqtls.analysis.model.manifest import Environment, Manifest
 from pqtls.analysis.tables import warnings
 from pqtls.testbed.engine.containers import Containers
 from pqtls.testbed.engine.docker import ensure_engine
-from pqtls.testbed.link.network import Network
+from pqtls.testbed.link.network import Network, backend_for
 from pqtls.testbed.scenario.values.hosts import Host, Hosts
 from pqtls.testbed.sensors.monitor import boards_of, engine_host
 from pqtls.testbed.stacks.provider import ProviderFile, Providers
@@ -41,7 +41,8 @@ class OneMachine(LabTopology):
         nodes = LabNodes(started["client"], started["server"], started.get("link"), serving)
         shell = engine_host(ensure_engine(), self._containers.toolbox().node)
         boards = boards_of(manifest, self._hosts, shell, shell)
-        with Network(nodes.client, nodes.server, nodes.link) as network:
+        backend = backend_for(manifest.scenario.links.values())
+        with Network(nodes.client, nodes.server, nodes.link, backend) as network:
             work(Running(self._lab(cells(), nodes, network), boards, network))
 
     def close(self) -> None:

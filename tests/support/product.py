@@ -10,9 +10,9 @@ from pathlib import Path
 COMMAND = str(Path(sys.executable).with_name("pqtls"))
 
 
-def pqtls(*arguments, status=0, **options):
+def pqtls(*arguments, status=0, command=(COMMAND,), **options):
     done = subprocess.run(
-        [COMMAND, *map(str, arguments)], capture_output=True, text=True, timeout=1200, **options
+        [*command, *map(str, arguments)], capture_output=True, text=True, timeout=1200, **options
     )
     assert "Traceback" not in done.stderr, done.stderr
     assert done.returncode == status, done.stdout + done.stderr

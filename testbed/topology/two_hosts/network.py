@@ -3,14 +3,13 @@
 The test's ports get a routing table of their own, so nothing else meets its settings or its link.
 """
 
-from dataclasses import replace
-
 from pqtls.analysis.errors import PqtlsError
 from pqtls.analysis.model.link import UNSHAPED, Link
 from pqtls.testbed.engine.node import CommandError
 from pqtls.testbed.engine.process import NetworkNode, Shell
 from pqtls.testbed.link import Network, interfaces, probe
 from pqtls.testbed.topology.two_hosts import changes
+from pqtls.testbed.topology.two_hosts.mtu import fit_link
 from pqtls.testbed.topology.two_hosts.prepare import HostPair, WiredMachine
 from pqtls.testbed.topology.two_hosts.reroute import NEAR, Reroute
 
@@ -28,11 +27,20 @@ class HostNetwork(Network):
     real = True
 
     def __init__(
-        self, pair: HostPair, client: NetworkNode, server: NetworkNode, link: NetworkNode | None
+        self,
+        pair: HostPair,
+        client: NetworkNode,
+        server: NetworkNode,
+        link: NetworkNode | None,
+        backend: str | None,
     ) -> None:
         self._pair = pair
         self._reroute: Reroute | None = None
-        super().__init__(client, server, link)
+        super().__init__(client, server, link, backend)
+
+    def apply(self, link: Link, seed: int) -> None:
+        # A scenario's links fit already, but the unshaped one of the pilot does not.
+        super().apply(fit_link(link, self._mtu_bytes), seed)
 
     def check(self) -> None:
         for shell, end in self._ends():
@@ -43,9 +51,7 @@ class HostNetwork(Network):
 
     def prove_path(self) -> None:
         """Raises unless the client can connect to the server now. It leaves the path unshaped."""
-        mtu_bytes = self._applied[0].up.mtu_bytes if self._applied else self._mtu_bytes
-        way = replace(UNSHAPED.up, mtu_bytes=mtu_bytes)
-        self.apply(replace(UNSHAPED, up=way, down=way), 0)
+        self.apply(UNSHAPED, 0)
         try:
             probe.read_tcp_settings(self._client, self._server)
         except CommandError as error:
@@ -62,7 +68,7 @@ class HostNetwork(Network):
 
     def _prepare(self) -> None:
         ports = self._pair.hosts.ports
-        self._mtu_bytes = min(end.wire.mtu_bytes for end in self._pair.ends)
+        self._mtu_bytes = self._pair.mtu_bytes
         for (shell, end), side in zip(self._ends(), ("dport", "sport"), strict=True):
             peer = end.wire.peer
             changes.switch_merging_off(shell)
@@ -72,10 +78,8 @@ class HostNetwork(Network):
             changes.create(shell, "true", f"ip route flush table {TABLE}")
             selector = f"to {peer} {side} {ports[0]}-{ports[-1]}"
             changes.create(shell, f"ip rule add {selector} {RULE}", f"ip rule del {RULE}")
-            # What a cut has left half closed would hold up a new connection between the same ports.
-            dying = "state fin-wait-1 state closing state last-ack"
             ours = f"dst {peer} and {side} ge :{ports[0]} and {side} le :{ports[-1]}"
-            shell.run("sh", "-c", f"ss --kill --tcp {dying} {ours}; true")
+            changes.end_half_closed(shell, ours)
         if self._via:
             self._reroute = Reroute(self._client, self._shells[2], self._pair.client.wire, ports)
 

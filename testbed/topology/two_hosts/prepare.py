@@ -4,7 +4,7 @@ import time
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from pqtls.analysis.errors import PqtlsError
 from pqtls.analysis.model.manifest import Image
@@ -15,8 +15,11 @@ from pqtls.testbed.engine.images.image import LAB, MB, ensure_image, inspect_ima
 from pqtls.testbed.engine.node import HOST
 from pqtls.testbed.engine.process import Program
 from pqtls.testbed.progress import Progress
+from pqtls.testbed.scenario.scenario import Scenario
 from pqtls.testbed.scenario.values.hosts import Host, Hosts
 from pqtls.testbed.topology.two_hosts.addresses import ANSWER_S, PeerPath, find_wires
+from pqtls.testbed.topology.two_hosts.checks.ports import find_mtu
+from pqtls.testbed.topology.two_hosts.mtu import fit_cells, judge_mtu
 from pqtls.testbed.topology.two_hosts.remote_docker import engine_info
 from pqtls.testbed.topology.two_hosts.ssh import Connection
 
@@ -104,10 +107,18 @@ class HostPair:
     client: WiredMachine
     server: WiredMachine
     sent: bool  # Whether a host lacked an image.
+    mtu_bytes: int  # Of the whole path, both ways.
 
     @property
     def ends(self) -> tuple[WiredMachine, WiredMachine]:
         return self.client, self.server
+
+    def fit(self, scenario: Scenario) -> Scenario:
+        """With links whose packets the path can carry."""
+        cells = fit_cells(scenario.cells, self.mtu_bytes)
+        if cells != scenario.cells:
+            say(judge_mtu(self.mtu_bytes).text)
+        return replace(scenario, cells=cells)
 
 
 @contextmanager
@@ -123,17 +134,27 @@ def _kept_open(connections: Sequence[Connection]) -> Iterator[None]:
 def prepare(hosts: Hosts, connections: Sequence[Connection]) -> HostPair:
     """What can be wrong with a host is found before an image is built for it."""
     with _kept_open(connections), ThreadPoolExecutor(3) as pool:
-        finding = pool.submit(find_wires, *connections)
+        finding = pool.submit(_find_path, hosts, *connections)
         engines = list(pool.map(_fit_engine, connections))
         if hosts.client.arch not in (None, native := parse_arch(engines[0].architecture)):
             raise PqtlsError(
                 f"The {hosts.client.title} is an {native} machine, and an emulated program cannot "
                 "capture packets. Remove its `arch`: only the server can be emulated."
             )
-        wires = finding.result()
+        wires, mtu_bytes = finding.result()
         machines, sent = _provide_images(connections, engines)
     client, server = (WiredMachine(**vars(m), wire=w) for m, w in zip(machines, wires, strict=True))
-    return HostPair(hosts, client, server, sent)
+    return HostPair(hosts, client, server, sent, mtu_bytes)
+
+
+def _find_path(
+    hosts: Hosts, client: Connection, server: Connection
+) -> tuple[tuple[PeerPath, PeerPath], int]:
+    wires = find_wires(client, server)
+    mtu_bytes = find_mtu(client.shell, server.shell, *wires, hosts.probe_port)
+    if (finding := judge_mtu(mtu_bytes)).level == "problem":
+        raise PqtlsError(finding.text)
+    return wires, mtu_bytes
 
 
 def prepare_machines(connections: Sequence[Connection], image_name: str) -> list[Machine]:

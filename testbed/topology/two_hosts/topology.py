@@ -22,6 +22,7 @@ from pqtls.testbed.engine.images.arch import engine_arch
 from pqtls.testbed.engine.node import Node
 from pqtls.testbed.engine.process import NetworkNode
 from pqtls.testbed.link import LINK_SYSCTLS
+from pqtls.testbed.link.network import backend_for
 from pqtls.testbed.progress import duration
 from pqtls.testbed.scenario.values.hosts import Host
 from pqtls.testbed.sensors.monitor import boards_of
@@ -77,7 +78,7 @@ class Session:
         )
 
     @contextmanager
-    def network(self) -> Iterator[HostNetwork]:
+    def network(self, backend: str | None) -> Iterator[HostNetwork]:
         nodes, pair = self.nodes, self._pair
         shells = (pair.client.connection.shell, pair.server.connection.shell)
         for finding in check_ports(*shells, nodes.server.address, pair.hosts.ports):
@@ -85,7 +86,7 @@ class Session:
                 title = pair.server.host.title
                 raise PqtlsError(finding.text.replace("the server", f"the {title}"))
         client = replace(nodes.client, node=self._restorers[0].node)
-        with HostNetwork(pair, client, nodes.server, nodes.link) as network:
+        with HostNetwork(pair, client, nodes.server, nodes.link, backend) as network:
             yield network
 
     def silent_host(self) -> Host | None:
@@ -157,11 +158,12 @@ class TwoHosts(LabTopology):
         self._keep_certificates()
         shells = (end.connection.shell for end in self._pair.ends)
         boards = boards_of(manifest, self._pair.hosts, *shells)
+        backend = backend_for(manifest.scenario.links.values())
         lost = ""
         while True:
             try:
                 session = self._session or self._reopen()
-                with session.network() as network:
+                with session.network(backend) as network:
                     lab = self._lab(cells(), session.nodes, network)
                     check = partial(self._check_block, network)
                     work(Running(lab, boards, network, check_block=check))

@@ -2,7 +2,7 @@
 
 import contextlib
 import subprocess
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from . import state
@@ -18,12 +18,14 @@ SYSTEM_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 class Machine:
     pid: int
     namespaces: tuple[str, ...]
+    # The way into the virtual machine, if that is where it runs.
+    via: tuple[str, ...] = field(default=(), kw_only=True)
 
     @property
     def prefix(self):
         """Before an argument list, this runs it as root on the machine, in the present folder."""
         enter = f"nsenter --target={self.pid} {' '.join(self.namespaces)}"
-        return ("sh", "-c", f'exec {enter} env -C "$PWD" "$@"', "sh")
+        return (*self.via, "sh", "-c", f'exec {enter} env -C "$PWD" "$@"', "sh")
 
     def run(self, *argv, stdin=subprocess.DEVNULL):
         done = subprocess.run(

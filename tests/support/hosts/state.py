@@ -14,6 +14,7 @@ def snapshot(run):
         return sorted(" ".join(line.split()) for line in run(*argv).splitlines())
 
     links = {link["ifname"]: link for link in json.loads(run("ip", "-details", "-json", "link"))}
+    wired = links.keys() - {"lo", "docker0"}
     hooks = ((), ("ingress",), ("egress",))
     return {
         "links": {
@@ -26,9 +27,9 @@ def snapshot(run):
         "qdiscs": [re.sub(r" refcnt \d+", "", line) for line in lines("tc", "qdisc")],
         "filters": {
             name: [lines("tc", "filter", "show", "dev", name, *hook) for hook in hooks]
-            for name in ("eth0", "eth1")
+            for name in wired
         },
-        "offloads": {name: lines("ethtool", "--show-features", name) for name in ("eth0", "eth1")},
+        "offloads": {name: lines("ethtool", "--show-features", name) for name in wired},
         "sysctls": [
             line
             for line in lines("sh", "-c", 'grep -rs "" "$@"; :', "-", *SYSCTL_FOLDERS)

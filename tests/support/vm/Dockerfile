@@ -1,4 +1,4 @@
-# QEMU and Debian's kernel, as a volume for a container of the lab's image. Being no layer of that
+# QEMU and Debian's kernel, as a volume for a container of another image. Being no layer of that
 # image, it is downloaded once and not after every change to the lab's sources.
 ARG BASE=debian:trixie-slim
 
@@ -26,9 +26,10 @@ RUN dpkg --add-architecture "$ARCH" \
     | awk '$1 == "insmod" && !seen[$2]++ { print NR + 100, $2 }' \
     | while read -r order module; do xz -dc "$module" > "/vm/initrd/modules/$order.ko"; done \
  && cp /vm/usr/bin/busybox /vm/initrd/ \
+ && mv /kernel/usr/lib/modules /vm/modules \
  && rm -r /kernel /var/cache/apt/archives/* /var/lib/apt/lists/* /vm/usr/share/doc
-COPY --chown=0:0 boot guest init job remote /vm/
-RUN chmod 755 /vm/boot /vm/guest /vm/init /vm/job /vm/remote \
+COPY --chown=0:0 boot guest init job nodes remote /vm/
+RUN chmod 755 /vm/boot /vm/guest /vm/init /vm/job /vm/nodes /vm/remote \
  && cd /vm/initrd \
  && cp ../init . \
  && find . | cpio -o -H newc > ../initrd.cpio

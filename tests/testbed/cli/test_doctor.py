@@ -71,13 +71,16 @@ def test_a_blacklisted_netem_gets_the_command_that_loads_it(tmp_path, monkeypatc
     # No module is loaded, whatever this kernel has.
     (script := tmp_path / "facts.sh").write_text(hosts.SCRIPT.read_text().replace("/sys/", "/no/"))
     monkeypatch.setattr(hosts, "SCRIPT", script)
-    modprobe = '#!/bin/sh\n[ "$1" = --dry-run ] || echo blacklist sch_netem\n'
-    (tmp_path / "modprobe").write_text(modprobe)
-    (tmp_path / "modprobe").chmod(0o755)
+    for name, line in {
+        "modprobe": '[ "$1" = --dry-run ] || echo blacklist sch_netem',
+        "modinfo": "echo net-sch-netem",
+    }.items():
+        (tmp_path / name).write_text(f"#!/bin/sh\n{line}\n")
+        (tmp_path / name).chmod(0o755)
     monkeypatch.setenv("PATH", f"{tmp_path}:{os.environ['PATH']}")
     found = findings()["Links"]
     assert found.level == "warning"
-    assert "`sudo modprobe --all sch_netem`" in found.text
+    assert "`sudo modprobe -a sch_netem`" in found.text
 
 
 @pytest.mark.parametrize(

@@ -4,14 +4,17 @@ import contextlib
 from dataclasses import replace
 
 import pytest
+from scipy.stats import kstest, uniform
 
 from pqtls.analysis.errors import PqtlsError
 from pqtls.analysis.model.algorithms import shipped_catalogue
 from pqtls.analysis.model.cell import Cell
 from pqtls.testbed.engine.docker import ensure_engine
 from pqtls.testbed.link import Network
+from pqtls.testbed.link.network import backend_for
+from pqtls.testbed.link.probe import Planned
 from tests.conftest import cannot_run
-from tests.support.link.behaviour import LinkBehaviour, both_ways
+from tests.support.link.behaviour import STATES, LinkBehaviour, both_ways, delay_ms, send
 from tests.support.link.containers import containers
 from tests.support.link.handshakes import handshaker
 from tests.support.vm.machine import machine
@@ -79,6 +82,26 @@ class TestNetem(LinkBehaviour):
         nodes.link.node.run("tc", "qdisc", "del", "dev", "eth0", "parent", "10:1")
         with pytest.raises(PqtlsError, match="qdiscs are gone"):
             network.check()
+
+    # netem's own draw is at its most lopsided at the first, and is capped below the second.
+    @pytest.mark.parametrize("jitter_ms", [1430, 4000])
+    def test_jitter_is_uniform_however_large(self, network, jitter_ms):
+        link, packets = (
+            both_ways(delay_ms=jitter_ms, jitter_ms=jitter_ms),
+            [Planned(s, s) for s in STATES],
+        )
+        ways = (
+            way for seed in (1, 2) for way in send(network, link, packets, jitter_ms / 450, seed)
+        )
+        delays_ms = [delay_ms(packet) for way in ways for packet in way]
+        print(f"mean delay {sum(delays_ms) / len(delays_ms):.0f} ms, asked {jitter_ms}")
+        assert kstest(delays_ms, uniform(0, 2 * jitter_ms).cdf).pvalue > 1e-6
+
+    def test_a_run_with_more_jitter_than_netem_can_give_takes_the_emulator(self, network):
+        most, beyond = (both_ways(delay_ms=9000, jitter_ms=ms) for ms in (8589, 8591))
+        assert (backend_for([most]), backend_for([most, beyond])) == (None, "emulator")
+        with pytest.raises(PqtlsError, match="Use the emulator"):
+            network.apply(beyond, 1)
 
 
 def test_both_backends_give_the_known_round_trips(results):

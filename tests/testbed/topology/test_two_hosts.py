@@ -8,11 +8,11 @@ import shutil
 import signal
 import subprocess
 from collections import Counter
-from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 from tests.conftest import ROOT
+from tests.support.hosts.runs import hosts_file, idle, left_as_found, states
 from tests.support.product import COMMAND, manifest, measured, pqtls, rows, summary, wait_for
 
 pytestmark = [pytest.mark.slow, pytest.mark.untimed]
@@ -21,15 +21,6 @@ MATRIX = ("--kem", "mlkem768,bikel1", "--sig", "mldsa87,mayo1", "-n", 5)
 LINKS = ("--link", "none", "--link", "rtt=40ms")
 ONE_CELL = ("--kem", "x25519", "--sig", "ed25519")
 CPUFREQ = "/sys/devices/system/cpu/cpufreq"
-
-
-def hosts_file(rig, folder, server="", both=""):
-    path = folder / "hosts.yaml"
-    path.write_text(
-        f"client: {{ssh: pi@pi-client, address: {rig.client.measured_address}}}\n"
-        f"server: {{ssh: pi@pi-server, address: {rig.server.measured_address}, {server}}}\n{both}"
-    )
-    return path
 
 
 def make(rig, *words):
@@ -41,31 +32,13 @@ def make(rig, *words):
     return done
 
 
-def states(rig):
-    with ThreadPoolExecutor(2) as pool:
-        return list(pool.map(lambda host: host.snapshot(), (rig.client, rig.server)))
-
-
 def files_with_the_ssh_user(folder):
     files = (path for path in folder.rglob("*") if path.is_file())
     return [path.name for path in files if b"pi@pi-" in path.read_bytes()]
 
 
-def idle(host):
-    """It has no container, and no command that waits for one."""
-    return not host.run("sh", "-c", "docker ps --all --quiet; pgrep -f '^docker exec'; true")
-
-
 def logins(rig):
     return [rig.client.logins(), rig.server.logins()]
-
-
-@contextlib.contextmanager
-def left_as_found(rig):
-    before = states(rig)
-    yield
-    wait_for(lambda: idle(rig.client) and idle(rig.server))
-    assert states(rig) == before
 
 
 @contextlib.contextmanager

@@ -3,7 +3,7 @@
 # and changes nothing. In braces, so that the shell has read all of it before anything runs.
 {
     export LC_ALL=C PATH="$PATH:/usr/sbin:/sbin"
-    lacks='' barred=''
+    lacks='' blacklisted=''
     echo "time=$(date +%s)"
     echo "system=$(uname -s)"
     echo "kernel=$(uname -r)"
@@ -21,20 +21,19 @@
     df -Pk "$folder" | awk 'NR == 2 { print "free_kib=" $4 }'
 
     # The kernel loads a module when it is first needed. One that is built in may leave no trace but
-    # its symbols.
+    # its symbols. A blacklist, such as Fedora's, bars a module that the kernel asks for by an
+    # alias, as it does for these since Linux 6.9. A dry run does not show that.
+    barred=$(modprobe --showconfig | sed -n 's/^blacklist //p')
     for pair in sch_netem:netem_enqueue sch_prio:prio_enqueue sch_ingress:ingress_init \
         cls_u32:u32_classify act_mirred:tcf_mirred_init veth:veth_xmit; do
         module=${pair%:*}
         [ -d "/sys/module/$module" ] || modprobe --dry-run "$module" >/dev/null ||
             grep -qw "${pair#*:}" /proc/kallsyms || lacks="$lacks $module"
-        # `--dry-run` passes a blacklisted module, which the kernel will not load by itself.
-        [ ! -d "/sys/module/$module" ] && modprobe --dry-run "$module" >/dev/null &&
-            modprobe --showconfig | grep -qx "blacklist $module" && barred="$barred $module"
+        [ ! -d "/sys/module/$module" ] && echo "$barred" | grep -qx "$module" &&
+            modinfo --field alias "$module" | grep -q . && blacklisted="$blacklisted $module"
     done
     echo "lacks=$lacks"
-    echo "blacklisted=$barred"
-    { cat "/boot/config-$(uname -r)" || zcat /proc/config.gz; } |
-        grep -q '^# CONFIG_INET_DIAG_DESTROY is not set' && echo keeps_sockets=1
+    echo "blacklisted=$blacklisted"
     [ -d "/lib/modules/$(uname -r)" ] && echo own_modules=1
     [ -n "$(ls /lib/modules)" ] && echo some_modules=1
     [ -c /dev/net/tun ] && echo tun=1

@@ -22,7 +22,8 @@ from pqtls.testbed.topology.findings import (
     print_findings,
 )
 from pqtls.testbed.topology.two_hosts.addresses import find_wires
-from pqtls.testbed.topology.two_hosts.checks.ports import check_ports
+from pqtls.testbed.topology.two_hosts.checks.ports import check_ports, find_mtu
+from pqtls.testbed.topology.two_hosts.mtu import judge_mtu
 from pqtls.testbed.topology.two_hosts.remote_docker import engine_info
 from pqtls.testbed.topology.two_hosts.ssh import Connection, connection_to
 
@@ -35,10 +36,6 @@ SKEW_S = 60
 VALID_S = range(946_684_800, 2_524_608_000)
 MACHINES = ("x86_64", "aarch64", "arm64")
 NETEM = {"sch_netem", "sch_prio"}  # The other modules lead the traffic through the link.
-KEEPS_SOCKETS = (
-    "The kernel lacks CONFIG_INET_DIAG_DESTROY, so `ss --kill` cannot clear the connections that a "
-    "cut-off run leaves. After such a run, wait two minutes before you resume it."
-)
 
 Facts = Mapping[str, str]
 
@@ -69,8 +66,6 @@ def check_host(connection: Connection) -> Iterator[Finding]:
         yield _with_space_advice(judge_disk("Disk", folder, free_bytes, HOST_SPACE_BYTES))
     if host.role == "client":
         yield judge_modules(facts)
-    if "keeps_sockets" in facts:
-        yield Finding("warning", "Sockets", KEEPS_SOCKETS)
     if "load" in facts and facts.get("cpus", "").isdecimal():
         yield judge_load(float(facts["load"]), int(facts["cpus"]))
     if host.governor and reading.governor:
@@ -116,21 +111,21 @@ def judge_clock(host_s: int, asked_s: float, answered_s: float) -> Finding:
 
 
 def judge_modules(facts: Facts) -> Finding:
-    lacking = facts.get("lacks", "").split()
-    if not lacking and (barred := facts.get("blacklisted", "").split()):
-        text = (
-            f"This system blacklists {', '.join(barred)}, so tc netem cannot shape links. "
-            f"Run `sudo modprobe --all {' '.join(barred)}` after each boot."
-        )
-        return Finding("warning", "Links", text)
-    if not lacking:
+    absent, barred = facts.get("lacks", "").split(), facts.get("blacklisted", "").split()
+    if not (lacking := absent + barred):
         return Finding("ok", "Links", "shaped by tc netem")
-    if "some_modules" in facts and "own_modules" not in facts:
+    if not absent:
+        remedy = (
+            f"A blacklist keeps it from loading. Run `sudo modprobe -a {' '.join(barred)}` there"
+        )
+    elif "some_modules" in facts and "own_modules" not in facts:
         remedy = "Reboot it: the running kernel's modules are gone, as after an upgrade"
     elif facts.get("distribution") == "ubuntu":
         remedy = "Run `sudo apt install linux-modules-extra-$(uname -r)` there"
     elif facts.get("distribution") in ("fedora", "rhel", "centos", "rocky", "almalinux"):
-        remedy = "Run `sudo dnf install kernel-modules-extra` there"
+        # That package blacklists its own modules.
+        install = "sudo dnf install kernel-modules-extra-$(uname -r)"
+        remedy = f"Run `{install} && sudo modprobe -a {' '.join(lacking)}` there"
     else:
         remedy = f"Boot its distribution's own kernel, where `sudo modprobe {lacking[0]}` works"
     if not NETEM.issuperset(lacking):
@@ -192,5 +187,6 @@ def examine_path(client: Connection, server: Connection, hosts: Hosts) -> Iterat
         else:
             yield Finding("ok", "Network", ends)
         yield from check_ports(client.shell, server.shell, down.address, hosts.ports)
+        yield judge_mtu(find_mtu(client.shell, server.shell, up, down, hosts.probe_port))
     except PqtlsError as error:
         yield Finding("problem", "Network", str(error))

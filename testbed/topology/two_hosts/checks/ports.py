@@ -1,4 +1,4 @@
-"""Checks that the server's ports are free, and that the client gets through to them."""
+"""Checks that the server's ports are free, that the client gets through, and with what MTU."""
 
 import json
 import shlex
@@ -6,14 +6,17 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
 from itertools import groupby
 from pathlib import Path
+from typing import Any
 
 from pqtls.testbed.engine.node import Node
 from pqtls.testbed.engine.process import Program
 from pqtls.testbed.topology.findings import Finding
+from pqtls.testbed.topology.two_hosts.addresses import PeerPath
 
 SCRIPT = Path(__file__).with_name("port_check.py")
 PATIENCE_S = 20
 MAX_NAMED = 5
+LEAST_MTU_BYTES = 68  # RFC 791.
 
 Errors = Mapping[str, str]  # For a port such as 4433/tcp, the name of its errno, or "".
 
@@ -33,11 +36,22 @@ def check_ports(client: Node, server: Node, address: str, ports: range) -> list[
     return list(_judge(address, ports, bound, reached))
 
 
-def _check_on(shell: Program, role: str, address: str, ports: Iterable[str]) -> Errors | None:
-    command = shlex.join(("python3", "-I", "-c", SCRIPT.read_text(), role, address, *ports))
+def find_mtu(client: Node, server: Node, up: PeerPath, down: PeerPath, port: int) -> int:
+    """The largest packet that passes both ways. Where none can be tried, the interfaces' MTU."""
+    most_bytes, found_bytes = min(up.mtu_bytes, down.mtu_bytes), None
+    with closing(Program(server, "sh")) as listener, closing(Program(client, "sh")) as caller:
+        bound = _check_on(listener, "listen", down.address, [f"{port}/udp"])
+        if bound and not any(bound.values()):
+            words = map(str, (port, LEAST_MTU_BYTES, most_bytes))
+            found_bytes = _check_on(caller, "mtu", down.address, words)
+    return found_bytes or most_bytes
+
+
+def _check_on(shell: Program, role: str, address: str, words: Iterable[str]) -> Any:
+    """What port_check.py prints, or None on a host without Python."""
+    command = shlex.join(("python3", "-I", "-c", SCRIPT.read_text(), role, address, *words))
     shell.send(f"command -v python3 >/dev/null && exec {command}; echo null\n")
-    errors: Errors | None = json.loads(shell.read_line(PATIENCE_S))
-    return errors
+    return json.loads(shell.read_line(PATIENCE_S))
 
 
 def _named(ports: Sequence[str]) -> str:
