@@ -6,7 +6,7 @@ AXIS_FLAGS = $(call flag,KEM,--kem=) $(call flag,SIG,--sig=) $(call flag,LINK,--
 AXIS_EXAMPLES := LINK=rtt=50ms,loss=1%  MODE=mutual+resumed  CHAIN=web  CIPHER=chacha20  RESPONSE=100kB
 
 SCENARIO_OPTIONS := $(AXIS_OPTIONS) N OUT PROVIDER SERVER_PROVIDER FILE LANES SEED SHARD DRY_RUN
-SCENARIO_OPTIONS += HOSTS CLIENT_SIG CHAIN_KEY CHAIN_ROOT SERVER SERVER_NAME CA
+SCENARIO_OPTIONS += HOSTS ALGORITHM CLIENT_SIG CHAIN_KEY CHAIN_ROOT SERVER SERVER_NAME CA
 BENCH_OPTIONS := AEAD BUDGET METER POWER RADIO
 OPTIONS := $(SCENARIO_OPTIONS) $(BENCH_OPTIONS) ARCH IMAGE ONLY PYTHON
 
@@ -27,7 +27,7 @@ $(call only_for,IMAGE,images)
 $(call only_for,HOSTS,scenario deploy bench doctor)
 $(foreach name,$(BENCH_OPTIONS),$(call only_for,$(name),bench))
 ifneq ($(filter bench,$(MAKECMDGOALS)),)
-$(foreach name,$(filter-out KEM SIG OUT HOSTS,$(SCENARIO_OPTIONS)),$(call only_for,$(name),scenario))
+$(foreach name,$(filter-out KEM SIG OUT HOSTS ALGORITHM,$(SCENARIO_OPTIONS)),$(call only_for,$(name),scenario))
 endif
 ifneq ($(filter deploy,$(MAKECMDGOALS)),)
 $(if $(MAKE_OPTION_HOSTS),,$(error Name the hosts: make deploy HOSTS=user@client,user@server or HOSTS=hosts.yaml))
@@ -55,10 +55,11 @@ help:
 	@echo '    $(AXIS_EXAMPLES)'
 	@echo '    N=  OUT=  LANES=  SEED=  SHARD=1/4  DRY_RUN=1'
 	@echo '    CLIENT_SIG=  CHAIN_KEY=  CHAIN_ROOT=  PROVIDER=  SERVER_PROVIDER='
+	@echo '    ALGORITHM=folder                        your own KEM or signature, as C sources'
 	@echo '    HOSTS=user@client,user@server           between two machines; or a hosts file'
 	@echo '    SERVER=host:443  SERVER_NAME=  CA=      against your own server'
 	@echo 'make bench [KEM= SIG=]                      time, cycles, memory and energy on a device'
-	@echo '    AEAD=  ONLY=  BUDGET=2s  METER=  POWER=1.2W  RADIO=0.8uJ/B  OUT=  HOSTS='
+	@echo '    AEAD=  ONLY=  BUDGET=2s  METER=  POWER=1.2W  RADIO=0.8uJ/B  OUT=  HOSTS=  ALGORITHM='
 	@echo 'make deploy HOSTS=user@client,user@server   check two machines and send them the image'
 	@echo 'make dashboard                              open every run under results/ in a browser'
 	@echo 'make images [ARCH=arm64] [IMAGE=lab,bench]  build images whose sources have changed'
@@ -81,7 +82,7 @@ scenario: venv
 	  $(call flag,SERVER_PROVIDER,--server-provider=) $(call flag,HOSTS,--hosts=) \
 	  $(call flag,CLIENT_SIG,--client-sig=) $(call flag,CHAIN_KEY,--chain-key=) \
 	  $(call flag,CHAIN_ROOT,--chain-root=) $(call flag,SERVER,--server=) \
-	  $(call flag,SERVER_NAME,--server-name=) $(call flag,CA,--ca=) \
+	  $(call flag,SERVER_NAME,--server-name=) $(call flag,CA,--ca=) $(call flag,ALGORITHM,--algorithm=) \
 	  $(if $(filter $(YES),$(MAKE_OPTION_DRY_RUN)),--dry-run) $(call flag,FILE,-- )
 
 bench: venv
@@ -89,7 +90,7 @@ bench: venv
 	  $(call flag,KEM,--kem=) $(call flag,SIG,--sig=) $(call flag,AEAD,--aead=) \
 	  $(call flag,ONLY,--only=) $(call flag,BUDGET,--budget=) $(call flag,METER,--meter=) \
 	  $(call flag,POWER,--power=) $(call flag,RADIO,--radio=) $(call flag,OUT,--out=) \
-	  $(call flag,HOSTS,--hosts=)
+	  $(call flag,HOSTS,--hosts=) $(call flag,ALGORITHM,--algorithm=)
 
 deploy: venv
 	@exec .venv/bin/pqtls deploy $(call flag,HOSTS,--hosts=)

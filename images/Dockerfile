@@ -32,26 +32,15 @@ ENV CC=${MACHINE}-linux-gnu-gcc CMAKE_TOOLCHAIN_FILE=/cross.cmake \
 
 # ---- The lab
 
-# liboqs's makers publish its source in the crate oqs-sys. To download that, cargo needs only its
-# libraries: in a project that states its Rust version, it never calls the far larger compiler.
+# liboqs's makers publish its source in the crate oqs-sys.
 FROM ${BASE} AS liboqs-source
+COPY images/crates /src/crates
 # Behind a proxy that re-signs TLS, cargo must trust what the host trusts. No image holds this file.
 COPY host-ca.crt /
 # The classic builder keeps a volume outside the layers, in which thousands of files can be slow.
 VOLUME /tmp
-RUN mkdir /tmp/fetch && cd /tmp/fetch \
- && apt-get update \
- && apt-get download cargo ca-certificates \
- && apt-get satisfy -y --no-install-recommends \
-      "$(dpkg-deb --field cargo_*.deb Depends | tr , '\n' | grep '^ *lib' | paste -sd,)" \
- && for package in *.deb; do dpkg-deb --extract "$package" .; done \
- && cat usr/share/ca-certificates/mozilla/*.crt /host-ca.crt > trusted.crt \
- && printf '[package]\nname="none"\nrust-version="1.85"\n[lib]\npath="none.rs"\n' > Cargo.toml \
- && CARGO_HOME=$PWD/home CARGO_HTTP_CAINFO=trusted.crt usr/bin/cargo info oqs-sys@0.11.0 \
- && mv home/registry/cache/*/oqs-sys-0.11.0*.crate /oqs-sys.crate \
- && echo "ac6d66ee528a895ce5cc08851698d109c5d7ee5d7a0b3b40d61550eda91e414f  /oqs-sys.crate" \
-    | sha256sum --check \
- && rm -r /tmp/fetch /var/lib/apt/lists/*
+RUN /src/crates/fetch oqs-sys 0.11.0 \
+      ac6d66ee528a895ce5cc08851698d109c5d7ee5d7a0b3b40d61550eda91e414f
 
 FROM ${BUILD}-tools AS liboqs
 VOLUME /tmp
@@ -129,6 +118,34 @@ FROM bench-packages AS bench
 COPY --from=programs /out /
 COPY --from=bench-program /out /
 RUN ldconfig
+USER nobody
+
+# ---- The compiler for a user's algorithm, and the same for both architectures
+
+# PQClean's makers publish its source in the crate pqcrypto-mlkem. It has the usual hashes.
+FROM liboqs-source AS pqclean-source
+RUN /src/crates/fetch pqcrypto-mlkem 0.1.1 \
+      eb14d207f3749e8a59a026c22ceaa72d70fff931cfbf4c8d9b08f3fc56dc6e60
+
+FROM native-tools AS compiler
+COPY --from=pqclean-source /pqcrypto-mlkem.crate /src/
+COPY --from=liboqs /usr/local/include /usr/local/include
+COPY --from=programs /src/images/provider /src/provider
+COPY images/algorithm /src/algorithm
+RUN /src/algorithm/install "$(uname -m)"
+USER nobody
+
+FROM native-tools AS both-tools
+RUN if [ "$(uname -m)" = aarch64 ]; then set -- amd64 x86-64; else set -- arm64 aarch64; fi \
+ && dpkg --add-architecture "$1" \
+ && apt-get update \
+ && apt-get install -y --no-install-recommends \
+      "gcc-$2-linux-gnu" "libc6-dev:$1" "libssl-dev:$1"
+
+FROM both-tools AS cross-compiler
+COPY --from=compiler /src /src
+COPY --from=compiler /usr/local/include /usr/local/include
+RUN /src/algorithm/install x86_64 aarch64
 USER nobody
 
 # ---- The checks: what `make lint` and the tests need to compile and examine the C programs

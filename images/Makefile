@@ -33,6 +33,8 @@ install: all
 	chmod -R a+rX $(PREFIX)
 
 C_FILES = $(wildcard */*.[ch] ../tests/support/*/*.[ch])
+# The adapters need an api.h, and get that of the tests.
+TOY_ALGORITHM = -I../tests/support/toy -DAPI_PREFIX= -DNIST_LEVEL=1
 lint: $(GENERATED)
 	clang-format --dry-run --Werror $(C_FILES)
-	clang-tidy --quiet $(filter %.c,$(C_FILES)) -- $(CFLAGS)
+	clang-tidy --quiet $(filter %.c,$(C_FILES)) -- $(CFLAGS) $(TOY_ALGORITHM)

@@ -1,5 +1,5 @@
 # yaml-language-server: $schema=scenario.schema.json
-description: ML-KEM and ML-DSA at every level, against classical and hybrid baselines.
+description: ML-KEM and ML-DSA at every level, and SLH-DSA, against classical and hybrid baselines.
 kems:
   - x25519
   - secp256r1
@@ -11,7 +11,7 @@ sigs:
   - ecdsap256
   - rsa2048
   - p256_mldsa44
-  - status: standard
-  # SLH-DSA cannot run in TLS here. This set has the sizes of SLH-DSA-SHA2-128f.
-  - sphincssha2128fsimple
+  - {family: mldsa, status: standard}
+  # All twelve sets would take hours: the small ones need up to seconds for a signature.
+  - slhdsasha2128f
 n: 100

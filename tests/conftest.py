@@ -10,7 +10,7 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 
 # These take root, another image than the lab's, or minutes to set up.
-SLOW_FIXTURES = {"bench_image", "checks_image", "arm64_image", "two_hosts"}
+SLOW_FIXTURES = {"bench_image", "compiler_image", "checks_image", "arm64_image", "two_hosts"}
 
 
 @pytest.hookimpl(tryfirst=True)
@@ -58,6 +58,13 @@ def bench_image():
     from pqtls.testbed.engine.images.image import ensure_image
 
     return ensure_image("bench").tag
+
+
+@pytest.fixture(scope="session")
+def compiler_image():
+    from pqtls.testbed.engine.images.image import ensure_image
+
+    return ensure_image("compiler").tag
 
 
 @pytest.fixture(scope="session")

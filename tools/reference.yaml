@@ -399,3 +399,5 @@ columns:
       code_point: The number that the provider gives the algorithm in TLS, in hexadecimal.
       implementation: The provider that runs it.
       note: A warning for readers of its results.
+      half_status: For a hybrid, the status of its post-quantum half.
+      public_key_bytes output_bytes: The size of its public key, and of its ciphertext or largest signature. They are empty for a classical signature.

@@ -3,7 +3,7 @@
 from functools import lru_cache
 from typing import NamedTuple
 
-from pqtls.analysis.model.algorithms import TABLE, Catalogue, Kind, shipped_rows
+from pqtls.analysis.model.algorithms import TABLE, Algorithm, Catalogue, Kind, shipped_rows
 
 VERSIONS_TABLE = TABLE.with_name("code-points.csv")
 # Of RFC 8446, RFC 7919 and RFC 8734: those that servers choose and the lab does not run.
@@ -28,6 +28,9 @@ OTHERS: dict[Kind, dict[int, str]] = {
     },
 }
 RSA_PSS_SHA256 = 0x0804
+PRIVATE = 0xFE00  # From here on, anyone may use a number: RFC 8446, 4.2.3 and 4.2.7.
+SHORTEST_SHARE = 0.8  # Of its greatest size. A Falcon signature usually has 87 %.
+_PARTS = {"kem": "key share", "sig": "signature"}
 # The server's key share or signature, for the algorithms that share a code point. FrodoKEM's
 # ciphertexts have 9,720 and 15,744 bytes, a P-256 point 65 and an X25519 key 32. FIPS 205 gives
 # SLH-DSA's size; FIPS 204's 4,627 and Ed448's 114 get a few bytes of framing.
@@ -62,9 +65,33 @@ def _meanings(catalogue: Catalogue, kind: Kind) -> dict[int, dict[str, str]]:
 
 def identify(catalogue: Catalogue, kind: Kind, code_point: int, size_bytes: int | None) -> Naming:
     """`size_bytes` is that of the server's key share, or of its signature."""
-    number, part = f"0x{code_point:04x}", "key share" if kind == "kem" else "signature"
+    number, part = f"0x{code_point:04x}", _PARTS[kind]
     if kind == "sig" and code_point == RSA_PSS_SHA256 and size_bytes:
         return Naming(f"rsa{size_bytes * 8}")  # A signature is as long as the modulus.
+    if name := catalogue.used.get((kind, code_point)):
+        return Naming(name)
+    naming = _by_the_tables(catalogue, kind, code_point, size_bytes)
+    known = catalogue[kind].get(naming.name)
+    if known and known.code_point == code_point >= PRIVATE and not _fits(known, size_bytes):
+        return Naming(
+            number,
+            f"{number} is for private use. It is {known.name} in oqs-provider, but the {part}'s "
+            f"{size_bytes:,} bytes do not fit that.",
+        )
+    return naming
+
+
+def _fits(row: Algorithm, size_bytes: int | None) -> bool:
+    if not (size_bytes and row.output_bytes):
+        return True
+    varies = row.kind == "sig" and (row.classical or row.family == "falcon")
+    return row.output_bytes * (SHORTEST_SHARE if varies else 1) <= size_bytes <= row.output_bytes
+
+
+def _by_the_tables(
+    catalogue: Catalogue, kind: Kind, code_point: int, size_bytes: int | None
+) -> Naming:
+    number, part = f"0x{code_point:04x}", _PARTS[kind]
     names = _meanings(catalogue, kind).get(code_point)
     if not names:
         what = "group" if kind == "kem" else "signature scheme"

@@ -19,6 +19,7 @@ from pqtls.analysis.tables.bench.figures import series_by_name
 from pqtls.analysis.tables.bench.precision import Row, bounds_us
 from pqtls.analysis.tables.statistics.intervals import HOST_FACTOR, MIN_STRETCHES, stretch_numbers
 from pqtls.analysis.tables.statistics.percentiles import CONFIDENCE
+from pqtls.analysis.tables.warnings import other_sources
 
 # The yardstick follows other code only roughly. What is left of a change is in doubt by this share
 # of the yardstick's own change, and by this share of the time besides.
@@ -203,6 +204,7 @@ def _warnings(benches: Sequence[Bench], hosts: Mapping[str, str]) -> Iterator[st
                 f"The {name} bench is of format 1: it has the older intervals and no yardstick, so "
                 f"only a change by more than {HOST_FACTOR:g} times can count. Measure it again."
             )
+    yield from other_sources(row for bench in benches for row in bench.catalogue)
     for before, after in hosts.items():
         old, new = vars(benches[0].manifest.hosts[before]), vars(benches[1].manifest.hosts[after])
         if changed := [word for key, word in _SETTINGS.items() if old[key] != new[key]]:

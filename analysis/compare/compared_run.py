@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from pqtls.analysis.model.algorithms import Kind
 from pqtls.analysis.model.axes import AXES
 from pqtls.analysis.store import samples
 from pqtls.analysis.store.csv_text import read_csv
@@ -25,6 +26,7 @@ class Measured:
     """A cell in one run."""
 
     axes: Mapping[str, str]
+    code_points: Mapping[tuple[Kind, str], int]
     outcome: str
     reason: str
     in_lab: bool
@@ -73,5 +75,6 @@ def measured_cells(
         covered = time == "tcp_ms" or primary == "connect_ms" or time in (primary, "last_byte_ms")
         known = reference_ms is not None and covered
         own = HostShare(*(host[:, rows] * share)) if known else None
-        cells.append(Measured(axes, outcome, reason, in_lab, note.lossy, time, series, own, sizes))
+        about = (axes, run.manifest.identities(note), outcome, reason, in_lab, note.lossy)
+        cells.append(Measured(*about, time, series, own, sizes))
     return cells

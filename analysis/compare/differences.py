@@ -9,13 +9,14 @@ from pqtls.analysis.model.manifest import ENDS, Manifest
 from pqtls.analysis.store.device_facts import crypto_features, governors
 from pqtls.analysis.store.devices import run_devices
 from pqtls.analysis.store.manifest_file import read_manifest
-from pqtls.analysis.tables.warnings import host_warnings
+from pqtls.analysis.tables.warnings import host_warnings, shared_names
 
 
 def differences(old: Manifest, new: Manifest, across_links: bool) -> Iterator[str]:
     for what in ("hosts", "versions", "providers"):
         if found := list(dict.fromkeys(_changed(getattr(old, what), getattr(new, what)))):
             yield f"The {what} differ, which may itself change the times: {'; '.join(found)}."
+    yield from shared_names((old, new))
     if _server(old) != _server(new):
         yield f"The servers differ: {_server(old)} is compared with {_server(new)}."
     before, after = old.scenario.links, new.scenario.links

@@ -53,6 +53,7 @@ class Verdict(StrEnum):
     NOW_OK = "now ok"
     NOW_UNSUPPORTED = "now unsupported"
     NEVER_OK = "ok in neither"
+    OTHER_ALGORITHM = "another algorithm"
     ONLY_OLD = "only in old"
     ONLY_NEW = "only in new"
 
@@ -144,6 +145,7 @@ def compare_runs(
         )
     pairs = [(before.get(key), after.get(key)) for key in before | after]
     both_ok = [(a, b) for a, b in pairs if a and b and a.outcome == b.outcome == "ok"]
+    both_ok = [pair for pair in both_ok if not _differ(*pair)]
     if metric and both_ok and not any(_has_times(*pair) for pair in both_ok):
         raise PqtlsError(f"No cell has {metric} in both runs. Leave --metric out, or name another.")
     cells = tuple(_compare_cell(a, b, len(both_ok), threshold) for a, b in pairs)
@@ -160,6 +162,11 @@ def _about_the_runs(runs: Sequence[Run], across_links: bool) -> Iterator[str]:
             yield f"{warnings.older_intervals(run.folder)} {warnings.NO_YARDSTICK}"
 
 
+def _differ(old: Measured, new: Measured) -> bool:
+    """Whether a name that both have means two algorithms."""
+    return any(new.code_points.get(key, n) != n for key, n in old.code_points.items())
+
+
 def _has_times(old: Measured, new: Measured) -> bool:
     return bool(len(old.times.values) and len(new.times.values))
 
@@ -169,6 +176,8 @@ def _compare_cell(
 ) -> CellChange:
     if not (old and new):
         return CellChange(old, new, Verdict.ONLY_OLD if old else Verdict.ONLY_NEW)
+    if _differ(old, new):
+        return CellChange(old, new, Verdict.OTHER_ALGORITHM)
     if old.outcome != "ok":
         return CellChange(old, new, Verdict.NOW_OK if new.outcome == "ok" else Verdict.NEVER_OK)
     if new.outcome != "ok":

@@ -15,9 +15,11 @@ from pqtls.analysis.capture.tcp.diagnosis import Seen, examine, protocol_of
 from pqtls.analysis.capture.tcp.normalize import normalize
 from pqtls.analysis.errors import PqtlsError
 from pqtls.analysis.inspect import files
-from pqtls.analysis.model.algorithms import shipped_catalogue
+from pqtls.analysis.model.algorithms import Catalogue, shipped_catalogue
 from pqtls.analysis.model.manifest import endpoint
 from pqtls.analysis.store import csv_text, devices
+from pqtls.analysis.store.manifest_file import read_manifest
+from pqtls.analysis.store.run_folder import EVIDENCE, MANIFEST
 from pqtls.analysis.tables.connections import Finding, explained, finding_of
 from pqtls.analysis.tables.latency import attempts
 from pqtls.analysis.why import PART_COLUMNS, certificates
@@ -47,7 +49,8 @@ def inspect(path: Path, tshark: Tshark, keylog: Path | None = None) -> Inspectio
     connections, others = normalize(traffic.segments)
     findings = [_quic_finding(*endpoints, time_ns) for endpoints, time_ns in traffic.quic.items()]
     examined = list(examine(path, connections, files.key_log_of(secrets), tshark, source, whole))
-    findings += map(_tls_finding, examined)
+    catalogue = _catalogue_for(path)
+    findings += (_tls_finding(seen, catalogue) for seen in examined)
 
     warnings = (
         [] if whole else [f"The file is cut off or damaged after {traffic.frames:,} whole packets."]
@@ -86,8 +89,16 @@ def _read(path: Path, plain: Path, tshark: Tshark) -> tuple[Traffic, bytes]:
     return traffic, b""
 
 
-def _tls_finding(seen: Seen) -> Finding:
-    finding = explained(finding_of(seen, shipped_catalogue()), seen, Known())
+def _catalogue_for(path: Path) -> Catalogue:
+    """A run's own capture gets the names that its providers gave to the code points."""
+    evidence = path.resolve().parent.parent
+    if evidence.name == EVIDENCE and (evidence.parent / MANIFEST).exists():
+        return read_manifest(evidence.parent).catalogue
+    return shipped_catalogue()
+
+
+def _tls_finding(seen: Seen, catalogue: Catalogue) -> Finding:
+    finding = explained(finding_of(seen, catalogue), seen, Known())
     finding.row.update(
         client=_address(seen.tcp.hello.source),
         server=_address(seen.tcp.hello.target),

@@ -11,6 +11,14 @@ Kind = Literal["kem", "sig"]
 
 TABLE = Path(__file__).resolve().parents[2] / "scenarios" / "algorithms.csv"
 COSTS_FILE = TABLE.with_name("typical-costs.csv")
+# From the least settled to the most. docs/guides/algorithms.md says what each means.
+STATUSES = (
+    *("unknown", "superseded", "not-selected", "candidate", "selected"),
+    *("hybrid", "standard", "classical"),
+)
+OWN = "own"  # The family and the source of a user's algorithm.
+# What a hello has besides its key share, and a server's flight besides a key and two signatures.
+HELLO_BYTES, FLIGHT_BYTES = 250, 700
 
 
 @dataclass(frozen=True)
@@ -19,20 +27,28 @@ class Algorithm:
 
     kind: Kind
     name: str
-    aliases: tuple[str, ...]
-    family: str
-    nist_level: int | None
-    status: str
-    source: str
-    code_point: int | None
-    oid: str
-    liboqs_name: str
-    classical: str
-    tls_name: str
-    key_type: str
-    key_option: str
-    unsupported: str
-    caveat: str
+    aliases: tuple[str, ...] = ()
+    family: str = "unknown"
+    nist_level: int | None = None
+    status: str = "unknown"
+    source: str = "provider"
+    code_point: int | None = None
+    oid: str = ""
+    liboqs_name: str = ""
+    classical: str = ""
+    tls_name: str = ""
+    key_type: str = ""
+    key_option: str = ""
+    public_key_bytes: int | None = None
+    output_bytes: int | None = None
+    unsupported: str = ""
+    caveat: str = ""
+    sources_sha256: str = ""  # Of a user's algorithm. The table has no such column.
+
+    @property
+    def plain_name(self) -> str:
+        """Without a hybrid's classical half."""
+        return self.name.removeprefix(f"{self.classical}_")
 
 
 def shipped_rows(path: Path) -> list[dict[str, str]]:
@@ -57,6 +73,8 @@ def _parse(row: dict[str, str]) -> Algorithm:
         tls_name=row["tls_name"] or row["name"],
         key_type=row["key_type"] or row["name"],
         key_option=row["key_option"],
+        public_key_bytes=int(row["public_key_bytes"]) if row["public_key_bytes"] else None,
+        output_bytes=int(row["output_bytes"]) if row["output_bytes"] else None,
         unsupported=row["unsupported"],
         caveat=row["caveat"],
     )
@@ -65,7 +83,10 @@ def _parse(row: dict[str, str]) -> Algorithm:
 class Catalogue:
     """`catalogue["kem"]` has every KEM by name, in the table's order."""
 
-    def __init__(self, rows: Iterable[Algorithm]) -> None:
+    def __init__(
+        self, rows: Iterable[Algorithm], used: Mapping[tuple[Kind, int], str] = {}
+    ) -> None:
+        self.used = used  # The name that each code point had on a run's wire.
         self._rows: dict[Kind, dict[str, Algorithm]] = {"kem": {}, "sig": {}}
         for row in rows:
             self._rows[row.kind][row.name] = row
@@ -79,6 +100,17 @@ class Catalogue:
     def with_rows(self, rows: Iterable[Algorithm]) -> "Catalogue":
         """These take the place of those with their names. The others come last."""
         return Catalogue((*self, *rows))
+
+    def own(self, kind: Kind) -> tuple[Algorithm, ...]:
+        """The user's, without their hybrids."""
+        return tuple(row for row in self[kind].values() if row.source == OWN and not row.classical)
+
+    def status_of_half(self, row: Algorithm) -> str:
+        """That of a hybrid's post-quantum half, which all of a family share; or else its own."""
+        if row.status != "hybrid":
+            return row.status
+        halves = (each for each in self[row.kind].values() if each.family == row.family)
+        return next((each.status for each in halves if each.status != "hybrid"), "unknown")
 
     def name_of(self, kind: Kind, code_point: int) -> str:
         """`a or b` where key sizes share a code point, and hexadecimal for an unknown one."""
@@ -113,4 +145,9 @@ def _typical_costs() -> dict[tuple[str, str], Cost]:
 
 def typical_cost(algorithm: Algorithm) -> Cost:
     """Its share of a handshake, as `make benchmark ONLY=costs` measured it; or a guess."""
-    return _typical_costs().get((algorithm.kind, algorithm.name), Cost(1.0, 500, 3000))
+    if known := _typical_costs().get((algorithm.kind, algorithm.name)):
+        return known
+    key_bytes, output_bytes = algorithm.public_key_bytes or 1000, algorithm.output_bytes or 1000
+    if algorithm.kind == "kem":
+        return Cost(1.0, HELLO_BYTES + key_bytes, output_bytes)
+    return Cost(1.0, 0, FLIGHT_BYTES + key_bytes + 2 * output_bytes)

@@ -1,6 +1,6 @@
 """A cell: one value of every axis, with its algorithms and its link looked up."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from pqtls.analysis.model.algorithms import Algorithm, Catalogue, shipped_catalogue
@@ -47,6 +47,11 @@ class Cell(Settings):
         """Axes at their default are left out, so that a new axis changes no old id."""
         return self.setup if self.link == UNSHAPED else f"{self.setup}@{self.link.name}"
 
+    def within(self, catalogue: Catalogue) -> "Cell":
+        """The same cell, with what this catalogue says of its algorithms."""
+        kem, sig = catalogue["kem"][self.kem.name], catalogue["sig"][self.sig.name]
+        return replace(self, kem=kem, sig=sig, catalogue=catalogue)
+
     @property
     def chain_profile(self) -> str:
         """`web` of `web:rsa2048`."""
@@ -76,3 +81,7 @@ class Cell(Settings):
     def tls_algorithms(self) -> list[Algorithm]:
         """Those that its handshake names. An issuer only signs certificates."""
         return list(filter(None, (self.kem, self.sig, self.client_sig, self.refused_kem)))
+
+    @property
+    def algorithms(self) -> list[Algorithm]:
+        return [*self.tls_algorithms, *self.issuers]

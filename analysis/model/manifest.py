@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from typing import Any, ClassVar, Literal
 
-from pqtls.analysis.model.algorithms import Algorithm, Catalogue, shipped_catalogue
+from pqtls.analysis.model.algorithms import OWN, Algorithm, Catalogue, Kind, shipped_catalogue
 from pqtls.analysis.model.axes import Settings
 from pqtls.analysis.model.link import Calibration, Link
 
@@ -192,6 +192,17 @@ class CellNote(Settings):
         return vars(self) | self.setting_columns
 
     @property
+    def code_points(self) -> dict[tuple[Kind, str], int]:
+        """Of the algorithms that its handshake names."""
+        client_sig = self.mode.algorithm("mutual") if "mutual" in self.mode else None
+        numbers: dict[tuple[Kind, str], int | None] = {
+            ("kem", self.kem): self.group,
+            ("sig", client_sig or self.sig): self.client_signature_scheme,
+            ("sig", self.sig): self.signature_scheme,
+        }
+        return {key: number for key, number in numbers.items() if number}
+
+    @property
     def to_measure(self) -> bool:
         return not (self.unsupported or self.failure)
 
@@ -227,7 +238,14 @@ class Manifest(Environment):
     @property
     def catalogue(self) -> Catalogue:
         """The run's own algorithms as it knew them, and the shipped ones besides."""
-        return shipped_catalogue().with_rows(self.algorithms)
+        ran = (cell for cell in self.cells if not cell.unsupported)
+        used = {(kind, n): name for cell in ran for (kind, name), n in cell.code_points.items()}
+        return Catalogue((*shipped_catalogue(), *self.algorithms), used)
+
+    def identities(self, cell: CellNote) -> dict[tuple[Kind, str], int]:
+        """What tells two algorithms of one name apart. A user's are told by their sources."""
+        own = {(row.kind, row.name) for row in self.algorithms if row.source == OWN}
+        return {key: number for key, number in cell.code_points.items() if key not in own}
 
     def add_algorithms(self, rows: Iterable[Algorithm]) -> None:
         known = {(row.kind, row.name): row for row in (*rows, *self.algorithms)}

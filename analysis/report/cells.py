@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
 from typing import Any, get_args
 
-from pqtls.analysis.model.algorithms import Algorithm, Catalogue, Kind
+from pqtls.analysis.model.algorithms import STATUSES, Algorithm, Catalogue, Kind
 from pqtls.analysis.model.axes import SETTINGS, settings_label, settings_of
 from pqtls.analysis.model.mode import Mode
 from pqtls.analysis.tables.results import Run, catalogue_of, merged_summary, with_every_column
@@ -19,8 +19,6 @@ FLAGS = {"emulated": "emulated", "throttled": "throttled", "under_voltage": "und
 # A bench also knows when another program took its core. A run's `disturbed` is no such flag: it
 # counts attempts that were measured again.
 PICTURE_FLAGS = FLAGS | {"disturbed": "disturbed"}
-# A pair has the status of its less settled half.
-STATUSES = ("superseded", "candidate", "hybrid", "standard", "classical")
 # By whether the KEM and the signature are post-quantum.
 _NO_LEVEL = {
     (True, False): "KEM only",
@@ -39,13 +37,17 @@ def about_pair(catalogue: Catalogue, kem_name: str, sig_name: str) -> Cell:
     if kem is None or sig is None:  # A run of format 1 does not carry its algorithms.
         unknown = dict.fromkeys(("level", "status", "kem_family", "sig_family"), "unknown")
         return unknown | {"quantum_halves": None, "standard": False}
-    halves = (kem.nist_level is not None, sig.nist_level is not None)
+    halves = (kem.status != "classical", sig.status != "classical")
+    # An algorithm with no level need not be post-quantum at all.
+    rated = all(row.nist_level or row.status == "classical" for row in (kem, sig))
+    level = _NO_LEVEL.get(halves) or str(min(kem.nist_level or 0, sig.nist_level or 0))
+    statuses = (kem.status, sig.status, *map(catalogue.status_of_half, (kem, sig)))
     return {
-        "level": _NO_LEVEL.get(halves) or str(min(kem.nist_level or 0, sig.nist_level or 0)),
-        "status": next(each for each in STATUSES if each in (kem.status, sig.status)),
+        "level": level if rated else "unknown",
+        "status": min(statuses, key=STATUSES.index),  # That of its least settled part.
         "kem_family": kem.family,
         "sig_family": sig.family,
-        "quantum_halves": sum(halves),
+        "quantum_halves": sum(halves) if rated else None,
         "standard": _is_standard(kem) and _is_standard(sig),
     }
 

@@ -119,11 +119,13 @@ def _title(wholes: Sequence[Sequence[Run]]) -> str:
 
 def _add_run(report: Report, shards: Sequence[Run], label: str) -> None:
     manifest = shards[0].manifest
-    lossy = {note.cell_id: note.lossy for run in shards for note in run.manifest.cells}
+    notes = {note.cell_id: note for run in shards for note in run.manifest.cells}
     cells, compared = cells_of(shards, len(report.cells)), Comparisons(shards)
     for cell in cells:
         del cell["run"]  # That of its shard.
-        cell |= {"run_label": label, "in_lab": not manifest.server, "lossy": lossy[cell["cell_id"]]}
+        note = notes[cell["cell_id"]]
+        cell |= {"run_label": label, "in_lab": not manifest.server, "lossy": note.lossy}
+        cell["code_points"] = " ".join(f"0x{n:04x}" for n in manifest.identities(note).values())
     report.cells.extend(cells)
     add_setting_costs(cells, compared)
     for cell, base in with_baselines(cells, cells):
@@ -226,7 +228,8 @@ def _add_ratios(report: Report) -> None:
     for cell in report.cells:
         cell |= {"twin": None, "versus": None}
         if cell["outcome"] == "ok" and cell[median(cell)]:
-            twins[cell["cell_id"], report.views[cell["view"]].link].append(cell)
+            link = report.views[cell["view"]].link
+            twins[cell["cell_id"], cell["code_points"], link].append(cell)
     for first, *others in twins.values():
         if others:
             first |= {"twin": first["key"], "versus": "reference"}

@@ -139,6 +139,7 @@ def _about_the_set(runs: Sequence[Run]) -> Iterator[str]:
         yield warnings.mixed_runs("CPUs")
     if len({repr((each.versions, each.providers)) for each in manifests}) > 1:
         yield warnings.mixed_runs("software versions")
+    yield from warnings.shared_names(manifests)
 
 
 def run_warnings(runs: Sequence[Run]) -> list[str]:

@@ -1,13 +1,15 @@
 """Every warning about a run's figures, each with its remedy."""
 
 import math
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
-from pqtls.analysis.model.algorithms import Catalogue
-from pqtls.analysis.model.manifest import Manifest
+from pqtls.analysis.model.algorithms import Algorithm, Catalogue
+from pqtls.analysis.model.manifest import ENDS, Manifest
 from pqtls.analysis.store.device_facts import why_unproven
 from pqtls.analysis.store.devices import Device, by_host, needs_watching, read_devices
 from pqtls.analysis.store.evidence import Block, HostState, read_block
@@ -16,6 +18,7 @@ from pqtls.analysis.store.samples import Sample
 from pqtls.analysis.tables.statistics.intervals import MIN_SPAN_S
 from pqtls.analysis.tables.statistics.percentiles import MATERIAL, drift, two_humps
 
+BUNDLED = "pqtls bundled provider"  # As images/provider/provider.c names itself.
 # CPU time is counted in hundredths of a second, so a shorter block proves nothing.
 MIN_BLOCK_S = 0.1
 # A server of its own is read outside the block, so its figure holds the cost of starting one.
@@ -216,6 +219,47 @@ def _about_device(end: str, blocks: Sequence[Device]) -> Iterator[str]:
 def caveats(manifest: Manifest) -> list[str]:
     ran, catalogue = [cell for cell in manifest.cells if not cell.unsupported], manifest.catalogue
     return algorithm_caveats([cell.kem for cell in ran], [cell.sig for cell in ran], catalogue)
+
+
+def shared_names(manifests: Sequence[Manifest]) -> Iterator[str]:
+    """The names that do not mean one algorithm in all of these runs."""
+    numbers: defaultdict[str, dict[str, None]] = defaultdict(dict)
+    for manifest in manifests:
+        for cell in manifest.cells:
+            for (_, name), number in manifest.identities(cell).items():
+                numbers[name][f"0x{number:04x}"] = None
+    if names := [f"{name} ({' and '.join(own)})" for name, own in numbers.items() if len(own) > 1]:
+        yield (
+            f"The runs' providers give one name different code points: {', '.join(names)}. These "
+            "count as different algorithms, and are not compared."
+        )
+    yield from other_sources(row for manifest in manifests for row in manifest.algorithms)
+
+
+def other_sources(rows: Iterable[Algorithm]) -> Iterator[str]:
+    sources: defaultdict[str, dict[str, None]] = defaultdict(dict)
+    for row in rows:
+        sources[row.plain_name][row.sources_sha256[:12]] = None
+    for name, hashes in sources.items():
+        if len(hashes) > 1:
+            yield f"{name} was compiled from different sources: {' and '.join(hashes)}."
+
+
+def bundled_provider(cells: Iterable[Mapping[str, Any]]) -> str:
+    """Says which algorithms of these rows of a summary ran in it, if any did."""
+    names = {
+        cell[kind]: None
+        for cell in cells
+        for kind in ("kem", "sig")
+        if any(str(cell[f"{end}_{kind}_implementation"]).startswith(BUNDLED) for end in ENDS)
+    }
+    if not names:
+        return ""
+    some = " and ".join(names) if len(names) <= 2 else f"{len(names):,} of these algorithms"
+    return (
+        f"{some} ran in pqtls's bundled provider, not in oqs-provider, whose times differ. "
+        "--provider (PROVIDER= with make) loads another."
+    )
 
 
 def algorithm_caveats(kems: Iterable[str], sigs: Iterable[str], catalogue: Catalogue) -> list[str]:

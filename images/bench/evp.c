@@ -8,7 +8,9 @@
 
 static EVP_PKEY_CTX *evp_context(const struct choice *choice, int (*init)(EVP_PKEY_CTX *)) {
     require(choice->type, "no algorithm is given");
-    EVP_PKEY_CTX *context = EVP_PKEY_CTX_new_from_name(NULL, choice->type, NULL);
+    /* OpenSSL's SLH-DSA itself, not the bundled provider's wrapper of its keys. */
+    EVP_PKEY_CTX *context =
+        EVP_PKEY_CTX_new_from_name(NULL, choice->type, "-pqtls.wrapped,?provider=default");
     require(context && init(context) > 0, "OpenSSL has no such algorithm");
     if (choice->option && init != EVP_PKEY_fromdata_init) {
         char name[64];

@@ -10,7 +10,7 @@ enum { NS_PER_MS = 1000000, MAX_METER_FILES = 32 };
 
 /* A KEM or a signature: liboqs's name for it, or else OpenSSL's key type. */
 struct choice {
-    const char *liboqs;
+    const char *liboqs; /* Or the path of a module from images/algorithm, which has its shape. */
     const char *type;
     const char *option; /* NAME:VALUE, as for `openssl genpkey -pkeyopt`. */
 };

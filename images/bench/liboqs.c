@@ -5,6 +5,14 @@
 #include <dlfcn.h>
 #include <stdio.h>
 
+/* A user's module has its own constructors. */
+static void *constructor(const char *algorithm, const char *name) {
+    void *library = algorithm[0] == '/' ? dlopen(algorithm, RTLD_NOW) : dlopen(NULL, RTLD_NOW);
+    void *function = library ? dlsym(library, name) : NULL;
+    require(function, "the algorithm's module does not load");
+    return function;
+}
+
 static bool kem_keygen(void *argument) {
     struct scheme *s = argument;
     return OQS_KEM_keypair(s->kem, s->public_key.data, s->secret_key.data) == OQS_SUCCESS;
@@ -21,7 +29,8 @@ static bool decaps(void *argument) {
 }
 
 void liboqs_open_kem(struct scheme *scheme) {
-    OQS_KEM *kem = scheme->kem = OQS_KEM_new(job.kem.liboqs);
+    OQS_KEM *(*new_kem)(const char *) = constructor(job.kem.liboqs, "OQS_KEM_new");
+    OQS_KEM *kem = scheme->kem = new_kem(job.kem.liboqs);
     require(kem && kem->length_shared_secret <= MAX_SECRET_BYTES, "liboqs has no such KEM");
     scheme->keygen = kem_keygen;
     scheme->make = encaps;
@@ -51,7 +60,8 @@ static bool verify(void *argument) {
 }
 
 void liboqs_open_sig(struct scheme *scheme) {
-    OQS_SIG *sig = scheme->sig = OQS_SIG_new(job.sig.liboqs);
+    OQS_SIG *(*new_sig)(const char *) = constructor(job.sig.liboqs, "OQS_SIG_new");
+    OQS_SIG *sig = scheme->sig = new_sig(job.sig.liboqs);
     require(sig, "liboqs has no such signature");
     scheme->keygen = sig_keygen;
     scheme->make = sign;

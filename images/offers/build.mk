@@ -1,4 +1,4 @@
 PROGRAMS += $(BUILD)/pqtls-offers
 
-$(BUILD)/pqtls-offers: offers/main.c | $(BUILD)
-	$(CC) $(CFLAGS) -o $@ $< -lcrypto
+$(BUILD)/pqtls-offers: $(wildcard offers/*.[ch]) | $(BUILD)
+	$(CC) $(CFLAGS) -o $@ $(filter %.c,$^) -lcrypto

@@ -1,48 +1,92 @@
-/* pqtls-offers MODULE: loads a provider beside OpenSSL's own, and lists what TLS can then use.
+/* pqtls-offers                  lists what TLS can use, with the providers of OPENSSL_CONF
+ * pqtls-offers KIND NAME MS     tries one of them for about that long, and reports on descriptor 3
  *
- * Prints tab-separated lines: `provider ID NAME VERSION BUILD`, and `kem|sig NAME CODE_POINT ID`,
- * where ID is the provider whose key manager OpenSSL picks. If the module does not load, it gives
- * the loader's reason. */
+ * The list has tab-separated lines: `provider ID NAME VERSION BUILD`, and after each of those
+ * `kem|sig NAME CODE_POINT KEY_TYPE OID`. If the module in the slot does not load, it gives the
+ * loader's reason. */
+#include "offer.h"
+
 #include <openssl/core_names.h>
 #include <openssl/err.h>
 #include <openssl/evp.h>
+#include <openssl/prov_ssl.h>
 #include <openssl/provider.h>
-#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
 
-struct capability {
-    const char *id, *kind, *name_key, *code_point_key, *algorithm_key;
-};
+enum { REPORT_DESCRIPTOR = 3 };
 
-static const struct capability CAPABILITIES[] = {
-    {"TLS-GROUP", "kem", OSSL_CAPABILITY_TLS_GROUP_NAME, OSSL_CAPABILITY_TLS_GROUP_ID,
-     OSSL_CAPABILITY_TLS_GROUP_ALG},
-    {"TLS-SIGALG", "sig", OSSL_CAPABILITY_TLS_SIGALG_IANA_NAME,
-     OSSL_CAPABILITY_TLS_SIGALG_CODE_POINT, OSSL_CAPABILITY_TLS_SIGALG_NAME},
-};
+static struct {
+    const char *kind, *name;
+    long for_ms;
+    FILE *report;
+    bool done;
+} wanted;
 
-static const char *text_of(const OSSL_PARAM *params, const char *key) {
+static const char *text_of(const OSSL_PARAM *params, const char *key, const char *otherwise) {
     const char *text = NULL;
-    return OSSL_PARAM_get_utf8_string_ptr(OSSL_PARAM_locate_const(params, key), &text) ? text : "";
+    bool has = OSSL_PARAM_get_utf8_string_ptr(OSSL_PARAM_locate_const(params, key), &text);
+    return has && text ? text : otherwise;
 }
 
-static int print_offer(const OSSL_PARAM *params, void *argument) {
-    const struct capability *capability = argument;
-    unsigned int code_point = 0;
-    if (!OSSL_PARAM_get_uint(OSSL_PARAM_locate_const(params, capability->code_point_key),
-                             &code_point)) {
-        return 0;
-    }
-    /* libssl, too, passes over an algorithm that has no key manager. */
-    EVP_KEYMGMT *keys = EVP_KEYMGMT_fetch(NULL, text_of(params, capability->algorithm_key), NULL);
-    if (keys) {
-        (void)printf("%s\t%s\t%u\t%s\n", capability->kind, text_of(params, capability->name_key),
-                     code_point, OSSL_PROVIDER_get0_name(EVP_KEYMGMT_get0_provider(keys)));
-    }
+static int number_of(const OSSL_PARAM *params, const char *key) {
+    int number = 0;
+    return OSSL_PARAM_get_int(OSSL_PARAM_locate_const(params, key), &number) ? number : 0;
+}
+
+/* A limit of 0 is none, and -1 rules TLS out. */
+static bool allows_tls13(const OSSL_PARAM *params) {
+    int least = number_of(params, OSSL_CAPABILITY_TLS_GROUP_MIN_TLS);
+    int most = number_of(params, OSSL_CAPABILITY_TLS_GROUP_MAX_TLS);
+    return least >= 0 && least <= TLS1_3_VERSION && (most == 0 || most >= TLS1_3_VERSION);
+}
+
+static int take(const struct offer *offer, const OSSL_PARAM *params, OSSL_PROVIDER *provider) {
+    /* libssl, too, passes over an algorithm whose key manager is not its provider's. */
+    EVP_KEYMGMT *keys = EVP_KEYMGMT_fetch(NULL, offer->key_type, NULL);
+    bool usable = keys && EVP_KEYMGMT_get0_provider(keys) == provider && allows_tls13(params);
     EVP_KEYMGMT_free(keys);
+    if (usable && !wanted.name) {
+        (void)printf("%s\t%s\t%u\t%s\t%s\n", offer->kind, offer->name, offer->code_point,
+                     offer->key_type, offer->oid);
+    } else if (usable && !wanted.done && strcmp(offer->kind, wanted.kind) == 0 &&
+               OPENSSL_strcasecmp(offer->name, wanted.name) == 0) {
+        wanted.done = true;
+        try_out(offer, wanted.report, wanted.for_ms);
+    }
     return 1;
 }
 
-static void print_provider(const OSSL_PROVIDER *provider) {
+static int take_group(const OSSL_PARAM *params, void *provider) {
+    const struct offer offer = {
+        .kind = "kem",
+        .name = text_of(params, OSSL_CAPABILITY_TLS_GROUP_NAME, ""),
+        .key_type = text_of(params, OSSL_CAPABILITY_TLS_GROUP_ALG, ""),
+        .group = text_of(params, OSSL_CAPABILITY_TLS_GROUP_NAME_INTERNAL, ""),
+        .oid = "",
+        .digest = "",
+        .code_point = (unsigned)number_of(params, OSSL_CAPABILITY_TLS_GROUP_ID),
+        .is_kem = (unsigned)number_of(params, OSSL_CAPABILITY_TLS_GROUP_IS_KEM)};
+    return take(&offer, params, provider);
+}
+
+/* provider-base(7) says which of the names stands for the key's type. */
+static int take_signature(const OSSL_PARAM *params, void *provider) {
+    const char *whole = text_of(params, OSSL_CAPABILITY_TLS_SIGALG_NAME, "");
+    const char *signer = text_of(params, OSSL_CAPABILITY_TLS_SIGALG_SIG_NAME, whole);
+    const char *oid = text_of(params, OSSL_CAPABILITY_TLS_SIGALG_OID, "");
+    const struct offer offer = {
+        .kind = "sig",
+        .name = text_of(params, OSSL_CAPABILITY_TLS_SIGALG_IANA_NAME, ""),
+        .key_type = text_of(params, OSSL_CAPABILITY_TLS_SIGALG_KEYTYPE, signer),
+        .group = "",
+        .oid = text_of(params, OSSL_CAPABILITY_TLS_SIGALG_KEYTYPE_OID, oid),
+        .digest = text_of(params, OSSL_CAPABILITY_TLS_SIGALG_HASH_NAME, ""),
+        .code_point = (unsigned)number_of(params, OSSL_CAPABILITY_TLS_SIGALG_CODE_POINT)};
+    return take(&offer, params, provider);
+}
+
+static int visit(OSSL_PROVIDER *provider, [[maybe_unused]] void *argument) {
     char *name = "";
     char *version = "";
     char *build = "";
@@ -52,15 +96,19 @@ static void print_provider(const OSSL_PROVIDER *provider) {
                            OSSL_PARAM_END};
     /* A provider need not name itself, nor have either capability. */
     (void)OSSL_PROVIDER_get_params(provider, params);
-    (void)printf("provider\t%s\t%s\t%s\t%s\n", OSSL_PROVIDER_get0_name(provider), name, version,
-                 build);
-    for (size_t i = 0; i < sizeof CAPABILITIES / sizeof *CAPABILITIES; i++) {
-        struct capability capability = CAPABILITIES[i];
-        (void)OSSL_PROVIDER_get_capabilities(provider, capability.id, print_offer, &capability);
+    if (!wanted.name) {
+        (void)printf("provider\t%s\t%s\t%s\t%s\n", OSSL_PROVIDER_get0_name(provider), name, version,
+                     build);
     }
+    (void)OSSL_PROVIDER_get_capabilities(provider, "TLS-GROUP", take_group, provider);
+    (void)OSSL_PROVIDER_get_capabilities(provider, "TLS-SIGALG", take_signature, provider);
+    return 1;
 }
 
-static void print_reasons(void) {
+/* The configuration passes over a module that does not load, so this loads it again. */
+static void say_why_the_slot_is_empty(void) {
+    ERR_clear_error();
+    (void)OSSL_PROVIDER_load(NULL, getenv("PQTLS_PROVIDER"));
     const char *detail = NULL;
     unsigned long code = 0;
     while ((code = ERR_get_error_all(NULL, NULL, NULL, &detail, NULL)) != 0) {
@@ -70,22 +118,20 @@ static void print_reasons(void) {
 }
 
 int main(int argc, char **argv) {
-    if (argc != 2 || !OPENSSL_init_crypto(OPENSSL_INIT_NO_LOAD_CONFIG, NULL)) {
-        (void)fputs("usage: pqtls-offers MODULE\n", stderr);
+    if (argc == 4) {
+        wanted.kind = argv[1];
+        wanted.name = argv[2];
+        wanted.for_ms = strtol(argv[3], NULL, 10);
+        wanted.report = fdopen(REPORT_DESCRIPTOR, "w");
+    }
+    if ((argc != 1 && !wanted.report) || !getenv("PQTLS_PROVIDER")) {
+        (void)fputs("usage: PQTLS_PROVIDER=MODULE pqtls-offers [KIND NAME MS 3>REPORT]\n", stderr);
         return 2;
     }
-    OSSL_PROVIDER *own = OSSL_PROVIDER_load(NULL, "default");
-    OSSL_PROVIDER *slot = own ? OSSL_PROVIDER_load(NULL, argv[1]) : NULL;
-    int status = slot ? 0 : 1;
-    if (slot) {
-        print_provider(own);
-        print_provider(slot);
-        (void)OSSL_PROVIDER_unload(slot);
-    } else {
-        print_reasons();
+    (void)OPENSSL_init_crypto(OPENSSL_INIT_LOAD_CONFIG, NULL);
+    if (!OSSL_PROVIDER_available(NULL, "slot")) {
+        say_why_the_slot_is_empty();
+        return 1;
     }
-    if (own) {
-        (void)OSSL_PROVIDER_unload(own);
-    }
-    return status;
+    return OSSL_PROVIDER_do_all(NULL, visit, NULL) ? 0 : 1;
 }

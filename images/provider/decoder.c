@@ -37,7 +37,7 @@ static void *decoder_new(void *provider, size_t index) {
 
 /* Input of another structure is no error: OpenSSL offers it to one decoder after another. */
 static void *read_item(const struct decoder *decoder, OSSL_CORE_BIO *in, const ASN1_ITEM *item) {
-    BIO *bio = BIO_new_from_core_bio(decoder->provider->bio_context, in);
+    BIO *bio = BIO_new_from_core_bio(decoder->provider->context, in);
     ERR_set_mark();
     void *value = bio != NULL ? ASN1_item_d2i_bio(item, bio, NULL) : NULL;
     ERR_pop_to_mark();

@@ -133,7 +133,7 @@ static int encode(OSSL_CORE_BIO *out, bool (*writer)(BIO *, const struct request
                   const struct request *request) {
     if (!key_has(request->key, OSSL_KEYMGMT_SELECT_PUBLIC_KEY))
         return FAIL(PROV_R_MISSING_KEY, "nothing to encode");
-    BIO *bio = BIO_new_from_core_bio(request->encoder->provider->bio_context, out);
+    BIO *bio = BIO_new_from_core_bio(request->encoder->provider->context, out);
     bool ok = bio != NULL && writer(bio, request);
     BIO_free(bio);
     return ok;

@@ -1,4 +1,4 @@
-/* How a hybrid joins its two halves. docs/guides/algorithms.md gives the formats. */
+/* How a hybrid joins its two halves. docs/guides/providers.md gives the formats. */
 #include "provider.h"
 
 /* Where each half begins. For a plain algorithm, `classical_bytes` is 0. */

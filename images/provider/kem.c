@@ -99,8 +99,8 @@ static int encapsulate(const struct operation *operation, uint8_t *ciphertext,
         return FAIL(PROV_R_OUTPUT_BUFFER_TOO_SMALL, "no buffer for the shared secret");
     if ((key->classical == NULL || encapsulate_classical(key, ciphertext + at.ciphertext.classical,
                                                          shared + at.shared.classical)) &&
-        OQS_KEM_encaps(key->algorithm->kem, ciphertext + at.ciphertext.post_quantum,
-                       shared + at.shared.post_quantum, key->public) == OQS_SUCCESS)
+        key->algorithm->kem->encaps(ciphertext + at.ciphertext.post_quantum,
+                                    shared + at.shared.post_quantum, key->public) == OQS_SUCCESS)
         return 1;
     OPENSSL_cleanse(shared, at.shared_bytes);
     return FAIL(PROV_R_INVALID_KEY, "cannot encapsulate to this %s key", key->algorithm->name);
@@ -119,8 +119,9 @@ static int decapsulate(const struct operation *operation, uint8_t *shared, size_
                     ciphertext_bytes, at.ciphertext_bytes);
     if ((key->classical == NULL || decapsulate_classical(key, ciphertext + at.ciphertext.classical,
                                                          shared + at.shared.classical)) &&
-        OQS_KEM_decaps(key->algorithm->kem, shared + at.shared.post_quantum,
-                       ciphertext + at.ciphertext.post_quantum, key->secret) == OQS_SUCCESS)
+        key->algorithm->kem->decaps(shared + at.shared.post_quantum,
+                                    ciphertext + at.ciphertext.post_quantum,
+                                    key->secret) == OQS_SUCCESS)
         return 1;
     OPENSSL_cleanse(shared, at.shared_bytes);
     return FAIL(PROV_R_INVALID_DATA, "cannot decapsulate this %s ciphertext", key->algorithm->name);

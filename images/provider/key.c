@@ -80,9 +80,8 @@ static bool generate(struct key *key) {
     }
     if (!allocate_pair(key))
         return false;
-    OQS_STATUS status = algorithm->kem != NULL
-                            ? OQS_KEM_keypair(algorithm->kem, key->public, key->secret)
-                            : OQS_SIG_keypair(algorithm->sig, key->public, key->secret);
+    OQS_STATUS status = algorithm->kem != NULL ? algorithm->kem->keypair(key->public, key->secret)
+                                               : algorithm->sig->keypair(key->public, key->secret);
     return status == OQS_SUCCESS || FAIL(PROV_R_FAILED_TO_GENERATE_KEY, "%s", algorithm->name);
 }
 

@@ -55,7 +55,7 @@ static int get_param(const struct key *key, OSSL_PARAM *param) {
     if (strcmp(param->key, OSSL_PKEY_PARAM_BITS) == 0)
         return OSSL_PARAM_set_size_t(param, 8 * key->encoded_bytes);
     if (strcmp(param->key, OSSL_PKEY_PARAM_SECURITY_BITS) == 0)
-        return OSSL_PARAM_set_int(param, algorithm->security_bits);
+        return OSSL_PARAM_set_int(param, security_bits(algorithm));
     if (strcmp(param->key, OSSL_PKEY_PARAM_MAX_SIZE) == 0)
         return OSSL_PARAM_set_size_t(param, algorithm->kem != NULL ? kem_ciphertext_bytes(algorithm)
                                                                    : signature_max_bytes(key));

@@ -1,13 +1,23 @@
 /* The provider's entry point: provider-base(7). */
 #include "provider.h"
 
+#include <openssl/provider.h>
+
+/* images/algorithm builds this provider around a user's sources, and gives it other names. */
+#ifndef PROVIDER_NAME
 #define PROVIDER_NAME "pqtls bundled provider"
-#define PROVIDER_VERSION "1.0.0"
+#define PROVIDER_VERSION "1.1.0"
+#define PROVIDER_BUILD "liboqs " OQS_VERSION_TEXT
+#endif
 
 static const struct algorithm table[ALGORITHM_COUNT] = {ALGORITHM_ROWS};
 
 const struct algorithm *algorithm_at(void *provider, size_t index) {
     return &((struct provider *)provider)->algorithms[index];
+}
+
+int security_bits(const struct algorithm *algorithm) {
+    return algorithm->nist_level < 3 ? 128 : algorithm->nist_level < 5 ? 192 : 256;
 }
 
 static bool load_from_liboqs(struct algorithm *algorithm) {
@@ -27,9 +37,6 @@ static bool load_from_liboqs(struct algorithm *algorithm) {
         return FAIL(PROV_R_NOT_SUPPORTED, "this liboqs has no %s, which algorithms.csv asks for",
                     algorithm->liboqs_name);
     }
-    algorithm->security_bits = algorithm->nist_level < 3   ? 128
-                               : algorithm->nist_level < 5 ? 192
-                                                           : 256;
     return true;
 }
 
@@ -70,16 +77,16 @@ static int get_params([[maybe_unused]] void *provider, OSSL_PARAM params[]) {
     OSSL_PARAM *status = OSSL_PARAM_locate(params, OSSL_PROV_PARAM_STATUS);
     return answer(params, OSSL_PROV_PARAM_NAME, PROVIDER_NAME) &&
            answer(params, OSSL_PROV_PARAM_VERSION, PROVIDER_VERSION) &&
-           answer(params, OSSL_PROV_PARAM_BUILDINFO, "liboqs " OQS_VERSION_TEXT) &&
+           answer(params, OSSL_PROV_PARAM_BUILDINFO, PROVIDER_BUILD) &&
            (status == NULL || OSSL_PARAM_set_int(status, 1));
 }
 
-static const OSSL_ALGORITHM *query_operation([[maybe_unused]] void *provider, int operation,
+static const OSSL_ALGORITHM *query_operation(struct provider *provider, int operation,
                                              int *no_cache) {
     *no_cache = 0;
     switch (operation) {
     case OSSL_OP_KEYMGMT:
-        return key_managers;
+        return provider->key_managers;
     case OSSL_OP_KEM:
         return kems;
     case OSSL_OP_SIGNATURE:
@@ -98,7 +105,9 @@ static void teardown(struct provider *provider) {
         OQS_KEM_free(provider->algorithms[i].kem);
         OQS_SIG_free(provider->algorithms[i].sig);
     }
-    OSSL_LIB_CTX_free(provider->bio_context);
+    if (provider->openssl != NULL)
+        (void)OSSL_PROVIDER_unload(provider->openssl);
+    OSSL_LIB_CTX_free(provider->context);
     OPENSSL_free(provider);
 }
 
@@ -117,8 +126,9 @@ __attribute__((visibility("default"))) int OSSL_provider_init(const OSSL_CORE_HA
     if (provider == NULL)
         return 0;
     OQS_init();
-    provider->bio_context = OSSL_LIB_CTX_new_from_dispatch(handle, in);
-    bool ok = provider->bio_context != NULL;
+    memcpy(provider->key_managers, key_managers, sizeof key_managers);
+    provider->context = OSSL_LIB_CTX_new_from_dispatch(handle, in);
+    bool ok = provider->context != NULL && wrap_key_managers(provider);
     for (size_t i = 0; ok && i < ALGORITHM_COUNT; i++) {
         struct algorithm *algorithm = &provider->algorithms[i];
         *algorithm = table[i];

@@ -15,7 +15,8 @@
 /*
  * ALGORITHM_ROWS initialises ALGORITHM_COUNT of `struct algorithm`. EACH_KEM(X) and EACH_SIG(X)
  * call X(index, names) for each row. OpenSSL does not tell a constructor which algorithm it is
- * wanted for, so keymgmt.c and decoder.c make one for each index.
+ * wanted for, so keymgmt.c and decoder.c make one for each index. WRAPPED_ROWS, WRAPPED_COUNT and
+ * EACH_WRAPPED(X) do the same for the algorithms of wrapped.c.
  */
 #include "algorithm_table.h"
 
@@ -45,6 +46,7 @@ struct classical {
 struct algorithm {
     const char *name;
     const char *liboqs_name;
+    const char *key_type;              /* OpenSSL's own name for a wrapped algorithm */
     const char *oid;                   /* for signatures only */
     const struct classical *classical; /* for hybrids only */
     unsigned code_point;
@@ -56,12 +58,23 @@ struct algorithm {
     size_t public_bytes;
     size_t secret_bytes;
     unsigned nist_level;
-    int security_bits;
+};
+
+enum { MAX_KEY_FUNCTIONS = 32 };
+
+/* OpenSSL's own key manager for an algorithm, and our copy of its functions. */
+struct wrapper {
+    OSSL_FUNC_keymgmt_new_fn *new_key;
+    OSSL_FUNC_keymgmt_gen_init_fn *begin_generation;
+    OSSL_DISPATCH functions[MAX_KEY_FUNCTIONS + 1];
 };
 
 struct provider {
-    OSSL_LIB_CTX *bio_context; /* serves only to wrap the core's BIOs */
+    OSSL_LIB_CTX *context;  /* wraps the core's BIOs, and holds `openssl` */
+    OSSL_PROVIDER *openssl; /* the default provider, if any algorithm is wrapped */
     struct algorithm algorithms[ALGORITHM_COUNT];
+    struct wrapper wrappers[WRAPPED_COUNT];
+    OSSL_ALGORITHM key_managers[ALGORITHM_COUNT + WRAPPED_COUNT + 1];
 };
 
 /* Empty, public or a pair. A key never changes once it is set, so threads may share it. */
@@ -76,6 +89,11 @@ struct key {
 
 /* provider.c */
 const struct algorithm *algorithm_at(void *provider, size_t index);
+int security_bits(const struct algorithm *algorithm);
+
+/* wrapped.c */
+extern const struct algorithm wrapped_algorithms[WRAPPED_COUNT];
+bool wrap_key_managers(struct provider *provider);
 
 /* capabilities.c */
 OSSL_FUNC_provider_get_capabilities_fn get_capabilities;
@@ -127,6 +145,6 @@ OSSL_FUNC_keymgmt_gettable_params_fn key_gettable_params;
 OSSL_FUNC_keymgmt_set_params_fn key_set_params;
 OSSL_FUNC_keymgmt_settable_params_fn key_settable_params;
 
-extern const OSSL_ALGORITHM key_managers[], encoders[], decoders[];
+extern const OSSL_ALGORITHM key_managers[ALGORITHM_COUNT], encoders[], decoders[];
 
 #endif

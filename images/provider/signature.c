@@ -60,7 +60,7 @@ static int sign(const struct operation *operation, uint8_t *out, size_t *out_byt
             return 0;
     }
     size_t size = key->algorithm->sig->length_signature;
-    if (OQS_SIG_sign(key->algorithm->sig, out + at, &size, message, message_bytes, key->secret) !=
+    if (key->algorithm->sig->sign(out + at, &size, message, message_bytes, key->secret) !=
         OQS_SUCCESS)
         return FAIL(PROV_R_FAILED_TO_SIGN, "%s", key->algorithm->name);
     *out_bytes = at + size;
@@ -83,8 +83,8 @@ static int verify(const struct operation *operation, const uint8_t *signature,
     if (key->classical != NULL &&
         !verify_classical(key, classical, (struct bytes){message, message_bytes}))
         return 0;
-    return OQS_SIG_verify(algorithm->sig, message, message_bytes, rest.data, rest.size,
-                          key->public) == OQS_SUCCESS;
+    return algorithm->sig->verify(message, message_bytes, rest.data, rest.size, key->public) ==
+           OQS_SUCCESS;
 }
 
 bool signature_check_pair(const struct key *key) {

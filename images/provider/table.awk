@@ -11,7 +11,18 @@ function field(name, pattern) {
     return $column[name]
 }
 
-BEGIN { FS = "," }
+function new_code_point(kind,    text) {
+    text = field("code_point", "^0x[0-9a-f][0-9a-f][0-9a-f][0-9a-f]$")
+    if (seen[kind, text]++)
+        fail("the code point " text " is used twice")
+    return text
+}
+
+BEGIN {
+    FS = ","
+    NAME = "^[A-Za-z0-9_]+$"
+    OID = "^[0-2]([.][0-9]+)+$"
+}
 
 { sub(/\r$/, "") }
 
@@ -26,15 +37,20 @@ NF == 0 { next }
 
 NF != columns { fail("expected " columns " fields; a field cannot hold a comma") }
 
-$column["source"] == "provider" && $column["unsupported"] == "" {
+$column["family"] == "slhdsa" {
+    wrapped_rows = wrapped_rows sprintf(" \\\n    {.name = \"%s\", .key_type = \"%s\", .oid = \"%s\", .code_point = %s, .nist_level = %s},",
+        field("name", NAME), field("key_type", "^[-A-Za-z0-9]+$"), field("oid", OID), new_code_point("sig"), field("nist_level", "^[1-5]$"))
+    each["wrapped"] = each["wrapped"] sprintf(" \\\n    X(%d)", wrapped++)
+}
+
+$column["source"] ~ /^(provider|own)$/ && $column["unsupported"] == "" {
     kind = field("kind", "^(kem|sig)$")
-    name = field("name", "^[A-Za-z0-9_]+$")
-    oid = field("oid", kind == "sig" ? "^[0-2]([.][0-9]+)+$" : "^$")
-    code_point = field("code_point", "^0x[0-9a-f][0-9a-f][0-9a-f][0-9a-f]$")
-    liboqs_name = field("liboqs_name", "^[-+A-Za-z0-9]+$")
+    name = field("name", NAME)
+    oid = field("oid", kind == "sig" ? OID : "^$")
+    code_point = new_code_point(kind)
+    is_own = $column["source"] == "own"
+    liboqs_name = is_own ? "own" : field("liboqs_name", "^[-+A-Za-z0-9]+$")
     classical = field("classical", "^(p256|p384|p521|" (kind == "sig" ? "rsa3072" : "x25519|x448") ")?$")
-    if (seen[kind, code_point]++)
-        fail("the code point " code_point " is used twice")
 
     row = sprintf(".name = \"%s\", .liboqs_name = \"%s\", .code_point = %s", name, liboqs_name, code_point)
     if (oid != "")
@@ -43,7 +59,7 @@ $column["source"] == "provider" && $column["unsupported"] == "" {
         row = row ", .classical = &classical_" classical
     if (liboqs_name ~ /^ML-KEM/ && classical ~ /^x/)
         row = row ", .post_quantum_first = true"
-    if (liboqs_name ~ /^Falcon-[0-9]/)
+    if (is_own || liboqs_name ~ /^Falcon-[0-9]/)
         row = row ", .signature_varies = true"
     count++
     kinds[count] = kind
@@ -73,4 +89,7 @@ END {
     print "#define ALGORITHM_ROWS" rows
     print "#define EACH_KEM(X)" each["kem"]
     print "#define EACH_SIG(X)" each["sig"]
+    print "#define WRAPPED_COUNT " wrapped + 0
+    print "#define WRAPPED_ROWS" wrapped_rows
+    print "#define EACH_WRAPPED(X)" each["wrapped"]
 }

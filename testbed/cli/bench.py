@@ -1,8 +1,10 @@
 """`pqtls bench`."""
 
 from collections import Counter
+from dataclasses import replace
 from pathlib import Path
 
+from pqtls.analysis.model.algorithms import Catalogue
 from pqtls.analysis.model.manifest import Manifest
 from pqtls.analysis.model.plural import counted
 from pqtls.analysis.store.run_folder import BENCH
@@ -15,12 +17,30 @@ from pqtls.testbed.scenario.files.hosts_file import read_any_hosts
 _NOUNS = {"handshake": "handshake", "suite": "suite"}
 
 
-def _pairs_of(run: Manifest | None) -> Pairs:
-    if not run:
-        return []
-    names, known = dict.fromkeys((cell.kem, cell.sig) for cell in run.cells), run.catalogue
-    kems, sigs = known["kem"], known["sig"]
-    return [(kems[kem], sigs[sig]) for kem, sig in names if kem in kems and sig in sigs]
+def _pairs_of(run: Manifest | None, known: Catalogue) -> Pairs:
+    """Without those of another provider: the bench has the bundled one."""
+    pairs, lacking = {}, set[str]()
+    for cell in run.cells if run else ():
+        rows = [known["kem"].get(cell.kem), known["sig"].get(cell.sig)]
+        ran = zip((cell.kem, cell.sig), (cell.group, cell.signature_scheme), rows, strict=True)
+        others = {
+            name for name, number, row in ran if not row or number not in (None, row.code_point)
+        }
+        if rows[0] and rows[1] and not others:
+            pairs[cell.kem, cell.sig] = rows[0], rows[1]
+        lacking |= others
+    if lacking:
+        say(
+            f"The bench lacks the run's {', '.join(sorted(lacking))}. It has the bundled "
+            "provider's algorithms, and those that --algorithm gives."
+        )
+    return list(pairs.values())
+
+
+def _with_own_algorithms(request: Request) -> Request:
+    """Where no KEM or no signature is named, the user's own are meant."""
+    kems, sigs = request.catalogue.own("kem"), request.catalogue.own("sig")
+    return replace(request, kems=request.kems or kems or None, sigs=request.sigs or sigs or None)
 
 
 def _outline(plan: Plan) -> str:
@@ -37,7 +57,8 @@ def bench(request: Request, out: Path | None, hosts: str | None) -> bool:
     """Returns whether nothing failed."""
     named, cool_for_s = read_any_hosts(hosts)
     with claim(out, BENCH) as (folder, earlier):
-        plan = make_plan(request, _pairs_of(earlier))
+        pairs = _pairs_of(earlier, request.catalogue) if request.names_nothing else ()
+        plan = make_plan(request if pairs else _with_own_algorithms(request), pairs)
         # pandas is slow to load, and bad input should be refused at once.
         from pqtls.testbed.cli.report import conclude
         from pqtls.testbed.experiments.bench.runner import run

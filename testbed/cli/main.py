@@ -8,6 +8,7 @@ import os
 import signal
 import sys
 from collections.abc import Callable
+from contextlib import closing
 from inspect import Signature, signature
 from pathlib import Path
 from typing import Annotated, Any
@@ -34,6 +35,10 @@ PROVIDER_HELP = "An oqsprovider.so or .deb to use instead of the bundled provide
 CHAIN_HELP = "leaf, intermediate or web. Algorithms may follow, root first: web:rsa2048:mldsa44."
 HOSTS_HELP = "A hosts file, or CLIENT,SERVER, where each is an SSH destination or `local`."
 Provider = Annotated[Path | None, _flag("FILE", PROVIDER_HELP)]
+ALGORITHM_HELP = (
+    "Your own KEM or signature: a folder of C sources with api.h, or NAME=DIR. Repeatable."
+)
+Algorithms = Annotated[Texts, _flag("DIR", ALGORITHM_HELP)]
 Hosts = Annotated[Text, _flag("H", HOSTS_HELP)]
 
 
@@ -104,8 +109,9 @@ def run(
     hosts: Hosts = None,
     provider: Provider = None,
     server_provider: Annotated[
-        Path | None, _flag("FILE", "Like --provider, but for the server alone.")
+        Path | None, _flag("FILE", "Like --provider, but for the server alone; or `bundled`.")
     ] = None,
+    algorithm: Algorithms = None,
     **axes: Texts,
 ) -> None:
     """Measure handshakes, as in `pqtls run --kem mlkem768 --sig falcon1024`.
@@ -115,26 +121,31 @@ def run(
     from pqtls.testbed.cli import run as command
     from pqtls.testbed.scenario.own_server import refuse_lab_flags
     from pqtls.testbed.scenario.resolver import resolve
+    from pqtls.testbed.stacks.algorithms.supplies import Supplies
 
-    scenario = resolve(
-        file,
-        **axes,
-        client_sig=client_sig,
-        chain_key=chain_key,
-        chain_root=chain_root,
-        server=server,
-        server_name=server_name,
-        ca=ca,
-        n=n,
-        lanes=lanes,
-        seed=seed,
-    )
-    refuse_lab_flags(scenario, hosts, server_provider)
-    shard, cells = command.select_shard(scenario, shard)
-    if dry_run:
-        command.dry_run(scenario, cells, shard)
-    elif not command.measure(scenario, cells, shard, out, provider, server_provider, hosts):
-        raise typer.Exit(1)
+    with closing(command.Ends(hosts)) as ends:
+        supplies = Supplies(provider, server_provider, ends.place)
+        scenario = resolve(
+            file,
+            **axes,
+            catalogue_with=supplies.catalogue,
+            algorithm=algorithm,
+            client_sig=client_sig,
+            chain_key=chain_key,
+            chain_root=chain_root,
+            server=server,
+            server_name=server_name,
+            ca=ca,
+            n=n,
+            lanes=lanes,
+            seed=seed,
+        )
+        refuse_lab_flags(scenario, hosts, server_provider)
+        shard, cells = command.select_shard(scenario, shard)
+        if dry_run:
+            command.dry_run(scenario, cells, shard)
+        elif not command.measure(scenario, cells, shard, out, supplies, ends):
+            raise typer.Exit(1)
 
 
 @app.command()
@@ -157,13 +168,14 @@ def bench(
         Path | None, _flag("DIR", "A new folder, or that of a run or bench to add to.")
     ] = None,
     hosts: Annotated[Text, _flag("H", f"{HOSTS_HELP} One host is enough.")] = None,
+    algorithm: Algorithms = None,
 ) -> None:
     """Measure the time, cycles, memory and energy that algorithms cost; by default, all of them."""
     from pqtls.testbed.cli.bench import bench
     from pqtls.testbed.experiments.bench.request import read_request
 
     lists = (kem or (), sig or (), aead or (), only or ())
-    if not bench(read_request(*lists, budget, meter, power, radio), out, hosts):
+    if not bench(read_request(*lists, budget, meter, power, radio, algorithm or ()), out, hosts):
         raise typer.Exit(1)
 
 
@@ -281,11 +293,12 @@ def predict(
 def list_(
     csv: Annotated[bool, Option("--csv", help="Print only the algorithms, as CSV.")] = False,
     provider: Provider = None,
+    algorithm: Algorithms = None,
 ) -> None:
     """List the algorithms, modes, chains, cipher suites, links and scenarios that can run."""
     from pqtls.testbed.cli.tools import list_algorithms
 
-    list_algorithms(csv, provider)
+    list_algorithms(csv, provider, algorithm or ())
 
 
 @app.command()
@@ -294,11 +307,12 @@ def certs(
     out: Annotated[Path, _flag("DIR", "The folder for the certificates and key.")],
     chain: Annotated[str, _flag("C", CHAIN_HELP)] = "leaf",
     provider: Provider = None,
+    algorithm: Algorithms = None,
 ) -> None:
     """Write a new certificate chain, for use elsewhere."""
     from pqtls.testbed.cli.tools import write_certs
 
-    write_certs(sig, chain, out, provider)
+    write_certs(sig, chain, out, provider, algorithm or ())
 
 
 @app.command(
@@ -338,7 +352,7 @@ def doctor(hosts: Hosts = None) -> None:
 def images(
     arch: Annotated[Text, _flag("A", "amd64 or arm64. The default is Docker's own.")] = None,
     image: Annotated[
-        str, _flag("NAMES", "Any of lab, bench and checks, with commas between them.")
+        str, _flag("NAMES", "Any of lab, bench, compiler, cross-compiler and checks, with commas.")
     ] = "lab",
 ) -> None:
     """Build the images whose sources have changed."""

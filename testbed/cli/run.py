@@ -2,16 +2,20 @@
 
 import re
 from collections.abc import Sequence
-from contextlib import ExitStack
+from contextlib import AbstractContextManager, ExitStack, nullcontext
+from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
 
 from pqtls.analysis.errors import PqtlsError
 from pqtls.analysis.model.axes import settings_label
 from pqtls.analysis.model.cell import Cell
-from pqtls.analysis.model.manifest import Sampling
+from pqtls.analysis.model.manifest import ENDS, End, Sampling
 from pqtls.analysis.model.plural import counted
 from pqtls.testbed.console import output, print_table, say
 from pqtls.testbed.engine.containers import Containers, lab_services
+from pqtls.testbed.engine.node import Node
+from pqtls.testbed.engine.toolbox import CONFINED
 from pqtls.testbed.experiments.folder import claim, saying_how_to_resume
 from pqtls.testbed.experiments.latency.estimate import cell_s, run_s
 from pqtls.testbed.experiments.latency.schedule import shard_of
@@ -19,9 +23,41 @@ from pqtls.testbed.experiments.manifest import to_resume
 from pqtls.testbed.progress import duration
 from pqtls.testbed.scenario.files.hosts_file import read_hosts
 from pqtls.testbed.scenario.scenario import Scenario
-from pqtls.testbed.stacks.provider import read_provider
-from pqtls.testbed.topology.two_hosts.prepare import prepare
+from pqtls.testbed.scenario.values.hosts import Hosts
+from pqtls.testbed.stacks.algorithms.supplies import Supplies, on_this_machine
+from pqtls.testbed.topology.two_hosts.prepare import HostPair, prepare
 from pqtls.testbed.topology.two_hosts.ssh import connect
+
+
+class Ends:
+    """Where the client and the server run. Two hosts are made ready when they are first needed."""
+
+    def __init__(self, hosts: str | None) -> None:
+        self._named = hosts
+        self._opened = ExitStack()
+
+    def close(self) -> None:
+        self._opened.close()
+
+    @cached_property
+    def hosts(self) -> Hosts | None:
+        return None if self._named is None else read_hosts(self._named)
+
+    @cached_property
+    def pair(self) -> HostPair | None:
+        if not self.hosts or self.hosts.one_machine:
+            return None
+        return prepare(self.hosts, self._opened.enter_context(connect(self.hosts)))
+
+    def place(self, end: End) -> AbstractContextManager[Node]:
+        """A module may be for the hosts' architecture, and so load only there."""
+        if not self.pair:
+            return on_this_machine(end)
+        machine = self.pair.ends[ENDS.index(end)]
+        docker, options = machine.connection.docker, ("--rm", "-i", "--network=none", *CONFINED)
+        scratch = "--tmpfs=/tmp:exec,mode=1777"
+        prefix = (*docker.prefix, "run", *options, scratch, machine.image.tag)
+        return nullcontext(replace(docker, prefix=prefix))
 
 
 def select_shard(scenario: Scenario, text: str | None) -> tuple[str | None, tuple[Cell, ...]]:
@@ -75,21 +111,18 @@ def measure(
     cells: tuple[Cell, ...],
     shard: str | None,
     out: Path | None,
-    provider: Path | None,
-    server_provider: Path | None,
-    hosts: str | None = None,
+    supplies: Supplies,
+    ends: Ends,
 ) -> bool:
     """Returns whether no cell failed."""
-    both, server = (read_provider(path) if path else None for path in (provider, server_provider))
-    named = None if hosts is None else read_hosts(hosts)
+    named = ends.hosts
     with claim(out, scenario.name) as (folder, earlier), ExitStack() as ending:
         if earlier:  # A run makes the tables anew from the evidence, which must therefore be whole.
             from pqtls.analysis.tables.latency.evidence_check import check_evidence
 
             check_evidence(folder, earlier, resuming=True)
-        pair = None
-        if named and not named.one_machine:
-            pair = prepare(named, ending.enter_context(connect(named)))
+        ending.callback(ends.close)
+        if pair := ends.pair:
             scenario = pair.fit(scenario)
             shard, cells = select_shard(scenario, shard)
         say(_outline(scenario, cells, shard))
@@ -101,5 +134,5 @@ def measure(
         from pqtls.testbed.experiments.latency.runner import Job, run
 
         with saying_how_to_resume(folder, out):
-            run(Job(scenario, cells, shard, both, server, named, pair), folder, earlier, containers)
+            run(Job(scenario, cells, shard, supplies, named, pair), folder, earlier, containers)
         return conclude(folder, bench=False)

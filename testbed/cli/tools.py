@@ -4,29 +4,31 @@ import csv
 import os
 import shutil
 import sys
+from collections.abc import Sequence
 from pathlib import Path
 from typing import NoReturn
 
 from pqtls.analysis.errors import PqtlsError
-from pqtls.analysis.model.algorithms import shipped_catalogue
+from pqtls.analysis.model.algorithms import Algorithm, Catalogue
 from pqtls.analysis.model.axes import AXES, SETTINGS
 from pqtls.certs.profiles import PROFILES
 from pqtls.certs.store import FILES, files_of, write_chain
-from pqtls.testbed.console import output, print_table, say
+from pqtls.testbed.console import output, print_table, say, warn
 from pqtls.testbed.engine.cache import cache_dir, forget_answers
 from pqtls.testbed.engine.command import engine_command
 from pqtls.testbed.engine.containers import clear_leftovers
 from pqtls.testbed.engine.docker import NoDockerError, docker_info
 from pqtls.testbed.engine.images.image import ensure_image, remove_images
 from pqtls.testbed.engine.toolbox import CONFINED, open_toolbox
-from pqtls.testbed.experiments.latency.notes import obstacle_of
+from pqtls.testbed.experiments.latency.notes import failure_of, obstacle_of
 from pqtls.testbed.scenario.resolver import resolve
 from pqtls.testbed.scenario.values.chains import read_profile
 from pqtls.testbed.scenario.values.links import named_links
 from pqtls.testbed.scenario.values.names import find_algorithm
 from pqtls.testbed.scenario.values.shipped import shipped_scenarios
+from pqtls.testbed.stacks.algorithms.supplies import Supplies
 from pqtls.testbed.stacks.chains import fresh_chain, recipe_of
-from pqtls.testbed.stacks.provider import Providers, read_provider
+from pqtls.testbed.stacks.provider import Providers
 
 LIST_COLUMNS = (
     "kind",
@@ -37,33 +39,64 @@ LIST_COLUMNS = (
     "code_point",
     "implementation",
     "note",
+    "half_status",
+    "public_key_bytes",
+    "output_bytes",
 )
 
 
-def list_algorithms(as_csv: bool, provider: Path | None) -> None:
-    file = read_provider(provider) if provider else None
+def _listed(row: Algorithm, catalogue: Catalogue, providers: Providers) -> dict[str, str]:
+    offer = providers.client.offer(row)
+    assert offer
+    values = vars(row) | {
+        "code_point": f"0x{offer.code_point:04x}",
+        "implementation": providers.client.implementation(row),
+        "note": row.caveat,
+        "half_status": catalogue.status_of_half(row) if row.status == "hybrid" else "",
+    }
+    return {column: str(values[column] or "") for column in LIST_COLUMNS}
+
+
+def list_algorithms(as_csv: bool, provider: Path | None, folders: Sequence[str]) -> None:
+    supplies = Supplies(provider)
+    catalogue = supplies.catalogue(folders)
     with open_toolbox(ensure_image().tag) as toolbox:
-        providers = Providers.load(toolbox.node, file, None)
-    rows = [
-        (
-            *(each.kind, each.name, each.family, str(each.nist_level or ""), each.status),
-            *(f"0x{offer.code_point:04x}", offer.implementation, each.caveat),
-        )
-        for each in shipped_catalogue()
-        if not each.unsupported and (offer := providers.client.offer(each))
-    ]
+        providers = Providers.load(toolbox.node, supplies.provider, None)
+        providers = providers.tried(list(catalogue), supplies.own)
+    rows, left_out = [], []
+    for row in map(providers.sized, catalogue):
+        if not (reason := providers.failure(row) or providers.obstacle(row)):
+            rows.append(_listed(row, catalogue, providers))
+        elif providers.client.trial(row):
+            left_out.append(reason)
     if as_csv:
-        csv.writer(sys.stdout, lineterminator="\n").writerows([LIST_COLUMNS, *rows])
-        return
-    caveats = dict.fromkeys(row[-1] for row in rows if row[-1])
+        from pqtls.analysis.store.csv_text import guarded  # It loads pandas.
+
+        lines = [LIST_COLUMNS, *(map(guarded, row.values()) for row in rows)]
+        csv.writer(sys.stdout, lineterminator="\n").writerows(lines)
+    else:
+        _print_list(rows)
+    for reason in dict.fromkeys(left_out):
+        warn(reason)
+
+
+def _print_list(rows: Sequence[dict[str, str]]) -> None:
+    caveats = dict.fromkeys(row["note"] for row in rows if row["note"])
     notes = {note: number for number, note in enumerate(caveats, 1)}
-    for kind, title in (("kem", "KEM"), ("sig", "Signature")):
+    for kind, title, made in (("kem", "KEM", "Ciphertext"), ("sig", "Signature", "Signature")):
+        sizes = (">Key", f">{made}")
         print_table(
-            (title, "Family", ">Level", "Status", "Code point", "Implementation", ""),
+            (title, "Family", ">Level", "Status", "Code point", *sizes, "Implementation", ""),
             [
-                (*row[1:6], row[6].partition(" (")[0], f"[{notes[row[7]]}]" if row[7] else "")
+                (
+                    *(row["name"], row["family"], row["nist_level"]),
+                    ", ".join(filter(None, (row["status"], row["half_status"]))),
+                    *(row["code_point"], row["public_key_bytes"], row["output_bytes"]),
+                    row["implementation"].partition(" (")[0],
+                    f"[{notes[row['note']]}]" if row["note"] else "",
+                )
                 for row in rows
-                if row[0] == kind
+                if row["kind"] == kind
             ],
         )
         output.print()
@@ -80,21 +113,26 @@ def list_algorithms(as_csv: bool, provider: Path | None) -> None:
     output.print(f"\n  Scenarios: {', '.join(shipped_scenarios())}")
 
 
-def write_certs(sig: str, chain: str, out: Path, provider: Path | None) -> None:
-    catalogue = shipped_catalogue()
+def write_certs(
+    sig: str, chain: str, out: Path, provider: Path | None, folders: Sequence[str]
+) -> None:
+    supplies = Supplies(provider)
+    catalogue = supplies.catalogue(folders)
     algorithm = find_algorithm(catalogue, "sig", sig)
     if algorithm.unsupported:
         raise PqtlsError(algorithm.unsupported)
     read_profile(catalogue, chain)  # One profile, and no file.
-    (cell,) = resolve(kem="x25519", sig=algorithm.name, chain=chain).cells
+    (cell,) = resolve(
+        kem="x25519", sig=algorithm.name, chain=chain, catalogue_with=lambda *_: catalogue
+    ).cells
     if out.exists() and not out.is_dir():
         raise PqtlsError(f"{out} is a file. Give a folder for --out.")
     if taken := [name for name in FILES if os.path.lexists(out / name)]:
         raise PqtlsError(f"{out / taken[0]} exists, and is left alone. Give another --out.")
-    file = read_provider(provider) if provider else None
     with open_toolbox(ensure_image().tag) as toolbox:
-        providers = Providers.load(toolbox.node, file, None)
-        if reason := obstacle_of(cell, providers):
+        providers = Providers.load(toolbox.node, supplies.provider, None)
+        providers = providers.tried(cell.algorithms, supplies.own)
+        if reason := obstacle_of(cell, providers) or failure_of(cell, providers):
             raise PqtlsError(reason)
         made = fresh_chain(recipe_of(cell), toolbox.node, providers.server)
     out.mkdir(parents=True, exist_ok=True)

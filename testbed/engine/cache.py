@@ -3,6 +3,7 @@
 import hashlib
 import os
 import shutil
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
@@ -29,12 +30,16 @@ def ask_once(node: Node, key: str | None, *argv: str, timeout_s: float | None = 
     """The output of a command that depends on `key` alone, such as an image's id, if it has one."""
     if key is None:
         return node.run(*argv, timeout_s=timeout_s)
-    kept = cache_dir() / ANSWERS / _digest(repr((key, argv)).encode()).decode()[:32]
+    return remembered((key, argv), lambda: node.run(*argv, timeout_s=timeout_s))
+
+
+def remembered(question: object, ask: Callable[[], bytes]) -> bytes:
+    kept = cache_dir() / ANSWERS / _digest(repr(question).encode()).decode()[:32]
     with suppress(OSError):
         digest, _, answer = kept.read_bytes().partition(b"\n")
         if digest == _digest(answer):  # Or it was damaged, or is still being written.
             return answer
-    answer = node.run(*argv, timeout_s=timeout_s)
+    answer = ask()
     with suppress(OSError):
         kept.parent.mkdir(exist_ok=True)
         kept.write_bytes(b"%s\n%s" % (_digest(answer), answer))

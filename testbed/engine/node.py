@@ -11,6 +11,7 @@ from pqtls.testbed.engine.command import for_this_engine
 
 # Exit statuses by Linux's signal numbers, as a shell or a container reports them.
 CRASHES = {132: "SIGILL", 134: "SIGABRT", 135: "SIGBUS", 136: "SIGFPE", 139: "SIGSEGV"}
+CRASHES[154] = "SIGVTALRM: a call did not return"  # See images/algorithm/support.c.
 # `docker exec` could not start a command, or that was killed: alone, or with its container.
 _DOUBTFUL = (126, 128, 137)
 # What `docker exec` says of a container that cannot take a command.

@@ -1,11 +1,12 @@
 """Makes the manifest of a new folder, or checks that the one it has may be carried on."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import is_dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from pqtls.analysis.errors import PqtlsError
+from pqtls.analysis.model.algorithms import Algorithm
 from pqtls.analysis.model.manifest import FORMAT_VERSION, Environment, Manifest, now
 from pqtls.analysis.store.manifest_file import read_manifest
 from pqtls.analysis.store.run_folder import BENCH, block_folders
@@ -81,6 +82,18 @@ def to_resume(
             {"the scenario": (old, new), "the shard": (earlier.shard, shard), "the seed": seeds}
         )
     return earlier
+
+
+def refuse_other_algorithms(earlier: Manifest, rows: Iterable[Algorithm]) -> None:
+    """In one folder, a name means one algorithm."""
+    known, pairs = {(row.kind, row.name): row for row in earlier.algorithms}, {}
+    for row in rows:
+        if old := known.get((row.kind, row.name)):
+            numbers = [each.code_point and hex(each.code_point) for each in (old, row)]
+            pairs[f"the sources of {row.name}"] = old.sources_sha256[:12], row.sources_sha256[:12]
+            if all(numbers):
+                pairs[f"the code point of {row.name}"] = str(numbers[0]), str(numbers[1])
+    refuse_differences(pairs)
 
 
 def refuse_other_environment(earlier: Environment, environment: Environment) -> None:

@@ -79,9 +79,9 @@ def _path(text: str) -> Path:
 
 
 def usual_algorithms(catalogue: Catalogue, kind: Kind) -> tuple[Algorithm, ...]:
-    """What a server is asked about if the user names nothing: all that OpenSSL itself has."""
+    """What a server is asked about if the user names nothing: all that OpenSSL has for TLS."""
     rows = catalogue[kind].values()
-    return tuple(row for row in rows if row.source == "openssl" and not row.unsupported)
+    return tuple(row for row in rows if row.source == "openssl" and row.family != "slhdsa")
 
 
 def refuse_lab_flags(scenario: Scenario, hosts: object, server_provider: object) -> None:

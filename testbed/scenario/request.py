@@ -1,10 +1,12 @@
 """A scenario as it was asked for, before its axes are crossed."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 from pqtls.analysis.errors import PqtlsError
-from pqtls.analysis.model.algorithms import Algorithm
+from pqtls.analysis.model.algorithms import Algorithm, Catalogue
 from pqtls.analysis.model.axes import SETTINGS, Settings
 from pqtls.analysis.model.cell import ChainSpec
 from pqtls.analysis.model.manifest import Sampling
@@ -20,6 +22,9 @@ MAX_HANDSHAKES = 100_000_000
 MAX_SEED = 2**63 - 1
 # The settings whose values are a plain list.
 LISTED = {name: axis for name, axis in SETTINGS.items() if name != "chain"}
+
+# Makes the catalogue, with the algorithms in these folders. They are named from that path.
+CatalogueWith = Callable[[Sequence[str], Path], Catalogue]
 
 
 @dataclass(frozen=True)

@@ -4,15 +4,25 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 from pqtls.analysis.errors import PqtlsError
-from pqtls.analysis.model.algorithms import shipped_catalogue
+from pqtls.analysis.model.algorithms import Catalogue, Kind, shipped_catalogue
 from pqtls.analysis.model.axes import AXES
+from pqtls.analysis.model.cell import Cell
 from pqtls.analysis.model.manifest import Sampling
+from pqtls.testbed.console import warn
 from pqtls.testbed.scenario.cells import cross, takes_client_sig
 from pqtls.testbed.scenario.own_server import usual_algorithms, with_own_server
-from pqtls.testbed.scenario.request import LISTED, Group, Request, read_count, read_lanes, read_seed
+from pqtls.testbed.scenario.request import (
+    LISTED,
+    CatalogueWith,
+    Group,
+    Request,
+    read_count,
+    read_lanes,
+    read_seed,
+)
 from pqtls.testbed.scenario.scenario import Scenario
 from pqtls.testbed.scenario.values.chains import read_chain_flags
 from pqtls.testbed.scenario.values.links import read_specs
@@ -27,9 +37,16 @@ PRECISION_HANDSHAKES = 30_000
 Texts = str | Sequence[str] | None  # What a flag was given, perhaps several times.
 
 
+def _shipped(folders: Sequence[str], _: Path) -> Catalogue:
+    assert not folders, "the caller cannot compile"
+    return shipped_catalogue()
+
+
 def resolve(
     file: Path | None = None,
     *,
+    catalogue_with: CatalogueWith = _shipped,
+    algorithm: Texts = None,
     client_sig: Texts = None,
     chain_key: str | None = None,
     chain_root: str | None = None,
@@ -42,11 +59,16 @@ def resolve(
     **axes: Texts,
 ) -> Scenario:
     """The flags are raw command-line text, and each replaces its key in the file."""
-    request, catalogue = Request(), shipped_catalogue()
+    request = Request()
     if file is not None:
         from pqtls.testbed.scenario.files.scenario_file import read_request
 
-        request = read_request(locate(file), catalogue)
+        def with_flags(folders: Sequence[str], base: Path) -> Catalogue:
+            return catalogue_with(*((_listed(algorithm), Path()) if algorithm else (folders, base)))
+
+        request, catalogue = read_request(locate(file), with_flags)
+    else:
+        catalogue = catalogue_with(_listed(algorithm), Path())
     given = {name: _listed(axes.pop(axis.identifier, None)) for name, axis in AXES.items()}
     assert not axes, f"no such flag: {axes}"
 
@@ -80,6 +102,7 @@ def resolve(
         if _listed(text):
             flags[field] = read(flag, text, reader)
     request = _with_fixed_leaves(replace(request, **flags), overrides=bool(chains) and not sigs)
+    request = _with_own_algorithms(request, catalogue)
     own = request.server.with_flags(server, server_name, ca)
     if own.address:
         kems, sigs = usual_algorithms(catalogue, "kem"), usual_algorithms(catalogue, "sig")
@@ -87,6 +110,7 @@ def resolve(
         request = replace(request, groups=usual)
     _check_complete(request.groups, file)
     cells = cross(request, catalogue)
+    _check_own_are_used(cells, catalogue)
     pairs = {f"{cell.kem.name}-{cell.sig.name}" for cell in cells}
     several = own.address[0][:MAX_NAME_CHARACTERS] if own.address else "matrix"
     name = request.name or (pairs.pop() if len(pairs) == 1 else several)
@@ -114,6 +138,23 @@ def _with_fixed_leaves(request: Request, *, overrides: bool) -> Request:
                 "Leave the signature out: the chain gives it."
             )
     return replace(request, groups=tuple(Group(g.kems, g.sigs or fixed) for g in request.groups))
+
+
+def _with_own_algorithms(request: Request, catalogue: Catalogue) -> Request:
+    """Where no KEM or no signature is named, the user's own are meant."""
+    kems, sigs = (catalogue.own(kind) or None for kind in get_args(Kind))
+    return replace(
+        request, groups=tuple(Group(g.kems or kems, g.sigs or sigs) for g in request.groups)
+    )
+
+
+def _check_own_are_used(cells: Sequence[Cell], catalogue: Catalogue) -> None:
+    """Or a shipped algorithm of the same name could pass for the user's."""
+    if own := [*catalogue.own("kem"), *catalogue.own("sig")]:
+        used = {row.plain_name for cell in cells for row in cell.algorithms}
+        for row in own:
+            if row.name not in used:
+                warn(f"No cell uses {row.name}. To measure it, add it to --{row.kind}.")
 
 
 def _plain_count(text: str) -> Sampling:

@@ -39,7 +39,7 @@ def recipe_of(cell: Cell) -> Recipe:
 
 def fresh_chain(recipe: Recipe, toolbox: Node, provider: Provider) -> Chain:
     """`provider` is that of the end which has to read the key."""
-    openssl = partial(openssl_on, provider.install(toolbox))
+    openssl = partial(openssl_on, provider.for_keys(toolbox))
     key_types = [KeyType(sig.key_type, sig.key_option) for sig in recipe.sigs]
     try:
         return build_chain(recipe.profile, key_types, openssl)
@@ -52,7 +52,7 @@ def fresh_chain(recipe: Recipe, toolbox: Node, provider: Provider) -> Chain:
 
 
 def stored_chain(recipe: Recipe, toolbox: Node, provider: Provider) -> Chain:
-    keys = [(sig.key_type, sig.key_option, sig.oid) for sig in recipe.sigs]
+    keys = [(sig.key_type, sig.key_option, sig.oid, sig.sources_sha256) for sig in recipe.sigs]
     # Private keys need not carry over from one provider to another.
     key = (recipe.profile.positions, keys, provider.description, provider.sha256)
     build = partial(fresh_chain, recipe, toolbox, provider)
@@ -64,7 +64,7 @@ class Chains:
 
     def __init__(self, cells: Sequence[Cell], toolbox: Node, providers: Providers) -> None:
         self._toolbox = toolbox
-        self._client, self._server = providers.client.in_toolbox, providers.server.in_toolbox
+        self._client, self._server = providers.client, providers.server
         self._compressions: dict[Chain, Compression] = {}
         # A matrix has thousands of cells and few chains.
         served = {(cell.sig.name, cell.chain): cell for cell in cells}
@@ -90,7 +90,7 @@ class Chains:
 
     def compression(self, chain: Chain) -> Compression:
         if chain not in self._compressions:
-            node = self._server.install(self._toolbox)
+            node = self._server.for_keys(self._toolbox)
             # Through a pipe of its own: the engine's belongs to root.
             said = node.run("sh", "-c", "cat | pqtls-compress /dev/stdin", stdin=chain.sent)
             served, size = said.split()
@@ -99,7 +99,7 @@ class Chains:
 
     def _for_server(self, cell: Cell) -> Chain:
         if cell.own:
-            check_own_chain(cell.own, partial(openssl_on, self._server.install(self._toolbox)))
+            check_own_chain(cell.own, partial(openssl_on, self._server.for_keys(self._toolbox)))
             return cell.own.chain
         return stored_chain(recipe_of(cell), self._toolbox, self._server)
 

@@ -1,151 +1,155 @@
-"""The provider slot: fills it, and asks the image what TLS can then use."""
+"""The providers of each end: which are loaded, what they offer, and whether that works."""
 
 import hashlib
-import struct
+import math
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from pathlib import Path
+from functools import cached_property
 from typing import Self
 
-from pqtls.analysis.errors import PqtlsError
-from pqtls.analysis.model.algorithms import Algorithm
+from pqtls.analysis.model.algorithms import OWN, Algorithm, Kind
+from pqtls.analysis.model.plural import counted
+from pqtls.testbed.console import say
 from pqtls.testbed.engine.cache import ask_once
-from pqtls.testbed.engine.node import CRASHES, CommandError, Node
+from pqtls.testbed.engine.node import Node
+from pqtls.testbed.stacks.algorithms.compiler import CompileError
+from pqtls.testbed.stacks.algorithms.declared import OPENSSL, SLOT, Declared, Offer, read_declared
+from pqtls.testbed.stacks.algorithms.module_file import BUNDLED, ProviderFile, open_module
+from pqtls.testbed.stacks.algorithms.own import OwnAlgorithm, module_path
+from pqtls.testbed.stacks.algorithms.trial import Trial, try_out
 
-MAX_BYTES = 256 << 20
-BUNDLED = "/usr/local/lib/pqtls/bundled.so"
+CONFIG = "/usr/local/etc/pqtls/openssl.cnf"
+OWN_REPEAT_MS = 300  # New code gets more round trips in its trial.
+# A call of a user's algorithm is stopped after this many times the slowest one of its trial.
+PATIENCE, LEAST_LIMIT_S = 30, 2
 
-_PRINT_PACKAGED_MODULE = """set -e; cd "$(mktemp -d)"; cat >package
-dpkg-deb --extract package files
-module=$(find files -type f -name 'oqsprovider*.so*' | sort | head -n 1)
-[ -n "$module" ] || module=$(find files -type f -path '*/ossl-modules/*.so*' | sort | head -n 1)
-[ -n "$module" ] || { echo 'it holds no oqsprovider.so' >&2; exit 1; }
-cat "$module"
-"""
-
-
-@dataclass(frozen=True)
-class ProviderFile:
-    path: Path
-    content: bytes = field(repr=False)
-
-
-def read_provider(path: Path) -> ProviderFile:
-    try:
-        with path.expanduser().open("rb") as file:
-            content = file.read(MAX_BYTES + 1)
-    except OSError as error:
-        raise PqtlsError(
-            f"Cannot read the provider {path}: {error.strerror}. "
-            "Name a prebuilt oqsprovider.so, or a .deb that holds one."
-        ) from error
-    if len(content) > MAX_BYTES:
-        raise PqtlsError(f"{path} is over {MAX_BYTES >> 20} MB, so it is not a provider module.")
-    return ProviderFile(path, content)
-
-
-def _missing_bytes(module: bytes) -> int:
-    """How much a cut-off 64-bit ELF file lacks. The loader may crash on one, or not notice."""
-    if not module.startswith(b"\x7fELF\x02\x01") or len(module) < 64:
-        return 0
-    # elf(5): e_shoff, e_shentsize and e_shnum. Linkers put the section headers last.
-    offset, size, count = struct.unpack_from("<Q10xHH", module, 40)
-    return max(0, int(offset + size * count) - len(module))
-
-
-@dataclass(frozen=True)
-class ProviderOffer:
-    code_point: int
-    implementation: str
+Key = tuple[Kind, str]
 
 
 @dataclass(frozen=True)
 class Provider:
-    """What one end of the lab has: OpenSSL's own algorithms, and the module in the slot."""
+    """What one end has: OpenSSL's own algorithms, the module in the slot, and the user's."""
 
-    description: str
-    openssl: str
-    offers: dict[tuple[str, str], ProviderOffer]
-    module: bytes | None = None  # None: the bundled one, which is in the image.
-    sha256: str = ""
-    stand_in: "Provider | None" = None  # If the module is for another architecture than ours.
+    node: Node  # Where it was loaded, and so where its modules can run.
+    declared: Declared
+    module: bytes | None = field(default=None, repr=False)  # None: the bundled one, in the image.
+    own: Mapping[str, bytes] = field(default_factory=dict, repr=False)  # Modules, by their paths.
+    trials: Mapping[Key, Trial] = field(default_factory=dict)
 
     @property
-    def in_toolbox(self) -> "Provider":
-        """The provider that makes this end's keys, on the controller."""
-        return self.stand_in or self
+    def description(self) -> str:
+        return self.declared.descriptions[SLOT]
 
-    def offer(self, algorithm: Algorithm) -> ProviderOffer | None:
-        found = self.offers.get((algorithm.kind, algorithm.tls_name.lower()))
-        if not found and algorithm.kind == "sig" and algorithm.status == "classical":
+    @cached_property
+    def sha256(self) -> str:
+        return hashlib.sha256(self.module).hexdigest() if self.module else ""
+
+    @cached_property
+    def _by_name(self) -> dict[Key, Offer]:
+        return {(each.kind, each.name.lower()): each for each in reversed(self.declared.offers)}
+
+    def offer(self, row: Algorithm) -> Offer | None:
+        found = self._by_name.get((row.kind, row.tls_name.lower()))
+        if not found and row.kind == "sig" and row.status == "classical":
             # libssl has these built in; no provider announces them.
-            return ProviderOffer(algorithm.code_point or 0, self.openssl)
+            return Offer(row.kind, row.tls_name, row.code_point or 0, row.key_type, "", OPENSSL)
         return found
 
-    def install(self, node: Node) -> Node:
-        """The same node, with this provider in the slot for every command that it runs."""
-        if self.module is None:
-            return node
-        setting = f"PQTLS_PROVIDER={_upload(node, self.module)}"
-        return replace(node, prefix=(*node.prefix, "env", setting))
+    def implementation(self, row: Algorithm) -> str:
+        """Empty if this end lacks it."""
+        if not (offer := self.offer(row)):
+            return ""
+        wrapped = row.family == "slhdsa" and not self.module
+        return self.declared.descriptions[OPENSSL if wrapped else offer.provider]
 
+    def hidden_by(self, offer: Offer) -> Offer | None:
+        """libssl would take this other algorithm for the offer's code point."""
+        same = (o for o in self.declared.offers if o.code_point == offer.code_point)
+        first = next((each for each in same if each.kind == offer.kind), offer)
+        return None if first.key_type == offer.key_type else first
 
-def _upload(node: Node, module: bytes) -> str:
-    path = f"/tmp/provider-{hashlib.sha256(module).hexdigest()[:12]}.so"
-    # By a rename: another command may have the module mapped.
-    node.run("sh", "-c", 'cat >"$0.$$" && mv "$0.$$" "$0"', path, stdin=module)
-    return path
+    def trial(self, row: Algorithm) -> Trial | None:
+        return self.trials.get((row.kind, row.name))
 
+    def install(self, node: Node, *, guarded: bool = True) -> Node:
+        """The same node, with these providers for every command that it runs."""
+        files, settings = dict(self.own), []
+        if self.module:
+            files[path := f"/tmp/provider-{self.sha256[:12]}.so"] = self.module
+            settings.append(f"PQTLS_PROVIDER={path}")
+        if self.own:
+            config = _config(self.own).encode()
+            files[path := f"/tmp/openssl-{hashlib.sha256(config).hexdigest()[:12]}.cnf"] = config
+            settings.append(f"OPENSSL_CONF={path}")
+            slowest_s = (
+                max((each.slowest_step_ms for each in self.trials.values()), default=0) / 1e3
+            )
+            limit_s = max(LEAST_LIMIT_S, math.ceil(PATIENCE * slowest_s))
+            settings += [f"PQTLS_LIMIT_S={limit_s}"] * guarded
+        for path, content in files.items():
+            # By a rename: another command may have the module mapped.
+            node.run("sh", "-c", 'cat >"$0.$$" && mv "$0.$$" "$0"', path, stdin=content)
+        return replace(node, prefix=(*node.prefix, "env", *settings)) if settings else node
 
-def _ask(node: Node, path: str, image_id: str | None = None) -> Provider:
-    offered = ask_once(node, image_id, "pqtls-offers", path)
-    rows = [line.split("\t") for line in offered.decode().splitlines()]
-    names = {}
-    for _, key, name, version, build in (row for row in rows if row[0] == "provider"):
-        own = key == "default"
-        names[key] = f"OpenSSL {version}" if own else f"{name} {version} ({build})"
-    offers = {
-        (kind, name.lower()): ProviderOffer(int(code_point), names[key])
-        for kind, name, code_point, key in (row for row in rows if row[0] != "provider")
-    }
-    return Provider(names[path], names["default"], offers)
+    def for_keys(self, toolbox: Node) -> Node:
+        """Where this end's keys are made. Its modules may not fit the toolbox's architecture."""
+        return self.install(self.node if self.module or self.own else toolbox, guarded=False)
 
+    def tried(self, rows: Collection[Algorithm], own: Sequence[OwnAlgorithm] = ()) -> "Provider":
+        """With those of `own` that these rows need, and a trial of each row that is not ours."""
+        provider = self
+        if needed := [each for each in own if not {*each.rows}.isdisjoint(rows)]:
+            arch = self.node.run("dpkg", "--print-architecture").decode().strip()
+            for each in needed:
+                provider = provider._with_own(each, arch)
+        if not (provider.module or provider.own):
+            return provider
+        node = provider.install(self.node, guarded=False)
+        if provider.own:
+            provider = replace(provider, declared=read_declared(node.run("pqtls-offers")))
+        untried = [row for row in rows if provider._is_foreign(row) and not provider.trial(row)]
+        if len(untried) > 10:
+            say(f"Trying {counted(len(untried), 'algorithm')} of {self.description}.")
+        keys = ((row.kind, row.name) for row in untried)
+        trials = dict(zip(keys, try_out(node, untried), strict=True))
+        return replace(provider, trials={**provider.trials, **trials})
 
-def load_provider(
-    toolbox: Node, file: ProviderFile | None, image_id: str | None = None
-) -> Provider:
-    """Refuses a module that does not load, with the loader's reason.
+    def _is_foreign(self, row: Algorithm) -> bool:
+        offer = self.offer(row)
+        return bool(offer and (row.source == OWN or (self.module and offer.provider == SLOT)))
 
-    Given the id of the toolbox's image, it asks the bundled provider only once.
-    """
-    if file is None:
-        return _ask(toolbox, BUNDLED, image_id)
-    module = file.content
-    if module.startswith(b"!<arch>\n"):  # A Debian package.
+    def _with_own(self, own: OwnAlgorithm, arch: str) -> "Provider":
+        """It is tried with no other beside it, and loaded with the others only if it works."""
+        plain = own.rows[0]
         try:
-            module = toolbox.run("sh", "-c", _PRINT_PACKAGED_MODULE, stdin=file.content)
-        except CommandError as error:
-            raise PqtlsError(
-                f"Cannot take a provider from {file.path}: {error.stderr}. "
-                "Name the package that holds the module, or the module itself."
-            ) from error
-    path = _upload(toolbox, module)
-    reasons = []
-    if missing := _missing_bytes(module):
-        reasons.append(f"the file is cut off: its last {missing:,} bytes are missing")
-    try:
-        provider = _ask(toolbox, path)
-    except CommandError as error:
-        crash = CRASHES.get(error.status)
-        said = error.stderr.partition("\n")[0].rpartition(f"({path}): ")[2]
-        said = said.replace(path, file.path.name) or f"status {error.status}"
-        reasons.append(f"the loader died of {crash}" if crash else f"the loader says: {said}")
-    if reasons:
-        raise PqtlsError(
-            f"The provider {file.path} does not load: {'; '.join(reasons)}. "
-            "It must be a whole OpenSSL 3 provider module for Debian 13 on the lab's "
-            "architecture. Leave PROVIDER out to use the bundled one."
+            modules = {module_path(plain): own.module(arch)}
+        except CompileError as error:
+            trial = Trial(f"{own.name} {error}")
+        else:
+            alone = replace(self, own=modules).install(self.node, guarded=False)
+            (trial,) = try_out(alone, [plain], OWN_REPEAT_MS)
+        judged = own.rows if trial.failure else [plain]
+        return replace(
+            self,
+            own=self.own if trial.failure else {**self.own, **modules},
+            trials={**self.trials, **{(row.kind, row.name): trial for row in judged}},
         )
-    return replace(provider, module=module, sha256=hashlib.sha256(module).hexdigest())
+
+
+def _config(modules: Iterable[str]) -> str:
+    sections = (
+        f"[providers]\nown{number} = own{number}\n[own{number}]\nmodule = {path}\nactivate = 1\n"
+        for number, path in enumerate(modules)
+    )
+    return f".include {CONFIG}\n{''.join(sections)}"
+
+
+def load_provider(node: Node, file: ProviderFile | None, image_id: str | None = None) -> Provider:
+    """Given the id of the node's image, it asks the bundled provider only once."""
+    if file is None or file is BUNDLED:
+        return Provider(node, read_declared(ask_once(node, image_id, "pqtls-offers")))
+    module, declared = open_module(node, file)
+    return Provider(node, declared, module)
 
 
 @dataclass(frozen=True)
@@ -164,17 +168,39 @@ class Providers:
         common = load_provider(toolbox, both, image_id)
         return cls(common, load_provider(toolbox, server) if server else common)
 
-    def obstacle(self, algorithm: Algorithm) -> str:
+    def tried(self, rows: Collection[Algorithm], own: Sequence[OwnAlgorithm]) -> "Providers":
+        client = self.client.tried(rows, own)
+        return Providers(
+            client, client if self.server is self.client else self.server.tried(rows, own)
+        )
+
+    def _trials(self, row: Algorithm) -> list[Trial]:
+        return list(filter(None, (self.client.trial(row), self.server.trial(row))))
+
+    def sized(self, row: Algorithm) -> Algorithm:
+        return next((trial.sized(row) for trial in self._trials(row) if not trial.failure), row)
+
+    def failure(self, row: Algorithm) -> str:
+        return next((trial.failure for trial in self._trials(row) if trial.failure), "")
+
+    def obstacle(self, row: Algorithm) -> str:
         """Why the algorithm is `unsupported`, or nothing. See docs/method/measuring.md."""
-        if algorithm.unsupported:
-            return algorithm.unsupported
-        client, server = self.client.offer(algorithm), self.server.offer(algorithm)
+        if row.unsupported:
+            return row.unsupported
+        if row.source == OWN and self.failure(row):
+            return ""
+        client, server = self.client.offer(row), self.server.offer(row)
         if not client or not server:
             end, provider = ("server", self.server) if client else ("client", self.client)
-            return f"The {end}'s provider, {provider.description}, has no {algorithm.name} for TLS."
+            return f"The {end}'s provider, {provider.description}, has no {row.name} for TLS."
         if client.code_point != server.code_point:
             return (
-                f"The two providers give {algorithm.name} different code points: "
+                f"The two providers give {row.name} different code points: "
                 f"0x{client.code_point:04x} on the client, 0x{server.code_point:04x} on the server."
+            )
+        if other := self.client.hidden_by(client) or self.server.hidden_by(server):
+            return (
+                f"{row.name} has the code point 0x{client.code_point:04x}, which libssl takes for "
+                f"{other.name}."
             )
         return ""

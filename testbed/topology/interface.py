@@ -11,7 +11,8 @@ from pqtls.analysis.store.evidence import Block
 from pqtls.testbed.console import warn
 from pqtls.testbed.link.network import Network
 from pqtls.testbed.sensors.monitor import Board
-from pqtls.testbed.stacks.provider import ProviderFile, Providers
+from pqtls.testbed.stacks.algorithms.module_file import ProviderFile
+from pqtls.testbed.stacks.provider import Providers
 from pqtls.testbed.stacks.turns import Pace, Turn
 
 

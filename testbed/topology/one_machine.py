@@ -11,7 +11,8 @@ from pqtls.testbed.engine.docker import ensure_engine
 from pqtls.testbed.link.network import Network, backend_for
 from pqtls.testbed.scenario.values.hosts import Host, Hosts
 from pqtls.testbed.sensors.monitor import boards_of, engine_host
-from pqtls.testbed.stacks.provider import ProviderFile, Providers
+from pqtls.testbed.stacks.algorithms.module_file import ProviderFile
+from pqtls.testbed.stacks.provider import Providers
 from pqtls.testbed.topology.description import describe_this_machine
 from pqtls.testbed.topology.interface import Running, note_warning
 from pqtls.testbed.topology.lab_topology import LabNodes, LabTopology

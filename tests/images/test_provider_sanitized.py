@@ -20,7 +20,7 @@ FAMILIES = sorted({(a.kind, a.family) for kind in ("kem", "sig") for a in bundle
 
 
 def kem_row(name, code_point, liboqs_name, classical=""):
-    return f"kem,{name},,test,3,hybrid,provider,{code_point},,{liboqs_name},{classical},,,,,\n"
+    return f"kem,{name},,test,3,hybrid,provider,{code_point},,{liboqs_name},{classical},,,,,,,\n"
 
 
 @pytest.fixture(scope="module")

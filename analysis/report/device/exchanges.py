@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from pqtls.analysis.model.algorithms import Algorithm, Catalogue
 from pqtls.analysis.model.manifest import HostNote
 from pqtls.analysis.report.cells import Cell, about_pair
 from pqtls.analysis.report.device.names import KINDS, LAST, Names
@@ -29,20 +28,12 @@ class LabCell(NamedTuple):
     bundled: bool  # Whether it ran the provider that a bench uses.
 
 
-def _is_superseded(row: Algorithm, catalogue: Catalogue) -> bool:
-    """A hybrid's own status hides that of its post-quantum half."""
-    return any(
-        each.status == "superseded" and each.liboqs_name == row.liboqs_name
-        for each in catalogue[row.kind].values()
-    )
-
-
 def _about_halves(row: Row, names: Names) -> Row:
     halves = [half for kind in KINDS if (half := names.find(kind, row[kind]))]
     places = [names.prominence(kind, row[kind]) for kind in KINDS]
     return about_pair(names.catalogue, row["kem"], row["sig"]) | {
-        "classical": [half.name for half in halves if half.nist_level is None],
-        "superseded": [half.name for half in halves if _is_superseded(half, names.catalogue)],
+        "classical": [half.name for half in halves if half.status == "classical"],
+        "superseded": [h.name for h in halves if names.catalogue.status_of_half(h) == "superseded"],
         "caveats": [(half.name, half.caveat) for half in halves if half.caveat],
         "prominence": sum(places),
     }

@@ -13,7 +13,10 @@ USUAL = (
     *("mldsa65", "ecdsap256", "falcon512", "slhdsasha2128f", "rsa2048"),
 )
 LEVELS = (3, 1, 2, 5, None)
-STATUSES = ("standard", "candidate", "classical", "superseded", "hybrid")
+STATUSES = (
+    *("unknown", "standard", "selected", "candidate", "not-selected"),
+    *("classical", "superseded", "hybrid"),
+)
 LAST = 1000
 
 
@@ -56,6 +59,6 @@ class Names:
             return row
         if (found := self.find(kind, name)) is None:
             return row | dict.fromkeys(("level", "status", "family", f"{kind}_family"), "unknown")
-        level = str(found.nist_level or "classical")
+        level = str(found.nist_level or ("classical" if found.status == "classical" else "unknown"))
         families = dict.fromkeys(("family", f"{kind}_family"), found.family)
         return row | families | {"level": level, "status": found.status}

@@ -23,6 +23,14 @@ from pqtls.analysis.report.wording import Finding, Words, listed, named, size
 # Smaller parts of a time are left to the chart.
 WORTH_NAMING = 0.05
 
+_UNSETTLED = {
+    "unknown": "Nothing is known here of the security of one of its algorithms.",
+    "superseded": "One of its algorithms is superseded by a standard.",
+    "not-selected": "NIST did not select one of its algorithms.",
+    "candidate": "One of its algorithms is only a candidate for a standard.",
+    "selected": "NIST has selected one of its algorithms, but this version is no standard.",
+}
+
 
 def findings(
     cells: Sequence[Cell], run_cells: Sequence[Cell], compared: Comparisons, partial: str
@@ -97,8 +105,8 @@ def _choice(good: Sequence[Cell], compared: Comparisons) -> tuple[Cell, Finding]
     level = f", at NIST level {choice['level']}" if choice["level"].isdigit() else ""
     words: Words = [choice["key"], f" {_figures(choice)}{level}. It is {reason}."]
     words += _unranked(field, quick)
-    if choice["status"] in ("superseded", "candidate"):
-        words += [f" Its status is “{choice['status']}”."]
+    if choice["status"] in _UNSETTLED:
+        words += [f" {_UNSETTLED[choice['status']]}"]
     return choice, Finding("Best here", words)
 
 

@@ -6,7 +6,7 @@ from pqtls.analysis.model.plural import counted
 from pqtls.analysis.report.cells import Cell, measured
 from pqtls.analysis.report.times import UNTIL, interval, lacks_interval, median, shown
 from pqtls.analysis.report.wording import Finding, Words, named
-from pqtls.analysis.tables.warnings import n_for_interval
+from pqtls.analysis.tables.warnings import bundled_provider, n_for_interval
 
 OLDER_KIND = (
     "The intervals are the older kind, which take attempts as independent and may be too narrow."
@@ -25,6 +25,8 @@ def remarks(cells: Sequence[Cell]) -> Iterator[Finding]:
     if text := refused_early_data(good):
         yield Finding("Early data", [text])
     yield from _gaps(cells)
+    if text := bundled_provider(good):
+        yield Finding("Provider", [text])
 
 
 def _intervals(good: Sequence[Cell]) -> Iterator[Finding]:

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from pqtls.analysis.model.algorithms import Algorithm
+from pqtls.analysis.model.algorithms import OWN, Algorithm
 
 LIBOQS, PORTABLE = "liboqs", "liboqs-portable"
 OPENSSL, PROVIDER, ASCON = "openssl", "provider", "ascon-aead"
@@ -35,6 +35,8 @@ def implementations(algorithm: Algorithm) -> tuple[str, ...]:
     """The one that TLS uses comes first."""
     if algorithm.classical:
         return (PROVIDER,)
+    if algorithm.source == OWN:
+        return (OWN,)
     own = (OPENSSL,) if algorithm.source == "openssl" else ()
     return (*own, LIBOQS, PORTABLE) if algorithm.liboqs_name else own
 

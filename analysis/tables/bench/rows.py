@@ -149,7 +149,11 @@ class HostRows:
         return row
 
     def _code(self, record: Record) -> str:
-        return code_of(record.subject.implementation, record.result, self._host.versions)
+        subject = record.subject
+        known = self._catalogue["kem" if subject.kem else "sig"].get(subject.name)
+        if known and known.sources_sha256:
+            return f"{'OpenSSL and ' * bool(known.classical)}sources {known.sources_sha256[:12]}"
+        return code_of(subject.implementation, record.result, self._host.versions)
 
     def _common(self, turns: Sequence[Record]) -> Row:
         return {

@@ -38,6 +38,7 @@ from pqtls.analysis.report.times import (
 )
 from pqtls.analysis.store.bench_results import read_bench
 from pqtls.analysis.tables.results import Run, run_labels, run_warnings, whole_runs
+from pqtls.analysis.tables.warnings import bundled_provider
 from pqtls.testbed.cli.views.bench import show_bench
 from pqtls.testbed.cli.views.figures import (
     ANATOMY,
@@ -216,6 +217,8 @@ def _show_cells(runs: Sequence[Run], every_row: bool) -> bool:
             add_setting_costs(own, Comparisons(whole))
             show_settings(own, about, None if every_row else MAX_ROWS)
     _show_remarks(good)
+    if text := bundled_provider(good):
+        output.print(f"\n{text}")
     for outcome, colour in (("unsupported", "yellow"), ("failed", "red")):
         for reason, ids in by_text((c for c in cells if c["outcome"] == outcome), "reason"):
             output.print(Text.assemble("\n", (outcome, f"bold {colour}"), f" {ids}\n  {reason}"))

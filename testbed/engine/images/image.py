@@ -37,6 +37,8 @@ class Kind:
 IMAGES = {
     LAB: Kind("the lab's image", 270, 3),
     BENCH: Kind("the bench's image", 280, 1),
+    "compiler": Kind("the image that compiles your algorithm", 440, 1),
+    "cross-compiler": Kind("the image that compiles it for the other architecture", 650, 1),
     "checks": Kind("the image that checks the C programs", 1000, 1),
 }
 

@@ -9,6 +9,7 @@ from functools import partial
 from typing import Any
 
 from pqtls.analysis.errors import PqtlsError
+from pqtls.analysis.model.algorithms import Algorithm
 from pqtls.analysis.model.bench import BenchHost
 from pqtls.analysis.model.manifest import Image
 from pqtls.analysis.store.bench_evidence import Record
@@ -24,6 +25,9 @@ from pqtls.testbed.scenario.values.hosts import LOCAL, Host
 from pqtls.testbed.sensors.energy import Meter, choose_meter, list_meters, sysfs_of
 from pqtls.testbed.sensors.monitor import Board, Cooling, Monitor, engine_host
 from pqtls.testbed.sensors.readings import Sensors
+from pqtls.testbed.stacks.algorithms.own import OwnAlgorithm
+from pqtls.testbed.stacks.algorithms.trial import LIMIT_S
+from pqtls.testbed.stacks.provider import Provider, load_provider
 from pqtls.testbed.topology.description import describe_host, packages_and_cpuinfo
 from pqtls.testbed.topology.two_hosts.changes import set_governor
 from pqtls.testbed.topology.two_hosts.prepare import Machine, prepare_machines
@@ -36,6 +40,7 @@ PERFMON_SINCE = 23
 _PERFMON, _UNFILTERED = "--cap-add=PERFMON", "--security-opt=seccomp=unconfined"
 # RAPL's files are root's alone, and SELinux would refuse their mount.
 _OPTIONS = ("--network=none", "--user=root", "--security-opt=label=disable")
+OVERRUN = 100  # A job of a user's algorithm is stopped at this many times its budget and one call.
 
 
 @dataclass
@@ -48,6 +53,7 @@ class LinuxHost:
     program: BenchProgram
     monitor: Monitor
     meter: Meter | None
+    provider: Provider
     answers: Callable[[], bool] = lambda: True  # Whether the host can still be reached.
 
     @property
@@ -60,7 +66,7 @@ class LinuxHost:
 
     def run(self, job: Job) -> Record:
         subject = job.task.subject
-        result, error = self.program.run(arguments(job, self.meter if job.metered else None))
+        result, error = self._measure(job)
         if error:  # A job that ended with its container is no result.
             self._require_running()
         return Record(
@@ -70,6 +76,16 @@ class LinuxHost:
             error=error,
             profile=self.program.profiles(result) if result and subject.profiled else {},
         )
+
+    def _measure(self, job: Job) -> tuple[dict[str, Any], str]:
+        """Only a user's algorithm has had a trial, and may never return."""
+        meter, limit_s = self.meter if job.metered else None, 0
+        for trial in filter(None, map(self.provider.trial, job.task.algorithms)):
+            if trial.failure:
+                return {}, trial.failure
+            work_s = job.task.budget_s + trial.slowest_step_ms / 1000 + (self.meter_loop_s or 0)
+            limit_s += LIMIT_S + round(OVERRUN * work_s)
+        return self.program.run(arguments(job, meter), limit_s)
 
     def watch(self, work: Callable[[], None], progress: Progress) -> Slowed:
         with self._naming_a_lost_host(), self.monitor.watching(progress) as devices:
@@ -118,6 +134,8 @@ class LinuxHosts:
     stack: ExitStack
     cool_for_s: float
     wanted_meter: str
+    rows: Sequence[Algorithm] = ()  # Those to be measured, among which may be `own`.
+    own: Sequence[OwnAlgorithm] = ()
 
     def this_machine(self, host: Host, image: Image, toolbox: Node) -> LinuxHost:
         def start(*options: str) -> Node:
@@ -172,6 +190,9 @@ class LinuxHosts:
             radio_uj_per_byte=None,
         )
         cooling = Cooling(host.cool_to_c, self.cool_for_s) if host.cool_to_c else None
-        program = self.stack.enter_context(closing(BenchProgram(node)))
+        provider = load_provider(node, None, image.id).tried(self.rows, self.own)
+        # The guard's two system calls would be in the time of every operation.
+        installed = provider.install(node, guarded=False)
+        program = self.stack.enter_context(closing(BenchProgram(installed)))
         monitor = self.stack.enter_context(Monitor(replace(board, cooling=cooling), None))
-        return LinuxHost(note, packages, node, program, monitor, meter)
+        return LinuxHost(note, packages, node, program, monitor, meter, provider)

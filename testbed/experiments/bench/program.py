@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
-from pqtls.analysis.model.algorithms import Algorithm
+from pqtls.analysis.model.algorithms import OWN, Algorithm
 from pqtls.analysis.store.bench_evidence import HANDSHAKE
 from pqtls.analysis.tables.bench.implementations import AEADS, LIBOQS, PORTABLE, implementations
 from pqtls.analysis.tables.bench.profile import Symbols, count_functions
@@ -18,6 +18,8 @@ from pqtls.testbed.experiments.bench.plan import Task
 from pqtls.testbed.experiments.bench.rounds import turn_s, turns_in
 from pqtls.testbed.experiments.bench.target import Job
 from pqtls.testbed.sensors.energy import Meter
+from pqtls.testbed.stacks.algorithms.own import module_path
+from pqtls.testbed.stacks.algorithms.trial import TIMED_OUT
 
 SIZE_SHARE = 9  # Each larger message gets this part of a turn again.
 SLOW_SHARE = 4  # A signer that takes this part of a budget gets only the two extreme messages.
@@ -39,7 +41,10 @@ def pem_files(sig: str) -> tuple[str, str]:
 
 
 def _choice(row: Algorithm, implementation: str) -> Options:
-    if (implementation or implementations(row)[0]) in (LIBOQS, PORTABLE):
+    implementation = implementation or implementations(row)[0]
+    if implementation == OWN:
+        return {f"{row.kind}_liboqs": module_path(row)}
+    if implementation in (LIBOQS, PORTABLE):
         return {f"{row.kind}_liboqs": row.liboqs_name}
     options: Options = {f"{row.kind}_type": row.key_type, f"{row.kind}_option": row.key_option}
     # The name of an RSA or ECDSA scheme ends in its digest: RFC 8446, section 4.2.3.
@@ -90,9 +95,10 @@ class BenchProgram:
     def close(self) -> None:
         self._shell.close()
 
-    def run(self, arguments: Sequence[str]) -> tuple[dict[str, Any], str]:
+    def run(self, arguments: Sequence[str], limit_s: int = 0) -> tuple[dict[str, Any], str]:
         """The job's result, or else why it failed."""
-        command = shlex.join(("pqtls-bench", *arguments))
+        limit = ("timeout", str(limit_s)) if limit_s else ()
+        command = shlex.join((*limit, "pqtls-bench", *arguments))
         # Nothing is sent while the job runs, so neither the engine nor we take a core from it.
         self._shell.send(
             f"{command} >result 2>said </dev/null && echo 0 && cat result || "
@@ -103,6 +109,8 @@ class BenchProgram:
             return json.loads(self._shell.read_line(PATIENCE_S)), ""
         if int(status) in CRASHES:
             return {}, f"It crashed ({CRASHES[int(status)]})."
+        if int(status) == TIMED_OUT:
+            return {}, f"It had not finished after {limit_s} s, and was stopped."
         if int(status) == KILLED:
             return {}, "It was killed, perhaps for want of memory."
         said = said.strip().removeprefix("pqtls-bench: ") or f"it ended with status {status}"

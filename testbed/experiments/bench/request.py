@@ -4,11 +4,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from pqtls.analysis.errors import PqtlsError
-from pqtls.analysis.model.algorithms import Algorithm, Catalogue, Kind, shipped_catalogue
+from pqtls.analysis.model.algorithms import Algorithm, Catalogue, Kind
 from pqtls.analysis.tables.bench.implementations import AEADS
 from pqtls.testbed.scenario.values.names import select_algorithms
 from pqtls.testbed.scenario.values.text import at, choose, fold, shown, split_list
 from pqtls.testbed.scenario.values.units import duration_ms, microjoules_per_byte, watts
+from pqtls.testbed.stacks.algorithms.own import OwnAlgorithm
+from pqtls.testbed.stacks.algorithms.supplies import Supplies
 
 PARTS = ("operations", "profile", "handshakes", "suites")
 AEAD_ALIASES = {"chacha20": "chacha20poly1305", "ascon": "asconaead128"}
@@ -28,6 +30,7 @@ class Request:
     meter: str = "auto"
     power_w: float | None = None
     radio_uj_per_byte: float | None = None
+    own: tuple[OwnAlgorithm, ...] = ()
 
     @property
     def names_nothing(self) -> bool:
@@ -61,8 +64,10 @@ def read_request(
     meter: str,
     power: str | None,
     radio: str | None,
+    folders: Sequence[str] = (),
 ) -> Request:
-    catalogue = shipped_catalogue()
+    supplies = Supplies()
+    catalogue = supplies.catalogue(folders)
     kems = _algorithms(catalogue, "kem", kem) if kem else None
     sigs = _algorithms(catalogue, "sig", sig) if sig else None
     with at("--aead"):
@@ -80,4 +85,5 @@ def read_request(
         power_w = None if power is None else watts(power)
     with at("--radio"):
         uj_per_byte = None if radio is None else microjoules_per_byte(radio)
-    return Request(catalogue, kems, sigs, aeads, parts, budget_s, meter, power_w, uj_per_byte)
+    energy, own = (meter, power_w, uj_per_byte), tuple(supplies.own)
+    return Request(catalogue, kems, sigs, aeads, parts, budget_s, *energy, own)

@@ -24,16 +24,20 @@ from pqtls.testbed.engine.images.image import ensure_image
 from pqtls.testbed.engine.node import Node
 from pqtls.testbed.engine.toolbox import open_toolbox
 from pqtls.testbed.experiments.bench.linux_host import LinuxHost, LinuxHosts
-from pqtls.testbed.experiments.bench.plan import Plan
+from pqtls.testbed.experiments.bench.plan import Plan, Task
 from pqtls.testbed.experiments.bench.program import pem_files
 from pqtls.testbed.experiments.bench.request import Request
 from pqtls.testbed.experiments.bench.scheduler import Scheduler
 from pqtls.testbed.experiments.folder import saying_how_to_resume, tables_kept
-from pqtls.testbed.experiments.manifest import new_manifest, refuse_differences
+from pqtls.testbed.experiments.manifest import (
+    new_manifest,
+    refuse_differences,
+    refuse_other_algorithms,
+)
 from pqtls.testbed.scenario.scenario import Scenario
 from pqtls.testbed.scenario.values.hosts import Host
 from pqtls.testbed.stacks.chains import Recipe, stored_chain
-from pqtls.testbed.stacks.provider import Provider, Providers, load_provider
+from pqtls.testbed.stacks.provider import Provider, Providers
 from pqtls.testbed.topology.description import describe_environment
 
 
@@ -56,15 +60,18 @@ def run(
     image, evidence = ensure_image("bench" if here else "lab"), folder / BENCH / EVIDENCE
     with ExitStack() as stack:
         toolbox = stack.enter_context(open_toolbox(image.tag)).node
-        provider = load_provider(toolbox, None)
-        pems = _certificates(plan, toolbox, provider)
         if here and clear_leftovers()[1]:
             warn(ANOTHER_RUN)
-        linux = LinuxHosts(stack, cool_for_s, request.meter)
+        rows = list(dict.fromkeys(row for task in plan.tasks for row in task.algorithms))
+        linux = LinuxHosts(stack, cool_for_s, request.meter, rows, request.own)
         targets = [linux.this_machine(hosts[0], image, toolbox)] if here else linux.over_ssh(hosts)
         bench = _carried_on(earlier, [target.note for target in targets], request)
-        manifest = earlier_run or _empty_run(folder, targets, provider)
-        manifest.add_algorithms(row for task in plan.tasks for row in task.algorithms)
+        providers = Providers(targets[0].provider, targets[-1].provider)
+        tasks = _after_trials(plan.tasks, providers)
+        pems = [_certificates(tasks, toolbox, target.provider) for target in targets]
+        manifest = earlier_run or _empty_run(folder, targets, providers)
+        refuse_other_algorithms(manifest, rows)
+        manifest.add_algorithms(map(providers.sized, rows))
         if manifest.format_version == FORMAT_VERSION:  # An older one stays as its release wrote it.
             write_manifest(folder, manifest)
         if not earlier_run:
@@ -76,17 +83,32 @@ def run(
         tables = partial(write_tables, folder, bench, manifest.catalogue)
         tables()
         with saying_how_to_resume(folder, out), tables_kept(tables):
-            for target in targets:
-                target.put(pems)
-                if begun := Scheduler(target, evidence).work(plan.tasks):
-                    jobs = f"{begun:,} of {len(plan.tasks):,} jobs"
+            for target, files in zip(targets, pems, strict=True):
+                target.put(files)
+                if begun := Scheduler(target, evidence).work(tasks):
+                    jobs = f"{begun:,} of {len(tasks):,} jobs"
                     say(f"{jobs} on {target.note.name} were in the folder.")
     write_tables(folder, replace(bench, finished=now()), manifest.catalogue)
 
 
-def _certificates(plan: Plan, toolbox: Node, provider: Provider) -> dict[str, bytes]:
+def _after_trials(tasks: Sequence[Task], providers: Providers) -> list[Task]:
+    """Without the handshakes of a user's algorithm that has turned out too large for TLS."""
+    kept, reasons = [], dict[str, str]()
+    for task in tasks:
+        rows = map(providers.sized, task.algorithms if task.subject.kind == HANDSHAKE else ())
+        if found := {row.name: row.unsupported for row in rows if row.unsupported}:
+            reasons |= found
+        else:
+            kept.append(task)
+    for name, reason in reasons.items():
+        say(f"No handshake with {name}: {reason}")
+    return kept
+
+
+def _certificates(tasks: Sequence[Task], toolbox: Node, provider: Provider) -> dict[str, bytes]:
     """The lab's own leaf chains, so that the bytes are a run's."""
-    sigs = {task.algorithms[-1] for task in plan.tasks if task.subject.kind == HANDSHAKE}
+    sigs = {task.algorithms[-1] for task in tasks if task.subject.kind == HANDSHAKE}
+    sigs = {sig for sig in sigs if not ((trial := provider.trial(sig)) and trial.failure)}
 
     def files(sig: Algorithm) -> dict[str, bytes]:
         chain = stored_chain(Recipe(PROFILES["leaf"], (sig, sig)), toolbox, provider)
@@ -120,9 +142,9 @@ def _carried_on(
     return BenchManifest(earlier.started if earlier else now(), None, hosts, [])
 
 
-def _empty_run(folder: Path, targets: Sequence[LinuxHost], provider: Provider) -> Manifest:
+def _empty_run(folder: Path, targets: Sequence[LinuxHost], providers: Providers) -> Manifest:
     """A run with no cells, so that the folder opens wherever a run's does."""
-    ends, providers = (targets[0].note, targets[-1].note), Providers(provider, provider)
+    ends = (targets[0].note, targets[-1].note)
     hosts = [HostNote(**{f.name: getattr(end, f.name) for f in fields(HostNote)}) for end in ends]
     images = [end.image for end in ends]
     environment = describe_environment(hosts, images, providers, targets[0].packages)

@@ -3,15 +3,16 @@
 import secrets
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from pqtls.analysis.errors import PqtlsError
+from pqtls.analysis.model.algorithms import Algorithm
 from pqtls.analysis.model.cell import Cell
 from pqtls.analysis.model.manifest import Environment, Manifest, now
 from pqtls.analysis.store.manifest_file import write_manifest
 from pqtls.analysis.tables.latency.tables import Tables
-from pqtls.testbed.console import say
+from pqtls.testbed.console import say, warn
 from pqtls.testbed.engine.containers import Containers
 from pqtls.testbed.engine.tshark import loaded_tshark
 from pqtls.testbed.experiments.folder import tables_kept
@@ -21,12 +22,14 @@ from pqtls.testbed.experiments.latency.pilot import Paces
 from pqtls.testbed.experiments.manifest import (
     new_manifest,
     refuse_differences,
+    refuse_other_algorithms,
     refuse_other_environment,
 )
 from pqtls.testbed.link.network import Network
 from pqtls.testbed.scenario.scenario import Scenario
 from pqtls.testbed.scenario.values.hosts import Hosts
-from pqtls.testbed.stacks.provider import ProviderFile, Providers
+from pqtls.testbed.stacks.algorithms.supplies import Supplies
+from pqtls.testbed.stacks.provider import Providers
 from pqtls.testbed.topology.interface import Running, Topology, note_warning
 from pqtls.testbed.topology.one_machine import OneMachine
 from pqtls.testbed.topology.own_server.topology import OwnServerTopology
@@ -39,8 +42,7 @@ class Job:
     scenario: Scenario
     cells: tuple[Cell, ...]  # The scenario's, or one shard of them.
     shard: str | None = None
-    provider: ProviderFile | None = None
-    server_provider: ProviderFile | None = None
+    supplies: Supplies = field(default_factory=Supplies)
     hosts: Hosts | None = None
     pair: HostPair | None = None  # Those hosts, made ready. None: the client is this machine.
 
@@ -57,7 +59,8 @@ def run(job: Job, folder: Path, earlier: Manifest | None, containers: Containers
         ending.callback(containers.stop)
         # It loads while the lab starts.
         tshark = ending.enter_context(loaded_tshark(containers.toolbox().node))
-        providers = topology.providers(job.provider, job.server_provider)
+        loaded = topology.providers(job.supplies.provider, job.supplies.server_provider)
+        job, providers = _tried(job, loaded)
         manifest = _manifest(job, folder, earlier, topology.describe(providers), providers)
         topology.prepare(_to_measure(job, manifest), providers, manifest)
         write_manifest(folder, manifest)
@@ -88,11 +91,26 @@ def _topology(job: Job, folder: Path, containers: Containers) -> Topology:
     return OneMachine(containers, folder, job.hosts)
 
 
+def _algorithms(job: Job) -> list[Algorithm]:
+    return list({(row.kind, row.name): row for c in job.cells for row in c.algorithms}.values())
+
+
+def _tried(job: Job, providers: Providers) -> tuple[Job, Providers]:
+    """Tries the algorithms that are not ours, and gives the cells the sizes that this shows."""
+    if job.supplies.is_empty or not job.cells:
+        return job, providers
+    rows = _algorithms(job)
+    providers = providers.tried(rows, job.supplies.own)
+    catalogue = job.cells[0].catalogue.with_rows(map(providers.sized, rows))
+    return replace(job, cells=tuple(cell.within(catalogue) for cell in job.cells)), providers
+
+
 def _manifest(
     job: Job, folder: Path, earlier: Manifest | None, environment: Environment, providers: Providers
 ) -> Manifest:
     if earlier:
         refuse_other_environment(earlier, environment)
+        refuse_other_algorithms(earlier, _algorithms(job))
         if earlier.finished:
             say("This run was finished before.")
         else:
@@ -101,11 +119,14 @@ def _manifest(
     seed = secrets.randbelow(10**9) if job.scenario.seed is None else job.scenario.seed
     manifest = new_manifest(folder, job.scenario, environment, seed, job.shard)
     manifest.cells = [note_cell(cell, providers) for cell in job.cells]
-    if not job.shard and all(note.unsupported for note in manifest.cells):
-        raise PqtlsError(f"{manifest.cells[0].unsupported} `pqtls list` shows what can run.")
-    manifest.add_algorithms(
-        row for cell in job.cells for row in (*cell.tls_algorithms, *cell.issuers)
-    )
+    failures = list(dict.fromkeys(note.failure for note in manifest.cells if note.failure))
+    if not job.shard and not any(note.to_measure for note in manifest.cells):
+        unsupported = f"{manifest.cells[0].unsupported} `pqtls list` shows what can run."
+        raise PqtlsError("\n".join(failures) or unsupported)
+    for failure in failures:
+        warn(f"{failure} The cells without it are measured.")
+    refuse_other_algorithms(manifest, _algorithms(job))
+    manifest.add_algorithms(_algorithms(job))
     return manifest
 
 

@@ -8,7 +8,7 @@ from typing import Any, get_args
 from pydantic import TypeAdapter
 
 from pqtls.analysis.errors import PqtlsError
-from pqtls.analysis.model.algorithms import Kind
+from pqtls.analysis.model.algorithms import STATUSES, Kind
 from pqtls.analysis.model.axes import AXES, SETTINGS
 from pqtls.analysis.model.link import UNSHAPED, Link
 from pqtls.testbed.scenario import request
@@ -32,7 +32,7 @@ _WORDS = one_or_more(scalar(str), commas=True)
 SELECTOR_KEYS = {
     "family": (_WORDS, "One or more families, such as mlkem or falcon."),
     "level": (_WORDS, "One or more NIST levels."),
-    "status": (_WORDS, "One or more of standard, candidate, superseded, classical and hybrid."),
+    "status": (_WORDS, f"One or more of {', '.join(reversed(STATUSES))}."),
 }
 _SELECTOR = section("Selector", SELECTOR_KEYS)
 
@@ -143,6 +143,10 @@ KEYS = {
         "The run's name, of up to 200 characters. The default is the file's stem.",
     ),
     "description": (scalar(str), "A note for readers of the file."),
+    "algorithms": (
+        one_or_more(_TEXT),
+        "Folders with C sources of your own algorithms, as DIR or NAME=DIR, from this file.",
+    ),
     **PAIR_KEYS,
     "pairs": (
         one_or_more(then(_PAIRS, _whole_pair)),
@@ -194,6 +198,7 @@ SCENARIO: TypeAdapter[dict[str, Any]] = TypeAdapter(section("Scenario", KEYS))
 
 OTHER_SPELLINGS = {
     **{axis.key: (axis.identifier, *axis.other_keys) for axis in AXES.values()},
+    "algorithms": ("algorithm",),
     "pairs": ("pair",),
     "exclude": ("excludes",),
     "sweep": ("sweeps",),

@@ -8,7 +8,7 @@ from typing import Any
 from pydantic import ValidationError
 
 from pqtls.analysis.errors import PqtlsError
-from pqtls.analysis.model.algorithms import Catalogue
+from pqtls.analysis.model.algorithms import Catalogue, shipped_catalogue
 from pqtls.analysis.model.axes import SETTINGS
 from pqtls.analysis.model.manifest import Sampling
 from pqtls.analysis.model.mode import MODES
@@ -17,7 +17,7 @@ from pqtls.testbed.scenario.files import model
 from pqtls.testbed.scenario.files.document import LineError, YamlNode, parse, read_text
 from pqtls.testbed.scenario.files.model import SCENARIO
 from pqtls.testbed.scenario.own_server import ServerRequest
-from pqtls.testbed.scenario.request import LISTED, Group, Request
+from pqtls.testbed.scenario.request import LISTED, CatalogueWith, Group, Request
 from pqtls.testbed.scenario.values.chains import read_chains
 from pqtls.testbed.scenario.values.parameters import OTHER_WORDS, PARAMETERS
 from pqtls.testbed.scenario.values.text import at, fold, free_name, is_none, shown, unknown
@@ -124,10 +124,15 @@ def _check_commas(nodes: list[YamlNode], under: str) -> None:
             )
 
 
-def read_request(path: Path, catalogue: Catalogue) -> Request:
+def read_request(path: Path, catalogue_with: CatalogueWith) -> tuple[Request, Catalogue]:
     lines: dict[Place, int] = {}
     try:
-        keys = _validate(to_data(parse(read_text(path)), lines), lines, catalogue)
+        data = to_data(parse(read_text(path)), lines)
+        # The other keys may name what is in these folders.
+        first = {key: value for key, value in data.items() if key == "algorithms"}
+        folders = _validate(first, lines, shipped_catalogue()).get("algorithms", ())
+        catalogue = catalogue_with(folders, path.parent)
+        keys = _validate(data, lines, catalogue)
         groups, sampling = _groups(keys, lines), _sampling(keys, lines)
     except LineError as error:
         raise PqtlsError(f"{path}, line {error.line}: {error}") from None
@@ -144,7 +149,7 @@ def read_request(path: Path, catalogue: Catalogue) -> Request:
     for index, asked in enumerate(keys.get("chains", ())):
         with at(f"{path}, line {lines.get(('chains', index), lines['chains',])}: chains"):
             chains += read_chains(catalogue, asked, path.parent)
-    return Request(
+    request = Request(
         name=name,
         groups=groups,
         excluded=tuple(keys.get("exclude", ())),
@@ -160,6 +165,7 @@ def read_request(path: Path, catalogue: Catalogue) -> Request:
         seed=keys.get("seed"),
         timeout_s=keys.get("timeout"),
     )
+    return request, catalogue
 
 
 def _validate(data: Any, lines: dict[Place, int], catalogue: Catalogue) -> dict[str, Any]:

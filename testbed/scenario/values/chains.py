@@ -31,8 +31,7 @@ def read_profile(catalogue: Catalogue, text: str) -> ChainSpec:
     sigs = [find_algorithm(catalogue, "sig", name) for name in names]
     leaf = sigs.pop() if len(sigs) == len(positions) else None
     for sig in sigs:
-        # OpenSSL's SLH-DSA signs certificates, though not handshakes.
-        if sig.unsupported and not sig.key_type.startswith("SLH-DSA"):
+        if sig.unsupported:
             raise PqtlsError(f"{sig.name} cannot run: {sig.unsupported}")
     return ChainSpec(":".join([kind, *(sig.name for sig in sigs)]), leaf)
 

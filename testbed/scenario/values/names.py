@@ -61,7 +61,10 @@ def matching(
     for selector, values in criteria.items():
         column = SELECTORS[selector]
         known = sorted({str(getattr(row, column)) for row in table if getattr(row, column)})
+        known += ["candidate"] * (selector == "status" and "candidate" not in known)
         wanted = {choose(f"{AXES[kind].noun} {selector}", value, known) for value in values}
+        if "candidate" in wanted:  # It stays one until there is a standard, whatever NIST decides.
+            wanted |= {"selected", "not-selected"}
         rows = [row for row in rows if str(getattr(row, column)) in wanted]
     if not rows:
         asked = " and ".join(f"{key} {' or '.join(values)}" for key, values in criteria.items())

@@ -22,7 +22,8 @@ from pqtls.testbed.engine.tshark import tshark_on
 from pqtls.testbed.scenario.scenario import Scenario
 from pqtls.testbed.scenario.values.hosts import LOCAL
 from pqtls.testbed.sensors.monitor import Board, engine_host
-from pqtls.testbed.stacks.provider import ProviderFile, Providers
+from pqtls.testbed.stacks.algorithms.module_file import ProviderFile
+from pqtls.testbed.stacks.provider import Providers
 from pqtls.testbed.stacks.turns import Pace
 from pqtls.testbed.topology.description import describe_this_machine
 from pqtls.testbed.topology.interface import Running, note_warning
@@ -53,9 +54,7 @@ class OwnServerTopology:
         image = self._containers.image
         container = open_toolbox(image.tag, options=self._placement.options)
         self._networked = self._opened.enter_context(container).node
-        providers = Providers.load(self._containers.toolbox().node, both, None, image.id)
-        self._client = providers.client.install(self._networked)
-        return providers
+        return Providers.load(self._containers.toolbox().node, both, None, image.id)
 
     def describe(self, providers: Providers) -> Environment:
         known = describe_this_machine(self._containers, providers)
@@ -64,6 +63,7 @@ class OwnServerTopology:
         return known
 
     def prepare(self, cells: Sequence[Cell], providers: Providers, manifest: Manifest) -> None:
+        self._client = providers.client.install(self._networked)
         if self._containers.clear_killed_runs():
             note_warning(manifest, warnings.ANOTHER_RUN)
         if manifest.server:  # A resumed run keeps its survey.

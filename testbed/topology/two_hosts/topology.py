@@ -18,7 +18,6 @@ from pqtls.analysis.store.evidence import read_records
 from pqtls.analysis.tables import warnings
 from pqtls.testbed.console import say
 from pqtls.testbed.engine.containers import Containers
-from pqtls.testbed.engine.images.arch import engine_arch
 from pqtls.testbed.engine.node import Node
 from pqtls.testbed.engine.process import NetworkNode
 from pqtls.testbed.link import LINK_SYSCTLS
@@ -26,7 +25,8 @@ from pqtls.testbed.link.network import backend_for
 from pqtls.testbed.progress import duration
 from pqtls.testbed.scenario.values.hosts import Host
 from pqtls.testbed.sensors.monitor import boards_of
-from pqtls.testbed.stacks.provider import ProviderFile, Providers, load_provider
+from pqtls.testbed.stacks.algorithms.module_file import ProviderFile
+from pqtls.testbed.stacks.provider import Providers, load_provider
 from pqtls.testbed.topology.description import (
     describe_environment,
     describe_host,
@@ -136,12 +136,7 @@ class TwoHosts(LabTopology):
 
     def providers(self, both: ProviderFile | None, server: ProviderFile | None) -> Providers:
         with ThreadPoolExecutor(2) as pool:
-            at_client, at_server = pool.map(load_provider, self._nodes(), (both, server or both))
-        own_arch = self._pair.server.image.arch == engine_arch()
-        if at_server.module and not own_arch:
-            bundled = load_provider(self._containers.toolbox().node, None)
-            at_server = replace(at_server, stand_in=bundled)
-        return Providers(at_client, at_server)
+            return Providers(*pool.map(load_provider, self._nodes(), (both, server or both)))
 
     def describe(self, providers: Providers) -> Environment:
         with ThreadPoolExecutor(4) as pool:

@@ -7,10 +7,12 @@ from dataclasses import fields
 
 import pytest
 
-from pqtls.analysis.model.algorithms import TABLE, Algorithm, shipped_catalogue
+from pqtls.analysis.model.algorithms import STATUSES, TABLE, Algorithm, shipped_catalogue
+from pqtls.analysis.report.cells import about_pair
 from tests.support.provider.container import bundled
 
 KINDS = ("kem", "sig")
+IANA = {"SecP256r1MLKEM512": 0x11E9, "MLKEM512X25519": 0x11EA}
 NOT_UPSTREAM = {"sntrup761", "CROSSrsdp256balanced"}
 
 
@@ -38,7 +40,7 @@ def upstream(upstream_rows):
 def test_awk_and_python_read_the_same_table():
     text = TABLE.read_text(encoding="ascii")
     header, *rows = (line.split(",") for line in text.splitlines())
-    assert header == [field.name for field in fields(Algorithm)]
+    assert [*header, "sources_sha256"] == [field.name for field in fields(Algorithm)]
     assert '"' not in text
     assert {len(row) for row in rows} == {len(header)}
     assert len(rows) == sum(len(shipped_catalogue()[kind]) for kind in KINDS)
@@ -64,7 +66,7 @@ def test_a_code_point_names_one_algorithm_except_for_rsa_sizes(kind):
 def test_every_row_is_classified(kind):
     for a in shipped_catalogue()[kind].values():
         assert a.source in {"openssl", "provider"}, a.name
-        assert a.status in {"standard", "candidate", "superseded", "classical", "hybrid"}, a.name
+        assert a.status in STATUSES[1:], a.name
         assert a.nist_level in ({None} if a.status == "classical" else {1, 2, 3, 5}), a.name
 
 
@@ -73,20 +75,26 @@ def test_a_hybrid_describes_the_halves_in_its_name(kind):
     for a in bundled(kind):
         assert bool(a.classical) == (a.status == "hybrid"), a.name
         if a.classical:
-            half = shipped_catalogue()[kind][a.name.removeprefix(f"{a.classical}_")]
+            half = shipped_catalogue()[kind]["mlkem512" if a.name in IANA else a.plain_name]
             assert half is not a
             for column in ("family", "nist_level", "liboqs_name", "caveat"):
                 assert getattr(a, column) == getattr(half, column), a.name
 
 
-def test_code_points_and_oids_are_those_of_upstream(upstream):
+def test_code_points_and_oids_are_those_of_upstream(upstream, upstream_rows):
     ours = {
         (a.kind, a.name): (a.code_point, a.oid)
         for kind in KINDS
         for a in shipped_catalogue()[kind].values()
         if a.status != "classical" and not a.unsupported and a.name not in NOT_UPSTREAM
     }
-    assert ours == upstream
+    slh_dsa = {
+        (row["kind"], row["name"]): (int(row["code_point"], 16), row["oid"])
+        for row in upstream_rows
+        if row["name"].startswith("slhdsa")
+    }
+    assert len(slh_dsa) == 12
+    assert ours == upstream | slh_dsa | {("kem", name): (n, "") for name, n in IANA.items()}
 
 
 def test_our_own_code_points_are_private_and_clash_with_no_upstream_version(upstream_rows):
@@ -106,9 +114,17 @@ def test_classic_mceliece_is_refused_with_its_key_size():
     assert "261120 bytes" in shipped_catalogue()["kem"]["mceliece348864"].unsupported
 
 
-def test_slh_dsa_points_to_a_sphincs_set_that_works():
-    sets = [a for a in shipped_catalogue()["sig"].values() if a.family == "slhdsa"]
-    assert len(sets) == 12
-    for a in sets:
-        other = shipped_catalogue()["sig"][re.search(r"sphincs\w+", a.unsupported)[0]]
-        assert (other.unsupported, other.nist_level) == ("", a.nist_level)
+@pytest.mark.parametrize(
+    ("kind", "name", "status"),
+    [  # NIST IR 8413 and NIST IR 8545.
+        ("kem", "x25519_hqc128", "selected"),
+        ("sig", "p256_falcon512", "selected"),
+        ("kem", "p256_bikel1", "not-selected"),
+        ("kem", "sntrup761", "not-selected"),
+        ("sig", "p256_mayo1", "candidate"),
+        ("sig", "p256_sphincssha2128fsimple", "superseded"),
+    ],
+)
+def test_a_pair_has_the_status_of_its_post_quantum_half(kind, name, status):
+    names = {"kem": "X25519MLKEM768", "sig": "ed25519"} | {kind: name}
+    assert about_pair(shipped_catalogue(), names["kem"], names["sig"])["status"] == status

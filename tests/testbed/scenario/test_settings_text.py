@@ -54,7 +54,7 @@ def test_a_chain_that_names_its_leaf_gives_the_signature():
     [
         ({"mode": ["resumed:ed448"]}, "takes no algorithm"),
         ({"mode": ["mutual:mlkem768"]}, "is a KEM"),
-        ({"mode": ["mutual:slhdsasha2128f"]}, "cannot run"),
+        ({"mode": ["mutual:CROSSrsdp256fast"]}, "cannot run"),
         ({"client_sig": "ed448"}, "for the mode `mutual`"),
         ({"chain": ["intermedate"]}, "Did you mean intermediate"),
         ({"chain": ["leaf:ed448:ed448:ed448"]}, "has only: root, leaf"),

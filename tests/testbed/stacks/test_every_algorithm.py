@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 
 import pytest
 
@@ -31,6 +32,15 @@ def test_every_kem_completes(every_kem):
     )
 
 
+def test_the_table_has_the_sizes_of_the_key_shares_on_the_wire(every_kem):
+    columns = ("client_key_share_bytes", "server_key_share_bytes")
+    assert {row["kem"]: [row[column] for column in columns] for row in measured(every_kem)} == {
+        row["name"]: [row["public_key_bytes"], row["output_bytes"]]
+        for row in TABLE
+        if row["kind"] == "kem" and not row["unsupported"]
+    }
+
+
 def test_key_shares_grow_the_hellos_by_the_sizes_in_fips_203(every_kem):
     cells = summary(every_kem)
     base = cells["mlkem512-ed25519"]
@@ -53,6 +63,11 @@ def test_every_signature_completes_with_its_own_code_point(image, tmp_path):
     assert seen == {
         r["name"]: int(r["code_point"], 16) for r in TABLE if r["name"] in runnable("sig")
     }
+    largest = {row["name"]: int(row["output_bytes"]) for row in TABLE if row["output_bytes"]}
+    for row in (row for row in measured(tmp_path) if row["sig"] in largest):
+        size, varies = int(row["signature_bytes"]), re.search(r"^p\d|falcon\d", row["sig"])
+        assert 0.8 * largest[row["sig"]] < size <= largest[row["sig"]]
+        assert varies or size == largest[row["sig"]], row["sig"]
 
 
 def test_list_names_exactly_what_runs(image):

@@ -1,0 +1,1 @@
+"""Algorithms that the table lacks: those that a module declares, and the user's own sources."""
