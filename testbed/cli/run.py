@@ -3,7 +3,6 @@
 import re
 from collections.abc import Sequence
 from contextlib import AbstractContextManager, ExitStack, nullcontext
-from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
@@ -54,10 +53,8 @@ class Ends:
         if not self.pair:
             return on_this_machine(end)
         machine = self.pair.ends[ENDS.index(end)]
-        docker, options = machine.connection.docker, ("--rm", "-i", "--network=none", *CONFINED)
-        scratch = "--tmpfs=/tmp:exec,mode=1777"
-        prefix = (*docker.prefix, "run", *options, scratch, machine.image.tag)
-        return nullcontext(replace(docker, prefix=prefix))
+        options = ("--rm", "-i", "--network=none", *CONFINED, "--tmpfs=/tmp:exec,mode=1777")
+        return nullcontext(machine.connection.docker.behind("run", *options, machine.image.tag))
 
 
 def select_shard(scenario: Scenario, text: str | None) -> tuple[str | None, tuple[Cell, ...]]:

@@ -3,7 +3,8 @@
 import re
 import subprocess
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Self
 
 from pqtls.analysis.errors import PqtlsError
 from pqtls.testbed.console import warn
@@ -43,6 +44,10 @@ class Node:
 
     name: str
     prefix: tuple[str, ...] = ()
+
+    def behind(self, *words: str) -> Self:
+        """The same place, with these words before every command."""
+        return replace(self, prefix=(*self.prefix, *words))
 
     def spawn(self, *argv: str) -> "subprocess.Popen[bytes]":
         """Start a command with all three streams piped."""

@@ -89,7 +89,7 @@ class Provider:
         for path, content in files.items():
             # By a rename: another command may have the module mapped.
             node.run("sh", "-c", 'cat >"$0.$$" && mv "$0.$$" "$0"', path, stdin=content)
-        return replace(node, prefix=(*node.prefix, "env", *settings)) if settings else node
+        return node.behind("env", *settings) if settings else node
 
     def for_keys(self, toolbox: Node) -> Node:
         """Where this end's keys are made. Its modules may not fit the toolbox's architecture."""

@@ -8,8 +8,9 @@ import tempfile
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Self
 
 from pqtls.analysis.errors import PqtlsError
 from pqtls.testbed.engine.node import CommandError, Node
@@ -49,6 +50,9 @@ class _Login(Node):
 
     program: tuple[str, ...] = ()
 
+    def behind(self, *words: str) -> Self:
+        return replace(self, program=(*self.program, *words))
+
     def spawn(self, *argv: str) -> "subprocess.Popen[bytes]":
         return super().spawn(shlex.join((*self.program, *argv)))
 
@@ -62,15 +66,13 @@ class Connection:
     def __init__(self, host: Host, socket: Path | None = None) -> None:
         self.host = host
         self.shell = Node(host.title)
-        self.docker = Node(host.title, ("docker",))
         self.ssh: tuple[str, ...] = ()  # The command, up to its destination.
         if host.ssh:
             options = (word for option in SSH_OPTIONS for word in ("-o", option))
             self.ssh = ("ssh", "-S", str(socket).replace("%", "%%"), *options)
-            login = (*self.ssh, *host.ssh.ssh_arguments)
-            self.shell = _Login(host.title, login)
-            # The host's own client always fits its engine. This machine's may be too new for it.
-            self.docker = _Login(host.title, login, ("docker",))
+            self.shell = _Login(host.title, (*self.ssh, *host.ssh.ssh_arguments))
+        # The host's own client always fits its engine. This machine's may be too new for it.
+        self.docker = self.shell.behind("docker")
 
     def log_in(self) -> None:
         """Raises `UnreachableError` within seconds, with the host's name and the remedy."""

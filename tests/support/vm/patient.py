@@ -17,7 +17,7 @@ def patient_select(readers, writers, others, timeout=None):
     return _select(readers, writers, others, timeout and FACTOR * timeout)
 
 
-def patient_communicate(process, input=None, timeout=None):  # noqa: A002
+def patient_communicate(process, input=None, timeout=None):
     return _communicate(process, input, timeout and FACTOR * timeout)
 
 

@@ -15,22 +15,10 @@ def test_they_are_compiled_for_each_end(two_hosts, compiler_image, arm64_image, 
         f"server: {{ssh: pi@pi-server, address: {server}, arch: arm64}}\n"
     )
     # Any module will do, so long as the hosts are asked what it declares.
-    legacy = (
-        "run",
-        "--rm",
-        "--network=none",
-        arm64_image,
-        "sh",
-        "-c",
-        "cat /usr/lib/*/*/legacy.so",
-    )
-    (module := tmp_path / "arm64.so").write_bytes(docker(*legacy))
-    own = (
-        "--algorithm",
-        toy(tmp_path / "kem"),
-        "--algorithm",
-        toy(tmp_path / "sig", "-DSIGNATURE"),
-    )
+    legacy = ("--network=none", arm64_image, "sh", "-c", "cat /usr/lib/*/*/legacy.so")
+    (module := tmp_path / "arm64.so").write_bytes(docker("run", "--rm", *legacy))
+    kem, sig = toy(tmp_path / "kem"), toy(tmp_path / "sig", "-DSIGNATURE")
+    own = ("--algorithm", kem, "--algorithm", sig)
     more = ("--server-provider", module, "--mode", "mutual", "-n", 2, "--hosts", hosts)
     pqtls("run", *own, *more, "--out", tmp_path / "out", env=two_hosts.env)
     (cell,) = summary(tmp_path / "out").values()
