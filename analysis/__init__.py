@@ -1,7 +1,6 @@
 """Capture decoding, the result format, statistics and reports. Starts no lab."""
 
 from os import PathLike
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 from pqtls.analysis.errors import PqtlsError
@@ -27,8 +26,9 @@ def load_bench(folder: str | PathLike[str]) -> "Bench":
 
     It has `operations`, `handshakes`, `suites`, `profile` and `samples()`.
     """
+    from pqtls.analysis.model.user_files import user_path
     from pqtls.analysis.store.bench_results import read_bench
 
-    if (bench := read_bench(Path(folder).expanduser())) is None:
+    if (bench := read_bench(user_path(folder))) is None:
         raise PqtlsError(f"{folder} has no bench/. Name the --out folder of a `pqtls bench`.")
     return bench

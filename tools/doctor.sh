@@ -49,10 +49,10 @@ examine_engine() {
         return
     done
     finding problem Engine \
-        "Neither Docker nor Podman is installed. $(install_command podman podman podman podman)"
+        "Neither Docker nor Podman is installed. $(install_command 'docker.io docker-compose' podman podman podman)"
 }
 
-if [ "$(getconf LONG_BIT)" != 64 ]; then
+if [ "$(getconf LONG_BIT 2>/dev/null)" = 32 ]; then
     finding problem System "This is a 32-bit system. Install a 64-bit one."
 elif ! version=$(sh tools/python.sh --version 2>/dev/null); then
     finding problem Python "$(python_remedy)"

@@ -10,6 +10,7 @@ import tarfile
 from pathlib import Path
 
 from pqtls.analysis.errors import PqtlsError
+from pqtls.testbed.engine.command import engine_command
 from pqtls.testbed.engine.images.image import ensure_image
 
 PACKAGES = ("analysis", "certs", "testbed")
@@ -56,7 +57,15 @@ def c_passes() -> bool:
         for name in C_INPUTS:
             tar.add(name)
     script = "tar -x --no-same-owner && make --no-print-directory -C images lint"
-    docker = ("docker", "run", "--rm", "--init", "-i", "--network=none", "--workdir=/checkout")
+    docker = (
+        engine_command(),
+        "run",
+        "--rm",
+        "--init",
+        "-i",
+        "--network=none",
+        "--workdir=/checkout",
+    )
     argv = (*docker, image, "sh", "-c", script)
     return subprocess.run(argv, input=archive.getvalue(), check=False).returncode == 0
 

@@ -72,18 +72,20 @@ def identify(catalogue: Catalogue, kind: Kind, code_point: int, size_bytes: int 
         return Naming(name)
     naming = _by_the_tables(catalogue, kind, code_point, size_bytes)
     known = catalogue[kind].get(naming.name)
-    if known and known.code_point == code_point >= PRIVATE and not _fits(known, size_bytes):
+    if known and code_point >= PRIVATE and not _fits(known, code_point, size_bytes):
         return Naming(
             number,
-            f"{number} is for private use. It is {known.name} in oqs-provider, but the {part}'s "
+            f"{number} is for private use. pqtls knows it as {known.name}, but the {part}'s "
             f"{size_bytes:,} bytes do not fit that.",
         )
     return naming
 
 
-def _fits(row: Algorithm, size_bytes: int | None) -> bool:
+def _fits(row: Algorithm, code_point: int, size_bytes: int | None) -> bool:
     if not (size_bytes and row.output_bytes):
         return True
+    if row.code_point != code_point:  # Another version of it.
+        return SHORTEST_SHARE <= size_bytes / row.output_bytes <= 1 / SHORTEST_SHARE
     varies = row.kind == "sig" and (row.classical or row.family == "falcon")
     return row.output_bytes * (SHORTEST_SHARE if varies else 1) <= size_bytes <= row.output_bytes
 

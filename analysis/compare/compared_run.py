@@ -57,6 +57,7 @@ def measured_cells(
     if reference_ms is not None and metric != "tcp_ms":
         host = np.array(host_share(attempts, reference_ms, one_machine=run.manifest.one_machine))
     positions = attempts.groupby("cell_id").indices
+    unshaped = run.manifest.unshaped_links
     notes, in_lab, cells = run.manifest.notes, not run.manifest.server, []
     for cell_id, outcome, reason in run.summary[["cell_id", "outcome", "reason"]].to_numpy():
         note = notes[cell_id]
@@ -67,7 +68,7 @@ def measured_cells(
         rows = np.asarray(positions.get(cell_id, ()), dtype=int)
         sizes = np.sort(tls_bytes[rows][~np.isnan(tls_bytes[rows])])
         rows = rows[~np.isnan(times[time][rows])]
-        computing_ms = samples.computing_ms(host_parts[rows], note.link)
+        computing_ms = samples.computing_ms(host_parts[rows], shaped=note.link not in unshaped)
         series = Series(times[time][rows], rounds[rows], at_s[rows], computing_ms)
         # The parts are those of the primary time. A time that is shorter than them gets its share.
         share = np.fmin(1, series.values / np.maximum(host_parts[rows], np.finfo(float).eps))

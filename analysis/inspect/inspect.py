@@ -1,6 +1,7 @@
 """From a file to its findings."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from ipaddress import ip_address
 from pathlib import Path
@@ -93,7 +94,8 @@ def _catalogue_for(path: Path) -> Catalogue:
     """A run's own capture gets the names that its providers gave to the code points."""
     evidence = path.resolve().parent.parent
     if evidence.name == EVIDENCE and (evidence.parent / MANIFEST).exists():
-        return read_manifest(evidence.parent).catalogue
+        with suppress(PqtlsError):  # The capture is still good without them.
+            return read_manifest(evidence.parent).catalogue
     return shipped_catalogue()
 
 

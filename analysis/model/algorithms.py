@@ -16,6 +16,7 @@ STATUSES = (
     *("unknown", "superseded", "not-selected", "candidate", "selected"),
     *("hybrid", "standard", "classical"),
 )
+BUNDLED = "pqtls bundled provider"  # As images/provider/provider.c names itself.
 OWN = "own"  # The family and the source of a user's algorithm.
 # What a hello has besides its key share, and a server's flight besides a key and two signatures.
 HELLO_BYTES, FLIGHT_BYTES = 250, 700

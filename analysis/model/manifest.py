@@ -8,9 +8,16 @@ from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from typing import Any, ClassVar, Literal
 
-from pqtls.analysis.model.algorithms import OWN, Algorithm, Catalogue, Kind, shipped_catalogue
+from pqtls.analysis.model.algorithms import (
+    BUNDLED,
+    OWN,
+    Algorithm,
+    Catalogue,
+    Kind,
+    shipped_catalogue,
+)
 from pqtls.analysis.model.axes import Settings
-from pqtls.analysis.model.link import Calibration, Link
+from pqtls.analysis.model.link import UNSHAPED, Calibration, Link
 
 # tests/fixtures/runs/ keeps real runs of each version.
 # 1: the first format. Cells are measured in batches, and intervals take attempts as independent.
@@ -203,6 +210,14 @@ class CellNote(Settings):
         return {key: number for key, number in numbers.items() if number}
 
     @property
+    def algorithms(self) -> list[tuple[Kind, str]]:
+        """Those too that only a certificate or a refused key share has."""
+        kems = [self.kem, *[self.mode.refused_kem(self.kem)] * ("hello-retry" in self.mode)]
+        sigs = [self.sig, self.mode.algorithm("mutual"), *self.chain.split(":")[1:]]
+        by_kind: dict[Kind, list[str]] = {"kem": kems, "sig": sigs}
+        return [(kind, name) for kind, names in by_kind.items() for name in names if name]
+
+    @property
     def to_measure(self) -> bool:
         return not (self.unsupported or self.failure)
 
@@ -242,10 +257,35 @@ class Manifest(Environment):
         used = {(kind, n): name for cell in ran for (kind, name), n in cell.code_points.items()}
         return Catalogue((*shipped_catalogue(), *self.algorithms), used)
 
+    @property
+    def unshaped_links(self) -> frozenset[str]:
+        """The names of those on which no emulated delay sets the times."""
+        links = self.scenario.links.items()
+        return frozenset((UNSHAPED.name, *(name for name, link in links if not link.shaped)))
+
+    def _rows(self, cell: CellNote) -> dict[tuple[Kind, str], Algorithm]:
+        named = cell.algorithms
+        rows = {key: row for key in named if (row := shipped_catalogue()[key[0]].get(key[1]))}
+        return rows | {
+            key: row for row in self.algorithms if (key := (row.kind, row.name)) in named
+        }
+
     def identities(self, cell: CellNote) -> dict[tuple[Kind, str], int]:
         """What tells two algorithms of one name apart. A user's are told by their sources."""
-        own = {(row.kind, row.name) for row in self.algorithms if row.source == OWN}
-        return {key: number for key, number in cell.code_points.items() if key not in own}
+        rows = self._rows(cell)
+        named = {("kem", cell.kem), ("sig", cell.sig)}
+        others = {key: row.code_point for key, row in rows.items() if key not in named}
+        return {
+            key: number
+            for key, number in sorted((others | cell.code_points).items())
+            if number and not (key in rows and rows[key].source == OWN)
+        }
+
+    def in_bundled_provider(self, cell: CellNote) -> list[str]:
+        """The cell's algorithms that ran in it, at either end."""
+        if not any(each.description.startswith(BUNDLED) for each in self.providers.values()):
+            return []
+        return [row.name for row in self._rows(cell).values() if row.source == "provider"]
 
     def add_algorithms(self, rows: Iterable[Algorithm]) -> None:
         known = {(row.kind, row.name): row for row in (*rows, *self.algorithms)}

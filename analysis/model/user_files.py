@@ -1,11 +1,17 @@
 """Reading the files that users write or save: scenarios, hosts files and PEM."""
 
+import os
 from pathlib import Path
 
 from pqtls.analysis.errors import PqtlsError
 
 # Only one code page: a short file has too few accented letters to choose among several.
 ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
+
+
+def user_path(text: str | os.PathLike[str]) -> Path:
+    """`~name` of no user is a file's name like any other, where `Path.expanduser` would raise."""
+    return Path(os.path.expanduser(text))  # noqa: PTH111
 
 
 def read_at_most(path: Path, limit_bytes: int, what: str, remedy: str) -> bytes:

@@ -10,7 +10,13 @@ from typing import Any, get_args
 from pqtls.analysis.model.algorithms import STATUSES, Algorithm, Catalogue, Kind
 from pqtls.analysis.model.axes import SETTINGS, settings_label, settings_of
 from pqtls.analysis.model.mode import Mode
-from pqtls.analysis.tables.results import Run, catalogue_of, merged_summary, with_every_column
+from pqtls.analysis.tables.results import (
+    Run,
+    catalogue_of,
+    merged_summary,
+    run_labels,
+    with_every_column,
+)
 
 Cell = dict[str, Any]  # An empty figure is None.
 
@@ -81,7 +87,14 @@ def cells_of(runs: Sequence[Run], first_key: int = 0) -> list[Cell]:
     summary, catalogue = with_every_column(merged_summary(runs)), catalogue_of(runs)
     cells: list[Cell] = json.loads(summary.to_json(orient="records"))
     places = {k: {name: place for place, name in enumerate(catalogue[k])} for k in get_args(Kind)}
+    labels = run_labels(run.folder for run in runs)
+    in_bundled = {
+        (labels[run.folder], note.cell_id): run.manifest.in_bundled_provider(note)
+        for run in runs
+        for note in run.manifest.cells
+    }
     for key, cell in enumerate(cells, first_key):
+        cell["in_bundled"] = in_bundled[cell["run"], cell["cell_id"]]
         sizes = (cell["client_bytes"], cell["server_bytes"])
         cell |= about_pair(catalogue, cell["kem"], cell["sig"])
         cell |= _about_settings(*(cell[axis] for axis in SETTINGS))

@@ -23,13 +23,13 @@ Reader = Callable[[str], dict[str, paired.Series]]  # Gives each cell's series o
 
 
 @lru_cache(maxsize=8)
-def _read_series(path: Path, modified_ns: int) -> Reader:
+def _read_series(path: Path, modified_ns: int, unshaped: frozenset[str]) -> Reader:
     """It reads the file when it is first called.
 
     The terminal, the page and the exports all ask, and a whole matrix takes seconds to read.
     """
     table = cache(partial(read_csv, path, {*paired.SERIES_COLUMNS, *PRIMARY_TIMES}.__contains__))
-    return cache(lambda time: paired.series_of(table(), time))
+    return cache(lambda time: paired.series_of(table(), time, unshaped))
 
 
 class Comparisons:
@@ -39,7 +39,7 @@ class Comparisons:
         self._readers: dict[str, Reader] = {}  # By the cell's id.
         for run in shards:
             if (path := run.folder.resolve() / HANDSHAKES).exists():  # It may not be passed on.
-                reader = _read_series(path, path.stat().st_mtime_ns)
+                reader = _read_series(path, path.stat().st_mtime_ns, run.manifest.unshaped_links)
                 self._readers |= dict.fromkeys(run.manifest.notes, reader)
         self._ratios: dict[tuple[str, str, str], Estimate] = {}
 

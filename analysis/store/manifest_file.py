@@ -146,12 +146,16 @@ def _leave_out_private_names(data: dict[str, Any]) -> None:
 
 
 def _leave_out_own_server(data: dict[str, Any]) -> None:
-    """Drops its nulls. Format 1 did not record that it gives none of the optional proofs."""
+    """Drops its nulls. Format 1 did not record that it gives none of the optional proofs, nor
+    that Docker Desktop is a proxy.
+    """
     if data.get("server") or data["scenario"].get("server"):
         for key in _BY_END:
             data[key].pop("server", None)
         for cell in data["cells"]:
             cell.setdefault("proofs_not_made", list(PROOFS))
+        if (system := data["hosts"]["client"]["os"]) == "Docker Desktop":
+            data["server"].setdefault("proxy", system)
 
 
 def _absent_keys(value: Any, data: Any, path: str = "") -> Iterator[str]:

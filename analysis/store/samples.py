@@ -7,8 +7,6 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from pqtls.analysis.model.link import UNSHAPED
-
 Sample = NDArray[np.float64]
 
 DISTURBED = "disturbed"
@@ -41,10 +39,10 @@ def host_parts_ms(table: pd.DataFrame) -> Sample:
     return np.where(np.isnan(parts).all(axis=0), math.nan, np.nansum(parts, axis=0))
 
 
-def computing_ms(host_parts: Sample, link: str) -> float | None:
+def computing_ms(host_parts: Sample, *, shaped: bool) -> float | None:
     """All of a cell's time that can drift; or None, as on a real network, if any of it can.
 
     The user's own server is over a real network, and can only have the unshaped link.
     """
     known = host_parts[~np.isnan(host_parts)]
-    return float(np.median(known)) if link != UNSHAPED.name and len(known) else None
+    return float(np.median(known)) if shaped and len(known) else None

@@ -13,6 +13,7 @@ import pandas as pd
 from pqtls.analysis.errors import PqtlsError
 from pqtls.analysis.model.algorithms import Catalogue, shipped_catalogue
 from pqtls.analysis.model.manifest import Manifest
+from pqtls.analysis.model.user_files import user_path
 from pqtls.analysis.store.bench_results import read_bench_manifest
 from pqtls.analysis.store.csv_text import read_csv
 from pqtls.analysis.store.manifest_file import read_manifest
@@ -66,7 +67,7 @@ def catalogue_of(runs: Iterable[Run]) -> Catalogue:
 
 
 def load_results(folders: Iterable[str | PathLike[str]]) -> Results:
-    runs = [read_run(folder) for folder in distinct(Path(each).expanduser() for each in folders)]
+    runs = [read_run(folder) for folder in distinct(map(user_path, folders))]
     attempts = [read_csv(run.folder / HANDSHAKES).assign(run=str(run.folder)) for run in runs]
     summary = _merged(runs, {run.folder: str(run.folder) for run in runs})
     return Results(summary, pd.concat(attempts, ignore_index=True))

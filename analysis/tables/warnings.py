@@ -2,14 +2,13 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from pqtls.analysis.model.algorithms import Algorithm, Catalogue
-from pqtls.analysis.model.manifest import ENDS, Manifest
+from pqtls.analysis.model.manifest import Manifest
 from pqtls.analysis.store.device_facts import why_unproven
 from pqtls.analysis.store.devices import Device, by_host, needs_watching, read_devices
 from pqtls.analysis.store.evidence import Block, HostState, read_block
@@ -18,7 +17,7 @@ from pqtls.analysis.store.samples import Sample
 from pqtls.analysis.tables.statistics.intervals import MIN_SPAN_S
 from pqtls.analysis.tables.statistics.percentiles import MATERIAL, drift, two_humps
 
-BUNDLED = "pqtls bundled provider"  # As images/provider/provider.c names itself.
+LOADS_ANOTHER = "--provider (PROVIDER= with make) loads another."
 # CPU time is counted in hundredths of a second, so a shorter block proves nothing.
 MIN_BLOCK_S = 0.1
 # A server of its own is read outside the block, so its figure holds the cost of starting one.
@@ -245,20 +244,13 @@ def other_sources(rows: Iterable[Algorithm]) -> Iterator[str]:
             yield f"{name} was compiled from different sources: {' and '.join(hashes)}."
 
 
-def bundled_provider(cells: Iterable[Mapping[str, Any]]) -> str:
-    """Says which algorithms of these rows of a summary ran in it, if any did."""
-    names = {
-        cell[kind]: None
-        for cell in cells
-        for kind in ("kem", "sig")
-        if any(str(cell[f"{end}_{kind}_implementation"]).startswith(BUNDLED) for end in ENDS)
-    }
-    if not names:
+def bundled_provider(algorithms: Iterable[str], remedy: str = LOADS_ANOTHER) -> str:
+    """Says that these algorithms ran in it, if there are any."""
+    if not (names := dict.fromkeys(algorithms)):
         return ""
     some = " and ".join(names) if len(names) <= 2 else f"{len(names):,} of these algorithms"
     return (
-        f"{some} ran in pqtls's bundled provider, not in oqs-provider, whose times differ. "
-        "--provider (PROVIDER= with make) loads another."
+        f"{some} ran in pqtls's bundled provider, not in oqs-provider, whose times differ. {remedy}"
     )
 
 

@@ -7,6 +7,7 @@ from pathlib import Path
 from benchmarks.support.kept_runs import MATRIX, home, kept_run, matrices
 from benchmarks.support.timed_run import verdict
 from pqtls.analysis.compare.runs import Threshold, Verdict, compare_runs
+from pqtls.testbed.engine.command import engine_command
 from pqtls.testbed.engine.images.image import ensure_image
 
 SOURCE = Path(__file__).parents[2] / "tests/support/repeat/busy_provider.c"
@@ -18,7 +19,7 @@ def busy_server(setting: str) -> tuple[str, str]:
     """The flag that gives the server more work. `SOURCE` has the settings."""
     build = f"gcc -Wall -Wextra -Werror -O2 -shared -fPIC -D{setting} -x c - -o /tmp/m.so"
     script = f"{build} -Wl,-z,nodelete -lssl -lcrypto && cat /tmp/m.so"
-    command = ["docker", "run", "--rm", "-i", "--network=none", ensure_image("checks").tag]
+    command = [engine_command(), "run", "--rm", "-i", "--network=none", ensure_image("checks").tag]
     module = subprocess.run(
         [*command, "sh", "-c", script],
         input=SOURCE.read_bytes(),

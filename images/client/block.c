@@ -3,7 +3,17 @@
 
 #include <ctype.h>
 #include <err.h>
+#include <signal.h>
 #include <string.h>
+#include <unistd.h>
+
+enum { CELL_DIGITS = 8 };
+
+/* The attempt that this thread is making. */
+static _Thread_local struct {
+    int descriptor;
+    char cell[CELL_DIGITS + 1];
+} own = {.descriptor = -1};
 
 static FILE *create(const char *path) {
     FILE *file = fopen(path, "w");
@@ -55,9 +65,24 @@ bool block_open(struct block *block) {
 
 void block_note_turn(const struct block *block, const struct turn *turn) {
     if (fseek(block->cell, 0, SEEK_SET) == 0) {
-        (void)fprintf(block->cell, "%-8ld", turn->cell);
+        (void)fprintf(block->cell, "%-*ld", CELL_DIGITS, turn->cell);
         (void)fflush(block->cell);
     }
+}
+
+void block_note_attempt(const struct block *block, const struct turn *turn) {
+    own.descriptor = fileno(block->cell);
+    (void)snprintf(own.cell, sizeof own.cell, "%-*d", CELL_DIGITS, (int)turn->cell % MAX_CELLS);
+}
+
+static void blame_own_cell(int number) {
+    [[maybe_unused]] ssize_t written = pwrite(own.descriptor, own.cell, CELL_DIGITS, 0);
+    (void)raise(number);
+}
+
+bool block_blame_endless_calls(void) {
+    struct sigaction action = {.sa_handler = blame_own_cell, .sa_flags = (int)SA_RESETHAND};
+    return sigaction(SIGVTALRM, &action, NULL) == 0;
 }
 
 void block_record(struct block *block, const struct place *place, const struct attempt *attempt,

@@ -29,6 +29,10 @@ struct block {
 
 bool block_open(struct block *block);
 void block_note_turn(const struct block *block, const struct turn *turn);
+/* When images/algorithm/support.c stops a call, other cells may have had turns since it began. With
+ * these two, the cell that is noted is that of the thread which was stopped. */
+void block_note_attempt(const struct block *block, const struct turn *turn);
+bool block_blame_endless_calls(void);
 void block_record(struct block *block, const struct place *place, const struct attempt *attempt,
                   bool gave_up);
 /* Safe on a block that did not open. Returns whether the evidence is whole. */

@@ -60,6 +60,7 @@ struct attempt lanes_attempt(struct client *client, const struct turn *turn, lon
     const struct setup *setup = &client->setups[turn->setup];
     struct attempt attempt;
     long tries = 0;
+    block_note_attempt(&client->block, turn);
     do {
         attempt = attempt_new(take_port(client));
         must(pthread_mutex_unlock(&client->lock));

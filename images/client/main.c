@@ -132,7 +132,7 @@ static void *obey_all(void *unused) {
 int main(int argc, char **argv) {
     /* The default timer slack, 50 us, would blur the grid of start times. */
     if (signal(SIGPIPE, SIG_IGN) == SIG_ERR || prctl(PR_SET_TIMERSLACK, 1L) != 0 ||
-        !parse_options(argc, argv)) {
+        !block_blame_endless_calls() || !parse_options(argc, argv)) {
         return 2;
     }
     pthread_t thread;

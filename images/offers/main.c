@@ -6,6 +6,8 @@
  * loader's reason. */
 #include "offer.h"
 
+#include <ctype.h>
+#include <fcntl.h>
 #include <openssl/core_names.h>
 #include <openssl/err.h>
 #include <openssl/evp.h>
@@ -13,6 +15,7 @@
 #include <openssl/provider.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 enum { REPORT_DESCRIPTOR = 3 };
 
@@ -20,8 +23,27 @@ static struct {
     const char *kind, *name;
     long for_ms;
     FILE *report;
+    int heard, unheard; /* Descriptors. A module may print while it loads, but not in its trial. */
     bool done;
 } wanted;
+
+static void print_to(int descriptor) {
+    (void)fflush(NULL);
+    (void)dup2(descriptor, STDOUT_FILENO);
+    (void)dup2(descriptor, STDERR_FILENO);
+}
+
+/* A module's own output may lack its last newline, and its texts may hold tabs. */
+static void print_line(const char *const *fields) {
+    for (const char *const *field = fields; *field; field++) {
+        (void)putchar(field == fields ? '\n' : '\t');
+        for (const char *c = *field; *c; c++) {
+            (void)putchar(iscntrl((unsigned char)*c) ? ' ' : *c);
+        }
+    }
+    (void)putchar('\n');
+    (void)fflush(stdout);
+}
 
 static const char *text_of(const OSSL_PARAM *params, const char *key, const char *otherwise) {
     const char *text = NULL;
@@ -47,12 +69,16 @@ static int take(const struct offer *offer, const OSSL_PARAM *params, OSSL_PROVID
     bool usable = keys && EVP_KEYMGMT_get0_provider(keys) == provider && allows_tls13(params);
     EVP_KEYMGMT_free(keys);
     if (usable && !wanted.name) {
-        (void)printf("%s\t%s\t%u\t%s\t%s\n", offer->kind, offer->name, offer->code_point,
-                     offer->key_type, offer->oid);
+        char number[sizeof "4294967295"];
+        (void)snprintf(number, sizeof number, "%u", offer->code_point);
+        print_line(
+            (const char *[]){offer->kind, offer->name, number, offer->key_type, offer->oid, NULL});
     } else if (usable && !wanted.done && strcmp(offer->kind, wanted.kind) == 0 &&
                OPENSSL_strcasecmp(offer->name, wanted.name) == 0) {
         wanted.done = true;
+        print_to(wanted.heard);
         try_out(offer, wanted.report, wanted.for_ms);
+        print_to(wanted.unheard);
     }
     return 1;
 }
@@ -97,8 +123,8 @@ static int visit(OSSL_PROVIDER *provider, [[maybe_unused]] void *argument) {
     /* A provider need not name itself, nor have either capability. */
     (void)OSSL_PROVIDER_get_params(provider, params);
     if (!wanted.name) {
-        (void)printf("provider\t%s\t%s\t%s\t%s\n", OSSL_PROVIDER_get0_name(provider), name, version,
-                     build);
+        print_line((const char *[]){"provider", OSSL_PROVIDER_get0_name(provider), name ? name : "",
+                                    version ? version : "", build ? build : "", NULL});
     }
     (void)OSSL_PROVIDER_get_capabilities(provider, "TLS-GROUP", take_group, provider);
     (void)OSSL_PROVIDER_get_capabilities(provider, "TLS-SIGALG", take_signature, provider);
@@ -127,6 +153,11 @@ int main(int argc, char **argv) {
     if ((argc != 1 && !wanted.report) || !getenv("PQTLS_PROVIDER")) {
         (void)fputs("usage: PQTLS_PROVIDER=MODULE pqtls-offers [KIND NAME MS 3>REPORT]\n", stderr);
         return 2;
+    }
+    if (wanted.name) {
+        wanted.heard = dup(STDOUT_FILENO);
+        wanted.unheard = open("/dev/null", O_WRONLY);
+        print_to(wanted.unheard);
     }
     (void)OPENSSL_init_crypto(OPENSSL_INIT_LOAD_CONFIG, NULL);
     if (!OSSL_PROVIDER_available(NULL, "slot")) {

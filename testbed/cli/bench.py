@@ -4,7 +4,7 @@ from collections import Counter
 from dataclasses import replace
 from pathlib import Path
 
-from pqtls.analysis.model.algorithms import Catalogue
+from pqtls.analysis.model.algorithms import OWN, Catalogue
 from pqtls.analysis.model.manifest import Manifest
 from pqtls.analysis.model.plural import counted
 from pqtls.analysis.store.run_folder import BENCH
@@ -13,6 +13,7 @@ from pqtls.testbed.experiments.bench.plan import Pairs, Plan, make_plan
 from pqtls.testbed.experiments.bench.request import Request
 from pqtls.testbed.experiments.folder import claim
 from pqtls.testbed.scenario.files.hosts_file import read_any_hosts
+from pqtls.testbed.scenario.resolver import warn_of_unused
 
 _NOUNS = {"handshake": "handshake", "suite": "suite"}
 
@@ -24,7 +25,9 @@ def _pairs_of(run: Manifest | None, known: Catalogue) -> Pairs:
         rows = [known["kem"].get(cell.kem), known["sig"].get(cell.sig)]
         ran = zip((cell.kem, cell.sig), (cell.group, cell.signature_scheme), rows, strict=True)
         others = {
-            name for name, number, row in ran if not row or number not in (None, row.code_point)
+            name
+            for name, number, row in ran
+            if not row or (row.source != OWN and number not in (None, row.code_point))
         }
         if rows[0] and rows[1] and not others:
             pairs[cell.kem, cell.sig] = rows[0], rows[1]
@@ -59,6 +62,8 @@ def bench(request: Request, out: Path | None, hosts: str | None) -> bool:
     with claim(out, BENCH) as (folder, earlier):
         pairs = _pairs_of(earlier, request.catalogue) if request.names_nothing else ()
         plan = make_plan(request if pairs else _with_own_algorithms(request), pairs)
+        used = (row for task in plan.tasks for row in task.algorithms)
+        warn_of_unused(request.catalogue, used, "job")
         # pandas is slow to load, and bad input should be refused at once.
         from pqtls.testbed.cli.report import conclude
         from pqtls.testbed.experiments.bench.runner import run

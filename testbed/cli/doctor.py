@@ -41,7 +41,8 @@ from pqtls.testbed.topology.findings import (
 )
 from pqtls.testbed.topology.two_hosts.checks.hosts import (
     NETEM,
-    judge_modules,
+    lacking_modules,
+    modules_remedy,
     print_hosts,
     read_facts,
 )
@@ -68,8 +69,8 @@ def examine(*, measures: bool = True) -> Iterator[Finding]:
     yield Finding("ok", "Python", platform.python_version())
     try:
         info = docker_info()
-    except NoDockerError:
-        yield Finding("problem", "Engine", f"Docker is not installed. {install.engine_remedy()}")
+    except NoDockerError as error:
+        yield Finding("problem", "Engine", f"{error.cause} {install.engine_remedy()}")
     except PqtlsError as error:
         yield Finding("problem", "Engine", str(error))
     else:
@@ -86,13 +87,15 @@ def examine(*, measures: bool = True) -> Iterator[Finding]:
     yield judge_sensors(reading)
 
 
-def judge_shaping(has_netem: bool, has_tun: bool) -> Finding:
+def judge_shaping(has_netem: bool, has_tun: bool, remedy: str = "") -> Finding:
     if not has_tun:
         # The link container asks for the device whichever backend it then uses.
         text = "No /dev/net/tun, so only the link `none` works. Run `sudo modprobe tun`."
         return Finding("warning", "Links", text)
-    backend = "tc netem" if has_netem else "the userspace emulator, as the kernel has no netem"
-    return Finding("ok", "Links", f"/dev/net/tun is there; shaped by {backend}")
+    if has_netem:
+        return Finding("ok", "Links", "/dev/net/tun is there; shaped by tc netem")
+    text = "/dev/net/tun is there; shaped by the userspace emulator, as the kernel has no netem"
+    return Finding("ok", "Links", f"{text}. {remedy}" if remedy else text)
 
 
 def judge_other_runs(runs: set[str]) -> Finding:
@@ -191,17 +194,17 @@ def _unbuilt() -> Finding:
 def _shaping(engine: Engine, image: Image | None) -> Finding:
     if engine_host(engine, ELSEWHERE) is HOST:
         facts = read_facts(HOST)
-        # A container would find no netem here, and would not know that one command brings it.
-        if NETEM & set(facts.get("blacklisted", "").split()):
-            return judge_modules({"blacklisted": facts["blacklisted"]})
-        if image is None:
-            return judge_shaping(not NETEM & set(facts.get("lacks", "").split()), "tun" in facts)
+        lacking = [name for name in lacking_modules(facts) if name in (*NETEM, "cls_u32")]
+        remedy = modules_remedy(facts, lacking) if lacking else ""
+        if image is None or lacking:
+            return judge_shaping(not lacking, "tun" in facts, remedy)
     if image is None:
         return Finding("warning", "Links", "Not checked: that takes the image. Run `make images`.")
     # Only a container sees the daemon's kernel, which need not be this machine's.
     run = ("docker", "run", "--rm", "--network=none", "--user=root", "--cap-drop=ALL")
     script = "tc qdisc add dev lo root netem delay 1ms && echo netem; true"
-    probe = ("--cap-add=NET_ADMIN", "--device=/dev/net/tun", image.tag, "sh", "-c", script)
+    as_link = ("--cap-add=NET_ADMIN", "--device=/dev/net/tun", "--security-opt=label=disable")
+    probe = (*as_link, image.tag, "sh", "-c", script)
     try:
         return judge_shaping(b"netem" in HOST.run(*run, *probe, timeout_s=PROBE_TIMEOUT_S), True)
     except CommandError as error:

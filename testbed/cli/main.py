@@ -124,7 +124,7 @@ def run(
     from pqtls.testbed.stacks.algorithms.supplies import Supplies
 
     with closing(command.Ends(hosts)) as ends:
-        supplies = Supplies(provider, server_provider, ends.place)
+        supplies = Supplies(provider, server_provider, ends.place if hosts else None, dry=dry_run)
         scenario = resolve(
             file,
             **axes,

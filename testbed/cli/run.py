@@ -51,7 +51,7 @@ class Ends:
     def place(self, end: End) -> AbstractContextManager[Node]:
         """A module may be for the hosts' architecture, and so load only there."""
         if not self.pair:
-            return on_this_machine(end)
+            return on_this_machine()
         machine = self.pair.ends[ENDS.index(end)]
         options = ("--rm", "-i", "--network=none", *CONFINED, "--tmpfs=/tmp:exec,mode=1777")
         return nullcontext(machine.connection.docker.behind("run", *options, machine.image.tag))

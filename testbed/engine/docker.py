@@ -10,6 +10,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+from threading import Lock
 from typing import Any
 
 from pqtls.analysis.errors import PqtlsError
@@ -24,6 +25,8 @@ OLDEST_COMPOSE = (1, 29)
 ANSWER_TIMEOUT_S = 30
 API_VARIABLE = "DOCKER_API_VERSION"
 DESKTOP = "Docker Desktop"
+# Asking may set variables, which another thread that asks must not take for the user's.
+_ASKING = Lock()
 
 
 @dataclass(frozen=True)
@@ -52,16 +55,18 @@ class Engine:
         """Its name, if it ends its containers' TCP connections and makes new ones for them."""
         if self.os == DESKTOP:
             return DESKTOP
-        if self.is_podman and sys.platform != "linux":
-            return "Podman's virtual machine"
+        elsewhere = os.environ.get("DOCKER_HOST", "").startswith("ssh://") and not self.is_podman
+        if sys.platform != "linux" and not elsewhere:  # Colima and OrbStack too.
+            return f"{self.product}'s virtual machine"
         return f"rootless {self.product}" if self.rootless else ""
 
 
 class NoDockerError(PqtlsError):
     """Docker is not installed, as against installed and out of order."""
 
-    def __init__(self) -> None:
-        super().__init__(f"Docker is not installed. {install.DOCKER_ADVICE}")
+    def __init__(self, cause: str = "Docker is not installed.") -> None:
+        super().__init__(f"{cause} {install.DOCKER_ADVICE}")
+        self.cause = cause
 
 
 class NoComposeError(PqtlsError):
@@ -106,11 +111,23 @@ def describe_engine(
 
 def docker_info() -> dict[str, Any]:
     """What `docker info` says of an engine that is fit for the lab. `Product` marks Podman."""
-    info = podman.podman_info(ANSWER_TIMEOUT_S) if engine_command() == PODMAN else _behind_docker()
+    with _ASKING:
+        chosen = os.environ.get(VARIABLE)
+        info = (
+            podman.podman_info(ANSWER_TIMEOUT_S) if engine_command() == PODMAN else _behind_docker()
+        )
+        is_old_podman = info.get("Product") == podman.PRODUCT and is_older(
+            info["ServerVersion"], OLDEST_PODMAN
+        )
+        if is_old_podman and not chosen:  # Debian 12 has 4.3, which must not keep Docker out.
+            os.environ.pop(VARIABLE, None)
+            if install.lacks_daemon():
+                old = f"Podman {info['ServerVersion']} is too old"
+                raise NoDockerError(f"{old}, and Docker is not installed.")
     if not (version := info.get("ServerVersion")):
         raise PqtlsError(f"The `docker` command here is not Docker's. {install.DOCKER_ADVICE}")
     if info.get("Product") == podman.PRODUCT:
-        if is_older(version, OLDEST_PODMAN):
+        if is_old_podman:
             raise PqtlsError(f"Podman {version} is too old. Install Podman 5, or Docker.")
         if lacks := info.get("Lacks"):
             raise PqtlsError(" ".join(lacks))

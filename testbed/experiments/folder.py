@@ -18,6 +18,7 @@ from pathlib import Path
 
 from pqtls.analysis.errors import PqtlsError
 from pqtls.analysis.model.manifest import Manifest
+from pqtls.analysis.model.user_files import user_path
 from pqtls.analysis.store.manifest_file import read_manifest
 from pqtls.analysis.store.run_folder import HANDSHAKES, MANIFEST, PARTIAL, SUMMARY, block_folders
 from pqtls.testbed.console import say
@@ -101,7 +102,7 @@ def locked(folder: Path) -> Iterator[None]:
 def claim(out: Path | None, name: str) -> Iterator[tuple[Path, Manifest | None]]:
     """The folder, and the `run.json` that it already has."""
     try:
-        folder = out.expanduser() if out else _default_folder(name)
+        folder = user_path(out) if out else _default_folder(name)
         made = not out or not folder.exists()
         folder.mkdir(parents=True, exist_ok=True)
     except FileExistsError as error:

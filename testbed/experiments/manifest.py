@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from pqtls.analysis.errors import PqtlsError
-from pqtls.analysis.model.algorithms import Algorithm
+from pqtls.analysis.model.algorithms import OWN, Algorithm
 from pqtls.analysis.model.manifest import FORMAT_VERSION, Environment, Manifest, now
 from pqtls.analysis.store.manifest_file import read_manifest
 from pqtls.analysis.store.run_folder import BENCH, block_folders
@@ -84,14 +84,19 @@ def to_resume(
     return earlier
 
 
-def refuse_other_algorithms(earlier: Manifest, rows: Iterable[Algorithm]) -> None:
-    """In one folder, a name means one algorithm."""
+def refuse_other_algorithms(
+    earlier: Manifest, rows: Iterable[Algorithm], *, resuming: bool = False
+) -> None:
+    """In one folder, a name means one algorithm.
+
+    A user's is told by its sources. Its code point matters only to a run that is resumed.
+    """
     known, pairs = {(row.kind, row.name): row for row in earlier.algorithms}, {}
     for row in rows:
         if old := known.get((row.kind, row.name)):
             numbers = [each.code_point and hex(each.code_point) for each in (old, row)]
             pairs[f"the sources of {row.name}"] = old.sources_sha256[:12], row.sources_sha256[:12]
-            if all(numbers):
+            if all(numbers) and (resuming or row.source != OWN):
                 pairs[f"the code point of {row.name}"] = str(numbers[0]), str(numbers[1])
     refuse_differences(pairs)
 

@@ -1,6 +1,5 @@
 """Points a scenario at the user's own server, and refuses what only the lab can do."""
 
-import os
 import ssl
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -11,7 +10,7 @@ from pqtls.analysis.errors import PqtlsError
 from pqtls.analysis.model.algorithms import Algorithm, Catalogue, Kind
 from pqtls.analysis.model.axes import AXES
 from pqtls.analysis.model.cell import Cell
-from pqtls.analysis.model.user_files import read_at_most
+from pqtls.analysis.model.user_files import read_at_most, user_path
 from pqtls.certs import pem
 from pqtls.testbed.scenario.scenario import OwnServer, Scenario
 from pqtls.testbed.scenario.values.address import read_address, read_name
@@ -74,8 +73,7 @@ class ServerRequest:
 def _path(text: str) -> Path:
     if not text.strip():
         raise PqtlsError("The value is empty. Give one, or leave it out.")
-    # `~name` of no user is a file's name like any other, where `Path.expanduser` would raise.
-    return Path(os.path.expanduser(text))  # noqa: PTH111
+    return user_path(text)
 
 
 def usual_algorithms(catalogue: Catalogue, kind: Kind) -> tuple[Algorithm, ...]:

@@ -1,15 +1,14 @@
 """A file and the flags that override it, as one scenario."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any, get_args
 
 from pqtls.analysis.errors import PqtlsError
-from pqtls.analysis.model.algorithms import Catalogue, Kind, shipped_catalogue
+from pqtls.analysis.model.algorithms import Algorithm, Catalogue, Kind, shipped_catalogue
 from pqtls.analysis.model.axes import AXES
-from pqtls.analysis.model.cell import Cell
 from pqtls.analysis.model.manifest import Sampling
 from pqtls.testbed.console import warn
 from pqtls.testbed.scenario.cells import cross, takes_client_sig
@@ -110,7 +109,7 @@ def resolve(
         request = replace(request, groups=usual)
     _check_complete(request.groups, file)
     cells = cross(request, catalogue)
-    _check_own_are_used(cells, catalogue)
+    warn_of_unused(catalogue, (row for cell in cells for row in cell.algorithms), "cell")
     pairs = {f"{cell.kem.name}-{cell.sig.name}" for cell in cells}
     several = own.address[0][:MAX_NAME_CHARACTERS] if own.address else "matrix"
     name = request.name or (pairs.pop() if len(pairs) == 1 else several)
@@ -148,13 +147,13 @@ def _with_own_algorithms(request: Request, catalogue: Catalogue) -> Request:
     )
 
 
-def _check_own_are_used(cells: Sequence[Cell], catalogue: Catalogue) -> None:
+def warn_of_unused(catalogue: Catalogue, rows: Iterable[Algorithm], noun: str) -> None:
     """Or a shipped algorithm of the same name could pass for the user's."""
     if own := [*catalogue.own("kem"), *catalogue.own("sig")]:
-        used = {row.plain_name for cell in cells for row in cell.algorithms}
+        used = {row.plain_name for row in rows}
         for row in own:
             if row.name not in used:
-                warn(f"No cell uses {row.name}. To measure it, add it to --{row.kind}.")
+                warn(f"No {noun} uses {row.name}. To measure it, add it to --{row.kind}.")
 
 
 def _plain_count(text: str) -> Sampling:

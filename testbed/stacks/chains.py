@@ -1,10 +1,11 @@
 """The certificate chains of a run's cells, made or checked by the image's openssl."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
+from typing import TypeVar, cast
 
 from pqtls.analysis.errors import PqtlsError
 from pqtls.analysis.model.algorithms import Algorithm
@@ -13,9 +14,18 @@ from pqtls.certs.builder import Chain, KeyType, Openssl, build_chain
 from pqtls.certs.profiles import CLIENT, PROFILES, Profile
 from pqtls.certs.store import cached_chain
 from pqtls.testbed.engine.cache import cache_dir
-from pqtls.testbed.engine.node import CommandError, Node
+from pqtls.testbed.engine.node import CRASHES, CommandError, ContainerGoneError, Node
 from pqtls.testbed.engine.toolbox import openssl_on
+from pqtls.testbed.stacks.algorithms.trial import TIMED_OUT
 from pqtls.testbed.stacks.provider import Provider, Providers
+
+LIMIT_S = 900  # For one key or one certificate.
+
+T = TypeVar("T")
+
+
+class AlgorithmError(PqtlsError):
+    """A signature that is not ours has passed its trial, but cannot make a certificate."""
 
 
 @dataclass(frozen=True)
@@ -39,12 +49,22 @@ def recipe_of(cell: Cell) -> Recipe:
 
 def fresh_chain(recipe: Recipe, toolbox: Node, provider: Provider) -> Chain:
     """`provider` is that of the end which has to read the key."""
-    openssl = partial(openssl_on, provider.for_keys(toolbox))
+    openssl = partial(openssl_on, provider.for_keys(toolbox).behind("timeout", str(LIMIT_S)))
     key_types = [KeyType(sig.key_type, sig.key_option) for sig in recipe.sigs]
     try:
         return build_chain(recipe.profile, key_types, openssl)
     except CommandError as error:
         names = " and ".join(dict.fromkeys(sig.name for sig in recipe.sigs))
+        if any(map(provider.trial, recipe.sigs)) and not isinstance(error, ContainerGoneError):
+            if error.status in CRASHES:
+                fault = f"it crashed ({CRASHES[error.status]})"
+            elif error.status == TIMED_OUT:
+                fault = f"it had not finished after {LIMIT_S} s"
+            else:
+                fault = " ".join(error.stderr.split())[:300].rstrip(".")
+            raise AlgorithmError(
+                f"{names} passed its trial, but cannot make a certificate: {fault}."
+            ) from error
         raise PqtlsError(
             f"Cannot make a {names} certificate with {provider.description}: "
             f"{error.stderr}\nLeave {names} out, or use another provider."
@@ -59,6 +79,13 @@ def stored_chain(recipe: Recipe, toolbox: Node, provider: Provider) -> Chain:
     return cached_chain(cache_dir() / "certs", recipe.sigs[-1].name, repr(key), build)
 
 
+def _or_why_not(make: Callable[[T], Chain], asked: T) -> Chain | str:
+    try:
+        return make(asked)
+    except AlgorithmError as error:
+        return str(error)
+
+
 class Chains:
     """From the cache where it has them."""
 
@@ -71,22 +98,29 @@ class Chains:
         clients = {sig.name: sig for cell in cells if (sig := cell.client_sig)}
         with ThreadPoolExecutor(4) as pool:
             try:
-                for_servers = pool.map(self._for_server, served.values())
-                for_clients = pool.map(self._for_client, clients.values())
+                for_servers = pool.map(partial(_or_why_not, self._for_server), served.values())
+                for_clients = pool.map(partial(_or_why_not, self._for_client), clients.values())
                 self._clients = dict(zip(clients, for_clients, strict=True))
                 self._servers = dict(zip(served, for_servers, strict=True))
             finally:
                 pool.shutdown(cancel_futures=True)
 
+    def failure(self, cell: Cell) -> str:
+        """Why the cell lacks a chain, or nothing."""
+        made = [self._servers[cell.sig.name, cell.chain]]
+        made += [self._clients[cell.client_sig.name]] if cell.client_sig else []
+        return next((each for each in made if isinstance(each, str)), "")
+
     def of_server(self, cell: Cell) -> Chain:
-        return self._servers[cell.sig.name, cell.chain]
+        return cast(Chain, self._servers[cell.sig.name, cell.chain])
 
     def of_client(self, cell: Cell) -> Chain | None:
-        return self._clients[cell.client_sig.name] if cell.client_sig else None
+        return cast(Chain, self._clients[cell.client_sig.name]) if cell.client_sig else None
 
     def all(self) -> list[tuple[str, Chain]]:
         """Each with its leaf's algorithm."""
-        return [*((sig, c) for (sig, _), c in self._servers.items()), *self._clients.items()]
+        made = [*((sig, c) for (sig, _), c in self._servers.items()), *self._clients.items()]
+        return [(sig, chain) for sig, chain in made if isinstance(chain, Chain)]
 
     def compression(self, chain: Chain) -> Compression:
         if chain not in self._compressions:

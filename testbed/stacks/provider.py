@@ -93,7 +93,7 @@ class Provider:
 
     def for_keys(self, toolbox: Node) -> Node:
         """Where this end's keys are made. Its modules may not fit the toolbox's architecture."""
-        return self.install(self.node if self.module or self.own else toolbox, guarded=False)
+        return self.install(self.node if self.module or self.own else toolbox)
 
     def tried(self, rows: Collection[Algorithm], own: Sequence[OwnAlgorithm] = ()) -> "Provider":
         """With those of `own` that these rows need, and a trial of each row that is not ours."""

@@ -7,6 +7,7 @@ from pathlib import Path
 from pqtls.analysis.model.cell import Cell
 from pqtls.analysis.model.manifest import Manifest
 from pqtls.analysis.store.run_folder import CERTIFICATES, EVIDENCE, replacing
+from pqtls.testbed.console import warn
 from pqtls.testbed.engine.containers import Containers
 from pqtls.testbed.engine.node import Node
 from pqtls.testbed.engine.process import NetworkNode
@@ -41,6 +42,11 @@ class LabTopology:
         """Makes the chains that the cache lacks, and checks the user's own. It needs no lab yet."""
         self._providers = providers
         self._chains = chains = Chains(cells, self._containers.toolbox().node, providers)
+        failures = {cell.id: why for cell in cells if (why := chains.failure(cell))}
+        for why in dict.fromkeys(failures.values()):
+            warn(f"{why} The cells without it are measured.")
+        manifest.amend({cell_id: {"failure": why} for cell_id, why in failures.items()})
+        cells = [cell for cell in cells if cell.id not in failures]
         manifest.amend({cell.id: server_for(cell).limits(cell, chains) for cell in cells})
         for file in dict.fromkeys(c.own.file for c in cells if c.own and not c.own.rooted):
             note_warning(

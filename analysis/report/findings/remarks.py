@@ -25,7 +25,7 @@ def remarks(cells: Sequence[Cell]) -> Iterator[Finding]:
     if text := refused_early_data(good):
         yield Finding("Early data", [text])
     yield from _gaps(cells)
-    if text := bundled_provider(good):
+    if text := bundled_provider(name for cell in good for name in cell["in_bundled"]):
         yield Finding("Provider", [text])
 
 

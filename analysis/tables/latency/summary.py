@@ -1,7 +1,7 @@
 """`summary.csv`: a row for every cell, from the rows of its attempts."""
 
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Container, Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -9,6 +9,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from pqtls.analysis.model.axes import PRIMARY_TIMES
+from pqtls.analysis.model.link import UNSHAPED
 from pqtls.analysis.model.manifest import CellNote
 from pqtls.analysis.store import devices, samples
 from pqtls.analysis.store.run_folder import FIRST_COLUMNS, SETTING_COLUMNS
@@ -153,10 +154,10 @@ def _share_over_1s(connect_ms: Sample, timeout_s: float | None) -> float | None:
     return round(float((connect_ms > 1000).mean()), 6)
 
 
-def _times(cell: CellNote, attempts: Attempts) -> dict[str, object]:
+def _times(attempts: Attempts, shaped: bool) -> dict[str, object]:
     """Format 1 has no rounds, and keeps the intervals that take its attempts as independent."""
     at_s, in_rounds = attempts["start_s"], _in_rounds(attempts)
-    computing_ms = samples.computing_ms(attempts["host_parts"], cell.link)
+    computing_ms = samples.computing_ms(attempts["host_parts"], shaped=shaped)
     row: dict[str, object] = {"stretches": stretches(at_s) if in_rounds else None}
     if not np.isnan(at_s).all():
         row["span_s"] = round(np.nanmax(at_s) - np.nanmin(at_s), 3)
@@ -181,7 +182,9 @@ def _shape_warnings(attempts: Attempts, time: str) -> list[str]:
     return list(sample_warnings(time, known[time], without_host_ms))
 
 
-def _figures(cell: CellNote, attempts: Attempts, timeout_s: float | None) -> dict[str, object]:
+def _figures(
+    cell: CellNote, attempts: Attempts, timeout_s: float | None, shaped: bool
+) -> dict[str, object]:
     """Of the attempts that count."""
     failure, primary = attempts["failure"], cell.primary_time
     n, failures = len(failure), int((failure != "").sum())
@@ -190,7 +193,7 @@ def _figures(cell: CellNote, attempts: Attempts, timeout_s: float | None) -> dic
     row.update(zip(_COUNTS, _medians(attempts["figures"][failure == ""]), strict=True))
     for name, median in zip(_READINGS, _medians(attempts["readings"]), strict=True):
         row[f"{name}_p50"] = median
-    row |= _times(cell, attempts)
+    row |= _times(attempts, shaped)
     timed = (failure == "") | (failure == "timeout")
     for name, median in zip(PHASES, _medians(attempts["phases"][timed]), strict=True):
         row[f"{name}_p50"] = finite(median)
@@ -205,14 +208,14 @@ def _figures(cell: CellNote, attempts: Attempts, timeout_s: float | None) -> dic
 
 
 def _measured(
-    cell: CellNote, columns: Attempts, rows: NDArray[np.intp], timeout_s: float | None
+    cell: CellNote, columns: Attempts, rows: NDArray[np.intp], timeout_s: float | None, shaped: bool
 ) -> dict[str, object]:
     disturbed, measured = columns["failure"][rows] == DISTURBED, columns["warmup"][rows] == 0
     told = {name: columns[name] for name in ("failure", "reason", "warmup", "gave_up")}
     reason = _verdict(cell, _only(told, rows[~disturbed]))
     row: dict[str, object] = {"outcome": "failed" if reason else "ok", "reason": reason}
     row["disturbed"] = int((disturbed & measured).sum())
-    return row | _figures(cell, _only(columns, rows[measured & ~disturbed]), timeout_s)
+    return row | _figures(cell, _only(columns, rows[measured & ~disturbed]), timeout_s, shaped)
 
 
 def _columns(handshakes: pd.DataFrame) -> Attempts:
@@ -231,9 +234,15 @@ def _columns(handshakes: pd.DataFrame) -> Attempts:
 
 
 def summarize(
-    cells: Iterable[CellNote], handshakes: pd.DataFrame, timeout_s: float | None = None
+    cells: Iterable[CellNote],
+    handshakes: pd.DataFrame,
+    timeout_s: float | None = None,
+    unshaped: Container[str] = (UNSHAPED.name,),
 ) -> pd.DataFrame:
-    """A cell that has had no undisturbed turn yet has no row. `timeout_s` is the scenario's own."""
+    """A cell that has had no undisturbed turn yet has no row. `timeout_s` is the scenario's own.
+
+    `unshaped` names links.
+    """
     columns, positions = _columns(handshakes), handshakes.groupby("cell_id").indices
     rows = []
     for cell in cells:
@@ -245,7 +254,8 @@ def summarize(
         elif cell.failure:
             row |= {"outcome": "failed", "reason": cell.failure, "n": 0, "failures": 0}
         elif (columns["failure"][positions.get(cell.cell_id, [])] != DISTURBED).any():
-            row |= _measured(cell, columns, np.asarray(positions[cell.cell_id]), timeout_s)
+            own = np.asarray(positions[cell.cell_id])
+            row |= _measured(cell, columns, own, timeout_s, cell.link not in unshaped)
         else:
             continue
         rows.append(row)

@@ -83,7 +83,8 @@ class Tables:
 
     def write_summary(self) -> pd.DataFrame:
         handshakes = read_csv(self._folder / HANDSHAKES, NEEDED.__contains__)
-        summary = summarize(self._cells.values(), handshakes, self._manifest.scenario.timeout_s)
+        timeout_s, unshaped = self._manifest.scenario.timeout_s, self._manifest.unshaped_links
+        summary = summarize(self._cells.values(), handshakes, timeout_s, unshaped)
         with replacing(self._folder / SUMMARY) as file:
             file.write(to_csv(summary))
         return summary

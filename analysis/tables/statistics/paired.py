@@ -1,7 +1,7 @@
 """Two cells of one run compared, paired by round. See docs/method/statistics.md."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Container
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from pqtls.analysis.model.link import UNSHAPED
 from pqtls.analysis.store import samples
 from pqtls.analysis.store.samples import Sample
 from pqtls.analysis.tables.statistics.intervals import TimedSample, finite
@@ -64,8 +65,10 @@ class Series:
         return Turns(self.values[order], np.asarray(self.at_s[order], dtype=float), *turns)
 
 
-def series_of(handshakes: pd.DataFrame, time: str) -> dict[str, Series]:
-    """Of each cell that has this time, from one run's rows."""
+def series_of(
+    handshakes: pd.DataFrame, time: str, unshaped: Container[str] = (UNSHAPED.name,)
+) -> dict[str, Series]:
+    """Of each cell that has this time, from one run's rows. `unshaped` names links."""
     values = samples.counted_times(
         samples.numbers(handshakes, time), samples.texts(handshakes, "failure")
     )
@@ -76,7 +79,9 @@ def series_of(handshakes: pd.DataFrame, time: str) -> dict[str, Series]:
     found = {}
     for cell_id, positions in handshakes.groupby("cell_id").indices.items():
         if len(rows := positions[counts[positions]]):
-            computing_ms = samples.computing_ms(host_parts[rows], links[rows[0]])
+            computing_ms = samples.computing_ms(
+                host_parts[rows], shaped=links[rows[0]] not in unshaped
+            )
             found[str(cell_id)] = Series(values[rows], rounds[rows], at_s[rows], computing_ms)
     return found
 

@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 import pandas as pd
 from rich.text import Text
 
+from pqtls.analysis.model.algorithms import shipped_catalogue
 from pqtls.analysis.model.bench import BenchHost
 from pqtls.analysis.store.bench_evidence import SMALLEST_MESSAGE_BYTES
 from pqtls.analysis.store.bench_results import ESTIMATE, Bench
@@ -17,6 +18,7 @@ from pqtls.analysis.tables.bench.precision import (
 )
 from pqtls.analysis.tables.bench.warnings import repeats
 from pqtls.analysis.tables.statistics.rounding import UNKNOWN, rounded
+from pqtls.analysis.tables.warnings import bundled_provider
 from pqtls.testbed.cli.views.figures import count_text
 from pqtls.testbed.console import output, print_table
 
@@ -135,6 +137,10 @@ def _show_exchanges(handshakes: pd.DataFrame, suites: pd.DataFrame) -> None:
     columns = _texts(kem="KEM", sig="Signature", side="Side") | _costs(sides)
     columns[">Primitives\nµs"] = lambda row: figure_text(row["kem_us"] + row["sig_us"], row)
     _print("TLS 1.3 handshakes, in memory", sides, columns, MAX_ROWS)
+    ran = (row for row in shipped_catalogue() if (handshakes[row.kind] == row.name).any())
+    names = (row.name for row in ran if row.source == "provider")
+    if text := bundled_provider(names, "The bench cannot load another."):
+        output.print(f"\n{text}", style="dim")
     both = suites[suites["side"] == "both"]
     columns = _texts(kem="KEM", sig="Signature", aead="AEAD") | _costs(both)
     _print("Suites (not TLS): both sides together", both, columns, MAX_ROWS)

@@ -217,7 +217,7 @@ def _show_cells(runs: Sequence[Run], every_row: bool) -> bool:
             add_setting_costs(own, Comparisons(whole))
             show_settings(own, about, None if every_row else MAX_ROWS)
     _show_remarks(good)
-    if text := bundled_provider(good):
+    if text := bundled_provider(name for cell in good for name in cell["in_bundled"]):
         output.print(f"\n{text}")
     for outcome, colour in (("unsupported", "yellow"), ("failed", "red")):
         for reason, ids in by_text((c for c in cells if c["outcome"] == outcome), "reason"):

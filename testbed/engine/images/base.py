@@ -3,6 +3,7 @@
 import hashlib
 import json
 import os
+import re
 import shutil
 import tarfile
 import tempfile
@@ -13,6 +14,7 @@ from pqtls.analysis.errors import PqtlsError
 from pqtls.testbed.console import say
 from pqtls.testbed.engine import install
 from pqtls.testbed.engine.cache import cache_dir
+from pqtls.testbed.engine.command import PODMAN, engine_command
 from pqtls.testbed.engine.images import logged
 from pqtls.testbed.engine.images.arch import EMULATED_CPUS, ensure_emulation, ensure_runs
 from pqtls.testbed.engine.node import HOST
@@ -50,11 +52,21 @@ def ensure_base(
         return name
     log = cache_dir() / "base.log"
     platform = (f"--platform=linux/{foreign_arch}",) if foreign_arch else ()
-    if logged.succeeds(("docker", "pull", *platform, official), log, f"Pulling {official}"):
+    pull = ("docker", "pull", *platform, _in_full(official) if foreign_arch else official)
+    if logged.succeeds(pull, log, f"Pulling {official}"):
         return official
     say(f"Cannot pull {official}:\n{logged.tail(log)}")
     bootstrap(bootstrapped, official, foreign_arch)
     return bootstrapped
+
+
+def _in_full(official: str) -> str:
+    """Podman knows the registry of `debian`, but not that of another architecture's name for it."""
+    if engine_command() != PODMAN:
+        return official
+    listed = HOST.run("docker", "images", "--format={{.Repository}}", OFFICIAL).decode()
+    found = re.search(r"(\S+/)library/debian", listed)
+    return f"{found[1]}{official}" if found else official
 
 
 def ensure_foreign_base(arch: str) -> str:

@@ -38,7 +38,7 @@ IMAGES = {
     LAB: Kind("the lab's image", 270, 3),
     BENCH: Kind("the bench's image", 280, 1),
     "compiler": Kind("the image that compiles your algorithm", 440, 1),
-    "cross-compiler": Kind("the image that compiles it for the other architecture", 650, 1),
+    "cross-compiler": Kind("the image that compiles it for the other architecture", 720, 1),
     "checks": Kind("the image that checks the C programs", 1000, 1),
 }
 
@@ -121,7 +121,7 @@ def remove_images(prefix: str = PREFIX) -> list[str]:
 
 def _short(tag: str) -> str:
     """Without what Podman puts before the name of an image that it has built, or has loaded."""
-    return re.sub(r"^(localhost|[^/]+/library)/", "", tag)
+    return re.sub(r"^(localhost|docker\.\w+/library)/", "", tag)
 
 
 def _repository(name: str) -> str:

@@ -4,7 +4,7 @@ import secrets
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
@@ -12,7 +12,7 @@ from pqtls.analysis.errors import PqtlsError
 from pqtls.analysis.model.algorithms import Algorithm
 from pqtls.analysis.model.bench import BenchHost
 from pqtls.analysis.model.manifest import Image
-from pqtls.analysis.store.bench_evidence import Record
+from pqtls.analysis.store.bench_evidence import HANDSHAKE, Record
 from pqtls.testbed.engine.docker import Engine, ensure_engine
 from pqtls.testbed.engine.images.image import BENCH
 from pqtls.testbed.engine.node import CommandError, Node
@@ -55,6 +55,7 @@ class LinuxHost:
     meter: Meter | None
     provider: Provider
     answers: Callable[[], bool] = lambda: True  # Whether the host can still be reached.
+    without_chain: dict[str, str] = field(default_factory=dict)  # Why, by the signature's name.
 
     @property
     def meter_loop_s(self) -> float | None:
@@ -79,6 +80,10 @@ class LinuxHost:
 
     def _measure(self, job: Job) -> tuple[dict[str, Any], str]:
         """Only a user's algorithm has had a trial, and may never return."""
+        if job.task.subject.kind == HANDSHAKE and (
+            why := self.without_chain.get(job.task.algorithms[-1].name)
+        ):
+            return {}, why
         meter, limit_s = self.meter if job.metered else None, 0
         for trial in filter(None, map(self.provider.trial, job.task.algorithms)):
             if trial.failure:

@@ -36,8 +36,8 @@ from pqtls.testbed.experiments.manifest import (
 )
 from pqtls.testbed.scenario.scenario import Scenario
 from pqtls.testbed.scenario.values.hosts import Host
-from pqtls.testbed.stacks.chains import Recipe, stored_chain
-from pqtls.testbed.stacks.provider import Provider, Providers
+from pqtls.testbed.stacks.chains import AlgorithmError, Recipe, stored_chain
+from pqtls.testbed.stacks.provider import Providers
 from pqtls.testbed.topology.description import describe_environment
 
 
@@ -68,7 +68,7 @@ def run(
         bench = _carried_on(earlier, [target.note for target in targets], request)
         providers = Providers(targets[0].provider, targets[-1].provider)
         tasks = _after_trials(plan.tasks, providers)
-        pems = [_certificates(tasks, toolbox, target.provider) for target in targets]
+        pems = [_certificates(tasks, toolbox, target) for target in targets]
         manifest = earlier_run or _empty_run(folder, targets, providers)
         refuse_other_algorithms(manifest, rows)
         manifest.add_algorithms(map(providers.sized, rows))
@@ -105,13 +105,18 @@ def _after_trials(tasks: Sequence[Task], providers: Providers) -> list[Task]:
     return kept
 
 
-def _certificates(tasks: Sequence[Task], toolbox: Node, provider: Provider) -> dict[str, bytes]:
+def _certificates(tasks: Sequence[Task], toolbox: Node, target: LinuxHost) -> dict[str, bytes]:
     """The lab's own leaf chains, so that the bytes are a run's."""
+    provider = target.provider
     sigs = {task.algorithms[-1] for task in tasks if task.subject.kind == HANDSHAKE}
     sigs = {sig for sig in sigs if not ((trial := provider.trial(sig)) and trial.failure)}
 
     def files(sig: Algorithm) -> dict[str, bytes]:
-        chain = stored_chain(Recipe(PROFILES["leaf"], (sig, sig)), toolbox, provider)
+        try:
+            chain = stored_chain(Recipe(PROFILES["leaf"], (sig, sig)), toolbox, provider)
+        except AlgorithmError as error:
+            target.without_chain[sig.name] = str(error)
+            return {}
         return dict(zip(pem_files(sig.name), (chain.root, chain.sent + chain.key), strict=True))
 
     with ThreadPoolExecutor(2) as pool:

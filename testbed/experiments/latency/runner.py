@@ -110,7 +110,7 @@ def _manifest(
 ) -> Manifest:
     if earlier:
         refuse_other_environment(earlier, environment)
-        refuse_other_algorithms(earlier, _algorithms(job))
+        refuse_other_algorithms(earlier, _algorithms(job), resuming=True)
         if earlier.finished:
             say("This run was finished before.")
         else:

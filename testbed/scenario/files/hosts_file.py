@@ -5,10 +5,10 @@ import os
 import re
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 from pqtls.analysis.errors import PqtlsError
+from pqtls.analysis.model.user_files import user_path
 from pqtls.analysis.store.run_folder import public_names
 from pqtls.testbed.engine.images.arch import MACHINES
 from pqtls.testbed.scenario.files.document import LineError, YamlNode, parse, read_text
@@ -84,7 +84,7 @@ _OF_BOTH: Keys = {
 
 
 def read_hosts(text: str) -> Hosts:
-    path = Path(os.path.expanduser(text))  # noqa: PTH111 (it never raises)
+    path = user_path(text)
     if "," in text and not os.path.exists(path):  # noqa: PTH110 (nor does this)
         names = text.split(",")
         if len(names) != len(ROLES):

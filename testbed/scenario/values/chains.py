@@ -8,6 +8,7 @@ from pathlib import Path
 from pqtls.analysis.errors import PqtlsError
 from pqtls.analysis.model.algorithms import Catalogue
 from pqtls.analysis.model.cell import ChainSpec
+from pqtls.analysis.model.user_files import user_path
 from pqtls.certs.profiles import PROFILES
 from pqtls.testbed.scenario.values.names import find_algorithm
 from pqtls.testbed.scenario.values.text import choose, fold, shown, split_list, unknown
@@ -40,7 +41,7 @@ def _own(catalogue: Catalogue, keys: Mapping[str, str], folder: Path) -> ChainSp
     from pqtls.testbed.scenario.values.own_chain import read_own_chain
 
     def path(key: str) -> Path | None:
-        return folder / os.path.expanduser(keys[key]) if key in keys else None  # noqa: PTH111
+        return folder / user_path(keys[key]) if key in keys else None
 
     if (file := path("file")) is None:
         raise PqtlsError("A chain of your own needs `file`: its certificates, the leaf first.")

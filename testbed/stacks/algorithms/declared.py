@@ -38,7 +38,7 @@ class Declared:
 def read_declared(listing: bytes) -> Declared:
     """From what `pqtls-offers` prints. A module may print lines of its own between those."""
     descriptions, offers, provider = {}, [], ""
-    for line in listing.decode(errors="replace").splitlines():
+    for line in listing.decode(errors="replace").split("\n"):
         match line.split("\t"):
             case ["provider", provider, name, version, build]:
                 words = f"{name or 'a provider with no name'} {version} ({build})"
@@ -54,13 +54,19 @@ def with_declared(catalogue: Catalogue, modules: Iterable[Declared]) -> Catalogu
     facts = {(row.kind, fold(row.name)): row for row in (*_others(), *catalogue)}
     rows: dict[tuple[Kind, str], Algorithm] = {}
     for declared in modules:
-        built_in = {(o.kind, fold(o.name)) for o in declared.offers if o.provider == OPENSSL}
-        for offer in declared.offers:
+        taken = {(o.kind, fold(o.name)): o for o in declared.offers if o.provider == OPENSSL}
+        for offer in (each for each in declared.offers if each.provider == SLOT):
             key = offer.kind, fold(offer.name)
-            if offer.provider != SLOT or key in built_in or key in rows:
-                continue
-            if _USABLE.fullmatch(offer.name):
-                rows[key] = _row(offer, facts)
+            if (first := taken.setdefault(key, offer)) is not offer:
+                if first.code_point != offer.code_point:
+                    owner = "OpenSSL's" if first.provider == OPENSSL else "its"
+                    warn(
+                        f"The provider's {shown(offer.name)} (0x{offer.code_point:04x}) is left "
+                        f"out, as that name means {owner} {shown(first.name)} "
+                        f"(0x{first.code_point:04x}). Rename it in the provider."
+                    )
+            elif _USABLE.fullmatch(offer.name):
+                rows.setdefault(key, _row(offer, facts))
             else:
                 warn(
                     f"The provider's {shown(offer.name)} is left out. A name may have up to "

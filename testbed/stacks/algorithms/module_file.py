@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from pqtls.analysis.errors import PqtlsError
+from pqtls.analysis.model.user_files import user_path
 from pqtls.testbed.engine.node import CRASHES, CommandError, Node
 from pqtls.testbed.stacks.algorithms.declared import Declared, read_declared
 
@@ -35,7 +36,7 @@ def read_provider(path: Path) -> ProviderFile:
     if path == BUNDLED.path:
         return BUNDLED
     try:
-        with path.expanduser().open("rb") as file:
+        with user_path(path).open("rb") as file:
             content = file.read(MAX_BYTES + 1)
     except OSError as error:
         raise PqtlsError(

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from pqtls.analysis.errors import PqtlsError
 from pqtls.analysis.model.algorithms import OWN, Algorithm, Catalogue, Kind
+from pqtls.analysis.model.user_files import user_path
 from pqtls.testbed.scenario.values.text import fold, shown
 from pqtls.testbed.stacks.algorithms.compiler import Api, compile_module, read_api
 from pqtls.testbed.stacks.algorithms.declared import MAX_NAME_CHARACTERS
@@ -52,9 +53,9 @@ def module_path(row: Algorithm) -> str:
 
 def _asked(text: str, base: Path) -> tuple[str | None, Path]:
     """`DIR`, or `NAME=DIR`."""
-    whole = base / Path(text).expanduser()
+    whole = base / user_path(text)
     name, equals, folder = (part.strip() for part in text.partition("="))
-    if not text.strip():
+    if not (folder if equals and not whole.exists() else text).strip():
         raise PqtlsError("The algorithm's folder is empty text. Name a folder of C sources.")
     if not equals or "/" in name or whole.exists():
         return None, whole
@@ -64,7 +65,7 @@ def _asked(text: str, base: Path) -> tuple[str | None, Path]:
             f"{shown(name)} cannot name an algorithm. Use up to {MAX_OWN_CHARACTERS} letters, "
             "digits and underscores."
         )
-    return name, base / Path(folder).expanduser()
+    return name, base / user_path(folder)
 
 
 def _name(sources: Sources, api: Api) -> str:
@@ -74,7 +75,7 @@ def _name(sources: Sources, api: Api) -> str:
 
 
 def _rows(name: str, kind: Kind, sources: Sources, taken: Collection[int]) -> list[Algorithm]:
-    """The numbers come from the name, so that they are the same in every run."""
+    """The numbers come from the name, so that they change only if another has taken them."""
     halves, number = HALVES[kind], zlib.crc32(name.encode())
     starts = list(CODE_POINTS[kind][: 1 - len(halves) : len(halves)])
     starts = starts[number % len(starts) :] + starts[: number % len(starts)]
@@ -109,19 +110,22 @@ def read_own(texts: Sequence[str], base: Path, known: Catalogue) -> list[OwnAlgo
             "into several runs."
         )
     asked = dict.fromkeys(_asked(text, base) for text in texts)
-    found: dict[str, OwnAlgorithm] = {}
+    named: dict[str, tuple[str, Sources, Api]] = {}
     for given, sources in [(name, read_sources(folder)) for name, folder in asked]:
         api = read_api(sources)
         name = f"{OWN}_{given or _name(sources, api)}"
-        if other := found.get(fold(name)):
+        if other := named.get(fold(name)):
             raise PqtlsError(
-                f"{other.sources.folder} and {sources.folder} would both be called {name}. Give "
+                f"{other[1].folder} and {sources.folder} would both be called {name}. Give "
                 f"each a name, as in second={sources.folder}."
             )
+        named[fold(name)] = name, sources, api
+    found: dict[str, OwnAlgorithm] = {}
+    for key, (name, sources, api) in sorted(named.items()):  # The flags' order changes no number.
         rows = (*known[api.kind].values(), *rows_of(found.values()))
         taken = {row.code_point or 0 for row in rows if row.kind == api.kind}
-        found[fold(name)] = OwnAlgorithm(sources, api, tuple(_rows(name, api.kind, sources, taken)))
-    return list(found.values())
+        found[key] = OwnAlgorithm(sources, api, tuple(_rows(name, api.kind, sources, taken)))
+    return [found[key] for key in named]
 
 
 def rows_of(algorithms: Iterable[OwnAlgorithm]) -> list[Algorithm]:

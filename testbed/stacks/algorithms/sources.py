@@ -3,7 +3,7 @@
 import hashlib
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path, PurePosixPath
@@ -13,7 +13,8 @@ from pqtls.analysis.errors import PqtlsError
 API, FLAGS = "api.h", "compile_flags.txt"
 UNITS = (".c", ".S", ".s")
 MAX_FILES, MAX_BYTES = 5000, 64 << 20
-_INCLUDE = re.compile(rb"""^[ \t]*[#.][ \t]*(?:include|incbin)[ \t]*["<]([^">\n]+)""", re.MULTILINE)
+_INCLUDE = re.compile(rb"""^[ \t]*[#.][ \t]*include[ \t]*["<]([^">\n]+)""", re.MULTILINE)
+_BINARY = re.compile(rb"""\.incbin[ \t]*\\?"([^"\\\n]+)""")
 _COMMENT = re.compile(rb"/\*.*?\*/|//[^\n]*", re.DOTALL)
 _MAIN = re.compile(rb"^\s*(?:(?:int|void)\s+)?main\s*\(", re.MULTILINE)
 _CONDITIONAL = re.compile(rb"^[ \t]*#[ \t]*(if|endif)", re.MULTILINE)
@@ -37,12 +38,12 @@ class Sources:
     @property
     def units(self) -> list[str]:
         """Test programs are left out, and so is a file that another one includes."""
-        included = _included(self.files)
+        library = {name: text for name, text in self.files.items() if not _is_program(text)}
+        included = _named(_INCLUDE, library.values())
         return [
             name
-            for name, text in sorted(self.files.items())
+            for name in sorted(library)
             if name.endswith(UNITS) and PurePosixPath(name).name not in included
-            if not _is_program(text)
         ]
 
     @property
@@ -62,8 +63,8 @@ def _is_program(text: bytes) -> bool:
     return False
 
 
-def _included(files: dict[str, bytes]) -> set[str]:
-    found = (name for text in files.values() for name in _INCLUDE.findall(text))
+def _named(pattern: re.Pattern[bytes], texts: Iterable[bytes]) -> set[str]:
+    found = (name for text in texts for name in pattern.findall(_COMMENT.sub(b" ", text)))
     return {PurePosixPath(os.fsdecode(name)).name for name in found}
 
 
@@ -96,19 +97,19 @@ def _api_of(folder: Path, paths: list[Path]) -> Path:
     return found[0]
 
 
-def _read(folder: Path, paths: list[Path]) -> dict[str, bytes]:
+def _read(folder: Path, paths: list[Path], *, binary: bool = False) -> dict[str, bytes]:
     paths = [path for path in paths if path.is_file()]
     if sum(path.stat().st_size for path in paths) > MAX_BYTES:
         raise PqtlsError(
             f"The sources in {folder} exceed {MAX_BYTES >> 20} MB. Move out those that the "
             "algorithm does not need."
         )
-    return {
-        path.relative_to(folder).as_posix(): path.read_bytes()
-        .removeprefix(b"\xef\xbb\xbf")
-        .replace(b"\r\n", b"\n")
-        for path in paths
-    }
+    files = {path.relative_to(folder).as_posix(): path.read_bytes() for path in paths}
+    return files if binary else {name: _plain(text) for name, text in files.items()}
+
+
+def _plain(text: bytes) -> bytes:
+    return text.removeprefix(b"\xef\xbb\xbf").replace(b"\r\n", b"\n")
 
 
 def _flags(path: Path) -> str:
@@ -140,10 +141,17 @@ def read_sources(folder: Path) -> Sources:
     paths = [path for path in paths if others.isdisjoint(path.parents)]
     files = _read(folder, [path for path in paths if path.suffix in (*UNITS, ".h")])
     rest = [path for path in paths if path.suffix not in (*UNITS, ".h")]
-    while more := [path for wanted in [_included(files)] for path in rest if path.name in wanted]:
-        files |= _read(folder, more)
-        rest = [path for path in rest if path not in more]
+    for pattern in (_INCLUDE, _BINARY):
+        while more := [
+            path
+            for wanted in [_named(pattern, files.values())]
+            for path in rest
+            if path.name in wanted
+        ]:
+            files |= _read(folder, more, binary=pattern is _BINARY)
+            rest = [path for path in rest if path not in more]
     name = api.relative_to(folder).as_posix()
     if name not in files:
         raise PqtlsError(f"{api} is not a file, or is a link to none. Restore it.")
-    return Sources(folder, files, name, _flags(folder / FLAGS), _level(api.parent))
+    flags = (_flags(place / FLAGS) for place in dict.fromkeys((folder, api.parent)))
+    return Sources(folder, files, name, " ".join(filter(None, flags)), _level(api.parent))

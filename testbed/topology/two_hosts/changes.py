@@ -53,15 +53,24 @@ def with_those_beneath(shell: Shell, interface: str) -> list[str]:
 
 def switch_merging_off(shell: Shell) -> None:
     """It is the card that merges received packets, and Linux passes only LRO's switch down."""
-    for interface in with_those_beneath(shell, shell.place.interface):
-        if names := merging_offloads(shell.run("ethtool", "-k", interface)):
-            off, on = (
-                ("ethtool", "-K", interface, *(word for name in names for word in (name, state)))
-                for state in ("off", "on")
-            )
-            # A bridge's port may be a virtual machine's, and be gone by the end of the run.
-            if_there = '[ ! -e "/sys/class/net/$0" ] || "$@"'
-            change(shell, off, ("sh", "-c", if_there, interface, *on))
+    interfaces = with_those_beneath(shell, shell.place.interface)
+    merging = {each: merging_offloads(shell.run("ethtool", "-k", each)) for each in interfaces}
+    # LRO goes off from the bottom up, as it can come on again only from the top down.
+    for interface, names in reversed(merging.items()):
+        _switch_off(shell, interface, [name for name in names if name == "lro"])
+    for interface in merging:
+        _switch_off(shell, interface, merging_offloads(shell.run("ethtool", "-k", interface)))
+
+
+def _switch_off(shell: Shell, interface: str, names: Sequence[str]) -> None:
+    if names:
+        off, on = (
+            ("ethtool", "-K", interface, *(word for name in names for word in (name, state)))
+            for state in ("off", "on")
+        )
+        # A bridge's port may be a virtual machine's, and be gone by the end of the run.
+        if_there = '[ ! -e "/sys/class/net/$0" ] || "$@"'
+        change(shell, off, ("sh", "-c", if_there, interface, *on))
 
 
 def end_half_closed(shell: Shell, selector: str) -> None:

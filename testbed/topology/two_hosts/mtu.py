@@ -14,14 +14,16 @@ DEFAULT_BYTES = Direction().mtu_bytes
 SMALLEST_BYTES = 576  # Of a link.
 
 
-def judge_mtu(path_bytes: int) -> Finding:
-    text = f"The path carries packets of up to {path_bytes} bytes"
+def judge_mtu(path_bytes: int, tried: bool = True) -> Finding:
+    carrier = "path carries" if tried else "interfaces carry"
+    text = f"The {carrier} packets of up to {path_bytes} bytes"
     if path_bytes < SMALLEST_BYTES:
         remedy = "Raise its MTU, or give another network's `address` in the hosts file"
         return Finding("problem", "MTU", f"{text}, and a run needs {SMALLEST_BYTES}. {remedy}.")
     if path_bytes < DEFAULT_BYTES:
         return Finding("ok", "MTU", f"{text}, so links get mtu={path_bytes}.")
-    return Finding("ok", "MTU", f"{path_bytes} bytes")
+    doubt = "" if tried else " at the interfaces; the path could not be tried"
+    return Finding("ok", "MTU", f"{path_bytes} bytes{doubt}")
 
 
 def fit_link(link: Link, path_bytes: int) -> Link:

@@ -151,7 +151,7 @@ def _find_path(
     hosts: Hosts, client: Connection, server: Connection
 ) -> tuple[tuple[PeerPath, PeerPath], int]:
     wires = find_wires(client, server)
-    mtu_bytes = find_mtu(client.shell, server.shell, *wires, hosts.probe_port)
+    mtu_bytes, _ = find_mtu(client.shell, server.shell, *wires, hosts.probe_port)
     if (finding := judge_mtu(mtu_bytes)).level == "problem":
         raise PqtlsError(finding.text)
     return wires, mtu_bytes

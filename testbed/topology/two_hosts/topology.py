@@ -47,6 +47,7 @@ _CLIENT = ("--network=host", "--user=root", "--cap-add=NET_RAW")
 _SERVER = ("--network=host", "--user=nobody")
 _LINK = (
     *("--network=none", "--user=root", "--cap-add=NET_ADMIN", "--device=/dev/net/tun"),
+    "--security-opt=label=disable",  # SELinux would refuse the device.
     "--cpu-shares=16384",  # A packet that is due goes before other work.
     *(f"--sysctl={name}={value}" for name, value in LINK_SYSCTLS.items()),
 )

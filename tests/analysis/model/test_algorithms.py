@@ -7,7 +7,14 @@ from dataclasses import fields
 
 import pytest
 
-from pqtls.analysis.model.algorithms import STATUSES, TABLE, Algorithm, shipped_catalogue
+from pqtls.analysis.model.algorithms import (
+    COSTS_FILE,
+    STATUSES,
+    TABLE,
+    Algorithm,
+    shipped_catalogue,
+    shipped_rows,
+)
 from pqtls.analysis.report.cells import about_pair
 from tests.support.provider.container import bundled
 
@@ -128,3 +135,8 @@ def test_classic_mceliece_is_refused_with_its_key_size():
 def test_a_pair_has_the_status_of_its_post_quantum_half(kind, name, status):
     names = {"kem": "X25519MLKEM768", "sig": "ed25519"} | {kind: name}
     assert about_pair(shipped_catalogue(), names["kem"], names["sig"])["status"] == status
+
+
+def test_every_algorithm_that_can_run_has_a_measured_cost_for_the_estimates():
+    measured = {(row["kind"], row["name"]) for row in shipped_rows(COSTS_FILE)}
+    assert {(row.kind, row.name) for row in shipped_catalogue() if not row.unsupported} == measured

@@ -116,3 +116,10 @@ def test_a_series_holds_the_attempts_that_count_in_its_time():
     table["cell_id"] = "a"
     assert list(series_of(table, "connect_ms")["a"].values) == [1, 3]
     assert list(series_of(table, "last_byte_ms")["a"].values) == [2, math.inf]
+
+
+def test_a_link_that_only_sets_the_mtu_leaves_all_of_a_time_free_to_drift():
+    table = pd.DataFrame({"cell_id": "a", "link": "mtu=1280", "connect_ms": [60.0, 61.0]})
+    table = table.assign(warmup=0, failure="", why_client_ms=1.0)
+    assert series_of(table, "connect_ms")["a"].computing_ms == 1
+    assert series_of(table, "connect_ms", {"mtu=1280"})["a"].computing_ms is None

@@ -25,6 +25,12 @@ static void fault(void) {
         return;
     }
 #endif
+#ifdef ONLY_CALL
+    static _Atomic int calls;
+    if (++calls != ONLY_CALL) {
+        return;
+    }
+#endif
 #if defined(CRASH)
     (void)raise(SIGSEGV);
 #elif defined(LOOP)
@@ -73,6 +79,11 @@ int crypto_sign_keypair(unsigned char *pk, unsigned char *sk) {
 int crypto_sign(unsigned char *sm, unsigned long long *smlen, const unsigned char *m,
                 unsigned long long mlen, const unsigned char *sk) {
     uint8_t tag[OUTPUT_BYTES_OF_TOY];
+#ifdef LONGEST_MESSAGE
+    if (mlen > LONGEST_MESSAGE) {
+        (void)raise(SIGSEGV);
+    }
+#endif
     fault();
     mix(tag, sizeof tag, sk, m, mlen);
     memcpy(sm, tag, HEADER);

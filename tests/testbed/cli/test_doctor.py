@@ -79,7 +79,7 @@ def test_a_blacklisted_netem_gets_the_command_that_loads_it(tmp_path, monkeypatc
         (tmp_path / name).chmod(0o755)
     monkeypatch.setenv("PATH", f"{tmp_path}:{os.environ['PATH']}")
     found = findings()["Links"]
-    assert found.level == "warning"
+    assert "userspace emulator" in found.text
     assert "`sudo modprobe -a sch_netem`" in found.text
 
 

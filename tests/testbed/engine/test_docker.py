@@ -4,6 +4,7 @@ import json
 import os
 import shlex
 import subprocess
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -177,7 +178,8 @@ def test_podman_behind_dockers_client_is_not_taken_for_an_old_docker(fake):
         ("nonsense", "", "not Podman's"),
     ],
 )
-def test_each_fault_of_podman_gets_its_own_remedy(fake, stdout, stderr, message):
+def test_each_fault_of_podman_gets_its_own_remedy(fake, stdout, stderr, message, monkeypatch):
+    monkeypatch.setenv("PQTLS_ENGINE", "podman")
     fake("podman", stdout, stderr)
     with pytest.raises(PqtlsError, match=message):
         uncached_engine()
@@ -195,3 +197,23 @@ def test_a_client_that_is_too_new_is_told_its_daemons_api(fake, tmp_path, monkey
     monkeypatch.setenv("DOCKER_API_VERSION", "1.53")
     with pytest.raises(PqtlsError, match="Unset DOCKER_API_VERSION"):
         uncached_engine()
+
+
+def test_debian_12s_podman_does_not_keep_docker_from_being_installed(fake, monkeypatch):
+    fake("podman", PODMAN | {"version": {"Version": "4.3.1"}})
+    monkeypatch.setattr(install, "lacks_daemon", lambda: True)
+    monkeypatch.setattr(install, "install_docker", lambda: fake("docker", INFO | PLUGIN))
+    assert uncached_engine().product == "Docker"
+
+
+def test_two_threads_may_ask_a_client_that_is_too_new(fake, tmp_path):
+    fake("fitting", INFO | PLUGIN)
+    fake("refusing", {"ServerErrors": [TOO_NEW]})
+    fake("docker")
+    (tmp_path / "docker").write_text(
+        '#!/bin/sh\n[ "$DOCKER_API_VERSION" = 1.41 ] && exec fitting\n'
+        "/bin/sleep 0.2\nexec refusing\n"
+    )
+    with ThreadPoolExecutor(2) as pool:
+        asked = [pool.submit(engine.docker_info) for _ in range(2)]
+    assert [each.result()["ServerVersion"] for each in asked] == ["20.10.0"] * 2

@@ -191,7 +191,7 @@ def test_a_clock_is_a_problem_only_outside_the_certificates_years(skew_s, level,
         ({"lacks": "sch_netem", "distribution": "ubuntu"}, "apt install linux-modules-extra-"),
         ({"lacks": "sch_netem", "distribution": "fedora"}, "dnf install kernel-modules-extra"),
         ({"lacks": "sch_netem", "distribution": "fedora"}, "&& sudo modprobe -a sch_netem"),
-        ({"lacks": "sch_netem", "some_modules": "1"}, "emulator, which costs CPU time. Reboot it"),
+        ({"lacks": "sch_netem", "some_modules": "1"}, "emulator, which costs CPU time. Reboot"),
         ({"lacks": "sch_netem act_mirred"}, "only the link `none` works"),
     ],
 )

@@ -1,9 +1,15 @@
 """How links are fitted to a path with a small MTU."""
 
+import contextlib
+import itertools
+import socket
+from concurrent.futures import ThreadPoolExecutor
+
 import pytest
 
 from pqtls.testbed.scenario.resolver import resolve
 from pqtls.testbed.scenario.values.links import parse_link
+from pqtls.testbed.topology.two_hosts.checks.port_check import path_mtu
 from pqtls.testbed.topology.two_hosts.mtu import fit_cells, fit_link, judge_mtu
 
 
@@ -34,3 +40,36 @@ def test_cells_that_become_alike_are_measured_once():
 
 def test_a_path_below_ipv4s_576_bytes_is_a_problem():
     assert [judge_mtu(size).level for size in (575, 576, 1500)] == ["problem", "ok", "ok"]
+
+
+@contextlib.contextmanager
+def echo_server(passes):
+    """On loopback. `passes` gets each IP packet's size, and says whether it is answered."""
+
+    def serve():
+        while (said := sock.recvfrom(1 << 16))[0]:
+            if passes(len(said[0]) + 28):
+                sock.sendto(*said)
+
+    with socket.socket(type=socket.SOCK_DGRAM) as sock, ThreadPoolExecutor(1) as pool:
+        sock.bind(("127.0.0.1", 0))
+        pool.submit(serve)
+        try:
+            yield sock.getsockname()
+        finally:
+            sock.sendto(b"", sock.getsockname())
+
+
+@pytest.mark.parametrize(
+    ("mtu", "most"),
+    [(69, 1500), (576, 1500), (1280, 1500), (1499, 1500), (1500, 1500), (1500, 9001)],
+)
+def test_the_probe_finds_the_size_above_which_packets_vanish(mtu, most):
+    with echo_server(lambda size: size <= mtu) as listener:
+        assert path_mtu(listener, 68, most) == mtu
+
+
+def test_an_outage_is_not_taken_for_a_small_mtu():
+    count = itertools.count()
+    with echo_server(lambda _: not 3 <= next(count) < 25) as listener:
+        assert path_mtu(listener, 68, 1500) == 1500

@@ -41,3 +41,9 @@ def test_the_client_can_capture_and_a_proxy_is_known(
 def test_a_loopback_that_is_out_of_reach_is_refused_with_a_remedy():
     with pytest.raises(PqtlsError, match="Give --server another address"):
         place_client(NEWEST, "127.0.0.1", 443)
+
+
+def test_any_engine_on_a_mac_is_in_a_virtual_machine(monkeypatch):
+    monkeypatch.setattr("sys.platform", "darwin")
+    monkeypatch.delenv("DOCKER_HOST", raising=False)
+    assert place_client(DOCKER, "192.0.2.7", 443).proxy_on("eth0") == "Docker's virtual machine"

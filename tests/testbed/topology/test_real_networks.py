@@ -6,6 +6,7 @@ import sys
 
 import pytest
 
+from pqtls.analysis.store.manifest_file import read_manifest
 from pqtls.testbed.engine.node import Node
 from pqtls.testbed.engine.process import NetworkNode, Shell
 from pqtls.testbed.topology.two_hosts.changes import end_half_closed
@@ -42,6 +43,7 @@ def test_deploy_and_a_run_fit_themselves_to_an_mtu_of_1280(two_hosts, tmp_path, 
     assert set(cells) == {"mtu=1280", "rtt=40ms,mtu=1280"}
     for (calibration,) in manifest(tmp_path / "out")["calibration"].values():
         assert calibration["up"]["mtu_bytes"] == calibration["down"]["mtu_bytes"] == 1280
+    assert read_manifest(tmp_path / "out").unshaped_links == {"none", "mtu=1280"}
     for row in measured(tmp_path / "out"):
         # Each has 52 bytes of IP and TCP headers.
         assert int(row["server_segments"]) >= SERVER_BYTES / (1280 - 52)

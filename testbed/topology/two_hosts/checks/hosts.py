@@ -1,7 +1,7 @@
 """The doctor's checks of two hosts. One that cannot be reached does not hide the other's faults."""
 
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from pathlib import Path, PurePosixPath
@@ -110,31 +110,35 @@ def judge_clock(host_s: int, asked_s: float, answered_s: float) -> Finding:
     return Finding("problem", "Clock", f"{state}, so no certificate is valid. {remedy}")
 
 
-def judge_modules(facts: Facts) -> Finding:
-    absent, barred = facts.get("lacks", "").split(), facts.get("blacklisted", "").split()
-    if not (lacking := absent + barred):
-        return Finding("ok", "Links", "shaped by tc netem")
-    if not absent:
-        remedy = (
-            f"A blacklist keeps it from loading. Run `sudo modprobe -a {' '.join(barred)}` there"
-        )
-    elif "some_modules" in facts and "own_modules" not in facts:
-        remedy = "Reboot it: the running kernel's modules are gone, as after an upgrade"
-    elif facts.get("distribution") == "ubuntu":
-        remedy = "Run `sudo apt install linux-modules-extra-$(uname -r)` there"
-    elif facts.get("distribution") in ("fedora", "rhel", "centos", "rocky", "almalinux"):
+def lacking_modules(facts: Facts) -> list[str]:
+    return f"{facts.get('lacks', '')} {facts.get('blacklisted', '')}".split()
+
+
+def modules_remedy(facts: Facts, lacking: Sequence[str]) -> str:
+    load = f"sudo modprobe -a {' '.join(lacking)}"
+    if "blacklisted" in facts and "lacks" not in facts:
+        return f"A blacklist keeps it from loading. Run `{load}`."
+    if "some_modules" in facts and "own_modules" not in facts:
+        return "Reboot: the running kernel's modules are gone, as after an upgrade."
+    if facts.get("distribution") == "ubuntu":
+        return "Run `sudo apt install linux-modules-extra-$(uname -r)`."
+    if facts.get("distribution") in ("fedora", "rhel", "centos", "rocky", "almalinux"):
         # That package blacklists its own modules.
-        install = "sudo dnf install kernel-modules-extra-$(uname -r)"
-        remedy = f"Run `{install} && sudo modprobe -a {' '.join(lacking)}` there"
-    else:
-        remedy = f"Boot its distribution's own kernel, where `sudo modprobe {lacking[0]}` works"
+        return f"Run `sudo dnf install kernel-modules-extra-$(uname -r) && {load}`."
+    return f"Boot the distribution's own kernel, where `sudo modprobe {lacking[0]}` works."
+
+
+def judge_modules(facts: Facts) -> Finding:
+    if not (lacking := lacking_modules(facts)):
+        return Finding("ok", "Links", "shaped by tc netem")
+    remedy = modules_remedy(facts, lacking)
     if not NETEM.issuperset(lacking):
         harm = "so only the link `none` works"
     elif "tun" in facts:
         harm = "so links take the userspace emulator, which costs CPU time"
     else:
         harm = "and the emulator needs `sudo modprobe tun`, so only the link `none` works"
-    return Finding("warning", "Links", f"The kernel lacks {', '.join(lacking)}, {harm}. {remedy}.")
+    return Finding("warning", "Links", f"The kernel lacks {', '.join(lacking)}, {harm}. {remedy}")
 
 
 def _with_space_advice(disk: Finding) -> Finding:
@@ -187,6 +191,6 @@ def examine_path(client: Connection, server: Connection, hosts: Hosts) -> Iterat
         else:
             yield Finding("ok", "Network", ends)
         yield from check_ports(client.shell, server.shell, down.address, hosts.ports)
-        yield judge_mtu(find_mtu(client.shell, server.shell, up, down, hosts.probe_port))
+        yield judge_mtu(*find_mtu(client.shell, server.shell, up, down, hosts.probe_port))
     except PqtlsError as error:
         yield Finding("problem", "Network", str(error))

@@ -20,8 +20,10 @@ QUESTION, ANSWER = b"pqtls?", b"pqtls"
 TRIES = 3  # A second each, which is also when a lost SYN is sent again.
 LONGEST_S = 30
 IP_UDP_HEADER_BYTES = 28
-IP_MTU_DISCOVER, IP_PMTUDISC_DO = 10, 2  # From ip(7): never fragment.
-MTU_TRIES = 4
+# From ip(7): never fragment, and ignore a route's MTU, which may be that of another run's link.
+IP_MTU_DISCOVER, IP_PMTUDISC_PROBE = 10, 3
+MTU_TRIES, MTU_STEPS, MTU_LONGEST_S = 5, 12, 18
+STRAGGLER_S = 0.01
 
 
 def listen(sockets: dict[str, socket.socket], address: str) -> None:
@@ -73,31 +75,37 @@ def call(sockets: dict[str, socket.socket], address: str) -> None:
     report(errors)
 
 
-def echo_s(listener: tuple[str, int], size_bytes: int, patience_s: float) -> float | None:
-    """The round trip of a packet of that size, or None if none comes back."""
+def echoed(sock: socket.socket, listener: tuple[str, int], sizes: list[int]) -> set[int]:
+    """Sends a packet of each size, and takes answers until that to the last one is in."""
+    for size_bytes in sizes:
+        with contextlib.suppress(OSError):  # It is too large for the interface.
+            sock.sendto(QUESTION.ljust(size_bytes - IP_UDP_HEADER_BYTES), listener)
+    found: set[int] = set()
+    with contextlib.suppress(OSError):
+        while True:
+            sock.settimeout(STRAGGLER_S if sizes[-1] in found else 1)
+            found.add(len(sock.recv(1 << 16)) + IP_UDP_HEADER_BYTES)
+    return found
+
+
+def path_mtu(listener: tuple[str, int], least: int, most: int) -> int | None:
+    """It tries sizes itself, as a switch or a firewall drops a large packet without a word.
+
+    A size is too large only if it is lost several times while a small packet behind it passes.
+    """
+    fits, bound, silences, deadline = least, most, 0, time.monotonic() + MTU_LONGEST_S
     with new_socket("udp") as sock:
-        sock.settimeout(patience_s)
-        for _ in range(MTU_TRIES):
-            start = time.monotonic()
-            # Either it times out, or the kernel already knows that the packet is too large.
-            with contextlib.suppress(OSError):
-                sock.sendto(QUESTION.ljust(size_bytes - IP_UDP_HEADER_BYTES), listener)
-                sock.recv(1)
-                return time.monotonic() - start
-    return None
-
-
-def path_mtu(listener: tuple[str, int], fits: int, most: int) -> int | None:
-    """It tries sizes itself, as a switch or a firewall drops a large packet without a word."""
-    if (rtt_s := echo_s(listener, fits, 0.75)) is None:
-        return None
-    size_bytes = most  # Nearly every path carries what its interfaces do.
-    while fits < most:
-        if echo_s(listener, size_bytes, 0.1 + 2 * rtt_s) is None:
-            most = size_bytes - 1
-        else:
-            fits = size_bytes
-        size_bytes = (fits + most + 1) // 2
+        while fits < bound:
+            steps = range(1, MTU_STEPS + 1)
+            sizes = sorted({bound - (bound - fits) * (n - 1) // MTU_STEPS for n in steps} | {most})
+            heard = 0
+            while heard < MTU_TRIES and fits < most:
+                found = echoed(sock, listener, [*sizes, least])
+                heard, silences = heard + (least in found), 0 if found else silences + 1
+                if silences == TRIES or time.monotonic() > deadline:
+                    return None
+                fits = max({fits, *found})
+            bound = min([bound, *(size - 1 for size in sizes if size > fits)])
     return fits
 
 
@@ -106,7 +114,7 @@ def new_socket(kind: str) -> socket.socket:
         return socket.socket()
     sock = socket.socket(type=socket.SOCK_DGRAM)
     if sys.platform == "linux":
-        sock.setsockopt(socket.IPPROTO_IP, IP_MTU_DISCOVER, IP_PMTUDISC_DO)
+        sock.setsockopt(socket.IPPROTO_IP, IP_MTU_DISCOVER, IP_PMTUDISC_PROBE)
     return sock
 
 

@@ -14,7 +14,7 @@ from pqtls.testbed.topology.findings import Finding
 from pqtls.testbed.topology.two_hosts.addresses import PeerPath
 
 SCRIPT = Path(__file__).with_name("port_check.py")
-PATIENCE_S = 20
+PATIENCE_S = 25
 MAX_NAMED = 5
 LEAST_MTU_BYTES = 68  # RFC 791.
 
@@ -36,15 +36,17 @@ def check_ports(client: Node, server: Node, address: str, ports: range) -> list[
     return list(_judge(address, ports, bound, reached))
 
 
-def find_mtu(client: Node, server: Node, up: PeerPath, down: PeerPath, port: int) -> int:
-    """The largest packet that passes both ways. Where none can be tried, the interfaces' MTU."""
+def find_mtu(
+    client: Node, server: Node, up: PeerPath, down: PeerPath, port: int
+) -> tuple[int, bool]:
+    """The largest packet that passes both ways, and True. Or else the interfaces' MTU."""
     most_bytes, found_bytes = min(up.mtu_bytes, down.mtu_bytes), None
     with closing(Program(server, "sh")) as listener, closing(Program(client, "sh")) as caller:
         bound = _check_on(listener, "listen", down.address, [f"{port}/udp"])
         if bound and not any(bound.values()):
             words = map(str, (port, LEAST_MTU_BYTES, most_bytes))
             found_bytes = _check_on(caller, "mtu", down.address, words)
-    return found_bytes or most_bytes
+    return found_bytes or most_bytes, bool(found_bytes)
 
 
 def _check_on(shell: Program, role: str, address: str, words: Iterable[str]) -> Any:

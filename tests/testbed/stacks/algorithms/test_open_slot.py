@@ -125,3 +125,16 @@ def test_the_server_alone_can_keep_the_bundled_provider(folder, tmp_path):
     ends = ("--provider", folder / "old.so", "--server-provider", "bundled")
     pqtls("run", "--kem", "kyber768,x25519", "--sig", "ed25519", "-n", 1, *ends, "--out", tmp_path)
     assert "0xfe74 on the client, 0x023c on" in summary(tmp_path)["kyber768-ed25519"]["reason"]
+
+
+def test_a_run_names_the_bundled_provider_even_if_only_an_issuer_needs_it(image, tmp_path):
+    cell = ("--kem", "x25519", "--sig", "ed25519", "--chain", "leaf:falcon512", "-n", 1)
+    said = pqtls("run", *cell, "--out", tmp_path).stdout
+    assert "falcon512 ran in pqtls's bundled provider" in said
+
+
+def test_a_dry_run_needs_neither_the_hosts_nor_a_module_that_loads_here(image, tmp_path):
+    (module := tmp_path / "other.so").write_bytes(b"for another machine")
+    cell = ("--kem", "x25519", "--sig", "ed25519", "--provider", module)
+    done = pqtls("run", *cell, "--hosts", "127.0.0.1,127.0.0.2", "--dry-run")
+    assert "knows only the bundled algorithms" in done.stderr

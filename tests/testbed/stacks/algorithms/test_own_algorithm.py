@@ -117,6 +117,7 @@ KEM_FAULTS = {
 SIG_FAULTS = {
     "trusting": (["-DWRONG"], "failed", "own_trusting is refused: it accepts a tampered signature"),
     "long": (["-DOUTPUT_BYTES_OF_TOY=65536"], "unsupported", "has 65,536 bytes"),
+    "cramped": (["-DLONGEST_MESSAGE=200"], "failed", "cannot make a certificate: it crashed"),
     "last": ([], "ok", ""),
     "falconlike": (["-DHEADER=42"], "ok", ""),
 }
@@ -163,10 +164,37 @@ def test_an_endless_loop_is_stopped_and_named(compiler_image, tmp_path, monkeypa
     monkeypatch.setattr(trial, "LIMIT_S", 5)
     supplies = Supplies()
     row = supplies.catalogue([str(toy(tmp_path / "loop", "-DLOOP"))])["kem"]["own_toykem"]
-    with on_this_machine("client") as node:
+    with on_this_machine() as node:
         found = load_provider(node, None).tried([row], supplies.own).trial(row)
     assert found.failure == (
         "own_toykem is refused: it had not finished after 5 s, and was stopped in encapsulation."
+    )
+
+
+def test_a_loop_in_one_lane_is_stopped_while_other_lanes_and_cells_go_on(compiler_image, tmp_path):
+    folder = toy(tmp_path / "rare", "-DLOOP", r"-DONLY_IN=\"client\"", "-DONLY_CALL=3")
+    cells = ("--algorithm", folder, "--kem", "own_toykem,x25519", "--sig", "ed25519", "-n", 12)
+    link = ("--link", "rtt=20ms,loss=0.01%", "--lanes", 4)
+    pqtls("run", *cells, *link, "--out", tmp_path / "out", status=1)
+    found = {cell["kem"]: cell for cell in summary(tmp_path / "out").values()}
+    assert "a call did not return" in found["own_toykem"]["reason"]
+    assert (found["x25519"]["outcome"], found["x25519"]["n"]) == ("ok", "12")
+
+
+def test_two_variants_of_a_function_are_refused_by_their_files(compiler_image, tmp_path):
+    folder = toy(tmp_path / "twice")
+    for name in ("thash robust.c", "thash_simple.c"):
+        (folder / name).write_text("int thash(void) { return 0; }\n")
+    arguments = ("--algorithm", folder, "--sig", "ed25519", "--out", tmp_path / "out")
+    said = pqtls("run", *arguments, status=2).stderr
+    assert "multiple definition of thash in thash robust.c and thash_simple.c" in said
+
+
+def test_the_order_of_the_flags_changes_no_code_point(compiler_image, tmp_path):
+    named = [f"{name}={toy(tmp_path / name)}" for name in ("ref", "kyber768")]  # They collide.
+    one, other = (Supplies().catalogue(each)["kem"] for each in (named, named[::-1]))
+    assert (
+        one["own_ref"].code_point == other["own_ref"].code_point != one["own_kyber768"].code_point
     )
 
 

@@ -115,3 +115,37 @@ def test_every_name_of_every_oqs_provider_has_a_family_and_a_level(reference):
     assert [row.name for row in found if row.family == "unknown" or not row.nist_level] == []
     assert known["sig"]["p384_snova2455"].nist_level == 3
     assert known.status_of_half(known["sig"]["p256_dilithium2"]) == "superseded"
+
+
+def test_flags_count_beside_an_api_h_in_a_folder_below(tmp_path):
+    files = {"ref/api.h": "", "ref/compile_flags.txt": "-DK=4", "compile_flags.txt": "-O2"}
+    assert read_sources(folder_of(tmp_path, files)).flags == "-O2 -DK=4"
+
+
+def test_a_file_that_only_a_test_or_a_comment_includes_is_compiled(tmp_path):
+    files = {"api.h": "", "ntt.c": "", "poly.c": '/*\n#include "ntt.c"\n*/\n'}
+    files["test/t.c"] = '#include "../ntt.c"\nint main(void) {}\n'
+    assert read_sources(folder_of(tmp_path, files)).units == ["ntt.c", "poly.c"]
+
+
+def test_a_binary_table_keeps_its_bytes(tmp_path):
+    files = {"api.h": "", "table.S": '.incbin "table.bin"\n', "table.bin": "\1\r\n\2"}
+    assert read_sources(folder_of(tmp_path, files)).files["table.bin"] == b"\1\r\n\2"
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [("~nouser/x", "does not exist"), ("n=~nouser", "not exist"), ("n=", "empty")],
+)
+def test_a_folder_that_is_none_is_bad_input(tmp_path, text, words):
+    with pytest.raises(PqtlsError, match=words):
+        own.read_own([text], tmp_path, shipped_catalogue())
+
+
+def test_a_name_that_openssl_has_under_another_number_is_not_passed_over_silently(capsys):
+    listing = (
+        b"provider\tdefault\t\t3.5\t\nkem\tX25519MLKEM768\t4588\tX25519MLKEM768\t\n"
+        b"provider\tslot\tOld\t1\t\nkem\tx25519_mlkem768\t12214\tx25519_mlkem768\t\n"
+    )
+    with_declared(shipped_catalogue(), [read_declared(listing)])
+    assert "(0x2fb6) is left out" in " ".join(capsys.readouterr().err.split())
