@@ -51,6 +51,7 @@ RUN /src/liboqs/compile.sh tls
 FROM liboqs AS programs
 COPY scenarios/algorithms.csv /src/scenarios/
 COPY images /src/images
+COPY images/provider /src/images/provider
 RUN make -C /src/images -j"$(nproc)" install DESTDIR=/out
 
 FROM ${BASE} AS native-base
@@ -130,7 +131,7 @@ RUN /src/crates/fetch pqcrypto-mlkem 0.1.1 \
 FROM native-tools AS compiler
 COPY --from=pqclean-source /pqcrypto-mlkem.crate /src/
 COPY --from=liboqs /usr/local/include /usr/local/include
-COPY --from=programs /src/images/provider /src/provider
+COPY images/provider /src/provider
 COPY images/algorithm /src/algorithm
 RUN /src/algorithm/install "$(uname -m)"
 USER nobody

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from contextlib import AbstractContextManager, ExitStack, nullcontext
 from functools import cached_property
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from pqtls.analysis.errors import PqtlsError
 from pqtls.analysis.model.axes import settings_label
@@ -24,8 +25,10 @@ from pqtls.testbed.scenario.files.hosts_file import read_hosts
 from pqtls.testbed.scenario.scenario import Scenario
 from pqtls.testbed.scenario.values.hosts import Hosts
 from pqtls.testbed.stacks.algorithms.supplies import Supplies, on_this_machine
-from pqtls.testbed.topology.two_hosts.prepare import HostPair, prepare
 from pqtls.testbed.topology.two_hosts.ssh import connect
+
+if TYPE_CHECKING:
+    from pqtls.testbed.topology.two_hosts.prepare import HostPair
 
 
 class Ends:
@@ -43,9 +46,11 @@ class Ends:
         return None if self._named is None else read_hosts(self._named)
 
     @cached_property
-    def pair(self) -> HostPair | None:
+    def pair(self) -> "HostPair | None":
         if not self.hosts or self.hosts.one_machine:
             return None
+        from pqtls.testbed.topology.two_hosts.prepare import prepare  # It loads numpy.
+
         return prepare(self.hosts, self._opened.enter_context(connect(self.hosts)))
 
     def place(self, end: End) -> AbstractContextManager[Node]:

@@ -32,7 +32,8 @@ def write_run(folder, cells, **changes):
     attempts["outcome"] = np.where(attempts["failure"] == "", "ok", "failed")
     attempts["attempt"] = attempts.groupby("cell_id").cumcount() + 1
     attempts = attempts.reindex(columns=list(dict.fromkeys((*COLUMNS, *attempts))))
-    scenario = {"cells": [each.cell_id for each in notes], "links": {n.link: {} for n in notes}}
+    links = {each.link: {"up": {"delay_ms": float(each.link != "none")}} for each in notes}
+    scenario = {"cells": [each.cell_id for each in notes], "links": links}
     scenario |= changes.pop("scenario", {})
     manifest = {"scenario": scenario, "cells": [each.columns for each in notes]} | changes
     folder.mkdir()

@@ -60,7 +60,9 @@ def test_times_modes_litter_and_comments_change_no_hash(root):
         ("scenarios/algorithms.csv", "lab bench"),
         ("images/bench/main.c", "bench"),
         ("images/ascon/lib.rs", "bench checks"),
-        ("images/liboqs/compile.sh", "lab bench checks"),
+        ("images/liboqs/compile.sh", "lab bench compiler cross-compiler checks"),
+        ("images/provider/kem.c", "lab bench compiler cross-compiler"),
+        ("images/algorithm/kem.c", "compiler cross-compiler"),
     ],
 )
 def test_an_edit_changes_the_hash_of_the_images_that_use_the_file(root, name, images):
@@ -69,7 +71,11 @@ def test_an_edit_changes_the_hash_of_the_images_that_use_the_file(root, name, im
 
 @pytest.mark.parametrize(
     ("word", "images"),
-    [("nginx", "lab bench"), ("valgrind", "checks"), ("CMAKE_SYSTEM_NAME", "lab bench checks")],
+    [
+        ("nginx", "lab bench"),
+        ("valgrind", "checks"),
+        ("CMAKE_SYSTEM_NAME", "lab bench compiler cross-compiler checks"),
+    ],
 )
 def test_an_edit_of_a_stage_changes_the_hash_of_the_images_that_use_it(root, word, images):
     text = (root / "images/Dockerfile").read_text().replace(word, "other")
@@ -92,7 +98,7 @@ def test_a_missing_source_is_named(root):
 
 
 def test_an_unknown_image_is_refused_with_the_choices():
-    with pytest.raises(PqtlsError, match=r"'liboqs'\. Choose from lab, bench, checks"):
+    with pytest.raises(PqtlsError, match=r"'liboqs'\. Choose from lab, bench, compiler"):
         hash_sources("liboqs")
 
 
@@ -104,7 +110,8 @@ def stages_of(image, cross=False):
 
 
 def test_a_native_build_has_no_cross_stage():
-    assert [s.name for image in IMAGES for s in stages_of(image) if "cross" in s.name] == []
+    names = {stage.name for image in IMAGES for stage in stages_of(image)}
+    assert {name for name in names if "cross" in name} == {"cross-compiler"}  # It runs natively.
 
 
 def test_a_cross_build_compiles_nothing_under_emulation():

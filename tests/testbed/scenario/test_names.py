@@ -73,7 +73,8 @@ def test_all_is_every_row_that_can_run(kind):
 
 
 def test_selectors_narrow_with_plus_and_add_up_with_commas():
-    assert names("sig", "status=standard") == ["mldsa44", "mldsa65", "mldsa87"]
+    standard = names("sig", "status=standard")  # FIPS 204 has three sets, and FIPS 205 twelve.
+    assert (standard[:3], len(standard)) == (["mldsa44", "mldsa65", "mldsa87"], 15)
     assert names("kem", "x25519, Family:ML-KEM+NIST-level=5+status=standard") == [
         "x25519",
         "mlkem1024",
