@@ -157,6 +157,10 @@ int main(int argc, char **argv) {
     if (wanted.name) {
         wanted.heard = dup(STDOUT_FILENO);
         wanted.unheard = open("/dev/null", O_WRONLY);
+        if (wanted.heard < 0 || wanted.unheard < 0) {
+            perror("pqtls-offers");
+            return 1;
+        }
         print_to(wanted.unheard);
     }
     (void)OPENSSL_init_crypto(OPENSSL_INIT_LOAD_CONFIG, NULL);
