@@ -66,6 +66,6 @@ def test_time_on_a_core_without_counters_shows_as_uncounted(box):
 
 
 def test_counters_that_never_move_are_given_as_the_reason(tmp_path):
-    folder = write_rounds(tmp_path, {"mlkem768": 20}, [1, 1])  # Its calls have no cycles.
+    folder = write_rounds(tmp_path / "run", {"mlkem768": 20}, [1, 1])  # No call has cycles.
     host = json.loads((folder / "bench/bench.json").read_text())["hosts"]["local"]
     assert "its counters stood still" in host["counters_note"]

@@ -5,11 +5,18 @@
 set -euo pipefail
 cd "$(mktemp -d)"
 cat >plan
+offers() {
+    OPENSSL_CONF=/project/images/etc/openssl.cnf PQTLS_PROVIDER=$1 ./pqtls-offers "${@:2}" 3>&1
+}
 {
     make -s -C /project/images SANITIZE=1 BUILD="$PWD" "$PWD"/pqtls-{client,offers,compress,pulse} \
         "$PWD"/meter.so
-    ./pqtls-offers legacy | grep 'kem.MLKEM768.513'
-    ./pqtls-offers /absent.so 2>&1 | grep 'No such file' || [ "${PIPESTATUS[1]}" = 0 ]
+    gcc -shared -fPIC -o tiny.so /project/tests/support/provider/tiny.c -lcrypto
+    offers "$PWD/tiny.so" | grep 'kem.MLKEM768.513'
+    offers "$PWD/tiny.so" kem Perch-1.5 10 | grep '^sizes 77 55 '
+    offers "$PWD/tiny.so" kem x25519 10 | grep '^sizes 32 32 '
+    offers "$PWD/tiny.so" sig mldsa44 10 | grep '^sizes 1312 2420 '
+    offers /absent.so 2>&1 | grep 'No such file' || [ "${PIPESTATUS[1]}" = 0 ]
     openssl req -x509 -quiet -newkey ML-DSA-44 -noenc -subj /CN=server -keyout key -out root.crt
     openssl req -x509 -quiet -newkey ed25519 -noenc -subj /CN=server -keyout ed.key -out ed.crt
     ./pqtls-compress ed.crt | grep '^[01] [1-9][0-9]*$'
