@@ -116,7 +116,7 @@ def lacking_modules(facts: Facts) -> list[str]:
 
 def modules_remedy(facts: Facts, lacking: Sequence[str]) -> str:
     load = f"sudo modprobe -a {' '.join(lacking)}"
-    if "blacklisted" in facts and "lacks" not in facts:
+    if facts.get("blacklisted") and not facts.get("lacks"):
         return f"A blacklist keeps it from loading. Run `{load}`."
     if "some_modules" in facts and "own_modules" not in facts:
         return "Reboot: the running kernel's modules are gone, as after an upgrade."
