@@ -1,6 +1,5 @@
 """Builds the images that only the tests need, so that CI can do that beside its other builds."""
 
-from tests.support.engines.machine import engines_image
 from tests.support.vm.machine import GUESTS, tools_image
 from tests.support.vm.two_hosts import system_image
 
@@ -8,4 +7,3 @@ if __name__ == "__main__":
     for arch in GUESTS:
         tools_image(arch)
     system_image()
-    engines_image()

@@ -80,14 +80,27 @@ def system_image():
     return built(FOLDER / "engines", "engines")
 
 
+def booted_system(guest, docker_options=()):
+    # Go uses the SHA instructions, which shorten `docker load`, only beside AVX.
+    qemu = ("-m", "3072", "-cpu", "SandyBridge,+sha-ni")
+    return booted(system_image(), guest, qemu, docker_options)
+
+
+@contextlib.contextmanager
+def shared_image(image, container):
+    """Yields its archive in the shared folder, which is much quicker than the machine's network."""
+    keep = ("docker", "exec", "-i", container, "sh", "-c", "cat >/tmp/jobs/image.tar")
+    HOST.run("sh", "-c", 'docker save "$0" | "$@"', image, *keep)
+    yield "/run/jobs/image.tar"
+    HOST.run("docker", "exec", container, "rm", "/tmp/jobs/image.tar")
+
+
 @contextlib.contextmanager
 def virtual_hosts(image):
     """Both hosts' engines hold `image` from the start."""
     with contextlib.ExitStack() as stack:
         scripts = f"--volume={Path(rig.__file__).parent}:/mnt/hosts:ro"
-        # Go uses the SHA instructions, which shorten `docker load`, only beside AVX.
-        qemu = ("-m", "3072", "-cpu", "SandyBridge,+sha-ni")
-        container = stack.enter_context(booted(system_image(), "/engines/furnish", qemu, [scripts]))
+        container = stack.enter_context(booted_system("/engines/furnish", [scripts]))
         via = inside(container)
         system = Node("virtual machine", via)
         keeper = stack.enter_context(
@@ -107,15 +120,11 @@ def virtual_hosts(image):
 
 
 def _load(image, container, hosts):
-    """Through the shared folder, which is much quicker than the machine's network."""
-    keep = ("docker", "exec", "-i", container, "sh", "-c", "cat >/tmp/jobs/image.tar")
-    HOST.run("sh", "-c", 'docker save "$0" | "$@"', image, *keep)
-    for host in hosts:
-        Node(host.name, inside(container)).run(
-            *("sh", "-c", '"$@" docker load </run/jobs/image.tar', "sh"),
-            *replace(host, via=()).prefix,
-        )
-    HOST.run("docker", "exec", container, "rm", "/tmp/jobs/image.tar")
+    with shared_image(image, container) as saved:
+        for host in hosts:
+            Node(host.name, inside(container)).run(
+                *("sh", "-c", '"$@" docker load <"$0"', saved), *replace(host, via=()).prefix
+            )
 
 
 def _set_up_ssh(virtual, keys):

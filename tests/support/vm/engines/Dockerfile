@@ -1,12 +1,14 @@
-# The system of the two test hosts in the virtual machine: Debian with its own Docker and sshd.
+# The system of a virtual machine that runs engines: Debian with its own Docker, Podman and sshd.
 ARG BASE=debian:trixie-slim
 
 FROM ${BASE}
 RUN apt-get update \
  && DEBIAN_FRONTEND=noninteractive apt-get install -y --no-install-recommends \
-      docker-cli docker.io ethtool iproute2 kmod openssh-server procps python3 \
+      aardvark-dns catatonit crun docker-buildx docker-cli docker-compose docker.io ethtool \
+      iproute2 kmod nftables openssh-server openssl passt podman procps python3 uidmap \
  && rm -r /var/lib/apt/lists/* \
  && mkdir -p /var/lib/docker \
- && ln -s /vm/modules /usr/lib/modules
-COPY --chown=0:0 furnish /engines/
-RUN chmod 755 /engines/furnish
+ && ln -s /vm/modules /usr/lib/modules \
+ && useradd user
+COPY --chown=0:0 desktop furnish /engines/
+RUN chmod 755 /engines/desktop /engines/furnish
