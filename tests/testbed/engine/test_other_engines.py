@@ -24,7 +24,8 @@ SERVER = """
 cd /tmp
 openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -keyout key -out root.pem \\
     -subj /CN=localhost -addext subjectAltName=DNS:localhost
-setsid -f openssl s_server -accept 127.0.0.1:8443 -cert root.pem -key key -www >served 2>&1
+setsid -f openssl s_server -accept 127.0.0.1:8443 -cert root.pem -key key -www \\
+    </dev/null >served 2>&1
 until grep -q ACCEPT served; do sleep 0.1; done
 cat root.pem
 """
