@@ -6,14 +6,13 @@ two get a kernel of their own. pqtls runs outside, and its `docker` or `podman` 
 
 import contextlib
 import os
-import shlex
 import shutil
 from dataclasses import dataclass
 
 from pqtls.testbed.engine.images.base import BOOTSTRAPPED
 from pqtls.testbed.engine.node import Node
 from tests.support.product import pqtls
-from tests.support.vm.machine import inside
+from tests.support.vm.machine import FOLDER, inside
 from tests.support.vm.two_hosts import PATIENT, booted_system, shared_image
 
 USERS = {
@@ -23,11 +22,6 @@ USERS = {
         *("env", "HOME=/home/user", "XDG_RUNTIME_DIR=/run/user/1000"),
     ),
 }
-# Compose reads pqtls's variables.
-_COMMAND = """#!/bin/bash
-for name in "${!PQTLS_@}"; do variables+=("$name=${!name}"); done
-exec %s "${variables[@]}" %s "$@"
-"""
 
 
 @dataclass(frozen=True)
@@ -54,8 +48,8 @@ def desktop(image, folder):
         for engine, user in USERS.items():
             node = Node(engine, (shutil.which("docker"), *way_in, *user))
             (command := folder / engine / engine).parent.mkdir()
-            command.write_text(_COMMAND % (shlex.join(node.prefix), engine))
-            command.chmod(0o755)
+            command.symlink_to(FOLDER / "client.sh")
+            command.with_name("way-in").write_text("\n".join(node.prefix))
             path = f"{command.parent}:{os.environ['PATH']}"
             own = {"PATH": path, "PQTLS_ENGINE": engine, "XDG_CACHE_HOME": str(folder / "cache")}
             accounts[engine] = account = Account(engine, node, {**os.environ, **own})
