@@ -137,7 +137,7 @@ def write_certs(
         made = fresh_chain(recipe_of(cell), toolbox.node, providers.server)
     out.mkdir(parents=True, exist_ok=True)
     write_chain(made, out)
-    say(f"Wrote a {algorithm.name} chain for the host name '{made.host_name}':")
+    say(f"Wrote the {algorithm.name} chain for the host name '{made.host_name}':")
     for name in files_of(made):
         output.print(str(out / name))
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from functools import cache
 
 from pqtls.analysis.errors import PqtlsError
-from pqtls.analysis.model.algorithms import Algorithm, Catalogue, Kind
+from pqtls.analysis.model.algorithms import OWN, Algorithm, Catalogue, Kind
 from pqtls.analysis.model.axes import AXES
 from pqtls.testbed.scenario.values.text import choose, fold, nearest, shown, split_list
 
@@ -30,9 +30,10 @@ def find_algorithm(catalogue: Catalogue, kind: Kind, text: str) -> Algorithm:
             f"{row.name} is a {AXES[other].noun}, not a {AXES[kind].noun}. "
             f"Give it as {other.upper()}=, --{other} or under `{other}s:`."
         )
+    flag = " with your --algorithm" * any(row.source == OWN for row in catalogue[kind].values())
     raise PqtlsError(
         f"Unknown {AXES[kind].noun} {shown(text)}.{_guess(catalogue, kind, text)} "
-        "`pqtls list` shows every name."
+        f"`pqtls list`{flag} shows every name."
     )
 
 

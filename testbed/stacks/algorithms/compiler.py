@@ -22,8 +22,13 @@ _SIZES = {
     "sig": ("PUBLICKEYBYTES", "SECRETKEYBYTES", "BYTES"),
 }
 _ERROR = re.compile(r"error|undefined reference|multiple definition|relocation", re.IGNORECASE)
+_NOISE = ("collect2", "compilation terminated")
 # The first pattern that the compiler's words match names the remedy.
 _REMEDIES = (
+    (
+        r"linker input file|unrecognized command-line option|bad value .* for .-m",
+        f"Correct that flag in {FLAGS}, which holds only GCC's options, with plain hyphens.",
+    ),
     (
         r"target specific option|ISA|ABI",
         f"Put flags such as -mavx2 in {FLAGS}.",
@@ -76,7 +81,10 @@ def _complaint(error: CommandError) -> str:
     lines = [line for line in error.stderr.splitlines() if _ERROR.search(line)]
     # The linker's lines begin with its own name, and with a place in an object file.
     lines = [re.sub(r"^\./|^/\S*ld: |\S*:\(\.[^)]*\): ", "", line) for line in lines]
-    lines = [line for line in dict.fromkeys(lines) if not line.startswith("collect2")]
+    lines = [line for line in dict.fromkeys(lines) if not line.startswith(_NOISE)]
+    # An error in one of the compiler's own headers is the same for each instruction that is used.
+    lines = lines[:1] if lines and lines[0].startswith("/usr/lib/gcc") else lines
+    lines = [re.sub(r"^/usr/lib/gcc\S*: ", "", line) for line in lines]
     said = "; ".join(lines[:MAX_ERRORS]) or " ".join(str(error).split())
     said = "".join(filter(str.isprintable, said))[:600]
     remedy = next(remedy for pattern, remedy in _REMEDIES if re.search(pattern, said))

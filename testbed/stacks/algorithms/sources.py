@@ -113,6 +113,8 @@ def _plain(text: bytes) -> bytes:
 
 
 def _flags(path: Path) -> str:
+    if not path.exists() and (misnamed := path.with_name(f"{FLAGS}.txt")).exists():
+        raise PqtlsError(f"{misnamed} has its ending twice. Rename it to {FLAGS}.")
     try:
         lines = path.read_text(encoding="utf-8-sig").splitlines() if path.exists() else []
     except UnicodeError:
@@ -131,10 +133,10 @@ def _level(folder: Path) -> int | None:
 def read_sources(folder: Path) -> Sources:
     """Test vectors, documents and what an earlier build has left are passed over."""
     if not folder.is_dir():
-        problem = "is a file" if folder.exists() else "does not exist"
-        raise PqtlsError(
-            f"{folder} {problem}. Name a folder of C sources with an {API}, not an archive."
+        problem = (
+            "is a file. If it is an archive, unpack it" if folder.exists() else "does not exist"
         )
+        raise PqtlsError(f"{folder} {problem}. Name a folder of C sources with an {API}.")
     paths = list(_walk(folder))
     api = _api_of(folder, paths)
     others = {path.parent for path in paths if path.name == API and path != api}

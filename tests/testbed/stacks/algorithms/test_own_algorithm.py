@@ -190,6 +190,12 @@ def test_two_variants_of_a_function_are_refused_by_their_files(compiler_image, t
     assert "multiple definition of thash in thash robust.c and thash_simple.c" in said
 
 
+@pytest.mark.parametrize("flag", ["\N{EN DASH}O2", "-mavx22", "-march=pi", "CFLAGS=-O2"])
+def test_a_mistyped_flag_is_blamed_on_its_file(compiler_image, tmp_path, flag):
+    said = pqtls("list", "--algorithm", toy(tmp_path / "typed", flag), status=2).stderr
+    assert "Correct that flag in compile_flags.txt" in said
+
+
 def test_the_order_of_the_flags_changes_no_code_point(compiler_image, tmp_path):
     named = [f"{name}={toy(tmp_path / name)}" for name in ("ref", "kyber768")]  # They collide.
     one, other = (Supplies().catalogue(each)["kem"] for each in (named, named[::-1]))

@@ -58,9 +58,10 @@ def test_the_hash_is_that_of_the_sources_alone(tmp_path):
         ({"kem.c": ""}, "has no api.h"),
         ({"avx2/api.h": "", "clean/api.h": ""}, "holds 2 implementations. Name one: "),
         ({"api.h/x": ""}, "has no api.h"),
+        ({"api.h": "", "compile_flags.txt.txt": "-DK=3"}, "Rename it to compile_flags.txt."),
     ],
 )
-def test_a_folder_without_one_api_h_is_refused(tmp_path, files, words):
+def test_a_folder_that_leaves_in_doubt_what_to_compile_is_refused(tmp_path, files, words):
     with pytest.raises(PqtlsError, match=words):
         read_sources(folder_of(tmp_path, files))
 
