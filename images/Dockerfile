@@ -51,6 +51,7 @@ RUN /src/liboqs/compile.sh tls
 FROM liboqs AS programs
 COPY scenarios/algorithms.csv /src/scenarios/
 COPY images /src/images
+# The compiler's stage names this folder, so the line above leaves it out.
 COPY images/provider /src/images/provider
 RUN make -C /src/images -j"$(nproc)" install DESTDIR=/out
 

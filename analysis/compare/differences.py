@@ -75,5 +75,5 @@ def _changed(old: Any, new: Any, key: str = "") -> Iterator[str]:
         for inner in {**before, **after}:
             yield from _changed(before.get(inner), after.get(inner), inner)
     elif before != after and not (is_dataclass(old) or is_dataclass(new)):
-        was, now = ("not recorded" if each is None else each for each in (before, after))
+        was, now = ("none" if each is None else each for each in (before, after))
         yield f"{key} was {was} and is {now}"

@@ -4,7 +4,7 @@ import hashlib
 import re
 import shlex
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from pqtls.analysis.errors import PqtlsError
 from pqtls.analysis.model.algorithms import Kind
@@ -22,11 +22,17 @@ _SIZES = {
     "sig": ("PUBLICKEYBYTES", "SECRETKEYBYTES", "BYTES"),
 }
 _ERROR = re.compile(r"error|undefined reference|multiple definition|relocation", re.IGNORECASE)
+_OTHER_CPU = r"(command-line option|(bad|unknown) value .* for) .-m"
 _NOISE = ("collect2", "compilation terminated")
 # The first pattern that the compiler's words match names the remedy.
 _REMEDIES = (
     (
-        r"linker input file|unrecognized command-line option|bad value .* for .-m",
+        _OTHER_CPU,
+        f"Correct that flag in {FLAGS}. If it is for another architecture than this host's, "
+        "take portable sources.",
+    ),
+    (
+        r"linker input file|unrecognized command-line option",
         f"Correct that flag in {FLAGS}, which holds only GCC's options, with plain hyphens.",
     ),
     (
@@ -94,10 +100,14 @@ def _complaint(error: CommandError) -> str:
 def read_api(sources: Sources) -> Api:
     place, header = sources.folder / sources.api, f"#include <{API}>\n"
 
-    def describe(text: str) -> str:
+    def describe(text: str, given: Sources = sources) -> str:
         try:
-            return _run("compiler", sources, {"header": text}, "describe").decode(errors="replace")
+            return _run("compiler", given, {"header": text}, "describe").decode(errors="replace")
         except CompileError as error:
+            # This machine's compiler reads the header, but the flags may be for another host's.
+            portable = " ".join(word for word in given.flags.split() if word[:2] != "-m")
+            if portable != given.flags and re.search(_OTHER_CPU, str(error)):
+                return describe(text, replace(given, flags=portable))
             raise PqtlsError(f"{place} {error}") from error
 
     seen = describe(header)

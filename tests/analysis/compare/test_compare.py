@@ -137,7 +137,7 @@ def test_with_several_links_cells_are_matched_within_each(tmp_path):
     [
         ({"hosts": hosts("B")}, "cpu was A and is B"),
         ({"versions": {"openssl": "3.6"}}, "openssl was 3.5 and is 3.6"),
-        ({"versions": {"tshark": "4.6"}}, "tshark was not recorded and is 4.6"),
+        ({"scenario": {"links": {"none": {"up": {"rate_kbit": 64}}}}}, "rate_kbit was none and"),
         ({"scenario": {"links": {"none": {"initcwnd": 20}}}}, "both are called none"),
         ({"finished": None}, "unfinished"),
         ({"format_version": 1}, "intervals are the older kind"),

@@ -12,8 +12,8 @@ for word in "$@"; do
     if [ "$previous" = --cidfile ]; then
         "${inside[@]}" mkdir -p "${word%/*}" </dev/null
         # shellcheck disable=SC2016
-        "${inside[@]}" sh -c 'until [ -s "$0" ]; do sleep 0.5; done; cat "$0"' "$word" \
-            </dev/null >"$word" 2>/dev/null &
+        "${inside[@]}" timeout 120 sh -c 'until [ -s "$0" ]; do sleep 0.5; done; cat "$0"' \
+            "$word" </dev/null >"$word" 2>/dev/null &
     fi
     previous=$word
 done

@@ -51,7 +51,7 @@ def desktop(image, folder):
             command.symlink_to(FOLDER / "client.sh")
             command.with_name("way-in").write_text("\n".join(node.prefix))
             path = f"{command.parent}:{os.environ['PATH']}"
-            own = {"PATH": path, "PQTLS_ENGINE": engine, "XDG_CACHE_HOME": str(folder / "cache")}
+            own = {"PATH": path, "PQTLS_ENGINE": engine, "XDG_CACHE_HOME": str(command.parent)}
             accounts[engine] = account = Account(engine, node, {**os.environ, **own})
             account.ask("load", "--input", saved)
             account.ask("tag", image, BOOTSTRAPPED)

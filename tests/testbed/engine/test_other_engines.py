@@ -74,6 +74,7 @@ def test_the_main_job_crosses_a_shaped_link_and_leaves_nothing(account, image, t
     # FIPS 203, table 3.
     assert (cell["client_key_share_bytes"], cell["server_key_share_bytes"]) == ("1184", "1088")
     assert min(float(row["tcp_ms"]) for row in measured(out)) >= 50
+    assert manifest(out)["link_backend"] == "netem"
     version = manifest(out)["hosts"]["client"]["docker"]
     assert version.startswith("Podman 5." if account.engine == "podman" else "26.")
     assert remains(account) == []

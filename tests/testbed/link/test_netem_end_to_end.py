@@ -10,11 +10,12 @@ import contextlib
 import pytest
 
 from pqtls.testbed.engine.docker import ensure_engine
-from pqtls.testbed.topology.two_hosts.checks.hosts import SCRIPT, judge_modules
+from pqtls.testbed.topology.two_hosts.checks import hosts
 from tests.conftest import cannot_run
 from tests.support.hosts import wiring
 from tests.support.hosts.runs import hosts_file, left_as_found
 from tests.support.product import manifest, pqtls, summary
+from tests.support.vm.machine import BOOT_S
 from tests.support.vm.two_hosts import PATIENT, virtual_hosts
 
 pytestmark = [pytest.mark.slow, pytest.mark.untimed]
@@ -74,10 +75,11 @@ def test_netem_and_the_emulator_agree_between_two_hosts_on_a_vlan_of_a_bond(rig,
     assert_agreement(tmp_path)
 
 
-def test_the_doctor_sees_a_blacklist_until_the_module_is_loaded(rig):
+def test_the_doctor_sees_a_blacklist_until_the_module_is_loaded(rig, monkeypatch):
+    monkeypatch.setattr(hosts, "TIMEOUT_S", BOOT_S)  # The emulated CPU is slow.
+
     def links():
-        facts = rig.system.run("sh", stdin=SCRIPT.read_bytes()).decode().splitlines()
-        return judge_modules(dict(line.split("=", 1) for line in facts))
+        return hosts.judge_modules(hosts.read_facts(rig.system))
 
     with rig.without_netem():
         assert "A blacklist keeps it from loading. Run `sudo modprobe -a sch_netem`" in links().text

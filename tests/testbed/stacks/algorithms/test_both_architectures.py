@@ -2,6 +2,8 @@
 
 import pytest
 
+from pqtls.analysis.model.algorithms import shipped_catalogue
+from pqtls.testbed.stacks.algorithms.own import read_own
 from tests.support.product import docker, pqtls, summary
 from tests.support.toy.folders import toy
 
@@ -24,3 +26,11 @@ def test_they_are_compiled_for_each_end(two_hosts, compiler_image, arm64_image, 
     (cell,) = summary(tmp_path / "out").values()
     assert (cell["kem"], cell["sig"], cell["outcome"]) == ("own_toykem", "own_toysig", "ok")
     assert (cell["emulated"], cell["certificate_verify_bytes"]) == ("1", str(8 + 203))
+
+
+@pytest.mark.slow
+def test_flags_may_be_for_a_pi_whatever_this_machine_is(compiler_image, tmp_path):
+    toy(tmp_path / "pi", "-mcpu=cortex-a72", "-march=armv8-a+crc")
+    (own,) = read_own(["pi"], tmp_path, shipped_catalogue())
+    module = own.module("arm64")
+    assert (module[:4], module[18]) == (b"\x7fELF", 183)  # The ELF header's EM_AARCH64.

@@ -192,7 +192,8 @@ def test_two_variants_of_a_function_are_refused_by_their_files(compiler_image, t
 
 @pytest.mark.parametrize("flag", ["\N{EN DASH}O2", "-mavx22", "-march=pi", "CFLAGS=-O2"])
 def test_a_mistyped_flag_is_blamed_on_its_file(compiler_image, tmp_path, flag):
-    said = pqtls("list", "--algorithm", toy(tmp_path / "typed", flag), status=2).stderr
+    arguments = ("--algorithm", toy(tmp_path / "typed", flag), "--sig", "ed25519")
+    said = pqtls("run", *arguments, "--out", tmp_path / "out", status=2).stderr
     assert "Correct that flag in compile_flags.txt" in said
 
 
