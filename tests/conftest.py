@@ -11,6 +11,8 @@ settings.load_profile("seeded")
 
 # These take root, another image than the lab's, or minutes to set up.
 SLOW_FIXTURES = {"bench_image", "compiler_image", "checks_image", "arm64_image", "two_hosts"}
+# These start first, as do the files with two hosts, so that none is left running alone at the end.
+LONGEST = ("test_default_bench", "test_netem_end_to_end", "test_other_engines")
 
 
 @pytest.hookimpl(tryfirst=True)
@@ -26,10 +28,7 @@ def pytest_collection_modifyitems(items):
         # One worker gets a whole file, and all that share the two hosts.
         group = "two_hosts" if item.path in with_hosts else item.path.stem
         item.add_marker(pytest.mark.xdist_group(group))
-    # These take longest, so they start first.
-    items.sort(
-        key=lambda item: item.path not in with_hosts and item.path.stem != "test_default_bench"
-    )
+    items.sort(key=lambda item: item.path not in with_hosts and item.path.stem not in LONGEST)
 
 
 def cannot_run(reason):

@@ -11,7 +11,7 @@ previous=
 for word in "$@"; do
     if [ "$previous" = --cidfile ]; then
         "${inside[@]}" mkdir -p "${word%/*}" </dev/null
-        # shellcheck disable=SC2016
+        # shellcheck disable=SC2016,SC2094 # One name, but a file on each machine.
         "${inside[@]}" timeout 120 sh -c 'until [ -s "$0" ]; do sleep 0.5; done; cat "$0"' \
             "$word" </dev/null >"$word" 2>/dev/null &
     fi

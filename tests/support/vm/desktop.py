@@ -41,7 +41,7 @@ class Account:
 
 @contextlib.contextmanager
 def desktop(image, folder):
-    """Yields an account by engine. Each holds `image`, which also stands in for Debian's."""
+    """Yields an account by engine. Podman alone holds `image`, as loading it takes minutes."""
     with booted_system("/engines/desktop") as container, shared_image(image, container) as saved:
         _, *way_in = inside(container)
         accounts = {}
@@ -53,6 +53,6 @@ def desktop(image, folder):
             path = f"{command.parent}:{os.environ['PATH']}"
             own = {"PATH": path, "PQTLS_ENGINE": engine, "XDG_CACHE_HOME": str(command.parent)}
             accounts[engine] = account = Account(engine, node, {**os.environ, **own})
-            account.ask("load", "--input", saved)
-            account.ask("tag", image, BOOTSTRAPPED)
+            account.ask("import", "/run/base.tar", BOOTSTRAPPED)
+        accounts["podman"].ask("load", "--input", saved)
         yield accounts

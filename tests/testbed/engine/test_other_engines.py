@@ -17,7 +17,7 @@ pytestmark = [pytest.mark.slow, pytest.mark.untimed]
 MAIN_JOB = ("run", "--kem", "mlkem768", "--sig", "falcon1024", "-n", "5")
 # The second stage is an instruction of 30 lines, as long as the real ones that can fail.
 TWO_STAGES = (
-    "ARG BASE\nFROM ${BASE} AS first\nUSER root\nRUN echo made > /made\n"
+    "ARG BASE\nFROM ${BASE} AS first\nRUN echo made > /made\n"
     "FROM ${BASE} AS lab\nCOPY --from=first /made /made\nRUN %s" + " \\\n && true" * 30 + "\n"
 )
 SERVER = """
@@ -39,9 +39,9 @@ def accounts(image, tmp_path_factory):
         yield started
 
 
-@pytest.fixture(params=["docker", "podman"])
-def account(accounts, request):
-    return accounts[request.param]
+@pytest.fixture
+def podman(accounts):
+    return accounts["podman"]
 
 
 def remains(account):
@@ -62,12 +62,12 @@ def test_the_doctor_names_what_will_be_used(accounts):
     assert "BuildKit, with the containerd image store" in docker
 
 
-def test_the_main_job_crosses_a_shaped_link_and_leaves_nothing(account, image, tmp_path):
+def test_the_main_job_crosses_a_shaped_link_and_leaves_nothing(podman, image, tmp_path):
     """Not even the lab of a run that was killed before it."""
-    account.ask("network", "create", "--label=pqtls.run=dead", "pqtls-dead_lab")
+    podman.ask("network", "create", "--label=pqtls.run=dead", "pqtls-dead_lab")
     left = ("--label=pqtls.run=dead", "--name=pqtls-dead-client", "--network=pqtls-dead_lab")
-    account.ask("create", *left, image, "true")
-    done = account.pqtls(*MAIN_JOB, "--link", "rtt=50ms", "--out", out := tmp_path / "run")
+    podman.ask("create", *left, image, "true")
+    done = podman.pqtls(*MAIN_JOB, "--link", "rtt=50ms", "--out", out := tmp_path / "run")
     assert "a killed run had left" in done.stderr
     (cell,) = summary(out).values()
     assert cell["outcome"] == "ok"
@@ -75,12 +75,13 @@ def test_the_main_job_crosses_a_shaped_link_and_leaves_nothing(account, image, t
     assert (cell["client_key_share_bytes"], cell["server_key_share_bytes"]) == ("1184", "1088")
     assert min(float(row["tcp_ms"]) for row in measured(out)) >= 50
     assert manifest(out)["link_backend"] == "netem"
-    version = manifest(out)["hosts"]["client"]["docker"]
-    assert version.startswith("Podman 5." if account.engine == "podman" else "26.")
-    assert remains(account) == []
+    assert manifest(out)["hosts"]["client"]["docker"].startswith("Podman 5.")
+    assert remains(podman) == []
 
 
-def test_stages_build_on_each_other_and_a_failure_shows_its_cause(account, tmp_path):
+@pytest.mark.parametrize("engine", ["docker", "podman"])
+def test_stages_build_on_each_other_and_a_failure_shows_its_cause(accounts, engine, tmp_path):
+    account = accounts[engine]
     build(account, tmp_path, "true")
     assert account.ask("run", "--rm", "--network=none", "tiny", "cat", "/made") == "made\n"
     failing = "echo No space | sed 's/$/ left on device/' && false"
@@ -89,19 +90,14 @@ def test_stages_build_on_each_other_and_a_failure_shows_its_cause(account, tmp_p
     assert "disk is full" in said
 
 
-def test_a_proxys_figures_are_left_empty_and_the_run_says_why(accounts, tmp_path):
-    (root := tmp_path / "root.pem").write_bytes(accounts["docker"].node.run("sh", "-ec", SERVER))
-    target = ("--server", "localhost:8443", "--ca", root, "--kem", "x25519")
-    outs = {name: tmp_path / name for name in accounts}
-    for name, account in accounts.items():
-        account.pqtls("run", *target, "--sig", "ecdsap256", "-n", 3, "--out", outs[name])
-    direct, proxied = (measured(outs[name])[0] for name in ("docker", "podman"))
-    of_tcp = ("tcp_ms", "retransmissions", *PART_COLUMNS)
-    assert all(direct[name] for name in of_tcp)
-    assert not any(proxied[name] for name in (*of_tcp, "wire_bytes", "server_segments", "why"))
-    assert proxied["client_bytes"] == direct["client_bytes"] != ""
-    assert float(proxied["connect_ms"]) > 0
-    assert ladders(outs["docker"]) and not ladders(outs["podman"])
-    said = {name: " ".join(manifest(out)["warnings"]) for name, out in outs.items()}
-    assert "Behind a proxy: rootless Podman" in said["podman"]
-    assert "proxy" not in said["docker"]
+def test_a_proxys_figures_are_left_empty_and_the_run_says_why(podman, tmp_path):
+    (root := tmp_path / "root.pem").write_bytes(podman.node.run("sh", "-ec", SERVER))
+    target = ("--server", "localhost:8443", "--ca", root, "--kem", "x25519", "--sig", "ecdsap256")
+    podman.pqtls("run", *target, "-n", 1, "--out", out := tmp_path / "run")
+    (row,) = measured(out)
+    of_tcp = ("tcp_ms", "retransmissions", "wire_bytes", "server_segments", "why", *PART_COLUMNS)
+    assert [name for name in of_tcp if row[name]] == []
+    assert row["client_key_share_bytes"] == "32"  # RFC 8446, 4.2.8.2.
+    assert float(row["connect_ms"]) > 0
+    assert not ladders(out)
+    assert "Behind a proxy: rootless Podman" in " ".join(manifest(out)["warnings"])
