@@ -98,17 +98,21 @@ def _complaint(error: CommandError) -> str:
 
 
 def read_api(sources: Sources) -> Api:
+    try:
+        return _read_api(sources)
+    except CompileError as error:
+        # This machine's compiler reads the header, but the flags may be for another host's.
+        portable = " ".join(word for word in sources.flags.split() if word[:2] != "-m")
+        if portable != sources.flags and re.search(_OTHER_CPU, str(error)):
+            return read_api(replace(sources, flags=portable))
+        raise PqtlsError(f"{sources.folder / sources.api} {error}") from error
+
+
+def _read_api(sources: Sources) -> Api:
     place, header = sources.folder / sources.api, f"#include <{API}>\n"
 
-    def describe(text: str, given: Sources = sources) -> str:
-        try:
-            return _run("compiler", given, {"header": text}, "describe").decode(errors="replace")
-        except CompileError as error:
-            # This machine's compiler reads the header, but the flags may be for another host's.
-            portable = " ".join(word for word in given.flags.split() if word[:2] != "-m")
-            if portable != given.flags and re.search(_OTHER_CPU, str(error)):
-                return describe(text, replace(given, flags=portable))
-            raise PqtlsError(f"{place} {error}") from error
+    def describe(text: str) -> str:
+        return _run("compiler", sources, {"header": text}, "describe").decode(errors="replace")
 
     seen = describe(header)
     prefixes = set(re.findall(r"(?m)^#define (\w*)CRYPTO_PUBLICKEYBYTES\b", seen))

@@ -3,9 +3,6 @@
 # holds the words that go before a command to run it there.
 set -eu
 mapfile -t inside <"${0%/*}/way-in"
-for name in "${!PQTLS_@}"; do # Compose reads these.
-    inside+=("$name=${!name}")
-done
 # The caller waits for the container's id to show in this file, on its own side.
 previous=
 for word in "$@"; do

@@ -13,7 +13,7 @@ from pqtls.testbed.engine.images.base import BOOTSTRAPPED
 from pqtls.testbed.engine.node import Node
 from tests.support.product import pqtls
 from tests.support.vm.machine import FOLDER, inside
-from tests.support.vm.two_hosts import PATIENT, booted_system, shared_image
+from tests.support.vm.system import PATIENT, booted_system, shared_image
 
 USERS = {
     "docker": ("env", "HOME=/root"),

@@ -10,19 +10,18 @@ import os
 import shlex
 import shutil
 import subprocess
-import sys
 import tempfile
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from pqtls.testbed.engine.node import HOST, Node
+from pqtls.testbed.engine.node import Node
 from pqtls.testbed.engine.process import Program
 from tests.support.hosts import rig
 from tests.support.hosts.host import Host, Machine
 from tests.support.product import wait_for
-from tests.support.vm.machine import BOOT_S, BUSYBOX, FOLDER, booted, built, inside
+from tests.support.vm.machine import BOOT_S, BUSYBOX, inside
+from tests.support.vm.system import booted_system, shared_image
 
-PATIENT = (sys.executable, "-P", str(FOLDER / "patient.py"))
 # Runs in the machine, until its input closes.
 _KEEP_HOSTS = """
 import json, sys
@@ -74,25 +73,6 @@ class VirtualRig(rig.Rig):
             finally:
                 ssh.terminate()
                 socket.unlink(missing_ok=True)
-
-
-def system_image():
-    return built(FOLDER / "engines", "engines")
-
-
-def booted_system(guest, docker_options=()):
-    # Go uses the SHA instructions, which shorten `docker load`, only beside AVX.
-    qemu = ("-m", "3072", "-cpu", "SandyBridge,+sha-ni")
-    return booted(system_image(), guest, qemu, docker_options)
-
-
-@contextlib.contextmanager
-def shared_image(image, container):
-    """Yields its archive in the shared folder, which is much quicker than the machine's network."""
-    keep = ("docker", "exec", "-i", container, "sh", "-c", "cat >/tmp/jobs/image.tar")
-    HOST.run("sh", "-c", 'docker save "$0" | "$@"', image, *keep)
-    yield "/run/jobs/image.tar"
-    HOST.run("docker", "exec", container, "rm", "/tmp/jobs/image.tar")
 
 
 @contextlib.contextmanager

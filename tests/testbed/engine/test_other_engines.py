@@ -6,8 +6,6 @@ import sys
 import pytest
 
 from pqtls.analysis.why import PART_COLUMNS, ladders
-from pqtls.testbed.engine.docker import ensure_engine
-from tests.conftest import cannot_run
 from tests.support.product import manifest, measured, summary
 from tests.support.vm.desktop import desktop
 from tests.testbed.engine.test_image_build import DRIVER
@@ -33,8 +31,6 @@ cat root.pem
 
 @pytest.fixture(scope="module")
 def accounts(image, tmp_path_factory):
-    if ensure_engine().architecture != "x86_64":
-        cannot_run("the virtual machine needs an x86-64 host")
     with desktop(image, tmp_path_factory.mktemp("desktop")) as started:
         yield started
 

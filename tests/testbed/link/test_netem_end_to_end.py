@@ -9,14 +9,13 @@ import contextlib
 
 import pytest
 
-from pqtls.testbed.engine.docker import ensure_engine
 from pqtls.testbed.topology.two_hosts.checks import hosts
-from tests.conftest import cannot_run
 from tests.support.hosts import wiring
 from tests.support.hosts.runs import hosts_file, left_as_found
 from tests.support.product import manifest, pqtls, summary
 from tests.support.vm.machine import BOOT_S
-from tests.support.vm.two_hosts import PATIENT, virtual_hosts
+from tests.support.vm.system import PATIENT
+from tests.support.vm.two_hosts import virtual_hosts
 
 pytestmark = [pytest.mark.slow, pytest.mark.untimed]
 
@@ -29,8 +28,6 @@ BACKENDS = ("netem", "emulator")
 
 @pytest.fixture(scope="module")
 def rig(image):
-    if ensure_engine().architecture != "x86_64":
-        cannot_run("the virtual machine needs an x86-64 host")
     with virtual_hosts(image) as rig:
         yield rig
 
