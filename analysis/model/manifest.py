@@ -281,6 +281,18 @@ class Manifest(Environment):
             if number and not (key in rows and rows[key].source == OWN)
         }
 
+    def agrees_with(self, catalogue: Catalogue, cell: CellNote) -> bool:
+        """Whether no name in the cell has another code point or other sources in `catalogue`."""
+        numbers, rows = self.identities(cell), self._rows(cell)
+        for kind, name in cell.algorithms:
+            if not (other := catalogue[kind].get(name)):
+                continue
+            sources = rows[kind, name].sources_sha256 if (kind, name) in rows else ""
+            number = numbers.get((kind, name), other.code_point)
+            if (number, sources) != (other.code_point, other.sources_sha256):
+                return False
+        return True
+
     def in_bundled_provider(self, cell: CellNote) -> list[str]:
         """The cell's algorithms that ran in it, at either end."""
         if not any(each.description.startswith(BUNDLED) for each in self.providers.values()):

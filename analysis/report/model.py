@@ -88,11 +88,10 @@ def build(runs: Sequence[Run]) -> Report:
     wholes = [whole for whole in wholes if whole[0].manifest.cells or len(whole) > 1]
     lab = []
     for whole in wholes:
-        first, client = len(report.cells), whole[0].manifest.hosts["client"]
+        first = len(report.cells)
         _add_run(report, whole, _label(whole, names[whole[0].folder]))
-        # A bench uses the bundled provider. Only another one has a checksum.
-        bundled = not whole[0].manifest.providers["client"].sha256
-        lab += [LabCell(client, cell, bundled) for cell in report.cells[first:]]
+        noted = {note.cell_id: (run.manifest, note) for run in whole for note in run.manifest.cells}
+        lab += [LabCell(*noted[cell["cell_id"]], cell) for cell in report.cells[first:]]
     _add_ratios(report)
     add_texts(report.cells)
     report.devices.extend(devices(benches, lab))

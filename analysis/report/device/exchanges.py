@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from pqtls.analysis.model.manifest import HostNote
+from pqtls.analysis.model.manifest import CellNote, HostNote, Manifest
 from pqtls.analysis.report.cells import Cell, about_pair
 from pqtls.analysis.report.device.names import KINDS, LAST, Names
 from pqtls.analysis.report.device.rows import (
@@ -23,9 +23,9 @@ USUAL_PAIRS = ("x25519 × ecdsap256", "X25519MLKEM768 × ecdsap256", "mlkem768 �
 
 
 class LabCell(NamedTuple):
-    client: HostNote
+    manifest: Manifest
+    note: CellNote
     cell: Cell
-    bundled: bool  # Whether it ran the provider that a bench uses.
 
 
 def _about_halves(row: Row, names: Names) -> Row:
@@ -78,9 +78,10 @@ def _lab_cells(host: HostNote, lab: Sequence[LabCell]) -> dict[str, Cell]:
 
     cells = [
         cell
-        for client, cell, bundled in lab
-        if bundled
-        if cell["in_lab"] and host.cpu and processor(client) == processor(host)
+        for manifest, _, cell in lab
+        # A bench uses the bundled provider. Only another one has a checksum.
+        if not manifest.providers["client"].sha256
+        if cell["in_lab"] and host.cpu and processor(manifest.hosts["client"]) == processor(host)
         if cell["outcome"] == "ok" and cell["variant"] == "plain" and cell.get(LAB_CPU)
     ]
     cells.sort(key=lambda cell: (bool(cell["flags"]), cell["link"] != "none"))

@@ -49,7 +49,8 @@ def _device(
 ) -> Device:
     name, names = host.name, Names(bench.catalogue)
     operations = records(bench.operations, name)
-    handshakes = exchanges.handshakes(records(bench.handshakes, name), host, lab, names)
+    alike = [each for each in lab if each.manifest.agrees_with(bench.catalogue, each.note)]
+    handshakes = exchanges.handshakes(records(bench.handshakes, name), host, alike, names)
     suites = exchanges.suites(records(bench.suites, name), names)
     measured = [*operations, *handshakes, *suites]
     all_costs = costs(operations, names)
@@ -57,7 +58,7 @@ def _device(
     pairing = ratios.Pairing(bench.turns, name, operations)
     tables = {
         "operations": [_operation(row, names) for row in operations],
-        "priced": list(advice.priced(handshakes, operations, host, lab)),
+        "priced": list(advice.priced(handshakes, operations, host, alike)),
         "handshakes": handshakes,
         "suites": suites,
         "points": points,

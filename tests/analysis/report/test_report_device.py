@@ -1,5 +1,7 @@
 """What a report makes of a bench, and its exports."""
 
+import json
+
 import pytest
 
 from pqtls.analysis.report.model import build
@@ -70,6 +72,27 @@ def test_the_labs_figure_is_of_a_plain_handshake_on_the_same_cpu(tmp_path, facts
     assert [row["lab_us"] for row in rows if row["name"] == "mlkem768 × mldsa65"] == [
         *(lab_us, None, None)
     ]
+
+
+@pytest.mark.parametrize(
+    ("group", "sources", "joined"),
+    [(0x0201, "a", True), (0xFE74, "a", False), (0x0201, "b", False)],
+)
+def test_a_bench_prices_no_other_algorithm_of_the_same_name(tmp_path, group, sources, joined):
+    def with_sources(folder, sha256):
+        row = {"kind": "sig", "name": "mldsa65", "source": "own", "sources_sha256": sha256}
+        known = json.loads((folder / "run.json").read_text()) | {"algorithms": [row]}
+        (folder / "run.json").write_text(json.dumps(known))
+        return folder
+
+    cells = [
+        cell("mlkem768", "mldsa65", around(52), client_cpu_ms=3, group=group, chain=chain)
+        for chain in ("leaf", "web")
+    ]
+    run = with_sources(write_run(tmp_path / "lab", cells), sources)
+    tables = tables_of(with_sources(write_bench(tmp_path / "bench"), "a"), run)
+    assert any(row["handshake"] == "web" for row in tables["priced"]) == joined
+    assert any(row["lab_us"] for row in tables["handshakes"]) == joined
 
 
 def test_a_page_without_a_bench_carries_nothing_of_one(tmp_path):

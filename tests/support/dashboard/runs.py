@@ -5,6 +5,7 @@ from dataclasses import asdict
 
 import pandas as pd
 
+from pqtls.analysis.model.algorithms import shipped_catalogue
 from pqtls.analysis.model.axes import DEFAULTS, setting_labels
 from pqtls.analysis.model.manifest import FORMAT_VERSION
 from pqtls.analysis.store.csv_text import to_csv
@@ -68,6 +69,9 @@ def write_run(
         own = {axis: each.pop(axis, default) for axis, default in DEFAULTS.items()}
         cell_id = f"{'+'.join([f'{kem}-{sig}', *setting_labels(own)])}@{called}"
         own |= {"unsupported": each.pop("unsupported", ""), "lossy": link.lossy}
+        for key, kind, algorithm in (("group", "kem", kem), ("signature_scheme", "sig", sig)):
+            row = shipped_catalogue()[kind].get(algorithm)
+            own[key] = each.pop(key, row.code_point if row else 1)
         own |= {"compressed_estimate_bytes": each.pop("estimate", None)}
         own |= {"server": "openssl s_server"} if "compressed" in own["mode"] else {}
         notes.append(note := cell_note(cell_id=cell_id, kem=kem, sig=sig, link=called, **own))
