@@ -183,6 +183,9 @@ class Providers:
     def failure(self, row: Algorithm) -> str:
         return next((trial.failure for trial in self._trials(row) if trial.failure), "")
 
+    def can_run(self, row: Algorithm) -> bool:
+        return not (self.obstacle(row) or self.failure(row))
+
     def obstacle(self, row: Algorithm) -> str:
         """Why the algorithm is `unsupported`, or nothing. See docs/method/measuring.md."""
         if row.unsupported:

@@ -112,7 +112,7 @@ class OwnServerTopology:
             if cells:  # A shard may have none.
                 client = OwnServerClient(self._client, server, route)
                 ask = partial(client.ask, cells[0], self._pace.timeout_s, kept, tshark)
-                broad = broad_offers(cells, lambda algorithm: not providers.obstacle(algorithm))
+                broad = broad_offers(cells, providers.can_run)
                 survey = take_survey(cells, broad, ask)
             if survey.reached:
                 break

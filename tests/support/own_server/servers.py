@@ -28,6 +28,7 @@ OPENSSL = {
     "no-http": f"-quiet {ECDSA}",
     "mutual": f"-www {ECDSA} -Verify 1 -CAfile root.crt",
     "tls-1.2": f"-www {ECDSA} -tls1_2",
+    "brainpool": f"-www {ECDSA} -groups brainpoolP256r1tls13",
     "silent": f"-www {ECDSA}",  # Stopped once it listens: the kernel still takes connections.
 }
 NOT_TLS = ("full", "plain", "hangs-up", "slow-cookie")

@@ -25,6 +25,7 @@ from pqtls.testbed.topology.own_server.survey import broad_offers, take_survey, 
 from tests.support.own_server.servers import PORTS
 from tests.support.own_server.servers import servers as start_servers
 from tests.support.product import manifest, measured, pqtls, rows, summary
+from tests.support.toy.folders import toy
 
 pytestmark = pytest.mark.slow
 
@@ -85,6 +86,15 @@ def test_gnutls_accepts_just_what_it_was_given(gnutls):
     assert "3072 bits" in cells["x25519-rsa2048"]["reason"]
     assert "Groups accepted: x25519, secp384r1\n" in done.stdout
     assert "Signatures accepted: rsa3072, ecdsap256\n" in done.stdout
+
+
+def test_a_signature_that_does_not_compile_is_in_no_offer(servers, compiler_image, tmp_path):
+    """This server refuses each offer, so the survey comes to the last, which would name it."""
+    broken = toy(tmp_path / "broken", "-DSIGNATURE", "-Dmix=1")
+    cells = ("--algorithm", f"s={broken}", "--kem", "x25519", "--sig", "own_s,ecdsap256", "-n", 1)
+    run(servers, "brainpool", out := tmp_path / "out", *cells, status=1)
+    assert "refused every group and signature" in summary(out)["x25519-ecdsap256"]["reason"]
+    assert "own_s does not compile" in summary(out)["x25519-own_s"]["reason"]
 
 
 def test_the_costs_are_those_of_the_servers_own_chains(gnutls, servers):
