@@ -33,7 +33,9 @@ class Sources:
     def sha256(self) -> str:
         """The same wherever the folder lies, and whichever line ends its files have."""
         digests = {name: hashlib.sha256(text).hexdigest() for name, text in self.files.items()}
-        return hashlib.sha256(ascii((sorted(digests.items()), self.flags)).encode()).hexdigest()
+        # The level counts, since it chooses the hash in a hybrid signature.
+        whole = (sorted(digests.items()), self.flags, self.nist_level)
+        return hashlib.sha256(ascii(whole).encode()).hexdigest()
 
     @property
     def units(self) -> list[str]:

@@ -50,6 +50,7 @@ def test_the_hash_is_that_of_the_sources_alone(tmp_path):
     assert digest("built", FILES | litter) == clean
     for name in ("more.data", "kem.c", "compile_flags.txt"):
         assert digest(name, FILES | {name: FILES[name] + "-g"}) != clean
+    assert digest("rated", FILES | {"META.yml": "claimed-nist-level: 5\n"}) != clean
 
 
 @pytest.mark.parametrize(
