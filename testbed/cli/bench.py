@@ -4,6 +4,7 @@ from collections import Counter
 from dataclasses import replace
 from pathlib import Path
 
+from pqtls.analysis.errors import PqtlsError
 from pqtls.analysis.model.algorithms import OWN, Catalogue
 from pqtls.analysis.model.manifest import Manifest
 from pqtls.analysis.model.plural import counted
@@ -33,10 +34,13 @@ def _pairs_of(run: Manifest | None, known: Catalogue) -> Pairs:
             pairs[cell.kem, cell.sig] = rows[0], rows[1]
         lacking |= others
     if lacking:
-        say(
+        lack = (
             f"The bench lacks the run's {', '.join(sorted(lacking))}. It has the bundled "
             "provider's algorithms, and those that --algorithm gives."
         )
+        if not (pairs or known.own("kem") or known.own("sig")):
+            raise PqtlsError(f"{lack} No pair is left, so give --algorithm, or --kem and --sig.")
+        say(lack)
     return list(pairs.values())
 
 

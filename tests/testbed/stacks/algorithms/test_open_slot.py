@@ -110,6 +110,14 @@ def test_a_bench_does_not_take_the_modules_algorithm_for_the_bundled_one(
     assert "The bench lacks the run's Perch-1.5, bream, cuckoo, kyber768, x25519_hqc3" in said
 
 
+def test_a_bench_that_lacks_every_pair_of_the_run_asks_for_names(folder, tmp_path):
+    pair = ("--kem", "bream", "--sig", "ed25519", "--provider", folder / "old.so")
+    pqtls("run", *pair, "-n", 1, "--out", tmp_path)
+    assert "No pair is left" in pqtls("bench", "--out", tmp_path, status=2).stderr
+    assert not (tmp_path / "bench").exists()
+    assert summary(tmp_path)["bream-ed25519"]["outcome"] == "ok"
+
+
 def test_a_signature_of_an_unknown_name_runs_in_a_chain_and_at_the_client(image, tmp_path):
     bundled = docker(
         "run", "--rm", "--network=none", image, "cat", "/usr/local/lib/pqtls/bundled.so"
