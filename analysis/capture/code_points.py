@@ -30,6 +30,7 @@ OTHERS: dict[Kind, dict[int, str]] = {
 RSA_PSS_SHA256 = 0x0804
 PRIVATE = 0xFE00  # From here on, anyone may use a number: RFC 8446, 4.2.3 and 4.2.7.
 SHORTEST_SHARE = 0.8  # Of its greatest size. A Falcon signature usually has 87 %.
+VERSIONS_SHARE = 0.7  # MAYO-1 changed most: its signature grew from 321 to 454 bytes.
 _PARTS = {"kem": "key share", "sig": "signature"}
 # The server's key share or signature, for the algorithms that share a code point. FrodoKEM's
 # ciphertexts have 9,720 and 15,744 bytes, a P-256 point 65 and an X25519 key 32. FIPS 205 gives
@@ -85,7 +86,7 @@ def _fits(row: Algorithm, code_point: int, size_bytes: int | None) -> bool:
     if not (size_bytes and row.output_bytes):
         return True
     if row.code_point != code_point:  # Another version of it.
-        return SHORTEST_SHARE <= size_bytes / row.output_bytes <= 1 / SHORTEST_SHARE
+        return VERSIONS_SHARE <= size_bytes / row.output_bytes <= 1 / VERSIONS_SHARE
     varies = row.kind == "sig" and (row.classical or row.family == "falcon")
     return row.output_bytes * (SHORTEST_SHARE if varies else 1) <= size_bytes <= row.output_bytes
 

@@ -167,3 +167,12 @@ def test_one_connections_times_are_shown_with_three_digits_and_the_csv_keeps_all
     assert fractions
     assert all(len(re.sub(r"\D", "", text).lstrip("0")) <= 3 for text in fractions)
     assert ",2187.423," in pqtls("inspect", capture, "--csv").stdout
+
+
+@pytest.mark.parametrize(
+    ("code_point", "size_bytes", "name"),
+    [(0xFEEE, 321, "mayo1"), (0xFEF2, 4 + 70 + 321, "p256_mayo1"), (0xFEEE, 64, "0xfeee")],
+)
+def test_an_earlier_version_with_a_smaller_signature_keeps_its_name(code_point, size_bytes, name):
+    """liboqs 0.12.0's datasheet gives MAYO-1's size, for oqs-provider 0.8.0."""
+    assert identify(shipped_catalogue(), "sig", code_point, size_bytes).name == name
