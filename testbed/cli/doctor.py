@@ -113,10 +113,12 @@ def judge_other_runs(runs: set[str]) -> Finding:
 def describe_builder(engine: Engine, info: Mapping[str, Any]) -> str:
     if engine.is_podman:
         return "Podman's own"
-    plugins = (info.get("ClientInfo") or {}).get("Plugins") or ()
+    client = info.get("ClientInfo") or {}
+    plugins = client.get("Plugins") or ()
     has_buildx = any(each.get("Name") == "buildx" and not each.get("Err") for each in plugins)
-    # BuildKit is the default from Docker 23 on, and a client then reaches it through buildx.
-    default = "0" if is_older(engine.version, BUILDKIT_SINCE) else "1"
+    # A client or an engine from Docker 23 on makes BuildKit the default, through buildx.
+    versions = (engine.version, client.get("Version") or engine.version)
+    default = "0" if all(is_older(each, BUILDKIT_SINCE) for each in versions) else "1"
     buildkit = has_buildx and (os.environ.get("DOCKER_BUILDKIT") or default) != "0"
     containerd = "io.containerd.snapshotter" in str(info.get("DriverStatus"))
     store = "the containerd image store" if containerd else "Docker's own image store"

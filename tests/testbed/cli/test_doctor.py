@@ -7,6 +7,7 @@ import pytest
 
 from pqtls.testbed.cli import doctor
 from pqtls.testbed.engine import install
+from pqtls.testbed.engine.docker import Engine
 from pqtls.testbed.topology.findings import judge_governor
 from pqtls.testbed.topology.two_hosts.checks import hosts
 
@@ -101,3 +102,13 @@ def test_a_blacklisted_netem_gets_the_command_that_loads_it(tmp_path, monkeypatc
 def test_each_state_gets_its_level_and_remedy(finding, level, words):
     assert finding.level == level
     assert words in finding.text
+
+
+@pytest.mark.parametrize(
+    ("client", "builder"), [({}, "the classic builder"), ({"Version": "29.2.1"}, "BuildKit")]
+)
+def test_a_new_client_with_buildx_takes_buildkit_on_an_old_engine(monkeypatch, client, builder):
+    monkeypatch.delenv("DOCKER_BUILDKIT", raising=False)
+    engine = Engine("20.10.24", (), "", 2, GB, "", "", "")
+    info = {"ClientInfo": {"Plugins": [{"Name": "buildx"}], **client}}
+    assert doctor.describe_builder(engine, info).startswith(builder)
