@@ -241,7 +241,8 @@ def other_sources(rows: Iterable[Algorithm]) -> Iterator[str]:
         sources[row.plain_name][row.sources_sha256[:12]] = None
     for name, hashes in sources.items():
         if len(hashes) > 1:
-            yield f"{name} was compiled from different sources: {' and '.join(hashes)}."
+            what = "different sources, flags or NIST levels"
+            yield f"{name} was compiled from {what}: {' and '.join(hashes)}."
 
 
 def bundled_provider(algorithms: Iterable[str], remedy: str = LOADS_ANOTHER) -> str:

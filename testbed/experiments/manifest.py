@@ -95,7 +95,8 @@ def refuse_other_algorithms(
     for row in rows:
         if old := known.get((row.kind, row.name)):
             numbers = [each.code_point and hex(each.code_point) for each in (old, row)]
-            pairs[f"the sources of {row.name}"] = old.sources_sha256[:12], row.sources_sha256[:12]
+            hashes = old.sources_sha256[:12], row.sources_sha256[:12]
+            pairs[f"the sources, flags or NIST level of {row.name}"] = hashes
             if all(numbers) and (resuming or row.source != OWN):
                 pairs[f"the code point of {row.name}"] = str(numbers[0]), str(numbers[1])
     refuse_differences(pairs)

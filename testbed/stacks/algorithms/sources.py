@@ -9,6 +9,7 @@ from functools import cached_property
 from pathlib import Path, PurePosixPath
 
 from pqtls.analysis.errors import PqtlsError
+from pqtls.analysis.model.user_files import to_text
 
 API, FLAGS = "api.h", "compile_flags.txt"
 UNITS = (".c", ".S", ".s")
@@ -18,7 +19,7 @@ _BINARY = re.compile(rb"""\.incbin[ \t]*\\?"([^"\\\n]+)""")
 _COMMENT = re.compile(rb"/\*.*?\*/|//[^\n]*", re.DOTALL)
 _MAIN = re.compile(rb"^\s*(?:(?:int|void)\s+)?main\s*\(", re.MULTILINE)
 _CONDITIONAL = re.compile(rb"^[ \t]*#[ \t]*(if|endif)", re.MULTILINE)
-_LEVEL = re.compile(r"^claimed-nist-level: *([1-5])\b", re.MULTILINE)
+_LEVEL = re.compile(r"^[ \t]*claimed-nist-level[ \t]*:([^#\r\n]*)", re.MULTILINE)
 
 
 @dataclass(frozen=True, eq=False)
@@ -127,8 +128,13 @@ def _flags(path: Path) -> str:
 def _level(folder: Path) -> int | None:
     """PQClean keeps it in META.yml, beside the folders of the implementations."""
     for path in (folder / "META.yml", folder.resolve().parent / "META.yml"):
-        if path.is_file() and (found := _LEVEL.search(path.read_text("utf-8-sig", "replace"))):
-            return int(found[1])
+        if path.is_file() and (found := _LEVEL.search(to_text(path.read_bytes()))):
+            if not re.fullmatch("[1-5]", level := found[1].strip().strip("\"'")):
+                raise PqtlsError(
+                    f"{path} claims the NIST level {level[:20]!r}. Give a number from 1 to 5, "
+                    "or remove that line."
+                )
+            return int(level)
     return None
 
 

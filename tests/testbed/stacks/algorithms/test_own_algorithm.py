@@ -220,9 +220,8 @@ def test_a_submission_as_nist_got_it_runs_and_other_sources_do_not_resume_it(
     assert summary(tmp_path / "old")["own_toykem-ed25519"]["outcome"] == "ok"
 
     source.write_bytes(source.read_bytes() + b"/* Faster. */\n")
-    assert (
-        "the sources of own_toykem" in pqtls(*command, "--out", tmp_path / "old", status=2).stderr
-    )
+    refusal = pqtls(*command, "--out", tmp_path / "old", status=2).stderr
+    assert "the sources, flags or NIST level of own_toykem" in refusal
     pqtls(*command, "--out", tmp_path / "new")
     said = pqtls("compare", tmp_path / "old", tmp_path / "new").stderr
     assert "own_toykem was compiled from different sources" in said

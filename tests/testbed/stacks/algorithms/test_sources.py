@@ -67,6 +67,21 @@ def test_a_folder_that_leaves_in_doubt_what_to_compile_is_refused(tmp_path, file
         read_sources(folder_of(tmp_path, files))
 
 
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+@pytest.mark.parametrize("level", [" 3", ' "3" # Á peu près', "\t'3' "])
+def test_the_level_is_read_however_it_was_typed_and_saved(tmp_path, level, encoding):
+    text = f"name: Toy\r\nclaimed-nist-level:{level}\r\nlength-public-key: 5\r\n"
+    (folder_of(tmp_path, {"api.h": ""}) / "META.yml").write_bytes(text.encode(encoding))
+    assert read_sources(tmp_path).nist_level == 3
+
+
+@pytest.mark.parametrize("level", ["9", "three", "3.5", ""])
+def test_a_level_that_nist_does_not_have_is_refused(tmp_path, level):
+    folder_of(tmp_path, {"api.h": "", "META.yml": f"claimed-nist-level: {level}\n"})
+    with pytest.raises(PqtlsError, match=f"claims the NIST level '{level}'"):
+        read_sources(tmp_path)
+
+
 def test_a_folder_past_the_limits_is_refused(tmp_path, monkeypatch):
     folder_of(tmp_path, FILES)
     with (tmp_path / "big.h").open("wb") as file:
