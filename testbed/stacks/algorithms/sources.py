@@ -19,7 +19,7 @@ _BINARY = re.compile(rb"""\.incbin[ \t]*\\?"([^"\\\n]+)""")
 _COMMENT = re.compile(rb"/\*.*?\*/|//[^\n]*", re.DOTALL)
 _MAIN = re.compile(rb"^\s*(?:(?:int|void)\s+)?main\s*\(", re.MULTILINE)
 _CONDITIONAL = re.compile(rb"^[ \t]*#[ \t]*(if|endif)", re.MULTILINE)
-_LEVEL = re.compile(r"^[ \t]*claimed-nist-level[ \t]*:([^#\r\n]*)", re.MULTILINE)
+_LEVEL = re.compile(r"(?:^|[\r\n])[ \t]*claimed-nist-level[ \t]*:([^#\r\n]*)")
 
 
 @dataclass(frozen=True, eq=False)

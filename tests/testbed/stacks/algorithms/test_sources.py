@@ -69,8 +69,9 @@ def test_a_folder_that_leaves_in_doubt_what_to_compile_is_refused(tmp_path, file
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
 @pytest.mark.parametrize("level", [" 3", ' "3" # Á peu près', "\t'3' "])
-def test_the_level_is_read_however_it_was_typed_and_saved(tmp_path, level, encoding):
-    text = f"name: Toy\r\nclaimed-nist-level:{level}\r\nlength-public-key: 5\r\n"
+@pytest.mark.parametrize("end", ["\n", "\r\n", "\r"])
+def test_the_level_is_read_however_it_was_typed_and_saved(tmp_path, level, encoding, end):
+    text = end.join(("name: Toy", f"claimed-nist-level:{level}", "length-public-key: 5"))
     (folder_of(tmp_path, {"api.h": ""}) / "META.yml").write_bytes(text.encode(encoding))
     assert read_sources(tmp_path).nist_level == 3
 
