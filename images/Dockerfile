@@ -51,8 +51,9 @@ RUN /src/liboqs/compile.sh tls
 FROM liboqs AS programs
 COPY scenarios/algorithms.csv /src/scenarios/
 COPY images /src/images
-# The compiler's stage names this folder, so the line above leaves it out.
+# Other stages name these, so the line above leaves them out.
 COPY images/provider /src/images/provider
+COPY images/modules/module.h /src/images/modules/
 RUN make -C /src/images -j"$(nproc)" install DESTDIR=/out
 
 FROM ${BASE} AS native-base
@@ -162,6 +163,45 @@ COPY images/algorithm /src/algorithm
 COPY images/emulator /src/emulator
 COPY images/firmware /src/firmware
 RUN /src/firmware/install
+USER nobody
+
+# ---- Other TLS stacks. Go and rustls are each one module, which pqtls sends to the lab's containers
+
+FROM ${BUILD}-tools AS go-tools
+COPY images/go/toolchain /src/
+RUN /src/toolchain
+
+FROM go-tools AS go-module
+VOLUME /tmp
+COPY images/modules/module.h /src/modules/
+COPY images/go /src/go
+RUN /src/go/compile
+
+FROM ${BUILD}-base AS go
+COPY --from=go-module /out /
+
+FROM ${BUILD}-tools AS rustls-crates
+COPY host-ca.crt /
+COPY images/rustls/Cargo.toml images/rustls/compile /src/rustls/
+RUN /src/rustls/compile crates
+
+FROM rustls-crates AS rustls-module
+COPY images/rustls /src/rustls
+RUN /src/rustls/compile module
+
+FROM ${BUILD}-base AS rustls
+COPY --from=rustls-module /out /
+
+# The lab with a browser, which reads its policies from a folder that can be written.
+FROM packages AS chromium-packages
+RUN apt-get update \
+ && DEBIAN_FRONTEND=noninteractive apt-get install -y --no-install-recommends chromium \
+ && rm -rf /var/lib/apt/lists/* /etc/chromium/policies \
+ && ln -s /tmp/pqtls-client/browser/policies /etc/chromium/policies
+
+FROM chromium-packages AS chromium
+COPY --from=programs /out /
+RUN ldconfig
 USER nobody
 
 # ---- The checks: what `make lint` and the tests need to compile and examine the C programs

@@ -12,7 +12,7 @@ settings.load_profile("seeded")
 # These take root, another image than the lab's, or minutes to set up.
 SLOW_FIXTURES = {
     *("bench_image", "compiler_image", "checks_image", "microcontroller_image", "arm64_image"),
-    "two_hosts",
+    *("stack_images", "two_hosts"),
 }
 # These start first, as do the files with two hosts, so that none is left running alone at the end.
 LONGEST = ("test_default_bench", "test_netem_end_to_end", "test_other_engines")
@@ -74,6 +74,13 @@ def microcontroller_image():
     from pqtls.testbed.engine.images.image import ensure_image
 
     return ensure_image("microcontroller").tag
+
+
+@pytest.fixture(scope="session")
+def stack_images(image):
+    from pqtls.testbed.engine.images.image import ensure_image
+
+    return {name: ensure_image(name).tag for name in ("go", "rustls", "chromium")}
 
 
 @pytest.fixture(scope="session")

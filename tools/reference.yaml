@@ -111,7 +111,13 @@ columns:
       cell_id: >-
         The cell's name: `KEM-SIG`, then `+` and the value of each further axis, and then `@LINK`. Axes at their default are
         left out, so a new axis changes no old id. Examples are `mlkem768-falcon512` and `mlkem768-falcon512+resumed+100kB@4g`.
-      server: The program that served the cell. In the lab, that is `nginx`, or `openssl s_server` for compressed certificates.
+      server: >-
+        The program that served the cell. In the lab, that is `nginx`, `go` or `rustls`, or `openssl s_server` for compressed
+        certificates.
+      offered_groups offered_key_shares chosen_group: >-
+        In the lab, the groups that the first ClientHello listed, those of them that had a key share, and the one that the
+        handshake used. Spaces stand between the names, and GREASE values are left out. `summary.csv` has the commonest.
+      client_hello_segments: In the lab, the TCP segments that the first ClientHello took. `summary.csv` has the median.
       outcome reason: >-
         The [outcome](method/measuring.md#outcomes-and-time-limits), which is `ok` or `failed`, and the reason for any other
         than `ok`. A cell can also be `unsupported`, and an attempt [`disturbed`](method/measuring.md#disturbed-blocks).

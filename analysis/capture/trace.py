@@ -65,6 +65,8 @@ class Contents:
     client_signature_scheme: int | None = None
     cipher_suite: int | None = None
     listed_groups: int | None = None
+    offered_groups: tuple[int, ...] = ()  # These two in the first ClientHello.
+    offered_key_shares: tuple[int, ...] = ()
     alert: int | None = None  # The first from either side, other than close_notify.
     client_key_share_bytes: int = 0  # All that it offered, in every ClientHello.
     server_key_share_bytes: int = 0

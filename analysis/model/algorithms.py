@@ -53,6 +53,10 @@ class Algorithm:
         return self.name.removeprefix(f"{self.classical}_")
 
 
+# In place of a KEM: each end offers or chooses as it ships, and the wire shows the outcome.
+AS_SHIPPED = Algorithm("kem", "default", family="default", source="stack", tls_name="default")
+
+
 def shipped_rows(path: Path) -> list[dict[str, str]]:
     """Of one of the CSV tables under `scenarios/`."""
     with path.open(newline="", encoding="utf-8") as file:

@@ -125,6 +125,42 @@ class Settings:
             lab_only="it decides what it sends",
         ),
     )
+    client_stack: str = _axis(
+        "openssl",
+        Axis(
+            "client",
+            "client",
+            "The client is openssl, go, rustls or chromium.",
+            "chromium",
+            choices={
+                "openssl": "OpenSSL's libssl, with the provider.",
+                "go": "Go's crypto/tls.",
+                "rustls": "rustls, with aws-lc-rs.",
+                "chromium": "The browser, without a window. Its ClientHello is its own.",
+            },
+            other_names={"libssl": "openssl", "golang": "go", "chrome": "chromium"},
+            other_keys=("client_stack", "client_stacks"),
+            sentence="The client is {}.".format,
+            lab_only="only OpenSSL's client can ask it what it accepts",
+        ),
+    )
+    server_stack: str = _axis(
+        "nginx",
+        Axis(
+            "server-stack",
+            "server stack",
+            "The lab's server is nginx, go or rustls.",
+            "rustls",
+            choices={
+                "nginx": "nginx on OpenSSL, with the provider.",
+                "go": "Go's crypto/tls.",
+                "rustls": "rustls, with aws-lc-rs.",
+            },
+            other_names={"golang": "go"},
+            sentence="The server is {}.".format,
+            lab_only="it takes the place of the lab's",
+        ),
+    )
 
     @property
     def settings(self) -> dict[str, Any]:
@@ -149,7 +185,13 @@ class Settings:
 # By column.
 SETTINGS: dict[str, Axis] = {each.name: each.metadata["axis"] for each in fields(Settings)}
 AXES = {
-    "kem": Axis("kem", "KEM", "The KEMs, by name, by family or as `all`.", "mlkem768", lab_only=""),
+    "kem": Axis(
+        "kem",
+        "KEM",
+        "The KEMs, by name, by family or as `all`. `default` leaves the offer as it ships.",
+        "mlkem768",
+        lab_only="",
+    ),
     "sig": Axis(
         "sig",
         "signature",

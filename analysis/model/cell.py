@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
-from pqtls.analysis.model.algorithms import Algorithm, Catalogue, shipped_catalogue
+from pqtls.analysis.model.algorithms import AS_SHIPPED, Algorithm, Catalogue, shipped_catalogue
 from pqtls.analysis.model.axes import Settings, setting_labels
 from pqtls.analysis.model.link import UNSHAPED, Link
 from pqtls.certs.builder import Chain
@@ -51,6 +51,11 @@ class Cell(Settings):
         """The same cell, with what this catalogue says of its algorithms."""
         kem, sig = catalogue["kem"][self.kem.name], catalogue["sig"][self.sig.name]
         return replace(self, kem=kem, sig=sig, catalogue=catalogue)
+
+    @property
+    def as_shipped(self) -> bool:
+        """Whether the client's offer is left as it ships."""
+        return self.kem == AS_SHIPPED
 
     @property
     def chain_profile(self) -> str:

@@ -28,13 +28,14 @@ End = Literal["client", "server"]
 ENDS: tuple[End, End] = ("client", "server")
 Asked = Literal["kem", "sig", "cipher"]  # The axes that a survey asks a server about.
 Verdict = Literal["accepted", "refused", "failed"]
-# The proofs from the wire that need the server's help. Every run makes the others: the group, the
+# The proofs from the wire that need an end's help. Every run makes the others: the group, the
 # signature scheme, the cipher suite, the byte counts and the clock.
-Proof = Literal["mode", "chain", "response"]
+Proof = Literal["mode", "chain", "response", "size"]
 PROOFS: dict[Proof, str] = {
     "mode": "that the handshake has its mode's messages and no others",
     "chain": "that the certificates are the chain that was asked for",
     "response": "that every attempt got its response",
+    "size": "that the response has as many bytes as the client counted",
 }
 
 

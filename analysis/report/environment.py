@@ -107,8 +107,12 @@ def server_facts(manifest: Manifest) -> list[tuple[str, str]]:
 
 def proof_facts(manifest: Manifest) -> list[tuple[str, str]]:
     """What the wire was not asked to show, because a stack cannot give that proof."""
-    skipped = dict.fromkeys(proof for cell in manifest.cells for proof in cell.proofs_not_made)
-    return [("Not proved", "; ".join(PROOFS[proof] for proof in skipped))] if skipped else []
+    cells = [cell for cell in manifest.cells if cell.proofs_not_made]
+    skipped = dict.fromkeys(proof for cell in cells for proof in cell.proofs_not_made)
+    label = "Not proved"
+    if len(cells) < len(manifest.cells):
+        label += f" for {' and '.join(dict.fromkeys(cell.client_stack for cell in cells))}"
+    return [(label, "; ".join(PROOFS[proof] for proof in skipped))] if skipped else []
 
 
 def _facts(run: Run) -> list[tuple[str, str]]:

@@ -12,7 +12,7 @@ from pqtls.analysis.model.manifest import Manifest
 from pqtls.analysis.store import devices
 from pqtls.analysis.store.csv_text import damaged, read_csv, read_header
 from pqtls.analysis.store.run_folder import HANDSHAKES, SUMMARY
-from pqtls.analysis.tables.latency import attempts, summary
+from pqtls.analysis.tables.latency import attempts, offer, summary
 
 _COLUMNS = {SUMMARY: summary.COLUMNS, HANDSHAKES: attempts.COLUMNS}
 _READINGS = ("server_cpu_ms", "client_yardstick_ms", "server_yardstick_ms")
@@ -65,7 +65,7 @@ def checked_summary(folder: Path, manifest: Manifest) -> pd.DataFrame:
 
 
 def _needed_columns(table: str, header: Sequence[str], manifest: Manifest) -> list[str]:
-    optional = SETTINGS.keys() - _AXES_OF_FORMAT_1
+    optional = SETTINGS.keys() - _AXES_OF_FORMAT_1 | {*offer.COLUMNS}
     if manifest.format_version == 1:
         optional.update(SINCE_FORMAT_2[table])
         if not any(map(_WITH_RESPONSES.fullmatch, header)):

@@ -1,8 +1,10 @@
 #include "attempt.h"
 #include "../meter/clock.h"
 #include "../meter/cpu_wait.h"
+#include "browser.h"
 #include "context.h"
 #include "http.h"
+#include "session.h"
 
 #include <errno.h>
 #include <netinet/tcp.h>
@@ -60,6 +62,12 @@ static bool prepare(struct connection *connection, sa_family_t family, const SSL
         return false;
     }
     widen_window(connection->socket);
+    if (connection->session) {
+        session_prepare(connection->session, connection);
+    }
+    if (!connection->setup->context) {
+        return true;
+    }
     connection->ssl = SSL_new(connection->setup->context);
     /* An address is no server name: RFC 6066, section 3. */
     if (!connection->ssl || !SSL_set_fd(connection->ssl, connection->socket) ||
@@ -156,10 +164,28 @@ struct attempt attempt_new(long client_port) {
                             .alert = -1};
 }
 
+static bool converse(const struct connection *connection, union address server, bool resuming,
+                     SSL_SESSION **ticket) {
+    if (connection->setup->browser) {
+        return browser_load(connection);
+    }
+    if (connection->session) {
+        return connect_tcp(connection, server) && session_shake_hands(connection->session) &&
+               exchange(connection, false);
+    }
+    /* A request that was refused as early data is sent again after the handshake. */
+    return connect_tcp(connection, server) &&
+           shake_hands(connection, connection->setup->early_data && resuming) &&
+           exchange(connection, connection->attempt->early_data_refused == 0) &&
+           (!ticket || (*ticket = keep_session(connection)));
+}
+
 void attempt_run(struct attempt *attempt, union address server, const struct setup *setup,
                  const struct turn *turn, SSL_SESSION **ticket) {
     struct connection connection = {.attempt = attempt, .setup = setup, .turn = turn, .socket = -1};
     const SSL_SESSION *session = ticket ? NULL : setup->session;
+    struct session of_module = {0};
+    connection.session = setup->module_path ? &of_module : NULL;
     connection.header_only = ticket && setup->body_bytes >= LARGE_BODY_BYTES;
     attempt->ticket_bytes = setup->reply == REPLY_LAB ? -1 : 0;
     ERR_clear_error();
@@ -167,15 +193,11 @@ void attempt_run(struct attempt *attempt, union address server, const struct set
         connection.waited_ns = cpu_wait_ns();
         attempt->start_us = now_us();
         connection.deadline_us = attempt->start_us + turn->timeout_us;
-        /* A request that was refused as early data is sent again after the handshake. */
-        if (connect_tcp(&connection, server) &&
-            shake_hands(&connection, setup->early_data && session) &&
-            exchange(&connection, attempt->early_data_refused == 0) && ticket) {
-            *ticket = keep_session(&connection);
-        }
+        (void)converse(&connection, server, session, ticket); /* It notes what has failed. */
     }
     attempt->total_us = now_us() - attempt->start_us;
     SSL_free(connection.ssl);
+    session_free(&of_module);
     if (connection.socket >= 0) {
         hang_up(&connection);
     }

@@ -43,7 +43,8 @@ union address {
 /* Returns the address's length. */
 socklen_t set_port(union address *address, long port);
 struct attempt attempt_new(long client_port);
-/* With `ticket`, the handshake is a full one, and succeeds only if it leaves a session there. */
+/* With `ticket`, libssl's handshake is a full one, and succeeds only if it leaves a session there.
+ * The other stacks keep their tickets themselves. */
 void attempt_run(struct attempt *attempt, union address server, const struct setup *setup,
                  const struct turn *turn, SSL_SESSION **ticket);
 

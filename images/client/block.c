@@ -1,5 +1,6 @@
 #include "block.h"
 #include "../meter/clock.h"
+#include "devtools.h"
 
 #include <ctype.h>
 #include <err.h>
@@ -48,12 +49,16 @@ static bool copy_host_times(const char *path) {
     return close_whole(&copy) && read;
 }
 
+static long own_cpu_us(void) {
+    return clock_us(CLOCK_PROCESS_CPUTIME_ID) + devtools_cpu_us();
+}
+
 bool block_open(struct block *block) {
     *block = (struct block){.key_log = create("keys.log"),
                             .record = create("client.csv"),
                             .cell = create("cell.txt"),
                             .start_us = now_us(),
-                            .cpu_before_us = clock_us(CLOCK_PROCESS_CPUTIME_ID)};
+                            .cpu_before_us = own_cpu_us()};
     return block->key_log && block->record && block->cell && copy_host_times("cpu-before.txt") &&
            fputs("batch,turn,round,index,warmup,client_port,start_us,connect_us,total_us,cpu_us,"
                  "connect_wait_us,response_wait_us,yardstick_ns,sent_bytes,received_bytes,"
@@ -133,7 +138,7 @@ static bool write_totals(const struct block *block) {
         (void)fprintf(file,
                       "{\"cpu_us\": %ld, \"packets\": %ld, \"dropped\": %ld, \"truncated\": %ld, "
                       "\"link_type\": %ld}\n",
-                      clock_us(CLOCK_PROCESS_CPUTIME_ID) - block->cpu_before_us,
+                      own_cpu_us() - block->cpu_before_us,
                       block->capture.packets, block->capture.dropped, block->capture.truncated,
                       block->capture.link_type);
     }

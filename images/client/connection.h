@@ -12,6 +12,7 @@ struct connection {
     const struct turn *turn;
     int socket;
     SSL *ssl;
+    struct session *session; /* In its place, with a module. */
     long deadline_us;
     bool header_only; /* Asks for the response without its body. */
     long waited_ns;   /* The thread's `cpu_wait_ns` at the start. */

@@ -78,21 +78,33 @@ static bool set_compression(SSL_CTX *context, const struct setup *setup) {
     return SSL_CTX_set1_cert_comp_preference(context, &zlib, 1);
 }
 
+static bool narrow_offer(SSL_CTX *context, const struct setup *setup) {
+    /* This drops only TLS 1.2's extension. A setup that resumes holds its session itself. */
+    SSL_CTX_set_options(context, SSL_OP_NO_TICKET);
+    return SSL_CTX_set_min_proto_version(context, TLS1_3_VERSION) &&
+           SSL_CTX_set1_groups_list(context, setup->group) &&
+           SSL_CTX_set1_sigalgs_list(context, setup->sigalg) &&
+           (!setup->suite || SSL_CTX_set_ciphersuites(context, setup->suite)) &&
+           set_compression(context, setup);
+}
+
+/* With no provider but OpenSSL's own, whose signature schemes would else be offered too. */
+static SSL_CTX *as_shipped(void) {
+    static OSSL_LIB_CTX *plain;
+    plain = plain ? plain : OSSL_LIB_CTX_new();
+    return plain ? SSL_CTX_new_ex(plain, NULL, TLS_client_method()) : NULL;
+}
+
 SSL_CTX *context_new(const struct setup *setup, FILE **key_log, struct attempt *failure) {
     ERR_clear_error();
-    SSL_CTX *context = SSL_CTX_new(TLS_client_method());
-    if (!context || !SSL_CTX_set_min_proto_version(context, TLS1_3_VERSION) ||
-        !SSL_CTX_set1_groups_list(context, setup->group) ||
-        !SSL_CTX_set1_sigalgs_list(context, setup->sigalg) ||
-        (setup->suite && !SSL_CTX_set_ciphersuites(context, setup->suite)) ||
-        !set_trust(context, setup) || !set_identity(context, setup) ||
-        !set_compression(context, setup) || !SSL_CTX_set_ex_data(context, 0, (void *)key_log)) {
+    bool narrow = strcmp(setup->group, "default") != 0;
+    SSL_CTX *context = narrow ? SSL_CTX_new(TLS_client_method()) : as_shipped();
+    if (!context || (narrow && !narrow_offer(context, setup)) || !set_trust(context, setup) ||
+        !set_identity(context, setup) || !SSL_CTX_set_ex_data(context, 0, (void *)key_log)) {
         fail_openssl(failure, "setup");
         SSL_CTX_free(context);
         return NULL;
     }
-    /* This drops only TLS 1.2's extension. A setup that resumes holds its session itself. */
-    SSL_CTX_set_options(context, SSL_OP_NO_TICKET);
     SSL_CTX_set_session_cache_mode(context, SSL_SESS_CACHE_OFF);
     SSL_CTX_set_keylog_callback(context, setup->reply == REPLY_LAB ? log_key : log_handshake_key);
     if (setup->reply != REPLY_LAB) {

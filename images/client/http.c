@@ -1,5 +1,6 @@
 #include "http.h"
 #include "../meter/clock.h"
+#include "session.h"
 
 #include <fnmatch.h>
 #include <poll.h>
@@ -36,6 +37,9 @@ bool request_early(const struct connection *connection) {
 static bool request(const struct connection *connection) {
     char text[REQUEST_BYTES];
     int length = compose(connection, false, text);
+    if (connection->session) {
+        return session_write(connection->session, text, length, "http");
+    }
     int result = 0;
     do {
         result = SSL_write(connection->ssl, text, length);
@@ -47,14 +51,16 @@ static bool request(const struct connection *connection) {
 static int receive(const struct connection *connection, char *text, const char *stage) {
     int result = 0;
     do {
-        result = SSL_read(connection->ssl, text, RECORD_BYTES);
-    } while (result <= 0 && may_retry(connection, result, stage));
+        result = connection->session
+                     ? (int)session_read(connection->session, text, RECORD_BYTES, stage)
+                     : SSL_read(connection->ssl, text, RECORD_BYTES);
+    } while (result <= 0 && !connection->session && may_retry(connection, result, stage));
     result = result > 0 ? result : 0;
     text[result] = '\0';
     return result;
 }
 
-/* Both of the lab's servers write the whole header into the first record. */
+/* All of the lab's servers write the whole header into the first record. */
 static bool read_lab_response(const struct connection *connection, char *text) {
     struct attempt *attempt = connection->attempt;
     long bytes = receive(connection, text, "http");
@@ -91,6 +97,10 @@ static bool read_any_response(const struct connection *connection, char *text) {
 
 /* Reads on to the server's close_notify: closing over unread data would send a reset. */
 static void await_close(const struct connection *connection, char *text) {
+    if (connection->session) { /* Its server is the lab's, which sends nothing more. */
+        (void)session_read(connection->session, text, RECORD_BYTES, NULL);
+        return;
+    }
     int result = 0;
     long bytes = 0;
     do {

@@ -57,7 +57,7 @@ static void send_seed(union address server, long server_port, long client_port, 
 
 struct attempt lanes_attempt(struct client *client, const struct turn *turn, long seed,
                              SSL_SESSION **ticket) {
-    const struct setup *setup = &client->setups[turn->setup];
+    struct setup *setup = &client->setups[turn->setup];
     struct attempt attempt;
     long tries = 0;
     block_note_attempt(&client->block, turn);
@@ -71,6 +71,7 @@ struct attempt lanes_attempt(struct client *client, const struct turn *turn, lon
         must(pthread_mutex_lock(&client->lock));
         client->state_in_use[attempt.client_port % LINK_STATES] = false;
     } while (attempt.port_taken && ++tries < PORTS);
+    setup->browser_has_ticket = setup->browser && !attempt.stage;
     capture_drain(&client->block.capture);
     return attempt;
 }

@@ -5,6 +5,8 @@
  * its files. During `go`, standard output gets the block's number of measured attempts, at most
  * once a second. Both are answered with "done TURNS_TAKEN NEXT_PORT". `report` is answered by
  * `pqtls-measure report`. */
+#include "browser.h"
+#include "devtools.h"
 #include "turns.h"
 
 #include <arpa/inet.h>
@@ -69,6 +71,11 @@ static int go(const struct go *order) {
     long count = turn_count;
     long taken = 0;
     turn_count = 0;
+    for (long i = 0; i < client.setup_count; i++) {
+        if (client.setups[i].browser) { /* Before any block, since it keeps the host busy. */
+            (void)browser_start(&client.block.key_log);
+        }
+    }
     if (!client.block.record) {
         memset(client.tallies, 0, sizeof client.tallies);
         if (!block_open(&client.block)) {
@@ -141,6 +148,7 @@ int main(int argc, char **argv) {
     }
     must(pthread_join(thread, NULL));
     (void)block_close(&client.block);
+    devtools_stop();
     for (long i = 0; i < client.setup_count; i++) {
         SSL_SESSION_free(client.setups[i].session);
         SSL_CTX_free(client.setups[i].context);

@@ -81,6 +81,12 @@ bool parse_setup(char *fields, struct setup *setup) {
         {"compressed", NULL, &setup->compressed, 0, 1},
         {"reply", NULL, &setup->reply, 0, REPLY_NONE},
         {"body_bytes", NULL, &setup->body_bytes, 0, MAX_BODY_BYTES},
+        {"browser", NULL, &setup->browser, 0, 1},
+        {"module", &setup->module_path, NULL, 0, 0},
+        {"group_number", NULL, &setup->group_number, 0, UINT16_MAX},
+        {"first_group_number", NULL, &setup->first_group_number, 0, UINT16_MAX},
+        {"suite_number", NULL, &setup->suite_number, 0, UINT16_MAX},
+        {"client_scheme_number", NULL, &setup->client_scheme_number, 0, UINT16_MAX},
         {0},
     };
     return parse_fields(setup->line, known);

@@ -1,7 +1,9 @@
-/* The client's orders, as testbed/stacks/openssl_client.py writes them: one a line, a word and then
+/* The client's orders, as testbed/stacks/client_program.py writes them: one a line, a word and then
  * fields of the form NAME=VALUE, parted by tabs. A number that is left out is its least value. */
 #ifndef PQTLS_PLAN_H
 #define PQTLS_PLAN_H
+
+#include "../modules/loader.h"
 
 #include <openssl/ssl.h>
 #include <stdbool.h>
@@ -14,7 +16,7 @@ enum { REPLY_LAB, REPLY_ANY, REPLY_NONE };
 /* `setup`: what to offer, and to which port. It lasts as long as the client does. */
 struct setup {
     char *line; /* Owns the strings below. */
-    const char *group;
+    const char *group; /* "default" leaves the whole offer as the library ships it. */
     const char *sigalg;
     const char *root; /* A PEM file. */
     const char *host_name;
@@ -29,10 +31,21 @@ struct setup {
     long reply;
     long body_bytes;
 
+    /* In place of libssl: the browser, or a module, which takes its choices as code points. */
+    long browser;
+    const char *module_path;
+    long group_number;
+    long first_group_number;
+    long suite_number;
+    long client_scheme_number;
+
     /* Made in its first turn, and kept. */
     SSL_CTX *context;
     SSL_SESSION *session; /* To resume, or NULL. */
     long session_us;      /* When it was fetched. */
+    struct module module;
+    uintptr_t module_context;
+    bool browser_has_ticket;
 };
 
 /* `turn`: a few attempts of one cell. It waits for `go`. */

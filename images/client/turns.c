@@ -1,7 +1,9 @@
 #include "turns.h"
 #include "../meter/clock.h"
 #include "../meter/yardstick.h"
+#include "browser.h"
 #include "context.h"
+#include "session.h"
 
 #include <limits.h>
 #include <string.h>
@@ -67,6 +69,11 @@ static void await_start(struct client *client, const struct turn *turn, struct g
     grid->next_us += turn->gap_us;
 }
 
+static bool has_ticket(const struct setup *setup) {
+    return setup->module_context ? setup->module.has_ticket(setup->module_context)
+                                 : setup->session || setup->browser_has_ticket;
+}
+
 /* The full handshake that gets a ticket is no attempt of the cell's, so neither its figures nor
  * the cell's time limit apply. */
 static struct attempt fetch_ticket(struct client *client, struct turn turn) {
@@ -76,26 +83,41 @@ static struct attempt fetch_ticket(struct client *client, struct turn turn) {
     long tries = 0;
     turn.timeout_us = turn.timeout_us > TICKET_TIMEOUT_US ? turn.timeout_us : TICKET_TIMEOUT_US;
     await_room(client, NULL);
+    if (setup->module_context) {
+        setup->module.forget_ticket(setup->module_context);
+    }
     do {
         attempt = lanes_attempt(client, &turn, 0, &ticket);
     } while (attempt.timed_out && turn.lossy && ++tries < FAILURES_IN_A_ROW);
     SSL_SESSION_free(setup->session);
     setup->session = ticket;
     setup->session_us = now_us();
+    if (!attempt.stage && !has_ticket(setup)) {
+        fail(&attempt, "ticket", "the server sent no ticket");
+    }
     return attempt;
+}
+
+static bool give_context(struct setup *setup, FILE **key_log, struct attempt *failure) {
+    if (setup->browser) {
+        return browser_start(key_log) || fail(failure, "setup", "Chromium did not start");
+    }
+    if (setup->module_path) {
+        return setup->module_context || session_equip(setup, key_log, failure);
+    }
+    setup->context = setup->context ? setup->context : context_new(setup, key_log, failure);
+    return setup->context;
 }
 
 /* Gives the setup its context and its ticket, if it lacks them. If that fails, so does the cell. */
 static bool equip(struct client *client, struct place place, bool first_in_block) {
     struct setup *setup = &client->setups[place.turn->setup];
     struct attempt failure = attempt_new(-1);
-    if (!setup->context) {
-        setup->context = context_new(setup, &client->block.key_log, &failure);
-    }
+    bool ready = give_context(setup, &client->block.key_log, &failure);
     /* In mutual TLS, each block's capture must hold the handshake that has the certificate. */
-    bool stale = !setup->session || now_us() - setup->session_us > TICKET_LIFE_US ||
+    bool stale = !has_ticket(setup) || now_us() - setup->session_us > TICKET_LIFE_US ||
                  (setup->identity && first_in_block);
-    if (setup->context && setup->resumed && stale) {
+    if (ready && setup->resumed && stale) {
         struct attempt fetched = fetch_ticket(client, *place.turn);
         failure.stage = fetched.stage ? "ticket" : NULL;
         failure.timed_out = fetched.timed_out;
@@ -141,7 +163,8 @@ static bool take_turn(struct client *client, const struct turn *turn, struct gri
     for (long started = 0; wants_more(client, turn, started); started++) {
         await_room(client, turn);
         await_start(client, turn, grid);
-        if (!wants_more(client, turn, started)) {
+        /* rustls and Chromium spend a ticket on each attempt, and a failed one brings none. */
+        if (!wants_more(client, turn, started) || !equip(client, place, false)) {
             break;
         }
         place.index = client->block.attempts++;

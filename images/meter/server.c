@@ -1,13 +1,11 @@
 /* meter.so: preloaded into the lab's server, it books the server's CPU time, and its waits for a
  * CPU, to the connection that it is serving. It changes no call and no byte.
  *
- * Each closed connection adds a line to the file named by PQTLS_METER. analysis/store/evidence.py
- * has the columns. The server must have one thread, as nginx's worker and s_server do. */
-#include "clock.h"
-#include "cpu_wait.h"
+ * Each closed connection adds a line to the file named by PQTLS_METER. The server must have one thread, as nginx's worker and s_server do. */
+#include "real.h"
+#include "usage.h"
 #include "yardstick.h"
 
-#include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <netinet/in.h>
@@ -18,27 +16,13 @@
 #include <sys/epoll.h>
 #include <unistd.h>
 
-enum { MAX_SOCKETS = 4096, YARDSTICK_EVERY_NS = 10000000 };
-
-/* The function that `name` would be without this library. */
-#define REAL(name)                                                                                 \
-    ({                                                                                             \
-        static __typeof__(name) *real;                                                             \
-        real ? real : (real = (__typeof__(name) *)dlsym(RTLD_NEXT, #name));                        \
-    })
-
-struct usage {
-    long cpu_ns;
-    long wait_ns;
-};
+enum { MAX_SOCKETS = 4096 };
 
 struct connection {
     int client_port; /* 0: this socket is none. */
     bool handshake_done;
     bool shut_down;
-    struct usage total;
-    struct usage answer; /* Up to the latest write, and in the end the response's last. */
-    struct usage flight; /* Up to the last write that the client's Finished waited for. */
+    struct account account;
 };
 
 static struct connection connections[MAX_SOCKETS];
@@ -57,19 +41,9 @@ static struct connection *connection_of(int socket) {
     return known ? &connections[socket] : NULL;
 }
 
-static struct usage usage_now(void) {
-    int code = errno;
-    struct usage now = {clock_ns(CLOCK_THREAD_CPUTIME_ID), cpu_wait_ns()};
-    errno = code;
-    return now;
-}
-
 static void book(void) {
     if (serving) {
-        struct usage now = usage_now();
-        serving->total.cpu_ns += now.cpu_ns - mark.cpu_ns;
-        serving->total.wait_ns += now.wait_ns - mark.wait_ns;
-        mark = now;
+        usage_book(&serving->account, &mark);
     }
 }
 
@@ -122,7 +96,7 @@ ssize_t read(int socket, void *bytes, size_t size) {
     struct connection *connection = serve(connection_of(socket));
     ssize_t result = REAL(read)(socket, bytes, size);
     if (connection && result > 0 && !connection->handshake_done) {
-        connection->flight = connection->answer;
+        connection->account.flight = connection->account.answer;
     }
     return result;
 }
@@ -131,7 +105,7 @@ ssize_t write(int socket, const void *bytes, size_t size) {
     struct connection *connection = serve(connection_of(socket));
     if (connection && !connection->shut_down) {
         book();
-        connection->answer = connection->total;
+        connection->account.answer = connection->account.total;
     }
     return REAL(write)(socket, bytes, size);
 }
@@ -158,14 +132,11 @@ int SSL_shutdown(SSL *ssl) {
 }
 
 static void write_line(const struct connection *done) {
-    bool waits = mark.wait_ns >= 0;
-    char line[160];
-    int length = snprintf(line, sizeof line, "%d,%ld,%ld,%ld,%ld,%ld,%ld\n", done->client_port,
-                          done->total.cpu_ns, done->flight.cpu_ns, done->answer.cpu_ns,
-                          waits ? done->flight.wait_ns : -1, waits ? done->answer.wait_ns : -1,
-                          yardstick_took_ns ? yardstick_took_ns : -1);
+    char line[USAGE_LINE_BYTES];
+    size_t length =
+        usage_line(line, done->client_port, &done->account, mark.wait_ns >= 0, yardstick_took_ns);
     /* A line that is lost leaves that attempt's figures empty. */
-    (void)REAL(write)(record, line, (size_t)length);
+    (void)REAL(write)(record, line, length);
 }
 
 int close(int socket) {

@@ -372,7 +372,7 @@ def doctor(hosts: Hosts = None) -> None:
 def images(
     arch: Annotated[Text, _flag("A", "amd64 or arm64. The default is Docker's own.")] = None,
     image: Annotated[
-        str, _flag("NAMES", "Any of lab, bench, compiler, cross-compiler and checks, with commas.")
+        str, _flag("NAMES", "The images' names, with commas, such as lab,bench,go,rustls,chromium.")
     ] = "lab",
 ) -> None:
     """Build the images whose sources have changed."""

@@ -25,6 +25,8 @@ from pqtls.testbed.scenario.files.hosts_file import read_hosts
 from pqtls.testbed.scenario.scenario import Scenario
 from pqtls.testbed.scenario.values.hosts import Hosts
 from pqtls.testbed.stacks.algorithms.supplies import Supplies, on_this_machine
+from pqtls.testbed.stacks.others.modules import client_image
+from pqtls.testbed.stacks.pairing import stack_obstacle
 from pqtls.testbed.topology.two_hosts.ssh import connect
 
 if TYPE_CHECKING:
@@ -100,7 +102,7 @@ def dry_run(scenario: Scenario, cells: Sequence[Cell], shard: str | None) -> Non
     settings = [settings_label(cell.setting_columns) for cell in cells]
     extra = int(any(settings))
     for cell, own in zip(cells, settings, strict=True):
-        reason = cell.kem.unsupported or cell.sig.unsupported
+        reason = cell.kem.unsupported or cell.sig.unsupported or stack_obstacle(cell, {})
         time = "unsupported" if reason else f"{cell_s(cell, scenario):,.1f}"
         rows.append((cell.kem.name, cell.sig.name, cell.link.name, *[own] * extra, time, reason))
     print_table(("KEM", "Signature", "Link", *["Settings"] * extra, ">Estimated s", ""), rows)
@@ -130,7 +132,10 @@ def measure(
         say(_outline(scenario, cells, shard))
         earlier = to_resume(earlier, folder, scenario, shard)
         lab = lab_services(shaped=any(cell.link.shaped for cell in cells))
-        containers = ending.enter_context(Containers(() if pair or scenario.server else lab))
+        image_name = client_image(cells)
+        pair = pair and pair.with_client_image(image_name)
+        started = Containers(()) if pair or scenario.server else Containers(lab, image_name)
+        containers = ending.enter_context(started)
         # pandas is slow to load: bad input is refused first, and the containers start meanwhile.
         from pqtls.testbed.cli.report import conclude
         from pqtls.testbed.experiments.latency.runner import Job, run

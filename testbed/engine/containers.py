@@ -13,7 +13,7 @@ from typing import Self
 
 from pqtls.testbed.console import say
 from pqtls.testbed.engine.compose import waiting_compose
-from pqtls.testbed.engine.images.image import ensure_image
+from pqtls.testbed.engine.images.image import LAB, ensure_image
 from pqtls.testbed.engine.node import HOST, CommandError, Node
 from pqtls.testbed.engine.process import NetworkNode
 from pqtls.testbed.engine.toolbox import (
@@ -53,8 +53,8 @@ class Containers:
     until all is gone.
     """
 
-    def __init__(self, services: Sequence[str]) -> None:
-        self.image = ensure_image()
+    def __init__(self, services: Sequence[str], image_name: str = LAB) -> None:
+        self.image = ensure_image(image_name)
         self._compose = waiting_compose() if services else None
         self._run_id = self._compose.run_id if self._compose else new_run_id()
         self._services = services

@@ -112,6 +112,11 @@ def with_own_server(scenario: Scenario, asked: ServerRequest, *, n_given: bool) 
 
 
 def _refuse_lab_settings(cell: Cell) -> None:
+    if cell.as_shipped:
+        raise PqtlsError(
+            "The KEM `default` is for the lab's clients. To see which group a browser gets from "
+            "your server, run `pqtls audit`; to measure it, name that group."
+        )
     plain = Cell(cell.kem, cell.sig)
     for name, axis in AXES.items():
         if axis.lab_only and getattr(cell, name) != getattr(plain, name):

@@ -1,4 +1,4 @@
-"""What every client stack takes and gives. `openssl_client` is the one that exists."""
+"""What the client takes and gives, whichever stack makes its handshakes."""
 
 import time
 from collections.abc import Callable, Iterable, Sequence
@@ -7,9 +7,8 @@ from pathlib import Path
 from typing import Literal, Protocol
 
 from pqtls.analysis.capture.pcap import file_header
-from pqtls.analysis.model.manifest import Proof
+from pqtls.analysis.model.axes import Settings
 from pqtls.analysis.store.evidence import CAPTURE, KEY_LOG, BatchNote, Block, HostState
-from pqtls.testbed.engine.node import Node
 from pqtls.testbed.stacks.turns import Order
 
 
@@ -32,6 +31,12 @@ class ClientConfig:
     # What ends an attempt well: a body of `body_bytes`, any answer, or the handshake alone. With
     # the last two the server is not the lab's, and only the handshake's secrets are logged.
     reply: Literal["lab", "any", "none"] = "lab"
+    stack: str = Settings.client_stack
+    # The same choices as code points, for a module. 0 leaves one as the library ships.
+    group_number: int = 0
+    first_group_number: int = 0
+    suite_number: int = 0
+    client_scheme_number: int = 0
 
 
 @dataclass(frozen=True)
@@ -88,16 +93,6 @@ class Client(Protocol):
         """That of the turn in which the client has crashed."""
 
     def close(self) -> None: ...
-
-
-@dataclass(frozen=True)
-class ClientStack:
-    """What a client program declares. Its algorithms are those of its end's `Provider`."""
-
-    open: Callable[[Node, str], Client]  # On a node, for the server at an address.
-    axes: frozenset[str]  # The settings that need no help from the server, by column.
-    most_setups: int  # That it can hold at once.
-    proofs: frozenset[Proof]
 
 
 def write_capture(folder: Path, link_type: int, packets: bytes, key_log: bytes) -> None:

@@ -2,7 +2,9 @@
 
 from functools import partial
 
+from pqtls.analysis.model.algorithms import AS_SHIPPED
 from pqtls.analysis.model.manifest import PROOFS
+from pqtls.testbed.stacks.others.modules import BROWSER
 from pqtls.testbed.stacks.server import ServerConfig, ServerStack, client_certificate_limit
 
 
@@ -12,7 +14,9 @@ def _path(config: ServerConfig) -> str:
 
 def _server_block(config: ServerConfig, address: str) -> str:
     name, mode = config.chain.fingerprint, config.settings.mode
-    lines = [f"listen {address} ssl", f"ssl_ecdh_curve {config.group}"]
+    lines = [f"listen {address} ssl"]
+    if config.group != AS_SHIPPED.tls_name:
+        lines.append(f"ssl_ecdh_curve {config.group}")
     lines += [f"ssl_certificate {name}.crt", f"ssl_certificate_key {name}.key"]
     # `ssl_session_tickets off` alone still sends TLS 1.3 tickets.
     lines.append(f"ssl_conf_command NumTickets {int(mode.resumes)}")
@@ -22,6 +26,10 @@ def _server_block(config: ServerConfig, address: str) -> str:
         lines.append("ssl_early_data on")
     if config.suite:
         lines.append(f"ssl_conf_command Ciphersuites {config.suite}")
+    if config.sigalg:
+        lines.append(f"ssl_conf_command SignatureAlgorithms {config.sigalg}")
+    if config.settings.client_stack == BROWSER:  # It would use one connection for all attempts.
+        lines.append("keepalive_timeout 0")
     if config.clients:
         lines.append("ssl_verify_client on")
         lines.append(f"ssl_client_certificate {config.clients.fingerprint}-root.crt")

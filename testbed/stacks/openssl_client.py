@@ -1,4 +1,4 @@
-"""The libssl client: keeps `pqtls-client` running, hands it turns, and takes its evidence."""
+"""The client: keeps `pqtls-client` running, hands it turns, and takes its evidence."""
 
 import hashlib
 import json
@@ -6,12 +6,13 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import cache
 from pathlib import Path
 
-from pqtls.analysis.model.manifest import PROOFS
 from pqtls.analysis.store.evidence import CLIENT_RECORD, KEY_LOG, HostState
 from pqtls.testbed.engine.node import Node
 from pqtls.testbed.engine.process import Program
 from pqtls.testbed.engine.toolbox import pack
-from pqtls.testbed.stacks.client import ClientConfig, ClientStack, Totals, write_capture
+from pqtls.testbed.stacks.client import ClientConfig, Totals, write_capture
+from pqtls.testbed.stacks.others.chromium import browser_files
+from pqtls.testbed.stacks.others.modules import BROWSER, MODULES, file_name
 from pqtls.testbed.stacks.turns import Order
 
 FIRST_PORT, PORTS = 10240, 20480  # As in images/client/lanes.h.
@@ -46,6 +47,12 @@ def _setup_line(config: ClientConfig, port: int) -> str:
         path=config.path,
         body_bytes=config.body_bytes,
         reply=REPLIES.index(config.reply),
+        browser=int(config.stack == BROWSER),
+        module=config.stack in MODULES and f"./{file_name(config.stack)}",
+        group_number=config.group_number,
+        first_group_number=config.first_group_number,
+        suite_number=config.suite_number,
+        client_scheme_number=config.client_scheme_number,
     )
 
 
@@ -92,7 +99,15 @@ def _totals(files: Mapping[str, bytes]) -> Totals:
 class OpensslClient:
     """A `Client`. It takes the capture itself."""
 
-    def __init__(self, node: Node, server_address: str, first_port: int = FIRST_PORT) -> None:
+    def __init__(
+        self,
+        node: Node,
+        server_address: str,
+        first_port: int = FIRST_PORT,
+        modules: Mapping[str, bytes] = {},
+    ) -> None:
+        """`modules` are by their files' names."""
+        self._modules = modules
         self._node = node
         self._server_address = server_address
         self._next_port = first_port
@@ -101,7 +116,10 @@ class OpensslClient:
     def start(self, setups: Sequence[tuple[ClientConfig, int]], mtu_bytes: int) -> None:
         self.close()
         pems = {pem for config, _ in setups for pem in (config.roots, config.identity) if pem}
-        files = pack({_file_name(pem): pem for pem in pems})
+        contents = {_file_name(pem): pem for pem in pems}
+        if browsed := [setup for setup in setups if setup[0].stack == BROWSER]:
+            contents |= browser_files(browsed, self._server_address)
+        files = pack({**contents, **self._modules})
         arguments = map(str, (len(files), self._server_address, mtu_bytes, self._next_port))
         command = ("pqtls-measure", "start", *arguments)
         self._program = Program(self._node, *command, title="The handshake client", patience_s=None)
@@ -144,8 +162,3 @@ class OpensslClient:
         program, self._program = self._program, None
         if program:
             program.kill()
-
-
-OPENSSL_CLIENT = ClientStack(
-    OpensslClient, axes=frozenset(), most_setups=MAX_SETUPS, proofs=frozenset(PROOFS)
-)

@@ -1,7 +1,7 @@
 """What every server stack is given, and what it declares."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from pqtls.analysis.model.algorithms import typical_cost
@@ -27,11 +27,22 @@ class ServerConfig:
     suite: str = ""  # The only cipher suite to accept; otherwise OpenSSL's three.
     clients: Chain | None = None  # In mutual TLS. Only its root goes to the server.
     client_sigalg: str = ""
+    sigalg: str = ""  # The only scheme to sign with, where the client may offer several that fit.
+    # Code points, for a module. No group leaves them as the library ships.
+    group_number: int = 0
+    scheme_number: int = 0
+    identity: bytes = field(default=b"", repr=False)  # A module's: the chain, and then the key.
+
+    @property
+    def identity_file(self) -> str:
+        return f"{self.chain.fingerprint}.pem"
 
     @property
     def files(self) -> dict[str, bytes]:
         name = self.chain.fingerprint
         files = {f"{name}.crt": self.chain.sent, f"{name}.key": self.chain.key}
+        if self.identity:
+            files[self.identity_file] = self.identity
         if self.chain.intermediates:
             files[f"{name}-intermediates.crt"] = self.chain.intermediates
         if self.clients:
@@ -46,11 +57,10 @@ class ServerConfig:
 
 @dataclass(frozen=True)
 class ServerStack:
-    """What a server program declares. Its algorithms are those of its end's `Provider`."""
+    """What a server program declares. Its algorithms are its `Provider`'s, or its `Library`'s."""
 
     name: str  # In the column `server`.
-    # The settings that it honours, by column. A cell that changes another is `unsupported`, unless
-    # that is the client's.
+    # The settings that it honours, by column. A cell that changes another is `unsupported`.
     axes: frozenset[str]
     features: frozenset[str]  # Those of a mode that it can serve.
     overlaps: bool  # Whether it takes a connection while another is open.

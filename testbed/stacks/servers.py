@@ -1,6 +1,6 @@
 """Chooses a cell's server stack, and runs the stacks in the server's container."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from functools import cache
 from itertools import count
 from pathlib import Path
@@ -12,23 +12,31 @@ from pqtls.testbed.engine.node import CommandError, Node
 from pqtls.testbed.engine.process import Program
 from pqtls.testbed.engine.toolbox import pack
 from pqtls.testbed.stacks.nginx import NGINX
+from pqtls.testbed.stacks.others.modules import MODULES
+from pqtls.testbed.stacks.others.server import module_server
 from pqtls.testbed.stacks.s_server import S_SERVER
 from pqtls.testbed.stacks.server import ServerConfig, ServerStack
 
-SERVERS = (NGINX, S_SERVER)
+ON_OPENSSL = (NGINX, S_SERVER)
+ON_MODULES = {stack: module_server(stack) for stack in MODULES}
+SERVERS = (*ON_OPENSSL, *ON_MODULES.values())
 
 
 @cache
 def _first_with(mode: Mode) -> ServerStack:
-    return next(each for each in SERVERS if dict(mode.features).keys() <= each.features)
+    return next(each for each in ON_OPENSSL if dict(mode.features).keys() <= each.features)
 
 
 def server_for(settings: Settings) -> ServerStack:
-    return _first_with(settings.mode)
+    return ON_MODULES.get(settings.server_stack) or _first_with(settings.mode)
 
 
 class Servers:
-    def __init__(self, node: Node, address: str, first_port: int) -> None:
+    def __init__(
+        self, node: Node, address: str, first_port: int, modules: Mapping[str, bytes] = {}
+    ) -> None:
+        """`modules` are by their files' names."""
+        self._modules = modules
         self.ports: dict[ServerConfig, int] = {}
         self.refused: dict[ServerConfig, str] = {}  # With what the server said as it did not start.
         self._node = node
@@ -74,7 +82,7 @@ class Servers:
 
     def _start(self, configs: Sequence[ServerConfig]) -> None:
         texts = {server.config_file: "" for server in SERVERS}
-        pems: dict[str, bytes] = {}
+        pems = dict(self._modules)
         for config in (each for each in configs if each not in self.refused):
             server, address = server_for(config.settings), f"{self._address}:{self.ports[config]}"
             texts[server.config_file] += server.config(config, address)
@@ -86,13 +94,18 @@ class Servers:
         archive = pack(files)
         self.close()
         self._reporter = Program(
-            self._node, "pqtls-serve", "stay", str(len(archive)), title="nginx", patience_s=None
+            self._node,
+            "pqtls-serve",
+            "stay",
+            str(len(archive)),
+            title="The server",
+            patience_s=None,
         )
         self._reporter.ask(archive)
         self._sent |= pems.keys()
 
     def _find_refused(self, configs: Sequence[ServerConfig]) -> None:
-        """One bad port stops nginx from starting. Halving finds it, so that the others can run."""
+        """One bad port stops a server from starting. Halving finds it, so the others can run."""
         try:
             self._start(configs)
         except CommandError as error:

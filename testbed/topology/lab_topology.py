@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from pqtls.analysis.model.cell import Cell
-from pqtls.analysis.model.manifest import Manifest
+from pqtls.analysis.model.manifest import ENDS, Manifest
 from pqtls.analysis.store.run_folder import CERTIFICATES, EVIDENCE, replacing
 from pqtls.testbed.console import warn
 from pqtls.testbed.engine.containers import Containers
@@ -15,9 +15,11 @@ from pqtls.testbed.link.network import Network
 from pqtls.testbed.scenario.values.hosts import SERVER_PORT, SERVER_PORTS
 from pqtls.testbed.stacks.chains import Chains
 from pqtls.testbed.stacks.config import config_of
-from pqtls.testbed.stacks.openssl_client import OPENSSL_CLIENT
+from pqtls.testbed.stacks.openssl_client import MAX_SETUPS, OpensslClient
+from pqtls.testbed.stacks.others.modules import files_at
+from pqtls.testbed.stacks.pairing import chain_limits
 from pqtls.testbed.stacks.provider import Providers
-from pqtls.testbed.stacks.servers import Servers, server_for
+from pqtls.testbed.stacks.servers import Servers
 from pqtls.testbed.topology.interface import note_warning
 from pqtls.testbed.topology.lab import Lab
 
@@ -40,14 +42,14 @@ class LabTopology:
 
     def prepare(self, cells: Sequence[Cell], providers: Providers, manifest: Manifest) -> None:
         """Makes the chains that the cache lacks, and checks the user's own. It needs no lab yet."""
-        self._providers = providers
+        self._providers, self._images = providers, manifest.images
         self._chains = chains = Chains(cells, self._containers.toolbox().node, providers)
         failures = {cell.id: why for cell in cells if (why := chains.failure(cell))}
         for why in dict.fromkeys(failures.values()):
             warn(f"{why} The cells without it are measured.")
         manifest.amend({cell_id: {"failure": why} for cell_id, why in failures.items()})
         cells = [cell for cell in cells if cell.id not in failures]
-        manifest.amend({cell.id: server_for(cell).limits(cell, chains) for cell in cells})
+        manifest.amend({cell.id: chain_limits(cell, chains, manifest.versions) for cell in cells})
         for file in dict.fromkeys(c.own.file for c in cells if c.own and not c.own.rooted):
             note_warning(
                 manifest,
@@ -69,10 +71,13 @@ class LabTopology:
 
     def _lab(self, cells: Sequence[Cell], nodes: LabNodes, network: Network) -> Lab:
         address, providers = nodes.server.address, self._providers
+        at_client, at_server = (files_at(end, cells, self._images) for end in ENDS)
         return Lab(
-            OPENSSL_CLIENT.open(providers.client.install(nodes.client.node), address),
+            OpensslClient(providers.client.install(nodes.client.node), address, modules=at_client),
             network,
-            Servers(providers.server.install(nodes.serving), address, nodes.first_server_port),
+            Servers(
+                providers.server.install(nodes.serving), address, nodes.first_server_port, at_server
+            ),
             {cell.setup: config_of(cell, self._chains) for cell in cells},
-            SERVER_PORTS if network.real else OPENSSL_CLIENT.most_setups,
+            SERVER_PORTS if network.real else MAX_SETUPS,
         )

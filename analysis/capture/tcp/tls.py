@@ -22,6 +22,7 @@ FIELDS = (
     "tls.handshake.certificate_length",
     "tls.handshake.session_ticket",
     "tls.handshake.extensions.psk.identity.identity",
+    "tls.handshake.extensions_supported_group",
 )
 # What a run knows from its scenario, and has to be asked of any other capture.
 DETAIL_FIELDS = (
@@ -98,7 +99,7 @@ class Dissection:
     def add(self, from_client: bool, fields: Sequence[str]) -> None:
         (
             lengths, contents, types, sizes, random, suite, group, listed, schemes, alerts, keys,
-            certificates, tickets, identities, *details,
+            certificates, tickets, identities, groups, *details,
         ) = fields  # fmt: skip
         if details:
             self.details.add(from_client, types, random, details)
@@ -125,6 +126,8 @@ class Dissection:
             name = NAMES.get(number, f"Type{number}")
             if name == "ClientHello":
                 said.offered_ticket = identities.partition(",")[0] or None
+                if not side.messages:
+                    said.offered_groups, said.offered_key_shares = _all(groups), _all(group)
             elif name == "ServerHello" and random.replace(":", "") == RETRY_RANDOM:
                 name = "HelloRetryRequest"
             elif name == "ServerHello":
@@ -197,6 +200,10 @@ class Dissection:
 
 def _split(values: str) -> list[str]:
     return values.split(",") if values else []
+
+
+def _all(values: str) -> tuple[int, ...]:
+    return tuple([int(value, 0) for value in _split(values)])
 
 
 def _last(values: str) -> int | None:

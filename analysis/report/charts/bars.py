@@ -262,7 +262,7 @@ def charts(time: str, why_time: str) -> dict[str, Chart]:
         "distributions": Chart("How times spread", spread, needs=("sample",), limit=ROWS),
         "runs": Chart("Runs side by side", _runs(time), "twins", ("twin",), 8, "twin"),
         "settings": Chart(
-            "What modes and chains cost", _settings(time), "family", family, FAMILIES, "family"
+            "What each setting costs", _settings(time), "family", family, FAMILIES, "family"
         ),
         "transfer": Chart(
             "Connecting, within a transfer", transfer, needs=("connect_share",), limit=ROWS

@@ -53,13 +53,16 @@ def _add_references(cells: Sequence[Cell], compared: Comparisons) -> None:
 
 def _extras(cell: Cell, reference: Cell, compared: Comparisons) -> Cell:
     trips, time = (cell["round_trips"], reference["round_trips"]), common_time((cell, reference))
+    unasked = (
+        cell["server"] != reference["server"] and cell["server_stack"] == reference["server_stack"]
+    )
     return {
         "extra_bytes": cell["total_bytes"] - reference["total_bytes"],
         "extra_round_trips": None if None in trips else trips[0] - trips[1],
         "extra_until": time,
         "extra_time": compared.extra_text(cell, reference, time),
         # Then the difference in time is not the setting's alone.
-        "other_server": cell["server"] if cell["server"] != reference["server"] else None,
+        "other_server": cell["server"] if unasked else None,
     }
 
 

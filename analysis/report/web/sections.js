@@ -80,6 +80,7 @@ function showCharts() {
   const several = cells.length > 1 ? shown : [];
   if (cells.length === 1) $("#only-cell").replaceChildren(cellPanel(cells[0]));
   $("#only-cell").hidden = cells.length !== 1;
+  showStacks();
   showHeatmaps(shown);
   showSettings();
   showTransfer(shown);

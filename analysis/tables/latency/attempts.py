@@ -20,7 +20,7 @@ from pqtls.analysis.store import devices, evidence
 from pqtls.analysis.store.csv_text import guarded
 from pqtls.analysis.store.run_folder import FIRST_COLUMNS, SETTING_COLUMNS, kept_leaf
 from pqtls.analysis.store.samples import DISTURBED
-from pqtls.analysis.tables.latency import proofs
+from pqtls.analysis.tables.latency import offer, proofs
 from pqtls.analysis.tables.latency.reasons import explain, nginx_words
 from pqtls.analysis.why import certificates
 from pqtls.analysis.why.explain import Case, explain_cell
@@ -39,6 +39,7 @@ COLUMNS = (
     *_FIRST,
     *(name for name in WIRE_COLUMNS if name not in (*_FIRST, *_LAST, "complete")),
     *certificates.COLUMNS,
+    *offer.COLUMNS,
     "early_data_refused",
     *("client_cpu_ms", "server_cpu_ms", "client_wait_ms", "server_wait_ms"),
     *("client_yardstick_ms", "server_yardstick_ms"),
@@ -105,7 +106,7 @@ def tabulate_block(
             row |= failed("timeout" if record.timed_out else "error", reason)
         if fault or not (handshake and seen):
             continue
-        row |= seen
+        row |= seen | offer.offer_columns(handshake, catalogue)
         if record.stage:  # The response may have been cut short.
             row["last_byte_ms"] = row["application_bytes"] = None
             handshake = replace(handshake, response_end=None)

@@ -8,7 +8,7 @@ from pqtls.analysis.capture import Trace
 from pqtls.analysis.capture.figures import figures_of
 from pqtls.analysis.capture.tcp.dissect import TSHARK_LIMIT_BYTES
 from pqtls.analysis.capture.tcp.slow_start import DEFAULT_INITIAL_WINDOW
-from pqtls.analysis.model.algorithms import Catalogue, Kind
+from pqtls.analysis.model.algorithms import AS_SHIPPED, Catalogue, Kind
 from pqtls.analysis.model.axes import CIPHERS
 from pqtls.analysis.model.link import Link
 from pqtls.analysis.model.manifest import ENDS, PROOFS, CellNote, End
@@ -60,6 +60,8 @@ def claim_of(cell: CellNote, batch: BatchNote, catalogue: Catalogue) -> Claim:
     marks = {column: has(mode) for column, (_, has) in _MARKS.items() if "mode" in made}
     if mode.resumes:  # The next ticket is no part of the proof, and may follow the response.
         marks.pop("ticket_bytes", None)
+    if cell.kem == AS_SHIPPED.name:  # Whether they need a retry is the two ends' own affair.
+        marks.pop("hello_retry_bytes", None)
     if "response" in made:
         marks["first_byte_ms"] = True
     always = {"group": cell.group, "cipher_suite": CIPHERS[cell.cipher][1]}
@@ -185,7 +187,10 @@ def ticket_fault(handshake: Trace | None, issuers: Mapping[str, Trace], claim: C
     """
     if not (claim.at_ticket and handshake):
         return ""
-    if (issuer := issuers.get(handshake.offered_ticket or "")) is None:
+    issuer = issuers.get(handshake.offered_ticket or "")
+    while issuer and issuer.offered_ticket:  # rustls takes a new ticket from each resumption.
+        issuer = issuers.get(issuer.offered_ticket)
+    if issuer is None:
         return "The capture lacks the handshake that gave the ticket."
     wire: Mapping[str, Any] = figures_of(issuer, DEFAULT_INITIAL_WINDOW)
     if not (wire.get("client_certificate_bytes") and wire.get("client_certificate_verify_bytes")):

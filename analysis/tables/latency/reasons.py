@@ -2,6 +2,7 @@
 
 import re
 
+from pqtls.analysis.model.axes import Settings
 from pqtls.analysis.model.manifest import CellNote
 from pqtls.analysis.store.evidence import BatchNote, Record
 
@@ -49,7 +50,7 @@ def _cause(record: Record, cell: CellNote, batch: BatchNote, nginx: str) -> str:
             f"The two ends share no group: the client offers only {cell.kem}, and the server "
             f"accepts only {batch.server_group}. It is not a missing provider."
         )
-    if "signature algorithm" in nginx:
+    if "signature algorithm" in nginx and cell.client_stack == Settings.client_stack:
         return f"The server has no certificate for {cell.sig}, the only scheme the client accepts."
     return f"Failed {_STAGES[record.stage]}."
 

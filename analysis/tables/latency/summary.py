@@ -1,6 +1,7 @@
 """`summary.csv`: a row for every cell, from the rows of its attempts."""
 
 import math
+from collections import Counter
 from collections.abc import Container, Iterable, Mapping
 from typing import Any
 
@@ -14,6 +15,7 @@ from pqtls.analysis.model.manifest import CellNote
 from pqtls.analysis.store import devices, samples
 from pqtls.analysis.store.run_folder import FIRST_COLUMNS, SETTING_COLUMNS
 from pqtls.analysis.store.samples import DISTURBED, YARDSTICKS, Sample, counted_times
+from pqtls.analysis.tables.latency import offer
 from pqtls.analysis.tables.latency.attempts import COLUMNS as ATTEMPT_COLUMNS
 from pqtls.analysis.tables.statistics.host_speed import host_share, usual_yardsticks_ms
 from pqtls.analysis.tables.statistics.intervals import TimedSample, finite, stretches
@@ -44,7 +46,7 @@ _MORE_COUNTS = (
         for name in ATTEMPT_COLUMNS
         if name.endswith("_bytes") and name not in (*_MAIN_COUNTS, *SETTING_COLUMNS)
     ),
-    *("certificates", "server_segments", "retransmissions", "lanes"),
+    *("certificates", "client_hello_segments", "server_segments", "retransmissions", "lanes"),
 )
 _IMPLEMENTATIONS = tuple(
     f"{end}_{kind}_implementation" for kind in ("kem", "sig") for end in ("client", "server")
@@ -60,6 +62,7 @@ COLUMNS = (
     *(f"{name}_p50" for name in (*PHASES, *_READINGS)),
     *_MORE_COUNTS,
     "compressed_estimate_bytes",
+    *offer.TEXTS,
     *PART_COLUMNS,
     "why",
     *_IMPLEMENTATIONS,
@@ -68,7 +71,7 @@ COLUMNS = (
     "warnings",
 )
 _COUNTS = (*_MAIN_COUNTS, *_MORE_COUNTS)
-_TEXTS = ("failure", "reason", "why")
+_TEXTS = ("failure", "reason", "why", *offer.TEXTS)
 _NUMBERS = ("warmup", "round", "start_s", "gave_up", "early_data_refused", *devices.COLUMNS)
 NEEDED = frozenset(
     ("cell_id", *_TEXTS, *_NUMBERS, *TIMES, *PHASES, *_READINGS, *_COUNTS, *PART_COLUMNS)
@@ -106,6 +109,11 @@ def _medians(values: Sample) -> list[float]:
     known, columns = (~np.isnan(values)).sum(axis=0), np.arange(values.shape[1])
     middles = (ordered[(known - 1) // 2, columns] + ordered[known // 2, columns]) / 2
     return list(np.where(2 * known > len(values), middles, math.nan).tolist())
+
+
+def _commonest(texts: Iterable[str]) -> str | None:
+    counts = Counter(filter(None, texts))
+    return max(counts, key=counts.__getitem__, default=None)
 
 
 def parts_at_median(
@@ -193,6 +201,8 @@ def _figures(
     row.update(zip(_COUNTS, _medians(attempts["figures"][failure == ""]), strict=True))
     for name, median in zip(_READINGS, _medians(attempts["readings"]), strict=True):
         row[f"{name}_p50"] = median
+    for name in offer.TEXTS:
+        row[name] = _commonest(attempts[name])
     row |= _times(attempts, shaped)
     timed = (failure == "") | (failure == "timeout")
     for name, median in zip(PHASES, _medians(attempts["phases"][timed]), strict=True):

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from rich.text import Text
 
+from pqtls.analysis.model.algorithms import AS_SHIPPED
 from pqtls.analysis.model.axes import size_name
 from pqtls.analysis.model.manifest import Manifest
 from pqtls.analysis.model.plural import counted
@@ -89,6 +90,10 @@ def _show_cell(row: Cell, in_lab: bool) -> None:
     if (trips := row["round_trips"]) is not None:
         facts.append(f"{trips:g} round trip{'s' * (trips != 1)} for TLS")
     output.print(f"  {' · '.join(facts)}\n", style="dim")
+    if row["kem"] == AS_SHIPPED.name:
+        output.print(f"  Groups offered: {row['offered_groups']}")
+        output.print(f"  Key shares sent: {row['offered_key_shares']}")
+        output.print(f"  Group chosen: {row['chosen_group']}\n")
 
     _show_times(row)
 
@@ -128,6 +133,8 @@ def _show_matrix(cells: Sequence[Cell], every: Sequence[Cell], runs: Sequence[Ru
             names[name] = name.capitalize()
     if len(whole_runs(runs)) > 1:
         names["run"] = "Run"
+    if any(cell["kem"] == AS_SHIPPED.name for cell in cells):
+        names["chosen_group"] = "Chosen"
     sizes = {"n": "n", "client_bytes": "Client\nbytes", "server_bytes": "Server\nbytes"}
     figures = columns_of(sizes | filled({"round_trips": "Round\ntrips"}, cells), count_text)
     time = common_time(cells)

@@ -40,6 +40,9 @@ IMAGES = {
     "compiler": Kind("the image that compiles your algorithm", 440, 1),
     "cross-compiler": Kind("the image that compiles it for the other architecture", 720, 1),
     "microcontroller": Kind("the image that emulates a microcontroller", 820, 1),
+    "go": Kind("the image with Go's TLS library", 90, 1),
+    "rustls": Kind("the image with rustls", 90, 3),
+    "chromium": Kind("the lab's image with Chromium", 1000, 2),
     "checks": Kind("the image that checks the C programs", 1000, 1),
 }
 

@@ -11,7 +11,7 @@ from pqtls.analysis.model.cell import Cell
 from pqtls.testbed.experiments.latency.pacing import attempt_ms, pace_for
 from pqtls.testbed.experiments.latency.schedule import FIRST_CHECK
 from pqtls.testbed.scenario.scenario import Scenario
-from pqtls.testbed.stacks.servers import server_for
+from pqtls.testbed.stacks.pairing import overlaps, stack_obstacle
 
 START_S = 5.0
 CALIBRATION_S = 2.0
@@ -43,10 +43,10 @@ def _cell_cost(cell: Cell) -> Cost:
 
 
 def cell_s(cell: Cell, scenario: Scenario) -> float:
-    if cell.kem.unsupported or cell.sig.unsupported:
+    if cell.kem.unsupported or cell.sig.unsupported or stack_obstacle(cell, {}):
         return 0.0
     link, sampling, cost = cell.link, scenario.sampling, _cell_cost(cell)
-    lanes = scenario.lanes if server_for(cell).overlaps else 1
+    lanes = scenario.lanes if overlaps(cell) else 1
     pace = pace_for(link, cost if link.shaped else None, lanes, None)
     up, down = cost.client_bytes / link.up.mtu_bytes, cost.server_bytes / link.down.mtu_bytes
     extra_trips = 1 if cell.refused_kem else 0

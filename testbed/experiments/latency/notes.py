@@ -1,17 +1,24 @@
 """What the manifest says of a cell before it is measured."""
 
-from pqtls.analysis.model.algorithms import Algorithm
+from collections.abc import Mapping
+
+from pqtls.analysis.model.algorithms import AS_SHIPPED, Algorithm
 from pqtls.analysis.model.axes import SETTINGS, Settings
 from pqtls.analysis.model.cell import Cell
-from pqtls.analysis.model.manifest import PROOFS, CellNote
-from pqtls.testbed.stacks.openssl_client import OPENSSL_CLIENT
-from pqtls.testbed.stacks.provider import Provider, Providers
+from pqtls.analysis.model.manifest import CellNote, End
+from pqtls.testbed.stacks.algorithms.declared import OPENSSL
+from pqtls.testbed.stacks.others.libraries import LIBRARIES
+from pqtls.testbed.stacks.others.modules import stack_at
+from pqtls.testbed.stacks.pairing import proofs_not_made, stack_obstacle, titled
+from pqtls.testbed.stacks.provider import Providers
 from pqtls.testbed.stacks.servers import server_for
 
 
-def obstacle_of(cell: Cell, providers: Providers) -> str:
+def obstacle_of(cell: Cell, providers: Providers, versions: Mapping[str, str] = {}) -> str:
+    if reason := cell.kem.unsupported or cell.sig.unsupported or stack_obstacle(cell, versions):
+        return reason
     server = server_for(cell)
-    for name in sorted(SETTINGS.keys() - server.axes - OPENSSL_CLIENT.axes):
+    for name in sorted(SETTINGS.keys() - server.axes - {"client_stack", "server_stack"}):
         if getattr(cell, name) != getattr(Settings(), name):
             return f"{server.name}, which serves this cell, cannot set the {SETTINGS[name].noun}."
     if cell.refused_kem == cell.kem:
@@ -19,7 +26,7 @@ def obstacle_of(cell: Cell, providers: Providers) -> str:
     # An issuer signs only certificates, for which OpenSSL's SLH-DSA needs no provider.
     issuers = [each for each in cell.issuers if not each.key_type.startswith("SLH-DSA")]
     for algorithm in (*cell.tls_algorithms, *issuers):
-        if reason := providers.obstacle(algorithm):
+        if algorithm != AS_SHIPPED and (reason := providers.obstacle(algorithm)):
             return reason
     return ""
 
@@ -29,33 +36,37 @@ def failure_of(cell: Cell, providers: Providers) -> str:
     return next(filter(None, map(providers.failure, cell.algorithms)), "")
 
 
-def note_cell(cell: Cell, providers: Providers) -> CellNote:
-    def offered(provider: Provider, algorithm: Algorithm) -> tuple[int | None, str]:
-        offer = None if algorithm.unsupported else provider.offer(algorithm)
-        return (offer.code_point, provider.implementation(algorithm)) if offer else (None, "")
+def note_cell(cell: Cell, providers: Providers, versions: Mapping[str, str]) -> CellNote:
+    def code_point(algorithm: Algorithm | None) -> int | None:
+        offer = algorithm and not algorithm.unsupported and providers.client.offer(algorithm)
+        return offer.code_point if offer else None
 
-    group, client_kem = offered(providers.client, cell.kem)
-    signature_scheme, client_sig = offered(providers.client, cell.sig)
-    client_scheme = offered(providers.client, cell.client_sig)[0] if cell.client_sig else None
-    server, unsupported = server_for(cell), obstacle_of(cell, providers)
-    proofs = server.proofs & OPENSSL_CLIENT.proofs
+    def implementation(end: End, algorithm: Algorithm) -> str:
+        if (stack := stack_at(cell, end)) in LIBRARIES:
+            return titled(stack, versions)
+        provider = providers.client if end == "client" else providers.server
+        if algorithm == AS_SHIPPED:
+            return provider.declared.descriptions[OPENSSL]
+        return "" if algorithm.unsupported else provider.implementation(algorithm)
+
+    unsupported = obstacle_of(cell, providers, versions)
     return CellNote(
         cell_id=cell.id,
         kem=cell.kem.name,
         sig=cell.sig.name,
         link=cell.link.name,
         **cell.settings,
-        server=server.name,
-        proofs_not_made=tuple(name for name in PROOFS if name not in proofs),
-        client_signature_scheme=client_scheme,
+        server=server_for(cell).name,
+        proofs_not_made=proofs_not_made(cell),
+        client_signature_scheme=code_point(cell.client_sig),
         unsupported=unsupported,
         failure="" if unsupported else failure_of(cell, providers),
         lossy=cell.link.lossy,
         initcwnd=cell.link.initcwnd,
-        group=group,
-        signature_scheme=signature_scheme,
-        client_kem_implementation=client_kem,
-        server_kem_implementation=offered(providers.server, cell.kem)[1],
-        client_sig_implementation=client_sig,
-        server_sig_implementation=offered(providers.server, cell.sig)[1],
+        group=code_point(cell.kem),
+        signature_scheme=code_point(cell.sig),
+        client_kem_implementation=implementation("client", cell.kem),
+        server_kem_implementation=implementation("server", cell.kem),
+        client_sig_implementation=implementation("client", cell.sig),
+        server_sig_implementation=implementation("server", cell.sig),
     )

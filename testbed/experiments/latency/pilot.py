@@ -15,7 +15,7 @@ from pqtls.analysis.tables import warnings
 from pqtls.testbed.console import say
 from pqtls.testbed.experiments.latency.pacing import pace_for
 from pqtls.testbed.scenario.scenario import Scenario
-from pqtls.testbed.stacks.servers import server_for
+from pqtls.testbed.stacks.pairing import overlaps
 from pqtls.testbed.stacks.turns import Pace, Turn
 from pqtls.testbed.topology.interface import Measurer, Running, note_warning
 
@@ -74,7 +74,7 @@ class Paces(dict[str, Pace]):
             say("Measuring each pair's CPU cost, to choose its lanes.")
         costs = _measure_costs(self._running.measurer, piloted)
         for cell in cells:
-            cost, lanes = costs.get(cell.setup), asked if server_for(cell).overlaps else 1
+            cost, lanes = costs.get(cell.setup), asked if overlaps(cell) else 1
             self[cell.id] = pace_for(cell.link, cost, lanes, timeout_s)
             if lanes and cost and lanes > pace_for(cell.link, cost, None, None).lanes:
                 note_warning(self._manifest, warnings.forced_lanes(lanes))

@@ -29,6 +29,7 @@ from pqtls.testbed.link.network import Network
 from pqtls.testbed.scenario.scenario import Scenario
 from pqtls.testbed.scenario.values.hosts import Hosts
 from pqtls.testbed.stacks.algorithms.supplies import Supplies
+from pqtls.testbed.stacks.others.modules import with_versions
 from pqtls.testbed.stacks.provider import Providers
 from pqtls.testbed.topology.interface import Running, Topology, note_warning
 from pqtls.testbed.topology.one_machine import OneMachine
@@ -61,7 +62,8 @@ def run(job: Job, folder: Path, earlier: Manifest | None, containers: Containers
         tshark = ending.enter_context(loaded_tshark(containers.toolbox().node))
         loaded = topology.providers(job.supplies.provider, job.supplies.server_provider)
         job, providers = _tried(job, loaded)
-        manifest = _manifest(job, folder, earlier, topology.describe(providers), providers)
+        environment = with_versions(topology.describe(providers), job.cells)
+        manifest = _manifest(job, folder, earlier, environment, providers)
         topology.prepare(_to_measure(job, manifest), providers, manifest)
         write_manifest(folder, manifest)
         tables = Tables(folder, manifest, tshark)
@@ -118,7 +120,7 @@ def _manifest(
         return replace(earlier, resumed=[*earlier.resumed, now()])
     seed = secrets.randbelow(10**9) if job.scenario.seed is None else job.scenario.seed
     manifest = new_manifest(folder, job.scenario, environment, seed, job.shard)
-    manifest.cells = [note_cell(cell, providers) for cell in job.cells]
+    manifest.cells = [note_cell(cell, providers, manifest.versions) for cell in job.cells]
     failures = list(dict.fromkeys(note.failure for note in manifest.cells if note.failure))
     if not job.shard and not any(note.to_measure for note in manifest.cells):
         unsupported = f"{manifest.cells[0].unsupported} `pqtls list` shows what can run."

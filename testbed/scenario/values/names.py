@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from functools import cache
 
 from pqtls.analysis.errors import PqtlsError
-from pqtls.analysis.model.algorithms import OWN, Algorithm, Catalogue, Kind
+from pqtls.analysis.model.algorithms import AS_SHIPPED, OWN, Algorithm, Catalogue, Kind
 from pqtls.analysis.model.axes import AXES
 from pqtls.testbed.scenario.values.text import choose, fold, nearest, shown, split_list
 
@@ -79,6 +79,8 @@ def _select_one(
 ) -> tuple[Algorithm, ...]:
     if fold(item) == "all":
         return matching(catalogue, kind, {}, tls_only)
+    if tls_only and (kind, fold(item)) == (AS_SHIPPED.kind, AS_SHIPPED.name):
+        return (AS_SHIPPED,)
     if not re.search("[=:]", item):
         return (find_algorithm(catalogue, kind, item),)
     criteria: dict[str, list[str]] = {}

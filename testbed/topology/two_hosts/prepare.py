@@ -120,6 +120,16 @@ class HostPair:
             say(judge_mtu(self.mtu_bytes).text)
         return replace(scenario, cells=cells)
 
+    def with_client_image(self, name: str) -> "HostPair":
+        """An extra image, which the server's host need not have."""
+        if name == LAB:
+            return self
+        connection = self.client.connection
+        with _kept_open([end.connection for end in self.ends]):
+            if not has_image(connection, image := ensure_image(name, self.client.image.arch)):
+                send(connection, image)
+        return replace(self, client=replace(self.client, image=image, native=image))
+
 
 @contextmanager
 def _kept_open(connections: Sequence[Connection]) -> Iterator[None]:

@@ -55,15 +55,18 @@ def test_times_modes_litter_and_comments_change_no_hash(root):
 @pytest.mark.parametrize(
     ("name", "images"),
     [
-        ("images/client/main.c", "lab bench"),
-        ("images/new/main.c", "lab bench"),
-        ("scenarios/algorithms.csv", "lab bench"),
+        ("images/client/main.c", "lab bench chromium"),
+        ("images/new/main.c", "lab bench chromium"),
+        ("scenarios/algorithms.csv", "lab bench chromium"),
         ("images/bench/main.c", "bench"),
         ("images/ascon/lib.rs", "bench checks"),
-        ("images/liboqs/compile.sh", "lab bench compiler cross-compiler checks"),
-        ("images/provider/kem.c", "lab bench compiler cross-compiler"),
+        ("images/liboqs/compile.sh", "lab bench compiler cross-compiler chromium checks"),
+        ("images/provider/kem.c", "lab bench compiler cross-compiler chromium"),
         ("images/algorithm/kem.c", "compiler cross-compiler microcontroller"),
         ("images/emulator/timing.c", "microcontroller"),
+        ("images/go/socket.go", "go"),
+        ("images/rustls/lib.rs", "rustls"),
+        ("images/modules/module.h", "lab bench go chromium"),
     ],
 )
 def test_an_edit_changes_the_hash_of_the_images_that_use_the_file(root, name, images):
@@ -73,9 +76,9 @@ def test_an_edit_changes_the_hash_of_the_images_that_use_the_file(root, name, im
 @pytest.mark.parametrize(
     ("word", "images"),
     [
-        ("nginx", "lab bench"),
+        ("nginx", "lab bench chromium"),
         ("valgrind", "checks"),
-        ("CMAKE_SYSTEM_NAME", "lab bench compiler cross-compiler checks"),
+        ("CMAKE_SYSTEM_NAME", "lab bench compiler cross-compiler go rustls chromium checks"),
     ],
 )
 def test_an_edit_of_a_stage_changes_the_hash_of_the_images_that_use_it(root, word, images):

@@ -10,7 +10,7 @@ import pytest
 
 from pqtls.analysis.errors import PqtlsError
 from pqtls.testbed.scenario.resolver import resolve
-from pqtls.testbed.stacks.openssl_client import OPENSSL_CLIENT, OpensslClient
+from pqtls.testbed.stacks.openssl_client import OpensslClient
 from pqtls.testbed.topology import lab_topology
 from tests.support import in_process
 from tests.support.product import docker, measured, pqtls, rows, run_id_of, start, summary, wait_for
@@ -78,7 +78,7 @@ def test_each_turn_has_the_servers_cpu_time_and_both_yardsticks(matrix):
 def test_more_cells_than_the_lab_holds_run_in_groups_that_start_it_once(
     image, tmp_path, monkeypatch
 ):
-    monkeypatch.setattr(lab_topology, "OPENSSL_CLIENT", replace(OPENSSL_CLIENT, most_setups=2))
+    monkeypatch.setattr(lab_topology, "MAX_SETUPS", 2)
     folder = run_here(tmp_path, kem="x25519,x448,mlkem512,mlkem768", sig="ed25519", n="6")
     assert [row["n"] for row in summary(folder).values()] == ["6"] * 4
     groups = [list(own) for _, own in groupby(in_order(folder), lambda row: row["block"])]

@@ -1,0 +1,3 @@
+module pqtls/module
+
+go 1.27

@@ -1,0 +1,1 @@
+"""Go, rustls and Chromium: the TLS stacks that are not OpenSSL."""
