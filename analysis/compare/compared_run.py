@@ -2,12 +2,15 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from pqtls.analysis.compare.slack import slack_bytes
 from pqtls.analysis.model.algorithms import Kind
 from pqtls.analysis.model.axes import AXES
+from pqtls.analysis.model.manifest import End
 from pqtls.analysis.store import samples
 from pqtls.analysis.store.csv_text import read_csv
 from pqtls.analysis.store.run_folder import HANDSHAKES
@@ -19,6 +22,7 @@ from pqtls.analysis.tables.statistics.paired import SERIES_COLUMNS, Series
 
 _BYTES = ("client_bytes", "server_bytes")
 _WANTED = frozenset((*WAITS, *CPU_TIMES, *_BYTES, *SERIES_COLUMNS, *TIMES, *samples.YARDSTICKS))
+_WANTED |= {"signature_bytes"}
 
 
 @dataclass(frozen=True)
@@ -35,6 +39,8 @@ class Measured:
     times: Series
     host: HostShare | None  # For each of `times`, where it is known.
     tls_bytes: Sample  # Sorted.
+    summary: Mapping[Any, Any]  # Its row.
+    slack_bytes: Mapping[End, float]
 
 
 def read_attempts(run: Run) -> pd.DataFrame:
@@ -59,7 +65,11 @@ def measured_cells(
     positions = attempts.groupby("cell_id").indices
     unshaped = run.manifest.unshaped_links
     notes, in_lab, cells = run.manifest.notes, not run.manifest.server, []
-    for cell_id, outcome, reason in run.summary[["cell_id", "outcome", "reason"]].to_numpy():
+    signatures = attempts[failure == ""].groupby("cell_id")["signature_bytes"]
+    ranges_bytes = (signatures.max() - signatures.min()).dropna().to_dict()
+    catalogue = run.manifest.catalogue
+    for row in run.summary.to_dict("records"):
+        cell_id, outcome, reason = row["cell_id"], row["outcome"], row["reason"]
         note = notes[cell_id]
         noted = note.columns
         axes = {name: noted[name] for name in ("cell_id", *AXES)}
@@ -77,5 +87,8 @@ def measured_cells(
         known = reference_ms is not None and covered
         own = HostShare(*(host[:, rows] * share)) if known else None
         about = (axes, run.manifest.identities(note), outcome, reason, in_lab, note.lossy)
-        cells.append(Measured(*about, time, series, own, sizes))
+        certificates = int(np.fmax(row.get("certificates", 1), 1))
+        seen_bytes = ranges_bytes.get(cell_id, 0)
+        slack = slack_bytes(note, catalogue, certificates, seen_bytes, in_lab=in_lab)
+        cells.append(Measured(*about, time, series, own, sizes, row, slack))
     return cells

@@ -4,7 +4,7 @@ import math
 import statistics
 import sys
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 import pandas as pd
@@ -12,6 +12,7 @@ from rich.text import Text
 
 from pqtls.analysis.compare.change import Change, attempts_needed
 from pqtls.analysis.compare.compared_run import Measured
+from pqtls.analysis.compare.conditions import OF_BENCHES, Condition, cell_findings
 from pqtls.analysis.compare.runs import (
     CellChange,
     Comparison,
@@ -23,11 +24,14 @@ from pqtls.analysis.compare.runs import (
 from pqtls.analysis.errors import PqtlsError
 from pqtls.analysis.store.bench_results import is_only_a_bench, read_bench_manifest
 from pqtls.analysis.store.csv_text import guarded, to_csv
+from pqtls.analysis.store.manifest_file import read_manifest
 from pqtls.analysis.tables.statistics.rounding import UNKNOWN, at_place, last_place, rounded
 from pqtls.analysis.tables.warnings import n_for_interval
 from pqtls.testbed.cli.views.bench_compare import compare_benches
+from pqtls.testbed.cli.views.conditions import show_findings
 from pqtls.testbed.cli.views.figures import warn_of_doubts
 from pqtls.testbed.console import print_table, say, warn
+from pqtls.testbed.scenario.values.text import at, choose, split_list
 
 # With more cells than this, the table leaves out those with nothing to say.
 MAX_ROWS = 60
@@ -40,14 +44,25 @@ _FIGURES = (
 
 
 def compare(
-    old: Path, new: Path, percent: float, ms: float, as_csv: bool, metric: str | None = None
+    old: Path,
+    new: Path,
+    percent: float,
+    ms: float,
+    as_csv: bool,
+    metric: str | None = None,
+    fail_on: Sequence[str] = (),
 ) -> bool:
-    """Returns whether nothing has regressed or newly failed."""
-    threshold = Threshold(percent, ms)
+    """Returns whether nothing has regressed, newly failed, or met a condition of `fail_on`."""
+    threshold, asked = Threshold(percent, ms), _conditions(fail_on)
     if is_only_a_bench(old) or is_only_a_bench(new):
         if metric:
             raise PqtlsError("--metric names a time of a run, and a bench has none. Leave it out.")
-        return compare_benches(old, new, percent, as_csv)
+        if others := [each for each in asked if each not in OF_BENCHES]:
+            raise PqtlsError(
+                f"--fail-on {others[0]} is about the cells of a run, and a bench has none. For "
+                f"benches, it takes {' and '.join(OF_BENCHES)}."
+            )
+        return compare_benches(old, new, percent, as_csv, asked)
     comparison = compare_runs(old, new, threshold, metric)
     metrics = list(dict.fromkeys(cell.either.metric for cell in comparison.cells))
     if as_csv:
@@ -66,12 +81,23 @@ def compare(
     )
     for text in comparison.warnings:
         warn(text)
+    unfinished = None if read_manifest(new).finished else new
+    passed = show_findings(cell_findings(comparison, asked), asked, unfinished)
+    passed &= comparison.passed
     if not (read_bench_manifest(old) and read_bench_manifest(new)):
-        return comparison.passed
+        return passed
     if as_csv:
         warn("Both folders also hold a bench. Leave --csv out to compare those too.")
-        return comparison.passed
-    return compare_benches(old, new, percent, as_csv) and comparison.passed
+        return passed
+    of_benches = [each for each in asked if each in OF_BENCHES]
+    return compare_benches(old, new, percent, as_csv, of_benches) and passed
+
+
+def _conditions(texts: Sequence[str]) -> list[Condition]:
+    with at("--fail-on"):
+        words = [word for text in texts for word in split_list(text)]
+        names = {choose("condition", word, [*Condition]) for word in words}
+    return [each for each in Condition if each in names]
 
 
 def _say_what_the_host_did(comparison: Comparison) -> None:
@@ -93,7 +119,7 @@ def _say_what_the_host_did(comparison: Comparison) -> None:
 def _n_needed(comparison: Comparison) -> int:
     def for_run(cells: Iterable[Measured | None]) -> int:
         moments_s = [pd.Series(cell.times.at_s) for cell in cells if cell and too_short(cell)]
-        return min((n_for_interval(len(at), at.max() - at.min()) for at in moments_s), default=0)
+        return min((n_for_interval(len(s), s.max() - s.min()) for s in moments_s), default=0)
 
     few = [cell for cell in comparison.cells if cell.verdict == Verdict.TOO_FEW]
     old, new = for_run(cell.old for cell in few), for_run(cell.new for cell in few)

@@ -91,7 +91,13 @@ def _outline(scenario: Scenario, cells: Sequence[Cell], shard: str | None) -> st
     return f"{work}. Estimated time: {duration(run_s(cells, scenario))}."
 
 
+def _say_rules(rules: Sequence[str] | None, whose: str = "") -> None:
+    if rules:
+        say(f"Every cell must meet{whose}: {', '.join(rules)}.")
+
+
 def dry_run(scenario: Scenario, cells: Sequence[Cell], shard: str | None) -> None:
+    _say_rules(scenario.expect)
     if scenario.server:
         print_table(("Cell",), [(cell.id,) for cell in cells])
         output.print(f"\n{_outline(scenario, cells, shard)}")
@@ -116,7 +122,7 @@ def measure(
     supplies: Supplies,
     ends: Ends,
 ) -> bool:
-    """Returns whether no cell failed."""
+    """Returns whether no cell failed, and none missed a rule."""
     named = ends.hosts
     with claim(out, scenario.name) as (folder, earlier), ExitStack() as ending:
         if earlier:  # A run makes the tables anew from the evidence, which must therefore be whole.
@@ -129,12 +135,16 @@ def measure(
             shard, cells = select_shard(scenario, shard)
         say(_outline(scenario, cells, shard))
         earlier = to_resume(earlier, folder, scenario, shard)
+        rules = earlier.expect if earlier else scenario.expect
+        _say_rules(rules, " the rules that the run had before" * (scenario.expect is None))
         lab = lab_services(shaped=any(cell.link.shaped for cell in cells))
         containers = ending.enter_context(Containers(() if pair or scenario.server else lab))
         # pandas is slow to load: bad input is refused first, and the containers start meanwhile.
+        from pqtls.testbed.cli.check import check_measured
         from pqtls.testbed.cli.report import conclude
         from pqtls.testbed.experiments.latency.runner import Job, run
 
         with saying_how_to_resume(folder, out):
             run(Job(scenario, cells, shard, supplies, named, pair), folder, earlier, containers)
-        return conclude(folder, bench=False)
+        passed = conclude(folder, bench=False)
+        return check_measured(folder) and passed if rules else passed

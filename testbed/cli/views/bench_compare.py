@@ -11,12 +11,14 @@ import pandas as pd
 from rich.text import Text
 
 from pqtls.analysis.compare.benches import RowChange, compare_rows
+from pqtls.analysis.compare.conditions import Condition, row_findings
 from pqtls.analysis.compare.runs import Verdict
-from pqtls.analysis.store.bench_results import NAMES
+from pqtls.analysis.store.bench_results import NAMES, read_bench_manifest
 from pqtls.analysis.store.csv_text import to_csv
 from pqtls.analysis.tables.bench.precision import figure_text
 from pqtls.analysis.tables.statistics.intervals import MIN_SPAN_S
 from pqtls.analysis.tables.statistics.rounding import UNKNOWN
+from pqtls.testbed.cli.views.conditions import show_findings
 from pqtls.testbed.cli.views.figures import warn_of_doubts
 from pqtls.testbed.console import print_table, say, warn
 
@@ -35,8 +37,10 @@ _FACTORS = {
 }
 
 
-def compare_benches(old: Path, new: Path, percent: float, as_csv: bool) -> bool:
-    """Returns whether nothing has regressed or newly failed."""
+def compare_benches(
+    old: Path, new: Path, percent: float, as_csv: bool, asked: Sequence[Condition]
+) -> bool:
+    """Returns whether nothing has regressed, newly failed, or met a condition that was asked."""
     comparison = compare_rows(old, new, percent)
     rows = comparison.rows
     if as_csv:
@@ -61,7 +65,9 @@ def compare_benches(old: Path, new: Path, percent: float, as_csv: bool) -> bool:
     )
     for text in comparison.warnings:
         warn(text)
-    return comparison.passed
+    manifest = read_bench_manifest(new)
+    unfinished = None if manifest and manifest.finished else new
+    return show_findings(row_findings(comparison, asked), asked, unfinished) and comparison.passed
 
 
 def _print(rows: Sequence[RowChange]) -> None:

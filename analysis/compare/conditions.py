@@ -1,0 +1,105 @@
+"""What `compare --fail-on` fails on, besides the times. See docs/guides/ci.md."""
+
+from collections.abc import Collection, Iterator
+from enum import StrEnum
+from typing import NamedTuple
+
+import numpy as np
+from scipy.stats import fisher_exact
+
+from pqtls.analysis.compare.benches import BenchComparison
+from pqtls.analysis.compare.compared_run import Measured
+from pqtls.analysis.compare.runs import Comparison, Verdict
+from pqtls.analysis.model.manifest import ENDS
+from pqtls.analysis.tables.rules import value_in
+from pqtls.analysis.tables.statistics.percentiles import CONFIDENCE
+
+
+class Condition(StrEnum):
+    BYTES = "bytes"
+    ROUND_TRIPS = "round-trips"
+    UNSUPPORTED = "unsupported"
+    FAILURES = "failures"
+
+
+OF_BENCHES = (Condition.UNSUPPORTED, Condition.FAILURES)
+
+
+class Finding(NamedTuple):
+    condition: Condition
+    subject: str  # A cell's id, or a bench's algorithm.
+    text: str
+    fails: bool = True  # Otherwise it is only a doubt.
+
+
+def cell_findings(comparison: Comparison, asked: Collection[Condition]) -> list[Finding]:
+    found = []
+    for cell in comparison.cells:
+        old, new = (cell.old if cell.old and cell.old.outcome == "ok" else None), cell.new
+        subject = cell.either.axes["cell_id"]
+        if new and new.outcome == "failed":
+            found.append(Finding(Condition.FAILURES, subject, f"It failed. {new.reason}"))
+        if old and new and new.outcome == "ok":
+            found += _bytes(subject, old, new)
+            found += _round_trips(subject, old, new)
+            found += _failures(subject, old, new, comparison.compared)
+        elif old and not (new and new.outcome == "failed"):
+            now = "is now unsupported" if new else "the new run lacks it"
+            found.append(Finding(Condition.UNSUPPORTED, subject, f"It was ok, and {now}."))
+            if Condition.UNSUPPORTED not in asked:
+                text = f"It is not judged: it was ok, and {now}. Add `unsupported` to fail on that."
+                found += [Finding(each, subject, text, fails=False) for each in [*asked][:1]]
+    return [each for each in found if each.condition in asked]
+
+
+def _grown(
+    condition: Condition, subject: str, column: str, old: Measured, new: Measured, slack: float = 0
+) -> Iterator[Finding]:
+    """A figure that only the new run lacks may hide any growth, so that fails too."""
+    before, after = (value_in(cell.summary, column) for cell in (old, new))
+    if before is None:
+        text = f"It is not judged: {column} is empty in the old run."
+        yield Finding(condition, subject, text, fails=False)
+    elif after is None:
+        yield Finding(condition, subject, f"{column} was {before:,.10g}, and is now empty.")
+    elif float(after) > float(before) + slack:
+        chance = f" Chance explains up to {slack:g}." * bool(slack)
+        text = f"{column} rose from {before:,.10g} to {after:,.10g}.{chance}"
+        yield Finding(condition, subject, text)
+
+
+def _bytes(subject: str, old: Measured, new: Measured) -> Iterator[Finding]:
+    for end in ENDS:
+        slack = max(old.slack_bytes[end], new.slack_bytes[end])
+        yield from _grown(Condition.BYTES, subject, f"{end}_bytes", old, new, slack)
+
+
+def _round_trips(subject: str, old: Measured, new: Measured) -> Iterator[Finding]:
+    return _grown(Condition.ROUND_TRIPS, subject, "round_trips", old, new)
+
+
+def _failures(subject: str, old: Measured, new: Measured, cells: int) -> Iterator[Finding]:
+    """Where attempts failed before too, the rise must pass Fisher's test, over all cells."""
+    (was, of_old), (now, of_new) = (
+        (int(cell.summary["failures"]), int(cell.summary["n"])) for cell in (old, new)
+    )
+    if now * of_old > was * of_new:
+        counts = np.array([[now, of_new - now], [was, of_old - was]])
+        chance = fisher_exact(counts, alternative="greater").pvalue
+        fails = not was or bool(chance < (1 - CONFIDENCE) / max(cells, 1))
+        text = f"Failed attempts rose from {was:,} of {of_old:,} to {now:,} of {of_new:,}."
+        yield Finding(
+            Condition.FAILURES, subject, text + " That may be chance." * (not fails), fails
+        )
+
+
+def row_findings(comparison: BenchComparison, asked: Collection[Condition]) -> list[Finding]:
+    found = []
+    for row in comparison.rows:
+        subject = " ".join(filter(None, row.name[2:4]))
+        if row.new and row.new["outcome"] == "failed":
+            found.append(Finding(Condition.FAILURES, subject, f"It failed. {row.new['reason']}"))
+        elif row.verdict == Verdict.ONLY_OLD:
+            text = "It was ok, and the new bench lacks some or all of its rows."
+            found.append(Finding(Condition.UNSUPPORTED, subject, text))
+    return [each for each in dict.fromkeys(found) if each.condition in asked]

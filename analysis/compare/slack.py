@@ -1,0 +1,48 @@
+"""By how many bytes two runs of one cell may differ by chance. See docs/method/comparing.md.
+
+A certificate is signed once, so its size is the same in all of a run's attempts, and may differ in
+the next run. No interval from the attempts can show that.
+"""
+
+from pqtls.analysis.model.algorithms import Algorithm, Catalogue
+from pqtls.analysis.model.manifest import CellNote, End
+from pqtls.certs.profiles import PROFILES
+
+# Between two signatures. DER drops the leading zeros of ECDSA's two numbers, and Falcon compresses.
+ECDSA_BYTES, FALCON_BYTES = 4, 20
+COMPRESSION_BYTES = 32  # Other keys compress otherwise.
+TICKET_BLOCK_BYTES = 16  # A ticket holds the client's certificate, in whole blocks of AES.
+TIMESTAMPS = 2
+
+
+def _spread_bytes(sig: Algorithm) -> int:
+    ecdsa = sig.family == "ecdsa" or sig.classical in ("p256", "p384", "p521")
+    falcon = sig.family == "falcon" and "padded" not in sig.name
+    return ECDSA_BYTES * ecdsa + FALCON_BYTES * falcon
+
+
+def slack_bytes(
+    cell: CellNote, catalogue: Catalogue, certificates: int, seen_bytes: float, *, in_lab: bool
+) -> dict[End, float]:
+    """`seen_bytes` is the range of the server's signatures, which tells of any other algorithm."""
+
+    def spread(name: str) -> float:
+        row = catalogue["sig"].get(name)
+        return max(_spread_bytes(row) if row else 0, seen_bytes if name == cell.sig else 0)
+
+    name, *issuers = cell.chain.split(":")
+    profile = PROFILES.get(name)
+    if profile and in_lab:
+        signatures = certificates + TIMESTAMPS * profile.positions[-1].logged
+        in_chain = signatures * max(map(spread, [cell.sig, *issuers]))
+    else:  # A real chain's issuers and logs may well use ECDSA, whatever its leaf has.
+        in_chain = (certificates + TIMESTAMPS) * max(spread(cell.sig), ECDSA_BYTES)
+    own = spread(cell.mode.algorithm("mutual") or cell.sig) if "mutual" in cell.mode else 0
+    if cell.mode.resumes:
+        hellos = 1 + ("hello-retry" in cell.mode)
+        return {"client": own and hellos * (own + TICKET_BLOCK_BYTES), "server": 0}
+    compression = COMPRESSION_BYTES * ("compressed" in cell.mode)
+    return {
+        "client": 2 * own + compression * ("mutual" in cell.mode),
+        "server": spread(cell.sig) + in_chain + compression,
+    }

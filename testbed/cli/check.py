@@ -1,0 +1,105 @@
+"""`pqtls check`, and the same verdict at the end of `pqtls run`."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from pqtls.analysis.compare.expectations import Judgement, Miss, judge
+from pqtls.analysis.errors import PqtlsError
+from pqtls.analysis.model.plural import counted
+from pqtls.analysis.report.environment import doubts
+from pqtls.analysis.tables import warnings
+from pqtls.analysis.tables.results import Run, catalogue_of, distinct, read_run, whole_runs
+from pqtls.analysis.tables.rules import Rule, unit_of
+from pqtls.testbed.cli.views.run import MAX_NAMED, by_text
+from pqtls.testbed.console import messages, output, print_table, say, warn
+from pqtls.testbed.scenario.values.rules import EXAMPLE, read_rules, split_rules
+from pqtls.testbed.scenario.values.text import at
+from pqtls.testbed.scenario.values.units import plain
+
+
+def check(folders: Sequence[Path], expect: Sequence[str]) -> bool:
+    """Returns whether every run is whole, and meets the rules: those given, or else its own."""
+    with at("--expect"):
+        split_rules(expect)  # First, because the rest of a rule without quotes looks like a folder.
+    wholes = whole_runs([read_run(folder) for folder in distinct(folders)])
+    rules = [_rules_for(shards, expect) for shards in wholes]
+    passed = []
+    for shards, own in zip(wholes, rules, strict=True):
+        if len(wholes) > 1:
+            output.print(f"{shards[0].folder}:", style="bold")
+        found = judge(shards, own, shards[0].manifest.scenario.cells)
+        _show(found, own)
+        _say_causes(found, shards)
+        if any(unit_of(rule.column) == "ms" for rule in own):
+            for text in (text for run in shards for text in doubts(run)):
+                warn(text)
+        passed.append(found.passed)
+    return all(passed)
+
+
+def check_measured(folder: Path) -> bool:
+    """Of a run that has just ended. A shard answers only for its own cells."""
+    run = read_run(folder)
+    rules = _stored_rules([run])
+    found = judge([run], rules, list(run.manifest.notes))
+    output.print()
+    _show(found, rules)
+    if run.manifest.shards > 1:
+        say(f"That is shard {run.manifest.shard} alone. `pqtls check` judges all shards together.")
+    return found.passed
+
+
+def _stored_rules(shards: Sequence[Run]) -> tuple[Rule, ...]:
+    texts = [text for run in shards for text in run.manifest.expect]
+    with at(f"The rules of {shards[0].folder}"):
+        return read_rules(catalogue_of(shards), texts)
+
+
+def _rules_for(shards: Sequence[Run], expect: Sequence[str]) -> tuple[Rule, ...]:
+    folder = shards[0].folder
+    if not shards[0].manifest.scenario.cells:
+        raise PqtlsError(
+            f"{folder} holds only a bench, and rules are about the cells of a run. To judge a "
+            "bench, give it to `pqtls compare` with an earlier one."
+        )
+    with at("--expect"):
+        given = read_rules(catalogue_of(shards), expect)
+    if rules := given if expect else _stored_rules(shards):
+        return rules
+    none = "No rule was given" if expect else f"{folder} was run with no rules"
+    raise PqtlsError(f"{none}, so there is nothing to check. Add one, as in --expect {EXAMPLE}.")
+
+
+def _value_text(miss: Miss) -> str:
+    if miss.value is None:
+        return f"empty ({miss.why_empty})" if miss.why_empty else "empty"
+    return miss.value if isinstance(miss.value, str) else plain(miss.value)
+
+
+def _show(found: Judgement, rules: Sequence[Rule]) -> None:
+    listed = ", ".join(map(str, rules))
+    if found.misses:
+        rows = [(miss.cell_id, str(miss.rule), _value_text(miss)) for miss in found.misses]
+        print_table(("Cell", "Missed rule", "Value"), rows)
+        missed = len({miss.cell_id for miss in found.misses})
+        text = f"Not met by {missed:,} of {counted(found.judged, 'cell')}: {listed}."
+    elif found.passed:
+        text = f"Met by {'all ' * (found.judged > 1)}{counted(found.judged, 'cell')}: {listed}."
+    else:
+        text = f"Not met, because the run is not whole: {listed}."
+    messages.print(text, style="bold green" if found.passed else "bold red")
+
+
+def _say_causes(found: Judgement, shards: Sequence[Run]) -> None:
+    missed = {miss.cell_id for miss in found.misses}
+    rows = (row for run in shards for row in run.summary.to_dict("records"))
+    stopped = (row for row in rows if row["cell_id"] in missed and row["outcome"] != "ok")
+    for reason, ids in by_text(stopped, "reason"):
+        say(f"{ids}: {reason}")
+    if absent := found.unmeasured:
+        more = f" and {len(absent) - MAX_NAMED:,} more" * (len(absent) > MAX_NAMED)
+        say(f"Never measured: {', '.join(absent[:MAX_NAMED])}{more}.")
+        if len(shards) < (total := shards[0].manifest.shards):
+            say(f"The run has {total} shards. Give `pqtls check` the folders of all of them.")
+    for folder in found.unfinished:
+        say(warnings.unfinished(folder))
