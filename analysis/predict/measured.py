@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -15,8 +16,9 @@ from pqtls.analysis.errors import PqtlsError
 from pqtls.analysis.model.axes import PRIMARY_TIMES, settings_of
 from pqtls.analysis.predict.script import Script, exchange_of, flights_of, with_early_work
 from pqtls.analysis.store.csv_text import read_csv
-from pqtls.analysis.store.evidence import CAPTURE
-from pqtls.analysis.store.run_folder import HANDSHAKES, block_folders
+from pqtls.analysis.store.evidence import CAPTURE, read_block
+from pqtls.analysis.store.run_folder import HANDSHAKES, block_folders, kept_leaf
+from pqtls.certs import pem, x509
 
 Row = Mapping[Any, Any]
 
@@ -40,16 +42,34 @@ class Measured(NamedTuple):
     script: Script
     # Whether it waited for acknowledgements on a real path, which then pass as computing.
     waited: bool
+    attempt: Row
 
 
 def measure(folder: Path, cells: Sequence[Row]) -> dict[str, Measured]:
     """By id, for these rows of the summary. One whose handshake had a hole is left out."""
     times = {cell["cell_id"]: settings_of(cell).primary_time for cell in cells}
     attempts = _median_attempts(folder, times)
+    found = ((attempts[cell_id], script) for cell_id, script in _scripts(folder, attempts))
     return {
-        cell_id: Measured(script, attempts[cell_id]["round_trips"] > script.least_round_trips)
-        for cell_id, script in _scripts(folder, attempts)
+        row["cell_id"]: Measured(script, row["round_trips"] > script.least_round_trips, row)
+        for row, script in found
     }
+
+
+def leaves(
+    folder: Path, cells: Sequence[Row], measured: Mapping[str, Measured]
+) -> dict[str, bytes]:
+    """The server's certificate in DER, by the cell's id, where the evidence has it."""
+    blocks = {int(path.name): path for path in block_folders(folder)}
+    names = cache(lambda block: {b.cell_id: b.certificate for b in read_block(block).batches})
+    found = {}
+    for cell in cells:
+        if own := measured.get(cell["cell_id"]):
+            block = blocks[int(own.attempt["block"])]
+            with suppress(OSError, ValueError, LookupError):
+                path = kept_leaf(block, cell["sig"], names(block)[cell["cell_id"]])
+                found[cell["cell_id"]] = x509.parse(pem.certificates(path.read_bytes())[0]).der
+    return found
 
 
 def _median_attempts(folder: Path, times: Mapping[str, str]) -> dict[str, Row]:

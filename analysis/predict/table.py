@@ -1,6 +1,6 @@
 """A row for each unshaped cell of a run on each link asked for."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import pandas as pd
@@ -8,23 +8,30 @@ import pandas as pd
 from pqtls.analysis.errors import PqtlsError
 from pqtls.analysis.model.axes import DEFAULTS, settings_label, settings_of
 from pqtls.analysis.model.link import Link
-from pqtls.analysis.predict.measured import Measured, Row, measure
+from pqtls.analysis.predict.measured import Measured, Row, leaves, measure
+from pqtls.analysis.predict.merkle import DRAFT, SizeProfile, message_bytes
 from pqtls.analysis.predict.replay import replay, response_times, smallest_window
+from pqtls.analysis.predict.resized import with_certificate
 from pqtls.analysis.predict.tcp import CannotPredict
 from pqtls.analysis.tables.results import Run
 
 SLOW_START = ("cubic", "reno")
 COUNTS = (
     *("predicted_round_trips", "predicted_server_segments"),
-    *("initcwnd_to_save_one", "initcwnd_to_save_all"),
+    *("initcwnd_to_save_one", "initcwnd_to_save_all", "certificate_bytes"),
 )
+# Programs may read the columns by their place, so a later axis goes to the end.
+_FIRST_SETTINGS = ("mode", "chain", "cipher", "response_bytes")
 COLUMNS = (
-    *("basis", "measured_cell_id", "kem", "sig", "link", *DEFAULTS, "outcome", "reason"),
+    *("basis", "measured_cell_id", "kem", "sig", "link", *_FIRST_SETTINGS, "outcome", "reason"),
     *("predicted_round_trips", "predicted_handshake_ms", "predicted_connect_ms"),
     *("predicted_server_segments", "initcwnd_to_save_one", "initcwnd_to_save_all"),
     *("predicted_connect_ms_at_that_initcwnd", "ignores", "warnings"),
     *("primary_time", "predicted_first_byte_ms", "predicted_last_byte_ms"),
+    *("certificate", "certificate_bytes", "assumes"),
+    *(name for name in DEFAULTS if name not in _FIRST_SETTINGS),
 )
+AS_MEASURED = "measured"
 PREDICTED, NOT_PREDICTED = "predicted", "not predicted"
 NOT_CAPTURED = "Its median handshake lost a segment, or is not in the capture."
 WAITED = "It was measured on a path with a delay, whose waits may pass as computing."
@@ -43,13 +50,22 @@ def check_link(link: Link) -> None:
         )
 
 
-def predictions(run: Run, links: Sequence[Link]) -> pd.DataFrame:
-    """The columns are `COLUMNS`."""
+def predictions(
+    run: Run, links: Sequence[Link], profiles: Sequence[SizeProfile] = ()
+) -> pd.DataFrame:
+    """The columns are `COLUMNS`. After a cell's row comes an estimate for each of `profiles`."""
     for link in links:
         check_link(link)
     cells = unshaped_cells(run)
     measured = measure(run.folder, [cell for cell in cells if cell["outcome"] == "ok"])
-    rows = [row for link in links for row in _rows(cells, measured, link)]
+    leaf_of = leaves(run.folder, cells, measured) if profiles else {}
+    rows = []
+    for link in links:
+        for cell in cells:
+            own, leaf = measured.get(cell["cell_id"]), leaf_of.get(cell["cell_id"])
+            rows.append(_row(cell, own, link))
+            if own and own.attempt["certificate_bytes"]:
+                rows += [_estimate(cell, own, link, leaf, profile) for profile in profiles]
     table = pd.DataFrame(rows, columns=list(COLUMNS))
     times = [name for name in COLUMNS if "_ms" in name]
     table[times] = table[times].astype(float).round(3)
@@ -82,20 +98,51 @@ def is_bare(link: Link) -> bool:
     return not shaped and link.congestion in SLOW_START
 
 
-def _rows(cells: Sequence[Row], measured: dict[str, Measured], link: Link) -> Iterator[Row]:
-    common = {"basis": "prediction", "link": link.name, "ignores": " and ".join(ignored(link))}
-    for cell in cells:
-        row = common | {"measured_cell_id": cell["cell_id"], "kem": cell["kem"], "sig": cell["sig"]}
-        row |= {axis: cell[axis] for axis in DEFAULTS}
-        row |= {"outcome": NOT_PREDICTED, "reason": "", "warnings": ""}
-        row["primary_time"] = settings_of(cell).primary_time
-        if cell["outcome"] != "ok":
-            row["reason"] = f"The measured cell is {cell['outcome']}. {cell['reason']}"
-        elif own := measured.get(cell["cell_id"]):
-            row |= _figures(own, link, row["primary_time"])
-        else:
-            row["reason"] = NOT_CAPTURED
-        yield row
+def _unpredicted(cell: Row, link: Link) -> dict[str, Any]:
+    row = {"basis": "prediction", "link": link.name, "ignores": " and ".join(ignored(link))}
+    row |= {"measured_cell_id": cell["cell_id"], "kem": cell["kem"], "sig": cell["sig"]}
+    row |= {axis: cell[axis] for axis in DEFAULTS}
+    row |= {"outcome": NOT_PREDICTED, "reason": "", "warnings": ""}
+    row |= {"certificate": AS_MEASURED, "assumes": ""}
+    return row | {"primary_time": settings_of(cell).primary_time}
+
+
+def _row(cell: Row, own: Measured | None, link: Link) -> Row:
+    row = _unpredicted(cell, link)
+    if cell["outcome"] != "ok":
+        return row | {"reason": f"The measured cell is {cell['outcome']}. {cell['reason']}"}
+    if not own:
+        return row | {"reason": NOT_CAPTURED}
+    row["certificate_bytes"] = own.attempt["certificate_bytes"]
+    return row | _figures(own, link, row["primary_time"])
+
+
+def assumptions(profile: SizeProfile) -> str:
+    return (
+        f"An estimate by {DRAFT}: the measured leaf alone, without timestamps, with "
+        f"{profile.about}. The computing is that of the measured chain."
+    )
+
+
+def _estimate(
+    cell: Row, own: Measured, link: Link, leaf: bytes | None, profile: SizeProfile
+) -> Row:
+    row = _unpredicted(cell, link)
+    row |= {"basis": "estimate", "certificate": profile.name, "assumes": assumptions(profile)}
+    if (obstacle := _obstacle(cell)) or not leaf:
+        obstacle = obstacle or "the run's evidence/certificates lacks its leaf"
+        return row | {"reason": f"No Merkle Tree Certificate is estimated: {obstacle}."}
+    row["certificate_bytes"] = size_bytes = message_bytes(leaf, profile)
+    script = with_certificate(own.script, own.attempt, size_bytes)
+    return row | _figures(own._replace(script=script), link, row["primary_time"])
+
+
+def _obstacle(cell: Row) -> str:
+    if "compressed" in settings_of(cell).mode:
+        return "how well one compresses is not known"
+    if cell.get("server", "nginx") != "nginx":
+        return "the model knows only how nginx cuts its flight into writes"
+    return ""
 
 
 def _figures(measured: Measured, link: Link, time: str) -> dict[str, Any]:

@@ -1,5 +1,6 @@
 """`pqtls predict`."""
 
+import re
 import shlex
 import sys
 from collections.abc import Callable, Sequence
@@ -11,6 +12,7 @@ from pathlib import Path
 import pandas as pd
 
 from pqtls.analysis.errors import PqtlsError
+from pqtls.analysis.model.algorithms import Algorithm, Catalogue
 from pqtls.analysis.model.link import Link
 from pqtls.analysis.predict.device.table import (
     BYTES_FOLDER,
@@ -21,7 +23,8 @@ from pqtls.analysis.predict.device.table import (
     run_command,
     what_a_bench_lacks,
 )
-from pqtls.analysis.predict.table import PREDICTED, ignored, predictions
+from pqtls.analysis.predict.merkle import DRAFT, USUAL_COSIGNATURE, SizeProfile, size_profiles
+from pqtls.analysis.predict.table import AS_MEASURED, PREDICTED, ignored, predictions
 from pqtls.analysis.report.environment import doubts, machine
 from pqtls.analysis.report.links import describe
 from pqtls.analysis.store.bench_results import Bench, read_bench, read_bench_manifest
@@ -34,11 +37,13 @@ from pqtls.testbed.cli.views.device import print_predicted, print_remarks, show_
 from pqtls.testbed.cli.views.figures import Row, count_text
 from pqtls.testbed.console import output, say, warn
 from pqtls.testbed.scenario.values.links import read_specs
-from pqtls.testbed.scenario.values.text import at
-from pqtls.testbed.scenario.values.units import microjoules_per_byte
+from pqtls.testbed.scenario.values.names import find_algorithm
+from pqtls.testbed.scenario.values.text import at, shown, split_list
+from pqtls.testbed.scenario.values.units import microjoules_per_byte, whole
 
 # What the model is meant to keep to, and so the digits worth showing: docs/guides/predict.md.
 ERROR_SHARE = 0.05
+MAX_COSIGNERS = 100
 
 
 def ms_text(value: float) -> str:
@@ -64,7 +69,13 @@ FIGURES: dict[str, tuple[str, Callable[[float], str]]] = {
 
 
 def predict(
-    folder: Path, links: Sequence[str], as_csv: bool, device: Path | None, radio: str | None
+    folder: Path,
+    links: Sequence[str],
+    as_csv: bool,
+    device: Path | None,
+    radio: str | None,
+    mtc: bool = False,
+    cosigners: Sequence[str] = (),
 ) -> None:
     built = (spec.build() for text in links for spec in read_specs(text))
     asked = list(dict.fromkeys(built))
@@ -72,11 +83,19 @@ def predict(
         raise PqtlsError("Give at least one link, such as --link 4g, and each a name of its own.")
     if radio is not None and device is None:
         raise PqtlsError("--radio prices a device's handshake. Add --device with a bench's folder.")
+    if device and (mtc or cosigners):
+        raise PqtlsError(
+            "--device prices the checks of a measured chain, and --mtc and --cosigners estimate "
+            "only sizes. Ask for one at a time."
+        )
     run = read_run(folder)
+    with at("--cosigners"):
+        signers = _cosigners(run.manifest.catalogue, cosigners)
+        profiles = size_profiles(signers) if mtc or signers else ()
     bench = _bench(device, radio) if device else None
     if not run.manifest.scenario.cells:
         _ask_for_a_run(run, device or folder, asked)
-    table = device_predictions(run, bench, asked) if bench else predictions(run, asked)
+    table = device_predictions(run, bench, asked) if bench else predictions(run, asked, profiles)
     if as_csv:
         # A file is passed on without the terminal's words, so each row carries them.
         common = doubts(run)
@@ -89,11 +108,13 @@ def predict(
                 for name, host in bench.manifest.hosts.items():
                     show_device(rows[rows["host"] == name], host, link)
             else:
-                _show(rows, link)
+                _show(rows, link, with_estimates=bool(profiles))
     say(
         f"\nThese are predictions, not measurements: {run_labels([folder])[folder]} "
         f"({machine(run.manifest)}), replayed under Linux's slow start with no loss and no jitter."
     )
+    if profiles:
+        _say_assumptions(profiles, table)
     if bench:
         say(
             "The device's operations take the place of the run's client. The time runs from its "
@@ -113,6 +134,27 @@ def predict(
     of_bench = _bench_warnings(bench, device) if bench and device else []
     for text in dict.fromkeys((*of_bench, *doubts(run), *run_warnings([run]))):
         warn(text)
+
+
+def _cosigners(catalogue: Catalogue, texts: Sequence[str]) -> list[Algorithm]:
+    """A comma list of `COUNT`, `SIG` or `COUNT:SIG`."""
+    found = []
+    for item in (item for text in texts for item in split_list(text)):
+        if not (parts := re.fullmatch(r"(?:([-+.0-9]+) ?[:x*\u00d7]? ?)?([A-Za-z].*)?", item)):
+            raise PqtlsError(f"{shown(item)} is not a count, a signature, or both: 2:mldsa65.")
+        sig = find_algorithm(catalogue, "sig", parts[2] or USUAL_COSIGNATURE)
+        found += [sig] * whole(parts[1] or "1", 1, MAX_COSIGNERS)
+    return found
+
+
+def _say_assumptions(profiles: Sequence[SizeProfile], table: pd.DataFrame) -> None:
+    if (table["certificate"] == AS_MEASURED).all():
+        warn("No predicted cell sends a certificate, so --mtc has nothing to estimate.")
+        return
+    say(f"The Merkle Tree Certificates are estimates of size, by {DRAFT}. None was sent.")
+    for profile in profiles:
+        say(f"  {profile.name} has {profile.about}.")
+    say("Each is the measured leaf alone, without timestamps. The computing is left as measured.")
 
 
 def _bench(folder: Path, radio: str | None) -> Bench:
@@ -170,7 +212,13 @@ def _figure(column: str, text: Callable[[float], str], row: Row) -> str:
     return text(row[column])
 
 
-def _show(table: pd.DataFrame, link: Link) -> None:
+def _certificate(row: Row) -> str:
+    return (
+        "as measured" if row["certificate"] == AS_MEASURED else f"{row['certificate']} (estimate)"
+    )
+
+
+def _show(table: pd.DataFrame, link: Link, *, with_estimates: bool) -> None:
     output.print(f"\nPredicted for link {link.name}", style="bold")
     output.print(f"{describe(link)}\n", style="dim")
     rows = table.to_dict("records")
@@ -182,9 +230,14 @@ def _show(table: pd.DataFrame, link: Link) -> None:
         for heading, (column, text) in FIGURES.items()
         if table[column].notna().any()
     }
-    print_predicted(good, figures)
+    certificates: dict[str, Callable[[Row], str]] = {}
+    if with_estimates:
+        certificates["Certificate"] = _certificate
+        certificates[">Its\nbytes"] = partial(_figure, "certificate_bytes", count_text)
+    print_predicted(good, {**certificates, **figures})
     for time, text in LATER.items():
         if time in primary:
             output.print(f"  {text}", style="dim")
-    print_remarks("not predicted", rows, "reason")
-    print_remarks("note", rows, "warnings")
+    for label, column in (("not predicted", "reason"), ("note", "warnings")):
+        once = {(row["measured_cell_id"], row[column]): row for row in rows}
+        print_remarks(label, once.values(), column)
