@@ -7,6 +7,7 @@ AXIS_EXAMPLES := LINK=rtt=50ms,loss=1%  MODE=mutual+resumed  CHAIN=web  CIPHER=c
 
 SCENARIO_OPTIONS := $(AXIS_OPTIONS) N OUT PROVIDER SERVER_PROVIDER FILE LANES SEED SHARD DRY_RUN
 SCENARIO_OPTIONS += HOSTS ALGORITHM CLIENT_SIG CHAIN_KEY CHAIN_ROOT SERVER SERVER_NAME CA
+SCENARIO_OPTIONS += EXPECT
 BENCH_OPTIONS := AEAD BUDGET METER POWER RADIO MESSAGE TARGET
 OPTIONS := $(SCENARIO_OPTIONS) $(BENCH_OPTIONS) ARCH IMAGE ONLY PYTHON
 
@@ -54,6 +55,7 @@ help:
 	@echo 'make scenario FILE=scenarios/quick.yaml     run a scenario file'
 	@echo '    $(AXIS_EXAMPLES)'
 	@echo '    N=  OUT=  LANES=  SEED=  SHARD=1/4  DRY_RUN=1'
+	@echo '    EXPECT="round_trips<=1,outcome=ok"      fail unless every cell meets these rules'
 	@echo '    CLIENT_SIG=  CHAIN_KEY=  CHAIN_ROOT=  PROVIDER=  SERVER_PROVIDER='
 	@echo '    ALGORITHM=folder                        your own KEM or signature, as C sources'
 	@echo '    HOSTS=user@client,user@server           between two machines; or a hosts file'
@@ -80,6 +82,7 @@ scenario: venv
 	$(if $(FROM_ENVIRONMENT),$(warning Not taken from the environment: $(FROM_ENVIRONMENT). Options go after `make scenario`))
 	@exec .venv/bin/pqtls run $(AXIS_FLAGS) $(call flag,N,-n ) \
 	  $(call flag,OUT,--out=) $(call flag,LANES,--lanes=) $(call flag,SEED,--seed=) \
+	  $(call flag,EXPECT,--expect=) \
 	  $(call flag,SHARD,--shard=) $(call flag,PROVIDER,--provider=) \
 	  $(call flag,SERVER_PROVIDER,--server-provider=) $(call flag,HOSTS,--hosts=) \
 	  $(call flag,CLIENT_SIG,--client-sig=) $(call flag,CHAIN_KEY,--chain-key=) \

@@ -20,7 +20,7 @@ page: |
   | Status | Meaning |
   |---|---|
   | 0 | The command did its work. An `unsupported` cell does not change that. |
-  | 1 | A cell, a bench's measurement or the handshake of `deploy` failed, or `compare` found a regression or a new failure. |
+  | 1 | A cell, a bench's measurement or the handshake of `deploy` failed; a [rule](guides/ci.md) was missed; or `compare` found a regression, a new failure or what `--fail-on` names. |
   | 2 | The input was wrong or a prerequisite is missing, and the message says what to do. `doctor` exits with 2 if a check fails. |
   | 130 | The command was interrupted. A run or a bench prints the command that resumes it. |
 
@@ -392,7 +392,10 @@ columns:
     tables: [predict --csv]
     about: The axes are those of the measured cell, except that `link` is the link that you asked about.
     columns:
-      basis: Always `prediction`.
+      basis: "`prediction`; or `estimate`, in the rows that `--mtc` adds."
+      certificate: "`measured` for the cell's own chain. `--mtc` adds [`mtc-landmark` and `mtc-standalone`](guides/predict.md#merkle-tree-certificates)."
+      certificate_bytes: The size of the server's Certificate message, as measured or as estimated.
+      assumes: What an estimate rests on.
       measured_cell_id: The unshaped cell that the prediction starts from.
       outcome reason: "`predicted`, or `not predicted` with the reason."
       predicted_round_trips predicted_server_segments predicted_handshake_ms predicted_connect_ms predicted_first_byte_ms predicted_last_byte_ms: The model's estimates of the measured columns with those names.

@@ -241,6 +241,8 @@ class Manifest(Environment):
     cells: list[CellNote]
     algorithms: list[Algorithm] = field(default_factory=list)  # Those that the run has used.
     server: OwnServerNote | None = None
+    # Rules about its cells. They change no figure, so they are no part of `scenario`.
+    expect: list[str] = field(default_factory=list)
 
     @property
     def notes(self) -> dict[str, CellNote]:

@@ -28,6 +28,10 @@ _SAVE_AS = "A spreadsheet must save it as CSV UTF-8, with commas between fields 
 _CHUNK_BYTES = 1 << 20
 
 
+def is_numeric(column: str) -> bool:
+    return bool(_NUMERIC.search(column))
+
+
 def guarded(text: str) -> str:
     return f"'{text}" if text.startswith(_GUARDED) else text
 

@@ -40,6 +40,8 @@ ALGORITHM_HELP = (
 )
 Algorithms = Annotated[Texts, _flag("DIR", ALGORITHM_HELP)]
 Hosts = Annotated[Text, _flag("H", HOSTS_HELP)]
+RULE_HELP = 'What every cell must meet, such as "round_trips<=1" or "outcome=ok". Repeatable.'
+Rules = Annotated[Texts, _flag("RULE", RULE_HELP)]
 
 
 def _print_version(wanted: bool) -> None:
@@ -112,6 +114,7 @@ def run(
         Path | None, _flag("FILE", "Like --provider, but for the server alone; or `bundled`.")
     ] = None,
     algorithm: Algorithms = None,
+    expect: Rules = None,
     **axes: Texts,
 ) -> None:
     """Measure handshakes, as in `pqtls run --kem mlkem768 --sig falcon1024`.
@@ -139,6 +142,7 @@ def run(
             n=n,
             lanes=lanes,
             seed=seed,
+            expect=expect,
         )
         refuse_lab_flags(scenario, hosts, server_provider)
         shard, cells = command.select_shard(scenario, shard)
@@ -250,6 +254,20 @@ def dashboard(
 
 
 @app.command()
+def check(
+    folders: Annotated[
+        list[Path], Argument(metavar="DIR..", help="A run's folder, or those of all its shards.")
+    ],
+    expect: Rules = None,
+) -> None:
+    """Hold a stored run against rules; by default, its own. A miss gives exit status 1."""
+    from pqtls.testbed.cli.check import check
+
+    if not check(folders, expect or ()):
+        raise typer.Exit(1)
+
+
+@app.command()
 def compare(
     old: Annotated[Path, Argument(metavar="OLD", help="The earlier run's folder.")],
     new: Annotated[Path, Argument(metavar="NEW", help="The later run's folder.")],
@@ -262,12 +280,16 @@ def compare(
     metric: Annotated[
         Text, _flag("TIME", "The time to compare, if not each cell's primary time.")
     ] = None,
+    fail_on: Annotated[
+        Texts,
+        _flag("A,B", "Also exit with 1 on any of: bytes, round-trips, unsupported, failures."),
+    ] = None,
     csv: Annotated[bool, Option("--csv", help="Print every row as CSV.")] = False,
 ) -> None:
     """Show what changed between two runs, or two benches. A regression gives exit status 1."""
     from pqtls.testbed.cli.compare import compare
 
-    if not compare(old, new, threshold_percent, threshold_ms, csv, metric):
+    if not compare(old, new, threshold_percent, threshold_ms, csv, metric, fail_on or ()):
         raise typer.Exit(1)
 
 
@@ -302,11 +324,17 @@ def predict(
     radio: Annotated[
         Text, _flag("E", "With --device, the radio's energy for each byte, such as 0.8uJ/B.")
     ] = None,
+    mtc: Annotated[
+        bool, Option("--mtc", help="Also estimate each cell with Merkle Tree Certificates.")
+    ] = False,
+    cosigners: Annotated[
+        Texts, _flag("N:SIG", "A standalone one's cosigners, if not 3:mldsa44. It implies --mtc.")
+    ] = None,
 ) -> None:
     """Predict each cell's round trips and loss-free time on other links."""
     from pqtls.testbed.cli.predict import predict
 
-    predict(folder, link, csv, device, radio)
+    predict(folder, link, csv, device, radio, mtc, cosigners or ())
 
 
 @app.command("list")

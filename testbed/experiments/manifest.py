@@ -35,6 +35,7 @@ def new_manifest(
         warnings=[],
         scenario=scenario.note,
         cells=[],
+        expect=list(scenario.expect or ()),
         algorithms=read_manifest(folder).algorithms if (folder / BENCH).exists() else [],
     )
 
@@ -81,6 +82,8 @@ def to_resume(
         refuse_differences(
             {"the scenario": (old, new), "the shard": (earlier.shard, shard), "the seed": seeds}
         )
+        if scenario.expect is not None:
+            earlier = replace(earlier, expect=list(scenario.expect))
     return earlier
 
 

@@ -51,6 +51,7 @@ class Request:
     lanes: int | None = None
     seed: int | None = None
     timeout_s: float | None = None
+    expect: tuple[str, ...] | None = None
 
     def values(self, name: str) -> list[Any]:
         return list(dict.fromkeys(self.settings.get(name) or [getattr(Settings(), name)]))
@@ -79,6 +80,12 @@ def read_seconds(text: str) -> float | None:
     if not 1 <= value_ms <= 24 * 3_600_000:
         raise PqtlsError(f"{shown(text)} is not a time from 1ms to 24h.")
     return value_ms / 1000
+
+
+def read_expect(catalogue: Catalogue, texts: Sequence[str]) -> tuple[str, ...]:
+    from pqtls.testbed.scenario.values.rules import read_rules  # It loads pandas.
+
+    return tuple(map(str, read_rules(catalogue, texts)))
 
 
 def read_precision(text: str) -> float | None:

@@ -19,6 +19,7 @@ from pqtls.testbed.scenario.request import (
     Group,
     Request,
     read_count,
+    read_expect,
     read_lanes,
     read_seed,
 )
@@ -55,6 +56,7 @@ def resolve(
     n: str | None = None,
     lanes: str | None = None,
     seed: str | None = None,
+    expect: Texts = None,
     **axes: Texts,
 ) -> Scenario:
     """The flags are raw command-line text, and each replaces its key in the file."""
@@ -100,6 +102,9 @@ def resolve(
     ):
         if _listed(text):
             flags[field] = read(flag, text, reader)
+    if expect:
+        with at("--expect"):
+            flags["expect"] = read_expect(catalogue, _listed(expect))
     request = _with_fixed_leaves(replace(request, **flags), overrides=bool(chains) and not sigs)
     request = _with_own_algorithms(request, catalogue)
     own = request.server.with_flags(server, server_name, ca)
@@ -117,7 +122,7 @@ def resolve(
     if sampling.precision_percent and not n_given:
         sampling = replace(sampling, n=max(sampling.n, PRECISION_HANDSHAKES // len(cells)))
     scenario = Scenario(name, cells, sampling, request.lanes, request.seed, request.timeout_s)
-    return with_own_server(scenario, own, n_given=n_given)
+    return with_own_server(replace(scenario, expect=request.expect), own, n_given=n_given)
 
 
 def _with_fixed_leaves(request: Request, *, overrides: bool) -> Request:

@@ -36,6 +36,7 @@ class Scenario:
     seed: int | None = None  # None: drawn for the run, and recorded.
     timeout_s: float | None = None  # For one attempt. None: chosen from the link.
     server: OwnServer | None = None  # None: the lab's.
+    expect: tuple[str, ...] | None = None  # Rules. None: a resumed run keeps its own.
 
     @property
     def note(self) -> ScenarioNote:

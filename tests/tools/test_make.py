@@ -184,3 +184,11 @@ def test_the_doctor_goes_on_where_the_venv_cannot_be_made(bare, tmp_path):
 def test_the_doctor_hands_over_to_pqtls(checkout):
     shutil.copy(ROOT / "tools/doctor.sh", checkout / "tools")
     assert arguments_of(make(checkout, "doctor", "HOSTS=a,b")) == ["doctor", "--hosts=a,b"]
+
+
+def test_rules_reach_pqtls_and_not_the_shell(checkout):
+    rules = "round_trips<=1, n>2"
+    assert arguments_of(make(checkout, "scenario", f"EXPECT={rules}")) == [
+        "run",
+        f"--expect={rules}",
+    ]

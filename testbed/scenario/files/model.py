@@ -136,6 +136,7 @@ SERVER_KEYS = {
 _SERVER = either(
     section("Server", SERVER_KEYS), scalar(lambda text: {"address": read_address(text)}, str)
 )
+_RULES = scalar(WithCatalogue(lambda known, text: request.read_expect(known, [text])), str)
 
 KEYS = {
     "name": (
@@ -193,6 +194,10 @@ KEYS = {
         scalar(request.read_seconds),
         "The time limit of one attempt, such as 30s. The default depends on the link.",
     ),
+    "expect": (
+        then(one_or_more(_RULES, or_none=True), lambda found: tuple(chain(*found))),
+        "Rules that every cell must meet, such as `server_bytes<=8kB`. A miss gives exit status 1.",
+    ),
 }
 SCENARIO: TypeAdapter[dict[str, Any]] = TypeAdapter(section("Scenario", KEYS))
 
@@ -206,6 +211,7 @@ OTHER_SPELLINGS = {
     "file": ("cert", "certificate"),
     "ca": ("ca_file",),
     "lanes": ("lane",),
+    "expect": ("expects", "expectations"),
     "family": ("families",),
     "level": ("levels", "nist_level", "nist_levels"),
     "status": ("statuses",),
