@@ -22,6 +22,7 @@ def blocks(pem: bytes) -> list[Block]:
     """
     # asn1crypto wants each BEGIN and END on a line of its own, which `cat` and pasting do not keep.
     printable = re.sub(rb"[^ -~]+", b"", pem)
+    printable = printable.replace(b"PKCS #7 SIGNED DATA-", b"PKCS7-")  # It takes no # in a label.
     lines = _BOUNDARY.sub(rb"\n\g<0>\n", printable)
     begun = printable.count(b"-----BEGIN ")  # A file may also end within that line.
     found = [Block(*block) for block in unarmor(lines, multiple=True)] if begun else []

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import TypeVar, cast
 
@@ -20,6 +20,13 @@ from pqtls.testbed.stacks.algorithms.trial import TIMED_OUT
 from pqtls.testbed.stacks.provider import Provider, Providers
 
 LIMIT_S = 900  # For one key or one certificate.
+
+# By the number of OpenSSL's error: x509_vfy.h.
+_WEAK = "OpenSSL's clients refuse that at their usual security level, which is 2. Issue it again."
+_REMEDIES = {
+    "26": "A server's leaf needs the extended key usage serverAuth, or none at all.",
+    **dict.fromkeys(("66", "67", "68"), _WEAK),
+}
 
 T = TypeVar("T")
 
@@ -133,44 +140,72 @@ class Chains:
 
     def _for_server(self, cell: Cell) -> Chain:
         if cell.own:
-            check_own_chain(cell.own, partial(openssl_on, self._server.for_keys(self._toolbox)))
-            return cell.own.chain
+            node = self._server.for_keys(self._toolbox).behind("timeout", str(LIMIT_S))
+            return check_own_chain(cell.own, partial(openssl_on, node))
         return stored_chain(recipe_of(cell), self._toolbox, self._server)
 
     def _for_client(self, sig: Algorithm) -> Chain:
         return stored_chain(Recipe(CLIENT, (sig, sig)), self._toolbox, self._client)
 
 
-def _public_key(openssl: Openssl, command: tuple[str, ...], pem: bytes, what: str) -> bytes:
+def _succeeds(openssl: Openssl, command: str, **files: bytes) -> bool:
     try:
-        return openssl([*command, "-in", "in", "-out", "out"], {"in": pem})["out"]
-    except CommandError as error:
-        raise PqtlsError(
-            f"OpenSSL cannot read {what}. It is damaged, or was written by a provider with another "
-            "format: give that one as PROVIDER."
-        ) from error
+        openssl(command.split(), files)
+    except ContainerGoneError:
+        raise
+    except CommandError:
+        return False
+    return True
 
 
-def check_own_chain(own: OwnChain, openssl: Openssl) -> None:
-    """The checks that take cryptography. The scenario's reader has made the others."""
-    chain = own.chain
-    of_leaf = _public_key(
-        openssl, ("x509", "-pubkey", "-noout"), chain.leaf, f"the first certificate of {own.file}"
+def _unreadable(what: str) -> PqtlsError:
+    return PqtlsError(
+        f"OpenSSL cannot read {what}. It is damaged, or was written by a provider with another "
+        "format: give that one as PROVIDER."
     )
-    if of_leaf != _public_key(openssl, ("pkey", "-pubout"), chain.key, f"the key {own.key_file}"):
-        raise PqtlsError(
-            f"The key {own.key_file} does not match the first certificate of {own.file}. "
-            "Give the key that this certificate was issued for."
-        )
+
+
+def usable_key(own: OwnChain, openssl: Openssl) -> bytes:
+    """The leaf's key as this OpenSSL reads it, with the leaf's public key added if it needs one."""
+    from pqtls.certs.keys import forms_of  # Slow to load, and most runs need none of it.
+
+    leaf, succeeds = own.chain.leaf, partial(_succeeds, openssl)
+    forms = list(forms_of(own.chain.key, leaf))
+    # The first command compares the public keys. That proves nothing of the secret one, so the
+    # second signs with it, and verifies.
+    request = "req -new -config /dev/null -subj /CN=test -key key -noout"
+    commands = f"{request} -CA leaf -CAkey key", f"{request} -verify"
+    for key in forms:
+        if all(succeeds(command, key=key, leaf=leaf) for command in commands):
+            return key
+    if not succeeds("x509 -pubkey -noout -in leaf", leaf=leaf):
+        raise _unreadable(f"the first certificate of {own.file}")
+    if not any(succeeds("pkey -noout -in key", key=key) for key in forms):
+        raise _unreadable(f"the key {own.key_file}")
+    raise PqtlsError(
+        f"The key {own.key_file} does not match the first certificate of {own.file}. "
+        "Give the key that this certificate was issued for."
+    )
+
+
+def check_own_chain(own: OwnChain, openssl: Openssl) -> Chain:
+    """The checks that take cryptography. The scenario's reader has made the others.
+
+    Returns the chain for a server to load.
+    """
+    chain = replace(own.chain, key=usable_key(own, openssl))
     # As the client verifies it, at the security level of Debian's libssl.
     arguments = ["verify", "-trusted", "root", "-partial_chain", "-untrusted", "sent"]
     arguments += ["-purpose", "sslserver", "-auth_level", "2", "leaf"]
     try:
         openssl(arguments, {"root": chain.root, "sent": chain.sent, "leaf": chain.leaf})
     except CommandError as error:
-        found = re.search(r"at (\d+) depth lookup: (.*)", error.stderr)
-        said = f"certificate {int(found[1]) + 1}: {found[2]}" if found else error.stderr
-        raise PqtlsError(
-            f"The chain {own.file} does not verify ({said}). "
-            "Check that each certificate, and the root, is the one that signed the one before."
-        ) from error
+        said = error.stderr
+        remedy = "Check that each certificate, and the root, is the one that signed the one before."
+        if found := re.search(r"error (\d+) at (\d+) depth lookup: (.*)", said):
+            # The depth counts along the path to the root, which need not be the file's order.
+            place = ("the leaf", "the leaf's issuer", f"{found[2]} issuers above the leaf")
+            said = f"{place[min(int(found[2]), 2)]}: {found[3]}"
+            remedy = _REMEDIES.get(found[1], remedy)
+        raise PqtlsError(f"The chain {own.file} does not verify ({said}). {remedy}") from error
+    return chain

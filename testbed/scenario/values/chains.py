@@ -57,7 +57,7 @@ def _one(catalogue: Catalogue, text: str, folder: Path) -> list[ChainSpec]:
         return [_own(catalogue, {"file": text}, folder)]
     raise PqtlsError(
         f"{unknown('chain', text.partition(':')[0], PROFILES)} Algorithms follow it from the root "
-        "down, as in web:rsa2048:mldsa44. Or give the path of a PEM file."
+        "down, as in web:rsa2048:mldsa44. Or give the path of a file."
     )
 
 

@@ -1,21 +1,20 @@
-"""The user's own PEM chain and key, with each fault named that shows without cryptography."""
+"""The user's own chain and key, with each fault named that shows without cryptography."""
 
 import re
 from collections.abc import Sequence
-from contextlib import suppress
 from datetime import UTC, datetime
-from itertools import pairwise
 from pathlib import Path
 
 from pqtls.analysis.errors import PqtlsError
 from pqtls.analysis.model.algorithms import Algorithm, Catalogue
 from pqtls.analysis.model.cell import ChainSpec, OwnChain
 from pqtls.analysis.model.user_files import read_at_most
-from pqtls.certs import pem, store, x509
+from pqtls.certs import formats, paths, pem, store, x509
 from pqtls.certs.builder import Chain
 from pqtls.testbed.scenario.values.text import free_name, shown
 
 MAX_FILE_BYTES = 32 << 20  # Twice what a Certificate message holds.
+MAX_CERTIFICATES = 100  # OpenSSL follows a path no further.
 # The algorithm table has no OID for these: RFC 5480 and RFC 8410.
 _CLASSICAL = {
     f"{x509.EC}:1.2.840.10045.3.1.7": "ecdsap256",
@@ -24,34 +23,70 @@ _CLASSICAL = {
     "1.3.101.112": "ed25519",
     "1.3.101.113": "ed448",
 } | {f"{x509.RSA}:{bits}": f"rsa{bits}" for bits in (2048, 3072, 4096)}
+# OpenSSL matches a wildcard only before two or more plain labels. A client takes digits and dots
+# alone for an address, and then looks only among the leaf's addresses.
+_DNS_NAME = re.compile(
+    r"(?![\d.]+$)([\w-]{1,63}(\.[\w-]{1,63})*|\*(\.(?!-)[a-zA-Z\d-]{1,63}(?<!-)){2,})", re.ASCII
+)
 
 
 def _read(path: Path) -> list[pem.Block]:
     content = read_at_most(path, MAX_FILE_BYTES, "a chain or a key", "Check that it is the file.")
-    with suppress(ValueError):
-        return pem.blocks(content)
-    raise PqtlsError(f"{path} is cut off or damaged. Copy it again.")
-
-
-def _certificates(path: Path) -> list[x509.Certificate]:
     try:
-        found = [x509.parse(block.der) for block in _read(path) if block.label == pem.CERTIFICATE]
+        blocks = formats.blocks(content)
+    except ValueError:
+        raise PqtlsError(f"{path} is cut off or damaged. Copy it again.") from None
+    if any(block.label == formats.PKCS12 for block in blocks):
+        raise PqtlsError(
+            f"{path} is a PKCS#12 file (.pfx or .p12). Convert it: "
+            "pqtls openssl pkcs12 -in FILE -noenc -out chain.pem"
+        )
+    return blocks
+
+
+def _groups(path: Path, most: int | None = None) -> list[list[x509.Certificate]]:
+    """The certificates of each PKCS#7 bundle in the file, and each other one by itself."""
+    try:
+        groups = list(filter(None, map(formats.certificates, _read(path))))
+        if most and (count := sum(map(len, groups))) > most:
+            raise PqtlsError(
+                f"{path} holds {count:,} certificates, and a chain may have {most}. If it is a "
+                "bundle of roots, give it as --chain-root."
+            )
+        found = [list(map(x509.parse, group)) for group in groups]
     except ValueError:
         raise PqtlsError(f"A certificate in {path} is damaged. Copy it again.") from None
     if not found:
         raise PqtlsError(
-            f"{path} holds no PEM certificate. `pqtls openssl x509 -inform DER` converts one from "
-            "DER, and `pqtls openssl pkcs12 -noenc` from a .pfx or .p12 file."
+            f"{path} holds no certificate in PEM, DER or PKCS#7. Check that it is the file."
         )
     return found
 
 
+def _certificates(path: Path) -> list[x509.Certificate]:
+    """In the file's order. A bundle has none, so its certificates go from the leaf up."""
+    groups = _groups(path, MAX_CERTIFICATES)
+    leaves = paths.leaves(groups[0])
+    if len(leaves) != 1:
+        names = ", ".join(shown(each.common_name) for each in leaves[:3]) or "none"
+        raise PqtlsError(
+            f"The PKCS#7 bundle {path} must have one leaf, and has: {names}. Convert it with "
+            "`pqtls openssl pkcs7 -print_certs`, and put the server's own certificate first."
+        )
+    above = paths.above(leaves[0], [each for group in groups for each in group])
+    ranks = {each.der: rank for rank, each in enumerate(above)}
+    ordered = (sorted(group, key=lambda each: ranks.get(each.der, len(ranks))) for group in groups)
+    return [each for group in ordered for each in group]
+
+
 def _key(path: Path, named: bool) -> bytes:
     keys = [block for block in _read(path) if "PRIVATE KEY" in block.label]
-    if len(keys) != 1:
-        remedy = "Name the leaf's key alone" if named else "Give it as --chain-key, or as `key:`"
-        raise PqtlsError(f"{path} holds {len(keys) or 'no'} PEM private keys. {remedy}.")
-    ((label, headers, der),) = keys
+    if len({key.der for key in keys}) != 1:
+        remedy = "Give it as --chain-key, or as `key:`"
+        if named:
+            remedy = "Name the leaf's key alone" if keys else "Name the leaf's key, in PEM or DER"
+        raise PqtlsError(f"{path} holds {len(keys) or 'no'} private keys. {remedy}.")
+    label, headers, der = keys[0]
     if "ENCRYPTED" in label or "Proc-Type" in headers:
         raise PqtlsError(
             f"The key {path} has a passphrase. Write a copy without: "
@@ -60,29 +95,28 @@ def _key(path: Path, named: bool) -> bytes:
     return pem.encode(label, der)
 
 
-def _called(number: int, certificate: x509.Certificate) -> str:
-    name = certificate.common_name
+def _called(chain: Sequence[x509.Certificate], certificate: x509.Certificate) -> str:
+    number, name = chain.index(certificate) + 1, certificate.common_name
     return f"certificate {number} ({shown(name)})" if name else f"certificate {number}"
 
 
 def _check_order(path: Path, chain: Sequence[x509.Certificate]) -> None:
-    subjects = {certificate.subject for certificate in chain}
-    for number, (lower, upper) in enumerate(pairwise(chain), 1):
-        if lower.issuer == upper.subject:
-            continue
-        fault = f"{_called(number, lower)} was not issued by {_called(number + 1, upper)}"
-        # In a whole chain, only the top one has no issuer among the others.
-        if sum(each.issuer not in subjects - {each.subject} for each in chain) <= 1:
-            raise PqtlsError(
-                f"{path} is in the wrong order: {fault}. Put the leaf first, and after each "
-                "certificate its issuer."
-            )
-        raise PqtlsError(f"{path} is not one chain: {fault}. Add its issuer, or remove a stray.")
+    """Only the leaf has a fixed place: RFC 8446, section 4.4.2."""
+    leaves = paths.leaves(chain)
+    below = [each for each in leaves if chain[0] in paths.above(each, chain)]
+    if below and chain[0] not in leaves:
+        raise PqtlsError(
+            f"{path} is in the wrong order: {_called(chain, chain[0])} is an issuer, and "
+            f"{_called(chain, below[0])} is the leaf. Put the leaf first."
+        )
 
 
-def _check_dates(path: Path, chain: Sequence[x509.Certificate]) -> None:
+def _check_dates(
+    path: Path, chain: Sequence[x509.Certificate], used: Sequence[x509.Certificate] | None = None
+) -> None:
+    """Of those in `used`, or else of all."""
     now = datetime.now(UTC)
-    for number, certificate in enumerate(chain, 1):
+    for certificate in chain if used is None else used:
         if now > certificate.not_after:
             fault = f"expired on {certificate.not_after:%Y-%m-%d %H:%M} UTC. Renew it"
         elif now < certificate.not_before:
@@ -90,19 +124,46 @@ def _check_dates(path: Path, chain: Sequence[x509.Certificate]) -> None:
             fault += ". Check this machine's clock"
         else:
             continue
-        raise PqtlsError(f"In {path}, {_called(number, certificate)} {fault}.")
+        raise PqtlsError(f"In {path}, {_called(chain, certificate)} {fault}.")
 
 
-def _root(path: Path, top: x509.Certificate) -> bytes:
-    """The file may be a whole bundle of roots."""
-    found = [each for each in _certificates(path) if each.subject == top.issuer]
-    if not found:
+def _namesake(lower: x509.Certificate, others: Sequence[x509.Certificate]) -> str:
+    """A sentence, or nothing."""
+    found = any(each.subject == lower.issuer for each in others)
+    return " One has its issuer's name, but the identifier of another key." * found
+
+
+def _top(path: Path, chain: Sequence[x509.Certificate]) -> x509.Certificate:
+    """What the client trusts when no root is given."""
+    line, above = paths.line(chain[0], chain, datetime.now(UTC)), paths.above(chain[0], chain)
+    # Without a root, nothing tells a stray from the sign of a missing issuer.
+    if not line[-1].issued_by(line[-1]) and (strays := [c for c in chain if c not in above]):
         raise PqtlsError(
-            f"No certificate in {path} issued the chain's last one, {shown(top.common_name)}. "
-            "Name the right root, or add the missing intermediate to the chain."
+            f"{path} is not one chain: {_called(chain, line[-1])} was not issued by "
+            f"{_called(chain, strays[0])}.{_namesake(line[-1], strays)} Add its issuer, or give "
+            "the root as --chain-root."
         )
-    _check_dates(path, [max(found, key=lambda each: each.not_after)])
-    return b"".join(pem.encode(pem.CERTIFICATE, each.der) for each in found)
+    _check_dates(path, chain, line)
+    return line[-1]
+
+
+def _roots(path: Path, file: Path, chain: Sequence[x509.Certificate]) -> list[x509.Certificate]:
+    """Those at which a path from the leaf ends. The file may be a whole bundle of roots."""
+    offered, now = [each for group in _groups(path) for each in group], datetime.now(UTC)
+    _check_dates(file, chain, chain[:1])
+    current = paths.above(chain[0], [each for each in chain if each.valid_at(now)])
+    if found := [each for each in paths.anchors(current, offered) if each.valid_at(now)]:
+        return found
+    # No path is valid today. If there is one at all, a date on it is the fault.
+    line, above = paths.line(chain[0], chain, now), paths.above(chain[0], chain)
+    _check_dates(path, offered, paths.anchors(current, offered))
+    if paths.anchors(above, offered):
+        _check_dates(file, chain, [*line, *above])
+    raise PqtlsError(
+        f"No certificate in {path} issued {_called(chain, line[-1])} of {file}."
+        f"{_namesake(line[-1], offered)} Name the right root, or add the missing intermediate to "
+        "the chain."
+    )
 
 
 def _algorithm(catalogue: Catalogue, path: Path, leaf: x509.Certificate) -> Algorithm:
@@ -116,14 +177,18 @@ def _algorithm(catalogue: Catalogue, path: Path, leaf: x509.Certificate) -> Algo
     )
 
 
-def _host_name(path: Path, leaf: x509.Certificate) -> str:
+def _host_name(leaf: x509.Certificate) -> str:
+    """The first that a client can ask for and match. Empty if it has none."""
     for name in leaf.host_names or (leaf.common_name,):
-        if re.fullmatch(r"(\*\.)?[\w:][\w.:-]{0,250}", name, re.ASCII):
-            return name.replace("*", "www")
-    raise PqtlsError(
-        f"The first certificate in {path}, {shown(leaf.common_name)}, names no host. "
-        "Put the server's own certificate first."
-    )
+        if name in leaf.addresses:
+            return name
+        if _DNS_NAME.fullmatch(name) and len(asked := name.replace("*", "www")) <= 253:
+            return asked
+    return ""
+
+
+def _encoded(certificates: Sequence[x509.Certificate]) -> bytes:
+    return b"".join(pem.encode(pem.CERTIFICATE, each.der) for each in certificates)
 
 
 def read_own_chain(
@@ -136,12 +201,16 @@ def read_own_chain(
         key, root = key or folder / store.KEY, root or folder / store.ROOT
     chain = _certificates(file)
     _check_order(file, chain)
-    _check_dates(file, chain)
-    sig, host_name = _algorithm(catalogue, file, chain[0]), _host_name(file, chain[0])
+    trusted = _roots(root, file, chain) if root else [_top(file, chain)]
+    sig = _algorithm(catalogue, file, chain[0])
     # Written anew, so that a key in the same file never reaches the results.
-    pems = [pem.encode(pem.CERTIFICATE, each.der) for each in chain]
-    trusted = _root(root, chain[-1]) if root else pems[-1]
-    whole = Chain(trusted, pems[0], _key(key or file, bool(key)), b"".join(pems[1:]), host_name)
-    rooted = bool(root) or chain[-1].subject == chain[-1].issuer
+    whole = Chain(
+        root=_encoded(trusted),
+        leaf=_encoded(chain[:1]),
+        key=_key(key or file, bool(key)),
+        intermediates=_encoded(chain[1:]),
+        host_name=_host_name(chain[0]),
+    )
+    rooted = bool(root) or trusted[0].issued_by(trusted[0])
     own = OwnChain(whole, str(file), str(key or file), rooted)
     return ChainSpec(f"own:{free_name(name or file.stem)}", sig, own)

@@ -37,7 +37,6 @@ issue old -key shop.key $leaf -not_before 20200101000000Z -not_after 20210304050
 issue early -key shop.key $leaf -not_before 20600101000000Z -not_after 20610101000000Z
 issue weak -newkey rsa:1024 -keyout weak.key $leaf
 openssl pkey -in shop.key -aes256 -passout pass:word -out locked.key
-openssl x509 -in shop.crt -outform DER -out shop.der
 cat shop.crt issuer.crt >chain.pem
 tar -c .
 """
@@ -144,20 +143,20 @@ def load(own, tmp_path, names, key="shop.key", root=None, change=bytes):
 @pytest.mark.parametrize(
     ("names", "key", "root", "words"),
     [
-        ("issuer.crt shop.crt", "shop.key", None, "wrong order: certificate 1 ('issuer') was not"),
-        ("shop.crt root.crt issuer.crt", "shop.key", None, "wrong order"),
+        ("issuer.crt shop.crt", "shop.key", None, "wrong order: certificate 1 ('issuer') is an"),
+        ("root.crt issuer.crt shop.crt", "shop.key", None, "3 ('shop') is the leaf"),
         ("shop.crt root.crt", "shop.key", None, "not one chain"),
         ("old.crt issuer.crt", "shop.key", None, "1 ('old') expired on 2021-03-04 05:06 UTC"),
         ("early.crt", "shop.key", None, "not valid until 2060-01-01"),
         ("shop.crt", "shop.key", "root.crt", "add the missing intermediate"),
         ("weak.crt", "weak.key", None, "(RSA-1024)"),
-        ("shop.der", "shop.key", None, "no PEM certificate"),
-        ("chain.pem", None, None, "no PEM private keys. Give it as --chain-key"),
-        ("chain.pem shop.key root.key", None, None, "2 PEM private keys"),
+        ("shop.key", "shop.key", None, "holds no certificate"),
+        ("chain.pem", None, None, "no private keys. Give it as --chain-key"),
+        ("chain.pem shop.key root.key", None, None, "2 private keys"),
         ("chain.pem", "locked.key", None, "has a passphrase"),
         ("chain.pem", "absent.key", None, "No such file"),
         ("chain.pem", "root.key", None, "does not match the first certificate"),
-        ("shop.crt namesake.crt", "shop.key", None, "does not verify"),
+        ("shop.crt namesake.crt", "shop.key", None, "but the identifier of another key"),
     ],
 )
 def test_a_fault_in_ones_own_chain_is_named(own, toolbox, tmp_path, names, key, root, words):
@@ -201,7 +200,7 @@ def test_a_damaged_certificate_is_read_or_refused(own, data):
         parsed = x509.parse(bytes(der))
     except ValueError:
         return
-    assert parsed.subject in der
+    assert parsed.key in der
     assert parsed.signature in der
 
 
