@@ -88,7 +88,7 @@ class Settings:
         Axis(
             "chain",
             "chain",
-            "The chain is leaf, intermediate, web, or your own PEM file. Algorithms may follow its "
+            "The chain is leaf, intermediate, web, or your own file. Algorithms may follow its "
             "name, from the root down, as in web:rsa2048:mldsa44.",
             "web",
             bare=True,

@@ -16,7 +16,7 @@ class OwnChain:
     chain: Chain
     file: str  # These two are for messages.
     key_file: str
-    rooted: bool  # Otherwise the client trusts the last certificate that is sent.
+    rooted: bool  # Otherwise the client trusts the top certificate that is sent.
 
 
 @dataclass(frozen=True)

@@ -72,7 +72,8 @@ static bool prepare(struct connection *connection, sa_family_t family, const SSL
     /* An address is no server name: RFC 6066, section 3. */
     if (!connection->ssl || !SSL_set_fd(connection->ssl, connection->socket) ||
         !SSL_set_app_data(connection->ssl, attempt) ||
-        (!is_address(host_name) && !SSL_set_tlsext_host_name(connection->ssl, host_name)) ||
+        (*host_name && !is_address(host_name) &&
+         !SSL_set_tlsext_host_name(connection->ssl, host_name)) ||
         (session && !offer_session(connection->ssl, session))) {
         return fail_openssl(attempt, "setup");
     }

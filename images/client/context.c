@@ -48,7 +48,8 @@ static bool set_trust(SSL_CTX *context, const struct setup *setup) {
     X509_VERIFY_PARAM *checks = SSL_CTX_get0_param(context);
     SSL_CTX_set_max_cert_list(context, MAX_CERTIFICATE_BYTES);
     SSL_CTX_set_verify(context, SSL_VERIFY_PEER, NULL);
-    /* A user's chain may come without its root: then its last certificate is the trusted one. */
+    /* A user's chain may come without its root: then its top certificate is the trusted one.
+     * An empty host name turns that check off: X509_VERIFY_PARAM_set1_host(3). */
     return SSL_CTX_load_verify_file(context, setup->root) &&
            X509_VERIFY_PARAM_set_flags(checks, X509_V_FLAG_PARTIAL_CHAIN) &&
            (is_address(setup->host_name)

@@ -15,12 +15,14 @@ enum {
 
 static int compose(const struct connection *connection, bool early, char *text) {
     const struct setup *setup = connection->setup;
-    bool ipv6 = strchr(setup->host_name, ':') != NULL;
+    /* nginx refuses an empty Host. */
+    const char *host = *setup->host_name ? setup->host_name : "server";
+    bool ipv6 = strchr(host, ':') != NULL;
     /* nginx answers early data at once. If it then closed, it would meet the client's Finished
      * with a reset, and drop what it had not yet sent of the response. */
     return snprintf(text, REQUEST_BYTES, "%s %.64s HTTP/1.1\r\nHost: %s%.255s%s\r\n%s\r\n",
-                    connection->header_only ? "HEAD" : "GET", setup->path, ipv6 ? "[" : "",
-                    setup->host_name, ipv6 ? "]" : "", early ? "" : "Connection: close\r\n");
+                    connection->header_only ? "HEAD" : "GET", setup->path, ipv6 ? "[" : "", host,
+                    ipv6 ? "]" : "", early ? "" : "Connection: close\r\n");
 }
 
 bool request_early(const struct connection *connection) {

@@ -65,12 +65,12 @@ static bool parse_fields(char *rest, const struct field *fields) {
 }
 
 bool parse_setup(char *fields, struct setup *setup) {
-    *setup = (struct setup){.line = fields ? strdup(fields) : NULL, .path = "/"};
+    *setup = (struct setup){.line = fields ? strdup(fields) : NULL, .host_name = "", .path = "/"};
     const struct field known[] = {
         {"group", &setup->group, NULL, 1, 0},
         {"sigalg", &setup->sigalg, NULL, 1, 0},
         {"root", &setup->root, NULL, 1, 0},
-        {"host_name", &setup->host_name, NULL, 1, 0},
+        {"host_name", &setup->host_name, NULL, 0, 0},
         {"suite", &setup->suite, NULL, 0, 0},
         {"identity", &setup->identity, NULL, 0, 0},
         {"client_sigalg", &setup->client_sigalg, NULL, 0, 0},

@@ -18,10 +18,10 @@ struct setup {
     char *line; /* Owns the strings below. */
     const char *group; /* "default" leaves the whole offer as the library ships it. */
     const char *sigalg;
-    const char *root; /* A PEM file. */
-    const char *host_name;
-    const char *suite;    /* The only cipher suite to offer. */
-    const char *identity; /* A PEM file with the client's certificate and key. */
+    const char *root;      /* A PEM file. */
+    const char *host_name; /* Empty: no name is sent, and none is checked. */
+    const char *suite;     /* The only cipher suite to offer. */
+    const char *identity;  /* A PEM file with the client's certificate and key. */
     const char *client_sigalg;
     const char *path;
     long port;

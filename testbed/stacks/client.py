@@ -19,7 +19,7 @@ class ClientConfig:
     group: str
     sigalg: str
     roots: bytes = field(repr=False)  # PEM.
-    host_name: str
+    host_name: str  # Empty if the leaf names no host: no name is sent, and none is checked.
     suite: str = ""  # The only cipher suite to offer; otherwise OpenSSL's three.
     identity: bytes = field(default=b"", repr=False)  # The client's own certificate and key, PEM.
     client_sigalg: str = ""

@@ -47,6 +47,13 @@ def stack_obstacle(cell: Cell, versions: Mapping[str, str]) -> str:
     return ""
 
 
+def _has_host_name(chain: Chain) -> bool:
+    """Only OpenSSL falls back on the common name."""
+    from pqtls.certs import pem, x509  # Slow to load.
+
+    return bool(chain.host_name and x509.parse(pem.certificates(chain.leaf)[0]).host_names)
+
+
 def _withheld_from_go(shown: Chain, cell: Cell, end: End) -> bool:
     """`end` is the one that would be shown the chain."""
     peer = stack_at(cell, "server" if end == "client" else "client")
@@ -63,8 +70,8 @@ def chain_limits(cell: Cell, chains: Chains, versions: Mapping[str, str]) -> dic
         shown = chains.of_server(cell) if end == "client" else chains.of_client(cell)
         if not shown:
             continue
-        if end == "client" and not shown.host_name:
-            reason = "checks the server's name, and this leaf names no host."
+        if end == "client" and not _has_host_name(shown):
+            reason = "needs the server's name in a subjectAltName, and this leaf has none there."
         elif shown.message_bytes > library.most_certificate_bytes:
             reason = (
                 f"takes a Certificate message of at most {library.most_certificate_bytes:,} bytes. "

@@ -53,7 +53,7 @@ class LabTopology:
         for file in dict.fromkeys(c.own.file for c in cells if c.own and not c.own.rooted):
             note_warning(
                 manifest,
-                f"{Path(file).name} comes without its root, so the client trusts its last "
+                f"{Path(file).name} comes without its root, so the client trusts its top "
                 "certificate and checks one signature fewer than a real client. Give the root as "
                 "--chain-root.",
             )

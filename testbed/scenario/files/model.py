@@ -119,10 +119,10 @@ _TEXT = scalar(str, str)
 CHAIN_KEYS = {
     "file": (
         _TEXT,
-        "A PEM file of certificates, with the leaf first, or a folder from `pqtls certs`.",
+        "Certificates in PEM, DER or PKCS#7, with the leaf first, or a folder from `pqtls certs`.",
     ),
     "key": (_TEXT, "The leaf's private key, with no passphrase, unless it is in that file."),
-    "root": (_TEXT, "The root to trust, or a bundle with it. The default is the last certificate."),
+    "root": (_TEXT, "The root to trust, or a bundle with it. The default is the chain's top."),
     "name": (
         scalar(free_name),
         "The results call the chain own:NAME. The default name is the file's stem.",

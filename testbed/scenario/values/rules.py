@@ -6,7 +6,7 @@ from decimal import Decimal
 from typing import NamedTuple
 
 from pqtls.analysis.errors import PqtlsError
-from pqtls.analysis.model.algorithms import Catalogue
+from pqtls.analysis.model.algorithms import AS_SHIPPED, Catalogue
 from pqtls.analysis.model.axes import PRIMARY_TIMES, SETTINGS
 from pqtls.analysis.tables.latency.summary import COLUMNS
 from pqtls.analysis.tables.rules import OPERATORS, ORDERS, Rule, Unit, Value, unit_of
@@ -114,7 +114,7 @@ def _values(catalogue: Catalogue, column: str, text: str) -> tuple[Value, ...]:
     if (unit := unit_of(column)) != "text":
         return (float(_READERS[unit](text)),)
     if column in ("kem", "sig"):
-        names = split_list(text)
+        names, catalogue = split_list(text), catalogue.with_rows([AS_SHIPPED])
         return tuple(
             find_algorithm(catalogue, "kem" if column == "kem" else "sig", name).name
             for name in names
