@@ -138,9 +138,8 @@ static bool write_totals(const struct block *block) {
         (void)fprintf(file,
                       "{\"cpu_us\": %ld, \"packets\": %ld, \"dropped\": %ld, \"truncated\": %ld, "
                       "\"link_type\": %ld}\n",
-                      own_cpu_us() - block->cpu_before_us,
-                      block->capture.packets, block->capture.dropped, block->capture.truncated,
-                      block->capture.link_type);
+                      own_cpu_us() - block->cpu_before_us, block->capture.packets,
+                      block->capture.dropped, block->capture.truncated, block->capture.link_type);
     }
     return close_whole(&file);
 }

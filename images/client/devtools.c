@@ -18,9 +18,9 @@ enum {
     REPLY_BYTES = 1 << 14,
     START_US = 120 * US_PER_S,
     LOOK_US = US_PER_S / 2,
-    REST_US = 30 * US_PER_S,    /* The longest wait for it. */
-    AT_REST_US = LOOK_US / 25,  /* Of CPU time, between two looks. */
-    PROCESS_GROUP_FIELD = 5,    /* These three as proc_pid_stat(5) numbers them. */
+    REST_US = 30 * US_PER_S,   /* The longest wait for it. */
+    AT_REST_US = LOOK_US / 25, /* Of CPU time, between two looks. */
+    PROCESS_GROUP_FIELD = 5,   /* These three as proc_pid_stat(5) numbers them. */
     USER_TIME_FIELD = 14,
     SYSTEM_TIME_FIELD = 15,
 };
@@ -121,11 +121,12 @@ static bool spawn(void) {
     if (posix_spawn_file_actions_init(&actions) != 0 || posix_spawnattr_init(&attributes) != 0) {
         abort();
     }
-    bool started = pipe2(to, O_CLOEXEC) == 0 && pipe2(from, O_CLOEXEC) == 0 &&
-                   posix_spawn_file_actions_adddup2(&actions, to[0], BROWSER_READS) == 0 &&
-                   posix_spawn_file_actions_adddup2(&actions, from[1], BROWSER_WRITES) == 0 &&
-                   posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETPGROUP) == 0 &&
-                   posix_spawnp(&browser, *arguments, &actions, &attributes, arguments, environ) == 0;
+    bool started =
+        pipe2(to, O_CLOEXEC) == 0 && pipe2(from, O_CLOEXEC) == 0 &&
+        posix_spawn_file_actions_adddup2(&actions, to[0], BROWSER_READS) == 0 &&
+        posix_spawn_file_actions_adddup2(&actions, from[1], BROWSER_WRITES) == 0 &&
+        posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETPGROUP) == 0 &&
+        posix_spawnp(&browser, *arguments, &actions, &attributes, arguments, environ) == 0;
     (void)posix_spawn_file_actions_destroy(&actions);
     (void)posix_spawnattr_destroy(&attributes);
     (void)close(to[0]);

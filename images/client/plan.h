@@ -15,7 +15,7 @@ enum { REPLY_LAB, REPLY_ANY, REPLY_NONE };
 
 /* `setup`: what to offer, and to which port. It lasts as long as the client does. */
 struct setup {
-    char *line; /* Owns the strings below. */
+    char *line;        /* Owns the strings below. */
     const char *group; /* "default" leaves the whole offer as the library ships it. */
     const char *sigalg;
     const char *root;      /* A PEM file. */

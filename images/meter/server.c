@@ -1,7 +1,8 @@
 /* meter.so: preloaded into the lab's server, it books the server's CPU time, and its waits for a
  * CPU, to the connection that it is serving. It changes no call and no byte.
  *
- * Each closed connection adds a line to the file named by PQTLS_METER. The server must have one thread, as nginx's worker and s_server do. */
+ * Each closed connection adds a line to the file named by PQTLS_METER. The server must have one
+ * thread, as nginx's worker and s_server do. */
 #include "real.h"
 #include "usage.h"
 #include "yardstick.h"

@@ -38,8 +38,8 @@ static inline void usage_book(struct account *account, struct usage *mark) {
 }
 
 /* Returns the line's length. */
-static inline size_t usage_line(char *line, int client_port, const struct account *done,
-                                bool waits, long yardstick_ns) {
+static inline size_t usage_line(char *line, int client_port, const struct account *done, bool waits,
+                                long yardstick_ns) {
     return (size_t)snprintf(line, USAGE_LINE_BYTES, "%d,%ld,%ld,%ld,%ld,%ld,%ld\n", client_port,
                             done->total.cpu_ns, done->flight.cpu_ns, done->answer.cpu_ns,
                             waits ? done->flight.wait_ns : -1, waits ? done->answer.wait_ns : -1,

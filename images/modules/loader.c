@@ -7,8 +7,8 @@
 
 bool module_load(const char *path, struct module *module, char *error) {
     void *library = dlopen(path, RTLD_NOW | RTLD_LOCAL);
-    if (library && FIND(context) && FIND(has_ticket) && FIND(forget_ticket) && FIND(warm_thread) && FIND(handshake) &&
-        FIND(read) && FIND(write) && FIND(close)) {
+    if (library && FIND(context) && FIND(has_ticket) && FIND(forget_ticket) && FIND(warm_thread) &&
+        FIND(handshake) && FIND(read) && FIND(write) && FIND(close)) {
         return true;
     }
     (void)snprintf(error, MODULE_ERROR_BYTES, "%s", dlerror());

@@ -54,7 +54,8 @@ static bool read_request(struct connection *own, char *text) {
     return true;
 }
 
-/* The path is the body's size, as with nginx's files. The header shares its record with the body. */
+/* The path is the body's size, as with nginx's files. The header shares its record with the body.
+ */
 static bool answer(struct connection *own, const char *request) {
     static _Thread_local char chunk[CHUNK_BYTES];
     const char *path = strchr(request, '/');
