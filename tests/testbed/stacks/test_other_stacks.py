@@ -184,7 +184,7 @@ def test_attempts_that_time_out_on_a_lossy_link_spoil_no_others(stack_images, tm
 
 
 def test_each_client_verifies_and_go_is_shown_no_ml_dsa_issuer(stack_images, tmp_path, monkeypatch):
-    pqtls("certs", "--sig", "ed25519", "--out", tmp_path / "other")
+    pqtls("certs", "--sig", "ecdsap256", "--out", tmp_path / "other")
 
     def spoiled(cell, chains):
         ends = config_of(cell, chains)
