@@ -1,0 +1,45 @@
+/* pqtls-audit ADDRESS PORT NAME ROOTS GROUPS VERSIONS HELLO_BYTES SEGMENT_BYTES CUT GAP_MS
+ *             SESSION SESSION_FILE TIMEOUT_MS
+ *
+ * Makes one TLS connection, and prints what happened as lines of `KEY VALUE`.
+ *
+ * VERSIONS       `1.3`, or `1.2+` to offer TLS 1.2 too.
+ * HELLO_BYTES    A shorter hello is filled up to this size, with its record's header.
+ * SEGMENT_BYTES  TCP's maximum segment size, for both ways.
+ * CUT            How the hello is sent: `whole`; as two `records`; as two `writes`; or in as many
+ *                `segments` as it needs, each by itself. GAP_MS lies between two writes.
+ * SESSION        `none`, `save` a ticket to SESSION_FILE, or `resume` with that file. */
+#include "audit.h"
+
+#include <openssl/err.h>
+#include <stdlib.h>
+
+enum { ARGUMENTS = 14 };
+
+int main(int argc, char **argv) {
+    if (argc != ARGUMENTS) {
+        (void)fputs("usage: see images/audit/main.c\n", stderr);
+        return 2;
+    }
+    const struct request request = {
+        .address = argv[1],
+        .port = argv[2],
+        .name = argv[3],
+        .roots = argv[4],
+        .groups = argv[5],
+        .versions = argv[6],
+        .hello_bytes = strtol(argv[7], NULL, 10),
+        .segment_bytes = strtol(argv[8], NULL, 10),
+        .cut = argv[9],
+        .gap_ms = strtol(argv[10], NULL, 10),
+        .session = argv[11],
+        .session_file = argv[12],
+        .timeout_ms = strtol(argv[13], NULL, 10),
+    };
+    if (!handshake_and_report(&request)) {
+        (void)fputs("OpenSSL cannot make this offer.\n", stderr);
+        ERR_print_errors_fp(stderr);
+        return 1;
+    }
+    return fflush(stdout) == 0 ? 0 : 1;
+}

@@ -1,0 +1,41 @@
+"""What `pqtls audit` prints."""
+
+import csv
+import sys
+import textwrap
+from collections import Counter
+
+from rich.text import Text
+
+from pqtls.analysis.model.plural import counted
+from pqtls.testbed.console import output, say
+from pqtls.testbed.experiments.audit.checklist import COLUMNS
+from pqtls.testbed.experiments.audit.runner import Audit
+
+COLOURS = {"pass": "green", "warn": "yellow", "fail": "bold red"}
+MARGIN, LEAST_WIDTH = 24, 40
+
+
+def show_lines(audit: Audit) -> None:
+    """In a pipe each check is one line, for grep."""
+    for check, result in audit.results.items():
+        detail = result.detail
+        if output.is_terminal:
+            width = max(LEAST_WIDTH, output.width - MARGIN)
+            lines = textwrap.wrap(detail, width, break_long_words=False, break_on_hyphens=False)
+            detail = f"\n{' ' * MARGIN}".join(lines)
+        verdict = (result.verdict, COLOURS[result.verdict])
+        output.print(Text.assemble(verdict, f"  {check}".ljust(MARGIN - len("pass")), detail))
+
+
+def show_csv(audit: Audit) -> None:
+    """Every detail begins with words of ours, so a spreadsheet runs none as a formula."""
+    writer = csv.writer(sys.stdout, lineterminator="\n")
+    writer.writerow(COLUMNS)
+    writer.writerows((check, each.verdict, each.detail) for check, each in audit.results.items())
+
+
+def show_totals(audit: Audit) -> None:
+    totals = Counter(result.verdict for result in audit.results.values())
+    counts = ", ".join(f"{totals[verdict]} {verdict}" for verdict in COLOURS)
+    say(f"{audit.address}: {counts}, from {counted(audit.connections, 'connection')}.")

@@ -1,0 +1,103 @@
+"""Sound servers and faulty proxies for `pqtls audit`, in a container on a closed network."""
+
+import secrets
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from pqtls.testbed.engine.node import Node
+from pqtls.testbed.engine.toolbox import in_container, open_toolbox, pack
+from tests.support.product import docker, wait_for
+
+FOLDER = Path(__file__).parent
+NAME = "shop.test"
+# Each has a chain of certificates.sh, and these directives. Stock nginx has the hybrid.
+NGINX = {
+    "nginx": ("shop", ""),
+    "no-pq": ("shop", "ssl_ecdh_curve X25519:prime256v1;"),
+    "prefers-classical": (
+        "shop",
+        "ssl_ecdh_curve X25519:X25519MLKEM768; ssl_prefer_server_ciphers on;",
+    ),
+    # As rustls does, it takes the client's first group, and keeps its sessions itself.
+    "client-order": (
+        "shop",
+        "ssl_ecdh_curve X25519:SecP256r1MLKEM768:X25519MLKEM768; ssl_session_tickets off; "
+        "ssl_session_cache shared:sessions:1m;",
+    ),
+    "pq-only": ("mldsa", "ssl_ecdh_curve MLKEM1024; ssl_conf_command NumTickets 0;"),
+    "mldsa": ("mldsa", "ssl_session_tickets off;"),  # It still sends tickets, and forgets them.
+    "mutual": ("shop", "ssl_conf_command VerifyMode Require;"),
+    "tls-1.2": ("shop", "ssl_protocols TLSv1.2;"),
+    "default": ("default", ""),
+    "twin": ("twin", ""),
+}
+# Each has a fault of proxy.pl, stands before `nginx`, and misroutes to the server named here.
+PROXIES = {
+    **{fault: (fault, "nginx") for fault in ("sound", "silent", "reset-large", "reset-hybrid")},
+    **{fault: (fault, "nginx") for fault in ("silent-split", "one-record", "impatient")},
+    **{fault: (fault, "nginx") for fault in ("black-hole", "black-hole-back")},
+    "default-on-split": ("misroute", "default"),
+    "twin-on-split": ("misroute", "twin"),
+}
+PORTS = {name: port for port, name in enumerate((*NGINX, *PROXIES, "not-tls", "closed"), 4430)}
+
+
+@dataclass(frozen=True)
+class Servers:
+    node: Node
+    ip: str
+    network: str
+    # Has roots.pem, and shop-chain.crt and shop.key for a further server of that name.
+    files: Path
+
+    def address(self, name):
+        return f"{self.ip}:{PORTS[name]}"
+
+    def hellos(self, proxy):
+        """The bytes, records and segments of each hello that this proxy has had."""
+        lines = self.node.run("cat", f"{proxy}.log").decode().splitlines()
+        return [tuple(map(int, line.split())) for line in lines]
+
+
+def _nginx_conf():
+    sites = "".join(
+        f"server {{ listen {PORTS[name]} ssl; ssl_certificate /tmp/{chain}-chain.crt; "
+        f"ssl_certificate_key /tmp/{chain}.key; {directives} }}\n"
+        for name, (chain, directives) in NGINX.items()
+    )
+    kinds = ("client_body", "proxy", "fastcgi", "uwsgi", "scgi")
+    folders = "".join(f"{kind}_temp_path /tmp; " for kind in kinds)
+    plain = f"server {{ listen {PORTS['not-tls']}; }}"
+    return f"pid /tmp/nginx.pid; events {{}} http {{ access_log off; {folders} {sites} {plain} }}"
+
+
+def _listening(node):
+    table = node.run("cat", "/proc/net/tcp").decode()
+    return all(f":{PORTS[name]:04X} " in table for name in (*NGINX, *PROXIES))
+
+
+@contextmanager
+def servers(image, folder):
+    network = f"audit-test-{secrets.token_hex(4)}"
+    with ExitStack() as stack:
+        docker("network", "create", "--internal", network)
+        stack.callback(docker, "network", "rm", network)
+        # Newer kernels demand NET_ADMIN for the black hole's socket filter. Only root gets it.
+        options = (f"--network={network}", "--user=root", "--cap-add=NET_ADMIN")
+        root = stack.enter_context(open_toolbox(image, options=options)).node
+        node = in_container("servers", root.prefix[-1], "--user=nobody")
+        files = {name: (FOLDER / name).read_bytes() for name in ("certificates.sh", "proxy.pl")}
+        files["nginx.conf"] = _nginx_conf().encode()
+        node.run("tar", "-x", "--no-overwrite-dir", stdin=pack(files))
+        node.run("sh", "-ec", "sh certificates.sh; chmod a+r proxy.pl")
+        node.run("nginx", "-e", "nginx.log", "-p", "/tmp", "-c", "nginx.conf")
+        script = []
+        for name, (fault, other) in PROXIES.items():
+            ports = f"{PORTS[name]} {PORTS['nginx']} {PORTS[other]}"
+            script.append(f"perl proxy.pl {fault} {ports} >{name}.log 2>&1 &")
+        root.run("sh", "-c", "\n".join(script))
+        wait_for(lambda: _listening(node), 60)
+        for name in ("roots.pem", "shop.key", "shop-chain.crt", "mldsa-chain.crt"):
+            (folder / name).write_bytes(node.run("cat", name))
+        yield Servers(node, node.run("hostname", "-I").decode().split()[0], network, folder)

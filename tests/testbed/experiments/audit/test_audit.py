@@ -1,0 +1,216 @@
+"""`pqtls audit` against real servers and faulty proxies, which tests/support/audit/ sets up."""
+
+import csv
+import io
+import re
+import ssl
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+
+import pytest
+
+from pqtls.testbed.engine.toolbox import open_toolbox, pack
+from pqtls.testbed.experiments.audit.checklist import checklist
+from pqtls.testbed.experiments.audit.connection import open_connector
+from pqtls.testbed.experiments.audit.plan import CLASSICAL, ask_server
+from pqtls.testbed.scenario.scenario import OwnServer
+from tests.conftest import ROOT
+from tests.support.audit.servers import NAME, PORTS
+from tests.support.audit.servers import servers as start_servers
+from tests.support.product import pqtls
+
+pytestmark = [pytest.mark.slow, pytest.mark.untimed]
+
+# These must pass every check. To add one, give it an address in the fixture `addresses`.
+SOUND = ("nginx", "sound", "client-order")
+# The checks that warn. None fails.
+IMPERFECT = {
+    "mldsa": {"resumption": "did not take it back"},
+    "mutual": {"resumption": "demands a client certificate"},
+    "twin-on-split": dict.fromkeys(
+        ("large_hello", "split_segments", "split_records", "split_pause"), "another certificate"
+    ),
+}
+# All the checks that fail, each with the words that name the fault.
+FAULTY = {
+    "silent-split": {
+        "large_hello": "no answer.*The cause is the split",
+        "split_segments": "split over TCP segments got no answer",
+        "split_pause": "Mend split_segments",
+    },
+    "silent": {"tls13": "Even a small hello got no answer"},
+    "black-hole": {
+        "large_hello": "The cause is the size of the packets",
+        "path_mtu": "MTU black hole.*never acknowledged",
+    },
+    "black-hole-back": {
+        "large_hello": "The cause is the size of the packets",
+        "path_mtu": "MTU black hole.*on the way back",
+    },
+    "reset-large": {"large_hello": "TCP reset. The cause is the size of the hello"},
+    "reset-hybrid": {"large_hello": "TCP reset. The cause is the group"},
+    "default-on-split": {
+        "large_hello": "wrong certificate, for 'default.test'.*The cause is the split",
+        "split_segments": "wrong certificate, for 'default.test'",
+        "split_pause": "wrong certificate",
+    },
+    "one-record": {"split_records": "two TLS records made the server hang up"},
+    "impatient": {"split_pause": "pause of 1 s.*hang up.*wait several seconds"},
+    "no-pq": {"pq_groups": "No post-quantum group", "browser_offer": "gets x25519, which is not"},
+    "prefers-classical": {"browser_offer": "gets x25519, which is not post-quantum"},
+    "pq-only": {"classical_client": "handshake failure", "browser_offer": "handshake failure"},
+    "tls-1.2": {
+        "tls13": "only TLS 1.2",
+        "pq_groups": "No post-quantum group",
+        "browser_offer": "not post-quantum",
+    },
+    "not-tls": {"tls13": "OpenSSL rejects.*speaks TLS"},
+    "closed": {"tls13": "Connection refused"},
+}
+
+
+@pytest.fixture(scope="module")
+def servers(image, tmp_path_factory):
+    with start_servers(image, tmp_path_factory.mktemp("audit")) as started:
+        yield started
+
+
+@pytest.fixture(scope="module")
+def addresses(servers):
+    """A further server joins `servers.network`, with the shop's chain from `servers.files`."""
+    return {name: servers.address(name) for name in PORTS}
+
+
+def audit(servers, address, *more, name=NAME, status=0):
+    trust = ("--server-name", name, "--ca", servers.files / "roots.pem")
+    return pqtls("audit", address, *trust, *more, status=status)
+
+
+def lines_of(done):
+    assert done.stdout.startswith("check,verdict,detail\n")
+    return {row["check"]: row for row in csv.DictReader(io.StringIO(done.stdout))}
+
+
+@pytest.fixture(scope="module")
+def audits(servers, addresses):
+    """Several at a time, since a silent server costs time-outs. This checks the exit status."""
+    with ThreadPoolExecutor(5) as pool:
+        yield {
+            name: pool.submit(audit, servers, addresses[name], "--csv", status=int(name in FAULTY))
+            for name in (*FAULTY, *SOUND, *IMPERFECT)
+        }
+
+
+def details(audits, name, verdict=None):
+    lines = lines_of(audits[name].result()).values()
+    return {line["check"]: line["detail"] for line in lines if verdict in (None, line["verdict"])}
+
+
+def assert_named(found, expected):
+    assert set(found) == set(expected), found
+    for check, words in expected.items():
+        assert re.search(words, found[check]), found[check]
+
+
+@pytest.mark.parametrize("name", SOUND)
+def test_a_sound_server_passes_every_check(audits, name):
+    assert details(audits, name, "pass") == details(audits, name)
+    assert "gets X25519MLKEM768, with no retry" in details(audits, name)["browser_offer"]
+
+
+@pytest.mark.parametrize("name", FAULTY)
+def test_each_fault_is_named_and_no_other(audits, name):
+    assert_named(details(audits, name, "fail"), FAULTY[name])
+
+
+@pytest.mark.parametrize("name", IMPERFECT)
+def test_a_doubt_is_a_warning_with_exit_status_0(audits, name):
+    assert_named(details(audits, name, "warn"), IMPERFECT[name])
+
+
+def test_every_audit_has_the_documented_checks_and_a_remedy_wherever_one_is_due(audits):
+    documented = re.findall(r"(?m)^\| `(\w{5,})` \|", (ROOT / "docs/guides/audit.md").read_text())
+    for name, done in audits.items():
+        assert list(details(audits, name)) == documented
+        for line in lines_of(done.result()).values():
+            assert ("Remedy: " in line["detail"]) == (line["verdict"] != "pass")
+
+
+@pytest.mark.parametrize("name", ["silent", "closed", "not-tls"])
+def test_nothing_passes_without_a_handshake(audits, name):
+    assert details(audits, name, "pass") == {}
+
+
+def test_a_split_is_not_passed_on_the_word_of_a_small_hello(audits):
+    unsure = {"split_segments", "split_records", "split_pause", "path_mtu", "browser_offer"}
+    assert unsure <= set(details(audits, "reset-large", "warn"))
+
+
+def test_the_groups_are_those_that_the_server_was_given(audits):
+    found = details(audits, "client-order")
+    assert found["pq_groups"] == (
+        "Takes X25519MLKEM768, SecP256r1MLKEM768. "
+        "Refuses mlkem512, mlkem768, mlkem1024, SecP384r1MLKEM1024."
+    )
+    assert "the one that the client lists first" in found["preference"]
+    assert "prefers X25519MLKEM768 in either order" in details(audits, "nginx")["preference"]
+    assert "prefers x25519" in details(audits, "prefers-classical", "warn")["preference"]
+    assert details(audits, "pq-only", "pass")["pq_groups"].startswith("Takes mlkem1024. ")
+    assert "no session ticket" in details(audits, "pq-only", "warn")["resumption"]
+
+
+def test_the_server_sees_the_stated_connections_and_a_browsers_hello(audits, servers):
+    said = audits["sound"].result().stderr
+    hellos = servers.hellos("sound")
+    assert "at most 18 connections" in said
+    assert f"from {len(hellos)} connections" in said
+    assert len(hellos) == 15
+    # Chromium's 1,973 bytes in two segments: whole, cut, in two records, and with a pause.
+    assert hellos[1:5] == [(1973, 1, 2), (1973, 1, 2), (1978, 2, 2), (1973, 1, 2)]
+
+
+def number(pattern, text):
+    return float(re.search(pattern, text)[1].replace(",", ""))
+
+
+def test_the_chain_has_its_files_size_and_the_estimate_that_of_a_real_mldsa_chain(audits, servers):
+    ends = "-----END CERTIFICATE-----\n"
+    today, real = (details(audits, name)["chain"] for name in ("nginx", "mldsa"))
+    for text, file in ((today, "shop-chain.crt"), (real, "mldsa-chain.crt")):
+        blocks = (servers.files / file).read_text().split(ends)[:-1]
+        # RFC 8446, 4.4.2: 8 bytes of header, and 5 around each certificate.
+        size = 8 + sum(5 + len(ssl.PEM_cert_to_DER_cert(block + ends)) for block in blocks)
+        assert text.startswith(f"Measured: 2 certificates in {size:,} bytes.")
+    estimate = details(audits, "nginx")["chain_mldsa"]
+    assert estimate.startswith("Estimate")
+    for estimated, measured in (
+        (r"chain of (\S+) kB", r"in (\S+) bytes"),
+        (r"and (\S+) kB", r"sends (\S+)"),
+    ):
+        assert 1000 * number(estimated, estimate) == pytest.approx(number(measured, real), abs=100)
+
+
+def test_a_wrong_name_fails_one_line_of_the_table(servers):
+    done = audit(servers, f"https://{servers.address('nginx')}/", name="other.test", status=1)
+    (failed,) = (line for line in done.stdout.splitlines() if not line.startswith("pass"))
+    assert re.match(r"fail +certificate +The certificate for 'shop.test' .*--server-name", failed)
+
+
+BUILD = "tar -x --no-overwrite-dir && make -C images SANITIZE=1 BUILD=/tmp/bin >&2"
+
+
+def test_the_program_trips_no_sanitizer(servers, checks_image):
+    paths = [ROOT / "images/Makefile", ROOT / "images/meter/clock.h", *ROOT.glob("images/audit/*")]
+    sources = pack({str(path.relative_to(ROOT)): path.read_bytes() for path in paths})
+    roots = (servers.files / "roots.pem").read_bytes()
+    options = (f"--network={servers.network}", "--workdir=/tmp")
+    with open_toolbox(checks_image, options=options) as toolbox:
+        toolbox.node.run("sh", "-c", BUILD, stdin=sources)
+        node = toolbox.node.behind("env", "PATH=/tmp/bin:/usr/bin")
+        # A report ends the program with a status that `connect` raises.
+        for name in ("nginx", "pq-only", "reset-large", "not-tls", "closed"):
+            with open_connector(node, OwnServer(servers.ip, PORTS[name], NAME, roots)) as connector:
+                connect = partial(connector.connect, servers.ip)
+                results = checklist(ask_server(connect(CLASSICAL), connect), NAME)
+            failed = {check for check, result in results.items() if result.verdict == "fail"}
+            assert failed == set(FAULTY.get(name, ()))
