@@ -36,6 +36,6 @@ def show_csv(audit: Audit) -> None:
 
 
 def show_totals(audit: Audit) -> None:
-    totals = Counter(result.verdict for result in audit.results.values())
+    totals: Counter[str] = Counter(result.verdict for result in audit.results.values())
     counts = ", ".join(f"{totals[verdict]} {verdict}" for verdict in COLOURS)
     say(f"{audit.address}: {counts}, from {counted(audit.connections, 'connection')}.")
