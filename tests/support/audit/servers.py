@@ -19,7 +19,7 @@ NGINX = {
         "shop",
         "ssl_ecdh_curve X25519:X25519MLKEM768; ssl_prefer_server_ciphers on;",
     ),
-    # As rustls does, it takes the client's first group, and keeps its sessions itself.
+    # It takes the client's first group, and has a session cache in place of tickets.
     "client-order": (
         "shop",
         "ssl_ecdh_curve X25519:SecP256r1MLKEM768:X25519MLKEM768; ssl_session_tickets off; "
