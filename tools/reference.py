@@ -19,6 +19,7 @@ from pqtls.analysis.store import bench_results
 from pqtls.analysis.tables.latency import attempts, summary
 from pqtls.testbed.cli.main import app
 from pqtls.testbed.cli.tools import LIST_COLUMNS
+from pqtls.testbed.experiments.audit.checklist import COLUMNS as AUDIT_COLUMNS
 from pqtls.testbed.scenario.files.model import OTHER_SPELLINGS, SCENARIO
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -125,6 +126,7 @@ def tables() -> dict[str, Sequence[str]]:
         "predict --csv": PREDICT_COLUMNS,
         "predict --device --csv": DEVICE_COLUMNS,
         "inspect --csv": INSPECT_COLUMNS,
+        "audit --csv": AUDIT_COLUMNS,
         "list --csv": LIST_COLUMNS,
     }
 

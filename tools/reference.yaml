@@ -444,6 +444,13 @@ columns:
       outcome: One of the [outcomes](guides/inspect.md#outcomes-and-missing-figures).
       note: What is missing and why, and any doubt about an algorithm's name.
 
+  - title: An audit
+    tables: [audit --csv]
+    columns:
+      check: The name of one of [the checks](guides/audit.md#the-checks).
+      verdict: "`pass`, `warn` or `fail`. A check that could not be made never passes."
+      detail: What was found. Unless the check passed, `Remedy:` and a remedy follow.
+
   - title: The list of algorithms
     tables: [list --csv]
     columns:

@@ -313,6 +313,22 @@ def inspect(
 
 
 @app.command()
+def audit(
+    address: Annotated[
+        str, Argument(metavar="HOST[:PORT]", help="A server that you are allowed to test.")
+    ],
+    server_name: Annotated[Text, _flag("NAME", "The name in its certificate, if not HOST.")] = None,
+    ca: Annotated[Text, _flag("FILE", "The roots to trust, if not the system's.")] = None,
+    csv: Annotated[bool, Option("--csv", help="Print each check as CSV.")] = False,
+) -> None:
+    """Check that a server is ready for post-quantum clients. A failed check gives exit status 1."""
+    from pqtls.testbed.cli.audit import audit_server
+
+    if not audit_server(address, server_name, ca, csv):
+        raise typer.Exit(1)
+
+
+@app.command()
 def predict(
     folder: Annotated[Path, Argument(metavar="DIR", help="The folder of an unshaped run.")],
     link: Annotated[list[str], _flag("L", "A named link, or rtt=50ms,rate=10mbit. Repeatable.")],
