@@ -86,8 +86,8 @@ def verdict(seen: Seen) -> tuple[str, str]:
         return "ok", ""
     if sum(message.name == "Finished" for message in trace.messages) == 2:
         return "incomplete", (
-            "The handshake finished, but its records are padded or hold early data that cannot "
-            "be decrypted, so where it ends is not known."
+            "The handshake finished, but its bytes cannot be counted: it has early data that "
+            "cannot be decrypted, or padded records and a message of 64 KiB or more."
         )
     if trace.alert is not None:
         return "failed", f"The handshake is unfinished: it ends with {_alert(trace.alert)}."

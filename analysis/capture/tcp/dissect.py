@@ -6,6 +6,7 @@ retransmissions. Here it has nothing to guess.
 
 import struct
 import tempfile
+from collections import deque
 from collections.abc import Iterable, Sequence
 from itertools import groupby
 from operator import itemgetter
@@ -48,7 +49,7 @@ def dissect(
     keylog: Path | None = None,
     details: bool = False,
 ) -> list[Dissection]:
-    """One run of tshark, and a second for the connections with an oversize Certificate."""
+    """One run of tshark, and one more each if there are oversize Certificates or padded records."""
 
     def run(
         streams: Iterable[list[Turn]], into: list[Dissection], fields: Sequence[str], *options: str
@@ -95,6 +96,16 @@ def dissect(
     if again:
         into = [dissections[index] for index in again]
         run(again.values(), into, (), "-o", "tls.ignore_ssl_mac_failed:TRUE")
+
+    padded = {
+        index: _by_record(_turns_of(connections[index]), first)
+        for index, first in enumerate(dissections)
+        if index not in again and first.may_be_padded()
+    }
+    if padded:
+        for index in padded:
+            dissections[index] = Dissection(details=dissections[index].details, by_record=True)
+        run(padded.values(), [dissections[index] for index in padded], ())
     return dissections
 
 
@@ -103,6 +114,24 @@ def _turns_of(connection: Connection) -> list[Turn]:
         (from_client, b"".join([piece for _, piece in pieces]))
         for from_client, pieces in groupby(connection.pieces, itemgetter(0))
     ]
+
+
+def _by_record(turns: list[Turn], first: Dissection) -> list[Turn]:
+    """The same bytes, cut after each handshake record that a first run has found.
+
+    tshark does not say how much of a record is padding. But it reports a message in the frame that
+    completes it, and so now shows which record that is.
+    """
+    ends = [deque(end for _, end in first.side(own).records) for own in (False, True)]
+    cut, sent = [], [0, 0]
+    for own, turn in turns:
+        at = 0
+        while ends[own] and ends[own][0] - sent[own] <= len(turn):
+            start, at = at, ends[own].popleft() - sent[own]
+            cut.append((own, turn[start:at]))
+        cut.append((own, turn[at:]))
+        sent[own] += len(turn)
+    return cut
 
 
 def _write_turns(

@@ -49,6 +49,7 @@ NAMES = {
     "13": "CertificateRequest",
     "15": "CertificateVerify",
     "20": "Finished",
+    "24": "KeyUpdate",
     "25": "CompressedCertificate",
 }
 
@@ -84,6 +85,11 @@ class _Side:
     records: list[tuple[int, int]] = field(default_factory=list)  # Handshake records: length, end.
     messages: list[tuple[str, int]] = field(default_factory=list)
     data: list[tuple[int, int]] = field(default_factory=list)  # Application records, likewise.
+    ends: list[int | None] = field(default_factory=list)  # Each message's, if read by record.
+    in_doubt: bool = False  # What could not be decrypted may be early data, or EndOfEarlyData.
+
+    def has(self, name: str) -> bool:
+        return any(own == name for own, _ in self.messages)
 
 
 @dataclass(slots=True)
@@ -94,6 +100,7 @@ class Dissection:
     details: Details = field(default_factory=Details)
     client: _Side = field(default_factory=_Side)
     server: _Side = field(default_factory=_Side)
+    by_record: bool = False  # No frame has more than one handshake record.
 
     def add(self, from_client: bool, fields: Sequence[str]) -> None:
         (
@@ -121,6 +128,8 @@ class Dissection:
             # Before its Finished, whatever else a client encrypts is early data.
             elif kind == APPLICATION_RECORD or (kind is None and from_client):
                 side.data.append((length, side.position))
+                if kind is None and self.by_record and self.server.has("Finished"):
+                    side.in_doubt = side.in_doubt or not side.has("Finished")
         for number, size in zip(_split(types), _split(sizes), strict=False):
             name = NAMES.get(number, f"Type{number}")
             if name == "ClientHello":
@@ -140,6 +149,10 @@ class Dissection:
                 size_bytes = sum(hidden) - len(hidden) * self.sealing_bytes
                 side.messages.append(("Certificate", size_bytes))
             side.messages.append((name, MESSAGE_HEADER_BYTES + int(size)))
+            if self.by_record:
+                side.ends.append(
+                    side.records[-1][1] if side.records and not side.in_doubt else None
+                )
         for alert in map(int, _split(alerts)):
             if said.alert is None and alert != CLOSE_NOTIFY:
                 said.alert = alert
@@ -167,7 +180,23 @@ class Dissection:
         if not (data := self.server.data):
             return None, None, None
         size_bytes = sum([length for length, _ in data]) - len(data) * self.sealing_bytes
-        return data[0][1] - data[0][0] - RECORD_HEADER_BYTES, data[-1][1], size_bytes
+        padded = self.by_record and not self._adds_up(self.server)  # By how much is not known.
+        start = data[0][1] - data[0][0] - RECORD_HEADER_BYTES
+        return start, data[-1][1], None if padded else size_bytes
+
+    def may_be_padded(self) -> bool:
+        """Whether sizes fail to tell which record ends a message. See RFC 8446, 5.4."""
+        if self._adds_up(self.client) and self._adds_up(self.server):
+            return False
+        return self.server.has("EncryptedExtensions")
+
+    def _adds_up(self, side: _Side) -> bool:
+        """Whether the handshake records hold the messages, and not a byte more."""
+        clear_bytes = sum([size for name, size in side.messages if name in trace.UNENCRYPTED])
+        room, sealing_bytes = 0, self.sealing_bytes
+        for length, _ in side.records:
+            room += length if room < clear_bytes else length - sealing_bytes
+        return room == sum([size for _, size in side.messages])
 
     def oversize_start(self, from_client: bool) -> int | None:
         """Where the first full record starts, if the messages do not account for the records."""
@@ -180,8 +209,12 @@ class Dissection:
         return None
 
     def _placed(self, from_client: bool) -> Iterator[Message]:
-        # tshark lists records and messages apart, so lay the messages into the records.
         side, sealing_bytes = self.side(from_client), self.sealing_bytes
+        if self.by_record:
+            for (name, size), known in zip(side.messages, side.ends, strict=True):
+                yield Message(from_client, name, size, known)
+            return
+        # tshark lists a frame's records and messages apart, so lay the messages into the records.
         records = iter(side.records)
         room = 0
         end: int | None = None

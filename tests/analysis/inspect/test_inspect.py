@@ -56,12 +56,14 @@ def live(node, tmp_path_factory):
     return folder, {int(row["server_port"]): row for row in found}
 
 
-def test_a_live_handshake_has_the_clients_own_byte_counts(live):
+@pytest.mark.parametrize(("port", "sig"), [(4001, "rsa3072"), (4004, "ed25519")])
+def test_a_live_handshake_has_the_clients_own_byte_counts(live, port, sig):
+    """In the second, both ends pad their records."""
     folder, by_port = live
-    row = by_port[4001]
+    row = by_port[port]
     counts = f"read {row['server_bytes']} bytes and written {row['client_bytes']} bytes"
-    assert counts in (folder / "client-4001.log").read_text(errors="replace")
-    assert (row["kem"], row["sig"], row["outcome"]) == ("X25519MLKEM768", "rsa3072", "ok")
+    assert counts in (folder / f"client-{port}.log").read_text(errors="replace")
+    assert (row["kem"], row["sig"], row["outcome"]) == ("X25519MLKEM768", sig, "ok")
     assert float(row["first_byte_ms"]) > float(row["connect_ms"])
 
 
@@ -70,7 +72,6 @@ def test_a_live_handshake_has_the_clients_own_byte_counts(live):
     [
         (4002, "unsupported", "TLS 1.2"),
         (4003, "failed", "alert 40 (handshake_failure)"),
-        (4004, "incomplete", "padded"),
         (4005, "failed", "alert 48 (unknown_ca)"),
         (4006, "unsupported", "QUIC"),
     ],
@@ -80,8 +81,7 @@ def test_what_cannot_be_measured_is_named(live, port, outcome, words):
     assert row["outcome"] == outcome
     assert words in row["note"]
     assert row["wire_bytes"] == row["round_trips"] == ""
-    if port != 4004:
-        assert row["client_bytes"] == row["handshake_ms"] == row["connect_ms"] == ""
+    assert row["client_bytes"] == row["handshake_ms"] == row["connect_ms"] == ""
 
 
 @pytest.fixture

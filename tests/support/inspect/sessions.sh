@@ -48,7 +48,7 @@ until_true marked 1
 request 4001 -servername "$(printf '=1+1\033[2J\t\n\013,"x')"
 request 4002
 request 4003 -groups x25519
-request 4004
+request 4004 -record_padding 256
 request 4005 -verify_return_error
 timeout 2 openssl s_client -quic -alpn h3 -connect 127.0.0.1:4006 </dev/null >/dev/null 2>&1 || true
 
