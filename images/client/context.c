@@ -64,7 +64,7 @@ static bool set_identity(SSL_CTX *context, const struct setup *setup) {
     SSL_CTX_set_mode(context, SSL_MODE_NO_AUTO_CHAIN);
     return setup->client_sigalg &&
            SSL_CTX_set1_client_sigalgs_list(context, setup->client_sigalg) &&
-           SSL_CTX_use_certificate_file(context, setup->identity, SSL_FILETYPE_PEM) == 1 &&
+           SSL_CTX_use_certificate_chain_file(context, setup->identity) == 1 &&
            SSL_CTX_use_PrivateKey_file(context, setup->identity, SSL_FILETYPE_PEM) == 1;
 }
 

@@ -3,6 +3,7 @@
 
 #include <fnmatch.h>
 #include <poll.h>
+#include <stdlib.h>
 #include <string.h>
 
 enum {
@@ -10,7 +11,36 @@ enum {
     REQUEST_BYTES = 512,
     FOREIGN_BYTES = 1 << 16, /* The most that is read from a server that is not the lab's. */
     FOREIGN_US = 1000000,    /* And the longest wait for it to close. */
+    STATUS_AT = sizeof "HTTP/1.1",
+    FIRST_FINAL_STATUS = 200,
 };
+
+/* The start of such a server's response, as a string. Any record may end within its status line. */
+struct head {
+    char text[RECORD_BYTES + 1];
+    size_t length;
+};
+
+static void extend(struct head *head, const char *text, size_t length) {
+    size_t room = RECORD_BYTES - head->length;
+    length = length < room ? length : room;
+    memcpy(head->text + head->length, text, length);
+    head->length += length;
+    head->text[head->length] = '\0';
+}
+
+/* Or -1, if that is not HTTP. Interim responses may come first: RFC 9110, section 15.2. */
+static long final_status(const char *text) {
+    while (fnmatch("HTTP/1.[01] [1-9][0-9][0-9][ \r\n]*", text, 0) == 0) {
+        long status = strtol(text + STATUS_AT, NULL, 10);
+        const char *end = strstr(text, "\r\n\r\n");
+        if (status >= FIRST_FINAL_STATUS || !end) {
+            return status;
+        }
+        text = end + 4;
+    }
+    return -1;
+}
 
 static int compose(const struct connection *connection, bool early, char *text) {
     const struct setup *setup = connection->setup;
@@ -79,8 +109,9 @@ static bool read_lab_response(const struct connection *connection, char *text) {
     return bytes == whole_bytes || fail(attempt, "body", "the response is longer than was asked");
 }
 
-static bool read_any_response(const struct connection *connection, char *text) {
-    if (!receive(connection, text, "http")) {
+static bool read_any_response(const struct connection *connection, struct head *head) {
+    head->length = (size_t)receive(connection, head->text, "http");
+    if (!head->length) {
         return false;
     }
     /* libssl reads no further than the record that it returns. */
@@ -90,12 +121,15 @@ static bool read_any_response(const struct connection *connection, char *text) {
 }
 
 /* Reads on to the server's close_notify: closing over unread data would send a reset. */
-static void await_close(const struct connection *connection, char *text) {
+static void await_close(const struct connection *connection, char *text, struct head *head) {
     int result = 0;
     long bytes = 0;
     do {
         result = SSL_read(connection->ssl, text, RECORD_BYTES);
-        bytes += result > 0 ? result : 0;
+        if (result > 0) {
+            bytes += result;
+            extend(head, text, (size_t)result);
+        }
     } while (bytes < FOREIGN_BYTES &&
              (result > 0 || (SSL_get_error(connection->ssl, result) == SSL_ERROR_WANT_READ &&
                              await(connection, POLLIN) == 0)));
@@ -103,13 +137,15 @@ static void await_close(const struct connection *connection, char *text) {
 
 bool exchange(const struct connection *connection, bool requested) {
     char text[RECORD_BYTES + 1];
+    struct head head;
+    head.length = 0;
     long reply = connection->setup->reply;
     if (reply != REPLY_NONE) {
         if (!requested && !request(connection)) {
             return false;
         }
         if (reply == REPLY_LAB ? !read_lab_response(connection, text)
-                               : !read_any_response(connection, text)) {
+                               : !read_any_response(connection, &head)) {
             return false;
         }
         connection->attempt->response_wait_us = waited_us(connection);
@@ -123,6 +159,9 @@ bool exchange(const struct connection *connection, bool requested) {
     if (reply != REPLY_LAB && closing.deadline_us > now_us() + FOREIGN_US) {
         closing.deadline_us = now_us() + FOREIGN_US;
     }
-    await_close(&closing, text);
+    await_close(&closing, text, &head);
+    if (reply == REPLY_ANY) {
+        connection->attempt->http_status = final_status(head.text);
+    }
     return true;
 }

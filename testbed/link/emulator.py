@@ -1,6 +1,7 @@
 """The userspace backend: the link's container routes what it forwards through `pqtls-link`."""
 
 import random
+from collections.abc import Sequence
 
 from pqtls.analysis.errors import PqtlsError
 from pqtls.analysis.model.link import Direction, Link
@@ -37,9 +38,12 @@ class Emulator:
     name = "emulator"
     seeded = True
 
-    def __init__(self, shell: Shell, client: NetworkNode, mtu_bytes: int) -> None:
+    def __init__(
+        self, shell: Shell, client: NetworkNode, mtu_bytes: int, others: Sequence[str] = ()
+    ) -> None:
+        """It shapes what comes in by the node's own interface, and by the `others`."""
         self._shell = shell
-        self._rule = f"iif {shell.place.interface} lookup {TABLE}"
+        self._rules = [f"iif {name} lookup {TABLE}" for name in (shell.place.interface, *others)]
         self._dropped = 0
         self._program = Program(shell.place.node, "pqtls-link", DEVICE, client.address)
         try:
@@ -50,7 +54,7 @@ class Emulator:
                 f"route add default dev {DEVICE} table {TABLE}",
                 # If the emulator dies, its device goes too. Nothing must then pass unshaped.
                 f"route replace blackhole default metric 1 table {TABLE}",
-                f"rule add {self._rule}",
+                *(f"rule add {rule}" for rule in self._rules),
             )
             shell.batch("ip", commands)
         except BaseException:
@@ -76,7 +80,8 @@ class Emulator:
 
     def close(self) -> None:
         self._program.close()
-        self._shell.batch("ip", [f"rule del {self._rule}", f"route flush table {TABLE}"])
+        rules = (f"rule del {rule}" for rule in self._rules)
+        self._shell.batch("ip", [*rules, f"route flush table {TABLE}"])
 
 
 def _died(reason: object) -> PqtlsError:

@@ -9,11 +9,14 @@ from typing import Any, Self
 from pqtls.analysis.errors import PqtlsError
 from pqtls.analysis.model.algorithms import Algorithm, Catalogue, Kind
 from pqtls.analysis.model.axes import AXES
-from pqtls.analysis.model.cell import Cell
+from pqtls.analysis.model.cell import Cell, ChainSpec
+from pqtls.analysis.model.link import UNSHAPED, Link
+from pqtls.analysis.model.mode import Mode
 from pqtls.analysis.model.user_files import read_at_most, user_path
 from pqtls.certs import pem
 from pqtls.testbed.scenario.scenario import OwnServer, Scenario
 from pqtls.testbed.scenario.values.address import read_address, read_name
+from pqtls.testbed.scenario.values.own_chain import read_own_chain
 from pqtls.testbed.scenario.values.text import at
 
 # Someone else pays for these handshakes too. The cap is for a precision or a budget.
@@ -50,19 +53,32 @@ class ServerRequest:
     address: tuple[str, int] | None = None
     name: str | None = None
     ca: Path | None = None
+    client_cert: Path | None = None
+    client_key: Path | None = None
 
     @classmethod
     def of_file(cls, keys: Mapping[str, Any], file: Path) -> Self:
-        """From the keys under `server`. The CA file's path counts from the scenario's folder."""
-        ca = file.parent / _path(keys["ca"]) if "ca" in keys else None
-        return cls(keys.get("address"), keys.get("name"), ca)
+        """From the keys under `server`. Their paths count from the scenario's folder."""
+        named = ("ca", "client_cert", "client_key")
+        paths = {key: file.parent / _path(keys[key]) for key in named if key in keys}
+        return cls(keys.get("address"), keys.get("name"), **paths)
 
-    def with_flags(self, address: str | None, name: str | None, ca: str | None) -> Self:
-        flags: dict[str, Any] = {}
+    def with_flags(
+        self,
+        address: str | None,
+        name: str | None,
+        ca: str | None,
+        client_cert: str | None = None,
+        client_key: str | None = None,
+    ) -> Self:
+        # The file's key belongs to the file's certificate.
+        flags: dict[str, Any] = {} if client_cert is None else {"client_key": None}
         for field, flag, text, read in (
             ("address", "--server", address, read_address),
             ("name", "--server-name", name, read_name),
             ("ca", "--ca", ca, _path),
+            ("client_cert", "--client-cert", client_cert, _path),
+            ("client_key", "--client-key", client_key, _path),
         ):
             if text is not None:
                 with at(flag):
@@ -97,22 +113,70 @@ def with_own_server(scenario: Scenario, asked: ServerRequest, *, n_given: bool) 
         return scenario
     if asked.address is None:
         raise PqtlsError(
-            "A server name or a CA file belongs to a server of your own, but no address is given. "
-            "Add --server HOST:PORT, or `address:` under `server:`."
+            "A server name, a CA file or a client certificate belongs to a server of your own, but "
+            "no address is given. Add --server HOST:PORT, or `address:` under `server:`."
         )
     for cell in scenario.cells:
         _refuse_lab_settings(cell)
+    for link in dict.fromkeys(cell.link for cell in scenario.cells):
+        _refuse_tcp_settings(link)
+    client = _read_client(asked, scenario.cells[0].catalogue)
+    cells = _with_client(scenario.cells, client.sig)
     host, port = asked.address
     sampling = scenario.sampling
     if not n_given:
         adaptive = sampling.precision_percent or sampling.budget_s
         sampling = replace(sampling, n=max(sampling.min_n, MODEST_CAP if adaptive else MODEST_N))
-    server = OwnServer(host, port, asked.name or host, read_roots(asked.ca))
-    return replace(scenario, sampling=sampling, server=server)
+    chain = client.own.chain if client.own else None
+    server = OwnServer(host, port, asked.name or host, read_roots(asked.ca), chain, client.sig)
+    return replace(scenario, cells=cells, sampling=sampling, server=server)
+
+
+def _read_client(asked: ServerRequest, catalogue: Catalogue) -> ChainSpec:
+    """It has no `sig` and no `own` if the client has no certificate."""
+    if asked.client_cert is None:
+        if asked.client_key:
+            raise PqtlsError("A client key needs its certificate. Add --client-cert FILE.")
+        return ChainSpec()
+    with at("The client certificate"):
+        try:
+            return read_own_chain(catalogue, asked.client_cert, asked.client_key, None, "client")
+        except PqtlsError as error:  # Its remedies are worded for the lab's --chain.
+            text = str(error).replace("--chain-key", "--client-key")
+            raise PqtlsError(text.replace("`key:`", "`client_key:`")) from error
+
+
+def _with_client(cells: tuple[Cell, ...], sig: Algorithm | None) -> tuple[Cell, ...]:
+    """A certificate makes every cell mutual, unless the modes already say which are."""
+    modes = {cell.mode for cell in cells if "mutual" in cell.mode}
+    if sig is None:
+        if modes:
+            raise PqtlsError(
+                "The mode mutual needs a certificate that your server trusts. Give it as "
+                "--client-cert, with its key as --client-key."
+            )
+        return cells
+    if others := {mode.algorithm("mutual") for mode in modes} - {"", sig.name}:
+        raise PqtlsError(
+            f"The client's signature is {min(others)}, but its certificate has a key for "
+            f"{sig.name}. Leave the client signature out: the certificate gives it."
+        )
+    mutual = Mode.of({"mutual": sig.name})
+    changed = (replace(c, mode=mutual) if c.mode in modes or not modes else c for c in cells)
+    return tuple({cell.id: cell for cell in changed}.values())
+
+
+def _refuse_tcp_settings(link: Link) -> None:
+    if (link.initcwnd, link.congestion) != (UNSHAPED.initcwnd, UNSHAPED.congestion):
+        raise PqtlsError(
+            f"The link {link.name} sets an initial window or a congestion control, but a server of "
+            "your own keeps its own. Leave that out, and set it on the server."
+        )
 
 
 def _refuse_lab_settings(cell: Cell) -> None:
-    plain = Cell(cell.kem, cell.sig)
+    only_mutual = [name for name, _ in cell.mode.features] == ["mutual"]
+    plain = Cell(cell.kem, cell.sig, mode=cell.mode if only_mutual else Mode())
     for name, axis in AXES.items():
         if axis.lab_only and getattr(cell, name) != getattr(plain, name):
             raise PqtlsError(

@@ -1,4 +1,4 @@
-"""The handshake client on this machine's own network, aimed at one address of the server."""
+"""The handshake client, aimed at one address of the server."""
 
 import json
 import secrets
@@ -6,21 +6,23 @@ import time
 from collections.abc import Callable, Sequence
 from contextlib import closing, suppress
 from dataclasses import dataclass, replace
+from itertools import groupby
 from pathlib import Path
 
 from pqtls.analysis.capture import Tshark
 from pqtls.analysis.errors import PqtlsError
 from pqtls.analysis.model.cell import Cell
-from pqtls.analysis.model.manifest import now
+from pqtls.analysis.model.manifest import Survey, now
 from pqtls.analysis.store.evidence import BatchNote, Block
 from pqtls.analysis.tables.latency.own_server.reasons import trouble
 from pqtls.analysis.tables.latency.own_server.wire import read_wire
 from pqtls.testbed.engine.node import CommandError, Node
+from pqtls.testbed.link import Network
 from pqtls.testbed.scenario.scenario import OwnServer
 from pqtls.testbed.scenario.values.address import as_ip
 from pqtls.testbed.stacks.client import ClientConfig, Totals
 from pqtls.testbed.stacks.openssl_client import FIRST_PORT, MAX_SETUPS, PORTS, OpensslClient
-from pqtls.testbed.stacks.turns import BLOCK_S, Order, Pace, Turn, orders_for
+from pqtls.testbed.stacks.turns import BLOCK_S, Order, Pace, Turn, draw, orders_for
 from pqtls.testbed.topology.own_server.survey import Offer, Reply, offer_of
 
 # The host's offloads stay as they are, so a captured packet can be as large as IP allows.
@@ -69,12 +71,19 @@ class OwnServerClient:
     """A `Measurer`, which can also ask a survey's questions."""
 
     def __init__(
-        self, node: Node, server: OwnServer, route: Route, *, request: bool = False
+        self,
+        node: Node,
+        server: OwnServer,
+        route: Route,
+        *,
+        survey: Survey | None = None,
+        network: Network | None = None,
     ) -> None:
-        """`request`: whether a measured attempt asks for a response."""
+        """`survey` says what a measured attempt asks for, and `network` shapes the cells' links."""
         self._server = server
         self._interface = route.interface
-        self._request = request
+        self._survey = survey or Survey()
+        self._network = network
         # The server, or a firewall on the way, may still hold the last run's ports.
         self._client = OpensslClient(node, route.ip, FIRST_PORT + secrets.randbelow(PORTS))
         self._setups: dict[str, int] = {}
@@ -93,9 +102,13 @@ class OwnServerClient:
             turns = (Turn(cell, Pace(1, 0, each), 1) for each in limits_s)
             with closing(self._client):
                 self._start(waiting)
-                self._run([Order(turn, i, i) for i, turn in enumerate(turns)], folder)
+                orders = [Order(turn, i, i) for i, turn in enumerate(turns)]
+                self._client.run(self._interface, orders, BLOCK_S, lambda _: None)
+                self._report(folder)
             for record, finding in read_wire(folder, tshark, cell.catalogue):
-                said = trouble(record, finding.row, self._server.name, limits_s[record.batch])
+                mutual = bool(self._server.client) and not waiting[record.batch].anonymous
+                name, limit_s = self._server.name, limits_s[record.batch]
+                said = trouble(record, finding.row, name, limit_s, mutual=mutual)
                 replies.append(Reply(record, finding.row, said))
         return replies
 
@@ -104,7 +117,7 @@ class OwnServerClient:
         setups = {cell.id: number for number, cell in enumerate(group)}
         if setups != self._setups:
             self._setups = setups
-            self._start([replace(offer_of(cell), request=self._request) for cell in group])
+            self._start([self._offer(cell) for cell in group])
         return group
 
     def close(self) -> None:
@@ -113,7 +126,7 @@ class OwnServerClient:
     def measure(
         self,
         plan: Sequence[Turn],
-        _seed: int,
+        seed: int,
         folder: Path,
         progress: Callable[[int], None] = lambda _: None,
         /,
@@ -123,38 +136,58 @@ class OwnServerClient:
         started, since = now(), time.time()
         by_cell = {turn.cell.id: turn for turn in plan}
         batches = {cell_id: number for number, cell_id in enumerate(by_cell)}
-        orders = orders_for(
-            plan, lambda cell: self._setups[cell.id], batches, self._warm if warm_up else batches
-        )
-        taken, totals = self._run(orders, folder, progress)
-        self._warm |= {turn.cell.id for turn in plan[:taken]}
-        return totals.block(started, None, map(self._note, by_cell.values()), since)
+        network, start = self._network, time.monotonic()
+        for number, (link, turns) in enumerate(groupby(plan, key=lambda turn: turn.cell.link)):
+            leg, left_s = list(turns), BLOCK_S - (time.monotonic() - start)
+            if number and left_s <= 0:
+                break
+            if network:
+                network.apply(link, draw(seed, link.name, leg[0].round, leg[0].cell.id))
+            orders = orders_for(
+                leg,
+                lambda cell: self._setups[cell.id],
+                batches,
+                self._warm if warm_up else batches,
+                seed if network and network.takes_seeds else None,
+            )
+            taken = self._client.run(self._interface, orders, left_s, progress)
+            self._warm |= {turn.cell.id for turn in leg[:taken]}
+            if network:
+                # The next link would drop the client's FIN, and leave the server waiting for it.
+                time.sleep((link.rtt_ms + link.up.jitter_ms + link.down.jitter_ms) / 1e3)
+                network.check()
+            if taken < len(leg):
+                break
+        totals, pauses = self._report(folder), network.pauses() if network else ""
+        return totals.block(started, None, map(self._note, by_cell.values()), since, pauses)
+
+    def _offer(self, cell: Cell) -> Offer:
+        offer = offer_of(cell, self._survey)
+        return replace(offer, request=self._survey.responds, anonymous="mutual" not in cell.mode)
 
     def _start(self, offers: Sequence[Offer]) -> None:
         setups = [(self._config(offer), self._server.port) for offer in offers]
         self._client.start(setups, LARGEST_PACKET_BYTES)
 
-    def _run(
-        self,
-        orders: Sequence[Order],
-        folder: Path,
-        progress: Callable[[int], None] = lambda _: None,
-    ) -> tuple[int, Totals]:
-        taken = self._client.run(self._interface, orders, BLOCK_S, progress)
+    def _report(self, folder: Path) -> Totals:
         self._client.end_block()
-        return taken, self._client.report(folder)
+        return self._client.report(folder)
 
     def _config(self, offer: Offer) -> ClientConfig:
+        chain, sig = None if offer.anonymous else self._server.client, self._server.client_sig
         return ClientConfig(
             group=":".join(offer.kem),
             sigalg=":".join(offer.sig),
             suite=":".join(offer.cipher),
             roots=self._server.roots,
             host_name=self._server.name,
+            identity=chain.sent + chain.key if chain else b"",
+            client_sigalg=sig.tls_name if chain and sig else "",
             reply="any" if offer.request else "none",
         )
 
     def _note(self, turn: Turn) -> BatchNote:
+        chain = self._server.client if "mutual" in turn.cell.mode else None
         return BatchNote(
             cell_id=turn.cell.id,
             server_port=self._server.port,
@@ -165,4 +198,5 @@ class OwnServerClient:
             lanes=turn.pace.lanes,
             gap_ms=turn.pace.gap_ms,
             timeout_s=turn.pace.timeout_s,
+            client_certificate_bytes=chain.message_bytes if chain else None,
         )

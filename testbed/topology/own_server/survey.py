@@ -5,7 +5,7 @@ offer that the server takes, and then narrows one of its lists at a time to one 
 """
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import product
 
@@ -24,6 +24,12 @@ MAX_SCHEMES = 48
 USUAL_GROUPS = ("x25519", "secp256r1", "secp384r1", "X25519MLKEM768")
 # Beyond the handshake's own time: how long a server may take to show that it answers a request.
 RESPONSE_S = 2.0
+# A key of the type RSA-PSS signs only with these, and may be bound to one hash: RFC 8446, 4.2.3.
+PSS_SCHEMES = {
+    "rsa_pss_pss_sha256": 0x0809,
+    "rsa_pss_pss_sha384": 0x080A,
+    "rsa_pss_pss_sha512": 0x080B,
+}
 # For each axis: what TLS calls it, and the column that shows the server's choice.
 ASKED: dict[Asked, tuple[str, str]] = {
     "kem": ("group", "group"),
@@ -45,6 +51,7 @@ class Offer:
     cipher: tuple[str, ...]
     request: bool = False
     patience_s: float = math.inf  # If shorter than the run's time limit.
+    anonymous: bool = False  # The client keeps its certificate back, if it has one.
 
 
 @dataclass(frozen=True)
@@ -74,9 +81,19 @@ def _choices(cell: Cell) -> dict[Asked, tuple[str, str]]:
     }
 
 
-def offer_of(cell: Cell) -> Offer:
-    kem, sig, cipher = ((tls_name,) for _, tls_name in _choices(cell).values())
-    return Offer(kem, sig, cipher)
+def pss_scheme(survey: Survey, cell: Cell) -> str:
+    """That of the cell's signature, if the server's key for it is of the type RSA-PSS."""
+    answer = survey.answers.get("sig", {}).get(cell.sig.name)
+    return answer.scheme if answer else ""
+
+
+def offer_of(cell: Cell, survey: Survey | None = None) -> Offer:
+    kem, sig, cipher = (tls_name for _, tls_name in _choices(cell).values())
+    return Offer((kem,), ((survey and pss_scheme(survey, cell)) or sig,), (cipher,))
+
+
+def _schemes(sig: Algorithm) -> tuple[str, ...]:
+    return (sig.tls_name, *PSS_SCHEMES) if sig.family == "rsa" else (sig.tls_name,)
 
 
 def broad_offers(cells: Sequence[Cell], can_run: Callable[[Algorithm], bool]) -> list[Offer]:
@@ -86,7 +103,7 @@ def broad_offers(cells: Sequence[Cell], can_run: Callable[[Algorithm], bool]) ->
         filter(can_run, catalogue["sig"].values()),
         key=lambda sig: (sig.source != "openssl", sig not in wanted),
     )
-    schemes = tuple(dict.fromkeys(sig.tls_name for sig in sigs))
+    schemes = tuple(dict.fromkeys(scheme for sig in sigs for scheme in _schemes(sig)))
     groups = tuple(kem.tls_name for kem in catalogue["kem"].values() if can_run(kem))
     suites = tuple(name for name, _ in CIPHERS.values())
     starts = range(0, len(schemes), MAX_SCHEMES)
@@ -117,15 +134,35 @@ def take_survey(cells: Sequence[Cell], broad: Sequence[Offer], ask: Ask) -> Surv
     answers: dict[Asked, dict[str, Answer]] = {axis: {} for axis in ASKED}
     for (axis, name), offer in questions.items():
         answers[axis][name] = _answer(axis, name, replies[offer], cells[0].catalogue)
+    answers["sig"] |= _with_pss_key(answers["sig"], control, ask, cells[0].catalogue)
     chose = tuple(first.wire[axis] for axis in ("kem", "sig") if axis in first.wire)
     survey = Survey(answers, chose=chose)
     for cell in cells:
         if verdict_on(survey, cell).verdict == "accepted":
             slowest_s = max(reply.record.connect_us or 0 for reply in replies.values()) / 1e6
             patience_s = RESPONSE_S + 2 * slowest_s
-            (reply,) = ask([replace(offer_of(cell), request=True, patience_s=patience_s)])
+            (reply,) = ask([replace(offer_of(cell, survey), request=True, patience_s=patience_s)])
             return replace(survey, responds=not reply.trouble and "first_byte_ms" in reply.wire)
     return survey
+
+
+def _with_pss_key(
+    answers: Mapping[str, Answer], control: Offer, ask: Ask, catalogue: Catalogue
+) -> dict[str, Answer]:
+    """Asks again for the RSA sizes that were refused. Returns the answers that this changes."""
+    rsa = (name for name in answers if catalogue["sig"][name].family == "rsa")
+    if not (refused := [name for name in rsa if answers[name].verdict == "refused"]):
+        return {}
+    (reply,) = ask([replace(control, sig=tuple(PSS_SCHEMES))])
+    if refusal(reply.record, reply.wire):
+        return {}
+    names = {code_point: name for name, code_point in PSS_SCHEMES.items()}
+    scheme = names.get(reply.wire.get("signature_scheme", 0), "")
+    again = {name: _answer("sig", name, reply, catalogue) for name in refused}
+    return {
+        name: replace(answer, scheme=scheme) if answer.verdict == "accepted" else answer
+        for name, answer in again.items()
+    }
 
 
 def _answer(axis: Asked, name: str, reply: Reply, catalogue: Catalogue) -> Answer:

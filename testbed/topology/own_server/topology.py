@@ -3,12 +3,14 @@
 import shutil
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from pqtls.analysis.errors import PqtlsError
 from pqtls.analysis.model.cell import Cell
+from pqtls.analysis.model.link import UNSHAPED, Link
 from pqtls.analysis.model.manifest import PROOFS, Environment, Manifest, OwnServerNote, Survey
 from pqtls.analysis.model.plural import counted
 from pqtls.analysis.store.manifest_file import write_manifest
@@ -27,12 +29,30 @@ from pqtls.testbed.stacks.provider import Providers
 from pqtls.testbed.stacks.turns import Pace
 from pqtls.testbed.topology.description import describe_this_machine
 from pqtls.testbed.topology.interface import Running, note_warning
-from pqtls.testbed.topology.own_server.client import OwnServerClient, routes_to
+from pqtls.testbed.topology.own_server.client import OwnServerClient, Route, routes_to
+from pqtls.testbed.topology.own_server.link_entry import find_entry
+from pqtls.testbed.topology.own_server.link_network import LinkInFront, open_link
 from pqtls.testbed.topology.own_server.placement import place_client
-from pqtls.testbed.topology.own_server.survey import broad_offers, take_survey, verdict_on
+from pqtls.testbed.topology.own_server.survey import (
+    PSS_SCHEMES,
+    Ask,
+    Offer,
+    Reply,
+    broad_offers,
+    pss_scheme,
+    take_survey,
+    verdict_on,
+)
 
 TIMEOUT_S = 10.0
+LOSSY_TIMEOUT_S = 120.0  # TCP's timers double: five lost SYNs in a row take 31 s.
+# What a link may add to an attempt, whose size is not known in advance.
+MOST_TRIPS, MOST_KBIT = 40, 800
 SURVEY, ROOTS = "survey", "trusted-roots.crt"
+UNPROVED_CLIENT = (
+    "The server gave no response to `GET /`. In mutual TLS only a response shows that it accepted "
+    "the client certificate, and when. Measure a port that speaks HTTP/1.1."
+)
 
 
 class OwnServerTopology:
@@ -43,7 +63,11 @@ class OwnServerTopology:
         self._server = scenario.server
         self._containers = containers
         self._folder = folder
-        self._pace = Pace(scenario.lanes or 1, 0.0, scenario.timeout_s or TIMEOUT_S)
+        links = {cell.link for cell in scenario.cells}
+        self._survey_limit_s = scenario.timeout_s or TIMEOUT_S
+        limit_s = scenario.timeout_s or max(map(_time_limit_s, links))
+        self._pace = Pace(scenario.lanes or 1, 0.0, limit_s)
+        self._has_link = links != {UNSHAPED}
         self._placement = place_client(ensure_engine(), self._server.host, self._server.port)
         self._opened = ExitStack()
 
@@ -63,7 +87,8 @@ class OwnServerTopology:
         return known
 
     def prepare(self, cells: Sequence[Cell], providers: Providers, manifest: Manifest) -> None:
-        self._client = providers.client.install(self._networked)
+        self._provider = providers.client
+        self._network: LinkInFront | None = None
         if self._containers.clear_killed_runs():
             note_warning(manifest, warnings.ANOTHER_RUN)
         if manifest.server:  # A resumed run keeps its survey.
@@ -88,6 +113,8 @@ class OwnServerTopology:
             say(f"It accepts {accepted:,} of {counted(len(cells), 'cell')}.")
             if manifest.server.proxy:
                 note_warning(manifest, warnings.behind_proxy(manifest.server.proxy))
+            if self._has_link:
+                say("A link's delay adds to that of the real path to the server.")
             if not manifest.server.survey.responds:
                 note_warning(manifest, warnings.NO_RESPONSE)
         elif cells and not any(note.failure for note in manifest.cells):
@@ -98,39 +125,94 @@ class OwnServerTopology:
     ) -> None:
         assert manifest.server
         # A resumed run keeps to its address, whatever the name has come to mean.
-        (route,) = routes_to(self._client, manifest.server.ip)
-        request = manifest.server.survey.responds
-        client = OwnServerClient(self._client, self._server, route, request=request)
+        (route,) = self._routes(manifest.server.ip)
+        client = self._client_for(route, manifest.server.survey)
         board = Board(LOCAL, engine_host(ensure_engine(), self._networked))
-        work(Running(client, (board, None), pace=self._pace))
+        work(Running(client, (board, None), self._network, self._pace))
+
+    def _routes(self, host: str) -> list[Route]:
+        """Those to try, in order. A link leads to one."""
+        routes = routes_to(self._networked, host)
+        if not self._has_link:
+            return routes
+        if usable := [route for route in routes if ":" not in route.ip]:
+            return usable[:1]
+        raise PqtlsError(
+            f"A link carries only IPv4, and {host} has no such address. Give --server the "
+            "server's IPv4 address, or leave the link out."
+        )
+
+    def _client_for(self, route: Route, survey: Survey | None = None) -> OwnServerClient:
+        node = self._networked
+        if self._has_link:
+            if not self._network:
+                entry = find_entry(self._networked, route.ip, self._server.port)
+                opening = open_link(self._containers.image.tag, entry)
+                self._network = self._opened.enter_context(opening)
+                self._network.clear()  # No loss may spoil the survey.
+            node = self._network.client_node
+            route = Route(self._network.entry.ip, self._network.capture_interface)
+        node = self._provider.install(node)
+        return OwnServerClient(node, self._server, route, survey=survey, network=self._network)
 
     def _survey(self, cells: Sequence[Cell], providers: Providers, kept: Path) -> OwnServerNote:
         server, tshark = self._server, tshark_on(self._containers.toolbox().node)
-        routes, survey = routes_to(self._client, server.host), Survey()
+        routes, survey = self._routes(server.host), Survey()
         say(f"Asking {server.address} what it accepts.")
         for route in routes:
             if cells:  # A shard may have none.
-                client = OwnServerClient(self._client, server, route)
-                ask = partial(client.ask, cells[0], self._pace.timeout_s, kept, tshark)
+                client = self._client_for(route)
+                ask: Ask = partial(client.ask, cells[0], self._survey_limit_s, kept, tshark)
+                ask = partial(_with_usable_key, ask) if server.client else ask
                 broad = broad_offers(cells, providers.can_run)
                 survey = take_survey(cells, broad, ask)
             if survey.reached:
                 break
         if not survey.reached and route.interface == "lo" and self._placement.loopback_advice:
             warn(self._placement.loopback_advice)
+        if not survey.reached and self._network:
+            advice = (
+                f"Behind a link, the client connects to {self._network.entry.ip} from a container "
+                "network, which a firewall or a VPN may not let through. Try without the link."
+            )
+            survey = replace(survey, failure=f"{survey.failure} {advice}")
         proxy = self._placement.proxy_on(route.interface)
         return OwnServerNote(
             **vars(server.identity), **vars(route), port=server.port, survey=survey, proxy=proxy
         )
 
 
+def _time_limit_s(link: Link) -> float:
+    sending_s = sum(MOST_KBIT / way.rate_kbit for way in link.ways.values() if way.rate_kbit)
+    least_s = LOSSY_TIMEOUT_S if link.lossy else TIMEOUT_S
+    return round(least_s + MOST_TRIPS * link.rtt_ms / 1e3 + sending_s)
+
+
+def _with_usable_key(ask: Ask, offers: Sequence[Offer]) -> list[Reply]:
+    """A key that does not fit its certificate is bad input, and no fault of the server's."""
+    replies = ask(offers)
+    if errors := [reply.record.error for reply in replies if reply.record.stage == "setup"]:
+        raise PqtlsError(
+            f"OpenSSL cannot use the client certificate with its key ({errors[0]}). Check that "
+            "--client-key is the key of the first certificate in --client-cert."
+        )
+    return replies
+
+
 def _note_answers(manifest: Manifest, server: OwnServerNote, cells: Sequence[Cell]) -> None:
     """Takes back what the notes say of the lab's server. `cells` are those the client can run."""
-    unknown = {"server": server.address, "initcwnd": None, "proofs_not_made": tuple(PROOFS)}
+    unknown: dict[str, object] = {"server": server.address, "initcwnd": None}
+    unknown |= {"proofs_not_made": tuple(PROOFS)}
     unknown |= {"server_kem_implementation": "", "server_sig_implementation": ""}
     changes = dict.fromkeys(manifest.notes, unknown)
     for cell in cells:
+        changes[cell.id] = own = dict(unknown)
         if (answer := verdict_on(server.survey, cell)).verdict != "accepted":
-            field = "unsupported" if answer.verdict == "refused" else "failure"
-            changes[cell.id] = unknown | {field: answer.reason}
+            own["unsupported" if answer.verdict == "refused" else "failure"] = answer.reason
+        elif "mutual" in cell.mode and not server.survey.responds:
+            own["failure"] = UNPROVED_CLIENT
+        elif "mutual" in cell.mode:
+            own["proofs_not_made"] = tuple(name for name in PROOFS if name != "response")
+        if scheme := pss_scheme(server.survey, cell):
+            own["signature_scheme"] = PSS_SCHEMES[scheme]
     manifest.amend(changes)

@@ -23,5 +23,9 @@ issue ecdsa middle "$names" ec -pkeyopt ec_paramgen_curve:P-256
 issue rsa root "$names" rsa:3072
 issue mldsa root "$names" mldsa65
 issue falcon falcon-root "$names" falcon512
+issue pss root "$names" rsa-pss -pkeyopt rsa_keygen_bits:2048 -pkeyopt rsa_pss_keygen_md:sha384
+issue device middle extendedKeyUsage=clientAuth ed25519
+issue intruder stranger extendedKeyUsage=clientAuth ed25519
+cat device.crt middle.crt >device-chain.crt
 cat ecdsa.crt middle.crt >ecdsa-chain.crt
 cat root.key root.crt falcon-root.crt >roots.pem

@@ -115,7 +115,11 @@ def test_the_count_is_modest_unless_one_is_given(keys, n, ca, tmp_path):
 @pytest.mark.parametrize(
     ("flags", "words"),
     [
-        ({"link": ["4g"]}, "A link cannot"),
+        ({"link": ["rtt=50ms,initcwnd=20"]}, "keeps its own"),
+        ({"mode": ["mutual"]}, "needs a certificate that your server trusts"),
+        ({"mode": ["mutual+resumed"]}, "A mode cannot"),
+        ({"client_key": "device.key"}, "needs its certificate"),
+        ({"client_cert": "missing.pem"}, "The client certificate: Cannot read"),
         ({"mode": ["resumed"]}, "A mode cannot"),
         ({"chain": ["web"]}, "A chain cannot"),
         ({"response": "1kB"}, "A response size cannot"),

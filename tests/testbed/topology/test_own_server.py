@@ -3,7 +3,6 @@
 import csv
 import json
 import re
-import ssl
 from dataclasses import replace
 from functools import partial
 from itertools import pairwise
@@ -18,11 +17,9 @@ from pqtls.analysis.tables.latency.own_server.attempts import tabulate_own_block
 from pqtls.analysis.why import PART_COLUMNS, ladders
 from pqtls.testbed.engine.toolbox import open_toolbox, pack
 from pqtls.testbed.engine.tshark import tshark_on
-from pqtls.testbed.scenario.resolver import resolve
-from pqtls.testbed.topology.own_server.client import OwnServerClient, Route, routes_to
+from pqtls.testbed.topology.own_server.client import Route, routes_to
 from pqtls.testbed.topology.own_server.placement import CAPTURING, HOST_NETWORK
-from pqtls.testbed.topology.own_server.survey import broad_offers, take_survey, verdict_on
-from tests.support.own_server.servers import PORTS
+from tests.support.own_server.servers import PORTS, message_bytes, run, survey_of
 from tests.support.own_server.servers import servers as start_servers
 from tests.support.product import manifest, measured, pqtls, rows, summary
 from tests.support.toy.folders import toy
@@ -38,19 +35,8 @@ def servers(image, tmp_path_factory):
         yield started
 
 
-def run(servers, name, out, *more, ca="roots.pem", status=0):
-    target = ("--server", servers.address(name), "--server-name", "shop.test")
-    return pqtls("run", *target, "--ca", servers.files / ca, "--out", out, *more, status=status)
-
-
 def with_outcome(folder, outcome):
     return {cell for cell, row in summary(folder).items() if row["outcome"] == outcome}
-
-
-def message_bytes(servers, *names):
-    """RFC 8446, 4.4.2: 8 bytes of header, and 5 around each certificate."""
-    texts = [(servers.files / f"{name}.crt").read_text() for name in names]
-    return 8 + sum(5 + len(ssl.PEM_cert_to_DER_cert(text)) for text in texts)
 
 
 @pytest.fixture(scope="module")
@@ -115,8 +101,8 @@ def test_by_default_it_is_sequential_and_modest(gnutls):
     assert len(attempts) == 4 * 21
     for one, later in pairwise(attempts):
         assert float(one["start_s"]) + float(one["connect_ms"]) / 1e3 < float(later["start_s"])
-    # A broad offer, 13 groups, 9 schemes, a suite and a request.
-    assert sum(len(rows(path)) for path in gnutls[0].glob("evidence/survey/*/client.csv")) == 25
+    # A broad offer, 13 groups, 9 schemes, a suite, RSA-PSS and a request.
+    assert sum(len(rows(path)) for path in gnutls[0].glob("evidence/survey/*/client.csv")) == 26
 
 
 def test_nothing_is_claimed_of_the_server_but_its_address(gnutls, servers):
@@ -240,19 +226,7 @@ def test_an_attempt_that_the_wire_does_not_bear_out_has_no_figures(gnutls, outle
 
 @pytest.fixture
 def survey(servers, outlet, tmp_path):
-    """The survey alone, which saves a whole run for each kind of trouble."""
-
-    def take(name, server_name="shop.test", limit_s=10, **flags):
-        target = {"server": servers.address(name), "ca": str(servers.files / "root.crt")}
-        pair = {"kem": "x25519", "sig": "ecdsap256"}
-        scenario = resolve(**target, **pair, server_name=server_name, **flags)
-        cells, server = scenario.cells, scenario.server
-        caller = OwnServerClient(outlet.node, server, *routes_to(outlet.node, server.host))
-        ask = partial(caller.ask, cells[0], limit_s, tmp_path, tshark_on(outlet.node))
-        broad = broad_offers(cells, lambda each: each.status == "classical")
-        return verdict_on(take_survey(cells, broad, ask), cells[0])
-
-    return take
+    return partial(survey_of, servers, outlet.node, tmp_path)
 
 
 @pytest.mark.parametrize(

@@ -34,12 +34,19 @@ def other_rsa_bits(sig: Algorithm | None, wire: Wire) -> int | None:
     return None if sig.name == f"rsa{bits}" else bits
 
 
-def disproof(finding: Finding, record: Record, claim: proofs.Claim) -> str:
+def disproof(
+    finding: Finding, record: Record, claim: proofs.Claim, client_chain_bytes: int | None = None
+) -> str:
     """What speaks against an attempt that the client completed, or nothing."""
     complete = finding.row.get("outcome") == "ok" and "connect_ms" in finding.row
     wire = dict.fromkeys(COLUMNS) | finding.row | {"complete": complete}
     if reason := proofs.disproof(None, wire, record, claim):
         return reason if complete else " ".join((reason, *finding.notes[:1]))
+    if client_chain_bytes not in (None, sent_bytes := wire["client_certificate_bytes"]):
+        return (
+            f"The client's certificates take {sent_bytes} bytes on the wire, but its chain has "
+            f"{client_chain_bytes}."
+        )
     # Behind one address there may be several servers, with different keys.
     if bits := other_rsa_bits(claim.catalogue["sig"].get(claim.cell.sig), wire):
         return f"The signature on the wire is rsa{bits}, not {claim.cell.sig}."
@@ -62,19 +69,23 @@ def tabulate_own_block(
     left_out = _NOT_OF_IT + (_OF_THE_PATH if behind_proxy else ())
     fault, ladders = proofs.capture_fault(block), []
     claims = [proofs.claim_of(cells[batch.cell_id], batch, catalogue) for batch in block.batches]
-    for (record, finding), row in zip(read_wire(folder, tshark, catalogue), rows, strict=True):
-        batch = block.batches[record.batch]
-        reason = trouble(record, finding.row, batch.host_name, batch.timeout_s)
+    findings = read_wire(folder, tshark, catalogue, [each.cell.primary_time for each in claims])
+    for (record, finding), row in zip(findings, rows, strict=True):
+        batch, claim = block.batches[record.batch], claims[record.batch]
+        mutual = "mutual" in claim.cell.mode
+        reason = trouble(record, finding.row, batch.host_name, batch.timeout_s, mutual=mutual)
         # The times that a timed-out attempt did reach count, so they need the proofs too.
         reached = record.timed_out and record.connect_us and "connect_ms" in finding.row
-        claim = claims[record.batch]
-        if (not reason or reached) and (doubt := fault or disproof(finding, record, claim)):
+        if (not reason or reached) and (
+            doubt := fault or disproof(finding, record, claim, batch.client_certificate_bytes)
+        ):
             row |= failed("proof", doubt)
             continue  # Figures that are not proved are not given.
         if finding.ladder and not fault:
             row |= {name: value for name, value in finding.row.items() if name not in left_out}
             row |= {name: round(row[name], 3) for name in PART_COLUMNS if name in row}
-            row["client_wait_ms"] = client_wait_ms(record, finding)
+            row["client_wait_ms"] = client_wait_ms(record, finding, claim.cell.primary_time)
+            row["http_status"] = record.http_status
             if not behind_proxy:
                 ladder = replace(finding.ladder, attempt=row["attempt"]).to_json()
                 ladders.append(ladder_line(row["client_port"], row["server_port"], ladder))

@@ -7,6 +7,15 @@ from pqtls.analysis.tables.latency.own_server.wire import Wire
 REFUSALS = {40: "handshake_failure", 71: "insufficient_security"}
 PROTOCOL_VERSION, INTERNAL_ERROR, UNRECOGNIZED_NAME = 70, 80, 112
 USER_CANCELED = 90  # Java sends it before every close_notify.
+_OF_CERTIFICATES = {  # RFC 8446, 6.2.
+    42: "bad_certificate",
+    43: "unsupported_certificate",
+    44: "certificate_revoked",
+    45: "certificate_expired",
+    46: "certificate_unknown",
+    48: "unknown_ca",
+    49: "access_denied",
+}
 
 _WRONG_CA = (
     "Wrong CA: the server's chain does not lead to a trusted root. Name its root with --ca, "
@@ -79,16 +88,36 @@ def _cause(record: Record, wire: Wire, name: str) -> str:
     return "The TLS handshake failed."
 
 
-def trouble(record: Record, wire: Wire, name: str, limit_s: float) -> str:
+def _certificate_not_sent(wire: Wire) -> str:
+    """Of a finished handshake in which the client had a certificate."""
+    if not wire.get("certificate_request_bytes"):
+        return (
+            "The server does not ask for a client certificate in its handshake. Check the port "
+            "and --server-name, or leave --client-cert out."
+        )
+    if not wire.get("client_certificate_verify_bytes"):
+        return (
+            "The server takes no client certificate with this kind of key, so the client sent "
+            "none. Give --client-cert one whose signature scheme the server allows."
+        )
+    return ""
+
+
+def trouble(record: Record, wire: Wire, name: str, limit_s: float, *, mutual: bool = False) -> str:
     """Nothing, if the client completed the attempt and no alert took it back."""
+    if mutual and wire.get("outcome") == "ok" and (reason := _certificate_not_sent(wire)):
+        return reason
     # The client is done at its Finished. The server's verdict on that comes later, if at all.
     unanswered = wire.get("outcome") == "ok" and "first_byte_ms" not in wire
     if unanswered and wire.get("alert", USER_CANCELED) != USER_CANCELED:
-        if wire.get("certificate_request_bytes"):
+        if mutual:
+            alert = _OF_CERTIFICATES.get(wire["alert"], f"alert {wire['alert']}")
             return (
-                "The server demands a client certificate, and pqtls has none for a server of "
-                "your own. Measure a port where it is optional."
+                f"The server rejected the client certificate ({alert}). Check that it trusts the "
+                "issuer, and that --client-cert has the intermediates."
             )
+        if wire.get("certificate_request_bytes"):
+            return "The server demands a client certificate. Give --client-cert and --client-key."
         return f"The server ended the connection with alert {wire['alert']} after the handshake."
     if not record.stage:
         return ""

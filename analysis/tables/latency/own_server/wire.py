@@ -1,6 +1,6 @@
 """A block's connections, read as a capture made elsewhere is: with nothing taken for known."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -23,9 +23,12 @@ _LOST_TO_OFFLOADS = ("wire_bytes",)
 
 
 def read_wire(
-    folder: Path, tshark: Tshark, catalogue: Catalogue
+    folder: Path, tshark: Tshark, catalogue: Catalogue, times: Sequence[str] = ()
 ) -> list[tuple[evidence.Record, Finding]]:
-    """Each attempt, with an empty finding if it never came to a ClientHello."""
+    """Each attempt, with an empty finding if it never came to a ClientHello.
+
+    `times` has each batch's primary time. Without it, that is `connect_ms`.
+    """
     capture = Capture(folder / evidence.CAPTURE)
     traffic = read_any(capture, tshark)
     # The capture is the client's, however slowly that answers.
@@ -33,13 +36,17 @@ def read_wire(
     key_log = b"\n".join(capture.secrets)
     examined = examine(capture.path, connections, key_log, tshark, whole=traffic.whole)
     by_port = {seen.trace.client_port: seen for seen in examined}
-    return [
-        (record, _finding(by_port.get(record.client_port or 0), record, catalogue))
-        for record in evidence.read_records(folder)
-    ]
+    found = []
+    for record in evidence.read_records(folder):
+        seen = by_port.get(record.client_port or 0)
+        until = times[record.batch] if times else "connect_ms"
+        found.append((record, _finding(seen, record, catalogue, until)))
+    return found
 
 
-def _finding(seen: Seen | None, record: evidence.Record, catalogue: Catalogue) -> Finding:
+def _finding(
+    seen: Seen | None, record: evidence.Record, catalogue: Catalogue, until: str
+) -> Finding:
     """The evidence's secrets do not decrypt what follows the handshake, so the client adds that.
 
     It says where the response begins, and the capture when that byte came. In format 1 the capture
@@ -49,12 +56,13 @@ def _finding(seen: Seen | None, record: evidence.Record, catalogue: Catalogue) -
         return Finding({}, ())
     if record.response_from is not None:
         seen = replace(seen, trace=replace(seen.trace, response_start=record.response_from))
-    finding, known = finding_of(seen, catalogue), Known()
+    finding, known = finding_of(seen, catalogue), Known(until=until)
     for name in _NEVER_KNOWN + (_LOST_TO_OFFLOADS if seen.tcp.joined else ()):
         finding.row.pop(name, None)
     if record.turn is not None:
         cpu_ms = None if record.cpu_us is None else record.cpu_us / 1e3
-        known = Known(client_cpu_ms=cpu_ms, client_wait_ms=client_wait_ms(record, finding))
+        wait_ms = client_wait_ms(record, finding, until)
+        known = replace(known, client_cpu_ms=cpu_ms, client_wait_ms=wait_ms)
         if "ticket_bytes" in finding.row:
             finding.row["ticket_bytes"] = record.ticket_bytes
         if record.alert is not None:
@@ -62,7 +70,5 @@ def _finding(seen: Seen | None, record: evidence.Record, catalogue: Catalogue) -
     return explained(finding, seen, known)
 
 
-def client_wait_ms(record: evidence.Record, finding: Finding) -> float | None:
-    """Every such handshake is a full one with no set response, so `connect_ms` is its time."""
-    time_ms = finding.row.get("connect_ms")
-    return with_cpu_records(Known(), record, None, "connect_ms", time_ms).client_wait_ms
+def client_wait_ms(record: evidence.Record, finding: Finding, until: str) -> float | None:
+    return with_cpu_records(Known(), record, None, until, finding.row.get(until)).client_wait_ms
