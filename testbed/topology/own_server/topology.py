@@ -191,9 +191,10 @@ def _time_limit_s(link: Link) -> float:
 def _with_usable_key(ask: Ask, offers: Sequence[Offer]) -> list[Reply]:
     """A key that does not fit its certificate is bad input, and no fault of the server's."""
     replies = ask(offers)
-    if errors := [reply.record.error for reply in replies if reply.record.stage == "setup"]:
+    if all(reply.record.stage == "setup" for reply in replies):
+        error = replies[0].record.error
         raise PqtlsError(
-            f"OpenSSL cannot use the client certificate with its key ({errors[0]}). Check that "
+            f"OpenSSL cannot use the client certificate with its key ({error}). Check that "
             "--client-key is the key of the first certificate in --client-cert."
         )
     return replies

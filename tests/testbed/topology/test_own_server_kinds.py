@@ -173,10 +173,11 @@ def test_behind_a_link_the_servers_own_window_decides_the_round_trips(servers, t
     cells = ("--kem", "x25519", "--sig", "ecdsap256,mldsa65", "-n", 3, "--link", "rtt=50ms")
     done = run(servers, "narrow", tmp_path, *cells)
     assert "adds to that of the real path" in done.stderr
+    trips = {row["sig"]: float(row["round_trips"]) for row in summary(tmp_path).values()}
+    assert trips == {"ecdsap256": 1, "mldsa65": 2}
     for row in measured(tmp_path):
-        trips = {"ecdsap256": 1, "mldsa65": 2}[row["sig"]]
-        assert (int(row["round_trips"]), float(row["tcp_ms"]) >= 50) == (trips, True)
-        assert float(row["handshake_ms"]) >= 50 * trips
+        assert float(row["tcp_ms"]) >= 50
+        assert float(row["handshake_ms"]) >= 50 * trips[row["sig"]]
         # No offload has joined segments: 1,448 bytes fill one.
         assert int(row["server_segments"]) >= int(row["server_bytes"]) / 1448
         assert int(row["wire_bytes"]) > int(row["client_bytes"]) + int(row["server_bytes"])
