@@ -8,6 +8,7 @@ AXIS_EXAMPLES := LINK=rtt=50ms,loss=1%  MODE=mutual+resumed  CHAIN=web  CIPHER=c
 SCENARIO_OPTIONS := $(AXIS_OPTIONS) N OUT PROVIDER SERVER_PROVIDER FILE LANES SEED SHARD DRY_RUN
 SCENARIO_OPTIONS += HOSTS ALGORITHM CLIENT_SIG CHAIN_KEY CHAIN_ROOT SERVER SERVER_NAME CA
 SCENARIO_OPTIONS += EXPECT
+SCENARIO_OPTIONS += CLIENT_CERT CLIENT_KEY
 BENCH_OPTIONS := AEAD BUDGET METER POWER RADIO MESSAGE TARGET
 OPTIONS := $(SCENARIO_OPTIONS) $(BENCH_OPTIONS) ARCH IMAGE ONLY PYTHON
 
@@ -60,6 +61,7 @@ help:
 	@echo '    ALGORITHM=folder                        your own KEM or signature, as C sources'
 	@echo '    HOSTS=user@client,user@server           between two machines; or a hosts file'
 	@echo '    SERVER=host:443  SERVER_NAME=  CA=      against your own server'
+	@echo '    CLIENT_CERT=  CLIENT_KEY=               with a client certificate for it'
 	@echo 'make bench [KEM= SIG=]                      time, cycles, memory and energy on a device'
 	@echo '    AEAD=  ONLY=  BUDGET=2s  METER=  POWER=1.2W  RADIO=0.8uJ/B  OUT=  HOSTS=  ALGORITHM='
 	@echo '    MESSAGE=64kB  FILE=roma-2021            other messages; the scenario of a paper'
@@ -88,6 +90,7 @@ scenario: venv
 	  $(call flag,CLIENT_SIG,--client-sig=) $(call flag,CHAIN_KEY,--chain-key=) \
 	  $(call flag,CHAIN_ROOT,--chain-root=) $(call flag,SERVER,--server=) \
 	  $(call flag,SERVER_NAME,--server-name=) $(call flag,CA,--ca=) $(call flag,ALGORITHM,--algorithm=) \
+	  $(call flag,CLIENT_CERT,--client-cert=) $(call flag,CLIENT_KEY,--client-key=) \
 	  $(if $(filter $(YES),$(MAKE_OPTION_DRY_RUN)),--dry-run) $(call flag,FILE,-- )
 
 bench: venv

@@ -94,8 +94,8 @@ scenario:
   Server: |
     ### Keys of your own server
 
-    `server` takes an address, or a mapping. The flags for its keys are `--server`, `--server-name` and `--ca`. See
-    [Your own server](guides/own-server.md).
+    `server` takes an address, or a mapping. The flags for its keys are `--server`, `--server-name`, `--ca`,
+    `--client-cert` and `--client-key`. See [Your own server](guides/own-server.md).
 
 # Every name in a group must be a column of each of its `tables`, and every column must be in a
 # group. `*` stands for any start of a name. The axes describe themselves.
@@ -118,6 +118,7 @@ columns:
         In the lab, the groups that the first ClientHello listed, those of them that had a key share, and the one that the
         handshake used. Spaces stand between the names, and GREASE values are left out. `summary.csv` has the commonest.
       client_hello_segments: In the lab, the TCP segments that the first ClientHello took. `summary.csv` has the median.
+      http_status: The status with which [your own server](guides/own-server.md#the-http-status) answered `GET /`. The summary has the cell's highest. It is empty in the lab, where any but 200 fails.
       outcome reason: >-
         The [outcome](method/measuring.md#outcomes-and-time-limits), which is `ok` or `failed`, and the reason for any other
         than `ok`. A cell can also be `unsupported`, and an attempt [`disturbed`](method/measuring.md#disturbed-blocks).

@@ -80,7 +80,7 @@ class Settings:
             other_names={"mtls": "mutual", "0rtt": "early-data", "hrr": "hello-retry"}
             | {"resume": "resumed", "resumption": "resumed"},
             bare=True,
-            lab_only="only full handshakes are made with it",
+            lab_only="only full handshakes are made with it, plain or mutual",
         ),
     )
     chain: str = _axis(  # In full: `web:rsa2048:mldsa44`, `own:shop`.
@@ -205,7 +205,7 @@ AXES = {
         "link",
         "The link, by its name or by its parameters.",
         "rtt=50ms,loss=1%",
-        lab_only="it is measured over the real path, as that is",
+        lab_only="",
     ),
     **SETTINGS,
 }

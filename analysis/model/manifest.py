@@ -126,6 +126,7 @@ class ServerIdentity:
     address: str
     name: str
     ca_sha256: str
+    client_cert_sha256: str = field(default="", kw_only=True)
 
 
 @dataclass(frozen=True)
@@ -146,6 +147,7 @@ class ScenarioNote:
 class Answer:
     verdict: Verdict
     reason: str = ""
+    scheme: str = ""  # The one that an RSA-PSS key signs with, in place of the algorithm's own.
 
 
 @dataclass(frozen=True)

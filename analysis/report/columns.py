@@ -16,6 +16,7 @@ COUNTS = {
     "failures": "Failed",
     "disturbed": "Disturbed,\nmeasured again",
     "early_data_refused": "Early data\nrefused",
+    "http_status": "HTTP\nstatus",
 }
 
 

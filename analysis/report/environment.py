@@ -96,11 +96,14 @@ def server_facts(manifest: Manifest) -> list[tuple[str, str]]:
         ("Server", f"your own, at {where}, as {server.name}, through {server.interface}"),
         ("Not known", "its software, CPU, initial window and congestion control"),
     ]
+    if manifest.link_backend:
+        facts.append(("Links", "emulated on this machine; their delay adds to the real path's"))
     if server.survey.chose:
         facts.append(("Offered many, it chose", " × ".join(server.survey.chose)))
     for axis, answers in server.survey.answers.items():
+        told = {f"{n} ({each.scheme})" if each.scheme else n: each for n, each in answers.items()}
         for verdict in get_args(Verdict):
-            if names := [name for name, answer in answers.items() if answer.verdict == verdict]:
+            if names := [name for name, answer in told.items() if answer.verdict == verdict]:
                 facts.append((f"{NOUNS[axis]} {verdict}", ", ".join(names)))
     return facts
 
@@ -155,9 +158,13 @@ def about_run(shards: Sequence[Run]) -> dict[str, object]:
         "facts": list(map(_facts, shards)),
         # The link, what was asked, and what the probes found.
         "calibrations": [
-            (name, describe(record.asked), _measured(record, manifest.two_hosts))
+            (
+                name,
+                describe(each.asked, tcp=not manifest.server),
+                _measured(each, manifest.two_hosts),
+            )
             for manifest in manifests
             for name, records in manifest.calibration.items()
-            for record in records
+            for each in records
         ],
     }

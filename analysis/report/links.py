@@ -28,7 +28,8 @@ def _without(link: Link, parameter: str) -> Link:
     return replace(link, name="", up=replace(link.up, **zero), down=replace(link.down, **zero))
 
 
-def describe(link: Link, without: str | None = None) -> str:
+def describe(link: Link, without: str | None = None, *, tcp: bool = True) -> str:
+    """`tcp`: whether the server has the link's TCP settings, as the user's own has not."""
     if without:
         link = _without(link, without)
     parts = [f"{rtt_ms(link):g} ms round trip"] if rtt_ms(link) else []
@@ -38,7 +39,7 @@ def describe(link: Link, without: str | None = None) -> str:
     parts += _each_way(link, "rate_kbit", "{:g} Mbit/s", 1e-3)
     parts = parts or ([] if without else ["unshaped"])
     parts += _each_way(link, "mtu_bytes", "MTU {:g}")
-    return ", ".join((*parts, f"initial window {link.initcwnd}", link.congestion))
+    return ", ".join(parts + [f"initial window {link.initcwnd}", link.congestion] * tcp)
 
 
 def _step(link: Link, parameter: str) -> float | None:

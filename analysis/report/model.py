@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from pqtls.analysis.model.axes import AXES, DEFAULTS
-from pqtls.analysis.model.link import Link
+from pqtls.analysis.model.link import UNSHAPED, Link
 from pqtls.analysis.model.manifest import Manifest
 from pqtls.analysis.report import environment, ladders, links
 from pqtls.analysis.report.cells import (
@@ -190,8 +190,11 @@ def _menu_label(column: str, value: Any) -> str:
 
 def _path(manifest: Manifest, name: str) -> tuple[str, str]:
     """A link in words, and as a sentence."""
-    if manifest.server:
+    if manifest.server and name == UNSHAPED.name:
         return OWN_PATH, f"Over {OWN_PATH}, {manifest.server.address}."
+    if manifest.server:
+        link = links.describe(manifest.scenario.links[name], tcp=False)
+        return link, f"Link {name}: {link}, on top of {OWN_PATH}, {manifest.server.address}."
     link = links.describe(manifest.scenario.links[name])
     real = ", on top of the real path between the hosts" * manifest.two_hosts
     return link, f"Link {name}: {link}{real}."

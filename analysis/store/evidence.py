@@ -92,6 +92,7 @@ class Record:
     response_from: int | None = None  # Where the response begins in the server's stream.
     ticket_bytes: int | None = None
     alert: int | None = None  # The first that came, other than close_notify.
+    http_status: int | None = None
 
     @property
     def cpu_ms(self) -> float | None:

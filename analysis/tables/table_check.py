@@ -65,7 +65,7 @@ def checked_summary(folder: Path, manifest: Manifest) -> pd.DataFrame:
 
 
 def _needed_columns(table: str, header: Sequence[str], manifest: Manifest) -> list[str]:
-    optional = SETTINGS.keys() - _AXES_OF_FORMAT_1 | {*offer.COLUMNS}
+    optional = SETTINGS.keys() - _AXES_OF_FORMAT_1 | {*offer.COLUMNS, "http_status"}
     if manifest.format_version == 1:
         optional.update(SINCE_FORMAT_2[table])
         if not any(map(_WITH_RESPONSES.fullmatch, header)):

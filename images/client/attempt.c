@@ -162,6 +162,7 @@ struct attempt attempt_new(long client_port) {
                             .early_data_refused = -1,
                             .response_from = -1,
                             .ticket_bytes = -1,
+                            .http_status = -1,
                             .alert = -1};
 }
 

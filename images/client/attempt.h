@@ -27,6 +27,7 @@ struct attempt {
     long response_from; /* Where the response's first record starts in the server's stream. */
     long ticket_bytes;
     long alert;        /* The first that came, other than close_notify. */
+    long http_status;  /* Of the final response. */
     long record_bytes; /* Of the latest record that was read. */
     const char *stage; /* Where it failed, or NULL. See analysis/tables/latency/reasons.py. */
     bool timed_out;

@@ -64,7 +64,7 @@ bool block_open(struct block *block) {
                  "connect_wait_us,response_wait_us,yardstick_ns,sent_bytes,received_bytes,"
                  "response_bytes,response_from,ticket_bytes,alert,early_data_refused,timed_out,"
                  "gave_up,"
-                 "stage,error\n",
+                 "stage,error,http_status\n",
                  block->record) >= 0;
 }
 
@@ -128,7 +128,11 @@ void block_record(struct block *block, const struct place *place, const struct a
     for (const char *c = attempt->error; *c; c++) {
         (void)fputc(isprint((unsigned char)*c) && *c != '"' ? *c : '?', file);
     }
-    (void)fputs("\"\n", file);
+    (void)fputs("\",", file);
+    if (attempt->http_status >= 0) {
+        (void)fprintf(file, "%ld", attempt->http_status);
+    }
+    (void)fputc('\n', file);
     block->measured += !place->warmup;
 }
 

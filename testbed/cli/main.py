@@ -94,6 +94,12 @@ def run(
     ca: Annotated[
         Text, _flag("FILE", "The roots to trust for that server, if not the system's.")
     ] = None,
+    client_cert: Annotated[
+        Text, _flag("FILE", "A client certificate for that server, with its intermediates.")
+    ] = None,
+    client_key: Annotated[
+        Text, _flag("FILE", "That certificate's private key. The results never hold it.")
+    ] = None,
     n: Annotated[
         Text, Option("-n", metavar="N", help="Attempts for each cell; 100 by default.")
     ] = None,
@@ -139,6 +145,8 @@ def run(
             server=server,
             server_name=server_name,
             ca=ca,
+            client_cert=client_cert,
+            client_key=client_key,
             n=n,
             lanes=lanes,
             seed=seed,

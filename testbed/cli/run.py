@@ -135,6 +135,11 @@ def measure(
         if pair := ends.pair:
             scenario = pair.fit(scenario)
             shard, cells = select_shard(scenario, shard)
+        elif scenario.server:
+            from pqtls.testbed.topology.own_server.link_entry import fit_to_bridge  # Loads numpy.
+
+            scenario = fit_to_bridge(scenario)
+            shard, cells = select_shard(scenario, shard)
         say(_outline(scenario, cells, shard))
         earlier = to_resume(earlier, folder, scenario, shard)
         rules = earlier.expect if earlier else scenario.expect

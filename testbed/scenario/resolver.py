@@ -53,6 +53,8 @@ def resolve(
     server: str | None = None,
     server_name: str | None = None,
     ca: str | None = None,
+    client_cert: str | None = None,
+    client_key: str | None = None,
     n: str | None = None,
     lanes: str | None = None,
     seed: str | None = None,
@@ -107,7 +109,7 @@ def resolve(
             flags["expect"] = read_expect(catalogue, _listed(expect))
     request = _with_fixed_leaves(replace(request, **flags), overrides=bool(chains) and not sigs)
     request = _with_own_algorithms(request, catalogue)
-    own = request.server.with_flags(server, server_name, ca)
+    own = request.server.with_flags(server, server_name, ca, client_cert, client_key)
     if own.address:
         kems, sigs = usual_algorithms(catalogue, "kem"), usual_algorithms(catalogue, "sig")
         usual = tuple(Group(group.kems or kems, group.sigs or sigs) for group in request.groups)

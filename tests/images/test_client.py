@@ -59,6 +59,11 @@ def result(files):
     return list(csv.DictReader(files["client.csv"].splitlines())), json.loads(files["client.json"])
 
 
+def test_only_another_servers_http_status_is_recorded(result):
+    assert {row["http_status"] for row in of_batch(result, 13)} == {"200"}
+    assert {row["http_status"] for row in of_batch(result, 0)} == {""}
+
+
 def of_batch(result, number):
     return [row for row in result[0] if row["batch"] == str(number)]
 

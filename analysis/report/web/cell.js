@@ -15,6 +15,7 @@ function tiles(cell) {
     `${count(cell.failures)} failed`,
     cell.disturbed && `${count(cell.disturbed)} more were disturbed, and do not count`,
     cell.early_data_refused && `early data refused in ${count(cell.early_data_refused)}`,
+    cell.http_status && `HTTP status ${cell.http_status}`,
   ];
   return element("div", { class: "tiles" },
     time(cell.time, 50),

@@ -42,6 +42,7 @@ function tableColumns(rows) {
     any("failures") && numeric("failures", "Failed", count),
     any("disturbed") && numeric("disturbed", "Disturbed, measured again", count),
     any("early_data_refused") && numeric("early_data_refused", "Early data refused", count),
+    any("http_status") && numeric("http_status", "HTTP status", count),
     text("level", "Level"),
   ].filter(Boolean);
 }

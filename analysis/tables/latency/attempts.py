@@ -46,6 +46,7 @@ COLUMNS = (
     *(*PART_COLUMNS, "why"),
     *devices.COLUMNS,
     *_LAST,
+    "http_status",
 )
 _DECIMALS = {name: 3 for name in WIRE_COLUMNS if name.endswith("_ms")} | {"start_s": 5}
 YARDSTICK_DECIMALS = 6

@@ -17,6 +17,7 @@ from pqtls.analysis.store.run_folder import FIRST_COLUMNS, SETTING_COLUMNS
 from pqtls.analysis.store.samples import DISTURBED, YARDSTICKS, Sample, counted_times
 from pqtls.analysis.tables.latency import offer
 from pqtls.analysis.tables.latency.attempts import COLUMNS as ATTEMPT_COLUMNS
+from pqtls.analysis.tables.latency.own_server.http_status import summarize_statuses
 from pqtls.analysis.tables.statistics.host_speed import host_share, usual_yardsticks_ms
 from pqtls.analysis.tables.statistics.intervals import TimedSample, finite, stretches
 from pqtls.analysis.tables.statistics.percentiles import percentile
@@ -69,10 +70,14 @@ COLUMNS = (
     *devices.SUMMARY_COLUMNS,
     *("disturbed", "early_data_refused"),
     "warnings",
+    "http_status",
 )
 _COUNTS = (*_MAIN_COUNTS, *_MORE_COUNTS)
 _TEXTS = ("failure", "reason", "why", *offer.TEXTS)
-_NUMBERS = ("warmup", "round", "start_s", "gave_up", "early_data_refused", *devices.COLUMNS)
+_NUMBERS = (
+    *("warmup", "round", "start_s", "gave_up", "early_data_refused", "http_status"),
+    *devices.COLUMNS,
+)
 NEEDED = frozenset(
     ("cell_id", *_TEXTS, *_NUMBERS, *TIMES, *PHASES, *_READINGS, *_COUNTS, *PART_COLUMNS)
 )
@@ -212,7 +217,8 @@ def _figures(
     if not np.isnan(attempts["early_data_refused"]).all():
         row["early_data_refused"] = refused = int(np.nansum(attempts["early_data_refused"]))
         found += [refused_early_data(refused, n)] * bool(refused)
-    row["warnings"] = " ".join(found)
+    row["http_status"], doubts = summarize_statuses(attempts["http_status"])
+    row["warnings"] = " ".join((*found, *doubts))
     row["share_over_1s"] = _share_over_1s(attempts["connect_ms"], timeout_s)
     return row | devices.cell_columns(attempts)
 

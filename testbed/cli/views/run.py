@@ -69,7 +69,8 @@ def _message_name(name: str, column: str, row: Cell) -> str:
 
 def _show_cell(row: Cell, in_lab: bool) -> None:
     link = "unshaped link" if row["link"] == "none" else f"link {row['link']}"
-    link = " · ".join(filter(None, (row["settings"], link if in_lab else "your server")))
+    own = "your server" + f", behind {link}" * (row["link"] != "none")
+    link = " · ".join(filter(None, (row["settings"], link if in_lab else own)))
     lanes = f" in {row['lanes']:.0f} lanes" if (row["lanes"] or 1) > 1 else ""
     title = Text(f"{row['kem']} × {row['sig']}", style="bold")
     output.print(
@@ -89,6 +90,8 @@ def _show_cell(row: Cell, in_lab: bool) -> None:
         facts.append(f"{count_text(row['wire_bytes'])} bytes on the wire, with TCP and IP")
     if (trips := row["round_trips"]) is not None:
         facts.append(f"{trips:g} round trip{'s' * (trips != 1)} for TLS")
+    if row["http_status"]:
+        facts.append(f"HTTP status {row['http_status']:.0f}")
     output.print(f"  {' · '.join(facts)}\n", style="dim")
     if row["kem"] == AS_SHIPPED.name:
         output.print(f"  Groups offered: {row['offered_groups']}")

@@ -132,6 +132,8 @@ SERVER_KEYS = {
     "address": (scalar(read_address, str), "HOST or HOST:PORT. The default port is 443."),
     "name": (scalar(read_name, str), "The name in its certificate. The default is HOST."),
     "ca": (_TEXT, "The roots to trust, as a path from this file. The default is the system's."),
+    "client_cert": (_TEXT, "A client certificate and its intermediates, for mutual TLS."),
+    "client_key": (_TEXT, "That certificate's private key, unless its file holds that too."),
 }
 _SERVER = either(
     section("Server", SERVER_KEYS), scalar(lambda text: {"address": read_address(text)}, str)
