@@ -13,6 +13,7 @@ ECDSA_BYTES, FALCON_BYTES = 4, 20
 COMPRESSION_BYTES = 32  # Other keys compress otherwise.
 TICKET_BLOCK_BYTES = 16  # A ticket holds the client's certificate, in whole blocks of AES.
 TIMESTAMPS = 2
+GREASE_BYTES = 96  # Chromium's dummy Encrypted ClientHello has one of four sizes, 32 bytes apart.
 
 
 def _spread_bytes(sig: Algorithm) -> int:
@@ -38,11 +39,12 @@ def slack_bytes(
     else:  # A real chain's issuers and logs may well use ECDSA, whatever its leaf has.
         in_chain = (certificates + TIMESTAMPS) * max(spread(cell.sig), ECDSA_BYTES)
     own = spread(cell.mode.algorithm("mutual") or cell.sig) if "mutual" in cell.mode else 0
+    hellos = 1 + ("hello-retry" in cell.mode)
+    grease = hellos * GREASE_BYTES * (cell.client_stack == "chromium")
     if cell.mode.resumes:
-        hellos = 1 + ("hello-retry" in cell.mode)
-        return {"client": own and hellos * (own + TICKET_BLOCK_BYTES), "server": 0}
+        return {"client": grease + (own and hellos * (own + TICKET_BLOCK_BYTES)), "server": 0}
     compression = COMPRESSION_BYTES * ("compressed" in cell.mode)
     return {
-        "client": 2 * own + compression * ("mutual" in cell.mode),
+        "client": grease + 2 * own + compression * ("mutual" in cell.mode),
         "server": spread(cell.sig) + in_chain + compression,
     }

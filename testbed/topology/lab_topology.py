@@ -14,8 +14,8 @@ from pqtls.testbed.engine.process import NetworkNode
 from pqtls.testbed.link.network import Network
 from pqtls.testbed.scenario.values.hosts import SERVER_PORT, SERVER_PORTS
 from pqtls.testbed.stacks.chains import Chains
+from pqtls.testbed.stacks.client_program import MAX_SETUPS, ClientProgram
 from pqtls.testbed.stacks.config import config_of
-from pqtls.testbed.stacks.openssl_client import MAX_SETUPS, OpensslClient
 from pqtls.testbed.stacks.others.modules import files_at
 from pqtls.testbed.stacks.pairing import chain_limits
 from pqtls.testbed.stacks.provider import Providers
@@ -73,7 +73,7 @@ class LabTopology:
         address, providers = nodes.server.address, self._providers
         at_client, at_server = (files_at(end, cells, self._images) for end in ENDS)
         return Lab(
-            OpensslClient(providers.client.install(nodes.client.node), address, modules=at_client),
+            ClientProgram(providers.client.install(nodes.client.node), address, modules=at_client),
             network,
             Servers(
                 providers.server.install(nodes.serving), address, nodes.first_server_port, at_server

@@ -14,8 +14,8 @@ from pqtls.testbed.engine.images.image import ensure_image
 from pqtls.testbed.engine.toolbox import open_toolbox
 from pqtls.testbed.scenario.resolver import resolve
 from pqtls.testbed.stacks.chains import Chains
+from pqtls.testbed.stacks.client_program import ClientProgram
 from pqtls.testbed.stacks.config import config_of
-from pqtls.testbed.stacks.openssl_client import OpensslClient
 from pqtls.testbed.stacks.others.modules import files_at
 from pqtls.testbed.stacks.pairing import overlaps
 from pqtls.testbed.stacks.provider import Providers
@@ -51,7 +51,7 @@ def test_no_sanitizer_finds_a_fault(stack_images, checks_image, tmp_path):
         at_client, at_server = (files_at(end, cells, images) for end in ENDS)
         with (
             closing(Servers(box.node, "127.0.0.1", 4433, at_server)) as servers,
-            closing(OpensslClient(box.node, "127.0.0.1", modules=at_client)) as client,
+            closing(ClientProgram(box.node, "127.0.0.1", modules=at_client)) as client,
         ):
             servers.place([config.server for config in configs])
             servers.start()

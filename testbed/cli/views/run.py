@@ -55,7 +55,7 @@ from pqtls.testbed.cli.views.settings import show_settings
 from pqtls.testbed.console import output, print_table, warn
 
 MESSAGES = [entry for entry in ANATOMY if not entry[0].startswith(" ")]
-SOFTWARE = ("OpenSSL", "nginx", "liboqs", "tshark")
+SOFTWARE = ("OpenSSL", "nginx", "Go", "rustls", "Chromium", "liboqs", "tshark")
 MAX_ROWS = 120  # After a run. `pqtls report` prints them all.
 MAX_NAMED = 4
 

@@ -21,7 +21,7 @@ from pqtls.testbed.link import Network
 from pqtls.testbed.scenario.scenario import OwnServer
 from pqtls.testbed.scenario.values.address import as_ip
 from pqtls.testbed.stacks.client import ClientConfig, Totals
-from pqtls.testbed.stacks.openssl_client import FIRST_PORT, MAX_SETUPS, PORTS, OpensslClient
+from pqtls.testbed.stacks.client_program import FIRST_PORT, MAX_SETUPS, PORTS, ClientProgram
 from pqtls.testbed.stacks.turns import BLOCK_S, Order, Pace, Turn, draw, orders_for
 from pqtls.testbed.topology.own_server.survey import Offer, Reply, offer_of
 
@@ -85,7 +85,7 @@ class OwnServerClient:
         self._survey = survey or Survey()
         self._network = network
         # The server, or a firewall on the way, may still hold the last run's ports.
-        self._client = OpensslClient(node, route.ip, FIRST_PORT + secrets.randbelow(PORTS))
+        self._client = ClientProgram(node, route.ip, FIRST_PORT + secrets.randbelow(PORTS))
         self._setups: dict[str, int] = {}
         self._warm: set[str] = set()
 

@@ -5,8 +5,11 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+from pqtls.analysis.model.axes import Settings
+from pqtls.testbed.engine.images.image import ensure_image
 from pqtls.testbed.engine.node import Node
 from pqtls.testbed.engine.toolbox import in_container, open_toolbox, pack
+from pqtls.testbed.stacks.others.modules import files_at
 from tests.support.product import docker, wait_for
 
 FOLDER = Path(__file__).parent
@@ -101,3 +104,16 @@ def servers(image, folder):
         for name in ("roots.pem", "shop.key", "shop-chain.crt", "mldsa-chain.crt"):
             (folder / name).write_bytes(node.run("cat", name))
         yield Servers(node, node.run("hostname", "-I").decode().split()[0], network, folder)
+
+
+def serve_with_module(started, stack, port):
+    """Go's or rustls's TLS with every choice left as it ships. Returns its address."""
+    image = ensure_image()
+    (module,) = files_at("server", [Settings(server_stack=stack)], {"server": image}).values()
+    files = {f"{stack}.so": module, "site": f"0.0.0.0 {port} 0 0 0 1 shop.pem -\n".encode()}
+    started.node.run("tar", "-x", "--no-overwrite-dir", stdin=pack(files))
+    script = f"""cat shop-chain.crt shop.key >shop.pem
+        pqtls-server ./{stack}.so /dev/null <site >{stack}.log 2>&1 &
+        until grep -sq ACCEPT {stack}.log; do kill -0 $!; sleep 0.05; done"""
+    started.node.run("sh", "-ec", script)
+    return f"{started.ip}:{port}"

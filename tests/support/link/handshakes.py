@@ -9,8 +9,8 @@ from pqtls.analysis.store.evidence import CAPTURE
 from pqtls.testbed.engine.toolbox import open_toolbox
 from pqtls.testbed.engine.tshark import tshark_on
 from pqtls.testbed.stacks.chains import Chains
+from pqtls.testbed.stacks.client_program import ClientProgram
 from pqtls.testbed.stacks.config import config_of
-from pqtls.testbed.stacks.openssl_client import OpensslClient
 from pqtls.testbed.stacks.provider import Providers
 from pqtls.testbed.stacks.servers import Servers
 from pqtls.testbed.stacks.turns import Pace, Turn
@@ -20,7 +20,7 @@ from pqtls.testbed.topology.lab import Lab
 @contextlib.contextmanager
 def handshaker(image, nodes, cells):
     """Yields a function that measures one of `cells`, on any link, and returns its rows."""
-    client = OpensslClient(nodes.client.node, nodes.server.address)
+    client = ClientProgram(nodes.client.node, nodes.server.address)
     server = Servers(nodes.serving, nodes.server.address, nodes.first_server_port)
     with open_toolbox(image) as toolbox:
         chains = Chains(cells, toolbox.node, Providers.load(toolbox.node, None, None))

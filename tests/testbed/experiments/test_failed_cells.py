@@ -6,8 +6,8 @@ import pytest
 
 from pqtls.testbed.engine.node import CommandError
 from pqtls.testbed.scenario.resolver import resolve
+from pqtls.testbed.stacks.client_program import ClientProgram
 from pqtls.testbed.stacks.config import config_of
-from pqtls.testbed.stacks.openssl_client import OpensslClient
 from pqtls.testbed.topology import lab_topology
 from tests.support.in_process import run_here
 from tests.support.product import measured, pqtls, rows, summary
@@ -37,7 +37,7 @@ def cells(image, tmp_path_factory):
             ends, client=replace(ends.client, **client), server=replace(ends.server, **server)
         )
 
-    doomed, start, run = [], OpensslClient.start, OpensslClient.run
+    doomed, start, run = [], ClientProgram.start, ClientProgram.run
 
     def starting(self, setups, *more):
         doomed[:] = [i for i, (config, _) in enumerate(setups) if config.group == "x448"]
@@ -55,8 +55,8 @@ def cells(image, tmp_path_factory):
     scenario = resolve(kem=KEMS, sig="falcon512", n="60")
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(lab_topology, "config_of", spoiled)
-        patch.setattr(OpensslClient, "start", starting)
-        patch.setattr(OpensslClient, "run", crashing)
+        patch.setattr(ClientProgram, "start", starting)
+        patch.setattr(ClientProgram, "run", crashing)
         run_here(scenario, folder)
     return folder, {cell["kem"]: cell for cell in summary(folder).values()}
 

@@ -10,7 +10,7 @@ import pytest
 
 from pqtls.analysis.errors import PqtlsError
 from pqtls.testbed.scenario.resolver import resolve
-from pqtls.testbed.stacks.openssl_client import OpensslClient
+from pqtls.testbed.stacks.client_program import ClientProgram
 from pqtls.testbed.topology import lab_topology
 from tests.support import in_process
 from tests.support.product import docker, measured, pqtls, rows, run_id_of, start, summary, wait_for
@@ -169,13 +169,13 @@ def test_a_block_with_a_pause_is_measured_again(image, tmp_path, service):
 
 def dropping(monkeypatch, blocks):
     """The stand-in: the kernel cannot be made to drop one packet of a chosen block."""
-    report, seen = OpensslClient.report, []
+    report, seen = ClientProgram.report, []
 
     def with_a_drop(self, folder):
         seen.append(folder)
         return replace(report(self, folder), dropped=int(len(seen) <= blocks))
 
-    monkeypatch.setattr(OpensslClient, "report", with_a_drop)
+    monkeypatch.setattr(ClientProgram, "report", with_a_drop)
 
 
 def test_a_packet_that_the_capture_drops_fails_no_cell(image, tmp_path, monkeypatch):

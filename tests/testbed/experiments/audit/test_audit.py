@@ -15,14 +15,14 @@ from pqtls.testbed.experiments.audit.connection import open_connector
 from pqtls.testbed.experiments.audit.plan import CLASSICAL, ask_server
 from pqtls.testbed.scenario.scenario import OwnServer
 from tests.conftest import ROOT
-from tests.support.audit.servers import NAME, PORTS
+from tests.support.audit.servers import NAME, PORTS, serve_with_module
 from tests.support.audit.servers import servers as start_servers
 from tests.support.product import pqtls
 
 pytestmark = [pytest.mark.slow, pytest.mark.untimed]
 
-# These must pass every check. To add one, give it an address in the fixture `addresses`.
-SOUND = ("nginx", "sound", "client-order")
+# These must pass every check.
+SOUND = ("nginx", "go", "rustls", "sound", "client-order")
 # The checks that warn. None fails.
 IMPERFECT = {
     "mldsa": {"resumption": "did not take it back"},
@@ -76,9 +76,10 @@ def servers(image, tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def addresses(servers):
-    """A further server joins `servers.network`, with the shop's chain from `servers.files`."""
-    return {name: servers.address(name) for name in PORTS}
+def addresses(servers, stack_images):
+    ports = enumerate(("go", "rustls"), max(PORTS.values()) + 1)
+    others = {stack: serve_with_module(servers, stack, port) for port, stack in ports}
+    return others | {name: servers.address(name) for name in PORTS}
 
 
 def audit(servers, address, *more, name=NAME, status=0):

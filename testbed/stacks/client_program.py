@@ -96,7 +96,7 @@ def _totals(files: Mapping[str, bytes]) -> Totals:
     return Totals(own["packets"], own["dropped"], own["truncated"], host, pauses)
 
 
-class OpensslClient:
+class ClientProgram:
     """A `Client`. It takes the capture itself."""
 
     def __init__(
