@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
 from typing import Any, get_args
 
-from pqtls.analysis.model.algorithms import STATUSES, Algorithm, Catalogue, Kind
+from pqtls.analysis.model.algorithms import AS_SHIPPED, STATUSES, Algorithm, Catalogue, Kind
 from pqtls.analysis.model.axes import SETTINGS, settings_label, settings_of
 from pqtls.analysis.model.mode import Mode
 from pqtls.analysis.tables.results import (
@@ -96,7 +96,8 @@ def cells_of(runs: Sequence[Run], first_key: int = 0) -> list[Cell]:
     for key, cell in enumerate(cells, first_key):
         cell["in_bundled"] = in_bundled[cell["run"], cell["cell_id"]]
         sizes = (cell["client_bytes"], cell["server_bytes"])
-        cell |= about_pair(catalogue, cell["kem"], cell["sig"])
+        chosen = cell["kem"] == AS_SHIPPED.name and cell["chosen_group"]
+        cell |= about_pair(catalogue, chosen or cell["kem"], cell["sig"])
         cell |= _about_settings(*(cell[axis] for axis in SETTINGS))
         cell |= {"key": key, "pair": f"{cell['kem']} × {cell['sig']}", "flags": _flags(cell)}
         # A stored table of format 1 has the parts of connect_ms, whatever its primary time.

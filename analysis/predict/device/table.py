@@ -155,6 +155,8 @@ def _rows(
             row["ignores"] = " and ".join(ignored(link))
             if cell["outcome"] != "ok":
                 row["reason"] = f"The measured cell is {cell['outcome']}. {cell['reason']}"
+            elif cell["client_stack"] != DEFAULTS["client_stack"]:
+                row["reason"] = "A device takes the place of OpenSSL's client, and of no other."
             elif name in others:
                 row["reason"] = "The bench has another algorithm of the same name."
             elif name not in measured:

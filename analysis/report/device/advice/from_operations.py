@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from pqtls.analysis.errors import PqtlsError
+from pqtls.analysis.model.axes import Settings
 from pqtls.analysis.model.bench import BenchHost
 from pqtls.analysis.model.link import Link
 from pqtls.analysis.predict.device.exchange import moved_bytes, played
@@ -53,7 +54,8 @@ def with_replays(
     for each in lab:
         cell = each.cell
         usable = links and measured(cell) and all((kind, cell[kind]) in on_chips for kind in KINDS)
-        if usable and cell["in_lab"] and is_bare(each.manifest.scenario.links[cell["link"]]):
+        replaceable = cell["in_lab"] and cell["client_stack"] == Settings.client_stack
+        if usable and replaceable and is_bare(each.manifest.scenario.links[cell["link"]]):
             wanted.setdefault(each.run.folder, []).append(cell)
     scripts: dict[tuple[Path, str], Measured] = {}
     for folder, cells in wanted.items():
