@@ -6,7 +6,7 @@ TLS that one side has sent, from its first.
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
 
@@ -24,6 +24,13 @@ class Message(NamedTuple):
     end: int | None  # The position at which its last record ends; None if records are padded.
 
 
+class Hold(NamedTuple):
+    """Why a sender kept a short packet back, as Nagle's algorithm does."""
+
+    ack: int  # The index of the peer's packet that let it go.
+    window: int | None  # An initial window that would look just the same, if there is one.
+
+
 @dataclass(slots=True)
 class Packet:
     time_ns: int
@@ -35,6 +42,7 @@ class Packet:
     retransmission: bool  # It repeats a packet or fills a hole.
     new_bytes: bool  # It carries bytes that no earlier packet did.
     in_order: int  # The position up to which its sender's bytes are whole, once it is there.
+    held: Hold | None = field(default=None, kw_only=True)
 
 
 class Milestones(NamedTuple):

@@ -3,7 +3,14 @@
 from collections.abc import Collection, Sequence
 
 from pqtls.analysis.capture.trace import RECORD_HEADER_BYTES, UNENCRYPTED, Message, Packet, Trace
-from pqtls.analysis.why.ladder import BURST_NS, FROM_CLIENT, LETTERS, RETRANSMISSION, Json
+from pqtls.analysis.why.ladder import (
+    BURST_NS,
+    FROM_CLIENT,
+    LETTERS,
+    REORDERED,
+    RETRANSMISSION,
+    Json,
+)
 
 MAX_ARROWS = 32
 
@@ -12,16 +19,17 @@ def arrows(
     packets: Sequence[Packet],
     trace: Trace,
     acks: Collection[int],
+    overtaken: Collection[int],
     rtt_ns: int,
     down_ns_per_byte: float,
 ) -> list[Json]:
     """Of the bare acknowledgements, only `acks` are drawn. Long flights get coarser until few."""
     ns_per_byte = down_ns_per_byte * 1.25
     apart_ns = max(BURST_NS, rtt_ns // 50)
-    rows = _group(packets, acks, apart_ns, ns_per_byte)
+    rows = _group(packets, acks, overtaken, apart_ns, ns_per_byte)
     while len(rows) > MAX_ARROWS and apart_ns < packets[-1].time_ns - packets[0].time_ns:
         apart_ns *= 2
-        rows = _group(packets, (), apart_ns, ns_per_byte)
+        rows = _group(packets, (), overtaken, apart_ns, ns_per_byte)
 
     placed = _places(trace.messages)
     if trace.response_start:
@@ -35,7 +43,9 @@ def arrows(
     for first_ns, last_ns, flags, count, data_bytes, letters, low, high in rows:
         if data_bytes:
             side = placed[flags & FROM_CLIENT]
-            letters = "".join([letter for start, end, letter in side if start < high and end > low])
+            letters += "".join(
+                [letter for start, end, letter in side if start < high and end > low]
+            )
         start_us = (first_ns - zero_ns + 500) // 1000
         span_us = (last_ns - zero_ns + 500) // 1000 - start_us
         drawn.append([start_us, span_us, flags, count, data_bytes, letters])
@@ -58,7 +68,11 @@ def _places(messages: Sequence[Message]) -> tuple[list[tuple[int, int, str]], ..
 
 
 def _group(
-    packets: Sequence[Packet], acks: Collection[int], apart_ns: int, down_ns_per_byte: float
+    packets: Sequence[Packet],
+    acks: Collection[int],
+    overtaken: Collection[int],
+    apart_ns: int,
+    down_ns_per_byte: float,
 ) -> list[Json]:
     rows: list[Json] = []
     growing: dict[int, Json] = {}  # By flags.
@@ -66,8 +80,12 @@ def _group(
         if packet.start == packet.end and not (packet.opening or index in acks):
             continue
         time_ns, own, start, end = packet.time_ns, packet.from_client, packet.start, packet.end
-        flags = FROM_CLIENT * own + RETRANSMISSION * packet.retransmission
-        if end > start:
+        flags = FROM_CLIENT * own
+        if packet.retransmission:
+            flags += REORDERED if index in overtaken else RETRANSMISSION
+        if packet.opening:  # With Fast Open it has data.
+            rows.append([time_ns, time_ns, flags, 1, end - start, "s" if own else "y", start, end])
+        elif end > start:
             row = growing.get(flags)
             sending_ns = 0 if own else packet.ip_bytes * down_ns_per_byte
             if row and time_ns - row[1] <= apart_ns + sending_ns:
@@ -81,6 +99,5 @@ def _group(
                 growing.pop(FROM_CLIENT * (not own), None)
                 rows.append(growing[flags])
         else:
-            letter = ("s" if own else "y") if packet.opening else "a"
-            rows.append([time_ns, time_ns, flags, 1, 0, letter, 0, 0])
+            rows.append([time_ns, time_ns, flags, 1, 0, "a", 0, 0])
     return rows

@@ -86,7 +86,7 @@ def explain(trace: TcpTrace, round_trips: int | None, known: Known) -> Account:
             packets = packets[: max(finished, last) + 1]
     path = critical_path(trace, packets, round_trips, known)
     waits = _waits(path.spans, packets[last].time_ns - packets[0].time_ns) if last else []
-    drawn = arrows(packets, trace, path.acks, path.rtt_ns, path.down_ns_per_byte)
+    drawn = arrows(packets, trace, path.acks, path.overtaken, path.rtt_ns, path.down_ns_per_byte)
     return Account(path.rtt_ns // 1000 or None, path.why, drawn, waits, known, connect_us)
 
 

@@ -43,6 +43,8 @@ class Cause(IntEnum):
     RESPONSE_WINDOW = 21, "link", "the response fills the server's window"
     LOST_IN_BODY = 22, "loss", "the response waits for a lost segment"
     TIMER = 23, "loss", "a timer runs out, as it does after a loss"
+    NAGLE = 24, "link", "Nagle's algorithm holds a short segment back"
+    REORDERED = 25, "link", "a segment comes out of order"
 
 
 # What an arrow may carry, by the letter that is stored. Another message is stored as `?`.
@@ -66,7 +68,7 @@ LABELS = {
     "A": "response",
     "?": "other",
 }
-FROM_CLIENT, RETRANSMISSION = 1, 2
+FROM_CLIENT, RETRANSMISSION, REORDERED = 1, 2, 4
 Json = list[Any]
 Span = tuple[Cause, int]  # A stretch of the critical path, in nanoseconds.
 # Packets this close together were sent in one go, and the kernel's work lies between them.
@@ -83,6 +85,7 @@ class Arrow(NamedTuple):
     packets: int
     data_bytes: int  # TCP payload.
     messages: tuple[str, ...]  # Values of `LABELS`: those of which it carries any part.
+    reordered: bool = False  # Later packets overtook them. They are then no retransmission.
 
 
 class Wait(NamedTuple):
@@ -122,15 +125,17 @@ class Ladder:
         """`[attempt, rtt_us, why, arrows, waits]`, in whole microseconds.
 
         An arrow is `[start_us, span_us, flags, packets, data_bytes, letters]`, with the flags
-        `FROM_CLIENT` and `RETRANSMISSION` and the letters of `LABELS`. `waits` is flat,
-        `[cause, span_us, cause, span_us, ..]`, from time 0; its spans add up to `total_ms`.
+        `FROM_CLIENT`, `RETRANSMISSION` and `REORDERED`, and the letters of `LABELS`. `waits` is
+        flat, `[cause, span_us, cause, span_us, ..]`, from time 0; its spans add up to `total_ms`.
         Where that is not `connect_ms`, `until` and `connect_us` follow.
         """
         arrows = [
             [
                 _us(arrow.start_ms),
                 _us(arrow.end_ms) - _us(arrow.start_ms),
-                FROM_CLIENT * arrow.from_client + RETRANSMISSION * arrow.retransmission,
+                FROM_CLIENT * arrow.from_client
+                + RETRANSMISSION * arrow.retransmission
+                + REORDERED * arrow.reordered,
                 arrow.packets,
                 arrow.data_bytes,
                 "".join([LETTERS[name] for name in arrow.messages]),
@@ -155,6 +160,7 @@ class Ladder:
                 packets,
                 data_bytes,
                 tuple([LABELS[letter] for letter in letters]),
+                bool(flags & REORDERED),
             )
             for start_us, span_us, flags, packets, data_bytes, letters in rows
         ]

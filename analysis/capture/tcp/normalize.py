@@ -5,13 +5,18 @@ How a connection fell short of it is noted, so that no figure is given that woul
 """
 
 import re
+from collections import defaultdict, deque
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from heapq import heappop, heappush
 from ipaddress import ip_address
+from math import nan
 from operator import attrgetter
 
 from pqtls.analysis.capture.packets import ACK, FIN, NO_DATA, PSH, RST, SYN, Endpoint, Segment
 from pqtls.analysis.capture.tcp.connections import Connection, Flow, read_options, sort_into
+from pqtls.analysis.capture.tcp.nagle import mark_held
+from pqtls.analysis.capture.tcp.rtt import OPENING_TIMER_NS
 
 # Enough to choose the connections that tshark should decode: a handshake record of any version
 # that starts with a ClientHello (RFC 8446, 5.1 and 4.1.2).
@@ -19,6 +24,8 @@ HELLO = re.compile(rb"\x16\x03[\0-\4]..\x01[\0\1]..\x03[\0-\4]", re.DOTALL)
 HELLO_BYTES = 11
 # Without timestamps, only its time tells a copy from a retransmission, whose timers run longer.
 COPY_WITHIN_NS = 2_000_000
+# The pieces of an offloaded segment follow it before this many others of its kind do.
+PIECES_WITHIN_SEGMENTS = 64
 TIMESTAMP_OPTION = b"\x08\x0a"
 # No handshake message is longer (RFC 8446, 4). What lies beyond is a download.
 MAX_STREAM_BYTES = 1 << 24
@@ -41,7 +48,8 @@ class Normalized:
     segments_known: bool
     snapped_bytes: int | None  # The least that was kept of a segment's data, if any was cut.
     copies: int  # Of packets, from other interfaces. They are left out.
-    distance_ms: float | None  # The round trip to the client, if it was not captured there.
+    # The round trip to the client, if it was not captured there. NaN if nothing times it.
+    distance_ms: float | None
 
     @property
     def has_syn(self) -> bool:
@@ -104,6 +112,7 @@ def _normalized(flow: Flow, hello: Segment, copies: int) -> Normalized:
     connection = Connection(client, server)
     for piece in pieces:  # An offload's gaps in the IP ids would pass as losses.
         connection.add(piece._replace(ip_id=0) if joined else piece)
+    mark_held(connection.packets, mss if all(offers) else 0)
     connection.max_segment_bytes = LARGEST_MSS  # Nothing oversize is left.
     closing = next((s for s in pieces if s.flags & (FIN | RST)), None)
     return Normalized(
@@ -152,19 +161,30 @@ def _drop_copies(flow: Flow) -> int:
     first, count = flow.segments[0], len(flow.segments)
     for source in {first.source, first.target}:
         own = [segment for segment in flow.segments if segment.source == source]
-        if not own or not any(_is_copy(segment, own[:1]) for segment in own[1:64]):
+        if not own or not any(_is_copy(segment, own[0]) for segment in own[1:64]):
             continue
-        alike: dict[tuple[int, bytes, int], list[Segment]] = {}
-        kept = []
-        for segment in flow.segments:
-            if segment.source == source:
-                earlier = alike.setdefault(_kind(segment), [])
-                if _is_copy(segment, earlier):
-                    continue
-                earlier.append(segment)
-            kept.append(segment)
+        alike = defaultdict[tuple[int, bytes, int], _Originals](_Originals)
+        kept = [s for s in flow.segments if s.source != source or alike[_kind(s)].admits(s)]
         flow.segments = kept
     return count - len(flow.segments)
+
+
+@dataclass(slots=True)
+class _Originals:
+    """The segments of one kind that are no copies."""
+
+    by_place: dict[tuple[int, int, int], Segment] = field(default_factory=dict)
+    latest: deque[Segment] = field(default_factory=lambda: deque(maxlen=PIECES_WITHIN_SEGMENTS))
+
+    def admits(self, segment: Segment) -> bool:
+        place = segment.sequence, segment.data_bytes, segment.ip_id
+        same = [self.by_place[place]] if place in self.by_place else []
+        larger = [other for other in self.latest if other.data_bytes > segment.data_bytes]
+        if any(_is_copy(segment, other) for other in same + larger):
+            return False
+        self.by_place[place] = segment
+        self.latest.append(segment)
+        return True
 
 
 def _kind(segment: Segment) -> tuple[int, bytes, int]:
@@ -173,48 +193,60 @@ def _kind(segment: Segment) -> tuple[int, bytes, int]:
     return segment.ack, options, segment.flags & (SYN | RST | (0 if segment.data_bytes else FIN))
 
 
-def _is_copy(segment: Segment, earlier: Sequence[Segment]) -> bool:
-    for other in reversed(earlier):
-        if _kind(other) != _kind(segment) or (
-            segment.time_ns - other.time_ns > COPY_WITHIN_NS
-            and TIMESTAMP_OPTION not in segment.options
-        ):
-            return False
-        offset = _ahead(segment.sequence, other.sequence)
-        if (offset, segment.data_bytes, segment.ip_id) == (0, other.data_bytes, other.ip_id):
-            return True
-        # One interface may show an offloaded segment whole, and the next one its pieces.
-        if 0 < segment.data_bytes < other.data_bytes and (
-            0 <= offset <= other.data_bytes - segment.data_bytes
-        ):
-            return True
-    return False
+def _is_copy(segment: Segment, other: Segment) -> bool:
+    apart_ns = segment.time_ns - other.time_ns
+    if _kind(other) != _kind(segment) or (
+        apart_ns > COPY_WITHIN_NS and TIMESTAMP_OPTION not in segment.options
+    ):
+        return False
+    if segment.flags & SYN and apart_ns > OPENING_TIMER_NS:
+        return False  # A repeat, even if it has kept its timestamp.
+    offset = _ahead(segment.sequence, other.sequence)
+    if (offset, segment.data_bytes, segment.ip_id) == (0, other.data_bytes, other.ip_id):
+        return True
+    # One interface may show an offloaded segment whole, and the next one its pieces.
+    return 0 < segment.data_bytes < other.data_bytes and (
+        0 <= offset <= other.data_bytes - segment.data_bytes
+    )
 
 
 def _distance_ms(segments: Sequence[Segment], client: Endpoint, server: Endpoint) -> float | None:
     """Times are defined at the client, and differ anywhere else."""
-    to_client_ns, to_server_ns = _answer_ns(segments, server), _answer_ns(segments, client)
-    if to_client_ns is None or to_server_ns is None:
+    to_client, to_server = _answers(segments, server), _answers(segments, client)
+    if not (to_client and to_server):
         return None
+    # What was sent twice times no round trip, as either copy may be answered (RFC 6298, 3).
+    timed_ns = min([took_ns for took_ns, repeated in to_client if not repeated], default=None)
+    to_client_ns = min(to_client)[0] if timed_ns is None else timed_ns
+    to_server_ns = min(to_server)[0]
     one_host = client[:-2] == server[:-2] or ip_address(client[:-2]).is_loopback
     far = to_client_ns > max(BUSY_NS, to_server_ns * NEGLIGIBLE_SHARE)
     on_a_lan = not one_host and to_client_ns > max(PROMPT_NS, 3 * to_server_ns)
-    return to_client_ns / 1e6 if far or on_a_lan else None
+    if not (far or on_a_lan):
+        return None
+    return nan if timed_ns is None else timed_ns / 1e6
 
 
-def _answer_ns(segments: Sequence[Segment], sender: Endpoint) -> int | None:
-    """The least time in which the other end acknowledged something of the sender's."""
-    waiting: dict[int, int] = {}  # By the number that acknowledges it: when it was last sent.
-    least_ns = None
+def _answers(segments: Sequence[Segment], sender: Endpoint) -> list[tuple[int, bool]]:
+    """How soon each of the sender's segments was acknowledged, and whether it had been repeated."""
+    own = next((segment for segment in segments if segment.source == sender), None)
+    origin = own.sequence if own else 0
+    sent: dict[int, tuple[int, bool]] = {}  # By its end: when it last left, and whether again.
+    waiting: list[int] = []  # A heap of those ends.
+    answers, known = [], set()
     for segment in segments:
         if segment.source == sender:
             if segment.data_bytes or segment.flags & SYN:
-                waiting[segment.first_byte + segment.data_bytes] = segment.time_ns
+                end = _ahead(segment.first_byte + segment.data_bytes, origin)
+                if end not in sent:
+                    heappush(waiting, end)
+                sent[end] = segment.time_ns, end in known
+                known.add(end)
         elif segment.flags & ACK:
-            for end in [end for end in waiting if _ahead(segment.ack, end) >= 0]:
-                took_ns = segment.time_ns - waiting.pop(end)
-                least_ns = took_ns if least_ns is None else min(least_ns, took_ns)
-    return least_ns
+            while waiting and waiting[0] <= _ahead(segment.ack, origin):
+                sent_ns, repeated = sent.pop(heappop(waiting))
+                answers.append((segment.time_ns - sent_ns, repeated))
+    return answers
 
 
 def _ahead(sequence: int, origin: int) -> int:

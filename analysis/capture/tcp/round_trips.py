@@ -6,14 +6,14 @@ server's packets, before it could arrive. The count is the depth of the client's
 
 from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import pairwise
 from statistics import median_low
 
 from pqtls.analysis.capture.tcp.connections import TcpPacket, cut_sizes
+from pqtls.analysis.capture.tcp.repeats import overtaken
+from pqtls.analysis.capture.tcp.rtt import TIMESTAMP_TICK_NS
 from pqtls.analysis.capture.tcp.slow_start import after_flight, released_by
-
-TIMESTAMP_TICK_NS = 1_000_000  # Linux's. On a shorter round trip an echo proves no order.
 
 
 @dataclass(slots=True)
@@ -39,6 +39,7 @@ def count_round_trips(
     # Offloads join segments, and the window counts them apart.
     if any(p.timestamp is None or p.end - p.start > max_segment_bytes for p in packets):
         return None
+    packets = _as_sent(packets)
     seen, samples_ns = _last_seen(packets)
     if not samples_ns or min(samples_ns) < TIMESTAMP_TICK_NS:
         return None
@@ -65,6 +66,9 @@ def count_round_trips(
         if packet.end == packet.start:
             if not packet.opening:
                 depths[index] = own.cost + _depth_of_last(peer.data, seen[index], depths)
+            elif client.data and not (packet.from_client or packet.retransmission):
+                # With Fast Open the handshake began in the SYN, so TCP's round trip is part of it.
+                client.depth = max(client.depth, 1)
             continue
         if not packet.from_client and (not packet.new_bytes or packet.start >= server_bytes):
             # The client did not wait for this. Of its own copies, any may be the one that arrived.
@@ -76,6 +80,8 @@ def count_round_trips(
             own.window, own.flight = after_flight(own.window, len(own.flight)), []
         if _waited_for_ack(packets, index, seen, own, spacing_ns):
             own.depth = max(own.depth, own.cost + depths[seen[index]])
+        if packet.held:
+            own.depth = max(own.depth, own.cost + depths[packet.held.ack])
         if packet.new_bytes:
             own.flight.append(index)
             # This holds whether or not it was still computing when the acknowledgement came.
@@ -90,6 +96,24 @@ def count_round_trips(
         if own.front is None or packet.end > packets[own.front].end:
             own.front = index
     return depths[-1]
+
+
+def _as_sent(packets: Sequence[TcpPacket]) -> Sequence[TcpPacket]:
+    """A segment that was overtaken is no repair, and the hole that it left was no loss."""
+    if not (late := overtaken(packets)):
+        return packets
+    lost = any(
+        packet.retransmission and packet.new_bytes and index not in late
+        for index, packet in enumerate(packets)
+    )
+    return [
+        replace(
+            packet,
+            retransmission=packet.retransmission and index not in late,
+            in_order=packet.in_order if lost else max(packet.in_order, packet.end),
+        )
+        for index, packet in enumerate(packets)
+    ]
 
 
 def _waited_for_ack(

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from pqtls.analysis.capture.tcp.connections import TcpPacket
 from pqtls.analysis.capture.tcp.decoder import TcpTrace
-from pqtls.analysis.capture.tcp.round_trips import TIMESTAMP_TICK_NS
+from pqtls.analysis.capture.tcp.rtt import TIMESTAMP_TICK_NS
 from pqtls.analysis.capture.tcp.slow_start import DEFAULT_INITIAL_WINDOW, window_trips, with_windows
 from pqtls.analysis.model.link import Link
 from pqtls.analysis.why.cpu_time import SERVER_WORK, within_records
@@ -17,12 +17,14 @@ from pqtls.analysis.why.tcp.walk import OVERHEAD_NS, Walk
 from pqtls.analysis.why.tcp.words import later_words, words
 
 _REPEATS = (Cause.LOST_BY_CLIENT, Cause.LOST_BY_SERVER)
-_TELLING = {Cause.CLIENT_WINDOW, Cause.SERVER_WINDOW} | {c for c in Cause if c.part == "loss"}
+_TELLING = {Cause.CLIENT_WINDOW, Cause.SERVER_WINDOW, Cause.NAGLE}
+_TELLING |= {c for c in Cause if c.part == "loss"}
 
 
 class CriticalPath(NamedTuple):
     rtt_ns: int
     down_ns_per_byte: float
+    overtaken: Collection[int]
     acks: Collection[int] = ()  # The bare acknowledgements on it.
     spans: Sequence[Span] = ()  # Empty if the attempt did not reach its time.
     why: str = ""
@@ -36,7 +38,7 @@ def critical_path(
     wire, finished, last = walk.wire, reached.client_finished, reached.ending(known.until)
     turns = _turns(packets, reached.connected, reached.retry, reached.server_finished)
     if finished is None or last is None or not (turns and trace.end_of(False, "Finished")):
-        return CriticalPath(wire.rtt_ns, wire.down_ns_per_byte)
+        return CriticalPath(wire.rtt_ns, wire.down_ns_per_byte, walk.overtaken)
 
     first_byte = reached.first_byte if known.until == "last_byte_ms" else last
     _walk_back(walk, last, turns, known, max(first_byte or 0, finished))
@@ -48,18 +50,19 @@ def critical_path(
     repeats = any(packet.retransmission for packet in packets)
     causes, why = _causes(spans), ""
     # Most handshakes have nothing to tell, and counting their flights would be wasted.
-    if repeats or (round_trips or 0) > 1 or len(turns) > 2 or not _TELLING.isdisjoint(causes):
+    unusual = repeats or len(turns) > 2 or packets[0].new_bytes
+    if unusual or (round_trips or 0) > 1 or not _TELLING.isdisjoint(causes):
         seen_window = _seen_window(walk, known.link)
         client = _flights(packets, True, walk.client_bytes)
         server = _flights(packets, False, walk.server_bytes)
-        if repeats:
+        if walk.resent or Cause.LOST_SYN in causes:
             window = seen_window or DEFAULT_INITIAL_WINDOW
             spans = _blame_losses(spans, walk, client, server, window)
             causes = _causes(spans)
-        why = words(trace, client, server, seen_window, round_trips, causes)
+        why = words(trace, client, server, seen_window, round_trips, causes, walk)
     if known.until != "connect_ms":
         why = "; ".join(filter(None, [why, *later_words(trace, walk, causes)]))
-    return CriticalPath(wire.rtt_ns, wire.down_ns_per_byte, walk.acks, spans, why)
+    return CriticalPath(wire.rtt_ns, wire.down_ns_per_byte, walk.overtaken, walk.acks, spans, why)
 
 
 def window_of(trace: TcpTrace, known: Known) -> int:
@@ -75,13 +78,19 @@ def _seen_window(walk: Walk, link: Link | None) -> int | None:
     packets = list(
         takewhile(lambda p: not p.from_client or p.start < walk.client_bytes, walk.packets)
     )
-    if any(packet.retransmission for packet in packets):
+    if any(p.retransmission and index not in walk.overtaken for index, p in enumerate(packets)):
         return None
     wire = walk.wire
     data = [packet for packet in packets if packet.new_bytes and not packet.from_client]
+    if walk.overtaken:
+        data.sort(key=lambda packet: packet.start)
     count = 0
     for before, packet in pairwise(data):
         count = count + 1 if packet.acked == before.acked else 0
+        if packet.held:
+            return None
+        if packet.retransmission:
+            continue  # It was overtaken, so the link made it late.
         idle_ns = packet.time_ns - before.time_ns - packet.ip_bytes * wire.down_ns_per_byte
         if count and idle_ns > wire.rtt_ns / 2 + OVERHEAD_NS:
             for_ack = walk.was_ready(before, packet) and not walk.is_timer(idle_ns)

@@ -6,7 +6,7 @@ arrival is seen, so its steps are inferred.
 
 from pqtls.analysis.capture.packets import SEQUENCE_MASK
 from pqtls.analysis.capture.tcp.connections import TcpPacket
-from pqtls.analysis.capture.tcp.round_trips import TIMESTAMP_TICK_NS
+from pqtls.analysis.capture.tcp.rtt import OPENING_TIMER_NS, TIMESTAMP_TICK_NS
 from pqtls.analysis.model.link import Link
 from pqtls.analysis.why.known import Known
 from pqtls.analysis.why.ladder import BURST_NS, Cause
@@ -27,10 +27,12 @@ def client_step(walk: Walk, index: int, turns: dict[int, int]) -> int:
         return 0
     if index in turns:
         answered = walk.begin(turns[index], index)
-        walk.spend(_client_work(index, turns))
+        # What a SYN had no room for was written together with the rest of the hello.
+        written = 0 < walk.packets[0].end <= packet.start < walk.hello_bytes
+        walk.spend(Cause.TRANSMISSION if written else _client_work(index, turns))
         return answered
-    previous = walk.data_before(index, True)
-    if packet.end == packet.start or previous is None:
+    previous = walk.data_before(index, True) if packet.end > packet.start else None
+    if previous is None:
         walk.acks.add(index)
         acknowledged = walk.begin(walk.latest(index, False), index)
         if walk.left_ns > DELAYED_ACK_NS:
@@ -42,7 +44,21 @@ def client_step(walk: Walk, index: int, turns: dict[int, int]) -> int:
         walk.begin(previous, index)
         walk.spend(Cause.LOST_BY_CLIENT)
         return previous
+    if packet.held:
+        return _held_by_client(walk, packet.held.ack, index)
     return _later_client_segment(walk, previous, index, turns)
+
+
+def _held_by_client(walk: Walk, ack: int, index: int) -> int:
+    """Two steps in one: the acknowledgement that it waited for, and what that acknowledged."""
+    walk.acks.add(ack)
+    walk.begin(ack, index)
+    walk.spend(Cause.TRANSMISSION)
+    sent = walk.begin(_acknowledged(walk, ack), ack)
+    if (late_ns := walk.left_ns - walk.wire.rtt_ns) > DELAYED_ACK_NS:
+        walk.spend(Cause.DELAYED_ACK, late_ns)
+    walk.spend(Cause.NAGLE)
+    return sent
 
 
 def _later_client_segment(walk: Walk, previous: int, index: int, turns: dict[int, int]) -> int:
@@ -75,24 +91,40 @@ def server_step(walk: Walk, index: int, known: Known) -> int:
     packet = packets[index]
     if packet.opening:
         syn = walk.syn_before(index)
-        wait_ns = packet.time_ns - packets[syn].time_ns - walk.wire.rtt_ns
-        repeated = any(p.opening for p in packets[1:index])
-        lost = repeated and wait_ns > 2 * walk.wire.jitter_ns + OVERHEAD_NS
-        return walk.round_trip(
-            syn, index, Cause.CONNECT, Cause.LOST_SYN if lost else Cause.UNEXPLAINED
-        )
+        return walk.round_trip(syn, index, Cause.CONNECT, _late_syn_ack(walk, syn, index, known))
     if packet.end == packet.start:
         walk.acks.add(index)
         sent = _acknowledged(walk, index)
+        if walk.wire.local_acks:
+            return walk.round_trip(sent, index, Cause.LINK_DELAY, Cause.UNEXPLAINED)
         return walk.round_trip(sent, index, Cause.CLIENT_WINDOW, Cause.UNEXPLAINED)
     previous = walk.data_before(index, False)
+    if previous is not None and index in walk.overtaken:
+        walk.begin(previous, index)
+        walk.spend(Cause.TRANSMISSION, _sending_ns(walk, previous, index))
+        walk.spend(Cause.REORDERED)
+        return previous
     if previous is None or _opens_turn(walk, previous, index):
         return _computed(walk, index, known)
     if packet.retransmission:
         walk.begin(previous, index)
         walk.spend(Cause.LOST_BY_SERVER)
         return previous
+    if packet.held:
+        return walk.round_trip(packet.held.ack, index, Cause.NAGLE, Cause.UNEXPLAINED)
     return _later_server_segment(walk, previous, index, known)
+
+
+def _late_syn_ack(walk: Walk, syn: int, index: int, known: Known) -> Cause:
+    """The cause of what the answer to this SYN took beyond a round trip."""
+    packets = walk.packets
+    wait_ns = packets[index].time_ns - packets[syn].time_ns - walk.wire.rtt_ns
+    # Where the round trip is about a second, the client's timer fires though nothing is lost.
+    if wait_ns <= (2 * walk.wire.jitter_ns + OVERHEAD_NS if syn else OPENING_TIMER_NS / 2):
+        return Cause.UNEXPLAINED
+    if any(packet.opening for packet in packets[1:index]):
+        return Cause.LOST_SYN
+    return Cause.UNEXPLAINED if known.link or wait_ns < OPENING_TIMER_NS else Cause.TIMER
 
 
 def _opens_turn(walk: Walk, previous: int, index: int) -> bool:
@@ -176,10 +208,7 @@ def _outweighs(walk: Walk, before: TcpPacket, idle_ns: float) -> bool:
 
     A short one may be a hiccup, and must not turn the round trips before it into the server's.
     """
-    first = next(
-        p for p in walk.packets if p.new_bytes and not p.from_client and p.acked == before.acked
-    )
-    return 8 * idle_ns > before.time_ns - first.time_ns
+    return 8 * idle_ns > before.time_ns - walk.turn_starts[before.acked].time_ns
 
 
 def _left_together(wire: Wire, before: TcpPacket, packet: TcpPacket, idle_ns: float) -> bool:
@@ -202,9 +231,9 @@ def _releasing_ack(walk: Walk, previous: int, index: int, ready: bool) -> int | 
     left_ns = packet.time_ns - packet.ip_bytes * wire.down_ns_per_byte
     oldest_ns: float = before.time_ns - wire.rtt_ns - 2 * wire.jitter_ns - OVERHEAD_NS
     found, late_ns = None, 0.0
-    for earlier in range(index - 1, 0, -1):
+    for earlier in walk.client_packets_before(index, left_ns - walk.shortest_rtt_ns):
         ack = packets[earlier]
-        if not ack.from_client or (ack.end > max(ack.start, packet.acked)):
+        if ack.end > max(ack.start, packet.acked):
             continue
         # On a slow way up, an acknowledgement queues behind the others, and behind data.
         sent_ns = ack.time_ns + walk.sending_up_ns(earlier)
@@ -247,14 +276,14 @@ def _computed(walk: Walk, index: int, known: Known) -> int:
     """A segment that left as soon as it was written: the server has computed since the request."""
     packets, wire = walk.packets, walk.wire
     packet = packets[index]
-    first = next(i for i, p in enumerate(packets) if not p.from_client and p.acked >= packet.acked)
+    first = walk.first_to_acknowledge(packet.acked)
     request, ack = _acknowledged(walk, first), packets[first]
     walk.begin(request, index)
     down_ns = packet.ip_bytes * wire.down_ns_per_byte + walk.owed_ns
     walk.spend_on_sending(request, index)
 
     server_ns: float = walk.left_ns - wire.rtt_ns
-    if ack.end == ack.start and first != index:
+    if ack.end == ack.start and first != index and not wire.local_acks:
         # The kernel acknowledged the request at once, which times this very round trip.
         between_ns = packet.time_ns - ack.time_ns - down_ns + ack.ip_bytes * wire.down_ns_per_byte
         # On a link of unknown delay, a late acknowledgement may be a delayed one.

@@ -4,16 +4,18 @@ A step explains the time between a packet and the one that it waited for, and re
 So the steps cover the whole time exactly, and work that ran beside the path is not counted.
 """
 
-from collections.abc import Sequence
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import pairwise
+from itertools import accumulate, pairwise
 from math import inf
 from statistics import median_low
 
 from pqtls.analysis.capture.tcp.connections import TcpPacket, cut_sizes
 from pqtls.analysis.capture.tcp.decoder import TcpTrace
-from pqtls.analysis.capture.tcp.repeats import TIMER_NS, TIMER_ROUND_TRIPS
+from pqtls.analysis.capture.tcp.repeats import TIMER_NS, TIMER_ROUND_TRIPS, overtaken
+from pqtls.analysis.capture.tcp.rtt import measure_rtt
 from pqtls.analysis.why.known import Known
 from pqtls.analysis.why.ladder import Cause, Span
 
@@ -31,6 +33,7 @@ class Wire:
     jitter_ns: int
     up_ns_per_byte: float
     down_ns_per_byte: float
+    local_acks: bool  # Acknowledgements come from near the client, and time no round trip.
 
 
 class Walk:
@@ -43,7 +46,13 @@ class Walk:
         """`packets` are the handshake's, as far as they count."""
         self.packets = packets
         self.wire = _measure_wire(packets, known)
-        # Places in the two streams: the end of each Finished, and the response.
+        self.overtaken = overtaken(packets)
+        # The indexes of each end's packets: the server's, then the client's.
+        self.sent: tuple[list[int], list[int]] = [], []
+        for index, packet in enumerate(packets):
+            self.sent[packet.from_client].append(index)
+        # Places in the two streams: the first hello's end, each Finished's, and the response.
+        self.hello_bytes = trace.end_of(True, "ClientHello") or 0
         self.client_bytes = trace.end_of(True, "Finished") or inf
         self.server_bytes = trace.end_of(False, "Finished") or inf
         self.response_start = trace.response_start or inf
@@ -72,18 +81,57 @@ class Walk:
             self.spans.append((cause, int(span_ns)))
 
     def data_before(self, index: int, from_client: bool) -> int | None:
-        """That end's latest segment with new bytes."""
+        """That end's latest segment with new bytes. Nothing waits for one that was overtaken."""
         for earlier in range(index - 1, 0, -1):
-            if self.packets[earlier].new_bytes and self.packets[earlier].from_client == from_client:
+            packet = self.packets[earlier]
+            own = packet.new_bytes and packet.from_client == from_client
+            if own and earlier not in self.overtaken:
                 return earlier
         return None
 
     def latest(self, index: int, from_client: bool) -> int:
         """That end's latest packet before this one, or else the first SYN."""
-        for earlier in range(index - 1, 0, -1):
-            if self.packets[earlier].from_client == from_client:
-                return earlier
-        return 0
+        count = bisect_left(self.sent[from_client], index)
+        return self.sent[from_client][count - 1] if count else 0
+
+    def client_packets_before(self, index: int, latest_ns: float) -> Iterator[int]:
+        """Those that left by that time, from the latest back."""
+        sent, packets = self.sent[True], self.packets
+        count = bisect_right(
+            sent, latest_ns, hi=bisect_left(sent, index), key=lambda at: packets[at].time_ns
+        )
+        return (sent[at] for at in range(count - 1, 0, -1))
+
+    def first_to_acknowledge(self, position: int) -> int:
+        """The server's first packet that acknowledges so much. There must be one."""
+        return self.sent[False][bisect_left(self._most_acked, position)]
+
+    @cached_property
+    def _most_acked(self) -> list[int]:
+        return list(accumulate([self.packets[index].acked for index in self.sent[False]], max))
+
+    @cached_property
+    def turn_starts(self) -> dict[int, TcpPacket]:
+        """The first segment of each of the server's turns, by what it acknowledges."""
+        return {p.acked: p for p in reversed(self.packets) if p.new_bytes and not p.from_client}
+
+    @cached_property
+    def resent(self) -> list[TcpPacket]:
+        """The data that was sent again because it was lost, or seemed so."""
+        # A server may ignore the data of a SYN, and the client then sends it in the usual way.
+        in_syn = self.packets[0].end if self.syn_data_refused else 0
+        return [
+            packet
+            for index, packet in enumerate(self.packets)
+            if packet.retransmission
+            and not (packet.opening or index in self.overtaken)
+            and not (packet.from_client and packet.start < in_syn)
+        ]
+
+    @cached_property
+    def syn_data_refused(self) -> bool:
+        answers = self.sent[False]
+        return bool(answers) and self.packets[answers[0]].acked < self.packets[0].end
 
     def was_ready(self, previous: TcpPacket, packet: TcpPacket) -> bool:
         """Whether a segment's bytes had been written when the one before it left."""
@@ -154,35 +202,11 @@ def _measure_wire(packets: Sequence[TcpPacket], known: Known) -> Wire:
     else:
         up = down = _spacing_ns_per_byte(packets)
         jitter_ns, longest_ns = 0, inf
-    rtt_ns = _shortest_answer_ns(packets, up, down)
+    rtt_ns, local_acks = measure_rtt(packets, up, down, direct=link is not None)
     if link and (jitter_ns or rtt_ns > longest_ns or rtt_ns < link.rtt_ms * 1e6):
         # Jitter, a loss or a busy host has spoilt the sample.
         rtt_ns = (link.rtt_ms + known.path_ms) * 1e6
-    return Wire(max(int(rtt_ns), 0), longest_ns, jitter_ns, up, down)
-
-
-def _shortest_answer_ns(packets: Sequence[TcpPacket], up: float, down: float) -> float:
-    """The SYN's round trip, or that of the first data if it is shorter: a SYN may be lost."""
-    shortest_ns = inf
-    syns: dict[int | None, TcpPacket] = {}
-    data = None
-    for packet in packets:
-        sent = None
-        if packet.from_client:
-            if packet.opening:
-                syns[packet.timestamp] = syns[None] = packet
-            elif data is None and packet.new_bytes:
-                data = packet
-        elif packet.opening:
-            sent = syns.get(packet.echo) or syns.get(None)
-        elif data and packet.acked:
-            sent = data
-        if sent:
-            sending_ns = sent.ip_bytes * up + packet.ip_bytes * down
-            shortest_ns = min(shortest_ns, packet.time_ns - sent.time_ns - sending_ns)
-            if sent is data:
-                break
-    return shortest_ns if shortest_ns < inf else 0
+    return Wire(max(int(rtt_ns), 0), longest_ns, jitter_ns, up, down, local_acks)
 
 
 def _spacing_ns_per_byte(packets: Sequence[TcpPacket]) -> float:

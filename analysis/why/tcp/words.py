@@ -2,8 +2,10 @@
 
 from collections.abc import Collection, Iterator, Sequence
 
+from pqtls.analysis.capture.tcp.rtt import all_answered
 from pqtls.analysis.capture.tcp.slow_start import DEFAULT_INITIAL_WINDOW, window_trips, with_windows
 from pqtls.analysis.capture.trace import EARLY_DATA, Trace
+from pqtls.analysis.model.plural import counted
 from pqtls.analysis.why.ladder import Cause
 from pqtls.analysis.why.tcp.walk import Walk
 
@@ -25,6 +27,7 @@ def words(
     seen_window: int | None,
     round_trips: int | None,
     causes: Collection[Cause],
+    walk: Walk,
 ) -> str:
     """`client` and `server` are their `flights`, and `causes` those on the critical path."""
     found = []
@@ -33,9 +36,15 @@ def words(
     # Where the capture cannot count round trips, only what was seen to cost time is named.
     waited = Cause.SERVER_WINDOW in causes or Cause.CLIENT_WINDOW in causes
     left = round_trips - 1 if round_trips else 99 * waited
+    if fast_open := _fast_open(walk):
+        found.append(f"{fast_open} (+1 round trip)")
+        left -= 1
     if trace.end_of(False, "HelloRetryRequest") is not None:
         found.append("a HelloRetryRequest asks for another key share (+1 round trip)")
         left -= 1
+    for text, trips in _held(walk, causes):
+        found.append(text)
+        left -= trips
     for subject, segments, met, wait in _large_flights(trace, client, server, window):
         if (trips := min(window_trips(segments, met), left)) > 0:
             hidden = "" if wait in causes else ", hidden behind other waits"
@@ -45,11 +54,49 @@ def words(
     left = left if round_trips else 0
     rest = " and ".join([text for cause, text in _LOSSES.items() if cause in causes])
     if left > 0 and not rest:
-        lost = any(packet.retransmission for packet in trace.packets)
-        rest = "a segment was lost" if lost else "a sender waited for an acknowledgement"
+        rest = "a segment was lost" if walk.resent else "a sender waited for an acknowledgement"
     if rest:
         found.append(f"{rest} {_plus(left)}" if left > 0 else rest)
-    return "; ".join(found)
+    return "; ".join([*found, *_without_loss(walk, causes)])
+
+
+def _fast_open(walk: Walk) -> str:
+    """Why a hello that began in the SYN had to wait for the SYN-ACK all the same."""
+    if walk.syn_data_refused:
+        return "the ClientHello in the Fast Open SYN was not taken, and followed the SYN-ACK"
+    if 0 < (in_syn := walk.packets[0].end) < walk.hello_bytes:
+        rest = counted(walk.hello_bytes - in_syn, "byte")
+        return f"the ClientHello outgrew the Fast Open SYN, so its last {rest} had to wait"
+    return ""
+
+
+def _held(walk: Walk, causes: Collection[Cause]) -> Iterator[tuple[str, int]]:
+    """For each end that Nagle's algorithm held up, the words and their round trips."""
+    ends = ((False, "server", walk.server_bytes), (True, "client", walk.client_bytes))
+    for from_client, who, end in ends:
+        own = [walk.packets[index] for index in walk.sent[from_client]]
+        holds = [(p, p.held) for p in own if p.held and p.start < end]
+        if not holds:
+            continue
+        size = counted(sum([packet.end - packet.start for packet, _ in holds]), "byte")
+        last = len(holds) == 1 and holds[0][0].end >= end
+        held = f"the {who}'s last {size}" if last else f"{size} of the {who}'s"
+        ack = "a delayed" if Cause.DELAYED_ACK in causes else "an"
+        hidden = "" if Cause.NAGLE in causes else ", hidden behind other waits"
+        text = f"Nagle's algorithm held {held} until {ack} acknowledgement came"
+        if all(hold.window for _, hold in holds):
+            text += f", unless its initial window is only {holds[0][1].window}"
+        yield f"{text} {_plus(len(holds), hidden)}, so set TCP_NODELAY on the {who}", len(holds)
+
+
+def _without_loss(walk: Walk, causes: Collection[Cause]) -> Iterator[str]:
+    """What `retransmissions` counts, though the link delivered every packet."""
+    if Cause.LOST_SYN not in causes and all_answered(walk.packets):
+        yield "the SYN's timer fired before the answer could come, and every SYN was answered"
+    if walk.overtaken:
+        late = counted(len(walk.overtaken), "segment")
+        once = "" if walk.resent else ", and no data was sent twice"
+        yield f"the link reordered {late} of the server's{once}"
 
 
 def later_words(trace: Trace, walk: Walk, causes: Sequence[Cause]) -> Iterator[str]:
