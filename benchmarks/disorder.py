@@ -7,6 +7,7 @@ import time
 from collections.abc import Callable, Iterable, Sequence
 from itertools import pairwise
 from pathlib import Path
+from statistics import fmean
 from tempfile import TemporaryDirectory
 
 from benchmarks.support.timed_run import verdict
@@ -19,7 +20,7 @@ from pqtls.testbed.engine.tshark import any_tshark
 SOURCE = Path(__file__).resolve().parent.parent / "tests/fixtures/captures/three-flights.pcapng"
 FEW, MANY = 4_000, 16_000
 RAW_IP = 101
-REPEATS, MOST_RATIO = 3, 6
+ROUNDS, MOST_RATIO = 3, 6
 
 Order = Callable[[list[Segment]], list[Segment]]
 # How the server's segments come, the time between them, and how often each packet is captured.
@@ -76,33 +77,37 @@ def _block(segment: Segment) -> bytes:
     return pcap.packet_block(ip + tcp, segment.time_ns)
 
 
-def _seconds(segments: Iterable[Segment], copies: int, secrets: bytes, tshark: Tshark) -> float:
+def _write(path: Path, segments: Iterable[Segment], copies: int, secrets: bytes) -> Path:
+    blocks = [_block(segment) * copies for segment in segments]
+    path.write_bytes(pcap.file_header(RAW_IP, secrets) + b"".join(blocks))
+    return path
+
+
+def _seconds(path: Path, tshark: Tshark) -> float:
     """pqtls's own CPU time. tshark gets the same bytes, in order, whatever the segments were."""
-    with TemporaryDirectory(prefix="pqtls-") as folder:
-        path = Path(folder) / "disorder.pcapng"
-        blocks = [_block(segment) * copies for segment in segments]
-        path.write_bytes(pcap.file_header(RAW_IP, secrets) + b"".join(blocks))
-        times = []
-        for _ in range(REPEATS):
-            start = time.process_time()
-            (finding,) = inspect(path, tshark).findings
-            times.append(time.process_time() - start)
+    start = time.process_time()
+    (finding,) = inspect(path, tshark).findings
     assert finding.row["outcome"] == "ok" and "why" in finding.row, finding.notes
-    return min(times)
+    return time.process_time() - start
 
 
 def main() -> bool:
     source = pcap.Capture(SOURCE)
     segments = [Segment._make(raw) for raw in read_whole(source)]
     secrets, results = b"\n".join(source.secrets), []
-    with any_tshark() as tshark:
+    with any_tshark() as tshark, TemporaryDirectory(prefix="pqtls-") as folder:
         inspect(SOURCE, tshark)  # The first call starts the container.
         print(f"  The time for {2 * MANY:,} segments / the time for {2 * FEW:,}:")
         for name, (order, gap_ns, copies) in SHAPES.items():
-            few, many = (
-                _seconds(_rearranged(segments, holes, order, gap_ns), copies, secrets, tshark)
-                for holes in (FEW, MANY)
-            )
+            paths = [
+                _write(
+                    Path(folder, str(n)), _rearranged(segments, n, order, gap_ns), copies, secrets
+                )
+                for n in (FEW, MANY)
+            ]
+            # They take turns, so that both meet the same changes in the host's speed.
+            rounds = [[_seconds(path, tshark) for path in paths] for _ in range(ROUNDS)]
+            few, many = (fmean(times) for times in zip(*rounds, strict=True))
             figure = f"{many:.2f} s / {few:.2f} s = {many / few:.1f}"
             results.append(verdict(name, figure, many / few <= MOST_RATIO, f"at most {MOST_RATIO}"))
     return all(results)
