@@ -12,7 +12,7 @@ REPEATABILITY = ("repeat", "detect", "ten-runs")
 # In this order: `report` reads the run that `matrix` leaves.
 BENCHMARKS = (
     *("overhead", "release", "scale", "overlap", "link", "why", "predict", "papers"),
-    *("matrix", "report", "deploy", "primitives", "device", "microcontroller"),
+    *("matrix", "report", "deploy", "primitives", "device", "microcontroller", "disorder"),
     *REPEATABILITY,
 )
 ON_REQUEST = ("costs",)

@@ -18,6 +18,7 @@ from pqtls.analysis.capture.packets import (
     read_whole,
 )
 from pqtls.analysis.capture.pcap import Capture
+from pqtls.analysis.capture.tcp.coverage import Coverage
 from pqtls.analysis.capture.trace import Packet
 
 HALF_SEQUENCE = 1 << 31
@@ -47,10 +48,12 @@ class _Direction:
     numbered: bool = False  # Whether its IP ids count its own packets alone.
     # Behind a hole. No two have the same start and end, as the second would bring nothing new.
     waiting: list[tuple[int, int, memoryview]] = field(default_factory=list)
+    waited: Coverage = field(default_factory=Coverage)  # All that has ever been among them.
 
     def add(self, start: int, end: int, data: memoryview) -> Iterator[memoryview]:
         """The bytes that become readable."""
         self.furthest = max(self.furthest, end)
+        self.waited.add(start, end)
         heappush(self.waiting, (start, end, data))
         while self.waiting and self.waiting[0][0] <= self.in_order:
             start, end, data = heappop(self.waiting)
@@ -60,11 +63,7 @@ class _Direction:
             self.in_order = max(self.in_order, end)
 
     def lacks(self, start: int, end: int) -> bool:
-        have = max(start, self.in_order)
-        for piece_start, piece_end, _ in sorted(self.waiting):
-            if piece_start <= have:
-                have = max(have, piece_end)
-        return have < end
+        return self.waited.lacks(max(start, self.in_order), end)
 
 
 @dataclass(slots=True)

@@ -8,6 +8,7 @@ from pqtls.analysis.capture.packets import Tshark, port_of
 from pqtls.analysis.capture.pcap import Capture
 from pqtls.analysis.capture.tcp.connections import Connection, TcpPacket, read_connections
 from pqtls.analysis.capture.tcp.dissect import dissect
+from pqtls.analysis.capture.tcp.nagle import mark_held
 from pqtls.analysis.capture.tcp.repeats import hidden_repeats
 from pqtls.analysis.capture.tcp.round_trips import count_round_trips
 from pqtls.analysis.capture.tcp.tls import Dissection
@@ -27,10 +28,17 @@ class TcpTrace(Trace):
         return count_round_trips(packets, server_bytes, self.max_segment_bytes, initial_window)
 
 
-def read_handshakes(capture: Path, tshark: Tshark, keylog: Path | None = None) -> list[TcpTrace]:
-    """Every connection whose SYN is in the capture, in the order of their SYNs."""
+def read_handshakes(
+    capture: Path, tshark: Tshark, keylog: Path | None = None, *, no_delay: bool = False
+) -> list[TcpTrace]:
+    """Every connection whose SYN is in the capture, in the order of their SYNs.
+
+    `no_delay` says that both ends are known to set TCP_NODELAY, as the lab's do.
+    """
     file = Capture(capture)
     connections = read_connections(file)
+    for tcp in () if no_delay else connections:
+        mark_held(tcp.packets, tcp.max_segment_bytes)
     dissections = dissect(capture, connections, b"\n".join(file.secrets), tshark, keylog)
     return [trace_of(tcp, tls) for tcp, tls in zip(connections, dissections, strict=True)]
 

@@ -5,6 +5,7 @@ import ssl
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
+from math import isnan
 from pathlib import Path
 
 from pqtls.analysis.capture.packets import RST, Tshark
@@ -167,8 +168,9 @@ def remarks(seen: Seen, finished: bool) -> Iterator[str]:
     elif tcp.upgraded:
         yield "Other data comes first (STARTTLS, or a proxy), so no figure counts from the SYN."
     if tcp.distance_ms is not None:
+        distance = "away" if isnan(tcp.distance_ms) else f"a round trip of {tcp.distance_ms:.1f} ms"
         yield (
-            f"Captured at the server or on the way, a round trip of {tcp.distance_ms:.1f} ms "
+            f"Captured at the server or on the way, {distance} "
             "from the client. Times, round trips and wire bytes are the client's, and are missing."
         )
     if tcp.joined:

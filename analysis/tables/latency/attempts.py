@@ -73,7 +73,7 @@ def tabulate_block(
     if block.disturbed:
         return as_csv(rows), ""
     # The client uses no port twice in a block.
-    captured = read_handshakes(folder / evidence.CAPTURE, tshark)
+    captured = read_handshakes(folder / evidence.CAPTURE, tshark, no_delay=True)
     handshakes = {(each.client_port, each.server_port): each for each in captured}
     issuers = {ticket: each for each in handshakes.values() for ticket in each.tickets}
     log = (folder / evidence.SERVER_LOG).read_text(encoding="utf-8")

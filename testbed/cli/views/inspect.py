@@ -48,6 +48,7 @@ def _arrow(arrow: Arrow, unnamed: str) -> Sequence[str | Text]:
     line = f"│{shaft}▶│" if arrow.from_client else f"│◀{shaft}│"
     colour = "red" if arrow.retransmission else "cyan" if arrow.from_client else "magenta"
     label = (", ".join(arrow.messages) or unnamed) + " (sent again)" * arrow.retransmission
+    label += " (reordered)" * arrow.reordered
     return ms_text(arrow.start_ms), Text(line, style=colour), label
 
 
