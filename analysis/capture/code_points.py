@@ -28,6 +28,7 @@ OTHERS: dict[Kind, dict[int, str]] = {
     },
 }
 RSA_PSS_SHA256 = 0x0804
+GREASE = range(0x0A0A, 0x10000, 0x1010)  # Clients offer these to keep servers tolerant: RFC 8701.
 PRIVATE = 0xFE00  # From here on, anyone may use a number: RFC 8446, 4.2.3 and 4.2.7.
 SHORTEST_SHARE = 0.8  # Of its greatest size. A Falcon signature usually has 87 %.
 VERSIONS_SHARE = 0.7  # MAYO-1 changed most: its signature grew from 321 to 454 bytes.
@@ -69,6 +70,8 @@ def identify(catalogue: Catalogue, kind: Kind, code_point: int, size_bytes: int 
     number, part = f"0x{code_point:04x}", _PARTS[kind]
     if kind == "sig" and code_point == RSA_PSS_SHA256 and size_bytes:
         return Naming(f"rsa{size_bytes * 8}")  # A signature is as long as the modulus.
+    if code_point in GREASE:
+        return Naming("GREASE", f"The server chose {number}, a GREASE value that means nothing.")
     if name := catalogue.used.get((kind, code_point)):
         return Naming(name)
     naming = _by_the_tables(catalogue, kind, code_point, size_bytes)

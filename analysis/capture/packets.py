@@ -1,7 +1,8 @@
 """The one packet reader: from a capture's frames to their transport's headers and data.
 
 It reads plain TCP over IPv4 and IPv6 itself, which is all that the lab captures. tshark finds the
-TCP and the QUIC in the rest: other file formats and link types, VLAN tags, tunnels and fragments.
+TCP in the rest: other file formats and link types, VLAN tags, tunnels and fragments. It also finds
+the handshakes that other protocols carry.
 """
 
 import struct
@@ -31,6 +32,8 @@ LINKS = {0: (4, None), 1: (14, 12), 101: (0, None), 228: (0, None), 229: (0, Non
 LINKS |= {113: (16, 14), 276: (20, 0)}
 IP_ETHER_TYPES = (b"\x08\x00", b"\x86\xdd")
 NO_DATA = memoryview(b"")
+# The methods of EAP that carry TLS, by IANA's numbers.
+EAP_METHODS = {"13": "EAP-TLS", "21": "EAP-TTLS", "25": "PEAP", "43": "EAP-FAST", "55": "TEAP"}
 
 _ipv4 = struct.Struct("!2xHHHxB2x4s4s").unpack_from
 _ipv6 = struct.Struct("!4xHBx16s16s").unpack_from
@@ -40,12 +43,17 @@ _FIELDS = (
     *("ip.src", "ip.dst", "ip.len", "ip.id", "ipv6.src", "ipv6.dst", "ipv6.plen"),
     *("udp.srcport", "udp.dstport", "tcp.srcport", "tcp.dstport", "tcp.seq_raw", "tcp.ack_raw"),
     *("tcp.flags", "tcp.options", "tcp.len", "tcp.payload"),
+    *("eap.type", "eth.src", "eth.dst", "wlan.sa", "wlan.da"),
+)
+# In EAP, the client is the end that sends responses.
+_OF_CLIENTS = (
+    f"dtls.handshake.type == 1 or (eap.code == 2 and eap.type in {{{','.join(EAP_METHODS)}}})"
 )
 _ARGUMENTS = (
     *("-n", "--disable-protocol", "tls", "-o", "ip.tso_support:TRUE"),
     *("-o", "tcp.desegment_tcp_streams:FALSE", "-o", "tcp.analyze_sequence_numbers:FALSE"),
     # An ICMP error quotes a packet. In a tunnel, the last of each field is the innermost.
-    *("-Y", "(tcp or quic.version) and not icmp and not icmpv6"),
+    *("-Y", f"(tcp or quic.version or {_OF_CLIENTS}) and not icmp and not icmpv6"),
     *("-T", "fields", "-E", "occurrence=l"),
     *(argument for name in _FIELDS for argument in ("-e", name)),
 )
@@ -76,6 +84,15 @@ class Segment(NamedTuple):
 RawSegment = tuple[int, Endpoint, Endpoint, int, int, int, int, int, bytes, int, memoryview]
 
 
+class OtherHandshake(NamedTuple):
+    """The first packet of a handshake that is not TLS over TCP."""
+
+    protocol: str
+    time_ns: int
+    client: Endpoint | str  # Without IP, it is the link's address, if the link has any.
+    server: Endpoint | str
+
+
 @dataclass
 class Traffic:
     """What a capture holds."""
@@ -86,12 +103,17 @@ class Traffic:
     segments: list[Segment] = field(default_factory=list)
     # By link type: the frames that are not plain TCP.
     others: defaultdict[int, list[pcap.Frame]] = field(default_factory=lambda: defaultdict(list))
-    # The time of each QUIC connection's first packet, by its client and its server.
-    quic: dict[tuple[Endpoint, Endpoint], int] = field(default_factory=dict)
+    # By the protocol and the two ends.
+    not_tcp: dict[tuple[object, ...], OtherHandshake] = field(default_factory=dict)
 
 
 def port_of(endpoint: Endpoint) -> int:
     return int.from_bytes(endpoint[-2:])
+
+
+def ahead(sequence: int, origin: int) -> int:
+    """How far a sequence number lies beyond another, across the wrap."""
+    return (sequence - origin + 2**31) % 2**32 - 2**31
 
 
 def read_whole(capture: pcap.Capture) -> Iterator[RawSegment]:
@@ -114,7 +136,7 @@ def read_any(capture: pcap.Capture, tshark: Tshark) -> Traffic:
     traffic = Traffic()
     if not capture.is_known:
         _read_with_tshark(capture.path, traffic, tshark)
-        traffic.frames = len(traffic.segments) + len(traffic.quic)
+        traffic.frames = len(traffic.segments) + len(traffic.not_tcp)
         return traffic
     try:
         for segment in _read_plain(capture, traffic):
@@ -186,10 +208,21 @@ def _add(row: dict[str, str], traffic: Traffic) -> None:
         return ip_address(row[f"{ip}.{which}"]).packed + port.to_bytes(2)
 
     time_ns = int(Decimal(row["frame.time_epoch"]).scaleb(9))
+    method = EAP_METHODS.get(row["eap.type"])
+    if method and ("eapol" in layers or not row[f"{transport}.srcport"]):
+        client, server = row["wlan.sa"] or row["eth.src"], row["wlan.da"] or row["eth.dst"]
+        first = OtherHandshake(method, time_ns, client, server)
+        traffic.not_tcp.setdefault((method, client, server), first)
+        return
     source, target = end("src"), end("dst")
+    if method or transport == "udp":
+        protocol = method or ("DTLS" if "dtls" in layers else "QUIC")
+        # Each of RADIUS's requests may come from another port.
+        ends = (source[:-2], target) if method else (source, target)
+        if (protocol, target, source) not in traffic.not_tcp:
+            first = OtherHandshake(protocol, time_ns, source, target)
+            traffic.not_tcp.setdefault((protocol, *ends), first)
     if transport == "udp":
-        if (target, source) not in traffic.quic:
-            traffic.quic.setdefault((source, target), time_ns)
         return
     options, data = (
         bytes.fromhex(row[f"tcp.{n}"].replace(":", "")) for n in ("options", "payload")

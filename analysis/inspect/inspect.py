@@ -2,26 +2,36 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from io import BytesIO
 from ipaddress import ip_address
 from pathlib import Path
 
 import pandas as pd
 
 from pqtls.analysis import capture
-from pqtls.analysis.capture.packets import Endpoint, Traffic, Tshark, port_of, read_any
+from pqtls.analysis.capture.packets import (
+    Endpoint,
+    OtherHandshake,
+    Traffic,
+    Tshark,
+    port_of,
+    read_any,
+)
 from pqtls.analysis.capture.pcap import Capture
 from pqtls.analysis.capture.tcp.connections import Flow
-from pqtls.analysis.capture.tcp.diagnosis import Seen, examine, protocol_of
+from pqtls.analysis.capture.tcp.diagnosis import Seen, examine, protocol_of, refusal_of
+from pqtls.analysis.capture.tcp.hello import client_random
 from pqtls.analysis.capture.tcp.normalize import normalize
 from pqtls.analysis.errors import PqtlsError
 from pqtls.analysis.inspect import files
+from pqtls.analysis.inspect.key_log import Secrets, no_secrets
 from pqtls.analysis.model.algorithms import Catalogue, shipped_catalogue
 from pqtls.analysis.model.manifest import endpoint
 from pqtls.analysis.store import csv_text, devices
 from pqtls.analysis.store.manifest_file import read_manifest
 from pqtls.analysis.store.run_folder import EVIDENCE, MANIFEST
-from pqtls.analysis.tables.connections import Finding, explained, finding_of
+from pqtls.analysis.tables.connections import Finding, Row, explained, finding_of
 from pqtls.analysis.tables.latency import attempts
 from pqtls.analysis.why import PART_COLUMNS, certificates
 from pqtls.analysis.why.known import Known
@@ -39,17 +49,22 @@ class Inspection:
 
 
 def inspect(path: Path, tshark: Tshark, keylog: Path | None = None) -> Inspection:
-    secrets = files.read_key_log(keylog) if keylog else {}
     with files.plain_file(path) as (plain, whole):
         traffic, embedded = _read(path, plain, tshark)
     whole &= traffic.whole
-    for random, by_label in files.parse_secrets(embedded).items():
-        secrets[random] = secrets.get(random, {}) | by_label
-    source = f"The key log {_printable(str(keylog))}" if keylog else "The embedded key log"
-
     connections, others = normalize(traffic.segments)
-    findings = [_quic_finding(*endpoints, time_ns) for endpoints, time_ns in traffic.quic.items()]
-    examined = list(examine(path, connections, files.key_log_of(secrets), tshark, source, whole))
+
+    secrets = Secrets({client_random(tcp.connection) for tcp in connections})
+    if keylog:
+        secrets.read_file(keylog)
+    blank = not secrets.seen_any
+    for block in embedded:
+        secrets.read(BytesIO(block), "The embedded key log")
+    source = "The embedded key log" if secrets.seen_any else ""
+    source = f"The key log {_printable(str(keylog))}" if keylog else source
+
+    findings = [_other_finding(first) for first in traffic.not_tcp.values()]
+    examined = list(examine(path, connections, secrets.for_tshark(), tshark, source, whole))
     catalogue = _catalogue_for(path)
     findings += (_tls_finding(seen, catalogue) for seen in examined)
 
@@ -61,8 +76,11 @@ def inspect(path: Path, tshark: Tshark, keylog: Path | None = None) -> Inspectio
         nothing = "no TLS handshake" if traffic.frames else "no packets"
         remedy = "Start the capture before the client connects, and check its interface and filter."
         raise PqtlsError(" ".join([f"The capture {path} holds {nothing}.", *warnings, remedy]))
-    matches = [bool(seen.labels) for seen in examined if seen.details.client_random]
-    if secrets and matches and not any(matches):
+    if keylog and blank and any(finding.row["outcome"] == "encrypted" for finding in findings):
+        raise no_secrets(keylog)
+    # Before the ServerHello, a connection has no secrets to match.
+    matches = [bool(seen.labels) for seen in examined if seen.details.version]
+    if secrets.seen_any and matches and not any(matches):
         warnings.append(f"{source} matches no connection in the capture. Is it of another session?")
     findings.sort(key=lambda finding: finding.row["start_s"])
     for number, finding in enumerate(findings, 1):
@@ -70,12 +88,13 @@ def inspect(path: Path, tshark: Tshark, keylog: Path | None = None) -> Inspectio
     return Inspection(findings, warnings)
 
 
-def _read(path: Path, plain: Path, tshark: Tshark) -> tuple[Traffic, bytes]:
+def _read(path: Path, plain: Path, tshark: Tshark) -> tuple[Traffic, list[bytes]]:
     """The traffic, and the embedded secrets."""
     file = Capture(plain)
     if file.is_known:
-        return read_any(file, tshark), b"\n".join(file.secrets)
-    if files.parse_secrets(file.data[:4096]):
+        return read_any(file, tshark), file.secrets
+    (secrets := Secrets(())).read(BytesIO(file.data[:4096]), str(path))
+    if secrets.seen_any:
         raise PqtlsError(f"{path} is a key log, not a capture. Give it with --keylog.")
     unknown = (
         f"{path} is not a capture that pqtls can read: it is neither pcap nor pcapng, and tshark "
@@ -87,7 +106,7 @@ def _read(path: Path, plain: Path, tshark: Tshark) -> tuple[Traffic, bytes]:
         raise PqtlsError(f"{unknown}\n{error}") from error
     if not traffic.frames:
         raise PqtlsError(unknown)
-    return traffic, b""
+    return traffic, []
 
 
 def _catalogue_for(path: Path) -> Catalogue:
@@ -107,18 +126,21 @@ def _tls_finding(seen: Seen, catalogue: Catalogue) -> Finding:
         server_name=_printable(seen.details.server_name),
         protocol=protocol_of(seen.details),
     )
+    if finding.row["outcome"] == "ok" and (refusal := refusal_of(seen.trace)):
+        finding.row["outcome"] = "failed"
+        return replace(finding, notes=(refusal, *finding.notes))
     return finding
 
 
-def _quic_finding(client: Endpoint, server: Endpoint, time_ns: int) -> Finding:
-    row = {"client": _address(client), "server": _address(server), "protocol": "QUIC"}
-    place = {
-        "client_port": port_of(client),
-        "server_port": port_of(server),
-        "start_s": time_ns / 10**9,
-    }
-    note = "This is QUIC; pqtls measures TLS 1.3 over TCP only."
-    return Finding(row | place | {"outcome": "unsupported"}, (note,))
+def _other_finding(first: OtherHandshake) -> Finding:
+    row: Row = {"protocol": first.protocol, "start_s": first.time_ns / 10**9}
+    for name, end in (("client", first.client), ("server", first.server)):
+        if isinstance(end, str):
+            row[name] = end
+        else:
+            row |= {name: _address(end), f"{name}_port": port_of(end)}
+    note = f"This is {first.protocol}; pqtls measures TLS 1.3 over TCP only."
+    return Finding(row | {"outcome": "unsupported"}, (note,))
 
 
 def _printable(text: str) -> str:

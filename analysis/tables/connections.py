@@ -9,7 +9,13 @@ from typing import Any
 
 from pqtls.analysis.capture.code_points import identify
 from pqtls.analysis.capture.figures import COLUMNS, figures_of
-from pqtls.analysis.capture.tcp.diagnosis import RESPONSE_SECRET, Seen, remarks, verdict
+from pqtls.analysis.capture.tcp.diagnosis import (
+    RESPONSE_SECRET,
+    Seen,
+    compressing,
+    remarks,
+    verdict,
+)
 from pqtls.analysis.model.algorithms import Catalogue, Kind
 from pqtls.analysis.why import PART_COLUMNS, Ladder, certificates
 from pqtls.analysis.why.explain import ladder_of
@@ -39,6 +45,7 @@ class Finding:
     row: Row
     notes: tuple[str, ...]
     ladder: Ladder | None = None
+    compressing: tuple[str, ...] = ()  # The ends whose certificates are compressed.
 
 
 def finding_of(seen: Seen, catalogue: Catalogue) -> Finding:
@@ -56,7 +63,8 @@ def finding_of(seen: Seen, catalogue: Catalogue) -> Finding:
         notes.append("The ClientHello may be the second of two, so the totals are missing too.")
     elif row.get("wire_bytes") and seen.tcp.segments_known and "round_trips" not in row:
         notes.append("Round trips cannot be counted under 1 ms, or without TCP timestamps.")
-    return Finding(row | {"outcome": outcome}, tuple(filter(None, notes)))
+    row["outcome"] = outcome
+    return Finding(row, tuple(filter(None, notes)), compressing=compressing(seen.trace))
 
 
 def explained(finding: Finding, seen: Seen, known: Known) -> Finding:
@@ -73,7 +81,7 @@ def explained(finding: Finding, seen: Seen, known: Known) -> Finding:
         row.update(zip(PART_COLUMNS, ladder.parts_ms().values(), strict=True), why=ladder.why)
         if not known.has_waits:
             del row["why_cpu_wait_ms"]
-    return Finding(row, finding.notes, ladder)
+    return replace(finding, row=row, ladder=ladder)
 
 
 def _add_algorithms(row: Row, seen: Seen, catalogue: Catalogue) -> list[str]:
@@ -91,7 +99,7 @@ def _add_algorithms(row: Row, seen: Seen, catalogue: Catalogue) -> list[str]:
 
 def _may_follow_a_retry(seen: Seen) -> bool:
     retried = seen.trace.end_of(False, "HelloRetryRequest") is not None
-    first = bytes(seen.tcp.hello.data[1:3]) in FIRST_RECORD_VERSIONS
+    first = seen.tcp.connection.first_bytes(True, 3)[1:] in FIRST_RECORD_VERSIONS
     return not (seen.tcp.has_syn or retried or first)
 
 

@@ -23,8 +23,8 @@ def inspect_capture(capture: Path, keylog: Path | None, number: int | None, as_c
         sys.stdout.flush()
         if wanting := [finding for finding in findings if finding.row["outcome"] != "ok"]:
             warn(
-                f"{len(wanting):,} of {len(findings):,} connections lack figures; the column "
-                f"`note` says why. The first: {wanting[0].notes[0]}"
+                f"{len(wanting):,} of {len(findings):,} connections failed or lack figures; the "
+                f"column `note` says why. The first: {wanting[0].notes[0]}"
             )
     elif len(findings) == 1:
         show_one(findings[0])

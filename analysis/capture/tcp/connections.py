@@ -94,6 +94,14 @@ class Connection(Flow):
     _up: _Direction = field(default_factory=_Direction)
     _down: _Direction = field(default_factory=_Direction)
 
+    def first_bytes(self, from_client: bool, count: int) -> bytes:
+        """Of one side's stream. There are fewer if the capture has no more."""
+        found = b""
+        for own, piece in self.pieces:
+            if own == from_client and len(found := found + piece[:count]) >= count:
+                break
+        return found[:count]
+
     def add(self, segment: RawSegment) -> None:
         # This runs for every packet and is much of the decoder's time, so it makes few calls.
         time_ns, source, _, ip_bytes, ip_id, sequence, ack, flags, options, size, data = segment

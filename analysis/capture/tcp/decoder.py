@@ -18,6 +18,8 @@ from pqtls.analysis.capture.trace import Trace
 class TcpTrace(Trace):
     packets: Sequence[TcpPacket]
     max_segment_bytes: int
+    retry_group: int | None = None  # A HelloRetryRequest that names none asks only for a cookie.
+    alert_from_client: bool = False
 
     def round_trips(self, initial_window: int) -> int | None:
         finished, server_bytes = self.milestones.client_finished, self.end_of(False, "Finished")
@@ -48,5 +50,7 @@ def trace_of(tcp: Connection, tls: Dissection) -> TcpTrace:
         response_start=response_start,
         response_end=response_end,
         application_bytes=application_bytes,
+        retry_group=tls.retry_group,
+        alert_from_client=tls.alert_from_client,
         **vars(tls.contents),
     )

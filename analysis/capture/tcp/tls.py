@@ -15,6 +15,7 @@ FIELDS = (
     "tls.handshake.random",
     "tls.handshake.ciphersuite",
     "tls.handshake.extensions_key_share_group",
+    "tls.handshake.extensions_key_share_selected_group",
     "tls.handshake.extensions_supported_groups_length",
     "tls.handshake.sig_hash_alg",
     "tls.alert_message.desc",
@@ -100,12 +101,14 @@ class Dissection:
     details: Details = field(default_factory=Details)
     client: _Side = field(default_factory=_Side)
     server: _Side = field(default_factory=_Side)
+    retry_group: int | None = None
+    alert_from_client: bool = False
     by_record: bool = False  # No frame has more than one handshake record.
 
     def add(self, from_client: bool, fields: Sequence[str]) -> None:
         (
-            lengths, contents, types, sizes, random, suite, group, listed, schemes, alerts, keys,
-            certificates, tickets, identities, *details,
+            lengths, contents, types, sizes, random, suite, group, asked, listed, schemes, alerts,
+            keys, certificates, tickets, identities, *details,
         ) = fields  # fmt: skip
         if details:
             self.details.add(from_client, types, random, details)
@@ -135,10 +138,10 @@ class Dissection:
             if name == "ClientHello":
                 said.offered_ticket = identities.partition(",")[0] or None
             elif name == "ServerHello" and random.replace(":", "") == RETRY_RANDOM:
-                name = "HelloRetryRequest"
+                name, self.retry_group = "HelloRetryRequest", _last(asked)
             elif name == "ServerHello":
                 said.group, said.cipher_suite = _last(group), _last(suite)
-            elif name == "EncryptedExtensions":
+            elif name == "EncryptedExtensions" and not from_client:  # With ALPS, both send one.
                 said.listed_groups = (_last(listed) or 0) // 2
             elif name == "CertificateVerify" and from_client:
                 said.client_signature_scheme = _last(schemes)
@@ -155,7 +158,7 @@ class Dissection:
                 )
         for alert in map(int, _split(alerts)):
             if said.alert is None and alert != CLOSE_NOTIFY:
-                said.alert = alert
+                said.alert, self.alert_from_client = alert, from_client
 
     def side(self, from_client: bool) -> _Side:
         return self.client if from_client else self.server

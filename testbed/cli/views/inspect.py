@@ -62,9 +62,10 @@ def show_one(finding: Finding) -> None:
     title = Text(" · ".join(filter(None, (pair, row["protocol"]))), style="bold")
     name = f" ({row['server_name']})" if row.get("server_name") else ""
     output.print(Text.assemble("\n", title, " · ", _outcome(row)))
-    output.print(f"{row['client']} → {row['server']}{name}", style="dim")
+    if row["client"]:
+        output.print(f"{row['client']} → {row['server']}{name}", style="dim")
     if row.get("client_hello_bytes"):
-        _show_anatomy(row)
+        _show_anatomy(row, finding.compressing)
     if times := [(label, ms_text(row[time])) for label, time in TIMES if time in row]:
         output.print()
         print_table(("Time", ">ms"), times)
@@ -76,7 +77,9 @@ def show_one(finding: Finding) -> None:
             output.print(f"  Cause: {row['why']}.")
     if finding.ladder and finding.ladder.arrows:
         output.print()
-        show_ladder(finding.ladder, "encrypted" if row["outcome"] == "encrypted" else "other data")
+        sealed = "server_hello_bytes" in row and "encrypted_extensions_bytes" not in row
+        sealed |= row["outcome"] == "encrypted"
+        show_ladder(finding.ladder, "encrypted" if sealed else "other data")
     if finding.notes:
         output.print("", *finding.notes, sep="\n", style="yellow")
 
@@ -85,8 +88,13 @@ def _outcome(row: Row) -> Text:
     return Text(row["outcome"], style=COLOURS.get(row["outcome"], "yellow"))
 
 
-def _show_anatomy(row: Row) -> None:
-    known = [(name, row[column], end) for name, column, end in ANATOMY if row.get(column)]
+def _show_anatomy(row: Row, compressing: Sequence[str]) -> None:
+    renamed = {("Certificate", end): "CompressedCertificate" for end in compressing}
+    known = [
+        (renamed.get((name, end), name), row[column], end)
+        for name, column, end in ANATOMY
+        if row.get(column)
+    ]
     output.print()
     print_sizes("Bytes", known, row)
     facts = []

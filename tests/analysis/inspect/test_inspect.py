@@ -74,6 +74,7 @@ def test_a_live_handshake_has_the_clients_own_byte_counts(live, port, sig):
         (4003, "failed", "alert 40 (handshake_failure)"),
         (4005, "failed", "alert 48 (unknown_ca)"),
         (4006, "unsupported", "QUIC"),
+        (4007, "unsupported", "DTLS"),
     ],
 )
 def test_what_cannot_be_measured_is_named(live, port, outcome, words):
@@ -118,7 +119,7 @@ def test_a_server_name_stays_text(live, local_tshark):
         assert "=1+1" in done.stdout
     assert parse(csv.stdout)[0]["server_name"].startswith("'=1+1")
     assert "--connection N" in table.stderr
-    assert "6 connections" in table.stdout
+    assert "7 connections" in table.stdout
     for words in ("X25519MLKEM768 × rsa3072", "key share", "Why it took that long", "SYN-ACK"):
         assert words in one.stdout
 
@@ -157,6 +158,14 @@ def test_an_unknown_code_point_is_given_as_a_number():
         "0xabcd",
         "No table knows the group 0xabcd.",
     )
+
+
+@pytest.mark.parametrize("kind", ["kem", "sig"])
+def test_grease_is_not_an_unknown_algorithm(kind):
+    names = {
+        identify(shipped_catalogue(), kind, int(f"{n:x}a{n:x}a", 16), 1).name for n in range(16)
+    }
+    assert names == {"GREASE"}
 
 
 def test_one_connections_times_are_shown_with_three_digits_and_the_csv_keeps_all(image):

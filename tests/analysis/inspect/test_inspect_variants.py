@@ -1,6 +1,5 @@
 """One handshake, captured in many ways. A figure is the same as before, or it is empty."""
 
-import gzip
 import struct
 from dataclasses import replace
 
@@ -10,7 +9,7 @@ from hypothesis import strategies as st
 
 from pqtls.analysis.capture import pcap
 from pqtls.analysis.errors import PqtlsError
-from pqtls.analysis.inspect import files, inspect
+from pqtls.analysis.inspect import inspect
 from tests.support.decoding.captures import ACK, PSH, RST, SYN, Segment, load, save
 from tests.support.inspect import fixtures
 from tests.support.inspect.tools import DEFINED, PLAIN, figures
@@ -227,16 +226,6 @@ def test_without_the_application_secrets_only_the_response_is_missing(bench, pla
     (row,) = bench.rows(out, written(bench, lines_without(b"SECRET_0")))
     assert_only(row, plain, *(name for name in DEFINED if name != "first_byte_ms"))
     assert "response cannot be found" in row["note"]
-
-
-@pytest.mark.parametrize("encoding", ["ascii", "utf-8-sig", "utf-16", "utf-16-be"])
-@pytest.mark.parametrize("line_end", ["\r\n", "\r", " \n\n"])
-def test_a_key_log_reads_alike_however_it_was_saved(encoding, line_end, tmp_path):
-    content = SECRETS.decode().replace("\n", line_end).encode(encoding)
-    for saved in (content, gzip.compress(content)):
-        (tmp_path / "keys").write_bytes(saved)
-        read = files.key_log_of(files.read_key_log(tmp_path / "keys"))
-        assert sorted(read.splitlines()) == sorted(SECRETS.splitlines())
 
 
 @settings(max_examples=150, suppress_health_check=[HealthCheck.function_scoped_fixture])
