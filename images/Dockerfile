@@ -180,14 +180,11 @@ RUN /src/go/compile
 FROM ${BUILD}-base AS go
 COPY --from=go-module /out /
 
-FROM ${BUILD}-tools AS rustls-crates
+FROM ${BUILD}-tools AS rustls-module
+VOLUME /tmp
 COPY host-ca.crt /
-COPY images/rustls/Cargo.toml images/rustls/compile /src/rustls/
-RUN /src/rustls/compile crates
-
-FROM rustls-crates AS rustls-module
 COPY images/rustls /src/rustls
-RUN /src/rustls/compile module
+RUN /src/rustls/compile
 
 FROM ${BUILD}-base AS rustls
 COPY --from=rustls-module /out /

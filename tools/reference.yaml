@@ -147,7 +147,7 @@ columns:
       server_segments: The server's TCP segments that brought new bytes, through its Finished. Their number decides the round trips.
       certificates: How many certificates the server sent. It is empty if their message has 64 KiB or more.
       early_data_bytes: The records of early data, with their framing.
-      application_bytes: The response with its HTTP header, before encryption.
+      application_bytes: The response with its HTTP header, before encryption. It is empty if the server pads its handshake.
 
   - title: Sizes of the handshake's messages
     tables: *wire
@@ -440,7 +440,7 @@ columns:
       connection: The connection's number. Connections are numbered in the order of their first packets.
       client server: That end's address and port.
       server_name: The name in the ClientHello. Control characters are escaped, and a name that a spreadsheet would run as a formula gets an apostrophe in front.
-      protocol: The TLS version that the server chose, or `QUIC`. It is just `TLS` if pqtls read no answer.
+      protocol: The TLS version that the server chose, or `QUIC`, `DTLS` or a method of EAP. It is just `TLS` if pqtls read no answer.
       kem sig: The names of the group and of the server's signature scheme.
       outcome: One of the [outcomes](guides/inspect.md#outcomes-and-missing-figures).
       note: What is missing and why, and any doubt about an algorithm's name.

@@ -4,7 +4,6 @@ That is each packet once, no larger than it crossed the link, from a SYN on, and
 How a connection fell short of it is noted, so that no figure is given that would be wrong.
 """
 
-import re
 from collections import defaultdict, deque
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
@@ -13,15 +12,22 @@ from ipaddress import ip_address
 from math import nan
 from operator import attrgetter
 
-from pqtls.analysis.capture.packets import ACK, FIN, NO_DATA, PSH, RST, SYN, Endpoint, Segment
+from pqtls.analysis.capture.packets import (
+    ACK,
+    FIN,
+    NO_DATA,
+    PSH,
+    RST,
+    SYN,
+    Endpoint,
+    Segment,
+    ahead,
+)
 from pqtls.analysis.capture.tcp.connections import Connection, Flow, read_options, sort_into
+from pqtls.analysis.capture.tcp.hello import find_hello, is_first
 from pqtls.analysis.capture.tcp.nagle import mark_held
 from pqtls.analysis.capture.tcp.rtt import OPENING_TIMER_NS
 
-# Enough to choose the connections that tshark should decode: a handshake record of any version
-# that starts with a ClientHello (RFC 8446, 5.1 and 4.1.2).
-HELLO = re.compile(rb"\x16\x03[\0-\4]..\x01[\0\1]..\x03[\0-\4]", re.DOTALL)
-HELLO_BYTES = 11
 # Without timestamps, only its time tells a copy from a retransmission, whose timers run longer.
 COPY_WITHIN_NS = 2_000_000
 # The pieces of an offloaded segment follow it before this many others of its kind do.
@@ -62,32 +68,18 @@ def normalize(segments: Iterable[Segment]) -> tuple[list[Normalized], list[Flow]
     # Several interfaces, or files joined end to end, leave a capture out of order.
     for flow in sort_into(Flow, sorted(segments, key=attrgetter("time_ns"))):
         copies = _drop_copies(flow)
-        if hello := next((s for s in flow.segments if _starts_tls(s, flow)), None):
+        if hello := find_hello(flow):
             found.append(_normalized(flow, hello, copies))
         else:
             others.append(flow)
     return found, others
 
 
-def _starts_tls(segment: Segment, flow: Flow) -> bool:
-    if not segment.data or segment.data[0] != 0x16:
-        return False
-    too_short = len(segment.data) < HELLO_BYTES
-    return bool(HELLO.match(segment.data)) or (too_short and _is_first(segment, flow))
-
-
-def _is_first(segment: Segment, flow: Flow) -> bool:
-    """Whether it holds the client's very first byte."""
-    syn = flow.segments[0]
-    same = (syn.source, syn.first_byte) == (segment.source, segment.first_byte)
-    return same and flow.syn_sequence is not None
-
-
 def _normalized(flow: Flow, hello: Segment, copies: int) -> Normalized:
     client, server = hello.source, hello.target
     syn_ack = next((s for s in flow.segments if s.flags & SYN and s.source == server), None)
     has_syn = flow.syn_sequence is not None
-    late, upgraded = not (has_syn and syn_ack), has_syn and not _is_first(hello, flow)
+    late, upgraded = not (has_syn and syn_ack), has_syn and not is_first(hello, flow)
     segments = flow.segments
     origins = {client: hello.first_byte, server: hello.ack}
     if syn_ack and not (late or upgraded):
@@ -100,7 +92,7 @@ def _normalized(flow: Flow, hello: Segment, copies: int) -> Normalized:
             back._replace(sequence=hello.ack - 1, flags=SYN | ACK),
             *(s for s in segments if s.time_ns >= hello.time_ns and not s.flags & SYN),
         ]
-    segments = [s for s in segments if _ahead(s.sequence, origins[s.source]) < MAX_STREAM_BYTES]
+    segments = [s for s in segments if ahead(s.sequence, origins[s.source]) < MAX_STREAM_BYTES]
 
     offers = [read_options(s.options)[-1] for s in segments if s.flags & SYN]
     mss = min([LARGEST_MSS, *filter(None, offers)])
@@ -201,7 +193,7 @@ def _is_copy(segment: Segment, other: Segment) -> bool:
         return False
     if segment.flags & SYN and apart_ns > OPENING_TIMER_NS:
         return False  # A repeat, even if it has kept its timestamp.
-    offset = _ahead(segment.sequence, other.sequence)
+    offset = ahead(segment.sequence, other.sequence)
     if (offset, segment.data_bytes, segment.ip_id) == (0, other.data_bytes, other.ip_id):
         return True
     # One interface may show an offloaded segment whole, and the next one its pieces.
@@ -237,18 +229,13 @@ def _answers(segments: Sequence[Segment], sender: Endpoint) -> list[tuple[int, b
     for segment in segments:
         if segment.source == sender:
             if segment.data_bytes or segment.flags & SYN:
-                end = _ahead(segment.first_byte + segment.data_bytes, origin)
+                end = ahead(segment.first_byte + segment.data_bytes, origin)
                 if end not in sent:
                     heappush(waiting, end)
                 sent[end] = segment.time_ns, end in known
                 known.add(end)
         elif segment.flags & ACK:
-            while waiting and waiting[0] <= _ahead(segment.ack, origin):
+            while waiting and waiting[0] <= ahead(segment.ack, origin):
                 sent_ns, repeated = sent.pop(heappop(waiting))
                 answers.append((segment.time_ns - sent_ns, repeated))
     return answers
-
-
-def _ahead(sequence: int, origin: int) -> int:
-    """How far a sequence number lies beyond another, across the wrap."""
-    return (sequence - origin + 2**31) % 2**32 - 2**31

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterator, Sequence
 
+from pqtls.analysis.capture.tcp.decoder import TcpTrace
 from pqtls.analysis.capture.tcp.rtt import all_answered
 from pqtls.analysis.capture.tcp.slow_start import DEFAULT_INITIAL_WINDOW, window_trips, with_windows
 from pqtls.analysis.capture.trace import EARLY_DATA, Trace
@@ -21,7 +22,7 @@ NOTABLE_SHARE = 0.1
 
 
 def words(
-    trace: Trace,
+    trace: TcpTrace,
     client: Sequence[int],
     server: Sequence[int],
     seen_window: int | None,
@@ -40,7 +41,10 @@ def words(
         found.append(f"{fast_open} (+1 round trip)")
         left -= 1
     if trace.end_of(False, "HelloRetryRequest") is not None:
-        found.append("a HelloRetryRequest asks for another key share (+1 round trip)")
+        asked = "another key share"
+        if trace.retry_group is None:
+            asked = "a cookie, so another key share would save nothing"
+        found.append(f"a HelloRetryRequest asks for {asked} (+1 round trip)")
         left -= 1
     for text, trips in _held(walk, causes):
         found.append(text)
