@@ -35,9 +35,10 @@ static int borrow(void) {
     struct msghdr *message = handover_message(&answer);
     int lent = -1;
     int own = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0);
-    if (own >= 0 && REAL(connect)(own, (const struct sockaddr *)&path, sizeof path) == 0 &&
-        TEMP_FAILURE_RETRY(recvmsg(own, message, MSG_CMSG_CLOEXEC)) == 1 &&
-        CMSG_FIRSTHDR(message)) {
+    bool answered = own >= 0 &&
+                    REAL(connect)(own, (const struct sockaddr *)&path, sizeof path) == 0 &&
+                    TEMP_FAILURE_RETRY(recvmsg(own, message, MSG_CMSG_CLOEXEC)) == 1;
+    if (answered && CMSG_FIRSTHDR(message)) {
         memcpy(&lent, CMSG_DATA(CMSG_FIRSTHDR(message)), sizeof lent);
         stop_watching();
         line = own;

@@ -131,8 +131,9 @@ bool browser_load(const struct connection *connection) {
     const char *stage = read_notes(attempt, line);
     if (late) { /* Dissolving the connection resets it, and wakes the browser. */
         const struct sockaddr nobody = {.sa_family = AF_UNSPEC};
-        (void)connect(connection->socket, &nobody, sizeof nobody);
-        (void)devtools_reply(now_us() + PATIENCE_US, -1);
+        if (connect(connection->socket, &nobody, sizeof nobody) == 0) {
+            (void)devtools_reply(now_us() + PATIENCE_US, -1);
+        }
     }
     bool loaded = late ? fail_system(attempt, stage, ETIMEDOUT) : judge(attempt, reply, stage);
     copy_secrets(loaded);

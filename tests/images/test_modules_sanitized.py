@@ -31,6 +31,7 @@ make -s SANITIZE=1 CFLAGS='-O1 -static-libasan -static-libubsan' BUILD=/out /out
 make -s CFLAGS='-O1 -fsanitize=undefined -fsanitize-trap' BUILD=/out /out/browser.so
 """  # noqa: E501
 ATTEMPTS = 12
+CAPTURES = ("--user=root", "--cap-add=NET_RAW", "--init")
 
 
 def test_no_sanitizer_finds_a_fault(stack_images, checks_image, tmp_path):
@@ -38,19 +39,24 @@ def test_no_sanitizer_finds_a_fault(stack_images, checks_image, tmp_path):
     build = ["docker", "run", "--rm", "--network=none", *mounts, checks_image, "sh", "-ec", BUILD]
     subprocess.run(build, check=True)
     places = {"pqtls-client": "bin", "pqtls-server": "bin", "browser.so": "lib/pqtls"}
-    options = ["--network=none", "--user=root", "--cap-add=NET_RAW", "--init"]
-    options += [f"-v={tmp_path / name}:/usr/local/{at}/{name}:ro" for name, at in places.items()]
+    options = [f"-v={tmp_path / name}:/usr/local/{at}/{name}:ro" for name, at in places.items()]
     stacks = {"client": "go,rustls,chromium", "server_stack": "go,rustls"}
     cells = resolve(
         kem="x25519", sig="mldsa44", mode="full,resumed", response="70kB", **stacks
     ).cells
     images = dict.fromkeys(ENDS, ensure_image("chromium"))
-    with open_toolbox(images["client"].tag, options=options) as box:
+    tag = stack_images["chromium"]
+    with (
+        open_toolbox(tag, options=("--network=none", *options)) as beside,
+        open_toolbox(
+            tag, options=(f"--network=container:{beside.node.prefix[-1]}", *CAPTURES, *options)
+        ) as box,
+    ):
         chains = Chains(cells, box.node, Providers.load(box.node, None, None))
         configs = [config_of(cell, chains) for cell in cells]
         at_client, at_server = (files_at(end, cells, images) for end in ENDS)
         with (
-            closing(Servers(box.node, "127.0.0.1", 4433, at_server)) as servers,
+            closing(Servers(beside.node, "127.0.0.1", 4433, at_server)) as servers,
             closing(ClientProgram(box.node, "127.0.0.1", modules=at_client)) as client,
         ):
             servers.place([config.server for config in configs])

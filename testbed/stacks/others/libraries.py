@@ -16,8 +16,10 @@ _HYBRIDS = {
     "SecP256r1MLKEM768": "secp256r1",
     "SecP384r1MLKEM1024": "secp384r1",
 }
-_WEB_SIGS = ("rsa2048", "rsa3072", "rsa4096", "ecdsap256", "ecdsap384")
-_WEB_SIGS += ("mldsa44", "mldsa65", "mldsa87")
+_WEB_SIGS = (
+    *("rsa2048", "rsa3072", "rsa4096", "ecdsap256", "ecdsap384"),
+    *("mldsa44", "mldsa65", "mldsa87"),
+)
 _CHROMIUM_SHARES = ("X25519MLKEM768", "x25519")
 
 

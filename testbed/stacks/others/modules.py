@@ -65,7 +65,7 @@ def files_at(end: End, cells: Iterable[Settings], images: Mapping[End, Image]) -
 def with_versions(environment: Environment, cells: Iterable[Settings]) -> Environment:
     """They count as packages, so that a run is resumed only with the same."""
     cells = list(cells)
-    versions, sources = {}, {}
+    versions, sources = dict[str, str](), dict[str, str]()
     for end in ENDS:
         for stack, module in modules_at(end, cells, environment.images).items():
             versions |= module.versions

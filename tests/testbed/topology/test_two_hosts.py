@@ -123,6 +123,15 @@ def test_two_hosts_give_the_bytes_of_one_machine(matrix, tmp_path):
         assert {key: there[key][column] for key in there} == {k: here[k][column] for k in here}
 
 
+def test_other_stacks_run_between_two_hosts(deployed, stack_images, tmp_path):
+    rig, stacks = deployed[0], ("--client", "go", "--server-stack", "rustls")
+    hosts = ("--hosts", hosts_file(rig, tmp_path), "--link", "rtt=20ms")
+    with left_as_found(rig):
+        pqtls("run", *ONE_CELL, *stacks, *hosts, "-n", 3, "--out", tmp_path / "run", env=rig.env)
+    (cell,) = summary(tmp_path / "run").values()
+    assert (cell["outcome"], cell["server"], cell["round_trips"]) == ("ok", "rustls", "1")
+
+
 def test_the_link_is_added_to_the_real_path_and_both_are_recorded(matrix):
     recorded = manifest(matrix[0])
     (bare,), (shaped,) = (recorded["calibration"][name] for name in ("none", "rtt=40ms"))
