@@ -69,6 +69,8 @@ def certificates(block: pem.Block) -> list[bytes]:
         return [_first(block.der)]  # OpenSSL's trust settings may follow.
     try:
         found = cms.ContentInfo.load(block.der)["content"]["certificates"]
-        return [each.chosen.dump() for each in found if each.name == "certificate"]
+        # Not `dump`, which encodes a value anew, or fails to, if its length ends in the byte 0x80.
+        contents = (each.chosen.contents for each in found if each.name == "certificate")
+        return [parser.emit(class_=0, method=1, tag=16, contents=each) for each in contents]
     except (AttributeError, LookupError, TypeError) as error:
         raise ValueError("it is no bundle of certificates") from error

@@ -17,12 +17,13 @@ from pqtls.analysis.store.run_folder import HANDSHAKES
 from pqtls.analysis.store.samples import Sample
 from pqtls.analysis.tables.latency.summary import TIMES
 from pqtls.analysis.tables.results import Run
+from pqtls.analysis.tables.rules import Value, value_in
 from pqtls.analysis.tables.statistics.host_speed import CPU_TIMES, WAITS, HostShare, host_share
 from pqtls.analysis.tables.statistics.paired import SERIES_COLUMNS, Series
 
 _BYTES = ("client_bytes", "server_bytes")
 _WANTED = frozenset((*WAITS, *CPU_TIMES, *_BYTES, *SERIES_COLUMNS, *TIMES, *samples.YARDSTICKS))
-_WANTED |= {"signature_bytes"}
+_WANTED |= {"signature_bytes", "round_trips", "retransmissions"}
 
 
 @dataclass(frozen=True)
@@ -41,6 +42,8 @@ class Measured:
     tls_bytes: Sample  # Sorted.
     summary: Mapping[Any, Any]  # Its row.
     slack_bytes: Mapping[End, float]
+    round_trips: Value | None  # On a lossy link, of the attempts that lost nothing, if any.
+    has_errors: bool  # Whether an attempt failed otherwise than by a time-out.
 
 
 def read_attempts(run: Run) -> pd.DataFrame:
@@ -65,8 +68,12 @@ def measured_cells(
     positions = attempts.groupby("cell_id").indices
     unshaped = run.manifest.unshaped_links
     notes, in_lab, cells = run.manifest.notes, not run.manifest.server, []
-    signatures = attempts[failure == ""].groupby("cell_id")["signature_bytes"]
+    finished = attempts[failure == ""]
+    signatures = finished.groupby("cell_id")["signature_bytes"]
     ranges_bytes = (signatures.max() - signatures.min()).dropna().to_dict()
+    without_loss = finished[finished["retransmissions"] == 0].groupby("cell_id")["round_trips"]
+    trips_without_loss = without_loss.median().dropna().to_dict()
+    with_errors = set(attempts["cell_id"][(failure != "") & (failure != "timeout")])
     catalogue = run.manifest.catalogue
     for row in run.summary.to_dict("records"):
         cell_id, outcome, reason = row["cell_id"], row["outcome"], row["reason"]
@@ -90,5 +97,8 @@ def measured_cells(
         certificates = int(np.fmax(row.get("certificates", 1), 1))
         seen_bytes = ranges_bytes.get(cell_id, 0)
         slack = slack_bytes(note, catalogue, certificates, seen_bytes, in_lab=in_lab)
-        cells.append(Measured(*about, time, series, own, sizes, row, slack))
+        trips = value_in(row, "round_trips")
+        trips = trips_without_loss.get(cell_id, trips) if note.lossy else trips
+        for_gates = (row, slack, trips, cell_id in with_errors)
+        cells.append(Measured(*about, time, series, own, sizes, *for_gates))
     return cells

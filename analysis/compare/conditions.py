@@ -1,6 +1,6 @@
 """What `compare --fail-on` fails on, besides the times. See docs/guides/ci.md."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from enum import StrEnum
 from typing import NamedTuple
 
@@ -11,7 +11,7 @@ from pqtls.analysis.compare.benches import BenchComparison
 from pqtls.analysis.compare.compared_run import Measured
 from pqtls.analysis.compare.runs import Comparison, Verdict
 from pqtls.analysis.model.manifest import ENDS
-from pqtls.analysis.tables.rules import value_in
+from pqtls.analysis.tables.rules import Value, value_in
 from pqtls.analysis.tables.statistics.percentiles import CONFIDENCE
 
 
@@ -41,7 +41,8 @@ def cell_findings(comparison: Comparison, asked: Collection[Condition]) -> list[
             found.append(Finding(Condition.FAILURES, subject, f"It failed. {new.reason}"))
         if old and new and new.outcome == "ok":
             found += _bytes(subject, old, new)
-            found += _round_trips(subject, old, new)
+            trips = old.round_trips, new.round_trips
+            found += _grown(Condition.ROUND_TRIPS, subject, "round_trips", trips)
             found += _failures(subject, old, new, comparison.compared)
         elif old and not (new and new.outcome == "failed"):
             now = "is now unsupported" if new else "the new run lacks it"
@@ -53,10 +54,14 @@ def cell_findings(comparison: Comparison, asked: Collection[Condition]) -> list[
 
 
 def _grown(
-    condition: Condition, subject: str, column: str, old: Measured, new: Measured, slack: float = 0
+    condition: Condition,
+    subject: str,
+    column: str,
+    values: Iterable[Value | None],
+    slack: float = 0,
 ) -> Iterator[Finding]:
     """A figure that only the new run lacks may hide any growth, so that fails too."""
-    before, after = (value_in(cell.summary, column) for cell in (old, new))
+    before, after = values
     if before is None:
         text = f"It is not judged: {column} is empty in the old run."
         yield Finding(condition, subject, text, fails=False)
@@ -71,22 +76,20 @@ def _grown(
 def _bytes(subject: str, old: Measured, new: Measured) -> Iterator[Finding]:
     for end in ENDS:
         slack = max(old.slack_bytes[end], new.slack_bytes[end])
-        yield from _grown(Condition.BYTES, subject, f"{end}_bytes", old, new, slack)
-
-
-def _round_trips(subject: str, old: Measured, new: Measured) -> Iterator[Finding]:
-    return _grown(Condition.ROUND_TRIPS, subject, "round_trips", old, new)
+        values = (value_in(cell.summary, f"{end}_bytes") for cell in (old, new))
+        yield from _grown(Condition.BYTES, subject, f"{end}_bytes", values, slack)
 
 
 def _failures(subject: str, old: Measured, new: Measured, cells: int) -> Iterator[Finding]:
-    """Where attempts failed before too, the rise must pass Fisher's test, over all cells."""
+    """Loss causes time-outs by chance, so a rise in those must pass Fisher's test."""
     (was, of_old), (now, of_new) = (
         (int(cell.summary["failures"]), int(cell.summary["n"])) for cell in (old, new)
     )
     if now * of_old > was * of_new:
         counts = np.array([[now, of_new - now], [was, of_old - was]])
         chance = fisher_exact(counts, alternative="greater").pvalue
-        fails = not was or bool(chance < (1 - CONFIDENCE) / max(cells, 1))
+        first_errors = new.has_errors and not old.has_errors
+        fails = first_errors or bool(chance < (1 - CONFIDENCE) / max(cells, 1))
         text = f"Failed attempts rose from {was:,} of {of_old:,} to {now:,} of {of_new:,}."
         yield Finding(
             Condition.FAILURES, subject, text + " That may be chance." * (not fails), fails

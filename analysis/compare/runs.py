@@ -1,6 +1,7 @@
 """The change in each cell between two runs. See docs/method/comparing.md."""
 
 import math
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
@@ -27,6 +28,7 @@ from pqtls.analysis.store.samples import Sample
 from pqtls.analysis.tables import warnings
 from pqtls.analysis.tables.latency.summary import TIMES
 from pqtls.analysis.tables.results import Run, read_run
+from pqtls.analysis.tables.rules import value_in
 from pqtls.analysis.tables.statistics.host_speed import HostShare, usual_yardsticks_ms
 from pqtls.analysis.tables.statistics.intervals import HOST_FACTOR, MIN_STRETCHES, TimedSample
 
@@ -150,6 +152,7 @@ def compare_runs(
         raise PqtlsError(f"No cell has {metric} in both runs. Leave --metric out, or name another.")
     cells = tuple(_compare_cell(a, b, len(both_ok), threshold) for a, b in pairs)
     found = (*_about_the_runs(runs, across_links), *device_differences(old, new))
+    found += tuple(_other_answers(both_ok))
     return Comparison(cells, len(both_ok), (client, server), found)
 
 
@@ -160,6 +163,20 @@ def _about_the_runs(runs: Sequence[Run], across_links: bool) -> Iterator[str]:
             yield warnings.unfinished(run.folder)
         if run.manifest.format_version == 1:
             yield f"{warnings.older_intervals(run.folder)} {warnings.NO_YARDSTICK}"
+
+
+def _other_answers(pairs: Sequence[tuple[Measured, Measured]]) -> Iterator[str]:
+    """A server that falls back to a classical group, or to an error page, looks like a gain."""
+    for column in ("chosen_group", "http_status"):
+        changed = defaultdict(list)
+        for old, new in pairs:
+            was, now = (value_in(cell.summary, column) for cell in (old, new))
+            if was and now and was != now:
+                changed[was, now].append(new.axes["cell_id"])
+        for values, (first, *others) in changed.items():
+            was, now = (each if isinstance(each, str) else f"{each:g}" for each in values)
+            more = f" and {len(others):,} more" * bool(others)
+            yield f"{first}{more}: {column} was {was} and is {now}."
 
 
 def _differ(old: Measured, new: Measured) -> bool:

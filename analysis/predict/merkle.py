@@ -4,8 +4,9 @@ The figures and the format are those of sections 5.1, 6.2 and 6.5 of `DRAFT`.
 """
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from asn1crypto import parser, x509  # type: ignore[import-untyped]
 
@@ -23,7 +24,7 @@ PROOF_FRAMING_BYTES = 2 + 6 + 6 + 2 + 2  # No extensions, the subtree's ends, an
 COSIGNER_FRAMING_BYTES = 1 + 4 + 2  # An id like the draft's 32473.1, and two lengths.
 MAX_COSIGNATURES_BYTES = 2**16 - 1
 # In DER, with the identifiers that the draft gives for experiments.
-SERIAL_BYTES, ALGORITHM_BYTES, ISSUER_BYTES = 9, 14, 27
+VERSION_BYTES, SERIAL_BYTES, ALGORITHM_BYTES, ISSUER_BYTES = 5, 9, 14, 27
 TIMESTAMP_OIDS = ("1.3.6.1.4.1.11129.2.4.2", PADDING_OID)  # RFC 6962's, and the lab's stand-in.
 # The table of algorithms has no sizes for these. ECDSA's are the longest in DER.
 _CLASSICAL_BYTES = {
@@ -77,15 +78,19 @@ def _wrapped(content_bytes: int) -> int:
     return len(parser.emit(0, 0, 0, bytes(content_bytes)))
 
 
+def _whole(values: Iterable[Any]) -> int:
+    """Not by `dump`, which fails on an unknown algorithm if a length ends in the byte 0x80."""
+    return sum(_wrapped(len(value.contents)) for value in values)
+
+
 def message_bytes(leaf: bytes, profile: SizeProfile) -> int:
     """Of a Certificate message with this leaf alone, given in DER, as that profile has it."""
     signed = x509.Certificate.load(leaf)["tbs_certificate"]
-    kept = ("version", "validity", "subject", "subject_public_key_info")
-    signed_bytes = sum(len(signed[name].dump()) for name in kept)
-    signed_bytes += SERIAL_BYTES + ALGORITHM_BYTES + ISSUER_BYTES
+    kept = signed["validity"], signed["subject"].chosen, signed["subject_public_key_info"]
+    signed_bytes = VERSION_BYTES + SERIAL_BYTES + ALGORITHM_BYTES + ISSUER_BYTES + _whole(kept)
     extensions = [e for e in signed["extensions"] if e["extn_id"].dotted not in TIMESTAMP_OIDS]
     if extensions:
-        signed_bytes += _wrapped(_wrapped(sum(len(each.dump()) for each in extensions)))
+        signed_bytes += _wrapped(_wrapped(_whole(extensions)))
     # A BIT STRING begins with the count of its unused bits.
     whole = _wrapped(_wrapped(signed_bytes) + ALGORITHM_BYTES + _wrapped(1 + profile.proof_bytes))
     return 4 + 1 + 3 + 3 + whole + 2  # RFC 8446, section 4.4.2.

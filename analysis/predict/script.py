@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from math import inf
 from typing import Any, NamedTuple
 
 from pqtls.analysis.capture.tcp.connections import TcpPacket, cut_sizes
@@ -139,10 +140,12 @@ def with_early_work(script: Script, attempt: Mapping[str, Any]) -> Script:
     certificates = int(attempt["certificates"] or 1) if attempt["certificate_bytes"] else 0
     # A client that signs may do so before its first write, and that work cannot start early.
     shares = 1 if attempt["client_certificate_bytes"] else 1 + certificates
-    last_ms = min(checks_ms / shares, first.after_ms)
+    # Chromium has no CPU time to divide, so all of its work stays where the capture shows it.
+    last_ms = min(checks_ms / shares if attempt["cpu_after_hello_ms"] else inf, first.after_ms)
     after_chain = attempt["certificate_verify_bytes"] + attempt["server_finished_bytes"]
     chain_end = sum(w.size_bytes for w in flights[-1]) - after_chain - FRAMING_AFTER_CHAIN_BYTES
     hello_end = attempt["server_hello_bytes"] + RECORD_HEADER_BYTES
-    work = Work(int(hello_end), total_ms - checks_ms), Work(int(chain_end), checks_ms - last_ms)
+    chain_ms = max(checks_ms - last_ms, 0)
+    work = Work(int(hello_end), total_ms - checks_ms), Work(int(chain_end), chain_ms)
     finish = (Write(first.size_bytes, last_ms), *later)
     return replace(script, flights=(*flights, finish), early_work=work)

@@ -140,7 +140,7 @@ def _estimate(
 def _obstacle(cell: Row) -> str:
     if "compressed" in settings_of(cell).mode:
         return "how well one compresses is not known"
-    if cell.get("server", "nginx") != "nginx":
+    if cell["server_stack"] != "nginx":
         return "the model knows only how nginx cuts its flight into writes"
     return ""
 

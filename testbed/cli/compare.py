@@ -37,6 +37,8 @@ from pqtls.testbed.scenario.values.text import at, choose, split_list
 MAX_ROWS = 60
 _QUIET = (Verdict.UNCHANGED, Verdict.NEVER_OK)
 _STYLES = {Verdict.REGRESSION: "red", Verdict.NOW_FAILS: "red", Verdict.IMPROVEMENT: "green"}
+# Programs may read the CSV's columns by their place, so a later axis goes to the end.
+_FIRST_COLUMNS = ("cell_id", "kem", "sig", "link", "mode", "chain", "cipher", "response_bytes")
 _FIGURES = (
     *(">old\nms", ">new\nms", ">change\n%", ">host\nms", ">left\nms"),
     *(">95 % interval\nms", ">change\nbytes"),
@@ -182,7 +184,9 @@ def _percent(change: Change) -> float:
 
 def _record(cell: CellChange) -> dict[str, object]:
     old_link = guarded(cell.old.axes["link"]) if cell.old else ""
-    record: dict[str, object] = {**cell.either.axes, "verdict": str(cell.verdict)}
+    axes = cell.either.axes
+    record: dict[str, object] = {name: axes[name] for name in _FIRST_COLUMNS}
+    record["verdict"] = str(cell.verdict)
     record |= {"reason": cell.either.reason, "old_link": old_link}
     for name, run in (("old", cell.old), ("new", cell.new)):
         record[f"{name}_n"] = len(run.times.values) if run else None
@@ -195,7 +199,7 @@ def _record(cell: CellChange) -> dict[str, object]:
     figures |= {"change_percent": _percent(time), "host_ms": cell.host_ms}
     figures |= _with_bounds("left_ms", left)
     record |= {name: round(x, 4) if math.isfinite(x) else None for name, x in figures.items()}
-    return record | {"metric": cell.either.metric}
+    return record | {"metric": cell.either.metric, **axes}
 
 
 def _with_bounds(name: str, change: Change) -> dict[str, float]:

@@ -143,7 +143,13 @@ def _top(path: Path, chain: Sequence[x509.Certificate]) -> x509.Certificate:
             f"{_called(chain, strays[0])}.{_namesake(line[-1], strays)} Add its issuer, or give "
             "the root as --chain-root."
         )
-    _check_dates(path, chain, line)
+    _check_dates(path, chain, line[:1])
+    try:
+        _check_dates(path, chain, line)
+    except PqtlsError as error:  # An expired cross-signed root does not stop newer clients.
+        raise PqtlsError(
+            f"{error} If clients do not need it, give their root as --chain-root."
+        ) from None
     return line[-1]
 
 

@@ -6,7 +6,7 @@ from decimal import Decimal
 from typing import NamedTuple
 
 from pqtls.analysis.errors import PqtlsError
-from pqtls.analysis.model.algorithms import AS_SHIPPED, Catalogue
+from pqtls.analysis.model.algorithms import AS_SHIPPED, Catalogue, Kind
 from pqtls.analysis.model.axes import PRIMARY_TIMES, SETTINGS
 from pqtls.analysis.tables.latency.summary import COLUMNS
 from pqtls.analysis.tables.rules import OPERATORS, ORDERS, Rule, Unit, Value, unit_of
@@ -26,6 +26,7 @@ _NEXT_RULE = re.compile(rf"(,|;|&&|(?<= )and )(?= ?[A-Za-z][\w -]*[{_SIGNS}])")
 _QUOTED = re.compile("[\"'\u2018\u201c]([^\"']*)[\"'\u2019\u201d]")
 _NUMBER = re.compile(r"[0-9]+(\.[0-9]+)?")
 _CHOICES = {"outcome": ("ok", "failed", "unsupported"), "primary_time": PRIMARY_TIMES}
+_ALGORITHMS: dict[str, Kind] = {"kem": "kem", "chosen_group": "kem", "sig": "sig"}
 _WITH_A_LINK = ("link", "cell_id")
 
 
@@ -113,12 +114,9 @@ def _column(text: str) -> str:
 def _values(catalogue: Catalogue, column: str, text: str) -> tuple[Value, ...]:
     if (unit := unit_of(column)) != "text":
         return (float(_READERS[unit](text)),)
-    if column in ("kem", "sig"):
-        names, catalogue = split_list(text), catalogue.with_rows([AS_SHIPPED])
-        return tuple(
-            find_algorithm(catalogue, "kem" if column == "kem" else "sig", name).name
-            for name in names
-        )
+    if kind := _ALGORITHMS.get(column):
+        catalogue = catalogue.with_rows([AS_SHIPPED] * (column == "kem"))
+        return tuple(find_algorithm(catalogue, kind, name).name for name in split_list(text))
     if column in _CHOICES:
         return tuple(choose(column, name, _CHOICES[column]) for name in split_list(text))
     if column in SETTINGS and SETTINGS[column].choices:

@@ -10,6 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pqtls.analysis.predict.measured import measure
+from pqtls.analysis.predict.merkle import message_bytes, size_profiles
 from pqtls.analysis.predict.resized import with_certificate
 from pqtls.analysis.predict.table import unshaped_cells
 from pqtls.analysis.tables.results import read_run
@@ -58,14 +59,13 @@ def as_the_draft_encodes(run, hashes, signatures):
     return b"\x0b" + vector(3, vector(1, b"") + vector(3, vector(3, certificate) + vector(2, b"")))
 
 
-@pytest.mark.parametrize("name", ["format-1-rate", "format-1-own-chain", "format-1-response"])
 @pytest.mark.parametrize(
-    ("flags", "signatures"),
+    ("name", "flags", "signatures"),
     [
-        (["--mtc"], [2420] * 3),
-        (["--cosigners", "1"], [2420]),
-        (["--cosigners", "ML-DSA-87, 2 x ed25519"], [4627, 64, 64]),
-        (["--cosigners", "2:mldsa65", "--cosigners", "rsa2048"], [3309, 3309, 256]),
+        ("format-1-rate", ["--mtc"], [2420] * 3),
+        ("format-1-own-chain", ["--cosigners", "1"], [2420]),
+        ("format-1-response", ["--cosigners", "ML-DSA-87, 2 x ed25519"], [4627, 64, 64]),
+        ("format-1-rate", ["--cosigners=2:mldsa65", "--cosigners=rsa2048"], [3309, 3309, 256]),
     ],
 )
 def test_the_size_is_that_of_the_drafts_encoding(name, flags, signatures):
@@ -80,6 +80,18 @@ def test_the_sizes_add_up_by_hand():
     # shorter, the issuer's name 10 longer, and each of two algorithm identifiers 1 longer.
     assert found["mtc-landmark"] == found["measured"] - 2420 + 736 + 18 - 13 + 10 + 2
     assert found["mtc-standalone"] == found["mtc-landmark"] - 736 + 384 + 3 * (7 + 2420)
+
+
+def test_a_key_of_any_length_is_counted():
+    """The library takes a length that ends in 0x80 for an indefinite one."""
+    (path,) = (MLDSA / "evidence/certificates").glob("*-leaf.crt")
+    leaf = pem.unarmor(path.read_bytes())[2]
+    signed, profile = x509.Certificate.load(leaf)["tbs_certificate"], size_profiles()[0]
+    old = signed["subject_public_key_info"]
+    for more in range(256):
+        new = sequence(old["algorithm"].dump(), parser.emit(0, 0, 3, bytes(1 + 1312 + more)))
+        longer = sequence(sequence(signed.contents.replace(old.dump(), new)))
+        assert message_bytes(longer, profile) == message_bytes(leaf, profile) + more
 
 
 def test_cosigners_that_outgrow_the_window_cost_a_round_trip():

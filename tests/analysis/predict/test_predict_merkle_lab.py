@@ -20,26 +20,12 @@ def padded(node, message_bytes):
     """A self-signed ML-DSA-44 certificate and its key, whose Certificate message is that long."""
 
     def made(padding_bytes):
-        files = openssl_on(
-            node,
-            [
-                *(
-                    "req",
-                    "-x509",
-                    "-newkey",
-                    "ML-DSA-44",
-                    "-noenc",
-                    "-keyout",
-                    "key",
-                    "-out",
-                    "crt",
-                ),
-                *("-subj", "/CN=server", "-set_serial", "1", "-config", "/dev/null"),
-                *("-addext", "subjectAltName=DNS:server"),
-                *("-addext", f"1.3.6.1.4.1.32473.2=DER:{'00' * padding_bytes}"),
-            ],
-            {},
+        command = (
+            "req -x509 -newkey ML-DSA-44 -noenc -keyout key -out crt -subj /CN=server -set_serial 1"
+            " -config /dev/null -addext subjectAltName=DNS:server"
+            f" -addext 1.3.6.1.4.1.32473.2=DER:{'00' * padding_bytes}"
         )
+        files = openssl_on(node, command.split(), {})
         return files["crt"] + files["key"], 13 + len(pem.unarmor(files["crt"])[2])
 
     return made(300 + message_bytes - made(300)[1])[0]

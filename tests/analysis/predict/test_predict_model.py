@@ -107,6 +107,9 @@ def test_a_slow_decapsulation_is_done_while_the_rest_of_the_flight_comes():
     attempt |= {"server_finished_bytes": 56, "client_certificate_bytes": 0}
     played = with_early_work(script(300, 20_000, [(80, 24)]), attempt)
     assert play(played, "rtt=100ms").handshake_ms == pytest.approx(200 + 2)
+    # Chromium's CPU time is empty. Its work must not vanish for that.
+    played = with_early_work(script(300, 20_000, [(80, 24)]), attempt | {"cpu_after_hello_ms": 0})
+    assert play(played, "rtt=100ms").handshake_ms == pytest.approx(200 + 24)
 
 
 @pytest.mark.parametrize(("request_bytes", "trips"), [(0, 2), (70, 3)], ids=["early", "after"])

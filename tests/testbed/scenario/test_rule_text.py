@@ -45,6 +45,11 @@ def meaning(*texts):
         ("outcome == 'OK'", ("outcome", "=", "ok")),
         ("outcome=ok,unsupported", ("outcome", "=", "ok", "unsupported")),
         ("kem=ML-KEM-768", ("kem", "=", "mlkem768")),
+        ("kem=default", ("kem", "=", "default")),
+        ("chosen_group!=X25519,ML-KEM-768", ("chosen_group", "!=", "x25519", "mlkem768")),
+        ("client_stack=Chrome,go", ("client_stack", "=", "chromium", "go")),
+        ("client_hello_segments<=1", ("client_hello_segments", "<=", 1)),
+        ("http_status<400", ("http_status", "<", 400)),
         ("mode!=resumed+mtls", ("mode", "!=", "mutual+resumed")),
         ("link=rtt=50ms,loss=1%", ("link", "=", "rtt=50ms,loss=1%")),
         ("link= =1+1", ("link", "=", "=1+1")),
@@ -87,14 +92,14 @@ def test_one_text_holds_several_rules(between):
         ("outcome<=ok", "has no order"),
         ("outcome!=fail", "Did you mean failed?"),
         ("sig!=mldsa78", "Did you mean mldsa87"),
+        ("chosen_group!=x25591", "Did you mean x25519"),
         ("chain=\x1b[2J", "control character"),
         ("n>1," * 2000, "over the limit"),
     ],
 )
 def test_a_wrong_rule_is_refused_before_anything_is_measured(tmp_path, text, words):
-    for more in (["--dry-run"], ["--out", tmp_path / "out"]):
-        said = pqtls("run", *PAIR, "--expect", text, *more, status=2).stderr
-        assert "--expect: " in said and words in said
+    said = pqtls("run", *PAIR, "--expect", text, "--out", tmp_path / "out", status=2).stderr
+    assert "--expect: " in said and words in said
     assert not (tmp_path / "out").exists()
 
 

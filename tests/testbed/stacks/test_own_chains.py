@@ -238,6 +238,7 @@ def test_each_form_of_a_key_is_the_same_key(files, toolbox, read, leaf, key):
     [
         ("falcon512 issuer", "", "other-falcon.secret", "does not match the first certificate"),
         ("falcon512 issuer", "", "other-falcon.pk8", "does not match the first certificate"),
+        ("shop issuer expired-cross", "", "shop.key", "give their root as --chain-root"),
         ("shop", "", "locked.pk8", "has a passphrase"),
         ("shop", "", "public.der", "holds no private keys"),
         ("shop.p12", "", "", "is a PKCS#12 file"),
@@ -273,6 +274,25 @@ def test_the_leaf_completes_a_secret_key_of_every_family_and_kind_of_hybrid(tool
         secret = without_public_key(whole, plain[row.liboqs_name].public_key_bytes)
         forms = keys.forms_of(pem.encode("PRIVATE KEY", secret), made[f"{name}.crt"])
         assert pem.encode("PRIVATE KEY", whole) in forms, name
+
+
+@pytest.mark.parametrize("indefinite", [False, True], ids=["DER", "BER"])
+def test_a_bundle_keeps_a_certificate_of_any_length(files, indefinite):
+    """The library takes a length that ends in 0x80 for an indefinite one."""
+
+    def wrapped(tag, *parts):
+        content = b"".join(parts)
+        if indefinite:
+            return bytes([tag, 0x80]) + content + b"\0\0"
+        return parser.emit(tag >> 6, 1, tag & 31, content)
+
+    signed_data = core.ObjectIdentifier("1.2.840.113549.1.7.2").dump()
+    opening = bytes.fromhex("020101 3100 300b06092a864886f70d010701")
+    for more in range(256):
+        longer = parser.emit(0, 1, 16, parser.parse(files["new.der"])[4] + bytes(more))
+        content = wrapped(0x30, opening, wrapped(0xA0, longer), wrapped(0x31))
+        (block,) = formats.blocks(wrapped(0x30, signed_data, wrapped(0xA0, content)))
+        assert formats.certificates(block) == [longer]
 
 
 @given(st.data())
