@@ -7,7 +7,8 @@
 
 /* main.c describes each. */
 struct request {
-    const char *address, *port, *name, *roots, *groups, *versions, *cut, *session, *session_file;
+    const char *address, *port, *name, *roots, *groups, *signatures, *versions, *cut;
+    const char *session, *session_file;
     long hello_bytes, segment_bytes, gap_ms, timeout_ms;
 };
 

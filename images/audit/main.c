@@ -1,5 +1,5 @@
-/* pqtls-audit ADDRESS PORT NAME ROOTS GROUPS VERSIONS HELLO_BYTES SEGMENT_BYTES CUT GAP_MS
- *             SESSION SESSION_FILE TIMEOUT_MS
+/* pqtls-audit ADDRESS PORT NAME ROOTS GROUPS SIGNATURES VERSIONS HELLO_BYTES SEGMENT_BYTES
+ *             CUT GAP_MS SESSION SESSION_FILE TIMEOUT_MS
  *
  * Makes one TLS connection, and prints what happened as lines of `KEY VALUE`.
  *
@@ -14,7 +14,7 @@
 #include <openssl/err.h>
 #include <stdlib.h>
 
-enum { ARGUMENTS = 14 };
+enum { ARGUMENTS = 15 };
 
 int main(int argc, char **argv) {
     if (argc != ARGUMENTS) {
@@ -27,14 +27,15 @@ int main(int argc, char **argv) {
         .name = argv[3],
         .roots = argv[4],
         .groups = argv[5],
-        .versions = argv[6],
-        .hello_bytes = strtol(argv[7], NULL, 10),
-        .segment_bytes = strtol(argv[8], NULL, 10),
-        .cut = argv[9],
-        .gap_ms = strtol(argv[10], NULL, 10),
-        .session = argv[11],
-        .session_file = argv[12],
-        .timeout_ms = strtol(argv[13], NULL, 10),
+        .signatures = argv[6],
+        .versions = argv[7],
+        .hello_bytes = strtol(argv[8], NULL, 10),
+        .segment_bytes = strtol(argv[9], NULL, 10),
+        .cut = argv[10],
+        .gap_ms = strtol(argv[11], NULL, 10),
+        .session = argv[12],
+        .session_file = argv[13],
+        .timeout_ms = strtol(argv[14], NULL, 10),
     };
     if (!handshake_and_report(&request)) {
         (void)fputs("OpenSSL cannot make this offer.\n", stderr);

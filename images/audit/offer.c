@@ -8,13 +8,6 @@
  * its own extensions, so the server's name comes late, as it often does in a browser's hello. */
 enum { FILLER_TYPE = 0x1a1a, MAX_FILLER_BYTES = 4096 };
 
-/* The same in every hello, so that a server with several certificates always picks the same. */
-static const char SIGNATURES[] =
-    "ecdsa_secp256r1_sha256:rsa_pss_rsae_sha256:rsa_pkcs1_sha256:ecdsa_secp384r1_sha384:"
-    "rsa_pss_rsae_sha384:rsa_pkcs1_sha384:rsa_pss_rsae_sha512:rsa_pkcs1_sha512:"
-    "ecdsa_secp521r1_sha512:ed25519:ed448:rsa_pss_pss_sha256:rsa_pss_pss_sha384:"
-    "rsa_pss_pss_sha512:mldsa44:mldsa65:mldsa87";
-
 static size_t filler_bytes;
 
 static int add_filler([[maybe_unused]] SSL *ssl, [[maybe_unused]] unsigned type,
@@ -70,7 +63,7 @@ SSL_CTX *offer_context(const struct request *request) {
     int oldest = strcmp(request->versions, "1.3") == 0 ? TLS1_3_VERSION : TLS1_2_VERSION;
     if (!SSL_CTX_set_min_proto_version(context, oldest) ||
         !SSL_CTX_set1_groups_list(context, request->groups) ||
-        !SSL_CTX_set1_sigalgs_list(context, SIGNATURES) ||
+        !SSL_CTX_set1_sigalgs_list(context, request->signatures) ||
         !SSL_CTX_load_verify_file(context, request->roots) ||
         !X509_VERIFY_PARAM_set_flags(SSL_CTX_get0_param(context), X509_V_FLAG_PARTIAL_CHAIN) ||
         (request->hello_bytes && !fill_hello(context, request))) {

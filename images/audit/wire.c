@@ -104,12 +104,14 @@ static unsigned char *put_record(unsigned char *out, const unsigned char *record
 
 bool wire_send_hello(struct connection *connection, const unsigned char *record, size_t size) {
     const struct request *request = connection->request;
-    if (size <= HEADER_BYTES || size > MAX_RECORD_BYTES) {
+    bool in_records = strcmp(request->cut, "records") == 0;
+    /* A hello with a large session ticket has several records as it is. */
+    if (size <= HEADER_BYTES || (in_records && size > MAX_RECORD_BYTES)) {
         return end_with(connection, "error", "the hello is not one record");
     }
     size_t cut = place_to_cut(request->name, record, size);
     unsigned char two[MAX_RECORD_BYTES + HEADER_BYTES];
-    if (strcmp(request->cut, "records") == 0) {
+    if (in_records) {
         unsigned char *end = put_record(two, record, record + HEADER_BYTES, cut - HEADER_BYTES);
         size = (size_t)(put_record(end, record, record + cut, size - cut) - two);
         record = two;

@@ -13,15 +13,22 @@ from pqtls.analysis.model.cell import Cell, ChainSpec
 from pqtls.analysis.model.link import UNSHAPED, Link
 from pqtls.analysis.model.mode import Mode
 from pqtls.analysis.model.user_files import read_at_most, user_path
-from pqtls.certs import pem
+from pqtls.certs import formats, pem
 from pqtls.testbed.scenario.scenario import OwnServer, Scenario
 from pqtls.testbed.scenario.values.address import read_address, read_name
-from pqtls.testbed.scenario.values.own_chain import read_own_chain
+from pqtls.testbed.scenario.values.own_chain import read_client_chain
 from pqtls.testbed.scenario.values.text import at
 
 # Someone else pays for these handshakes too. The cap is for a precision or a budget.
 MODEST_N, MODEST_CAP = 20, 100
 MAX_CA_BYTES = 32 << 20
+# The reader of chains words its remedies for the lab's server.
+_FOR_A_CLIENT = {
+    "--chain-key": "--client-key",
+    "`key:`": "`client_key:`",
+    "--chain-root": "--ca",
+    "server's own certificate": "client's own certificate",
+}
 
 
 def read_roots(path: Path | None) -> bytes:
@@ -34,15 +41,16 @@ def read_roots(path: Path | None) -> bytes:
                 "Name the server's root certificate with --ca."
             )
         path = Path(system)
-    remedy = "Name a PEM or DER file with the root certificate of the server's chain."
+    remedy = "Name a PEM, DER or PKCS#7 file with the root certificate of the server's chain."
     content = read_at_most(path, MAX_CA_BYTES, "a CA file", remedy)
     try:
-        ders = pem.certificates(content) or [content]
+        ders = [der for block in formats.blocks(content) for der in formats.certificates(block)]
         for der in ders:
             ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT).load_verify_locations(cadata=der)
     except (ValueError, ssl.SSLError) as error:
-        fault = "a damaged certificate" if b"BEGIN CERTIFICATE" in content else "no certificate"
-        raise PqtlsError(f"The CA file {path} holds {fault}. {remedy}") from error
+        raise PqtlsError(f"The CA file {path} holds a damaged certificate. {remedy}") from error
+    if not ders:
+        raise PqtlsError(f"The CA file {path} holds no certificate. {remedy}")
     return b"".join(pem.encode(pem.CERTIFICATE, der) for der in ders)
 
 
@@ -127,8 +135,8 @@ def with_own_server(scenario: Scenario, asked: ServerRequest, *, n_given: bool) 
     if not n_given:
         adaptive = sampling.precision_percent or sampling.budget_s
         sampling = replace(sampling, n=max(sampling.min_n, MODEST_CAP if adaptive else MODEST_N))
-    chain = client.own.chain if client.own else None
-    server = OwnServer(host, port, asked.name or host, read_roots(asked.ca), chain, client.sig)
+    roots = read_roots(asked.ca)
+    server = OwnServer(host, port, asked.name or host, roots, client.own, client.sig)
     return replace(scenario, cells=cells, sampling=sampling, server=server)
 
 
@@ -140,10 +148,12 @@ def _read_client(asked: ServerRequest, catalogue: Catalogue) -> ChainSpec:
         return ChainSpec()
     with at("The client certificate"):
         try:
-            return read_own_chain(catalogue, asked.client_cert, asked.client_key, None, "client")
-        except PqtlsError as error:  # Its remedies are worded for the lab's --chain.
-            text = str(error).replace("--chain-key", "--client-key")
-            raise PqtlsError(text.replace("`key:`", "`client_key:`")) from error
+            return read_client_chain(catalogue, asked.client_cert, asked.client_key)
+        except PqtlsError as error:
+            text = str(error)
+            for words in _FOR_A_CLIENT.items():
+                text = text.replace(*words)
+            raise PqtlsError(text) from error
 
 
 def _with_client(cells: tuple[Cell, ...], sig: Algorithm | None) -> tuple[Cell, ...]:

@@ -4,9 +4,8 @@ import hashlib
 from dataclasses import dataclass, field
 
 from pqtls.analysis.model.algorithms import Algorithm
-from pqtls.analysis.model.cell import Cell
+from pqtls.analysis.model.cell import Cell, OwnChain
 from pqtls.analysis.model.manifest import Sampling, ScenarioNote, ServerIdentity, endpoint
-from pqtls.certs.builder import Chain
 
 MAX_LANES = 64
 
@@ -19,7 +18,7 @@ class OwnServer:
     port: int
     name: str  # What the client asks for, and what the certificate must be for.
     roots: bytes = field(repr=False)  # PEM.
-    client: Chain | None = None  # For mutual TLS, with the algorithm of its key.
+    client: OwnChain | None = None  # For mutual TLS, with the algorithm of its key.
     client_sig: Algorithm | None = None
 
     @property
@@ -29,7 +28,7 @@ class OwnServer:
     @property
     def identity(self) -> ServerIdentity:
         roots = hashlib.sha256(self.roots).hexdigest()
-        client = hashlib.sha256(self.client.sent).hexdigest() if self.client else ""
+        client = hashlib.sha256(self.client.chain.sent).hexdigest() if self.client else ""
         return ServerIdentity(self.address, self.name, roots, client_cert_sha256=client)
 
 

@@ -1,6 +1,7 @@
 """The chain's measured size, and estimates of its round trips today and with ML-DSA."""
 
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from itertools import pairwise
 
 from pqtls.analysis.model.algorithms import Algorithm, shipped_catalogue
@@ -10,7 +11,7 @@ from pqtls.analysis.predict.replay import replay, smallest_window
 from pqtls.analysis.predict.script import Script, Write
 from pqtls.certs import x509
 from pqtls.testbed.experiments.audit.check import Result, blocked_by, group_name
-from pqtls.testbed.experiments.audit.connection import Reply
+from pqtls.testbed.experiments.audit.connection import ML_DSA, Reply
 
 # Linux's defaults on Ethernet. With no rate limit, the delay does not change the count.
 PATH = Link("audit", Direction(delay_ms=25), Direction(delay_ms=25))
@@ -21,7 +22,6 @@ CLIENT_FINISH_BYTES = 80
 AFTER_CHAIN_BYTES = 30 + 74
 # Two round trips take twice the shortest one. The rest is a margin for a still shorter one.
 SURELY_ONE_ROUND_TRIP = 1.8
-ML_DSA = ("mldsa44", "mldsa65", "mldsa87")
 
 
 def _scripts(server_bytes: int, signature_bytes: int) -> list[Script]:
@@ -60,6 +60,16 @@ def chain_growth_bytes(chain: Sequence[bytes], sig: Algorithm) -> int:
     assert sig.public_key_bytes and sig.output_bytes
     new_bytes = sig.public_key_bytes + sig.output_bytes
     return sum(new_bytes - len(each.key) - len(each.signature) for each in map(x509.parse, chain))
+
+
+def needs_mldsa(reply: Reply) -> bool:
+    """Whether the leaf has such a key or such a signature. No other signature has these sizes."""
+    sizes = {shipped_catalogue()["sig"][name].output_bytes for name in ML_DSA}
+    with suppress(IndexError, ValueError):
+        return not sizes.isdisjoint(
+            (reply.signature_bytes, len(x509.parse(reply.chain[0]).signature))
+        )
+    return False
 
 
 def chain_today(reply: Reply, proxy: str) -> Result:

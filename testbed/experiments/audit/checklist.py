@@ -76,6 +76,8 @@ def _certificate(replies: Replies, name: str) -> Result:
         remedy = "Give the right name with --server-name, or install a certificate for this one."
     elif "expired" in reply.distrust or "not yet valid" in reply.distrust:
         remedy = "Renew the certificate, or set this machine's clock."
+    elif "too weak" in reply.distrust or "purpose" in reply.distrust:
+        remedy = "Have the certificate issued again, for a server, with a strong key and hash."
     else:
         remedy = "Name the chain's root with --ca, and have the server send its intermediates."
     said = f"The certificate {subject_of(reply)} does not verify for {name} ({reply.distrust})."
@@ -86,10 +88,16 @@ def _classical_client(replies: Replies) -> Result:
     reply = replies.classical
     if not reply.sent:
         return not_sent(reply)
-    client = "A client with no post-quantum group"
+    client = "A client with no post-quantum algorithm"
+    mldsa = chain.needs_mldsa(replies.completed[0])
+    add_chain = "Serve an ECDSA or RSA chain beside the one with ML-DSA."
     if not reply.done:
         remedy = "Keep X25519 and prime256v1 in the server's groups, after the hybrid."
-        return Result("fail", f"{client} {fate(reply)}.", remedy)
+        return Result(
+            "fail", f"{client} {fate(reply)}.", f"{add_chain} {remedy}" if mldsa else remedy
+        )
+    if mldsa:
+        return Result("fail", f"{client} cannot verify the leaf, which ML-DSA signed.", add_chain)
     retry = ", after a retry" * reply.retried
     return Result("pass", f"{client} connects, with {group_name(reply.group)}{retry}.")
 
@@ -130,6 +138,9 @@ def _resumption(replies: Replies) -> Result:
             "Turn session tickets or a session cache on, and share the keys or the cache among "
             "all servers behind this address.",
         )
+    if groups.is_post_quantum(first) and not groups.is_post_quantum(second):
+        said = f"A session resumes, but with {group_name(second.group)}, which is not post-quantum."
+        return Result("warn", said, "Give all servers behind this address the same groups.")
     return Result(
         "pass",
         f"A session resumes, with {group_name(second.group)}. The server then sends "

@@ -19,6 +19,13 @@ SMALL_SEGMENT_GAP_MS = 20  # Or an offload would join them again.
 # In place of a ServerHello: handshake_failure, illegal_parameter, protocol_version and
 # insufficient_security. RFC 8446, section 6.2.
 REFUSALS = (40, 47, 70, 71)
+CLASSICAL_SIGNATURES = (
+    *("ecdsa_secp256r1_sha256", "rsa_pss_rsae_sha256", "rsa_pkcs1_sha256"),
+    *("ecdsa_secp384r1_sha384", "rsa_pss_rsae_sha384", "rsa_pkcs1_sha384"),
+    *("rsa_pss_rsae_sha512", "rsa_pkcs1_sha512", "ecdsa_secp521r1_sha512", "ed25519", "ed448"),
+    *("rsa_pss_pss_sha256", "rsa_pss_pss_sha384", "rsa_pss_pss_sha512"),
+)
+ML_DSA = ("mldsa44", "mldsa65", "mldsa87")
 ROOTS_FILE, SESSION_FILE = "roots.pem", "session.pem"
 FOR_EACH_LINE = "while read -r arguments; do pqtls-audit $arguments; echo; done"
 
@@ -36,6 +43,7 @@ class Hello:
     cut: Literal["whole", "records", "writes", "segments"] = "whole"
     gap_ms: int = 0
     session: Literal["none", "save", "resume"] = "none"
+    signatures: tuple[str, ...] = CLASSICAL_SIGNATURES
 
     def in_small_packets(self) -> Self:
         return replace(self, segment_bytes=SMALL_SEGMENT_BYTES)
@@ -115,8 +123,8 @@ class Connector:
             hello = replace(hello, cut="segments", gap_ms=SMALL_SEGMENT_GAP_MS)
         arguments = (
             *(ip, self._server.port, self._server.name, ROOTS_FILE, ":".join(hello.groups)),
-            *(hello.versions, hello.size_bytes, hello.segment_bytes, hello.cut, hello.gap_ms),
-            *(hello.session, SESSION_FILE, round(limit_s * 1000)),
+            *(":".join(hello.signatures), hello.versions, hello.size_bytes, hello.segment_bytes),
+            *(hello.cut, hello.gap_ms, hello.session, SESSION_FILE, round(limit_s * 1000)),
         )
         return read_reply(self._program(arguments))
 

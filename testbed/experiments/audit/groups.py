@@ -17,7 +17,7 @@ ENABLE = (
 )
 
 
-def _is_post_quantum(reply: Reply) -> bool:
+def is_post_quantum(reply: Reply) -> bool:
     return group_name(reply.group) in {row.name for row in post_quantum_groups()}
 
 
@@ -49,7 +49,7 @@ def preference(replies: Replies) -> Result:
     if not replies.orders:
         if replies.classical.done and not replies.takes_large:
             return blocked_by("large_hello", "it needs a large hello")
-        if not any(map(_is_post_quantum, replies.completed)):
+        if not any(map(is_post_quantum, replies.completed)):
             return blocked_by("pq_groups", "the server took no post-quantum group")
         return Result(
             "warn",
@@ -74,7 +74,7 @@ def preference(replies: Replies) -> Result:
         said = f"Of {offered}, it takes the one that the client lists first."
     else:
         said = f"Of {offered}, it chose {forward} in that order, and {backward} in the reverse."
-    if _is_post_quantum(replies.orders[0]):
+    if is_post_quantum(replies.orders[0]):
         return Result("pass", said)
     return Result("warn", said, ENABLE)
 
@@ -90,7 +90,7 @@ def browser_offer(replies: Replies) -> Result:
         return blocked_by("large_hello", "a browser's hello does not get through")
     said = f"A browser's offer{', in small packets,' * replies.black_hole} gets "
     said += group_name(reply.group)
-    if not _is_post_quantum(reply):
+    if not is_post_quantum(reply):
         return Result("fail", f"{said}, which is not post-quantum.", ENABLE)
     if reply.retried:
         return Result(

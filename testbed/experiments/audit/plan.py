@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
 from pqtls.analysis.model.algorithms import Algorithm, shipped_catalogue
-from pqtls.testbed.experiments.audit.connection import Hello, Reply
+from pqtls.testbed.experiments.audit.connection import ML_DSA, Hello, Reply
 
 BROWSER_GROUP = "X25519MLKEM768"
 BROWSER_HELLO_BYTES = 1973  # Chromium's, with these two key shares.
@@ -81,6 +81,9 @@ def ask_server(classical: Reply, connect: Connect) -> Replies:
     replies = Replies(classical)
     if not classical.sent:
         return replies
+    # Only then: a server with two certificates would else show the one that few clients get.
+    if not (classical.done or classical.silent):
+        connect = _with_mldsa(connect)
     replies.browser = connect(BROWSER)
     if replies.browser.silent:
         replies.small_packets = connect(BROWSER.in_small_packets())
@@ -105,6 +108,10 @@ def ask_server(classical: Reply, connect: Connect) -> Replies:
     if taken != CLASSICAL:  # A hello with several key shares is larger still.
         _ask_preference(replies, connect)
     return replies
+
+
+def _with_mldsa(connect: Connect) -> Connect:
+    return lambda hello: connect(replace(hello, signatures=hello.signatures + ML_DSA))
 
 
 def _in_small_packets(connect: Connect) -> Connect:

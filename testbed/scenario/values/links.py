@@ -72,6 +72,8 @@ def _find(text: str) -> Link:
     try:
         return named_links()[choose("link", text, [UNSHAPED.name, *named_links()])][0]
     except PqtlsError as error:
+        if re.fullmatch(r"[0-9.]+ ?m?s", text.strip()):
+            raise PqtlsError(f"{error} For that round trip, write rtt={text.strip()}") from None
         raise PqtlsError(f"{error} Or write one out: rtt=50ms,loss=1%,rate=10mbit") from None
 
 

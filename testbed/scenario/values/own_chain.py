@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -9,7 +10,7 @@ from pqtls.analysis.errors import PqtlsError
 from pqtls.analysis.model.algorithms import Algorithm, Catalogue
 from pqtls.analysis.model.cell import ChainSpec, OwnChain
 from pqtls.analysis.model.user_files import read_at_most
-from pqtls.certs import formats, paths, pem, store, x509
+from pqtls.certs import formats, paths, pem, pss, store, x509
 from pqtls.certs.builder import Chain
 from pqtls.testbed.scenario.values.text import free_name, shown
 
@@ -195,6 +196,24 @@ def _host_name(leaf: x509.Certificate) -> str:
 
 def _encoded(certificates: Sequence[x509.Certificate]) -> bytes:
     return b"".join(pem.encode(pem.CERTIFICATE, each.der) for each in certificates)
+
+
+def read_client_chain(catalogue: Catalogue, file: Path, key: Path | None) -> ChainSpec:
+    """For a server of the user's own. It has no root: whom to trust is that server's affair."""
+    if file.is_dir():
+        key = key or file / store.KEY
+        file = file / (store.SENT if (file / store.SENT).exists() else store.LEAF)
+    chain = _certificates(file)
+    _check_order(file, chain)
+    _check_dates(file, chain, chain[:1])
+    if found := pss.pss_key(chain[0]):
+        bits, scheme = found
+        sig = _algorithm(catalogue, file, replace(chain[0], key_kind=f"{x509.RSA}:{bits}"))
+        sig = replace(sig, tls_name=scheme, code_point=pss.PSS_SCHEMES[scheme])
+    else:
+        sig = _algorithm(catalogue, file, chain[0])
+    whole = Chain(b"", _encoded(chain[:1]), _key(key or file, bool(key)), _encoded(chain[1:]), "")
+    return ChainSpec(sig=sig, own=OwnChain(whole, str(file), str(key or file), rooted=False))
 
 
 def read_own_chain(

@@ -174,20 +174,20 @@ class OwnServerClient:
         return self._client.report(folder)
 
     def _config(self, offer: Offer) -> ClientConfig:
-        chain, sig = None if offer.anonymous else self._server.client, self._server.client_sig
+        own, sig = None if offer.anonymous else self._server.client, self._server.client_sig
         return ClientConfig(
             group=":".join(offer.kem),
             sigalg=":".join(offer.sig),
             suite=":".join(offer.cipher),
             roots=self._server.roots,
             host_name=self._server.name,
-            identity=chain.sent + chain.key if chain else b"",
-            client_sigalg=sig.tls_name if chain and sig else "",
+            identity=own.chain.sent + own.chain.key if own else b"",
+            client_sigalg=sig.tls_name if own and sig else "",
             reply="any" if offer.request else "none",
         )
 
     def _note(self, turn: Turn) -> BatchNote:
-        chain = self._server.client if "mutual" in turn.cell.mode else None
+        own = self._server.client if "mutual" in turn.cell.mode else None
         return BatchNote(
             cell_id=turn.cell.id,
             server_port=self._server.port,
@@ -198,5 +198,5 @@ class OwnServerClient:
             lanes=turn.pace.lanes,
             gap_ms=turn.pace.gap_ms,
             timeout_s=turn.pace.timeout_s,
-            client_certificate_bytes=chain.message_bytes if chain else None,
+            client_certificate_bytes=own.chain.message_bytes if own else None,
         )

@@ -17,6 +17,7 @@ from pqtls.analysis.store.evidence import Record
 from pqtls.analysis.tables.latency.own_server.attempts import other_rsa_bits
 from pqtls.analysis.tables.latency.own_server.reasons import refusal
 from pqtls.analysis.tables.latency.own_server.wire import Wire
+from pqtls.certs.pss import PSS_SCHEMES
 
 # libssl takes no longer list of signature schemes than twice its own table.
 MAX_SCHEMES = 48
@@ -24,12 +25,6 @@ MAX_SCHEMES = 48
 USUAL_GROUPS = ("x25519", "secp256r1", "secp384r1", "X25519MLKEM768")
 # Beyond the handshake's own time: how long a server may take to show that it answers a request.
 RESPONSE_S = 2.0
-# A key of the type RSA-PSS signs only with these, and may be bound to one hash: RFC 8446, 4.2.3.
-PSS_SCHEMES = {
-    "rsa_pss_pss_sha256": 0x0809,
-    "rsa_pss_pss_sha384": 0x080A,
-    "rsa_pss_pss_sha512": 0x080B,
-}
 # For each axis: what TLS calls it, and the column that shows the server's choice.
 ASKED: dict[Asked, tuple[str, str]] = {
     "kem": ("group", "group"),

@@ -9,6 +9,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from pqtls.analysis.errors import PqtlsError
+from pqtls.analysis.model.algorithms import Algorithm
 from pqtls.analysis.model.cell import Cell
 from pqtls.analysis.model.link import UNSHAPED, Link
 from pqtls.analysis.model.manifest import PROOFS, Environment, Manifest, OwnServerNote, Survey
@@ -16,15 +17,17 @@ from pqtls.analysis.model.plural import counted
 from pqtls.analysis.store.manifest_file import write_manifest
 from pqtls.analysis.store.run_folder import EVIDENCE
 from pqtls.analysis.tables import warnings
+from pqtls.certs.pss import PSS_SCHEMES
 from pqtls.testbed.console import say, warn
 from pqtls.testbed.engine.containers import Containers
 from pqtls.testbed.engine.docker import ensure_engine
-from pqtls.testbed.engine.toolbox import open_toolbox
+from pqtls.testbed.engine.toolbox import open_toolbox, openssl_on
 from pqtls.testbed.engine.tshark import tshark_on
 from pqtls.testbed.scenario.scenario import Scenario
 from pqtls.testbed.scenario.values.hosts import LOCAL
 from pqtls.testbed.sensors.monitor import Board, engine_host
 from pqtls.testbed.stacks.algorithms.module_file import ProviderFile
+from pqtls.testbed.stacks.chains import usable_key
 from pqtls.testbed.stacks.provider import Providers
 from pqtls.testbed.stacks.turns import Pace
 from pqtls.testbed.topology.description import describe_this_machine
@@ -34,7 +37,6 @@ from pqtls.testbed.topology.own_server.link_entry import find_entry
 from pqtls.testbed.topology.own_server.link_network import LinkInFront, open_link
 from pqtls.testbed.topology.own_server.placement import place_client
 from pqtls.testbed.topology.own_server.survey import (
-    PSS_SCHEMES,
     Ask,
     Offer,
     Reply,
@@ -89,6 +91,10 @@ class OwnServerTopology:
     def prepare(self, cells: Sequence[Cell], providers: Providers, manifest: Manifest) -> None:
         self._provider = providers.client
         self._network: LinkInFront | None = None
+        if own := self._server.client:
+            node = self._provider.for_keys(self._containers.toolbox().node)
+            chain = replace(own.chain, key=usable_key(own, partial(openssl_on, node)))
+            self._server = replace(self._server, client=replace(own, chain=chain))
         if self._containers.clear_killed_runs():
             note_warning(manifest, warnings.ANOTHER_RUN)
         if manifest.server:  # A resumed run keeps its survey.
@@ -103,7 +109,7 @@ class OwnServerTopology:
             kept = Path(scratch, SURVEY)
             kept.mkdir()
             manifest.server = self._survey(cells, providers, kept)
-            _note_answers(manifest, manifest.server, cells)
+            _note_answers(manifest, manifest.server, cells, self._server.client_sig)
             # First, or the folder would pass for other data.
             write_manifest(self._folder, manifest)
             shutil.rmtree(evidence / SURVEY, ignore_errors=True)
@@ -163,7 +169,7 @@ class OwnServerTopology:
             if cells:  # A shard may have none.
                 client = self._client_for(route)
                 ask: Ask = partial(client.ask, cells[0], self._survey_limit_s, kept, tshark)
-                ask = partial(_with_usable_key, ask) if server.client else ask
+                ask = partial(_with_usable_chain, ask) if server.client else ask
                 broad = broad_offers(cells, providers.can_run)
                 survey = take_survey(cells, broad, ask)
             if survey.reached:
@@ -188,19 +194,21 @@ def _time_limit_s(link: Link) -> float:
     return round(least_s + MOST_TRIPS * link.rtt_ms / 1e3 + sending_s)
 
 
-def _with_usable_key(ask: Ask, offers: Sequence[Offer]) -> list[Reply]:
-    """A key that does not fit its certificate is bad input, and no fault of the server's."""
+def _with_usable_chain(ask: Ask, offers: Sequence[Offer]) -> list[Reply]:
+    """A chain that libssl will not load is bad input, and no fault of the server's."""
     replies = ask(offers)
     if all(reply.record.stage == "setup" for reply in replies):
         error = replies[0].record.error
         raise PqtlsError(
-            f"OpenSSL cannot use the client certificate with its key ({error}). Check that "
-            "--client-key is the key of the first certificate in --client-cert."
+            f"OpenSSL cannot use the client certificate ({error}). Check that no certificate in "
+            "--client-cert has a weak key or hash, such as RSA-1024 or SHA-1."
         )
     return replies
 
 
-def _note_answers(manifest: Manifest, server: OwnServerNote, cells: Sequence[Cell]) -> None:
+def _note_answers(
+    manifest: Manifest, server: OwnServerNote, cells: Sequence[Cell], client_sig: Algorithm | None
+) -> None:
     """Takes back what the notes say of the lab's server. `cells` are those the client can run."""
     unknown: dict[str, object] = {"server": server.address, "initcwnd": None}
     unknown |= {"proofs_not_made": tuple(PROOFS)}
@@ -214,6 +222,8 @@ def _note_answers(manifest: Manifest, server: OwnServerNote, cells: Sequence[Cel
             own["failure"] = UNPROVED_CLIENT
         elif "mutual" in cell.mode:
             own["proofs_not_made"] = tuple(name for name in PROOFS if name != "response")
+        if client_sig and "mutual" in cell.mode and client_sig.tls_name in PSS_SCHEMES:
+            own["client_signature_scheme"] = client_sig.code_point
         if scheme := pss_scheme(server.survey, cell):
             own["signature_scheme"] = PSS_SCHEMES[scheme]
     manifest.amend(changes)

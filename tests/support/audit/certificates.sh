@@ -27,5 +27,7 @@ family shop ec -pkeyopt ec_paramgen_curve:P-256
 family mldsa mldsa44
 issue default Default shop-root subjectAltName=DNS:default.test ed25519
 issue twin Twin shop-root subjectAltName=DNS:shop.test ed25519
+issue mixed Mixed mldsa-root subjectAltName=DNS:shop.test ed25519
+cp mixed.crt mixed-chain.crt
 cp default.crt default-chain.crt
 cp twin.crt twin-chain.crt

@@ -29,7 +29,15 @@ NGINX = {
         "ssl_session_cache shared:sessions:1m;",
     ),
     "pq-only": ("mldsa", "ssl_ecdh_curve MLKEM1024; ssl_conf_command NumTickets 0;"),
-    "mldsa": ("mldsa", "ssl_session_tickets off;"),  # It still sends tickets, and forgets them.
+    "mldsa": ("mldsa", ""),
+    "signed-by-mldsa": ("mixed", ""),
+    "two-chains": (
+        "shop",
+        "ssl_certificate /tmp/mldsa-chain.crt; ssl_certificate_key /tmp/mldsa.key; "
+        "ssl_prefer_server_ciphers on; "
+        "ssl_conf_command SignatureAlgorithms mldsa44:ecdsa_secp256r1_sha256;",
+    ),
+    "forgetful": ("shop", "ssl_session_tickets off;"),  # It still sends tickets.
     "mutual": ("shop", "ssl_conf_command VerifyMode Require;"),
     "tls-1.2": ("shop", "ssl_protocols TLSv1.2;"),
     "default": ("default", ""),

@@ -38,11 +38,12 @@ OPENSSL = {
     "no-http": f"-quiet {ECDSA}",
     "mutual": f"-www {ECDSA} -Verify 1 -CAfile root.crt",
     "strict": f"-www {ECDSA} -Verify 2 -verify_return_error -CAfile root.crt",
-    "optional": f"-www {ECDSA} -verify 2 -verify_return_error -CAfile root.crt",
     "rsa-clients": f"-www {ECDSA} -Verify 2 -CAfile root.crt -client_sigalgs rsa_pss_rsae_sha256",
-    "pss": "-www -cert pss.crt -key pss.key",
+    "pss": "-www -cert pss.crt -key pss.key -verify 2 -verify_return_error -CAfile root.crt",
     "padded": f"-www {ECDSA} -record_padding {PADDED_BYTES}",
-    "narrow": f"-www {ECDSA} -dcert mldsa.crt -dkey mldsa.key",  # It has `NARROW_WINDOW`.
+    # It has `NARROW_WINDOW`, and takes a client with or without a certificate.
+    "narrow": f"-www {ECDSA} -dcert mldsa.crt -dkey mldsa.key -verify 2 -verify_return_error "
+    "-CAfile root.crt",
     "tls-1.2": f"-www {ECDSA} -tls1_2",
     "brainpool": f"-www {ECDSA} -groups brainpoolP256r1tls13",
     "silent": f"-www {ECDSA}",  # Stopped once it listens: the kernel still takes connections.
@@ -96,9 +97,12 @@ def gnutls_image():
     return tag
 
 
-def _serve(node, name, command):
+def _serve(node, commands):
     # Its input stays open and empty: `s_server` ends a connection at the end of its input.
-    script = f"mkfifo {name}.in; {command} <>{name}.in >{name}.log 2>&1 & echo $! >{name}.pid"
+    script = "\n".join(
+        f"mkfifo {name}.in; {command} <>{name}.in >{name}.log 2>&1 & echo $! >{name}.pid"
+        for name, command in commands.items()
+    )
     node.run("sh", "-ec", script)
 
 
@@ -117,14 +121,17 @@ def _narrow(image, node, port):
 
 @contextmanager
 def on_this_machine(image, files, address):
-    """OpenSSL's server with the ML-DSA certificate, in the host's own network. Gives its port."""
+    """OpenSSL's server with the ML-DSA certificate, in the host's own network. Gives its port.
+
+    It wants a client certificate, and takes any.
+    """
     with socket.create_server((address, 0)) as spare:
         port = spare.getsockname()[1]
     with open_toolbox(image, options=("--network=host",)) as box:
         pems = {name: (files / name).read_bytes() for name in ("mldsa.crt", "mldsa.key")}
         box.node.run("tar", "-x", "--no-overwrite-dir", stdin=pack(pems))
-        options = f"-accept {address}:{port} -www -cert mldsa.crt -key mldsa.key"
-        _serve(box.node, "local", f"openssl s_server {options}")
+        options = f"-accept {address}:{port} -www -cert mldsa.crt -key mldsa.key -Verify 1"
+        _serve(box.node, {"local": f"openssl s_server {options}"})
         wait_for(lambda: box.node.run("ss", "-Htln", f"sport = :{port}"), 60)
         yield port
 
@@ -168,13 +175,10 @@ def servers(image, folder):
         files["cookie.conf"] = nginx.substitute(ports).encode()
         for node in (gnutls, openssl):
             node.run("tar", "-x", "--no-overwrite-dir", stdin=pack(files))
-        for name, options in GNUTLS.items():
-            _serve(gnutls, name, f"gnutls-serv --port {PORTS[name]} {options}")
-        for name, options in OPENSSL.items():
-            _serve(openssl, name, f"openssl s_server -accept {PORTS[name]} {options}")
-        for name in NOT_TLS:
-            _serve(openssl, name, f"perl misbehave.pl {name} {PORTS[name]}")
-        _serve(openssl, "cookie", "nginx -e stderr -c /tmp/cookie.conf")
+        _serve(gnutls, {n: f"gnutls-serv --port {PORTS[n]} {more}" for n, more in GNUTLS.items()})
+        commands = {n: f"openssl s_server -accept {PORTS[n]} {more}" for n, more in OPENSSL.items()}
+        commands |= {name: f"perl misbehave.pl {name} {PORTS[name]}" for name in NOT_TLS}
+        _serve(openssl, commands | {"cookie": "nginx -e stderr -c /tmp/cookie.conf"})
         wait_for(lambda: _listens(gnutls, GNUTLS) and _listens(openssl, IN_OUR_IMAGE), 60)
         openssl.run("sh", "-c", "kill -STOP $(cat silent.pid)")
         _narrow(image, openssl, PORTS["narrow"])

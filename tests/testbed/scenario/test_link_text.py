@@ -72,6 +72,7 @@ def test_an_override_keeps_the_rest_of_a_named_link():
     ("text", "expected"),
     [
         ("rtt=50", "no unit. Write 50ms"),
+        ("30ms", "write rtt=30ms"),
         ("loss=1", "no unit. Write 1%"),
         ("loss=0.01", "0.01%, or 1% if it is a fraction"),
         ("rate=10", "no unit"),

@@ -70,10 +70,11 @@ def test_any_text_is_refused_or_reads_back_the_same(text):
     [
         PEM.encode(),
         ssl.PEM_cert_to_DER_cert(PEM),
+        PEM.replace("CERTIFICATE", "TRUSTED CERTIFICATE").encode(),
         b"\xef\xbb\xbf" + PEM.replace("\n", "\r\n").encode(),
         f"Root\n-----BEGIN PRIVATE KEY-----\nAAAA\n-----END PRIVATE KEY-----\n{PEM}".encode(),
     ],
-    ids=["pem", "der", "windows", "with a key"],
+    ids=["pem", "der", "trusted", "windows", "with a key"],
 )
 def test_only_the_certificates_of_a_ca_file_are_taken(content, tmp_path):
     (tmp_path / "ca").write_bytes(content)

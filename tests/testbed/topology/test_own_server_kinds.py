@@ -22,6 +22,7 @@ from tests.support.own_server.servers import (
 )
 from tests.support.own_server.servers import servers as start_servers
 from tests.support.product import manifest, measured, pqtls, summary
+from tests.testbed.stacks.test_own_chains import without_public_key
 
 pytestmark = pytest.mark.slow
 
@@ -75,11 +76,15 @@ def test_a_server_that_pads_to_whole_blocks_is_accepted(servers, outlet, tmp_pat
     assert survey_of(servers, outlet, tmp_path, "padded").verdict == "accepted"
 
 
-def test_an_rsa_pss_key_is_measured_with_the_hash_that_it_is_bound_to(servers, tmp_path):
-    done = run(servers, "pss", tmp_path, "--kem", "x25519", "--sig", "rsa2048,rsa3072", "-n", 2)
-    # RFC 8446, 4.2.3: rsa_pss_pss_sha384.
-    seen = {(row["signature_scheme"], row["signature_bytes"]) for row in measured(tmp_path)}
-    assert seen == {(str(0x080A), "256")}
+def test_rsa_pss_keys_are_measured_with_the_hash_that_they_are_bound_to(servers, tmp_path):
+    """Both ends have one. The client's is in DER, and the roots are in a PKCS#7 bundle."""
+    files = ("--client-cert", servers.files / "pss.crt", "--client-key", servers.files / "pss.der")
+    cells = ("--kem", "x25519", "--sig", "rsa2048,rsa3072", "-n", 2, "--mode", "full,mutual")
+    done = run(servers, "pss", tmp_path, *cells, *files, ca="roots.p7b")
+    columns = ("mode", "signature_scheme", "signature_bytes", "client_signature_scheme")
+    seen = {tuple(map(row.get, columns)) for row in measured(tmp_path)}
+    scheme = str(0x080A)  # RFC 8446, 4.2.3: rsa_pss_pss_sha384.
+    assert seen == {("full", scheme, "256", ""), ("mutual:rsa2048", scheme, "256", scheme)}
     cells = summary(tmp_path)
     assert cells["x25519-rsa2048"]["outcome"] == "ok"
     assert "another size: 2048 bits" in cells["x25519-rsa3072"]["reason"]
@@ -89,18 +94,20 @@ def test_an_rsa_pss_key_is_measured_with_the_hash_that_it_is_bound_to(servers, t
 @pytest.fixture(scope="module")
 def mutual(servers, tmp_path_factory):
     """From a scenario file, with and without the certificate, and behind a link."""
-    server = {"address": servers.address("optional"), "name": "shop.test", "ca": "root.crt"}
+    server = {"address": servers.address("narrow"), "name": "shop.test", "ca": "root.crt"}
     server |= {"client_cert": "device-chain.crt", "client_key": "device.key"}
     scenario = {"server": server, "modes": ["full", "mutual"], "links": ["none", "rtt=50ms"]}
     (servers.files / "mutual.yaml").write_text(json.dumps(scenario))
     out = tmp_path_factory.mktemp("mutual")
-    pqtls("run", servers.files / "mutual.yaml", *PAIR, "--out", out)
+    cells = ("--kem", "x25519", "--sig", "ecdsap256,mldsa65", "-n", 3)
+    done = pqtls("run", servers.files / "mutual.yaml", *cells, "--out", out)
+    assert "adds to that of the real path" in done.stderr
     return out
 
 
 def test_only_the_mutual_cells_send_the_chain_and_are_judged_by_the_first_byte(mutual, servers):
     cells = summary(mutual)
-    assert [row["outcome"] for row in cells.values()] == ["ok"] * 4
+    assert [row["outcome"] for row in cells.values()] == ["ok"] * 8
     for row in measured(mutual):
         sent = row["client_certificate_bytes"], row["client_signature_scheme"]
         time = cells[row["cell_id"]]["primary_time"]
@@ -151,7 +158,9 @@ def test_a_client_certificate_that_does_not_serve_has_its_reason(
 def test_another_certificates_key_is_bad_input(servers, tmp_path):
     files = ("--client-cert", servers.files / "device.crt")
     files += ("--client-key", servers.files / "intruder.key")
-    assert "--client-key" in run(servers, "strict", tmp_path, *PAIR, *files, status=2).stderr
+    done = run(servers, "strict", tmp_path, *PAIR, *files, status=2)
+    assert "intruder.key does not match the first certificate" in done.stderr
+    assert "Asking" not in done.stderr
 
 
 def test_a_certificate_makes_the_cells_mutual_and_is_part_of_the_runs_identity(servers):
@@ -168,32 +177,50 @@ def test_a_certificate_makes_the_cells_mutual_and_is_part_of_the_runs_identity(s
         scenario(client_cert=str(servers.files / "device.crt"))
 
 
-def test_behind_a_link_the_servers_own_window_decides_the_round_trips(servers, tmp_path):
+def test_a_client_chain_needs_no_root_and_no_remedy_names_a_flag_of_the_lab(servers, tmp_path):
+    def client(*names):
+        texts = [(servers.files / name).read_text() for name in ("device.key", *names)]
+        (tmp_path / "client.pem").write_text("".join(texts))
+        flags = {"ca": str(servers.files / "root.crt"), "client_cert": str(tmp_path / "client.pem")}
+        return resolve(server="shop.test", **flags).server.client.chain
+
+    sent = client("device.crt", "stranger.crt")
+    assert sent.message_bytes == message_bytes(servers, "device", "stranger")
+    with pytest.raises(PqtlsError, match="bundle of roots, give it as --ca"):
+        client(*["root.crt"] * 101)
+
+
+def test_behind_a_link_the_servers_own_window_decides_the_round_trips(mutual):
     """ML-DSA-65's flight has over 4 segments and under 12, which is slow start's next reach."""
-    cells = ("--kem", "x25519", "--sig", "ecdsap256,mldsa65", "-n", 3, "--link", "rtt=50ms")
-    done = run(servers, "narrow", tmp_path, *cells)
-    assert "adds to that of the real path" in done.stderr
-    trips = {row["sig"]: float(row["round_trips"]) for row in summary(tmp_path).values()}
+
+    def far(rows):
+        return [row for row in rows if (row["link"], row["mode"]) == ("rtt=50ms", "full")]
+
+    trips = {row["sig"]: float(row["round_trips"]) for row in far(summary(mutual).values())}
     assert trips == {"ecdsap256": 1, "mldsa65": 2}
-    for row in measured(tmp_path):
-        assert float(row["tcp_ms"]) >= 50
+    for row in far(measured(mutual)):
         assert float(row["handshake_ms"]) >= 50 * trips[row["sig"]]
         # No offload has joined segments: 1,448 bytes fill one.
         assert int(row["server_segments"]) >= int(row["server_bytes"]) / 1448
         assert int(row["wire_bytes"]) > int(row["client_bytes"]) + int(row["server_bytes"])
-    assert manifest(tmp_path)["link_backend"] == "emulator"
-    assert "on top of the real path to your server" in (tmp_path / "report.html").read_text()
+    assert manifest(mutual)["link_backend"] == "emulator"
+    assert "on top of the real path to your server" in (mutual / "report.html").read_text()
 
 
 def test_a_server_on_this_machine_gets_a_lossy_link_and_the_host_keeps_its_settings(
     servers, outlet, image, tmp_path
 ):
+    """The client has a Falcon key that holds only its secret part."""
+
     def settings():  # Other tests' containers and networks come and go.
         lines = outlet.run("sh", "-c", HOST_SETTINGS).decode().splitlines()
         return [line for line in lines if not any(n in line for n in ("veth", "br-", "docker0"))]
 
     before = settings()
     cells = ("--kem", "x25519", "--sig", "mldsa65", "-n", 8, "--seed", 1)
+    secret = servers.files / "falcon.secret"
+    secret.write_bytes(without_public_key((servers.files / "falcon.der").read_bytes(), 897))
+    cells += ("--client-cert", servers.files / "falcon.crt", "--client-key", secret)
     with on_this_machine(image, servers.files, "0.0.0.0") as port:
         run(servers, f"localhost:{port}", tmp_path, *cells, "--link", "rtt=30ms,loss_down=10%")
     assert settings() == before

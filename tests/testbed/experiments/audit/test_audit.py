@@ -22,10 +22,10 @@ from tests.support.product import pqtls
 pytestmark = [pytest.mark.slow, pytest.mark.untimed]
 
 # These must pass every check.
-SOUND = ("nginx", "go", "rustls", "sound", "client-order")
+SOUND = ("nginx", "go", "rustls", "sound", "client-order", "two-chains")
 # The checks that warn. None fails.
 IMPERFECT = {
-    "mldsa": {"resumption": "did not take it back"},
+    "forgetful": {"resumption": "did not take it back"},
     "mutual": {"resumption": "demands a client certificate"},
     "twin-on-split": dict.fromkeys(
         ("large_hello", "split_segments", "split_records", "split_pause"), "another certificate"
@@ -59,6 +59,8 @@ FAULTY = {
     "no-pq": {"pq_groups": "No post-quantum group", "browser_offer": "gets x25519, which is not"},
     "prefers-classical": {"browser_offer": "gets x25519, which is not post-quantum"},
     "pq-only": {"classical_client": "handshake failure", "browser_offer": "handshake failure"},
+    "mldsa": {"classical_client": "handshake failure.*Serve an ECDSA or RSA chain"},
+    "signed-by-mldsa": {"classical_client": "cannot verify the leaf"},
     "tls-1.2": {
         "tls13": "only TLS 1.2",
         "pq_groups": "No post-quantum group",
@@ -67,6 +69,13 @@ FAULTY = {
     "not-tls": {"tls13": "OpenSSL rejects.*speaks TLS"},
     "closed": {"tls13": "Connection refused"},
 }
+# These go through the command, the slowest first. The others share one container, in which the
+# program is built with sanitizers.
+BY_COMMAND = (
+    *("silent-split", "black-hole", "reset-large", "default-on-split", "no-pq"),
+    *("nginx", "go", "rustls", "sound", "twin-on-split"),
+)
+BUILD = "tar -x --no-overwrite-dir && make -C images SANITIZE=1 BUILD=/tmp/bin >&2"
 
 
 @pytest.fixture(scope="module")
@@ -87,24 +96,51 @@ def audit(servers, address, *more, name=NAME, status=0):
     return pqtls("audit", address, *trust, *more, status=status)
 
 
-def lines_of(done):
-    assert done.stdout.startswith("check,verdict,detail\n")
-    return {row["check"]: row for row in csv.DictReader(io.StringIO(done.stdout))}
+def by_command(servers, address, status):
+    """Each check with its verdict and its detail, and what the command said beside them."""
+    done = audit(servers, address, "--csv", status=status)
+    heading, *lines = csv.reader(io.StringIO(done.stdout))
+    assert heading == ["check", "verdict", "detail"]
+    return lines, done.stderr
+
+
+def with_sanitizers(servers, node, name):
+    """A sanitizer's report ends the program with a status that `connect` raises."""
+    node.run("mkdir", name)
+    node = node.behind("env", "-C", name, "PATH=/tmp/bin:/usr/bin")
+    server = OwnServer(servers.ip, PORTS[name], NAME, (servers.files / "roots.pem").read_bytes())
+    with open_connector(node, server) as connector:
+        connect = partial(connector.connect, servers.ip)
+        results = checklist(ask_server(connect(CLASSICAL), connect), NAME)
+    return [(check, each.verdict, each.detail) for check, each in results.items()], ""
 
 
 @pytest.fixture(scope="module")
-def audits(servers, addresses):
-    """Several at a time, since a silent server costs time-outs. This checks the exit status."""
-    with ThreadPoolExecutor(5) as pool:
-        yield {
-            name: pool.submit(audit, servers, addresses[name], "--csv", status=int(name in FAULTY))
+def audits(servers, addresses, checks_image):
+    """Several at a time, since a silent server costs time-outs."""
+    paths = [ROOT / "images/Makefile", ROOT / "images/meter/clock.h", *ROOT.glob("images/audit/*")]
+    sources = pack({str(path.relative_to(ROOT)): path.read_bytes() for path in paths})
+    options = (f"--network={servers.network}", "--workdir=/tmp")
+    with (
+        open_toolbox(checks_image, options=options) as toolbox,
+        ThreadPoolExecutor(4) as commands,
+        ThreadPoolExecutor(4) as others,
+    ):
+        started = {
+            name: commands.submit(by_command, servers, addresses[name], int(name in FAULTY))
+            for name in BY_COMMAND
+        }
+        toolbox.node.run("sh", "-c", BUILD, stdin=sources)
+        yield started | {
+            name: others.submit(with_sanitizers, servers, toolbox.node, name)
             for name in (*FAULTY, *SOUND, *IMPERFECT)
+            if name not in started
         }
 
 
 def details(audits, name, verdict=None):
-    lines = lines_of(audits[name].result()).values()
-    return {line["check"]: line["detail"] for line in lines if verdict in (None, line["verdict"])}
+    lines, _ = audits[name].result()
+    return {check: detail for check, given, detail in lines if verdict in (None, given)}
 
 
 def assert_named(found, expected):
@@ -127,14 +163,15 @@ def test_each_fault_is_named_and_no_other(audits, name):
 @pytest.mark.parametrize("name", IMPERFECT)
 def test_a_doubt_is_a_warning_with_exit_status_0(audits, name):
     assert_named(details(audits, name, "warn"), IMPERFECT[name])
+    assert not details(audits, name, "fail")
 
 
 def test_every_audit_has_the_documented_checks_and_a_remedy_wherever_one_is_due(audits):
     documented = re.findall(r"(?m)^\| `(\w{5,})` \|", (ROOT / "docs/guides/audit.md").read_text())
     for name, done in audits.items():
         assert list(details(audits, name)) == documented
-        for line in lines_of(done.result()).values():
-            assert ("Remedy: " in line["detail"]) == (line["verdict"] != "pass")
+        for _, verdict, detail in done.result()[0]:
+            assert ("Remedy: " in detail) == (verdict != "pass")
 
 
 @pytest.mark.parametrize("name", ["silent", "closed", "not-tls"])
@@ -161,7 +198,7 @@ def test_the_groups_are_those_that_the_server_was_given(audits):
 
 
 def test_the_server_sees_the_stated_connections_and_a_browsers_hello(audits, servers):
-    said = audits["sound"].result().stderr
+    _, said = audits["sound"].result()
     hellos = servers.hellos("sound")
     assert "at most 18 connections" in said
     assert f"from {len(hellos)} connections" in said
@@ -191,27 +228,12 @@ def test_the_chain_has_its_files_size_and_the_estimate_that_of_a_real_mldsa_chai
         assert 1000 * number(estimated, estimate) == pytest.approx(number(measured, real), abs=100)
 
 
+def test_of_two_chains_the_one_that_a_browser_gets_is_measured(audits):
+    alone, both = (details(audits, name)["chain"] for name in ("nginx", "two-chains"))
+    assert both.partition(" With")[0] == alone.partition(" With")[0]
+
+
 def test_a_wrong_name_fails_one_line_of_the_table(servers):
     done = audit(servers, f"https://{servers.address('nginx')}/", name="other.test", status=1)
     (failed,) = (line for line in done.stdout.splitlines() if not line.startswith("pass"))
     assert re.match(r"fail +certificate +The certificate for 'shop.test' .*--server-name", failed)
-
-
-BUILD = "tar -x --no-overwrite-dir && make -C images SANITIZE=1 BUILD=/tmp/bin >&2"
-
-
-def test_the_program_trips_no_sanitizer(servers, checks_image):
-    paths = [ROOT / "images/Makefile", ROOT / "images/meter/clock.h", *ROOT.glob("images/audit/*")]
-    sources = pack({str(path.relative_to(ROOT)): path.read_bytes() for path in paths})
-    roots = (servers.files / "roots.pem").read_bytes()
-    options = (f"--network={servers.network}", "--workdir=/tmp")
-    with open_toolbox(checks_image, options=options) as toolbox:
-        toolbox.node.run("sh", "-c", BUILD, stdin=sources)
-        node = toolbox.node.behind("env", "PATH=/tmp/bin:/usr/bin")
-        # A report ends the program with a status that `connect` raises.
-        for name in ("nginx", "pq-only", "reset-large", "not-tls", "closed"):
-            with open_connector(node, OwnServer(servers.ip, PORTS[name], NAME, roots)) as connector:
-                connect = partial(connector.connect, servers.ip)
-                results = checklist(ask_server(connect(CLASSICAL), connect), NAME)
-            failed = {check for check, result in results.items() if result.verdict == "fail"}
-            assert failed == set(FAULTY.get(name, ()))

@@ -19,6 +19,7 @@ from tests.conftest import ROOT
 from tests.support.product import pqtls
 
 CERTIFICATES = ROOT / "tests/fixtures/reference/certificates"
+ECDSA_LEAVES = "tests/fixtures/runs/format-2/evidence/certificates/ecdsap256-*-leaf.crt"
 LEAF = ssl.PEM_cert_to_DER_cert((CERTIFICATES / "mldsa44-leaf.crt").read_text())
 DONE = Reply(
     "done",
@@ -29,6 +30,9 @@ DONE = Reply(
     signature_bytes=2420,
     segment_bytes=1448,
 )
+# The same, with a chain that a classical client can verify.
+CLASSICAL_LEAF = ssl.PEM_cert_to_DER_cert(min(ROOT.glob(ECDSA_LEAVES)).read_text())
+USUAL = replace(DONE, chain=(CLASSICAL_LEAF,), signature_bytes=72)
 TROUBLES = [
     *map(Reply, ("silence", "reset", "closed", "error", "unreached", "skipped")),
     Reply("alert", alert=40),
@@ -40,7 +44,7 @@ TROUBLES = [
 
 def sound(hello):
     group = hello.groups[0].lstrip("*")
-    return replace(DONE, group=group, ticket=True, resumed=hello.session == "resume")
+    return replace(USUAL, group=group, ticket=True, resumed=hello.session == "resume")
 
 
 def audit(answer, proxy=""):
@@ -100,6 +104,20 @@ def test_what_works_at_a_cost_is_a_warning(change, check):
         lambda hello, number: replace(sound(hello), **(change if number > 1 else {}))
     )
     assert with_verdict(results, "warn") == {check}
+
+
+def test_a_resumed_session_that_loses_the_hybrid_is_a_warning():
+    def answer(hello, _):
+        return replace(sound(hello), group="x25519") if hello.session == "resume" else sound(hello)
+
+    assert with_verdict(audit(answer)[0], "warn") == {"resumption"}
+
+
+def test_a_weak_certificate_is_not_blamed_on_the_root():
+    results, _ = audit(
+        lambda hello, _: replace(sound(hello), distrust="EE certificate key too weak")
+    )
+    assert "issued again" in results["certificate"].remedy
 
 
 def test_a_server_that_is_always_silent_is_left_within_the_minute(monkeypatch):
