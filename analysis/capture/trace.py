@@ -13,6 +13,8 @@ from typing import NamedTuple
 EARLY_DATA = "EarlyData"  # No handshake message, but it lies among them.
 UNENCRYPTED = ("ClientHello", "HelloRetryRequest", "ServerHello")
 RECORD_HEADER_BYTES = 5
+# The whole record (RFC 8446, D.4). rustls and Java send it as soon as they have the ServerHello.
+CHANGE_CIPHER_SPEC = b"\x14\x03\x03\x00\x01\x01"
 
 
 class Message(NamedTuple):
@@ -21,7 +23,7 @@ class Message(NamedTuple):
     from_client: bool
     name: str
     size_bytes: int  # With its 4-byte header.
-    end: int | None  # The position at which its last record ends; None if records are padded.
+    end: int | None  # The position at which its last record ends; None if that is not known.
 
 
 class Hold(NamedTuple):

@@ -2,10 +2,18 @@
 
 from collections.abc import Collection, Sequence
 
-from pqtls.analysis.capture.trace import RECORD_HEADER_BYTES, UNENCRYPTED, Message, Packet, Trace
+from pqtls.analysis.capture.trace import (
+    CHANGE_CIPHER_SPEC,
+    RECORD_HEADER_BYTES,
+    UNENCRYPTED,
+    Message,
+    Packet,
+    Trace,
+)
 from pqtls.analysis.why.ladder import (
     BURST_NS,
     FROM_CLIENT,
+    LABELS,
     LETTERS,
     REORDERED,
     RETRANSMISSION,
@@ -13,6 +21,7 @@ from pqtls.analysis.why.ladder import (
 )
 
 MAX_ARROWS = 32
+Place = tuple[int, int, str]  # A message's start, its end and its letter.
 
 
 def arrows(
@@ -41,8 +50,10 @@ def arrows(
     zero_ns = packets[0].time_ns
     drawn = []
     for first_ns, last_ns, flags, count, data_bytes, letters, low, high in rows:
-        if data_bytes:
-            side = placed[flags & FROM_CLIENT]
+        side = placed[flags & FROM_CLIENT]
+        if high - low == len(CHANGE_CIPHER_SPEC) and _follows_hello(side, low):
+            letters += LETTERS["ChangeCipherSpec"]  # It is named only where it travels alone.
+        elif data_bytes:
             letters += "".join(
                 [letter for start, end, letter in side if start < high and end > low]
             )
@@ -52,19 +63,27 @@ def arrows(
     return drawn
 
 
-def _places(messages: Sequence[Message]) -> tuple[list[tuple[int, int, str]], ...]:
-    """From where to where each message lies in its stream: the server's, then the client's."""
-    placed: tuple[list[tuple[int, int, str]], ...] = [], []
-    for from_client, name, size_bytes, end in messages:
-        if end is not None:
-            side = placed[from_client]
-            start = side[-1][1] if side else 0
-            if name in UNENCRYPTED:  # A ChangeCipherSpec may come before it.
-                start = max(start, end - size_bytes - RECORD_HEADER_BYTES)
-            elif side and end - start < size_bytes:  # It shares a record with the one before.
-                start = side[-1][0]
-            side.append((start, end, LETTERS.get(name, "?")))
+def _places(messages: Sequence[Message]) -> tuple[list[Place], ...]:
+    """Where each message lies in its stream: the server's, then the client's."""
+    # Messages may share a record, as all of rustls's do. Then those behind one show where it ends.
+    latest, found = [1 << 32, 1 << 32], []
+    for from_client, name, size_bytes, record_end in reversed(messages):
+        if record_end is not None:
+            end = min(record_end, latest[from_client])
+            latest[from_client] = end - size_bytes
+            found.append((from_client, name, size_bytes, end))
+    placed: tuple[list[Place], ...] = [], []
+    for from_client, name, size_bytes, end in reversed(found):
+        side = placed[from_client]
+        start = side[-1][1] if side else 0
+        if name in UNENCRYPTED:  # A ChangeCipherSpec may come before it.
+            start = max(start, end - size_bytes - RECORD_HEADER_BYTES)
+        side.append((start, end, LETTERS.get(name, "?")))
     return placed
+
+
+def _follows_hello(side: Sequence[Place], position: int) -> bool:
+    return any(end == position and LABELS[letter] in UNENCRYPTED for _, end, letter in side)
 
 
 def _group(

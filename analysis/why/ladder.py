@@ -55,6 +55,7 @@ LABELS = {
     "H": "ClientHello",
     "R": "HelloRetryRequest",
     "S": "ServerHello",
+    "X": "ChangeCipherSpec",
     "E": "EncryptedExtensions",
     "Q": "CertificateRequest",
     "C": "Certificate",

@@ -19,7 +19,7 @@ from pqtls.analysis.capture.packets import (
 )
 from pqtls.analysis.capture.pcap import Capture
 from pqtls.analysis.capture.tcp.coverage import Coverage
-from pqtls.analysis.capture.trace import Packet
+from pqtls.analysis.capture.trace import CHANGE_CIPHER_SPEC, Packet
 
 HALF_SEQUENCE = 1 << 31
 ONLY_TIMESTAMPS = 0x0101080A  # Two no-ops and the option's header: RFC 7323, appendix A.
@@ -32,7 +32,9 @@ AnyFlow = TypeVar("AnyFlow", bound="Flow")
 @dataclass(slots=True)
 class TcpPacket(Packet):
     push: bool  # It has PSH, with which a write ends.
-    acked: int  # How much of the peer's stream it acknowledges.
+    # How much of the peer's stream it acknowledges. Data whose `acked` changes starts a new turn.
+    # So the server's data leaves out a client's lone ChangeCipherSpec, which nothing answers.
+    acked: int
     sacked: int  # The furthest position that it acknowledges selectively, or 0.
     timestamp: int | None
     echo: int | None  # The peer's timestamp that it echoes.
@@ -46,6 +48,7 @@ class _Direction:
     furthest: int = 0
     ip_id: int | None = None
     numbered: bool = False  # Whether its IP ids count its own packets alone.
+    lone_end: int = -1  # Of a segment that holds only a ChangeCipherSpec.
     # Behind a hole. No two have the same start and end, as the second would bring nothing new.
     waiting: list[tuple[int, int, memoryview]] = field(default_factory=list)
     waited: Coverage = field(default_factory=Coverage)  # All that has ever been among them.
@@ -126,6 +129,10 @@ class Connection(Flow):
             if size and start < HALF_SEQUENCE and not flags & RST:
                 end += size
         if end > start:
+            if acked == peer.lone_end:
+                acked -= len(CHANGE_CIPHER_SPEC)
+            elif from_client and data == CHANGE_CIPHER_SPEC:
+                own.lone_end = end
             again = start < own.furthest
             new_bytes = not again or own.lacks(start, end)
             if start == own.readable == own.furthest and len(data) == size:

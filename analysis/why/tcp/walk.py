@@ -200,7 +200,7 @@ def _measure_wire(packets: Sequence[TcpPacket], known: Known) -> Wire:
         jitter_ns = round((link.up.jitter_ms + link.down.jitter_ms) * 1e6)
         longest_ns: float = round((link.rtt_ms + known.path_ms) * 1e6) + jitter_ns + OVERHEAD_NS
     else:
-        up = down = _spacing_ns_per_byte(packets)
+        up, down = _seen_ns_per_byte(packets)
         jitter_ns, longest_ns = 0, inf
     rtt_ns, local_acks = measure_rtt(packets, up, down, direct=link is not None)
     if link and (jitter_ns or rtt_ns > longest_ns or rtt_ns < link.rtt_ms * 1e6):
@@ -209,12 +209,21 @@ def _measure_wire(packets: Sequence[TcpPacket], known: Known) -> Wire:
     return Wire(max(int(rtt_ns), 0), longest_ns, jitter_ns, up, down, local_acks)
 
 
-def _spacing_ns_per_byte(packets: Sequence[TcpPacket]) -> float:
-    """From the server's segments that were cut from one write and sent at one time."""
+def _seen_ns_per_byte(packets: Sequence[TcpPacket]) -> tuple[float, float]:
+    """Up and down, from the server's segments that were cut from one write and sent at one time."""
     data = [packet for packet in packets if packet.new_bytes and not packet.from_client]
     spacings = [
         (second.time_ns - first.time_ns) / second.ip_bytes
         for first, second in pairwise(data)
         if not first.push and first.end == second.start and first.echo == second.echo
     ]
-    return max(median_low(spacings), 0.0) if spacings else 0.0
+    spacing = max(median_low(spacings), 0.0) if spacings else 0.0
+    hello = next((p for p in packets if p.new_bytes and p.from_client), None)
+    if len(spacings) != 1 or hello is None:
+        return spacing, spacing
+    # One gap may be a hiccup. A link that is so slow has delayed the hello's answers as well.
+    rtt_ns = measure_rtt(packets).time_ns
+    ack = next((p for p in packets if p.acked and not p.from_client), data[0])
+    up = (ack.time_ns - hello.time_ns - rtt_ns) / hello.ip_bytes
+    down = (data[0].time_ns - hello.time_ns - rtt_ns) / data[0].ip_bytes
+    return max(min(spacing, up), 0.0), max(min(spacing, down), 0.0)
