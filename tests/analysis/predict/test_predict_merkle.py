@@ -86,11 +86,13 @@ def test_a_key_of_any_length_is_counted():
     """The library takes a length that ends in 0x80 for an indefinite one."""
     (path,) = (MLDSA / "evidence/certificates").glob("*-leaf.crt")
     leaf = pem.unarmor(path.read_bytes())[2]
-    signed, profile = x509.Certificate.load(leaf)["tbs_certificate"], size_profiles()[0]
-    old = signed["subject_public_key_info"]
+    whole, profile = x509.Certificate.load(leaf), size_profiles()[0]
+    signed = whole["tbs_certificate"]
+    key, signature = signed["subject_public_key_info"], whole.contents[len(signed.dump()) :]
+    algorithm = key.contents[: parser.peek(key.contents)]
     for more in range(256):
-        new = sequence(old["algorithm"].dump(), parser.emit(0, 0, 3, bytes(1 + 1312 + more)))
-        longer = sequence(sequence(signed.contents.replace(old.dump(), new)))
+        new = sequence(algorithm, parser.emit(0, 0, 3, bytes(1 + 1312 + more)))
+        longer = sequence(sequence(signed.contents.replace(key.dump(), new)), signature)
         assert message_bytes(longer, profile) == message_bytes(leaf, profile) + more
 
 
