@@ -42,7 +42,7 @@ class Measured:
     tls_bytes: Sample  # Sorted.
     summary: Mapping[Any, Any]  # Its row.
     slack_bytes: Mapping[End, float]
-    round_trips: Value | None  # On a lossy link, of the attempts that lost nothing, if any.
+    round_trips: Value | None  # On a lossy link, without those that loss added.
     has_errors: bool  # Whether an attempt failed otherwise than by a time-out.
 
 
@@ -50,6 +50,13 @@ def read_attempts(run: Run) -> pd.DataFrame:
     """Those that count: no warm-ups, and none that was disturbed."""
     table = read_csv(run.folder / HANDSHAKES, _WANTED.__contains__)
     return table[(table["warmup"] == 0) & (table["failure"] != samples.DISTURBED)]
+
+
+def _trips_without_loss(finished: pd.DataFrame) -> dict[Any, Any]:
+    """By the cell's id. Loss adds round trips, so if every attempt met it, the fewest stand in."""
+    whole = finished[finished["retransmissions"] == 0].groupby("cell_id")["round_trips"]
+    fewest = finished.groupby("cell_id")["round_trips"].min()
+    return fewest.dropna().to_dict() | whole.median().dropna().to_dict()
 
 
 def measured_cells(
@@ -71,8 +78,7 @@ def measured_cells(
     finished = attempts[failure == ""]
     signatures = finished.groupby("cell_id")["signature_bytes"]
     ranges_bytes = (signatures.max() - signatures.min()).dropna().to_dict()
-    without_loss = finished[finished["retransmissions"] == 0].groupby("cell_id")["round_trips"]
-    trips_without_loss = without_loss.median().dropna().to_dict()
+    trips_without_loss = _trips_without_loss(finished)
     with_errors = set(attempts["cell_id"][(failure != "") & (failure != "timeout")])
     catalogue = run.manifest.catalogue
     for row in run.summary.to_dict("records"):

@@ -85,15 +85,16 @@ def _failures(subject: str, old: Measured, new: Measured, cells: int) -> Iterato
     (was, of_old), (now, of_new) = (
         (int(cell.summary["failures"]), int(cell.summary["n"])) for cell in (old, new)
     )
-    if now * of_old > was * of_new:
+    span = f"from {was:,} of {of_old:,} to {now:,} of {of_new:,}"
+    if new.has_errors and not old.has_errors:
+        text = f"Failed attempts went {span}, and a new one is not a time-out."
+        yield Finding(Condition.FAILURES, subject, text)
+    elif now * of_old > was * of_new:
         counts = np.array([[now, of_new - now], [was, of_old - was]])
         chance = fisher_exact(counts, alternative="greater").pvalue
-        first_errors = new.has_errors and not old.has_errors
-        fails = first_errors or bool(chance < (1 - CONFIDENCE) / max(cells, 1))
-        text = f"Failed attempts rose from {was:,} of {of_old:,} to {now:,} of {of_new:,}."
-        yield Finding(
-            Condition.FAILURES, subject, text + " That may be chance." * (not fails), fails
-        )
+        fails = bool(chance < (1 - CONFIDENCE) / max(cells, 1))
+        text = f"Failed attempts rose {span}." + " That may be chance." * (not fails)
+        yield Finding(Condition.FAILURES, subject, text, fails)
 
 
 def row_findings(comparison: BenchComparison, asked: Collection[Condition]) -> list[Finding]:

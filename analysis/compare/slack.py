@@ -11,7 +11,8 @@ from pqtls.certs.profiles import PROFILES
 # Between two signatures. DER drops the leading zeros of ECDSA's two numbers, and Falcon compresses.
 ECDSA_BYTES, FALCON_BYTES = 4, 20
 COMPRESSION_BYTES = 32  # Other keys compress otherwise.
-TICKET_BLOCK_BYTES = 16  # A ticket holds the client's certificate, in whole blocks of AES.
+# A ticket has whole blocks of AES, and holds a random number in DER and any client's certificate.
+TICKET_BLOCK_BYTES = 16
 TIMESTAMPS = 2
 GREASE_BYTES = 96  # Chromium's dummy Encrypted ClientHello has one of four sizes, 32 bytes apart.
 
@@ -42,7 +43,7 @@ def slack_bytes(
     hellos = 1 + ("hello-retry" in cell.mode)
     grease = hellos * GREASE_BYTES * (cell.client_stack == "chromium")
     if cell.mode.resumes:
-        return {"client": grease + (own and hellos * (own + TICKET_BLOCK_BYTES)), "server": 0}
+        return {"client": grease + hellos * (own + TICKET_BLOCK_BYTES), "server": 0}
     compression = COMPRESSION_BYTES * ("compressed" in cell.mode)
     return {
         "client": grease + 2 * own + compression * ("mutual" in cell.mode),

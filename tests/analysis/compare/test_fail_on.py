@@ -28,6 +28,11 @@ def losing(attempts, trips=1):
     return {"retransmissions": lost, "round_trips": trips + lost}
 
 
+def mostly_late():
+    """Every attempt loses a segment, which costs most of them a round trip."""
+    return losing(70) | {"retransmissions": 1}
+
+
 def runs(tmp_path, old, new, **changes):
     steady = cell("steady")
     return (
@@ -57,11 +62,13 @@ WORSE = [
     ({}, {"client_bytes": 101, "server_bytes": 900}, "bytes", "client_bytes rose"),
     ({}, {"round_trips": 2}, "round-trips", "round_trips rose from 1 to 2"),
     (losing(60), losing(40, trips=2), "round-trips", "round_trips rose from 1 to 2"),
+    (mostly_late(), {"round_trips": 2}, "round-trips", "round_trips rose from 1 to 2"),
     ({}, {"round_trips": None}, "round-trips", "is now empty"),
     ({}, UNSUPPORTED, "unsupported", "is now unsupported"),
     ({}, None, "unsupported", "the new run lacks it"),
     ({}, {"failed": 1}, "failures", "from 0 of 100 to 1 of 100"),
     ({}, {"failed": 9, "how": "timeout"}, "failures", "from 0 of 100 to 9 of 100"),
+    ({"failed": 3, "how": "timeout"}, {"failed": 1}, "failures", "not a time-out"),
     ({"failed": 2}, {"failed": 15}, "failures", "from 2 of 100 to 15 of 100"),
     (None, {"about": {"failure": "Reset."}}, "failures", "It failed. Reset."),
 ]
@@ -69,6 +76,7 @@ NO_WORSE = [
     ({"round_trips": 2, "failed": 9}, {"server_bytes": 900}, ""),
     (UNSUPPORTED, UNSUPPORTED, ""),
     (losing(45), losing(55), ""),
+    ({}, mostly_late(), ""),
     ({"failed": 2}, {"failed": 4}, "to 4 of 100. That may be chance."),
     ({}, {"failed": 1, "how": "timeout"}, "to 1 of 100. That may be chance."),
     ({"round_trips": None}, {"round_trips": None}, "not judged"),
@@ -84,6 +92,8 @@ VARYING = [
     ({"sig": "mldsa44", "mode": "mutual:falcon512"}, "client_bytes", 10, 41),
     ({"sig": "rsa2048", "chain": "own:shop"}, "server_bytes", 3, 13),
     ({"sig": "falcon1024", "mode": "mutual+resumed"}, "client_bytes", 16, 37),
+    # With a host name of 21 characters, nginx's ticket is one block longer in some runs.
+    ({"sig": "mldsa44", "mode": "resumed"}, "client_bytes", 16, 17),
     ({"sig": "mldsa44", "client_stack": "chromium"}, "client_bytes", 96, 97),
     ({"sig": "falcon512"}, "client_bytes", 0, 1),
     ({"sig": "falcon512", "mode": "resumed"}, "server_bytes", 0, 1),
