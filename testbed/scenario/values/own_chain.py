@@ -227,6 +227,11 @@ def read_own_chain(
     chain = _certificates(file)
     _check_order(file, chain)
     trusted = _roots(root, file, chain) if root else [_top(file, chain)]
+    if chain[0].key_kind == pss.RSA_PSS:
+        raise PqtlsError(
+            f"The leaf in {file} has a key of the type RSA-PSS, which the lab does not serve. "
+            "Serve the chain yourself, and measure that with --server."
+        )
     sig = _algorithm(catalogue, file, chain[0])
     # Written anew, so that a key in the same file never reaches the results.
     whole = Chain(

@@ -52,10 +52,11 @@ leaf alone /CN=shop shop -
 openssl pkey -in shop.key -ec_conv_form compressed -out compressed.key
 
 key rsa RSA
+key pss RSA-PSS
 for name in ed25519 falcon512 p256_falcon512; do key "$name" "$name"; done
 key mldsa ML-DSA-44 -provparam ml-dsa.output_formats=seed-only
 key other-falcon falcon512
-for name in rsa ed25519 mldsa falcon512 p256_falcon512; do
+for name in rsa pss ed25519 mldsa falcon512 p256_falcon512; do
     leaf "$name" /CN=shop "$name" issuer "${host[@]}"
 done
 for name in shop rsa ed25519 mldsa falcon512 p256_falcon512 other-falcon; do

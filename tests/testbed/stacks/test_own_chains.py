@@ -241,6 +241,7 @@ def test_each_form_of_a_key_is_the_same_key(files, toolbox, read, leaf, key):
         ("shop issuer expired-cross", "", "shop.key", "give their root as --chain-root"),
         ("shop", "", "locked.pk8", "has a passphrase"),
         ("shop", "", "public.der", "holds no private keys"),
+        ("pss issuer", "new", "pss.key", "measure that with --server"),
         ("shop.p12", "", "", "is a PKCS#12 file"),
         ("two.p7b", "", "shop.key", "must have one leaf, and has: 'shop', ''"),
         ("shop " * 101, "", "shop.key", "holds 101 certificates"),
