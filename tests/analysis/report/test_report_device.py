@@ -156,6 +156,8 @@ def priced(tmp_path, kem, sig, **settings):
         ({"mode": "hello-retry"}, 1000 + 30, 500),
         ({"mode": "resumed", "chain": "web"}, 1000 - 50 - 2 * 150, None),  # 500 less 800.
         ({"chain": "own:shop"}, None, 500),
+        ({"client_stack": "chromium"}, None, 500),
+        ({"server_stack": "go"}, 1000, None),
         ({"mode": "mutual:ed25519"}, None, None),  # The bench has no ed25519.
     ],
 )

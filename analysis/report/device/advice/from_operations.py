@@ -30,7 +30,7 @@ from pqtls.analysis.predict.measured import Measured, measure
 from pqtls.analysis.predict.table import is_bare
 from pqtls.analysis.predict.tcp import CannotPredict
 from pqtls.analysis.report.cells import Cell, measured
-from pqtls.analysis.report.device.advice.handshakes import variant_of
+from pqtls.analysis.report.device.advice.handshakes import refuse_other_stack, variant_of
 from pqtls.analysis.report.device.exchanges import LAB_CPU, LabCell, Replay, about_halves
 from pqtls.analysis.report.device.names import KINDS, Names
 from pqtls.analysis.report.device.rows import Row, doubts, state_of
@@ -155,6 +155,7 @@ class Client:
                     }
 
     def _computing(self, cell: Cell) -> Computing:
+        refuse_other_stack(cell, "client")
         return computing(cell, self._calls, self._host.chip, self._failed)
 
     def _about(self, cell: Cell) -> Row:

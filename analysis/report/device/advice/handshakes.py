@@ -8,6 +8,7 @@ handshake's, plus or less the operations in which the two differ. See docs/guide
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
+from pqtls.analysis.model.axes import DEFAULTS
 from pqtls.analysis.model.bench import BenchHost
 from pqtls.analysis.predict.device.operations import Call, by_call, tail_of
 from pqtls.analysis.predict.device.radio import frame_counts
@@ -38,6 +39,12 @@ _UNKNOWN = (
 
 def variant_of(cell: Cell) -> str:
     return str(cell["variant"]) if cell["in_lab"] else OWN_SERVER
+
+
+def refuse_other_stack(cell: Cell, side: str) -> None:
+    """Raises `CannotPredict`. Another library has its own speed, and may make more key shares."""
+    if (stack := cell[f"{side}_stack"]) != DEFAULTS[f"{side}_stack"]:
+        raise CannotPredict(f"the bench did not time {stack} as the {side}")
 
 
 def _checks(verified: Sequence[str], read: Sequence[str]) -> Counter[Call]:
@@ -129,6 +136,7 @@ def _priced(plain: Row, cell: Cell, prices: _Prices, uj_per_byte: float | None) 
     calls: Counter[Call] = Counter()
     try:
         for end in sizes if side == "both" else (side,):
+            refuse_other_stack(cell, end)
             calls.update(extra_calls(cell, end))
         figures = prices.adjusted(plain, calls)
     except CannotPredict as error:
