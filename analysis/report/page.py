@@ -23,19 +23,8 @@ from pqtls.analysis.report.times import HEADINGS, UNTIL
 WEB = Path(__file__).parent / "web"
 # They share one scope, in this order.
 SCRIPTS = (
-    *(
-        "dom",
-        "data",
-        "charts",
-        "findings",
-        "cell",
-        "settings",
-        "stacks",
-        "sections",
-        "table",
-        "about",
-    ),
-    "main",
+    *("dom", "data", "charts", "findings", "cell", "settings", "stacks", "sections", "table"),
+    *("about", "main"),
 )
 # These follow in a page that has a bench, in a block, so that no name clashes with one above.
 DEVICE_SCRIPTS = (

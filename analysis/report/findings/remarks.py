@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 
+from pqtls.analysis.model.algorithms import AS_SHIPPED
 from pqtls.analysis.model.plural import counted
 from pqtls.analysis.report.cells import Cell, measured
 from pqtls.analysis.report.times import UNTIL, interval, lacks_interval, median, shown
@@ -16,6 +17,7 @@ OLDER_KIND = (
 def remarks(cells: Sequence[Cell]) -> Iterator[Finding]:
     """Of cells that differ in their pair alone."""
     good = list(filter(measured, cells))
+    yield from _offers(good)
     yield from _intervals(good)
     if some := [cell for cell in good if cell["throttled"] or cell["under_voltage"]]:
         words: Words = ["A host was slowed by heat or weak power during ", *named(some)]
@@ -27,6 +29,30 @@ def remarks(cells: Sequence[Cell]) -> Iterator[Finding]:
     yield from _gaps(cells)
     if text := bundled_provider(name for cell in good for name in cell["in_bundled"]):
         yield Finding("Provider", [text])
+
+
+def _offers(good: Sequence[Cell]) -> Iterator[Finding]:
+    """Where a pair's name does not say what its client offered."""
+    shipped = [cell for cell in good if cell["kem"] == AS_SHIPPED.name]
+    browsed = [cell for cell in good if cell["client_stack"] == "chromium"]
+    if not (some := shipped or browsed) or not some[0]["offered_key_shares"]:
+        return
+    shares = " and ".join(some[0]["offered_key_shares"].split())
+    if browsed:
+        text = (
+            f"Chromium sends key shares for {shares}, whatever the KEM. Every pair pays for them, "
+            "a classical one too, so two pairs differ only by what the server chooses."
+        )
+    else:
+        text = f"With the KEM default, the client sends key shares for {shares}."
+        if len(shipped) < len(good):
+            text += (
+                " A named KEM narrows the whole offer, so a part of any difference from it is "
+                "that of the wider offer."
+            )
+    if chosen := list(dict.fromkeys(cell["chosen_group"] for cell in shipped)):
+        text += f" Left to its defaults, the server chose {' or '.join(chosen)}."
+    yield Finding("The offer", [text])
 
 
 def _intervals(good: Sequence[Cell]) -> Iterator[Finding]:

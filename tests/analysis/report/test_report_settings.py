@@ -46,6 +46,24 @@ def test_a_mode_that_another_server_serves_says_so(tmp_path):
     assert "(served by openssl s_server)" in found["rtt=50ms"]["With compressed"]
 
 
+def test_the_findings_say_where_a_pairs_name_hides_the_offer(tmp_path):
+    hybrid, cells = "X25519MLKEM768", []
+    for client, kem, shares in (
+        ("chromium", "x25519", f"{hybrid} x25519"),
+        ("chromium", hybrid, f"{hybrid} x25519"),
+        ("go", "x25519", "x25519"),
+        ("go", "default", f"{hybrid} x25519"),
+        ("openssl", hybrid, hybrid),
+    ):
+        offer = {"offered_key_shares": shares, "chosen_group": kem.replace("default", hybrid)}
+        cells.append(cell(kem, "ecdsap256", around(9), client_stack=client, **offer))
+    found = findings_of(write_run(tmp_path / "run", cells))
+    browser, go = (found[f"rtt=50ms, client-{name}"]["The offer"] for name in ("chromium", "go"))
+    assert f"for {hybrid} and x25519, whatever the KEM" in browser
+    assert "that of the wider offer" in go and f"the server chose {hybrid}." in go
+    assert "The offer" not in found["rtt=50ms"]
+
+
 def test_without_a_plain_cell_the_plainest_is_the_reference(tmp_path):
     modes = {"full": 100, "mutual": 130}
     cells = [cell("x25519", "ed25519", around(t), mode=m, chain="web") for m, t in modes.items()]
