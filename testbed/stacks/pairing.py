@@ -31,8 +31,10 @@ def _shipped_obstacle(cell: Cell, versions: Mapping[str, str]) -> str:
             return f"The mode {feature} changes the client's offer, which `default` leaves alone."
     if cell.client_stack in LIBRARIES:
         return ""
-    rows = [*filter(None, (cell.sig, cell.client_sig)), *cell.issuers]
-    lacking = [row.name for row in rows if row.source != "openssl" or row.family == "slhdsa"]
+    signers = list(filter(None, (cell.sig, cell.client_sig)))
+    lacking = [row.name for row in (*signers, *cell.issuers) if row.source != "openssl"]
+    # It verifies a certificate that SLH-DSA has signed, but has no such scheme for a handshake.
+    lacking += [row.name for row in signers if row.family == "slhdsa"]
     lacking += [cell.cipher] * (cell.cipher not in CIPHERS)
     return f"{titled('openssl', versions)}, as it ships, offers no {lacking[0]}." if lacking else ""
 

@@ -37,6 +37,8 @@ def test_an_id_names_the_axis_and_leaves_the_defaults_out():
         ({"client": "chromium", "mode": "hello-retry"}, "nothing to retry"),
         ({"client": "chromium", "kem": "secp384r1"}, "Use the mode hello-retry"),
         ({"kem": "default", "sig": "falcon512"}, "OpenSSL 3.5.9, as it ships, offers no falcon"),
+        ({"kem": "default", "sig": "slhdsasha2128f"}, "offers no slhdsasha2128f"),
+        ({"kem": "default", "chain": "leaf:falcon512"}, "offers no falcon512"),
         ({"kem": "default", "mode": "hello-retry"}, "changes the client's offer"),
     ],
 )
@@ -50,6 +52,7 @@ def test_what_a_stack_lacks_is_named_with_its_version(flags, words):
         {"server_stack": "go", "chain": "leaf:falcon512"},
         {"server_stack": "rustls", "mode": "hello-retry:frodo640aes"},
         {"client": "chromium", "kem": "default", "mode": "resumed"},
+        {"kem": "default", "chain": "leaf:slhdsasha2128f"},
     ],
 )
 def test_a_stack_need_not_know_what_only_its_peer_uses(flags):
