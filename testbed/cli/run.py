@@ -145,7 +145,7 @@ def measure(
         rules = earlier.expect if earlier else scenario.expect
         _say_rules(rules, " the rules that the run had before" * (scenario.expect is None))
         lab = lab_services(shaped=any(cell.link.shaped for cell in cells))
-        image_name = client_image(cells)
+        image_name = client_image(scenario.cells)  # The same in every shard.
         pair = pair and pair.with_client_image(image_name)
         started = Containers(()) if pair or scenario.server else Containers(lab, image_name)
         containers = ending.enter_context(started)

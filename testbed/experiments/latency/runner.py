@@ -62,7 +62,8 @@ def run(job: Job, folder: Path, earlier: Manifest | None, containers: Containers
         tshark = ending.enter_context(loaded_tshark(containers.toolbox().node))
         loaded = topology.providers(job.supplies.provider, job.supplies.server_provider)
         job, providers = _tried(job, loaded)
-        environment = with_versions(topology.describe(providers), job.cells)
+        # Of the whole scenario, so that its shards record the same software.
+        environment = with_versions(topology.describe(providers), job.scenario.cells)
         manifest = _manifest(job, folder, earlier, environment, providers)
         topology.prepare(_to_measure(job, manifest), providers, manifest)
         write_manifest(folder, manifest)

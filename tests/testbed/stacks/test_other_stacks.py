@@ -78,6 +78,8 @@ def test_an_offer_that_is_left_alone_is_recorded(twelve):
         offered = cells["default", client]["offered_groups"].split()
         assert offered[0] == HYBRID and {"x25519", "secp256r1"} <= set(offered)
     assert cells[HYBRID, "go"]["offered_groups"] == HYBRID
+    offered = cells["default", "go"]["offered_groups"].split()  # The rule for retries needs this.
+    assert offered == [name for name in LIBRARIES["go"].kems if name in offered]
     assert {*cells[HYBRID, "chromium"]["offered_groups"].split()} == {*LIBRARIES["chromium"].kems}
 
 
@@ -169,6 +171,14 @@ def test_each_mode_is_measured_where_both_ends_have_it(modes):
         assert done[mode] == set(product(CLIENTS, SERVERS))
     assert done["mutual"] == done["mutual+resumed"] == set(product(CLIENTS[:3], SERVERS))
     assert done["early-data"] == {("openssl", "nginx")}
+
+
+def test_shards_record_the_same_software_whichever_stacks_they_got(stack_images, tmp_path):
+    for index in "12":
+        flags = ("--kem", "x25519", "--sig", "ecdsap256", "-n", 1, "--shard", f"{index}/2")
+        run(tmp_path / index, *flags, clients="openssl,go", servers="nginx")
+    one, other = (manifest(tmp_path / index)["versions"] for index in "12")
+    assert one == other and "go" in one
 
 
 def test_attempts_that_time_out_on_a_lossy_link_spoil_no_others(stack_images, tmp_path):
