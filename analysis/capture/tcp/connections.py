@@ -93,6 +93,7 @@ class Connection(Flow):
     pieces: list[tuple[bool, memoryview]] = field(default_factory=list)
     # The server's packets that show earlier ones to be missing: by position, the IP ids skipped.
     missing: dict[int, int] = field(default_factory=dict)
+    lone: int | None = None  # The index of a client's packet that holds only a ChangeCipherSpec.
     _up: _Direction = field(default_factory=_Direction)
     _down: _Direction = field(default_factory=_Direction)
 
@@ -131,8 +132,8 @@ class Connection(Flow):
         if end > start:
             if acked == peer.lone_end:
                 acked -= len(CHANGE_CIPHER_SPEC)
-            elif from_client and data == CHANGE_CIPHER_SPEC:
-                own.lone_end = end
+            elif from_client and self.lone is None and data == CHANGE_CIPHER_SPEC:
+                own.lone_end, self.lone = end, len(self.packets)
             again = start < own.furthest
             new_bytes = not again or own.lacks(start, end)
             if start == own.readable == own.furthest and len(data) == size:

@@ -8,6 +8,7 @@ from pqtls.analysis.capture.packets import Tshark, port_of
 from pqtls.analysis.capture.pcap import Capture
 from pqtls.analysis.capture.tcp.connections import Connection, TcpPacket, read_connections
 from pqtls.analysis.capture.tcp.dissect import dissect
+from pqtls.analysis.capture.tcp.lone_record import advance_echoes
 from pqtls.analysis.capture.tcp.nagle import mark_held
 from pqtls.analysis.capture.tcp.repeats import hidden_repeats
 from pqtls.analysis.capture.tcp.round_trips import count_round_trips
@@ -39,8 +40,10 @@ def read_handshakes(
     """
     file = Capture(capture)
     connections = read_connections(file)
-    for tcp in () if no_delay else connections:
-        mark_held(tcp.packets, tcp.max_segment_bytes)
+    for tcp in connections:
+        advance_echoes(tcp)
+        if not no_delay:
+            mark_held(tcp.packets, tcp.max_segment_bytes)
     dissections = dissect(capture, connections, b"\n".join(file.secrets), tshark, keylog)
     return [trace_of(tcp, tls) for tcp, tls in zip(connections, dissections, strict=True)]
 

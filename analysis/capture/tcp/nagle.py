@@ -8,14 +8,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from pqtls.analysis.capture.tcp.connections import TcpPacket, cut_sizes
-from pqtls.analysis.capture.tcp.rtt import measure_rtt
+from pqtls.analysis.capture.tcp.rtt import RTT_SHARE, measure_rtt
 from pqtls.analysis.capture.tcp.slow_start import DEFAULT_INITIAL_WINDOW
 from pqtls.analysis.capture.trace import Hold
 
 # Ends compute for a few milliseconds, so a shorter wait often ends at an ACK by chance.
 LEAST_WAIT_NS = 5_000_000
-# How soon a kernel acts on an acknowledgement, and by how much of itself a round trip may vary.
-PROMPT_NS, RTT_SHARE = 300_000, 1 / 8
+PROMPT_NS = 300_000  # How soon a kernel acts on an acknowledgement.
 LEAST_MSS = 536  # RFC 9293, 3.7.1
 MOST_OPTION_BYTES = 40
 
@@ -72,9 +71,10 @@ def _has_no_delay(
 def _mark_side(
     packets: Sequence[TcpPacket], from_client: bool, full_bytes: int, rtt_ns: float
 ) -> None:
-    burst, sent = None, 0
+    burst, sent, heard_ns = None, 0, 0
     for index, packet in enumerate(packets):
         if packet.from_client != from_client:
+            heard_ns = packet.time_ns if packet.new_bytes else heard_ns
             if burst and burst.first_ack is None and packet.acked > burst.first.start:
                 burst.first_ack = index
             if burst and burst.short_ack is None and packet.acked >= (burst.short_end or 1 << 32):
@@ -87,6 +87,9 @@ def _mark_side(
             continue
         short = _is_short(packet, full_bytes)
         if burst is None or packet.acked != burst.last.acked:
+            # A client's early ChangeCipherSpec holds back its answer to the rest of the flight.
+            if burst and from_client and short and packet.time_ns - heard_ns >= LEAST_WAIT_NS:
+                packet.held = _hold(packets, packet, burst, rtt_ns)
             burst = _Burst(packet, packet)
         elif packet.time_ns - burst.last.time_ns >= max(LEAST_WAIT_NS, rtt_ns / 2):
             packet.held = _hold(packets, packet, burst, rtt_ns) if short else None

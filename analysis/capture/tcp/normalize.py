@@ -25,6 +25,7 @@ from pqtls.analysis.capture.packets import (
 )
 from pqtls.analysis.capture.tcp.connections import Connection, Flow, read_options, sort_into
 from pqtls.analysis.capture.tcp.hello import find_hello, is_first
+from pqtls.analysis.capture.tcp.lone_record import advance_echoes
 from pqtls.analysis.capture.tcp.nagle import mark_held
 from pqtls.analysis.capture.tcp.rtt import OPENING_TIMER_NS
 
@@ -104,6 +105,7 @@ def _normalized(flow: Flow, hello: Segment, copies: int) -> Normalized:
     connection = Connection(client, server)
     for piece in pieces:  # An offload's gaps in the IP ids would pass as losses.
         connection.add(piece._replace(ip_id=0) if joined else piece)
+    advance_echoes(connection)
     mark_held(connection.packets, mss if all(offers) else 0)
     connection.max_segment_bytes = LARGEST_MSS  # Nothing oversize is left.
     closing = next((s for s in pieces if s.flags & (FIN | RST)), None)

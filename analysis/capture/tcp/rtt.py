@@ -9,6 +9,7 @@ from pqtls.analysis.capture.tcp.connections import TcpPacket
 TIMESTAMP_TICK_NS = 1_000_000  # Linux's. On a shorter round trip an echo proves no order.
 # No SYN or SYN-ACK is repeated sooner: 1 s (RFC 6298, 2.1), less what a coarse timer may be early.
 OPENING_TIMER_NS = 900_000_000
+RTT_SHARE = 1 / 8  # By how much of itself a round trip may vary.
 
 
 class Rtt(NamedTuple):

@@ -186,7 +186,8 @@ class Dissection:
         if not (data := self.server.data):
             return None, None, None
         size_bytes = sum([length for length, _ in data]) - len(data) * self.sealing_bytes
-        padded = self.by_record and not self._adds_up(self.server)  # By how much is not known.
+        # By how much it is padded is not known.
+        padded = (self.by_record or self.server.hidden) and not self._adds_up(self.server)
         start = data[0][1] - data[0][0] - RECORD_HEADER_BYTES
         return start, data[-1][1], None if padded else size_bytes
 
@@ -215,11 +216,21 @@ class Dissection:
         return None
 
     def _placed(self, from_client: bool) -> Iterator[Message]:
-        side, sealing_bytes = self.side(from_client), self.sealing_bytes
+        side = self.side(from_client)
         if self.by_record:
             for (name, size), known in zip(side.messages, side.ends, strict=True):
                 yield Message(from_client, name, size, known)
-            return
+        elif side.hidden and not self._adds_up(side):
+            # The Certificate's size would count the padding, and no encrypted message has a place.
+            for message in self._laid_out(from_client):
+                if message.name != "Certificate":
+                    clear = message.name in trace.UNENCRYPTED
+                    yield message if clear else message._replace(end=None)
+        else:
+            yield from self._laid_out(from_client)
+
+    def _laid_out(self, from_client: bool) -> Iterator[Message]:
+        side, sealing_bytes = self.side(from_client), self.sealing_bytes
         # tshark lists a frame's records and messages apart, so lay the messages into the records.
         records = iter(side.records)
         room = 0

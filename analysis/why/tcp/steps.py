@@ -7,6 +7,7 @@ arrival is seen, so its steps are inferred.
 from pqtls.analysis.capture.packets import SEQUENCE_MASK
 from pqtls.analysis.capture.tcp.connections import TcpPacket
 from pqtls.analysis.capture.tcp.rtt import OPENING_TIMER_NS, TIMESTAMP_TICK_NS
+from pqtls.analysis.capture.trace import CHANGE_CIPHER_SPEC
 from pqtls.analysis.model.link import Link
 from pqtls.analysis.why.known import Known
 from pqtls.analysis.why.ladder import BURST_NS, Cause
@@ -25,6 +26,8 @@ def client_step(walk: Walk, index: int, turns: dict[int, int]) -> int:
         walk.begin(0, index)
         walk.spend(Cause.LOST_SYN)
         return 0
+    if packet.held:
+        return _held_by_client(walk, packet.held.ack, index)
     if index in turns:
         answered = walk.begin(turns[index], index)
         # What a SYN had no room for was written together with the rest of the hello.
@@ -44,8 +47,11 @@ def client_step(walk: Walk, index: int, turns: dict[int, int]) -> int:
         walk.begin(previous, index)
         walk.spend(Cause.LOST_BY_CLIENT)
         return previous
-    if packet.held:
-        return _held_by_client(walk, packet.held.ack, index)
+    lone = packet.end - packet.start == len(CHANGE_CIPHER_SPEC)
+    if lone and previous < walk.server_hello < index:
+        walk.begin(walk.server_hello, index)
+        walk.spend(Cause.CLIENT_FINISH)
+        return walk.server_hello
     return _later_client_segment(walk, previous, index, turns)
 
 

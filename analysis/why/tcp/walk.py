@@ -51,6 +51,7 @@ class Walk:
         self.sent: tuple[list[int], list[int]] = [], []
         for index, packet in enumerate(packets):
             self.sent[packet.from_client].append(index)
+        self.server_hello = trace.milestones.server_hello or 0  # The packet that completes it.
         # Places in the two streams: the first hello's end, each Finished's, and the response.
         self.hello_bytes = trace.end_of(True, "ClientHello") or 0
         self.client_bytes = trace.end_of(True, "Finished") or inf

@@ -49,6 +49,14 @@ def test_the_handshakes_two_secrets_are_enough_for_padded_records(node, tmp_path
     assert (row["complete"], row["server_bytes"], row["wire_bytes"]) == (True, 1232, 3708)
 
 
+def test_padding_is_not_counted_into_a_certificate_that_tshark_cannot_read(bench):
+    """`openssl s_server -record_padding 512`, with a certificate of over 70,000 bytes."""
+    (finding,) = findings_of(bench, "padded-oversize")
+    assert finding.row["outcome"] == "incomplete"
+    assert "padded records and a message of 64 KiB or more" in finding.notes[0]
+    assert not {"certificate_bytes", "application_bytes", "server_bytes"} & finding.row.keys()
+
+
 # The client of the first two is OpenJDK 17.0.15, and `openssl s_server` wrote their key logs. Their
 # figures are the kernel's: `bytes_sent` and `bytes_received` in `ss -ti`, after the handshake.
 @pytest.mark.parametrize(

@@ -137,7 +137,15 @@ def test_the_labs_captures_have_no_held_segment(name):
 
 def test_an_acknowledgement_from_a_nat_does_not_time_the_link(tshark):
     row = case("local-ack", tshark).row
-    assert (row["why_link_ms"], row["why_server_ms"]) == pytest.approx((80.7, 0.6), abs=0.25)
+    # The SYN is answered after 40.46 ms, and the hello after 41.02.
+    assert row["why_link_ms"] == pytest.approx(2 * 40.46, abs=0.02)
+    assert row["why_server_ms"] + row["why_transmission_ms"] == pytest.approx(0.6, abs=0.02)
+
+
+def test_one_gap_between_two_segments_does_not_set_the_links_rate(tshark):
+    sent = segments_of("local-ack")
+    row = variant("local-ack", sent[:9] + later(sent[9:], 10), tshark).row
+    assert row["why_link_ms"] == pytest.approx(2 * 40.46, abs=0.1)
 
 
 def test_behind_a_nat_a_slow_server_is_still_slow(tshark):
@@ -221,3 +229,50 @@ def test_a_syns_data_that_the_server_ignores_costs_a_round_trip_and_is_no_loss(t
     row = variant("fast-open-split", sent, tshark).row
     assert (row["round_trips"], row["why_loss_ms"]) == (2, 0)
     assert row["why"].endswith("was not taken, and followed the SYN-ACK (+1 round trip)")
+
+
+# In these, the client is rustls 0.23, the path takes 30 ms, and the server's initial window is 10.
+def test_a_lone_change_cipher_spec_starts_no_new_flight(tshark):
+    """The server, in Go, sleeps for 100 ms after its ServerHello."""
+    finding = case("rustls-slow-server", tshark)
+    assert (finding.row["round_trips"], finding.row["why"]) == (1, "")
+    assert finding.row["why_server_ms"] > 100
+    assert finding.row["why_link_ms"] == pytest.approx(2 * 30, abs=2)
+    sent = [arrow.messages for arrow in finding.ladder.arrows if arrow.from_client]
+    assert sent == [("SYN",), ("ClientHello",), ("ChangeCipherSpec",), ("Finished",)]
+
+
+def test_a_lone_change_cipher_spec_hides_no_round_trip(tshark):
+    """32 segments go as 10, 20 and 2. The last two still echo the ChangeCipherSpec's timestamp."""
+    finding = case("rustls-three-flights", tshark)
+    assert finding.row["round_trips"] == 3
+    assert finding.row["why"].endswith("exceed the initial window of 10 (+2 round trips)")
+    waits = [w for w in finding.ladder.waits if w.cause is Cause.SERVER_WINDOW]
+    assert [w.end_ms - w.start_ms for w in waits] == pytest.approx([30, 30], abs=1)
+
+
+def test_messages_that_share_a_record_are_on_the_arrows_that_carry_them(tshark):
+    """rustls puts all four into one run of records, and the certificate has 45,000 bytes."""
+    arrows = case("rustls-three-flights", tshark).ladder.arrows
+    assert [arrow.messages for arrow in arrows if not arrow.from_client][1:] == [
+        ("ServerHello", "EncryptedExtensions", "Certificate"),
+        ("Certificate",),
+        ("Certificate", "CertificateVerify", "Finished"),
+    ]
+
+
+def test_a_finished_that_waits_behind_a_lone_change_cipher_spec_is_not_computing(tshark):
+    """The client lacks TCP_NODELAY. The server sleeps for 10 ms after its ServerHello."""
+    finding = case("rustls-nagle", tshark)
+    assert finding.row["round_trips"] == 2
+    assert finding.row["why"].endswith("so set TCP_NODELAY on the client")
+    assert waited_ms(finding, Cause.NAGLE) == pytest.approx(30, abs=1)
+    assert waited_ms(finding, Cause.DELAYED_ACK) == pytest.approx(43, abs=3)
+    assert finding.row["why_client_ms"] < 3
+
+
+def test_a_client_that_computes_on_after_that_acknowledgement_is_not_held(tshark):
+    sent = segments_of("rustls-nagle")
+    at = next(index for index, segment in enumerate(sent) if segment.data_bytes == 98)
+    row = variant("rustls-nagle", sent[:at] + later(sent[at:], 5), tshark).row
+    assert (row["round_trips"], row["why"]) == (1, "")
