@@ -163,14 +163,12 @@ def _unfinished(seen: Seen) -> tuple[str, str]:
 
 def refusal_of(trace: TcpTrace) -> str:
     """Of a finished handshake. The server judges a client's certificate only after that."""
-    alerted = trace.alert not in (None, USER_CANCELED) and not trace.alert_from_client
+    alerted = trace.alert in OF_CERTIFICATES and not trace.alert_from_client
     if not (alerted and trace.response_start is None and trace.end_of(False, "CertificateRequest")):
         return ""
     why = "does not accept its certificate"
     if trace.client_signature_scheme is None:
         why = "demands a client certificate, and the client sent none"
-    elif trace.alert not in OF_CERTIFICATES:
-        return ""
     return f"The server refused the client: it {why}. The connection ends with {_alert(trace)}."
 
 

@@ -104,6 +104,13 @@ def test_what_ended_a_connection_is_named(name, outcome, words, bench):
     assert words in finding.notes[0]
 
 
+def test_a_server_whose_wish_for_a_certificate_is_optional_has_not_refused(bench):
+    """`openssl s_server -verify 1` sends its alert because the client leaves without a farewell."""
+    (finding,) = findings_of(bench, "cert-optional")
+    assert finding.row["outcome"] == "ok"
+    assert "After the handshake comes the server's alert 50 (decode_error)." in finding.notes
+
+
 def test_a_key_log_without_secrets_is_an_error_only_if_they_are_needed(bench):
     (empty := bench.folder / "empty").touch()
     assert bench.rows(CASES / "reset.pcap", empty) == bench.rows(CASES / "reset.pcap")
