@@ -89,11 +89,16 @@ static bool narrow_offer(SSL_CTX *context, const struct setup *setup) {
            set_compression(context, setup);
 }
 
-/* With no provider but OpenSSL's own, whose signature schemes would else be offered too. */
+/* With no provider but OpenSSL's own, whose signature schemes would else be offered too. Its own
+ * certificate is never compressed, as in every other cell. That option leaves the hello alone. */
 static SSL_CTX *as_shipped(void) {
     static OSSL_LIB_CTX *plain;
     plain = plain ? plain : OSSL_LIB_CTX_new();
-    return plain ? SSL_CTX_new_ex(plain, NULL, TLS_client_method()) : NULL;
+    SSL_CTX *context = plain ? SSL_CTX_new_ex(plain, NULL, TLS_client_method()) : NULL;
+    if (context) {
+        SSL_CTX_set_options(context, SSL_OP_NO_TX_CERTIFICATE_COMPRESSION);
+    }
+    return context;
 }
 
 SSL_CTX *context_new(const struct setup *setup, FILE **key_log, struct attempt *failure) {

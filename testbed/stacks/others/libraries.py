@@ -1,6 +1,6 @@
 """What each library can do. docs/guides/stacks.md has these rules for users.
 
-Go's and rustls's versions are fixed in images/. A test runs every algorithm that is listed here.
+images/ fixes rustls's version and Go's minor version. A test runs every algorithm listed here.
 """
 
 from collections.abc import Callable

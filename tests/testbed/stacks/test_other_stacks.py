@@ -181,6 +181,13 @@ def test_shards_record_the_same_software_whichever_stacks_they_got(stack_images,
     assert one == other and "go" in one
 
 
+def test_an_offer_that_is_left_alone_resumes_and_authenticates(stack_images, tmp_path):
+    flags = ("--kem", "default", "--sig", "ecdsap256", "--mode", "mutual,resumed,mutual+resumed")
+    for cell in summary(run(tmp_path / "run", *flags, "-n", 1)).values():
+        lacks = cell["client_stack"] == "chromium" and "mutual" in cell["mode"]
+        assert cell["outcome"] == ("unsupported" if lacks else "ok"), cell
+
+
 def test_attempts_that_time_out_on_a_lossy_link_spoil_no_others(stack_images, tmp_path):
     (file := tmp_path / "lossy.yaml").write_text(
         f"kems: {HYBRID}\nsigs: ecdsap256\nlinks: rtt=4ms,loss_down=8%\nmodes: resumed\n"
