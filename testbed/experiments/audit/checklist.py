@@ -62,7 +62,10 @@ def _tls13(replies: Replies) -> Result:
     if first.alert == UNRECOGNIZED_NAME:
         remedy = "Give the name that the server knows with --server-name."
     elif first.ending == "alert":
-        remedy = "Check --server-name, and the server's protocol versions, groups and certificate."
+        remedy = (
+            "Check --server-name; the server's protocol versions, groups and certificate; and "
+            "whether it demands a client certificate in TLS 1.2."
+        )
     else:
         remedy = "Check that the port speaks TLS from its first byte, and the server's log."
     return Result("fail", f"No handshake completed. Even a small hello {fate(first)}.", remedy)

@@ -17,8 +17,8 @@ ETHERNET_SEGMENT_BYTES = 1460
 SMALL_SEGMENT_BYTES = 536  # What every IPv4 host must accept: RFC 9293, section 3.7.1.
 SMALL_SEGMENT_GAP_MS = 20  # Or an offload would join them again.
 # In place of a ServerHello: handshake_failure, illegal_parameter, protocol_version and
-# insufficient_security. RFC 8446, section 6.2.
-REFUSALS = (40, 47, 70, 71)
+# insufficient_security (RFC 8446, section 6.2). OpenJDK sends unexpected_message for a group.
+REFUSALS = (10, 40, 47, 70, 71)
 CLASSICAL_SIGNATURES = (
     *("ecdsa_secp256r1_sha256", "rsa_pss_rsae_sha256", "rsa_pkcs1_sha256"),
     *("ecdsa_secp384r1_sha384", "rsa_pss_rsae_sha384", "rsa_pkcs1_sha384"),

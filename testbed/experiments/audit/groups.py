@@ -25,12 +25,14 @@ def pq_groups(replies: Replies) -> Result:
     answers: dict[str, list[str]] = {"Takes": [], "Refuses": [], "No clear answer for": []}
     taken, refused, unclear = answers.values()
     chosen = {group_name(reply.group) for reply in replies.completed if replies.survived(reply)}
+    # Each of these hellos is large, so the alert may then be for its size.
+    doubtful = replies.classical.done and not replies.takes_large
     for row in post_quantum_groups():
         reply = replies.groups.get(row.tls_name)
         if row.name in chosen:
             taken.append(row.name)
         else:
-            (refused if reply and reply.refused else unclear).append(row.name)
+            (refused if reply and reply.refused and not doubtful else unclear).append(row.name)
     said = " ".join(f"{words} {', '.join(names)}." for words, names in answers.items() if names)
     if unsent := [reply for reply in replies.groups.values() if not reply.sent]:
         result = not_sent(unsent[0])

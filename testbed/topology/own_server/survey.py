@@ -15,7 +15,12 @@ from pqtls.analysis.model.cell import Cell
 from pqtls.analysis.model.manifest import Answer, Asked, Survey
 from pqtls.analysis.store.evidence import Record
 from pqtls.analysis.tables.latency.own_server.attempts import other_rsa_bits
-from pqtls.analysis.tables.latency.own_server.reasons import refusal
+from pqtls.analysis.tables.latency.own_server.reasons import (
+    INTERNAL_ERROR,
+    UNEXPECTED_MESSAGE,
+    refusal,
+    servers_alert,
+)
 from pqtls.analysis.tables.latency.own_server.wire import Wire
 from pqtls.certs.pss import PSS_SCHEMES
 
@@ -31,6 +36,8 @@ ASKED: dict[Asked, tuple[str, str]] = {
     "sig": ("signature", "signature_scheme"),
     "cipher": ("cipher suite", "cipher_suite"),
 }
+# Uncompressed points: RFC 5480, section 2.2.
+ECDSA_BY_KEY_BYTES = {65: "ecdsap256", 97: "ecdsap384", 133: "ecdsap521"}
 NO_COMMON_GROUND = (
     "The server refused every group and signature that this client has. It may speak only "
     "TLS 1.2, need another --server-name, or use the code points of another oqs-provider version."
@@ -160,11 +167,25 @@ def _with_pss_key(
     }
 
 
+def _javas_refusal(axis: Asked, name: str, reply: Reply) -> str:
+    """OpenJDK's alerts. They mean this only because the offer was taken with a longer list."""
+    alert = servers_alert(reply.record, reply.wire)
+    if axis == "kem" and alert == UNEXPECTED_MESSAGE and "server_hello_bytes" not in reply.wire:
+        return "The server refuses this group (unexpected_message)."
+    # It sends its certificate first, and only then finds that it cannot sign with that curve.
+    sent = ECDSA_BY_KEY_BYTES.get(reply.wire.get("certificate_key_bytes", 0), name)
+    if alert == INTERNAL_ERROR and name in ECDSA_BY_KEY_BYTES.values() and sent != name:
+        return f"The server's ECDSA key is on another curve: it is for {sent}."
+    return ""
+
+
 def _answer(axis: Asked, name: str, reply: Reply, catalogue: Catalogue) -> Answer:
     noun, column = ASKED[axis]
     if alert := refusal(reply.record, reply.wire):
         remedy = " Try --cipher aes128gcm." * (axis == "cipher" and name != "aes128gcm")
         return Answer("refused", f"The server refuses this {noun} ({alert}).{remedy}")
+    if reason := _javas_refusal(axis, name, reply):
+        return Answer("refused", reason)
     if axis == "sig" and (bits := other_rsa_bits(catalogue["sig"][name], reply.wire)):
         return Answer("refused", f"The server's RSA key has another size: {bits} bits.")
     # The certificate is the signature's affair: a group is accepted whichever one comes with it.

@@ -52,7 +52,8 @@ def java(servers, tmp_path_factory):
         cannot_run("OpenJDK is not installed.")
     out = tmp_path_factory.mktemp("java")
     with openjdk(servers.files) as (port, counts):
-        done = run(servers, f"127.0.0.1:{port}", out, *PAIR)
+        cells = ("--kem", "x25519,mlkem768", "--sig", "ecdsap256,ecdsap384", "-n", 3)
+        done = run(servers, f"127.0.0.1:{port}", out, *cells)
         return out, done, counts()
 
 
@@ -65,9 +66,17 @@ def test_openjdk_has_the_bytes_of_its_sockets_own_counters(java):
         assert float(row["connect_ms"]) < float(row["first_byte_ms"])
 
 
+def test_what_openjdk_lacks_is_unsupported_though_its_alerts_are_unusual(java):
+    cells = summary(java[0])
+    assert sorted(row["outcome"] for row in cells.values()) == ["ok", *["unsupported"] * 3]
+    assert "refuses this group" in cells["mlkem768-ecdsap256"]["reason"]
+    assert "another curve: it is for ecdsap256" in cells["x25519-ecdsap384"]["reason"]
+
+
 def test_the_final_http_status_is_in_both_tables_and_an_error_is_warned_of(java):
     out, done, _ = java
-    assert {row["http_status"] for row in (*measured(out), *summary(out).values())} == {"404"}
+    rows = (*measured(out), summary(out)["x25519-ecdsap256"])
+    assert {row["http_status"] for row in rows} == {"404"}
     assert "HTTP status 404" in done.stdout
     assert "the time of an error page" in done.stderr
 

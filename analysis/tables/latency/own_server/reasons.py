@@ -5,7 +5,7 @@ from pqtls.analysis.tables.latency.own_server.wire import Wire
 
 # RFC 8446, 4.1.1: a server that shares no parameters with the client sends one of these two.
 REFUSALS = {40: "handshake_failure", 71: "insufficient_security"}
-PROTOCOL_VERSION, INTERNAL_ERROR, UNRECOGNIZED_NAME = 70, 80, 112
+UNEXPECTED_MESSAGE, PROTOCOL_VERSION, INTERNAL_ERROR, UNRECOGNIZED_NAME = 10, 70, 80, 112
 USER_CANCELED = 90  # Java sends it before every close_notify.
 _OF_CERTIFICATES = {  # RFC 8446, 6.2.
     42: "bad_certificate",
@@ -38,10 +38,15 @@ _NOT_TLS = (
 _HUNG_UP = ("unexpected eof", "closed the connection", "reset by peer", "Broken pipe")
 
 
-def refusal(record: Record, wire: Wire) -> str:
-    """The alert's name, if the server sent one of `REFUSALS` in place of its own Finished."""
+def servers_alert(record: Record, wire: Wire) -> int:
+    """The one that it sent in place of its own Finished, or 0."""
     received = record.stage == "handshake" and "alert" in record.error
-    return REFUSALS.get(wire.get("alert", 0), "") if received else ""
+    return int(wire.get("alert", 0)) if received else 0
+
+
+def refusal(record: Record, wire: Wire) -> str:
+    """The alert's name, if it is one of `REFUSALS`."""
+    return REFUSALS.get(servers_alert(record, wire), "")
 
 
 def _timed_out(record: Record, wire: Wire, limit_s: float) -> str:

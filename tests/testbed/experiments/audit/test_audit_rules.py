@@ -85,6 +85,27 @@ def test_a_server_that_hangs_is_not_said_to_fail_on_a_split():
     assert results["split_segments"].finding.startswith("Not checked")
 
 
+def test_openjdks_alert_for_a_group_that_it_lacks_is_a_refusal():
+    def answer(hello, _):
+        known = [name for name in hello.groups if name.lstrip("*") in ("x25519", "X25519MLKEM768")]
+        return sound(replace(hello, groups=known)) if known else Reply("alert", alert=10)
+
+    results, _ = audit(answer)
+    assert with_verdict(results, "pass") == set(results)
+    assert "Refuses mlkem512, mlkem768," in results["pq_groups"].finding
+
+
+@pytest.mark.parametrize("alert", [10, 40, 47])
+def test_an_alert_for_every_large_hello_does_not_count_against_the_groups(alert):
+    def answer(hello, _):
+        large = hello.size_bytes or hello.groups != CLASSICAL.groups
+        return Reply("alert", alert=alert) if large else sound(hello)
+
+    results, _ = audit(answer)
+    assert with_verdict(results, "fail") == {"large_hello"}
+    assert "Refuses" not in results["pq_groups"].finding
+
+
 def test_behind_an_engines_proxy_the_segments_are_not_vouched_for():
     results, _ = audit(lambda hello, _: sound(hello), proxy="Docker Desktop")
     assert with_verdict(results, "warn") == {"path_mtu", "split_segments"}
