@@ -2,6 +2,7 @@
 
 import base64
 import json
+import re
 import shutil
 
 import pytest
@@ -77,7 +78,7 @@ def test_the_final_http_status_is_in_both_tables_and_an_error_is_warned_of(java)
     out, done, _ = java
     rows = (*measured(out), summary(out)["x25519-ecdsap256"])
     assert {row["http_status"] for row in rows} == {"404"}
-    assert "HTTP status 404" in done.stdout
+    assert re.search(r"(?m)^ +x25519 +ecdsap256 .* 404$", done.stdout)
     assert "the time of an error page" in done.stderr
 
 
@@ -231,8 +232,10 @@ def test_a_server_on_this_machine_gets_a_lossy_link_and_the_host_keeps_its_setti
     secret.write_bytes(without_public_key((servers.files / "falcon.der").read_bytes(), 897))
     cells += ("--client-cert", servers.files / "falcon.crt", "--client-key", secret)
     with on_this_machine(image, servers.files, "0.0.0.0") as port:
-        run(servers, f"localhost:{port}", tmp_path, *cells, "--link", "rtt=30ms,loss_down=10%")
+        link = ("--link", "rtt=30ms,loss_down=10%")
+        done = run(servers, f"localhost:{port}", tmp_path, *cells, *link)
     assert settings() == before
+    assert "HTTP status 200" in done.stdout
     assert [row["outcome"] for row in measured(tmp_path)] == ["ok"] * 8
     assert min(float(row["tcp_ms"]) for row in measured(tmp_path)) >= 30
     assert sum(int(row["retransmissions"]) for row in measured(tmp_path)) > 0
