@@ -75,5 +75,6 @@ def test_no_sanitizer_finds_a_fault(stack_images, checks_image, tmp_path):
     served = [record for record in records if record.batch < len(cells)]
     assert [record.error for record in served] == [""] * ATTEMPTS * len(cells)
     assert all("refused" in record.error.lower() for record in records if record not in served)
-    assert (tmp_path / "server.log").read_text() == ""
+    logged = (tmp_path / "server.log").read_text().splitlines()
+    assert [line for line in logged if "[notice]" not in line] == []  # Those are the idle nginx's.
     assert {record.client_port for record in served} <= read_served(tmp_path).keys()
