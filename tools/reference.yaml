@@ -115,9 +115,9 @@ columns:
         The program that served the cell. In the lab, that is `nginx`, `go` or `rustls`, or `openssl s_server` for compressed
         certificates.
       offered_groups offered_key_shares chosen_group: >-
-        In the lab, the groups that the first ClientHello listed, those of them that had a key share, and the one that the
+        The groups that the first ClientHello listed, those of them that had a key share, and the one that the
         handshake used. Spaces stand between the names, and GREASE values are left out. `summary.csv` has the commonest.
-      client_hello_segments: In the lab, the TCP segments that the first ClientHello took. `summary.csv` has the median.
+      client_hello_segments: The TCP segments that the first ClientHello took. `summary.csv` has the median.
       http_status: The status with which [your own server](guides/own-server.md#the-http-status) answered `GET /`. The summary has the cell's highest. It is empty in the lab, where any but 200 fails.
       outcome reason: >-
         The [outcome](method/measuring.md#outcomes-and-time-limits), which is `ok` or `failed`, and the reason for any other

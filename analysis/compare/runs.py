@@ -141,9 +141,11 @@ def compare_runs(
         for run, table in zip(runs, attempts, strict=True)
     )
     if not before.keys() & after.keys():
+        first = (next((c.axes["cell_id"] for c in run.values()), "none") for run in (before, after))
         raise PqtlsError(
-            f"{old} and {new} have no cell in common. Run the same algorithms and settings in "
-            "both, and either the same links or one link in each."
+            f"{old} and {new} have no cell in common: their first cells are {' and '.join(first)}. "
+            "Run the same algorithms and settings in both, and either the same links or one link "
+            "in each. Your own chain goes by its name, which is its file's unless you give one."
         )
     pairs = [(before.get(key), after.get(key)) for key in before | after]
     both_ok = [(a, b) for a, b in pairs if a and b and a.outcome == b.outcome == "ok"]

@@ -47,7 +47,7 @@ def findings(
         found += [*_why(choice), *at_the_last_byte(choice, good, compared)]
         found += [*against_plain(choice, run_cells), *_levels(good, compared)]
         found += [_round_trips(good), *_tail(good)]
-    return [*found, *estimates(cells), *remarks(cells)]
+    return [*found, *estimates(cells), *remarks(cells, run_cells)]
 
 
 def _figures(cell: Cell) -> str:

@@ -14,11 +14,11 @@ OLDER_KIND = (
 )
 
 
-def remarks(cells: Sequence[Cell]) -> Iterator[Finding]:
-    """Of cells that differ in their pair alone."""
+def remarks(cells: Sequence[Cell], run_cells: Sequence[Cell]) -> Iterator[Finding]:
+    """Of cells that differ in their pair alone, among all those of their run."""
     good = list(filter(measured, cells))
     yield from _offers(good)
-    yield from _intervals(good)
+    yield from _intervals(good, run_cells)
     if some := [cell for cell in good if cell["throttled"] or cell["under_voltage"]]:
         words: Words = ["A host was slowed by heat or weak power during ", *named(some)]
         yield Finding("Flagged", [*words, ", so these times and their ranks may be wrong."])
@@ -55,7 +55,7 @@ def _offers(good: Sequence[Cell]) -> Iterator[Finding]:
     yield Finding("The offer", [text])
 
 
-def _intervals(good: Sequence[Cell]) -> Iterator[Finding]:
+def _intervals(good: Sequence[Cell], run_cells: Sequence[Cell]) -> Iterator[Finding]:
     if few := list(filter(lacks_interval, good)):
         if len(good) > 1:
             which = "any pair" if len(few) == len(good) else counted(len(few), "pair")
@@ -64,7 +64,8 @@ def _intervals(good: Sequence[Cell]) -> Iterator[Finding]:
             text = "The run was too short for an interval, so another run's time may differ."
             if spread := shown(few[0], median(few[0])).spread:
                 text += f" The middle half of its attempts took {spread} ms."
-        yield Finding("No interval", [f"{text} {how_to_get_intervals(few)}"])
+        remedy = how_to_get_intervals(filter(lacks_interval, filter(measured, run_cells)))
+        yield Finding("No interval", [f"{text} {remedy}"])
     if any(map(_has_older_intervals, good)):
         yield Finding("Older intervals", [f"{OLDER_KIND} A sure order here may not repeat."])
 
@@ -118,7 +119,7 @@ def _has_older_intervals(cell: Cell) -> bool:
 
 
 def how_to_get_intervals(cells: Iterable[Cell]) -> str:
-    """For cells that lack one."""
+    """For all the cells of a run that lack one, since they share its time."""
     in_rounds = [cell for cell in cells if cell["stretches"] is not None]
     counts = [n_for_interval(cell["n"], cell["span_s"] or 0) for cell in in_rounds]
     if not counts:

@@ -17,7 +17,7 @@ from pqtls.analysis.report.cells import (
 )
 from pqtls.analysis.report.compared import Comparisons
 from pqtls.analysis.report.times import CONNECT, UNTIL, common_time, shown
-from pqtls.analysis.report.wording import Finding, Words, size
+from pqtls.analysis.report.wording import Finding, Words, listed, size
 
 # The simplest ones. The table of settings has them all.
 MAX_VARIANTS = 4
@@ -112,6 +112,10 @@ def against_plain(choice: Cell, run_cells: Sequence[Cell]) -> Iterator[Finding]:
     others.sort(key=lambda cell: len(_handshake_settings(cell)))
     for cell in others[:MAX_VARIANTS]:
         yield Finding(f"With {cell['variant']}", [f"For that pair: {_extras_text(cell)}."])
+    gaps = [cell for cell in family if cell["outcome"] in ("failed", "unsupported")]
+    gaps.sort(key=lambda cell: len(_handshake_settings(cell)))
+    if names := [f"{' + '.join(_handshake_settings(c))} ({c['outcome']})" for c in gaps]:
+        yield Finding("But not", ["That pair has no result with ", *listed(names), "."])
 
 
 def at_the_last_byte(

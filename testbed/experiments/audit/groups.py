@@ -15,6 +15,7 @@ ENABLE = (
     f"Put {BROWSER_GROUP} first in the server's groups. In nginx with OpenSSL 3.5 or later, that "
     f"is `ssl_ecdh_curve {BROWSER_GROUP}:X25519:prime256v1;`."
 )
+UPGRADE = "If its TLS library lacks that group, upgrade it, or end TLS in a proxy that has it."
 
 
 def is_post_quantum(reply: Reply) -> bool:
@@ -40,7 +41,7 @@ def pq_groups(replies: Replies) -> Result:
     if unclear and not replies.takes_large:
         return Result("warn", said, "Mend large_hello first.")
     if not taken:
-        return Result("fail", f"No post-quantum group was accepted. {said}", ENABLE)
+        return Result("fail", f"No post-quantum group was accepted. {said}", f"{ENABLE} {UPGRADE}")
     if unclear:
         remedy = "See in the server's log why it neither completed those nor sent a refusal."
         return Result("warn", said, remedy)

@@ -50,6 +50,7 @@ class OneChain:
 
 
 class SimpleChain:
+    sent = key = b""
     root, host_name, message_bytes = b"", "server", 1
 
 

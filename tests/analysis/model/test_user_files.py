@@ -1,5 +1,6 @@
 """Users' files become the text that was typed, however they were saved."""
 
+import io
 import random
 
 import pytest
@@ -7,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from pqtls.analysis.errors import PqtlsError
-from pqtls.analysis.inspect.files import parse_secrets
+from pqtls.analysis.inspect.key_log import Secrets
 from pqtls.analysis.model.user_files import read_at_most, to_text
 
 UNICODE = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"]
@@ -62,4 +63,6 @@ def test_a_file_is_read_up_to_its_limit_and_no_further(tmp_path):
 def test_a_key_log_keeps_every_secret_whatever_appended_to_it(first, appended):
     one, other = (f"CLIENT_RANDOM {byte * 32} {'a0' * 48}\n" for byte in ("5f", "6e"))
     content = one.encode(first) + other.encode(appended) + bytes(4000)
-    assert set(parse_secrets(content)) == {"5f" * 32, "6e" * 32}
+    secrets = Secrets({"5f" * 32, "6e" * 32})
+    secrets.read(io.BytesIO(content), "The key log")
+    assert secrets.for_tshark().decode() == one + other

@@ -64,6 +64,22 @@ def test_the_findings_say_where_a_pairs_name_hides_the_offer(tmp_path):
     assert "The offer" not in found["rtt=50ms"]
 
 
+def test_the_findings_name_the_client_that_the_advised_pair_shuts_out(tmp_path):
+    cells = [cell("x25519", "mldsa44", around(9), client_stack=c) for c in ("openssl", "rustls")]
+    cells.append(cell("x25519", "mldsa44", client_stack="go", unsupported="Go lacks it."))
+    found = findings_of(write_run(tmp_path / "run", cells))["rtt=50ms"]
+    assert found["But not"] == "That pair has no result with client-go (unsupported)."
+
+
+def test_every_view_advises_the_n_of_the_whole_run(tmp_path):
+    cells = [
+        cell("x25519", "ed25519", [9, 9, 9], mode=mode, round_s=round_s)
+        for mode, round_s in (("full", 0.01), ("resumed", 4))
+    ]
+    found = findings_of(write_run(tmp_path / "run", cells))
+    assert ["with -n 20 " in view["No interval"] for view in found.values()] == [True, True]
+
+
 def test_without_a_plain_cell_the_plainest_is_the_reference(tmp_path):
     modes = {"full": 100, "mutual": 130}
     cells = [cell("x25519", "ed25519", around(t), mode=m, chain="web") for m, t in modes.items()]

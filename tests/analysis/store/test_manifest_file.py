@@ -51,7 +51,7 @@ def test_the_proofs_of_a_mode_are_demanded_whatever_the_server_is_called(server)
 def test_proofs_that_the_users_server_cannot_give_are_recorded_and_shown(tmp_path):
     copy = shutil.copytree(RUNS / "format-1-own-server", tmp_path / "run")
     assert {cell.proofs_not_made for cell in read_manifest(copy).cells} == {
-        ("mode", "chain", "response")
+        ("mode", "chain", "response", "size")
     }
     assert "Not proved: that the handshake has its mode's messages" in pqtls("report", copy).stdout
     assert "Not proved" in (copy / "report.html").read_text()

@@ -67,6 +67,12 @@ def test_openjdk_has_the_bytes_of_its_sockets_own_counters(java):
         assert float(row["connect_ms"]) < float(row["first_byte_ms"])
 
 
+def test_the_offer_and_the_choice_are_recorded_for_a_rule(java):
+    cell = summary(java[0])["x25519-ecdsap256"]
+    assert cell["offered_groups"] == cell["offered_key_shares"] == cell["chosen_group"] == "x25519"
+    assert cell["client_hello_segments"] == "1"
+
+
 def test_what_openjdk_lacks_is_unsupported_though_its_alerts_are_unusual(java):
     cells = summary(java[0])
     assert sorted(row["outcome"] for row in cells.values()) == ["ok", *["unsupported"] * 3]

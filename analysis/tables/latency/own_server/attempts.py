@@ -22,7 +22,7 @@ _NOT_OF_IT = ("kem", "sig", "server", "outcome")
 # What the capture says of TCP. Behind a proxy, that is the connection to the proxy.
 _OF_THE_PATH = (
     *("tcp_ms", "wire_bytes", "round_trips", "retransmissions", "server_segments"),
-    *("why", *PART_COLUMNS),
+    *("client_hello_segments", "why", *PART_COLUMNS),
 )
 
 

@@ -12,6 +12,7 @@ from pqtls.analysis.capture.tcp.normalize import normalize
 from pqtls.analysis.model.algorithms import Catalogue
 from pqtls.analysis.store import evidence
 from pqtls.analysis.tables.connections import Finding, explained, finding_of
+from pqtls.analysis.tables.latency.offer import offer_columns
 from pqtls.analysis.why.known import Known, with_cpu_records
 
 Wire = Mapping[str, Any]  # A finding's row: what is unknown is left out.
@@ -57,6 +58,9 @@ def _finding(
     if record.response_from is not None:
         seen = replace(seen, trace=replace(seen.trace, response_start=record.response_from))
     finding, known = finding_of(seen, catalogue), Known(until=until)
+    finding.row.update(offer_columns(seen.trace, catalogue))
+    if not seen.tcp.segments_known:
+        finding.row.pop("client_hello_segments", None)
     for name in _NEVER_KNOWN + (_LOST_TO_OFFLOADS if seen.tcp.joined else ()):
         finding.row.pop(name, None)
     if record.turn is not None:
