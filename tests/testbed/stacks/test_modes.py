@@ -284,9 +284,19 @@ def test_a_handshake_that_is_not_the_cells_fails_it_and_gives_no_figure(swapped)
 def test_a_clients_certificate_meets_the_window_that_its_key_share_has_widened():
     hello = SimpleNamespace(name="ClientHello")
     handshake = SimpleNamespace(messages=[hello], packets=[], end_of=lambda *_: None)
+    # No Fast Open, no hold by Nagle's algorithm, and no loss.
+    walk = SimpleNamespace(
+        packets=[SimpleNamespace(end=0, from_client=True, opening=True)],
+        sent=([], []),
+        hello_bytes=0,
+        client_bytes=0,
+        server_bytes=0,
+        syn_data_refused=False,
+        overtaken=(),
+    )
     causes = {Cause.CLIENT_WINDOW, Cause.SERVER_WINDOW}
     # A real frodo1344aes x OV_Is_pkc handshake: 10 + 5, 10 + 20 + 40 + 41, and 25 + 23 segments.
-    said = words(handshake, [15, 48], [111], 10, 6, causes).split("; ")
+    said = words(handshake, [15, 48], [111], 10, 6, causes, walk).split("; ")
     assert said[1:] == [
         "the server's 111 segments exceed the initial window of 10 (+3 round trips)",
         "the client's certificate makes 48 segments, which exceed a window that has grown to "
