@@ -189,8 +189,10 @@ def test_an_offer_that_is_left_alone_resumes_and_authenticates(stack_images, tmp
 
 
 def test_attempts_that_time_out_on_a_lossy_link_spoil_no_others(stack_images, tmp_path):
+    # A lost SYN-ACK costs a second, and so always the attempt. The seed fixes which are lost, and
+    # each client meets some. What any later loss costs depends on timing.
     (file := tmp_path / "lossy.yaml").write_text(
-        f"kems: {HYBRID}\nsigs: ecdsap256\nlinks: rtt=4ms,loss_down=8%\nmodes: resumed\n"
+        f"kems: {HYBRID}\nsigs: ecdsap256\nlinks: rtt=4ms,loss_down=15%\nmodes: resumed\n"
         "timeout: 190ms\nn: 25\nseed: 1\n"
     )
     run(tmp_path / "run", file, clients="go,rustls,chromium", servers="go")
