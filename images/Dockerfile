@@ -48,7 +48,13 @@ COPY images/liboqs /src/liboqs
 COPY --from=liboqs-source /oqs-sys.crate /src/
 RUN /src/liboqs/compile.sh tls
 
+FROM ${BUILD}-tools AS ngtcp2
+VOLUME /tmp
+COPY images/apt/backports images/ngtcp2/compile /src/
+RUN /src/compile
+
 FROM liboqs AS programs
+COPY --from=ngtcp2 /out /usr/local
 COPY scenarios/algorithms.csv /src/scenarios/
 COPY images /src/images
 # Other stages name these, so the line above leaves them out.
@@ -168,7 +174,7 @@ USER nobody
 # ---- Other TLS stacks. Go and rustls are each one module, which pqtls sends to the lab's containers
 
 FROM ${BUILD}-tools AS go-tools
-COPY images/go/toolchain /src/
+COPY images/apt/backports images/go/toolchain /src/
 RUN /src/toolchain
 
 FROM go-tools AS go-module
@@ -210,6 +216,7 @@ RUN apt-get update \
 
 FROM check-tools AS checks
 COPY --from=whole-liboqs /usr/local /usr/local
+COPY --from=ngtcp2 /out /usr/local
 COPY --from=liboqs-source /oqs-sys.crate /src/
 COPY --from=ascon /ascon /src/ascon
 RUN ldconfig

@@ -12,6 +12,10 @@ endif
 .PHONY: all install lint
 all:
 
+# The QUIC client, for a program's prerequisites and for the end of its link command.
+QUIC = $(wildcard quic/*.[ch])
+QUIC_LIBRARIES = $(patsubst %,/usr/local/lib/lib%.a,ngtcp2_crypto_ossl ngtcp2 nghttp3)
+
 PROGRAMS :=
 GENERATED :=
 include $(wildcard */build.mk)
@@ -27,6 +31,7 @@ install: all
 	install -D -m 644 -t $(PREFIX)/etc/pqtls $(wildcard etc/*)
 	cp -P /usr/local/lib/liboqs.so* $(PREFIX)/lib/
 	mkdir -p $(PREFIX)/share/doc
+	cp -r $(addprefix /usr/local/share/doc/,ngtcp2 nghttp3) $(PREFIX)/share/doc/
 	cp -r /src/liboqs-notices $(PREFIX)/share/doc/liboqs
 	sed -n 's/^#define OQS_VERSION_TEXT "\(.*\)"/\1/p' /usr/local/include/oqs/oqsconfig.h \
 	  > $(PREFIX)/share/doc/liboqs/VERSION

@@ -4,6 +4,7 @@
 #include "browser.h"
 #include "context.h"
 #include "http.h"
+#include "over_quic.h"
 #include "session.h"
 
 #include <errno.h>
@@ -32,36 +33,43 @@ static bool offer_session(SSL *ssl, const SSL_SESSION *session) {
 }
 
 /* A host's default of 128 kB would hold a large flight back. The kernel doubles what it is given.
- * If it refuses, the link's calibration reports the small window. */
-static void widen_window(int socket) {
+ * If it refuses, the link's calibration reports the small window. TCP then widens the buffer as it
+ * needs, and a size of ours would stop that. UDP never does, so it gets the most that it may. */
+static void widen_window(int socket, bool udp) {
     int bytes = 0;
     socklen_t length = sizeof bytes;
     if (getsockopt(socket, SOL_SOCKET, SO_RCVBUF, &bytes, &length) == 0 &&
         bytes < RECEIVE_BUFFER_BYTES) {
         bytes = RECEIVE_BUFFER_BYTES / 2;
-        (void)setsockopt(socket, SOL_SOCKET, SO_RCVBUFFORCE, &bytes, sizeof bytes);
+        if (setsockopt(socket, SOL_SOCKET, SO_RCVBUFFORCE, &bytes, sizeof bytes) != 0 && udp) {
+            (void)setsockopt(socket, SOL_SOCKET, SO_RCVBUF, &bytes, sizeof bytes);
+        }
     }
 }
 
-/* Everything that can be done before the first SYN, so that none of it is timed. */
+/* Without TCP_NODELAY, Nagle's algorithm can add a round trip. A long run comes round to ports that
+ * are still in TIME_WAIT. */
+static bool set_up_tcp(int socket) {
+    const int on = 1;
+    return setsockopt(socket, IPPROTO_TCP, TCP_NODELAY, &on, sizeof on) == 0 &&
+           setsockopt(socket, SOL_SOCKET, SO_REUSEADDR, &on, sizeof on) == 0;
+}
+
+/* Everything that can be done before the first packet, so that none of it is timed. */
 static bool prepare(struct connection *connection, sa_family_t family, const SSL_SESSION *session) {
     struct attempt *attempt = connection->attempt;
     const char *host_name = connection->setup->host_name;
-    const int on = 1;
+    bool udp = connection->setup->quic;
     union address local = {.v6 = {.sin6_family = family}};
     socklen_t length = set_port(&local, attempt->client_port);
-    connection->socket = socket(local.any.sa_family, SOCK_STREAM | SOCK_NONBLOCK, 0);
-    /* Without TCP_NODELAY, Nagle's algorithm can add a round trip. A long run comes round to ports
-     * that are still in TIME_WAIT. */
-    if (connection->socket < 0 ||
-        setsockopt(connection->socket, IPPROTO_TCP, TCP_NODELAY, &on, sizeof on) != 0 ||
-        setsockopt(connection->socket, SOL_SOCKET, SO_REUSEADDR, &on, sizeof on) != 0 ||
+    connection->socket = socket(family, (udp ? SOCK_DGRAM : SOCK_STREAM) | SOCK_NONBLOCK, 0);
+    if (connection->socket < 0 || !(udp || set_up_tcp(connection->socket)) ||
         bind(connection->socket, &local.any, length) != 0) {
         attempt->port_taken = errno == EADDRINUSE;
         fail_system(attempt, "setup", errno);
         return false;
     }
-    widen_window(connection->socket);
+    widen_window(connection->socket, udp);
     if (connection->session) {
         session_prepare(connection->session, connection);
     }
@@ -70,7 +78,7 @@ static bool prepare(struct connection *connection, sa_family_t family, const SSL
     }
     connection->ssl = SSL_new(connection->setup->context);
     /* An address is no server name: RFC 6066, section 3. */
-    if (!connection->ssl || !SSL_set_fd(connection->ssl, connection->socket) ||
+    if (!connection->ssl || !(udp || SSL_set_fd(connection->ssl, connection->socket)) ||
         !SSL_set_app_data(connection->ssl, attempt) ||
         (*host_name && !is_address(host_name) &&
          !SSL_set_tlsext_host_name(connection->ssl, host_name)) ||
@@ -153,6 +161,7 @@ struct attempt attempt_new(long client_port) {
     return (struct attempt){.client_port = client_port,
                             .start_us = now_us(),
                             .connect_us = -1,
+                            .hello_us = -1,
                             .cpu_us = -1,
                             .connect_wait_us = -1,
                             .response_wait_us = -1,
@@ -166,8 +175,13 @@ struct attempt attempt_new(long client_port) {
                             .alert = -1};
 }
 
-static bool converse(const struct connection *connection, union address server, bool resuming,
+static bool converse(struct connection *connection, union address server, bool resuming,
                      SSL_SESSION **ticket) {
+    if (connection->setup->quic) {
+        return converse_over_quic(connection, server, ticket) &&
+               (!ticket || (*ticket = keep_session(connection)));
+    }
+    start_clock(connection);
     if (connection->setup->browser) {
         return browser_load(connection);
     }
@@ -192,9 +206,6 @@ void attempt_run(struct attempt *attempt, union address server, const struct set
     attempt->ticket_bytes = setup->reply == REPLY_LAB ? -1 : 0;
     ERR_clear_error();
     if (prepare(&connection, server.any.sa_family, session)) {
-        connection.waited_ns = cpu_wait_ns();
-        attempt->start_us = now_us();
-        connection.deadline_us = attempt->start_us + turn->timeout_us;
         (void)converse(&connection, server, session, ticket); /* It notes what has failed. */
     }
     attempt->total_us = now_us() - attempt->start_us;

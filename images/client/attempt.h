@@ -1,4 +1,4 @@
-/* One attempt: TCP, the TLS handshake, and an HTTP request, all under one time limit. */
+/* One attempt: TCP or QUIC, the TLS handshake, and an HTTP request, all under one time limit. */
 #ifndef PQTLS_ATTEMPT_H
 #define PQTLS_ATTEMPT_H
 
@@ -16,6 +16,7 @@ struct attempt {
     long start_us;   /* On the monotonic clock. */
     long connect_us; /* From the start until the handshake is done. */
     long total_us;
+    long hello_us;         /* In QUIC: from the start until the first datagram. */
     long cpu_us;           /* Of the handshake alone. */
     long connect_wait_us;  /* Waiting for a CPU, until the handshake is done. */
     long response_wait_us; /* The same, until the response is. */
@@ -24,7 +25,9 @@ struct attempt {
     long response_bytes; /* With its header, once it is whole. */
     long early_data_refused;
     /* For a server that is not the lab's, whose records after the handshake stay secret. */
-    long response_from; /* Where the response's first record starts in the server's stream. */
+    /* Where the response's first record starts in the server's stream. In QUIC, how many of the
+     * server's datagrams came before it. */
+    long response_from;
     long ticket_bytes;
     long alert;        /* The first that came, other than close_notify. */
     long http_status;  /* Of the final response. */

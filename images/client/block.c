@@ -63,7 +63,7 @@ bool block_open(struct block *block) {
            fputs("batch,turn,round,index,warmup,client_port,start_us,connect_us,total_us,cpu_us,"
                  "connect_wait_us,response_wait_us,yardstick_ns,sent_bytes,received_bytes,"
                  "response_bytes,response_from,ticket_bytes,alert,early_data_refused,timed_out,"
-                 "gave_up,"
+                 "gave_up,hello_us,"
                  "stage,error,http_status\n",
                  block->record) >= 0;
 }
@@ -115,6 +115,7 @@ void block_record(struct block *block, const struct place *place, const struct a
         attempt->early_data_refused,
         attempt->timed_out,
         gave_up,
+        attempt->hello_us,
     };
     FILE *file = block->record;
     for (size_t i = 0; i < sizeof figures / sizeof *figures; i++) {

@@ -23,6 +23,13 @@ bool fail(struct attempt *attempt, const char *stage, const char *error);
 bool fail_system(struct attempt *attempt, const char *stage, int code);
 bool fail_openssl(struct attempt *attempt, const char *stage);
 
+/* The attempt's times, and its time limit, count from here. */
+static inline void start_clock(struct connection *connection) {
+    connection->waited_ns = cpu_wait_ns();
+    connection->attempt->start_us = now_us();
+    connection->deadline_us = connection->attempt->start_us + connection->turn->timeout_us;
+}
+
 /* The attempt's wait for a CPU so far, or -1 if the kernel does not count it. */
 static inline long waited_us(const struct connection *connection) {
     return connection->waited_ns < 0 ? -1 : (cpu_wait_ns() - connection->waited_ns) / NS_PER_US;

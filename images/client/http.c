@@ -10,8 +10,6 @@
 enum {
     RECORD_BYTES = 1 << 14,
     REQUEST_BYTES = 512,
-    FOREIGN_BYTES = 1 << 16, /* The most that is read from a server that is not the lab's. */
-    FOREIGN_US = 1000000,    /* And the longest wait for it to close. */
     STATUS_AT = sizeof "HTTP/1.1",
     FIRST_FINAL_STATUS = 200,
 };
@@ -45,13 +43,12 @@ static long final_status(const char *text) {
 
 static int compose(const struct connection *connection, bool early, char *text) {
     const struct setup *setup = connection->setup;
-    /* nginx refuses an empty Host. */
-    const char *host = *setup->host_name ? setup->host_name : "server";
+    const char *host = host_of(setup);
     bool ipv6 = strchr(host, ':') != NULL;
     /* nginx answers early data at once. If it then closed, it would meet the client's Finished
      * with a reset, and drop what it had not yet sent of the response. */
     return snprintf(text, REQUEST_BYTES, "%s %.64s HTTP/1.1\r\nHost: %s%.255s%s\r\n%s\r\n",
-                    connection->header_only ? "HEAD" : "GET", setup->path, ipv6 ? "[" : "", host,
+                    method_of(connection), setup->path, ipv6 ? "[" : "", host,
                     ipv6 ? "]" : "", early ? "" : "Connection: close\r\n");
 }
 

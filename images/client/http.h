@@ -4,6 +4,20 @@
 
 #include "connection.h"
 
+enum {
+    FOREIGN_BYTES = 1 << 16, /* The most that is read from a server that is not the lab's. */
+    FOREIGN_US = 1000000,    /* And the longest wait for it to close. */
+};
+
+static inline const char *method_of(const struct connection *connection) {
+    return connection->header_only ? "HEAD" : "GET";
+}
+
+/* nginx refuses an empty Host. */
+static inline const char *host_of(const struct setup *setup) {
+    return *setup->host_name ? setup->host_name : "server";
+}
+
 /* Sends the ClientHello, and the request behind it as early data. */
 bool request_early(const struct connection *connection);
 /* After the handshake: the request unless it has been sent, and all that the server answers. */

@@ -54,8 +54,8 @@ static bool capture(const char *interface) {
     char filter[512];
     const int last_port = FIRST_PORT + PORTS - 1;
     (void)snprintf(filter, sizeof filter,
-                   "(dst host %.45s and tcp dst portrange %ld-%ld and tcp src portrange %d-%d) or "
-                   "(src host %.45s and tcp src portrange %ld-%ld and tcp dst portrange %d-%d)",
+                   "(dst host %.45s and dst portrange %ld-%ld and src portrange %d-%d) or "
+                   "(src host %.45s and src portrange %ld-%ld and dst portrange %d-%d)",
                    server_text, low, high, FIRST_PORT, last_port, server_text, low, high,
                    FIRST_PORT, last_port);
     return capture_on(&client.block.capture, interface, filter, mtu_bytes, "packets");

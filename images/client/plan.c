@@ -1,4 +1,5 @@
 #include "plan.h"
+#include "../quic/quic.h"
 
 #include <err.h>
 #include <errno.h>
@@ -81,6 +82,8 @@ bool parse_setup(char *fields, struct setup *setup) {
         {"compressed", NULL, &setup->compressed, 0, 1},
         {"reply", NULL, &setup->reply, 0, REPLY_NONE},
         {"body_bytes", NULL, &setup->body_bytes, 0, MAX_BODY_BYTES},
+        {"quic", NULL, &setup->quic, 0, 1},
+        {"padding_bytes", NULL, &setup->padding_bytes, 0, QUIC_INITIAL_WINDOW_BYTES},
         {"browser", NULL, &setup->browser, 0, 1},
         {"module", &setup->module_path, NULL, 0, 0},
         {"group_number", NULL, &setup->group_number, 0, UINT16_MAX},

@@ -30,6 +30,8 @@ struct setup {
     long compressed;
     long reply;
     long body_bytes;
+    long quic;
+    long padding_bytes; /* Of QUIC's first flight. */
 
     /* In place of libssl: the browser, or a module, which takes its choices as code points. */
     long browser;
