@@ -1,9 +1,9 @@
 # A thin front: sets up what is missing, then calls pqtls. Works with GNU make 3.81.
 
 # From the list of axes. `make generate` writes these three lines.
-AXIS_OPTIONS := KEM SIG LINK MODE CHAIN CIPHER RESPONSE CLIENT SERVER_STACK
-AXIS_FLAGS = $(call flag,KEM,--kem=) $(call flag,SIG,--sig=) $(call flag,LINK,--link=) $(call flag,MODE,--mode=) $(call flag,CHAIN,--chain=) $(call flag,CIPHER,--cipher=) $(call flag,RESPONSE,--response=) $(call flag,CLIENT,--client=) $(call flag,SERVER_STACK,--server-stack=)
-AXIS_EXAMPLES := LINK=rtt=50ms,loss=1%  MODE=mutual+resumed  CHAIN=web  CIPHER=chacha20  RESPONSE=100kB  CLIENT=chromium  SERVER_STACK=rustls
+AXIS_OPTIONS := KEM SIG LINK MODE CHAIN CIPHER RESPONSE CLIENT SERVER_STACK TRANSPORT PADDING RETRY
+AXIS_FLAGS = $(call flag,KEM,--kem=) $(call flag,SIG,--sig=) $(call flag,LINK,--link=) $(call flag,MODE,--mode=) $(call flag,CHAIN,--chain=) $(call flag,CIPHER,--cipher=) $(call flag,RESPONSE,--response=) $(call flag,CLIENT,--client=) $(call flag,SERVER_STACK,--server-stack=) $(call flag,TRANSPORT,--transport=) $(call flag,PADDING,--padding=) $(call flag,RETRY,--retry=)
+AXIS_EXAMPLES := LINK=rtt=50ms,loss=1%  MODE=mutual+resumed  CHAIN=web  CIPHER=chacha20  RESPONSE=100kB  CLIENT=chromium  SERVER_STACK=rustls  TRANSPORT=tcp,quic  PADDING=3600B  RETRY=off,on
 
 SCENARIO_OPTIONS := $(AXIS_OPTIONS) N OUT PROVIDER SERVER_PROVIDER FILE LANES SEED SHARD DRY_RUN
 SCENARIO_OPTIONS += HOSTS ALGORITHM CLIENT_SIG CHAIN_KEY CHAIN_ROOT SERVER SERVER_NAME CA

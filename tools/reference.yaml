@@ -117,7 +117,7 @@ columns:
       offered_groups offered_key_shares chosen_group: >-
         The groups that the first ClientHello listed, those of them that had a key share, and the one that the
         handshake used. Spaces stand between the names, and GREASE values are left out. `summary.csv` has the commonest.
-      client_hello_segments: The TCP segments that the first ClientHello took. `summary.csv` has the median.
+      client_hello_segments: The TCP segments, or over QUIC the datagrams, that the first ClientHello took. `summary.csv` has the median.
       http_status: The status with which [your own server](guides/own-server.md#the-http-status) answered `GET /`. The summary has the cell's highest. It is empty in the lab, where any but 200 fails.
       outcome reason: >-
         The [outcome](method/measuring.md#outcomes-and-time-limits), which is `ok` or `failed`, and the reason for any other
@@ -135,7 +135,8 @@ columns:
     columns:
       client_bytes server_bytes: >-
         The TLS record bytes that each side sent, from the first ClientHello through its own Finished. Record headers and
-        ChangeCipherSpec count. NewSessionTicket messages, application data, early data and retransmissions do not.
+        ChangeCipherSpec count. NewSessionTicket messages, application data, early data and retransmissions do not. Over
+        QUIC, they are the bytes of each side's CRYPTO streams over the same span.
       wire_bytes: The IP bytes seen at the client, in both directions, from its first packet until its Finished is first sent.
       round_trips: >-
         The length of the [longest causal chain](method/decoding.md#round-trips), within `handshake_ms`, of a packet from the
@@ -143,11 +144,36 @@ columns:
         none. It is empty where the capture cannot tell.
       retransmissions: >-
         The segments, in both directions and until the response, that were repeated, that fill a hole in the sequence, or that
-        the capture shows to be [repeats of a lost one](method/decoding.md#repeats-that-leave-no-hole).
-      server_segments: The server's TCP segments that brought new bytes, through its Finished. Their number decides the round trips.
+        the capture shows to be [repeats of a lost one](method/decoding.md#repeats-that-leave-no-hole). Over QUIC, it counts
+        such datagrams.
+      server_segments: The server's TCP segments, or over QUIC its datagrams, that brought new bytes, through its Finished. Their number decides the round trips.
       certificates: How many certificates the server sent. It is empty if their message has 64 KiB or more.
-      early_data_bytes: The records of early data, with their framing.
-      application_bytes: The response with its HTTP header, before encryption. It is empty if the server pads its handshake.
+      early_data_bytes: The records of early data, or over QUIC the 0-RTT packets, with their framing.
+      application_bytes: The response with its HTTP header, before encryption. It is empty if the server pads its handshake. Over QUIC, it is the response's stream, with HTTP/3's frames.
+
+  - title: QUIC's datagrams
+    tables: *wire
+    about: >-
+      They are empty over TCP. A datagram's size is that of its UDP payload. [QUIC](guides/quic.md) has examples. `summary.csv`
+      has medians, as above.
+    columns:
+      client_datagrams server_datagrams: The datagrams that each side sent within the span of `wire_bytes`.
+      padding_bytes: The padding in those datagrams, in both directions. It is PADDING frames, and any zeros after a datagram's last packet.
+      quic_overhead_bytes: >-
+        The rest of those datagrams, besides padding and the data of CRYPTO and STREAM frames. It is packet headers,
+        authentication tags, frame headers, acknowledgements and Retry packets.
+      first_flight_bytes: The datagrams in which the client first sent its ClientHello, with their padding. The server may answer with three times as much.
+      retry_bytes: The server's Retry packets. It is 0 if there was none.
+      padding_to_save_bytes: >-
+        The `--padding` with which the server's messages would keep within the amplification limit, and so save a round trip.
+        It is worked out from the capture. It is empty if they do so already, or if no padding would be enough.
+
+  - title: QUIC's stacks
+    tables: [summary.csv]
+    about: They are empty over TCP, and the server's are empty for your own server.
+    columns:
+      client_quic_stack server_quic_stack: Each end's QUIC library, with its version.
+      client_window_bytes server_window_bytes: Each end's [initial congestion window](guides/quic.md#the-two-stacks).
 
   - title: Sizes of the handshake's messages
     tables: *wire
@@ -169,14 +195,15 @@ columns:
     tables: [handshakes.csv, inspect --csv]
     about: >-
       Every time comes from the capture on the client. [How a run measures](method/measuring.md#the-figures) shows them in a
-      diagram. `tcp_ms` and the five phases after it add up to `first_byte_ms`.
+      diagram. `tcp_ms` and the five phases after it add up to `first_byte_ms`. Over QUIC there is no SYN, and the times that
+      count from it start when the client begins to make its key share. Only a run knows that moment, so `inspect` leaves them empty.
     columns:
-      tcp_ms: From the first SYN to the SYN-ACK.
+      tcp_ms: From the first SYN to the SYN-ACK. It is empty over QUIC.
       handshake_ms: From the first packet of the ClientHello until the client has first sent all of its Finished. Papers usually give this figure.
       connect_ms: From the first SYN to that same moment. It includes the client's key generation, which comes after TCP connects.
       first_byte_ms: From the first SYN to the first byte of the response.
       last_byte_ms: From the first SYN until the whole response has arrived.
-      client_hello_ms: The phase from the SYN-ACK until the first segment of the ClientHello leaves.
+      client_hello_ms: The phase from the SYN-ACK until the first segment of the ClientHello leaves. Over QUIC, it is the client's own time until its first datagram.
       server_hello_ms: The next phase, until all of the final ServerHello has arrived.
       server_flight_ms: The next phase, until all of the server's messages have arrived, through its Finished.
       client_finish_ms: The next phase, until the client has first sent all of its Finished.
@@ -191,7 +218,7 @@ columns:
     tables: *wire
     about: >-
       The seven parts add up to the [primary time](method/measuring.md#the-primary-time), or in `summary.csv` to its median.
-      For `inspect`, they add up to `connect_ms`. [The method](method/why.md) says how each is found.
+      For `inspect`, they add up to `connect_ms`, or over QUIC to `handshake_ms`. [The method](method/why.md) says how each is found.
     columns:
       why_link_ms: Waiting for round trips, including TCP's own and any jitter.
       why_transmission_ms: Putting bytes on the link, queueing and pacing.

@@ -27,6 +27,10 @@ _CHOICES = (
     *("group", "signature_scheme", "client_signature_scheme", "cipher_suite"),
     *("listed_groups", "alert"),
 )
+QUIC_COLUMNS = (
+    *("client_datagrams", "server_datagrams", "padding_bytes", "quic_overhead_bytes"),
+    *("first_flight_bytes", "retry_bytes", "padding_to_save_bytes"),
+)
 COLUMNS = (
     *("client_port", "server_port", "start_s", "complete"),
     *_CHOICES,
@@ -37,6 +41,7 @@ COLUMNS = (
     *("client_key_share_bytes", "server_key_share_bytes", "signature_bytes"),
     *("application_bytes", "certificates", "server_segments"),
     *("client_hello_ms", "server_hello_ms", "server_flight_ms", "client_finish_ms", "response_ms"),
+    *QUIC_COLUMNS,
 )
 
 
@@ -51,6 +56,11 @@ def figures_of(trace: Trace, initial_window: int) -> dict[str, float | None]:
             return None
         return (packets[last].time_ns - packets[first].time_ns) / 1e6
 
+    def since_start_ms(index: int | None) -> float | None:
+        if index is None or trace.lead_ns is None:
+            return None
+        return (packets[index].time_ns - trace.start_ns) / 1e6
+
     sizes = _message_sizes(trace)
     complete = "client_finished_bytes" in sizes and "server_finished_bytes" in sizes
     # The answer to early data may come before the client's Finished has left.
@@ -58,16 +68,16 @@ def figures_of(trace: Trace, initial_window: int) -> dict[str, float | None]:
     row: dict[str, float | None] = {
         "client_port": trace.client_port,
         "server_port": trace.server_port,
-        "start_s": packets[0].time_ns / 10**9,
+        "start_s": trace.start_ns / 10**9,
         "complete": complete,
         **{name: getattr(trace, name) for name in _CHOICES},
         "client_bytes": client_bytes and client_bytes - sizes.get("early_data_bytes", 0),
         "server_bytes": server_bytes,
         "tcp_ms": span_ms(0, connected),
         "handshake_ms": span_ms(hello, finished),
-        "connect_ms": span_ms(0, finished),
-        "first_byte_ms": span_ms(0, response),
-        "last_byte_ms": span_ms(0, last),
+        "connect_ms": since_start_ms(finished),
+        "first_byte_ms": since_start_ms(response),
+        "last_byte_ms": since_start_ms(last),
         "application_bytes": trace.application_bytes,
         "retransmissions": sum([packet.retransmission for packet in until_response]),
         "client_hello_ms": span_ms(connected, hello),
@@ -88,13 +98,11 @@ def figures_of(trace: Trace, initial_window: int) -> dict[str, float | None]:
     if (verify_bytes := row.get("certificate_verify_bytes")) is not None:
         row["signature_bytes"] = max(verify_bytes - BEFORE_SIGNATURE_BYTES, 0)
     if server_bytes is not None:
-        row["server_segments"] = sum(
-            [p.new_bytes and not p.from_client and p.start < server_bytes for p in packets]
-        )
+        row["server_segments"] = trace.segments_until(SERVER, server_bytes)
     if finished is not None and server_bytes is not None:
         row["wire_bytes"] = sum([packet.ip_bytes for packet in packets[: finished + 1]])
         row["round_trips"] = trace.round_trips(initial_window)
-    return row
+    return row | trace.own_figures()
 
 
 def _message_sizes(trace: Trace) -> dict[str, int]:

@@ -1,8 +1,8 @@
 """The one packet reader: from a capture's frames to their transport's headers and data.
 
-It reads plain TCP over IPv4 and IPv6 itself, which is all that the lab captures. tshark finds the
-TCP in the rest: other file formats and link types, VLAN tags, tunnels and fragments. It also finds
-the handshakes that other protocols carry.
+It reads plain TCP and QUIC's UDP over IPv4 and IPv6 itself, which is all that the lab captures.
+tshark finds them in the rest: other file formats and link types, VLAN tags, tunnels and fragments.
+It also finds the handshakes that other protocols carry.
 """
 
 import struct
@@ -24,7 +24,10 @@ Tshark = Callable[[Sequence[str], Path, Path | None], Iterable[str]]
 Endpoint = bytes  # An address, and then the two bytes of a port.
 
 FIN, SYN, RST, PSH, ACK = 1, 2, 4, 8, 16
-TCP = 6
+TCP, UDP = 6, 17
+UDP_HEADER_BYTES = 8
+QUIC_1, QUIC_2 = b"\x00\x00\x00\x01", b"\x6b\x33\x43\xcf"  # RFC 9000 and RFC 9369.
+LONG_HEADER = 0x80  # In the first byte of a QUIC packet. Its version then follows.
 SEQUENCE_MASK = 0xFFFFFFFF
 # By link type: the header's length, and where it holds an EtherType, if it does. They are BSD
 # loopback, Ethernet, raw IP in three forms, and Linux's two cooked headers.
@@ -43,6 +46,7 @@ _FIELDS = (
     *("ip.src", "ip.dst", "ip.len", "ip.id", "ipv6.src", "ipv6.dst", "ipv6.plen"),
     *("udp.srcport", "udp.dstport", "tcp.srcport", "tcp.dstport", "tcp.seq_raw", "tcp.ack_raw"),
     *("tcp.flags", "tcp.options", "tcp.len", "tcp.payload"),
+    "udp.payload",
     *("eap.type", "eth.src", "eth.dst", "wlan.sa", "wlan.da"),
 )
 # In EAP, the client is the end that sends responses.
@@ -53,7 +57,7 @@ _ARGUMENTS = (
     *("-n", "--disable-protocol", "tls", "-o", "ip.tso_support:TRUE"),
     *("-o", "tcp.desegment_tcp_streams:FALSE", "-o", "tcp.analyze_sequence_numbers:FALSE"),
     # An ICMP error quotes a packet. In a tunnel, the last of each field is the innermost.
-    *("-Y", f"(tcp or quic.version or {_OF_CLIENTS}) and not icmp and not icmpv6"),
+    *("-Y", f"(tcp or quic or {_OF_CLIENTS}) and not icmp and not icmpv6"),
     *("-T", "fields", "-E", "occurrence=l"),
     *(argument for name in _FIELDS for argument in ("-e", name)),
 )
@@ -84,8 +88,19 @@ class Segment(NamedTuple):
 RawSegment = tuple[int, Endpoint, Endpoint, int, int, int, int, int, bytes, int, memoryview]
 
 
+class RawDatagram(NamedTuple):
+    """A UDP datagram that may be QUIC, as it was captured."""
+
+    time_ns: int
+    source: Endpoint
+    target: Endpoint
+    ip_bytes: int
+    udp_bytes: int  # Its payload, as sent. With a short snap length, `data` holds fewer.
+    data: bytes
+
+
 class OtherHandshake(NamedTuple):
-    """The first packet of a handshake that is not TLS over TCP."""
+    """The first packet of a handshake that is neither TLS over TCP nor a known version of QUIC."""
 
     protocol: str
     time_ns: int
@@ -99,12 +114,24 @@ class Traffic:
 
     frames: int = 0
     whole: bool = True  # Whether the file could be read to its end.
-    snapped: bool = False  # Whether the snap length cut any plain TCP.
+    snapped: bool = False  # Whether the snap length cut any plain TCP or QUIC.
     segments: list[Segment] = field(default_factory=list)
-    # By link type: the frames that are not plain TCP.
+    datagrams: list[RawDatagram] = field(default_factory=list)
+    quic_paths: set[bytes] = field(default_factory=set)  # Each is a source and a target.
+    # By link type: the frames that are neither.
     others: defaultdict[int, list[pcap.Frame]] = field(default_factory=lambda: defaultdict(list))
     # By the protocol and the two ends.
-    not_tcp: dict[tuple[object, ...], OtherHandshake] = field(default_factory=dict)
+    unsupported: dict[tuple[object, ...], OtherHandshake] = field(default_factory=dict)
+
+    def take_if_quic(self, datagram: RawDatagram) -> bool:
+        """A short header shows nothing, so it is the path's first long one that tells."""
+        _, source, target, _, _, data = datagram
+        if source + target not in self.quic_paths:
+            if data[1:5] not in (QUIC_1, QUIC_2) or not data[0] & LONG_HEADER:
+                return False
+            self.quic_paths |= {source + target, target + source}
+        self.datagrams.append(datagram)
+        return True
 
 
 def port_of(endpoint: Endpoint) -> int:
@@ -116,9 +143,9 @@ def ahead(sequence: int, origin: int) -> int:
     return (sequence - origin + 2**31) % 2**32 - 2**31
 
 
-def read_whole(capture: pcap.Capture) -> Iterator[RawSegment]:
-    """The plain TCP of a capture that must have no fault, as a run's must."""
-    yield from _read_plain(capture, traffic := Traffic())
+def read_whole(capture: pcap.Capture, rest: Traffic | None = None) -> Iterator[RawSegment]:
+    """The plain TCP of a capture that must have no fault, as a run's must. `rest` gets its QUIC."""
+    yield from _read_plain(capture, traffic := rest or Traffic())
     if unknown := traffic.others.keys() - LINKS:
         raise PqtlsError(
             f"The capture {capture.path} has link type {min(unknown)}, which pqtls cannot read. "
@@ -136,14 +163,15 @@ def read_any(capture: pcap.Capture, tshark: Tshark) -> Traffic:
     traffic = Traffic()
     if not capture.is_known:
         _read_with_tshark(capture.path, traffic, tshark)
-        traffic.frames = len(traffic.segments) + len(traffic.not_tcp)
+        traffic.frames = len(traffic.segments) + len(traffic.datagrams) + len(traffic.unsupported)
         return traffic
     try:
         for segment in _read_plain(capture, traffic):
             traffic.segments.append(Segment._make(segment))
     except PqtlsError:
         traffic.whole = False
-    traffic.frames = len(traffic.segments) + sum(map(len, traffic.others.values()))
+    traffic.frames = len(traffic.segments) + len(traffic.datagrams)
+    traffic.frames += sum(map(len, traffic.others.values()))
     for link_type, frames in traffic.others.items():
         with NamedTemporaryFile(prefix="pqtls-", suffix=".pcapng") as file:
             file.write(pcap.file_header(link_type, b""))
@@ -170,7 +198,7 @@ def _read_plain(capture: pcap.Capture, traffic: Traffic) -> Iterator[RawSegment]
             first = data[at]  # The version, and in IPv4 the header's length in words.
         if 0x45 <= first <= 0x4F:
             ip_bytes, ip_id, fragment, protocol, source, target = _ipv4(data, at)
-            tcp_at = at + (first & 15) * 4
+            tcp_at = at + (first & 15) * 4  # Or UDP's place.
         elif first >> 4 == 6 and end - at >= 40:
             ip_bytes, protocol, source, target = _ipv6(data, at)
             ip_bytes, ip_id, tcp_at = ip_bytes + 40, 0, at + 40
@@ -188,6 +216,14 @@ def _read_plain(capture: pcap.Capture, traffic: Traffic) -> Iterator[RawSegment]
                         ip_end - data_at, view[data_at:end] if data_at < end else NO_DATA,
                     )  # fmt: skip
                     continue
+        elif protocol == UDP and not fragment & 0x3FFF:
+            data_at, ip_end = tcp_at + UDP_HEADER_BYTES, at + ip_bytes
+            if data_at < min(end, ip_end) and traffic.take_if_quic(RawDatagram(
+                time_ns, source + data[tcp_at : tcp_at + 2], target + data[tcp_at + 2 : tcp_at + 4],
+                ip_bytes, ip_end - data_at, data[data_at : min(end, ip_end)],
+            )):  # fmt: skip
+                traffic.snapped |= ip_end > end
+                continue
         traffic.others[link_type].append(frame)
 
 
@@ -212,23 +248,29 @@ def _add(row: dict[str, str], traffic: Traffic) -> None:
     if method and ("eapol" in layers or not row[f"{transport}.srcport"]):
         client, server = row["wlan.sa"] or row["eth.src"], row["wlan.da"] or row["eth.dst"]
         first = OtherHandshake(method, time_ns, client, server)
-        traffic.not_tcp.setdefault((method, client, server), first)
+        traffic.unsupported.setdefault((method, client, server), first)
         return
     source, target = end("src"), end("dst")
+    ip_bytes = int(row["ip.len"]) if ip == "ip" else 40 + int(row["ipv6.plen"])
+    if transport == "udp" and "quic" in layers:
+        data = bytes.fromhex(row["udp.payload"].replace(":", ""))
+        ip_bytes = max(ip_bytes, (20 if ip == "ip" else 40) + UDP_HEADER_BYTES + len(data))
+        datagram = RawDatagram(time_ns, source, target, ip_bytes, len(data), data)
+        if not data or traffic.take_if_quic(datagram) or not data[0] & LONG_HEADER:
+            return
     if method or transport == "udp":
-        protocol = method or ("DTLS" if "dtls" in layers else "QUIC")
+        protocol = method or ("DTLS" if "dtls" in layers else "QUIC of another version")
         # Each of RADIUS's requests may come from another port.
         ends = (source[:-2], target) if method else (source, target)
-        if (protocol, target, source) not in traffic.not_tcp:
+        if (protocol, target, source) not in traffic.unsupported:
             first = OtherHandshake(protocol, time_ns, source, target)
-            traffic.not_tcp.setdefault((protocol, *ends), first)
+            traffic.unsupported.setdefault((protocol, *ends), first)
     if transport == "udp":
         return
     options, data = (
         bytes.fromhex(row[f"tcp.{n}"].replace(":", "")) for n in ("options", "payload")
     )
     data_bytes = int(row["tcp.len"])
-    ip_bytes = int(row["ip.len"]) if ip == "ip" else 40 + int(row["ipv6.plen"])
     # The length of a fragment, or 0 from an offload, falls short of the segment's.
     ip_bytes = max(ip_bytes, (20 if ip == "ip" else 40) + 20 + len(options) + data_bytes)
     traffic.segments.append(

@@ -1,6 +1,6 @@
 """One connection as its messages, milestones and packets, whatever its transport.
 
-Each transport has a decoder that makes these: see tcp/decoder.py. A position counts the bytes of
+Each transport has a decoder that makes these: see tcp/ and quic/. A position counts the bytes of
 TLS that one side has sent, from its first.
 """
 
@@ -15,6 +15,11 @@ UNENCRYPTED = ("ClientHello", "HelloRetryRequest", "ServerHello")
 RECORD_HEADER_BYTES = 5
 # The whole record (RFC 8446, D.4). rustls and Java send it as soon as they have the ServerHello.
 CHANGE_CIPHER_SPEC = b"\x14\x03\x03\x00\x01\x01"
+# Packets this close together were sent in one go, and the kernel's work lies between them.
+BURST_NS = 200_000
+# What the kernels and a link emulator may add to a round trip on a quiet host. More than this,
+# over what was asked of the link, is unexplained.
+OVERHEAD_NS = 1_500_000
 
 
 class Message(NamedTuple):
@@ -45,6 +50,7 @@ class Packet:
     new_bytes: bool  # It carries bytes that no earlier packet did.
     in_order: int  # The position up to which its sender's bytes are whole, once it is there.
     held: Hold | None = field(default=None, kw_only=True)
+    gap_bytes: int = field(default=0, kw_only=True)  # Between `start` and `end`, but not in it.
 
 
 class Milestones(NamedTuple):
@@ -78,6 +84,8 @@ class Contents:
     offered_groups: tuple[int, ...] = ()  # These two in the first ClientHello.
     offered_key_shares: tuple[int, ...] = ()
     alert: int | None = None  # The first from either side, other than close_notify.
+    alert_from_client: bool = False
+    retry_group: int | None = None  # A HelloRetryRequest that names none asks only for a cookie.
     client_key_share_bytes: int = 0  # All that it offered, in every ClientHello.
     server_key_share_bytes: int = 0
     certificates: int = 0  # The server's, as far as tshark has decoded them.
@@ -96,10 +104,25 @@ class Trace(Contents, ABC):
     response_start: int | None = None  # The positions of the server's application data.
     response_end: int | None = None
     application_bytes: int | None = None  # All that the server sent, unencrypted.
+    # From the attempt's start to its first packet. In QUIC, only the client's own record has that.
+    lead_ns: int | None = 0
 
     @abstractmethod
     def round_trips(self, initial_window: int) -> int | None:
         """The column of that name. What releases a packet is the transport's own affair."""
+
+    def own_figures(self) -> dict[str, float | None]:
+        """The columns that only this transport has, or that it counts in a way of its own."""
+        return {}
+
+    def segments_until(self, from_client: bool, position: int) -> int:
+        """The packets that one end needs to get so far, without its repeats."""
+        own = (p for p in self.packets if p.from_client == from_client)
+        return sum([packet.new_bytes and packet.start < position for packet in own])
+
+    @property
+    def start_ns(self) -> int:
+        return self.packets[0].time_ns - (self.lead_ns or 0)
 
     @cached_property
     def milestones(self) -> Milestones:

@@ -63,7 +63,7 @@ def inspect(path: Path, tshark: Tshark, keylog: Path | None = None) -> Inspectio
     source = "The embedded key log" if secrets.seen_any else ""
     source = f"The key log {_printable(str(keylog))}" if keylog else source
 
-    findings = [_other_finding(first) for first in traffic.not_tcp.values()]
+    findings = [_other_finding(first) for first in traffic.unsupported.values()]
     examined = list(examine(path, connections, secrets.for_tshark(), tshark, source, whole))
     catalogue = _catalogue_for(path)
     findings += (_tls_finding(seen, catalogue) for seen in examined)

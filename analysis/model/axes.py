@@ -9,6 +9,7 @@ from dataclasses import dataclass, field, fields
 from typing import Any, TypeVar
 
 from pqtls.analysis.model.mode import MODES, Mode
+from pqtls.analysis.model.quic import CLIENT_WINDOW_BYTES
 
 # The names and code points of RFC 8446, B.4.
 CIPHERS = {
@@ -33,6 +34,7 @@ class Axis:
     choices: Mapping[str, str] = field(default_factory=dict)  # What `pqtls list` says of each.
     size_range: tuple[int, int] | None = None  # In bytes.
     other_names: Mapping[str, str] = field(default_factory=dict)  # That users type for a choice.
+    plural: str = ""  # Its key in a scenario file, if that is not the option with an `s`.
     other_keys: tuple[str, ...] = ()  # That a scenario file may have for its key.
     # Whether a value stands alone in an id, because no other axis has one like it. Otherwise the
     # axis is named too, as in `client-go`.
@@ -40,6 +42,7 @@ class Axis:
     sentence: Callable[[str], str] | None = None  # What the dashboard says of a value's label.
     # Why it cannot be set for a server of the user's own. Empty if it can.
     lab_only: str = "that is the server's own setting"
+    quic_only: bool = False  # A cell over TCP keeps it at its default.
 
     @property
     def title(self) -> str:
@@ -51,7 +54,7 @@ class Axis:
 
     @property
     def key(self) -> str:
-        return f"{self.identifier}s"
+        return self.plural or f"{self.identifier}s"
 
     def label(self, value: Any) -> str:
         return size_name(int(value)) if self.size_range else str(value)
@@ -161,6 +164,56 @@ class Settings:
             lab_only="it takes the place of the lab's",
         ),
     )
+    transport: str = _axis(
+        "tcp",
+        Axis(
+            "transport",
+            "transport",
+            "The transport is tcp or quic.",
+            "tcp,quic",
+            choices={"tcp": "TLS over TCP, with HTTP/1.1.", "quic": "QUIC, with HTTP/3."},
+            other_names={"h3": "quic", "http3": "quic", "http/3": "quic"},
+            sentence=lambda name: f"Over {name.upper()}.",
+            bare=True,
+            lab_only="",
+        ),
+    )
+    padded_to_bytes: int = _axis(
+        0,
+        Axis(
+            "padding",
+            "padding",
+            "Over QUIC, the client pads its first flight to this size, in whole datagrams of "
+            "1,200 bytes.",
+            "3600B",
+            size_range=(0, CLIENT_WINDOW_BYTES),
+            other_keys=("padded_to_bytes",),
+            sentence="The client pads its first flight to {}.".format,
+            lab_only="",
+            quic_only=True,
+        ),
+    )
+    retry: str = _axis(
+        "off",
+        Axis(
+            "retry",
+            "Retry setting",
+            "Over QUIC, Retry is off or on. With it, the server checks the client's address first.",
+            "off,on",
+            choices={
+                "off": "The server answers at once, within the amplification limit.",
+                "on": "The server sends a Retry, which costs a round trip and lifts that limit.",
+            },
+            other_names={"no": "off", "false": "off", "yes": "on", "true": "on"},
+            plural="retries",
+            sentence="Retry is {}.".format,
+            quic_only=True,
+        ),
+    )
+
+    @property
+    def over_quic(self) -> bool:
+        return self.transport == "quic"
 
     @property
     def settings(self) -> dict[str, Any]:

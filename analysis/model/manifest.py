@@ -183,7 +183,7 @@ class CellNote(Settings):
     link: str
     unsupported: str
     lossy: bool
-    initcwnd: int | None  # Unknown for a server that is not the lab's.
+    initcwnd: int | None  # TCP's. Unknown for a server that is not the lab's.
     group: int | None
     signature_scheme: int | None
     client_kem_implementation: str
@@ -195,6 +195,11 @@ class CellNote(Settings):
     client_signature_scheme: int | None = None  # In mutual TLS.
     compressed_estimate_bytes: int | None = None  # Of a chain that OpenSSL cannot compress.
     failure: str = ""  # Why it failed before any attempt of its own.
+    # Over QUIC: each end's stack, and its initial congestion window.
+    client_quic_stack: str = ""
+    server_quic_stack: str = ""
+    client_window_bytes: int | None = None
+    server_window_bytes: int | None = None
 
     @property
     def columns(self) -> dict[str, Any]:

@@ -88,8 +88,10 @@ class Record:
     response_wait_us: int | None = None  # The same, until the response was.
     yardstick_ns: int | None = None
     early_data_refused: int | None = None
+    hello_us: int | None = None  # In QUIC: from the start until the first datagram.
     # Only of a server that is not the lab's, whose records after the handshake stay secret.
-    response_from: int | None = None  # Where the response begins in the server's stream.
+    # Where the response begins in the server's stream; in QUIC, after how many of its datagrams.
+    response_from: int | None = None
     ticket_bytes: int | None = None
     alert: int | None = None  # The first that came, other than close_notify.
     http_status: int | None = None

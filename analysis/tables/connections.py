@@ -18,9 +18,8 @@ from pqtls.analysis.capture.tcp.diagnosis import (
 )
 from pqtls.analysis.model.algorithms import Catalogue, Kind
 from pqtls.analysis.why import PART_COLUMNS, Ladder, certificates
-from pqtls.analysis.why.explain import ladder_of
+from pqtls.analysis.why.explain import ladder_of, window_of
 from pqtls.analysis.why.known import Known
-from pqtls.analysis.why.tcp.critical_path import window_of
 from pqtls.certs import x509
 
 _TIMES = tuple(name for name in COLUMNS if name.endswith("_ms"))

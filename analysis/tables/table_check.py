@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pandas as pd
 
+from pqtls.analysis.capture.figures import QUIC_COLUMNS
 from pqtls.analysis.model.axes import AXES, DEFAULTS, SETTINGS
 from pqtls.analysis.model.manifest import Manifest
 from pqtls.analysis.store import devices
@@ -66,6 +67,7 @@ def checked_summary(folder: Path, manifest: Manifest) -> pd.DataFrame:
 
 def _needed_columns(table: str, header: Sequence[str], manifest: Manifest) -> list[str]:
     optional = SETTINGS.keys() - _AXES_OF_FORMAT_1 | {*offer.COLUMNS, "http_status"}
+    optional |= {*QUIC_COLUMNS, *summary.QUIC_STACKS}
     if manifest.format_version == 1:
         optional.update(SINCE_FORMAT_2[table])
         if not any(map(_WITH_RESPONSES.fullmatch, header)):

@@ -1,8 +1,9 @@
 """A handshake's packets as a ladder's few arrows, in the form that `Ladder.to_json` describes."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 from pqtls.analysis.capture.trace import (
+    BURST_NS,
     CHANGE_CIPHER_SPEC,
     RECORD_HEADER_BYTES,
     UNENCRYPTED,
@@ -11,7 +12,6 @@ from pqtls.analysis.capture.trace import (
     Trace,
 )
 from pqtls.analysis.why.ladder import (
-    BURST_NS,
     FROM_CLIENT,
     LABELS,
     LETTERS,
@@ -27,18 +27,18 @@ Place = tuple[int, int, str]  # A message's start, its end and its letter.
 def arrows(
     packets: Sequence[Packet],
     trace: Trace,
-    acks: Collection[int],
+    marks: Mapping[int, str],
     overtaken: Collection[int],
     rtt_ns: int,
     down_ns_per_byte: float,
 ) -> list[Json]:
-    """Of the bare acknowledgements, only `acks` are drawn. Long flights get coarser until few."""
+    """Of the packets with no data, only `marks` are drawn. Long flights get coarser until few."""
     ns_per_byte = down_ns_per_byte * 1.25
     apart_ns = max(BURST_NS, rtt_ns // 50)
-    rows = _group(packets, acks, overtaken, apart_ns, ns_per_byte)
+    rows = _group(packets, marks, overtaken, apart_ns, ns_per_byte)
     while len(rows) > MAX_ARROWS and apart_ns < packets[-1].time_ns - packets[0].time_ns:
         apart_ns *= 2
-        rows = _group(packets, (), overtaken, apart_ns, ns_per_byte)
+        rows = _group(packets, {}, overtaken, apart_ns, ns_per_byte)
 
     placed = _places(trace.messages)
     if trace.response_start:
@@ -47,7 +47,7 @@ def arrows(
     client_bytes = trace.end_of(True, "Finished")
     if client_bytes and not trace.end_of(True, "EndOfEarlyData"):
         placed[True].append((client_bytes, client_bytes + 1, "G"))
-    zero_ns = packets[0].time_ns
+    zero_ns = trace.start_ns
     drawn = []
     for first_ns, last_ns, flags, count, data_bytes, letters, low, high in rows:
         side = placed[flags & FROM_CLIENT]
@@ -88,7 +88,7 @@ def _follows_hello(side: Sequence[Place], position: int) -> bool:
 
 def _group(
     packets: Sequence[Packet],
-    acks: Collection[int],
+    marks: Mapping[int, str],
     overtaken: Collection[int],
     apart_ns: int,
     down_ns_per_byte: float,
@@ -96,7 +96,7 @@ def _group(
     rows: list[Json] = []
     growing: dict[int, Json] = {}  # By flags.
     for index, packet in enumerate(packets):
-        if packet.start == packet.end and not (packet.opening or index in acks):
+        if packet.start == packet.end and not (packet.opening or index in marks):
             continue
         time_ns, own, start, end = packet.time_ns, packet.from_client, packet.start, packet.end
         flags = FROM_CLIENT * own
@@ -105,18 +105,18 @@ def _group(
         if packet.opening:  # With Fast Open it has data.
             rows.append([time_ns, time_ns, flags, 1, end - start, "s" if own else "y", start, end])
         elif end > start:
-            row = growing.get(flags)
+            row, size_bytes = growing.get(flags), end - start - packet.gap_bytes
             sending_ns = 0 if own else packet.ip_bytes * down_ns_per_byte
             if row and time_ns - row[1] <= apart_ns + sending_ns:
                 row[1] = time_ns
                 row[3] += 1
-                row[4] += end - start
+                row[4] += size_bytes
                 row[6] = start if start < row[6] else row[6]
                 row[7] = end if end > row[7] else row[7]
             else:
-                growing[flags] = [time_ns, time_ns, flags, 1, end - start, "", start, end]
+                growing[flags] = [time_ns, time_ns, flags, 1, size_bytes, "", start, end]
                 growing.pop(FROM_CLIENT * (not own), None)
                 rows.append(growing[flags])
         else:
-            rows.append([time_ns, time_ns, flags, 1, 0, "a", 0, 0])
+            rows.append([time_ns, time_ns, flags, 1, 0, marks[index], 0, 0])
     return rows

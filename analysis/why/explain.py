@@ -5,11 +5,14 @@ from dataclasses import dataclass, replace
 from statistics import median_low
 from typing import NamedTuple
 
+from pqtls.analysis.capture.quic.decoder import QuicTrace
 from pqtls.analysis.capture.tcp.decoder import TcpTrace
+from pqtls.analysis.capture.tcp.slow_start import DEFAULT_INITIAL_WINDOW
 from pqtls.analysis.why.arrows import arrows
 from pqtls.analysis.why.known import Known
 from pqtls.analysis.why.ladder import PARTS, Cause, Json, Ladder, Span
-from pqtls.analysis.why.tcp.critical_path import critical_path, window_of
+from pqtls.analysis.why.quic import critical_path as over_quic
+from pqtls.analysis.why.tcp import critical_path as over_tcp
 
 MAX_WAITS = 48
 _PLACES = {int(cause): PARTS.index(cause.part) for cause in Cause}
@@ -18,7 +21,7 @@ _NOTHING = Known()
 
 
 class Case(NamedTuple):
-    trace: TcpTrace
+    trace: TcpTrace | QuicTrace
     round_trips: int | None
     known: Known
 
@@ -49,7 +52,14 @@ class Account:
         return [attempt, self.rtt_us, self.why, self.arrows, self.waits, *later]
 
 
-def ladder_of(trace: TcpTrace, known: Known = _NOTHING) -> Ladder:
+def window_of(trace: TcpTrace | QuicTrace, known: Known) -> int:
+    """TCP's initial window, which `round_trips` must be counted with."""
+    if isinstance(trace, QuicTrace):
+        return DEFAULT_INITIAL_WINDOW
+    return over_tcp.window_of(trace, known)
+
+
+def ladder_of(trace: TcpTrace | QuicTrace, known: Known = _NOTHING) -> Ladder:
     """Needs nothing but the trace. Without its secrets, there are arrows alone."""
     round_trips = trace.round_trips(window_of(trace, known))
     return Ladder.from_json(explain(trace, round_trips, known).to_json(None))
@@ -75,18 +85,21 @@ def explain_cell(cases: Sequence[Case]) -> list[Account]:
     ]
 
 
-def explain(trace: TcpTrace, round_trips: int | None, known: Known) -> Account:
+def explain(trace: TcpTrace | QuicTrace, round_trips: int | None, known: Known) -> Account:
     """`round_trips` is the handshake's column of that name, which the words must agree with."""
-    packets, finished = trace.packets, trace.milestones.client_finished
-    last = trace.milestones.ending(known.until)
-    connect_us = None
+    finished, last = trace.milestones.client_finished, trace.milestones.ending(known.until)
+    connect_us, count = None, len(trace.packets)
     if finished is not None:
-        connect_us = (packets[finished].time_ns - packets[0].time_ns + 500) // 1000
+        connect_us = (trace.packets[finished].time_ns - trace.start_ns + 500) // 1000
         if last is not None:  # The answer to early data may come before the Finished leaves.
-            packets = packets[: max(finished, last) + 1]
-    path = critical_path(trace, packets, round_trips, known)
-    waits = _waits(path.spans, packets[last].time_ns - packets[0].time_ns) if last else []
-    drawn = arrows(packets, trace, path.acks, path.overtaken, path.rtt_ns, path.down_ns_per_byte)
+            count = max(finished, last) + 1
+    if isinstance(trace, QuicTrace):
+        path = over_quic.critical_path(trace, round_trips, known)
+    else:
+        path = over_tcp.critical_path(trace, trace.packets[:count], round_trips, known)
+    packets = trace.packets[:count]
+    waits = _waits(path.spans, packets[last].time_ns - trace.start_ns) if last else []
+    drawn = arrows(packets, trace, path.marks, path.overtaken, path.rtt_ns, path.down_ns_per_byte)
     return Account(path.rtt_ns // 1000 or None, path.why, drawn, waits, known, connect_us)
 
 

@@ -1,5 +1,6 @@
 """A handshake's ladder: what crossed the wire, and what was waited for. Times are the client's."""
 
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from enum import IntEnum
 from typing import Any, NamedTuple
@@ -23,7 +24,7 @@ class Cause(IntEnum):
     ROUND_TRIP = 1, "link", "the round trip to the server's answer"
     SERVER_WINDOW = 2, "link", "the server's window is full"
     CLIENT_WINDOW = 3, "link", "the client's window is full"
-    LINK_DELAY = 4, "link", "the link holds a segment back"
+    LINK_DELAY = 4, "link", "the link holds a packet back"
     DELAYED_ACK = 5, "link", "an acknowledgement is delayed"
     TRANSMISSION = 6, "transmission", "bytes are being sent"
     CLIENT_HELLO = 7, "client", "the client makes its key share"
@@ -41,10 +42,17 @@ class Cause(IntEnum):
     SERVER_RESPONSE = 19, "server", "the server makes its response"
     SERVER_VERIFY = 20, "server", "the server checks the client's certificate, and responds"
     RESPONSE_WINDOW = 21, "link", "the response fills the server's window"
-    LOST_IN_BODY = 22, "loss", "the response waits for a lost segment"
+    LOST_IN_BODY = 22, "loss", "the response waits for a lost packet"
     TIMER = 23, "loss", "a timer runs out, as it does after a loss"
     NAGLE = 24, "link", "Nagle's algorithm holds a short segment back"
     REORDERED = 25, "link", "a segment comes out of order"
+    AMPLIFICATION = 26, "link", "the server is at its amplification limit"
+    RETRY = 27, "link", "a Retry checks the client's address"
+    SERVER_PACING = 28, "transmission", "the server paces its datagrams"
+    CLIENT_PACING = 29, "transmission", "the client paces its datagrams"
+    PROBE_TIMEOUT = 30, "loss", "a probe time-out runs out"
+    RESENT_BY_CLIENT = 31, "loss", "a lost datagram of the client's is sent again"
+    RESENT_BY_SERVER = 32, "loss", "a lost datagram of the server's is sent again"
 
 
 # What an arrow may carry, by the letter that is stored. Another message is stored as `?`.
@@ -52,6 +60,8 @@ LABELS = {
     "s": "SYN",
     "y": "SYN-ACK",
     "a": "ACK",
+    "r": "Retry",
+    "p": "PING",
     "H": "ClientHello",
     "R": "HelloRetryRequest",
     "S": "ServerHello",
@@ -72,19 +82,26 @@ LABELS = {
 FROM_CLIENT, RETRANSMISSION, REORDERED = 1, 2, 4
 Json = list[Any]
 Span = tuple[Cause, int]  # A stretch of the critical path, in nanoseconds.
-# Packets this close together were sent in one go, and the kernel's work lies between them.
-BURST_NS = 200_000
+
+
+class CriticalPath(NamedTuple):
+    rtt_ns: int
+    down_ns_per_byte: float
+    overtaken: Collection[int]
+    marks: Mapping[int, str]  # The packets with no data that are drawn, each with its letter.
+    spans: Sequence[Span] = ()  # Empty if the attempt did not reach its time.
+    why: str = ""
 
 
 class Arrow(NamedTuple):
     """Packets that went one way together: the client's as they left, the server's as they came."""
 
-    start_ms: float  # The first packet, since the first SYN.
+    start_ms: float  # The first packet, since the attempt's start.
     end_ms: float  # The last.
     from_client: bool
     retransmission: bool
     packets: int
-    data_bytes: int  # TCP payload.
+    data_bytes: int  # TCP's payload, or the data in QUIC's frames.
     messages: tuple[str, ...]  # Values of `LABELS`: those of which it carries any part.
     reordered: bool = False  # Later packets overtook them. They are then no retransmission.
 
@@ -97,7 +114,7 @@ class Wait(NamedTuple):
 
 @dataclass(frozen=True)
 class Ladder:
-    """From the first SYN to the end of the time `until`. The waits cover it without overlap.
+    """From the attempt's start to the end of the time `until`. The waits cover it without overlap.
 
     An attempt that did not get there has arrows as far as it came, no waits and no `total_ms`.
     """

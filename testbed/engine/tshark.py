@@ -14,6 +14,7 @@ from tempfile import TemporaryDirectory
 from typing import IO
 
 from pqtls.analysis.capture import Tshark
+from pqtls.analysis.capture.quic.dissect import arguments_for
 from pqtls.analysis.capture.tcp.dissect import ARGUMENTS
 from pqtls.analysis.errors import PqtlsError
 from pqtls.testbed.engine.command import engine_command
@@ -21,6 +22,7 @@ from pqtls.testbed.engine.images.image import ensure_image
 from pqtls.testbed.engine.node import HOST, CommandError, Node
 from pqtls.testbed.engine.toolbox import open_toolbox
 
+_ARGUMENTS = {"tcp": ARGUMENTS, "quic": arguments_for()}  # With which a run decodes each transport.
 CHUNK_BYTES = 1 << 20
 OLDEST = (4, 0)
 # tshark 4.0 lacks the options that leave other protocols out. They only save time.
@@ -29,34 +31,30 @@ WITH_PROTOCOL_OPTIONS = (4, 4)
 
 @dataclass
 class _Loaded:
-    processes: "list[subprocess.Popen[bytes]]"
+    processes: "dict[tuple[str, ...], subprocess.Popen[bytes]]"  # By their arguments.
 
-    def take(self) -> "subprocess.Popen[bytes] | None":
-        with suppress(IndexError):
-            return self.processes.pop()
-        return None
-
-    def __reduce__(self) -> tuple[type["_Loaded"], tuple[list[None]]]:
+    def __reduce__(self) -> tuple[type["_Loaded"], tuple[dict[None, None]]]:
         """A worker process gets none."""
-        return _Loaded, ([],)
+        return _Loaded, ({},)
 
 
 def tshark_on(node: Node) -> Tshark:
     """tshark on a node that runs the lab's image. Several calls may run at once."""
-    return partial(_tshark, node, _Loaded([]))
+    return partial(_tshark, node, _Loaded({}))
 
 
 @contextmanager
-def loaded_tshark(node: Node) -> Iterator[Tshark]:
-    """The same, with a first tshark that loads now, and then sleeps until it has a block to decode.
+def loaded_tshark(node: Node, transports: Iterable[str]) -> Iterator[Tshark]:
+    """The same, with a tshark for each transport that loads now, and sleeps until it has a block.
 
     Loading takes it as long as decoding 1,000 handshakes does.
     """
-    with node.spawn("pqtls-tshark", "0", *ARGUMENTS) as process:
-        try:
-            yield partial(_tshark, node, _Loaded([process]))
-        finally:
-            process.kill()
+    with ExitStack() as stack:
+        processes = {}
+        for arguments in map(_ARGUMENTS.__getitem__, transports):
+            processes[arguments] = stack.enter_context(node.spawn("pqtls-tshark", "0", *arguments))
+            stack.callback(processes[arguments].kill)
+        yield partial(_tshark, node, _Loaded(processes))
 
 
 def _tshark(
@@ -67,7 +65,7 @@ def _tshark(
         file = capture.open("rb")
     except OSError as error:
         raise PqtlsError(f"Cannot read {error.filename}: {error.strerror}.") from error
-    ready = loaded.take() if tuple(arguments) == ARGUMENTS and not secrets else None
+    ready = None if secrets else loaded.processes.pop(tuple(arguments), None)
     with (
         file,
         ready or node.spawn("pqtls-tshark", str(len(secrets)), *arguments) as process,

@@ -1,11 +1,13 @@
 """Crossing the axes of a request into cells, within the limits."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from itertools import product
+from typing import Any
 
 from pqtls.analysis.errors import PqtlsError
 from pqtls.analysis.model.algorithms import Algorithm, Catalogue
+from pqtls.analysis.model.axes import DEFAULTS, SETTINGS
 from pqtls.analysis.model.cell import Cell, ChainSpec
 from pqtls.analysis.model.link import Link
 from pqtls.analysis.model.mode import Mode
@@ -24,13 +26,27 @@ def cross(request: Request, catalogue: Catalogue) -> tuple[Cell, ...]:
         (kem.name, (spec.sig or sig).name, mode, spec.name): (kem, spec.sig or sig, mode, spec)
         for (kem, sig), mode, spec in product(pairs, settings.pop("mode"), _chains(request))
     }
-    others = [dict(zip(settings, values, strict=True)) for values in product(*settings.values())]
+    others = _combinations(settings)
     return tuple(
         Cell(kem, sig, link, spec.own, catalogue, mode=mode, chain=spec.name, **more)
         for link, (kem, sig, mode, spec), more in product(
             _links(request), handshakes.values(), others
         )
     )
+
+
+def _combinations(settings: Mapping[str, Sequence[Any]]) -> list[dict[str, Any]]:
+    """QUIC's own settings are crossed with QUIC alone."""
+    over_tcp = {name: DEFAULTS[name] for name, axis in SETTINGS.items() if axis.quic_only}
+    for name, usual in over_tcp.items():
+        if "quic" not in settings["transport"] and set(settings[name]) != {usual}:
+            raise PqtlsError(
+                f"The {SETTINGS[name].noun} is for QUIC, which is not among the transports. "
+                f"Add --transport quic, or leave --{SETTINGS[name].option} out."
+            )
+    crossed = (dict(zip(settings, values, strict=True)) for values in product(*settings.values()))
+    kept = (each if each["transport"] == "quic" else each | over_tcp for each in crossed)
+    return list({tuple(each.values()): each for each in kept}.values())
 
 
 def takes_client_sig(mode: Mode) -> bool:

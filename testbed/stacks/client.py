@@ -31,6 +31,8 @@ class ClientConfig:
     # What ends an attempt well: a body of `body_bytes`, any answer, or the handshake alone. With
     # the last two the server is not the lab's, and only the handshake's secrets are logged.
     reply: Literal["lab", "any", "none"] = "lab"
+    quic: bool = False
+    padding_bytes: int = 0  # Of QUIC's first flight.
     stack: str = Settings.client_stack
     # The same choices as code points, for a module. 0 leaves one as the library ships.
     group_number: int = 0

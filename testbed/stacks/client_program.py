@@ -47,6 +47,8 @@ def _setup_line(config: ClientConfig, port: int) -> str:
         path=config.path,
         body_bytes=config.body_bytes,
         reply=REPLIES.index(config.reply),
+        quic=int(config.quic),
+        padding_bytes=config.padding_bytes,
         browser=int(config.stack == BROWSER),
         module=config.stack in MODULES and f"./{file_name(config.stack)}",
         group_number=config.group_number,

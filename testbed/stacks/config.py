@@ -69,6 +69,8 @@ def config_of(cell: Cell, chains: Chains) -> CellConfig:
         compressed=compressed,
         path=server_for(cell).path(server),
         body_bytes=cell.response_bytes,
+        quic=cell.over_quic,
+        padding_bytes=cell.padded_to_bytes,
         stack=cell.client_stack,
         group_number=server.group_number,
         first_group_number=_number(cell.refused_kem),

@@ -1,11 +1,17 @@
 """The lab's usual server: stock nginx. images/etc/nginx.conf has what all its ports share."""
 
+import re
 from functools import partial
 
 from pqtls.analysis.model.algorithms import AS_SHIPPED
 from pqtls.analysis.model.manifest import PROOFS
 from pqtls.testbed.stacks.others.modules import BROWSER
 from pqtls.testbed.stacks.server import ServerConfig, ServerStack, client_certificate_limit
+
+# One UDP socket carries all of a port's connections. The kernel cuts these sizes to what it allows.
+_OVER_QUIC = "quic rcvbuf=4m sndbuf=4m"
+# It says these of sound QUIC connections too, and they would pass as the reason for a failure.
+_ROUTINE = re.compile(r"^.* quic (unknown transport param|no \w+ keys, ignoring).*\n", re.MULTILINE)
 
 
 def _path(config: ServerConfig) -> str:
@@ -14,7 +20,9 @@ def _path(config: ServerConfig) -> str:
 
 def _server_block(config: ServerConfig, address: str) -> str:
     name, mode = config.chain.fingerprint, config.settings.mode
-    lines = [f"listen {address} ssl"]
+    lines = [f"listen {address} {_OVER_QUIC if config.settings.over_quic else 'ssl'}"]
+    if config.settings.retry == "on":
+        lines.append("quic_retry on")
     if config.group != AS_SHIPPED.tls_name:
         lines.append(f"ssl_ecdh_curve {config.group}")
     lines += [f"ssl_certificate {name}.crt", f"ssl_certificate_key {name}.key"]
@@ -41,7 +49,7 @@ def _server_block(config: ServerConfig, address: str) -> str:
 
 NGINX = ServerStack(
     name="nginx",
-    axes=frozenset({"mode", "chain", "cipher", "response_bytes"}),
+    axes=frozenset({"mode", "chain", "cipher", "response_bytes", "transport", "retry"}),
     features=frozenset({"mutual", "resumed", "early-data", "hello-retry"}),
     overlaps=True,
     proofs=frozenset(PROOFS),
@@ -49,5 +57,5 @@ NGINX = ServerStack(
     config_file="sites.conf",
     config=_server_block,
     path=_path,
-    read_log=lambda logs: logs["error.log"],
+    read_log=lambda logs: _ROUTINE.sub("", logs["error.log"]),
 )

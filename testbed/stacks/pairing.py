@@ -9,6 +9,7 @@ from pqtls.certs.builder import Chain
 from pqtls.testbed.stacks.chains import Chains
 from pqtls.testbed.stacks.others.libraries import CIPHERS, LIBRARIES, Library
 from pqtls.testbed.stacks.others.modules import BROWSER, stack_at
+from pqtls.testbed.stacks.quic import quic_obstacle
 from pqtls.testbed.stacks.servers import server_for
 
 
@@ -41,6 +42,11 @@ def _shipped_obstacle(cell: Cell, versions: Mapping[str, str]) -> str:
 
 def stack_obstacle(cell: Cell, versions: Mapping[str, str]) -> str:
     """Why these stacks make the cell `unsupported`, or nothing."""
+    if cell.over_quic:
+        for end, stack, _ in _libraries(cell):
+            return f"The {end}, {titled(stack, versions)}, is not set up for QUIC in pqtls."
+        if reason := quic_obstacle(cell):
+            return reason
     if cell.as_shipped and (reason := _shipped_obstacle(cell, versions)):
         return reason
     for end, stack, library in _libraries(cell):

@@ -14,10 +14,12 @@ from pqtls.testbed.sensors.monitor import engine_host
 from pqtls.testbed.stacks.provider import Providers
 
 _LIST_PACKAGES = """dpkg-query --show --showformat='${Package}\\t${Version}\\n'
-printf 'liboqs\\t%s\\n' "$(cat /usr/local/share/doc/liboqs/VERSION)"
+for name in liboqs ngtcp2 nghttp3; do
+    printf '%s\\t%s\\n' $name "$(cat /usr/local/share/doc/$name/VERSION)"
+done
 ls /usr/local/share/doc/ascon 2>/dev/null | sed -n 's/^ascon-aead-/ascon-aead\\t/p'
 """
-_MAIN_PACKAGES = ("openssl", "nginx", "liboqs", "tshark", "iproute2")
+_MAIN_PACKAGES = ("openssl", "nginx", "liboqs", "ngtcp2", "nghttp3", "tshark", "iproute2")
 
 
 def packages_and_cpuinfo(container: Node) -> tuple[dict[str, str], str]:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from heapq import heappop, heappush
 from typing import TypeVar
 
+from pqtls.analysis.capture.coverage import Coverage
 from pqtls.analysis.capture.packets import (
     ACK,
     PSH,
@@ -15,10 +16,10 @@ from pqtls.analysis.capture.packets import (
     Endpoint,
     RawSegment,
     Segment,
+    Traffic,
     read_whole,
 )
 from pqtls.analysis.capture.pcap import Capture
-from pqtls.analysis.capture.tcp.coverage import Coverage
 from pqtls.analysis.capture.trace import CHANGE_CIPHER_SPEC, Packet
 
 HALF_SEQUENCE = 1 << 31
@@ -174,9 +175,12 @@ def sort_into(kind: type[AnyFlow], segments: Iterable[RawSegment]) -> list[AnyFl
     return flows
 
 
-def read_connections(capture: Capture) -> list[Connection]:
-    """Every connection whose SYN is in a faultless capture, in the order of their SYNs."""
-    connections = sort_into(Connection, read_whole(capture))
+def read_connections(capture: Capture, rest: Traffic | None = None) -> list[Connection]:
+    """Every connection whose SYN is in a faultless capture, in the order of their SYNs.
+
+    `rest` gets what is not TCP.
+    """
+    connections = sort_into(Connection, read_whole(capture, rest))
     return [each for each in connections if each.syn_sequence is not None]
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from pqtls.analysis.capture.packets import Tshark, port_of
 from pqtls.analysis.capture.pcap import Capture
-from pqtls.analysis.capture.tcp.connections import Connection, TcpPacket, read_connections
+from pqtls.analysis.capture.tcp.connections import Connection, TcpPacket
 from pqtls.analysis.capture.tcp.dissect import dissect
 from pqtls.analysis.capture.tcp.lone_record import advance_echoes
 from pqtls.analysis.capture.tcp.nagle import mark_held
@@ -20,8 +20,6 @@ from pqtls.analysis.capture.trace import Trace
 class TcpTrace(Trace):
     packets: Sequence[TcpPacket]
     max_segment_bytes: int
-    retry_group: int | None = None  # A HelloRetryRequest that names none asks only for a cookie.
-    alert_from_client: bool = False
 
     def round_trips(self, initial_window: int) -> int | None:
         finished, server_bytes = self.milestones.client_finished, self.end_of(False, "Finished")
@@ -31,20 +29,18 @@ class TcpTrace(Trace):
         return count_round_trips(packets, server_bytes, self.max_segment_bytes, initial_window)
 
 
-def read_handshakes(
-    capture: Path, tshark: Tshark, keylog: Path | None = None, *, no_delay: bool = False
+def tcp_traces(
+    file: Capture,
+    connections: Sequence[Connection],
+    tshark: Tshark,
+    keylog: Path | None,
+    no_delay: bool,
 ) -> list[TcpTrace]:
-    """Every connection whose SYN is in the capture, in the order of their SYNs.
-
-    `no_delay` says that both ends are known to set TCP_NODELAY, as the lab's do.
-    """
-    file = Capture(capture)
-    connections = read_connections(file)
     for tcp in connections:
         advance_echoes(tcp)
         if not no_delay:
             mark_held(tcp.packets, tcp.max_segment_bytes)
-    dissections = dissect(capture, connections, b"\n".join(file.secrets), tshark, keylog)
+    dissections = dissect(file.path, connections, b"\n".join(file.secrets), tshark, keylog)
     return [trace_of(tcp, tls) for tcp, tls in zip(connections, dissections, strict=True)]
 
 
@@ -61,7 +57,5 @@ def trace_of(tcp: Connection, tls: Dissection) -> TcpTrace:
         response_start=response_start,
         response_end=response_end,
         application_bytes=application_bytes,
-        retry_group=tls.retry_group,
-        alert_from_client=tls.alert_from_client,
         **vars(tls.contents),
     )

@@ -9,12 +9,12 @@ from dataclasses import dataclass
 from math import isnan
 from pathlib import Path
 
+from pqtls.analysis.capture.messages import Details
 from pqtls.analysis.capture.packets import RST, Tshark
 from pqtls.analysis.capture.tcp.decoder import TcpTrace, trace_of
 from pqtls.analysis.capture.tcp.dissect import dissect
 from pqtls.analysis.capture.tcp.normalize import Normalized
 from pqtls.analysis.capture.tcp.stalls import stall_of
-from pqtls.analysis.capture.tcp.tls import Details
 
 # What one run of tshark gets. It keeps all that it has decrypted until it ends.
 BATCH_BYTES, BATCH_CONNECTIONS = 64 << 20, 4000

@@ -5,31 +5,30 @@ retransmissions. Here it has nothing to guess.
 """
 
 import struct
-import tempfile
 from collections import deque
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby
 from operator import itemgetter
 from pathlib import Path
-from typing import IO
 
-from pqtls.analysis.capture import pcap
+from pqtls.analysis.capture.asking import (
+    CLIENT_PORT,
+    FIRST_CLIENT_ADDRESS,
+    SERVER_ADDRESS,
+    SERVER_PORT,
+    ask,
+)
+from pqtls.analysis.capture.messages import DETAIL_FIELDS, TSHARK_LIMIT_BYTES
 from pqtls.analysis.capture.packets import ACK, PSH, TCP, Tshark
 from pqtls.analysis.capture.tcp.connections import Connection
-from pqtls.analysis.capture.tcp.tls import DETAIL_FIELDS, FIELDS, FULL_RECORD_BYTES, Dissection
+from pqtls.analysis.capture.tcp.tls import FIELDS, FULL_RECORD_BYTES, Dissection
 from pqtls.analysis.capture.trace import RECORD_HEADER_BYTES
-from pqtls.analysis.errors import PqtlsError
 
-RAW_IPV4 = 228
-SERVER_ADDRESS, SERVER_PORT = 0xC0000201, 443  # 192.0.2.1
-FIRST_CLIENT_ADDRESS, CLIENT_PORT = 0x0A000000, 50000  # 10.0.0.0, and one up for each connection.
 HEADERS = struct.Struct("!BxHxxxxBBxxII HHIIBBHxxxx")
 FRAME_DATA_BYTES = 0xFFFF - HEADERS.size
-TSHARK_LIMIT_BYTES = 1 << 16
-BUFFER_BYTES = 1 << 19  # With the usual 8 KiB, each frame would cost a system call.
 ARGUMENTS = (
     *("-n", "-d", f"tcp.port=={SERVER_PORT},tls"),
-    # tshark 4.6 reads the link type RAW_IPV4 through the protocol `raw`.
+    # tshark 4.6 reads raw IPv4 through the protocol `raw`.
     *("--disable-all-protocols", "--enable-protocol", "frame,raw,ip,tcp,tls"),
     *("-o", "tcp.analyze_sequence_numbers:FALSE", "-o", "tcp.calculate_timestamps:FALSE"),
     *("-o", "tcp.desegment_tcp_streams:TRUE", "-o", "tls.desegment_ssl_records:TRUE"),
@@ -55,28 +54,9 @@ def dissect(
         streams: Iterable[list[Turn]], into: list[Dissection], fields: Sequence[str], *options: str
     ) -> None:
         arguments = (*ARGUMENTS, *options, *(word for name in fields for word in ("-e", name)))
-        try:
-            with tempfile.NamedTemporaryFile("wb", BUFFER_BYTES, prefix="pqtls-") as file:
-                senders = _write_turns(file.file, secrets, streams)
-                file.flush()
-                lines = list(tshark(arguments, Path(file.name), keylog)) if senders else []
-        except OSError as error:
-            raise PqtlsError(
-                f"Cannot decode {path}: {error}. Check the free space in "
-                f"{tempfile.gettempdir()}, or set TMPDIR."
-            ) from error
-        rows, count = [], len(FIELDS) + len(fields)
-        for line in lines:
-            if len(row := line.rstrip("\r\n").split("\t", count - 1)) == count:
-                rows.append(row)
-            elif rows and fields:  # The rest of a server name with a line break in it.
-                rows[-1][-1] += f"\n{line}"
-        if len(rows) != len(senders):
-            raise PqtlsError(
-                f"tshark answered for {len(rows)} of {len(senders)} frames of {path}. "
-                "pqtls needs tshark 4 or later."
-            )
-        for (index, from_client), row in zip(senders, rows, strict=True):
+        for (index, from_client), row in ask(
+            path, _frames(streams), secrets, tshark, arguments, keylog
+        ):
             into[index].add(from_client, row)
 
     dissections = [Dissection() for _ in connections]
@@ -134,12 +114,8 @@ def _by_record(turns: list[Turn], first: Dissection) -> list[Turn]:
     return cut
 
 
-def _write_turns(
-    file: IO[bytes], secrets: bytes, connections: Iterable[list[Turn]]
-) -> list[tuple[int, bool]]:
-    """Write the file. For each frame, return its connection's index and whether the client's."""
-    file.write(pcap.file_header(RAW_IPV4, secrets))
-    senders = []
+def _frames(connections: Iterable[list[Turn]]) -> Iterator[tuple[tuple[int, bool], bytes]]:
+    """Each with its connection's index, and whether it is the client's."""
     for index, turns in enumerate(connections):
         addresses = SERVER_ADDRESS, FIRST_CLIENT_ADDRESS + index
         ports = SERVER_PORT, CLIENT_PORT
@@ -152,10 +128,8 @@ def _write_turns(
                     0x45, HEADERS.size + len(data), 64, TCP, addresses[own], addresses[peer],
                     ports[own], ports[peer], sent[own], sent[peer], 0x50, PSH | ACK, 0xFFFF,
                 )  # fmt: skip
-                file.write(pcap.packet_block(headers + data))
+                yield (index, own), headers + data
                 sent[own] += len(data)
-                senders.append((index, own))
-    return senders
 
 
 def _hide_message(

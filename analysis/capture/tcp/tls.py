@@ -1,83 +1,18 @@
 """What tshark says of a connection's TLS, and where in the two streams each message ends."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, field
 
 from pqtls.analysis.capture import trace
-from pqtls.analysis.capture.trace import RECORD_HEADER_BYTES, Contents, Message
+from pqtls.analysis.capture.messages import MESSAGE_FIELDS, Reader, listed_in
+from pqtls.analysis.capture.trace import RECORD_HEADER_BYTES, Message
 
-FIELDS = (
-    "tls.record.length",
-    "tls.record.content_type",
-    "tls.handshake.type",
-    "tls.handshake.length",
-    "tls.handshake.random",
-    "tls.handshake.ciphersuite",
-    "tls.handshake.extensions_key_share_group",
-    "tls.handshake.extensions_key_share_selected_group",
-    "tls.handshake.extensions_supported_groups_length",
-    "tls.handshake.sig_hash_alg",
-    "tls.alert_message.desc",
-    "tls.handshake.extensions_key_share_key_exchange_length",
-    "tls.handshake.certificate_length",
-    "tls.handshake.session_ticket",
-    "tls.handshake.extensions.psk.identity.identity",
-    "tls.handshake.extensions_supported_group",
-)
-# What a run knows from its scenario, and has to be asked of any other capture.
-DETAIL_FIELDS = (
-    "tls.handshake.version",
-    "tls.handshake.extensions.supported_version",
-    "tls.handshake.extensions.psk.identity.selected",
-    "tls.handshake.certificate",
-    "tls.handshake.extensions_server_name",  # Last, as it may hold anything.
-)
+FIELDS = ("tls.record.length", "tls.record.content_type", "tls.alert_message.desc", *MESSAGE_FIELDS)
 
 # The numbers are those of RFC 8446.
 HANDSHAKE_RECORD, APPLICATION_RECORD = 22, 23
-MESSAGE_HEADER_BYTES = 4
 FULL_RECORD_BYTES = 1 << 14
-CLOSE_NOTIFY = 0
 AES_128_CCM_8 = 0x1305  # The one suite whose tag has 8 bytes, not 16.
-RETRY_RANDOM = "cf21ad74e59a6111be1d8c021e65b891c2a211167abb8c5e079e09e2c8a8339c"
-NAMES = {
-    "1": "ClientHello",
-    "2": "ServerHello",
-    "4": "NewSessionTicket",
-    "5": "EndOfEarlyData",
-    "8": "EncryptedExtensions",
-    "11": "Certificate",
-    "13": "CertificateRequest",
-    "15": "CertificateVerify",
-    "20": "Finished",
-    "24": "KeyUpdate",
-    "25": "CompressedCertificate",
-}
-
-
-@dataclass(slots=True)
-class Details:
-    """The answers to `DETAIL_FIELDS`."""
-
-    server_name: str = ""
-    client_random: str = ""
-    version: int | None = None  # The server's choice.
-    resumed: bool = False
-    certificate: bytes = b""  # The server's own, the first of its chain.
-
-    def add(self, from_client: bool, types: str, randoms: str, fields: Sequence[str]) -> None:
-        legacy_versions, versions, identity, chain, server_name = fields
-        if from_client and "1" in _split(types):
-            self.server_name = self.server_name or server_name
-            self.client_random = self.client_random or randoms.partition(",")[0].replace(":", "")
-        elif not from_client:
-            if "2" in _split(types):
-                self.version = _last((versions or legacy_versions).partition(",")[0])
-                self.resumed = bool(identity)
-            with suppress(ValueError):  # tshark writes <MISSING> for an empty certificate.
-                leaf = chain.partition(",")[0].replace(":", "")
-                self.certificate = self.certificate or bytes.fromhex(leaf)
 
 
 @dataclass(slots=True)
@@ -95,36 +30,19 @@ class _Side:
 
 
 @dataclass(slots=True)
-class Dissection:
+class Dissection(Reader):
     """tshark's findings about one connection, gathered frame by frame."""
 
-    contents: Contents = field(default_factory=Contents)
-    details: Details = field(default_factory=Details)
     client: _Side = field(default_factory=_Side)
     server: _Side = field(default_factory=_Side)
-    retry_group: int | None = None
-    alert_from_client: bool = False
     by_record: bool = False  # No frame has more than one handshake record.
 
     def add(self, from_client: bool, fields: Sequence[str]) -> None:
-        (
-            lengths, contents, types, sizes, random, suite, group, asked, listed, schemes, alerts,
-            keys, certificates, tickets, identities, groups, *details,
-        ) = fields  # fmt: skip
-        if details:
-            self.details.add(from_client, types, random, details)
-        side, said = self.side(from_client), self.contents
-        if keys and from_client:
-            said.client_key_share_bytes += sum(map(int, keys.split(",")))
-        elif keys:
-            said.server_key_share_bytes += sum(map(int, keys.split(",")))
-        if certificates and not from_client:
-            said.certificates += certificates.count(",") + 1
-        if tickets:
-            said.tickets += tuple(tickets.split(","))
+        lengths, contents, alerts, *of_messages = fields
+        side = self.side(from_client)
         # A record that tshark cannot decrypt has a length and no content type.
-        kinds = map(int, _split(contents))
-        for length in map(int, _split(lengths)):
+        kinds = map(int, listed_in(contents))
+        for length in map(int, listed_in(lengths)):
             kind, start = next(kinds, None), side.position
             side.position += RECORD_HEADER_BYTES + length
             if kind == HANDSHAKE_RECORD or start in side.hidden:
@@ -134,34 +52,17 @@ class Dissection:
                 side.data.append((length, side.position))
                 if kind is None and self.by_record and self.server.has("Finished"):
                     side.in_doubt = side.in_doubt or not side.has("Finished")
-        for number, size in zip(_split(types), _split(sizes), strict=False):
-            name = NAMES.get(number, f"Type{number}")
-            if name == "ClientHello":
-                said.offered_ticket = identities.partition(",")[0] or None
-                if not side.messages:
-                    said.offered_groups, said.offered_key_shares = _all(groups), _all(group)
-            elif name == "ServerHello" and random.replace(":", "") == RETRY_RANDOM:
-                name, self.retry_group = "HelloRetryRequest", _last(asked)
-            elif name == "ServerHello":
-                said.group, said.cipher_suite = _last(group), _last(suite)
-            elif name == "EncryptedExtensions" and not from_client:  # With ALPS, both send one.
-                said.listed_groups = (_last(listed) or 0) // 2
-            elif name == "CertificateVerify" and from_client:
-                said.client_signature_scheme = _last(schemes)
-            elif name == "CertificateVerify":
-                said.signature_scheme = _last(schemes)  # A CertificateRequest's list comes before.
+        for name, size in self.read(from_client, of_messages):
             if name == "CertificateVerify" and side.hidden:
                 hidden = [length for length, end in side.records if end - 1 in side.hidden]
                 size_bytes = sum(hidden) - len(hidden) * self.sealing_bytes
                 side.messages.append(("Certificate", size_bytes))
-            side.messages.append((name, MESSAGE_HEADER_BYTES + int(size)))
+            side.messages.append((name, size))
             if self.by_record:
                 side.ends.append(
                     side.records[-1][1] if side.records and not side.in_doubt else None
                 )
-        for alert in map(int, _split(alerts)):
-            if said.alert is None and alert != CLOSE_NOTIFY:
-                said.alert, self.alert_from_client = alert, from_client
+        self.read_alerts(from_client, alerts)
 
     def side(self, from_client: bool) -> _Side:
         return self.client if from_client else self.server
@@ -243,15 +144,3 @@ class Dissection:
             # Keys change after Finished, so it ends its record. Room left over is padding.
             fits = room == 0 if name == "Finished" else room >= 0
             yield Message(from_client, name, size, end if fits else None)
-
-
-def _split(values: str) -> list[str]:
-    return values.split(",") if values else []
-
-
-def _all(values: str) -> tuple[int, ...]:
-    return tuple([int(value, 0) for value in _split(values)])
-
-
-def _last(values: str) -> int | None:
-    return int(values.rpartition(",")[2], 0) if values else None

@@ -12,7 +12,8 @@ from typing import Any
 
 from pqtls.analysis.capture import COLUMNS as WIRE_COLUMNS
 from pqtls.analysis.capture import Tshark, read_handshakes
-from pqtls.analysis.capture.figures import figures_of
+from pqtls.analysis.capture.figures import QUIC_COLUMNS, figures_of
+from pqtls.analysis.capture.quic.decoder import QuicTrace
 from pqtls.analysis.capture.tcp.slow_start import DEFAULT_INITIAL_WINDOW
 from pqtls.analysis.model.algorithms import Catalogue
 from pqtls.analysis.model.manifest import CellNote
@@ -37,7 +38,7 @@ COLUMNS = (
     *(*FIRST_COLUMNS, "outcome", "reason", *SETTING_COLUMNS),
     *("block", "attempt", "warmup", "lanes", "failure", "round", "gave_up"),
     *_FIRST,
-    *(name for name in WIRE_COLUMNS if name not in (*_FIRST, *_LAST, "complete")),
+    *(name for name in WIRE_COLUMNS if name not in (*_FIRST, *_LAST, *QUIC_COLUMNS, "complete")),
     *certificates.COLUMNS,
     *offer.COLUMNS,
     "early_data_refused",
@@ -47,6 +48,7 @@ COLUMNS = (
     *devices.COLUMNS,
     *_LAST,
     "http_status",
+    *QUIC_COLUMNS,
 )
 _DECIMALS = {name: 3 for name in WIRE_COLUMNS if name.endswith("_ms")} | {"start_s": 5}
 YARDSTICK_DECIMALS = 6
@@ -89,6 +91,8 @@ def tabulate_block(
         batch = block.batches[record.batch]
         cell = cells[batch.cell_id]
         handshake = handshakes.get((record.client_port or 0, batch.server_port))
+        if isinstance(handshake, QuicTrace):
+            handshake = as_recorded(handshake, record, cell.server_window_bytes, links[cell.link])
         window = cell.initcwnd or DEFAULT_INITIAL_WINDOW
         seen: Row | None = _UNKNOWN | figures_of(handshake, window) if handshake else None
         # The times that a timed-out attempt did reach count, so they need the proofs too.
@@ -126,6 +130,16 @@ def tabulate_block(
         cases[cell.cell_id].append((row, Case(handshake, row["round_trips"], known)))
     ladders = "".join([line for own in cases.values() for line in _add_why(own)])
     return as_csv(rows), ladders
+
+
+def as_recorded(
+    trace: QuicTrace, record: evidence.Record, window_bytes: int | None, known: Known
+) -> QuicTrace:
+    """With what the run knows, and the capture cannot show."""
+    lead_ns = None if record.hello_us is None else record.hello_us * 1000
+    return replace(
+        trace, lead_ns=lead_ns, link=known.link, real_ms=known.path_ms, window_bytes=window_bytes
+    )
 
 
 def plain_rows(

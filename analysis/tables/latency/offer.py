@@ -20,6 +20,6 @@ def offer_columns(trace: Trace, catalogue: Catalogue) -> dict[str, str | int]:
         return {}
     chosen = () if trace.group is None else (trace.group,)
     lists = (trace.offered_groups, trace.offered_key_shares, chosen)
-    segments = sum([p.new_bytes and p.from_client and p.start < end for p in trace.packets])
+    segments = trace.segments_until(True, end)
     names = (_names(catalogue, tuple([n for n in numbers if n not in GREASE])) for numbers in lists)
     return dict(zip(COLUMNS, (*names, segments), strict=True))

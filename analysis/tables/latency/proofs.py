@@ -6,7 +6,7 @@ from typing import Any
 
 from pqtls.analysis.capture import Trace
 from pqtls.analysis.capture.figures import figures_of
-from pqtls.analysis.capture.tcp.dissect import TSHARK_LIMIT_BYTES
+from pqtls.analysis.capture.messages import TSHARK_LIMIT_BYTES
 from pqtls.analysis.capture.tcp.slow_start import DEFAULT_INITIAL_WINDOW
 from pqtls.analysis.model.algorithms import AS_SHIPPED, Catalogue, Kind
 from pqtls.analysis.model.axes import CIPHERS
@@ -144,6 +144,18 @@ def refused_early_data(wire: Mapping[str, Any]) -> bool:
     return not wire["end_of_early_data_bytes"]
 
 
+def _quic_disproof(wire: Mapping[str, Any], cell: CellNote) -> str:
+    if "mode" not in cell.proofs_not_made and bool(wire["retry_bytes"]) != (cell.retry == "on"):
+        shown = "shows" if wire["retry_bytes"] else "lacks"
+        return f"The capture {shown} a Retry, though Retry is {cell.retry}."
+    if (wire["first_flight_bytes"] or 0) < cell.padded_to_bytes:
+        return (
+            f"The client's first flight has {wire['first_flight_bytes']} bytes, and was to be "
+            f"padded to {cell.padded_to_bytes}."
+        )
+    return ""
+
+
 def disproof(
     handshake: Trace | None, wire: Mapping[str, Any] | None, record: Record, claim: Claim
 ) -> str:
@@ -164,6 +176,8 @@ def disproof(
             return _wrong_value(column, wire[column], value, claim)
     if record.early_data_refused not in (None, refused_early_data(wire)):
         return "The capture and the client disagree on whether the server took the early data."
+    if claim.cell.over_quic and (reason := _quic_disproof(wire, claim.cell)):
+        return reason
     sent_bytes = wire["client_bytes"] and wire["client_bytes"] + (wire["early_data_bytes"] or 0)
     for source, seen, counted in (
         ("from the client", sent_bytes, record.sent_bytes),
@@ -174,6 +188,7 @@ def disproof(
             return f"The capture shows {seen} bytes {source}, but the client counted {counted}."
     # Behind a certificate or early data, a Finished that was written may wait for the window.
     queued = wire["client_certificate_bytes"] or wire["early_data_bytes"]
+    queued = queued or (claim.cell.over_quic and claim.cell.lossy)  # Its padding can fill one too.
     own_us = record.total_us if queued else record.connect_us
     if not 0 < wire["connect_ms"] <= (own_us or 0) / 1e3 * 1.001 + CLOCK_MARGIN_MS:
         return "The capture's times disagree with the client's own: the host's clock was set."

@@ -9,6 +9,7 @@ from pqtls.analysis.store.evidence import BatchNote, Record
 _STAGES = {
     "setup": "before it could connect",
     "tcp": "while TCP was connecting",
+    "udp": "before any datagram came from the server",
     "handshake": "during the TLS handshake",
     "verify": "while verifying the certificate",
     "http": "after the handshake, waiting for the response",

@@ -2,15 +2,16 @@
 
 import math
 from collections import Counter
-from collections.abc import Container, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from pqtls.analysis.capture.figures import QUIC_COLUMNS
 from pqtls.analysis.model.axes import PRIMARY_TIMES
-from pqtls.analysis.model.link import UNSHAPED
+from pqtls.analysis.model.link import UNSHAPED, Link
 from pqtls.analysis.model.manifest import CellNote
 from pqtls.analysis.store import devices, samples
 from pqtls.analysis.store.run_folder import FIRST_COLUMNS, SETTING_COLUMNS
@@ -18,6 +19,7 @@ from pqtls.analysis.store.samples import DISTURBED, YARDSTICKS, Sample, counted_
 from pqtls.analysis.tables.latency import offer
 from pqtls.analysis.tables.latency.attempts import COLUMNS as ATTEMPT_COLUMNS
 from pqtls.analysis.tables.latency.own_server.http_status import summarize_statuses
+from pqtls.analysis.tables.latency.quic_warnings import quic_warnings
 from pqtls.analysis.tables.statistics.host_speed import host_share, usual_yardsticks_ms
 from pqtls.analysis.tables.statistics.intervals import TimedSample, finite, stretches
 from pqtls.analysis.tables.statistics.percentiles import percentile
@@ -45,14 +47,23 @@ _MORE_COUNTS = (
     *(
         name
         for name in ATTEMPT_COLUMNS
-        if name.endswith("_bytes") and name not in (*_MAIN_COUNTS, *SETTING_COLUMNS)
+        if name.endswith("_bytes") and name not in (*_MAIN_COUNTS, *SETTING_COLUMNS, *QUIC_COLUMNS)
     ),
     *("certificates", "client_hello_segments", "server_segments", "retransmissions", "lanes"),
 )
 _IMPLEMENTATIONS = tuple(
     f"{end}_{kind}_implementation" for kind in ("kem", "sig") for end in ("client", "server")
 )
-_NOTED = (*FIRST_COLUMNS, *SETTING_COLUMNS, "compressed_estimate_bytes", *_IMPLEMENTATIONS)
+QUIC_STACKS = (
+    "client_quic_stack",
+    "server_quic_stack",
+    "client_window_bytes",
+    "server_window_bytes",
+)
+_NOTED = (
+    *(*FIRST_COLUMNS, *SETTING_COLUMNS, "compressed_estimate_bytes"),
+    *(*_IMPLEMENTATIONS, *QUIC_STACKS),
+)
 COLUMNS = (
     *(*FIRST_COLUMNS, "outcome", "reason", *SETTING_COLUMNS),
     *("n", "failures", "failure_rate", "share_over_1s"),
@@ -71,8 +82,9 @@ COLUMNS = (
     *("disturbed", "early_data_refused"),
     "warnings",
     "http_status",
+    *(*QUIC_COLUMNS, *QUIC_STACKS),
 )
-_COUNTS = (*_MAIN_COUNTS, *_MORE_COUNTS)
+_COUNTS = (*_MAIN_COUNTS, *_MORE_COUNTS, *QUIC_COLUMNS)
 _TEXTS = ("failure", "reason", "why", *offer.TEXTS)
 _NUMBERS = (
     *("warmup", "round", "start_s", "gave_up", "early_data_refused", "http_status"),
@@ -253,17 +265,14 @@ def summarize(
     cells: Iterable[CellNote],
     handshakes: pd.DataFrame,
     timeout_s: float | None = None,
-    unshaped: Container[str] = (UNSHAPED.name,),
+    links: Mapping[str, Link] = {UNSHAPED.name: UNSHAPED},
 ) -> pd.DataFrame:
-    """A cell that has had no undisturbed turn yet has no row. `timeout_s` is the scenario's own.
-
-    `unshaped` names links.
-    """
+    """A cell that has had no undisturbed turn yet has no row. `timeout_s` is the scenario's own."""
     columns, positions = _columns(handshakes), handshakes.groupby("cell_id").indices
     rows = []
     for cell in cells:
         noted = cell.columns
-        row: dict[str, object] = {name: noted[name] for name in _NOTED}
+        row: dict[str, Any] = {name: noted[name] for name in _NOTED}
         row["primary_time"] = cell.primary_time
         if cell.unsupported:
             row |= {"outcome": "unsupported", "reason": cell.unsupported, "n": 0, "failures": 0}
@@ -271,7 +280,12 @@ def summarize(
             row |= {"outcome": "failed", "reason": cell.failure, "n": 0, "failures": 0}
         elif (columns["failure"][positions.get(cell.cell_id, [])] != DISTURBED).any():
             own = np.asarray(positions[cell.cell_id])
-            row |= _measured(cell, columns, own, timeout_s, cell.link not in unshaped)
+            link = links.get(cell.link)
+            row |= _measured(cell, columns, own, timeout_s, not link or link.shaped)
+            if cell.over_quic and link:
+                row["warnings"] = " ".join(
+                    [row["warnings"], *quic_warnings(cell, link, row)]
+                ).strip()
         else:
             continue
         rows.append(row)

@@ -83,8 +83,8 @@ class Tables:
 
     def write_summary(self) -> pd.DataFrame:
         handshakes = read_csv(self._folder / HANDSHAKES, NEEDED.__contains__)
-        timeout_s, unshaped = self._manifest.scenario.timeout_s, self._manifest.unshaped_links
-        summary = summarize(self._cells.values(), handshakes, timeout_s, unshaped)
+        scenario = self._manifest.scenario
+        summary = summarize(self._cells.values(), handshakes, scenario.timeout_s, scenario.links)
         with replacing(self._folder / SUMMARY) as file:
             file.write(to_csv(summary))
         return summary

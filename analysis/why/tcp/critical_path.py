@@ -1,33 +1,24 @@
 """A handshake's critical path, with each wait blamed on its cause, and the words for it."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from itertools import pairwise, takewhile
-from typing import NamedTuple
 
 from pqtls.analysis.capture.tcp.connections import TcpPacket
 from pqtls.analysis.capture.tcp.decoder import TcpTrace
 from pqtls.analysis.capture.tcp.rtt import TIMESTAMP_TICK_NS
 from pqtls.analysis.capture.tcp.slow_start import DEFAULT_INITIAL_WINDOW, window_trips, with_windows
+from pqtls.analysis.capture.trace import BURST_NS, OVERHEAD_NS
 from pqtls.analysis.model.link import Link
 from pqtls.analysis.why.cpu_time import SERVER_WORK, within_records
 from pqtls.analysis.why.known import Known
-from pqtls.analysis.why.ladder import BURST_NS, Cause, Span
+from pqtls.analysis.why.ladder import LETTERS, Cause, CriticalPath, Span
 from pqtls.analysis.why.tcp.steps import client_step, server_step
-from pqtls.analysis.why.tcp.walk import OVERHEAD_NS, Walk
+from pqtls.analysis.why.tcp.walk import Walk
 from pqtls.analysis.why.tcp.words import later_words, words
 
 _REPEATS = (Cause.LOST_BY_CLIENT, Cause.LOST_BY_SERVER)
 _TELLING = {Cause.CLIENT_WINDOW, Cause.SERVER_WINDOW, Cause.NAGLE}
 _TELLING |= {c for c in Cause if c.part == "loss"}
-
-
-class CriticalPath(NamedTuple):
-    rtt_ns: int
-    down_ns_per_byte: float
-    overtaken: Collection[int]
-    acks: Collection[int] = ()  # The bare acknowledgements on it.
-    spans: Sequence[Span] = ()  # Empty if the attempt did not reach its time.
-    why: str = ""
 
 
 def critical_path(
@@ -38,7 +29,7 @@ def critical_path(
     wire, finished, last = walk.wire, reached.client_finished, reached.ending(known.until)
     turns = _turns(packets, reached.connected, reached.retry, reached.server_finished)
     if finished is None or last is None or not (turns and trace.end_of(False, "Finished")):
-        return CriticalPath(wire.rtt_ns, wire.down_ns_per_byte, walk.overtaken)
+        return CriticalPath(wire.rtt_ns, wire.down_ns_per_byte, walk.overtaken, {})
 
     first_byte = reached.first_byte if known.until == "last_byte_ms" else last
     _walk_back(walk, last, turns, known, max(first_byte or 0, finished))
@@ -62,7 +53,8 @@ def critical_path(
         why = words(trace, client, server, seen_window, round_trips, causes, walk)
     if known.until != "connect_ms":
         why = "; ".join(filter(None, [why, *later_words(trace, walk, causes)]))
-    return CriticalPath(wire.rtt_ns, wire.down_ns_per_byte, walk.overtaken, walk.acks, spans, why)
+    marks = dict.fromkeys(walk.acks, LETTERS["ACK"])
+    return CriticalPath(wire.rtt_ns, wire.down_ns_per_byte, walk.overtaken, marks, spans, why)
 
 
 def window_of(trace: TcpTrace, known: Known) -> int:

@@ -7,11 +7,11 @@ arrival is seen, so its steps are inferred.
 from pqtls.analysis.capture.packets import SEQUENCE_MASK
 from pqtls.analysis.capture.tcp.connections import TcpPacket
 from pqtls.analysis.capture.tcp.rtt import OPENING_TIMER_NS, TIMESTAMP_TICK_NS
-from pqtls.analysis.capture.trace import CHANGE_CIPHER_SPEC
+from pqtls.analysis.capture.trace import BURST_NS, CHANGE_CIPHER_SPEC, OVERHEAD_NS
 from pqtls.analysis.model.link import Link
 from pqtls.analysis.why.known import Known
-from pqtls.analysis.why.ladder import BURST_NS, Cause
-from pqtls.analysis.why.tcp.walk import OVERHEAD_NS, Walk, Wire
+from pqtls.analysis.why.ladder import Cause
+from pqtls.analysis.why.tcp.walk import Walk, Wire
 
 # Linux delays an acknowledgement by 40 ms or more, and other systems by longer.
 DELAYED_ACK_NS = 30_000_000

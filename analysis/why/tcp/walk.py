@@ -16,12 +16,9 @@ from pqtls.analysis.capture.tcp.connections import TcpPacket, cut_sizes
 from pqtls.analysis.capture.tcp.decoder import TcpTrace
 from pqtls.analysis.capture.tcp.repeats import TIMER_NS, TIMER_ROUND_TRIPS, overtaken
 from pqtls.analysis.capture.tcp.rtt import measure_rtt
+from pqtls.analysis.capture.trace import OVERHEAD_NS
 from pqtls.analysis.why.known import Known
 from pqtls.analysis.why.ladder import Cause, Span
-
-# What the kernels and a link emulator may add to a round trip on a quiet host. More than this,
-# over what was asked of the link, is unexplained.
-OVERHEAD_NS = 1_500_000
 
 
 @dataclass(slots=True)

@@ -9,6 +9,7 @@ from pqtls.analysis.capture.trace import EARLY_DATA, Trace
 from pqtls.analysis.model.plural import counted
 from pqtls.analysis.why.ladder import Cause
 from pqtls.analysis.why.tcp.walk import Walk
+from pqtls.analysis.why.wording import HIDDEN, plus, response_words, retry_words
 
 _LOSSES = {
     Cause.LOST_SYN: "a SYN or SYN-ACK was lost",
@@ -40,27 +41,24 @@ def words(
     if fast_open := _fast_open(walk):
         found.append(f"{fast_open} (+1 round trip)")
         left -= 1
-    if trace.end_of(False, "HelloRetryRequest") is not None:
-        asked = "another key share"
-        if trace.retry_group is None:
-            asked = "a cookie, so another key share would save nothing"
-        found.append(f"a HelloRetryRequest asks for {asked} (+1 round trip)")
+    if retried := retry_words(trace):
+        found.append(retried)
         left -= 1
     for text, trips in _held(walk, causes):
         found.append(text)
         left -= trips
     for subject, segments, met, wait in _large_flights(trace, client, server, window):
         if (trips := min(window_trips(segments, met), left)) > 0:
-            hidden = "" if wait in causes else ", hidden behind other waits"
+            hidden = "" if wait in causes else HIDDEN
             passed = limit if met == window else f"a window that has grown to about {met}"
-            found.append(f"{subject} {passed} {_plus(trips, hidden)}")
+            found.append(f"{subject} {passed} {plus(trips, hidden)}")
             left -= trips
     left = left if round_trips else 0
     rest = " and ".join([text for cause, text in _LOSSES.items() if cause in causes])
     if left > 0 and not rest:
         rest = "a segment was lost" if walk.resent else "a sender waited for an acknowledgement"
     if rest:
-        found.append(f"{rest} {_plus(left)}" if left > 0 else rest)
+        found.append(f"{rest} {plus(left)}" if left > 0 else rest)
     return "; ".join([*found, *_without_loss(walk, causes)])
 
 
@@ -86,11 +84,11 @@ def _held(walk: Walk, causes: Collection[Cause]) -> Iterator[tuple[str, int]]:
         last = len(holds) == 1 and holds[0][0].end >= end
         held = f"the {who}'s last {size}" if last else f"{size} of the {who}'s"
         ack = "a delayed" if Cause.DELAYED_ACK in causes else "an"
-        hidden = "" if Cause.NAGLE in causes else ", hidden behind other waits"
+        hidden = "" if Cause.NAGLE in causes else HIDDEN
         text = f"Nagle's algorithm held {held} until {ack} acknowledgement came"
         if all(hold.window for _, hold in holds):
             text += f", unless its initial window is only {holds[0][1].window}"
-        yield f"{text} {_plus(len(holds), hidden)}, so set TCP_NODELAY on the {who}", len(holds)
+        yield f"{text} {plus(len(holds), hidden)}, so set TCP_NODELAY on the {who}", len(holds)
 
 
 def _without_loss(walk: Walk, causes: Collection[Cause]) -> Iterator[str]:
@@ -115,11 +113,7 @@ def later_words(trace: Trace, walk: Walk, causes: Sequence[Cause]) -> Iterator[s
                 f"the response waits while the client's certificate and signature, "
                 f"{size_bytes:,} bytes, cross the link"
             )
-    if trips := causes.count(Cause.RESPONSE_WINDOW):
-        more = f"{trips} more round trip{'s' * (trips > 1)}"
-        yield f"the response exceeds the server's window ({more})"
-    if Cause.LOST_IN_BODY in causes:
-        yield "the rest of the response waited for a lost segment"
+    yield from response_words(causes, "segment")
 
 
 def _large_flights(
@@ -142,7 +136,3 @@ def _large_flights(
         if segments > met:
             yield f"the server's {segments} segments exceed", segments, met, Cause.SERVER_WINDOW
     yield from last
-
-
-def _plus(trips: int, remark: str = "") -> str:
-    return f"(+{trips} round trip{'s' * (trips > 1)}{remark})"

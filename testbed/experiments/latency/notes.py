@@ -11,6 +11,7 @@ from pqtls.testbed.stacks.others.libraries import LIBRARIES
 from pqtls.testbed.stacks.others.modules import stack_at
 from pqtls.testbed.stacks.pairing import proofs_not_made, stack_obstacle, titled
 from pqtls.testbed.stacks.provider import Providers
+from pqtls.testbed.stacks.quic import quic_stacks
 from pqtls.testbed.stacks.servers import server_for
 
 
@@ -18,7 +19,9 @@ def obstacle_of(cell: Cell, providers: Providers, versions: Mapping[str, str] = 
     if reason := cell.kem.unsupported or cell.sig.unsupported or stack_obstacle(cell, versions):
         return reason
     server = server_for(cell)
-    for name in sorted(SETTINGS.keys() - server.axes - {"client_stack", "server_stack"}):
+    for name in sorted(
+        SETTINGS.keys() - server.axes - {"client_stack", "server_stack", "padded_to_bytes"}
+    ):
         if getattr(cell, name) != getattr(Settings(), name):
             return f"{server.name}, which serves this cell, cannot set the {SETTINGS[name].noun}."
     if cell.refused_kem == cell.kem:
@@ -62,11 +65,12 @@ def note_cell(cell: Cell, providers: Providers, versions: Mapping[str, str]) -> 
         unsupported=unsupported,
         failure="" if unsupported else failure_of(cell, providers),
         lossy=cell.link.lossy,
-        initcwnd=cell.link.initcwnd,
+        initcwnd=None if cell.over_quic else cell.link.initcwnd,
         group=code_point(cell.kem),
         signature_scheme=code_point(cell.sig),
         client_kem_implementation=implementation("client", cell.kem),
         server_kem_implementation=implementation("server", cell.kem),
         client_sig_implementation=implementation("client", cell.sig),
         server_sig_implementation=implementation("server", cell.sig),
+        **(quic_stacks(versions) if cell.over_quic and not unsupported else {}),
     )

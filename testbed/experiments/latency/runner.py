@@ -59,7 +59,8 @@ def run(job: Job, folder: Path, earlier: Manifest | None, containers: Containers
     ):
         ending.callback(containers.stop)
         # It loads while the lab starts.
-        tshark = ending.enter_context(loaded_tshark(containers.toolbox().node))
+        transports = {cell.transport for cell in job.cells}
+        tshark = ending.enter_context(loaded_tshark(containers.toolbox().node, transports))
         loaded = topology.providers(job.supplies.provider, job.supplies.server_provider)
         job, providers = _tried(job, loaded)
         # Of the whole scenario, so that its shards record the same software.

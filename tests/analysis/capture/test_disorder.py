@@ -3,7 +3,7 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pqtls.analysis.capture.tcp.coverage import PAGE_BYTES, Coverage
+from pqtls.analysis.capture.coverage import PAGE_BYTES, Coverage
 from pqtls.analysis.capture.tcp.repeats import overtaken
 from tests.support.why.synthetic import ACK, MSS, SYN, packet
 

@@ -1,0 +1,152 @@
+"""A connection's datagrams as a trace's packets.
+
+QUIC has a stream of handshake messages for each level of keys, and a stream for each request. An
+end's positions run through them in turn: Initial, Handshake, and then the requests' streams.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from heapq import heappop, heappush
+
+from pqtls.analysis.capture.coverage import Coverage
+from pqtls.analysis.capture.quic.connections import Level, QuicConnection, Split
+from pqtls.analysis.capture.quic.dissect import Frames, Piece, followed_retry
+from pqtls.analysis.capture.trace import Packet
+
+MAX_POSITION = 1 << 26  # An offset beyond this is damage, and would cost memory.
+Stream = tuple[Level, int]  # The id counts only at the application's level.
+
+
+@dataclass(slots=True)
+class Datagram(Packet):
+    udp_bytes: int
+    levels: frozenset[Level]  # Of its packets.
+    stream_bytes: int  # The data in its CRYPTO and STREAM frames.
+    padding_bytes: int
+    probe: bool  # It has a PING and no data, as after a probe time-out.
+    heard: int  # The index of the peer's latest datagram that its sender has acknowledged, or -1.
+    skipped: int  # Its sender's packets that are missing just before it.
+
+
+@dataclass(slots=True)
+class _End:
+    """One end's sending so far."""
+
+    origins: dict[Stream, int]  # The position at which each stream starts.
+    size: int  # Of all of them.
+    in_order: int = 0
+    furthest: int = 0
+    heard: int = -1
+    lost_last: bool = False  # Packets are missing behind its furthest byte, and it has probed.
+    covered: Coverage = field(default_factory=Coverage)  # All that has been behind a hole.
+    waiting: list[Piece] = field(default_factory=list)
+    numbers: dict[Level, int] = field(default_factory=dict)  # The greatest at each level.
+    carriers: dict[tuple[Level, int], int] = field(default_factory=dict)  # Of each packet number.
+
+    def take(self, pieces: Sequence[Piece]) -> bool:
+        """Whether any of these bytes are new."""
+        new = False
+        for start, end in pieces:
+            if start <= self.in_order and not self.waiting:
+                new |= end > self.in_order
+                self.in_order = max(self.in_order, end)
+            elif self.covered.lacks(max(start, self.in_order), end):
+                new = True
+                self.covered.add(start, end)
+                heappush(self.waiting, (start, end))
+                while self.waiting and self.waiting[0][0] <= self.in_order:
+                    self.in_order = max(self.in_order, heappop(self.waiting)[1])
+        return new
+
+
+def _streams(frames: Frames) -> list[tuple[Stream, int, int]]:
+    """Tickets have no position, as the response does not wait for them."""
+    pieces: list[tuple[Stream, int, int]]
+    if frames.level in (Level.INITIAL, Level.HANDSHAKE):
+        pieces = [((frames.level, 0), start, end) for start, end in frames.crypto]
+    else:
+        pieces = [((Level.APPLICATION, id), start, end) for id, start, end in frames.requests]
+    return [piece for piece in pieces if piece[1] < piece[2] < MAX_POSITION]
+
+
+def _new_end(sent: Sequence[Frames]) -> _End:
+    sizes: dict[Stream, int] = {}
+    for frames in sent:
+        for stream, _, end in _streams(frames):
+            sizes[stream] = max(sizes.get(stream, 0), end)
+    origins, size = {}, 0
+    for stream in sorted(sizes, key=lambda stream: stream[0]):
+        origins[stream], size = size, size + sizes[stream]
+    return _End(origins, size)
+
+
+def _joined(pieces: list[Piece]) -> list[Piece]:
+    """Chromium and ngtcp2 cut a hello into many frames, and shuffle them."""
+    if len(pieces) < 2:
+        return pieces
+    pieces.sort()
+    joined = pieces[:1]
+    for start, end in pieces[1:]:
+        if start > joined[-1][1]:
+            joined.append((start, end))
+        elif end > joined[-1][1]:
+            joined[-1] = joined[-1][0], end
+    return joined
+
+
+def _datagram(
+    index: int, split: Split, packets: Sequence[Frames], own: _End, peer: _End
+) -> Datagram:
+    raw, from_client = split.raw, split.from_client
+    pieces, stream_bytes, padding_bytes, skipped, pings = [], 0, split.trailing_bytes, 0, False
+    for frames in packets:
+        space = Level.APPLICATION if frames.level is Level.EARLY else frames.level
+        own.carriers[space, frames.number] = index
+        greatest = own.numbers.get(space, frames.number - 1)
+        skipped += max(frames.number - greatest - 1, 0)
+        own.numbers[space] = max(greatest, frames.number)
+        if frames.largest_acked is not None:
+            own.heard = max(own.heard, peer.carriers.get((space, frames.largest_acked), -1))
+        for stream, start, end in _streams(frames):
+            pieces.append((own.origins[stream] + start, own.origins[stream] + end))
+        stream_bytes += frames.stream_bytes + sum([end - start for start, end in frames.crypto])
+        padding_bytes += frames.padding_bytes
+        pings |= frames.pings
+    probe = pings and stream_bytes <= 1  # The lab's client repeats one byte in its own.
+    pieces = [] if probe and own.in_order else _joined(pieces)
+    start, end = (pieces[0][0], pieces[-1][1]) if pieces else (own.in_order, own.in_order)
+    if from_client:  # All of its copies are seen, and it may send a hello's bytes in any order.
+        again = any(
+            first < own.in_order or not own.covered.lacks(first, last) for first, last in pieces
+        )
+    else:
+        again = bool(pieces) and (start < own.furthest or (start == own.furthest and own.lost_last))
+        own.lost_last = not pieces and (own.lost_last or (probe and skipped > 0))
+    new_bytes = own.take(pieces)
+    own.furthest = max(own.furthest, end)
+    return Datagram(
+        raw.time_ns, from_client, raw.ip_bytes, False, start, end, again, new_bytes, own.in_order,
+        raw.udp_bytes, frozenset([packet.level for packet in split.packets]), stream_bytes,
+        padding_bytes, probe, own.heard, skipped,
+        gap_bytes=end - start - sum([last - first for first, last in pieces]),
+    )  # fmt: skip
+
+
+def read_datagrams(
+    connection: QuicConnection, frames: Mapping[int, Sequence[Frames]]
+) -> tuple[list[Datagram], Piece | None]:
+    """And the positions of the server's responses, if it has sent any."""
+    sent: tuple[list[Frames], list[Frames]] = [], []
+    for index in sorted(frames):
+        sent[connection.datagrams[index].from_client].extend(frames[index])
+    ends = [_new_end(own) for own in sent]
+    _, answer = followed_retry(connection) or (None, None)
+    datagrams = []
+    for index, split in enumerate(connection.datagrams):
+        if index == answer:  # The client starts again, and none of that is a repeat after a loss.
+            ends[True] = _End(ends[True].origins, ends[True].size, numbers=ends[True].numbers)
+        own, peer = ends[split.from_client], ends[not split.from_client]
+        datagrams.append(_datagram(index, split, frames.get(index, ()), own, peer))
+    server = ends[False]
+    starts = [at for (level, _), at in server.origins.items() if level is Level.APPLICATION]
+    return datagrams, (starts[0], server.size) if starts else None
