@@ -470,6 +470,7 @@ columns:
       protocol: The TLS version that the server chose, or `QUIC`, `DTLS` or a method of EAP. It is just `TLS` if pqtls read no answer.
       kem sig: The names of the group and of the server's signature scheme.
       outcome: One of the [outcomes](guides/inspect.md#outcomes-and-missing-figures).
+      transport: It is `tcp` or `quic`, and empty for any other protocol.
       note: What is missing and why, and any doubt about an algorithm's name.
 
   - title: An audit

@@ -10,6 +10,8 @@ from pathlib import Path
 import pandas as pd
 
 from pqtls.analysis import capture
+from pqtls.analysis.capture.diagnosis import refusal_of
+from pqtls.analysis.capture.figures import QUIC_COLUMNS
 from pqtls.analysis.capture.packets import (
     Endpoint,
     OtherHandshake,
@@ -19,8 +21,9 @@ from pqtls.analysis.capture.packets import (
     read_any,
 )
 from pqtls.analysis.capture.pcap import Capture
+from pqtls.analysis.capture.quic import diagnosis as quic
 from pqtls.analysis.capture.tcp.connections import Flow
-from pqtls.analysis.capture.tcp.diagnosis import Seen, examine, protocol_of, refusal_of
+from pqtls.analysis.capture.tcp.diagnosis import TcpSeen, examine, protocol_of
 from pqtls.analysis.capture.tcp.hello import client_random
 from pqtls.analysis.capture.tcp.normalize import normalize
 from pqtls.analysis.errors import PqtlsError
@@ -38,7 +41,11 @@ from pqtls.analysis.why.known import Known
 
 _FIRST = ("connection", "client", "server", "server_name", "protocol", "kem", "sig", "outcome")
 _AS_IN_A_RUN = {*capture.COLUMNS, *certificates.COLUMNS, *PART_COLUMNS, "why", *devices.COLUMNS}
-COLUMNS = (*_FIRST, *(name for name in attempts.COLUMNS if name in _AS_IN_A_RUN), "note")
+COLUMNS = (
+    *_FIRST,
+    *(name for name in attempts.COLUMNS if name in _AS_IN_A_RUN and name not in QUIC_COLUMNS),
+    *("note", "transport", *QUIC_COLUMNS),
+)
 TEXT_COLUMNS = ("server_name", "note")
 
 
@@ -53,8 +60,12 @@ def inspect(path: Path, tshark: Tshark, keylog: Path | None = None) -> Inspectio
         traffic, embedded = _read(path, plain, tshark)
     whole &= traffic.whole
     connections, others = normalize(traffic.segments)
+    over_quic = quic.connections_in(traffic.datagrams)
 
-    secrets = Secrets({client_random(tcp.connection) for tcp in connections})
+    randoms = {client_random(tcp.connection) for tcp in connections}
+    if keylog or embedded:
+        randoms |= quic.client_randoms(path, over_quic, tshark)
+    secrets = Secrets(randoms)
     if keylog:
         secrets.read_file(keylog)
     blank = not secrets.seen_any
@@ -64,7 +75,9 @@ def inspect(path: Path, tshark: Tshark, keylog: Path | None = None) -> Inspectio
     source = f"The key log {_printable(str(keylog))}" if keylog else source
 
     findings = [_other_finding(first) for first in traffic.unsupported.values()]
-    examined = list(examine(path, connections, secrets.for_tshark(), tshark, source, whole))
+    given = secrets.for_tshark(), tshark, source, whole
+    examined: list[TcpSeen | quic.QuicSeen] = [*examine(path, connections, *given)]
+    examined += quic.examine(path, over_quic, *given)
     catalogue = _catalogue_for(path)
     findings += (_tls_finding(seen, catalogue) for seen in examined)
 
@@ -98,7 +111,7 @@ def _read(path: Path, plain: Path, tshark: Tshark) -> tuple[Traffic, list[bytes]
         raise PqtlsError(f"{path} is a key log, not a capture. Give it with --keylog.")
     unknown = (
         f"{path} is not a capture that pqtls can read: it is neither pcap nor pcapng, and tshark "
-        "finds no TCP in it. If it is a capture, convert it with `editcap -F pcapng`."
+        "finds no TCP or QUIC in it. If it is a capture, convert it with `editcap -F pcapng`."
     )
     try:
         traffic = read_any(file, tshark)
@@ -118,14 +131,16 @@ def _catalogue_for(path: Path) -> Catalogue:
     return shipped_catalogue()
 
 
-def _tls_finding(seen: Seen, catalogue: Catalogue) -> Finding:
+def _tls_finding(seen: TcpSeen | quic.QuicSeen, catalogue: Catalogue) -> Finding:
     finding = explained(finding_of(seen, catalogue), seen, Known())
-    finding.row.update(
-        client=_address(seen.tcp.hello.source),
-        server=_address(seen.tcp.hello.target),
-        server_name=_printable(seen.details.server_name),
-        protocol=protocol_of(seen.details),
-    )
+    if isinstance(seen, TcpSeen):
+        client, server = seen.tcp.hello.source, seen.tcp.hello.target
+        finding.row.update(protocol=protocol_of(seen.details), transport="tcp")
+    else:
+        client, server = seen.connection.client, seen.connection.server
+        finding.row.update(protocol="QUIC", transport="quic")
+    name = _printable(seen.details.server_name)
+    finding.row.update(client=_address(client), server=_address(server), server_name=name)
     if finding.row["outcome"] == "ok" and (refusal := refusal_of(seen.trace)):
         finding.row["outcome"] = "failed"
         return replace(finding, notes=(refusal, *finding.notes))
@@ -139,7 +154,7 @@ def _other_finding(first: OtherHandshake) -> Finding:
             row[name] = end
         else:
             row |= {name: _address(end), f"{name}_port": port_of(end)}
-    note = f"This is {first.protocol}; pqtls measures TLS 1.3 over TCP only."
+    note = f"This is {first.protocol}; pqtls measures TLS 1.3 over TCP and QUIC 1 and 2."
     return Finding(row | {"outcome": "unsupported"}, (note,))
 
 

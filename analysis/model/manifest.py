@@ -156,7 +156,7 @@ class Survey:
 
     answers: dict[Asked, dict[str, Answer]] = field(default_factory=dict)
     failure: str = ""  # Why nothing could be asked.
-    reached: bool = True  # TCP connected.
+    reached: bool = True  # TCP connected, or a datagram came.
     chose: tuple[str, ...] = ()  # From the broad offer.
     responds: bool = False  # To `GET /`.
 
@@ -166,8 +166,15 @@ class OwnServerNote(ServerIdentity):
     port: int
     ip: str
     interface: str
-    survey: Survey
+    survey: Survey  # Over TCP. It is empty if no cell uses that.
     proxy: str = ""  # The engine, if it ended the client's TCP connections and made its own.
+    quic_survey: Survey = field(default_factory=Survey)
+
+    @property
+    def surveys(self) -> dict[str, Survey]:
+        """By transport, for those that were asked."""
+        both = {"tcp": self.survey, "quic": self.quic_survey}
+        return {transport: each for transport, each in both.items() if each != Survey()}
 
 
 @dataclass(frozen=True)

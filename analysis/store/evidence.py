@@ -90,7 +90,7 @@ class Record:
     early_data_refused: int | None = None
     hello_us: int | None = None  # In QUIC: from the start until the first datagram.
     # Only of a server that is not the lab's, whose records after the handshake stay secret.
-    # Where the response begins in the server's stream; in QUIC, after how many of its datagrams.
+    # Where the response begins in the server's stream; in QUIC, within its datagrams' bytes.
     response_from: int | None = None
     ticket_bytes: int | None = None
     alert: int | None = None  # The first that came, other than close_notify.

@@ -25,8 +25,8 @@ struct attempt {
     long response_bytes; /* With its header, once it is whole. */
     long early_data_refused;
     /* For a server that is not the lab's, whose records after the handshake stay secret. */
-    /* Where the response's first record starts in the server's stream. In QUIC, how many of the
-     * server's datagrams came before it. */
+    /* Where the response's first record starts in the server's stream. In QUIC, the bytes of the
+     * server's datagrams that came before it. */
     long response_from;
     long ticket_bytes;
     long alert;        /* The first that came, other than close_notify. */

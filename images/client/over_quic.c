@@ -63,7 +63,7 @@ static bool fetch(const struct connection *connection, struct quic *quic) {
     if (of_lab) {
         return judge_lab_response(connection, response);
     }
-    connection->attempt->response_from = response->first_datagram;
+    connection->attempt->response_from = response->after_bytes;
     connection->attempt->http_status = response->status;
     return true;
 }

@@ -170,6 +170,7 @@ static bool receive(struct quic *quic) {
         bool waited = !ngtcp2_conn_get_handshake_completed(quic->connection);
         bool taken = !size || take(quic, bytes, (size_t)size);
         quic->datagrams++;
+        quic->datagram_bytes += size;
         /* Nothing that is behind it may hold up the Finished, or spoil a whole response. */
         if (!taken || quic->response.ended ||
             (waited && ngtcp2_conn_get_handshake_completed(quic->connection))) {

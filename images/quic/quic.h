@@ -13,7 +13,7 @@ enum { QUIC_DATAGRAM_BYTES = 1200, QUIC_INITIAL_WINDOW_BYTES = 10 * QUIC_DATAGRA
 
 struct quic_response {
     long status;         /* The final one, or 0. */
-    long first_datagram; /* How many of the server's came before the one that began the response. */
+    long after_bytes; /* Of the server's datagrams before the one that began the response. */
     long stream_bytes;   /* With HTTP/3's frames. */
     long body_bytes;
     bool ended;
@@ -31,7 +31,8 @@ struct quic {
     long sent_bytes;     /* Of handshake messages, through each end's Finished. */
     long received_bytes; /* Both are libssl's counts. */
     long ticket_bytes;
-    long datagrams; /* The server's. */
+    long datagrams; /* The server's, and their bytes. */
+    long datagram_bytes;
     bool retried;   /* The server has sent a Retry. */
     bool confirmed; /* The server has said that it is done with the handshake. */
     struct quic_response response;

@@ -72,7 +72,8 @@ def to_resume(
     if earlier and earlier.server and scenario.server and not block_folders(folder):
         # The user has mended the server or the flags, so it is asked again. Another server's
         # refusals are a result, and stay.
-        again = earlier.server.address == scenario.server.address or earlier.server.survey.failure
+        failed = any(survey.failure for survey in earlier.server.surveys.values())
+        again = earlier.server.address == scenario.server.address or failed
         earlier = None if again else earlier
     if earlier:
         old, new = (

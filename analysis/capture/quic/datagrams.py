@@ -26,6 +26,7 @@ class Datagram(Packet):
     probe: bool  # It has a PING and no data, as after a probe time-out.
     heard: int  # The index of the peer's latest datagram that its sender has acknowledged, or -1.
     skipped: int  # Its sender's packets that are missing just before it.
+    sealed: bool  # tshark could decrypt none of its packets.
 
 
 @dataclass(slots=True)
@@ -127,7 +128,7 @@ def _datagram(
     return Datagram(
         raw.time_ns, from_client, raw.ip_bytes, False, start, end, again, new_bytes, own.in_order,
         raw.udp_bytes, frozenset([packet.level for packet in split.packets]), stream_bytes,
-        padding_bytes, probe, own.heard, skipped,
+        padding_bytes, probe, own.heard, skipped, not packets,
         gap_bytes=end - start - sum([last - first for first, last in pieces]),
     )  # fmt: skip
 

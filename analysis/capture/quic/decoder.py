@@ -7,7 +7,7 @@ from pathlib import Path as File
 
 from pqtls.analysis.capture.packets import Tshark, port_of
 from pqtls.analysis.capture.quic.connections import Level, QuicConnection
-from pqtls.analysis.capture.quic.datagrams import Datagram, read_datagrams
+from pqtls.analysis.capture.quic.datagrams import MAX_POSITION, Datagram, read_datagrams
 from pqtls.analysis.capture.quic.dissect import QuicDissection, dissect, followed_retry
 from pqtls.analysis.capture.quic.path import Path, measure_path
 from pqtls.analysis.capture.quic.releases import Releases
@@ -30,7 +30,7 @@ class QuicTrace(Trace):
 
     @cached_property
     def path(self) -> Path:
-        return measure_path(self.packets, self.link, self.real_ms, self.milestones.first_byte)
+        return measure_path(self.packets, self.link, self.real_ms, self.milestones)
 
     @cached_property
     def releases(self) -> Releases:
@@ -51,15 +51,26 @@ class QuicTrace(Trace):
         own = (p for p in self.packets[since:] if p.from_client == from_client)
         return sum([packet.new_bytes and packet.start < position for packet in own])
 
-    def with_response_at(self, number: int) -> "QuicTrace":
-        """Where the secrets end with the handshake. `number` counts the server's datagrams."""
-        own = [index for index, each in enumerate(self.packets) if not each.from_client]
+    def with_response_after(self, udp_bytes: int) -> "QuicTrace":
+        """Where the secrets end with the handshake. So much of the server's came before it."""
         start, packets = self.end_of(False, "Finished"), list(self.packets)
-        if start is None or number >= len(own):
-            return self
-        end, index = start + 1, own[number]
-        packets[index] = replace(packets[index], start=start, end=end, in_order=end, new_bytes=True)
-        return replace(self, packets=packets, response_start=start)
+        for index, packet in enumerate(packets):
+            udp_bytes -= 0 if packet.from_client else packet.udp_bytes
+            if udp_bytes < 0 and start is not None:
+                first, end = packet.start if packet.new_bytes else start, start + 1
+                packets[index] = replace(packet, start=first, end=end, in_order=end, new_bytes=True)
+                return replace(self, packets=packets, response_start=start)
+        return self
+
+    def with_sealed_as_data(self) -> "QuicTrace":
+        """For a ladder without secrets. What tshark could not decrypt lies beyond all messages."""
+        packets = [
+            replace(p, start=MAX_POSITION, end=MAX_POSITION + p.udp_bytes)
+            if p.sealed and p.start == p.end and Level.RETRY not in p.levels
+            else p
+            for p in self.packets
+        ]
+        return replace(self, packets=packets)
 
     def own_figures(self) -> dict[str, float | None]:
         row: dict[str, float | None] = {

@@ -1,6 +1,7 @@
 """How long the path takes: as the link is known to, or as the datagrams show."""
 
-from collections.abc import Sequence
+from bisect import bisect_left
+from collections.abc import Iterator, Sequence
 from itertools import pairwise
 from math import inf
 from statistics import median_low
@@ -8,9 +9,12 @@ from typing import NamedTuple
 
 from pqtls.analysis.capture.quic.connections import Level
 from pqtls.analysis.capture.quic.datagrams import Datagram
-from pqtls.analysis.capture.trace import OVERHEAD_NS
+from pqtls.analysis.capture.trace import BURST_NS, OVERHEAD_NS, Milestones
 from pqtls.analysis.model.link import Link
-from pqtls.analysis.model.quic import DATAGRAM_BYTES
+from pqtls.analysis.model.quic import AMPLIFICATION, DATAGRAM_BYTES
+
+SILENCE = 4  # Times the usual gap between two of the server's datagrams.
+LEAST_PACKET_BYTES = 64  # With less room, a server cannot send any of its messages.
 
 
 class Path(NamedTuple):
@@ -26,9 +30,9 @@ class Path(NamedTuple):
 
 
 def measure_path(
-    datagrams: Sequence[Datagram], link: Link | None, real_ms: float, response: int | None
+    datagrams: Sequence[Datagram], link: Link | None, real_ms: float, reached: Milestones
 ) -> Path:
-    """`real_ms` comes on top of the link, and `response` is the index of the first byte's datagram.
+    """`real_ms` is a real path's round trip, on top of which the link lies.
 
     No kernel answers for a QUIC server, so any one sample may hold its computing.
     """
@@ -39,7 +43,7 @@ def measure_path(
     else:
         down = _seen_ns_per_byte(datagrams)
     path = Path(0, jitter_ns, down, _queued_ns(datagrams, up))
-    trips = (path.trip_ns(datagrams, *pair) for pair in _answers(datagrams, response))
+    trips = (path.trip_ns(datagrams, *pair) for pair in _answers(datagrams, reached))
     rtt_ns = min(trips, default=inf)
     if link and link.shaped:
         asked_ns = (link.rtt_ms + real_ms) * 1e6
@@ -48,7 +52,7 @@ def measure_path(
     return path._replace(rtt_ns=max(int(rtt_ns), 0) if rtt_ns < inf else 0)
 
 
-def _answers(datagrams: Sequence[Datagram], response: int | None) -> list[tuple[int, int]]:
+def _answers(datagrams: Sequence[Datagram], reached: Milestones) -> list[tuple[int, int]]:
     """Datagrams of the server's, each after one of the client's that it cannot have preceded."""
     pairs, heard = [], -1
     for index, datagram in enumerate(datagrams):
@@ -56,12 +60,33 @@ def _answers(datagrams: Sequence[Datagram], response: int | None) -> list[tuple[
             pairs.append((heard := datagram.heard, index))
         elif Level.RETRY in datagram.levels:
             pairs.append((0, index))
-    if response is not None:  # Without the later secrets, this is the one sample after the hello's.
-        asked = [i for i in range(response) if datagrams[i].from_client and datagrams[i].new_bytes]
-        if asked and Level.EARLY not in {level for i in asked for level in datagrams[i].levels}:
-            last = (i for i in asked if Level.HANDSHAKE in datagrams[i].levels)
-            pairs.append((max(last, default=asked[0]), response))
-    return pairs
+    return [*pairs, *_after_silences(datagrams, reached.client_finished)]
+
+
+def _after_silences(
+    datagrams: Sequence[Datagram], finished: int | None
+) -> Iterator[tuple[int, int]]:
+    """The answer to the Finished, and the rest of a flight that met the amplification limit.
+
+    They may acknowledge nothing. A silence tells them from what was on its way already.
+    """
+    sent = [index for index, datagram in enumerate(datagrams) if not datagram.from_client]
+    gaps_ns = [datagrams[b].time_ns - datagrams[a].time_ns for a, b in pairwise(sent)]
+    in_flight = gaps_ns[: max(bisect_left(sent, finished or len(datagrams)) - 1, 0)]
+    silence_ns = SILENCE * median_low(in_flight or [BURST_NS])
+    room_bytes = AMPLIFICATION * sum(
+        [each.udp_bytes for each in datagrams[: sent[0] if sent else 0]]
+    )
+    for (before, index), gap_ns in zip(pairwise(sent), gaps_ns, strict=True):
+        room_bytes -= datagrams[before].udp_bytes
+        if gap_ns <= silence_ns:
+            continue
+        if finished is not None and index > finished:
+            if Level.APPLICATION in datagrams[index].levels:
+                yield finished, index
+            return
+        if -DATAGRAM_BYTES < room_bytes < LEAST_PACKET_BYTES and index > before + 1:
+            yield before + 1, index
 
 
 def _queued_ns(datagrams: Sequence[Datagram], ns_per_byte: float) -> list[float]:

@@ -232,9 +232,11 @@ class Releases:
             self._path.trip_ns(self._all, sent[place], index)
             < self._path.rtt_ns / 2 - self._path.jitter_ns
         ):
-            # It keeps to no such limit, or a token from an earlier visit has lifted it.
-            self._validated, self._window_bytes = True, None
-            self._allowances = [inf] * len(sent)
+            # quic-go fills any datagram that it may begin. A server that goes further keeps to no
+            # such limit, or a token from an earlier visit has lifted it.
+            if self._spent[index] - self._all[index].udp_bytes >= self._allowances[self._waited]:
+                self._validated, self._window_bytes = True, None
+                self._allowances = [inf] * len(sent)
             return None
         self._waited = place
         return sent[place], self._limits[place - 1]

@@ -1,14 +1,19 @@
-"""Of any capture: how far each handshake came, and what keeps the capture from showing more."""
+"""Of any capture: how far each handshake over TCP came, and what the capture cannot show."""
 
 import re
-import ssl
-from collections import defaultdict
-from collections.abc import Collection, Iterator, Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from math import isnan
 from pathlib import Path
 
+from pqtls.analysis.capture.diagnosis import (
+    Seen,
+    alert_words,
+    batches,
+    labels_in,
+    lacking_secrets,
+    remarks_on_tls,
+)
 from pqtls.analysis.capture.messages import Details
 from pqtls.analysis.capture.packets import RST, Tshark
 from pqtls.analysis.capture.tcp.decoder import TcpTrace, trace_of
@@ -16,8 +21,6 @@ from pqtls.analysis.capture.tcp.dissect import dissect
 from pqtls.analysis.capture.tcp.normalize import Normalized
 from pqtls.analysis.capture.tcp.stalls import stall_of
 
-# What one run of tshark gets. It keeps all that it has decrypted until it ends.
-BATCH_BYTES, BATCH_CONNECTIONS = 64 << 20, 4000
 TLS_1_3 = 0x0304
 OLD_VERSIONS = {0x0300: "SSL 3.0", 0x0301: "TLS 1.0", 0x0302: "TLS 1.1", 0x0303: "TLS 1.2"}
 DRAFTS = range(0x7F00, 0x8000)  # The last byte is the draft's number.
@@ -26,35 +29,12 @@ QUOTED_BYTES = 40
 # A record with a Finished has at least a header, 36 bytes, a type and a tag of 8. A
 # ChangeCipherSpec and an alert have fewer, even with Java's padding.
 LEAST_FINISHED_BYTES = 50
-USER_CANCELED = 90  # Java sends it before every close_notify.
-# With which a server rejects a certificate, or the signature made with it: RFC 8446, 6.2.
-OF_CERTIFICATES = (40, 42, 43, 44, 45, 46, 48, 49, 51, 116)
-# Those that Python's `ssl` lacks.
-ALERTS = {
-    86: "inappropriate_fallback",
-    109: "missing_extension",
-    116: "certificate_required",
-    120: "no_application_protocol",
-    121: "ech_required",
-}
-HANDSHAKE_SECRETS = ("CLIENT_HANDSHAKE_TRAFFIC_SECRET", "SERVER_HANDSHAKE_TRAFFIC_SECRET")
-RESPONSE_SECRET = "SERVER_TRAFFIC_SECRET_0"
-HIDDEN = (
-    "so all after the ServerHello stays encrypted: the signature, the byte totals, the time to "
-    "Finished and the round trips are missing."
-)
 
 
 @dataclass(frozen=True)
-class Seen:
-    """All that is known of one connection."""
-
-    tcp: Normalized
+class TcpSeen(Seen):
     trace: TcpTrace
-    details: Details
-    labels: Collection[str]  # Of the secrets that belong to it.
-    secrets_from: str  # Names where secrets were looked for; empty if there are none at all.
-    file_whole: bool
+    tcp: Normalized
 
 
 def examine(
@@ -64,29 +44,17 @@ def examine(
     tshark: Tshark,
     source: str = "",
     whole: bool = True,
-) -> Iterator[Seen]:
+) -> Iterator[TcpSeen]:
     """`key_log` is in tshark's strict form, `source` names it, and `whole` is said of the file."""
-    labels = defaultdict(set)
-    for label, random in re.findall(r"^(\w+) (\w+) \w+$", key_log.decode("latin-1"), re.MULTILINE):
-        labels[random].add(label)
-    source = source or ("The embedded key log" if labels else "")
-    for batch in _batches(connections):
+    labels, source = labels_in(key_log, source)
+    sizes = (sum([packet.ip_bytes for packet in tcp.connection.packets]) for tcp in connections)
+    for batch in batches(connections, sizes):
         dissections = dissect(
             path, [tcp.connection for tcp in batch], key_log, tshark, details=True
         )
         for tcp, tls in zip(batch, dissections, strict=True):
             own = labels[tls.details.client_random]
-            yield Seen(tcp, trace_of(tcp.connection, tls), tls.details, own, source, whole)
-
-
-def _batches(connections: Sequence[Normalized]) -> Iterator[list[Normalized]]:
-    batch, size_bytes = [], 0
-    for tcp in connections:
-        batch.append(tcp)
-        size_bytes += sum([packet.ip_bytes for packet in tcp.connection.packets])
-        if size_bytes > BATCH_BYTES or len(batch) == BATCH_CONNECTIONS or tcp is connections[-1]:
-            yield batch
-            batch, size_bytes = [], 0
+            yield TcpSeen(trace_of(tcp.connection, tls), tls.details, own, source, whole, tcp)
 
 
 def protocol_of(details: Details) -> str:
@@ -99,7 +67,7 @@ def protocol_of(details: Details) -> str:
     return OLD_VERSIONS.get(details.version, f"TLS 0x{details.version:04x}")
 
 
-def verdict(seen: Seen) -> tuple[str, str]:
+def verdict(seen: TcpSeen) -> tuple[str, str]:
     """The outcome, and for any but `ok` the reason."""
     trace, details = seen.trace, seen.details
     if (answer := seen.tcp.connection.first_bytes(False, QUOTED_BYTES)) and not RECORD.match(
@@ -123,7 +91,7 @@ def verdict(seen: Seen) -> tuple[str, str]:
             "cannot be decrypted, or padded records and a message of 64 KiB or more."
         )
     if trace.alert is not None:
-        return "failed", f"The handshake is unfinished: it ends with {_alert(trace)}."
+        return "failed", f"The handshake is unfinished: it ends with {alert_words(trace)}."
     if (kept := seen.tcp.snapped_bytes) is not None:
         return "incomplete", (
             f"The snap length is too short: it kept as few as {kept:,} bytes of a segment's data. "
@@ -133,14 +101,14 @@ def verdict(seen: Seen) -> tuple[str, str]:
         return "incomplete", gap
     hello = trace.end_of(False, "ServerHello")
     answered = hello is not None and _spoke_after(trace, hello)
-    lacking = "" if hello is None else _lacking(seen, answered)
+    lacking = "" if hello is None else lacking_secrets(seen, answered)
     if answered and lacking:
         return "encrypted", lacking
     outcome, reason = _unfinished(seen)
     return outcome, f"{reason} {lacking}".rstrip()
 
 
-def _unfinished(seen: Seen) -> tuple[str, str]:
+def _unfinished(seen: TcpSeen) -> tuple[str, str]:
     trace, stall = seen.trace, stall_of(seen.trace.packets)
     if stall and stall.lasting:
         return "failed", f"The handshake is unfinished. {stall.words}"
@@ -161,36 +129,9 @@ def _unfinished(seen: Seen) -> tuple[str, str]:
     )
 
 
-def refusal_of(trace: TcpTrace) -> str:
-    """Of a finished handshake. The server judges a client's certificate only after that."""
-    alerted = trace.alert in OF_CERTIFICATES and not trace.alert_from_client
-    if not (alerted and trace.response_start is None and trace.end_of(False, "CertificateRequest")):
-        return ""
-    why = "does not accept its certificate"
-    if trace.client_signature_scheme is None:
-        why = "demands a client certificate, and the client sent none"
-    return f"The server refused the client: it {why}. The connection ends with {_alert(trace)}."
-
-
-def compressing(trace: TcpTrace) -> tuple[str, ...]:
-    """The ends that sent a CompressedCertificate."""
-    sent = [message for message in trace.messages if message.name == "CompressedCertificate"]
-    return tuple("client" if message.from_client else "server" for message in sent)
-
-
 def _quoted(answer: bytes) -> str:
     line = answer.splitlines()[0].decode("latin-1")
     return f"“{line}”" if line and line.isascii() and line.isprintable() else answer[:8].hex(" ")
-
-
-def _alert(trace: TcpTrace) -> str:
-    number = trace.alert or 0
-    name = ALERTS.get(number)
-    with suppress(ValueError):
-        known = ssl.AlertDescription(number)  # type: ignore[attr-defined,unused-ignore]
-        name = known.name.removeprefix("ALERT_DESCRIPTION_").lower()
-    who = "client" if trace.alert_from_client else "server"
-    return f"the {who}'s alert {number}" + (f" ({name})" if name else "")
 
 
 def _gap(trace: TcpTrace) -> str:
@@ -216,24 +157,7 @@ def _spoke_after(trace: TcpTrace, server_hello_end: int) -> bool:
     )
 
 
-def _lacking(seen: Seen, answered: bool) -> str:
-    if not seen.secrets_from:
-        return f"There are no secrets, {HIDDEN} Give the client's key log with --keylog."
-    if not seen.labels:
-        return f"{seen.secrets_from} does not match this connection, {HIDDEN}"
-    # A client logs its own handshake secret only once it has checked the server's flight.
-    needed = HANDSHAKE_SECRETS if answered else HANDSHAKE_SECRETS[1:]
-    if absent := [label for label in needed if label not in seen.labels]:
-        return f"{seen.secrets_from} lacks this connection's {' and '.join(absent)}."
-    if answered:
-        return (
-            f"{seen.secrets_from} has this connection, but its secrets do not decrypt both "
-            "Finished messages: a secret or the capture is damaged."
-        )
-    return ""
-
-
-def remarks(seen: Seen, finished: bool) -> Iterator[str]:
+def remarks(seen: TcpSeen, finished: bool) -> Iterator[str]:
     """What else a reader of the figures has to know."""
     tcp = seen.tcp
     if tcp.late:
@@ -254,14 +178,4 @@ def remarks(seen: Seen, finished: bool) -> Iterator[str]:
         )
     if tcp.copies:
         yield f"{tcp.copies:,} copies of packets, from several interfaces, are left out."
-    if seen.details.resumed:
-        yield "The session is resumed, so there is no certificate and no signature."
-    for end in compressing(seen.trace):
-        yield f"The {end}'s certificates are compressed, and their size is that on the wire."
-    if finished and seen.trace.alert not in (None, USER_CANCELED) and not refusal_of(seen.trace):
-        yield f"After the handshake comes {_alert(seen.trace)}."
-    if finished and seen.trace.response_start is None:
-        if RESPONSE_SECRET not in seen.labels:
-            yield f"Without {RESPONSE_SECRET}, the response cannot be found."
-        elif tcp.snapped_bytes is not None:
-            yield "The snap length cut packets after the handshake, so no response is found."
+    yield from remarks_on_tls(seen, finished, snapped=tcp.snapped_bytes is not None)

@@ -19,6 +19,7 @@ _TRIPS = {
     Reason.AMPLIFICATION: Cause.AMPLIFICATION,
     Reason.TIMER: Cause.ROUND_TRIP,
 }
+_UNLESS_PACED = {Cause.SERVER_PACING: Cause.SERVER, Cause.CLIENT_PACING: Cause.CLIENT_FINISH}
 
 
 class _Walk:
@@ -53,6 +54,10 @@ class _Walk:
             index = by
         self._left_ns = self._trace.lead_ns or 0
         self._spend(Cause.CLIENT_HELLO)
+        # A single gap is more likely a hiccup.
+        for paced, work in _UNLESS_PACED.items():
+            if sum([cause is paced for cause, _ in self.spans]) == 1:
+                self.spans = [(work if c is paced else c, span_ns) for c, span_ns in self.spans]
 
     def _spend(self, cause: Cause, most_ns: float = inf) -> None:
         """Gives the latest part of what is left, or all of it, to a cause."""
@@ -69,7 +74,7 @@ class _Walk:
             self._spend(Cause.RESENT_BY_CLIENT)
         elif reason is Reason.CLIENT_WINDOW:
             self._purpose = Cause.CLIENT_WINDOW
-        elif reason is Reason.FOLLOWS and self._is_paced():
+        elif reason is Reason.FOLLOWS and self._is_paced() and self._known.client_cpu_ms is None:
             self._spend(Cause.CLIENT_PACING, self._left_ns - BURST_NS)
         if index > (reached.client_finished or 0):
             if datagram.new_bytes:
@@ -89,7 +94,7 @@ class _Walk:
 
     def _is_paced(self) -> bool:
         """Of a gap within a flight. Neither of the lab's ends paces."""
-        return not self._known.link and self._left_ns > max(self._path.rtt_ns / 50, OVERHEAD_NS)
+        return not self._known.link and self._left_ns > max(self._path.rtt_ns / 100, 2 * BURST_NS)
 
     def _work(self, index: int, opening: bool) -> Cause:
         datagram = self._trace.packets[index]

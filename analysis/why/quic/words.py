@@ -78,16 +78,18 @@ def _limit(trace: QuicTrace, trip: Trip, cost: str) -> str:
 
 def _amplification(trace: QuicTrace, index: int, cost: str) -> str:
     before = trace.packets[:index]
-    sent_bytes = sum([datagram.udp_bytes for datagram in before if not datagram.from_client])
+    sizes = [datagram.udp_bytes for datagram in before if not datagram.from_client]
+    sent_bytes, last_bytes = sum(sizes), sum(sizes[-1:])
     # It had the hello, and as many of the client's repeats as its own bytes prove.
-    least_bytes = max(trace.udp_bytes_until(True, trace.hellos_end), sent_bytes / AMPLIFICATION)
+    proved_bytes = (sent_bytes - last_bytes + 1) / AMPLIFICATION
+    least_bytes = max(trace.udp_bytes_until(True, trace.hellos_end), proved_bytes)
     totals = accumulate(datagram.udp_bytes for datagram in before if datagram.from_client)
     received_bytes = next((total for total in totals if total >= least_bytes), round(least_bytes))
     limit_bytes = AMPLIFICATION * received_bytes
-    # It cannot fill a last datagram that is too short for a header. What was lost is not seen.
+    # Its datagrams need not end right at the limit. Those that were lost are not seen.
     stopped = f"{limit_bytes:,} bytes,"
-    if limit_bytes - DATAGRAM_BYTES < sent_bytes < limit_bytes:
-        stopped = f"{sent_bytes:,} bytes, just under"
+    if sent_bytes != limit_bytes and sent_bytes > limit_bytes - DATAGRAM_BYTES:
+        stopped = f"{sent_bytes:,} bytes, just {'under' if sent_bytes < limit_bytes else 'over'}"
     text = (
         f"the server stopped at {stopped} three times the client's {received_bytes:,}, which is "
         f"QUIC's amplification limit {cost}"

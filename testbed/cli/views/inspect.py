@@ -100,7 +100,11 @@ def _show_anatomy(row: Row, compressing: Sequence[str]) -> None:
     print_sizes("Bytes", known, row)
     facts = []
     if "wire_bytes" in row:
-        facts.append(f"{row['wire_bytes']:,} bytes on the wire, with TCP and IP")
+        below = "QUIC, UDP" if row["transport"] == "quic" else "TCP"
+        facts.append(f"{row['wire_bytes']:,} bytes on the wire, with {below} and IP")
+    if "client_datagrams" in row:
+        facts.append(f"{row['client_datagrams'] + row['server_datagrams']:,} datagrams")
+        facts.append(f"{row['padding_bytes']:,} bytes of padding")
     if trips := row.get("round_trips"):
         facts.append(f"{trips} round trip{'s' * (trips != 1)} for TLS")
     if again := row.get("retransmissions"):
@@ -123,6 +127,8 @@ def show_many(findings: Sequence[Finding]) -> None:
         ">Connect\nms": ("connect_ms", ms_text),
     }
     rows = [finding.row for finding in findings[:MAX_ROWS]]
+    if any(row.get("transport") == "quic" for row in rows):  # It has no `connect_ms`.
+        columns[">Handshake\nms"] = "handshake_ms", ms_text
     if all(row["protocol"] == "TLS 1.3" for row in rows):
         del columns["Protocol"]
     shown = {head: how for head, how in columns.items() if any(row.get(how[0]) for row in rows)}

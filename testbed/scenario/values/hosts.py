@@ -98,7 +98,7 @@ class Hosts:
 
     @property
     def ports(self) -> range:
-        """Every TCP port that the server may listen on."""
+        """Every port that the server may listen on."""
         return range(self.port, self.probe_port + 1)
 
     @property

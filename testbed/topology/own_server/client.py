@@ -3,7 +3,7 @@
 import json
 import secrets
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import closing, suppress
 from dataclasses import dataclass, replace
 from itertools import groupby
@@ -76,13 +76,13 @@ class OwnServerClient:
         server: OwnServer,
         route: Route,
         *,
-        survey: Survey | None = None,
+        surveys: Mapping[str, Survey] = {},
         network: Network | None = None,
     ) -> None:
-        """`survey` says what a measured attempt asks for, and `network` shapes the cells' links."""
+        """`surveys`, by transport, say what an attempt asks for. `network` shapes the links."""
         self._server = server
         self._interface = route.interface
-        self._survey = survey or Survey()
+        self._surveys = surveys
         self._network = network
         # The server, or a firewall on the way, may still hold the last run's ports.
         self._client = ClientProgram(node, route.ip, FIRST_PORT + secrets.randbelow(PORTS))
@@ -162,8 +162,13 @@ class OwnServerClient:
         return totals.block(started, None, map(self._note, by_cell.values()), since, pauses)
 
     def _offer(self, cell: Cell) -> Offer:
-        offer = offer_of(cell, self._survey)
-        return replace(offer, request=self._survey.responds, anonymous="mutual" not in cell.mode)
+        survey = self._surveys.get(cell.transport, Survey())
+        return replace(
+            offer_of(cell, survey),
+            request=survey.responds,
+            anonymous="mutual" not in cell.mode,
+            padding_bytes=cell.padded_to_bytes,
+        )
 
     def _start(self, offers: Sequence[Offer]) -> None:
         setups = [(self._config(offer), self._server.port) for offer in offers]
@@ -184,6 +189,8 @@ class OwnServerClient:
             identity=own.chain.sent + own.chain.key if own else b"",
             client_sigalg=sig.tls_name if own and sig else "",
             reply="any" if offer.request else "none",
+            quic=offer.quic,
+            padding_bytes=offer.padding_bytes,
         )
 
     def _note(self, turn: Turn) -> BatchNote:

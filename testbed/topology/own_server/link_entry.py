@@ -1,7 +1,7 @@
 """How a container reaches the user's server, or why no link can stand in front of that server."""
 
 import json
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from ipaddress import ip_address, ip_network
@@ -94,15 +94,18 @@ def fit_to_bridge(scenario: Scenario) -> Scenario:
     return replace(scenario, cells=cells)
 
 
-def find_entry(host: Node, ip: str, port: int) -> Entry:
-    """`host` is on this machine's own network."""
+def find_entry(host: Node, ip: str, port: int, protocols: Collection[str] = ("tcp",)) -> Entry:
+    """`host` is on this machine's own network. `protocols` has `tcp`, `udp` or both."""
     bridge = _bridge_to(ip)
     if json.loads(host.run("ip", "-j", "route", "get", ip))[0].get("type") == "local":
-        _refuse_published_port(ip, port)
+        _refuse_published_port(ip, port, protocols)
     if not ip_address(ip).is_loopback:
         return Entry(bridge.name, ip)
-    listing = host.run("ss", "--no-header", "-tln", f"sport = :{port}").decode()
-    check_listeners([line.split()[3] for line in listing.splitlines()], ip, port, bridge.gateway)
+    listings = [host.run("ss", f"--{each}", "-Hln", f"sport = :{port}") for each in protocols]
+    # If only one of the two is served, the survey says so.
+    for listing in list(filter(None, listings)) or [b""]:
+        listeners = [line.split()[3] for line in listing.decode().splitlines()]
+        check_listeners(listeners, ip, port, bridge.gateway)
     return Entry(bridge.name, bridge.gateway)
 
 
@@ -124,23 +127,25 @@ def check_listeners(listeners: Iterable[str], ip: str, port: int, gateway: str) 
         )
 
 
-def _refuse_published_port(ip: str, port: int) -> None:
+def _refuse_published_port(ip: str, port: int, protocols: Collection[str]) -> None:
     """The engine passes a container's connection to such a port through a proxy."""
     for state in _inspect_all("container"):
-        if address := published_at(state["NetworkSettings"], ip, port):
+        if address := published_at(state["NetworkSettings"], ip, port, protocols):
             raise PqtlsError(
                 f"Port {port} is published by the container {state['Name'].lstrip('/')}, through "
-                "a proxy that ends each TCP connection. For a link, name the container itself: "
+                "a proxy that stands in for each client. For a link, name the container itself: "
                 f"--server {address}, with --server-name for the name in its certificate."
             )
 
 
-def published_at(settings: Mapping[str, Any], ip: str, port: int) -> str:
+def published_at(
+    settings: Mapping[str, Any], ip: str, port: int, protocols: Collection[str] = ("tcp",)
+) -> str:
     """The container's own address and port, if this machine's lead there."""
     for inner, bindings in (settings.get("Ports") or {}).items():
         number, _, protocol = inner.partition("/")
         outer = {(each["HostIp"] or "0.0.0.0", each["HostPort"]) for each in bindings or ()}
-        if protocol == "tcp" and outer & {(ip, str(port)), ("0.0.0.0", str(port))}:
+        if protocol in protocols and outer & {(ip, str(port)), ("0.0.0.0", str(port))}:
             addresses = (each["IPAddress"] for each in (settings.get("Networks") or {}).values())
             return f"{next(addresses, 'ADDRESS')}:{number}"
     return ""

@@ -18,6 +18,7 @@ from pqtls.analysis.tables.latency.own_server.attempts import other_rsa_bits
 from pqtls.analysis.tables.latency.own_server.reasons import (
     INTERNAL_ERROR,
     UNEXPECTED_MESSAGE,
+    UNREACHED,
     refusal,
     servers_alert,
 )
@@ -54,6 +55,8 @@ class Offer:
     request: bool = False
     patience_s: float = math.inf  # If shorter than the run's time limit.
     anonymous: bool = False  # The client keeps its certificate back, if it has one.
+    quic: bool = False
+    padding_bytes: int = 0
 
 
 @dataclass(frozen=True)
@@ -91,7 +94,9 @@ def pss_scheme(survey: Survey, cell: Cell) -> str:
 
 def offer_of(cell: Cell, survey: Survey | None = None) -> Offer:
     kem, sig, cipher = (tls_name for _, tls_name in _choices(cell).values())
-    return Offer((kem,), ((survey and pss_scheme(survey, cell)) or sig,), (cipher,))
+    return Offer(
+        (kem,), ((survey and pss_scheme(survey, cell)) or sig,), (cipher,), quic=cell.over_quic
+    )
 
 
 def _schemes(sig: Algorithm) -> tuple[str, ...]:
@@ -99,7 +104,10 @@ def _schemes(sig: Algorithm) -> tuple[str, ...]:
 
 
 def broad_offers(cells: Sequence[Cell], can_run: Callable[[Algorithm], bool]) -> list[Offer]:
-    """Together they hold all that the client has. The likeliest comes first."""
+    """Together they hold all that the client has. The likeliest comes first.
+
+    The cells have one transport.
+    """
     wanted, catalogue = {cell.sig for cell in cells}, cells[0].catalogue
     sigs = sorted(
         filter(can_run, catalogue["sig"].values()),
@@ -110,7 +118,7 @@ def broad_offers(cells: Sequence[Cell], can_run: Callable[[Algorithm], bool]) ->
     suites = tuple(name for name, _ in CIPHERS.values())
     starts = range(0, len(schemes), MAX_SCHEMES)
     return [
-        Offer(kems, schemes[start : start + MAX_SCHEMES], suites)
+        Offer(kems, schemes[start : start + MAX_SCHEMES], suites, quic=cells[0].over_quic)
         for start, kems in product(starts, (USUAL_GROUPS, groups))
     ]
 
@@ -124,7 +132,7 @@ def take_survey(cells: Sequence[Cell], broad: Sequence[Offer], ask: Ask) -> Surv
         return Survey(failure=NO_COMMON_GROUND)
     # A certificate that does not verify may be one of several, so that question stays open.
     if first.trouble and first.record.stage != "verify":
-        return Survey(failure=first.trouble, reached=first.record.stage != "tcp")
+        return Survey(failure=first.trouble, reached=first.record.stage not in UNREACHED)
 
     questions = {
         (axis, name): replace(control, **{axis: (tls_name,)})  # type: ignore[arg-type]

@@ -1,7 +1,7 @@
 """The topology in which only the client is ours. A survey first finds what the server accepts."""
 
 import shutil
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 from functools import partial
@@ -53,7 +53,7 @@ MOST_TRIPS, MOST_KBIT = 40, 800
 SURVEY, ROOTS = "survey", "trusted-roots.crt"
 UNPROVED_CLIENT = (
     "The server gave no response to `GET /`. In mutual TLS only a response shows that it accepted "
-    "the client certificate, and when. Measure a port that speaks HTTP/1.1."
+    "the client certificate, and when. Measure a port that speaks HTTP."
 )
 
 
@@ -69,6 +69,7 @@ class OwnServerTopology:
         self._survey_limit_s = scenario.timeout_s or TIMEOUT_S
         limit_s = scenario.timeout_s or max(map(_time_limit_s, links))
         self._pace = Pace(scenario.lanes or 1, 0.0, limit_s)
+        self._protocols = {"udp" if cell.over_quic else "tcp" for cell in scenario.cells}
         self._has_link = links != {UNSHAPED}
         self._placement = place_client(ensure_engine(), self._server.host, self._server.port)
         self._opened = ExitStack()
@@ -121,7 +122,7 @@ class OwnServerTopology:
                 note_warning(manifest, warnings.behind_proxy(manifest.server.proxy))
             if self._has_link:
                 say("A link's delay adds to that of the real path to the server.")
-            if not manifest.server.survey.responds:
+            if any(not (s.responds or s.failure) for s in manifest.server.surveys.values()):
                 note_warning(manifest, warnings.NO_RESPONSE)
         elif cells and not any(note.failure for note in manifest.cells):
             note_warning(manifest, warnings.ALL_REFUSED)
@@ -132,7 +133,7 @@ class OwnServerTopology:
         assert manifest.server
         # A resumed run keeps to its address, whatever the name has come to mean.
         (route,) = self._routes(manifest.server.ip)
-        client = self._client_for(route, manifest.server.survey)
+        client = self._client_for(route, manifest.server.surveys)
         board = Board(LOCAL, engine_host(ensure_engine(), self._networked))
         work(Running(client, (board, None), self._network, self._pace))
 
@@ -148,43 +149,48 @@ class OwnServerTopology:
             "server's IPv4 address, or leave the link out."
         )
 
-    def _client_for(self, route: Route, survey: Survey | None = None) -> OwnServerClient:
+    def _client_for(self, route: Route, surveys: Mapping[str, Survey] = {}) -> OwnServerClient:
         node = self._networked
         if self._has_link:
             if not self._network:
-                entry = find_entry(self._networked, route.ip, self._server.port)
+                entry = find_entry(self._networked, route.ip, self._server.port, self._protocols)
                 opening = open_link(self._containers.image.tag, entry)
                 self._network = self._opened.enter_context(opening)
                 self._network.clear()  # No loss may spoil the survey.
             node = self._network.client_node
             route = Route(self._network.entry.ip, self._network.capture_interface)
         node = self._provider.install(node)
-        return OwnServerClient(node, self._server, route, survey=survey, network=self._network)
+        return OwnServerClient(node, self._server, route, surveys=surveys, network=self._network)
 
     def _survey(self, cells: Sequence[Cell], providers: Providers, kept: Path) -> OwnServerNote:
         server, tshark = self._server, tshark_on(self._containers.toolbox().node)
-        routes, survey = self._routes(server.host), Survey()
+        routes, surveys, reached = self._routes(server.host), dict[str, Survey](), True
         say(f"Asking {server.address} what it accepts.")
         for route in routes:
-            if cells:  # A shard may have none.
+            # A shard may have no cell.
+            for transport in dict.fromkeys(cell.transport for cell in cells):
+                own = [cell for cell in cells if cell.transport == transport]
                 client = self._client_for(route)
-                ask: Ask = partial(client.ask, cells[0], self._survey_limit_s, kept, tshark)
+                ask: Ask = partial(client.ask, own[0], self._survey_limit_s, kept, tshark)
                 ask = partial(_with_usable_chain, ask) if server.client else ask
-                broad = broad_offers(cells, providers.can_run)
-                survey = take_survey(cells, broad, ask)
-            if survey.reached:
+                surveys[transport] = take_survey(own, broad_offers(own, providers.can_run), ask)
+            if reached := not surveys or any(survey.reached for survey in surveys.values()):
                 break
-        if not survey.reached and route.interface == "lo" and self._placement.loopback_advice:
+        if not reached and route.interface == "lo" and self._placement.loopback_advice:
             warn(self._placement.loopback_advice)
-        if not survey.reached and self._network:
+        if not reached and self._network:
             advice = (
                 f"Behind a link, the client connects to {self._network.entry.ip} from a container "
                 "network, which a firewall or a VPN may not let through. Try without the link."
             )
-            survey = replace(survey, failure=f"{survey.failure} {advice}")
-        proxy = self._placement.proxy_on(route.interface)
+            surveys = {t: replace(s, failure=f"{s.failure} {advice}") for t, s in surveys.items()}
         return OwnServerNote(
-            **vars(server.identity), **vars(route), port=server.port, survey=survey, proxy=proxy
+            **vars(server.identity),
+            **vars(route),
+            port=server.port,
+            survey=surveys.get("tcp", Survey()),
+            quic_survey=surveys.get("quic", Survey()),
+            proxy=self._placement.proxy_on(route.interface),
         )
 
 
@@ -216,14 +222,15 @@ def _note_answers(
     changes = dict.fromkeys(manifest.notes, unknown)
     for cell in cells:
         changes[cell.id] = own = dict(unknown)
-        if (answer := verdict_on(server.survey, cell)).verdict != "accepted":
+        survey = server.surveys[cell.transport]
+        if (answer := verdict_on(survey, cell)).verdict != "accepted":
             own["unsupported" if answer.verdict == "refused" else "failure"] = answer.reason
-        elif "mutual" in cell.mode and not server.survey.responds:
+        elif "mutual" in cell.mode and not survey.responds:
             own["failure"] = UNPROVED_CLIENT
         elif "mutual" in cell.mode:
             own["proofs_not_made"] = tuple(name for name in PROOFS if name != "response")
         if client_sig and "mutual" in cell.mode and client_sig.tls_name in PSS_SCHEMES:
             own["client_signature_scheme"] = client_sig.code_point
-        if scheme := pss_scheme(server.survey, cell):
+        if scheme := pss_scheme(survey, cell):
             own["signature_scheme"] = PSS_SCHEMES[scheme]
     manifest.amend(changes)

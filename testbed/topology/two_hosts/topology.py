@@ -79,10 +79,10 @@ class Session:
         )
 
     @contextmanager
-    def network(self, backend: str | None) -> Iterator[HostNetwork]:
+    def network(self, backend: str | None, *, quic: bool) -> Iterator[HostNetwork]:
         nodes, pair = self.nodes, self._pair
         shells = (pair.client.connection.shell, pair.server.connection.shell)
-        for finding in check_ports(*shells, nodes.server.address, pair.hosts.ports):
+        for finding in check_ports(*shells, nodes.server.address, pair.hosts.ports, quic=quic):
             if finding.level == "problem":
                 title = pair.server.host.title
                 raise PqtlsError(finding.text.replace("the server", f"the {title}"))
@@ -159,7 +159,8 @@ class TwoHosts(LabTopology):
         while True:
             try:
                 session = self._session or self._reopen()
-                with session.network(backend) as network:
+                quic = any(note.over_quic and note.to_measure for note in manifest.cells)
+                with session.network(backend, quic=quic) as network:
                     lab = self._lab(cells(), session.nodes, network)
                     check = partial(self._check_block, network)
                     work(Running(lab, boards, network, check_block=check))

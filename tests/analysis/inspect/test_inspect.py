@@ -73,7 +73,6 @@ def test_a_live_handshake_has_the_clients_own_byte_counts(live, port, sig):
         (4002, "unsupported", "TLS 1.2"),
         (4003, "failed", "alert 40 (handshake_failure)"),
         (4005, "failed", "alert 48 (unknown_ca)"),
-        (4006, "unsupported", "QUIC"),
         (4007, "unsupported", "DTLS"),
     ],
 )

@@ -50,7 +50,6 @@ request 4002
 request 4003 -groups x25519
 request 4004 -record_padding 256
 request 4005 -verify_return_error
-timeout 2 openssl s_client -quic -alpn h3 -connect 127.0.0.1:4006 </dev/null >/dev/null 2>&1 || true
 timeout 2 openssl s_client -dtls -connect 127.0.0.1:4007 </dev/null >/dev/null 2>&1 || true
 
 until_true marked 2

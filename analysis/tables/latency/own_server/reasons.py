@@ -7,6 +7,8 @@ from pqtls.analysis.tables.latency.own_server.wire import Wire
 REFUSALS = {40: "handshake_failure", 71: "insufficient_security"}
 UNEXPECTED_MESSAGE, PROTOCOL_VERSION, INTERNAL_ERROR, UNRECOGNIZED_NAME = 10, 70, 80, 112
 USER_CANCELED = 90  # Java sends it before every close_notify.
+NO_APPLICATION_PROTOCOL = 120
+UNREACHED = ("tcp", "udp")  # The stages at which nothing has come from the server.
 _OF_CERTIFICATES = {  # RFC 8446, 6.2.
     42: "bad_certificate",
     43: "unsupported_certificate",
@@ -55,6 +57,11 @@ def _timed_out(record: Record, wire: Wire, limit_s: float) -> str:
             f"No answer to the TCP connection within {limit_s:g} s. Check the address, and any "
             "firewall on the way."
         )
+    if record.stage == "udp":
+        return (
+            f"No answer over QUIC within {limit_s:g} s. Check that the server speaks HTTP/3 on "
+            "this UDP port, and any firewall on the way."
+        )
     if record.stage == "http":
         return f"The handshake completed, but no response came within {limit_s:g} s."
     if "server_hello_bytes" in wire:
@@ -71,13 +78,17 @@ def _cause(record: Record, wire: Wire, name: str) -> str:
         return "The client could not make this offer."
     if record.stage == "tcp" and "refused" in error:
         return "The port is closed. Check the port, and that the server is running."
-    if record.stage == "tcp":
+    if record.stage == "udp" and "refused" in error:
+        return "The UDP port is closed. Check that the server speaks HTTP/3 on this port."
+    if record.stage in UNREACHED:
         return "The server cannot be reached. Check the address, and this machine's routes."
     if record.stage == "verify":
         causes = (text for words, text in _OF_VERIFYING.items() if words in error)
         return next(causes, "The client rejected the server's certificate.").format(name=name)
     if alert == PROTOCOL_VERSION and not any(words in error for words in _NOT_TLS):
         return "The server does not speak TLS 1.3, the only version that pqtls measures."
+    if alert == NO_APPLICATION_PROTOCOL:
+        return "The server speaks QUIC, but not HTTP/3, the only protocol that pqtls asks it for."
     if alert == UNRECOGNIZED_NAME:
         return f"The server does not know the name '{name}'. Give --server-name."
     if alert == INTERNAL_ERROR:

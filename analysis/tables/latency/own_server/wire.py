@@ -7,11 +7,13 @@ from typing import Any
 
 from pqtls.analysis.capture.packets import Tshark, read_any
 from pqtls.analysis.capture.pcap import Capture
-from pqtls.analysis.capture.tcp.diagnosis import Seen, examine
+from pqtls.analysis.capture.quic import diagnosis as quic
+from pqtls.analysis.capture.tcp.diagnosis import TcpSeen, examine
 from pqtls.analysis.capture.tcp.normalize import normalize
 from pqtls.analysis.model.algorithms import Catalogue
 from pqtls.analysis.store import evidence
 from pqtls.analysis.tables.connections import Finding, explained, finding_of
+from pqtls.analysis.tables.latency.attempts import as_recorded
 from pqtls.analysis.tables.latency.offer import offer_columns
 from pqtls.analysis.why.known import Known, with_cpu_records
 
@@ -36,7 +38,9 @@ def read_wire(
     connections = [replace(each, distance_ms=None) for each in normalize(traffic.segments)[0]]
     key_log = b"\n".join(capture.secrets)
     examined = examine(capture.path, connections, key_log, tshark, whole=traffic.whole)
-    by_port = {seen.trace.client_port: seen for seen in examined}
+    by_port: dict[int, TcpSeen | quic.QuicSeen] = {s.trace.client_port: s for s in examined}
+    over_quic = quic.examine(capture.path, quic.connections_in(traffic.datagrams), key_log, tshark)
+    by_port |= {seen.trace.client_port: replace(seen, at_client=True) for seen in over_quic}
     found = []
     for record in evidence.read_records(folder):
         seen = by_port.get(record.client_port or 0)
@@ -46,7 +50,7 @@ def read_wire(
 
 
 def _finding(
-    seen: Seen | None, record: evidence.Record, catalogue: Catalogue, until: str
+    seen: TcpSeen | quic.QuicSeen | None, record: evidence.Record, catalogue: Catalogue, until: str
 ) -> Finding:
     """The evidence's secrets do not decrypt what follows the handshake, so the client adds that.
 
@@ -55,13 +59,20 @@ def _finding(
     """
     if seen is None:
         return Finding({}, ())
-    if record.response_from is not None:
-        seen = replace(seen, trace=replace(seen.trace, response_start=record.response_from))
+    if isinstance(seen, quic.QuicSeen):
+        trace = as_recorded(seen.trace, record, None, Known())
+        if record.response_from is not None:
+            trace = trace.with_response_after(record.response_from)
+        seen, joined, counted = replace(seen, trace=trace), seen.joined, not seen.joined
+    else:
+        if record.response_from is not None:
+            seen = replace(seen, trace=replace(seen.trace, response_start=record.response_from))
+        joined, counted = seen.tcp.joined, seen.tcp.segments_known
     finding, known = finding_of(seen, catalogue), Known(until=until)
     finding.row.update(offer_columns(seen.trace, catalogue))
-    if not seen.tcp.segments_known:
+    if not counted:
         finding.row.pop("client_hello_segments", None)
-    for name in _NEVER_KNOWN + (_LOST_TO_OFFLOADS if seen.tcp.joined else ()):
+    for name in _NEVER_KNOWN + (_LOST_TO_OFFLOADS if joined else ()):
         finding.row.pop(name, None)
     if record.turn is not None:
         cpu_ms = None if record.cpu_us is None else record.cpu_us / 1e3

@@ -21,9 +21,14 @@ LEAST_MTU_BYTES = 68  # RFC 791.
 Errors = Mapping[str, str]  # For a port such as 4433/tcp, the name of its errno, or "".
 
 
-def check_ports(client: Node, server: Node, address: str, ports: range) -> list[Finding]:
+def check_ports(
+    client: Node, server: Node, address: str, ports: range, *, quic: bool = False
+) -> list[Finding]:
     """The nodes are the hosts themselves. The last port is the probe's, which also takes UDP."""
-    wanted = [*(f"{port}/tcp" for port in ports), f"{ports[-1]}/udp"]
+    wanted = [
+        *(f"{port}/tcp" for port in ports),
+        *(f"{port}/udp" for port in ports if quic or port == ports[-1]),
+    ]
     # Without a listener, a firewall's refusal would look like that of a closed port.
     with closing(Program(server, "sh")) as listener, closing(Program(client, "sh")) as caller:
         bound = _check_on(listener, "listen", address, wanted)
@@ -83,7 +88,8 @@ def _judge(address: str, ports: range, bound: Errors, reached: Errors) -> Iterat
             f"= :{busy[0][:-4]}` there names it), or set another first `port` in the hosts file."
         )
     if blocked:
-        rules = f"sudo ufw allow {ports[0]}:{ports[-1]}/tcp && sudo ufw allow {ports[-1]}/udp"
+        udp = f"{ports[0]}:" * (f"{ports[0]}/udp" in bound) + str(ports[-1])
+        rules = f"sudo ufw allow {ports[0]}:{ports[-1]}/tcp && sudo ufw allow {udp}/udp"
         cable = " If there is none, check the cable, and `address` in the hosts file."
         problems.append(
             f"The client cannot reach {_named(blocked)} of {address}. Open the firewall between "

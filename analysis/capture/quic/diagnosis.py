@@ -1,0 +1,182 @@
+"""Of any capture: how far each handshake over QUIC came, and what the capture cannot show."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from ipaddress import ip_address
+from operator import attrgetter
+from pathlib import Path
+
+from pqtls.analysis.capture.diagnosis import (
+    Seen,
+    alert_words,
+    batches,
+    labels_in,
+    lacking_secrets,
+    remarks_on_tls,
+)
+from pqtls.analysis.capture.packets import RawDatagram, Tshark
+from pqtls.analysis.capture.quic.connections import Level, QuicConnection, Split, sort_datagrams
+from pqtls.analysis.capture.quic.decoder import QuicTrace, trace_of
+from pqtls.analysis.capture.quic.dissect import dissect
+
+# No stack sends a larger datagram before it has probed its path, so an offload has joined these.
+JOINED_BYTES = 1500
+# An acknowledgement needs the client's computing, but one that always takes longer comes from afar.
+PROMPT_NS, NEGLIGIBLE_SHARE = 5_000_000, 0.1
+NO_VERSION = bytes(4)  # That of a Version Negotiation packet: RFC 9000, section 17.2.1.
+
+
+@dataclass(frozen=True)
+class QuicSeen(Seen):
+    trace: QuicTrace
+    connection: QuicConnection
+    close: tuple[bool, int] | None  # Whether it is the client's, and QUIC's error code.
+    decrypts_both: bool  # Whether the secrets fit both ends' Handshake packets.
+    at_client: bool = False  # The capture is known to be the client's, however slowly that answers.
+
+    @property
+    def joined(self) -> int:
+        """The datagrams of the handshake that an offload had joined."""
+        early = (each for each in self.connection.datagrams if _begins_long(each))
+        return sum([each.raw.udp_bytes > JOINED_BYTES for each in early])
+
+    @property
+    def snapped(self) -> bool:
+        return any(len(each.raw.data) < each.raw.udp_bytes for each in self.connection.datagrams)
+
+    @property
+    def distance_ms(self) -> float | None:
+        """The round trip to the client, if the capture was not made there."""
+        client, server = self.connection.client[:-2], self.connection.server[:-2]
+        packets, took_ns = self.trace.packets, (list[int](), list[int]())
+        for packet in packets:
+            if packet.heard >= 0:
+                took_ns[packet.from_client].append(packet.time_ns - packets[packet.heard].time_ns)
+        if self.at_client or client == server or ip_address(client).is_loopback or not all(took_ns):
+            return None
+        to_server_ns, to_client_ns = map(min, took_ns)
+        far = to_client_ns > max(PROMPT_NS, to_server_ns * NEGLIGIBLE_SHARE)
+        return to_client_ns / 1e6 if far else None
+
+
+def _begins_long(datagram: Split) -> bool:
+    return any(packet.level is not Level.APPLICATION for packet in datagram.packets[:1])
+
+
+def connections_in(datagrams: Iterable[RawDatagram]) -> list[QuicConnection]:
+    """QUIC never sends the same bytes twice, so a second copy is from another interface."""
+    first: dict[tuple[bytes, bytes], RawDatagram] = {}
+    for raw in sorted(datagrams, key=attrgetter("time_ns")):
+        first.setdefault((raw.source + raw.target, raw.data), raw)
+    return sort_datagrams(first.values())
+
+
+def client_randoms(path: Path, connections: Sequence[QuicConnection], tshark: Tshark) -> set[str]:
+    """They name the connections in a key log, and even they are encrypted."""
+    hellos = [
+        replace(each, datagrams=list(filter(_has_initial, each.datagrams))) for each in connections
+    ]
+    return {
+        found.details.client_random
+        for batch in batches(hellos, (0 for _ in hellos))
+        for found in dissect(path, batch, b"", tshark, details=True)
+    }
+
+
+def _has_initial(datagram: Split) -> bool:
+    return any(packet.level <= Level.RETRY for packet in datagram.packets[:1])
+
+
+def examine(
+    path: Path,
+    connections: Sequence[QuicConnection],
+    key_log: bytes,
+    tshark: Tshark,
+    source: str = "",
+    whole: bool = True,
+) -> Iterator[QuicSeen]:
+    """As tcp/diagnosis.py's."""
+    labels, source = labels_in(key_log, source)
+    for batch in batches(connections, (each.size_bytes for each in connections)):
+        dissections = dissect(path, batch, key_log, tshark, details=True)
+        for connection, tls in zip(batch, dissections, strict=True):
+            opened = {
+                connection.datagrams[index].from_client
+                for index, packets in tls.frames.items()
+                if any(frames.level is Level.HANDSHAKE for frames in packets)
+            }
+            said = tls.details, labels[tls.details.client_random], source, whole
+            yield QuicSeen(
+                trace_of(connection, tls), *said, connection, tls.close, len(opened) == 2
+            )
+
+
+def verdict(seen: QuicSeen) -> tuple[str, str]:
+    """The outcome, and for any but `ok` the reason."""
+    trace = seen.trace
+    if trace.end_of(True, "Finished") and trace.end_of(False, "Finished"):
+        return "ok", ""
+    if trace.alert is not None:
+        return "failed", f"The handshake is unfinished: it ends with {alert_words(trace)}."
+    if seen.close:
+        who, code = "client" if seen.close[0] else "server", seen.close[1]
+        return "failed", (
+            f"The handshake is unfinished: the {who} closed the connection with QUIC's error "
+            f"code {code:#x}."
+        )
+    if seen.snapped:
+        return "incomplete", "The snap length is too short for QUIC. Capture again with `-s 0`."
+    if not trace.end_of(True, "ClientHello"):
+        return "incomplete", (
+            "The capture lacks a part of the ClientHello. Start it before the client connects."
+        )
+    sent = {level for each in trace.packets if each.from_client for level in each.levels}
+    # A client has the application's keys only once it has the server's Finished. With no secrets,
+    # any Handshake packet of its may hold its own.
+    answered = Level.APPLICATION in sent or (Level.HANDSHAKE in sent and not seen.labels)
+    lacking = lacking_secrets(seen, answered) if trace.end_of(False, "ServerHello") else ""
+    if answered and lacking and not seen.decrypts_both:
+        return "encrypted", lacking
+    if answered:
+        return "incomplete", (
+            "The capture lacks datagrams that did arrive. Capture both directions, with a larger "
+            "buffer (`-B 65536`)."
+        )
+    outcome, reason = _unfinished(seen)
+    return outcome, f"{reason} {lacking}".rstrip()
+
+
+def _unfinished(seen: QuicSeen) -> tuple[str, str]:
+    answers = [each.raw.data for each in seen.connection.datagrams if not each.from_client]
+    if answers and all(answer[1:5] == NO_VERSION for answer in answers):
+        return "failed", "The server does not speak the client's version of QUIC."
+    if not answers and any(each.retransmission for each in seen.trace.packets):
+        return "failed", (
+            "The client repeated its ClientHello, and no answer came. Check that the server speaks "
+            "QUIC on this port, and that nothing on the way blocks UDP."
+        )
+    if not seen.file_whole:
+        return "incomplete", "The file is cut off before the handshake finishes."
+    return "incomplete", (
+        "The capture ends with the handshake unfinished. Nothing shows that either end gave up."
+    )
+
+
+def remarks(seen: QuicSeen, finished: bool) -> Iterator[str]:
+    """What else a reader of the figures has to know."""
+    if (distance_ms := seen.distance_ms) is not None:
+        yield (
+            f"Captured at the server or on the way, a round trip of {distance_ms:.1f} ms from the "
+            "client. Times, round trips and datagrams are the client's, and are missing."
+        )
+    elif finished and seen.trace.lead_ns is None:
+        yield (
+            "A QUIC client makes its key share before its first packet, so connect_ms and "
+            "first_byte_ms, which include that time, are missing."
+        )
+    if seen.joined:
+        yield (
+            f"An offload joined datagrams ({seen.joined:,} oversize), so they and the round trips "
+            "cannot be counted."
+        )
+    yield from remarks_on_tls(seen, finished, snapped=seen.snapped)
