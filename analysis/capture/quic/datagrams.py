@@ -12,6 +12,7 @@ from pqtls.analysis.capture.coverage import Coverage
 from pqtls.analysis.capture.quic.connections import Level, QuicConnection, Split
 from pqtls.analysis.capture.quic.dissect import Frames, Piece, followed_retry
 from pqtls.analysis.capture.trace import Packet
+from pqtls.analysis.model.quic import DATAGRAM_BYTES
 
 MAX_POSITION = 1 << 26  # An offset beyond this is damage, and would cost memory.
 Stream = tuple[Level, int]  # The id counts only at the application's level.
@@ -25,7 +26,7 @@ class Datagram(Packet):
     padding_bytes: int
     probe: bool  # It has a PING and no data, as after a probe time-out.
     heard: int  # The index of the peer's latest datagram that its sender has acknowledged, or -1.
-    skipped: int  # Its sender's packets that are missing just before it.
+    skipped: int  # Its sender's packets of the handshake that are missing just before it.
     sealed: bool  # tshark could decrypt none of its packets.
 
 
@@ -113,7 +114,11 @@ def _datagram(
         stream_bytes += frames.stream_bytes + sum([end - start for start, end in frames.crypto])
         padding_bytes += frames.padding_bytes
         pings |= frames.pings
-    probe = pings and stream_bytes <= 1  # The lab's client repeats one byte in its own.
+    levels = frozenset([packet.level for packet in split.packets])
+    # The lab's client repeats one byte in its probes. A large one after the handshake tries the
+    # path's MTU, and takes a number even if it is too large to leave.
+    tries_mtu = levels == {Level.APPLICATION} and raw.udp_bytes > DATAGRAM_BYTES
+    probe = pings and stream_bytes <= 1 and not tries_mtu
     pieces = [] if probe and own.in_order else _joined(pieces)
     start, end = (pieces[0][0], pieces[-1][1]) if pieces else (own.in_order, own.in_order)
     if from_client:  # All of its copies are seen, and it may send a hello's bytes in any order.
@@ -127,8 +132,8 @@ def _datagram(
     own.furthest = max(own.furthest, end)
     return Datagram(
         raw.time_ns, from_client, raw.ip_bytes, False, start, end, again, new_bytes, own.in_order,
-        raw.udp_bytes, frozenset([packet.level for packet in split.packets]), stream_bytes,
-        padding_bytes, probe, own.heard, skipped, not packets,
+        raw.udp_bytes, levels, stream_bytes, padding_bytes, probe, own.heard,
+        0 if Level.APPLICATION in levels else skipped, not packets,
         gap_bytes=end - start - sum([last - first for first, last in pieces]),
     )  # fmt: skip
 

@@ -204,7 +204,13 @@ class Releases:
         own, datagram = self._server, self._all[index]
         limit = self._limit_passed(index)
         if own.opens_turn(datagram) or not own.data:
-            return self._answer(index)
+            release = self._answer(index)
+            # On a slow link, a response may queue behind the server's tickets.
+            ahead = own.sent[-1] if own.sent and self._all[own.sent[-1]].stream_bytes else None
+            sending_ns = datagram.ip_bytes * self._path.down_ns_per_byte
+            if ahead and BURST_NS < sending_ns > self.idle_ns(ahead, index) - self._path.jitter_ns:
+                return Release(ahead, Reason.FOLLOWS, release.trips)
+            return release
         previous = own.data[-1]
         release = self._after(previous, Reason.FOLLOWS)
         if self.idle_ns(previous, index) > self._pause_ns:
@@ -230,7 +236,7 @@ class Releases:
         sent = self._client.sent
         if place == len(sent) or (
             self._path.trip_ns(self._all, sent[place], index)
-            < self._path.rtt_ns / 2 - self._path.jitter_ns
+            < self._path.rtt_ns / 2 - self._path.jitter_ns - OVERHEAD_NS
         ):
             # quic-go fills any datagram that it may begin. A server that goes further keeps to no
             # such limit, or a token from an earlier visit has lifted it.

@@ -44,8 +44,9 @@ def words(trace: QuicTrace, round_trips: int | None, spans: Sequence[Span], know
         )
         # On a path too short to count them, only the amplification limit is certain.
         if not shrunk and (round_trips or reason is Reason.AMPLIFICATION) and left > 0:
+            hidden = "" if on_path or not round_trips else HIDDEN
             first = next(trip for trip in trips if trip[0] is reason)
-            found.append(_limit(trace, first, plus(count, "" if on_path else HIDDEN)))
+            found.append(_limit(trace, first, plus(count if round_trips else 1, hidden)))
             left -= count
     rest = " and ".join([text for cause, text in _LOSSES.items() if cause in causes])
     if round_trips and left > 0:
@@ -53,7 +54,7 @@ def words(trace: QuicTrace, round_trips: int | None, spans: Sequence[Span], know
     elif rest:
         found.append(rest)
     found += _pacing(spans)
-    if known.until != "connect_ms":
+    if known.until != "connect_ms" and round_trips:
         found += response_words(causes, "datagram")
     return "; ".join(found)
 
@@ -66,14 +67,11 @@ def _limit(trace: QuicTrace, trip: Trip, cost: str) -> str:
         window = f" of {trace.window_bytes:,}" if trace.window_bytes else ""
         size_bytes = trace.end_of(False, "Finished")
         return f"the server's {size_bytes:,} bytes exceed its congestion window{window} {cost}"
-    hellos = trace.hellos_end
-    if trace.packets[index].start < hellos:
-        what, size_bytes = "key share", hellos
-    else:
-        what, size_bytes = "certificate", (trace.end_of(True, "Finished") or 0) - hellos
-    return (
-        f"the client's {what} makes {size_bytes:,} bytes, which exceed its congestion window {cost}"
-    )
+    what = f"the ClientHello's {trace.hellos_end:,} bytes"
+    if trace.packets[index].start >= trace.hellos_end:
+        size_bytes = (trace.end_of(True, "Finished") or 0) - trace.hellos_end
+        what = f"the {size_bytes:,} bytes with the client's certificate"
+    return f"{what} exceed the client's congestion window {cost}"
 
 
 def _amplification(trace: QuicTrace, index: int, cost: str) -> str:
