@@ -26,8 +26,13 @@ class Datagram(Packet):
     padding_bytes: int
     probe: bool  # It has a PING and no data, as after a probe time-out.
     heard: int  # The index of the peer's latest datagram that its sender has acknowledged, or -1.
-    skipped: int  # Its sender's packets of the handshake that are missing just before it.
+    missing: int  # Its sender's packet numbers that are left out just before it.
     sealed: bool  # tshark could decrypt none of its packets.
+
+    @property
+    def skipped(self) -> int:
+        """Those that were surely lost. After the handshake, a server may not use every number."""
+        return 0 if Level.APPLICATION in self.levels else self.missing
 
 
 @dataclass(slots=True)
@@ -132,8 +137,7 @@ def _datagram(
     own.furthest = max(own.furthest, end)
     return Datagram(
         raw.time_ns, from_client, raw.ip_bytes, False, start, end, again, new_bytes, own.in_order,
-        raw.udp_bytes, levels, stream_bytes, padding_bytes, probe, own.heard,
-        0 if Level.APPLICATION in levels else skipped, not packets,
+        raw.udp_bytes, levels, stream_bytes, padding_bytes, probe, own.heard, skipped, not packets,
         gap_bytes=end - start - sum([last - first for first, last in pieces]),
     )  # fmt: skip
 

@@ -259,10 +259,18 @@ class Releases:
             asked = [i for i in asked if self._all[i].in_order >= needed] or asked
         heard = asked[: bisect_right(asked, datagram.heard)]
         by = heard[-1] if heard else self._latest_in_time(index, asked) or next(iter(asked), 0)
-        if datagram.retransmission or (datagram.skipped and not self._all[index - 1].new_bytes):
+        since = self._server.sent[bisect_right(self._server.sent, by) :]
+        holes = datagram.in_order < datagram.end or any(self._all[i].missing for i in since)
+        responds = datagram.start >= self._server_bytes
+        if (
+            datagram.retransmission
+            or (datagram.skipped and not self._all[index - 1].new_bytes)
+            or (responds and (holes or datagram.missing or client.lost))
+        ):
             # The first copy of its answer was lost, or at least the start of it.
             later = self._latest_in_time(index, client.sent) or by
-            if later > by and self._is_prompt(later, index):
+            late = not responds or not self._is_prompt(by, index)
+            if later > by and late and self._is_prompt(later, index):
                 return self._across(later, Reason.REPAIR, index)
         return self._across(by, Reason.ANSWER, index)
 

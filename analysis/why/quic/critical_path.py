@@ -127,8 +127,11 @@ class _Walk:
             trip = _TRIPS.get(reason, self._purpose)
         if reason is Reason.TIMER:
             excess = Cause.PROBE_TIMEOUT
-        elif reason is Reason.ACK and self._left_ns > 2 * path.rtt_ns + DELAYED_ACK_NS:
-            excess = Cause.PROBE_TIMEOUT if packets[index].skipped else excess
+        elif reason is Reason.ACK and self._left_ns > path.rtt_ns + DELAYED_ACK_NS:
+            if packets[index].missing and self._left_ns > 2 * path.rtt_ns + DELAYED_ACK_NS:
+                excess = Cause.PROBE_TIMEOUT
+            elif packets[index].levels == {Level.APPLICATION}:
+                excess = Cause.DELAYED_ACK
         late_ns: float = self._left_ns - path.rtt_ns
         # With jitter, only the server's own record tells its time from the link's.
         if path.jitter_ns and excess.part == "server" and self._known.server_cpu_ms is not None:
@@ -148,6 +151,8 @@ class _Walk:
             self._spend(Cause.PROBE_TIMEOUT)
         elif datagram.retransmission and self._left_ns > BURST_NS:
             self._spend(self._lost(index))
+        elif datagram.missing and datagram.start == datagram.end and self._left_ns > DELAYED_ACK_NS:
+            self._spend(Cause.TIMER)  # Such as the one that has nginx try the path's MTU.
         elif self._is_paced() and not self._signs(index):
             self._spend(Cause.SERVER_PACING)
         self._spend(Cause.LINK_DELAY, self._path.jitter_ns)
