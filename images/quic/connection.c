@@ -161,6 +161,7 @@ bool quic_shake_hands(struct quic *quic) {
         return quic_fail(quic, NULL);
     }
     bool alive = quic_send_first_flight(quic);
+    quic->first_flight_bytes = quic->sent_udp_bytes;
     while (alive && !ngtcp2_conn_get_handshake_completed(quic->connection)) {
         alive = quic_step(quic);
     }

@@ -87,6 +87,7 @@ static bool send_datagram(struct quic *quic, const uint8_t *bytes, size_t size) 
     while (!code && send(quic->socket, bytes, size, 0) < 0) {
         code = errno == EAGAIN ? wait_until(quic, POLLOUT, quic->deadline_us) : errno;
     }
+    quic->sent_udp_bytes += (long)size;
     return !code || fail_system(quic, code);
 }
 
@@ -170,7 +171,7 @@ static bool receive(struct quic *quic) {
         bool waited = !ngtcp2_conn_get_handshake_completed(quic->connection);
         bool taken = !size || take(quic, bytes, (size_t)size);
         quic->datagrams++;
-        quic->datagram_bytes += size;
+        quic->received_udp_bytes += size;
         /* Nothing that is behind it may hold up the Finished, or spoil a whole response. */
         if (!taken || quic->response.ended ||
             (waited && ngtcp2_conn_get_handshake_completed(quic->connection))) {

@@ -32,9 +32,10 @@ struct quic {
     long received_bytes; /* Both are libssl's counts. */
     long ticket_bytes;
     long datagrams; /* The server's, and their bytes. */
-    long datagram_bytes;
     bool retried;   /* The server has sent a Retry. */
     bool confirmed; /* The server has said that it is done with the handshake. */
+    /* UDP payload: all that has left, the part of it with the first hello, and all that came. */
+    long sent_udp_bytes, first_flight_bytes, received_udp_bytes;
     struct quic_response response;
     /* Sees each handshake message too, if it is set. */
     void (*on_message)(bool sent, const unsigned char *bytes, size_t size);
