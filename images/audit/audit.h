@@ -8,7 +8,7 @@
 /* main.c describes each. */
 struct request {
     const char *address, *port, *name, *roots, *groups, *signatures, *versions, *cut;
-    const char *session, *session_file;
+    const char *session, *session_file, *transport;
     long hello_bytes, segment_bytes, gap_ms, timeout_ms;
 };
 
@@ -38,6 +38,12 @@ SSL *offer_connection(SSL_CTX *context, const struct request *request);
 
 /* handshake.c. False if no connection could be attempted. */
 bool handshake_and_report(const struct request *request);
+/* For either transport: takes note of each handshake message, and reports a finished handshake. */
+void note_message(bool sent, const unsigned char *bytes, size_t size);
+void report_session(SSL *ssl);
+
+/* over_quic.c */
+void run_over_quic(SSL *ssl, const struct request *request);
 
 static inline void report(const char *key, long value) {
     (void)printf("%s %ld\n", key, value);
@@ -45,6 +51,12 @@ static inline void report(const char *key, long value) {
 
 static inline void report_text(const char *key, const char *text) {
     (void)printf("%s %s\n", key, text ? text : "");
+}
+
+static inline void report_hex(const char *key, const unsigned char *bytes, long size) {
+    char *hex = size > 0 ? OPENSSL_buf2hexstr(bytes, size) : NULL;
+    report_text(key, hex);
+    OPENSSL_free(hex);
 }
 
 #endif

@@ -1,4 +1,4 @@
 PROGRAMS += $(BUILD)/pqtls-audit
 
-$(BUILD)/pqtls-audit: $(wildcard audit/*.[ch]) meter/clock.h | $(BUILD)
-	$(CC) $(CFLAGS) -o $@ $(filter %.c,$^) -lssl -lcrypto
+$(BUILD)/pqtls-audit: $(wildcard audit/*.[ch]) meter/clock.h $(QUIC) | $(BUILD)
+	$(CC) $(CFLAGS) -pthread -o $@ $(filter %.c,$^) $(QUIC_LIBRARIES) -lssl -lcrypto

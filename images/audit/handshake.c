@@ -15,12 +15,17 @@ static struct {
     const char *session_file;
 } seen;
 
-static void note_handshake_message(int type, long size) {
+void note_message(bool sent, const unsigned char *bytes, size_t size) {
+    int type = bytes[0];
+    if (sent) {
+        seen.hellos += type == SSL3_MT_CLIENT_HELLO;
+        return;
+    }
     if (type == SSL3_MT_CERTIFICATE) {
-        seen.certificate_bytes = size;
+        seen.certificate_bytes = (long)size;
     } else if (type == SSL3_MT_CERTIFICATE_VERIFY) {
         /* Less the message's header, the scheme and the length. RFC 8446, section 4.4.3. */
-        seen.signature_bytes = size - SSL3_HM_HEADER_LENGTH - 4;
+        seen.signature_bytes = (long)size - SSL3_HM_HEADER_LENGTH - 4;
     }
     seen.asks_for_certificate |= type == SSL3_MT_CERTIFICATE_REQUEST;
     seen.finished |= type == SSL3_MT_FINISHED;
@@ -29,13 +34,15 @@ static void note_handshake_message(int type, long size) {
 static void note(int sent, [[maybe_unused]] int version, int kind, const void *bytes, size_t size,
                  [[maybe_unused]] SSL *ssl, [[maybe_unused]] void *argument) {
     const unsigned char *byte = bytes;
+    if (kind == SSL3_RT_HANDSHAKE && size) {
+        note_message(sent, byte, size);
+    }
     if (sent) {
-        seen.hellos += kind == SSL3_RT_HANDSHAKE && size && byte[0] == SSL3_MT_CLIENT_HELLO;
-    } else if (kind == SSL3_RT_HEADER && size == SSL3_RT_HEADER_LENGTH && !seen.finished) {
+        return;
+    }
+    if (kind == SSL3_RT_HEADER && size == SSL3_RT_HEADER_LENGTH && !seen.finished) {
         /* By record, and not by what arrived: Go sends its ticket along with its Finished. */
         seen.server_bytes += SSL3_RT_HEADER_LENGTH + (byte[3] << 8) + byte[4];
-    } else if (kind == SSL3_RT_HANDSHAKE && size) {
-        note_handshake_message(byte[0], (long)size);
     } else if (kind == SSL3_RT_ALERT && size == 2 && byte[0] == SSL3_AL_FATAL && !seen.alert) {
         seen.alert = byte[1];
     }
@@ -134,14 +141,13 @@ static void close_in_order(struct connection *connection, SSL *ssl) {
     (void)listen_for(connection, ssl, CLOSE_US, &never);
 }
 
-static void report_session(SSL *ssl) {
+void report_session(SSL *ssl) {
     long verdict = SSL_get_verify_result(ssl);
     report_text("version", SSL_get_version(ssl));
     report_text("group", SSL_get0_group_name(ssl));
     report_text("distrust", verdict == X509_V_OK ? NULL : X509_verify_cert_error_string(verdict));
     report("resumed", SSL_session_reused(ssl));
     report("retried", seen.hellos > 1);
-    report("server_bytes", seen.server_bytes);
     report("certificate_bytes", seen.certificate_bytes);
     report("signature_bytes", seen.signature_bytes);
     report("asks_for_certificate", seen.asks_for_certificate);
@@ -149,14 +155,12 @@ static void report_session(SSL *ssl) {
     for (int i = 0; i < sk_X509_num(chain); i++) {
         unsigned char *der = NULL;
         int size = i2d_X509(sk_X509_value(chain, i), &der);
-        char *hex = size > 0 ? OPENSSL_buf2hexstr(der, size) : NULL;
-        report_text("certificate", hex);
-        OPENSSL_free(hex);
+        report_hex("certificate", der, size);
         OPENSSL_free(der);
     }
 }
 
-static void run(SSL *ssl, const struct request *request) {
+static void run_over_tcp(SSL *ssl, const struct request *request) {
     struct connection connection = {
         .request = request, .socket = -1, .deadline_us = now_us() + request->timeout_ms * 1000};
     SSL_set_msg_callback(ssl, note);
@@ -164,6 +168,7 @@ static void run(SSL *ssl, const struct request *request) {
     bool abandoned = !done && strcmp(connection.ending, "silence") == 0;
     wire_report(&connection);
     if (done) {
+        report("server_bytes", seen.server_bytes);
         report_session(ssl);
         if (seen.session_file) {
             await_ticket(&connection, ssl);
@@ -187,7 +192,7 @@ bool handshake_and_report(const struct request *request) {
     bool ready = ssl && (strcmp(request->session, "resume") != 0 ||
                          load_session(ssl, request->session_file));
     if (ready) {
-        run(ssl, request);
+        (strcmp(request->transport, "quic") == 0 ? run_over_quic : run_over_tcp)(ssl, request);
     }
     SSL_free(ssl);
     SSL_CTX_free(context);

@@ -1,5 +1,5 @@
 /* pqtls-audit ADDRESS PORT NAME ROOTS GROUPS SIGNATURES VERSIONS HELLO_BYTES SEGMENT_BYTES
- *             CUT GAP_MS SESSION SESSION_FILE TIMEOUT_MS
+ *             CUT GAP_MS SESSION SESSION_FILE TRANSPORT TIMEOUT_MS
  *
  * Makes one TLS connection, and prints what happened as lines of `KEY VALUE`.
  *
@@ -8,13 +8,15 @@
  * SEGMENT_BYTES  TCP's maximum segment size, for both ways.
  * CUT            How the hello is sent: `whole`; as two `records`; as two `writes`; or in as many
  *                `segments` as it needs, each by itself. GAP_MS lies between two writes.
- * SESSION        `none`, `save` a ticket to SESSION_FILE, or `resume` with that file. */
+ * SESSION        `none`, `save` a ticket to SESSION_FILE, or `resume` with that file.
+ * TRANSPORT      `tcp` or `quic`. QUIC has no segments, gaps or sessions here, and its CUT is
+ *                `whole`, or `datagrams` to spread even a small hello over two. */
 #include "audit.h"
 
 #include <openssl/err.h>
 #include <stdlib.h>
 
-enum { ARGUMENTS = 15 };
+enum { ARGUMENTS = 16 };
 
 int main(int argc, char **argv) {
     if (argc != ARGUMENTS) {
@@ -35,7 +37,8 @@ int main(int argc, char **argv) {
         .gap_ms = strtol(argv[11], NULL, 10),
         .session = argv[12],
         .session_file = argv[13],
-        .timeout_ms = strtol(argv[14], NULL, 10),
+        .transport = argv[14],
+        .timeout_ms = strtol(argv[15], NULL, 10),
     };
     if (!handshake_and_report(&request)) {
         (void)fputs("OpenSSL cannot make this offer.\n", stderr);

@@ -38,4 +38,5 @@ def show_csv(audit: Audit) -> None:
 def show_totals(audit: Audit) -> None:
     totals: Counter[str] = Counter(result.verdict for result in audit.results.values())
     counts = ", ".join(f"{totals[verdict]} {verdict}" for verdict in COLOURS)
-    say(f"{audit.address}: {counts}, from {counted(audit.connections, 'connection')}.")
+    over_quic = counted(audit.quic_connections, "QUIC connection")
+    say(f"{audit.address}: {counts}, from {audit.tcp_connections} TCP and {over_quic}.")

@@ -1,4 +1,4 @@
 """Whether a server is ready for post-quantum clients: docs/guides/audit.md.
 
-`plan` makes the connections, and `checklist` judges their replies.
+`plan` makes the connections, and `checklist` judges their replies. `quic` does both for QUIC.
 """

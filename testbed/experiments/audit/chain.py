@@ -22,6 +22,11 @@ CLIENT_FINISH_BYTES = 80
 AFTER_CHAIN_BYTES = 30 + 74
 # Two round trips take twice the shortest one. The rest is a margin for a still shorter one.
 SURELY_ONE_ROUND_TRIP = 1.8
+UNREADABLE = Result(
+    "warn",
+    "Not checked: pqtls cannot read a certificate of the chain.",
+    "Measure a chain like it with `pqtls run --chain`.",
+)
 
 
 def _scripts(server_bytes: int, signature_bytes: int) -> list[Script]:
@@ -107,11 +112,7 @@ def chain_with_mldsa(reply: Reply) -> Result:
         try:
             growth_bytes = chain_growth_bytes(reply.chain, sig)
         except ValueError:
-            return Result(
-                "warn",
-                "Not checked: pqtls cannot read a certificate of the chain.",
-                "Measure a chain like it with `pqtls run --chain`.",
-            )
+            return UNREADABLE
         server_bytes = reply.server_bytes + growth_bytes + sig.output_bytes - reply.signature_bytes
         trips = round_trips(server_bytes, sig.output_bytes)
         parts.append(

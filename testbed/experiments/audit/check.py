@@ -9,6 +9,8 @@ from pqtls.certs import x509
 from pqtls.testbed.experiments.audit.connection import ALL_CONNECTIONS_S, TIMEOUT_S, Reply
 from pqtls.testbed.scenario.values.text import shown
 
+WITHOUT_PROXY = "Audit from a Linux machine whose Docker or Podman runs as root."
+
 
 @dataclass(frozen=True)
 class Result:
@@ -41,14 +43,14 @@ def not_sent(reply: Reply) -> Result:
     )
 
 
-def fate(reply: Reply) -> str:
+def fate(reply: Reply, timeout_s: int = TIMEOUT_S) -> str:
     """What became of a hello that did not get its handshake. It follows the hello in a sentence."""
     if reply.silent and reply.received_bytes:
-        return f"got only {reply.received_bytes:,} bytes of an answer in {TIMEOUT_S} s"
+        return f"got only {reply.received_bytes:,} bytes of an answer in {timeout_s} s"
     if reply.done:
         return f"got the wrong certificate, {subject_of(reply)} ({reply.distrust})"
     return {
-        "silence": f"got no answer in {TIMEOUT_S} s",
+        "silence": f"got no answer in {timeout_s} s",
         "reset": "was answered with a TCP reset",
         "closed": "made the server hang up with no alert",
         "alert": f"was refused with alert {reply.alert} ({reply.alert_name})",

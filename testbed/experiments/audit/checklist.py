@@ -1,4 +1,4 @@
-"""From an audit's replies to its lines. It makes no connection."""
+"""From an audit's replies to its lines for TCP. It makes no connection."""
 
 from collections.abc import Callable
 from functools import partial
@@ -12,6 +12,7 @@ from pqtls.testbed.experiments.audit.check import (
     not_sent,
     subject_of,
 )
+from pqtls.testbed.experiments.audit.connection import Reply
 from pqtls.testbed.experiments.audit.plan import SPLITS, Replies
 
 COLUMNS = ("check", "verdict", "detail")
@@ -24,7 +25,7 @@ def checklist(replies: Replies, name: str, proxy: str = "") -> dict[str, Result]
     # The chain is judged with a browser's group, if that came with the right certificate.
     typical = [replies.large] if replies.large and replies.takes_large else completed
     checks: dict[str, Callable[[], Result]] = {
-        "certificate": partial(_certificate, replies, name),
+        "certificate": lambda: certificate(completed[0], name),
         "classical_client": partial(_classical_client, replies),
         "pq_groups": partial(groups.pq_groups, replies),
         "preference": partial(groups.preference, replies),
@@ -71,8 +72,7 @@ def _tls13(replies: Replies) -> Result:
     return Result("fail", f"No handshake completed. Even a small hello {fate(first)}.", remedy)
 
 
-def _certificate(replies: Replies, name: str) -> Result:
-    reply = replies.completed[0]
+def certificate(reply: Reply, name: str) -> Result:
     if reply.chain and not reply.distrust:
         return Result("pass", f"The chain verifies for {name}.")
     if "mismatch" in reply.distrust:

@@ -10,9 +10,11 @@ from pqtls.testbed.engine.node import Node
 from pqtls.testbed.engine.toolbox import pack
 from pqtls.testbed.scenario.scenario import OwnServer
 
-MAX_CONNECTIONS = 18
-# With the last connection's wait for a ticket, and the container's start, an audit has a minute.
+MAX_CONNECTIONS = 18  # Over TCP, as are the two times.
 TIMEOUT_S, ALL_CONNECTIONS_S = 5, 45
+# QUIC's plan has three, and one more is for a second address. A lost hello is repeated after 1 s.
+# With these, a wait for a ticket, and the container's start, an audit has a minute.
+MAX_QUIC_CONNECTIONS, QUIC_TIMEOUT_S = 4, 3
 ETHERNET_SEGMENT_BYTES = 1460
 SMALL_SEGMENT_BYTES = 536  # What every IPv4 host must accept: RFC 9293, section 3.7.1.
 SMALL_SEGMENT_GAP_MS = 20  # Or an offload would join them again.
@@ -40,10 +42,11 @@ class Hello:
     versions: Literal["1.2+", "1.3"] = "1.2+"
     size_bytes: int = 0
     segment_bytes: int = ETHERNET_SEGMENT_BYTES
-    cut: Literal["whole", "records", "writes", "segments"] = "whole"
+    cut: Literal["whole", "records", "writes", "segments", "datagrams"] = "whole"
     gap_ms: int = 0
     session: Literal["none", "save", "resume"] = "none"
     signatures: tuple[str, ...] = CLASSICAL_SIGNATURES
+    transport: Literal["tcp", "quic"] = "tcp"
 
     def in_small_packets(self) -> Self:
         return replace(self, segment_bytes=SMALL_SEGMENT_BYTES)
@@ -58,7 +61,9 @@ class Reply:
     alert: int = 0
     alert_name: str = ""
     hello_bytes: int = 0
-    received_bytes: int = 0
+    received_bytes: int = 0  # The payload of TCP or of UDP.
+    first_flight_bytes: int = 0  # QUIC's: the UDP payload that held the first hello.
+    retry_packet: bool = False  # QUIC's Retry. `retried` is TLS's HelloRetryRequest.
     unacknowledged_segments: int = 0
     segment_bytes: int = 0
     rtt_us: int = 0
@@ -93,6 +98,10 @@ class Reply:
         return self.ending == "alert" and self.alert in REFUSALS
 
 
+def _from_hex(text: str) -> bytes:
+    return bytes.fromhex(text.replace(":", ""))
+
+
 def read_reply(text: str) -> Reply:
     lines = [line.partition(" ")[::2] for line in text.splitlines()]
     said = dict(lines)
@@ -101,7 +110,9 @@ def read_reply(text: str) -> Reply:
         for field in fields(Reply)
         if field.name in said
     }
-    chain = (bytes.fromhex(der.replace(":", "")) for key, der in lines if key == "certificate")
+    if "error_hex" in said:
+        values["error"] = _from_hex(said["error_hex"]).decode(errors="replace")
+    chain = (_from_hex(der) for key, der in lines if key == "certificate")
     return Reply(**values, chain=tuple(chain))
 
 
@@ -109,11 +120,14 @@ class Connector:
     """Makes every connection, one at a time, and keeps to the limits that the user was told."""
 
     def __init__(self, program: Program, server: OwnServer) -> None:
-        self.count = 0
+        self.count = self.quic_count = 0
         self._program, self._server = program, server
         self._deadline = time.monotonic() + ALL_CONNECTIONS_S
 
     def connect(self, ip: str, hello: Hello) -> Reply:
+        if hello.transport == "quic":  # It has its own time, which a slow TCP side cannot use up.
+            self.quic_count += 1
+            return self._send(ip, hello, QUIC_TIMEOUT_S)
         limit_s = TIMEOUT_S + hello.gap_ms / 1000
         # A shorter time limit would pass a slow server off as a silent one.
         if self.count == MAX_CONNECTIONS or time.monotonic() + limit_s > self._deadline:
@@ -121,10 +135,14 @@ class Connector:
         self.count += 1
         if hello.segment_bytes == SMALL_SEGMENT_BYTES and hello.cut == "whole":
             hello = replace(hello, cut="segments", gap_ms=SMALL_SEGMENT_GAP_MS)
+        return self._send(ip, hello, limit_s)
+
+    def _send(self, ip: str, hello: Hello, limit_s: float) -> Reply:
         arguments = (
             *(ip, self._server.port, self._server.name, ROOTS_FILE, ":".join(hello.groups)),
             *(":".join(hello.signatures), hello.versions, hello.size_bytes, hello.segment_bytes),
-            *(hello.cut, hello.gap_ms, hello.session, SESSION_FILE, round(limit_s * 1000)),
+            *(hello.cut, hello.gap_ms, hello.session, SESSION_FILE, hello.transport),
+            round(limit_s * 1000),
         )
         return read_reply(self._program(arguments))
 

@@ -1,6 +1,13 @@
 """The checks of a hello that is large, or split. They tell one fault from another."""
 
-from pqtls.testbed.experiments.audit.check import Result, blocked_by, fate, not_sent, subject_of
+from pqtls.testbed.experiments.audit.check import (
+    WITHOUT_PROXY,
+    Result,
+    blocked_by,
+    fate,
+    not_sent,
+    subject_of,
+)
 from pqtls.testbed.experiments.audit.connection import SMALL_SEGMENT_BYTES, Reply
 from pqtls.testbed.experiments.audit.plan import BROWSER_GROUP, PAUSE_MS, Replies
 
@@ -127,7 +134,7 @@ def _behind(proxy: str) -> Result:
     return Result(
         "warn",
         f"Not checked: under {proxy}, a proxy makes the segments that the server gets.",
-        "Audit from a Linux machine whose Docker or Podman runs as root.",
+        WITHOUT_PROXY,
     )
 
 

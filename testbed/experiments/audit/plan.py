@@ -83,7 +83,7 @@ def ask_server(classical: Reply, connect: Connect) -> Replies:
         return replies
     # Only then: a server with two certificates would else show the one that few clients get.
     if not (classical.done or classical.silent):
-        connect = _with_mldsa(connect)
+        connect = with_mldsa(connect)
     replies.browser = connect(BROWSER)
     if replies.browser.silent:
         replies.small_packets = connect(BROWSER.in_small_packets())
@@ -110,7 +110,7 @@ def ask_server(classical: Reply, connect: Connect) -> Replies:
     return replies
 
 
-def _with_mldsa(connect: Connect) -> Connect:
+def with_mldsa(connect: Connect) -> Connect:
     return lambda hello: connect(replace(hello, signatures=hello.signatures + ML_DSA))
 
 

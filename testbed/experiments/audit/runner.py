@@ -1,6 +1,6 @@
 """Runs an audit from a container on this machine's network."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
@@ -13,8 +13,15 @@ from pqtls.testbed.engine.images.image import ensure_image
 from pqtls.testbed.engine.toolbox import open_toolbox
 from pqtls.testbed.experiments.audit.check import Result
 from pqtls.testbed.experiments.audit.checklist import checklist
-from pqtls.testbed.experiments.audit.connection import MAX_CONNECTIONS, open_connector
-from pqtls.testbed.experiments.audit.plan import CLASSICAL, ask_server
+from pqtls.testbed.experiments.audit.connection import (
+    MAX_CONNECTIONS,
+    MAX_QUIC_CONNECTIONS,
+    Connector,
+    open_connector,
+)
+from pqtls.testbed.experiments.audit.plan import CLASSICAL, Replies, ask_server
+from pqtls.testbed.experiments.audit.quic import plan as quic
+from pqtls.testbed.experiments.audit.quic.checklist import quic_checklist
 from pqtls.testbed.scenario.scenario import OwnServer
 from pqtls.testbed.topology.own_server.client import routes_to
 from pqtls.testbed.topology.own_server.placement import place_client
@@ -23,7 +30,8 @@ from pqtls.testbed.topology.own_server.placement import place_client
 @dataclass(frozen=True)
 class Audit:
     address: str
-    connections: int
+    tcp_connections: int
+    quic_connections: int
     results: dict[str, Result]
 
     @property
@@ -44,6 +52,21 @@ def _reworded() -> Iterator[None]:
         raise PqtlsError(_for_audit(str(error))) from error
 
 
+def ask_an_address(
+    connector: Connector, ips: Sequence[str]
+) -> tuple[str, Replies, quic.QuicReplies]:
+    """Audits the first that takes a TCP connection, or else the first that answers over QUIC."""
+    for ip in ips:
+        if (first := connector.connect(ip, CLASSICAL)).sent:
+            break
+    replies = ask_server(first, partial(connector.connect, ip))
+    candidates = [ip] if first.sent else ips
+    for ip in candidates:
+        if quic.shows_http3(first := connector.connect(ip, quic.CLASSICAL)):
+            break
+    return ip, replies, quic.ask_over_quic(first, partial(connector.connect, ip))
+
+
 def audit(server: OwnServer) -> Audit:
     with _reworded():
         placement = place_client(ensure_engine(), server.host, server.port)
@@ -55,16 +78,20 @@ def audit(server: OwnServer) -> Audit:
     ):
         with _reworded():
             routes = routes_to(toolbox.node, server.host)
-        say(f"Auditing {server.address} with at most {MAX_CONNECTIONS} connections, one at a time.")
-        for route in routes:
-            if (first := connector.connect(route.ip, CLASSICAL)).sent:
-                break
-        replies = ask_server(first, partial(connector.connect, route.ip))
+        say(
+            f"Auditing {server.address} with at most {MAX_CONNECTIONS} TCP and "
+            f"{MAX_QUIC_CONNECTIONS} QUIC connections, one at a time."
+        )
+        ip, replies, over_quic = ask_an_address(connector, [route.ip for route in routes])
+    route = next(route for route in routes if route.ip == ip)
     for other in routes:
         if other != route:
             state = "was not audited" if other == routes[-1] else "took no connection"
             warn(f"{server.host} also has the address {other.ip}, which {state}.")
-    if not replies.completed and route.interface == "lo" and placement.loopback_advice:
+    answered = replies.completed or over_quic.completed
+    if not answered and route.interface == "lo" and placement.loopback_advice:
         warn(_for_audit(placement.loopback_advice))
-    results = checklist(replies, server.name, placement.proxy_on(route.interface))
-    return Audit(endpoint(route.ip, server.port), connector.count, results)
+    proxy = placement.proxy_on(route.interface)
+    results = checklist(replies, server.name, proxy)
+    results |= quic_checklist(over_quic, replies, server.name, proxy)
+    return Audit(endpoint(ip, server.port), connector.count, connector.quic_count, results)

@@ -28,6 +28,10 @@ family mldsa mldsa44
 issue default Default shop-root subjectAltName=DNS:default.test ed25519
 issue twin Twin shop-root subjectAltName=DNS:shop.test ed25519
 issue mixed Mixed mldsa-root subjectAltName=DNS:shop.test ed25519
+# Too long for the limit of a one-datagram hello, and not for that of a browser's.
+cat shop-chain.crt shop-root.crt shop-root.crt shop-middle.crt shop-middle.crt shop-root.crt \
+    shop-middle.crt shop-root.crt >long-chain.crt
+cp shop.key long.key
 cp mixed.crt mixed-chain.crt
 cp default.crt default-chain.crt
 cp twin.crt twin-chain.crt

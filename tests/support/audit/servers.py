@@ -51,7 +51,23 @@ PROXIES = {
     "default-on-split": ("misroute", "default"),
     "twin-on-split": ("misroute", "twin"),
 }
-PORTS = {name: port for port, name in enumerate((*NGINX, *PROXIES, "not-tls", "closed"), 4430)}
+# Each has a QUIC listener with this chain and these directives. Its TCP side is like `nginx`.
+QUIC = {
+    "quic": ("shop", ""),
+    "quic-retry": ("shop", "quic_retry on;"),
+    "quic-no-pq": ("shop", "ssl_ecdh_curve prime256v1;"),
+    "quic-prefers-classical": NGINX["prefers-classical"],
+    "quic-twin": ("twin", ""),
+    "quic-default": ("default", ""),
+    "quic-long-chain": ("long", ""),
+    # These have no TCP side.
+    "only-quic": ("shop", ""),
+    "only-quic-mldsa": ("mldsa", ""),
+}
+# Each has a fault of udp_proxy.pl, and stands before `quic`. Its TCP side is like `nginx`.
+UDP_PROXIES = {f"udp-{fault}": fault for fault in ("sound", "silent", "first-initial")}
+_NAMES = (*NGINX, *PROXIES, *QUIC, *UDP_PROXIES, "not-tls", "closed")
+PORTS = {name: port for port, name in enumerate(_NAMES, 4430)}
 
 
 @dataclass(frozen=True)
@@ -70,12 +86,23 @@ class Servers:
         lines = self.node.run("cat", f"{proxy}.log").decode().splitlines()
         return [tuple(map(int, line.split())) for line in lines]
 
+    def datagrams(self, proxy):
+        """For each client of this UDP proxy, who sent each datagram, and its bytes."""
+        clients = {}
+        for line in self.node.run("cat", f"{proxy}.log").decode().splitlines():
+            port, sender, size = line.split()
+            clients.setdefault(port, []).append((sender, int(size)))
+        return list(clients.values())
+
 
 def _nginx_conf():
+    beside_udp = (name for name in (*QUIC, *UDP_PROXIES) if not name.startswith("only-"))
+    over_tcp = NGINX | dict.fromkeys(beside_udp, NGINX["nginx"])
     sites = "".join(
-        f"server {{ listen {PORTS[name]} ssl; ssl_certificate /tmp/{chain}-chain.crt; "
+        f"server {{ listen {PORTS[name]} {kind}; ssl_certificate /tmp/{chain}-chain.crt; "
         f"ssl_certificate_key /tmp/{chain}.key; {directives} }}\n"
-        for name, (chain, directives) in NGINX.items()
+        for kind, table in (("ssl", over_tcp), ("quic", QUIC))
+        for name, (chain, directives) in table.items()
     )
     kinds = ("client_body", "proxy", "fastcgi", "uwsgi", "scgi")
     folders = "".join(f"{kind}_temp_path /tmp; " for kind in kinds)
@@ -84,8 +111,9 @@ def _nginx_conf():
 
 
 def _listening(node):
-    table = node.run("cat", "/proc/net/tcp").decode()
-    return all(f":{PORTS[name]:04X} " in table for name in (*NGINX, *PROXIES))
+    tcp, udp = (node.run("cat", f"/proc/net/{kind}").decode() for kind in ("tcp", "udp"))
+    wanted = ((tcp, (*NGINX, *PROXIES)), (udp, (*QUIC, *UDP_PROXIES)))
+    return all(f":{PORTS[name]:04X} " in table for table, names in wanted for name in names)
 
 
 @contextmanager
@@ -98,15 +126,19 @@ def servers(image, folder):
         options = (f"--network={network}", "--user=root", "--cap-add=NET_ADMIN")
         root = stack.enter_context(open_toolbox(image, options=options)).node
         node = in_container("servers", root.prefix[-1], "--user=nobody")
-        files = {name: (FOLDER / name).read_bytes() for name in ("certificates.sh", "proxy.pl")}
+        scripts = ("certificates.sh", "proxy.pl", "udp_proxy.pl")
+        files = {name: (FOLDER / name).read_bytes() for name in scripts}
         files["nginx.conf"] = _nginx_conf().encode()
         node.run("tar", "-x", "--no-overwrite-dir", stdin=pack(files))
-        node.run("sh", "-ec", "sh certificates.sh; chmod a+r proxy.pl")
+        node.run("sh", "-ec", "sh certificates.sh; chmod a+r *.pl")
         node.run("nginx", "-e", "nginx.log", "-p", "/tmp", "-c", "nginx.conf")
         script = []
         for name, (fault, other) in PROXIES.items():
             ports = f"{PORTS[name]} {PORTS['nginx']} {PORTS[other]}"
             script.append(f"perl proxy.pl {fault} {ports} >{name}.log 2>&1 &")
+        for name, fault in UDP_PROXIES.items():
+            ports = f"{PORTS[name]} {PORTS['quic']}"
+            script.append(f"perl udp_proxy.pl {fault} {ports} >{name}.log 2>&1 &")
         root.run("sh", "-c", "\n".join(script))
         wait_for(lambda: _listening(node), 60)
         for name in ("roots.pem", "shop.key", "shop-chain.crt", "mldsa-chain.crt"):

@@ -5,14 +5,15 @@ import io
 import re
 import ssl
 from concurrent.futures import ThreadPoolExecutor
-from functools import partial
+from itertools import accumulate
 
 import pytest
 
 from pqtls.testbed.engine.toolbox import open_toolbox, pack
 from pqtls.testbed.experiments.audit.checklist import checklist
 from pqtls.testbed.experiments.audit.connection import open_connector
-from pqtls.testbed.experiments.audit.plan import CLASSICAL, ask_server
+from pqtls.testbed.experiments.audit.quic.checklist import quic_checklist
+from pqtls.testbed.experiments.audit.runner import ask_an_address
 from pqtls.testbed.scenario.scenario import OwnServer
 from tests.conftest import ROOT
 from tests.support.audit.servers import NAME, PORTS, serve_with_module
@@ -22,9 +23,22 @@ from tests.support.product import pqtls
 pytestmark = [pytest.mark.slow, pytest.mark.untimed]
 
 # These must pass every check.
-SOUND = ("nginx", "go", "rustls", "sound", "client-order", "two-chains")
+SOUND = ("nginx", "go", "rustls", "sound", "client-order", "two-chains", "udp-silent")
+# Over QUIC, a chain with ML-DSA is always over the amplification limit.
+MLDSA_IS_OVER = {"quic_mldsa": "^Estimate.*mldsa44 makes .* in 2 round trips"}
 # The checks that warn. None fails.
 IMPERFECT = {
+    "quic": MLDSA_IS_OVER,
+    "udp-sound": MLDSA_IS_OVER,
+    "quic-retry": {"quic_handshake": "sends a Retry", "quic_mldsa": "no limit after the Retry"},
+    "quic-twin": {
+        "quic_certificate": "another certificate than TCP.*verifies",
+        "quic_mldsa": "pad their first flight: to 3,600 bytes for mldsa44",
+    },
+    "quic-long-chain": {
+        "quic_flight": "limit for a one-datagram hello, which.*compression.*to 2,400 bytes",
+        "quic_mldsa": "shorten the chain",
+    },
     "forgetful": {"resumption": "did not take it back"},
     "mutual": {"resumption": "demands a client certificate"},
     "twin-on-split": dict.fromkeys(
@@ -68,12 +82,23 @@ FAULTY = {
     },
     "not-tls": {"tls13": "OpenSSL rejects.*speaks TLS"},
     "closed": {"tls13": "Connection refused"},
+    "udp-first-initial": {"quic_large_hello": "in 2 datagrams got .* The cause is the split"},
+    "quic-no-pq": {
+        "quic_browser": "secp256r1.*HelloRetryRequest. Over TCP it gets X25519MLKEM768.*lacks"
+    },
+    "quic-prefers-classical": {"quic_browser": "gets x25519.*does not prefer it"},
+    "quic-default": {"quic_certificate": "another certificate than TCP.*for 'default.test'"},
+    "only-quic": {"tls13": "Connection refused"},
+    "only-quic-mldsa": {
+        "tls13": "Connection refused",
+        "quic_handshake": "no post-quantum algorithm was refused",
+    },
 }
 # These go through the command, the slowest first. The others share one container, in which the
 # program is built with sanitizers.
 BY_COMMAND = (
     *("silent-split", "black-hole", "reset-large", "default-on-split", "no-pq"),
-    *("nginx", "go", "rustls", "sound", "twin-on-split"),
+    *("nginx", "go", "rustls", "sound", "twin-on-split", "quic", "only-quic"),
 )
 BUILD = "tar -x --no-overwrite-dir && make -C images SANITIZE=1 BUILD=/tmp/bin >&2"
 
@@ -110,8 +135,8 @@ def with_sanitizers(servers, node, name):
     node = node.behind("env", "-C", name, "PATH=/tmp/bin:/usr/bin")
     server = OwnServer(servers.ip, PORTS[name], NAME, (servers.files / "roots.pem").read_bytes())
     with open_connector(node, server) as connector:
-        connect = partial(connector.connect, servers.ip)
-        results = checklist(ask_server(connect(CLASSICAL), connect), NAME)
+        _, replies, over_quic = ask_an_address(connector, [servers.ip])
+    results = checklist(replies, NAME) | quic_checklist(over_quic, replies, NAME)
     return [(check, each.verdict, each.detail) for check, each in results.items()], ""
 
 
@@ -119,6 +144,7 @@ def with_sanitizers(servers, node, name):
 def audits(servers, addresses, checks_image):
     """Several at a time, since a silent server costs time-outs."""
     paths = [ROOT / "images/Makefile", ROOT / "images/meter/clock.h", *ROOT.glob("images/audit/*")]
+    paths += ROOT.glob("images/quic/*")
     sources = pack({str(path.relative_to(ROOT)): path.read_bytes() for path in paths})
     options = (f"--network={servers.network}", "--workdir=/tmp")
     with (
@@ -200,8 +226,8 @@ def test_the_groups_are_those_that_the_server_was_given(audits):
 def test_the_server_sees_the_stated_connections_and_a_browsers_hello(audits, servers):
     _, said = audits["sound"].result()
     hellos = servers.hellos("sound")
-    assert "at most 18 connections" in said
-    assert f"from {len(hellos)} connections" in said
+    assert "at most 18 TCP and 4 QUIC connections" in said
+    assert f"from {len(hellos)} TCP and 1 QUIC connection." in said
     assert len(hellos) == 15
     # Chromium's 1,973 bytes in two segments: whole, cut, in two records, and with a pause.
     assert hellos[1:5] == [(1973, 1, 2), (1973, 1, 2), (1978, 2, 2), (1973, 1, 2)]
@@ -231,6 +257,45 @@ def test_the_chain_has_its_files_size_and_the_estimate_that_of_a_real_mldsa_chai
 def test_of_two_chains_the_one_that_a_browser_gets_is_measured(audits):
     alone, both = (details(audits, name)["chain"] for name in ("nginx", "two-chains"))
     assert both.partition(" With")[0] == alone.partition(" With")[0]
+
+
+def test_a_server_without_quic_is_told_so(audits):
+    assert "the UDP port is closed" in details(audits, "nginx")["quic_handshake"]
+    assert "the UDP port was silent" in details(audits, "udp-silent")["quic_handshake"]
+
+
+def test_a_silent_udp_port_gets_one_connection(audits, servers):
+    audits["udp-silent"].result()
+    assert len(servers.datagrams("udp-silent")) == 1
+
+
+def test_quic_is_compared_with_tcp_or_else_judged_alone(audits):
+    both, alone = (details(audits, name, "pass") for name in ("quic", "only-quic"))
+    assert "gets X25519MLKEM768, as over TCP, with no" in both["quic_browser"]
+    assert "gets X25519MLKEM768, with no" in alone["quic_browser"]
+    assert set(alone) == {check for check in both if check.startswith("quic_")}
+    assert "from 1 TCP and 2 QUIC connections" in audits["only-quic"].result()[1]
+
+
+def test_the_flights_and_their_limits_are_those_that_a_proxy_saw(audits, servers):
+    line = details(audits, "udp-sound")["quic_flight"].replace(",", "")
+    said = [
+        tuple(map(int, pair)) for pair in re.findall(r"(\d+) bytes with a limit of (\d+)", line)
+    ]
+    assert [limit for _, limit in said] == [3 * 1200, 3 * 2400]
+    for (size, limit), datagrams in zip(said, servers.datagrams("udp-sound"), strict=True):
+        hello = [each for sender, each in datagrams if sender == "client"]
+        answer = [each for sender, each in datagrams if sender == "server"]
+        assert limit // 3 in accumulate(hello)
+        # A session ticket may follow the flight.
+        assert size in [pytest.approx(total, abs=60) for total in accumulate(answer)]
+
+
+def test_the_estimate_over_quic_is_the_flight_of_a_real_mldsa_chain(audits):
+    real = details(audits, "only-quic-mldsa", "warn")["quic_flight"]
+    estimate = number(r"mldsa44 makes (\S+) kB", details(audits, "quic")["quic_mldsa"])
+    assert 1000 * estimate == pytest.approx(number(r"datagrams: (\S+)", real), abs=150)
+    assert "over the amplification limit for a browser's hello" in real
 
 
 def test_a_wrong_name_fails_one_line_of_the_table(servers):

@@ -1,0 +1,1 @@
+"""The audit's connections and lines for QUIC, on the UDP port with the TCP port's number."""
