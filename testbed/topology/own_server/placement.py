@@ -42,5 +42,5 @@ def place_client(engine: Engine, host: str, port: int) -> Placement:
         advice = f"Under {engine.proxy}, name a server on this machine as `localhost`."
         return Placement(CAPTURING, engine.proxy, False, advice)
     if engine.is_podman:  # pasta passes this port of the container's loopback to the machine's.
-        return Placement((f"--network=pasta:-T,{port}", *CAPTURING), engine.proxy)
+        return Placement((f"--network=pasta:-T,{port},-U,{port}", *CAPTURING), engine.proxy)
     raise PqtlsError(advice)

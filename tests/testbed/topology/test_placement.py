@@ -26,7 +26,7 @@ PODMAN = replace(ROOTLESS, version="5.4.2", product="Podman")
         (ROOTLESS, "localhost", "lo", "host", ""),
         (NEWEST, "192.0.2.7", "eth0", None, "rootless Docker"),
         (PODMAN, "shop.test", "eth0", None, "rootless Podman"),
-        (PODMAN, "::1", "lo", "pasta:-T,443", "rootless Podman"),
+        (PODMAN, "::1", "lo", "pasta:-T,443,-U,443", "rootless Podman"),
     ],
 )
 def test_the_client_can_capture_and_a_proxy_is_known(
