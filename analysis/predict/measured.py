@@ -46,8 +46,9 @@ class Measured(NamedTuple):
 
 
 def measure(folder: Path, cells: Sequence[Row]) -> dict[str, Measured]:
-    """By id, for these rows of the summary. One whose handshake had a hole is left out."""
-    times = {cell["cell_id"]: settings_of(cell).primary_time for cell in cells}
+    """By id, for these rows of the summary. One over QUIC, or with a hole, is left out."""
+    settings = {cell["cell_id"]: settings_of(cell) for cell in cells}
+    times = {name: own.primary_time for name, own in settings.items() if not own.over_quic}
     attempts = _median_attempts(folder, times)
     found = ((attempts[cell_id], script) for cell_id, script in _scripts(folder, attempts))
     return {
@@ -56,17 +57,15 @@ def measure(folder: Path, cells: Sequence[Row]) -> dict[str, Measured]:
     }
 
 
-def leaves(
-    folder: Path, cells: Sequence[Row], measured: Mapping[str, Measured]
-) -> dict[str, bytes]:
+def leaves(folder: Path, cells: Sequence[Row], attempts: Mapping[str, Row]) -> dict[str, bytes]:
     """The server's certificate in DER, by the cell's id, where the evidence has it."""
     blocks = {int(path.name): path for path in block_folders(folder)}
     names = cache(lambda block: {b.cell_id: b.certificate for b in read_block(block).batches})
     found = {}
     for cell in cells:
-        if own := measured.get(cell["cell_id"]):
-            block = blocks[int(own.attempt["block"])]
+        if attempt := attempts.get(cell["cell_id"]):
             with suppress(OSError, ValueError, LookupError):
+                block = blocks[int(attempt["block"])]
                 path = kept_leaf(block, cell["sig"], names(block)[cell["cell_id"]])
                 found[cell["cell_id"]] = x509.parse(pem.certificates(path.read_bytes())[0]).der
     return found

@@ -8,8 +8,11 @@ import pandas as pd
 from pqtls.analysis.errors import PqtlsError
 from pqtls.analysis.model.axes import DEFAULTS, settings_label, settings_of
 from pqtls.analysis.model.link import Link
+from pqtls.analysis.model.quic import LEAST_MTU_BYTES
 from pqtls.analysis.predict.measured import Measured, Row, leaves, measure
 from pqtls.analysis.predict.merkle import DRAFT, SizeProfile, message_bytes
+from pqtls.analysis.predict.quic.replay import Replay
+from pqtls.analysis.predict.quic.script import MeasuredQuic, measure_quic
 from pqtls.analysis.predict.replay import replay, response_times, smallest_window
 from pqtls.analysis.predict.resized import with_certificate
 from pqtls.analysis.predict.tcp import CannotPredict
@@ -19,6 +22,7 @@ SLOW_START = ("cubic", "reno")
 COUNTS = (
     *("predicted_round_trips", "predicted_server_segments"),
     *("initcwnd_to_save_one", "initcwnd_to_save_all", "certificate_bytes"),
+    "padding_to_save_bytes",
 )
 # Programs may read the columns by their place, so a later axis goes to the end.
 _FIRST_SETTINGS = ("mode", "chain", "cipher", "response_bytes")
@@ -30,7 +34,9 @@ COLUMNS = (
     *("primary_time", "predicted_first_byte_ms", "predicted_last_byte_ms"),
     *("certificate", "certificate_bytes", "assumes"),
     *(name for name in DEFAULTS if name not in _FIRST_SETTINGS),
+    *("padding_to_save_bytes", "predicted_connect_ms_at_that_padding"),
 )
+COUNTABLE_RTT_MS = 1  # On a shorter link, QUIC's measured `round_trips` is empty too.
 AS_MEASURED = "measured"
 PREDICTED, NOT_PREDICTED = "predicted", "not predicted"
 NOT_CAPTURED = "Its median handshake lost a segment, or is not in the capture."
@@ -54,11 +60,17 @@ def predictions(
     run: Run, links: Sequence[Link], profiles: Sequence[SizeProfile] = ()
 ) -> pd.DataFrame:
     """The columns are `COLUMNS`. After a cell's row comes an estimate for each of `profiles`."""
-    for link in links:
-        check_link(link)
     cells = unshaped_cells(run)
-    measured = measure(run.folder, [cell for cell in cells if cell["outcome"] == "ok"])
-    leaf_of = leaves(run.folder, cells, measured) if profiles else {}
+    if not all(settings_of(cell).over_quic for cell in cells):
+        for link in links:
+            check_link(link)
+    good = [cell for cell in cells if cell["outcome"] == "ok"]
+    measured: dict[str, Measured | MeasuredQuic] = {
+        **measure(run.folder, good),
+        **measure_quic(run, [cell for cell in good if settings_of(cell).over_quic]),
+    }
+    attempts = {name: own.attempt for name, own in measured.items()}
+    leaf_of = leaves(run.folder, cells, attempts) if profiles else {}
     rows = []
     for link in links:
         for cell in cells:
@@ -107,7 +119,7 @@ def _unpredicted(cell: Row, link: Link) -> dict[str, Any]:
     return row | {"primary_time": settings_of(cell).primary_time}
 
 
-def _row(cell: Row, own: Measured | None, link: Link) -> Row:
+def _row(cell: Row, own: Measured | MeasuredQuic | None, link: Link) -> Row:
     row = _unpredicted(cell, link)
     if cell["outcome"] != "ok":
         return row | {"reason": f"The measured cell is {cell['outcome']}. {cell['reason']}"}
@@ -125,7 +137,7 @@ def assumptions(profile: SizeProfile) -> str:
 
 
 def _estimate(
-    cell: Row, own: Measured, link: Link, leaf: bytes | None, profile: SizeProfile
+    cell: Row, own: Measured | MeasuredQuic, link: Link, leaf: bytes | None, profile: SizeProfile
 ) -> Row:
     row = _unpredicted(cell, link)
     row |= {"basis": "estimate", "certificate": profile.name, "assumes": assumptions(profile)}
@@ -133,8 +145,11 @@ def _estimate(
         obstacle = obstacle or "the run's evidence/certificates lacks its leaf"
         return row | {"reason": f"No Merkle Tree Certificate is estimated: {obstacle}."}
     row["certificate_bytes"] = size_bytes = message_bytes(leaf, profile)
-    script = with_certificate(own.script, own.attempt, size_bytes)
-    return row | _figures(own._replace(script=script), link, row["primary_time"])
+    if isinstance(own, MeasuredQuic):
+        own = own._replace(script=own.script.with_certificate(size_bytes))
+    else:
+        own = own._replace(script=with_certificate(own.script, own.attempt, size_bytes))
+    return row | _figures(own, link, row["primary_time"])
 
 
 def _obstacle(cell: Row) -> str:
@@ -145,7 +160,14 @@ def _obstacle(cell: Row) -> str:
     return ""
 
 
-def _figures(measured: Measured, link: Link, time: str) -> dict[str, Any]:
+def _no_time(time: str, error: CannotPredict) -> list[str]:
+    text = f"Its primary time, {time}, is not predicted: {error}. Measure it."
+    return [text] * (time != "connect_ms")
+
+
+def _figures(measured: Measured | MeasuredQuic, link: Link, time: str) -> dict[str, Any]:
+    if isinstance(measured, MeasuredQuic):
+        return _quic_figures(measured, link, time)
     script = measured.script
     try:
         found = replay(script, link, link.initcwnd)
@@ -157,8 +179,7 @@ def _figures(measured: Measured, link: Link, time: str) -> dict[str, Any]:
         times_ms = response_times(script, link, link.initcwnd)
         row["predicted_first_byte_ms"], row["predicted_last_byte_ms"] = times_ms
     except CannotPredict as error:
-        if time != "connect_ms":
-            warnings.append(f"Its primary time, {time}, is not predicted: {error}. Measure it.")
+        warnings += _no_time(time, error)
     try:
         if found.round_trips > script.least_round_trips:
             window, then = smallest_window(script, link, found.round_trips - 1)
@@ -169,4 +190,30 @@ def _figures(measured: Measured, link: Link, time: str) -> dict[str, Any]:
             row["predicted_connect_ms_at_that_initcwnd"] = then.connect_ms
     except CannotPredict as error:
         warnings.append(f"With a larger initial window, {error}.")
+    return row | {"outcome": PREDICTED, "warnings": " ".join(warnings)}
+
+
+def _quic_figures(measured: MeasuredQuic, link: Link, time: str) -> dict[str, Any]:
+    if (mtu_bytes := min(way.mtu_bytes for way in link.ways.values())) < LEAST_MTU_BYTES:
+        return {
+            "reason": f"QUIC needs an MTU of {LEAST_MTU_BYTES:,} bytes (RFC 9000, section 14), and "
+            f"this link has {mtu_bytes:,}."
+        }
+    try:
+        played = Replay(measured.script, link)
+    except CannotPredict as error:
+        return {"reason": f"On this link, {error}. Measure it."}
+    row = {f"predicted_{name}": value for name, value in played.outcome._asdict().items()}
+    warnings = [WAITED] * measured.waited
+    try:
+        row["predicted_first_byte_ms"], row["predicted_last_byte_ms"] = played.response_times()
+    except CannotPredict as error:
+        warnings += _no_time(time, error)
+    try:
+        if link.rtt_ms < COUNTABLE_RTT_MS:
+            row["predicted_round_trips"] = None
+        elif remedy := played.padding_to_save():
+            row["padding_to_save_bytes"], row["predicted_connect_ms_at_that_padding"] = remedy
+    except CannotPredict as error:
+        warnings.append(f"With more padding, {error}.")
     return row | {"outcome": PREDICTED, "warnings": " ".join(warnings)}

@@ -55,6 +55,8 @@ LATER = {
     "first_byte_ms": "Mutual TLS and early data are judged by the first byte.",
     "last_byte_ms": "A cell with a response is judged by the last byte.",
 }
+OF_QUIC = "Over QUIC, the segments are datagrams, and connecting has no round trip of TCP's."
+NOT_OF_QUIC = "The link's initial window and congestion control are TCP's alone."
 FIGURES: dict[str, tuple[str, Callable[[float], str]]] = {
     "Round\ntrips": ("predicted_round_trips", count_text),
     "Handshake\nms": ("predicted_handshake_ms", ms_text),
@@ -65,6 +67,8 @@ FIGURES: dict[str, tuple[str, Callable[[float], str]]] = {
     "initcwnd to\nsave one": ("initcwnd_to_save_one", count_text),
     "to save\nall": ("initcwnd_to_save_all", count_text),
     "Connect ms\nthen": ("predicted_connect_ms_at_that_initcwnd", ms_text),
+    "Padding to\nsave one": ("padding_to_save_bytes", count_text),
+    "Connect ms\nwith it": ("predicted_connect_ms_at_that_padding", ms_text),
 }
 
 
@@ -111,7 +115,8 @@ def predict(
                 _show(rows, link, with_estimates=bool(profiles))
     say(
         f"\nThese are predictions, not measurements: {run_labels([folder])[folder]} "
-        f"({machine(run.manifest)}), replayed under Linux's slow start with no loss and no jitter."
+        f"({machine(run.manifest)}), replayed under {_rules(table, bool(bench))} with no loss and "
+        "no jitter."
     )
     if profiles:
         _say_assumptions(profiles, table)
@@ -134,6 +139,14 @@ def predict(
     of_bench = _bench_warnings(bench, device) if bench and device else []
     for text in dict.fromkeys((*of_bench, *doubts(run), *run_warnings([run]))):
         warn(text)
+
+
+def _rules(table: pd.DataFrame, of_device: bool) -> str:
+    over_quic = table["transport"] == "quic"
+    if of_device or not over_quic.any():
+        return "Linux's slow start"
+    quic = "the amplification limit and the slow start of ngtcp2 and nginx"
+    return f"{quic}," if over_quic.all() else f"Linux's slow start for TCP, and {quic} for QUIC,"
 
 
 def _cosigners(catalogue: Catalogue, texts: Sequence[str]) -> list[Algorithm]:
@@ -220,7 +233,8 @@ def _certificate(row: Row) -> str:
 
 def _show(table: pd.DataFrame, link: Link, *, with_estimates: bool) -> None:
     output.print(f"\nPredicted for link {link.name}", style="bold")
-    output.print(f"{describe(link)}\n", style="dim")
+    over_quic = table["transport"] == "quic"
+    output.print(f"{describe(link, tcp=not over_quic.all())}\n", style="dim")
     rows = table.to_dict("records")
     good = [row for row in rows if row["outcome"] == PREDICTED]
     primary = {row["primary_time"] for row in good}
@@ -238,6 +252,8 @@ def _show(table: pd.DataFrame, link: Link, *, with_estimates: bool) -> None:
     for time, text in LATER.items():
         if time in primary:
             output.print(f"  {text}", style="dim")
+    if good and over_quic.any():
+        output.print(f"  {OF_QUIC if over_quic.all() else f'{OF_QUIC} {NOT_OF_QUIC}'}", style="dim")
     for label, column in (("not predicted", "reason"), ("note", "warnings")):
         once = {(row["measured_cell_id"], row[column]): row for row in rows}
         print_remarks(label, once.values(), column)

@@ -7,7 +7,7 @@ from typing import Any
 import pandas as pd
 
 from pqtls.analysis.model.algorithms import OWN, Algorithm, Catalogue, Kind
-from pqtls.analysis.model.axes import DEFAULTS
+from pqtls.analysis.model.axes import DEFAULTS, settings_of
 from pqtls.analysis.model.bench import BenchHost
 from pqtls.analysis.model.link import Link
 from pqtls.analysis.predict.device.exchange import on_link
@@ -157,6 +157,8 @@ def _rows(
                 row["reason"] = f"The measured cell is {cell['outcome']}. {cell['reason']}"
             elif cell["client_stack"] != DEFAULTS["client_stack"]:
                 row["reason"] = "A device takes the place of OpenSSL's client, and of no other."
+            elif settings_of(cell).over_quic:
+                row["reason"] = "A device's handshake is modelled over TCP, and not over QUIC."
             elif name in others:
                 row["reason"] = "The bench has another algorithm of the same name."
             elif name not in measured:
