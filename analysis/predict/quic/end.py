@@ -176,7 +176,8 @@ def fill(space: Space, room_bytes: int) -> tuple[list[Piece], int]:
     while space.waiting:
         start, end = space.waiting[0]
         header_bytes = 1 + number_bytes(start)
-        cut = min(end, start + room_bytes - size_bytes - header_bytes - number_bytes(end - start))
+        free_bytes = room_bytes - size_bytes - header_bytes
+        cut = min(end, start + free_bytes - number_bytes(min(end - start, free_bytes)))
         if cut <= start:
             break
         pieces.append((start, cut))
