@@ -426,15 +426,19 @@ columns:
       assumes: What an estimate rests on.
       measured_cell_id: The unshaped cell that the prediction starts from.
       outcome reason: "`predicted`, or `not predicted` with the reason."
-      predicted_round_trips predicted_server_segments predicted_handshake_ms predicted_connect_ms predicted_first_byte_ms predicted_last_byte_ms: The model's estimates of the measured columns with those names.
+      predicted_round_trips predicted_server_segments predicted_handshake_ms predicted_connect_ms predicted_first_byte_ms predicted_last_byte_ms: The model's estimates of the measured columns with those names. Over QUIC, the segments are the datagrams with the server's messages.
       primary_time: The name of the time by which the cell is judged. Put `predicted_` before it to get the column with its prediction.
       initcwnd_to_save_one: >-
         The smallest initial window, set at both ends, that saves one round trip. It is empty if there is no extra round trip.
-        No window can save the round trip of a HelloRetryRequest.
+        No window can save the round trip of a HelloRetryRequest. It is empty over QUIC, as are the next two.
       initcwnd_to_save_all: The smallest initial window that saves all the extra round trips. Above about 44 segments, the peer's first receive window must be raised too.
       predicted_connect_ms_at_that_initcwnd: >-
         The predicted `connect_ms` with `initcwnd_to_save_all`. On a slow link it is no shorter, because the link was still
         transmitting during the extra round trip.
+      padding_to_save_bytes: >-
+        Over QUIC, the `--padding` that keeps the server's flight within the amplification limit. It is empty unless the model
+        finds that this saves a round trip on this link.
+      predicted_connect_ms_at_that_padding: The predicted `connect_ms` with that padding. On a slow link it can be longer, because the padding takes time to send.
       ignores: "`loss` and `jitter`, if the link has them."
       warnings: Any doubt about the row, such as an emulated or throttled host.
 
