@@ -45,6 +45,7 @@ PING, STREAMS, HAS_OFFSET = 1, range(8, 16), 4
 
 Piece = tuple[int, int]  # Where some bytes of a stream start and end.
 Place = tuple[int, int, bool, Level]  # A packet's connection, datagram, sender and level.
+_Placed = tuple[int, bool, QuicPacket]  # With its datagram's index, and whether the client sent it.
 
 
 def arguments_for(*, details: bool = False, oversize: bool = False) -> tuple[str, ...]:
@@ -126,7 +127,7 @@ def followed_retry(connection: QuicConnection) -> tuple[int, int] | None:
     return None
 
 
-def _in_order_of_keys(connection: QuicConnection) -> list[tuple[int, bool, QuicPacket]]:
+def _in_order_of_keys(connection: QuicConnection) -> list[_Placed]:
     retry, answer = followed_retry(connection) or (None, 0)
     placed = []
     for index, (_, from_client, packets, _) in enumerate(connection.datagrams):
@@ -139,13 +140,28 @@ def _in_order_of_keys(connection: QuicConnection) -> list[tuple[int, bool, QuicP
     return [each[1:] for each in placed]
 
 
+def _keys_first(packets: list[_Placed]) -> list[_Placed]:
+    """A false hello in an oversize message makes tshark lose the keys that it has not yet used."""
+    firsts: dict[bool, int] = {}
+    for index, from_client, packet in packets:
+        if packet.level is Level.HANDSHAKE:
+            firsts.setdefault(from_client, index)
+
+    def place(placed: _Placed) -> int:
+        index, from_client, packet = placed
+        return 0 if packet.level is not Level.HANDSHAKE else 1 + (index > firsts[from_client])
+
+    return sorted(packets, key=place)
+
+
 def _frames(
-    connections: Iterable[tuple[int, QuicConnection]],
+    connections: Iterable[tuple[int, QuicConnection]], oversize: bool
 ) -> Iterator[tuple[Place, bytes]]:
     ports = SERVER_PORT, CLIENT_PORT
     for number, connection in connections:
         addresses = SERVER_ADDRESS, FIRST_CLIENT_ADDRESS + number
-        for index, own, (level, data, _, _) in _in_order_of_keys(connection):
+        packets = _in_order_of_keys(connection)
+        for index, own, (level, data, _, _) in _keys_first(packets) if oversize else packets:
             data = data[: 0xFFFF - HEADERS.size]
             headers = HEADERS.pack(
                 0x45, HEADERS.size + len(data), 64, UDP, addresses[own], addresses[not own],
@@ -167,9 +183,9 @@ def dissect(
     large = list(map(_may_be_oversize, connections))
 
     def run(oversize: bool) -> Iterator[tuple[Place, list[str]]]:
-        frames = _frames(each for each in enumerate(connections) if large[each[0]] == oversize)
+        chosen = (each for each in enumerate(connections) if large[each[0]] == oversize)
         arguments = arguments_for(details=details, oversize=oversize)
-        return ask(path, frames, secrets, tshark, arguments, keylog)
+        return ask(path, _frames(chosen, oversize), secrets, tshark, arguments, keylog)
 
     for place, row in run(False):
         dissections[place[0]].add(place, row[:count], row[count:])
