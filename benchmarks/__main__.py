@@ -13,7 +13,7 @@ REPEATABILITY = ("repeat", "detect", "ten-runs")
 BENCHMARKS = (
     *("overhead", "release", "scale", "overlap", "link", "why", "predict", "papers"),
     *("matrix", "report", "deploy", "primitives", "device", "microcontroller", "disorder"),
-    *("key-log", "predict-quic"),
+    *("key-log", "predict-quic", "quic"),
     *REPEATABILITY,
 )
 ON_REQUEST = ("costs",)

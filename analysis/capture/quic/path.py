@@ -22,6 +22,7 @@ class Path(NamedTuple):
     jitter_ns: int
     down_ns_per_byte: float
     queued_ns: list[float]  # For each of the client's datagrams, until it is on the link, whole.
+    lossless: bool  # It is known to drop nothing, so a repeat is a probe that came too early.
 
     def trip_ns(self, datagrams: Sequence[Datagram], sent: int, answer: int) -> float:
         """From a datagram of the client's to one of the server's, without their transmission."""
@@ -42,7 +43,8 @@ def measure_path(
         jitter_ns = round((link.up.jitter_ms + link.down.jitter_ms) * 1e6)
     else:
         down = _seen_ns_per_byte(datagrams)
-    path = Path(0, jitter_ns, down, _queued_ns(datagrams, up))
+    lossless = link is not None and not (link.lossy or up or down or real_ms)
+    path = Path(0, jitter_ns, down, _queued_ns(datagrams, up), lossless)
     trips = (path.trip_ns(datagrams, *pair) for pair in _answers(datagrams, reached))
     rtt_ns = min(trips, default=inf)
     if link and link.shaped:

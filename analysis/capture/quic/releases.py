@@ -134,7 +134,7 @@ class Releases:
             own.turn -= 1  # It is early data.
         previous = own.data[-1] if own.data else 0
         ack = self._newest_ack(previous)
-        if datagram.retransmission and ack is None:
+        if datagram.retransmission and (ack is None or self._path.lossless):
             return self._after(previous, Reason.TIMER)
         full = own.lost or own.turn_bytes > USUAL_WINDOW_BYTES - DATAGRAM_BYTES
         waited = full and datagram.time_ns - self._all[previous].time_ns > BURST_NS
@@ -261,11 +261,12 @@ class Releases:
         by = heard[-1] if heard else self._latest_in_time(index, asked) or next(iter(asked), 0)
         since = self._server.sent[bisect_right(self._server.sent, by) :]
         holes = datagram.in_order < datagram.end or any(self._all[i].missing for i in since)
+        holes |= datagram.missing > 0 or (client.lost and not self._path.lossless)
         responds = datagram.start >= self._server_bytes
         if (
             datagram.retransmission
             or (datagram.skipped and not self._all[index - 1].new_bytes)
-            or (responds and (holes or datagram.missing or client.lost))
+            or (responds and holes)
         ):
             # The first copy of its answer was lost, or at least the start of it.
             later = self._latest_in_time(index, client.sent) or by
