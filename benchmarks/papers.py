@@ -1,4 +1,4 @@
-"""Three published studies, run again from their shipped scenarios."""
+"""Four published studies, run again from their shipped scenarios."""
 
 from typing import Any
 
@@ -86,5 +86,19 @@ def paquin() -> bool:
     return all(results)
 
 
+def montenegro() -> bool:
+    rows = timed_run("montenegro-2025").summary.to_dict("records")
+    cells = {(row["transport"], row["kem"], row["sig"], row["link"]): row for row in rows}
+    results = []
+    for theirs in _paper("montenegro-quic-latency"):
+        link = parse_link(f"rtt={theirs['rtt_ms']}ms").name
+        ours_ms = cells[theirs["transport"], theirs["kem"], theirs["sig"], link]["connect_ms_p50"]
+        ratio = ours_ms / theirs["median_ms"]
+        what = f"Montenegro: {theirs['kem']} over {theirs['transport']} at {theirs['rtt_ms']} ms"
+        figure = f"{ours_ms:.2f} / {theirs['median_ms']:.2f} = {ratio:.3f}"
+        results.append(verdict(f"{what}, median", figure, abs(ratio - 1) <= 0.1, "0.9 to 1.1"))
+    return all(results)
+
+
 def main() -> bool:
-    return all([fitzgibbon(), tum(), paquin()])
+    return all([fitzgibbon(), tum(), paquin(), montenegro()])

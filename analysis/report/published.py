@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from pqtls.analysis.model.algorithms import TABLE, shipped_rows
+from pqtls.analysis.model.axes import settings_label
 from pqtls.analysis.model.link import Link
 from pqtls.analysis.model.manifest import ScenarioNote
 from pqtls.analysis.report.cells import Cell
@@ -46,6 +47,10 @@ def _paquin(row: Mapping[str, str]) -> Figures:
     yield from ((link, column, row[column]) for column in ("connect_ms_p50", "connect_ms_p95"))
 
 
+def _montenegro(row: Mapping[str, str]) -> Figures:
+    yield (float(row["rtt_ms"]), (0, 0), (None, None)), "connect_ms_p50", row["median_ms"]
+
+
 # By the scenario's name. scenarios/published/README.md says more of each.
 PAPERS = {
     "fitzgibbon-2024": Paper(
@@ -69,6 +74,14 @@ PAPERS = {
         "PQCrypto 2020.",
         "The paper took 5,000 handshakes a cell and retried failures. pqtls retries none.",
         _paquin,
+    ),
+    "montenegro-2025": Paper(
+        "montenegro-quic-latency.csv",
+        "Montenegro, Rios and Bonilla, Computer Networks 275:111957. "
+        "doi:10.1016/j.comnet.2025.111957",
+        "The medians are from the authors' data, with 500 handshakes a cell. Their QUIC was "
+        "MsQuic, and ours is ngtcp2 against nginx.",
+        _montenegro,
     ),
 }
 
@@ -94,8 +107,8 @@ def beside_ours(scenario: ScenarioNote, cells: Sequence[Cell]) -> dict[str, Any]
         {"key": cell["key"], "column": column, "published": float(value)}
         | {"ratio": _ratio(cell, column, float(value))}
         for cell in cells
-        if not cell["settings"]
         for row in theirs
+        if cell["settings"] == settings_label(row)  # Of the settings, a paper may name a transport.
         if (cell["outcome"], cell["kem"], cell["sig"]) == ("ok", row["kem"], row["sig"])
         for conditions, column, value in paper.figures(row)
         if conditions in (None, _conditions(scenario.links[cell["link"]]))

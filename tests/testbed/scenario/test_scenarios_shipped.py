@@ -84,6 +84,14 @@ def test_paquin_has_the_papers_cells():
     assert resolve(Path("paquin-2020")).sampling == Sampling(n=2000)
 
 
+def test_montenegro_has_the_papers_cells_over_both_transports():
+    rows, scenario = published("montenegro-quic-latency.csv"), resolve(Path("montenegro-2025"))
+    assert {(c.transport, c.kem.name, c.sig.name, c.link.rtt_ms) for c in scenario.cells} == {
+        (r["transport"], r["kem"], r["sig"], float(r["rtt_ms"])) for r in rows
+    }
+    assert scenario.sampling == Sampling(n=500)
+
+
 def test_full_matrix_is_all_by_all_on_a_budget():
     scenario = resolve(Path("full-matrix"))
     assert scenario.cells == resolve(kem="all", sig="all").cells
