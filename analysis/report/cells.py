@@ -8,7 +8,7 @@ from functools import cache
 from typing import Any, get_args
 
 from pqtls.analysis.model.algorithms import AS_SHIPPED, STATUSES, Algorithm, Catalogue, Kind
-from pqtls.analysis.model.axes import SETTINGS, settings_label, settings_of
+from pqtls.analysis.model.axes import DEFAULTS, SETTINGS, settings_label, settings_of
 from pqtls.analysis.model.mode import Mode
 from pqtls.analysis.tables.results import (
     Run,
@@ -25,6 +25,7 @@ FLAGS = {"emulated": "emulated", "throttled": "throttled", "under_voltage": "und
 # A bench also knows when another program took its core. A run's `disturbed` is no such flag: it
 # counts attempts that were measured again.
 PICTURE_FLAGS = FLAGS | {"disturbed": "disturbed"}
+_OVER_TCP = {n: DEFAULTS[n] for n, axis in SETTINGS.items() if axis.quic_only or n == "transport"}
 # By whether the KEM and the signature are post-quantum.
 _NO_LEVEL = {
     (True, False): "KEM only",
@@ -60,12 +61,34 @@ def about_pair(catalogue: Catalogue, kem_name: str, sig_name: str) -> Cell:
 
 @cache
 def _about_settings(*values: Any) -> Cell:
-    """`variant` names the handshake alone, and `settings` the response too."""
+    """`variant` names the handshake alone, and `settings` the response too.
+
+    `shared_settings` are those that twins over TCP and QUIC have in common.
+    """
     row = dict(zip(SETTINGS, values, strict=True))
     return {
         "time": settings_of(row).primary_time,
         "settings": settings_label(row),
         "variant": settings_label(row | {"response_bytes": 0}) or "plain",
+        "shared_settings": settings_label(row | _OVER_TCP),
+    }
+
+
+def over_quic(cell: Cell) -> bool:
+    return bool(cell["transport"] == "quic")
+
+
+def both_transports(cells: Iterable[Cell]) -> bool:
+    return len({cell["transport"] for cell in cells}) > 1
+
+
+def _names(cell: Cell, beside_quic: bool) -> Cell:
+    """`settings` and `variant` for a reader. TCP is the default, so those two never name it."""
+    if over_quic(cell) or not beside_quic:
+        return {"settings_name": cell["settings"], "variant_name": cell["variant"]}
+    return {
+        f"{field}_name": f"{cell[field]}, tcp" if cell[field] not in ("", "plain") else "tcp"
+        for field in ("settings", "variant")
     }
 
 
@@ -93,12 +116,17 @@ def cells_of(runs: Sequence[Run], first_key: int = 0) -> list[Cell]:
         for run in runs
         for note in run.manifest.cells
     }
+    mixed = both_transports(cells)
     for key, cell in enumerate(cells, first_key):
         cell["in_bundled"] = in_bundled[cell["run"], cell["cell_id"]]
         sizes = (cell["client_bytes"], cell["server_bytes"])
         chosen = cell["kem"] == AS_SHIPPED.name and cell["chosen_group"]
         cell |= about_pair(catalogue, chosen or cell["kem"], cell["sig"])
         cell |= _about_settings(*(cell[axis] for axis in SETTINGS))
+        cell |= _names(cell, mixed)
+        # `round_trips` leaves out TCP's own, which QUIC does not need.
+        trips = cell["round_trips"]
+        cell["all_round_trips"] = None if trips is None else trips + (not over_quic(cell))
         cell |= {"key": key, "pair": f"{cell['kem']} × {cell['sig']}", "flags": _flags(cell)}
         # A stored table of format 1 has the parts of connect_ms, whatever its primary time.
         cell["why_time"] = cell["primary_time"] or "connect_ms"

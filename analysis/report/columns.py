@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
-from pqtls.analysis.report.cells import Cell, with_baselines
+from pqtls.analysis.report.cells import Cell, both_transports, with_baselines
 from pqtls.analysis.report.compared import Comparisons, ratio_text
 from pqtls.analysis.report.times import CONNECT, HEADINGS, SERVER_CPU, interval, rough, shown
 from pqtls.analysis.tables.results import Run, run_labels, whole_runs
@@ -32,6 +32,13 @@ def columns_of(headings: Mapping[str, str], text: Callable[[Any], str]) -> Colum
 def filled(headings: Mapping[str, str], cells: Sequence[Cell]) -> dict[str, str]:
     """Those of fields that some of these cells fill."""
     return {field: text for field, text in headings.items() if any(c[field] for c in cells)}
+
+
+def round_trips(cells: Sequence[Cell]) -> dict[str, str]:
+    """Headings by field. Beside QUIC, TCP's own round trip must count."""
+    if both_transports(cells):
+        return {"all_round_trips": "Round trips\nin all"}
+    return {"round_trips": "Round\ntrips"}
 
 
 def time_columns(cells: Sequence[Cell], time: str) -> Columns:

@@ -3,9 +3,9 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import get_args
 
-from pqtls.analysis.model.link import Calibration
+from pqtls.analysis.model.link import Calibration, Link
 from pqtls.analysis.model.manifest import ENDS, PROOFS, End, HostNote, Manifest, Verdict, endpoint
-from pqtls.analysis.report.links import describe
+from pqtls.analysis.report.links import describe, tcp_settings
 from pqtls.analysis.store.device_facts import device_facts
 from pqtls.analysis.tables.results import Run
 from pqtls.analysis.tables.warnings import emulated, host_warnings
@@ -118,6 +118,19 @@ def proof_facts(manifest: Manifest) -> list[tuple[str, str]]:
     return [(label, "; ".join(PROOFS[proof] for proof in skipped))] if skipped else []
 
 
+def quic_facts(manifest: Manifest) -> list[tuple[str, str]]:
+    """Each end's QUIC stack. That of the user's own server is not known."""
+    found = {}
+    for cell in manifest.cells:
+        for end, stack, window_bytes in (
+            ("client", cell.client_quic_stack, cell.client_window_bytes),
+            ("server", cell.server_quic_stack, cell.server_window_bytes),
+        ):
+            if stack and window_bytes:
+                found[f"QUIC, {end}"] = f"{stack}, with an initial window of {window_bytes:,} bytes"
+    return list(found.items())
+
+
 def _facts(run: Run) -> list[tuple[str, str]]:
     manifest = run.manifest
     shard = f", shard {manifest.shard}" if manifest.shard else ""
@@ -129,9 +142,19 @@ def _facts(run: Run) -> list[tuple[str, str]]:
         *_each_end("Host", {end: _host(host) for end, host in manifest.hosts.items()}),
         *device_facts(run.folder),
         ("Software", ", ".join(f"{name} {v}" for name, v in manifest.versions.items())),
+        *quic_facts(manifest),
         *_each_end("Provider", {end: p.description for end, p in manifest.providers.items()}),
         *_each_end("Image", {end: image.id for end, image in manifest.images.items()}),
     ]
+
+
+def _asked(link: Link, manifest: Manifest) -> str:
+    transports = {cell.transport for cell in manifest.cells}
+    if manifest.server or transports == {"quic"}:
+        return describe(link, tcp=False)
+    if "quic" in transports:
+        return f"{describe(link, tcp=False)}; for TCP alone, {tcp_settings(link)}"
+    return describe(link)
 
 
 def _measured(record: Calibration, real_path: bool) -> str:
@@ -158,11 +181,7 @@ def about_run(shards: Sequence[Run]) -> dict[str, object]:
         "facts": list(map(_facts, shards)),
         # The link, what was asked, and what the probes found.
         "calibrations": [
-            (
-                name,
-                describe(each.asked, tcp=not manifest.server),
-                _measured(each, manifest.two_hosts),
-            )
+            (name, _asked(each.asked, manifest), _measured(each, manifest.two_hosts))
             for manifest in manifests
             for name, records in manifest.calibration.items()
             for each in records

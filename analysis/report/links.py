@@ -29,7 +29,7 @@ def _without(link: Link, parameter: str) -> Link:
 
 
 def describe(link: Link, without: str | None = None, *, tcp: bool = True) -> str:
-    """`tcp`: whether the server has the link's TCP settings, as the user's own has not."""
+    """`tcp`: whether the link's TCP settings apply. They do not to QUIC or a user's own server."""
     if without:
         link = _without(link, without)
     parts = [f"{rtt_ms(link):g} ms round trip"] if rtt_ms(link) else []
@@ -39,7 +39,11 @@ def describe(link: Link, without: str | None = None, *, tcp: bool = True) -> str
     parts += _each_way(link, "rate_kbit", "{:g} Mbit/s", 1e-3)
     parts = parts or ([] if without else ["unshaped"])
     parts += _each_way(link, "mtu_bytes", "MTU {:g}")
-    return ", ".join(parts + [f"initial window {link.initcwnd}", link.congestion] * tcp)
+    return ", ".join(parts + [tcp_settings(link)] * tcp)
+
+
+def tcp_settings(link: Link) -> str:
+    return f"initial window {link.initcwnd}, {link.congestion}"
 
 
 def _step(link: Link, parameter: str) -> float | None:
@@ -52,8 +56,8 @@ def _step(link: Link, parameter: str) -> float | None:
     return min(values) / 1e3 if values else None
 
 
-def sweeps(links: Mapping[str, Link]) -> Iterator[tuple[str, str, dict[str, float]]]:
-    """Links that differ in one parameter alone: that, the others in words, and each link's step."""
+def sweeps(links: Mapping[str, Link]) -> Iterator[tuple[str, dict[str, float]]]:
+    """Links that differ in one parameter alone: that parameter, and each link's step."""
     for parameter in SWEPT:
         families: dict[Link, dict[str, float]] = defaultdict(dict)
         for name, link in links.items():
@@ -62,4 +66,4 @@ def sweeps(links: Mapping[str, Link]) -> Iterator[tuple[str, str, dict[str, floa
                 family[name] = step
         for steps in families.values():
             if len(steps) > 1:
-                yield parameter, describe(links[next(iter(steps))], parameter), steps
+                yield parameter, steps

@@ -14,9 +14,11 @@ from pqtls.analysis.model.manifest import Manifest
 from pqtls.analysis.report import environment, ladders, links
 from pqtls.analysis.report.cells import (
     Cell,
+    both_transports,
     cells_of,
     grouped,
     measured,
+    over_quic,
     set_prominence,
     with_baselines,
 )
@@ -30,6 +32,7 @@ from pqtls.analysis.report.findings.remarks import caveats
 from pqtls.analysis.report.findings.settings import add_setting_costs, described
 from pqtls.analysis.report.published import beside_ours
 from pqtls.analysis.report.times import add_texts, median
+from pqtls.analysis.report.transports import add_transport_twins, spared_round_trips
 from pqtls.analysis.report.wording import Finding
 from pqtls.analysis.store.bench_results import is_only_a_bench, read_bench
 from pqtls.analysis.tables.results import Run, run_labels, run_warnings, whole_runs
@@ -42,6 +45,8 @@ OWN_PATH = "the real path to your server"
 # By column, the axes that the dashboard has menus for.
 VIEW_AXES = {name: axis for name, axis in AXES.items() if name not in ("kem", "sig")}
 
+_NOT_QUICS = {name: usual for name, usual in DEFAULTS.items() if not AXES[name].quic_only}
+
 ViewNumbers = dict[tuple[str, str], int]  # By the link's name and the settings' label.
 
 
@@ -50,17 +55,23 @@ class View:
     """The cells of one run that differ in their pair alone, and so can be ranked."""
 
     run: int
-    peers: int  # The first view of this run with the same link and response.
+    peers: int  # The first view of this run with the same link, response and transport.
     axes: dict[str, str]  # By column, the label of the link and of each setting.
     label: str  # Those that are not at their default.
     link: str  # In words.
     about: list[str]  # Sentences on the link and the settings.
+    quic_settings: str  # Those on its padding and Retry alone.
     time: str  # The primary time of its cells.
     why_time: str  # The time that their parts add up to.
     # What a chart must say when it travels without the findings: of the run, and of its times.
     partial: str
     caveats: list[str]
     findings: list[Finding]
+
+    @property
+    def chart_options(self) -> tuple[str, str, str]:
+        """The arguments of `all_charts`."""
+        return self.time, self.why_time, self.axes["transport"]
 
 
 @dataclass(frozen=True)
@@ -137,7 +148,10 @@ def _add_run(report: Report, shards: Sequence[Run], label: str) -> None:
         note = notes[cell["cell_id"]]
         cell |= {"run_label": label, "in_lab": not manifest.server, "lossy": note.lossy}
         cell["code_points"] = " ".join(f"0x{n:04x}" for n in manifest.identities(note).values())
+        if over_quic(cell):
+            cell["spared_round_trips"] = spared_round_trips(cell)
     report.cells.extend(cells)
+    add_transport_twins(cells, compared)
     add_setting_costs(cells, compared)
     for cell, base in with_baselines(cells, cells):
         ratio = compared.ratio(cell, base, cell["time"])
@@ -157,7 +171,8 @@ def _add_views(
     manifest, partial = shards[0].manifest, environment.what_is_missing(shards)
     groups = grouped(cells, "link", "settings")
     numbers = {axes: number for number, axes in enumerate(groups, len(report.views))}
-    peers: dict[tuple[str, int], int] = {}
+    peers: dict[tuple[str, int, str], int] = {}
+    mixed = both_transports(cells)
     for (name, label), group in groups.items():
         first, number = group[0], numbers[name, label]
         for cell in group:
@@ -165,14 +180,16 @@ def _add_views(
         _mark_beaten(group, compared)
         found = findings(group, cells, compared, partial)
         set_prominence(group, [[w for w in each.words if isinstance(w, int)] for each in found])
-        link, about = _path(manifest, name)
+        link, about = _path(manifest, name, over_quic(first))
+        said = [about, *described(first), *["Over TCP."] * (mixed and not over_quic(first))]
         view = View(
             run=len(report.runs),
-            peers=peers.setdefault((name, first["response_bytes"]), number),
+            peers=peers.setdefault((name, first["response_bytes"], first["transport"]), number),
             axes={column: _menu_label(column, first[column]) for column in VIEW_AXES},
             label=", ".join(filter(None, (name, label))),
             link=link,
-            about=[about, *described(first)],
+            about=said,
+            quic_settings=" ".join(described(first | _NOT_QUICS)),
             time=first["time"],
             why_time=next(filter(measured, group), first)["why_time"],
             partial=partial,
@@ -184,29 +201,34 @@ def _add_views(
 
 
 def _menu_label(column: str, value: Any) -> str:
-    """Empty for a size that is nothing by default."""
-    return "" if value == DEFAULTS.get(column) == 0 else AXES[column].label(value)
+    """Empty for an empty response."""
+    if value == DEFAULTS.get(column) == 0:
+        return "" if column == "response_bytes" else "none"
+    return AXES[column].label(value)
 
 
-def _path(manifest: Manifest, name: str) -> tuple[str, str]:
+def _path(manifest: Manifest, name: str, quic: bool) -> tuple[str, str]:
     """A link in words, and as a sentence."""
     if manifest.server and name == UNSHAPED.name:
         return OWN_PATH, f"Over {OWN_PATH}, {manifest.server.address}."
     if manifest.server:
         link = links.describe(manifest.scenario.links[name], tcp=False)
         return link, f"Link {name}: {link}, on top of {OWN_PATH}, {manifest.server.address}."
-    link = links.describe(manifest.scenario.links[name])
+    link = links.describe(manifest.scenario.links[name], tcp=not quic)
     real = ", on top of the real path between the hosts" * manifest.two_hosts
     return link, f"Link {name}: {link}{real}."
 
 
 def _add_sweeps(report: Report, manifest: Manifest, numbers: ViewNumbers) -> None:
-    for parameter, held, by_link in links.sweeps(manifest.scenario.links):
+    for parameter, by_link in links.sweeps(manifest.scenario.links):
+        link = manifest.scenario.links[next(iter(by_link))]
         for label in dict.fromkeys(label for _, label in numbers):
             views = {(name, label): step for name, step in by_link.items()}
             steps = {numbers[axes]: step for axes, step in views.items() if axes in numbers}
             if len(steps) > 1:
-                report.sweeps.append(Sweep(parameter, f"{held}; {label}" if label else held, steps))
+                tcp = report.views[next(iter(steps))].axes["transport"] == "tcp"
+                held = filter(None, (links.describe(link, parameter, tcp=tcp), label))
+                report.sweeps.append(Sweep(parameter, "; ".join(held), steps))
 
 
 def _add_samples(cells: Sequence[Cell], compared: Comparisons) -> None:

@@ -23,8 +23,8 @@ from pqtls.analysis.report.times import HEADINGS, UNTIL
 WEB = Path(__file__).parent / "web"
 # They share one scope, in this order.
 SCRIPTS = (
-    *("dom", "data", "charts", "findings", "cell", "settings", "stacks", "sections", "table"),
-    *("about", "main"),
+    *("dom", "data", "charts", "findings", "cell", "settings", "stacks", "transports"),
+    *("sections", "table", "about", "main"),
 )
 # These follow in a page that has a bench, in a block, so that no name clashes with one above.
 DEVICE_SCRIPTS = (
@@ -59,7 +59,7 @@ def _about_devices(report: Report) -> dict[str, object]:
 
 def _data(report: Report) -> str:
     columns = list(dict.fromkeys(name for cell in report.cells for name in cell))
-    times = dict.fromkeys((view.time, view.why_time) for view in report.views)
+    options = dict.fromkeys(view.chart_options for view in report.views)
     data = {
         **vars(report),
         "columns": columns,
@@ -71,7 +71,7 @@ def _data(report: Report) -> str:
         "device_flag_words": PICTURE_FLAGS,
         "time_headings": HEADINGS,
         "time_ends": UNTIL,
-        "charts": {" ".join(each): all_charts(*each) for each in times},
+        "charts": {" ".join(each): all_charts(*each) for each in options},
         **_about_devices(report),
     }
     # With no `<`, no text of a user's can end the script element.

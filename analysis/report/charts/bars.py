@@ -49,11 +49,13 @@ _NAMED = {
     "Client's CompressedCertificate": Part(f"({_COMPRESSED} ? {_CLIENTS} : 0)", PINK),
     "Client's CertificateVerify": Part("(datum.client_certificate_verify_bytes || 0)", "#ecd0e0"),
 }
-ANATOMY = _NAMED | {
-    "Other messages, framing": Part(
-        f"datum.total_bytes - ({' + '.join(part.formula for part in _NAMED.values())})", GREY
-    ),
+_OTHER = Part(f"datum.total_bytes - ({' + '.join(p.formula for p in _NAMED.values())})", GREY)
+# By transport. QUIC has no records, and so no framing among its TLS bytes.
+ANATOMY = {
+    "tcp": _NAMED | {"Other messages, framing": _OTHER},
+    "quic": _NAMED | {"Other messages": _OTHER},
 }
+STARTS = {"tcp": "the first SYN", "quic": "the client's start"}
 ANATOMY_NEEDS = (
     *("total_bytes", "client_hello_bytes", "server_hello_bytes", "certificate_bytes"),
     *("client_key_share_bytes", "server_key_share_bytes", "signature_bytes"),
@@ -203,8 +205,8 @@ def _runs(time: str) -> Spec:
     )
 
 
-def _moments(moments: Mapping[str, str], label: str, figure: str, order: str) -> Spec:
-    """Both bars start at the first SYN. The second is thinner, so that neither hides the other."""
+def _moments(moments: Mapping[str, str], label: str, figure: str, order: str, start: str) -> Spec:
+    """Both bars begin at `start`. The second is thinner, so that neither hides the other."""
     scale = {"domain": list(moments), "range": [PALE, BLUE]}
     legend = {"title": None, "symbolType": "square"}
     bars = [
@@ -214,7 +216,7 @@ def _moments(moments: Mapping[str, str], label: str, figure: str, order: str) ->
             where(f"isValid(datum.{column})"),
             *calculate(moment=repr(moment)),
             *with_span(column),
-            x=number(column, title="Median time from the first SYN (ms)", axis=TICKS),
+            x=number(column, title=f"Median time from {start} (ms)", axis=TICKS),
             color=name("moment", scale=scale, legend=legend),
             tooltip=[name("cell_id"), name("moment"), *time_tips(column)],
         )
@@ -232,22 +234,24 @@ def _moments(moments: Mapping[str, str], label: str, figure: str, order: str) ->
     )
 
 
-def _settings(time: str) -> Spec:
+def _settings(time: str, start: str) -> Spec:
     # Without a response, the modes that a cell is set against may end at the first byte.
     end = time if time == "last_byte_ms" else "first_byte_ms"
     later = text_of(f"{end}_p50")
     return _moments(
         {HEADINGS[end]: f"{end}_p50", "Connect": MEDIAN},
-        "(datum.key == datum.family ? datum.pair + ' · ' : '') + datum.variant",
+        "(datum.key == datum.family ? datum.pair + ' · ' : '') + datum.variant_name",
         f"{text_of(MEDIAN)} + ({later} ? ' · ' + {later} : '')",
         "datum.family * 1e7 + (datum.key == datum.family ? 0 : datum.key + 1)",
+        start,
     )
 
 
-def charts(time: str, why_time: str) -> dict[str, Chart]:
+def charts(time: str, why_time: str, transport: str) -> dict[str, Chart]:
+    anatomy, start = ANATOMY[transport], STARTS[transport]
     total, until, count = f"{why_time}_p50", UNTIL[why_time], as_count("datum.amount")
     bytes_text, why_needs = as_count("datum.total_bytes"), (total, "why_link_ms")
-    sizes = _stacked(ANATOMY, "total_bytes", bytes_text, count, "TLS bytes, both ways")
+    sizes = _stacked(anatomy, "total_bytes", bytes_text, count, "TLS bytes, both ways")
     times = _stacked(WHY, total, text_of(total), PART_TEXT, f"Median time {until} (ms)")
     spread, family = _distributions(time), ("family", MEDIAN)
     transfer = _moments(
@@ -255,6 +259,7 @@ def charts(time: str, why_time: str) -> dict[str, Chart]:
         "datum.pair",
         f"{text_of(LAST_BYTE)} + ' · ' + format(100 * datum.connect_share, '.0f') + ' %'",
         f"datum.{LAST_BYTE}",
+        start,
     )
     return {
         "anatomy": Chart("Where the bytes go", sizes, needs=ANATOMY_NEEDS, limit=ROWS),
@@ -262,13 +267,13 @@ def charts(time: str, why_time: str) -> dict[str, Chart]:
         "distributions": Chart("How times spread", spread, needs=("sample",), limit=ROWS),
         "runs": Chart("Runs side by side", _runs(time), "twins", ("twin",), 8, "twin"),
         "settings": Chart(
-            "What each setting costs", _settings(time), "family", family, FAMILIES, "family"
+            "What each setting costs", _settings(time, start), "family", family, FAMILIES, "family"
         ),
         "transfer": Chart(
             "Connecting, within a transfer", transfer, needs=("connect_share",), limit=ROWS
         ),
         "cell-anatomy": Chart(
-            "Where the bytes go", _one_cell(ANATOMY, count), "cell", ANATOMY_NEEDS
+            "Where the bytes go", _one_cell(anatomy, count), "cell", ANATOMY_NEEDS
         ),
         "cell-why": Chart(
             f"Why it took that long {until} (ms)", _one_cell(WHY, PART_TEXT), "cell", why_needs

@@ -24,6 +24,7 @@ OWN_CHARTS = 4
 # Pairs in one chart, if the user did: as many as have a marker of their own.
 MAX_CHOSEN = 56
 WITHOUT_TIMES = ("size", "round-trips", "anatomy")
+IN_ALL = "The round trips are those to connect, and count TCP's own."
 PROMINENCE = itemgetter("prominence")
 
 Charts = dict[str, Chart]
@@ -103,6 +104,12 @@ def _of_view(
         elif chart.scope == "twins":
             twins = [cell for cell in cells if cell["twin"] in firsts]
             yield from _figure(_slug(name, place), chart, twins, *doubted[1:])
+        elif chart.scope == "transports" and view.axes["transport"] == "quic":
+            quic = [cell for cell in own if cell.get("beside") is not None]
+            both = [*(report.cells[cell["beside"]] for cell in quic), *quic]
+            said = wrap(" ".join(text for text in others if text != "Over QUIC."), 90)
+            about = (run, link, *said, IN_ALL, *partial, *caveats)
+            yield from _figure(_slug(name, place), chart, both, *about)
         elif chart.scope == "family" and view.peers == number:
             peers = [cell for cell in cells if report.views[cell["view"]].peers == number]
             size = view.axes["response_bytes"]
@@ -143,7 +150,7 @@ def _figures(report: Report, chosen: Sequence[Cell] | None) -> Iterator[Figure]:
     cells = report.cells if chosen is None else chosen
 
     def charts_of(view: View) -> Charts:
-        charts = all_charts(view.time, view.why_time)
+        charts = all_charts(*view.chart_options)
         if view.time == "last_byte_ms":  # The first release gave that chart this name.
             charts["last-byte"] = charts["median"]
         if chosen is None:

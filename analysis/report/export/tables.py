@@ -5,18 +5,20 @@ from collections.abc import Callable, Sequence
 
 from pqtls.analysis.model.axes import DEFAULTS
 from pqtls.analysis.model.manifest import CellNote
-from pqtls.analysis.report.cells import Cell, cells_of
+from pqtls.analysis.report.cells import Cell, both_transports, cells_of
 from pqtls.analysis.report.columns import (
     COUNTS,
     Columns,
     columns_of,
     filled,
     over_classical,
+    round_trips,
     time_columns,
 )
 from pqtls.analysis.report.environment import what_is_missing
 from pqtls.analysis.report.findings.remarks import caveats
 from pqtls.analysis.report.times import common_time
+from pqtls.analysis.report.transports import spared_round_trips
 from pqtls.analysis.store.csv_text import to_csv
 from pqtls.analysis.tables.results import Run, merged_summary, whole_runs
 
@@ -37,6 +39,7 @@ _LATEX = {
 }
 
 _ESTIMATE = {"compressed_estimate_bytes": "Compressed chain (estimate)"}
+_IN_ALL = "Round trips in all count TCP's own. Over QUIC, the bytes are those of its CRYPTO frames."
 
 Rows = Sequence[Sequence[str]]  # The headings first.
 
@@ -67,7 +70,7 @@ def _figures(cells: Sequence[Cell], every: Sequence[Cell], runs: Sequence[Run]) 
     """What fits a page. The CSV has every column."""
     good, time = [cell for cell in cells if cell["outcome"] == "ok"], common_time(cells)
     sizes = {"client_bytes": "Client bytes", "server_bytes": "Server bytes"}
-    figures = columns_of(sizes | {"round_trips": "Round trips"}, _count)
+    figures = columns_of(sizes | round_trips(cells), _count)
     return figures | time_columns(good, time) | over_classical(good, every, runs, time)
 
 
@@ -108,6 +111,8 @@ def table_text(
     cells = [cell for cell in every if takes(cell["cell_id"])]
     names, figures = _names(cells), _figures(cells, every, runs)
     columns = names | columns_of({"n": "n"} | filled(COUNTS | _ESTIMATE, cells), _count) | figures
+    if any(map(spared_round_trips, cells)):
+        columns["Flattered by (round trips)"] = lambda c: _count(spared_round_trips(c) or None)
     rows = [[" ".join(heading.split()) for heading in columns]]
     for cell in cells:
         ok = cell["outcome"] == "ok"
@@ -115,4 +120,5 @@ def table_text(
         rows.append([" ".join(text.split()) or EMPTY for text in texts])
     layout = "".join("l" if heading in names else "r" for heading in columns)
     missing = dict.fromkeys(filter(None, map(what_is_missing, whole_runs(runs))))
-    return (_markdown if kind == "md" else _latex)(rows, layout, [*missing, *caveats(cells)])
+    notes = [*missing, *caveats(cells), *[_IN_ALL] * both_transports(cells)]
+    return (_markdown if kind == "md" else _latex)(rows, layout, notes)

@@ -8,6 +8,7 @@ from pqtls.analysis.report.cells import Cell, baseline, grouped, measured, mode_
 from pqtls.analysis.report.compared import Comparisons
 from pqtls.analysis.report.findings.remarks import remarks
 from pqtls.analysis.report.findings.settings import against_plain, at_the_last_byte, estimates
+from pqtls.analysis.report.findings.transports import about_transports
 from pqtls.analysis.report.times import (
     CAUSES,
     UNTIL,
@@ -45,6 +46,7 @@ def findings(
         choice, lead = _choice(good, compared)
         found += [*_accepted(good), lead, *_cost(choice, good, compared, bool(partial))]
         found += [*_why(choice), *at_the_last_byte(choice, good, compared)]
+        found += about_transports(choice, cells, run_cells, compared)
         found += [*against_plain(choice, run_cells), *_levels(good, compared)]
         found += [_round_trips(good), *_tail(good)]
     return [*found, *estimates(cells), *remarks(cells, run_cells)]
@@ -176,8 +178,8 @@ def _leaders(cells: Sequence[Cell], compared: Comparisons) -> Words:
 
 def _round_trips(good: Sequence[Cell]) -> Finding:
     known = [cell for cell in good if cell["round_trips"] is not None]
-    retry = "hello-retry" in mode_of(good[0])
-    least, beyond = 1 + retry, " beyond the retry's" * retry
+    retries = ("hello-retry" in mode_of(good[0])) + (good[0]["retry"] == "on")
+    least, beyond = 1 + retries, ("", " beyond the retry's", " beyond the two retries'")[retries]
     slow = [cell for cell in known if cell["round_trips"] > least]
     if not known:
         remedy = " A link with a delay, such as rtt=50ms, shows them." * good[0]["in_lab"]

@@ -6,6 +6,7 @@ from pqtls.analysis.model.algorithms import AS_SHIPPED
 from pqtls.analysis.model.plural import counted
 from pqtls.analysis.report.cells import Cell, measured
 from pqtls.analysis.report.times import UNTIL, interval, lacks_interval, median, shown
+from pqtls.analysis.report.transports import spared_round_trips
 from pqtls.analysis.report.wording import Finding, Words, named
 from pqtls.analysis.tables.warnings import bundled_provider, n_for_interval
 
@@ -111,6 +112,11 @@ def caveats(cells: Sequence[Cell]) -> list[str]:
         found.append(f"The run was too short for {which}. Times without one have no sure order.")
     if any(map(_has_older_intervals, cells)):
         found.append(OLDER_KIND)
+    if some := list(filter(spared_round_trips, cells)):
+        found.append(
+            f"The large initial window of {some[0]['server_quic_stack']} flatters "
+            f"{counted(len(some), 'cell')} over QUIC, by an estimated round trip or more."
+        )
     return found
 
 

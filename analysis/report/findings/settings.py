@@ -38,9 +38,10 @@ def add_setting_costs(cells: Sequence[Cell], compared: Comparisons) -> None:
 def _add_references(cells: Sequence[Cell], compared: Comparisons) -> None:
     """Sets each cell against the plainest one that has a part of its settings.
 
-    The two have the same pair, link and response. Both get the reference's key as `family`.
+    The two have the same pair, link, response and transport. Both get the reference's key as
+    `family`. One transport is set against the other in report/transports.py.
     """
-    groups = grouped(cells, "kem", "sig", "link", "response_bytes")
+    groups = grouped(cells, "kem", "sig", "link", "response_bytes", "transport")
     for group in (group for group in groups.values() if len(group) > 1):
         named = [(frozenset(_handshake_settings(cell)), cell) for cell in group]
         good = sorted((each for each in named if measured(each[1])), key=lambda e: len(e[0]))
@@ -53,11 +54,14 @@ def _add_references(cells: Sequence[Cell], compared: Comparisons) -> None:
 
 def _extras(cell: Cell, reference: Cell, compared: Comparisons) -> Cell:
     trips, time = (cell["round_trips"], reference["round_trips"]), common_time((cell, reference))
+    on_wire = cell["wire_bytes"], reference["wire_bytes"]
     unasked = (
         cell["server"] != reference["server"] and cell["server_stack"] == reference["server_stack"]
     )
     return {
         "extra_bytes": cell["total_bytes"] - reference["total_bytes"],
+        # Padding and a Retry are no TLS bytes.
+        "extra_wire_bytes": None if None in on_wire else on_wire[0] - on_wire[1],
         "extra_round_trips": None if None in trips else trips[0] - trips[1],
         "extra_until": time,
         "extra_time": compared.extra_text(cell, reference, time),
@@ -104,14 +108,21 @@ def against_plain(choice: Cell, run_cells: Sequence[Cell]) -> Iterator[Finding]:
         return
     family = [cell for cell in run_cells if cell.get("family") == choice["family"]]
     reference = next(cell for cell in family if cell["key"] == choice["family"])
+    # Padding and Retry alone have findings of their own.
+    others = [
+        cell
+        for cell in family
+        if cell.get("extra_bytes") is not None
+        and cell["shared_settings"] != reference["shared_settings"]
+    ]
     if reference is not choice:
-        words: Words = [f"Against the same pair ({reference['variant']}): {_extras_text(choice)}."]
-        yield Finding("These settings", words)
+        if choice in others:
+            text = f"Against the same pair ({reference['variant_name']}): {_extras_text(choice)}."
+            yield Finding("These settings", [text])
         return
-    others = [cell for cell in family if cell.get("extra_bytes") is not None]
     others.sort(key=lambda cell: len(_handshake_settings(cell)))
     for cell in others[:MAX_VARIANTS]:
-        yield Finding(f"With {cell['variant']}", [f"For that pair: {_extras_text(cell)}."])
+        yield Finding(f"With {cell['variant_name']}", [f"For that pair: {_extras_text(cell)}."])
     gaps = [cell for cell in family if cell["outcome"] in ("failed", "unsupported")]
     gaps.sort(key=lambda cell: len(_handshake_settings(cell)))
     if names := [f"{' + '.join(_handshake_settings(c))} ({c['outcome']})" for c in gaps]:

@@ -8,7 +8,7 @@ function showPublished() {
     const cell = cells[row.key];
     const [ours, isTime] = [cell[row.column], row.column.includes("_ms")];
     return [
-      [cellLink(cell), note(`${row.column}, link ${cell.link}`)],
+      [cellLink(cell), note([row.column, `link ${cell.link}`, cell.settings_name].filter(Boolean).join(", "))],
       row.published.toLocaleString("en"),
       isTime ? timeText(cell, row.column) : count(ours),
       ours == null ? EMPTY : `${row.ratio}×`,

@@ -27,7 +27,11 @@ function tiles(cell) {
     tile("TLS bytes", count(cell.total_bytes),
       `${count(cell.client_bytes)} up, ${count(cell.server_bytes)} down`),
     tile("Round trips", count(cell.round_trips),
-      cell.round_trips == null ? "the capture cannot tell" : "after TCP's own"),
+      cell.round_trips == null ? "the capture cannot tell" : overQuic(cell) ? "in all" : "after TCP's own"),
+    cell.client_datagrams != null && tile("Datagrams", count(cell.client_datagrams + cell.server_datagrams),
+      `${count(cell.client_datagrams)} up, ${count(cell.server_datagrams)} down`),
+    cell.padding_bytes != null && tile("Bytes of padding", count(Math.round(cell.padding_bytes)),
+      `and ${count(Math.round(cell.quic_overhead_bytes))} of QUIC's overhead`),
     tile("Handshakes", count(cell.n), attempts.filter(Boolean).join("; ")));
 }
 
@@ -52,7 +56,8 @@ function ladderPanels(cell) {
   return [
     element("h3", {}, "Packet ladders"),
     note("As the client's capture saw them, in order and not to scale. Shaded rungs are waits; " +
-      "those under 0.5 % of the time are left out."),
+      "those under 0.5 % of the time are left out.",
+      overQuic(cell) && " Time 0 is when the client begins its key share, before its first datagram."),
     panels,
   ];
 }

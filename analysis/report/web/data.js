@@ -27,8 +27,10 @@ const matches = ({ filters, search }, row, name) =>
   search.toLowerCase().split(/\s+/).every((word) => name.toLowerCase().includes(word));
 
 const passes = (cell) => matches(state, cell, cell.pair);
+const overQuic = (cell) => cell.transport === "quic";
 const currentView = () => report.views[state.view];
-const chartsOf = (view = currentView()) => report.charts[`${view.time} ${view.why_time}`];
+const chartsOf = (view = currentView()) =>
+  report.charts[`${view.time} ${view.why_time} ${view.axes.transport}`];
 const shownCells = () => cells.filter((cell) => cell.view === state.view && passes(cell));
 const distinct = (rows, name) => [...new Set(rows.map((row) => row[name]))];
 

@@ -35,6 +35,8 @@ function showHeatmaps(shown) {
   if ($("#heatmaps").hidden) return;
   const panels = distinct(shown, "sig").length > MAX_SHORT_ROWS ? ONE_HEATMAP : HEATMAPS;
   $("#heatmaps .panels").replaceChildren(...panels.map((panel) => heatmapPanel(panel, shown)));
+  $("#heatmaps .start").textContent =
+    overQuic(shown[0]) ? "when the client begins its key share" : "the first SYN";
   $("#heatmaps .caveats").textContent = currentView().caveats.join(" ");
   const gaps = shown.filter((cell) => cell.outcome !== "ok");
   const reason = (cell) => `${cell.outcome}. ${cell.reason}`;
@@ -80,6 +82,7 @@ function showCharts() {
   const several = cells.length > 1 ? shown : [];
   if (cells.length === 1) $("#only-cell").replaceChildren(cellPanel(cells[0]));
   $("#only-cell").hidden = cells.length !== 1;
+  showTransports(shown);
   showStacks();
   showHeatmaps(shown);
   showSettings();

@@ -6,17 +6,20 @@ const estimate = (bytes) => (bytes == null ? EMPTY : `about ${count(bytes)}`);
 
 // `times` are those on which the rows are set against their references.
 function settingsRow(cell, times) {
+  const onWire = (text) => overQuic(cell) && note(`${text} on the wire`);
   if (cell.key === cell.family) {
-    const link = cellLink(cell, `${cell.pair} · ${cell.variant}`);
-    return [link, count(cell.total_bytes), count(cell.round_trips), times.map((time) =>
+    const link = cellLink(cell, `${cell.pair} · ${cell.variant_name}`);
+    const bytes = [count(cell.total_bytes), onWire(count(cell.wire_bytes))];
+    return [link, bytes, count(cell.round_trips), times.map((time) =>
       element("div", {}, `${timeText(cell, `${time}_p50`)} ms ${report.time_ends[time]}`))];
   }
   const guess = cell.compressed_estimate_bytes != null &&
     `; the chain would take ${estimate(cell.compressed_estimate_bytes)} bytes (an estimate)`;
   const name = element("div", { class: "variant" },
-    cellLink(cell, cell.variant), cell.outcome !== "ok" && note(cell.outcome, guess),
+    cellLink(cell, cell.variant_name), cell.outcome !== "ok" && note(cell.outcome, guess),
     cell.other_server && note(`served by ${cell.other_server}, which changes the times too`));
-  return [name, signed(cell.extra_bytes), signed(cell.extra_round_trips),
+  const bytes = [signed(cell.extra_bytes), cell.extra_wire_bytes != null && onWire(signed(cell.extra_wire_bytes))];
+  return [name, bytes, signed(cell.extra_round_trips),
     cell.extra_time ? [cell.extra_time, note(report.time_ends[cell.extra_until])] : EMPTY];
 }
 

@@ -31,7 +31,7 @@ function clientHeading(name, own) {
   const cell = own.find((each) => each.client_hello_segments);
   return [
     element("b", {}, name),
-    cell && note(`hello in ${counted(cell.client_hello_segments, "segment")}`),
+    cell && note(`hello in ${counted(cell.client_hello_segments, overQuic(cell) ? "datagram" : "segment")}`),
     cell && note(`key shares: ${cell.offered_key_shares.replaceAll(" ", ", ")}`),
   ];
 }

@@ -30,7 +30,8 @@ function tableColumns(rows) {
     any("over_classical") && numeric("over_classical", "Over classical", overClassical),
     numeric("client_bytes", "Client bytes", count),
     numeric("server_bytes", "Server bytes", count),
-    numeric("round_trips", "Round trips", count),
+    differ("transport") ? numeric("all_round_trips", "Round trips in all", count)
+      : numeric("round_trips", "Round trips", count),
     timed("handshake_ms_p50", "Handshake ms, median"),
     ...["connect_ms", "first_byte_ms"].map((other) =>
       other !== time && timed(`${other}_p50`, `${report.time_headings[other]} ms, median`)),
@@ -86,7 +87,7 @@ function showRows(section, sorting, show, { rows, columns, titles, noun, remark,
 }
 
 function showTable() {
-  const rows = table.everyView ? cells.filter(passes) : shownCells();
+  const rows = table.everyView ? cells.filter(passes) : shownCells().flatMap(withTwin);
   const columns = tableColumns(rows);
   if (columns.some(({ name }) => name === table.column)) rows.sort(inOrder(table));
   const titles = (cell) => ({ outcome: cell.reason });

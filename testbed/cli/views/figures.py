@@ -21,6 +21,11 @@ TIMES = (
     ("Connect (SYN to Finished)", "connect_ms"),
     ("First byte", "first_byte_ms"),
 )
+QUIC_TIMES = (
+    ("TLS handshake", "handshake_ms"),
+    ("Connect (key share to Finished)", "connect_ms"),
+    ("First byte", "first_byte_ms"),
+)
 # A name that is indented is a part of the message above it.
 ANATOMY = (
     ("ClientHello", "client_hello_bytes", "client"),
@@ -42,6 +47,11 @@ ANATOMY = (
     ("Finished", "client_finished_bytes", "client"),
 )
 BAR_WIDTH = 24
+
+
+def times_of(row: Row) -> tuple[tuple[str, str], ...]:
+    """The labels and columns of the times that the row's transport has."""
+    return QUIC_TIMES if row.get("transport") == "quic" else TIMES
 
 
 def count_text(value: float | None) -> str:
@@ -73,7 +83,8 @@ def print_sizes(heading: str, sizes: Sequence[tuple[str, float, str]], row: Row)
         else:
             rows.append((*texts, _bar(size, largest, end)))
     totals = (count_text(row.get(f"{end}_bytes")) for end in ("client", "server"))
-    rows.append(bold("All, with record framing", *totals, ""))
+    carried = "in CRYPTO frames" if row.get("transport") == "quic" else "with record framing"
+    rows.append(bold(f"All, {carried}", *totals, ""))
     print_table((heading, ">Client", ">Server", ""), rows)
 
 

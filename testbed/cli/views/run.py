@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice
 
 from rich.text import Text
 
@@ -9,7 +10,7 @@ from pqtls.analysis.model.algorithms import AS_SHIPPED
 from pqtls.analysis.model.axes import size_name
 from pqtls.analysis.model.manifest import Manifest
 from pqtls.analysis.model.plural import counted
-from pqtls.analysis.report.cells import Cell, cells_of, mode_of
+from pqtls.analysis.report.cells import Cell, cells_of, mode_of, over_quic
 from pqtls.analysis.report.columns import (
     COUNTS,
     SPREAD,
@@ -17,16 +18,24 @@ from pqtls.analysis.report.columns import (
     columns_of,
     filled,
     over_classical,
+    round_trips,
     time_columns,
 )
 from pqtls.analysis.report.compared import Comparisons
-from pqtls.analysis.report.environment import machine, proof_facts, server_facts, what_is_missing
+from pqtls.analysis.report.environment import (
+    machine,
+    proof_facts,
+    quic_facts,
+    server_facts,
+    what_is_missing,
+)
 from pqtls.analysis.report.findings.remarks import (
     disturbed,
     how_to_get_intervals,
     refused_early_data,
 )
 from pqtls.analysis.report.findings.settings import add_setting_costs
+from pqtls.analysis.report.findings.transports import flattered, padding_advice
 from pqtls.analysis.report.times import (
     CONNECT,
     SERVER_CPU,
@@ -37,21 +46,23 @@ from pqtls.analysis.report.times import (
     rough,
     shown,
 )
+from pqtls.analysis.report.transports import add_transport_twins, other_warnings
+from pqtls.analysis.report.wording import Words
 from pqtls.analysis.store.bench_results import read_bench
 from pqtls.analysis.tables.results import Run, run_labels, run_warnings, whole_runs
 from pqtls.analysis.tables.warnings import bundled_provider
 from pqtls.testbed.cli.views.bench import show_bench
 from pqtls.testbed.cli.views.figures import (
     ANATOMY,
-    TIMES,
     Row,
     bold,
     count_text,
     print_columns,
     print_sizes,
     share_text,
+    times_of,
 )
-from pqtls.testbed.cli.views.settings import show_settings
+from pqtls.testbed.cli.views.settings import show_settings, show_transports
 from pqtls.testbed.console import output, print_table, warn
 
 MESSAGES = [entry for entry in ANATOMY if not entry[0].startswith(" ")]
@@ -86,13 +97,16 @@ def _show_cell(row: Cell, in_lab: bool) -> None:
     ]
     print_sizes("Bytes (median)", sizes, row)
     facts: list[str] = []
+    below, counted_for = ("UDP", "in all") if over_quic(row) else ("TCP", "for TLS")
     if row["wire_bytes"] is not None:
-        facts.append(f"{count_text(row['wire_bytes'])} bytes on the wire, with TCP and IP")
+        facts.append(f"{count_text(row['wire_bytes'])} bytes on the wire, with {below} and IP")
     if (trips := row["round_trips"]) is not None:
-        facts.append(f"{trips:g} round trip{'s' * (trips != 1)} for TLS")
+        facts.append(f"{trips:g} round trip{'s' * (trips != 1)} {counted_for}")
     if row["http_status"]:
         facts.append(f"HTTP status {row['http_status']:.0f}")
-    output.print(f"  {' · '.join(facts)}\n", style="dim")
+    output.print(f"  {' · '.join(facts)}", *_datagrams(row), "", sep="\n", style="dim")
+    if over_quic(row) and (why := row["why"]):
+        output.print(f"  {why[0].upper()}{why[1:]}.\n")
     if row["kem"] == AS_SHIPPED.name:
         output.print(f"  Groups offered: {row['offered_groups']}")
         output.print(f"  Key shares sent: {row['offered_key_shares']}")
@@ -101,9 +115,23 @@ def _show_cell(row: Cell, in_lab: bool) -> None:
     _show_times(row)
 
 
+def _datagrams(row: Cell) -> Iterator[str]:
+    if row["client_datagrams"] is not None:
+        up, down, first, padding, overhead = (
+            count_text(row[column])
+            for column in (
+                *("client_datagrams", "server_datagrams", "first_flight_bytes"),
+                *("padding_bytes", "quic_overhead_bytes"),
+            )
+        )
+        yield f"  Datagrams: {up} from the client, {down} from the server"
+        yield f"  In them: {padding} bytes of padding, and {overhead} of QUIC's overhead"
+        yield f"  The client's first flight: {first} bytes"
+
+
 def _show_times(cell: Cell) -> None:
     last = [(f"Last byte of {size_name(cell['response_bytes'])}", "last_byte_ms")]
-    times = {time: label for label, time in (*TIMES, *last * bool(cell["response_bytes"]))}
+    times = {time: label for label, time in (*times_of(cell), *last * bool(cell["response_bytes"]))}
     medians, tails = ([shown(cell, f"{time}_p{p}") for time in times] for p in (50, 95))
     columns = [
         (">Median", [each.value or "–" for each in medians]),
@@ -131,29 +159,33 @@ def _show_times(cell: Cell) -> None:
 
 def _show_matrix(cells: Sequence[Cell], every: Sequence[Cell], runs: Sequence[Run]) -> None:
     names = {"kem": "KEM", "sig": "Signature"}
-    for name in ("settings", "link"):
-        if len({cell[name] for cell in cells}) > 1:
-            names[name] = name.capitalize()
+    axes = {"settings_name": "Settings", "link": "Link"}
+    names |= {name: text for name, text in axes.items() if len({c[name] for c in cells}) > 1}
     if len(whole_runs(runs)) > 1:
         names["run"] = "Run"
     if any(cell["kem"] == AS_SHIPPED.name for cell in cells):
         names["chosen_group"] = "Chosen"
     sizes = {"n": "n", "client_bytes": "Client\nbytes", "server_bytes": "Server\nbytes"}
-    figures = columns_of(sizes | filled({"round_trips": "Round\ntrips"}, cells), count_text)
+    figures = columns_of(sizes | filled(round_trips(cells), cells), count_text)
     time = common_time(cells)
     figures |= time_columns(cells, time) | over_classical(cells, every, runs, time)
     figures |= columns_of(filled({"share_over_1s": "Over\n1 s"}, cells), share_text)
     figures |= columns_of(filled(COUNTS, cells), count_text)
     figures |= columns_of(filled({"flags": "Host was"}, cells), lambda flags: flags or " ")
-    link, settings = ("" if name in names else cells[0][name] for name in ("link", "settings"))
+    settings, link = ("" if name in names else cells[0][name] for name in axes)
     title = " · ".join(filter(None, (f"Link {link}" * (link not in ("", "none")), settings)))
     output.print(f"\n{title}\n" if title else "", style="bold")
     right = {f">{heading}": text for heading, text in figures.items()}
     print_columns(columns_of(names, lambda name: name or "plain") | right, cells)
 
 
+def _with_ids(words: Words, cells: Sequence[Cell]) -> str:
+    ids = {cell["key"]: cell["cell_id"] for cell in cells}
+    return "".join(word if isinstance(word, str) else ids[word] for word in words)
+
+
 def _show_remarks(cells: Sequence[Cell]) -> None:
-    texts = [disturbed(cells), refused_early_data(cells)]
+    texts = [_with_ids(padding_advice(cells), cells), disturbed(cells), refused_early_data(cells)]
     if few := list(filter(lacks_interval, cells)):
         if len(cells) == 1:
             text = "This run was too short for an interval: another run's times may differ."
@@ -178,6 +210,7 @@ def _setup(manifest: Manifest) -> Iterator[str]:
         for name, text in versions.items()
         if text
     )
+    yield from (f"{label}: {text}" for label, text in quic_facts(manifest))
     providers = {end: provider.description for end, provider in manifest.providers.items()}
     if len(set(providers.values())) == 1:
         yield providers["client"]
@@ -224,8 +257,11 @@ def _show_cells(runs: Sequence[Run], every_row: bool) -> bool:
     for whole, own in by_whole_run(runs, cells):
         if any(cell["settings"] for cell in own):
             about = f" in {labels[whole[0].folder]}" * (len(wholes) > 1)
-            add_setting_costs(own, Comparisons(whole))
-            show_settings(own, about, None if every_row else MAX_ROWS)
+            compared, max_rows = Comparisons(whole), None if every_row else MAX_ROWS
+            add_transport_twins(own, compared)
+            show_transports(own, about, max_rows)
+            add_setting_costs(own, compared)
+            show_settings(own, about, max_rows)
     _show_remarks(good)
     if text := bundled_provider(name for cell in good for name in cell["in_bundled"]):
         output.print(f"\n{text}")
@@ -244,9 +280,17 @@ def _show_cells(runs: Sequence[Run], every_row: bool) -> bool:
         folder = [f"{first.folder}:"] * (len(wholes) > 1)
         output.print("", *folder, *_setup(first.manifest), sep="\n", style="dim")
 
-    doubtful = [cell for cell in cells if cell["warnings"]]
-    for cell in doubtful[:MAX_NAMED]:
-        warn(f"{cell['cell_id']}: {cell['warnings']}")
-    if len(doubtful) > MAX_NAMED:
-        warn(f"{len(doubtful) - MAX_NAMED:,} more cells have one: see `warnings` in summary.csv.")
+    _warn_of_cells(cells)
     return not counts["failed"]
+
+
+def _warn_of_cells(cells: Sequence[Cell]) -> None:
+    """Each text once. One on a flattering window is never among those that are left out."""
+    if words := flattered(cells):
+        warn(f"Flattered: {_with_ids(words, cells)}")
+    doubts = [{"cell_id": c["cell_id"], "text": text} for c in cells if (text := other_warnings(c))]
+    told = dict(islice(by_text(doubts, "text"), MAX_NAMED))
+    for text, ids in told.items():
+        warn(f"{ids}: {text}")
+    if more := sum(doubt["text"] not in told for doubt in doubts):
+        warn(f"{more:,} more cells have one: see `warnings` in summary.csv.")

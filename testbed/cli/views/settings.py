@@ -1,14 +1,40 @@
-"""In the terminal: what modes and chains cost, and what is left of a cost at the last byte."""
+"""In the terminal: QUIC against TCP, what settings cost, and what is left at the last byte."""
 
 from collections.abc import Sequence
 from operator import itemgetter
 
 from pqtls.analysis.model.axes import size_name
-from pqtls.analysis.report.cells import LAST_BYTE, MEDIAN, Cell
+from pqtls.analysis.report.cells import LAST_BYTE, MEDIAN, Cell, over_quic
 from pqtls.analysis.report.columns import Columns, columns_of
 from pqtls.analysis.report.times import HEADINGS, shown
-from pqtls.testbed.cli.views.figures import print_columns, share_text
+from pqtls.testbed.cli.views.figures import count_text, print_columns, share_text
 from pqtls.testbed.console import output
+
+_WINNERS = {"quic": "QUIC", "tcp": "TCP"}
+
+
+def _show(title: str, columns: Columns, rows: Sequence[Cell], max_rows: int | None) -> None:
+    if rows:
+        output.print(f"\n{title}\n", style="bold")
+        print_columns(columns, rows[:max_rows])
+        if max_rows and len(rows) > max_rows:
+            output.print(f"  … and {len(rows) - max_rows:,} more, which `pqtls report` prints.")
+
+
+def show_transports(cells: Sequence[Cell], about: str, max_rows: int | None) -> None:
+    """Of one whole run, after `add_transport_twins`. `about` ends the title."""
+    rows = [cell for cell in cells if "over_tcp" in cell]
+    names = {"kem": "KEM", "sig": "Signature"}
+    names |= {n: n.capitalize() for n in ("settings", "link") if len({c[n] for c in rows}) > 1}
+    trips = {cell["key"]: count_text(cell["all_round_trips"]) for cell in cells}
+    figures: Columns = {
+        ">Round trips\nover TCP": lambda cell: trips[cell["beside"]],
+        ">over\nQUIC": lambda cell: trips[cell["key"]],
+        "Time": lambda cell: HEADINGS[cell["time"]],
+        ">Difference\n(95 % interval)": itemgetter("over_tcp"),
+        "Faster": lambda cell: _WINNERS.get(cell["faster"], ""),
+    }
+    _show(f"QUIC against TCP{about}", columns_of(names, str) | figures, rows, max_rows)
 
 
 def show_settings(cells: Sequence[Cell], about: str, max_rows: int | None) -> None:
@@ -17,11 +43,7 @@ def show_settings(cells: Sequence[Cell], about: str, max_rows: int | None) -> No
     names = columns_of({"kem": "KEM", "sig": "Signature"} | link, str)
 
     def show(title: str, columns: Columns, rows: Sequence[Cell]) -> None:
-        if rows:
-            output.print(f"\n{title}{about}\n", style="bold")
-            print_columns(names | columns, rows[:max_rows])
-            if max_rows and len(rows) > max_rows:
-                output.print(f"  … and {len(rows) - max_rows:,} more, which `pqtls report` prints.")
+        _show(f"{title}{about}", names | columns, rows, max_rows)
 
     variants = [cell for cell in cells if "extra_bytes" in cell]
     show("What the settings cost", _extras(cells), sorted(variants, key=itemgetter("family")))
@@ -33,13 +55,19 @@ def show_settings(cells: Sequence[Cell], about: str, max_rows: int | None) -> No
 
 
 def _extras(cells: Sequence[Cell]) -> Columns:
-    variants = {cell["key"]: cell["variant"] for cell in cells}
+    variants = {cell["key"]: cell["variant_name"] for cell in cells}
+    on_wire: Columns = {
+        ">Bytes on\nthe wire": lambda c: (
+            "" if (n := c["extra_wire_bytes"]) is None else f"{n:+,.0f}"
+        )
+    }
     return {
         "Settings": lambda c: (
-            c["variant"] + (f" ({size_name(c['response_bytes'])})" if c["response_bytes"] else "")
+            c["variant_name"] + f" ({size_name(c['response_bytes'])})" * bool(c["response_bytes"])
         ),
         "Against": lambda cell: variants[cell["family"]],
         ">TLS\nbytes": lambda cell: f"{cell['extra_bytes']:+,.0f}",
+        **(on_wire if any(map(over_quic, cells)) else {}),
         ">Round\ntrips": lambda c: "" if (n := c["extra_round_trips"]) is None else f"{n:+g}",
         "Time": lambda cell: HEADINGS[cell["extra_until"]],
         ">Difference\n(95 % interval)": itemgetter("extra_time"),
@@ -48,7 +76,7 @@ def _extras(cells: Sequence[Cell]) -> Columns:
 
 def _transfers(cells: Sequence[Cell]) -> Columns:
     columns: Columns = {
-        "Settings": itemgetter("settings"),
+        "Settings": itemgetter("settings_name"),
         ">Connect\nms": lambda cell: shown(cell, MEDIAN).value,
         ">Last byte\nms": lambda cell: shown(cell, LAST_BYTE).value,
         ">Connect's\nshare": lambda cell: share_text(cell["connect_share"]),

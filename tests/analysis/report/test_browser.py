@@ -5,8 +5,17 @@ import re
 import pytest
 
 from tests.support.command import pqtls
-from tests.support.dashboard.browsing import CLASHES, chromium, opened, settle
-from tests.support.dashboard.runs import FORMULA, MARKUP, around, cell, deployed, mixed, write_run
+from tests.support.dashboard.browsing import CLASHES, chromium, opened, settle, write_page
+from tests.support.dashboard.runs import (
+    FORMULA,
+    MARKUP,
+    around,
+    both_transports,
+    cell,
+    deployed,
+    mixed,
+    write_run,
+)
 from tests.support.product import measured, summary
 from tests.support.product import pqtls as as_process
 
@@ -187,3 +196,23 @@ def test_modes_and_chains_have_menus_and_stand_against_the_plain_handshake(
             settle(page)
             assert column(page, "connect_ms_p50") == times
         assert page.locator("img").count() == 0
+
+
+@pytest.mark.parametrize("width", [1440, 390])
+def test_the_transports_stand_side_by_side_and_share_the_table(browser, tmp_path, width):
+    path = write_page(write_run(tmp_path / "run", both_transports()))
+    with opened(browser, path, width) as page:
+        small, medium, large = page.locator("#transports tbody tr").all_inner_texts()
+        assert re.search(r"(?s)100\.0+ ms.*2 round trips.*50\.0+ ms.*1 round trip.*QUIC is", small)
+        assert "QUIC loses its lead because the server stopped" in medium
+        assert "Flattered" in large and "Flattered" not in medium
+        assert column(page, "transport") == ["tcp", "quic"] * 3
+        assert column(page, "all_round_trips") == ["2", "1", "2", "2", "3", "2"]
+        bars = page.locator("[data-chart=transports] .mark-rect.role-mark path").all()
+        assert len(bars) == 6 and len({round(bar.bounding_box()["x"]) for bar in bars}) == 1
+        assert page.evaluate(CLASHES) == []
+        assert page.evaluate("document.documentElement.scrollWidth") == width
+        page.select_option("[name=padded_to_bytes]", "2400B")
+        settle(page)
+        assert "QUIC is faster" in page.inner_text("#transports tbody")
+        assert not re.search("SYN|segment|framing|cubic", page.inner_text("#handshakes"))

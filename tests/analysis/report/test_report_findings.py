@@ -156,6 +156,15 @@ def test_published_figures_come_with_credit(report_of, name, pair, link, author,
     assert [row["published"] for row in paper["rows"]] == expected
 
 
+@pytest.mark.parametrize(("transport", "expected"), [("tcp", 82.67), ("quic", 42.93)])
+def test_a_published_figure_stands_beside_its_own_transport(report_of, transport, expected):
+    cells = [cell("mlkem512", "ed25519", around(9), link="rtt=40ms", transport=transport)]
+    cells.append(cells[0] | {"transport": "quic", "retry": "on"})
+    paper = report_of(cells, name="montenegro-2025").runs[0]["published"]
+    assert "Montenegro, Rios and Bonilla" in paper["credit"]
+    assert [row["published"] for row in paper["rows"]] == [expected]
+
+
 def test_no_published_figure_stands_beside_one_from_another_link(report_of):
     report = report_of([cell("x25519", "dilithium5", around(9))], name="tum-2023")
     assert report.runs[0]["published"] is None

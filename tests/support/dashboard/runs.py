@@ -1,7 +1,7 @@
 """Run folders with invented figures, so that a test knows what the report must find in them."""
 
 import json
-from dataclasses import asdict
+from dataclasses import asdict, replace
 
 import pandas as pd
 
@@ -13,10 +13,12 @@ from pqtls.analysis.store.run_folder import FIRST_COLUMNS
 from pqtls.analysis.tables.latency.attempts import COLUMNS
 from pqtls.analysis.tables.latency.summary import summarize
 from pqtls.testbed.scenario.resolver import resolve
+from pqtls.testbed.stacks.quic import quic_stacks
 from tests.support.manifests import cell_note, filled
 
 MARKUP = "</script><img src=x onerror=alert(1)>"
 FORMULA = "=1+1"
+QUIC_VERSIONS = {"ngtcp2": "1.22.1", "nginx": "1.26.3"}
 
 
 def around(time_ms, spread_ms=0.1, n=21):
@@ -65,7 +67,7 @@ def write_run(
         kem, sig, text = each.pop("kem"), each.pop("sig"), each.pop("link")
         link = resolve(kem="x25519", sig="ed25519", link=[text]).cells[0].link
         called = link_name or link.name
-        links[called] = asdict(link) | {"name": called}
+        links[called] = replace(link, name=called)
         own = {axis: each.pop(axis, default) for axis, default in DEFAULTS.items()}
         cell_id = f"{'+'.join([f'{kem}-{sig}', *setting_labels(own)])}@{called}"
         own |= {"unsupported": each.pop("unsupported", ""), "lossy": link.lossy}
@@ -74,6 +76,7 @@ def write_run(
             own[key] = each.pop(key, row.code_point if row else 1)
         own |= {"compressed_estimate_bytes": each.pop("estimate", None)}
         own |= {"server": "openssl s_server"} if "compressed" in own["mode"] else {}
+        own |= quic_stacks(QUIC_VERSIONS) if own["transport"] == "quic" else {}
         notes.append(note := cell_note(cell_id=cell_id, kem=kem, sig=sig, link=called, **own))
         attempts += _attempts(note, **each)
     machine = {"name": host, "cpu": "A CPU", "cpus": 2, "memory_bytes": 2**32, "emulated": emulated}
@@ -84,7 +87,7 @@ def write_run(
         **dict.fromkeys(("started", "finished"), "2025-01-01T00:00:00+00:00"),
         **{"link_backend": None, "calibration": {}, "warnings": []},
         "scenario": {"name": name, "cells": [] if shard else [n.cell_id for n in notes]}
-        | {"links": links},
+        | {"links": {called: asdict(link) for called, link in links.items()}},
         "versions": dict.fromkeys(("openssl", "nginx", "liboqs", "tshark"), "1"),
         "images": dict.fromkeys(ends, {"id": "sha256:0"}),  # noqa: RUF024
         "providers": dict.fromkeys(ends, {"description": "A provider"}),  # noqa: RUF024
@@ -93,7 +96,7 @@ def write_run(
     }
     columns = dict.fromkeys((*COLUMNS, *(name for attempt in attempts for name in attempt)))
     handshakes = pd.DataFrame(attempts, columns=list(columns))
-    summary = summarize(notes, handshakes)
+    summary = summarize(notes, handshakes, links=links)
     if len(summary) < len(notes):  # A cell has had no turn yet.
         manifest["finished"] = None
     folder.mkdir(parents=True)
@@ -113,6 +116,31 @@ def mixed(link="rtt=50ms", slower=1):
         cell("mlkem768", "mldsa87", around(153 * slower), 15000, link, round_trips=2, why=window),
         cell("bikel3", "mldsa65", [1], 9000, link, outcome="failed", failure="proof", reason="No."),
         cell("mceliece348864", "mldsa65", link=link, unsupported="Its key is too large."),
+    ]
+
+
+def quic_cell(kem, sig, time_ms, size, **more):
+    usual = {"first_flight_bytes": 1200, "retry_bytes": 0, "application_bytes": 54}
+    usual |= {"client_datagrams": 3, "server_datagrams": 5, "wire_bytes": size + 2000}
+    usual |= {"padding_bytes": 1900, "quic_overhead_bytes": 830}
+    return cell(kem, sig, around(time_ms), size, transport="quic", **usual | more)
+
+
+def both_transports():
+    """QUIC wins, draws at the amplification limit, and wins with the help of nginx's window."""
+    limit = {"round_trips": 2, "why": "the server stopped at QUIC's amplification limit"}
+    retry = {"retry": "on", "round_trips": 2, "retry_bytes": 100, "why": "a Retry checks"}
+    small, medium, large = (("x25519", s) for s in ("ed25519", "mldsa44", "sphincssha2128fsimple"))
+    return [
+        cell(*small, around(100), 1000),
+        quic_cell(*small, 50, 1000),
+        quic_cell(*small, 101, 1000, **retry),
+        cell(*medium, around(102), 7000),
+        quic_cell(*medium, 102, 7000, padding_to_save_bytes=2400, **limit),
+        quic_cell(*medium, 52, 7000, padded_to_bytes=2400, wire_bytes=10_200),
+        quic_cell(*medium, 102, 7000, **retry),
+        cell(*large, around(160), 35_000, round_trips=2),
+        quic_cell(*large, 110, 35_000, **limit),
     ]
 
 

@@ -53,6 +53,8 @@ def with_replays(
     wanted: dict[Path, list[Cell]] = {}
     for each in lab:
         cell = each.cell
+        if cell["transport"] != Settings.transport:  # The page's predictions start at a SYN.
+            continue
         usable = links and measured(cell) and all((kind, cell[kind]) in on_chips for kind in KINDS)
         replaceable = cell["in_lab"] and cell["client_stack"] == Settings.client_stack
         if usable and replaceable and is_bare(each.manifest.scenario.links[cell["link"]]):
