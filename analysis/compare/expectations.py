@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from pqtls.analysis.capture.figures import QUIC_COLUMNS
+from pqtls.analysis.tables.latency.summary import QUIC_STACKS
 from pqtls.analysis.tables.results import Run
 from pqtls.analysis.tables.rules import Row, Rule, Value, value_in
 
@@ -54,6 +56,12 @@ def _why_empty(row: Row, column: str, unshaped: bool) -> str:
         return "the cell failed" if row["outcome"] == "failed" else "the cell is unsupported"
     if column not in row:
         return "the run is older than this column"
+    if row["transport"] == "quic" and column.startswith("tcp_ms"):
+        return "the cell is over QUIC"
+    if row["transport"] == "tcp" and column in (*QUIC_COLUMNS, *QUIC_STACKS):
+        return "the cell is over TCP"
+    if column == "padding_to_save_bytes":
+        return "no padding would save a round trip"
     if column == "round_trips" and unshaped:
         return "the path is too short to show round trips"
     if re.search(r"_p\d+(_low|_high)$|_p9\d$", column):

@@ -52,6 +52,7 @@ class Verdict(StrEnum):
     UNCHANGED = "unchanged"
     UNCERTAIN = "uncertain"
     TOO_FEW = "too few attempts"
+    NO_SUCH_TIME = "no such time"
     NOW_OK = "now ok"
     NOW_UNSUPPORTED = "now unsupported"
     NEVER_OK = "ok in neither"
@@ -146,6 +147,7 @@ def compare_runs(
             f"{old} and {new} have no cell in common: their first cells are {' and '.join(first)}. "
             "Run the same algorithms and settings in both, and either the same links or one link "
             "in each. Your own chain goes by its name, which is its file's unless you give one."
+            f"{_about_transports(runs)}"
         )
     pairs = [(before.get(key), after.get(key)) for key in before | after]
     both_ok = [(a, b) for a, b in pairs if a and b and a.outcome == b.outcome == "ok"]
@@ -156,6 +158,12 @@ def compare_runs(
     found = (*_about_the_runs(runs, across_links), *device_differences(old, new))
     found += tuple(_other_answers(both_ok))
     return Comparison(cells, len(both_ok), (client, server), found)
+
+
+def _about_transports(runs: Sequence[Run]) -> str:
+    old, new = ({cell.transport for cell in run.manifest.cells} for run in runs)
+    remedy = " To set QUIC against TCP, measure both in one run with --transport tcp,quic."
+    return remedy if old and new and old.isdisjoint(new) else ""
 
 
 def _about_the_runs(runs: Sequence[Run], across_links: bool) -> Iterator[str]:
@@ -202,6 +210,8 @@ def _compare_cell(
     if new.outcome != "ok":
         failed = new.outcome == "failed"
         return CellChange(old, new, Verdict.NOW_FAILS if failed else Verdict.NOW_UNSUPPORTED)
+    if new.metric == "tcp_ms" and new.axes["transport"] == "quic":
+        return CellChange(old, new, Verdict.NO_SUCH_TIME)
     if not (len(old.tls_bytes) and len(new.tls_bytes) and _has_times(old, new)):
         return CellChange(old, new, Verdict.TOO_FEW)
     time = _as_measured(old, new, cells)

@@ -158,11 +158,12 @@ def test_a_stored_run_is_no_worse_than_itself(name):
     pqtls("compare", RUNS / name, RUNS / name, *flags)
 
 
-def test_the_csv_keeps_the_verdict_in_its_place_and_ends_with_the_stacks():
+def test_the_csv_keeps_the_verdict_in_its_place_and_ends_with_the_later_axes():
     done = pqtls("compare", RUNS / "format-1-modes", RUNS / "format-2", "--csv")
     header, row = (line.split(",") for line in done.stdout.splitlines()[:2])
     assert header[7:9] == ["response_bytes", "verdict"]
-    assert (header[-2:], row[-2:]) == (["client_stack", "server_stack"], ["openssl", "nginx"])
+    assert header[-5:] == ["client_stack", "server_stack", "transport", "padded_to_bytes", "retry"]
+    assert row[-5:] == ["openssl", "nginx", "tcp", "0", "off"]
 
 
 def test_benches_fail_on_what_they_can_show(tmp_path):
