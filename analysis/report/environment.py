@@ -4,7 +4,16 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import get_args
 
 from pqtls.analysis.model.link import Calibration, Link
-from pqtls.analysis.model.manifest import ENDS, PROOFS, End, HostNote, Manifest, Verdict, endpoint
+from pqtls.analysis.model.manifest import (
+    ENDS,
+    PROOFS,
+    End,
+    HostNote,
+    Manifest,
+    Survey,
+    Verdict,
+    endpoint,
+)
 from pqtls.analysis.report.links import describe, tcp_settings
 from pqtls.analysis.store.device_facts import device_facts
 from pqtls.analysis.tables.results import Run
@@ -98,9 +107,15 @@ def server_facts(manifest: Manifest) -> list[tuple[str, str]]:
     ]
     if manifest.link_backend:
         facts.append(("Links", "emulated on this machine; their delay adds to the real path's"))
-    if server.survey.chose:
-        facts.append(("Offered many, it chose", " × ".join(server.survey.chose)))
-    for axis, answers in server.survey.answers.items():
+    for transport, survey in server.surveys.items():
+        over = " over QUIC" if transport == "quic" else ""
+        facts += [(label + over, text) for label, text in _survey_facts(survey)]
+    return facts
+
+
+def _survey_facts(survey: Survey) -> list[tuple[str, str]]:
+    facts = [("Offered many, it chose", " × ".join(survey.chose))] if survey.chose else []
+    for axis, answers in survey.answers.items():
         told = {f"{n} ({each.scheme})" if each.scheme else n: each for n, each in answers.items()}
         for verdict in get_args(Verdict):
             if names := [name for name, answer in told.items() if answer.verdict == verdict]:
