@@ -28,4 +28,5 @@ def _holds(what: str, turns: list[tuple[str, ...]]) -> bool:
 
 def main() -> bool:
     timed_run("--kem", "x25519", "--sig", SIGS, "-n", "1")  # Fills the certificate cache.
-    return all([_holds(what, turns) for what, turns in MATRICES.items()])
+    results = [_holds(what, turns) for what, turns in MATRICES.items()]
+    return all(results)

@@ -1,4 +1,4 @@
-"""The C client, the meter and the pulse under ASan and UBSan, against OpenSSL's own server."""
+"""The C client, the meter and the pulse under ASan and UBSan, against OpenSSL's server and nginx."""
 
 import csv
 import io
@@ -34,6 +34,22 @@ CELLS = [
     ({"reply": 1}, [{}]),
     ({}, [{"needed": 2, "limit_us": 1}, {"warmups": 0, "limit_us": 1}]),
 ]
+QUIC = {"quic": 1, "port": 4437}
+# Each with the stage at which it fails, and why.
+OVER_QUIC = [
+    ({}, {"count": 20, "lanes": 8, "gap_us": 2000}, "", ""),
+    ({"padding_bytes": 12_000}, {}, "", ""),
+    ({"port": 4438, "padding_bytes": 3600}, {}, "", ""),
+    ({"resumed": 1}, {}, "", ""),
+    ({"reply": 1, "group": "x25519:mlkem768"}, {}, "", ""),
+    ({"port": 4434}, {}, "udp", "Connection refused"),
+    ({"host_name": "elsewhere"}, {}, "verify", "hostname mismatch"),
+    ({"group": "x25519"}, {}, "handshake", "alert handshake failure"),
+    ({"path": "/absent"}, {}, "http", "HTTP/3 404"),
+    ({"body_bytes": 1}, {}, "body", "the response is not of the size that was asked"),
+]
+FIRST_OVER_QUIC = len(CELLS)
+CELLS += [(QUIC | setup, [turn]) for setup, turn, _, _ in OVER_QUIC]
 
 
 def order(word, fields):
@@ -99,6 +115,14 @@ def test_failures_say_their_stage_and_end_their_cell(result):
     assert of_batch(result, 12)[0]["warmup"] == "1"
 
 
+def test_over_quic_each_case_ends_as_it_must_and_the_meter_books_it(result, files):
+    served = {row[0]: int(row[1]) for row in csv.reader(files["server.csv"].split())}
+    for number, (_, _, stage, error) in enumerate(OVER_QUIC, FIRST_OVER_QUIC):
+        rows = of_batch(result, number)
+        assert {(row["stage"], row["error"]) for row in rows} == {(stage, error)}
+        assert stage or all(served[row["client_port"]] > 0 for row in rows)
+
+
 def test_each_mode_moves_its_own_bytes(result):
     full, resumed, mutual, retried = (of_batch(result, number) for number in (0, 6, 7, 8))
     assert [row["error"] for row in resumed + mutual + retried] == [""] * (9 + 5 + 5)
@@ -116,7 +140,9 @@ def test_of_a_foreign_server_only_the_handshakes_secrets_are_logged(result, file
     foreign = of_batch(result, 13)
     labels = Counter(line.split()[0] for line in files["keys.log"].splitlines())
     hidden = labels["SERVER_HANDSHAKE_TRAFFIC_SECRET"] - labels["SERVER_TRAFFIC_SECRET_0"]
-    assert hidden == len(foreign) + len(of_batch(result, 5))  # Those never finish.
+    # Those to the wrong host never finish.
+    others = (5, FIRST_OVER_QUIC + 4, FIRST_OVER_QUIC + 6)
+    assert hidden == len(foreign) + sum(len(of_batch(result, number)) for number in others)
     for row in foreign:
         # Two tickets come first, each in a record that adds 22 bytes: RFC 8446, section 5.2.
         tickets_bytes = int(row["ticket_bytes"]) + 2 * 22

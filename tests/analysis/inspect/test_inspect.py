@@ -118,7 +118,7 @@ def test_a_server_name_stays_text(live, local_tshark):
         assert "=1+1" in done.stdout
     assert parse(csv.stdout)[0]["server_name"].startswith("'=1+1")
     assert "--connection N" in table.stderr
-    assert "7 connections" in table.stdout
+    assert "6 connections" in table.stdout
     for words in ("X25519MLKEM768 × rsa3072", "key share", "Why it took that long", "SYN-ACK"):
         assert words in one.stdout
 

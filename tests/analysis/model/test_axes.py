@@ -25,13 +25,23 @@ def usage():
     return pqtls("run", "--help").stdout
 
 
+def plain_for(axis):
+    return PLAIN | {"transport": "quic"} if axis.quic_only else PLAIN
+
+
+def other_value(axis):
+    """An example may list the default first."""
+    return axis.example.split(",")[-1] if axis.choices else axis.example
+
+
 @each_axis
 def test_an_axis_has_a_flag_a_key_a_make_option_and_columns(column, axis, usage, tmp_path):
-    (by_flag,) = resolve(**PLAIN | {axis.identifier: axis.example}).cells
-    keys = {f"{name}s": text for name, text in PLAIN.items()} | {axis.key: axis.example}
+    plain = plain_for(axis)
+    (by_flag,) = resolve(**plain | {axis.identifier: other_value(axis)}).cells
+    keys = {f"{name}s": text for name, text in plain.items()} | {axis.key: other_value(axis)}
     (tmp_path / "s.yaml").write_text(json.dumps(keys))
     assert resolve(tmp_path / "s.yaml").cells == (by_flag,)
-    assert by_flag.id != resolve(**PLAIN).cells[0].id
+    assert by_flag.id != resolve(**plain).cells[0].id
     assert f"--{axis.option} " in usage
     assert f"{axis.identifier.upper()},--{axis.option}=" in (ROOT / "Makefile").read_text()
     schema = json.loads((ROOT / "scenarios/scenario.schema.json").read_text())
@@ -57,8 +67,8 @@ class SimpleChain:
 @each_axis
 def test_cells_that_differ_in_anything_but_their_link_share_no_setup(column, axis):
     (plain,), (other,) = (
-        resolve(**PLAIN).cells,
-        resolve(**PLAIN | {axis.identifier: axis.example}).cells,
+        resolve(**plain_for(axis)).cells,
+        resolve(**plain_for(axis) | {axis.identifier: other_value(axis)}).cells,
     )
     assert (plain.setup == other.setup) == (column == "link")
     if column in SETTINGS:

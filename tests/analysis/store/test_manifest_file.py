@@ -59,9 +59,9 @@ def test_proofs_that_the_users_server_cannot_give_are_recorded_and_shown(tmp_pat
 
 def test_a_cell_with_an_unknown_key_is_refused_since_that_may_be_an_axis(tmp_path):
     data = manifest(RUNS / "format-2")
-    data["cells"][0]["transport"] = "carrier pigeon"
+    data["cells"][0]["carrier"] = "pigeon"
     (tmp_path / "run.json").write_text(json.dumps(data))
-    with pytest.raises(PqtlsError, match=r"unknown key `cells\.0\.transport`"):
+    with pytest.raises(PqtlsError, match=r"unknown key `cells\.0\.carrier`"):
         read_manifest(tmp_path)
 
 

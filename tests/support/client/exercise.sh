@@ -1,7 +1,8 @@
 #!/bin/bash
 # Builds the client under the sanitizers, and runs the orders on standard input against loopback:
 # OpenSSL's server is on port 4433, and on 4436 it wants a certificate. Nothing listens on 4434.
-# The meter is in both servers. Prints a tar of the evidence.
+# nginx has QUIC on 4437, and with a Retry on 4438. The meter is in every server.
+# Prints a tar of the evidence.
 set -euo pipefail
 cd "$(mktemp -d)"
 cat >plan
@@ -25,14 +26,26 @@ offers() {
 cat root.crt key >identity.pem
 truncate -s 40000 body
 
+metered() {
+    LD_PRELOAD="$(gcc -print-file-name=libasan.so) $PWD/meter.so" PQTLS_METER=server.csv "$@"
+}
 serve() {
-    LD_PRELOAD="$(gcc -print-file-name=libasan.so) $PWD/meter.so" PQTLS_METER=server.csv \
-        openssl s_server -WWW -quiet -groups mlkem768 -accept "127.0.0.1:$1" \
+    metered openssl s_server -WWW -quiet -groups mlkem768 -accept "127.0.0.1:$1" \
         -cert root.crt -key key "${@:2}" >/dev/null 2>&1 &
     until (: <"/dev/tcp/127.0.0.1/$1") 2>/dev/null; do sleep 0.1; done
 }
 serve 4433
 serve 4436 -Verify 1 -verify_return_error -CAfile root.crt
+{
+    echo 'daemon off; master_process off; pid pid; events {} http { access_log off; root .;'
+    printf '%s_temp_path temp;' client_body fastcgi proxy scgi uwsgi
+    echo 'ssl_certificate root.crt; ssl_certificate_key key; ssl_ecdh_curve mlkem768;'
+    echo 'server { listen 127.0.0.1:4437 quic; }'
+    echo 'server { listen 127.0.0.1:4438 quic; quic_retry on; } }'
+} >nginx.conf
+chmod 755 .
+metered nginx -p "$PWD" -c nginx.conf -e stderr >&2 &
+until [ -s pid ]; do kill -0 $! && sleep 0.1; done
 
 setup=$'setup\tgroup=g\tsigalg=s\troot=r\thost_name=h'
 for bad in 'one field' setup $'setup\tgroup=g' turn go $'\t\t\t' "$setup"$'\nturn\tlanes=65' \

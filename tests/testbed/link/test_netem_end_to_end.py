@@ -72,6 +72,16 @@ def test_netem_and_the_emulator_agree_between_two_hosts_on_a_vlan_of_a_bond(rig,
     assert_agreement(tmp_path)
 
 
+def test_netem_delays_quic_between_two_hosts(rig, tmp_path):
+    cell = ("--kem", "x25519", "--sig", "mldsa44", "--transport", "quic", "--link", "rtt=100ms")
+    where = ("--hosts", hosts_file(rig, tmp_path), "--lanes", 1, "--out", tmp_path / "run")
+    with left_as_found(rig), rig.steady_clock():
+        pqtls("run", *cell, *where, "-n", 3, env=rig.env, command=PATIENT)
+    (row,) = summary(tmp_path / "run").values()
+    assert (manifest(tmp_path / "run")["link_backend"], row["round_trips"]) == ("netem", "2")
+    assert 200 <= float(row["handshake_ms_p50"]) < 300
+
+
 def test_the_doctor_sees_a_blacklist_until_the_module_is_loaded(rig, monkeypatch):
     monkeypatch.setattr(hosts, "TIMEOUT_S", BOOT_S)  # The emulated CPU is slow.
 

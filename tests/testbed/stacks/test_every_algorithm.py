@@ -12,6 +12,7 @@ from tests.support.product import measured, pqtls, rows, summary
 pytestmark = [pytest.mark.slow, pytest.mark.untimed]
 
 TABLE = rows(ROOT / "scenarios/algorithms.csv")
+QUICK = {"sphincs": "sphincssha2128fsimple", "slhdsa": "slhdsasha2128f"}
 
 
 def runnable(kind):
@@ -67,6 +68,19 @@ def test_every_signature_completes_with_its_own_code_point(image, tmp_path):
         size, varies = int(row["signature_bytes"]), re.search(r"^p\d|falcon\d", row["sig"])
         assert 0.8 * largest[row["sig"]] < size <= largest[row["sig"]]
         assert varies or size == largest[row["sig"]], row["sig"]
+
+
+@pytest.mark.parametrize(("kind", "other"), [("kem", "--sig=ed25519"), ("sig", "--kem=x25519")])
+def test_every_family_completes_over_quic(image, tmp_path, kind, other):
+    """Each family's largest member, but for SPHINCS+ and SLH-DSA, whose largest are slow."""
+    table = [row for row in TABLE if row["kind"] == kind and row["name"] in runnable(kind)]
+    table.sort(key=lambda row: int(row["output_bytes"] or 0) + int(row["public_key_bytes"] or 0))
+    chosen = {row["family"]: row["name"] for row in table}
+    chosen |= {family: name for family, name in QUICK.items() if family in chosen}
+    names = ",".join(chosen.values())
+    pqtls("run", f"--{kind}={names}", other, "--transport=quic", "-n", 1, "--out", tmp_path)
+    outcomes = {cell[kind]: cell["outcome"] for cell in summary(tmp_path).values()}
+    assert outcomes == dict.fromkeys(chosen.values(), "ok")
 
 
 def test_list_names_exactly_what_runs(image):

@@ -132,6 +132,16 @@ def test_other_stacks_run_between_two_hosts(deployed, stack_images, tmp_path):
     assert (cell["outcome"], cell["server"], cell["round_trips"]) == ("ok", "rustls", "1")
 
 
+def test_quic_meets_its_amplification_limit_between_two_hosts(deployed, tmp_path):
+    rig, cell = deployed[0], ("--kem", "x25519", "--sig", "mldsa44", "--transport", "quic")
+    hosts = ("--hosts", hosts_file(rig, tmp_path), "--link", "rtt=100ms", "--padding", "0B,2400B")
+    with left_as_found(rig):
+        pqtls("run", *cell, *hosts, "-n", 3, "--out", tmp_path / "run", env=rig.env)
+    cells = summary(tmp_path / "run").values()
+    assert [(c["outcome"], c["round_trips"]) for c in cells] == [("ok", "2"), ("ok", "1")]
+    assert [float(c["connect_ms_p50"]) >= 100 * int(c["round_trips"]) for c in cells] == [True] * 2
+
+
 def test_the_link_is_added_to_the_real_path_and_both_are_recorded(matrix):
     recorded = manifest(matrix[0])
     (bare,), (shaped,) = (recorded["calibration"][name] for name in ("none", "rtt=40ms"))

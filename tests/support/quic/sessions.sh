@@ -14,9 +14,10 @@ site() {
     echo 'daemon off; master_process off; pid pid; events {} http { access_log off;'
     for kind in client_body fastcgi proxy scgi uwsgi; do echo "${kind}_temp_path temp;"; done
     site 4101 ecdsa ''
-    site 4102 ecdsa 'quic_retry on; ssl_ecdh_curve prime256v1;'
+    site 4102 ecdsa 'ssl_ecdh_curve prime256v1;'
     site 4103 mldsa ''
     site 4104 ecdsa 'ssl_ecdh_curve secp384r1;'
+    site 4105 ecdsa 'quic_retry on;'
     echo '}'
 } >nginx.conf
 nginx -p "$PWD" -c nginx.conf -e nginx.log &
@@ -46,8 +47,8 @@ browse() {
         --user-data-dir=home --ssl-key-log-file=browser.log \
         --host-resolver-rules='MAP shop.test 127.0.0.1, MAP * ~NOTFOUND' \
         --ignore-certificate-errors-spki-list="$key" \
-        --origin-to-force-quic-on=shop.test:4101,shop.test:4102 --dump-dom "file://$PWD/page.html" \
-        >chromium.log 2>&1
+        --origin-to-force-quic-on=shop.test:4101,shop.test:4102,shop.test:4105 \
+        --dump-dom "file://$PWD/page.html" >chromium.log 2>&1
     cat browser.log >>keys.log
     rm -rf home
 }
@@ -55,7 +56,7 @@ browse() {
 mark 1
 connect 4103 -groups x25519
 connect 4104 -groups x25519
-printf '<img src="https://shop.test:%s/">' 4101 4102 >page.html
+printf '<img src="https://shop.test:%s/">' 4101 4102 4105 >page.html
 browse
 mark 2
 kill "$capturing" "$serving"
