@@ -6,7 +6,7 @@ from benchmarks.support.timed_run import timed_run, verdict
 MOST = 1.5
 # Each turn has two of the KEMs.
 _PAIRS = [",".join(KEMS.split(",")[at::5]) for at in range(5)]
-MATRICES = {
+MATRICES: dict[str, list[tuple[str, ...]]] = {
     "100 unshaped cells of 100": [("--kem", kems, "--sig", SIGS, "-n", "100") for kems in _PAIRS],
     "100 cells of 100 at 50 ms": [
         ("--kem", kems, "--sig", SIGS, "-n", "100", "--link", "rtt=50ms") for kems in _PAIRS

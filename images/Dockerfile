@@ -212,7 +212,7 @@ USER nobody
 FROM native-tools AS check-tools
 RUN apt-get update \
  && apt-get install -y --no-install-recommends \
-      clang-format clang-tidy libcapstone-dev libmbedtls-dev libunicorn-dev openssl valgrind
+      clang-format clang-tidy libcapstone-dev libmbedtls-dev libunicorn-dev nginx openssl valgrind
 
 FROM check-tools AS checks
 COPY --from=whole-liboqs /usr/local /usr/local

@@ -48,8 +48,8 @@ static int compose(const struct connection *connection, bool early, char *text) 
     /* nginx answers early data at once. If it then closed, it would meet the client's Finished
      * with a reset, and drop what it had not yet sent of the response. */
     return snprintf(text, REQUEST_BYTES, "%s %.64s HTTP/1.1\r\nHost: %s%.255s%s\r\n%s\r\n",
-                    method_of(connection), setup->path, ipv6 ? "[" : "", host,
-                    ipv6 ? "]" : "", early ? "" : "Connection: close\r\n");
+                    method_of(connection), setup->path, ipv6 ? "[" : "", host, ipv6 ? "]" : "",
+                    early ? "" : "Connection: close\r\n");
 }
 
 bool request_early(const struct connection *connection) {

@@ -177,7 +177,7 @@ ssize_t sendmsg(int socket, const struct msghdr *message, int flags) {
     return REAL(sendmsg)(socket, message, flags);
 }
 
-/* Over TCP, nginx peeks before it calls SSL_new, which must not be taken for a QUIC connection's. */
+/* Over TCP, nginx peeks before it calls SSL_new, which is then no QUIC connection's. */
 ssize_t recv(int socket, void *bytes, size_t size, int flags) {
     if (serving && serving->quic) {
         serve(connection_of(socket));

@@ -98,9 +98,10 @@ static ngtcp2_ssize write_datagram(struct quic *quic, uint8_t *bytes, size_t roo
         nghttp3_vec data[VECTORS];
         int64_t stream = -1;
         int fin = 0;
-        nghttp3_ssize count = quic->request_stream < 0 ? 0
-                                                       : nghttp3_conn_writev_stream(
-                                                             quic->http, &stream, &fin, data, VECTORS);
+        nghttp3_ssize count =
+            quic->request_stream < 0
+                ? 0
+                : nghttp3_conn_writev_stream(quic->http, &stream, &fin, data, VECTORS);
         if (count < 0) {
             return NGTCP2_ERR_CALLBACK_FAILURE;
         }

@@ -21,7 +21,8 @@ static int read_stream([[maybe_unused]] ngtcp2_conn *connection, uint32_t flags,
     struct quic *quic = argument;
     if (stream == quic->request_stream) {
         struct quic_response *response = &quic->response;
-        response->after_bytes = response->stream_bytes ? response->after_bytes : quic->received_udp_bytes;
+        response->after_bytes =
+            response->stream_bytes ? response->after_bytes : quic->received_udp_bytes;
         response->stream_bytes += (long)size;
     }
     int fin = (flags & NGTCP2_STREAM_DATA_FLAG_FIN) != 0;

@@ -12,9 +12,9 @@
 enum { QUIC_DATAGRAM_BYTES = 1200, QUIC_INITIAL_WINDOW_BYTES = 10 * QUIC_DATAGRAM_BYTES };
 
 struct quic_response {
-    long status;         /* The final one, or 0. */
-    long after_bytes; /* Of the server's datagrams before the one that began the response. */
-    long stream_bytes;   /* With HTTP/3's frames. */
+    long status;       /* The final one, or 0. */
+    long after_bytes;  /* Of the server's datagrams before the one that began the response. */
+    long stream_bytes; /* With HTTP/3's frames. */
     long body_bytes;
     bool ended;
 };

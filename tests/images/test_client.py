@@ -1,4 +1,4 @@
-"""The C client, the meter and the pulse under ASan and UBSan, against OpenSSL's server and nginx."""
+"""The C client, the meter and the pulse under ASan and UBSan, against s_server and nginx."""
 
 import csv
 import io

@@ -43,9 +43,11 @@ serve 4436 -Verify 1 -verify_return_error -CAfile root.crt
     echo 'server { listen 127.0.0.1:4437 quic; }'
     echo 'server { listen 127.0.0.1:4438 quic; quic_retry on; } }'
 } >nginx.conf
-chmod 755 .
 metered nginx -p "$PWD" -c nginx.conf -e stderr >&2 &
-until [ -s pid ]; do kill -0 $! && sleep 0.1; done
+until [ -s pid ]; do
+    kill -0 $!
+    sleep 0.1
+done
 
 setup=$'setup\tgroup=g\tsigalg=s\troot=r\thost_name=h'
 for bad in 'one field' setup $'setup\tgroup=g' turn go $'\t\t\t' "$setup"$'\nturn\tlanes=65' \
