@@ -5,7 +5,6 @@
 #include <errno.h>
 #include <openssl/rand.h>
 #include <pthread.h>
-#include <string.h>
 
 enum {
     /* As in Chromium: the server's first id has 8 bytes, and the client needs none. */
@@ -16,8 +15,6 @@ enum {
     IDLE_S = 300,
     CONNECTION_WINDOW_BYTES = 1 << 29,
 };
-/* RFC 9000, sections 17.2 and 19. */
-enum { PACKET_TYPE_BITS = 0xb0, PACKET_INITIAL = 0x80, FRAME_PING = 1, FRAME_CRYPTO = 6 };
 
 static void fill_random(uint8_t *bytes, size_t size, [[maybe_unused]] const ngtcp2_rand_ctx *of) {
     if (RAND_bytes(bytes, (int)size) != 1) {
@@ -35,22 +32,6 @@ static int no_new_id([[maybe_unused]] ngtcp2_conn *connection, [[maybe_unused]] 
 /* `quic_shake_hands` has made the hello already, because the padding depends on its size. */
 static int hello_is_made([[maybe_unused]] ngtcp2_conn *connection, [[maybe_unused]] void *quic) {
     return 0;
-}
-
-/* If the end of the ServerHello is lost, nginx spends all that each probe allows it on Handshake
- * packets that we cannot read, and it takes many seconds to notice. A server knows from repeated
- * CRYPTO data that its Initial packets were lost (RFC 9002, section 6.2.3), but ngtcp2's probe has
- * only a PING. So the hello's first byte takes the place of a little of that probe's padding. */
-static int seal(uint8_t *sealed, const ngtcp2_crypto_aead *aead, const ngtcp2_crypto_aead_ctx *key,
-                const uint8_t *frames, size_t size, const uint8_t *nonce, size_t nonce_size,
-                const uint8_t *header, size_t header_size) {
-    static const uint8_t plain[QUIC_DATAGRAM_BYTES] = {FRAME_PING};
-    static const uint8_t telling[QUIC_DATAGRAM_BYTES] = {FRAME_PING, FRAME_CRYPTO, 0, 1,
-                                                         SSL3_MT_CLIENT_HELLO};
-    bool probe = (*header & PACKET_TYPE_BITS) == PACKET_INITIAL && size > sizeof plain / 2 &&
-                 size <= sizeof plain && memcmp(frames, plain, size) == 0;
-    return ngtcp2_crypto_encrypt_cb(sealed, aead, key, probe ? telling : frames, size, nonce,
-                                    nonce_size, header, header_size);
 }
 
 static int note_retry(ngtcp2_conn *connection, const ngtcp2_pkt_hd *header, void *quic) {
@@ -113,7 +94,7 @@ bool quic_prepare(struct quic *quic) {
     ngtcp2_callbacks callbacks = {
         .client_initial = hello_is_made,
         .recv_crypto_data = ngtcp2_crypto_recv_crypto_data_cb,
-        .encrypt = seal,
+        .encrypt = quic_seal,
         .decrypt = ngtcp2_crypto_decrypt_cb,
         .hp_mask = ngtcp2_crypto_hp_mask_cb,
         .recv_retry = note_retry,

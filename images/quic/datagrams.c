@@ -9,6 +9,7 @@
 #include <errno.h>
 #include <openssl/err.h>
 #include <poll.h>
+#include <string.h>
 
 enum {
     READS_A_STEP = 16, /* Then their acknowledgement leaves. */
@@ -16,6 +17,10 @@ enum {
     /* An Initial packet's header and tag, and the room that ngtcp2 keeps to scatter the hello. */
     INITIAL_OVERHEAD_BYTES = 90,
 };
+/* RFC 9000, sections 17.2 and 19. */
+enum { PACKET_TYPE_BITS = 0xb0, PACKET_INITIAL = 0x80, FRAME_PING = 1, FRAME_CRYPTO = 6 };
+
+static _Thread_local const struct quic *writer; /* ngtcp2 does not tell `quic_seal`. */
 
 static ngtcp2_tstamp now_ns(void) {
     return (ngtcp2_tstamp)clock_ns(CLOCK_MONOTONIC);
@@ -91,9 +96,27 @@ static bool send_datagram(struct quic *quic, const uint8_t *bytes, size_t size) 
     return !code || fail_system(quic, code);
 }
 
+/* If the end of the ServerHello is lost, nginx spends all that each probe allows it on Handshake
+ * packets that we cannot read, and it takes many seconds to notice. A server knows from repeated
+ * CRYPTO data that its Initial packets were lost (RFC 9002, section 6.2.3), but ngtcp2's probe has
+ * only a PING. So the hello's first byte takes the place of a little of that probe's padding.
+ * A server that has not begun its flight may just be signing, and would then send it all twice. */
+int quic_seal(uint8_t *sealed, const ngtcp2_crypto_aead *aead, const ngtcp2_crypto_aead_ctx *key,
+              const uint8_t *frames, size_t size, const uint8_t *nonce, size_t nonce_size,
+              const uint8_t *header, size_t header_size) {
+    static const uint8_t plain[QUIC_DATAGRAM_BYTES] = {FRAME_PING};
+    static const uint8_t telling[QUIC_DATAGRAM_BYTES] = {FRAME_PING, FRAME_CRYPTO, 0, 1,
+                                                         SSL3_MT_CLIENT_HELLO};
+    bool tells = (*header & PACKET_TYPE_BITS) == PACKET_INITIAL && size > sizeof plain / 2 &&
+                 size <= sizeof plain && memcmp(frames, plain, size) == 0 && writer->flight_begun;
+    return ngtcp2_crypto_encrypt_cb(sealed, aead, key, tells ? telling : frames, size, nonce,
+                                    nonce_size, header, header_size);
+}
+
 /* The next datagram's size, 0 if nothing is due, or an error of ngtcp2's. */
 static ngtcp2_ssize write_datagram(struct quic *quic, uint8_t *bytes, size_t room) {
     ngtcp2_tstamp time_ns = now_ns();
+    writer = quic;
     for (;;) {
         nghttp3_vec data[VECTORS];
         int64_t stream = -1;
@@ -173,6 +196,7 @@ static bool receive(struct quic *quic) {
         bool taken = !size || take(quic, bytes, (size_t)size);
         quic->datagrams++;
         quic->received_udp_bytes += size;
+        quic->flight_begun |= size > QUIC_DATAGRAM_BYTES / 2;
         /* Nothing that is behind it may hold up the Finished, or spoil a whole response. */
         if (!taken || quic->response.ended ||
             (waited && ngtcp2_conn_get_handshake_completed(quic->connection))) {

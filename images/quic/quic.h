@@ -31,9 +31,10 @@ struct quic {
     long sent_bytes;     /* Of handshake messages, through each end's Finished. */
     long received_bytes; /* Both are libssl's counts. */
     long ticket_bytes;
-    long datagrams; /* The server's, and their bytes. */
-    bool retried;   /* The server has sent a Retry. */
-    bool confirmed; /* The server has said that it is done with the handshake. */
+    long datagrams;    /* The server's. */
+    bool flight_begun; /* One of them was too large for an acknowledgement or a Retry. */
+    bool retried;      /* The server has sent a Retry. */
+    bool confirmed;    /* The server has said that it is done with the handshake. */
     /* UDP payload: all that has left, the part of it with the first hello, and all that came. */
     long sent_udp_bytes, first_flight_bytes, received_udp_bytes;
     struct quic_response response;
@@ -68,6 +69,9 @@ bool quic_fail(struct quic *quic, const char *error);
 bool quic_send_first_flight(struct quic *quic);
 /* Sends what is due, waits for a datagram or a timer, and deals with that. */
 bool quic_step(struct quic *quic);
+int quic_seal(uint8_t *sealed, const ngtcp2_crypto_aead *aead, const ngtcp2_crypto_aead_ctx *key,
+              const uint8_t *frames, size_t size, const uint8_t *nonce, size_t nonce_size,
+              const uint8_t *header, size_t header_size);
 bool quic_flush(struct quic *quic);
 void quic_send_farewell(struct quic *quic);
 

@@ -123,8 +123,9 @@ class Client(End):
         if initial.waiting and (probing or self._has_room):
             piece = initial.waiting.popleft()
             return [self._packet(Level.INITIAL, DATAGRAM_BYTES, self.now_ms, piece)]
-        if probing:  # With the hello's first byte: see `seal` in images/quic/connection.c.
-            return [self._packet(Level.INITIAL, DATAGRAM_BYTES, self.now_ms, (0, 1), ping=True)]
+        if probing:  # It may repeat a byte: see `quic_seal` in images/quic/datagrams.c.
+            piece = 0, min(initial.received_bytes, 1)
+            return [self._packet(Level.INITIAL, DATAGRAM_BYTES, self.now_ms, piece, ping=True)]
         if initial.owed:
             size_bytes = FRAMING_BYTES[Level.INITIAL] + ACK_FRAME_BYTES
             packets.append(self._packet(Level.INITIAL, size_bytes, self.now_ms))

@@ -75,9 +75,10 @@ class Server(End):
                 self._close(Level.INITIAL)
                 if space.received_bytes == self._finished_end:
                     self._confirm()
-            elif packet.pieces and space.received_bytes == known_bytes:
-                self._repeat()
-            elif packet.pieces and space.received_bytes in self._hello_ends:
+            elif space.received_bytes == known_bytes:
+                if any(end for _, end in packet.pieces):
+                    self._repeat()
+            elif space.received_bytes in self._hello_ends:
                 self._answer()
 
     def _is_after_recovery(self, packet: Packet) -> bool:
