@@ -8,8 +8,8 @@ MOST = 1.5
 _PAIRS = [",".join(KEMS.split(",")[at::5]) for at in range(5)]
 MATRICES: dict[str, list[tuple[str, ...]]] = {
     "100 unshaped cells of 100": [("--kem", kems, "--sig", SIGS, "-n", "100") for kems in _PAIRS],
-    "100 cells of 100 at 50 ms": [
-        ("--kem", kems, "--sig", SIGS, "-n", "100", "--link", "rtt=50ms") for kems in _PAIRS
+    "40 cells of 20 at 50 ms": [
+        ("--kem", kems, "--sig", SIGS, "-n", "20", "--link", "rtt=50ms") for kems in _PAIRS[1:3]
     ],
 }
 

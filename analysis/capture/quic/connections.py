@@ -120,7 +120,10 @@ def sort_datagrams(datagrams: Iterable[RawDatagram]) -> list[QuicConnection]:
     by_path: dict[bytes, list[QuicConnection]] = {}
     for raw in datagrams:
         packets, trailing_bytes = split(raw.data)
-        first, earlier = next(iter(packets), None), by_path.get(raw.source + raw.target, [])
+        first, earlier = packets[0] if packets else None, by_path.get(raw.source + raw.target, [])
+        if len(earlier) == 1 and first and first.level is not Level.INITIAL:
+            earlier[0].add(raw, packets, trailing_bytes)
+            continue
         # An id that a handshake did not show came in an encrypted frame: it is the latest one's.
         own = next((c for c in reversed(earlier) if first and c.is_target_of(raw, first)), None)
         if own is None and _opens(raw, first, earlier):

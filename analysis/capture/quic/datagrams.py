@@ -7,6 +7,8 @@ end's positions run through them in turn: Initial, Handshake, and then the reque
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from heapq import heappop, heappush
+from itertools import pairwise, starmap
+from operator import attrgetter
 
 from pqtls.analysis.capture.coverage import Coverage
 from pqtls.analysis.capture.quic.connections import Level, QuicConnection, Split
@@ -16,6 +18,8 @@ from pqtls.analysis.model.quic import DATAGRAM_BYTES
 
 MAX_POSITION = 1 << 26  # An offset beyond this is damage, and would cost memory.
 Stream = tuple[Level, int]  # The id counts only at the application's level.
+_OF_HANDSHAKE, _APPLICATION = (Level.INITIAL, Level.HANDSHAKE), Level.APPLICATION
+_LEVEL_OF = attrgetter("level")
 
 
 @dataclass(slots=True)
@@ -66,21 +70,18 @@ class _End:
         return new
 
 
-def _streams(frames: Frames) -> list[tuple[Stream, int, int]]:
-    """Tickets have no position, as the response does not wait for them."""
-    pieces: list[tuple[Stream, int, int]]
-    if frames.level in (Level.INITIAL, Level.HANDSHAKE):
-        pieces = [((frames.level, 0), start, end) for start, end in frames.crypto]
-    else:
-        pieces = [((Level.APPLICATION, id), start, end) for id, start, end in frames.requests]
-    return [piece for piece in pieces if piece[1] < piece[2] < MAX_POSITION]
-
-
 def _new_end(sent: Sequence[Frames]) -> _End:
+    """Tickets get no position, as the response does not wait for them."""
     sizes: dict[Stream, int] = {}
     for frames in sent:
-        for stream, _, end in _streams(frames):
-            sizes[stream] = max(sizes.get(stream, 0), end)
+        if frames.level in _OF_HANDSHAKE:
+            for start, end in frames.crypto:
+                if start < end < MAX_POSITION and end > sizes.get((frames.level, 0), 0):
+                    sizes[frames.level, 0] = end
+        else:
+            for id, start, end in frames.requests:
+                if start < end < MAX_POSITION and end > sizes.get((_APPLICATION, id), 0):
+                    sizes[_APPLICATION, id] = end
     origins, size = {}, 0
     for stream in sorted(sizes, key=lambda stream: stream[0]):
         origins[stream], size = size, size + sizes[stream]
@@ -89,8 +90,6 @@ def _new_end(sent: Sequence[Frames]) -> _End:
 
 def _joined(pieces: list[Piece]) -> list[Piece]:
     """Chromium and ngtcp2 cut a hello into many frames, and shuffle them."""
-    if len(pieces) < 2:
-        return pieces
     pieces.sort()
     joined = pieces[:1]
     for start, end in pieces[1:]:
@@ -104,41 +103,50 @@ def _joined(pieces: list[Piece]) -> list[Piece]:
 def _datagram(
     index: int, split: Split, packets: Sequence[Frames], own: _End, peer: _End
 ) -> Datagram:
-    raw, from_client = split.raw, split.from_client
-    pieces, stream_bytes, padding_bytes, skipped, pings = [], 0, split.trailing_bytes, 0, False
+    # This runs for every datagram and is much of the decoder's time, so it makes few calls.
+    raw, from_client, own_packets, padding_bytes = split
+    pieces, stream_bytes, missing, pings = [], 0, 0, False
     for frames in packets:
-        space = Level.APPLICATION if frames.level is Level.EARLY else frames.level
-        own.carriers[space, frames.number] = index
-        greatest = own.numbers.get(space, frames.number - 1)
-        skipped += max(frames.number - greatest - 1, 0)
-        own.numbers[space] = max(greatest, frames.number)
+        number, of_handshake = frames.number, frames.level in _OF_HANDSHAKE
+        space = frames.level if of_handshake else _APPLICATION
+        own.carriers[space, number] = index
+        if number > (greatest := own.numbers.get(space, number - 1)):
+            own.numbers[space], missing = number, missing + number - greatest - 1
         if frames.largest_acked is not None:
             own.heard = max(own.heard, peer.carriers.get((space, frames.largest_acked), -1))
-        for stream, start, end in _streams(frames):
-            pieces.append((own.origins[stream] + start, own.origins[stream] + end))
-        stream_bytes += frames.stream_bytes + sum([end - start for start, end in frames.crypto])
+        for start, end in frames.crypto:
+            stream_bytes += end - start
+            if of_handshake and start < end < MAX_POSITION:
+                pieces.append((own.origins[space, 0] + start, own.origins[space, 0] + end))
+        for id, start, end in () if of_handshake else frames.requests:
+            if start < end < MAX_POSITION:
+                pieces.append((own.origins[space, id] + start, own.origins[space, id] + end))
+        stream_bytes += frames.stream_bytes
         padding_bytes += frames.padding_bytes
         pings |= frames.pings
-    levels = frozenset([packet.level for packet in split.packets])
+    levels = frozenset(map(_LEVEL_OF, own_packets))
     # The lab's client repeats one byte in its probes. A large one after the handshake tries the
     # path's MTU, and takes a number even if it is too large to leave.
-    tries_mtu = levels == {Level.APPLICATION} and raw.udp_bytes > DATAGRAM_BYTES
-    probe = pings and stream_bytes <= 1 and not tries_mtu
-    pieces = [] if probe and own.in_order else _joined(pieces)
-    start, end = (pieces[0][0], pieces[-1][1]) if pieces else (own.in_order, own.in_order)
-    if from_client:  # All of its copies are seen, and it may send a hello's bytes in any order.
-        again = any(
-            first < own.in_order or not own.covered.lacks(first, last) for first, last in pieces
-        )
-    else:
-        again = bool(pieces) and (start < own.furthest or (start == own.furthest and own.lost_last))
-        own.lost_last = not pieces and (own.lost_last or (probe and skipped > 0))
-    new_bytes = own.take(pieces)
-    own.furthest = max(own.furthest, end)
+    probe = pings and stream_bytes <= 1
+    probe = probe and not (levels == {_APPLICATION} and raw.udp_bytes > DATAGRAM_BYTES)
+    start = end = own.in_order
+    gap_bytes, again, new_bytes = 0, False, False
+    if has_data := bool(pieces) and not (probe and own.in_order):
+        if len(pieces) > 1:
+            pieces = _joined(pieces)
+            gap_bytes = sum([after[0] - before[1] for before, after in pairwise(pieces)])
+        start, end = pieces[0][0], pieces[-1][1]
+        if from_client:  # All of its copies are seen, and it may send a hello's bytes in any order.
+            again = start < own.in_order or not all(starmap(own.covered.lacks, pieces))
+        else:
+            again = start < own.furthest or (start == own.furthest and own.lost_last)
+        new_bytes = own.take(pieces)
+        own.furthest = max(own.furthest, end)
+    own.lost_last = not has_data and (own.lost_last or (probe and missing > 0))
     return Datagram(
         raw.time_ns, from_client, raw.ip_bytes, False, start, end, again, new_bytes, own.in_order,
-        raw.udp_bytes, levels, stream_bytes, padding_bytes, probe, own.heard, skipped, not packets,
-        gap_bytes=end - start - sum([last - first for first, last in pieces]),
+        raw.udp_bytes, levels, stream_bytes, padding_bytes, probe, own.heard, missing, not packets,
+        gap_bytes=gap_bytes,
     )  # fmt: skip
 
 

@@ -7,6 +7,7 @@ tshark reads a capture only once, and a Handshake packet may overtake the Server
 import struct
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
 from itertools import groupby
 from pathlib import Path
 
@@ -88,19 +89,31 @@ class QuicDissection(Reader):
         if error and not self.close:
             self.close = from_client, int(listed_in(error)[0], 0)
             self.read_alerts(from_client, alert)
-        types = [int(kind, 0) for kind in kinds.split(",")]
-        crypto = zip(map(int, listed_in(starts)), map(int, listed_in(sizes)), strict=False)
-        streams = list(_streams(types, ids, offsets, data)) if ids else []
-        self.frames.setdefault(index, []).append(Frames(
-            level, int(listed_in(number)[0]), sum(map(int, listed_in(padding))),
-            max(map(int, acked.split(","))) if acked else None, PING in types,
-            [(start, start + size) for start, size in crypto],
-            [piece for piece in streams if piece[0] % 4 == 0],  # RFC 9000, section 2.1.
-            sum([end - start for _, start, end in streams]),
-        ))  # fmt: skip
+        # This runs for every packet, so it makes few calls for the usual ones.
+        types = _frame_types(kinds)
+        frames = Frames(level, int(number.partition(",")[0]), 0, None, PING in types, [], [], 0)
+        if padding:
+            frames.padding_bytes = sum(map(int, padding.split(",")))
+        if acked:
+            frames.largest_acked = max(map(int, acked.split(",")))
+        if starts and sizes:
+            for start, size in zip(map(int, starts.split(",")), sizes.split(","), strict=False):
+                frames.crypto.append((start, start + int(size)))
+        for piece in _streams(types, ids, offsets, data) if ids else ():
+            frames.stream_bytes += piece[2] - piece[1]
+            if piece[0] % 4 == 0:  # RFC 9000, section 2.1.
+                frames.requests.append(piece)
+        self.frames.setdefault(index, []).append(frames)
 
 
-def _streams(types: list[int], ids: str, offsets: str, data: str) -> Iterator[tuple[int, int, int]]:
+@lru_cache(1024)
+def _frame_types(kinds: str) -> Sequence[int]:
+    return [int(kind, 0) for kind in kinds.split(",")]
+
+
+def _streams(
+    types: Sequence[int], ids: str, offsets: str, data: str
+) -> Iterator[tuple[int, int, int]]:
     given = map(int, listed_in(offsets))
     kinds = (kind for kind in types if kind in STREAMS)
     # A packet's last frame need not state its length. tshark writes <MISSING> for no bytes.
@@ -129,15 +142,14 @@ def followed_retry(connection: QuicConnection) -> tuple[int, int] | None:
 
 def _in_order_of_keys(connection: QuicConnection) -> list[_Placed]:
     retry, answer = followed_retry(connection) or (None, 0)
-    placed = []
+    by_level: list[list[_Placed]] = [[], [], [], [], []]
     for index, (_, from_client, packets, _) in enumerate(connection.datagrams):
+        if retry is not None and index == answer:  # It changes the keys of the Initial packets.
+            by_level[Level.INITIAL] += [each for each in by_level[Level.RETRY] if each[0] == retry]
         for packet in packets:
-            if packet.level is not Level.RETRY:
-                placed.append(((packet.level, index), index, from_client, packet))
-            elif index == retry:  # It changes the keys of the Initial packets that follow.
-                placed.append(((Level.INITIAL, answer - 1), index, from_client, packet))
-    placed.sort(key=lambda each: (each[0], each[3].level))
-    return [each[1:] for each in placed]
+            by_level[packet.level].append((index, from_client, packet))
+    del by_level[Level.RETRY]
+    return [each for own in by_level for each in own]
 
 
 def _keys_first(packets: list[_Placed]) -> list[_Placed]:
@@ -180,7 +192,8 @@ def dissect(
 ) -> list[QuicDissection]:
     """One run of tshark, and another for the connections that may have an oversize message."""
     dissections, count = [QuicDissection() for _ in connections], len(FRAME_FIELDS)
-    large = list(map(_may_be_oversize, connections))
+    # A flight that was sent twice is large too, so up to that size only a reading can tell.
+    large = [_has_handshake_bytes(each, 3 * TSHARK_LIMIT_BYTES) for each in connections]
 
     def run(oversize: bool) -> Iterator[tuple[Place, list[str]]]:
         chosen = (each for each in enumerate(connections) if large[each[0]] == oversize)
@@ -189,16 +202,25 @@ def dissect(
 
     for place, row in run(False):
         dissections[place[0]].add(place, row[:count], row[count:])
+    for number, connection in enumerate(connections):
+        if connection.size_bytes >= TSHARK_LIMIT_BYTES and _is_long(dissections[number]):
+            large[number], dissections[number] = True, QuicDissection()
     for number, answers in groupby(run(True), lambda answer: answer[0][0]):
         _add_oversize(dissections[number], list(answers))
     return dissections
 
 
-def _may_be_oversize(connection: QuicConnection) -> bool:
-    if connection.size_bytes < TSHARK_LIMIT_BYTES:
+def _has_handshake_bytes(connection: QuicConnection, least_bytes: int) -> bool:
+    if connection.size_bytes < least_bytes:
         return False
     packets = (packet for each in connection.datagrams for packet in each.packets)
-    return sum([len(p.data) for p in packets if p.level is Level.HANDSHAKE]) >= TSHARK_LIMIT_BYTES
+    return sum([len(p.data) for p in packets if p.level is Level.HANDSHAKE]) >= least_bytes
+
+
+def _is_long(found: QuicDissection) -> bool:
+    """Whether a CRYPTO stream has room for an oversize message."""
+    packets = (frames for own in found.frames.values() for frames in own)
+    return any(end >= TSHARK_LIMIT_BYTES for frames in packets for _, end in frames.crypto)
 
 
 def _add_oversize(into: QuicDissection, answers: Sequence[tuple[Place, list[str]]]) -> None:
