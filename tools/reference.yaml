@@ -166,7 +166,7 @@ columns:
       retry_bytes: The server's Retry packets. It is 0 if there was none.
       padding_to_save_bytes: >-
         The `--padding` with which the server's messages would keep within the amplification limit, and so save a round trip.
-        It is worked out from the capture. It is empty if they do so already, or if no padding would be enough.
+        It is worked out from the capture. It is empty if they do so already, or if no padding would be enough. A window that is not known is taken as 12,000 bytes.
 
   - title: QUIC's stacks
     tables: [summary.csv]

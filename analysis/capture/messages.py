@@ -27,6 +27,7 @@ DETAIL_FIELDS = (
     "tls.handshake.extensions.supported_version",
     "tls.handshake.extensions.psk.identity.selected",
     "tls.handshake.certificate",
+    "tls.quic.parameter.retry_source_connection_id",
     "tls.handshake.extensions_server_name",  # Last, as it may hold anything.
 )
 
@@ -59,13 +60,15 @@ class Details:
     version: int | None = None  # The server's choice.
     resumed: bool = False
     certificate: bytes = b""  # The server's own, the first of its chain.
+    retried: bool = False  # A QUIC server says that it sent a Retry: RFC 9000, section 7.3.
 
     def add(self, from_client: bool, types: str, randoms: str, fields: Sequence[str]) -> None:
-        legacy_versions, versions, identity, chain, server_name = fields
+        legacy_versions, versions, identity, chain, retry_id, server_name = fields
         if from_client and "1" in listed_in(types):
             self.server_name = self.server_name or server_name
             self.client_random = self.client_random or randoms.partition(",")[0].replace(":", "")
         elif not from_client:
+            self.retried |= bool(retry_id)
             if "2" in listed_in(types):
                 self.version = _last((versions or legacy_versions).partition(",")[0])
                 self.resumed = bool(identity)

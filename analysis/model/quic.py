@@ -14,6 +14,7 @@ CLIENT_WINDOW_BYTES = USUAL_WINDOW_BYTES  # As in images/quic/quic.h.
 # Before 1.27.5, nginx puts UDP's largest payload into that formula, in place of its own size.
 OLD_NGINX_WINDOW_BYTES = 2 * 65_527
 NGINX_WITH_USUAL_WINDOW = (1, 27, 5)
+STREAM_BUFFER_BYTES = 1 << 16  # nginx's http3_stream_buffer_size: all that may be unacknowledged.
 # The datagram in which nginx acknowledges a part of the hello. It counts against the limit too.
 ACK_BYTES = 51
 
@@ -35,14 +36,17 @@ def padding_to_save(
     return padded_bytes if count > first and fits and padded_bytes <= CLIENT_WINDOW_BYTES else None
 
 
-def flights_for(size_bytes: float, window_bytes: int, limit_bytes: float = inf) -> tuple[int, int]:
+def flights_for(
+    size_bytes: float, window_bytes: int, limit_bytes: float = inf, most_bytes: float = inf
+) -> tuple[int, int]:
     """How many flights a sender in slow start needs for this UDP payload, and its window after.
 
-    `limit_bytes` is the amplification limit, which holds for the first flight alone.
+    `limit_bytes` is the amplification limit, which holds for the first flight alone. No flight
+    exceeds `most_bytes`.
     """
     flights = 0
     while size_bytes > 0:
-        sent_bytes = min(size_bytes, window_bytes, inf if flights else limit_bytes)
+        sent_bytes = min(size_bytes, window_bytes, most_bytes, inf if flights else limit_bytes)
         flights, size_bytes = flights + 1, size_bytes - sent_bytes
         window_bytes += round(sent_bytes)
     return flights, window_bytes

@@ -43,16 +43,17 @@ def _against_tcp(quic: Cell, tcp: Cell, compared: Comparisons) -> Cell:
     return {
         "faster": faster,
         "over_tcp": compared.extra_text(quic, tcp, quic["time"]),
-        "lead_lost": "" if faster == "quic" else _why_no_lead(quic, tcp, faster != "unsure"),
+        "lead_lost": "" if faster == "quic" else _why_no_lead(quic, tcp, faster),
     }
 
 
-def _why_no_lead(quic: Cell, tcp: Cell, timed: bool) -> str:
+def _why_no_lead(quic: Cell, tcp: Cell, faster: str) -> str:
     """The round trips that QUIC adds, or else the part of its time that exceeds TCP's most."""
     own, theirs = quic["all_round_trips"], tcp["all_round_trips"]
     if quic["why"] and None not in (own, theirs) and own >= theirs:
         return str(quic["why"])
-    if not timed:
+    # With fewer round trips, an interval that includes a tie may just be wide.
+    if faster == "unsure" or (faster == "neither" and None not in (own, theirs) and own < theirs):
         return ""
     extra_ms, part = max(((quic[c] or 0) - (tcp[c] or 0), name) for c, name in CAUSES.items())
     found = [f"it spends about {rough(extra_ms)} ms more on the part “{part}”"] * (extra_ms > 0)

@@ -87,7 +87,7 @@ def _tcp_ladder(seen: TcpSeen, known: Known) -> Ladder:
 
 def _quic_ladder(seen: QuicSeen, known: Known, outcome: str) -> Ladder:
     ladder = ladder_of(seen.trace if outcome == "ok" else seen.trace.with_sealed_as_data(), known)
-    if seen.distance_ms is not None:
+    if seen.distance_ms is not None or seen.lacks_retry:
         return _arrows_alone(ladder)
     return replace(ladder, why="") if seen.joined else ladder
 
@@ -136,8 +136,9 @@ def _misleading(seen: TcpSeen | QuicSeen, row: Row, outcome: str) -> set[str]:
     if row.get("early_data_bytes"):  # There it does so by design, and the figure says how early.
         columns.discard("response_ms")
     if isinstance(seen, QuicSeen):
-        far, snapped = seen.distance_ms is not None, seen.snapped
-        columns.update(_TIMES * far, _OF_DATAGRAMS * bool(far or seen.joined))
+        untimed, snapped = seen.distance_ms is not None or seen.lacks_retry, seen.snapped
+        columns.update(_TIMES * untimed, _OF_DATAGRAMS * bool(untimed or seen.joined))
+        columns.update(("retry_bytes", "first_flight_bytes") * seen.lacks_retry)
     else:
         snapped = seen.tcp.snapped_bytes is not None
         columns.update(_misleading_over_tcp(seen))

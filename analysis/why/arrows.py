@@ -1,6 +1,7 @@
 """A handshake's packets as a ladder's few arrows, in the form that `Ladder.to_json` describes."""
 
 from collections.abc import Collection, Mapping, Sequence
+from math import inf
 
 from pqtls.analysis.capture.trace import (
     BURST_NS,
@@ -47,16 +48,21 @@ def arrows(
     client_bytes = trace.end_of(True, "Finished")
     if client_bytes and not trace.end_of(True, "EndOfEarlyData"):
         placed[True].append((client_bytes, client_bytes + 1, "G"))
-    zero_ns = trace.start_ns
+    zero_ns, finished = trace.start_ns, trace.milestones.client_finished
+    finished_ns = 0 if finished is None else trace.packets[finished].time_ns
     drawn = []
     for first_ns, last_ns, flags, count, data_bytes, letters, low, high in rows:
         side = placed[flags & FROM_CLIENT]
         if high - low == len(CHANGE_CIPHER_SPEC) and _follows_hello(side, low):
             letters += LETTERS["ChangeCipherSpec"]  # It is named only where it travels alone.
         elif data_bytes:
-            letters += "".join(
-                [letter for start, end, letter in side if start < high and end > low]
-            )
+            # QUIC's early request lies behind the client's Finished, and leaves before it.
+            early = flags & FROM_CLIENT and high > (client_bytes or inf) and last_ns < finished_ns
+            letters += "".join([
+                letter
+                for start, end, letter in side
+                if start < high and end > low and not (early and end == client_bytes)
+            ])  # fmt: skip
         start_us = (first_ns - zero_ns + 500) // 1000
         span_us = (last_ns - zero_ns + 500) // 1000 - start_us
         drawn.append([start_us, span_us, flags, count, data_bytes, letters])

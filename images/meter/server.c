@@ -61,11 +61,17 @@ static void write_line(const struct connection *done) {
     (void)REAL(write)(record, line, length);
 }
 
+/* QUIC has many lines, and writing them is not its cost. */
+static void write_quic_line(void) {
+    write_line(serving);
+    mark = usage_now();
+}
+
 static struct connection *serve(struct connection *connection) {
     if (connection && connection != serving) {
         book();
         if (serving && serving->quic) {
-            write_line(serving);
+            write_quic_line();
         }
         serving = connection;
     }
@@ -106,7 +112,7 @@ static void rest_from_quic(void) {
             time_yardstick();
         }
     }
-    write_line(serving);
+    write_quic_line();
 }
 
 int epoll_wait(int epoll, struct epoll_event *events, int count, int timeout) {

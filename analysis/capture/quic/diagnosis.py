@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from ipaddress import ip_address
+from math import inf
 from operator import attrgetter
 from pathlib import Path
 
@@ -17,12 +18,13 @@ from pqtls.analysis.capture.diagnosis import (
 from pqtls.analysis.capture.packets import RawDatagram, Tshark
 from pqtls.analysis.capture.quic.connections import Level, QuicConnection, Split, sort_datagrams
 from pqtls.analysis.capture.quic.decoder import QuicTrace, trace_of
-from pqtls.analysis.capture.quic.dissect import dissect
+from pqtls.analysis.capture.quic.dissect import QuicDissection, dissect
 
 # No stack sends a larger datagram before it has probed its path, so an offload has joined these.
 JOINED_BYTES = 1500
 # An acknowledgement needs the client's computing, but one that always takes longer comes from afar.
 PROMPT_NS, NEGLIGIBLE_SHARE = 5_000_000, 0.1
+AT_ONCE_NS = 2_000_000
 NO_VERSION = bytes(4)  # That of a Version Negotiation packet: RFC 9000, section 17.2.1.
 
 
@@ -31,7 +33,7 @@ class QuicSeen(Seen):
     trace: QuicTrace
     connection: QuicConnection
     close: tuple[bool, int] | None  # Whether it is the client's, and QUIC's error code.
-    decrypts_both: bool  # Whether the secrets fit both ends' Handshake packets.
+    decrypts: bool  # Whether the secrets fit the Handshake packets of each end that shows any.
     at_client: bool = False  # The capture is known to be the client's, however slowly that answers.
 
     @property
@@ -41,6 +43,10 @@ class QuicSeen(Seen):
         return sum([each.raw.udp_bytes > JOINED_BYTES for each in early])
 
     @property
+    def lacks_retry(self) -> bool:
+        return self.details.retried and not self.trace.retry
+
+    @property
     def snapped(self) -> bool:
         return any(len(each.raw.data) < each.raw.udp_bytes for each in self.connection.datagrams)
 
@@ -48,15 +54,21 @@ class QuicSeen(Seen):
     def distance_ms(self) -> float | None:
         """The round trip to the client, if the capture was not made there."""
         client, server = self.connection.client[:-2], self.connection.server[:-2]
-        packets, took_ns = self.trace.packets, (list[int](), list[int]())
-        for packet in packets:
-            if packet.heard >= 0:
-                took_ns[packet.from_client].append(packet.time_ns - packets[packet.heard].time_ns)
-        if self.at_client or client == server or ip_address(client).is_loopback or not all(took_ns):
+        if self.at_client or client == server or ip_address(client).is_loopback:
             return None
-        to_server_ns, to_client_ns = map(min, took_ns)
-        far = to_client_ns > max(PROMPT_NS, to_server_ns * NEGLIGIBLE_SHARE)
+        to_server_ns, to_client_ns = _quickest_ns(self.trace)
+        far = inf > to_client_ns > max(PROMPT_NS, to_server_ns * NEGLIGIBLE_SHARE)
         return to_client_ns / 1e6 if far else None
+
+
+def _quickest_ns(trace: QuicTrace) -> list[float]:
+    """Each end's quickest acknowledgement: the server's, then the client's."""
+    quickest, packets = [inf, inf], trace.packets
+    for packet in packets:
+        if packet.heard >= 0:
+            took_ns = packet.time_ns - packets[packet.heard].time_ns
+            quickest[packet.from_client] = min(quickest[packet.from_client], took_ns)
+    return quickest
 
 
 def _begins_long(datagram: Split) -> bool:
@@ -68,7 +80,11 @@ def connections_in(datagrams: Iterable[RawDatagram]) -> list[QuicConnection]:
     first: dict[tuple[bytes, bytes], RawDatagram] = {}
     for raw in sorted(datagrams, key=attrgetter("time_ns")):
         first.setdefault((raw.source + raw.target, raw.data), raw)
-    return sort_datagrams(first.values())
+    # One that was captured on both sides of a NAT has two pairs of addresses.
+    found: dict[bytes, QuicConnection] = {}
+    for connection in sort_datagrams(first.values()):
+        found.setdefault(connection.datagrams[0].raw.data, connection)
+    return list(found.values())
 
 
 def client_randoms(path: Path, connections: Sequence[QuicConnection], tshark: Tshark) -> set[str]:
@@ -94,31 +110,40 @@ def examine(
     tshark: Tshark,
     source: str = "",
     whole: bool = True,
-) -> Iterator[QuicSeen]:
+) -> list[QuicSeen]:
     """As tcp/diagnosis.py's."""
-    labels, source = labels_in(key_log, source)
+    (labels, source), found = labels_in(key_log, source), []
     for batch in batches(connections, (each.size_bytes for each in connections)):
         dissections = dissect(path, batch, key_log, tshark, details=True)
         for connection, tls in zip(batch, dissections, strict=True):
-            opened = {
-                connection.datagrams[index].from_client
-                for index, packets in tls.frames.items()
-                if any(frames.level is Level.HANDSHAKE for frames in packets)
-            }
             said = tls.details, labels[tls.details.client_random], source, whole
-            yield QuicSeen(
-                trace_of(connection, tls), *said, connection, tls.close, len(opened) == 2
-            )
+            rest = connection, tls.close, _decrypts(connection, tls)
+            found.append(QuicSeen(trace_of(connection, tls), *said, *rest))
+    # One slow answer proves no distance, if the same host has answered another connection at once.
+    near = {s.connection.client[:-2] for s in found if _quickest_ns(s.trace)[True] < AT_ONCE_NS}
+    return [replace(seen, at_client=seen.connection.client[:-2] in near) for seen in found]
+
+
+def _decrypts(connection: QuicConnection, tls: QuicDissection) -> bool:
+    shown, opened = set(), set()
+    for index, datagram in enumerate(connection.datagrams):
+        if any(packet.level is Level.HANDSHAKE for packet in datagram.packets):
+            shown.add(datagram.from_client)
+        if any(frames.level is Level.HANDSHAKE for frames in tls.frames.get(index, ())):
+            opened.add(datagram.from_client)
+    return bool(opened) and opened == shown
 
 
 def verdict(seen: QuicSeen) -> tuple[str, str]:
     """The outcome, and for any but `ok` the reason."""
     trace = seen.trace
-    if trace.end_of(True, "Finished") and trace.end_of(False, "Finished"):
+    if None not in (trace.milestones.client_finished, trace.milestones.server_finished):
         return "ok", ""
+    # A client has the application's keys only once it has the server's Finished.
+    sent = {level for each in trace.packets if each.from_client for level in each.levels}
     if trace.alert is not None:
         return "failed", f"The handshake is unfinished: it ends with {alert_words(trace)}."
-    if seen.close:
+    if seen.close and Level.APPLICATION not in sent:
         who, code = "client" if seen.close[0] else "server", seen.close[1]
         return "failed", (
             f"The handshake is unfinished: the {who} closed the connection with QUIC's error "
@@ -130,12 +155,10 @@ def verdict(seen: QuicSeen) -> tuple[str, str]:
         return "incomplete", (
             "The capture lacks a part of the ClientHello. Start it before the client connects."
         )
-    sent = {level for each in trace.packets if each.from_client for level in each.levels}
-    # A client has the application's keys only once it has the server's Finished. With no secrets,
-    # any Handshake packet of its may hold its own.
+    # With no secrets, any Handshake packet of the client's may hold its Finished.
     answered = Level.APPLICATION in sent or (Level.HANDSHAKE in sent and not seen.labels)
     lacking = lacking_secrets(seen, answered) if trace.end_of(False, "ServerHello") else ""
-    if answered and lacking and not seen.decrypts_both:
+    if answered and lacking and not seen.decrypts:
         return "encrypted", lacking
     if answered:
         return "incomplete", (
@@ -173,6 +196,11 @@ def remarks(seen: QuicSeen, finished: bool) -> Iterator[str]:
         yield (
             "A QUIC client makes its key share before its first packet, so connect_ms and "
             "first_byte_ms, which include that time, are missing."
+        )
+    if seen.lacks_retry:
+        yield (
+            "The server sent a Retry that the capture lacks, so the times, round trips and "
+            "datagrams are missing. Start it before the client connects."
         )
     if seen.joined:
         yield (

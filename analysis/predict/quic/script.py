@@ -9,7 +9,7 @@ from math import ceil
 from typing import Any, NamedTuple
 
 from pqtls.analysis.errors import PqtlsError
-from pqtls.analysis.model.quic import DATAGRAM_BYTES, USUAL_WINDOW_BYTES
+from pqtls.analysis.model.quic import DATAGRAM_BYTES, STREAM_BUFFER_BYTES, USUAL_WINDOW_BYTES
 from pqtls.analysis.predict.script import Work
 from pqtls.analysis.store.csv_text import read_csv
 from pqtls.analysis.store.run_folder import HANDSHAKES
@@ -23,7 +23,6 @@ Messages = tuple[tuple[str, int], ...]  # Names and sizes, in their order.
 FIRST_SHARE_BYTES = 32
 # What a datagram holds of a hello, as captured. ngtcp2 cuts it at random, so these are means.
 HELLO_BYTES, HELLO_BYTES_WITH_TOKEN = 1100, 1025
-STREAM_BUFFER_BYTES = 1 << 16  # nginx's http3_stream_buffer_size: all that may be unacknowledged.
 
 _SERVER_FLIGHT = {
     "EncryptedExtensions": "encrypted_extensions_bytes",

@@ -5,7 +5,12 @@ from math import inf
 
 from pqtls.analysis.capture.quic.connections import Level
 from pqtls.analysis.model.link import Link
-from pqtls.analysis.model.quic import AMPLIFICATION, DATAGRAM_BYTES, OLD_NGINX_WINDOW_BYTES
+from pqtls.analysis.model.quic import (
+    AMPLIFICATION,
+    DATAGRAM_BYTES,
+    OLD_NGINX_WINDOW_BYTES,
+    STREAM_BUFFER_BYTES,
+)
 from pqtls.analysis.predict.quic.end import (
     ACK_FRAME_BYTES,
     GRANULARITY_MS,
@@ -15,7 +20,7 @@ from pqtls.analysis.predict.quic.end import (
     Sent,
     fill,
 )
-from pqtls.analysis.predict.quic.script import STREAM_BUFFER_BYTES, QuicScript
+from pqtls.analysis.predict.quic.script import QuicScript
 from pqtls.analysis.predict.tcp import CannotPredict
 
 # A packet's header and tag, with nginx's id of 20 bytes and none of the client's.

@@ -181,13 +181,16 @@ def _round_trips(good: Sequence[Cell]) -> Finding:
     retries = ("hello-retry" in mode_of(good[0])) + (good[0]["retry"] == "on")
     least, beyond = 1 + retries, ("", " beyond the retry's", " beyond the two retries'")[retries]
     slow = [cell for cell in known if cell["round_trips"] > least]
+    topic = "Round trips"
+    if any(cell.get("beside") is not None for cell in good):
+        topic += f" over {good[0]['transport'].upper()}"
     if not known:
         remedy = " A link with a delay, such as rtt=50ms, shows them." * good[0]["in_lab"]
-        return Finding("Round trips", [f"The captures cannot tell.{remedy}"])
+        return Finding(topic, [f"The captures cannot tell.{remedy}"])
     if not slow:
         which = "No pair" if len(known) == len(good) else "No pair whose capture can tell"
         text = "It pays no" if len(good) == 1 else f"{which} pays an"
-        return Finding("Round trips", [f"{text} extra round trip{beyond}."])
+        return Finding(topic, [f"{text} extra round trip{beyond}."])
     words: Words = [f"{len(slow):,} of {counted(len(known), 'pair')} "]
     words += [f"pay{'s' * (len(slow) == 1)} at least one extra round trip{beyond}: "]
     spared = {
@@ -203,7 +206,7 @@ def _round_trips(good: Sequence[Cell]) -> Finding:
     if example := next((cell for cell in slow if cell.get("why")), None):
         words += [" For ", example["key"], ", "] if len(slow) > 1 else [" There, "]
         words += [f"{example['why']}."]
-    return Finding("Round trips", words)
+    return Finding(topic, words)
 
 
 def _tail(good: Sequence[Cell]) -> Iterator[Finding]:

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from operator import itemgetter
 
 from pqtls.analysis.model.plural import counted
 from pqtls.analysis.model.quic import USUAL_WINDOW_BYTES
@@ -106,8 +107,11 @@ def flattered(cells: Sequence[Cell]) -> Words:
 
 
 def padding_advice(cells: Sequence[Cell]) -> Words:
-    """For the cells whose server stopped at the amplification limit."""
-    helped = grouped((c for c in cells if c["padding_to_save_bytes"]), "padding_to_save_bytes")
+    """For the cells whose server stopped at the amplification limit, unless the run has tried."""
+    twin = itemgetter("kem", "sig", "link", "shared_settings")
+    tried = {(twin(cell), cell["first_flight_bytes"]) for cell in cells}
+    untried = (c for c in cells if (twin(c), c["padding_to_save_bytes"]) not in tried)
+    helped = grouped((c for c in untried if c["padding_to_save_bytes"]), "padding_to_save_bytes")
     sizes = sorted(helped)
     words: Words = []
     if sizes:
@@ -118,9 +122,14 @@ def padding_advice(cells: Sequence[Cell]) -> Words:
             words += [f"; and up to --padding {sizes[-1][0]:.0f} for ", *named(rest)]
         words += ["."]
     stopped = (cell for cell in cells if "amplification limit" in (cell["why"] or ""))
-    if beyond := [cell for cell in stopped if not cell["padding_to_save_bytes"]]:
+    beyond = [cell for cell in stopped if not cell["padding_to_save_bytes"]]
+    if known := [cell for cell in beyond if cell["server_quic_stack"]]:
         start = " " * bool(words) + "No padding is enough to avoid QUIC's amplification limit for "
-        words += [start, *named(beyond), "."]
+        words += [start, *named(known), "."]
+    elif beyond:
+        start = f"If the server has the usual initial window of {USUAL_WINDOW_BYTES:,} bytes, "
+        start += "no padding would save the round trip of QUIC's amplification limit for "
+        words += [" " * bool(words) + start, *named(beyond), ". Try --padding 12000 to find out."]
     return words
 
 

@@ -7,7 +7,13 @@ from typing import Any
 from pqtls.analysis.model.link import UNSHAPED, Link
 from pqtls.analysis.model.manifest import CellNote
 from pqtls.analysis.model.plural import counted
-from pqtls.analysis.model.quic import AMPLIFICATION, DATAGRAM_BYTES, USUAL_WINDOW_BYTES, flights_for
+from pqtls.analysis.model.quic import (
+    AMPLIFICATION,
+    DATAGRAM_BYTES,
+    STREAM_BUFFER_BYTES,
+    USUAL_WINDOW_BYTES,
+    flights_for,
+)
 
 # A full datagram of nginx's has this much besides its data: a header, a frame's header and a tag.
 FRAMING_BYTES = 53
@@ -31,11 +37,19 @@ def quic_warnings(cell: CellNote, link: Link, row: Mapping[str, Any]) -> Iterato
                 f"{USUAL_WINDOW_BYTES:,} would need an estimated "
                 f"{counted(usual - own, 'more round trip')}."
             )
+        if (held := own - _flights(row, cell.server_window_bytes, inf)) > 0:
+            yield (
+                f"Held back: over QUIC, nginx keeps at most {STREAM_BUFFER_BYTES:,} bytes of a "
+                f"response unacknowledged. That costs an estimated {counted(held, 'round trip')}."
+            )
 
 
-def _flights(row: Mapping[str, Any], window_bytes: int) -> int:
+def _flights(
+    row: Mapping[str, Any], window_bytes: int, buffer_bytes: float = STREAM_BUFFER_BYTES
+) -> int:
     """The server's, through the response."""
     limit_bytes = inf if row["retry_bytes"] else AMPLIFICATION * row["first_flight_bytes"]
     growth = DATAGRAM_BYTES / (DATAGRAM_BYTES - FRAMING_BYTES)
     flights, window_bytes = flights_for(row["server_bytes"] * growth, window_bytes, limit_bytes)
-    return flights + flights_for(row["application_bytes"] * growth, window_bytes)[0]
+    response_bytes = row["application_bytes"] * growth
+    return flights + flights_for(response_bytes, window_bytes, inf, buffer_bytes * growth)[0]

@@ -29,7 +29,7 @@ def show_transports(cells: Sequence[Cell], about: str, max_rows: int | None) -> 
     trips = {cell["key"]: count_text(cell["all_round_trips"]) for cell in cells}
     figures: Columns = {
         ">Round trips\nover TCP": lambda cell: trips[cell["beside"]],
-        ">over\nQUIC": lambda cell: trips[cell["key"]],
+        ">Round trips\nover QUIC": lambda cell: trips[cell["key"]],
         "Time": lambda cell: HEADINGS[cell["time"]],
         ">Difference\n(95 % interval)": itemgetter("over_tcp"),
         "Faster": lambda cell: _WINNERS.get(cell["faster"], ""),

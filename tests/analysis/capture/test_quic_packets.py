@@ -3,7 +3,9 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
+from pqtls.analysis.capture.packets import RawDatagram
 from pqtls.analysis.capture.quic.connections import Level, split
+from pqtls.analysis.capture.quic.diagnosis import connections_in
 from pqtls.analysis.capture.quic.flight import Flight
 from pqtls.analysis.model.quic import flights_for, padding_to_save
 
@@ -82,3 +84,16 @@ def test_slow_start_doubles_each_flight_and_only_the_first_meets_the_limit():
         3,
     ]
     assert flights_for(3_600 + 15_600, 12_000, 3_600)[0] == 2
+
+
+def test_a_buffer_of_64_kib_costs_a_flight_for_each():
+    assert flights_for(1 << 20, 131_054, most_bytes=1 << 16)[0] == 16
+
+
+def test_a_connection_on_both_sides_of_a_nat_is_the_clients():
+    initial = bytes([0xC0, 0, 0, 0, 1, 1, 7, 0, 0, 2, 9, 9])
+    inner, outer, server = (bytes([10, 0, 0, host, 1, 187]) for host in (1, 2, 3))
+    seen = [
+        RawDatagram(n, source, server, 40, 12, initial) for n, source in enumerate((inner, outer))
+    ]
+    assert [connection.client for connection in connections_in(seen)] == [inner]

@@ -93,6 +93,36 @@ def test_a_capture_that_lacks_something_says_what(bench, script, words):
 
 
 @pytest.fixture(scope="module")
+def frames(node):
+    """The numbers of each connection's frames."""
+    ports = ("tshark", "-r", "-", "-T", "fields", "-e", "udp.stream")
+    streams = node.run(*ports, stdin=CAPTURE.read_bytes()).decode().split()
+    return [[n for n, own in enumerate(streams, 1) if own == each] for each in sorted(set(streams))]
+
+
+@pytest.mark.parametrize(("connection", "datagram"), [(0, 6), (3, 9), (2, 4)])
+def test_a_datagram_that_the_capture_missed_is_no_failure(bench, frames, connection, datagram):
+    """The first two hold the client's Finished, and the last is of the hello after a Retry."""
+    row = inspected(bench, f"editcap capture out {frames[connection][datagram]}")[connection]
+    assert (row["outcome"], row["handshake_ms"]) == ("incomplete", "")
+    assert "The capture lacks" in row["note"]
+
+
+def test_a_capture_that_starts_after_a_retry_has_no_times(bench, frames, aioquic):
+    (row,) = inspected(bench, f"editcap -r capture out {frames[2][4]}-{frames[2][-1]}")
+    assert figures(row, BYTES) == figures(aioquic[2], BYTES)
+    assert (
+        row["handshake_ms"] == row["wire_bytes"] == row["retry_bytes"] == row["why_link_ms"] == ""
+    )
+    assert "a Retry that the capture lacks" in row["note"]
+
+
+def test_an_early_request_is_drawn_without_the_finished(bench):
+    first = bench.inspect(CAPTURE, KEYLOG).findings[3].ladder.arrows[0]
+    assert "ClientHello" in first.messages and "Finished" not in first.messages
+
+
+@pytest.fixture(scope="module")
 def live(stack_images, tmp_path_factory):
     with container(stack_images["chromium"]) as node:
         as_root = in_container(node.name, node.prefix[-1], "--user=0")  # To capture.
