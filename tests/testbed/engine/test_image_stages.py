@@ -76,7 +76,7 @@ def test_an_edit_changes_the_hash_of_the_images_that_use_the_file(root, name, im
 @pytest.mark.parametrize(
     ("word", "images"),
     [
-        ("nginx", "lab bench chromium"),
+        ("nginx", "lab bench chromium checks"),
         ("valgrind", "checks"),
         ("CMAKE_SYSTEM_NAME", "lab bench compiler cross-compiler go rustls chromium checks"),
     ],
