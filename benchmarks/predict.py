@@ -52,18 +52,24 @@ MEASURED = ("cell_id", "round_trips", "why_unexplained_ms", *(f"{t}_p50" for t i
 WITHIN = 0.05
 
 
-def errors(cells: Sequence[str], links: Sequence[str]) -> pd.DataFrame:
-    """A cell that failed, or was not predicted, has no errors and counts as a miss."""
-    flags = [word for link in links for word in ("--link", link)]
+def predict_from(cells: Sequence[str], link_flags: Sequence[str], n: int) -> pd.DataFrame:
+    """What `pqtls predict` says after `n` unshaped attempts of each cell."""
     with tempfile.TemporaryDirectory() as scratch:
-        timed_run(*cells, "-n", "41", out=Path(scratch))
-        command = [COMMAND, "predict", scratch, *flags, "--csv"]
+        timed_run(*cells, "-n", str(n), out=Path(scratch))
+        command = [COMMAND, "predict", scratch, *link_flags, "--csv"]
         done = subprocess.run(command, capture_output=True, text=True, check=False)
     if done.returncode:
         raise PqtlsError(done.stderr.strip())
+    return pd.read_csv(io.StringIO(done.stdout))
+
+
+def errors(cells: Sequence[str], links: Sequence[str]) -> pd.DataFrame:
+    """A cell that failed, or was not predicted, has no errors and counts as a miss."""
+    flags = [word for link in links for word in ("--link", link)]
+    predicted = predict_from(cells, flags, n=41)
     n = "5" if "compressed" in cells else "15"  # That mode's handshakes cannot overlap.
     measured = timed_run(*cells, *flags, "-n", n).summary[[*KEY, *MEASURED]]
-    table = measured.merge(pd.read_csv(io.StringIO(done.stdout)), "left", on=KEY)
+    table = measured.merge(predicted, "left", on=KEY)
     for time in ALL_TIMES:
         table[time] = table[f"predicted_{time}"] / table[f"{time}_p50"] - 1
     table["trips_right"] = table["predicted_round_trips"] == table["round_trips"]

@@ -4,17 +4,13 @@ The model was built on DEVELOPMENT (`python -m benchmarks.predict_quic`), and mu
 VALIDATION. Whoever does that moves those cells up, and writes new ones.
 """
 
-import io
-import subprocess
-import tempfile
 from collections.abc import Sequence
-from pathlib import Path
 from typing import NamedTuple
 
 import pandas as pd
 
-from benchmarks.support.timed_run import COMMAND, timed_run, verdict
-from pqtls.analysis.errors import PqtlsError
+from benchmarks.predict import predict_from
+from benchmarks.support.timed_run import timed_run, verdict
 
 
 class Study(NamedTuple):
@@ -63,15 +59,10 @@ def errors(flags: str, links: Sequence[str]) -> pd.DataFrame:
     """A cell that failed, or was not predicted, has no errors and counts as a miss."""
     cells = ("--transport", "quic", *flags.split())
     asked = [word for link in links for word in ("--link", link)]
-    with tempfile.TemporaryDirectory() as scratch:
-        timed_run(*cells, "-n", "9", out=Path(scratch))
-        command = [COMMAND, "predict", scratch, *asked, "--csv"]
-        done = subprocess.run(command, capture_output=True, text=True, check=False)
-    if done.returncode:
-        raise PqtlsError(done.stderr.strip())
+    predicted = predict_from(cells, asked, n=9)
     columns = [*KEY, "cell_id", "round_trips", *(f"{time}_p50" for time in TIMES)]
     measured = timed_run(*cells, *asked, "-n", "7").summary[columns]
-    table = measured.merge(pd.read_csv(io.StringIO(done.stdout)), "left", on=KEY)
+    table = measured.merge(predicted, "left", on=KEY)
     for time in TIMES:
         table[time] = table[f"predicted_{time}"] / table[f"{time}_p50"] - 1
     table["trips_right"] = table["predicted_round_trips"] == table["round_trips"]

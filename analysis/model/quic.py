@@ -2,6 +2,8 @@
 
 from math import inf
 
+from pqtls.analysis.model.link import Link
+
 # Until it has validated a client's address, a server may send this many times the UDP payload that
 # it has received: RFC 9000, section 8.1.
 AMPLIFICATION = 3
@@ -17,6 +19,16 @@ NGINX_WITH_USUAL_WINDOW = (1, 27, 5)
 STREAM_BUFFER_BYTES = 1 << 16  # nginx's http3_stream_buffer_size: all that may be unacknowledged.
 # The datagram in which nginx acknowledges a part of the hello. It counts against the limit too.
 ACK_BYTES = 51
+
+
+def mtu_obstacle(link: Link) -> str:
+    """Why QUIC cannot cross this link, or nothing."""
+    if (mtu_bytes := min(way.mtu_bytes for way in link.ways.values())) < LEAST_MTU_BYTES:
+        return (
+            f"QUIC needs an MTU of {LEAST_MTU_BYTES:,} bytes (RFC 9000, section 14), and this "
+            f"link has {mtu_bytes:,}."
+        )
+    return ""
 
 
 def padding_to_save(

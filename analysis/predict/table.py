@@ -8,7 +8,7 @@ import pandas as pd
 from pqtls.analysis.errors import PqtlsError
 from pqtls.analysis.model.axes import DEFAULTS, settings_label, settings_of
 from pqtls.analysis.model.link import Link
-from pqtls.analysis.model.quic import LEAST_MTU_BYTES
+from pqtls.analysis.model.quic import mtu_obstacle
 from pqtls.analysis.predict.measured import Measured, Row, leaves, measure
 from pqtls.analysis.predict.merkle import DRAFT, SizeProfile, message_bytes
 from pqtls.analysis.predict.quic.replay import Replay
@@ -194,11 +194,8 @@ def _figures(measured: Measured | MeasuredQuic, link: Link, time: str) -> dict[s
 
 
 def _quic_figures(measured: MeasuredQuic, link: Link, time: str) -> dict[str, Any]:
-    if (mtu_bytes := min(way.mtu_bytes for way in link.ways.values())) < LEAST_MTU_BYTES:
-        return {
-            "reason": f"QUIC needs an MTU of {LEAST_MTU_BYTES:,} bytes (RFC 9000, section 14), and "
-            f"this link has {mtu_bytes:,}."
-        }
+    if reason := mtu_obstacle(link):
+        return {"reason": reason}
     try:
         played = Replay(measured.script, link)
     except CannotPredict as error:

@@ -16,12 +16,7 @@ def quic_obstacle(cell: Cell) -> str:
         return "Only `openssl s_server` compresses its certificates, and it has no QUIC."
     if cell.cipher == "aes128ccm":
         return "tshark cannot decrypt QUIC with aes128ccm, so nothing would prove the figures."
-    if (mtu_bytes := min(way.mtu_bytes for way in cell.link.ways.values())) < quic.LEAST_MTU_BYTES:
-        return (
-            f"QUIC needs an MTU of {quic.LEAST_MTU_BYTES:,} bytes (RFC 9000, section 14), and this "
-            f"link has {mtu_bytes:,}."
-        )
-    return ""
+    return quic.mtu_obstacle(cell.link)
 
 
 def quic_stacks(versions: Mapping[str, str]) -> dict[str, Any]:
