@@ -65,7 +65,10 @@ def _commands() -> Iterator[str]:
     for name, command in commands().items():
         yield f"### pqtls {name}"
         yield _help(command.help)
-        yield _table(("Argument", "Meaning"), map(_parameter, command.params))
+        yield _table(
+            ("Argument", "Meaning"),
+            (_parameter(each) for each in command.params if not each.hidden),
+        )
 
 
 def _make_targets(makefile: str) -> Iterator[str]:

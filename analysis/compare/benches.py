@@ -105,7 +105,7 @@ def _measured(bench: Bench) -> dict[Name, Measured]:
     return found
 
 
-def _by_stretches(found: RowChange, old: Measured, new: Measured) -> RowChange:
+def by_stretches(found: RowChange, old: Measured, new: Measured) -> RowChange:
     """Welch's t, on the time over the yardstick. The unit is a stretch of time."""
     before, after = old.relative, new.relative
     left = after.mean() - before.mean()
@@ -167,7 +167,7 @@ def _change(name: Name, old: Measured, new: Measured) -> RowChange:
         yardstick = math.exp(new.yardstick.mean() - old.yardstick.mean())
         found = replace(found, yardstick=yardstick, left=found.change / yardstick)
     if fewest >= MIN_STRETCHES:
-        return _by_stretches(found, old, new)
+        return by_stretches(found, old, new)
     return replace(found, verdict=_gross_verdict(old.row, new.row, found.yardstick))
 
 
@@ -186,12 +186,16 @@ def _judged(found: RowChange, sure: bool, percent: float) -> RowChange:
     return replace(found, verdict=verdict)
 
 
-def _compared(pairs: Mapping[Name, tuple[Measured, Measured]], percent: float) -> list[RowChange]:
+def beyond_chance(changes: Sequence[RowChange]) -> set[Name]:
     """Benjamini and Hochberg's rule: among thousands of rows, some stand out by chance alone."""
-    changes = [_change(name, *pair) for name, pair in pairs.items()]
     tested = {each.name: each.chance for each in changes if not math.isnan(each.chance)}
     corrected = false_discovery_control(list(tested.values())) if tested else np.empty(0)
-    sure = {name for name, p in zip(tested, corrected, strict=True) if p < 1 - CONFIDENCE}
+    return {name for name, p in zip(tested, corrected, strict=True) if p < 1 - CONFIDENCE}
+
+
+def _compared(pairs: Mapping[Name, tuple[Measured, Measured]], percent: float) -> list[RowChange]:
+    changes = [_change(name, *pair) for name, pair in pairs.items()]
+    sure = beyond_chance(changes)
     return [_judged(each, each.name in sure, percent) for each in changes]
 
 

@@ -8,6 +8,7 @@ import numpy as np
 from scipy.stats import fisher_exact
 
 from pqtls.analysis.compare.benches import BenchComparison
+from pqtls.analysis.compare.capacity import CapacityComparison
 from pqtls.analysis.compare.compared_run import Measured
 from pqtls.analysis.compare.runs import Comparison, Verdict
 from pqtls.analysis.model.manifest import ENDS
@@ -22,7 +23,10 @@ class Condition(StrEnum):
     FAILURES = "failures"
 
 
-OF_BENCHES = (Condition.UNSUPPORTED, Condition.FAILURES)
+OF_OUTCOMES = (
+    Condition.UNSUPPORTED,
+    Condition.FAILURES,
+)  # All that a bench or a capacity run takes.
 
 
 class Finding(NamedTuple):
@@ -107,3 +111,15 @@ def row_findings(comparison: BenchComparison, asked: Collection[Condition]) -> l
             text = "It was ok, and the new bench lacks some or all of its rows."
             found.append(Finding(Condition.UNSUPPORTED, subject, text))
     return [each for each in dict.fromkeys(found) if each.condition in asked]
+
+
+def rate_findings(comparison: CapacityComparison, asked: Collection[Condition]) -> list[Finding]:
+    found = []
+    for cell in comparison.cells:
+        if cell.new and cell.new["outcome"] == "failed":
+            text = f"It failed. {cell.new['reason']}"
+            found.append(Finding(Condition.FAILURES, cell.cell_id, text))
+        elif cell.old and cell.old["outcome"] == "ok" and (cell.new or {}).get("outcome") != "ok":
+            now = "is now unsupported" if cell.new else "the new run lacks it"
+            found.append(Finding(Condition.UNSUPPORTED, cell.cell_id, f"It was ok, and {now}."))
+    return [each for each in found if each.condition in asked]

@@ -60,6 +60,10 @@ def _why_empty(row: Row, column: str, unshaped: bool) -> str:
         return "the cell is over QUIC"
     if row["transport"] == "tcp" and column in (*QUIC_COLUMNS, *QUIC_STACKS):
         return "the cell is over TCP"
+    if column == "link_busy_share":
+        return "the link has no rate"
+    if column.startswith(("handshakes_per_s", "server_cpu_ms_low", "server_cpu_ms_high")):
+        return "too few turns"
     if column == "padding_to_save_bytes":
         return "no padding would save a round trip"
     if column == "round_trips" and unshaped:

@@ -239,7 +239,9 @@ class CellNote(Settings):
 
 @dataclass(kw_only=True)
 class Manifest(Environment):
-    """A folder that holds only a bench has one too, with no cells."""
+    """A folder that holds only a bench or a capacity run has one too, with no cells."""
+
+    file: ClassVar[str] = "run.json"
 
     format_version: int
     tool: Literal["pqtls"]

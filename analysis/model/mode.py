@@ -78,6 +78,11 @@ class Mode:
     def resumes(self) -> bool:
         return "resumed" in self or "early-data" in self
 
+    @property
+    def resumed(self) -> "Mode":
+        """The same, with a session ticket."""
+        return Mode.of({**dict(self.features), "resumed": ""})
+
     @classmethod
     def __get_pydantic_core_schema__(cls, *_: object) -> Any:
         """In `run.json`, a mode is its name."""

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from operator import itemgetter
 from typing import Any
 
@@ -12,6 +12,7 @@ from pqtls.analysis.model.axes import AXES, DEFAULTS
 from pqtls.analysis.model.link import UNSHAPED, Link
 from pqtls.analysis.model.manifest import Manifest
 from pqtls.analysis.report import environment, ladders, links
+from pqtls.analysis.report.capacity.model import CapacityRun, capacity_run
 from pqtls.analysis.report.cells import (
     Cell,
     both_transports,
@@ -34,8 +35,10 @@ from pqtls.analysis.report.published import beside_ours
 from pqtls.analysis.report.times import add_texts, median
 from pqtls.analysis.report.transports import add_transport_twins, spared_round_trips
 from pqtls.analysis.report.wording import Finding
-from pqtls.analysis.store.bench_results import is_only_a_bench, read_bench
-from pqtls.analysis.tables.results import Run, run_labels, run_warnings, whole_runs
+from pqtls.analysis.store.bench_results import read_bench
+from pqtls.analysis.store.capacity_results import read_capacity
+from pqtls.analysis.store.run_folder import BENCH
+from pqtls.analysis.tables.results import Run, run_labels, run_warnings, stands_alone, whole_runs
 
 MAX_POINTS = 100
 # What keeps the page of a whole matrix small.
@@ -93,6 +96,7 @@ class Report:
     summary_columns: list[str]
     devices: list[Device]  # The hosts of every bench.
     device_classes: list[dict[str, Any]]  # Empty without a bench.
+    capacities: list[CapacityRun] = field(default_factory=list)
 
 
 def build(runs: Sequence[Run], device_links: Sequence[Link] = ()) -> Report:
@@ -113,6 +117,8 @@ def build(runs: Sequence[Run], device_links: Sequence[Link] = ()) -> Report:
     report.devices.extend(devices(benches, with_replays(lab, benches.values(), device_links)))
     if benches:
         report.device_classes.extend(device_classes([link.name for link in device_links]))
+    loaded = ((read_capacity(run.folder), names[run.folder]) for run in runs)
+    report.capacities.extend(capacity_run(c, name) for c, name in loaded if c and len(c.capacity))
     return report
 
 
@@ -127,7 +133,7 @@ def _label(shards: Sequence[Run], name: str) -> str:
 
 def _title(wholes: Sequence[Sequence[Run]]) -> str:
     """A folder that holds only a bench is no run."""
-    runs = [whole for whole in wholes if not is_only_a_bench(whole[0].folder)]
+    runs = [whole for whole in wholes if stands_alone(whole[0].folder) != BENCH]
     benches = len(wholes) - len(runs)
     of_benches = "a bench" if benches == 1 else f"{benches} benches"
     if benches and not runs:

@@ -10,6 +10,8 @@ from contextlib import suppress
 from importlib.metadata import version
 from pathlib import Path
 
+from pqtls.analysis.report.capacity.answers import LOWER_BOUND, SCALING
+from pqtls.analysis.report.capacity.charts import capacity_charts
 from pqtls.analysis.report.cells import FLAGS, PICTURE_FLAGS
 from pqtls.analysis.report.charts import all_charts
 from pqtls.analysis.report.charts.chart import VEGA_LITE
@@ -57,6 +59,13 @@ def _about_devices(report: Report) -> dict[str, object]:
     }
 
 
+def _about_capacity(report: Report) -> dict[str, object]:
+    notes = {"lower_bound": LOWER_BOUND, "scaling": SCALING}
+    return (
+        {"capacity_charts": capacity_charts(), "capacity_notes": notes} if report.capacities else {}
+    )
+
+
 def _data(report: Report) -> str:
     columns = list(dict.fromkeys(name for cell in report.cells for name in cell))
     options = dict.fromkeys(view.chart_options for view in report.views)
@@ -73,6 +82,7 @@ def _data(report: Report) -> str:
         "time_ends": UNTIL,
         "charts": {" ".join(each): all_charts(*each) for each in options},
         **_about_devices(report),
+        **_about_capacity(report),
     }
     # With no `<`, no text of a user's can end the script element.
     return _json(data).replace("<", "\\u003c")
@@ -115,6 +125,8 @@ def page(report: Report, cache: Path | None = None) -> str:
     scripts = [read(f"{name}.js") for name in SCRIPTS]
     if report.devices:
         scripts += ["{", *(read(f"device/{name}.js") for name in DEVICE_SCRIPTS), "}"]
+    if report.capacities:
+        scripts += ["{", read("capacity.js"), "}"]
     advice = read("device/advice.html")
     parts = {
         "title": html.escape(report.title),
@@ -122,6 +134,7 @@ def page(report: Report, cache: Path | None = None) -> str:
         "data": _data(report),
         "library": chart_library(cache),
         "script": "\n".join(scripts),
+        "capacity": read("capacity.html") if report.capacities else "",
         "device": read("device/part.html").replace("{{advice}}", advice) if report.devices else "",
     }
     # In one pass, so that nothing that was put in is searched for places to fill.

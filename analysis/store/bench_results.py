@@ -131,10 +131,6 @@ def _migrated(manifest: BenchManifest) -> BenchManifest:
     return replace(manifest, hosts=hosts, warnings=warnings)
 
 
-def is_only_a_bench(run_folder: Path) -> bool:
-    return bool(read_bench_manifest(run_folder)) and not read_manifest(run_folder).scenario.cells
-
-
 def _checked(path: Path, columns: tuple[str, ...], least_rows: int) -> pd.DataFrame:
     table = read_csv(path)
     if absent := [name for name in columns if name not in table and name not in _SINCE_FORMAT_2]:

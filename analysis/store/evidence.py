@@ -2,6 +2,7 @@
 
 import csv
 import json
+import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass
@@ -125,10 +126,10 @@ def write_block(folder: Path, block: Block) -> None:
 
 
 @contextmanager
-def _reading(path: Path) -> Iterator[Path]:
+def reading(path: Path) -> Iterator[Path]:
     try:
         yield path
-    except (OSError, ValueError, KeyError, TypeError, csv.Error) as error:
+    except (OSError, ValueError, KeyError, TypeError, EOFError, csv.Error, zlib.error) as error:
         cause = str(error).partition("\n")[0]
         raise PqtlsError(
             f"{path} is missing or damaged ({cause}). Restore it from a copy. Without the folder "
@@ -137,7 +138,7 @@ def _reading(path: Path) -> Iterator[Path]:
 
 
 def read_block(folder: Path) -> Block:
-    with _reading(folder / BLOCK) as path:
+    with reading(folder / BLOCK) as path:
         block: Block = adapter(Block).validate_python(json.loads(path.read_bytes()))
     return block  # Format 1's `link` is passed over.
 
@@ -155,7 +156,7 @@ def _record(names: Sequence[str], row: Sequence[str]) -> Record:
 
 def read_records(folder: Path) -> list[Record]:
     """In the order in which the attempts started."""
-    with _reading(folder / CLIENT_RECORD) as path, path.open(newline="", encoding="utf-8") as file:
+    with reading(folder / CLIENT_RECORD) as path, path.open(newline="", encoding="utf-8") as file:
         names, *rows = csv.reader(file)
         records = [_record(names, row) for row in rows]
     return sorted(records, key=lambda each: (each.batch if each.turn is None else 0, each.index))
@@ -163,6 +164,6 @@ def read_records(folder: Path) -> list[Record]:
 
 def read_served(folder: Path) -> dict[int, Served]:
     """By the client's port."""
-    with _reading(folder / SERVER_RECORD) as path, path.open(newline="", encoding="utf-8") as file:
+    with reading(folder / SERVER_RECORD) as path, path.open(newline="", encoding="utf-8") as file:
         _, *rows = csv.reader(file)
         return {int(row[0]): Served(*map(int, row)) for row in rows}

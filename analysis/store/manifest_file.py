@@ -20,7 +20,7 @@ from pqtls.analysis.model.manifest import (
     Sampling,
     Survey,
 )
-from pqtls.analysis.store.run_folder import MANIFEST, public_names, replacing
+from pqtls.analysis.store.run_folder import public_names, replacing
 
 if TYPE_CHECKING:
     from pydantic import TypeAdapter, ValidationError
@@ -29,6 +29,7 @@ _BY_END = ("hosts", "images", "providers")
 _SHARD = re.compile(r"[1-9][0-9]{0,5}/[1-9][0-9]{0,5}")
 
 T = TypeVar("T")
+M = TypeVar("M", bound=Manifest)
 
 
 @cache
@@ -68,28 +69,32 @@ def write_manifest(folder: Path, manifest: Manifest) -> None:
     else:
         del data["server"], data["scenario"]["server"]
     order = sorted(data, key=lambda key: isinstance(data[key], dict | list))  # Short ones first.
-    write_json(folder / MANIFEST, {key: data[key] for key in order})
+    write_json(folder / manifest.file, {key: data[key] for key in order})
 
 
 def read_manifest(folder: Path) -> Manifest:
-    data = _read_json(folder)
+    return read_manifest_as(Manifest, folder)
+
+
+def read_manifest_as(kind: type[M], folder: Path) -> M:
+    path = folder / kind.file
+    data = _read_json(path)
     # What keeps a migration from working is named by the validation.
     with suppress(LookupError, TypeError, AttributeError):
         _leave_out_private_names(data)
     with suppress(LookupError, TypeError, AttributeError):
         _leave_out_own_server(data)
     try:
-        manifest = from_data(Manifest, data)
+        manifest = from_data(kind, data)
     except ValueError as error:
         fault = str(error)
     except PqtlsError as error:
-        raise PqtlsError(f"{folder / MANIFEST}: {error}") from error
+        raise PqtlsError(f"{path}: {error}") from error
     else:
         if not (fault := _contradiction(manifest, data)):
             return manifest
     raise PqtlsError(
-        f"{folder / MANIFEST} is damaged: {fault}. Restore it from a copy: nothing can make it "
-        "again."
+        f"{path} is damaged: {fault}. Restore it from a copy: nothing can make it again."
     )
 
 
@@ -103,12 +108,12 @@ def first_fault(error: "ValidationError") -> str:
     return f"`{key}`: {first['msg'][0].lower()}{first['msg'][1:]}"
 
 
-def _read_json(folder: Path) -> dict[str, Any]:
+def _read_json(path: Path) -> dict[str, Any]:
     remedy = "Name the folder that a run printed, such as results/<time>-<name>."
     try:
-        data = json.loads((folder / MANIFEST).read_bytes())
+        data = json.loads(path.read_bytes())
     except OSError as error:
-        raise PqtlsError(f"Cannot read {folder / MANIFEST}: {error.strerror}. {remedy}") from error
+        raise PqtlsError(f"Cannot read {path}: {error.strerror}. {remedy}") from error
     except (ValueError, RecursionError):
         data = None
     if not (
@@ -118,12 +123,12 @@ def _read_json(folder: Path) -> dict[str, Any]:
         and data.get("tool") == "pqtls"
     ):
         raise PqtlsError(
-            f"{folder / MANIFEST} is damaged, or is not from pqtls. Restore it from a copy, or "
+            f"{path} is damaged, or is not from pqtls. Restore it from a copy, or "
             "name the folder that a run printed."
         )
     if data["format_version"] > FORMAT_VERSION:
         raise PqtlsError(
-            f"{folder} has format version {data['format_version']}, and this pqtls reads up "
+            f"{path.parent} has format version {data['format_version']}, and this pqtls reads up "
             f"to {FORMAT_VERSION}. Upgrade pqtls."
         )
     return data

@@ -8,13 +8,15 @@ from io import TextIOWrapper
 from pathlib import Path
 
 from pqtls.analysis.model.axes import AXES
+from pqtls.analysis.model.manifest import Manifest
 
-MANIFEST = "run.json"
+MANIFEST = Manifest.file
 HANDSHAKES = "handshakes.csv"
 SUMMARY = "summary.csv"
 EVIDENCE = "evidence"
 CERTIFICATES = "certificates"
 BENCH = "bench"
+CAPACITY = "capacity"
 PARTIAL = ".partial"
 
 # Both tables begin with these columns. The other axes follow `outcome` and `reason`.

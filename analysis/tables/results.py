@@ -15,9 +15,10 @@ from pqtls.analysis.model.algorithms import Catalogue, shipped_catalogue
 from pqtls.analysis.model.manifest import Manifest
 from pqtls.analysis.model.user_files import user_path
 from pqtls.analysis.store.bench_results import read_bench_manifest
+from pqtls.analysis.store.capacity_results import Capacity, read_capacity, read_capacity_manifest
 from pqtls.analysis.store.csv_text import read_csv
 from pqtls.analysis.store.manifest_file import read_manifest
-from pqtls.analysis.store.run_folder import HANDSHAKES
+from pqtls.analysis.store.run_folder import BENCH, CAPACITY, HANDSHAKES
 from pqtls.analysis.tables import warnings
 from pqtls.analysis.tables.latency.summary import COLUMNS as SUMMARY_COLUMNS
 from pqtls.analysis.tables.table_check import checked_summary
@@ -60,6 +61,23 @@ def read_run(folder: Path) -> Run:
     """Every command opens a run with this, which refuses one whose files are damaged."""
     manifest = read_manifest(folder)
     return Run(folder, manifest, checked_summary(folder, manifest))
+
+
+def as_run(capacity: Capacity) -> Run:
+    """With capacity.csv as its summary."""
+    return Run(capacity.folder, capacity.manifest, capacity.capacity)
+
+
+def read_capacity_run(folder: Path) -> Run | None:
+    return as_run(found) if (found := read_capacity(folder)) else None
+
+
+def stands_alone(folder: Path) -> str:
+    """`bench` or `capacity`, if the folder has that and no latency run; or else nothing."""
+    other = (
+        BENCH if read_bench_manifest(folder) else CAPACITY * bool(read_capacity_manifest(folder))
+    )
+    return "" if not other or read_manifest(folder).scenario.cells else other
 
 
 def catalogue_of(runs: Iterable[Run]) -> Catalogue:
@@ -159,4 +177,8 @@ def run_warnings(runs: Sequence[Run]) -> list[str]:
         found += warnings.caveats(run.manifest)
         if bench := read_bench_manifest(run.folder):
             found += [unfinished] * (not bench.finished) + bench.warnings
+        if loaded := read_capacity_manifest(run.folder):
+            found += [unfinished] * (not loaded.finished) + loaded.warnings
+            found += warnings.host_warnings(run.folder / CAPACITY, loaded)
+            found += warnings.caveats(loaded)
     return list(dict.fromkeys(found))

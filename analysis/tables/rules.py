@@ -25,7 +25,7 @@ OPERATORS = (*ORDERS, "=", "!=")
 _UNITS: dict[Unit, str] = {
     "bytes": "_bytes(_|$)",
     "ms": "_ms(_|$)",
-    "s": "_s$",
+    "s": "(?<!_per)_s$",
     "kbit": "_kbit$",
     "share": "(^|_)(share|rate|loss)(_|$)",
 }

@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from pqtls.analysis.model.algorithms import Algorithm, Catalogue
+from pqtls.analysis.model.capacity import CapacityManifest
 from pqtls.analysis.model.manifest import Manifest
 from pqtls.analysis.store.device_facts import why_unproven
 from pqtls.analysis.store.devices import Device, by_host, needs_watching, read_devices
@@ -154,8 +155,10 @@ def host_warnings(run: Path, manifest: Manifest) -> Iterator[str]:
     yield from _measured_again([block.disturbed for block in every.values()])
     counted = {folder: block for folder, block in every.items() if not block.disturbed}
     blocks, devices = list(counted.values()), list(map(read_devices, counted))
-    yield from busy_host(blocks, manifest.one_machine)
-    if manifest.two_hosts:
+    # Under load, each turn tells how much other work the server's cores did.
+    loaded = isinstance(manifest, CapacityManifest)
+    yield from () if loaded else busy_host(blocks, manifest.one_machine)
+    if manifest.two_hosts and not loaded:
         pairs = zip(blocks, devices, strict=True)
         others = [
             _others_on_server(block, own["server"]) for block, own in pairs if "server" in own

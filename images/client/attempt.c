@@ -15,23 +15,6 @@
 
 enum { LINGER_S = 10, RECEIVE_BUFFER_BYTES = 8 << 20 };
 
-socklen_t set_port(union address *address, long port) {
-    if (address->any.sa_family == AF_INET6) {
-        address->v6.sin6_port = htons((uint16_t)port);
-        return sizeof address->v6;
-    }
-    address->v4.sin_port = htons((uint16_t)port);
-    return sizeof address->v4;
-}
-
-/* A copy, as libssl spends the session that it is given, and lanes share this one. */
-static bool offer_session(SSL *ssl, const SSL_SESSION *session) {
-    SSL_SESSION *copy = SSL_SESSION_dup(session);
-    bool offered = copy && SSL_set_session(ssl, copy);
-    SSL_SESSION_free(copy);
-    return offered;
-}
-
 /* A host's default of 128 kB would hold a large flight back. The kernel doubles what it is given.
  * If it refuses, the link's calibration reports the small window. TCP then widens the buffer as it
  * needs, and a size of ours would stop that. UDP never does, so it gets the most that it may. */
@@ -58,7 +41,6 @@ static bool set_up_tcp(int socket) {
 /* Everything that can be done before the first packet, so that none of it is timed. */
 static bool prepare(struct connection *connection, sa_family_t family, const SSL_SESSION *session) {
     struct attempt *attempt = connection->attempt;
-    const char *host_name = connection->setup->host_name;
     bool udp = connection->setup->quic;
     union address local = {.v6 = {.sin6_family = family}};
     socklen_t length = set_port(&local, attempt->client_port);
@@ -76,16 +58,7 @@ static bool prepare(struct connection *connection, sa_family_t family, const SSL
     if (!connection->setup->context) {
         return true;
     }
-    connection->ssl = SSL_new(connection->setup->context);
-    /* An address is no server name: RFC 6066, section 3. */
-    if (!connection->ssl || !(udp || SSL_set_fd(connection->ssl, connection->socket)) ||
-        !SSL_set_app_data(connection->ssl, attempt) ||
-        (*host_name && !is_address(host_name) &&
-         !SSL_set_tlsext_host_name(connection->ssl, host_name)) ||
-        (session && !offer_session(connection->ssl, session))) {
-        return fail_openssl(attempt, "setup");
-    }
-    return true;
+    return context_begin(connection, connection->setup->context, session);
 }
 
 static bool connect_tcp(const struct connection *connection, union address server) {
@@ -127,23 +100,6 @@ static bool shake_hands(const struct connection *connection, bool early) {
     return true;
 }
 
-static SSL_SESSION *keep_session(const struct connection *connection) {
-    const SSL_SESSION *session = SSL_get_session(connection->ssl);
-    if (!session || !SSL_SESSION_has_ticket(session)) {
-        fail(connection->attempt, "ticket", "the server sent no ticket");
-        return NULL;
-    }
-    if (connection->setup->early_data && !SSL_SESSION_get_max_early_data(session)) {
-        fail(connection->attempt, "ticket", "the server's ticket allows no early data");
-        return NULL;
-    }
-    SSL_SESSION *copy = SSL_SESSION_dup(session);
-    if (!copy) {
-        fail_openssl(connection->attempt, "ticket");
-    }
-    return copy;
-}
-
 static void hang_up(const struct connection *connection) {
     struct linger linger = {.l_onoff = 1};
     if (connection->attempt->timed_out) {
@@ -157,29 +113,11 @@ static void hang_up(const struct connection *connection) {
     (void)close(connection->socket);
 }
 
-struct attempt attempt_new(long client_port) {
-    return (struct attempt){.client_port = client_port,
-                            .start_us = now_us(),
-                            .connect_us = -1,
-                            .hello_us = -1,
-                            .cpu_us = -1,
-                            .connect_wait_us = -1,
-                            .response_wait_us = -1,
-                            .sent_bytes = -1,
-                            .received_bytes = -1,
-                            .response_bytes = -1,
-                            .early_data_refused = -1,
-                            .response_from = -1,
-                            .ticket_bytes = -1,
-                            .http_status = -1,
-                            .alert = -1};
-}
-
 static bool converse(struct connection *connection, union address server, bool resuming,
                      SSL_SESSION **ticket) {
     if (connection->setup->quic) {
         return converse_over_quic(connection, server, ticket) &&
-               (!ticket || (*ticket = keep_session(connection)));
+               (!ticket || (*ticket = context_keep_session(connection)));
     }
     start_clock(connection);
     if (connection->setup->browser) {
@@ -193,7 +131,7 @@ static bool converse(struct connection *connection, union address server, bool r
     return connect_tcp(connection, server) &&
            shake_hands(connection, connection->setup->early_data && resuming) &&
            exchange(connection, connection->attempt->early_data_refused == 0) &&
-           (!ticket || (*ticket = keep_session(connection)));
+           (!ticket || (*ticket = context_keep_session(connection)));
 }
 
 void attempt_run(struct attempt *attempt, union address server, const struct setup *setup,

@@ -44,6 +44,7 @@ union address {
     struct sockaddr_in6 v6;
 };
 
+bool parse_address(const char *text, union address *address);
 /* Returns the address's length. */
 socklen_t set_port(union address *address, long port);
 struct attempt attempt_new(long client_port);

@@ -1,11 +1,12 @@
 #include "block.h"
 #include "../meter/clock.h"
-#include "devtools.h"
 
 #include <ctype.h>
 #include <err.h>
 #include <signal.h>
+#include <spawn.h>
 #include <string.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 enum { CELL_DIGITS = 8 };
@@ -49,15 +50,12 @@ static bool copy_host_times(const char *path) {
     return close_whole(&copy) && read;
 }
 
-static long own_cpu_us(void) {
-    return clock_us(CLOCK_PROCESS_CPUTIME_ID) + devtools_cpu_us();
-}
-
-bool block_open(struct block *block) {
+bool block_open(struct block *block, long (*own_cpu_us)(void)) {
     *block = (struct block){.key_log = create("keys.log"),
                             .record = create("client.csv"),
                             .cell = create("cell.txt"),
                             .start_us = now_us(),
+.own_cpu_us = own_cpu_us,
                             .cpu_before_us = own_cpu_us()};
     return block->key_log && block->record && block->cell && copy_host_times("cpu-before.txt") &&
            fputs("batch,turn,round,index,warmup,client_port,start_us,connect_us,total_us,cpu_us,"
@@ -66,6 +64,24 @@ bool block_open(struct block *block) {
                  "gave_up,hello_us,"
                  "stage,error,http_status\n",
                  block->record) >= 0;
+}
+
+/* On a host's own stack, other traffic with the same peer must stay out of the evidence. */
+bool block_capture(struct block *block, const char *interface, const struct watched *watched,
+                   const struct setup *setups, long count) {
+    long low = count ? setups[0].port : 1;
+    long high = low;
+    for (long i = 0; i < count; i++) {
+        low = setups[i].port < low ? setups[i].port : low;
+        high = setups[i].port > high ? setups[i].port : high;
+    }
+    char filter[512];
+    long first = watched->first_port, last = first + watched->ports - 1;
+    (void)snprintf(filter, sizeof filter,
+                   "(dst host %.45s and dst portrange %ld-%ld and src portrange %ld-%ld) or "
+                   "(src host %.45s and src portrange %ld-%ld and dst portrange %ld-%ld)",
+                   watched->server, low, high, first, last, watched->server, low, high, first, last);
+    return capture_on(&block->capture, interface, filter, watched->mtu_bytes, "packets");
 }
 
 void block_note_turn(const struct block *block, const struct turn *turn) {
@@ -143,7 +159,7 @@ static bool write_totals(const struct block *block) {
         (void)fprintf(file,
                       "{\"cpu_us\": %ld, \"packets\": %ld, \"dropped\": %ld, \"truncated\": %ld, "
                       "\"link_type\": %ld}\n",
-                      own_cpu_us() - block->cpu_before_us, block->capture.packets,
+                      block->own_cpu_us() - block->cpu_before_us, block->capture.packets,
                       block->capture.dropped, block->capture.truncated, block->capture.link_type);
     }
     return close_whole(&file);
@@ -156,4 +172,16 @@ bool block_close(struct block *block) {
     whole = close_whole(&block->record) && whole;
     whole = close_whole(&block->cell) && whole;
     return whole && write_totals(block);
+}
+
+bool block_report(void) {
+    char *arguments[] = {"pqtls-measure", "report", NULL};
+    pid_t child = 0;
+    int ending = 0;
+    if (posix_spawnp(&child, arguments[0], NULL, NULL, arguments, environ) != 0 ||
+        waitpid(child, &ending, 0) != child || ending != 0) {
+        warnx("cannot pack the evidence");
+        return false;
+    }
+    return true;
 }

@@ -20,6 +20,7 @@ struct block {
     FILE *record; /* client.csv. NULL between blocks. */
     FILE *cell;   /* The cell of the latest turn, which tells whose crash it was. */
     long start_us;
+    long (*own_cpu_us)(void);
     long cpu_before_us;
     long turns;
     long attempts;
@@ -27,7 +28,16 @@ struct block {
     long measured; /* Attempts, less warm-ups. */
 };
 
-bool block_open(struct block *block);
+/* The packets to capture: those between these ports of the client and the server's sites. */
+struct watched {
+    const char *server;
+    long first_port, ports;
+    long mtu_bytes;
+};
+
+bool block_open(struct block *block, long (*own_cpu_us)(void));
+bool block_capture(struct block *block, const char *interface, const struct watched *watched,
+                   const struct setup *setups, long count);
 void block_note_turn(const struct block *block, const struct turn *turn);
 /* When images/algorithm/support.c stops a call, other cells may have had turns since it began. With
  * these two, the cell that is noted is that of the thread which was stopped. */
@@ -37,5 +47,7 @@ void block_record(struct block *block, const struct place *place, const struct a
                   bool gave_up);
 /* Safe on a block that did not open. Returns whether the evidence is whole. */
 bool block_close(struct block *block);
+/* Prints the files of the block that was closed last. */
+bool block_report(void);
 
 #endif

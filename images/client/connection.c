@@ -1,10 +1,45 @@
 #include "connection.h"
 #include "../meter/clock.h"
 
+#include <arpa/inet.h>
 #include <errno.h>
 #include <openssl/err.h>
 #include <poll.h>
 #include <string.h>
+
+bool parse_address(const char *text, union address *address) {
+    address->any.sa_family = strchr(text, ':') ? AF_INET6 : AF_INET;
+    return address->any.sa_family == AF_INET6
+               ? inet_pton(AF_INET6, text, &address->v6.sin6_addr) == 1
+               : inet_pton(AF_INET, text, &address->v4.sin_addr) == 1;
+}
+
+socklen_t set_port(union address *address, long port) {
+    if (address->any.sa_family == AF_INET6) {
+        address->v6.sin6_port = htons((uint16_t)port);
+        return sizeof address->v6;
+    }
+    address->v4.sin_port = htons((uint16_t)port);
+    return sizeof address->v4;
+}
+
+struct attempt attempt_new(long client_port) {
+    return (struct attempt){.client_port = client_port,
+                            .start_us = now_us(),
+                            .connect_us = -1,
+                            .hello_us = -1,
+                            .cpu_us = -1,
+                            .connect_wait_us = -1,
+                            .response_wait_us = -1,
+                            .sent_bytes = -1,
+                            .received_bytes = -1,
+                            .response_bytes = -1,
+                            .early_data_refused = -1,
+                            .response_from = -1,
+                            .ticket_bytes = -1,
+                            .http_status = -1,
+                            .alert = -1};
+}
 
 bool fail(struct attempt *attempt, const char *stage, const char *error) {
     attempt->stage = stage;

@@ -1,5 +1,4 @@
 #include "context.h"
-#include "connection.h"
 
 #include <arpa/inet.h>
 #include <openssl/err.h>
@@ -8,7 +7,7 @@
 /* All that a Certificate message can hold. The default, 100 kB, is less than one UOV key. */
 static const long MAX_CERTIFICATE_BYTES = 0xffffff;
 
-bool is_address(const char *host_name) {
+static bool is_address(const char *host_name) {
     struct in6_addr address;
     return inet_pton(AF_INET, host_name, &address) == 1 ||
            inet_pton(AF_INET6, host_name, &address) == 1;
@@ -117,4 +116,42 @@ SSL_CTX *context_new(const struct setup *setup, FILE **key_log, struct attempt *
         SSL_CTX_set_msg_callback(context, note_message);
     }
     return context;
+}
+
+/* A copy, as libssl spends the session that it is given, and lanes share this one. */
+static bool offer_session(SSL *ssl, const SSL_SESSION *session) {
+    SSL_SESSION *copy = SSL_SESSION_dup(session);
+    bool offered = copy && SSL_set_session(ssl, copy);
+    SSL_SESSION_free(copy);
+    return offered;
+}
+
+bool context_begin(struct connection *connection, SSL_CTX *context, const SSL_SESSION *session) {
+    const char *host_name = connection->setup->host_name;
+    SSL *ssl = connection->ssl = SSL_new(context);
+    /* An address is no server name: RFC 6066, section 3. */
+    if (!ssl || !(connection->setup->quic || SSL_set_fd(ssl, connection->socket)) ||
+        !SSL_set_app_data(ssl, connection->attempt) ||
+        (*host_name && !is_address(host_name) && !SSL_set_tlsext_host_name(ssl, host_name)) ||
+        (session && !offer_session(ssl, session))) {
+        return fail_openssl(connection->attempt, "setup");
+    }
+    return true;
+}
+
+SSL_SESSION *context_keep_session(const struct connection *connection) {
+    const SSL_SESSION *session = SSL_get_session(connection->ssl);
+    if (!session || !SSL_SESSION_has_ticket(session)) {
+        fail(connection->attempt, "ticket", "the server sent no ticket");
+        return NULL;
+    }
+    if (connection->setup->early_data && !SSL_SESSION_get_max_early_data(session)) {
+        fail(connection->attempt, "ticket", "the server's ticket allows no early data");
+        return NULL;
+    }
+    SSL_SESSION *copy = SSL_SESSION_dup(session);
+    if (!copy) {
+        fail_openssl(connection->attempt, "ticket");
+    }
+    return copy;
 }

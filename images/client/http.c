@@ -9,7 +9,6 @@
 
 enum {
     RECORD_BYTES = 1 << 14,
-    REQUEST_BYTES = 512,
     STATUS_AT = sizeof "HTTP/1.1",
     FIRST_FINAL_STATUS = 200,
 };
@@ -39,17 +38,6 @@ static long final_status(const char *text) {
         text = end + 4;
     }
     return -1;
-}
-
-static int compose(const struct connection *connection, bool early, char *text) {
-    const struct setup *setup = connection->setup;
-    const char *host = host_of(setup);
-    bool ipv6 = strchr(host, ':') != NULL;
-    /* nginx answers early data at once. If it then closed, it would meet the client's Finished
-     * with a reset, and drop what it had not yet sent of the response. */
-    return snprintf(text, REQUEST_BYTES, "%s %.64s HTTP/1.1\r\nHost: %s%.255s%s\r\n%s\r\n",
-                    method_of(connection), setup->path, ipv6 ? "[" : "", host, ipv6 ? "]" : "",
-                    early ? "" : "Connection: close\r\n");
 }
 
 bool request_early(const struct connection *connection) {

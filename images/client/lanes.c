@@ -2,7 +2,6 @@
 #include "../link/seed.h"
 #include "../meter/clock.h"
 
-#include <err.h>
 #include <errno.h>
 #include <openssl/rand.h>
 #include <unistd.h>
@@ -10,27 +9,7 @@
 enum {
     DRAIN_EVERY_US = 10000,
     REPORT_EVERY_US = US_PER_S, /* Each report wakes the container engine, which costs CPU. */
-    /* SPHINCS+, MAYO, CROSS and UOV keep megabytes on the stack. */
-    STACK_BYTES = 16 << 20,
 };
-
-void must(int status) {
-    if (status != 0) {
-        abort();
-    }
-}
-
-bool start_thread(pthread_t *thread, void *(*work)(void *), void *argument) {
-    pthread_attr_t attributes;
-    must(pthread_attr_init(&attributes));
-    bool started = pthread_attr_setstacksize(&attributes, STACK_BYTES) == 0 &&
-                   pthread_create(thread, &attributes, work, argument) == 0;
-    must(pthread_attr_destroy(&attributes));
-    if (!started) {
-        warnx("cannot start a thread");
-    }
-    return started;
-}
 
 /* The next port whose link state no other attempt is using. */
 static long take_port(struct client *client) {

@@ -3,8 +3,7 @@
 #define PQTLS_LANES_H
 
 #include "block.h"
-
-#include <pthread.h>
+#include "threads.h"
 
 /* The link keeps a state for each `client port % LINK_STATES`; see analysis/model/link.py. */
 enum { LINK_STATES = 128, FIRST_PORT = 10240, PORTS = 160 * LINK_STATES };
@@ -47,9 +46,6 @@ struct client {
     long reported_us;
     bool closing;
 };
-
-void must(int status); /* Of a pthread call that cannot fail. */
-bool start_thread(pthread_t *thread, void *(*work)(void *), void *argument);
 
 /* All of these are called with the lock held, and may let go of it meanwhile. */
 

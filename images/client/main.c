@@ -5,66 +5,42 @@
  * its files. During `go`, standard output gets the block's number of measured attempts, at most
  * once a second. Both are answered with "done TURNS_TAKEN NEXT_PORT". `report` is answered by
  * `pqtls-measure report`. */
+#include "../meter/clock.h"
 #include "browser.h"
 #include "devtools.h"
 #include "turns.h"
 
-#include <arpa/inet.h>
 #include <err.h>
 #include <signal.h>
-#include <spawn.h>
 #include <string.h>
 #include <sys/prctl.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 static struct client client = {.lock = PTHREAD_MUTEX_INITIALIZER,
                                .ended = PTHREAD_COND_INITIALIZER};
 static struct turn turns[MAX_WAITING];
 static long turn_count;
-static const char *server_text;
-static long mtu_bytes;
+static struct watched watched = {.first_port = FIRST_PORT, .ports = PORTS};
 static int status; /* 2 for a bad order, and 1 for any other fault. */
-
-static bool parse_address(const char *text, union address *address) {
-    address->any.sa_family = strchr(text, ':') ? AF_INET6 : AF_INET;
-    return address->any.sa_family == AF_INET6
-               ? inet_pton(AF_INET6, text, &address->v6.sin6_addr) == 1
-               : inet_pton(AF_INET, text, &address->v4.sin_addr) == 1;
-}
 
 static bool parse_options(int argc, char **argv) {
     if (argc != 4 || !parse_address(argv[1], &client.server)) {
         warnx("usage: pqtls-client SERVER_IP LARGEST_MTU FIRST_PORT < ORDERS");
         return false;
     }
-    server_text = argv[1];
-    return parse_number(argv[2], 68, 65535, &mtu_bytes) &&
+    watched.server = argv[1];
+    return parse_number(argv[2], 68, 65535, &watched.mtu_bytes) &&
            parse_number(argv[3], FIRST_PORT, FIRST_PORT + PORTS - 1, &client.next_port);
-}
-
-/* On a host's own stack, other traffic with the same peer must stay out of the evidence. */
-static bool capture(const char *interface) {
-    long low = client.setup_count ? client.setups[0].port : 1;
-    long high = low;
-    for (long i = 0; i < client.setup_count; i++) {
-        low = client.setups[i].port < low ? client.setups[i].port : low;
-        high = client.setups[i].port > high ? client.setups[i].port : high;
-    }
-    char filter[512];
-    const int last_port = FIRST_PORT + PORTS - 1;
-    (void)snprintf(filter, sizeof filter,
-                   "(dst host %.45s and dst portrange %ld-%ld and src portrange %d-%d) or "
-                   "(src host %.45s and src portrange %ld-%ld and dst portrange %d-%d)",
-                   server_text, low, high, FIRST_PORT, last_port, server_text, low, high,
-                   FIRST_PORT, last_port);
-    return capture_on(&client.block.capture, interface, filter, mtu_bytes, "packets");
 }
 
 static int answer(bool whole, long taken) {
     return whole && printf("done %ld %ld\n", taken, client.next_port) > 0 && fflush(stdout) == 0
                ? 0
                : 1;
+}
+
+static long own_cpu_us(void) {
+    return clock_us(CLOCK_PROCESS_CPUTIME_ID) + devtools_cpu_us();
 }
 
 static int go(const struct go *order) {
@@ -78,25 +54,14 @@ static int go(const struct go *order) {
     }
     if (!client.block.record) {
         memset(client.tallies, 0, sizeof client.tallies);
-        if (!block_open(&client.block)) {
+        if (!block_open(&client.block, own_cpu_us)) {
             return 1;
         }
     }
-    bool whole =
-        capture(order->interface) && turns_take(&client, turns, count, order->limit_us, &taken);
+    bool whole = block_capture(&client.block, order->interface, &watched, client.setups,
+                               client.setup_count) &&
+                 turns_take(&client, turns, count, order->limit_us, &taken);
     return answer(whole, taken);
-}
-
-static int report(void) {
-    char *arguments[] = {"pqtls-measure", "report", NULL};
-    pid_t child = 0;
-    int ending = 0;
-    if (posix_spawnp(&child, arguments[0], NULL, NULL, arguments, environ) != 0 ||
-        waitpid(child, &ending, 0) != child || ending != 0) {
-        warnx("cannot pack the evidence");
-        return 1;
-    }
-    return 0;
 }
 
 static int obey(char *fields) {
@@ -113,7 +78,7 @@ static int obey(char *fields) {
         return parse_go(fields, &order) ? go(&order) : 2;
     }
     if (strcmp(word, "report") == 0) {
-        return report();
+        return block_report() ? 0 : 1;
     }
     return strcmp(word, "end") == 0 ? answer(block_close(&client.block), 0) : 2;
 }

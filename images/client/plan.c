@@ -22,13 +22,6 @@ bool parse_number(const char *text, long low, long high, long *value) {
     return true;
 }
 
-/* A text, which must be given if `low` is 1; or a number from `low` to `high`. */
-struct field {
-    const char *name;
-    const char **text;
-    long *number, low, high;
-};
-
 static bool parse_field(char *value, const struct field *fields) {
     const char *name = strsep(&value, "=");
     for (const struct field *field = fields; value && field->name; field++) {
@@ -45,7 +38,7 @@ static bool parse_field(char *value, const struct field *fields) {
     return false;
 }
 
-static bool parse_fields(char *rest, const struct field *fields) {
+bool parse_fields(char *rest, const struct field *fields) {
     for (const struct field *field = fields; field->name; field++) {
         if (field->number) {
             *field->number = field->low;

@@ -76,8 +76,16 @@ struct go {
     long limit_us; /* No turn starts later. */
 };
 
+/* A text, which must be given if `low` is 1; or a number from `low` to `high`. */
+struct field {
+    const char *name;
+    const char **text;
+    long *number, low, high;
+};
+
 /* Each says what is wrong on standard error before it returns false. They cut `fields` up. */
 bool parse_number(const char *text, long low, long high, long *value);
+bool parse_fields(char *rest, const struct field *fields);
 bool parse_setup(char *fields, struct setup *setup);
 bool parse_turn(char *fields, struct turn *turn);
 bool parse_go(char *fields, struct go *go);

@@ -2,7 +2,8 @@
 //
 // It makes the TUN device, says "ready", and writes each packet that is routed there back when the
 // model says so. Each line of input sets a new link and is answered with "ready": the seed, then
-// the fields of `struct direction` for up and for down. It exits when its input closes, and at once
+// the fields of `struct direction` for up and for down, then 1 if all connections share one state
+// and 0 if not. It exits when its input closes, and at once
 // if it would lose a packet that the model has not.
 #include "common.h"
 #include "model.h"
@@ -34,7 +35,7 @@ static int open_tun(const char *name) {
 }
 
 static bool read_link(struct model *model) {
-    double numbers[1 + DIRECTIONS * DIRECTION_FIELDS];
+    double numbers[1 + DIRECTIONS * DIRECTION_FIELDS + 1];
     if (!read_numbers(numbers, sizeof numbers / sizeof *numbers))
         return false;
     struct direction directions[DIRECTIONS];
@@ -49,6 +50,7 @@ static bool read_link(struct model *model) {
                                            .queue_packets = (int64_t)field[6]};
     }
     model_reset(model, directions, (uint64_t)numbers[0]);
+    model->shared = numbers[1 + DIRECTIONS * DIRECTION_FIELDS] > 0;
     answer("ready\n");
     return true;
 }

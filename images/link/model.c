@@ -90,6 +90,7 @@ static void stop_waiting(struct state *state) {
 enum fate model_offer(struct model *model, size_t index, const uint8_t *bytes, size_t size,
                       int64_t now_ns) {
     const struct direction *way = &model->directions[index / LINK_STATES];
+    index -= model->shared ? index % LINK_STATES : 0;
     struct state *state = &model->states[index];
 
     bool seeded =

@@ -53,6 +53,7 @@ struct model {
     struct state states[ALL_STATES];
     int64_t due_ns[ALL_STATES]; // Of each state's head, side by side for a quick search.
     size_t earliest;
+    bool shared; // Every packet takes the first state of its direction.
 };
 
 enum fate { ACCEPTED, LOST, QUEUE_FULL, NO_MEMORY };

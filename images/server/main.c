@@ -1,4 +1,4 @@
-/* pqtls-server MODULE METER < SITES: an HTTPS server on a module's TLS library. It says ACCEPT once
+/* pqtls-server MODULE [METER] < SITES: an HTTPS server on a module's TLS library. It says ACCEPT once
  * it listens. A site is a line, as testbed/stacks/others/server.py writes it:
  *
  *     ADDRESS PORT GROUP SUITE SCHEME RESUMES IDENTITY_FILE CLIENT_ROOT_FILE|-
@@ -19,7 +19,7 @@
 #include <sys/epoll.h>
 #include <unistd.h>
 
-enum { MAX_SITES = 1024, BACKLOG = 511, SPARE_THREADS = 4, SITE_WORDS = 8, SILENCE_S = 3600 };
+enum { MAX_SITES = 1024, SPARE_THREADS = 4, SITE_WORDS = 8, SILENCE_S = 3600 };
 
 static struct module module;
 static struct site sites[MAX_SITES];
@@ -44,7 +44,7 @@ static bool listen_at(struct site *site) {
            setsockopt(site->listener, IPPROTO_TCP, TCP_NODELAY, &on, sizeof on) == 0 &&
            setsockopt(site->listener, SOL_SOCKET, SO_RCVTIMEO, &silence, sizeof silence) == 0 &&
            bind(site->listener, (struct sockaddr *)&address, sizeof address) == 0 &&
-           listen(site->listener, BACKLOG) == 0 && watch(site, EPOLL_CTL_ADD);
+           listen(site->listener, SOMAXCONN) == 0 && watch(site, EPOLL_CTL_ADD);
 }
 
 static uint16_t number(const char *word) {
@@ -114,15 +114,15 @@ static void *work(void *unused) {
 
 int main(int argc, char **argv) {
     char line[BUFSIZ];
-    if (argc != 3) {
-        errx(2, "usage: pqtls-server MODULE METER < SITES");
+    if (argc != 2 && argc != 3) {
+        errx(2, "usage: pqtls-server MODULE [METER] < SITES");
     }
     if (!module_load(argv[1], &module, line)) {
         errx(1, "[error] %s", line);
     }
-    meter = open(argv[2], O_WRONLY | O_CREAT | O_APPEND, 0600);
+    meter = argv[2] ? open(argv[2], O_WRONLY | O_CREAT | O_APPEND, 0600) : -1;
     epoll = epoll_create1(0);
-    if (meter < 0 || epoll < 0) {
+    if ((argv[2] && meter < 0) || epoll < 0) {
         err(1, "cannot start");
     }
     for (int count = 0; count < MAX_SITES && fgets(line, sizeof line, stdin); count++) {

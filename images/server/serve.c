@@ -13,6 +13,7 @@ struct connection {
     const struct module *module;
     int socket;
     uintptr_t session;
+    bool metered;
     bool answered;
     struct account account;
     struct usage mark;
@@ -32,7 +33,7 @@ static long read_socket(struct module_socket *calls, void *bytes, size_t size) {
 
 static long write_socket(struct module_socket *calls, const void *bytes, size_t size) {
     struct connection *own = (struct connection *)calls;
-    if (!own->answered) {
+    if (own->metered && !own->answered) {
         usage_book(&own->account, &own->mark);
         own->account.answer = own->account.total;
     }
@@ -76,7 +77,7 @@ static bool answer(struct connection *own, const char *request) {
 
 /* The response has left and the client waits for close_notify, so the yardstick is in no time. */
 static void time_yardstick(struct connection *own) {
-    if (clock_ns(CLOCK_MONOTONIC) >= yardstick_due_ns) {
+    if (own->metered && clock_ns(CLOCK_MONOTONIC) >= yardstick_due_ns) {
         usage_book(&own->account, &own->mark);
         yardstick_took_ns = yardstick_ns();
         own->mark = usage_now();
@@ -87,9 +88,11 @@ static void time_yardstick(struct connection *own) {
 void serve(const struct module *module, const struct site *site, int socket, int client_port,
            int meter) {
     struct connection own = {
-        .calls = {read_socket, write_socket}, .module = module, .socket = socket};
+        .calls = {read_socket, write_socket}, .module = module, .socket = socket, .metered = meter >= 0};
     char text[REQUEST_BYTES + 1];
-    own.mark = usage_now();
+    if (own.metered) {
+        own.mark = usage_now();
+    }
     own.session = module->handshake(site->context, &own.calls, own.error);
     own.answered = own.session && read_request(&own, text) && answer(&own, text);
     if (own.answered) {
@@ -103,6 +106,9 @@ void serve(const struct module *module, const struct site *site, int socket, int
         module->close(own.session, own.answered);
     }
     (void)close(socket);
+    if (!own.metered) {
+        return;
+    }
     usage_book(&own.account, &own.mark);
     size_t length =
         usage_line(text, client_port, &own.account, own.mark.wait_ns >= 0, yardstick_took_ns);

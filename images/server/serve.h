@@ -13,7 +13,7 @@ struct site {
 };
 
 /* Makes the handshake, answers one request and closes the socket. The connection's CPU time goes to
- * the file `meter` as one line, and any failure to standard error. */
+ * the file `meter` as one line, unless that is -1. Any failure goes to standard error. */
 void serve(const struct module *module, const struct site *site, int socket, int client_port,
            int meter);
 

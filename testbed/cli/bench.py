@@ -122,7 +122,7 @@ def _on_chips(flags: BenchFlags, out: Path | None, hosts: str | None) -> bool:
         for line in (*plan.notes, *unscaled_powers(chips)):
             say(line)
         run(request, plan, chips, folder, earlier, out)
-        return conclude(folder, bench=True)
+        return conclude(folder, BENCH)
 
 
 def bench(file: str | None, flags: BenchFlags, out: Path | None, hosts: str | None) -> bool:
@@ -147,4 +147,4 @@ def bench(file: str | None, flags: BenchFlags, out: Path | None, hosts: str | No
         for line in (_outline(plan), *plan.notes):
             say(line)
         run(request, plan, named, cool_for_s, folder, earlier, out)
-        return conclude(folder, bench=True)
+        return conclude(folder, BENCH)

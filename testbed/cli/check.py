@@ -5,41 +5,58 @@ from pathlib import Path
 
 from pqtls.analysis.compare.expectations import Judgement, Miss, judge
 from pqtls.analysis.errors import PqtlsError
+from pqtls.analysis.model.capacity import CapacityManifest
 from pqtls.analysis.model.plural import counted
 from pqtls.analysis.report.environment import doubts
+from pqtls.analysis.store.run_folder import CAPACITY
 from pqtls.analysis.tables import warnings
-from pqtls.analysis.tables.results import Run, catalogue_of, distinct, read_run, whole_runs
+from pqtls.analysis.tables.results import (
+    Run,
+    catalogue_of,
+    distinct,
+    read_capacity_run,
+    read_run,
+    whole_runs,
+)
 from pqtls.analysis.tables.rules import Rule, unit_of
-from pqtls.testbed.cli.views.run import MAX_NAMED, by_text
+from pqtls.testbed.cli.views.figures import MAX_NAMED, by_text
 from pqtls.testbed.console import messages, output, print_table, say, warn
-from pqtls.testbed.scenario.values.rules import EXAMPLE, read_rules, split_rules
+from pqtls.testbed.scenario.values.rules import (
+    EXAMPLE,
+    OF_CAPACITY,
+    OF_LATENCY,
+    Tables,
+    read_rules,
+    split_rules,
+)
 from pqtls.testbed.scenario.values.text import at
 from pqtls.testbed.scenario.values.units import plain
 
 
 def check(folders: Sequence[Path], expect: Sequence[str]) -> bool:
     """Returns whether every run is whole, and meets the rules: those given, or else its own."""
-    with at("--expect"):
-        split_rules(expect)  # First, because the rest of a rule without quotes looks like a folder.
+    loaded = any((folder / CAPACITY).is_dir() for folder in folders)
+    with at("--expect"):  # First, because the rest of a rule without quotes looks like a folder.
+        split_rules(expect, {**OF_LATENCY, **OF_CAPACITY} if loaded else OF_LATENCY)
     wholes = whole_runs([read_run(folder) for folder in distinct(folders)])
-    rules = [_rules_for(shards, expect) for shards in wholes]
+    judged = [each for shards in wholes for each in _with_rules(shards, expect)]
     passed = []
-    for shards, own in zip(wholes, rules, strict=True):
-        if len(wholes) > 1:
+    for shards, own in judged:
+        if len(judged) > 1:
             output.print(f"{shards[0].folder}:", style="bold")
         found = judge(shards, own, shards[0].manifest.scenario.cells)
         _show(found, own)
         _say_causes(found, shards)
-        if any(unit_of(rule.column) == "ms" for rule in own):
+        if any(unit_of(r.column) == "ms" or "_per_s" in r.column for r in own):
             for text in (text for run in shards for text in doubts(run)):
                 warn(text)
         passed.append(found.passed)
     return all(passed)
 
 
-def check_measured(folder: Path) -> bool:
+def check_measured(folder: Path, *, capacity: bool = False) -> bool:
     """Of a run that has just ended. A shard answers only for its own cells."""
-    run = read_run(folder)
+    run = (capacity and read_capacity_run(folder)) or read_run(folder)
     rules = _stored_rules([run])
     found = judge([run], rules, list(run.manifest.notes))
     output.print()
@@ -49,25 +66,41 @@ def check_measured(folder: Path) -> bool:
     return found.passed
 
 
+def _tables(shards: Sequence[Run]) -> Tables:
+    return OF_CAPACITY if isinstance(shards[0].manifest, CapacityManifest) else OF_LATENCY
+
+
 def _stored_rules(shards: Sequence[Run]) -> tuple[Rule, ...]:
     texts = [text for run in shards for text in run.manifest.expect]
     with at(f"The rules of {shards[0].folder}"):
-        return read_rules(catalogue_of(shards), texts)
+        return read_rules(catalogue_of(shards), texts, _tables(shards))
 
 
-def _rules_for(shards: Sequence[Run], expect: Sequence[str]) -> tuple[Rule, ...]:
+def _with_rules(
+    shards: Sequence[Run], expect: Sequence[str]
+) -> list[tuple[Sequence[Run], Sequence[Rule]]]:
+    """A folder's latency run and its capacity run, each with the rules on its own columns."""
     folder = shards[0].folder
-    if not shards[0].manifest.scenario.cells:
+    parts = [shards] if shards[0].manifest.scenario.cells else []
+    parts += [[own] for run in shards if (own := read_capacity_run(run.folder))]
+    if not parts:
         raise PqtlsError(
             f"{folder} holds only a bench, and rules are about the cells of a run. To judge a "
             "bench, give it to `pqtls compare` with an earlier one."
         )
+    tables = {name: columns for part in parts for name, columns in _tables(part).items()}
     with at("--expect"):
-        given = read_rules(catalogue_of(shards), expect)
-    if rules := given if expect else _stored_rules(shards):
-        return rules
+        given = read_rules(catalogue_of(run for part in parts for run in part), expect, tables)
+
+    def rules_of(part: Sequence[Run]) -> Sequence[Rule]:
+        (columns,) = _tables(part).values()
+        return [rule for rule in given if rule.column in columns] if expect else _stored_rules(part)
+
+    if found := [(part, rules) for part in parts if (rules := rules_of(part))]:
+        return found
     none = "No rule was given" if expect else f"{folder} was run with no rules"
-    raise PqtlsError(f"{none}, so there is nothing to check. Add one, as in --expect {EXAMPLE}.")
+    example = EXAMPLE if shards[0].manifest.scenario.cells else '"handshakes_per_s>=1000"'
+    raise PqtlsError(f"{none}, so there is nothing to check. Add one, as in --expect {example}.")
 
 
 def _value_text(miss: Miss) -> str:
@@ -102,4 +135,4 @@ def _say_causes(found: Judgement, shards: Sequence[Run]) -> None:
         if len(shards) < (total := shards[0].manifest.shards):
             say(f"The run has {total} shards. Give `pqtls check` the folders of all of them.")
     for folder in found.unfinished:
-        say(warnings.unfinished(folder))
+        say(warnings.unfinished(folder.parent if _tables(shards) is OF_CAPACITY else folder))

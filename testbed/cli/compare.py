@@ -4,15 +4,16 @@ import math
 import statistics
 import sys
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 import pandas as pd
 from rich.text import Text
 
 from pqtls.analysis.compare.change import Change, attempts_needed
 from pqtls.analysis.compare.compared_run import Measured
-from pqtls.analysis.compare.conditions import OF_BENCHES, Condition, cell_findings
+from pqtls.analysis.compare.conditions import OF_OUTCOMES, Condition, cell_findings
 from pqtls.analysis.compare.runs import (
     CellChange,
     Comparison,
@@ -22,12 +23,16 @@ from pqtls.analysis.compare.runs import (
     too_short,
 )
 from pqtls.analysis.errors import PqtlsError
-from pqtls.analysis.store.bench_results import is_only_a_bench, read_bench_manifest
+from pqtls.analysis.store.bench_results import read_bench_manifest
+from pqtls.analysis.store.capacity_results import read_capacity_manifest
 from pqtls.analysis.store.csv_text import guarded, to_csv
 from pqtls.analysis.store.manifest_file import read_manifest
+from pqtls.analysis.store.run_folder import BENCH, CAPACITY
+from pqtls.analysis.tables.results import stands_alone
 from pqtls.analysis.tables.statistics.rounding import UNKNOWN, at_place, last_place, rounded
 from pqtls.analysis.tables.warnings import n_for_interval
 from pqtls.testbed.cli.views.bench_compare import compare_benches
+from pqtls.testbed.cli.views.capacity_compare import compare_capacities
 from pqtls.testbed.cli.views.conditions import show_findings
 from pqtls.testbed.cli.views.figures import warn_of_doubts
 from pqtls.testbed.console import print_table, say, warn
@@ -45,6 +50,21 @@ _FIGURES = (
 )
 
 
+class _Other(NamedTuple):
+    """An experiment that a run's folder may hold beside latency, or in its place."""
+
+    noun: str
+    plural: str
+    read: Callable[[Path], object]
+    compare: Callable[[Path, Path, float, bool, Sequence[Condition]], bool]
+
+
+_OTHERS = {
+    BENCH: _Other("bench", "benches", read_bench_manifest, compare_benches),
+    CAPACITY: _Other("capacity run", "capacity runs", read_capacity_manifest, compare_capacities),
+}
+
+
 def compare(
     old: Path,
     new: Path,
@@ -56,15 +76,38 @@ def compare(
 ) -> bool:
     """Returns whether nothing has regressed, newly failed, or met a condition of `fail_on`."""
     threshold, asked = Threshold(percent, ms), _conditions(fail_on)
-    if is_only_a_bench(old) or is_only_a_bench(new):
+    in_both = [name for name, other in _OTHERS.items() if other.read(old) and other.read(new)]
+    if alone := stands_alone(old) or stands_alone(new):
+        first = _OTHERS[in_both.pop(0) if in_both else alone]
         if metric:
-            raise PqtlsError("--metric names a time of a run, and a bench has none. Leave it out.")
-        if others := [each for each in asked if each not in OF_BENCHES]:
             raise PqtlsError(
-                f"--fail-on {others[0]} is about the cells of a run, and a bench has none. For "
-                f"benches, it takes {' and '.join(OF_BENCHES)}."
+                f"--metric names a time of a run, and a {first.noun} has none. Leave it out."
             )
-        return compare_benches(old, new, percent, as_csv, asked)
+        if others := [each for each in asked if each not in OF_OUTCOMES]:
+            raise PqtlsError(
+                f"--fail-on {others[0]} is about the cells of a run, and a {first.noun} has none. "
+                f"For {first.plural}, it takes {' and '.join(OF_OUTCOMES)}."
+            )
+        passed = first.compare(old, new, percent, as_csv, asked)
+    else:
+        passed = _compare_cells(old, new, threshold, as_csv, metric, asked)
+    of_outcomes = [each for each in asked if each in OF_OUTCOMES]
+    for other in map(_OTHERS.__getitem__, in_both):
+        if as_csv:
+            warn(f"Both folders also hold a {other.noun}. Leave --csv out to compare those too.")
+        else:
+            passed &= other.compare(old, new, percent, as_csv, of_outcomes)
+    return passed
+
+
+def _compare_cells(
+    old: Path,
+    new: Path,
+    threshold: Threshold,
+    as_csv: bool,
+    metric: str | None,
+    asked: Sequence[Condition],
+) -> bool:
     comparison = compare_runs(old, new, threshold, metric)
     metrics = list(dict.fromkeys(cell.either.metric for cell in comparison.cells))
     if as_csv:
@@ -73,7 +116,8 @@ def compare(
         _print(comparison, name_metrics=len(metrics) > 1)
     counts = Counter(cell.verdict for cell in comparison.cells)
     tally = ", ".join(f"{counts[verdict]} {verdict}" for verdict in Verdict if counts[verdict])
-    say(f"Median {' or '.join(metrics)}, with thresholds of {percent:g} % and {ms:g} ms: {tally}.")
+    limits = f"{threshold.percent:g} % and {threshold.ms:g} ms"
+    say(f"Median {' or '.join(metrics)}, with thresholds of {limits}: {tally}.")
     _say_what_the_host_did(comparison)
     warn_of_doubts(
         counts,
@@ -85,14 +129,7 @@ def compare(
         warn(text)
     unfinished = None if read_manifest(new).finished else new
     passed = show_findings(cell_findings(comparison, asked), asked, unfinished)
-    passed &= comparison.passed
-    if not (read_bench_manifest(old) and read_bench_manifest(new)):
-        return passed
-    if as_csv:
-        warn("Both folders also hold a bench. Leave --csv out to compare those too.")
-        return passed
-    of_benches = [each for each in asked if each in OF_BENCHES]
-    return compare_benches(old, new, percent, as_csv, of_benches) and passed
+    return passed and comparison.passed
 
 
 def _conditions(texts: Sequence[str]) -> list[Condition]:

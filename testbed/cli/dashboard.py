@@ -16,7 +16,8 @@ from pqtls.analysis.errors import PqtlsError
 from pqtls.analysis.report.model import build
 from pqtls.analysis.report.page import page
 from pqtls.analysis.store.bench_results import BENCH_MANIFEST, read_bench
-from pqtls.analysis.store.run_folder import BENCH, MANIFEST, SUMMARY
+from pqtls.analysis.store.capacity_results import read_capacity
+from pqtls.analysis.store.run_folder import BENCH, CAPACITY, MANIFEST, SUMMARY
 from pqtls.analysis.tables.results import read_run, run_labels
 from pqtls.testbed.cli.report import device_links, library_cache
 from pqtls.testbed.console import output, say, warn
@@ -38,6 +39,7 @@ def _stamps(root: Path) -> Stamps:
             with suppress(OSError):
                 paths = [Path(parent, MANIFEST), Path(parent, SUMMARY)]
                 paths += Path(parent, BENCH).glob(BENCH_MANIFEST)
+                paths += Path(parent, CAPACITY).glob("capacity.*")
                 found.append((Path(parent), max(path.stat().st_mtime for path in paths)))
     return tuple(sorted(found))
 
@@ -48,6 +50,7 @@ def _page(root: Path, stamps: Stamps) -> str:
     for folder, *_ in stamps:
         try:
             read_bench(folder)  # A damaged one must not take the page of all the others.
+            read_capacity(folder)
             runs.append(read_run(folder))
         except PqtlsError as error:
             text = f"A run is left out. {error}"

@@ -66,7 +66,8 @@ def _try_handshake(pair: HostPair) -> bool:
     """A whole run, of one attempt: what passes here passes in a scenario."""
     # pandas is slow to load, and a host that is out of reach should be named at once.
     from pqtls.analysis.tables.results import read_run
-    from pqtls.testbed.experiments.latency.runner import Job, run
+    from pqtls.testbed.experiments.latency.runner import run
+    from pqtls.testbed.experiments.preparation import Job
 
     scenario = pair.fit(resolve(kem=KEM, sig=SIG, n="1"))
     with tempfile.TemporaryDirectory(prefix="pqtls-") as folder, Containers(()) as containers:

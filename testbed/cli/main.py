@@ -23,6 +23,7 @@ from pqtls.testbed.console import messages, outlive_streams, output
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 
 Text = str | None
+Command = Callable[..., None]
 Texts = list[str] | None  # Of a flag that may be repeated.
 
 
@@ -42,6 +43,12 @@ Algorithms = Annotated[Texts, _flag("DIR", ALGORITHM_HELP)]
 Hosts = Annotated[Text, _flag("H", HOSTS_HELP)]
 RULE_HELP = 'What every cell must meet, such as "round_trips<=1" or "outcome=ok". Repeatable.'
 Rules = Annotated[Texts, _flag("RULE", RULE_HELP)]
+ScenarioFile = Annotated[
+    Path | None, Argument(metavar="[FILE]", help="A scenario file, or the name of a shipped one.")
+]
+ClientSigs = Annotated[Texts, _flag("A,B", "The client's signature algorithms in mutual TLS.")]
+ChainKey = Annotated[Text, _flag("FILE", "The private key of your own --chain.")]
+ChainRoot = Annotated[Text, _flag("FILE", "The root certificate of your own --chain.")]
 
 
 def _print_version(wanted: bool) -> None:
@@ -61,30 +68,29 @@ def pqtls(
     """Measure what post-quantum TLS 1.3 handshakes cost, from real captures."""
 
 
-def _with_axes(command: Callable[..., None]) -> Callable[..., None]:
-    """Shows typer a flag for each axis in place of `**axes`, after the command's first argument."""
-    first, *others, _ = signature(command).parameters.values()
-    flags = []
-    for axis in AXES.values():
-        option = _flag(axis.option.upper(), f"{axis.help} For example, `{axis.example}`.")
-        annotation: Any = Annotated[Texts, option]
-        flags.append(first.replace(name=axis.identifier, annotation=annotation))
-    command.__dict__["__signature__"] = Signature([first, *flags, *others])
-    return command
+def _with_axes(*names: str) -> Callable[[Command], Command]:
+    """Shows typer a flag for each of these axes in place of `**axes`, after the first argument."""
+
+    def with_flags(command: Command) -> Command:
+        first, *others, _ = signature(command).parameters.values()
+        flags = []
+        for axis in map(AXES.__getitem__, names):
+            option = _flag(axis.option.upper(), f"{axis.help} For example, `{axis.example}`.")
+            annotation: Any = Annotated[Texts, option]
+            flags.append(first.replace(name=axis.identifier, annotation=annotation))
+        command.__dict__["__signature__"] = Signature([first, *flags, *others])
+        return command
+
+    return with_flags
 
 
 @app.command()
-@_with_axes
+@_with_axes(*AXES)
 def run(
-    file: Annotated[
-        Path | None,
-        Argument(metavar="[FILE]", help="A scenario file, or the name of a shipped one."),
-    ] = None,
-    client_sig: Annotated[
-        Texts, _flag("A,B", "The client's signature algorithms in mutual TLS.")
-    ] = None,
-    chain_key: Annotated[Text, _flag("FILE", "The private key of your own --chain.")] = None,
-    chain_root: Annotated[Text, _flag("FILE", "The root certificate of your own --chain.")] = None,
+    file: ScenarioFile = None,
+    client_sig: ClientSigs = None,
+    chain_key: ChainKey = None,
+    chain_root: ChainRoot = None,
     server: Annotated[
         Text, _flag("HOST:PORT", "Measure your own server instead of the lab's.")
     ] = None,
@@ -157,6 +163,72 @@ def run(
         if dry_run:
             command.dry_run(scenario, cells, shard)
         elif not command.measure(scenario, cells, shard, out, supplies, ends):
+            raise typer.Exit(1)
+
+
+@app.command()
+@_with_axes("kem", "sig", "link", "mode", "chain", "cipher", "response_bytes", "server_stack")
+def capacity(
+    file: ScenarioFile = None,
+    cores: Annotated[Text, _flag("N", "The server's cores; 1 by default.")] = None,
+    p99: Annotated[
+        Text, _flag("TIME", "The limit on p99 latency: by default 100ms, and more on a link.")
+    ] = None,
+    budget: Annotated[Text, _flag("TIME", "How long to load each cell; 20s by default.")] = None,
+    rate: Annotated[
+        Text, _flag("N", "Give the cores for so many handshakes a second; 10000 by default.")
+    ] = None,
+    resumed: Annotated[
+        Text,
+        _flag("SHARE", "Also measure each cell resumed, and give the gain at this share: 60%."),
+    ] = None,
+    client_sig: ClientSigs = None,
+    chain_key: ChainKey = None,
+    chain_root: ChainRoot = None,
+    out: Annotated[
+        Path | None, _flag("DIR", "A new folder, one to resume, or that of a run to add to.")
+    ] = None,
+    seed: Annotated[Text, _flag("N", "Fixes the order of turns and the arrivals.")] = None,
+    hosts: Hosts = None,
+    provider: Provider = None,
+    algorithm: Algorithms = None,
+    expect: Annotated[
+        Texts, _flag("RULE", 'What every cell must meet: "handshakes_per_s>=1000". Repeatable.')
+    ] = None,
+    server: Annotated[Text, Option(hidden=True)] = None,  # Only to say why it is refused.
+    **axes: Texts,
+) -> None:
+    """Find how many handshakes a second the lab's server sustains, and how many cores a load needs.
+
+    Give an axis several values with commas, or repeat its flag. Every combination is measured.
+    """
+    from pqtls.analysis.model.capacity import Fleet
+    from pqtls.testbed.cli.capacity import capacity
+    from pqtls.testbed.cli.run import Ends
+    from pqtls.testbed.experiments.capacity import plan
+    from pqtls.testbed.scenario.own_server import NO_LOAD
+    from pqtls.testbed.scenario.resolver import resolve
+    from pqtls.testbed.stacks.algorithms.supplies import Supplies
+
+    if server is not None:
+        raise PqtlsError(NO_LOAD)
+    settings = plan.read_settings(cores, p99, budget)
+    plan.read_fleet(rate, resumed, Fleet())
+    with closing(Ends(hosts)) as ends:
+        supplies = Supplies(provider, None, ends.place if hosts else None)
+        scenario = resolve(
+            file,
+            "capacity",
+            **axes,
+            catalogue_with=supplies.catalogue,
+            algorithm=algorithm,
+            client_sig=client_sig,
+            chain_key=chain_key,
+            chain_root=chain_root,
+            seed=seed,
+        )
+        scenario = plan.for_load(scenario, expect, resumed=resumed is not None)
+        if not capacity(scenario, settings, (rate, resumed), out, supplies, ends):
             raise typer.Exit(1)
 
 
@@ -294,7 +366,10 @@ def compare(
     ] = None,
     csv: Annotated[bool, Option("--csv", help="Print every row as CSV.")] = False,
 ) -> None:
-    """Show what changed between two runs, or two benches. A regression gives exit status 1."""
+    """Show what changed between two runs, benches or capacity runs.
+
+    A regression gives exit status 1.
+    """
     from pqtls.testbed.cli.compare import compare
 
     if not compare(old, new, threshold_percent, threshold_ms, csv, metric, fail_on or ()):

@@ -12,13 +12,14 @@ from pqtls.analysis.report.export.figures import PICTURES, figures, pictures
 from pqtls.analysis.report.export.tables import TABLES, table_text
 from pqtls.analysis.report.model import build
 from pqtls.analysis.report.page import is_page, page
-from pqtls.analysis.store.bench_results import is_only_a_bench, read_bench_manifest
+from pqtls.analysis.store.capacity_results import read_capacity_manifest
 from pqtls.analysis.store.manifest_file import read_manifest
-from pqtls.analysis.store.run_folder import BENCH, MANIFEST, block_folders, replacing
+from pqtls.analysis.store.run_folder import BENCH, CAPACITY, MANIFEST, block_folders, replacing
 from pqtls.analysis.tables.bench.tables import rebuild_bench
+from pqtls.analysis.tables.capacity.tables import CapacityTables, check_blocks
 from pqtls.analysis.tables.latency.evidence_check import check_evidence
 from pqtls.analysis.tables.latency.tables import Tables
-from pqtls.analysis.tables.results import Run, distinct, merged_summary, read_run
+from pqtls.analysis.tables.results import Run, distinct, merged_summary, read_run, stands_alone
 from pqtls.testbed.cli.views.run import show
 from pqtls.testbed.console import output, say
 from pqtls.testbed.engine.cache import cache_dir
@@ -30,6 +31,7 @@ from pqtls.testbed.scenario.values.links import parse_link
 
 PAGE = "report.html"
 FORMATS = (*PICTURES, *TABLES)
+_WITHOUT_CELLS = {BENCH: "A bench has no cells", CAPACITY: "A capacity run has no latency cells"}
 
 
 @dataclass(frozen=True)
@@ -63,10 +65,14 @@ def _rebuild(folders: Sequence[Path]) -> None:
     manifests = {folder: read_manifest(folder) for folder in folders}
     for folder, manifest in manifests.items():
         check_evidence(folder, manifest)
+    loaded = {folder: own for folder in folders if (own := read_capacity_manifest(folder))}
+    for folder in loaded:
+        check_blocks(folder / CAPACITY, "Leave --rebuild out")
     for folder in folders:
         with locked(folder):
             rebuild_bench(folder)
-    if not (with_cells := [each for each in folders if manifests[each].scenario.cells]):
+    with_cells = [each for each in folders if manifests[each].scenario.cells]
+    if not (with_cells or loaded):
         return
     with open_toolbox(ensure_image().tag) as toolbox:
         for folder in with_cells:
@@ -75,6 +81,12 @@ def _rebuild(folders: Sequence[Path]) -> None:
                 tables = Tables(folder, manifests[folder], tshark_on(toolbox.node))
                 tables.add(block_folders(folder), rebuild=True)
                 tables.write_summary()
+        for folder, own in loaded.items():
+            say(f"Decoding the evidence in {folder / CAPACITY}.")
+            with locked(folder):
+                rates = CapacityTables(folder / CAPACITY, own, tshark_on(toolbox.node))
+                rates.catch_up(rebuild=True)
+                rates.write()
 
 
 def library_cache() -> Path | None:
@@ -115,11 +127,11 @@ def write_report(runs: Sequence[Run], out: Path) -> None:
 def _write_exports(runs: Sequence[Run], export: Export) -> None:
     ids = list(merged_summary(runs)["cell_id"])
     drawn = set(PICTURES) & set(export.formats)
-    if not ids and any(read_bench_manifest(run.folder) for run in runs):
+    if not ids and (other := next(filter(None, (stands_alone(r.folder) for r in runs)), None)):
         if export.patterns or not drawn:
             raise PqtlsError(
-                "A bench has no cells, and its tables are already in its folder bench/. For its "
-                f"charts, leave out --cells, and choose a format from {', '.join(PICTURES)}."
+                f"{_WITHOUT_CELLS[other]}, and its tables are already in its folder {other}/. For "
+                f"its charts, leave out --cells, and choose a format from {', '.join(PICTURES)}."
             )
     elif not any(map(export.takes, ids)):
         example = f" One is {ids[0]}." if ids else ""
@@ -141,14 +153,17 @@ def _write_exports(runs: Sequence[Run], export: Export) -> None:
     say(f"Wrote {counted(count, 'file')} to {export.folder}.")
 
 
-def conclude(folder: Path, *, bench: bool) -> bool:
-    """Shows what an experiment has just measured, and writes its page. True if nothing failed."""
+def conclude(folder: Path, experiment: str = "") -> bool:
+    """Shows what an experiment has just measured, and writes its page. True if nothing failed.
+
+    `experiment` is its folder within the run's.
+    """
     runs = [read_run(folder)]
     try:
         write_report(runs, folder / PAGE)
     finally:  # The figures are worth showing even if the page does not fit on the disk.
-        passed = show(runs, cells=not bench, benches=bench)
-        output.print(f"Results: {folder / BENCH if bench else folder}", style="bold")
+        passed = show(runs, only=experiment)
+        output.print(f"Results: {folder / experiment}", style="bold")
     output.print(f"Report: {folder / PAGE}", style="bold")
     return passed
 
@@ -171,10 +186,10 @@ def _check(out: Path, folders: Sequence[Path]) -> None:
             f"--out takes a file's name that ends in .html, .csv, .md or .tex, not {out}. "
             "For charts, give --export DIR."
         )
-    if _kind(out) in TABLES and all(map(is_only_a_bench, folders)):
+    if _kind(out) in TABLES and all(others := list(map(stands_alone, folders))):
         raise PqtlsError(
-            f"A bench has no cells for {out}. Its tables are already CSV files, in "
-            f"{folders[0] / BENCH}."
+            f"{_WITHOUT_CELLS[others[0]]} for {out}. Its tables are already CSV files, in "
+            f"{folders[0] / others[0]}."
         )
     in_a_run = any((each / MANIFEST).exists() for each in out.resolve().parents)
     if _kind(out) == "csv" and out.exists() and in_a_run:

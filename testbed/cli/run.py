@@ -93,13 +93,13 @@ def _outline(scenario: Scenario, cells: Sequence[Cell], shard: str | None) -> st
     return f"{work}. Estimated time: {duration(run_s(cells, scenario))}."
 
 
-def _say_rules(rules: Sequence[str] | None, whose: str = "") -> None:
+def say_rules(rules: Sequence[str] | None, whose: str = "") -> None:
     if rules:
         say(f"Every cell must meet{whose}: {', '.join(rules)}.")
 
 
 def dry_run(scenario: Scenario, cells: Sequence[Cell], shard: str | None) -> None:
-    _say_rules(scenario.expect)
+    say_rules(scenario.expect)
     if scenario.server:
         print_table(("Cell",), [(cell.id,) for cell in cells])
         output.print(f"\n{_outline(scenario, cells, shard)}")
@@ -143,7 +143,7 @@ def measure(
         say(_outline(scenario, cells, shard))
         earlier = to_resume(earlier, folder, scenario, shard)
         rules = earlier.expect if earlier else scenario.expect
-        _say_rules(rules, " the rules that the run had before" * (scenario.expect is None))
+        say_rules(rules, " the rules that the run had before" * (scenario.expect is None))
         lab = lab_services(shaped=any(cell.link.shaped for cell in cells))
         image_name = client_image(scenario.cells)  # The same in every shard.
         pair = pair and pair.with_client_image(image_name)
@@ -152,9 +152,10 @@ def measure(
         # pandas is slow to load: bad input is refused first, and the containers start meanwhile.
         from pqtls.testbed.cli.check import check_measured
         from pqtls.testbed.cli.report import conclude
-        from pqtls.testbed.experiments.latency.runner import Job, run
+        from pqtls.testbed.experiments.latency.runner import run
+        from pqtls.testbed.experiments.preparation import Job
 
         with saying_how_to_resume(folder, out):
             run(Job(scenario, cells, shard, supplies, named, pair), folder, earlier, containers)
-        passed = conclude(folder, bench=False)
+        passed = conclude(folder)
         return check_measured(folder) and passed if rules else passed

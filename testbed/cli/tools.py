@@ -20,7 +20,7 @@ from pqtls.testbed.engine.containers import clear_leftovers
 from pqtls.testbed.engine.docker import NoDockerError, docker_info
 from pqtls.testbed.engine.images.image import ensure_image, remove_images
 from pqtls.testbed.engine.toolbox import CONFINED, open_toolbox
-from pqtls.testbed.experiments.latency.notes import failure_of, obstacle_of
+from pqtls.testbed.experiments.notes import failure_of, obstacle_of
 from pqtls.testbed.scenario.resolver import resolve
 from pqtls.testbed.scenario.values.chains import read_profile
 from pqtls.testbed.scenario.values.links import named_links

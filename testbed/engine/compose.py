@@ -23,13 +23,14 @@ from pqtls.testbed.engine.toolbox import new_run_id
 COMPOSE_FILE = Path(__file__).with_name("docker-compose.yml")
 
 
-def read_lab(image: str, services: Collection[str]) -> dict[str, Any]:
-    """The file with these services alone, and this image."""
+def read_lab(image: str, services: Collection[str], files: int | None = None) -> dict[str, Any]:
+    """The file with these services alone, this image, and perhaps another limit of open files."""
     import yaml  # It would hold up `load_ahead`.
 
     try:
         lab: dict[str, Any] = yaml.safe_load(COMPOSE_FILE.read_bytes())
-        lab["services"] = {name: lab["services"][name] | {"image": image} for name in services}
+        own = {"image": image} | ({"ulimits": {"nofile": files}} if files else {})
+        lab["services"] = {name: lab["services"][name] | own for name in services}
     except (yaml.YAMLError, KeyError, TypeError) as error:
         raise PqtlsError(
             f"{COMPOSE_FILE.resolve()} does not describe the lab ({error}). "
@@ -50,8 +51,8 @@ class PodmanUp:
         self._cpu_shares = engine.cpu_shares
         self._thread = ThreadPoolExecutor(1)
 
-    def up(self, image: str, services: Collection[str]) -> None:
-        lab, network = read_lab(image, services), f"pqtls-{self.run_id}_lab"
+    def up(self, image: str, services: Collection[str], files: int | None) -> None:
+        lab, network = read_lab(image, services, files), f"pqtls-{self.run_id}_lab"
         commands = lab_commands(lab, _variables(self.run_id), network, cpu_shares=self._cpu_shares)
         self._started = self._thread.submit(start_lab, commands)
 
@@ -74,9 +75,9 @@ class Compose:
             *("--profile", "shaped", "up", "--detach"),
         )
 
-    def up(self, image: str, services: Collection[str]) -> None:
+    def up(self, image: str, services: Collection[str], files: int | None) -> None:
         """Begins to start these services of the file, from this image."""
-        lab = read_lab(image, services)
+        lab = read_lab(image, services, files)
         assert self._process.stdin
         with suppress(BrokenPipeError), self._process.stdin:  # `wait` then says why.
             self._process.stdin.write(json.dumps(lab).encode())

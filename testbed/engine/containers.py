@@ -53,7 +53,10 @@ class Containers:
     until all is gone.
     """
 
-    def __init__(self, services: Sequence[str], image_name: str = LAB) -> None:
+    def __init__(
+        self, services: Sequence[str], image_name: str = LAB, files: int | None = None
+    ) -> None:
+        self._files = files
         self.image = ensure_image(image_name)
         self._compose = waiting_compose() if services else None
         self._run_id = self._compose.run_id if self._compose else new_run_id()
@@ -120,7 +123,7 @@ class Containers:
 
     def _begin_lab(self) -> None:
         assert self._compose
-        self._compose.up(self.image.tag, self._services)
+        self._compose.up(self.image.tag, self._services, self._files)
         self._to_remove = {CONTAINERS, NETWORKS}
 
     def _name(self, service: str) -> str:

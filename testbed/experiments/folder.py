@@ -55,7 +55,7 @@ def _earlier_run(folder: Path) -> Manifest | None:
         cause = str(error).partition(". ")[0]
         raise PqtlsError(f"{folder} holds other data: {cause}. {REMEDY}") from error
     # A run that stopped before its first block has nothing to lose, and binds no later one. Nor
-    # does the run with no cells that `pqtls bench` makes.
+    # does the run with no cells that `pqtls bench` and `pqtls capacity` make.
     finished = manifest.finished and manifest.scenario.cells
     return manifest if block_folders(folder) or finished or _has_attempts(folder) else None
 

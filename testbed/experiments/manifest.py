@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import is_dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from pqtls.analysis.errors import PqtlsError
 from pqtls.analysis.model.algorithms import OWN, Algorithm
@@ -11,6 +11,8 @@ from pqtls.analysis.model.manifest import FORMAT_VERSION, Environment, Manifest,
 from pqtls.analysis.store.manifest_file import read_manifest
 from pqtls.analysis.store.run_folder import BENCH, block_folders
 from pqtls.testbed.scenario.scenario import Scenario
+
+M = TypeVar("M", bound=Manifest)
 
 
 class OtherRunError(PqtlsError):
@@ -40,6 +42,12 @@ def new_manifest(
     )
 
 
+def empty_run(folder: Path, name: str, environment: Environment) -> Manifest:
+    """A run with no cells, so that another experiment's folder opens wherever a run's does."""
+    manifest = new_manifest(folder, Scenario(name, ()), environment, seed=0)
+    return replace(manifest, finished=manifest.started)
+
+
 def refuse_differences(pairs: Mapping[str, tuple[Any, Any]]) -> None:
     """Each pair has what the folder's run had, and what this command has."""
     if found := [
@@ -65,9 +73,7 @@ def _changed(old: Any, new: Any) -> str:
     return f"{'none' if old is None else old} there, {'none' if new is None else new} here"
 
 
-def to_resume(
-    earlier: Manifest | None, folder: Path, scenario: Scenario, shard: str | None
-) -> Manifest | None:
+def to_resume(earlier: M | None, folder: Path, scenario: Scenario, shard: str | None) -> M | None:
     """The folder's manifest, if the run carries on from it. That of another scenario is refused."""
     if earlier and earlier.server and scenario.server and not block_folders(folder):
         # The user has mended the server or the flags, so it is asked again. Another server's

@@ -15,10 +15,10 @@ TABLE = 100
 DEVICE_QUEUE_PACKETS = 32767
 
 
-def link_line(link: Link, seed: int) -> str:
+def link_line(link: Link, seed: int, shared: bool) -> str:
     """The line of input that sets a link: see images/link/emulator.c."""
     numbers = (random.Random(seed).getrandbits(53), *_fields(link.up), *_fields(link.down))
-    return " ".join(map(str, numbers)) + "\n"
+    return " ".join(map(str, (*numbers, int(shared)))) + "\n"
 
 
 def _fields(way: Direction) -> tuple[float, ...]:
@@ -45,6 +45,7 @@ class Emulator:
         self._shell = shell
         self._rules = [f"iif {name} lookup {TABLE}" for name in (shell.place.interface, *others)]
         self._dropped = 0
+        self._shared = False
         self._program = Program(shell.place.node, "pqtls-link", DEVICE, client.address)
         try:
             self._program.read_line()
@@ -63,10 +64,15 @@ class Emulator:
 
     def apply(self, link: Link, seed: int) -> None:
         try:
-            self._program.send(link_line(link, seed))
+            self._program.send(link_line(link, seed, self._shared))
             self._program.read_line()
         except CommandError as error:
             raise _died(error) from error
+
+    def share(self, cpus: Sequence[int]) -> None:
+        self._shared = True
+        pin = 'taskset --cpu-list --pid "$0" "$(pidof pqtls-link)"'
+        self._shell.run("sh", "-c", pin, ",".join(map(str, cpus)))
 
     def stray_drops(self) -> int:
         """Packets dropped since the last call that the link's parameters do not account for."""

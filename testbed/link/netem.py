@@ -11,7 +11,8 @@ prio holds 16 bands at most, hence its two levels. Unlike htb and drr, it lets a
 
 import json
 import random
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from functools import partial
 
 from pqtls.analysis.errors import PqtlsError
 from pqtls.analysis.model.link import LINK_STATES, Direction, Link
@@ -36,6 +37,11 @@ MAX_JITTER_MS = TABLE_SPAN * (2**31 - 1) / 1e6  # netem silently caps what it is
 _TRIAL = Direction(delay_ms=2, jitter_ms=1, loss_percent=1, burst_packets=2, rate_kbit=1000)
 
 
+def _sort(device: str, handle: int, match: str, band: int, priority: int = 2) -> str:
+    where = f"dev {device} parent {handle:x}: protocol ip prio {priority}"
+    return f"filter add {where} u32 match ip {match} flowid {handle:x}:{band + 1:x}"
+
+
 def tree(device: str, client: NetworkNode, server: NetworkNode) -> Iterator[str]:
     """The `tc` commands that sort packets into states."""
 
@@ -43,10 +49,7 @@ def tree(device: str, client: NetworkNode, server: NetworkNode) -> Iterator[str]
         where = f"dev {device} {parent} handle {handle:x}:"
         return f"qdisc add {where} prio bands {bands} priomap{' 0' * 16}"
 
-    def sort(handle: int, match: str, band: int) -> str:
-        where = f"dev {device} parent {handle:x}: protocol ip prio 1"
-        return f"filter add {where} u32 match ip {match} flowid {handle:x}:{band + 1:x}"
-
+    sort = partial(_sort, device)
     yield prio("root", 1, 4)
     # Forwarding out of the way in draws ICMP redirects, which would lead the ends around the link.
     yield f"qdisc add dev {device} parent 1:4 pfifo limit 0"
@@ -153,6 +156,11 @@ class Netem:
         commands = leaves(self._device, link, seed, self._first_handle)
         self._shell.run("env", f"TC_LIB_DIR={TABLE_FOLDER}", "tc", "-batch", "-", lines=commands)
         self._link, self._dropped = link, 0
+
+    def share(self, _cpus: Sequence[int]) -> None:
+        """netem works on whichever CPU a packet or a timer comes to."""
+        handles = (handle for way in (0, 1) for handle in (way + 2, _group_handle(way, 0)))
+        self._shell.batch("tc", (_sort(self._device, h, "src 0.0.0.0/0", 0, 1) for h in handles))
 
     def stray_drops(self) -> int:
         """Packets dropped since the last call that the link's parameters do not account for."""

@@ -86,6 +86,14 @@ class Network:
         self._steer(link)
         self._applied = (link, seed)
 
+    def share(self, cpus: Sequence[int]) -> None:
+        """From the next `apply` on, all connections share one state, and so one rate and queue.
+
+        The emulator then keeps to these CPUs.
+        """
+        if self._shaper:
+            self._shaper.share(cpus)
+
     def check(self) -> None:
         """Raise if the link has failed, or has dropped packets that it was not asked to."""
         if not (self._shaper and self._applied and self._applied[0].shaped):

@@ -29,6 +29,10 @@ _FOR_A_CLIENT = {
     "--chain-root": "--ca",
     "server's own certificate": "client's own certificate",
 }
+NO_LOAD = (
+    "pqtls capacity loads only the lab's own server, because a load test can take a real one down. "
+    "To measure single handshakes with your server, use `pqtls run --server`."
+)
 
 
 def read_roots(path: Path | None) -> bytes:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Any, get_args
+from typing import Any, Literal, get_args
 
 from pqtls.analysis.errors import PqtlsError
 from pqtls.analysis.model.algorithms import Algorithm, Catalogue, Kind, shipped_catalogue
@@ -12,7 +12,7 @@ from pqtls.analysis.model.axes import AXES
 from pqtls.analysis.model.manifest import Sampling
 from pqtls.testbed.console import warn
 from pqtls.testbed.scenario.cells import cross, takes_client_sig
-from pqtls.testbed.scenario.own_server import usual_algorithms, with_own_server
+from pqtls.testbed.scenario.own_server import NO_LOAD, usual_algorithms, with_own_server
 from pqtls.testbed.scenario.request import (
     LISTED,
     CatalogueWith,
@@ -44,6 +44,8 @@ def _shipped(folders: Sequence[str], _: Path) -> Catalogue:
 
 def resolve(
     file: Path | None = None,
+    command: Literal["run", "capacity"] = "run",
+    /,
     *,
     catalogue_with: CatalogueWith = _shipped,
     algorithm: Texts = None,
@@ -110,11 +112,13 @@ def resolve(
     request = _with_fixed_leaves(replace(request, **flags), overrides=bool(chains) and not sigs)
     request = _with_own_algorithms(request, catalogue)
     own = request.server.with_flags(server, server_name, ca, client_cert, client_key)
+    if own.address and command == "capacity":
+        raise PqtlsError(NO_LOAD)
     if own.address:
         kems, sigs = usual_algorithms(catalogue, "kem"), usual_algorithms(catalogue, "sig")
         usual = tuple(Group(group.kems or kems, group.sigs or sigs) for group in request.groups)
         request = replace(request, groups=usual)
-    _check_complete(request.groups, file)
+    _check_complete(request.groups, file, command)
     cells = cross(request, catalogue)
     warn_of_unused(catalogue, (row for cell in cells for row in cell.algorithms), "cell")
     pairs = {f"{cell.kem.name}-{cell.sig.name}" for cell in cells}
@@ -172,7 +176,7 @@ def _listed(texts: Texts) -> list[str]:
     return [texts] if isinstance(texts, str) else list(texts or ())
 
 
-def _check_complete(groups: tuple[Group, ...], file: Path | None) -> None:
+def _check_complete(groups: tuple[Group, ...], file: Path | None, command: str) -> None:
     for group in groups:
         if group.kems and group.sigs:
             continue
@@ -183,7 +187,7 @@ def _check_complete(groups: tuple[Group, ...], file: Path | None) -> None:
             raise PqtlsError(f"{file} names no {noun}. Add `{key}s: {example}`, or give --{key}.")
         raise PqtlsError(
             f"No {noun} was given. Give both --kem and --sig, or a scenario file. For example:\n"
-            "  make scenario KEM=mlkem768 SIG=falcon1024\n"
-            "  pqtls run --kem mlkem768 --sig falcon1024\n"
-            "  pqtls run quick"
+            f"  make {'scenario' if command == 'run' else command} KEM=mlkem768 SIG=falcon1024\n"
+            f"  pqtls {command} --kem mlkem768 --sig falcon1024\n"
+            f"  pqtls {command} quick"
         )

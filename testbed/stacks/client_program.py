@@ -25,13 +25,13 @@ def _file_name(pem: bytes) -> str:
     return f"{hashlib.sha256(pem).hexdigest()[:16]}.pem"
 
 
-def _line(word: str, **fields: object) -> str:
+def order_line(word: str, **fields: object) -> str:
     given = (f"{name}={value}" for name, value in fields.items() if value)
     return "\t".join((word, *given)) + "\n"
 
 
 def _setup_line(config: ClientConfig, port: int) -> str:
-    return _line(
+    return order_line(
         "setup",
         group=config.group,
         sigalg=config.sigalg,
@@ -60,7 +60,7 @@ def _setup_line(config: ClientConfig, port: int) -> str:
 
 def _turn_line(order: Order) -> str:
     turn, pace = order.turn, order.turn.pace
-    return _line(
+    return order_line(
         "turn",
         setup=order.setup,
         cell=order.batch,
@@ -101,6 +101,8 @@ def _totals(files: Mapping[str, bytes]) -> Totals:
 class ClientProgram:
     """A `Client`. It takes the capture itself."""
 
+    title = "The handshake client"
+
     def __init__(
         self,
         node: Node,
@@ -122,9 +124,8 @@ class ClientProgram:
         if browsed := [setup for setup in setups if setup[0].stack == BROWSER]:
             contents |= browser_files(browsed, self._server_address)
         files = pack({**contents, **self._modules})
-        arguments = map(str, (len(files), self._server_address, mtu_bytes, self._next_port))
-        command = ("pqtls-measure", "start", *arguments)
-        self._program = Program(self._node, *command, title="The handshake client", patience_s=None)
+        command = map(str, ("pqtls-measure", "start", len(files), *self._command(mtu_bytes)))
+        self._program = Program(self._node, *command, title=self.title, patience_s=None)
         self._program.ask(files)
         self._program.send("".join(_setup_line(*each) for each in setups))
 
@@ -135,7 +136,7 @@ class ClientProgram:
         limit_s: float,
         progress: Callable[[int], None],
     ) -> int:
-        go = _line("go", interface=interface, limit_us=max(0, round(limit_s * 1e6)))
+        go = order_line("go", interface=interface, limit_us=max(0, round(limit_s * 1e6)))
         assert self._program
         line = self._program.ask("".join((*map(_turn_line, orders), go)))
         while line.isdigit():
@@ -164,3 +165,6 @@ class ClientProgram:
         program, self._program = self._program, None
         if program:
             program.kill()
+
+    def _command(self, mtu_bytes: int) -> tuple[object, ...]:
+        return "pqtls-client", self._server_address, mtu_bytes, self._next_port

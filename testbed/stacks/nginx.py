@@ -21,6 +21,8 @@ def _path(config: ServerConfig) -> str:
 def _server_block(config: ServerConfig, address: str) -> str:
     name, mode = config.chain.fingerprint, config.settings.mode
     lines = [f"listen {address} {_OVER_QUIC if config.settings.over_quic else 'ssl'}"]
+    if config.loaded_cores:  # The kernel cuts the backlog to what it allows.
+        lines[0] += " backlog=65535" + " reuseport" * (config.loaded_cores > 1)
     if config.settings.retry == "on":
         lines.append("quic_retry on")
     if config.group != AS_SHIPPED.tls_name:

@@ -32,6 +32,7 @@ class ServerConfig:
     group_number: int = 0
     scheme_number: int = 0
     identity: bytes = field(default=b"", repr=False)  # A module's: the chain, and then the key.
+    loaded_cores: int = 0  # Those that the server has in a capacity run.
 
     @property
     def identity_file(self) -> str:

@@ -1,6 +1,8 @@
 """Chooses a cell's server stack, and runs the stacks in the server's container."""
 
+import json
 from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
 from functools import cache
 from itertools import count
 from pathlib import Path
@@ -31,11 +33,29 @@ def server_for(settings: Settings) -> ServerStack:
     return ON_MODULES.get(settings.server_stack) or _first_with(settings.mode)
 
 
+@dataclass(frozen=True)
+class Usage:
+    """Of all servers so far, as images/meter/from_outside.c reads it."""
+
+    at_us: int
+    idle_us: int  # Of their cores.
+    cpu_ns: int
+    memory_bytes: int
+    yardstick_ns: int
+
+
 class Servers:
     def __init__(
-        self, node: Node, address: str, first_port: int, modules: Mapping[str, bytes] = {}
+        self,
+        node: Node,
+        address: str,
+        first_port: int,
+        modules: Mapping[str, bytes] = {},
+        cpus: Sequence[int] = (),
     ) -> None:
-        """`modules` are by their files' names."""
+        """`modules` are by their files' names. With `cpus`, they are set up for load on those."""
+        self._cpus = ",".join(map(str, cpus))
+        self._usage: Program | None = None
         self._modules = modules
         self.ports: dict[ServerConfig, int] = {}
         self.refused: dict[ServerConfig, str] = {}  # With what the server said as it did not start.
@@ -74,8 +94,20 @@ class Servers:
             (folder / name).write_text(text, encoding="utf-8")
         return sum(each.cpu_ns for each in read_served(folder).values()) / 1e9, texts["pauses.txt"]
 
+    def usage(self, *, memory: bool = False) -> Usage:
+        """Under load."""
+        command = ("taskset", "--cpu-list", self._cpus, "pqtls-usage")
+        self._usage = self._usage or Program(self._node, *command, title="The server's meter")
+        return Usage(**json.loads(self._usage.ask("memory\n" if memory else "\n")))
+
     def close(self) -> None:
         """The servers themselves end with their container."""
+        self._end_reporter()
+        usage, self._usage = self._usage, None
+        if usage:
+            usage.kill()
+
+    def _end_reporter(self) -> None:
         reporter, self._reporter = self._reporter, None
         if reporter:
             reporter.kill()
@@ -89,10 +121,11 @@ class Servers:
             pems |= config.files
         sizes = {config.settings.response_bytes for config in configs}
         texts["sizes"] = "".join(f"{size}\n" for size in sizes)
+        texts["cores"] = self._cpus and f"{self._cpus}\n"
         files = {name: pem for name, pem in pems.items() if name not in self._sent}
         files |= {name: text.encode() for name, text in texts.items()}
         archive = pack(files)
-        self.close()
+        self._end_reporter()
         self._reporter = Program(
             self._node,
             "pqtls-serve",

@@ -14,6 +14,7 @@ from pqtls.testbed.sensors.monitor import Board
 from pqtls.testbed.stacks.algorithms.module_file import ProviderFile
 from pqtls.testbed.stacks.provider import Providers
 from pqtls.testbed.stacks.turns import Pace, Turn
+from pqtls.testbed.topology.lab import LabParts
 
 
 class Measurer(Protocol):
@@ -47,6 +48,7 @@ class Running:
     pace: Pace | None = None  # For every cell, where no trial handshakes may be made to choose one.
     # Sees each block's folder before it is committed, and raises if it must not be.
     check_block: Callable[[Path], None] = lambda _: None
+    parts: LabParts | None = None  # For a lab of another kind. None: the server is not ours.
 
 
 class Topology(Protocol):

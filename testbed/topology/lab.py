@@ -4,7 +4,7 @@ import math
 import time
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from itertools import groupby
 from pathlib import Path
 
@@ -13,14 +13,27 @@ from pqtls.analysis.model.link import UNSHAPED
 from pqtls.analysis.model.manifest import now
 from pqtls.analysis.store.evidence import BatchNote, Block
 from pqtls.testbed.console import warn
-from pqtls.testbed.engine.node import CRASHES, CommandError
+from pqtls.testbed.engine.node import CRASHES, CommandError, Node
 from pqtls.testbed.link import Network
 from pqtls.testbed.stacks.client import Client, ClientConfig
 from pqtls.testbed.stacks.config import CellConfig
 from pqtls.testbed.stacks.servers import Servers, server_for
-from pqtls.testbed.stacks.turns import BLOCK_S, LOSSY_BLOCK_S, Turn, draw, orders_for
+from pqtls.testbed.stacks.turns import BLOCK_S, LOSSY_BLOCK_S, Pace, Turn, draw, orders_for
 
 MEMORY_BYTES = 256 << 20  # For the setups that are served at once.
+
+
+@dataclass(frozen=True)
+class LabParts:
+    """What a lab is made of. Both nodes have their providers."""
+
+    client: Node
+    server: Node
+    address: str  # The server's.
+    first_port: int
+    at_server: Mapping[str, bytes]  # Modules, by their files' names.
+    configs: Mapping[str, CellConfig]  # By setup.
+    most_setups: int
 
 
 class Lab:
@@ -61,6 +74,10 @@ class Lab:
                 started.result()
         return group
 
+    @property
+    def serves(self) -> bool:
+        return bool(self._group)
+
     def close(self) -> None:
         self._client.close()
         self._server.close()
@@ -88,13 +105,18 @@ class Lab:
                     raise
                 crashed = list(by_cell.values())[self._client.last_batch()].cell
                 self._restart_after_crash(crashed, CRASHES[error.status], error)
+        return self._report(folder, started, since, [(t.cell, t.pace) for t in by_cell.values()])
+
+    def _report(
+        self, folder: Path, started: str, since: float, batches: Sequence[tuple[Cell, Pace]]
+    ) -> Block:
         with ThreadPoolExecutor(2) as pool:
             served = pool.submit(self._server.report, folder)
             reported = pool.submit(self._client.report, folder)
             self._network.check()
             pauses = self._network.pauses()
             (server_cpu_s, at_server), totals = served.result(), reported.result()
-        notes = map(self._note, by_cell.values())
+        notes = (self._note(*batch) for batch in batches)
         return totals.block(started, server_cpu_s, notes, since, at_server, pauses)
 
     def _start_client(self) -> None:
@@ -156,19 +178,19 @@ class Lab:
                 break
         self._client.end_block()
 
-    def _note(self, turn: Turn) -> BatchNote:
-        config = self._configs[turn.cell.setup]
+    def _note(self, cell: Cell, pace: Pace) -> BatchNote:
+        config = self._configs[cell.setup]
         return BatchNote(
-            cell_id=turn.cell.id,
+            cell_id=cell.id,
             server_port=self._server.ports[config.server],
             server_group=config.server.group,
             server_refusal=self._server.refused.get(config.server, ""),
             certificate=config.server.chain.fingerprint,
             host_name=config.client.host_name,
-            lanes=turn.pace.lanes,
-            gap_ms=round(turn.pace.gap_ms, 3),
-            timeout_s=round(turn.pace.timeout_s, 3),
-            client_crash=self._crash(turn.cell.setup),
+            lanes=pace.lanes,
+            gap_ms=round(pace.gap_ms, 3),
+            timeout_s=round(pace.timeout_s, 3),
+            client_crash=self._crash(cell.setup),
             certificate_bytes=config.certificate_bytes,
             client_certificate_bytes=config.client_certificate_bytes,
         )

@@ -13,6 +13,7 @@ from pqtls.testbed.engine.node import Node
 from pqtls.testbed.engine.process import NetworkNode
 from pqtls.testbed.link.network import Network
 from pqtls.testbed.scenario.values.hosts import SERVER_PORT, SERVER_PORTS
+from pqtls.testbed.sensors.monitor import Board
 from pqtls.testbed.stacks.chains import Chains
 from pqtls.testbed.stacks.client_program import MAX_SETUPS, ClientProgram
 from pqtls.testbed.stacks.config import config_of
@@ -20,8 +21,8 @@ from pqtls.testbed.stacks.others.modules import files_at
 from pqtls.testbed.stacks.pairing import chain_limits
 from pqtls.testbed.stacks.provider import Providers
 from pqtls.testbed.stacks.servers import Servers
-from pqtls.testbed.topology.interface import note_warning
-from pqtls.testbed.topology.lab import Lab
+from pqtls.testbed.topology.interface import Running, note_warning
+from pqtls.testbed.topology.lab import Lab, LabParts
 
 
 @dataclass(frozen=True)
@@ -69,15 +70,16 @@ class LabTopology:
                     with replacing(kept / f"{sig}-{chain.fingerprint}-{position}.crt") as file:
                         file.write(pem.decode())
 
-    def _lab(self, cells: Sequence[Cell], nodes: LabNodes, network: Network) -> Lab:
-        address, providers = nodes.server.address, self._providers
+    def _running(
+        self, cells: Sequence[Cell], nodes: LabNodes, network: Network, boards: tuple[Board, Board]
+    ) -> Running:
+        address, port, providers = nodes.server.address, nodes.first_server_port, self._providers
         at_client, at_server = (files_at(end, cells, self._images) for end in ENDS)
-        return Lab(
-            ClientProgram(providers.client.install(nodes.client.node), address, modules=at_client),
-            network,
-            Servers(
-                providers.server.install(nodes.serving), address, nodes.first_server_port, at_server
-            ),
-            {cell.setup: config_of(cell, self._chains) for cell in cells},
-            SERVER_PORTS if network.real else MAX_SETUPS,
-        )
+        client = providers.client.install(nodes.client.node)
+        server = providers.server.install(nodes.serving)
+        configs = {cell.setup: config_of(cell, self._chains) for cell in cells}
+        most = SERVER_PORTS if network.real else MAX_SETUPS
+        program = ClientProgram(client, address, modules=at_client)
+        lab = Lab(program, network, Servers(server, address, port, at_server), configs, most)
+        parts = LabParts(client, server, address, port, at_server, configs, most)
+        return Running(lab, boards, network, parts=parts)

@@ -44,7 +44,7 @@ class OneMachine(LabTopology):
         boards = boards_of(manifest, self._hosts, shell, shell)
         backend = backend_for(manifest.scenario.links.values())
         with Network(nodes.client, nodes.server, nodes.link, backend) as network:
-            work(Running(self._lab(cells(), nodes, network), boards, network))
+            work(self._running(cells(), nodes, network, boards))
 
     def close(self) -> None:
         self._containers.stop_lab()

@@ -8,8 +8,11 @@ from pqtls.analysis.report.charts.style import CONFIG
 from pqtls.analysis.report.charts.vega import Spec, expr, layer, name, number, where
 
 # The cells of a view; those of a sweep; those that several runs share; those of one link with other
-# modes and chains; twins over TCP and QUIC; one cell; a ladder's rungs; rows of a bench.
-Scope = Literal["view", "sweep", "twins", "family", "transports", "cell", "ladder", "device"]
+# modes and chains; twins over TCP and QUIC; one cell; a ladder's rungs; rows of a bench;
+# rows of a capacity run.
+Scope = Literal[
+    "view", "sweep", "twins", "family", "transports", "cell", "ladder", "device", "capacity"
+]
 
 VEGA_LITE = "6.4"
 

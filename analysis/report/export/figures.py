@@ -8,6 +8,7 @@ from operator import itemgetter
 from textwrap import wrap
 from typing import NamedTuple
 
+from pqtls.analysis.report.capacity.charts import capacity_charts
 from pqtls.analysis.report.cells import FLAGS, PICTURE_FLAGS, Cell
 from pqtls.analysis.report.charts import all_charts
 from pqtls.analysis.report.charts.chart import VEGA_LITE, Chart
@@ -146,6 +147,16 @@ def _of_devices(report: Report) -> Iterator[Figure]:
             yield from _figure(file, chart, rows, *about, noun=panel.noun)
 
 
+def _of_capacity(report: Report) -> Iterator[Figure]:
+    for run in report.capacities:
+        for view in run.views:
+            several = run.label * (len(report.capacities) > 1), view.label * (len(run.views) > 1)
+            about = (several[0], run.about["machine"], *wrap(" ".join(view.about), 90))
+            for name, chart in capacity_charts().items():
+                rows = view.cells if name == "capacity" else view.steps
+                yield from _figure(_slug(name, *several), chart, rows, *about)
+
+
 def _figures(report: Report, chosen: Sequence[Cell] | None) -> Iterator[Figure]:
     cells = report.cells if chosen is None else chosen
 
@@ -171,6 +182,7 @@ def _figures(report: Report, chosen: Sequence[Cell] | None) -> Iterator[Figure]:
                 file = _slug("sweep", name, place if len(report.sweeps) > 1 else "")
                 yield from _figure(file, chart, pool, *about)
     if chosen is None:
+        yield from _of_capacity(report)
         yield from _of_devices(report)
 
 

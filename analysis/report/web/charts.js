@@ -62,7 +62,7 @@ async function draw(place, chart, rows) {
   const result = await vegaEmbed(target, spec, { ...EMBED, renderer });
   drawn.set(place, { ...result, spec });
   place.style.minHeight = "";
-  if (!["cell", "ladder", "device"].includes(chart.scope)) {
+  if (!["cell", "ladder", "device", "capacity"].includes(chart.scope)) {
     result.view.addEventListener("click", (_, item) => {
       if (cells[item?.datum?.key]) openCell(cells[item.datum.key]);
     });
@@ -97,7 +97,8 @@ function figure(name, pool, { caption, remark, scroll, heading, chart = chartsOf
     if (place.isConnected) heights.set(name, place.offsetHeight);
   });
   const some = chart.scope !== "device" && chart.limit && of > chart.limit &&
-    `${chart.limit} of ${count(of)} pairs: those in the findings first. Filter to see others.`;
+    `${chart.limit} of ${count(of)} pairs: ${chart.scope === "capacity"
+      ? "the baseline and the fastest." : "those in the findings first. Filter to see others."}`;
   return element("figure", { "data-chart": name, "aria-label": chart.title },
     caption && element("figcaption", {}, caption),
     place,

@@ -52,7 +52,7 @@ COLUMNS = (
 )
 _DECIMALS = {name: 3 for name in WIRE_COLUMNS if name.endswith("_ms")} | {"start_s": 5}
 YARDSTICK_DECIMALS = 6
-_UNKNOWN = dict.fromkeys(WIRE_COLUMNS)
+UNKNOWN = dict.fromkeys(WIRE_COLUMNS)
 
 Row = dict[str, Any]
 
@@ -94,7 +94,7 @@ def tabulate_block(
         if isinstance(handshake, QuicTrace):
             handshake = as_recorded(handshake, record, cell.server_window_bytes, links[cell.link])
         window = cell.initcwnd or DEFAULT_INITIAL_WINDOW
-        seen: Row | None = _UNKNOWN | figures_of(handshake, window) if handshake else None
+        seen: Row | None = UNKNOWN | figures_of(handshake, window) if handshake else None
         # The times that a timed-out attempt did reach count, so they need the proofs too.
         reached = record.timed_out and record.connect_us and seen and seen["connect_ms"]
         claim = claims[record.batch]

@@ -22,8 +22,8 @@ from pqtls.testbed.cli.views.conditions import show_findings
 from pqtls.testbed.cli.views.figures import warn_of_doubts
 from pqtls.testbed.console import print_table, say, warn
 
-MAX_ROWS = 60  # With more, the table has only the verdicts of _STYLES.
-_STYLES = {
+MAX_ROWS = 60  # With more, the table has only the verdicts of STYLES.
+STYLES = {
     **dict.fromkeys((Verdict.REGRESSION, Verdict.NOW_FAILS), "red"),
     **dict.fromkeys((Verdict.IMPROVEMENT, Verdict.NOW_OK), "green"),
 }
@@ -51,7 +51,7 @@ def compare_benches(
     tally = ", ".join(f"{counts[verdict]:,} {verdict}" for verdict in Verdict if counts[verdict])
     say(f"Median times, with a threshold of {percent:g} %: {tally}.")
     if known := [(r.change, r.host, r.yardstick) for r in rows if not math.isnan(r.left)]:
-        change, host, yardstick = map(_signed, map(statistics.median, zip(*known, strict=True)))
+        change, host, yardstick = map(signed, map(statistics.median, zip(*known, strict=True)))
         say(
             f"A typical row changed by {change} %. The host alone would have changed it by "
             f"{host} %. The yardstick's time changed by {yardstick} %."
@@ -71,7 +71,7 @@ def compare_benches(
 
 
 def _print(rows: Sequence[RowChange]) -> None:
-    shown = [row for row in rows if len(rows) <= MAX_ROWS or row.verdict in _STYLES]
+    shown = [row for row in rows if len(rows) <= MAX_ROWS or row.verdict in STYLES]
     several = len({row.name[0] for row in rows}) > 1
     if shown:
         lines = [[*[row.name[0]] * several, *_line(row)] for row in shown]
@@ -83,7 +83,7 @@ def _print(rows: Sequence[RowChange]) -> None:
             say(f"{row.name[2]}: {row.new['reason']}")
 
 
-def _signed(factor: float) -> str:
+def signed(factor: float) -> str:
     """In whole percents: no interval here is narrow enough for more."""
     return UNKNOWN if math.isnan(factor) else f"{100 * (factor - 1):+z,.0f}"
 
@@ -94,9 +94,9 @@ def _line(row: RowChange) -> list[str | Text]:
     return [
         *(algorithm, implementation or kind, operation, f"{size:,.0f}" if size else ""),
         *(figure_text(each["median_us"], each) if each else UNKNOWN for each in (row.old, row.new)),
-        *map(_signed, (row.change, row.host, row.left)),
-        f"{_signed(row.left_low)} to {_signed(row.left_high)}" if bounded else UNKNOWN,
-        Text(row.verdict, _STYLES.get(row.verdict, "")),
+        *map(signed, (row.change, row.host, row.left)),
+        f"{signed(row.left_low)} to {signed(row.left_high)}" if bounded else UNKNOWN,
+        Text(row.verdict, STYLES.get(row.verdict, "")),
     ]
 
 

@@ -4,7 +4,7 @@ from collections.abc import Collection, Sequence
 from pathlib import Path
 
 from pqtls.analysis.compare.conditions import Condition, Finding
-from pqtls.testbed.cli.views.run import by_text
+from pqtls.testbed.cli.views.figures import by_text
 from pqtls.testbed.console import messages, warn
 
 

@@ -1,17 +1,19 @@
 """What the terminal's views share: sizes, times, tables, and a comparison's warnings."""
 
-from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import pandas as pd
 from rich.text import Text
 
 from pqtls.analysis.compare.runs import Verdict
+from pqtls.analysis.model.manifest import Manifest
 from pqtls.analysis.report.cells import Cell
 from pqtls.analysis.report.columns import Columns
+from pqtls.analysis.report.environment import machine, proof_facts, quic_facts, server_facts
 from pqtls.analysis.report.times import rough
-from pqtls.testbed.console import print_table, warn
+from pqtls.testbed.console import output, print_table, warn
 
 Row = Mapping[Any, Any]
 
@@ -47,6 +49,8 @@ ANATOMY = (
     ("Finished", "client_finished_bytes", "client"),
 )
 BAR_WIDTH = 24
+MAX_NAMED = 4
+SOFTWARE = ("OpenSSL", "nginx", "Go", "rustls", "Chromium", "liboqs", "tshark")
 
 
 def times_of(row: Row) -> tuple[tuple[str, str], ...]:
@@ -101,3 +105,41 @@ def warn_of_doubts(
     if count := counts[Verdict.UNCERTAIN]:
         moved = "moved past the threshold, but no more than chance or the host could"
         warn(f"{some(count)} {moved}. {remedy}")
+
+
+def by_text(rows: Iterable[Row], column: str, name: str = "cell_id") -> Iterable[tuple[str, str]]:
+    """Each distinct text, with the cells that have it."""
+    cells = defaultdict(list)
+    for row in rows:
+        cells[row[column]].append(row[name])
+    for text, ids in cells.items():
+        more = f" and {len(ids) - MAX_NAMED:,} more" if len(ids) > MAX_NAMED else ""
+        yield text, ", ".join(ids[:MAX_NAMED]) + more
+
+
+def print_stopped(cells: Sequence[Cell]) -> None:
+    """Those that are unsupported or have failed, with the reasons."""
+    for outcome, colour in (("unsupported", "yellow"), ("failed", "red")):
+        for reason, ids in by_text((c for c in cells if c["outcome"] == outcome), "reason"):
+            output.print(Text.assemble("\n", (outcome, f"bold {colour}"), f" {ids}\n  {reason}"))
+
+
+def setup_lines(manifest: Manifest) -> Iterator[str]:
+    """What a run was measured on."""
+    yield from (
+        f"{label}: {text}" for label, text in server_facts(manifest) + proof_facts(manifest)
+    )
+    versions = {name: manifest.versions.get(name.lower()) for name in SOFTWARE}
+    yield " · ".join(
+        f"{name} {text.partition('-')[0].rpartition(':')[2]}"
+        for name, text in versions.items()
+        if text
+    )
+    yield from (f"{label}: {text}" for label, text in quic_facts(manifest))
+    providers = {end: provider.description for end, provider in manifest.providers.items()}
+    if len(set(providers.values())) == 1:
+        yield providers["client"]
+    else:
+        yield " · ".join(f"{end}: {text}" for end, text in providers.items())
+    backend = f" · link by {manifest.link_backend}" if manifest.link_backend else ""
+    yield f"{machine(manifest)}{backend} · seed {manifest.seed}"

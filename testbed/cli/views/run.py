@@ -1,14 +1,13 @@
 """A run's results in the terminal."""
 
-from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from itertools import islice
 
 from rich.text import Text
 
 from pqtls.analysis.model.algorithms import AS_SHIPPED
 from pqtls.analysis.model.axes import size_name
-from pqtls.analysis.model.manifest import Manifest
 from pqtls.analysis.model.plural import counted
 from pqtls.analysis.report.cells import Cell, cells_of, mode_of, over_quic
 from pqtls.analysis.report.columns import (
@@ -23,10 +22,6 @@ from pqtls.analysis.report.columns import (
 )
 from pqtls.analysis.report.compared import Comparisons
 from pqtls.analysis.report.environment import (
-    machine,
-    proof_facts,
-    quic_facts,
-    server_facts,
     what_is_missing,
 )
 from pqtls.analysis.report.findings.remarks import (
@@ -49,16 +44,22 @@ from pqtls.analysis.report.times import (
 from pqtls.analysis.report.transports import add_transport_twins, other_warnings
 from pqtls.analysis.report.wording import Words
 from pqtls.analysis.store.bench_results import read_bench
+from pqtls.analysis.store.capacity_results import read_capacity
+from pqtls.analysis.store.run_folder import BENCH, CAPACITY
 from pqtls.analysis.tables.results import Run, run_labels, run_warnings, whole_runs
 from pqtls.analysis.tables.warnings import bundled_provider
 from pqtls.testbed.cli.views.bench import show_bench
+from pqtls.testbed.cli.views.capacity import show_capacity
 from pqtls.testbed.cli.views.figures import (
     ANATOMY,
-    Row,
+    MAX_NAMED,
     bold,
+    by_text,
     count_text,
     print_columns,
     print_sizes,
+    print_stopped,
+    setup_lines,
     share_text,
     times_of,
 )
@@ -66,9 +67,7 @@ from pqtls.testbed.cli.views.settings import show_settings, show_transports
 from pqtls.testbed.console import output, print_table, warn
 
 MESSAGES = [entry for entry in ANATOMY if not entry[0].startswith(" ")]
-SOFTWARE = ("OpenSSL", "nginx", "Go", "rustls", "Chromium", "liboqs", "tshark")
 MAX_ROWS = 120  # After a run. `pqtls report` prints them all.
-MAX_NAMED = 4
 
 
 def _message_name(name: str, column: str, row: Cell) -> str:
@@ -199,45 +198,17 @@ def _show_remarks(cells: Sequence[Cell]) -> None:
         output.print(f"\n  {text}")
 
 
-def _setup(manifest: Manifest) -> Iterator[str]:
-    """What a run was measured on."""
-    yield from (
-        f"{label}: {text}" for label, text in server_facts(manifest) + proof_facts(manifest)
-    )
-    versions = {name: manifest.versions.get(name.lower()) for name in SOFTWARE}
-    yield " · ".join(
-        f"{name} {text.partition('-')[0].rpartition(':')[2]}"
-        for name, text in versions.items()
-        if text
-    )
-    yield from (f"{label}: {text}" for label, text in quic_facts(manifest))
-    providers = {end: provider.description for end, provider in manifest.providers.items()}
-    if len(set(providers.values())) == 1:
-        yield providers["client"]
-    else:
-        yield " · ".join(f"{end}: {text}" for end, text in providers.items())
-    backend = f" · link by {manifest.link_backend}" if manifest.link_backend else ""
-    yield f"{machine(manifest)}{backend} · seed {manifest.seed}"
+def show(runs: Sequence[Run], *, every_row: bool = False, only: str | None = None) -> bool:
+    """Prints the results, and returns whether nothing of what it printed has failed.
 
-
-def by_text(rows: Iterable[Row], column: str, name: str = "cell_id") -> Iterable[tuple[str, str]]:
-    """Each distinct text, with the cells that have it."""
-    cells = defaultdict(list)
-    for row in rows:
-        cells[row[column]].append(row[name])
-    for text, ids in cells.items():
-        more = f" and {len(ids) - MAX_NAMED:,} more" if len(ids) > MAX_NAMED else ""
-        yield text, ", ".join(ids[:MAX_NAMED]) + more
-
-
-def show(
-    runs: Sequence[Run], *, every_row: bool = False, cells: bool = True, benches: bool = True
-) -> bool:
-    """Prints the results, and returns whether nothing of what it printed has failed."""
+    `only` names one experiment by its folder within a run's, which for latency is "".
+    """
     passed = []
-    if cells and (with_cells := [run for run in runs if run.manifest.scenario.cells]):
+    if not only and (with_cells := [run for run in runs if run.manifest.scenario.cells]):
         passed.append(_show_cells(with_cells, every_row))
-    if benches:
+    if only in (None, CAPACITY):
+        passed += map(show_capacity, filter(None, (read_capacity(run.folder) for run in runs)))
+    if only in (None, BENCH):
         passed += map(show_bench, filter(None, (read_bench(run.folder) for run in runs)))
     for text in run_warnings(runs):
         warn(text)
@@ -265,9 +236,7 @@ def _show_cells(runs: Sequence[Run], every_row: bool) -> bool:
     _show_remarks(good)
     if text := bundled_provider(name for cell in good for name in cell["in_bundled"]):
         output.print(f"\n{text}")
-    for outcome, colour in (("unsupported", "yellow"), ("failed", "red")):
-        for reason, ids in by_text((c for c in cells if c["outcome"] == outcome), "reason"):
-            output.print(Text.assemble("\n", (outcome, f"bold {colour}"), f" {ids}\n  {reason}"))
+    print_stopped(cells)
     counts = Counter(cell["outcome"] for cell in cells)
     if len(cells) != 1:
         outcomes = "".join(f" · {count:,} {outcome}" for outcome, count in counts.most_common())
@@ -278,7 +247,7 @@ def _show_cells(runs: Sequence[Run], every_row: bool) -> bool:
             output.print(f"\n{name}{missing}", style="bold yellow")
     for first, *_ in wholes:
         folder = [f"{first.folder}:"] * (len(wholes) > 1)
-        output.print("", *folder, *_setup(first.manifest), sep="\n", style="dim")
+        output.print("", *folder, *setup_lines(first.manifest), sep="\n", style="dim")
 
     _warn_of_cells(cells)
     return not counts["failed"]

@@ -18,11 +18,10 @@ from pqtls.analysis.tables.latency.tables import write_empty_tables
 from pqtls.testbed.experiments.bench.request import Request
 from pqtls.testbed.experiments.folder import saying_how_to_resume, tables_kept
 from pqtls.testbed.experiments.manifest import (
-    new_manifest,
+    empty_run,
     refuse_differences,
     refuse_other_algorithms,
 )
-from pqtls.testbed.scenario.scenario import Scenario
 
 
 def as_in_a_run(host: BenchHost) -> HostNote:
@@ -77,7 +76,7 @@ class BenchFolder:
     def measuring(self, environment: Environment, rows: Sequence[Algorithm]) -> Iterator[Path]:
         """Gives the evidence's file. However the work ends, the tables are made from it."""
         folder, evidence = self._folder, self._folder / BENCH / EVIDENCE
-        manifest = self._earlier_run or self._empty_run(environment)
+        manifest = self._earlier_run or empty_run(folder, BENCH, environment)
         refuse_other_algorithms(manifest, rows)
         manifest.add_algorithms(rows)
         if manifest.format_version == FORMAT_VERSION:  # An older one stays as its release wrote it.
@@ -93,8 +92,3 @@ class BenchFolder:
         with saying_how_to_resume(folder, self._out), tables_kept(tables):
             yield evidence
         write_tables(folder, replace(self._bench, finished=now()), manifest.catalogue)
-
-    def _empty_run(self, environment: Environment) -> Manifest:
-        """A run with no cells, so that the folder opens wherever a run's does."""
-        manifest = new_manifest(self._folder, Scenario(BENCH, ()), environment, seed=0)
-        return replace(manifest, finished=manifest.started)

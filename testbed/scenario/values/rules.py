@@ -1,14 +1,16 @@
 """Rules as users write them: COLUMN OP VALUE, and several of those in one text."""
 
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from decimal import Decimal
 from typing import NamedTuple
 
 from pqtls.analysis.errors import PqtlsError
 from pqtls.analysis.model.algorithms import AS_SHIPPED, Catalogue, Kind
 from pqtls.analysis.model.axes import PRIMARY_TIMES, SETTINGS
-from pqtls.analysis.tables.latency.summary import COLUMNS
+from pqtls.analysis.model.capacity import BOTTLENECKS
+from pqtls.analysis.store import capacity_results
+from pqtls.analysis.tables.latency import summary
 from pqtls.analysis.tables.rules import OPERATORS, ORDERS, Rule, Unit, Value, unit_of
 from pqtls.testbed.scenario.values import units
 from pqtls.testbed.scenario.values.names import find_algorithm
@@ -19,13 +21,21 @@ from pqtls.testbed.scenario.values.text import choose, is_none, nearest, shown, 
 MAX_CHARACTERS = 4000
 EXAMPLE = '"server_bytes<=8000"'
 
+Tables = Mapping[str, Sequence[str]]  # The columns that a rule may name, by their file.
+OF_LATENCY: Tables = {"summary.csv": summary.COLUMNS}
+OF_CAPACITY: Tables = {"capacity.csv": capacity_results.COLUMNS["capacity"]}
+
 _SIGNS = "<>=!~\u2264\u2265\u2260"
 _SPELLINGS = {"==": "=", "\u2264": "<=", "\u2265": ">=", "\u2260": "!="}
 _RULE = re.compile(f"([^{_SIGNS}]*)([{_SIGNS}]+)(.*)")
 _NEXT_RULE = re.compile(rf"(,|;|&&|(?<= )and )(?= ?[A-Za-z][\w -]*[{_SIGNS}])")
 _QUOTED = re.compile("[\"'\u2018\u201c]([^\"']*)[\"'\u2019\u201d]")
 _NUMBER = re.compile(r"[0-9]+(\.[0-9]+)?")
-_CHOICES = {"outcome": ("ok", "failed", "unsupported"), "primary_time": PRIMARY_TIMES}
+_CHOICES = {
+    "outcome": ("ok", "failed", "unsupported"),
+    "primary_time": PRIMARY_TIMES,
+    "limited_by": BOTTLENECKS,
+}
 _ALGORITHMS: dict[str, Kind] = {"kem": "kem", "chosen_group": "kem", "sig": "sig"}
 _WITH_A_LINK = ("link", "cell_id")
 
@@ -36,10 +46,12 @@ class Parts(NamedTuple):
     value: str
 
 
-def read_rules(catalogue: Catalogue, texts: Sequence[str]) -> tuple[Rule, ...]:
+def read_rules(
+    catalogue: Catalogue, texts: Sequence[str], tables: Tables = OF_LATENCY
+) -> tuple[Rule, ...]:
     """`none` gives no rule."""
     rules = []
-    for column, operator, typed in split_rules(texts):
+    for column, operator, typed in split_rules(texts, tables):
         try:
             rules.append(Rule(column, operator, _values(catalogue, column, typed), typed))
         except PqtlsError as error:
@@ -47,9 +59,9 @@ def read_rules(catalogue: Catalogue, texts: Sequence[str]) -> tuple[Rule, ...]:
     return tuple(dict.fromkeys(rules))
 
 
-def split_rules(texts: Sequence[str]) -> list[Parts]:
+def split_rules(texts: Sequence[str], tables: Tables = OF_LATENCY) -> list[Parts]:
     """It refuses all that can be refused without knowing a run's algorithms."""
-    return [_parts(one) for text in texts if not is_none(text) for one in _each_rule(text)]
+    return [_parts(one, tables) for text in texts if not is_none(text) for one in _each_rule(text)]
 
 
 def _unquoted(text: str) -> str:
@@ -73,7 +85,7 @@ def _each_rule(text: str) -> Iterator[str]:
         yield rule
 
 
-def _parts(text: str) -> Parts:
+def _parts(text: str, tables: Tables) -> Parts:
     text = text.strip()
     if not text.isprintable():
         raise PqtlsError(f"{shown(text)} holds a control character. Remove it.")
@@ -88,7 +100,7 @@ def _parts(text: str) -> Parts:
         raise PqtlsError(f"{shown(text)} has no {lacking}. Write a rule such as {EXAMPLE}.")
     if operator not in OPERATORS:
         raise PqtlsError(f"{shown(text)} has an unknown operator. Use {', '.join(OPERATORS)}.")
-    column = _column(name)
+    column = _column(name, tables)
     if operator in ORDERS and unit_of(column) == "text":
         raise PqtlsError(f"In {shown(text)}: {column} holds text, which has no order. Use = or !=.")
     if unit_of(column) != "text" and re.search(f"[{_SIGNS}]", value):
@@ -96,19 +108,19 @@ def _parts(text: str) -> Parts:
     return Parts(column, operator, value)
 
 
-def _column(text: str) -> str:
+def _column(text: str, tables: Tables) -> str:
+    columns = [column for own in tables.values() for column in own]
     name = re.sub("[ -]", "_", text.lower())
-    if name in COLUMNS:
+    if name in columns:
         return name
     if _NUMBER.match(name):
         raise PqtlsError(f"A rule begins with its column, as in {EXAMPLE}, not {shown(text)}.")
     # `connect_ms` is a column of attempts, of which the summary has percentiles.
     stems = (f"{name}_p50", f"{name}_p95", f"{name}_ms_p50", f"{name}_ms_p95")
-    guesses = [each for each in stems if each in COLUMNS] or nearest(name, COLUMNS, 2)
+    guesses = [each for each in stems if each in columns] or nearest(name, columns, 2)
     guess = f" Did you mean {' or '.join(guesses)}?" if guesses else ""
-    raise PqtlsError(
-        f"summary.csv has no column {shown(text)}.{guess} docs/reference.md#columns lists them."
-    )
+    lack = f"{' and '.join(tables)} {'has' if len(tables) == 1 else 'have'} no column {shown(text)}"
+    raise PqtlsError(f"{lack}.{guess} docs/reference.md#columns lists them.")
 
 
 def _values(catalogue: Catalogue, column: str, text: str) -> tuple[Value, ...]:

@@ -161,9 +161,8 @@ class TwoHosts(LabTopology):
                 session = self._session or self._reopen()
                 quic = any(note.over_quic and note.to_measure for note in manifest.cells)
                 with session.network(backend, quic=quic) as network:
-                    lab = self._lab(cells(), session.nodes, network)
-                    check = partial(self._check_block, network)
-                    work(Running(lab, boards, network, check_block=check))
+                    running = self._running(cells(), session.nodes, network, boards)
+                    work(replace(running, check_block=partial(self._check_block, network)))
                 return
             except PqtlsError as error:
                 if self._give_up_at is None:

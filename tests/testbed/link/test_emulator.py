@@ -126,7 +126,7 @@ def test_closing_the_network_ends_the_emulator(nodes, network):
     assert not emulators(nodes)
 
 
-@pytest.mark.parametrize("line", ["1 2 3", "nan" + " 0" * 14, "1 -1" + " 0" * 13, "0 " * 16])
+@pytest.mark.parametrize("line", ["1 2 3", "nan" + " 0" * 15, "1 -1" + " 0" * 14, "0 " * 17])
 def test_the_emulator_refuses_a_malformed_link(nodes, line):
     with pytest.raises(CommandError, match="expected"):
         nodes.link.node.run("pqtls-link", "trial0", "192.0.2.1", stdin=f"{line}\n".encode())

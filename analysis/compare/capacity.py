@@ -1,0 +1,165 @@
+"""The change in each cell's rate between two capacity runs, less the host's.
+
+It is judged as a bench's row is, on the time that the server has for one handshake.
+"""
+
+import math
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from pqtls.analysis.compare import benches
+from pqtls.analysis.compare.benches import Measured, RowChange
+from pqtls.analysis.compare.differences import differences
+from pqtls.analysis.compare.runs import Verdict
+from pqtls.analysis.errors import PqtlsError
+from pqtls.analysis.store.capacity_results import Capacity, read_capacity
+from pqtls.analysis.tables.capacity.turns import Row
+from pqtls.analysis.tables.statistics.intervals import MIN_STRETCHES, stretch_numbers
+from pqtls.analysis.tables.warnings import unfinished
+
+RATE, ESTIMATE = "handshakes_per_s", "cpu_estimate_per_s"
+_OUTCOMES = {"failed": Verdict.NOW_FAILS, "unsupported": Verdict.NOW_UNSUPPORTED}
+
+
+@dataclass(frozen=True)
+class RateChange:
+    """The figures are factors of the rate, new over old, and NaN where they are unknown."""
+
+    cell_id: str
+    old: Row | None
+    new: Row | None
+    verdict: Verdict
+    metric: str = RATE
+    change: float = math.nan
+    left: float = math.nan  # Without the host.
+    left_low: float = math.nan
+    left_high: float = math.nan
+
+    @property
+    def host(self) -> float:
+        return self.change / self.left
+
+
+@dataclass(frozen=True)
+class CapacityComparison:
+    cells: tuple[RateChange, ...]
+    warnings: tuple[str, ...]
+
+    @property
+    def passed(self) -> bool:
+        return not any(c.verdict in (Verdict.REGRESSION, Verdict.NOW_FAILS) for c in self.cells)
+
+
+def _metric(old: Row, new: Row) -> str:
+    """Two lower bounds say nothing of the server, unless one link has set both."""
+    return RATE if old["limited_by"] == new["limited_by"] != "client" else ESTIMATE
+
+
+def _measured(row: Row, turns: pd.DataFrame, metric: str) -> Measured:
+    own = turns[(turns["cell_id"] == row["cell_id"]) & (turns["kind"] == "search")]
+    own = own.dropna(subset="server_cpu_ms") if metric == ESTIMATE else own
+    times = (
+        own["server_cpu_ms"] / row["cores"] if metric == ESTIMATE else 1e3 / own["offered_per_s"]
+    )
+    # A link is as fast on a slow host.
+    yardsticks = own["server_yardstick_ms"] ** (metric == ESTIMATE or row["limited_by"] == "server")
+    logs = np.log([times / yardsticks, yardsticks])
+    numbers = stretch_numbers(own["start_s"].to_numpy(float))
+    relative, yardstick = np.transpose([np.median(logs[:, numbers == n], 1) for n in set(numbers)])
+    return Measured(row, relative, yardstick)
+
+
+def _by_time(cell_id: str, old: Measured, new: Measured, change: float) -> RowChange:
+    yardstick = math.exp(new.yardstick.mean() - old.yardstick.mean())
+    found = RowChange((cell_id,), old.row, new.row, Verdict.TOO_FEW, change, yardstick)
+    if min(len(old.relative), len(new.relative)) < MIN_STRETCHES:
+        return replace(found, left=change / yardstick)
+    return benches.by_stretches(replace(found, verdict=Verdict.UNCERTAIN), old, new)
+
+
+def _verdict(found: RowChange, sure: bool, percent: float) -> Verdict:
+    if found.verdict == Verdict.TOO_FEW:
+        return found.verdict
+    if abs(1 / found.left - 1) <= percent / 100:
+        return Verdict.UNCHANGED
+    if sure:
+        return Verdict.REGRESSION if found.left > 1 else Verdict.IMPROVEMENT
+    return Verdict.UNCERTAIN
+
+
+def _without_figures(old: Row | None, new: Row | None) -> Verdict | None:
+    """The verdict on a cell that does not have a rate above zero in both runs."""
+    if not (old and new):
+        return Verdict.ONLY_OLD if old else Verdict.ONLY_NEW
+    if old["outcome"] != "ok":
+        return Verdict.NOW_OK if new["outcome"] == "ok" else Verdict.NEVER_OK
+    if new["outcome"] != "ok":
+        return _OUTCOMES[new["outcome"]]
+    if pd.isna(old[RATE] + new[RATE] + old[_metric(old, new)] + new[_metric(old, new)]):
+        return Verdict.TOO_FEW
+    if old[RATE] and new[RATE]:
+        return None
+    if old[RATE] or new[RATE]:
+        return Verdict.REGRESSION if old[RATE] else Verdict.IMPROVEMENT
+    return Verdict.UNCHANGED
+
+
+def _warnings(old: Capacity, new: Capacity) -> Iterator[str]:
+    yield from differences(old.manifest, new.manifest, across_links=False)
+    before, after = old.manifest.capacity, new.manifest.capacity
+    for flag, name in (("--cores", "cores"), ("--p99", "p99_ms")):
+        if getattr(before, name) != getattr(after, name):
+            yield f"The runs differ in {flag}, which itself changes the rates."
+    for name, each in (("old", old), ("new", new)):
+        if not each.manifest.finished:
+            yield unfinished(each.folder.parent)
+        if each.capacity["warnings"].str.contains("Busy cores").any():
+            yield f"In the {name} run, other work took the server's cores, and lowered its rates."
+
+
+def _capacity_in(folder: Path) -> Capacity:
+    if found := read_capacity(folder):
+        return found
+    raise PqtlsError(f"{folder} has no capacity run. Compare two folders of one experiment.")
+
+
+def compare_capacity(old: Path, new: Path, percent: float) -> CapacityComparison:
+    runs = _capacity_in(old), _capacity_in(new)
+    before: Mapping[str, Row]
+    after: Mapping[str, Row]
+    before, after = ({r["cell_id"]: r for r in run.capacity.to_dict("records")} for run in runs)
+    if not before.keys() & after.keys():
+        raise PqtlsError(f"{old} and {new} have no cell in common. Measure the same in both.")
+    cells, times = dict[str, RateChange](), dict[str, RowChange]()
+    for cell_id in {**before, **after}:
+        rows = before.get(cell_id), after.get(cell_id)
+        verdict = _without_figures(*rows)
+        if all(rows) and not _same_algorithms(*runs, cell_id):
+            verdict = Verdict.OTHER_ALGORITHM
+        cells[cell_id] = RateChange(cell_id, *rows, verdict or Verdict.UNCERTAIN)
+        if not verdict:
+            pair = before[cell_id], after[cell_id]
+            metric = _metric(*pair)
+            was, now = (_measured(r, run.turns, metric) for r, run in zip(pair, runs, strict=True))
+            times[cell_id] = _by_time(cell_id, was, now, pair[0][metric] / pair[1][metric])
+            cells[cell_id] = replace(cells[cell_id], metric=metric)
+    sure = benches.beyond_chance(list(times.values()))
+    for cell_id, found in times.items():
+        cells[cell_id] = replace(
+            cells[cell_id],
+            verdict=_verdict(found, found.name in sure, percent),
+            change=1 / found.change,
+            left=1 / found.left,
+            left_low=1 / found.left_high,
+            left_high=1 / found.left_low,
+        )
+    return CapacityComparison(tuple(cells.values()), tuple(_warnings(*runs)))
+
+
+def _same_algorithms(old: Capacity, new: Capacity, cell_id: str) -> bool:
+    before, after = (run.manifest.identities(run.manifest.notes[cell_id]) for run in (old, new))
+    return all(after.get(name, number) == number for name, number in before.items())

@@ -1,0 +1,133 @@
+"""A capacity run's cells, with the cores that each needs and what resumption gains."""
+
+import json
+from collections.abc import Iterator, Sequence
+from dataclasses import astuple
+from typing import Any
+
+from pqtls.analysis.model.axes import SETTINGS, settings_label
+from pqtls.analysis.report.cells import Cell, about_pair, baseline, grouped, mode_of
+from pqtls.analysis.store.capacity_results import Capacity
+from pqtls.analysis.tables.statistics.paired import Series, paired_ratio
+from pqtls.analysis.tables.statistics.percentiles import Estimate
+from pqtls.analysis.tables.statistics.rounding import UNKNOWN, rounded
+
+LOWER_BOUND = (
+    "≥ marks a lower bound: the client or the link gave out before the server did. The estimate "
+    "divides the server's cores by its CPU time for a handshake."
+)
+SCALING = (
+    "These take the rate to grow in step with the cores, and leave no headroom. ~ marks what rests "
+    "on the estimate from CPU time."
+)
+NO_BASELINE = (
+    "To see the cost against a classical pair, add x25519 to --kem and ecdsap256 to --sig."
+)
+NO_TWINS = "To see what resumption gains, measure again with --resumed 50%."
+
+
+def with_interval(found: Estimate, mark: str = "", unit: str = "") -> tuple[str, str]:
+    """The figure, and its interval or nothing."""
+    value, low, high = rounded(*astuple(found))
+    span = "" if UNKNOWN in (low, high) else f"{low} to {high}"
+    return (UNKNOWN if value == UNKNOWN else f"{mark}{value}{unit}"), span
+
+
+def figure_of(cell: Cell, name: str) -> Estimate:
+    return Estimate(*(cell.get(name + end) for end in ("", "_low", "_high")))
+
+
+def _set(cell: Cell, name: str, found: Estimate) -> None:
+    cell.update(zip((name, f"{name}_low", f"{name}_high"), astuple(found), strict=True))
+
+
+def _inverse(found: Estimate, factor: float) -> Estimate:
+    return Estimate(*(factor / x if x else None for x in (found.value, found.high, found.low)))
+
+
+def cores_for(cell: Cell, rate_per_s: float) -> Estimate:
+    return _inverse(figure_of(cell, "per_core"), rate_per_s)
+
+
+def gain_for(cell: Cell, share: float) -> Estimate:
+    """The rate of a mix over that of full handshakes. Each kind takes its own share of the time."""
+    ratios = astuple(figure_of(cell, "resumed_ratio"))
+    return Estimate(*(x and 1 / (1 - share + share / x) for x in ratios))
+
+
+class _Ratios:
+    def __init__(self, capacity: Capacity) -> None:
+        self._turns = dict(iter(capacity.turns.query("kind == 'search'").groupby("cell_id")))
+
+    def _series(self, cell: Cell, by_cpu: bool) -> Series:
+        turns = self._turns[cell["cell_id"]]
+        rates = 1 / turns["server_cpu_ms"] if by_cpu else turns["offered_per_s"]
+        at_s = turns["start_s"].to_numpy(float)
+        return Series(rates.to_numpy(float), at_s, at_s)
+
+    def add(self, cell: Cell, name: str, over: Cell, under: Cell) -> None:
+        """One's rate over the other's, paired in time; by CPU time if either is a lower bound."""
+        by_cpu = cell[f"{name}_estimated"] = over["bound"] or under["bound"]
+        _set(cell, name, paired_ratio(self._series(over, by_cpu), self._series(under, by_cpu)))
+
+
+def _twin_key(cell: Cell, mode: object) -> tuple[Any, ...]:
+    return (
+        *(cell[axis] for axis in ("kem", "sig", "link", *SETTINGS) if axis != "mode"),
+        str(mode),
+    )
+
+
+def _add_ratios(cells: Sequence[Cell], capacity: Capacity) -> None:
+    rated, ratios = [cell for cell in cells if cell["per_core"]], _Ratios(capacity)
+    for view in grouped(rated, "link", "settings").values():
+        if base := baseline(view):
+            for cell in view:
+                cell["baseline"] = base["pair"]
+                if cell is not base:
+                    ratios.add(cell, "cores_ratio", base, cell)
+    twins = {_twin_key(cell, cell["mode"]): cell for cell in rated}
+    for cell in rated:
+        mode = mode_of(cell)
+        if not mode.resumes and (twin := twins.get(_twin_key(cell, mode.resumed))):
+            ratios.add(cell, "resumed_ratio", twin, cell)
+
+
+def capacity_cells(capacity: Capacity) -> list[Cell]:
+    """The rows of capacity.csv. What has no rate has no `per_core`."""
+    cells: list[Cell] = json.loads(capacity.capacity.to_json(orient="records"))
+    catalogue = capacity.manifest.catalogue
+    for cell in cells:
+        cell |= about_pair(catalogue, cell["kem"], cell["sig"])
+        cell |= {"pair": f"{cell['kem']} × {cell['sig']}", "settings": settings_label(cell)}
+        cell["total_bytes"] = cell["client_bytes"] and cell["client_bytes"] + cell["server_bytes"]
+        rate, cpu_ms = figure_of(cell, "handshakes_per_s"), figure_of(cell, "server_cpu_ms")
+        cell["bound"] = bool(rate.value and cell["limited_by"] != "server")
+        per_core = Estimate(*(x and x / cell["cores"] for x in astuple(rate)))
+        _set(cell, "per_core", _inverse(cpu_ms, 1e3) if cell["bound"] else per_core)
+        cell["rate_text"], cell["rate_span"] = with_interval(rate, "≥ " * cell["bound"])
+        cell["estimate_text"] = with_interval(_inverse(cpu_ms, 1e3 * cell["cores"]))[0]
+        cell["cpu_text"] = with_interval(cpu_ms)[0]
+    _add_ratios(cells, capacity)
+    return cells
+
+
+def ratio_text(cell: Cell, found: Estimate, name: str) -> str:
+    """Such as `1.45× (1.38 to 1.52)`. `name` is the ratio that it rests on."""
+    value, span = with_interval(found, "~" * bool(cell.get(f"{name}_estimated")), "×")
+    return f"{value} ({span})" if span else value
+
+
+def against_baseline(cell: Cell) -> str:
+    if cell.get("baseline") == cell["pair"]:
+        return "baseline"
+    return ratio_text(cell, figure_of(cell, "cores_ratio"), "cores_ratio")
+
+
+def hints(cells: Sequence[Cell]) -> Iterator[str]:
+    """How to get the answers that this run cannot give."""
+    if rated := [cell for cell in cells if cell["per_core"]]:
+        if not any(cell.get("baseline") for cell in rated):
+            yield NO_BASELINE
+        if not any(mode_of(cell).resumes for cell in rated):
+            yield NO_TWINS

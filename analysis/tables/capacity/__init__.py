@@ -1,0 +1,1 @@
+"""The rows and statistics of a capacity run. See docs/method/capacity.md."""

@@ -1,0 +1,1 @@
+"""`pqtls capacity`: the highest rate of handshakes that a server sustains."""

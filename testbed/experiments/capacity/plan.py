@@ -1,0 +1,70 @@
+"""From the flags of `pqtls capacity` to its settings and cells."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from pqtls.analysis.errors import PqtlsError
+from pqtls.analysis.model.axes import Settings, size_name
+from pqtls.analysis.model.capacity import CapacitySettings, Fleet
+from pqtls.analysis.model.cell import Cell
+from pqtls.testbed.scenario.request import read_seconds
+from pqtls.testbed.scenario.scenario import Scenario
+from pqtls.testbed.scenario.values import units
+from pqtls.testbed.scenario.values.text import at, shown
+
+MOST_CORES = 256
+MOST_RESPONSE_BYTES = 4_000_000  # A sampled connection must fit the capture's ring.
+MOST_P99_S, MOST_RATE_PER_S = 60, 10**10
+
+
+def read_settings(cores: str | None, p99: str | None, budget: str | None) -> CapacitySettings:
+    with at("--cores"):
+        count = 1 if cores is None else units.whole(cores, 1, MOST_CORES, ("core", "cores"))
+    with at("--p99"):
+        limit_s = None if p99 is None else read_seconds(p99)
+        if limit_s and limit_s > MOST_P99_S:
+            raise PqtlsError(f"{shown(p99 or '')} is over the limit of {MOST_P99_S}s.")
+    with at("--budget"):
+        budget_s = None if budget is None else read_seconds(budget)
+    limit_ms = limit_s and round(limit_s * 1e3, 6)
+    return CapacitySettings(count, limit_ms, budget_s or CapacitySettings.budget_s)
+
+
+def read_fleet(rate: str | None, resumed: str | None, usual: Fleet) -> Fleet:
+    with at("--rate"):
+        per_s = usual.rate_per_s if rate is None else units.whole(rate, 1, MOST_RATE_PER_S, ("/s",))
+    with at("--resumed"):
+        share = usual.resumed_share if resumed is None else units.percent(resumed) / 100
+        if share > 1:
+            raise PqtlsError(f"{shown(resumed or '')} is more than all. Write at most 100%.")
+    return Fleet(float(per_s), share)
+
+
+def for_load(scenario: Scenario, expect: Sequence[str] | None, *, resumed: bool) -> Scenario:
+    """Without what a file says of a latency run. `resumed` adds each cell's resumed twin."""
+    cells: dict[str, Cell] = {}
+    for cell in scenario.cells:
+        cells.setdefault(cell.id, cell)
+        if resumed and "compressed" not in cell.mode:
+            twin = replace(cell, mode=cell.mode.resumed)
+            cells.setdefault(twin.id, twin)
+    rules = None
+    if expect:
+        from pqtls.testbed.scenario.values.rules import OF_CAPACITY, read_rules  # It loads pandas.
+
+        with at("--expect"):
+            rules = tuple(map(str, read_rules(scenario.cells[0].catalogue, expect, OF_CAPACITY)))
+    return Scenario(scenario.name, tuple(cells.values()), seed=scenario.seed, expect=rules)
+
+
+def load_obstacle(cell: Cell) -> str:
+    """Why a cell that `pqtls run` can measure is `unsupported` here, or nothing."""
+    if cell.over_quic:
+        return "The load generator speaks only TCP."
+    if cell.client_stack != Settings.client_stack:
+        return f"The load generator is built on libssl, and cannot stand for {cell.client_stack}."
+    if "compressed" in cell.mode:
+        return "Only OpenSSL's own server compresses, and it takes one connection at a time."
+    if cell.response_bytes > MOST_RESPONSE_BYTES:
+        return f"Under load, a response has at most {size_name(MOST_RESPONSE_BYTES)}."
+    return ""

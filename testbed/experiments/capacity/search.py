@@ -1,0 +1,128 @@
+"""Chooses a cell's next turn from those that it has had. See docs/method/capacity.md.
+
+The search is a staircase: the rate goes up after a turn that passed, and down after one that
+failed. It so stays where a turn is as likely to pass as to fail, and follows a host that drifts.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from pqtls.analysis.model.capacity import CapacitySettings, Kind
+from pqtls.analysis.model.cell import Cell
+from pqtls.analysis.tables.capacity.summary import LOADS, P99_ARRIVALS
+from pqtls.analysis.tables.capacity.turns import Row, jitter_ms, meets_nothing, of_kind
+from pqtls.testbed.stacks.generator import LoadOrder
+from pqtls.testbed.stacks.turns import draw
+
+# Steps are natural logarithms. One halves at each change of direction, and doubles from the third
+# move the same way (after Taylor and Creelman's PEST, 1967).
+FIRST_STEP, LEAST_STEP, MOST_STEP = 0.2, 0.03, 0.7
+SETTLED_AFTER = 2  # Changes of direction.
+FEWEST_TURNS = 8
+START_SHARE, FLOOR_SHARE = 0.9, 1 / 32  # Of the rate that the idle turn's costs would allow.
+CURVE_SHARES = (0.5, 0.9, 0.25, 0.75)
+
+SHORTEST_S, LONGEST_S = 0.5, 30.0
+ENOUGH_ARRIVALS, ENOUGH_WITHIN_S = 300, 1.5
+CONNECTIONS_A_TURN = 4  # End to end. All stages of a connection then load the server at once.
+JITTERS_A_TURN = 25  # `kept_up` allows for jitter, and so misses an overload of one part in these.
+PACKET_BYTES = 600  # Roughly what a connection's headers, request and response add each way.
+
+PATIENCE_US = 120_000_000
+_IN_SERIES: dict[Kind, LoadOrder] = {
+    "warm-up": LoadOrder(32, 1_000_000, PATIENCE_US, in_series=True, held=True),
+    "memory": LoadOrder(480, 2_000_000, PATIENCE_US, in_series=True, held=True),
+    "idle": LoadOrder(200, 200_000, PATIENCE_US, in_series=True),
+}
+
+
+@dataclass(frozen=True)
+class Search:
+    cell: Cell
+    settings: CapacitySettings
+    generator_cpus: int
+    seed: int
+    turns: Sequence[Row]  # All of the cell's, in order.
+
+    @property
+    def done(self) -> bool:
+        return self.share == 1
+
+    @property
+    def share(self) -> float:
+        """How far it has come, from 0 to 1."""
+        if any(turn["broken"] for turn in self.turns) or meets_nothing(self.turns):
+            return 1.0
+        spent_s = sum(turn["span_s"] for turn in of_kind(self.turns, *LOADS))
+        counted = len(of_kind(self.turns, "search"))
+        return float(min(spent_s / self.settings.budget_s, counted / FEWEST_TURNS, 1))
+
+    def next_turn(self) -> tuple[Kind, LoadOrder]:
+        for kind, order in _IN_SERIES.items():
+            if not of_kind(self.turns, kind):
+                return kind, order
+        rate, settled = self._rate()
+        floor = FLOOR_SHARE * self._ceiling()
+        counted, curves = (len(of_kind(self.turns, kind)) for kind in ("search", "curve"))
+        if curves < max(min(len(CURVE_SHARES), (counted + 1) // 2), counted // 5):
+            share = CURVE_SHARES[curves % len(CURVE_SHARES)]
+            return "curve", self._order(share * rate, self._span_s(rate))
+        kind = "floor" if rate <= floor else "search" if settled else "approach"
+        return kind, self._order(max(rate, floor), self._span_s(max(rate, floor)))
+
+    @property
+    def _idle(self) -> Row:
+        return of_kind(self.turns, "idle")[0]
+
+    def _ceiling(self) -> float:
+        """Handshakes a second, if the busiest of server, generator and link never idled."""
+        idle, link = self._idle, self.cell.link
+        costs_ms = [
+            idle.get(f"{end}_cpu_ms", math.nan) / cpus
+            for end, cpus in (("server", self.settings.cores), ("client", self.generator_cpus))
+        ]
+        for way, size in (
+            (link.up, idle["client_bytes"]),
+            (link.down, idle["server_bytes"] + self.cell.response_bytes),
+        ):
+            costs_ms.append(8 * (size + PACKET_BYTES) / (way.rate_kbit or math.inf))
+        known_ms = costs_ms if math.isfinite(sum(costs_ms)) else [self._connection_ms]
+        return float(1e3 / max(known_ms))
+
+    @property
+    def _connection_ms(self) -> float:
+        known = (self._idle.get(name) for name in ("connection_ms", "latency_ms_p50"))
+        limit_ms = self.settings.limit_ms(self.cell.link)
+        return float(next((ms for ms in known if ms and not math.isnan(ms)), limit_ms))
+
+    def _rate(self) -> tuple[float, bool]:
+        """The staircase's next, and whether it has come near enough to count."""
+        rate, step = START_SHARE * self._ceiling(), FIRST_STEP
+        reversals, moves, last = 0, 0, None
+        for turn in of_kind(self.turns, "approach", "floor", "search"):
+            if last is not None and turn["passed"] != last:
+                reversals, moves, step = reversals + 1, 0, max(step / 2, LEAST_STEP)
+            if (moves := moves + 1) >= 3:
+                step = min(2 * step, MOST_STEP)
+            last = turn["passed"]
+            rate = turn["offered_per_s"] * math.exp(step if last else -step)
+        return rate, reversals >= SETTLED_AFTER
+
+    def _span_s(self, rate: float) -> float:
+        least_ms = (
+            CONNECTIONS_A_TURN * self._connection_ms,
+            JITTERS_A_TURN * jitter_ms(self.cell.link),
+        )
+        arrivals_s = max(P99_ARRIVALS / rate, min(ENOUGH_ARRIVALS / rate, ENOUGH_WITHIN_S))
+        return max(SHORTEST_S, min(arrivals_s, LONGEST_S), max(least_ms) / 1e3)
+
+    def _order(self, rate: float, span_s: float) -> LoadOrder:
+        count = max(3, math.ceil(rate * span_s))
+        span_s = count / rate
+        # Long enough for a mild overload to drain, so that the server's time covers whole work.
+        patience_ms = (
+            self.settings.limit_ms(self.cell.link) + 2 * self._connection_ms + 500 * span_s
+        )
+        seed = draw(self.seed, self.cell.id, len(self.turns))
+        return LoadOrder(count, round(1e6 * span_s), round(1e3 * patience_ms), seed)
