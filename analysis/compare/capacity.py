@@ -17,7 +17,7 @@ from pqtls.analysis.compare.differences import differences
 from pqtls.analysis.compare.runs import Verdict
 from pqtls.analysis.errors import PqtlsError
 from pqtls.analysis.store.capacity_results import Capacity, read_capacity
-from pqtls.analysis.tables.capacity.turns import Row
+from pqtls.analysis.tables.capacity.turns import Row, counted_turns
 from pqtls.analysis.tables.statistics.intervals import MIN_STRETCHES, stretch_numbers
 from pqtls.analysis.tables.warnings import unfinished
 
@@ -59,8 +59,7 @@ def _metric(old: Row, new: Row) -> str:
     return RATE if old["limited_by"] == new["limited_by"] != "client" else ESTIMATE
 
 
-def _measured(row: Row, turns: pd.DataFrame, metric: str) -> Measured:
-    own = turns[(turns["cell_id"] == row["cell_id"]) & (turns["kind"] == "search")]
+def _measured(row: Row, own: pd.DataFrame, metric: str) -> Measured:
     own = own.dropna(subset="server_cpu_ms") if metric == ESTIMATE else own
     times = (
         own["server_cpu_ms"] / row["cores"] if metric == ESTIMATE else 1e3 / own["offered_per_s"]
@@ -134,6 +133,7 @@ def compare_capacity(old: Path, new: Path, percent: float) -> CapacityComparison
     before, after = ({r["cell_id"]: r for r in run.capacity.to_dict("records")} for run in runs)
     if not before.keys() & after.keys():
         raise PqtlsError(f"{old} and {new} have no cell in common. Measure the same in both.")
+    turns = [counted_turns(run.turns) for run in runs]
     cells, times = dict[str, RateChange](), dict[str, RowChange]()
     for cell_id in {**before, **after}:
         rows = before.get(cell_id), after.get(cell_id)
@@ -144,7 +144,7 @@ def compare_capacity(old: Path, new: Path, percent: float) -> CapacityComparison
         if not verdict:
             pair = before[cell_id], after[cell_id]
             metric = _metric(*pair)
-            was, now = (_measured(r, run.turns, metric) for r, run in zip(pair, runs, strict=True))
+            was, now = (_measured(r, t[cell_id], metric) for r, t in zip(pair, turns, strict=True))
             times[cell_id] = _by_time(cell_id, was, now, pair[0][metric] / pair[1][metric])
             cells[cell_id] = replace(cells[cell_id], metric=metric)
     sure = benches.beyond_chance(list(times.values()))

@@ -53,6 +53,10 @@ class TurnNote:
     client_cpu_s: float
     server_cpu_s: float
     server_busy_s: float  # How long its cores did not idle, whoever used them.
+    server_interrupts_s: float  # A part of that. Some kernels count it in `server_cpu_s` too.
+    # By a hypervisor, from each end's cores.
+    server_stolen_s: float
+    client_stolen_s: float
     server_yardstick_ms: float
     # TLS bytes of one connection's handshake, by the generator's count.
     sent_bytes: int

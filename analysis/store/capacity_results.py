@@ -22,7 +22,7 @@ COLUMNS = {
         *("server_memory_bytes", "client_bytes", "server_bytes"),
         *("up_bytes_per_s", "down_bytes_per_s", "idle_ms", "client_cpu_ms"),
         *("server_busy_share", "client_busy_share", "link_busy_share", "server_yardstick_ms"),
-        *("n", "proved", "turns", "stretches", *IMPLEMENTATIONS, "warnings"),
+        *("n", "proved", "turns", "disturbed", "stretches", *IMPLEMENTATIONS, "warnings"),
     ),
     "load": (
         *("cell_id", "load_share", "offered_per_s", "turns", "n", "failures"),
@@ -32,8 +32,8 @@ COLUMNS = {
         *("cell_id", "block", "kind", "start_s", "span_s", "n", "offered_per_s", "failures"),
         *("latency_ms_p50", "latency_ms_p99", "over_limit", "kept_up", "passed", "broken"),
         *("late_share", "connection_ms", "server_cpu_ms", "client_cpu_ms"),
-        *("server_busy_share", "server_other_share", "client_busy_share", "server_yardstick_ms"),
-        *("client_bytes", "server_bytes", "server_memory_bytes"),
+        *("server_busy_share", "server_other_share", "client_busy_share", "stolen_share"),
+        *("server_yardstick_ms", "client_bytes", "server_bytes", "server_memory_bytes"),
     ),
     "samples": (
         *("cell_id", "block", "outcome", "reason", "group", "signature_scheme", "cipher_suite"),

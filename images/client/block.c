@@ -55,7 +55,7 @@ bool block_open(struct block *block, long (*own_cpu_us)(void)) {
                             .record = create("client.csv"),
                             .cell = create("cell.txt"),
                             .start_us = now_us(),
-.own_cpu_us = own_cpu_us,
+                            .own_cpu_us = own_cpu_us,
                             .cpu_before_us = own_cpu_us()};
     return block->key_log && block->record && block->cell && copy_host_times("cpu-before.txt") &&
            fputs("batch,turn,round,index,warmup,client_port,start_us,connect_us,total_us,cpu_us,"
@@ -80,7 +80,8 @@ bool block_capture(struct block *block, const char *interface, const struct watc
     (void)snprintf(filter, sizeof filter,
                    "(dst host %.45s and dst portrange %ld-%ld and src portrange %ld-%ld) or "
                    "(src host %.45s and src portrange %ld-%ld and dst portrange %ld-%ld)",
-                   watched->server, low, high, first, last, watched->server, low, high, first, last);
+                   watched->server, low, high, first, last, watched->server, low, high, first,
+                   last);
     return capture_on(&block->capture, interface, filter, watched->mtu_bytes, "packets");
 }
 

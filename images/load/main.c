@@ -9,6 +9,7 @@
 
 #include <err.h>
 #include <limits.h>
+#include <malloc.h>
 #include <signal.h>
 #include <string.h>
 #include <sys/prctl.h>
@@ -108,9 +109,9 @@ static bool print_turn(const struct load_turn *turn, bool broken) {
     int totals_size =
         snprintf(totals, sizeof totals,
                  "{\"start_us\": %ld, \"cpu_us\": %ld, \"threads\": %ld, \"sent_bytes\": %ld, "
-                 "\"received_bytes\": %ld, \"broken\": %d}",
+                 "\"received_bytes\": %ld, \"stolen_us\": %ld, \"broken\": %d}",
                  turn->start_us, turn->cpu_us, turn->threads, turn->sample.sent_bytes,
-                 turn->sample.received_bytes, broken);
+                 turn->sample.received_bytes, turn->stolen_us, broken);
     char *rows = NULL;
     size_t size = 0;
     FILE *stream = open_memstream(&rows, &size);
@@ -188,6 +189,7 @@ int main(int argc, char **argv) {
         !allow_many_files()) {
         err(1, "cannot start");
     }
+    (void)mallopt(M_TRIM_THRESHOLD, INT_MAX); /* Or each burst would fault its pages in anew. */
     watched.server = argv[1];
     char *line = NULL;
     size_t size = 0;

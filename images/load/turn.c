@@ -1,5 +1,6 @@
 #include "turn.h"
 #include "../client/threads.h"
+#include "../meter/core_times.h"
 
 #include <err.h>
 #include <errno.h>
@@ -183,6 +184,7 @@ void load_turn_take(struct load_turn *turn) {
     turn->arrivals = calloc((size_t)turn->count, sizeof *turn->arrivals);
     check(turn->arrivals && sched_getaffinity(0, sizeof cpus, &cpus) == 0, "plan the turn");
     schedule(turn);
+    turn->stolen_us = -core_times().stolen_us;
     turn->threads = turn->in_series ? 1 : CPU_COUNT(&cpus);
     turn->threads = turn->threads < MAX_THREADS ? turn->threads : MAX_THREADS;
     long lead_us = turn->in_series ? 0 : LEAD_US; /* For the threads to get ready. */
@@ -204,5 +206,6 @@ void load_turn_take(struct load_turn *turn) {
         must(pthread_join(workers[i].thread, NULL));
         turn->cpu_us += workers[i].cpu_us;
     }
+    turn->stolen_us += core_times().stolen_us;
     turn->made = turn->in_series ? workers[0].next : turn->count;
 }

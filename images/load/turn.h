@@ -23,8 +23,9 @@ struct load_turn {
     long made;
     long start_us; /* Since 1970. */
     long cpu_us;
+    long stolen_us; /* From the generator's cores, by a hypervisor. */
     long threads;
-    pthread_mutex_t lock; /* Guards the two attempts. */
+    pthread_mutex_t lock;         /* Guards the two attempts. */
     struct attempt sample, fault; /* Each has a `start_us` if there was one. */
 };
 

@@ -6,5 +6,5 @@ $(BUILD)/meter.so: meter/server.c meter/cpu_wait.c meter/yardstick.c $(wildcard 
 $(BUILD)/pqtls-pulse: meter/pulse.c meter/cpu_wait.c $(wildcard meter/*.h) | $(BUILD)
 	$(CC) $(CFLAGS) -o $@ $(filter %.c,$^)
 
-$(BUILD)/pqtls-usage: meter/from_outside.c meter/yardstick.c $(wildcard meter/*.h) | $(BUILD)
+$(BUILD)/pqtls-usage: meter/from_outside.c meter/core_times.c meter/yardstick.c $(wildcard meter/*.h) | $(BUILD)
 	$(CC) $(CFLAGS) -o $@ $(filter %.c,$^)

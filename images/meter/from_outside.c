@@ -3,17 +3,17 @@
  * It must run on the servers' cores, and as their user. It answers each line of input with a line
  * of JSON. Only the line `memory` gets `memory_bytes`, which is slow to read. */
 #include "clock.h"
+#include "core_times.h"
 #include "yardstick.h"
 
 #include <dirent.h>
 #include <err.h>
-#include <sched.h>
 #include <stdbool.h>
 #include <stdio.h>
 #include <string.h>
 #include <unistd.h>
 
-enum { YARDSTICKS = 15, IDLE_FIELD = 3 };
+enum { YARDSTICKS = 15 };
 
 /* Whether a file of the process has a line with this start. `rest` gets the number after it. */
 static bool find(long pid, const char *name, const char *start, long *rest) {
@@ -37,7 +37,8 @@ static void add_servers(long *cpu_ns, long *memory_bytes) {
         long pid = strtol(entry->d_name, NULL, 10), kib = 0;
         clockid_t clock = 0;
         struct timespec time;
-        if (pid && (find(pid, "comm", "nginx\n", &kib) || find(pid, "comm", "pqtls-server\n", &kib)) &&
+        if (pid &&
+            (find(pid, "comm", "nginx\n", &kib) || find(pid, "comm", "pqtls-server\n", &kib)) &&
             clock_getcpuclockid((pid_t)pid, &clock) == 0 && clock_gettime(clock, &time) == 0) {
             *cpu_ns += (time.tv_sec * US_PER_S * NS_PER_US) + time.tv_nsec;
             if (memory_bytes && find(pid, "smaps_rollup", "Anonymous:", &kib)) {
@@ -46,28 +47,6 @@ static void add_servers(long *cpu_ns, long *memory_bytes) {
         }
     }
     (void)closedir(processes);
-}
-
-/* Of our cores, from proc_stat(5). Linux times idling exactly, where it only samples the rest. */
-static long idle_us(void) {
-    cpu_set_t ours;
-    FILE *times = fopen("/proc/stat", "r");
-    if (!times || sched_getaffinity(0, sizeof ours, &ours) != 0) {
-        err(1, "cannot read the cores' times");
-    }
-    char line[256];
-    long ticks = 0;
-    while (fgets(line, sizeof line, times) && strncmp(line, "cpu", 3) == 0) {
-        char *rest = line + 3;
-        if (*rest != ' ' && CPU_ISSET(strtol(rest, &rest, 10), &ours)) {
-            for (int field = 0; field <= IDLE_FIELD + 1; field++) { /* The next one is iowait. */
-                long value = strtol(rest, &rest, 10);
-                ticks += field >= IDLE_FIELD ? value : 0;
-            }
-        }
-    }
-    (void)fclose(times);
-    return ticks * US_PER_S / sysconf(_SC_CLK_TCK);
 }
 
 static int by_size(const void *a, const void *b) {
@@ -88,10 +67,12 @@ int main(void) {
     while (fgets(line, sizeof line, stdin)) {
         long cpu_ns = 0, memory_bytes = 0;
         add_servers(&cpu_ns, strcmp(line, "memory\n") == 0 ? &memory_bytes : NULL);
-        long idled_us = idle_us(), at_us = now_us();
-        if (printf("{\"at_us\": %ld, \"idle_us\": %ld, \"cpu_ns\": %ld, \"memory_bytes\": %ld, "
-                   "\"yardstick_ns\": %ld}\n",
-                   at_us, idled_us, cpu_ns, memory_bytes, usual_yardstick_ns()) < 0 ||
+        struct core_times cores = core_times();
+        long at_us = now_us();
+        if (printf("{\"at_us\": %ld, \"idle_us\": %ld, \"interrupts_us\": %ld, \"stolen_us\": %ld, "
+                   "\"cpu_ns\": %ld, \"memory_bytes\": %ld, \"yardstick_ns\": %ld}\n",
+                   at_us, cores.idle_us, cores.interrupts_us, cores.stolen_us, cpu_ns, memory_bytes,
+                   usual_yardstick_ns()) < 0 ||
             fflush(stdout) != 0) {
             return 1;
         }

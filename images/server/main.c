@@ -1,5 +1,5 @@
-/* pqtls-server MODULE [METER] < SITES: an HTTPS server on a module's TLS library. It says ACCEPT once
- * it listens. A site is a line, as testbed/stacks/others/server.py writes it:
+/* pqtls-server MODULE [METER] < SITES: an HTTPS server on a module's TLS library. It says ACCEPT
+ * once it listens. A site is a line, as testbed/stacks/others/server.py writes it:
  *
  *     ADDRESS PORT GROUP SUITE SCHEME RESUMES IDENTITY_FILE CLIENT_ROOT_FILE|-
  *

@@ -87,8 +87,10 @@ static void time_yardstick(struct connection *own) {
 
 void serve(const struct module *module, const struct site *site, int socket, int client_port,
            int meter) {
-    struct connection own = {
-        .calls = {read_socket, write_socket}, .module = module, .socket = socket, .metered = meter >= 0};
+    struct connection own = {.calls = {read_socket, write_socket},
+                             .module = module,
+                             .socket = socket,
+                             .metered = meter >= 0};
     char text[REQUEST_BYTES + 1];
     if (own.metered) {
         own.mark = usage_now();

@@ -50,7 +50,10 @@ def _earlier(
     refuse_differences(
         {
             "--cores": (old.cores, settings.cores),
-            "--p99": (old.p99_ms and f"{old.p99_ms:g}ms", settings.p99_ms and f"{settings.p99_ms:g}ms"),
+            "--p99": (
+                old.p99_ms and f"{old.p99_ms:g}ms",
+                settings.p99_ms and f"{settings.p99_ms:g}ms",
+            ),
             "--budget": (f"{old.budget_s:g}s", f"{settings.budget_s:g}s"),
         }
     )

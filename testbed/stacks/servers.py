@@ -38,7 +38,9 @@ class Usage:
     """Of all servers so far, as images/meter/from_outside.c reads it."""
 
     at_us: int
-    idle_us: int  # Of their cores.
+    idle_us: int  # These three are their cores'.
+    interrupts_us: int
+    stolen_us: int
     cpu_ns: int
     memory_bytes: int
     yardstick_ns: int

@@ -8,6 +8,7 @@ from typing import Any
 from pqtls.analysis.model.axes import SETTINGS, settings_label
 from pqtls.analysis.report.cells import Cell, about_pair, baseline, grouped, mode_of
 from pqtls.analysis.store.capacity_results import Capacity
+from pqtls.analysis.tables.capacity.turns import counted_turns
 from pqtls.analysis.tables.statistics.paired import Series, paired_ratio
 from pqtls.analysis.tables.statistics.percentiles import Estimate
 from pqtls.analysis.tables.statistics.rounding import UNKNOWN, rounded
@@ -57,7 +58,7 @@ def gain_for(cell: Cell, share: float) -> Estimate:
 
 class _Ratios:
     def __init__(self, capacity: Capacity) -> None:
-        self._turns = dict(iter(capacity.turns.query("kind == 'search'").groupby("cell_id")))
+        self._turns = counted_turns(capacity.turns)
 
     def _series(self, cell: Cell, by_cpu: bool) -> Series:
         turns = self._turns[cell["cell_id"]]

@@ -12,17 +12,18 @@ from pqtls.analysis.model.manifest import CellNote
 from pqtls.analysis.store.capacity_results import IMPLEMENTATIONS
 from pqtls.analysis.store.run_folder import FIRST_COLUMNS, SETTING_COLUMNS
 from pqtls.analysis.store.samples import Sample
-from pqtls.analysis.tables.capacity.turns import Row, meets_nothing, of_kind
+from pqtls.analysis.tables.capacity.turns import Row, meets_nothing, of_kind, undisturbed
 from pqtls.analysis.tables.statistics.intervals import TimedSample, finite
 
 LOADS = ("approach", "floor", "search", "curve")
 LOAD_SHARES = (0.25, 0.5, 0.75, 0.9, 1.0, 1.15)  # The steps of `load.csv`.
 P99_ARRIVALS = 100
 LATE_SHARE = 0.25  # With more of the waiting due to the generator, the rate is not the server's.
+SATURATED_SHARE = 0.95  # Unless the server is this busy: a faster generator would then gain little.
 FULL_SHARE = 0.7  # A resource that is busier than this builds long queues.
 # About the p99 of an M/M/1 queue's time, in units of its service time over its idle share.
 TAIL_FACTOR = math.log(100)
-OTHER_WORK_SHARE = 0.15
+OTHER_WORK_SHARE = 0.1
 
 
 def values(rows: Sequence[Row], column: str) -> Sample:
@@ -46,9 +47,10 @@ def _link_share(link: Link, up_bytes_per_s: float, down_bytes_per_s: float) -> f
 
 def _bottleneck(row: Row, turns: Sequence[Row], has_path: bool) -> Bottleneck:
     """What gave out in the turns that failed. `has_path`: there is a link or a real network."""
-    if _median([turn for turn in turns if not turn["passed"]], "late_share") >= LATE_SHARE:
+    busy, failed = row["server_busy_share"], [turn for turn in turns if not turn["passed"]]
+    saturated = busy - _median(turns, "server_other_share") >= SATURATED_SHARE
+    if _median(failed, "late_share") >= LATE_SHARE and not saturated:
         return "client"
-    busy = row["server_busy_share"]
     if row["link_busy_share"] > busy:
         return "link"
     # A path's delay, its loss and a real network's rate show only in that nothing else is full.
@@ -78,7 +80,7 @@ def _warnings(row: Row, turns: Sequence[Row]) -> Iterator[str]:
     if (other := _median(turns, "server_other_share")) > OTHER_WORK_SHARE:
         yield (
             f"Busy cores: other work took {5 * round(20 * other)} % of the server's cores, so its "
-            "rate is too low. Stop that work, and run again."
+            "rate is too low. Stop that work, or use dedicated cores, and run again."
         )
 
 
@@ -131,9 +133,10 @@ def cell_row(
         return row | {"outcome": "unsupported", "reason": cell.unsupported}
     if reason := cell.failure or _failure(turns, samples, bool(manifest.finished)):
         return row | {"outcome": "failed", "reason": reason}
-    row |= {"outcome": "ok", "proved": len(samples)}
+    kept = undisturbed(turns)
+    row |= {"outcome": "ok", "proved": len(samples), "disturbed": len(turns) - len(kept)}
     if samples:
-        _figures(row, turns, samples, link, link.shaped or manifest.two_hosts)
+        _figures(row, kept, samples, link, link.shaped or manifest.two_hosts)
     return {name: float(f"{x:.6g}") if isinstance(x, float) else x for name, x in row.items()}
 
 
@@ -146,7 +149,7 @@ def _typical_latency_ms(turns: Sequence[Row], percent: int) -> float | None:
 
 def load_rows(row: Row, turns: Sequence[Row]) -> Iterator[dict[str, Any]]:
     """Each turn counts for the step that is nearest to its share of the cell's rate."""
-    loads = of_kind(turns, *LOADS)
+    loads = of_kind(undisturbed(turns), *LOADS)
     steps: dict[float, list[Row]] = {share: [] for share in (0, *LOAD_SHARES)}
     steps[0] += of_kind(turns, "idle")
     rate = row["handshakes_per_s"] or max(values(loads, "offered_per_s"), default=1)

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from pqtls.analysis.model.axes import Settings
 from pqtls.analysis.model.link import Link
@@ -16,6 +17,8 @@ Row = Mapping[Any, Any]
 
 IN_SERIES = ("warm-up", "memory", "idle")
 LAST_SHARE = 0.2  # Of a turn's arrivals, in which a queue that grows has had time to show.
+STOLEN_SHARE = 0.05  # Of either end's cores. With more, a turn is set aside.
+ASIDE_AT_FIRST, ASIDE_FOR_EACH = 10, 1  # At most, for each turn that counts.
 FLOOR_FAILURES = 2  # In a row. Then no rate meets the limit.
 
 
@@ -94,13 +97,37 @@ def turn_row(
         core_s = cores * note.span_s
         row["offered_per_s"] = note.n / note.span_s
         row["server_busy_share"] = max(note.server_busy_s, note.server_cpu_s) / core_s
-        row["server_other_share"] = max(0, note.server_busy_s - note.server_cpu_s) / core_s
-        row["client_busy_share"] = note.client_cpu_s / note.threads / note.span_s
+        other_s = note.server_busy_s - note.server_cpu_s - note.server_interrupts_s
+        row["server_other_share"] = max(0, other_s, note.server_stolen_s) / core_s
+        thread_s = note.threads * note.span_s
+        row["client_busy_share"] = note.client_cpu_s / thread_s
+        row["stolen_share"] = max(note.server_stolen_s / core_s, note.client_stolen_s / thread_s)
     return {name: round(x, 6) if isinstance(x, float) else x for name, x in row.items()}
+
+
+def undisturbed(turns: Sequence[Row]) -> list[Row]:
+    """A cell's turns, less those from which a hypervisor took time, whether they passed or not.
+
+    On a host that loses time throughout, some of them count all the same.
+    """
+    kept: list[Row] = []
+    for number, turn in enumerate(turns):
+        spare = ASIDE_AT_FIRST + ASIDE_FOR_EACH * len(kept) > number - len(kept)
+        if turn["broken"] or not (spare and turn.get("stolen_share", 0) > STOLEN_SHARE):
+            kept.append(turn)
+    return kept
 
 
 def of_kind(turns: Sequence[Row], *kinds: str) -> list[Row]:
     return [turn for turn in turns if turn["kind"] in kinds]
+
+
+def counted_turns(table: pd.DataFrame) -> dict[str, pd.DataFrame]:
+    """From turns.csv, by the cell's id: those that its rate is made of."""
+    return {
+        str(cell_id): pd.DataFrame(of_kind(undisturbed(own.to_dict("records")), "search"))
+        for cell_id, own in table.groupby("cell_id")
+    }
 
 
 def meets_nothing(turns: Sequence[Row]) -> bool:

@@ -13,7 +13,8 @@ from pqtls.analysis.predict.device.radio import radio_of
 from pqtls.analysis.predict.table import PREDICTED
 from pqtls.analysis.report.links import describe
 from pqtls.analysis.tables.bench.precision import significant
-from pqtls.testbed.cli.views.figures import MAX_ROWS, Row, by_text
+from pqtls.testbed.cli.views.figures import Row, by_text
+from pqtls.testbed.cli.views.run import MAX_ROWS
 from pqtls.testbed.console import output, print_table
 
 # Each column, and how many of its unit make the heading's.

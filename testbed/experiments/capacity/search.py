@@ -7,20 +7,21 @@ failed. It so stays where a turn is as likely to pass as to fail, and follows a 
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 from pqtls.analysis.model.capacity import CapacitySettings, Kind
 from pqtls.analysis.model.cell import Cell
 from pqtls.analysis.tables.capacity.summary import LOADS, P99_ARRIVALS
-from pqtls.analysis.tables.capacity.turns import Row, jitter_ms, meets_nothing, of_kind
+from pqtls.analysis.tables.capacity.turns import Row, jitter_ms, meets_nothing, of_kind, undisturbed
 from pqtls.testbed.stacks.generator import LoadOrder
 from pqtls.testbed.stacks.turns import draw
 
-# Steps are natural logarithms. One halves at each change of direction, and doubles from the third
+# Steps are natural logarithms. One halves at each change of direction, and doubles from the fourth
 # move the same way (after Taylor and Creelman's PEST, 1967).
-FIRST_STEP, LEAST_STEP, MOST_STEP = 0.2, 0.03, 0.7
-SETTLED_AFTER = 2  # Changes of direction.
+FIRST_STEP, LEAST_STEP, MOST_STEP = 0.12, 0.03, 0.7
+SETTLED_AFTER, SETTLED_STEP = 2, 0.06  # Turns count after so many changes, with so small a step.
 FEWEST_TURNS = 8
-START_SHARE, FLOOR_SHARE = 0.9, 1 / 32  # Of the rate that the idle turn's costs would allow.
+START_SHARE, FLOOR_SHARE = 0.95, 1 / 32  # Of the rate that the idle turn's costs would allow.
 CURVE_SHARES = (0.5, 0.9, 0.25, 0.75)
 
 SHORTEST_S, LONGEST_S = 0.5, 30.0
@@ -52,28 +53,32 @@ class Search:
     @property
     def share(self) -> float:
         """How far it has come, from 0 to 1."""
-        if any(turn["broken"] for turn in self.turns) or meets_nothing(self.turns):
+        if any(turn["broken"] for turn in self.turns) or meets_nothing(self._kept):
             return 1.0
         spent_s = sum(turn["span_s"] for turn in of_kind(self.turns, *LOADS))
-        counted = len(of_kind(self.turns, "search"))
+        counted = len(of_kind(self._kept, "search"))
         return float(min(spent_s / self.settings.budget_s, counted / FEWEST_TURNS, 1))
 
     def next_turn(self) -> tuple[Kind, LoadOrder]:
         for kind, order in _IN_SERIES.items():
-            if not of_kind(self.turns, kind):
+            if not of_kind(self._kept, kind):
                 return kind, order
         rate, settled = self._rate()
         floor = FLOOR_SHARE * self._ceiling()
-        counted, curves = (len(of_kind(self.turns, kind)) for kind in ("search", "curve"))
+        counted, curves = (len(of_kind(self._kept, kind)) for kind in ("search", "curve"))
         if curves < max(min(len(CURVE_SHARES), (counted + 1) // 2), counted // 5):
             share = CURVE_SHARES[curves % len(CURVE_SHARES)]
             return "curve", self._order(share * rate, self._span_s(rate))
         kind = "floor" if rate <= floor else "search" if settled else "approach"
         return kind, self._order(max(rate, floor), self._span_s(max(rate, floor)))
 
+    @cached_property
+    def _kept(self) -> list[Row]:
+        return undisturbed(self.turns)
+
     @property
     def _idle(self) -> Row:
-        return of_kind(self.turns, "idle")[0]
+        return of_kind(self._kept, "idle")[0]
 
     def _ceiling(self) -> float:
         """Handshakes a second, if the busiest of server, generator and link never idled."""
@@ -99,15 +104,16 @@ class Search:
     def _rate(self) -> tuple[float, bool]:
         """The staircase's next, and whether it has come near enough to count."""
         rate, step = START_SHARE * self._ceiling(), FIRST_STEP
-        reversals, moves, last = 0, 0, None
-        for turn in of_kind(self.turns, "approach", "floor", "search"):
+        reversals, moves, last, settled = 0, 0, None, False
+        for turn in of_kind(self._kept, "approach", "floor", "search"):
             if last is not None and turn["passed"] != last:
                 reversals, moves, step = reversals + 1, 0, max(step / 2, LEAST_STEP)
-            if (moves := moves + 1) >= 3:
+            if (moves := moves + 1) >= 4:
                 step = min(2 * step, MOST_STEP)
             last = turn["passed"]
             rate = turn["offered_per_s"] * math.exp(step if last else -step)
-        return rate, reversals >= SETTLED_AFTER
+            settled |= step <= SETTLED_STEP and reversals >= SETTLED_AFTER
+        return rate, settled
 
     def _span_s(self, rate: float) -> float:
         least_ms = (
