@@ -10,7 +10,10 @@ SCENARIO_OPTIONS += HOSTS ALGORITHM CLIENT_SIG CHAIN_KEY CHAIN_ROOT SERVER SERVE
 SCENARIO_OPTIONS += EXPECT
 SCENARIO_OPTIONS += CLIENT_CERT CLIENT_KEY
 BENCH_OPTIONS := AEAD BUDGET METER POWER RADIO MESSAGE TARGET
-OPTIONS := $(SCENARIO_OPTIONS) $(BENCH_OPTIONS) ARCH IMAGE ONLY PYTHON
+CAPACITY_OPTIONS := CORES P99 RATE RESUMED
+CAPACITY_SHARES := KEM SIG LINK MODE CHAIN CIPHER RESPONSE SERVER_STACK OUT PROVIDER FILE SEED HOSTS
+CAPACITY_SHARES += ALGORITHM CLIENT_SIG CHAIN_KEY CHAIN_ROOT EXPECT SERVER
+OPTIONS := $(SCENARIO_OPTIONS) $(BENCH_OPTIONS) $(CAPACITY_OPTIONS) ARCH IMAGE ONLY PYTHON
 
 # An option counts only on the command line: names such as N and MODE are common in environments.
 on_command_line = $(findstring command line,$(origin $1))
@@ -26,8 +29,13 @@ flag = $(if $(MAKE_OPTION_$1),$2"$$MAKE_OPTION_$1")
 only_for = $(if $(MAKE_OPTION_$1),$(if $(filter $2,$(MAKECMDGOALS)),,$(error $1 is an option of: $2)))
 $(call only_for,ARCH,images)
 $(call only_for,IMAGE,images)
-$(call only_for,HOSTS,scenario deploy bench doctor)
-$(foreach name,$(BENCH_OPTIONS),$(call only_for,$(name),bench))
+$(call only_for,HOSTS,scenario capacity deploy bench doctor)
+$(call only_for,BUDGET,bench capacity)
+$(foreach name,$(filter-out BUDGET,$(BENCH_OPTIONS)),$(call only_for,$(name),bench))
+$(foreach name,$(CAPACITY_OPTIONS),$(call only_for,$(name),capacity))
+ifneq ($(filter capacity,$(MAKECMDGOALS)),)
+$(foreach name,$(filter-out $(CAPACITY_SHARES),$(SCENARIO_OPTIONS)),$(call only_for,$(name),scenario))
+endif
 ifneq ($(filter bench,$(MAKECMDGOALS)),)
 $(foreach name,$(filter-out KEM SIG OUT HOSTS ALGORITHM FILE,$(SCENARIO_OPTIONS)),$(call only_for,$(name),scenario))
 endif
@@ -44,10 +52,11 @@ endif
 YES := 1 yes true
 $(if $(filter-out $(YES) 0 no false,$(MAKE_OPTION_DRY_RUN)),$(error DRY_RUN takes 1 or 0))
 FROM_ENVIRONMENT = $(strip $(foreach name,KEM SIG LINK HOSTS,$(if $(filter environment,$(origin $(name))),$(name))))
+warn_of_environment = $(if $(FROM_ENVIRONMENT),$(warning Not taken from the environment: $(FROM_ENVIRONMENT). Options go after `make $@`))
 
 MAKE_VENV := sh tools/python.sh -S tools/make_venv.py
 
-.PHONY: help doctor scenario bench deploy dashboard images test test-all lint generate benchmark clean venv venv-dev
+.PHONY: help doctor scenario capacity bench deploy dashboard images test test-all lint generate benchmark clean venv venv-dev
 .NOTPARALLEL:
 
 help:
@@ -62,6 +71,8 @@ help:
 	@echo '    HOSTS=user@client,user@server           between two machines; or a hosts file'
 	@echo '    SERVER=host:443  SERVER_NAME=  CA=      against your own server'
 	@echo '    CLIENT_CERT=  CLIENT_KEY=               with a client certificate for it'
+	@echo 'make capacity KEM=mlkem768 SIG=mldsa44      handshakes a second, and cores for a load'
+	@echo '    CORES=1  P99=100ms  BUDGET=20s  RATE=10000  RESUMED=50%  SERVER_STACK=  LINK=  HOSTS=  OUT='
 	@echo 'make bench [KEM= SIG=]                      time, cycles, memory and energy on a device'
 	@echo '    AEAD=  ONLY=  BUDGET=2s  METER=  POWER=1.2W  RADIO=0.8uJ/B  OUT=  HOSTS=  ALGORITHM='
 	@echo '    MESSAGE=64kB  FILE=roma-2021            other messages; the scenario of a paper'
@@ -81,7 +92,7 @@ doctor:
 	@exec sh tools/doctor.sh $(call flag,HOSTS,--hosts=)
 
 scenario: venv
-	$(if $(FROM_ENVIRONMENT),$(warning Not taken from the environment: $(FROM_ENVIRONMENT). Options go after `make scenario`))
+	$(warn_of_environment)
 	@exec .venv/bin/pqtls run $(AXIS_FLAGS) $(call flag,N,-n ) \
 	  $(call flag,OUT,--out=) $(call flag,LANES,--lanes=) $(call flag,SEED,--seed=) \
 	  $(call flag,EXPECT,--expect=) \
@@ -92,6 +103,16 @@ scenario: venv
 	  $(call flag,SERVER_NAME,--server-name=) $(call flag,CA,--ca=) $(call flag,ALGORITHM,--algorithm=) \
 	  $(call flag,CLIENT_CERT,--client-cert=) $(call flag,CLIENT_KEY,--client-key=) \
 	  $(if $(filter $(YES),$(MAKE_OPTION_DRY_RUN)),--dry-run) $(call flag,FILE,-- )
+
+# The AXIS_FLAGS that it lacks are refused above.
+capacity: venv
+	$(warn_of_environment)
+	@exec .venv/bin/pqtls capacity $(AXIS_FLAGS) $(call flag,CORES,--cores=) $(call flag,P99,--p99=) \
+	  $(call flag,BUDGET,--budget=) $(call flag,RATE,--rate=) $(call flag,RESUMED,--resumed=) \
+	  $(call flag,OUT,--out=) $(call flag,SEED,--seed=) $(call flag,EXPECT,--expect=) \
+	  $(call flag,PROVIDER,--provider=) $(call flag,HOSTS,--hosts=) $(call flag,SERVER,--server=) \
+	  $(call flag,CLIENT_SIG,--client-sig=) $(call flag,CHAIN_KEY,--chain-key=) \
+	  $(call flag,CHAIN_ROOT,--chain-root=) $(call flag,ALGORITHM,--algorithm=) $(call flag,FILE,-- )
 
 bench: venv
 	@exec .venv/bin/pqtls bench \

@@ -7,6 +7,7 @@ from pqtls.analysis.errors import PqtlsError
 
 if TYPE_CHECKING:
     from pqtls.analysis.store.bench_results import Bench
+    from pqtls.analysis.store.capacity_results import Capacity
     from pqtls.analysis.tables.results import Results
 
 
@@ -32,3 +33,16 @@ def load_bench(folder: str | PathLike[str]) -> "Bench":
     if (bench := read_bench(user_path(folder))) is None:
         raise PqtlsError(f"{folder} has no bench/. Name the --out folder of a `pqtls bench`.")
     return bench
+
+
+def load_capacity(folder: str | PathLike[str]) -> "Capacity":
+    """What `pqtls capacity` left in a run's folder, as pandas frames.
+
+    It has `capacity`, `load`, `turns` and `samples`.
+    """
+    from pqtls.analysis.model.user_files import user_path
+    from pqtls.analysis.store.capacity_results import read_capacity
+
+    if (capacity := read_capacity(user_path(folder))) is None:
+        raise PqtlsError(f"{folder} has no capacity/. Name the --out folder of a `pqtls capacity`.")
+    return capacity

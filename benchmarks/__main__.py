@@ -8,12 +8,12 @@ import sys
 
 from pqtls.analysis.errors import PqtlsError
 
-REPEATABILITY = ("repeat", "detect", "ten-runs")
+REPEATABILITY = ("repeat", "detect", "ten-runs", "repeat-capacity")
 # In this order: `report` reads the run that `matrix` leaves.
 BENCHMARKS = (
     *("overhead", "release", "scale", "overlap", "link", "why", "predict", "papers"),
     *("matrix", "report", "deploy", "primitives", "device", "microcontroller", "disorder"),
-    *("key-log", "predict-quic", "quic"),
+    *("key-log", "predict-quic", "quic", "capacity"),
     *REPEATABILITY,
 )
 ON_REQUEST = ("costs",)

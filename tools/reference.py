@@ -15,7 +15,7 @@ from pqtls.analysis.inspect.inspect import COLUMNS as INSPECT_COLUMNS
 from pqtls.analysis.model.axes import AXES, DEFAULTS
 from pqtls.analysis.predict.device.table import COLUMNS as DEVICE_COLUMNS
 from pqtls.analysis.predict.table import COLUMNS as PREDICT_COLUMNS
-from pqtls.analysis.store import bench_results
+from pqtls.analysis.store import bench_results, capacity_results
 from pqtls.analysis.tables.latency import attempts, summary
 from pqtls.testbed.cli.main import app
 from pqtls.testbed.cli.tools import LIST_COLUMNS
@@ -78,8 +78,11 @@ def _make_targets(makefile: str) -> Iterator[str]:
     shown = re.findall(r"@echo '(.*)'", recipes["help"])
     yield "\n".join(["```console", "$ make help", *shown, "```"])
     targets = defaultdict[tuple[str, str], list[str]](list)
+    of_capacity = {each.opts[0] for each in commands()["capacity"].params if not each.hidden}
     for target, recipe in recipes.items():
         for option, flag in re.findall(r"\$\(call flag,(\w+),(-[\w-]*)", recipe):
+            if target == "capacity" and flag != "--" and flag not in of_capacity:
+                continue
             targets[option, "The argument" if flag == "--" else f"`{flag}`"].append(target)
     rows = [(f"`{option}=`", flag, _code(names)) for (option, flag), names in targets.items()]
     yield _table(("Option", "Its flag", "Targets that take it"), rows)
@@ -124,8 +127,10 @@ def tables() -> dict[str, Sequence[str]]:
         "handshakes.csv": attempts.COLUMNS,
         **{f"bench/{name}.csv": columns for name, columns in bench_results.COLUMNS.items()},
         "bench/samples.csv.gz": bench_results.SAMPLE_COLUMNS,
+        **{f"capacity/{name}.csv": columns for name, columns in capacity_results.COLUMNS.items()},
         "compare --csv": _compared("format-2"),
         "compare --csv of benches": _compared("format-1-bench"),
+        "compare --csv of capacity runs": _compared("format-2-capacity"),
         "predict --csv": PREDICT_COLUMNS,
         "predict --device --csv": DEVICE_COLUMNS,
         "inspect --csv": INSPECT_COLUMNS,

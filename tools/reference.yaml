@@ -22,7 +22,7 @@ page: |
   | 0 | The command did its work. An `unsupported` cell does not change that. |
   | 1 | A cell, a bench's measurement or the handshake of `deploy` failed; a [rule](guides/ci.md) was missed; or `compare` found a regression, a new failure or what `--fail-on` names. |
   | 2 | The input was wrong or a prerequisite is missing, and the message says what to do. `doctor` exits with 2 if a check fails. |
-  | 130 | The command was interrupted. A run or a bench prints the command that resumes it. |
+  | 130 | The command was interrupted. A run, a capacity run or a bench prints the command that resumes it. |
 
   `pqtls openssl` exits with OpenSSL's own status.
 
@@ -101,7 +101,7 @@ scenario:
 # group. `*` stands for any start of a name. The axes describe themselves.
 columns:
   - title: The axes of a cell
-    tables: [summary.csv, handshakes.csv, compare --csv, predict --csv, predict --device --csv]
+    tables: [summary.csv, handshakes.csv, compare --csv, predict --csv, predict --device --csv, capacity/capacity.csv, compare --csv of capacity runs]
     about: Modes and chains have their full names, such as `mutual:ed25519+resumed` and `web:rsa2048`.
     columns: axes
 
@@ -278,6 +278,66 @@ columns:
       client_kem_implementation server_kem_implementation client_sig_implementation server_sig_implementation: The provider that ran each algorithm at each end.
       warnings: The [warnings about the cell](method/statistics.md#warnings-about-a-cell).
 
+  - title: A server's capacity
+    tables: [capacity/capacity.csv]
+    about: >-
+      [Server capacity](guides/capacity.md) has an example, and [its method](method/capacity.md) explains the turns. Unless it says
+      otherwise, a figure is the median of the turns that count towards the rate.
+    columns:
+      cell_id server outcome reason primary_time server_kem_implementation server_sig_implementation: As in `summary.csv`.
+      cores p99_limit_ms: The server's cores, and the limit on the p99 of the cell's primary time.
+      handshakes_per_s handshakes_per_s_low handshakes_per_s_high: >-
+        The highest rate that was sustained within that limit, with its 95 % interval. Unless `limited_by` is `server`, it is only a
+        lower bound on what the server can do. It is 0 if even the lightest load missed the limit.
+      limited_by: Which gave out first, of `server`, `client` and `link`.
+      server_cpu_ms server_cpu_ms_low server_cpu_ms_high: The server's CPU time for one connection under load, with its 95 % interval. That covers TCP, the handshake and one request.
+      cpu_estimate_per_s: An estimate of the server's rate, which is its cores divided by that CPU time. It takes no account of the limit.
+      server_memory_bytes: By how much the server's memory grows for each handshake that waits for the client's Finished. The kernel's sockets are not in it.
+      client_bytes server_bytes: The TLS bytes of a handshake, as in `summary.csv`. They are the medians of the captured sample.
+      up_bytes_per_s down_bytes_per_s: The IP bytes that the server receives and sends each second at that rate. They are the rate times the median captured connection.
+      idle_ms: The median primary time of connections that come one at a time.
+      client_cpu_ms: The generator's CPU time for one connection. Its shortcuts make that less than a real client's.
+      server_busy_share client_busy_share link_busy_share: >-
+        The work that a turn gave the server's cores, the generator's cores and the link's busier direction, as a share of the turn's
+        length. It can be a little over 1. The link's is empty if it has no rate.
+      server_yardstick_ms: The time of a fixed piece of work on the server's core, which tells of the host's speed.
+      n proved: The connections of all the cell's turns, and how many of them were captured and proved.
+      turns disturbed stretches: The turns that count towards the rate, those that were set aside for stolen time, and the stretches of time behind the interval.
+      warnings: What puts the cell's figures in doubt, with the remedy.
+
+  - title: Latency against load
+    tables: [capacity/load.csv]
+    columns:
+      cell_id: As above.
+      load_share: The step, as a share of the cell's rate. Each turn counts for the nearest step, and 0 is one connection at a time.
+      offered_per_s: The median rate of the step's turns.
+      turns n failures: Those turns, their connections, and how many of those got no response.
+      latency_ms_p50 latency_ms_p99: The median of the turns' own percentiles. The p99 is empty if no turn had 100 connections.
+
+  - title: A capacity run's turns
+    tables: [capacity/turns.csv]
+    columns:
+      cell_id block: The cell, and the folder under `capacity/evidence/` that holds the turn.
+      kind: "[What the turn was for](method/capacity.md#a-cells-turns). Only those of the kind `search` count towards the rate."
+      start_s span_s: Its start in seconds since 1970, and the time over which its connections arrived.
+      n offered_per_s failures: Its connections, their rate, and how many got no response.
+      latency_ms_p50 latency_ms_p99 over_limit: Percentiles of the primary time from when each connection was due, and how many missed the limit.
+      kept_up passed: 1 if its queue did not grow, and 1 if it also kept within the limit.
+      broken: 1 if a connection failed in a way that no load explains. The cell then fails.
+      late_share: Among the slowest tenth of its connections, the share of their waiting that was for the generator to begin them.
+      connection_ms: The time of its fastest connection, to the end of the response.
+      server_cpu_ms client_cpu_ms server_busy_share client_busy_share server_yardstick_ms server_memory_bytes: As above, for this turn.
+      server_other_share stolen_share: The share of the server's cores that other work took, and the share of either end's that a hypervisor did.
+      client_bytes server_bytes: The TLS bytes of its last handshake, by the generator's own count.
+
+  - title: A capacity run's captured sample
+    tables: [capacity/samples.csv]
+    columns:
+      cell_id block client_port server_port: The cell, and where the connection is in the evidence.
+      outcome reason: "`ok` if every proof from the wire holds. Otherwise `failed`, with the reason."
+      group signature_scheme cipher_suite client_bytes server_bytes: As in `handshakes.csv`.
+      up_bytes down_bytes: The IP bytes of the whole connection, from the client and from the server.
+
   - title: A bench's figures
     tables: [bench/operations.csv, bench/handshakes.csv, bench/suites.csv]
     about: "[How the bench measures](method/bench.md) gives the method."
@@ -415,6 +475,17 @@ columns:
       left_percent_low left_percent_high: The [interval](method/comparing.md#two-benches) of the software's part.
       host_percent: The rest of the change.
       yardstick_percent: The change in the yardstick's own time.
+
+  - title: Comparing two capacity runs
+    tables: [compare --csv of capacity runs]
+    columns:
+      cell_id reason: As in the new run, or else the old one.
+      verdict: One of the [verdicts](guides/compare.md) of two runs. A lower rate is a regression.
+      metric: The column that is compared. It is `cpu_estimate_per_s` if a rate was a lower bound, unless the link limited both.
+      old_per_s new_per_s change_percent: Its two values, and the change from the old to the new.
+      old_limited_by new_limited_by: What gave out in each run.
+      host_percent: The part of the change that the host's speed explains.
+      left_percent left_percent_low left_percent_high: The rest, with its 95 % interval.
 
   - title: Predictions
     tables: [predict --csv]

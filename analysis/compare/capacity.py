@@ -4,7 +4,7 @@ It is judged as a bench's row is, on the time that the server has for one handsh
 """
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -17,7 +17,7 @@ from pqtls.analysis.compare.differences import differences
 from pqtls.analysis.compare.runs import Verdict
 from pqtls.analysis.errors import PqtlsError
 from pqtls.analysis.store.capacity_results import Capacity, read_capacity
-from pqtls.analysis.tables.capacity.turns import Row, counted_turns
+from pqtls.analysis.tables.capacity.turns import Row, cpu_turns, of_kind, turns_by_cell, values
 from pqtls.analysis.tables.statistics.intervals import MIN_STRETCHES, stretch_numbers
 from pqtls.analysis.tables.warnings import unfinished
 
@@ -59,15 +59,17 @@ def _metric(old: Row, new: Row) -> str:
     return RATE if old["limited_by"] == new["limited_by"] != "client" else ESTIMATE
 
 
-def _measured(row: Row, own: pd.DataFrame, metric: str) -> Measured:
-    own = own.dropna(subset="server_cpu_ms") if metric == ESTIMATE else own
-    times = (
-        own["server_cpu_ms"] / row["cores"] if metric == ESTIMATE else 1e3 / own["offered_per_s"]
-    )
-    # A link is as fast on a slow host.
-    yardsticks = own["server_yardstick_ms"] ** (metric == ESTIMATE or row["limited_by"] == "server")
+def _measured(row: Row, turns: Sequence[Row], metric: str) -> Measured:
+    if metric == ESTIMATE:
+        own = cpu_turns(turns, row["limited_by"])
+        times = values(own, "server_cpu_ms") / row["cores"]
+    else:
+        own = of_kind(turns, "search")
+        times = 1e3 / values(own, "offered_per_s")
+    follows_host = metric == ESTIMATE or row["limited_by"] == "server"  # A link does not.
+    yardsticks = values(own, "server_yardstick_ms") if follows_host else np.ones(len(own))
     logs = np.log([times / yardsticks, yardsticks])
-    numbers = stretch_numbers(own["start_s"].to_numpy(float))
+    numbers = stretch_numbers(values(own, "start_s"))
     relative, yardstick = np.transpose([np.median(logs[:, numbers == n], 1) for n in set(numbers)])
     return Measured(row, relative, yardstick)
 
@@ -133,7 +135,7 @@ def compare_capacity(old: Path, new: Path, percent: float) -> CapacityComparison
     before, after = ({r["cell_id"]: r for r in run.capacity.to_dict("records")} for run in runs)
     if not before.keys() & after.keys():
         raise PqtlsError(f"{old} and {new} have no cell in common. Measure the same in both.")
-    turns = [counted_turns(run.turns) for run in runs]
+    turns = [turns_by_cell(run.turns) for run in runs]
     cells, times = dict[str, RateChange](), dict[str, RowChange]()
     for cell_id in {**before, **after}:
         rows = before.get(cell_id), after.get(cell_id)

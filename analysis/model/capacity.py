@@ -20,7 +20,8 @@ SHORTCUTS = (
 #   approach, floor  a load, while the search is still far from the rate, or at its lowest
 #   search           a load that counts towards the rate
 #   curve            a lighter load, for latency against load
-Kind = Literal["warm-up", "memory", "idle", "approach", "floor", "search", "curve"]
+#   cost             a load that passes by a shaped link, for the CPU time of a busy server
+Kind = Literal["warm-up", "memory", "idle", "approach", "floor", "search", "curve", "cost"]
 Bottleneck = Literal["server", "client", "link"]
 BOTTLENECKS: tuple[Bottleneck, ...] = ("server", "client", "link")
 

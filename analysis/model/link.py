@@ -1,6 +1,6 @@
 """What a link is: the parameters that both shaping backends share, and what a probe measured."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 # The link keeps this many independent states for each direction, and a connection uses the one
 # numbered `client port % LINK_STATES`. The client never has two connections on one state at once.
@@ -45,6 +45,12 @@ class Link:
     @property
     def paced(self) -> bool:
         return self.congestion.startswith("bbr")
+
+    @property
+    def bare(self) -> "Link":
+        """With its MTU and its TCP settings, and no shaping."""
+        up, down = (Direction(mtu_bytes=way.mtu_bytes) for way in (self.up, self.down))
+        return replace(self, up=up, down=down)
 
     @property
     def shaped(self) -> bool:

@@ -1,4 +1,4 @@
-"""The generator against `openssl s_time` and wrk: handshakes for each second of the client's CPU."""
+"""The generator against `openssl s_time` and wrk: handshakes for each second of its CPU time."""
 
 import os
 import re
@@ -60,7 +60,7 @@ def _compare(image: str, cell: Cell) -> list[bool]:
         cpus, _ = place(read_cpus(parts.client), read_cpus(parts.server), 1)
         client, site = on_cpus(parts.client, cpus.generator), f"{parts.address}:{parts.first_port}"
         client.run("tee", "/tmp/tool.cnf", stdin=_CONFIG.format(group=cell.kem.tls_name).encode())
-        with under_load(parts, nodes, [cell], cpus) as (_, offer):
+        with under_load(parts, nodes, [cell], cpus) as offer:
             first = offer(cell, 500, 1).note
             rate = LOAD_SHARE * first.n / first.server_cpu_s
 
@@ -90,4 +90,5 @@ def _compare(image: str, cell: Cell) -> list[bool]:
 
 def main() -> bool:
     image, cells = _image_with_wrk(), (resolve(kem=kem, sig=sig).cells[0] for kem, sig in PAIRS)
-    return all([held for cell in cells for held in _compare(image, cell)])
+    held = [each for cell in cells for each in _compare(image, cell)]
+    return all(held)

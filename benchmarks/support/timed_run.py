@@ -1,21 +1,25 @@
-"""Runs `pqtls run` or `pqtls bench` as a user does, and times the whole command."""
+"""Runs one of the experiments as a user does, and times the whole command."""
 
 import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TypeVar
 
 import pandas as pd
 
-from pqtls.analysis import load_bench
+from pqtls.analysis import load_bench, load_capacity
 from pqtls.analysis.errors import PqtlsError
 from pqtls.analysis.store.bench_results import Bench
+from pqtls.analysis.store.capacity_results import Capacity
 from pqtls.testbed.engine.images.image import ensure_image
 
 COMMAND = str(Path(sys.executable).with_name("pqtls"))
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -53,16 +57,25 @@ def timed_command(
     return TimedRun(seconds, *(pd.read_csv(table, low_memory=False) for table in tables))
 
 
-def timed_bench(*arguments: str) -> tuple[Bench, float]:
+def _timed(experiment: str, arguments: Sequence[str], read: Callable[[Path], T]) -> tuple[T, float]:
     """Its tables, and the command's seconds. Its folder is thrown away."""
     with tempfile.TemporaryDirectory() as folder:
         start = time.monotonic()
-        command = [COMMAND, "bench", *arguments, "--out", folder]
+        command = [COMMAND, experiment, *arguments, "--out", folder]
         done = subprocess.run(command, capture_output=True, text=True)
         seconds = time.monotonic() - start
         if done.returncode != 0:
             raise PqtlsError(done.stderr.strip() or done.stdout.strip())
-        return load_bench(folder), seconds
+        return read(Path(folder)), seconds
+
+
+def timed_bench(*arguments: str) -> tuple[Bench, float]:
+    return _timed("bench", arguments, load_bench)
+
+
+def timed_capacity(*arguments: str) -> tuple[Capacity, float]:
+    ensure_image()
+    return _timed("capacity", arguments, load_capacity)
 
 
 def verdict(what: str, figure: str, holds: bool, target: str) -> bool:

@@ -58,7 +58,7 @@ static bool read_request(struct connection *own, char *text) {
 /* The path is the body's size, as with nginx's files. The header shares its record with the body.
  */
 static bool answer(struct connection *own, const char *request) {
-    static _Thread_local char chunk[CHUNK_BYTES];
+    char chunk[CHUNK_BYTES]; /* Untouched, it takes none of a thread's memory. */
     const char *path = strchr(request, '/');
     long body_bytes = path ? strtol(path + 1, NULL, 10) : 0;
     body_bytes = body_bytes < 0 || body_bytes > MAX_BODY_BYTES ? 0 : body_bytes;
@@ -67,6 +67,8 @@ static bool answer(struct connection *own, const char *request) {
                  "HTTP/1.1 200 OK\r\nContent-Length: %ld\r\nConnection: close\r\n\r\n", body_bytes);
     long left = header_bytes + (strncmp(request, "HEAD ", strlen("HEAD ")) ? body_bytes : 0);
     bool whole = true;
+    memset(chunk + header_bytes, 0,
+           (size_t)((left < CHUNK_BYTES ? left : CHUNK_BYTES) - header_bytes));
     for (; whole && left > 0; left -= CHUNK_BYTES) {
         long size = left < CHUNK_BYTES ? left : CHUNK_BYTES;
         whole = own->module->write(own->session, chunk, (size_t)size, own->error) == size;

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from pqtls.analysis.model.capacity import Kind, Placement
 from pqtls.analysis.model.cell import Cell
-from pqtls.analysis.model.link import UNSHAPED, Link
+from pqtls.analysis.model.link import Link
 from pqtls.analysis.model.manifest import now
 from pqtls.analysis.store.capacity_evidence import Fate, LoadTurn, TurnNote, write_turns
 from pqtls.analysis.store.evidence import Block
@@ -65,8 +65,7 @@ class LoadedLab(Lab):
         block.closed = replace(closed, host=replace(closed.host, server_cpu_s=server_cpu_s))
 
     def take(self, block: OpenBlock, cell: Cell, kind: Kind, order: LoadOrder) -> LoadTurn:
-        """Held connections take no link, since the server's memory does not depend on one."""
-        link = UNSHAPED if order.held else cell.link
+        link = cell.link.bare if order.held or kind == "cost" else cell.link
         if link != self._link:
             self._leave_link()
             self._network.apply(link, order.seed)

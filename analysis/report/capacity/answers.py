@@ -8,7 +8,7 @@ from typing import Any
 from pqtls.analysis.model.axes import SETTINGS, settings_label
 from pqtls.analysis.report.cells import Cell, about_pair, baseline, grouped, mode_of
 from pqtls.analysis.store.capacity_results import Capacity
-from pqtls.analysis.tables.capacity.turns import counted_turns
+from pqtls.analysis.tables.capacity.turns import cpu_turns, of_kind, turns_by_cell, values
 from pqtls.analysis.tables.statistics.paired import Series, paired_ratio
 from pqtls.analysis.tables.statistics.percentiles import Estimate
 from pqtls.analysis.tables.statistics.rounding import UNKNOWN, rounded
@@ -58,13 +58,13 @@ def gain_for(cell: Cell, share: float) -> Estimate:
 
 class _Ratios:
     def __init__(self, capacity: Capacity) -> None:
-        self._turns = counted_turns(capacity.turns)
+        self._turns = turns_by_cell(capacity.turns)
 
     def _series(self, cell: Cell, by_cpu: bool) -> Series:
         turns = self._turns[cell["cell_id"]]
-        rates = 1 / turns["server_cpu_ms"] if by_cpu else turns["offered_per_s"]
-        at_s = turns["start_s"].to_numpy(float)
-        return Series(rates.to_numpy(float), at_s, at_s)
+        turns = cpu_turns(turns, cell["limited_by"]) if by_cpu else of_kind(turns, "search")
+        rates = 1 / values(turns, "server_cpu_ms") if by_cpu else values(turns, "offered_per_s")
+        return Series(rates, values(turns, "start_s"), values(turns, "start_s"))
 
     def add(self, cell: Cell, name: str, over: Cell, under: Cell) -> None:
         """One's rate over the other's, paired in time; by CPU time if either is a lower bound."""

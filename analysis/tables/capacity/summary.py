@@ -11,8 +11,14 @@ from pqtls.analysis.model.link import Link
 from pqtls.analysis.model.manifest import CellNote
 from pqtls.analysis.store.capacity_results import IMPLEMENTATIONS
 from pqtls.analysis.store.run_folder import FIRST_COLUMNS, SETTING_COLUMNS
-from pqtls.analysis.store.samples import Sample
-from pqtls.analysis.tables.capacity.turns import Row, meets_nothing, of_kind, undisturbed
+from pqtls.analysis.tables.capacity.turns import (
+    Row,
+    cpu_turns,
+    meets_nothing,
+    of_kind,
+    undisturbed,
+    values,
+)
 from pqtls.analysis.tables.statistics.intervals import TimedSample, finite
 
 LOADS = ("approach", "floor", "search", "curve")
@@ -24,10 +30,6 @@ FULL_SHARE = 0.7  # A resource that is busier than this builds long queues.
 # About the p99 of an M/M/1 queue's time, in units of its service time over its idle share.
 TAIL_FACTOR = math.log(100)
 OTHER_WORK_SHARE = 0.1
-
-
-def values(rows: Sequence[Row], column: str) -> Sample:
-    return np.array([row.get(column) for row in rows], dtype=float)
 
 
 def _median(rows: Sequence[Row], column: str) -> float:
@@ -54,7 +56,7 @@ def _bottleneck(row: Row, turns: Sequence[Row], has_path: bool) -> Bottleneck:
     if row["link_busy_share"] > busy:
         return "link"
     # A path's delay, its loss and a real network's rate show only in that nothing else is full.
-    queue_ms = TAIL_FACTOR * (row["server_cpu_ms"] or 0) / max(1 - busy, 1e-3)
+    queue_ms = TAIL_FACTOR * _median(turns, "server_cpu_ms") / max(1 - busy, 1e-3)
     explained = busy >= FULL_SHARE or row["idle_ms"] + queue_ms >= row["p99_limit_ms"]
     return "link" if has_path and not explained else "server"
 
@@ -100,14 +102,16 @@ def _figures(
     else:
         row |= _with_interval(counted, "offered_per_s", "handshakes_per_s")
         row["stretches"] = TimedSample(*(values(counted, n) for n in ("n", "start_s"))).stretches
-    row |= _with_interval(counted, "server_cpu_ms", "server_cpu_ms")
-    row["cpu_estimate_per_s"] = row["server_cpu_ms"] and 1e3 * row["cores"] / row["server_cpu_ms"]
     for name in ("client_cpu_ms", "server_busy_share", "client_busy_share", "server_yardstick_ms"):
         row[name] = _median(counted, name)
     for way in ("up", "down"):
         row[f"{way}_bytes_per_s"] = row["handshakes_per_s"] * _median(proved, f"{way}_bytes")
     row["link_busy_share"] = _link_share(link, row["up_bytes_per_s"], row["down_bytes_per_s"])
     row["limited_by"] = _slowest_part(idle) if none else _bottleneck(row, counted, has_path)
+    row |= _with_interval(
+        cpu_turns(turns, row["limited_by"]) or counted, "server_cpu_ms", "server_cpu_ms"
+    )
+    row["cpu_estimate_per_s"] = row["server_cpu_ms"] and 1e3 * row["cores"] / row["server_cpu_ms"]
     row |= {"turns": len(counted), "warnings": " ".join(_warnings(row, counted))}
 
 

@@ -122,12 +122,19 @@ def of_kind(turns: Sequence[Row], *kinds: str) -> list[Row]:
     return [turn for turn in turns if turn["kind"] in kinds]
 
 
-def counted_turns(table: pd.DataFrame) -> dict[str, pd.DataFrame]:
-    """From turns.csv, by the cell's id: those that its rate is made of."""
-    return {
-        str(cell_id): pd.DataFrame(of_kind(undisturbed(own.to_dict("records")), "search"))
-        for cell_id, own in table.groupby("cell_id")
-    }
+def turns_by_cell(table: pd.DataFrame) -> dict[str, list[Row]]:
+    """The undisturbed ones of turns.csv."""
+    return {str(key): undisturbed(own.to_dict("records")) for key, own in table.groupby("cell_id")}
+
+
+def cpu_turns(turns: Sequence[Row], limited_by: str) -> list[Row]:
+    """Those that give a cell's CPU time: the ones in which its server was busiest."""
+    known = [turn for turn in turns if turn.get("server_cpu_ms", 0) > 0]
+    return (limited_by != "server" and of_kind(known, "cost")) or of_kind(known, "search")
+
+
+def values(rows: Sequence[Row], column: str) -> Sample:
+    return np.array([row.get(column) for row in rows], dtype=float)
 
 
 def meets_nothing(turns: Sequence[Row]) -> bool:

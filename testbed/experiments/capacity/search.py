@@ -23,6 +23,7 @@ SETTLED_AFTER, SETTLED_STEP = 2, 0.06  # Turns count after so many changes, with
 FEWEST_TURNS = 8
 START_SHARE, FLOOR_SHARE = 0.95, 1 / 32  # Of the rate that the idle turn's costs would allow.
 CURVE_SHARES = (0.5, 0.9, 0.25, 0.75)
+COST_SHARE = 0.85  # Of what the two ends could do.
 
 SHORTEST_S, LONGEST_S = 0.5, 30.0
 ENOUGH_ARRIVALS, ENOUGH_WITHIN_S = 300, 1.5
@@ -69,6 +70,10 @@ class Search:
         if curves < max(min(len(CURVE_SHARES), (counted + 1) // 2), counted // 5):
             share = CURVE_SHARES[curves % len(CURVE_SHARES)]
             return "curve", self._order(share * rate, self._span_s(rate))
+        if self.cell.link.shaped and len(costs := of_kind(self._kept, "cost")) < max(
+            min(FEWEST_TURNS, counted + settled), counted // 3
+        ):
+            return "cost", self._cost_order(costs)
         kind = "floor" if rate <= floor else "search" if settled else "approach"
         return kind, self._order(max(rate, floor), self._span_s(max(rate, floor)))
 
@@ -80,13 +85,23 @@ class Search:
     def _idle(self) -> Row:
         return of_kind(self._kept, "idle")[0]
 
+    def _cpu_ms(self, turn: Row) -> float:
+        """Of the end that has less of it to spare for a handshake. NaN if that is not known."""
+        ends = (("server", self.settings.cores), ("client", self.generator_cpus))
+        return float(max(turn.get(f"{end}_cpu_ms", math.nan) / cpus for end, cpus in ends))
+
+    def _cost_order(self, earlier: Sequence[Row]) -> LoadOrder:
+        """A core that mostly idles takes up to twice as long for the same work."""
+        last = (earlier or [self._idle])[-1]
+        rate = 1e3 * COST_SHARE / self._cpu_ms(last)
+        if not (last["passed"] and math.isfinite(rate)):  # A real network may carry less.
+            rate = last["offered_per_s"] / 2 if earlier else self._ceiling()
+        return self._order(rate, SHORTEST_S)
+
     def _ceiling(self) -> float:
         """Handshakes a second, if the busiest of server, generator and link never idled."""
         idle, link = self._idle, self.cell.link
-        costs_ms = [
-            idle.get(f"{end}_cpu_ms", math.nan) / cpus
-            for end, cpus in (("server", self.settings.cores), ("client", self.generator_cpus))
-        ]
+        costs_ms = [self._cpu_ms(idle)]
         for way, size in (
             (link.up, idle["client_bytes"]),
             (link.down, idle["server_bytes"] + self.cell.response_bytes),

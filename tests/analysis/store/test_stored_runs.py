@@ -13,6 +13,8 @@ own-server  --kem x25519,mlkem768 --sig ecdsap256 -n 3, against gnutls of own_se
 two-hosts   --kem mlkem768 --sig ecdsap256 -n 3 --link none --link rtt=20ms, on hosts/rig.py
 
 `format-2-chip` is `pqtls bench --target rp2040,ram=48KiB --kem mlkem768 --sig mldsa87 --budget 2s`.
+`format-2-capacity` is `pqtls capacity --kem x25519 --sig rsa4096,mldsa87 --resumed 50%`, with
+`--budget 6s`.
 """
 
 import csv
@@ -115,7 +117,7 @@ def rebuilt(image, tmp_path_factory):
 
 @each(STORED)
 def test_a_stored_runs_evidence_gives_its_stored_figures_again(rebuilt, stored):
-    tables = (stored / "handshakes.csv", stored / "summary.csv", *stored.glob("bench/*.csv"))
+    tables = (stored / "handshakes.csv", stored / "summary.csv", *stored.glob("*/*.csv"))
     for table in (path.relative_to(stored) for path in tables):
         for old, new in zip(rows(stored / table), rows(rebuilt / stored.name / table), strict=True):
             kept = [name for name in old if not re.fullmatch(corrected(stored, old), name)]

@@ -24,20 +24,20 @@ def parts_for(image, nodes, cells):
 
 
 @contextlib.contextmanager
-def under_load(parts, nodes, cells, cpus=None):
-    """Yields the lab, and a function that offers a cell a rate for some seconds."""
+def under_load(parts, nodes, cells, cpus=None, folder=None):
+    """Yields a function that offers a cell a rate for some seconds."""
     cpus = cpus or place(read_cpus(parts.client), read_cpus(parts.server), 1)[0]
     with (
         Network(nodes.client, nodes.server, nodes.link) as network,
         contextlib.closing(LoadedLab(parts, network, cpus)) as lab,
-        tempfile.TemporaryDirectory() as folder,
+        tempfile.TemporaryDirectory() as scratch,
     ):
         lab.serve(cells)
-        with lab.block(Path(folder)) as block:
+        with lab.block(folder or Path(scratch)) as block:
 
-            def offer(cell, rate, span_s, seed=1, patience_s=10):
+            def offer(cell, rate, span_s, seed=1, patience_s=10, held=False):
                 times_us = round(span_s * 1e6), round(patience_s * 1e6)
-                order = LoadOrder(round(rate * span_s), *times_us, seed)
+                order = LoadOrder(round(rate * span_s), *times_us, seed, held, held)
                 return lab.take(block, cell, "search", order)
 
-            yield lab, offer
+            yield offer

@@ -123,3 +123,11 @@ class LinkBehaviour:
         send(network, link, [Planned(0, 1, 1000)] * 100, 0)  # 100 s of it.
         for way in send(network, link, [Planned(0, 1)], 1):
             assert arrived(way)
+
+
+def assert_one_queue_when_shared(network):
+    """The link stays shared."""
+    network.share([0])
+    packets = [Planned(state / 10, state, 1000) for state in STATES]
+    for way in send(network, both_ways(rate_kbit=8, queue_packets=2), packets, 3.6):
+        assert len(arrived(way)) == 3  # One being sent, and two waiting.

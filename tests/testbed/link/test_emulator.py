@@ -11,7 +11,12 @@ from pqtls.testbed.engine.node import CommandError
 from pqtls.testbed.link import END_SYSCTLS, LINK_SYSCTLS, Network
 from pqtls.testbed.link.probe import Planned
 from tests.conftest import ROOT
-from tests.support.link.behaviour import LinkBehaviour, arrived, both_ways
+from tests.support.link.behaviour import (
+    LinkBehaviour,
+    arrived,
+    assert_one_queue_when_shared,
+    both_ways,
+)
 from tests.support.link.containers import containers
 
 pytestmark = pytest.mark.slow
@@ -118,6 +123,10 @@ def test_an_overflow_of_the_emulators_device_is_reported(nodes, network):
     signal_emulator(nodes, "CONT")
     with pytest.raises(PqtlsError, match=r"dropped 4\d packets"):
         network.check()
+
+
+def test_under_load_all_connections_share_one_queue(network):
+    assert_one_queue_when_shared(network)
 
 
 def test_closing_the_network_ends_the_emulator(nodes, network):

@@ -14,7 +14,14 @@ from pqtls.testbed.link import Network
 from pqtls.testbed.link.network import backend_for
 from pqtls.testbed.link.probe import Planned
 from tests.conftest import cannot_run
-from tests.support.link.behaviour import STATES, LinkBehaviour, both_ways, delay_ms, send
+from tests.support.link.behaviour import (
+    STATES,
+    LinkBehaviour,
+    assert_one_queue_when_shared,
+    both_ways,
+    delay_ms,
+    send,
+)
 from tests.support.link.containers import containers
 from tests.support.link.handshakes import handshaker
 from tests.support.vm.machine import machine
@@ -102,6 +109,11 @@ class TestNetem(LinkBehaviour):
         assert (backend_for([most]), backend_for([most, beyond])) == (None, "emulator")
         with pytest.raises(PqtlsError, match="Use the emulator"):
             network.apply(beyond, 1)
+
+
+def test_under_load_all_connections_share_one_queue(nodes):
+    with network_of(nodes, "netem") as network:
+        assert_one_queue_when_shared(network)
 
 
 def test_both_backends_give_the_known_round_trips(results):

@@ -132,6 +132,16 @@ def test_other_stacks_run_between_two_hosts(deployed, stack_images, tmp_path):
     assert (cell["outcome"], cell["server"], cell["round_trips"]) == ("ok", "rustls", "1")
 
 
+def test_a_server_on_another_host_is_loaded_through_a_shared_link(deployed, tmp_path):
+    rig, folder = deployed[0], tmp_path / "run"
+    load = ("--link", "rate=2mbit", "--budget", "1s", "--hosts", hosts_file(rig, tmp_path))
+    with left_as_found(rig):
+        pqtls("capacity", *ONE_CELL, *load, "--out", folder, env=rig.env)
+    (cell,) = rows(folder / "capacity/capacity.csv")
+    assert cell["outcome"] == "ok" and 0 < 8 * float(cell["down_bytes_per_s"]) < 2e6 * 1.15
+    assert files_with_the_ssh_user(folder) == []
+
+
 def test_quic_meets_its_amplification_limit_between_two_hosts(deployed, tmp_path):
     rig, cell = deployed[0], ("--kem", "x25519", "--sig", "mldsa44", "--transport", "quic")
     hosts = ("--hosts", hosts_file(rig, tmp_path), "--link", "rtt=100ms", "--padding", "0B,2400B")

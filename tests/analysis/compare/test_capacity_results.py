@@ -1,0 +1,172 @@
+"""What is asked of a stored capacity run: its answers, rules, a comparison and its page."""
+
+import csv
+import io
+import json
+import shutil
+import subprocess
+
+import pandas as pd
+import pytest
+
+from pqtls.analysis import load_capacity
+from pqtls.analysis.report.capacity.answers import capacity_cells, cores_for, gain_for
+from tests.conftest import ROOT
+from tests.support import product
+from tests.support.dashboard.browsing import CLASHES, chromium, opened, write_page
+from tests.support.in_process import pqtls
+
+pytestmark = pytest.mark.untimed
+
+STORED = ROOT / "tests/fixtures/runs/format-2-capacity"
+RATES = ["handshakes_per_s", "handshakes_per_s_low", "handshakes_per_s_high"]
+BASE, POST_QUANTUM = "x25519-rsa4096", "x25519-mldsa87"
+
+browser = pytest.fixture(scope="module")(chromium)
+
+
+@pytest.fixture
+def run(tmp_path):
+    return shutil.copytree(STORED, tmp_path / "run")
+
+
+def edit(run, name, change):
+    path = run / "capacity" / f"{name}.csv"
+    table = pd.read_csv(path, keep_default_na=False, na_values=[""])
+    change(table)
+    table.to_csv(path, index=False)
+
+
+def test_the_answers_are_what_a_sum_by_hand_gives():
+    found = load_capacity(STORED)
+    rates = found.capacity.set_index("cell_id")["handshakes_per_s"]
+    cells = {cell["cell_id"]: cell for cell in capacity_cells(found)}
+    assert cores_for(cells[BASE], 5000).value == pytest.approx(5000 / rates[BASE])
+    assert cells[POST_QUANTUM]["cores_ratio"] == pytest.approx(
+        rates[BASE] / rates[POST_QUANTUM], rel=0.1
+    )
+    ratio = cells[BASE]["resumed_ratio"]
+    assert ratio == pytest.approx(rates[f"{BASE}+resumed"] / rates[BASE], rel=0.25)
+    # Of 100 handshakes, 40 take their whole time, and 60 that over the ratio.
+    assert gain_for(cells[BASE], 0.6).value == pytest.approx(100 / (40 + 60 / ratio))
+
+
+def test_a_samples_bytes_are_those_that_plain_tshark_counts(image):
+    sample = product.rows(STORED / "capacity/samples.csv")[0]
+    command = ["docker", "run", "--rm", "-i", "--network=none", image, "tshark", "-r", "-"]
+    command += ["-Y", f"tcp.dstport=={sample['client_port']}", "-T", "fields", "-e", "ip.len"]
+    with (STORED / f"capacity/evidence/{int(sample['block']):06d}/capture.pcapng").open(
+        "rb"
+    ) as file:
+        sizes = subprocess.run(command, stdin=file, capture_output=True, check=True).stdout
+    assert int(sample["down_bytes"]) == sum(map(int, sizes.split()))
+
+
+def test_a_cell_whose_sample_shows_another_group_fails_and_has_no_rate(image, run):
+    path = run / "capacity/capacity.json"
+    manifest = json.loads(path.read_text())
+    manifest["cells"][0]["group"] = 0x17
+    path.write_text(json.dumps(manifest))
+    assert "The group on the wire is" in product.pqtls("report", run, "--rebuild", status=1).stdout
+    first, *others = product.rows(run / "capacity/capacity.csv")
+    assert (first["outcome"], first["handshakes_per_s"]) == ("failed", "")
+    assert {row["outcome"] for row in others} == {"ok"}
+
+
+def test_a_rebuild_that_would_lose_a_block_changes_nothing(run):
+    shutil.rmtree(sorted((run / "capacity/evidence").glob("0*"))[-1])
+    assert "is missing" in pqtls("report", run, "--rebuild", status=2).stderr
+    assert load_capacity(run).capacity.equals(load_capacity(STORED).capacity)
+
+
+@pytest.mark.parametrize("name", ["capacity", "turns"])
+def test_a_table_that_has_lost_rows_is_refused(run, name):
+    edit(run, name, lambda table: table.drop(table.index[-1], inplace=True))
+    assert f"{name}.csv" in pqtls("report", run, status=2).stderr
+
+
+def test_rules_are_held_against_the_rates():
+    pqtls("check", STORED, "--expect", "handshakes_per_s>=100,outcome=ok,server_memory_bytes<1MB")
+    missed = pqtls("check", STORED, "--expect", "handshakes_per_s>=1000000", status=1)
+    assert BASE in missed.stdout and "Not met by 4 of 4 cells" in missed.stderr
+    assert (
+        "capacity.csv has no"
+        in pqtls("check", STORED, "--expect", "round_trips<2", status=2).stderr
+    )
+
+
+def test_in_a_folder_with_both_experiments_each_rule_goes_to_its_table(tmp_path):
+    both = shutil.copytree(ROOT / "tests/fixtures/runs/format-2", tmp_path / "both")
+    shutil.copytree(STORED / "capacity", both / "capacity")
+    pqtls("check", both, "--expect", "handshakes_per_s>1,connect_ms_p50>0")
+    pqtls("check", both, "--expect", "handshakes_per_s<1,connect_ms_p50>0", status=1)
+    said = pqtls("compare", both, both).stderr
+    assert "Median " in said and "Handshakes a second, with a threshold" in said
+
+
+def slowed(run, factor, yardstick):
+    def turns(table):
+        table["offered_per_s"] /= factor
+        table["server_cpu_ms"] *= factor
+        table["server_yardstick_ms"] *= yardstick
+
+    def cells(table):
+        table[[*RATES, "cpu_estimate_per_s"]] = table[[*RATES, "cpu_estimate_per_s"]] / factor
+
+    edit(run, "turns", turns)
+    edit(run, "capacity", cells)
+
+
+@pytest.mark.parametrize(
+    ("factor", "yardstick", "verdict"),
+    [(1, 1, "unchanged"), (2, 1, "regression"), (0.5, 1, "improvement"), (2, 2, "unchanged")],
+)
+def test_compare_calls_a_regression_only_what_the_host_does_not_explain(
+    run, factor, yardstick, verdict
+):
+    slowed(run, factor, yardstick)
+    done = pqtls("compare", STORED, run, "--csv", status=int(verdict == "regression"))
+    for row in csv.DictReader(io.StringIO(done.stdout)):
+        assert row["verdict"] == verdict
+        assert float(row["change_percent"]) == pytest.approx(100 / factor - 100, abs=0.01)
+
+
+def test_a_lower_bound_is_compared_by_cpu_time(run):
+    def starve(table):
+        table[RATES], table["limited_by"] = table[RATES] / 3, "client"
+
+    edit(run, "capacity", starve)
+    rows = list(csv.DictReader(io.StringIO(pqtls("compare", STORED, run, "--csv").stdout)))
+    assert {(row["metric"], row["verdict"]) for row in rows} == {
+        ("cpu_estimate_per_s", "unchanged")
+    }
+
+
+def test_a_capacity_run_is_not_compared_with_a_latency_run():
+    said = pqtls("compare", STORED, ROOT / "tests/fixtures/runs/format-2", status=2).stderr
+    assert "has no capacity run" in said
+
+
+@pytest.mark.parametrize("width", [390, 1280])
+def test_the_page_answers_for_the_readers_own_load(browser, run, width):
+    rate = load_capacity(run).capacity.set_index("cell_id")["handshakes_per_s"][BASE]
+    with opened(browser, write_page(run), width) as page:
+        assert page.locator("#capacity figure svg").count() == 3 and not page.evaluate(CLASHES)
+        assert page.evaluate("document.documentElement.scrollWidth") <= width
+        page.fill("[name=rate_per_s]", str(20 * rate))
+        page.fill("[name=resumed_share]", "0")
+        _, cores, against, gain = (
+            page.locator("#capacity-fleet tbody tr").first.locator("td").all_inner_texts()
+        )
+        assert (cores.split()[0], against, gain.split("×")[0].lstrip("~")) == (
+            "20",
+            "baseline",
+            "1.00",
+        )
+        assert "reuses key shares" in page.inner_text("#capacity-facts")
+
+
+def test_the_charts_are_exported(run, tmp_path):
+    pqtls("report", run, "--export", tmp_path / "out", "--format", "svg")
+    assert "rsa4096" in (tmp_path / "out/load-p99_plain.svg").read_text()
+    assert len(list((tmp_path / "out").iterdir())) == 6
