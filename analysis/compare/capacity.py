@@ -59,19 +59,25 @@ def _metric(old: Row, new: Row) -> str:
     return RATE if old["limited_by"] == new["limited_by"] != "client" else ESTIMATE
 
 
-def _measured(row: Row, turns: Sequence[Row], metric: str) -> Measured:
+def _measured(row: Row, turns: Sequence[Row], every: pd.DataFrame, metric: str) -> Measured:
+    """One turn's yardstick is noisy, so a stretch takes those of `every` cell's turns in it."""
     if metric == ESTIMATE:
         own = cpu_turns(turns, row["limited_by"])
         times = values(own, "server_cpu_ms") / row["cores"]
     else:
         own = of_kind(turns, "search")
         times = 1e3 / values(own, "offered_per_s")
-    follows_host = metric == ESTIMATE or row["limited_by"] == "server"  # A link does not.
-    yardsticks = values(own, "server_yardstick_ms") if follows_host else np.ones(len(own))
-    logs = np.log([times / yardsticks, yardsticks])
-    numbers = stretch_numbers(values(own, "start_s"))
-    relative, yardstick = np.transpose([np.median(logs[:, numbers == n], 1) for n in set(numbers)])
-    return Measured(row, relative, yardstick)
+    at_s = values(own, "start_s")
+    numbers = stretch_numbers(at_s)
+    stretches = [numbers == number for number in np.unique(numbers)]
+    yardstick = np.zeros(len(stretches))
+    if metric == ESTIMATE or row["limited_by"] == "server":  # A link is as fast on a slow host.
+        logs = np.log(every["server_yardstick_ms"].to_numpy(float))
+        spans = (every["start_s"].between(at_s[each].min(), at_s[each].max()) for each in stretches)
+        yardstick = np.array([np.nanmean(logs[span.to_numpy()]) for span in spans])
+    return Measured(
+        row, np.log([np.median(times[each]) for each in stretches]) - yardstick, yardstick
+    )
 
 
 def _by_time(cell_id: str, old: Measured, new: Measured, change: float) -> RowChange:
@@ -89,7 +95,7 @@ def _verdict(found: RowChange, sure: bool, percent: float) -> Verdict:
         return Verdict.UNCHANGED
     if sure:
         return Verdict.REGRESSION if found.left > 1 else Verdict.IMPROVEMENT
-    return Verdict.UNCERTAIN
+    return Verdict.UNCHANGED if abs(1 / found.change - 1) <= percent / 100 else Verdict.UNCERTAIN
 
 
 def _without_figures(old: Row | None, new: Row | None) -> Verdict | None:
@@ -146,7 +152,9 @@ def compare_capacity(old: Path, new: Path, percent: float) -> CapacityComparison
         if not verdict:
             pair = before[cell_id], after[cell_id]
             metric = _metric(*pair)
-            was, now = (_measured(r, t[cell_id], metric) for r, t in zip(pair, turns, strict=True))
+            was, now = (
+                _measured(pair[i], turns[i][cell_id], runs[i].turns, metric) for i in (0, 1)
+            )
             times[cell_id] = _by_time(cell_id, was, now, pair[0][metric] / pair[1][metric])
             cells[cell_id] = replace(cells[cell_id], metric=metric)
     sure = benches.beyond_chance(list(times.values()))

@@ -111,7 +111,7 @@ class LoadedLab(Lab):
             server_interrupts_s=(after.interrupts_us - before.interrupts_us) / 1e6,
             server_stolen_s=(after.stolen_us - before.stolen_us) / 1e6,
             client_stolen_s=totals["stolen_us"] / 1e6,
-            server_yardstick_ms=after.yardstick_ns / 1e6,
+            server_yardstick_ms=(before.yardstick_ns + after.yardstick_ns) / 2e6,
             sent_bytes=max(0, totals["sent_bytes"]),
             received_bytes=max(0, totals["received_bytes"]),
             memory_bytes=after.memory_bytes - before.memory_bytes if kind == "memory" else None,

@@ -6,6 +6,7 @@ from dataclasses import astuple
 from typing import Any
 
 from pqtls.analysis.model.axes import SETTINGS, settings_label
+from pqtls.analysis.model.capacity import LEAST_STEP
 from pqtls.analysis.report.cells import Cell, about_pair, baseline, grouped, mode_of
 from pqtls.analysis.store.capacity_results import Capacity
 from pqtls.analysis.tables.capacity.turns import cpu_turns, of_kind, turns_by_cell, values
@@ -69,7 +70,12 @@ class _Ratios:
     def add(self, cell: Cell, name: str, over: Cell, under: Cell) -> None:
         """One's rate over the other's, paired in time; by CPU time if either is a lower bound."""
         by_cpu = cell[f"{name}_estimated"] = over["bound"] or under["bound"]
-        _set(cell, name, paired_ratio(self._series(over, by_cpu), self._series(under, by_cpu)))
+        found = paired_ratio(self._series(over, by_cpu), self._series(under, by_cpu))
+        if found.value and found.low and found.high and not by_cpu:
+            step = found.value * LEAST_STEP
+            low, high = min(found.low, found.value - step), max(found.high, found.value + step)
+            found = Estimate(found.value, low, high)
+        _set(cell, name, found)
 
 
 def _twin_key(cell: Cell, mode: object) -> tuple[Any, ...]:

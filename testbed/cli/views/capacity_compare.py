@@ -18,7 +18,7 @@ from pqtls.analysis.store.csv_text import to_csv
 from pqtls.analysis.tables.statistics.rounding import UNKNOWN, rounded
 from pqtls.testbed.cli.views.bench_compare import STYLES, signed
 from pqtls.testbed.cli.views.conditions import show_findings
-from pqtls.testbed.cli.views.figures import warn_of_doubts
+from pqtls.testbed.cli.views.figures import Row, warn_of_doubts
 from pqtls.testbed.console import print_table, say, warn
 
 _HEADINGS = (
@@ -65,14 +65,14 @@ def compare_capacities(
     return show_findings(rate_findings(comparison, asked), asked, unfinished) and comparison.passed
 
 
+def _rate_text(row: Row, metric: str) -> str:
+    if metric == ESTIMATE:
+        return f"~{float(f'{row[metric]:.3g}'):,.10g}"
+    return rounded(*(row[metric + end] for end in ("", "_low", "_high")))[0]
+
+
 def _line(cell: RateChange) -> list[str | Text]:
-    name, mark = cell.metric, "~" * (cell.metric == ESTIMATE)
-    rates = (
-        mark + rounded(*(row.get(name + end) for end in ("", "_low", "_high")))[0]
-        if row
-        else UNKNOWN
-        for row in (cell.old, cell.new)
-    )
+    rates = (_rate_text(row, cell.metric) if row else UNKNOWN for row in (cell.old, cell.new))
     bounded = not pd.isna(cell.left_low)
     return [
         *(cell.cell_id, *rates, *map(signed, (cell.change, cell.host, cell.left))),

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from pqtls.analysis.model.capacity import CapacitySettings, Kind
+from pqtls.analysis.model.capacity import LEAST_STEP, CapacitySettings, Kind
 from pqtls.analysis.model.cell import Cell
 from pqtls.analysis.tables.capacity.summary import LOADS, P99_ARRIVALS
 from pqtls.analysis.tables.capacity.turns import Row, jitter_ms, meets_nothing, of_kind, undisturbed
@@ -18,7 +18,7 @@ from pqtls.testbed.stacks.turns import draw
 
 # Steps are natural logarithms. One halves at each change of direction, and doubles from the fourth
 # move the same way (after Taylor and Creelman's PEST, 1967).
-FIRST_STEP, LEAST_STEP, MOST_STEP = 0.12, 0.03, 0.7
+FIRST_STEP, MOST_STEP = 0.12, 0.7
 SETTLED_AFTER, SETTLED_STEP = 2, 0.06  # Turns count after so many changes, with so small a step.
 FEWEST_TURNS = 8
 START_SHARE, FLOOR_SHARE = 0.95, 1 / 32  # Of the rate that the idle turn's costs would allow.

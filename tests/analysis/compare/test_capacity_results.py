@@ -14,7 +14,7 @@ from pqtls.analysis.report.capacity.answers import capacity_cells, cores_for, ga
 from tests.conftest import ROOT
 from tests.support import product
 from tests.support.dashboard.browsing import CLASHES, chromium, opened, write_page
-from tests.support.in_process import pqtls
+from tests.support.command import pqtls
 
 pytestmark = pytest.mark.untimed
 
@@ -81,7 +81,8 @@ def test_a_rebuild_that_would_lose_a_block_changes_nothing(run):
 
 @pytest.mark.parametrize("name", ["capacity", "turns"])
 def test_a_table_that_has_lost_rows_is_refused(run, name):
-    edit(run, name, lambda table: table.drop(table.index[-1], inplace=True))
+    path = run / "capacity" / f"{name}.csv"
+    path.write_text("".join(path.read_text().splitlines(keepends=True)[:-1]))
     assert f"{name}.csv" in pqtls("report", run, status=2).stderr
 
 

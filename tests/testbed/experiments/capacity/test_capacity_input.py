@@ -6,7 +6,7 @@ from pqtls.analysis.errors import PqtlsError
 from pqtls.testbed.experiments.capacity.plan import for_load, load_obstacle, read_settings
 from pqtls.testbed.scenario.resolver import resolve
 from pqtls.testbed.topology.placement import Cpus, place
-from tests.support.in_process import pqtls
+from tests.support.command import pqtls
 
 PAIR = ("--kem", "x25519", "--sig", "ecdsap256")
 

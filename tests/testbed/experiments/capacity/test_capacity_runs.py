@@ -29,6 +29,7 @@ def loading(process, folder):
     """The generator's container, once the memory is weighed and the search has begun."""
     container = f"pqtls-{wait_for(lambda: run_id_of(process))}-client"
     wait_for(lambda: (folder / "capacity/evidence/000001/turns.csv").exists())
+    wait_for(lambda: docker("ps", "--quiet", f"--filter=name={container}"))
     before = opened_connections(container)
     wait_for(lambda: opened_connections(container) > before + 300)
     return container
