@@ -42,7 +42,8 @@ def load_capacity(folder: str | PathLike[str]) -> "Capacity":
     """
     from pqtls.analysis.model.user_files import user_path
     from pqtls.analysis.store.capacity_results import read_capacity
+    from pqtls.analysis.tables.results import run_folder_of
 
-    if (capacity := read_capacity(user_path(folder))) is None:
+    if (capacity := read_capacity(run_folder_of(user_path(folder)))) is None:
         raise PqtlsError(f"{folder} has no capacity/. Name the --out folder of a `pqtls capacity`.")
     return capacity

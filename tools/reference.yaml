@@ -285,13 +285,14 @@ columns:
       otherwise, a figure is the median of the turns that count towards the rate.
     columns:
       cell_id server outcome reason primary_time server_kem_implementation server_sig_implementation: As in `summary.csv`.
-      cores p99_limit_ms: The server's cores, and the limit on the p99 of the cell's primary time.
+      cores p99_limit_ms: The cores that the server had, and the limit on the p99 of the cell's primary time.
       handshakes_per_s handshakes_per_s_low handshakes_per_s_high: >-
         The highest rate that was sustained within that limit, with its 95 % interval. Unless `limited_by` is `server`, it is only a
         lower bound on what the server can do. It is 0 if even the lightest load missed the limit.
       limited_by: Which gave out first, of `server`, `client` and `link`.
       server_cpu_ms server_cpu_ms_low server_cpu_ms_high: The server's CPU time for one connection under load, with its 95 % interval. That covers TCP, the handshake and one request.
       cpu_estimate_per_s: An estimate of the server's rate, which is its cores divided by that CPU time. It takes no account of the limit.
+      cores_needed: The cores for the load that `--rate` named last. They come from the rate, or from that estimate if the rate is a lower bound.
       server_memory_bytes: By how much the server's memory grows for each handshake that waits for the client's Finished. The kernel's sockets are not in it.
       client_bytes server_bytes: The TLS bytes of a handshake, as in `summary.csv`. They are the medians of the captured sample.
       up_bytes_per_s down_bytes_per_s: The IP bytes that the server receives and sends each second at that rate. They are the rate times the median captured connection.
@@ -309,7 +310,7 @@ columns:
     tables: [capacity/load.csv]
     columns:
       cell_id: As above.
-      load_share: The step, as a share of the cell's rate. Each turn counts for the nearest step, and 0 is one connection at a time.
+      load_share: The step, as a share of the cell's rate. Each turn counts for the nearest step, and 0 is one connection at a time. It is empty if the rate is 0.
       offered_per_s: The median rate of the step's turns.
       turns n failures: Those turns, their connections, and how many of those got no response.
       latency_ms_p50 latency_ms_p99: The median of the turns' own percentiles. The p99 is empty if no turn had 100 connections.
@@ -481,7 +482,7 @@ columns:
     columns:
       cell_id reason: As in the new run, or else the old one.
       verdict: One of the [verdicts](guides/compare.md) of two runs. A lower rate is a regression.
-      metric: The column that is compared. It is `cpu_estimate_per_s` if a rate was a lower bound, unless the link limited both.
+      metric: The column that is compared. It is `cpu_estimate_per_s` if a rate was a lower bound. Where the link limited both runs, it is the rate, unless only that estimate has regressed.
       old_per_s new_per_s change_percent: Its two values, and the change from the old to the new.
       old_limited_by new_limited_by: What gave out in each run.
       host_percent: The part of the change that the host's speed explains.

@@ -16,9 +16,10 @@ from pqtls.analysis.compare.benches import Measured, RowChange
 from pqtls.analysis.compare.differences import differences
 from pqtls.analysis.compare.runs import Verdict
 from pqtls.analysis.errors import PqtlsError
+from pqtls.analysis.store.bench_results import Name
 from pqtls.analysis.store.capacity_results import Capacity, read_capacity
 from pqtls.analysis.tables.capacity.turns import Row, cpu_turns, of_kind, turns_by_cell, values
-from pqtls.analysis.tables.statistics.intervals import MIN_STRETCHES, stretch_numbers
+from pqtls.analysis.tables.statistics.intervals import HOST_FACTOR, MIN_STRETCHES, stretch_numbers
 from pqtls.analysis.tables.warnings import unfinished
 
 RATE, ESTIMATE = "handshakes_per_s", "cpu_estimate_per_s"
@@ -54,9 +55,11 @@ class CapacityComparison:
         return not any(c.verdict in (Verdict.REGRESSION, Verdict.NOW_FAILS) for c in self.cells)
 
 
-def _metric(old: Row, new: Row) -> str:
-    """Two lower bounds say nothing of the server, unless one link has set both."""
-    return RATE if old["limited_by"] == new["limited_by"] != "client" else ESTIMATE
+def _metrics(old: Row, new: Row) -> list[str]:
+    """A lower bound says nothing of the server. One that a link has set tells of the bytes."""
+    limits = {old["limited_by"], new["limited_by"]}
+    names = [RATE] * (limits in ({"server"}, {"link"})) + [ESTIMATE] * (limits != {"server"})
+    return [name for name in names if pd.notna(old[name] + new[name])]
 
 
 def _measured(row: Row, turns: Sequence[Row], every: pd.DataFrame, metric: str) -> Measured:
@@ -80,22 +83,31 @@ def _measured(row: Row, turns: Sequence[Row], every: pd.DataFrame, metric: str) 
     )
 
 
-def _by_time(cell_id: str, old: Measured, new: Measured, change: float) -> RowChange:
-    yardstick = math.exp(new.yardstick.mean() - old.yardstick.mean())
-    found = RowChange((cell_id,), old.row, new.row, Verdict.TOO_FEW, change, yardstick)
+def _by_time(name: Name, old: Measured, new: Measured) -> RowChange:
+    yardstick, metric = math.exp(new.yardstick.mean() - old.yardstick.mean()), name[1]
+    change = old.row[metric] / new.row[metric]
+    found = RowChange(name, old.row, new.row, Verdict.TOO_FEW, change, yardstick)
     if min(len(old.relative), len(new.relative)) < MIN_STRETCHES:
         return replace(found, left=change / yardstick)
     return benches.by_stretches(replace(found, verdict=Verdict.UNCERTAIN), old, new)
 
 
 def _verdict(found: RowChange, sure: bool, percent: float) -> Verdict:
+    """With too few stretches, only a change that no drift of the host could make counts."""
     if found.verdict == Verdict.TOO_FEW:
-        return found.verdict
-    if abs(1 / found.left - 1) <= percent / 100:
+        sure = min(abs(math.log(x)) for x in (found.change, found.left)) > math.log(HOST_FACTOR)
+    elif abs(1 / found.left - 1) <= percent / 100:
         return Verdict.UNCHANGED
     if sure:
         return Verdict.REGRESSION if found.left > 1 else Verdict.IMPROVEMENT
-    return Verdict.UNCHANGED if abs(1 / found.change - 1) <= percent / 100 else Verdict.UNCERTAIN
+    small = found.verdict != Verdict.TOO_FEW and abs(1 / found.change - 1) <= percent / 100
+    return Verdict.UNCHANGED if small else found.verdict
+
+
+def _of_rate(found: RowChange, verdict: Verdict) -> RateChange:
+    cell_id, metric = found.name
+    factors = (1 / x for x in (found.change, found.left, found.left_high, found.left_low))
+    return RateChange(cell_id, found.old, found.new, verdict, metric, *factors)
 
 
 def _without_figures(old: Row | None, new: Row | None) -> Verdict | None:
@@ -106,10 +118,10 @@ def _without_figures(old: Row | None, new: Row | None) -> Verdict | None:
         return Verdict.NOW_OK if new["outcome"] == "ok" else Verdict.NEVER_OK
     if new["outcome"] != "ok":
         return _OUTCOMES[new["outcome"]]
-    if pd.isna(old[RATE] + new[RATE] + old[_metric(old, new)] + new[_metric(old, new)]):
+    if pd.isna(old[RATE] + new[RATE]):
         return Verdict.TOO_FEW
     if old[RATE] and new[RATE]:
-        return None
+        return None if _metrics(old, new) else Verdict.TOO_FEW
     if old[RATE] or new[RATE]:
         return Verdict.REGRESSION if old[RATE] else Verdict.IMPROVEMENT
     return Verdict.UNCHANGED
@@ -142,32 +154,24 @@ def compare_capacity(old: Path, new: Path, percent: float) -> CapacityComparison
     if not before.keys() & after.keys():
         raise PqtlsError(f"{old} and {new} have no cell in common. Measure the same in both.")
     turns = [turns_by_cell(run.turns) for run in runs]
-    cells, times = dict[str, RateChange](), dict[str, RowChange]()
+    cells, times = dict[str, RateChange | None](), list[RowChange]()
     for cell_id in {**before, **after}:
         rows = before.get(cell_id), after.get(cell_id)
         verdict = _without_figures(*rows)
         if all(rows) and not _same_algorithms(*runs, cell_id):
             verdict = Verdict.OTHER_ALGORITHM
-        cells[cell_id] = RateChange(cell_id, *rows, verdict or Verdict.UNCERTAIN)
-        if not verdict:
-            pair = before[cell_id], after[cell_id]
-            metric = _metric(*pair)
-            was, now = (
-                _measured(pair[i], turns[i][cell_id], runs[i].turns, metric) for i in (0, 1)
-            )
-            times[cell_id] = _by_time(cell_id, was, now, pair[0][metric] / pair[1][metric])
-            cells[cell_id] = replace(cells[cell_id], metric=metric)
-    sure = benches.beyond_chance(list(times.values()))
-    for cell_id, found in times.items():
-        cells[cell_id] = replace(
-            cells[cell_id],
-            verdict=_verdict(found, found.name in sure, percent),
-            change=1 / found.change,
-            left=1 / found.left,
-            left_low=1 / found.left_high,
-            left_high=1 / found.left_low,
-        )
-    return CapacityComparison(tuple(cells.values()), tuple(_warnings(*runs)))
+        cells[cell_id] = RateChange(cell_id, *rows, verdict) if verdict else None
+        for metric in () if verdict else _metrics(before[cell_id], after[cell_id]):
+            was = _measured(before[cell_id], turns[0][cell_id], runs[0].turns, metric)
+            now = _measured(after[cell_id], turns[1][cell_id], runs[1].turns, metric)
+            times.append(_by_time((cell_id, metric), was, now))
+    sure = benches.beyond_chance(times)
+    for found in times:
+        change = _of_rate(found, _verdict(found, found.name in sure, percent))
+        first = cells[change.cell_id]
+        if not first or change.verdict == Verdict.REGRESSION != first.verdict:
+            cells[change.cell_id] = change
+    return CapacityComparison(tuple(filter(None, cells.values())), tuple(_warnings(*runs)))
 
 
 def _same_algorithms(old: Capacity, new: Capacity, cell_id: str) -> bool:

@@ -23,10 +23,8 @@ class Condition(StrEnum):
     FAILURES = "failures"
 
 
-OF_OUTCOMES = (
-    Condition.UNSUPPORTED,
-    Condition.FAILURES,
-)  # All that a bench or a capacity run takes.
+# All that a bench or a capacity run takes.
+OF_OUTCOMES = (Condition.UNSUPPORTED, Condition.FAILURES)
 
 
 class Finding(NamedTuple):

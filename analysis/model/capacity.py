@@ -9,7 +9,7 @@ from pqtls.analysis.model.manifest import Manifest
 USUAL_P99_MS = 100.0
 # What a shaped link adds to that: TCP's first retransmission timer (RFC 6298), and its round trips.
 LINK_ALLOWANCE_MS, LINK_ALLOWANCE_ROUND_TRIPS = 1000.0, 5
-LEAST_STEP = 0.03  # Of the search, as a share of the rate. No ratio of two rates is finer.
+LEAST_STEP = 0.03  # Of the search, as a share of the rate. No interval is finer.
 SHORTCUTS = (
     "The generator reuses key shares, and checks the server's certificates and signature only in "
     "the sample that it captures. The server's work is the same."

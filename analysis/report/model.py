@@ -119,6 +119,8 @@ def build(runs: Sequence[Run], device_links: Sequence[Link] = ()) -> Report:
         report.device_classes.extend(device_classes([link.name for link in device_links]))
     loaded = ((read_capacity(run.folder), names[run.folder]) for run in runs)
     report.capacities.extend(capacity_run(c, name) for c, name in loaded if c and len(c.capacity))
+    for cell in (c for run in report.capacities for view in run.views for c in view.cells):
+        report.warnings.extend([f"{cell['cell_id']}: {cell['warnings']}"] * bool(cell["warnings"]))
     return report
 
 

@@ -10,7 +10,6 @@ from contextlib import suppress
 from importlib.metadata import version
 from pathlib import Path
 
-from pqtls.analysis.report.capacity.answers import LOWER_BOUND, SCALING
 from pqtls.analysis.report.capacity.charts import capacity_charts
 from pqtls.analysis.report.cells import FLAGS, PICTURE_FLAGS
 from pqtls.analysis.report.charts import all_charts
@@ -59,13 +58,6 @@ def _about_devices(report: Report) -> dict[str, object]:
     }
 
 
-def _about_capacity(report: Report) -> dict[str, object]:
-    notes = {"lower_bound": LOWER_BOUND, "scaling": SCALING}
-    return (
-        {"capacity_charts": capacity_charts(), "capacity_notes": notes} if report.capacities else {}
-    )
-
-
 def _data(report: Report) -> str:
     columns = list(dict.fromkeys(name for cell in report.cells for name in cell))
     options = dict.fromkeys(view.chart_options for view in report.views)
@@ -82,7 +74,7 @@ def _data(report: Report) -> str:
         "time_ends": UNTIL,
         "charts": {" ".join(each): all_charts(*each) for each in options},
         **_about_devices(report),
-        **_about_capacity(report),
+        "capacity_charts": capacity_charts() if report.capacities else {},
     }
     # With no `<`, no text of a user's can end the script element.
     return _json(data).replace("<", "\\u003c")

@@ -19,7 +19,7 @@ COLUMNS = {
         *("cores", "p99_limit_ms", "primary_time"),
         *("handshakes_per_s", "handshakes_per_s_low", "handshakes_per_s_high", "limited_by"),
         *("server_cpu_ms", "server_cpu_ms_low", "server_cpu_ms_high", "cpu_estimate_per_s"),
-        *("server_memory_bytes", "client_bytes", "server_bytes"),
+        *("cores_needed", "server_memory_bytes", "client_bytes", "server_bytes"),
         *("up_bytes_per_s", "down_bytes_per_s", "idle_ms", "client_cpu_ms"),
         *("server_busy_share", "client_busy_share", "link_busy_share", "server_yardstick_ms"),
         *("n", "proved", "turns", "disturbed", "stretches", *IMPLEMENTATIONS, "warnings"),

@@ -12,6 +12,7 @@ import pandas as pd
 
 from pqtls.analysis.errors import PqtlsError
 from pqtls.analysis.model.algorithms import Catalogue, shipped_catalogue
+from pqtls.analysis.model.capacity import CapacityManifest
 from pqtls.analysis.model.manifest import Manifest
 from pqtls.analysis.model.user_files import user_path
 from pqtls.analysis.store.bench_results import read_bench_manifest
@@ -38,8 +39,15 @@ class Results(NamedTuple):
     handshakes: pd.DataFrame
 
 
+def run_folder_of(folder: Path) -> Path:
+    """A capacity run prints its own folder, and users pass that on."""
+    if not (folder / CapacityManifest.file).exists():
+        return folder
+    return folder.parent if folder.name == CAPACITY else folder.resolve().parent
+
+
 def distinct(folders: Iterable[Path]) -> list[Path]:
-    return list({folder.resolve(): folder for folder in folders}.values())
+    return list({folder.resolve(): folder for folder in map(run_folder_of, folders)}.values())
 
 
 def run_labels(folders: Iterable[Path]) -> dict[Path, str]:

@@ -162,7 +162,8 @@ static int step(struct conversation *own) {
         own->stage = result > 0 ? HANDSHAKE : EARLY_DATA;
         break;
     case HANDSHAKE:
-        if ((result = SSL_connect(ssl)) > 0) {
+        result = SSL_connect(ssl);
+        if (result > 0) {
             note_handshake(own);
         }
         break;

@@ -15,7 +15,7 @@
 #include <sys/prctl.h>
 #include <sys/resource.h>
 
-enum { MOST_FILES = 16384 }; /* As in images/bin/pqtls-serve. */
+enum { MOST_FILES = 32768 }; /* As in images/bin/pqtls-serve. */
 static const long FIRST_PATIENCE_US = 120L * US_PER_S;
 
 static struct setup setups[MAX_SETUPS];
@@ -69,7 +69,8 @@ static bool give_contexts(struct target *target, const struct order *order) {
     struct attempt failure = attempt_new(-1);
     struct setup *setup = target->setup;
     setup->context = setup->context ? setup->context : context_new(setup, &block.key_log, &failure);
-    if (setup->context && (target->quick = context_new(setup, &block.key_log, &failure))) {
+    target->quick = setup->context ? context_new(setup, &block.key_log, &failure) : NULL;
+    if (target->quick) {
         shortcuts_trust_all(target->quick);
         return true;
     }
@@ -177,6 +178,7 @@ static bool allow_many_files(void) {
     struct rlimit files = {0};
     bool known = getrlimit(RLIMIT_NOFILE, &files) == 0;
     files.rlim_cur = files.rlim_max < MOST_FILES ? files.rlim_max : MOST_FILES;
+    files.rlim_cur = files.rlim_cur * 3 / 8; /* Fewer connections than nginx takes. */
     return known && setrlimit(RLIMIT_NOFILE, &files) == 0;
 }
 

@@ -73,10 +73,10 @@ X509 *d2i_X509(X509 **certificate, const unsigned char **der, long size) {
     if (taken->verifies) {
         const unsigned char *start = *der;
         X509 *parsed = REAL(d2i_X509)(certificate, der, size);
-        if (parsed && taken->learns && !known->parsed &&
-            (known->der = OPENSSL_memdup(start, (size_t)size)) && X509_up_ref(parsed)) {
-            known->parsed = parsed;
+        if (parsed && taken->learns && !known->parsed) {
+            known->der = OPENSSL_memdup(start, (size_t)size);
             known->size = size;
+            known->parsed = known->der && X509_up_ref(parsed) ? parsed : NULL;
         }
         return parsed;
     }

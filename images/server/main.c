@@ -84,7 +84,7 @@ static void add_thread(void) {
     pthread_t thread;
     idle++;
     if (pthread_create(&thread, NULL, work, NULL) != 0) {
-        errx(1, "cannot start a thread");
+        idle--; /* At the engine's limit, connections wait for a thread that is free. */
     }
 }
 

@@ -1,6 +1,7 @@
 """`pqtls capacity`."""
 
 import resource
+from collections.abc import Sequence
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -13,6 +14,7 @@ from pqtls.testbed.engine.containers import Containers, lab_services
 from pqtls.testbed.engine.docker import ensure_engine
 from pqtls.testbed.experiments.capacity.plan import load_obstacle, read_fleet
 from pqtls.testbed.experiments.folder import claim, saying_how_to_resume
+from pqtls.testbed.experiments.latency.estimate import START_S
 from pqtls.testbed.experiments.manifest import refuse_differences, to_resume
 from pqtls.testbed.progress import duration
 from pqtls.testbed.scenario.scenario import Scenario
@@ -20,18 +22,24 @@ from pqtls.testbed.stacks.algorithms.supplies import Supplies
 from pqtls.testbed.stacks.generator import MOST_FILES
 from pqtls.testbed.topology.placement import check_cores
 
-# What a cell takes beside its budget: weighing its memory, its idle turn, and its turns' ends.
-CELL_S, BUDGET_FACTOR = 2.0, 1.1
-
 
 def _outline(scenario: Scenario, settings: CapacitySettings) -> str:
-    count = sum(not load_obstacle(cell) for cell in scenario.cells)
-    time = duration(count * (CELL_S + BUDGET_FACTOR * settings.budget_s))
+    from pqtls.testbed.experiments.capacity.search import cell_s  # It loads pandas.
+
+    time_s = START_S + sum(cell_s(c, settings) for c in scenario.cells if not load_obstacle(c))
     return (
         f"{scenario.name}: the capacity of {counted(len(scenario.cells), 'cell')} on "
-        f"{counted(settings.cores, 'core')}. Estimated time: {time}, and more for rates under 100 "
-        "a second or a long link."
+        f"{counted(settings.cores, 'core')}. Estimated time: {duration(time_s)}."
     )
+
+
+def _flags(settings: CapacitySettings, cell_ids: Sequence[str]) -> dict[str, object]:
+    return {
+        "--cores": settings.cores,
+        "--p99": f"{settings.p99_ms:g}ms" if settings.p99_ms else "the default",
+        "--budget": f"{settings.budget_s:g}s",
+        "--resumed or --mode": "resumed cells" if "resumed" in "".join(cell_ids) else "none",
+    }
 
 
 def _earlier(
@@ -46,17 +54,11 @@ def _earlier(
     check_blocks(folder / CAPACITY, "Choose a new folder for OUT")
     if not (earlier.finished or block_folders(folder / CAPACITY)):
         return None
-    old = earlier.capacity
-    refuse_differences(
-        {
-            "--cores": (old.cores, settings.cores),
-            "--p99": (
-                old.p99_ms and f"{old.p99_ms:g}ms",
-                settings.p99_ms and f"{settings.p99_ms:g}ms",
-            ),
-            "--budget": (f"{old.budget_s:g}s", f"{settings.budget_s:g}s"),
-        }
+    old, new = (
+        _flags(earlier.capacity, earlier.scenario.cells),
+        _flags(settings, scenario.note.cells),
     )
+    refuse_differences({flag: (old[flag], new[flag]) for flag in old})
     return to_resume(earlier, folder / CAPACITY, scenario, None)
 
 

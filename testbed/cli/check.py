@@ -5,7 +5,7 @@ from pathlib import Path
 
 from pqtls.analysis.compare.expectations import Judgement, Miss, judge
 from pqtls.analysis.errors import PqtlsError
-from pqtls.analysis.model.capacity import CapacityManifest
+from pqtls.analysis.model.capacity import BOTTLENECKS, CapacityManifest
 from pqtls.analysis.model.plural import counted
 from pqtls.analysis.report.environment import doubts
 from pqtls.analysis.store.run_folder import CAPACITY
@@ -35,7 +35,7 @@ from pqtls.testbed.scenario.values.units import plain
 
 def check(folders: Sequence[Path], expect: Sequence[str]) -> bool:
     """Returns whether every run is whole, and meets the rules: those given, or else its own."""
-    loaded = any((folder / CAPACITY).is_dir() for folder in folders)
+    loaded = any((folder / CAPACITY).is_dir() for folder in distinct(folders))
     with at("--expect"):  # First, because the rest of a rule without quotes looks like a folder.
         split_rules(expect, {**OF_LATENCY, **OF_CAPACITY} if loaded else OF_LATENCY)
     wholes = whole_runs([read_run(folder) for folder in distinct(folders)])
@@ -129,6 +129,11 @@ def _say_causes(found: Judgement, shards: Sequence[Run]) -> None:
     stopped = (row for row in rows if row["cell_id"] in missed and row["outcome"] != "ok")
     for reason, ids in by_text(stopped, "reason"):
         say(f"{ids}: {reason}")
+    for run in shards:
+        rated = run.summary.to_dict("records") if _tables([run]) is OF_CAPACITY else []
+        bounds = (r for r in rated if r["cell_id"] in missed and r["limited_by"] in BOTTLENECKS[1:])
+        for limit, ids in by_text(bounds, "limited_by"):
+            say(f"{ids}: The {limit} gave out first, so the rate is only a lower bound.")
     if absent := found.unmeasured:
         more = f" and {len(absent) - MAX_NAMED:,} more" * (len(absent) > MAX_NAMED)
         say(f"Never measured: {', '.join(absent[:MAX_NAMED])}{more}.")

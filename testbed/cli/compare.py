@@ -28,7 +28,7 @@ from pqtls.analysis.store.capacity_results import read_capacity_manifest
 from pqtls.analysis.store.csv_text import guarded, to_csv
 from pqtls.analysis.store.manifest_file import read_manifest
 from pqtls.analysis.store.run_folder import BENCH, CAPACITY
-from pqtls.analysis.tables.results import stands_alone
+from pqtls.analysis.tables.results import run_folder_of, stands_alone
 from pqtls.analysis.tables.statistics.rounding import UNKNOWN, at_place, last_place, rounded
 from pqtls.analysis.tables.warnings import n_for_interval
 from pqtls.testbed.cli.views.bench_compare import compare_benches
@@ -76,6 +76,7 @@ def compare(
 ) -> bool:
     """Returns whether nothing has regressed, newly failed, or met a condition of `fail_on`."""
     threshold, asked = Threshold(percent, ms), _conditions(fail_on)
+    old, new = run_folder_of(old), run_folder_of(new)
     in_both = [name for name, other in _OTHERS.items() if other.read(old) and other.read(new)]
     if alone := stands_alone(old) or stands_alone(new):
         first = _OTHERS[in_both.pop(0) if in_both else alone]

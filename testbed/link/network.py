@@ -44,6 +44,7 @@ class Network:
         self._via = link
         self._applied: tuple[Link, int] | None = None
         self._dropped = 0
+        self._shared = False
         self._routes: dict[Shell, str] = {}
         self._shaper: Netem | Emulator | None = None
         with contextlib.ExitStack() as stack:
@@ -89,8 +90,10 @@ class Network:
     def share(self, cpus: Sequence[int]) -> None:
         """From the next `apply` on, all connections share one state, and so one rate and queue.
 
-        The emulator then keeps to these CPUs.
+        The emulator then keeps to these CPUs. Packets that the host drops are no longer an error:
+        the load overloads it on purpose, and they show in the latency.
         """
+        self._shared = True
         if self._shaper:
             self._shaper.share(cpus)
 
@@ -100,7 +103,7 @@ class Network:
             return
         dropped = self._shaper.stray_drops()
         before, self._dropped = self._dropped, self._interface_drops()
-        if dropped := dropped + self._dropped - before:
+        if (dropped := dropped + self._dropped - before) and not self._shared:
             raise PqtlsError(
                 f"The host dropped {dropped} packets that the link {self._applied[0].name} was not "
                 "asked to drop, because it could not keep up. Use fewer lanes, or a quieter host."

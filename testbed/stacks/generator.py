@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from typing import Any
 
-from pqtls.testbed.engine.node import Node
+from pqtls.testbed.engine.node import CRASHES, CommandError, Node
 from pqtls.testbed.stacks.client_program import ClientProgram, order_line
 
-MOST_FILES = 16384  # As in images/bin/pqtls-serve.
+MOST_FILES = 32768  # As in images/bin/pqtls-serve.
 
 
 @dataclass(frozen=True)
@@ -21,6 +21,10 @@ class LoadOrder:
     seed: int = 0
     in_series: bool = False
     held: bool = False  # The connections never finish their handshakes, and stay open.
+
+
+class GeneratorCrashError(Exception):
+    """Its text names the signal."""
 
 
 def on_cpus(node: Node, cpus: Sequence[int]) -> Node:
@@ -40,7 +44,12 @@ class Generator(ClientProgram):
         place = {"interface": interface, "setup": setup, "cell": batch}
         assert self._program
         line = order_line("load", **place, **numbers, new_ticket=int(new_ticket))
-        files = self._program.ask_for_files(line)
+        try:
+            files = self._program.ask_for_files(line)
+        except CommandError as error:
+            if error.status in CRASHES:
+                raise GeneratorCrashError(CRASHES[error.status]) from error
+            raise
         return json.loads(files["totals"]), files["arrivals"]
 
     def _command(self, mtu_bytes: int) -> tuple[object, ...]:

@@ -49,7 +49,7 @@ def _whole_cores_first(cpus: Mapping[int, int]) -> list[int]:
 def check_cores(cores: int, cpus: int, with_generator: bool) -> None:
     """`cpus` are those of the server's host."""
     if cores > (most := cpus - with_generator):
-        fewer = f"Give --cores {most} or less, or use" if most else "Use"
+        fewer = f"Give --cores {most}{' or less' * (most > 1)}, or use" if most else "Use"
         raise PqtlsError(
             f"--cores {cores} is too many: the server's host has {counted(cpus, 'CPU')} for the "
             f"lab{', and the load generator needs one of its own' * with_generator}. {fewer} "

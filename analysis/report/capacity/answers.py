@@ -1,36 +1,42 @@
 """A capacity run's cells, with the cores that each needs and what resumption gains."""
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import astuple
 from typing import Any
 
 from pqtls.analysis.model.axes import SETTINGS, settings_label
-from pqtls.analysis.model.capacity import LEAST_STEP
 from pqtls.analysis.report.cells import Cell, about_pair, baseline, grouped, mode_of
 from pqtls.analysis.store.capacity_results import Capacity
+from pqtls.analysis.tables.capacity.summary import no_finer
 from pqtls.analysis.tables.capacity.turns import cpu_turns, of_kind, turns_by_cell, values
 from pqtls.analysis.tables.statistics.paired import Series, paired_ratio
 from pqtls.analysis.tables.statistics.percentiles import Estimate
-from pqtls.analysis.tables.statistics.rounding import UNKNOWN, rounded
+from pqtls.analysis.tables.statistics.rounding import DIGITS_WITHOUT_INTERVAL, UNKNOWN, rounded
 
 LOWER_BOUND = (
     "≥ marks a lower bound: the client or the link gave out before the server did. The estimate "
     "divides the server's cores by its CPU time for a handshake."
 )
-SCALING = (
-    "These take the rate to grow in step with the cores, and leave no headroom. ~ marks what rests "
-    "on the estimate from CPU time."
-)
+MORE_CLIENT = "A machine with more cores, or --hosts, lets the client offer more."
+LONGER = "A longer --budget gives every rate an interval."
+SCALING = "These take the rate to grow in step with the cores, and leave no headroom."
+ESTIMATED = "~ marks an estimate from CPU time, which takes no account of the limit on latency."
 NO_BASELINE = (
     "To see the cost against a classical pair, add x25519 to --kem and ecdsap256 to --sig."
 )
-NO_TWINS = "To see what resumption gains, measure again with --resumed 50%."
+NO_TWINS = "To see what resumption gains, measure into a new folder with --resumed 50%."
+
+
+def significant(value: float, digits: int) -> str:
+    return f"{float(f'{value:.{digits}g}'):,.12g}"
 
 
 def with_interval(found: Estimate, mark: str = "", unit: str = "") -> tuple[str, str]:
     """The figure, and its interval or nothing."""
     value, low, high = rounded(*astuple(found))
+    if found.value and UNKNOWN in (low, high):
+        value = significant(found.value, DIGITS_WITHOUT_INTERVAL)
     span = "" if UNKNOWN in (low, high) else f"{low} to {high}"
     return (UNKNOWN if value == UNKNOWN else f"{mark}{value}{unit}"), span
 
@@ -49,6 +55,11 @@ def _inverse(found: Estimate, factor: float) -> Estimate:
 
 def cores_for(cell: Cell, rate_per_s: float) -> Estimate:
     return _inverse(figure_of(cell, "per_core"), rate_per_s)
+
+
+def most_cores_for(cell: Cell, rate_per_s: float) -> float:
+    """At the rate that was reached within the limit."""
+    return float(rate_per_s * cell["cores"] / cell["handshakes_per_s"])
 
 
 def gain_for(cell: Cell, share: float) -> Estimate:
@@ -71,11 +82,7 @@ class _Ratios:
         """One's rate over the other's, paired in time; by CPU time if either is a lower bound."""
         by_cpu = cell[f"{name}_estimated"] = over["bound"] or under["bound"]
         found = paired_ratio(self._series(over, by_cpu), self._series(under, by_cpu))
-        if found.value and found.low and found.high and not by_cpu:
-            step = found.value * LEAST_STEP
-            low, high = min(found.low, found.value - step), max(found.high, found.value + step)
-            found = Estimate(found.value, low, high)
-        _set(cell, name, found)
+        _set(cell, name, found if by_cpu else no_finer(found))
 
 
 def _twin_key(cell: Cell, mode: object) -> tuple[Any, ...]:
@@ -131,10 +138,20 @@ def against_baseline(cell: Cell) -> str:
     return ratio_text(cell, figure_of(cell, "cores_ratio"), "cores_ratio")
 
 
-def hints(cells: Sequence[Cell]) -> Iterator[str]:
-    """How to get the answers that this run cannot give."""
-    if rated := [cell for cell in cells if cell["per_core"]]:
-        if not any(cell.get("baseline") for cell in rated):
-            yield NO_BASELINE
-        if not any(mode_of(cell).resumes for cell in rated):
-            yield NO_TWINS
+def notes_on_rates(cells: Sequence[Cell]) -> list[str]:
+    limits = {cell["limited_by"] for cell in cells if cell["bound"]}
+    short = any(cell["handshakes_per_s"] and not cell["rate_span"] for cell in cells)
+    notes = (LOWER_BOUND * bool(limits), MORE_CLIENT * ("client" in limits), LONGER * short)
+    return list(filter(None, notes))
+
+
+def notes_on_cores(cells: Sequence[Cell], run: Sequence[Cell]) -> list[str]:
+    """With how to get the answers that the whole `run` cannot give."""
+    marks = ("bound", "cores_ratio_estimated", "resumed_ratio_estimated")
+    notes = (
+        SCALING,
+        ESTIMATED * any(cell.get(mark) for cell in cells for mark in marks),
+        NO_BASELINE * (not any(cell["quantum_halves"] == 0 for cell in run)),
+        NO_TWINS * (not any(mode_of(cell).resumes for cell in run)),
+    )
+    return list(filter(None, notes))

@@ -4,7 +4,7 @@ from pqtls.analysis.report.charts.bars import TICKS, rows
 from pqtls.analysis.report.charts.chart import Chart, frame, log_axis, whiskers
 from pqtls.analysis.report.charts.plots import COLOURS, HEIGHT, MARKER, legend_below, series
 from pqtls.analysis.report.charts.style import BLUE, GREY, INK, MUTED
-from pqtls.analysis.report.charts.vega import calculate, expr, layer, name, number
+from pqtls.analysis.report.charts.vega import calculate, expr, layer, name, number, where
 
 RATE = "handshakes_per_s"
 ROWS, LINES = 24, 12
@@ -26,10 +26,19 @@ def _rates() -> Chart:
             color=name("kind", scale={"domain": kinds, "range": [BLUE, GREY]}, legend=legend),
             tooltip=[name("cell_id"), name("rate_span", title="95 % interval")],
         ),
-        whiskers("x", f"{RATE}_low", f"{RATE}_high", {"color": INK, "strokeWidth": 1.5}),
+        whiskers(
+            "x",
+            f"{RATE}_low",
+            f"{RATE}_high",
+            {"color": INK, "strokeWidth": 1.5},
+            where(f"datum.{RATE}"),
+        ),
         layer("text", {"align": "left", "dy": -15, "text": expr("datum.pair")}, x={"value": 0}),
         layer(
-            "text", figure, *calculate(end=f"max(datum.{RATE}, datum.{RATE}_high)"), x=number("end")
+            "text",
+            figure,
+            *calculate(end=f"datum.{RATE} && max(datum.{RATE}, datum.{RATE}_high)"),
+            x=number("end"),
         ),
         transform=calculate(order=f"-datum.{RATE}"),
         encoding=rows("order", "pair"),

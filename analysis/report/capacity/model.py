@@ -8,7 +8,12 @@ from typing import Any
 from pqtls.analysis.model.capacity import CapacityManifest, Fleet
 from pqtls.analysis.model.plural import counted
 from pqtls.analysis.report import environment, links
-from pqtls.analysis.report.capacity.answers import against_baseline, capacity_cells, hints
+from pqtls.analysis.report.capacity.answers import (
+    against_baseline,
+    capacity_cells,
+    notes_on_cores,
+    notes_on_rates,
+)
 from pqtls.analysis.report.cells import Cell, grouped
 from pqtls.analysis.report.times import UNTIL
 from pqtls.analysis.store.capacity_results import Capacity
@@ -23,6 +28,8 @@ class CapacityView:
     about: list[str]  # Sentences on the server, the limit, the link and the settings.
     cells: list[Cell]
     steps: list[Cell]  # Rows of load.csv, with what a chart needs of their cells.
+    rate_notes: list[str]
+    core_notes: list[str]
 
 
 @dataclass(frozen=True)
@@ -30,7 +37,6 @@ class CapacityRun:
     label: str
     about: dict[str, Any]  # As of a latency run.
     fleet: Fleet
-    hints: list[str]
     views: list[CapacityView]
 
 
@@ -45,7 +51,9 @@ def placement_words(manifest: CapacityManifest) -> str:
     return f"The server ran on CPU {server}, and the generator on CPU {generator}." * bool(server)
 
 
-def _view(cells: Sequence[Cell], steps: Sequence[Cell], manifest: CapacityManifest) -> CapacityView:
+def _view(
+    cells: Sequence[Cell], run: Sequence[Cell], steps: Sequence[Cell], manifest: CapacityManifest
+) -> CapacityView:
     first = cells[0]
     # A chart with room for few takes the baseline, and then those with the highest rates.
     ranked = sorted(cells, key=lambda c: (c.get("baseline") != c["pair"], -(c["per_core"] or 0)))
@@ -59,14 +67,16 @@ def _view(cells: Sequence[Cell], steps: Sequence[Cell], manifest: CapacityManife
         if step["cell_id"] in own
     ]
     link = manifest.scenario.links[first["link"]]
+    cores = counted(first["cores"], "core")
     about = [
-        f"{first['server']} on {counted(first['cores'], 'core')}, with the {limit_words(cells)}.",
+        f"The server is {first['server']} on {cores}, with the {limit_words(cells)}.",
         f"Latency is the time {UNTIL[first['primary_time']]}, from when a connection was due.",
         f"Link {link.name}: {links.describe(link)}, shared by all connections." * link.shaped,
         f"Settings: {first['settings']}." * bool(first["settings"]),
     ]
     label = ", ".join(filter(None, (first["link"] * link.shaped, first["settings"])))
-    return CapacityView(label or "plain", list(filter(None, about)), ranked, points)
+    notes = notes_on_rates(cells), notes_on_cores(cells, run)
+    return CapacityView(label or "plain", list(filter(None, about)), ranked, points, *notes)
 
 
 def capacity_run(capacity: Capacity, label: str) -> CapacityRun:
@@ -74,7 +84,9 @@ def capacity_run(capacity: Capacity, label: str) -> CapacityRun:
     for cell in cells:
         cell["emulated"] = any(host.emulated for host in manifest.hosts.values())
     steps = json.loads(capacity.load.to_json(orient="records"))
-    views = [_view(own, steps, manifest) for own in grouped(cells, "link", "settings").values()]
+    views = [
+        _view(own, cells, steps, manifest) for own in grouped(cells, "link", "settings").values()
+    ]
     about = environment.about_run([as_run(capacity)])
     about["load"] = f"{placement_words(manifest)} {manifest.shortcuts}".strip()
-    return CapacityRun(label, about, manifest.fleet, list(hints(cells)), views)
+    return CapacityRun(label, about, manifest.fleet, views)

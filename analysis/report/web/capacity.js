@@ -1,40 +1,49 @@
-// The part on server capacity. See capacity/model.py; the two formulas are those of answers.py.
+// The part on server capacity. See capacity/model.py; the formulas are those of answers.py.
 
 const fleet = { run: report.capacities[0], view: 0, ...report.capacities[0].fleet };
 const TWO_DIGITS = new Intl.NumberFormat("en", { maximumSignificantDigits: 2 });
-const THREE_DIGITS = new Intl.NumberFormat("en", { maximumSignificantDigits: 3 });
 
 const scaled = (value, unit) => (value == null ? EMPTY : TWO_DIGITS.format(value / unit));
-const coresText = (perCore) => THREE_DIGITS.format(fleet.rate_per_s / perCore);
-const gainText = (ratio) => FIXED[2].format(1 / (1 - fleet.resumed_share + fleet.resumed_share / ratio));
+const coresText = (needed) => FIXED[needed < 1 ? 2 : needed < 20 ? 1 : 0].format(needed);
+const gain = (ratio) => 1 / (1 - fleet.resumed_share + fleet.resumed_share / ratio);
+const estimated = (mark, text) => `${mark ? "~" : ""}${text}`;
 
 function coresOf(cell) {
-  const span = cell.per_core_low && cell.per_core_high &&
-    ` (${coresText(cell.per_core_high)} to ${coresText(cell.per_core_low)})`;
-  return `${cell.bound ? "~" : ""}${coresText(cell.per_core)}${span || ""}`;
+  const [needed, least, most] = [cell.per_core, cell.per_core_high, cell.per_core_low].map((rate) =>
+    rate && coresText(fleet.rate_per_s / rate));
+  if (cell.bound) return `~${needed} (at most ${coresText(fleet.rate_per_s * cell.cores / cell.handshakes_per_s)})`;
+  return least && most ? `${needed} (${least} to ${most})` : needed;
+}
+
+function mixedCoresOf(cell) {
+  if (!cell.resumed_ratio) return EMPTY;
+  return estimated(cell.resumed_ratio_estimated, coresText(fleet.rate_per_s / cell.per_core / gain(cell.resumed_ratio)));
 }
 
 function gainOf(cell) {
   if (!cell.resumed_ratio) return EMPTY;
-  const span = cell.resumed_ratio_low && cell.resumed_ratio_high &&
-    ` (${gainText(cell.resumed_ratio_low)} to ${gainText(cell.resumed_ratio_high)})`;
-  return `${cell.resumed_ratio_estimated ? "~" : ""}${gainText(cell.resumed_ratio)}×${span || ""}`;
+  const [value, low, high] = [cell.resumed_ratio, cell.resumed_ratio_low, cell.resumed_ratio_high].map((ratio) =>
+    ratio && FIXED[2].format(gain(ratio)));
+  return estimated(cell.resumed_ratio_estimated, low && high ? `${value}× (${low} to ${high})` : `${value}×`);
 }
 
 function showFleet() {
-  const rated = fleet.run.views[fleet.view].cells.filter((cell) => cell.per_core);
+  const view = fleet.run.views[fleet.view];
+  const rated = view.cells.filter((cell) => cell.per_core);
+  const twins = rated.some((cell) => cell.resumed_ratio);
   const columns = [
     ["Pair", (cell) => cell.pair],
     [`>Cores for ${count(fleet.rate_per_s)} a second`, coresOf],
     rated.some((cell) => cell.baseline) && [">Cores against the baseline", (cell) => cell.against_baseline],
-    rated.some((cell) => cell.resumed_ratio) && [`>Rate with ${count(100 * fleet.resumed_share)} % resumed`, gainOf],
+    twins && [`>Cores with ${count(100 * fleet.resumed_share)} % resumed`, mixedCoresOf],
+    twins && [">Its gain in rate", gainOf],
   ].filter(Boolean);
   $("#capacity-fleet form").hidden = !rated.length;
-  $("#capacity-fleet [name=resumed_share]").parentNode.hidden = !rated.some((cell) => cell.resumed_ratio);
+  $("#capacity-fleet [name=resumed_share]").parentNode.hidden = !twins;
   $("#capacity-fleet .answer").replaceChildren(rated.length
     ? element("div", {},
       plainTable(columns.map(([heading]) => heading), rated.map((cell) => columns.map(([, text]) => text(cell)))),
-      note([`Brackets hold 95 % intervals. ${report.capacity_notes.scaling}`, ...fleet.run.hints].join(" ")))
+      note(["A range is a 95 % interval.", ...view.core_notes].join(" ")))
     : note("No cell has a rate here."));
 }
 
@@ -56,7 +65,7 @@ function capacityFigure(name, rows) {
 }
 
 function showRates() {
-  const { cells: own, steps } = fleet.run.views[fleet.view];
+  const { cells: own, steps, rate_notes: notes } = fleet.run.views[fleet.view];
   const measured = own.filter((cell) => cell.handshakes_per_s != null);
   const headings = ["Pair", ">Handshakes a second", ">95 % interval", "Limited by", ">Estimate from CPU time",
     ">CPU, ms a handshake", ">Memory, kB a handshake", ">Mbit/s in", ">Mbit/s out"];
@@ -67,7 +76,7 @@ function showRates() {
   $("#capacity-rates").hidden = $("#capacity-load").hidden = !measured.length;
   $("#capacity-rates > div").replaceChildren(element("div", {},
     capacityFigure("capacity", measured), plainTable(headings, rows),
-    measured.some((cell) => cell.bound) && note(report.capacity_notes.lower_bound)));
+    note(notes.join(" "))));
   $("#capacity-load .panels").replaceChildren(
     ...["load-p99", "load-median"].map((name) => capacityFigure(name, steps)).filter(Boolean));
 }

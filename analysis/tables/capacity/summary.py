@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from pqtls.analysis.model.capacity import BOTTLENECKS, Bottleneck, CapacityManifest
+from pqtls.analysis.model.capacity import BOTTLENECKS, LEAST_STEP, Bottleneck, CapacityManifest
 from pqtls.analysis.model.link import Link
 from pqtls.analysis.model.manifest import CellNote
 from pqtls.analysis.store.capacity_results import IMPLEMENTATIONS
@@ -20,6 +20,7 @@ from pqtls.analysis.tables.capacity.turns import (
     values,
 )
 from pqtls.analysis.tables.statistics.intervals import TimedSample, finite
+from pqtls.analysis.tables.statistics.percentiles import Estimate
 
 LOADS = ("approach", "floor", "search", "curve")
 LOAD_SHARES = (0.25, 0.5, 0.75, 0.9, 1.0, 1.15)  # The steps of `load.csv`.
@@ -37,9 +38,21 @@ def _median(rows: Sequence[Row], column: str) -> float:
     return float(np.median(known)) if known else math.nan
 
 
-def _with_interval(turns: Sequence[Row], column: str, name: str) -> dict[str, Any]:
-    found = TimedSample(values(turns, column), values(turns, "start_s")).estimate()
+def _estimate(turns: Sequence[Row], column: str) -> Estimate:
+    return TimedSample(values(turns, column), values(turns, "start_s")).estimate()
+
+
+def _columns(name: str, found: Estimate) -> dict[str, Any]:
     return {name: found.value, f"{name}_low": found.low, f"{name}_high": found.high}
+
+
+def no_finer(found: Estimate) -> Estimate:
+    """The interval of a rate, or of a ratio of rates, reaches a step of the search either way."""
+    if not (found.value and found.low and found.high):
+        return found
+    step = found.value * LEAST_STEP
+    low, high = min(found.low, found.value - step), max(found.high, found.value + step)
+    return Estimate(found.value, low, high)
 
 
 def _link_share(link: Link, up_bytes_per_s: float, down_bytes_per_s: float) -> float:
@@ -100,7 +113,7 @@ def _figures(
         lowest = finite(_median(counted, "offered_per_s"))
         row |= {"handshakes_per_s": 0, "handshakes_per_s_low": 0, "handshakes_per_s_high": lowest}
     else:
-        row |= _with_interval(counted, "offered_per_s", "handshakes_per_s")
+        row |= _columns("handshakes_per_s", no_finer(_estimate(counted, "offered_per_s")))
         row["stretches"] = TimedSample(*(values(counted, n) for n in ("n", "start_s"))).stretches
     for name in ("client_cpu_ms", "server_busy_share", "client_busy_share", "server_yardstick_ms"):
         row[name] = _median(counted, name)
@@ -108,8 +121,8 @@ def _figures(
         row[f"{way}_bytes_per_s"] = row["handshakes_per_s"] * _median(proved, f"{way}_bytes")
     row["link_busy_share"] = _link_share(link, row["up_bytes_per_s"], row["down_bytes_per_s"])
     row["limited_by"] = _slowest_part(idle) if none else _bottleneck(row, counted, has_path)
-    row |= _with_interval(
-        cpu_turns(turns, row["limited_by"]) or counted, "server_cpu_ms", "server_cpu_ms"
+    row |= _columns(
+        "server_cpu_ms", _estimate(cpu_turns(turns, row["limited_by"]), "server_cpu_ms")
     )
     row["cpu_estimate_per_s"] = row["server_cpu_ms"] and 1e3 * row["cores"] / row["server_cpu_ms"]
     row |= {"turns": len(counted), "warnings": " ".join(_warnings(row, counted))}
@@ -141,6 +154,9 @@ def cell_row(
     row |= {"outcome": "ok", "proved": len(samples), "disturbed": len(turns) - len(kept)}
     if samples:
         _figures(row, kept, samples, link, link.shaped or manifest.two_hosts)
+    if rate := row.get("handshakes_per_s"):
+        usable = rate if row["limited_by"] == "server" else row["cpu_estimate_per_s"]
+        row["cores_needed"] = usable and manifest.fleet.rate_per_s * row["cores"] / usable
     return {name: float(f"{x:.6g}") if isinstance(x, float) else x for name, x in row.items()}
 
 
@@ -163,7 +179,7 @@ def load_rows(row: Row, turns: Sequence[Row]) -> Iterator[dict[str, Any]]:
         if own:
             yield {
                 "cell_id": row["cell_id"],
-                "load_share": share,
+                "load_share": share if row["handshakes_per_s"] else None,
                 "offered_per_s": share and round(_median(own, "offered_per_s"), 3),
                 "turns": len(own),
                 **{name: sum(turn[name] for turn in own) for name in ("n", "failures")},

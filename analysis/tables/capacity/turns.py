@@ -19,6 +19,7 @@ IN_SERIES = ("warm-up", "memory", "idle")
 LAST_SHARE = 0.2  # Of a turn's arrivals, in which a queue that grows has had time to show.
 STOLEN_SHARE = 0.05  # Of either end's cores. With more, a turn is set aside.
 ASIDE_AT_FIRST, ASIDE_FOR_EACH = 10, 1  # At most, for each turn that counts.
+BUSIEST_TURNS = 3
 FLOOR_FAILURES = 2  # In a row. Then no rate meets the limit.
 
 
@@ -50,7 +51,7 @@ def kept_up(due_ms: Sample, latency_ms: Sample, span_ms: float, jitter_ms: float
     return bool(np.isfinite(unqueued_ms) and _quantile(last_ms, 0.25) <= unqueued_ms + jitter_ms)
 
 
-def _late_share(arrivals: Arrivals, latency_ms: Sample) -> float | None:
+def _late_share(arrivals: Arrivals, latency_ms: Sample) -> float:
     """How much of the slowest tenth's waiting was for the generator to begin them."""
     unserved = (arrivals.fate == Fate.NO_SOCKET) | np.isinf(arrivals.late_ms)
     slowest = latency_ms >= _quantile(latency_ms, 0.9)
@@ -62,15 +63,15 @@ def _late_share(arrivals: Arrivals, latency_ms: Sample) -> float | None:
 def _verdict(turn: LoadTurn, cell: Settings, link: Link, limit_ms: float) -> dict[str, Any]:
     note, arrivals = turn.note, turn.arrivals
     latency_ms = arrivals.connect_ms if cell.primary_time == "connect_ms" else arrivals.done_ms
-    # The server may drop a connection whose handshake the client takes for done.
-    latency_ms = np.where(arrivals.fate > Fate.GIVEN_UP, np.inf, latency_ms)
+    # The server may never finish a handshake that the client takes for done.
+    latency_ms = np.where(arrivals.fate == Fate.ANSWERED, latency_ms, np.inf)
     answered, ordered = int((arrivals.fate == Fate.ANSWERED).sum()), np.sort(latency_ms)
     row: dict[str, Any] = {"failures": note.n - answered}
     row["broken"] = int(note.broken or bool((arrivals.fate == Fate.REFUSED).all()))
     row |= {f"latency_ms_p{p}": percentile(ordered, p).value for p in (50, 99)}
     row["over_limit"] = int((latency_ms > limit_ms).sum())
     row["connection_ms"] = finite(arrivals.done_ms.min())
-    if answered == note.n or answered >= 0.99 * note.n:  # Or the rest's work would be in it.
+    if answered >= 0.99 * note.n:  # Or the rest's work would be in it.
         row["server_cpu_ms"] = 1e3 * note.server_cpu_s / answered
         row["client_cpu_ms"] = 1e3 * note.client_cpu_s / answered
     if note.kind in IN_SERIES:
@@ -130,7 +131,10 @@ def turns_by_cell(table: pd.DataFrame) -> dict[str, list[Row]]:
 def cpu_turns(turns: Sequence[Row], limited_by: str) -> list[Row]:
     """Those that give a cell's CPU time: the ones in which its server was busiest."""
     known = [turn for turn in turns if turn.get("server_cpu_ms", 0) > 0]
-    return (limited_by != "server" and of_kind(known, "cost")) or of_kind(known, "search")
+    if own := (limited_by != "server" and of_kind(known, "cost")) or of_kind(known, "search"):
+        return own
+    tried = sorted(of_kind(known, "approach", "floor"), key=lambda turn: -turn["offered_per_s"])
+    return tried[:BUSIEST_TURNS] or of_kind(known, "idle")
 
 
 def values(rows: Sequence[Row], column: str) -> Sample:

@@ -9,14 +9,15 @@ from rich.text import Text
 from pqtls.analysis.model.capacity import Fleet
 from pqtls.analysis.model.plural import counted
 from pqtls.analysis.report.capacity.answers import (
-    LOWER_BOUND,
-    SCALING,
     against_baseline,
     capacity_cells,
     cores_for,
     gain_for,
-    hints,
+    most_cores_for,
+    notes_on_cores,
+    notes_on_rates,
     ratio_text,
+    significant,
     with_interval,
 )
 from pqtls.analysis.report.capacity.model import limit_words, placement_words
@@ -32,7 +33,7 @@ BYTES_A_MBIT = 125_000
 
 
 def _two_digits(value: Any, unit: float = 1) -> str:
-    return "" if pd.isna(value) else f"{float(f'{value / unit:.2g}'):,.10g}"
+    return "" if pd.isna(value) else significant(value / unit, 2)
 
 
 def _table(title: str, cells: Sequence[Cell], figures: Columns, *notes: str) -> None:
@@ -66,10 +67,10 @@ def _show_rates(cells: Sequence[Cell]) -> None:
         ">Memory\nkB": lambda cell: _two_digits(cell["server_memory_bytes"], 1e3),
         ">Sent\nMbit/s": lambda cell: _two_digits(cell["down_bytes_per_s"], BYTES_A_MBIT),
     }
-    title = f"The server's capacity on {counted(cells[0]['cores'], 'core')} · {limit_words(cells)}"
-    short = any(cell["handshakes_per_s"] and not cell["rate_span"] for cell in cells)
-    notes = (LOWER_BOUND * bounds, "A longer --budget gives every rate an interval." * short)
-    _table(title, cells, figures, "CPU time and memory are the server's, for a handshake.", *notes)
+    servers = " and ".join(dict.fromkeys(cell["server"] for cell in cells))
+    title = f"Capacity of {servers} on {counted(cells[0]['cores'], 'core')} · {limit_words(cells)}"
+    notes = ("CPU time and memory are the server's, for a handshake.", *notes_on_rates(cells))
+    _table(title, cells, figures, *notes)
 
 
 def _show_latency(cells: Sequence[Cell], load: pd.DataFrame) -> None:
@@ -79,7 +80,7 @@ def _show_latency(cells: Sequence[Cell], load: pd.DataFrame) -> None:
         def text(cell: Cell) -> str:
             step = steps.get((cell["cell_id"], share), {})
             median, tail = (_two_digits(step.get(f"latency_ms_p{p}")) for p in (50, 99))
-            return f"{median} / {tail}" if tail and share else median
+            return f"{median} / {tail or '–'}" if median and share else median
 
         return text
 
@@ -88,29 +89,39 @@ def _show_latency(cells: Sequence[Cell], load: pd.DataFrame) -> None:
 
 
 def _show_fleet(cells: Sequence[Cell], fleet: Fleet, notes: Sequence[str]) -> None:
-    def cores(cell: Cell) -> tuple[str, str]:
-        return with_interval(cores_for(cell, fleet.rate_per_s), "~" * cell["bound"])
+    rate, share = fleet.rate_per_s, fleet.resumed_share
 
-    figures: Columns = {">Cores": lambda c: cores(c)[0], ">95 %\ninterval": lambda c: cores(c)[1]}
+    def cores(cell: Cell) -> str:
+        value, span = with_interval(cores_for(cell, rate), "~" * cell["bound"])
+        if cell["bound"]:
+            span = f"at most {significant(most_cores_for(cell, rate), 2)}"
+        return f"{value} ({span})" if span else value
+
+    def mixed(cell: Cell) -> str:
+        gain, mark = gain_for(cell, share).value, "~" * bool(cell.get("resumed_ratio_estimated"))
+        return mark + significant(rate / cell["per_core"] / gain, 2) if gain else ""
+
+    figures: Columns = {">Cores": cores}
     if any(cell.get("baseline") for cell in cells):
         figures[">Cores against\nthe baseline"] = against_baseline
     if any(cell.get("resumed_ratio") for cell in cells):
-        figures[f">Rate with\n{100 * fleet.resumed_share:g} % resumed"] = lambda cell: ratio_text(
-            cell, gain_for(cell, fleet.resumed_share), "resumed_ratio"
-        )
-    title = f"Cores for {fleet.rate_per_s:,.0f} handshakes a second"
-    scaling = SCALING if any(cell["bound"] for cell in cells) else SCALING.partition(" ~")[0]
-    _table(title, cells, figures, scaling, *notes)
+        figures[f">Cores with\n{100 * share:g} % resumed"] = mixed
+        figures[">Its gain\nin rate"] = lambda c: ratio_text(c, gain_for(c, share), "resumed_ratio")
+    title = f"Cores for {rate:,.0f} handshakes a second, with 95 % intervals"
+    _table(title, cells, figures, *notes)
 
 
-def show_capacity(capacity: Capacity) -> bool:
+def show_capacity(capacity: Capacity, *, named: bool = False) -> bool:
     """Returns whether no cell has failed."""
+    if named:
+        output.print(f"\n{capacity.folder}:", style="bold")
     manifest, cells = capacity.manifest, capacity_cells(capacity)
     if measured := [cell for cell in cells if cell["handshakes_per_s"] is not None]:
         _show_rates(measured)
-        _show_latency(measured, capacity.load)
+    if above_zero := [cell for cell in cells if cell["handshakes_per_s"]]:
+        _show_latency(above_zero, capacity.load)
     if rated := [cell for cell in cells if cell["per_core"]]:
-        _show_fleet(rated, manifest.fleet, list(hints(cells)))
+        _show_fleet(rated, manifest.fleet, notes_on_cores(rated, cells))
     notes = (manifest.notes[cell["cell_id"]] for cell in measured)
     if text := bundled_provider(n for note in notes for n in manifest.in_bundled_provider(note)):
         output.print(f"\n{text}")

@@ -13,9 +13,11 @@ from pqtls.analysis.compare.conditions import Condition, rate_findings
 from pqtls.analysis.compare.runs import Verdict
 from pqtls.analysis.model.axes import AXES
 from pqtls.analysis.model.plural import counted
+from pqtls.analysis.report.capacity.answers import figure_of, with_interval
 from pqtls.analysis.store.capacity_results import read_capacity_manifest
 from pqtls.analysis.store.csv_text import to_csv
-from pqtls.analysis.tables.statistics.rounding import UNKNOWN, rounded
+from pqtls.analysis.tables.statistics.percentiles import Estimate
+from pqtls.analysis.tables.statistics.rounding import UNKNOWN
 from pqtls.testbed.cli.views.bench_compare import STYLES, signed
 from pqtls.testbed.cli.views.conditions import show_findings
 from pqtls.testbed.cli.views.figures import Row, warn_of_doubts
@@ -55,7 +57,7 @@ def compare_capacities(
     warn_of_doubts(
         counts,
         lambda count: counted(count, "cell"),
-        f"had too few turns to tell. {longer}.",
+        f"had too few turns to tell. {longer}, and let them finish.",
         f"{longer}, or a quieter host.",
     )
     for text in comparison.warnings:
@@ -67,8 +69,10 @@ def compare_capacities(
 
 def _rate_text(row: Row, metric: str) -> str:
     if metric == ESTIMATE:
-        return f"~{float(f'{row[metric]:.3g}'):,.10g}"
-    return rounded(*(row[metric + end] for end in ("", "_low", "_high")))[0]
+        return with_interval(Estimate(row[metric]), "~")[0]
+    bound = row[metric] > 0 and row["limited_by"] != "server"
+    known = {name: value for name, value in row.items() if pd.notna(value)}
+    return with_interval(figure_of(known, metric), "≥ " * bound)[0]
 
 
 def _line(cell: RateChange) -> list[str | Text]:

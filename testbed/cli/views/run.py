@@ -207,7 +207,8 @@ def show(runs: Sequence[Run], *, every_row: bool = False, only: str | None = Non
     if not only and (with_cells := [run for run in runs if run.manifest.scenario.cells]):
         passed.append(_show_cells(with_cells, every_row))
     if only in (None, CAPACITY):
-        passed += map(show_capacity, filter(None, (read_capacity(run.folder) for run in runs)))
+        loaded = filter(None, (read_capacity(run.folder) for run in runs))
+        passed += (show_capacity(each, named=len(runs) > 1) for each in loaded)
     if only in (None, BENCH):
         passed += map(show_bench, filter(None, (read_bench(run.folder) for run in runs)))
     for text in run_warnings(runs):

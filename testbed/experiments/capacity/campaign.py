@@ -13,12 +13,12 @@ from pqtls.analysis.store.manifest_file import write_manifest
 from pqtls.analysis.store.run_folder import commit_block, staging
 from pqtls.analysis.tables.capacity.tables import CapacityTables
 from pqtls.analysis.tables.capacity.turns import Row, of_kind
-from pqtls.testbed.console import say
-from pqtls.testbed.engine.node import CRASHES, CommandError
+from pqtls.testbed.console import say, warn
 from pqtls.testbed.experiments.capacity.search import Search
 from pqtls.testbed.experiments.disturbances import Disturbances
 from pqtls.testbed.progress import Progress
 from pqtls.testbed.sensors.monitor import Monitor
+from pqtls.testbed.stacks.generator import GeneratorCrashError
 from pqtls.testbed.stacks.turns import BLOCK_S, draw
 from pqtls.testbed.topology.interface import Running
 from pqtls.testbed.topology.loaded_lab import LoadedLab, OpenBlock
@@ -36,6 +36,7 @@ class Campaign:
     ) -> None:
         self._folder, self._manifest, self._cells, self._tables = folder, manifest, cells, tables
         self._in_flight: defaultdict[str, list[Row]] = defaultdict(list)  # The open block's turns.
+        self._crashed: set[str] = set()
         tables.write()
 
     def waiting(self) -> list[Cell]:
@@ -91,7 +92,7 @@ class Campaign:
         needs: Callable[[Cell], bool],
         progress: Progress,
     ) -> OpenBlock:
-        """If the generator crashes, the cell whose turn it was fails, and the block is lost."""
+        """If the generator crashes, the block is lost. A second crash in a cell fails that cell."""
 
         def behind(search: Search) -> tuple[float, int, int]:
             count = len(search.turns)
@@ -107,12 +108,13 @@ class Campaign:
                     self._in_flight[cell.id].append(self._tables.row_of(turn))
                     made = sum(t["n"] for each in self._cells for t in self._search(each).turns)
                     progress.show(self._work_done(), made)
-        except CommandError as error:
-            if error.status not in CRASHES:
-                raise
-            why = f"The generator crashed on this pair ({CRASHES[error.status]})."
-            self._manifest.amend({cell.id: {"failure": f"{why} Try another provider."}})
-            write_manifest(self._folder, self._manifest)
+        except GeneratorCrashError as crash:
+            warn(f"The generator crashed ({crash}) in {cell.id}. Its block is measured again.")
+            if cell.id in self._crashed:
+                why = f"The generator crashed on this pair ({crash}). Try another provider."
+                self._manifest.amend({cell.id: {"failure": why}})
+                write_manifest(self._folder, self._manifest)
+            self._crashed.add(cell.id)
             lab.close()
         return block
 

@@ -21,12 +21,11 @@ def read_settings(cores: str | None, p99: str | None, budget: str | None) -> Cap
     with at("--cores"):
         count = 1 if cores is None else units.whole(cores, 1, MOST_CORES, ("core", "cores"))
     with at("--p99"):
-        limit_s = None if p99 is None else read_seconds(p99)
-        if limit_s and limit_s > MOST_P99_S:
-            raise PqtlsError(f"{shown(p99 or '')} is over the limit of {MOST_P99_S}s.")
+        limit_ms = None if p99 is None else units.duration_ms(p99)
+        if limit_ms is not None and not 1 <= limit_ms <= 1e3 * MOST_P99_S:
+            raise PqtlsError(f"{shown(p99 or '')} is not a time from 1ms to {MOST_P99_S}s.")
     with at("--budget"):
         budget_s = None if budget is None else read_seconds(budget)
-    limit_ms = limit_s and round(limit_s * 1e3, 6)
     return CapacitySettings(count, limit_ms, budget_s or CapacitySettings.budget_s)
 
 
@@ -64,7 +63,7 @@ def load_obstacle(cell: Cell) -> str:
     if cell.client_stack != Settings.client_stack:
         return f"The load generator is built on libssl, and cannot stand for {cell.client_stack}."
     if "compressed" in cell.mode:
-        return "Only OpenSSL's own server compresses, and it takes one connection at a time."
+        return "The mode compressed cannot be loaded: its server takes one connection at a time."
     if cell.response_bytes > MOST_RESPONSE_BYTES:
         return f"Under load, a response has at most {size_name(MOST_RESPONSE_BYTES)}."
     return ""

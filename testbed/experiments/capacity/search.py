@@ -11,8 +11,11 @@ from functools import cached_property
 
 from pqtls.analysis.model.capacity import LEAST_STEP, CapacitySettings, Kind
 from pqtls.analysis.model.cell import Cell
+from pqtls.analysis.model.link import Link
 from pqtls.analysis.tables.capacity.summary import LOADS, P99_ARRIVALS
 from pqtls.analysis.tables.capacity.turns import Row, jitter_ms, meets_nothing, of_kind, undisturbed
+from pqtls.testbed.experiments.latency.estimate import cell_cost
+from pqtls.testbed.experiments.latency.pacing import attempt_ms, transmission_ms
 from pqtls.testbed.stacks.generator import LoadOrder
 from pqtls.testbed.stacks.turns import draw
 
@@ -31,12 +34,35 @@ CONNECTIONS_A_TURN = 4  # End to end. All stages of a connection then load the s
 JITTERS_A_TURN = 25  # `kept_up` allows for jitter, and so misses an overload of one part in these.
 PACKET_BYTES = 600  # Roughly what a connection's headers, request and response add each way.
 
+BESIDE_S, BETWEEN_S = 2.5, 0.04  # What a cell takes before its search, and between two turns.
+
 PATIENCE_US = 120_000_000
 _IN_SERIES: dict[Kind, LoadOrder] = {
     "warm-up": LoadOrder(32, 1_000_000, PATIENCE_US, in_series=True, held=True),
     "memory": LoadOrder(480, 2_000_000, PATIENCE_US, in_series=True, held=True),
     "idle": LoadOrder(200, 200_000, PATIENCE_US, in_series=True),
 }
+
+
+def turn_s(rate: float, connection_ms: float, link: Link) -> float:
+    least_ms = max(CONNECTIONS_A_TURN * connection_ms, JITTERS_A_TURN * jitter_ms(link))
+    arrivals_s = max(P99_ARRIVALS / rate, min(ENOUGH_ARRIVALS / rate, ENOUGH_WITHIN_S))
+    return max(SHORTEST_S, min(arrivals_s, LONGEST_S), least_ms / 1e3)
+
+
+def cell_s(cell: Cell, settings: CapacitySettings) -> float:
+    """A model's guess at how long a cell takes. No result depends on it."""
+    cost, link = cell_cost(cell), cell.link
+    connection_ms = attempt_ms(link, cost)
+    if cost.cpu_ms > settings.limit_ms(link):
+        return BESIDE_S + FEWEST_TURNS * connection_ms / 1e3
+    rate = 1e3 / max(cost.cpu_ms / settings.cores, transmission_ms(link, cost))
+    each_s = turn_s(rate, connection_ms, link)
+    turns = max(
+        settings.budget_s / each_s, 2 * FEWEST_TURNS + 2
+    )  # With the curve and the approach.
+    costs_s = FEWEST_TURNS * SHORTEST_S * link.shaped
+    return BESIDE_S + costs_s + turns * (each_s + BETWEEN_S + connection_ms / 1e3)
 
 
 @dataclass(frozen=True)
@@ -65,17 +91,18 @@ class Search:
             if not of_kind(self._kept, kind):
                 return kind, order
         rate, settled = self._rate()
-        floor = FLOOR_SHARE * self._ceiling()
+        floor, link = self._floor(), self.cell.link
         counted, curves = (len(of_kind(self._kept, kind)) for kind in ("search", "curve"))
         if curves < max(min(len(CURVE_SHARES), (counted + 1) // 2), counted // 5):
             share = CURVE_SHARES[curves % len(CURVE_SHARES)]
-            return "curve", self._order(share * rate, self._span_s(rate))
+            return "curve", self._order(share * rate, turn_s(rate, self._connection_ms, link))
         if self.cell.link.shaped and len(costs := of_kind(self._kept, "cost")) < max(
             min(FEWEST_TURNS, counted + settled), counted // 3
         ):
             return "cost", self._cost_order(costs)
         kind = "floor" if rate <= floor else "search" if settled else "approach"
-        return kind, self._order(max(rate, floor), self._span_s(max(rate, floor)))
+        rate = max(rate, floor)
+        return kind, self._order(rate, turn_s(rate, self._connection_ms, link))
 
     @cached_property
     def _kept(self) -> list[Row]:
@@ -110,6 +137,11 @@ class Search:
         known_ms = costs_ms if math.isfinite(sum(costs_ms)) else [self._connection_ms]
         return float(1e3 / max(known_ms))
 
+    def _floor(self) -> float:
+        """A real network's rate is in no ceiling, but it shows in a connection's time."""
+        in_series = math.inf if self.cell.link.shaped else 1e3 / self._connection_ms
+        return FLOOR_SHARE * min(self._ceiling(), in_series)
+
     @property
     def _connection_ms(self) -> float:
         known = (self._idle.get(name) for name in ("connection_ms", "latency_ms_p50"))
@@ -129,14 +161,6 @@ class Search:
             rate = turn["offered_per_s"] * math.exp(step if last else -step)
             settled |= step <= SETTLED_STEP and reversals >= SETTLED_AFTER
         return rate, settled
-
-    def _span_s(self, rate: float) -> float:
-        least_ms = (
-            CONNECTIONS_A_TURN * self._connection_ms,
-            JITTERS_A_TURN * jitter_ms(self.cell.link),
-        )
-        arrivals_s = max(P99_ARRIVALS / rate, min(ENOUGH_ARRIVALS / rate, ENOUGH_WITHIN_S))
-        return max(SHORTEST_S, min(arrivals_s, LONGEST_S), max(least_ms) / 1e3)
 
     def _order(self, rate: float, span_s: float) -> LoadOrder:
         count = max(3, math.ceil(rate * span_s))

@@ -27,7 +27,7 @@ LOSS_MS = 300.0
 PRECISION_SCALE = 25.0
 
 
-def _cell_cost(cell: Cell) -> Cost:
+def cell_cost(cell: Cell) -> Cost:
     """A signature's typical cost covers a key and two signatures; each further one counts half."""
     kem, sig = typical_cost(cell.kem), typical_cost(cell.sig)
     cpu_ms, server_bytes = kem.cpu_ms, kem.server_bytes
@@ -45,7 +45,7 @@ def _cell_cost(cell: Cell) -> Cost:
 def cell_s(cell: Cell, scenario: Scenario) -> float:
     if cell.kem.unsupported or cell.sig.unsupported or stack_obstacle(cell, {}):
         return 0.0
-    link, sampling, cost = cell.link, scenario.sampling, _cell_cost(cell)
+    link, sampling, cost = cell.link, scenario.sampling, cell_cost(cell)
     lanes = scenario.lanes if overlaps(cell) else 1
     pace = pace_for(link, cost if link.shaped else None, lanes, None)
     up, down = cost.client_bytes / link.up.mtu_bytes, cost.server_bytes / link.down.mtu_bytes

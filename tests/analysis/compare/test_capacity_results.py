@@ -13,8 +13,8 @@ from pqtls.analysis import load_capacity
 from pqtls.analysis.report.capacity.answers import capacity_cells, cores_for, gain_for
 from tests.conftest import ROOT
 from tests.support import product
-from tests.support.dashboard.browsing import CLASHES, chromium, opened, write_page
 from tests.support.command import pqtls
+from tests.support.dashboard.browsing import CLASHES, chromium, opened, write_page
 
 pytestmark = pytest.mark.untimed
 
@@ -143,6 +143,46 @@ def test_a_lower_bound_is_compared_by_cpu_time(run):
     }
 
 
+def test_a_slower_server_behind_a_full_link_is_a_regression(run, tmp_path):
+    def by_link(table):
+        table["limited_by"] = "link"
+
+    def dearer(table):
+        table["server_cpu_ms"] *= 3
+
+    def lower(table):
+        table["cpu_estimate_per_s"] /= 3
+
+    edit(run, "capacity", by_link)
+    new = shutil.copytree(run, tmp_path / "new")
+    edit(new, "turns", dearer)
+    edit(new, "capacity", lower)
+    assert "4 regression" in pqtls("compare", run, new, status=1).stderr
+
+
+def test_a_fall_to_no_rate_at_all_is_a_regression(run):
+    def stall(table):
+        table[RATES], table["limited_by"], table["cpu_estimate_per_s"] = 0, "link", None
+
+    edit(run, "capacity", stall)
+    assert "4 regression" in pqtls("compare", STORED, run, status=1).stderr
+
+
+@pytest.mark.parametrize(("factor", "verdict"), [(1.3, "too few attempts"), (4, "regression")])
+def test_a_run_too_short_for_intervals_shows_only_a_gross_change(run, factor, verdict):
+    def at_once(table):
+        table["start_s"] = table["start_s"].min() + table.index / 1000
+
+    slowed(run, factor, 1)
+    edit(run, "turns", at_once)
+    assert f"4 {verdict}" in pqtls("compare", STORED, run, status=int(factor > 2)).stderr
+
+
+def test_the_folder_that_a_run_prints_can_be_passed_on():
+    pqtls("check", STORED / "capacity", "--expect", "cores_needed<1000")
+    assert "4 unchanged" in pqtls("compare", STORED / "capacity", STORED).stderr
+
+
 def test_a_capacity_run_is_not_compared_with_a_latency_run():
     said = pqtls("compare", STORED, ROOT / "tests/fixtures/runs/format-2", status=2).stderr
     assert "has no capacity run" in said
@@ -154,9 +194,9 @@ def test_the_page_answers_for_the_readers_own_load(browser, run, width):
     with opened(browser, write_page(run), width) as page:
         assert page.locator("#capacity figure svg").count() == 3 and not page.evaluate(CLASHES)
         assert page.evaluate("document.documentElement.scrollWidth") <= width
-        page.fill("[name=rate_per_s]", str(20 * rate))
+        page.fill("[name=rate_per_s]", str(20.1 * rate))
         page.fill("[name=resumed_share]", "0")
-        _, cores, against, gain = (
+        _, cores, against, mixed, gain = (
             page.locator("#capacity-fleet tbody tr").first.locator("td").all_inner_texts()
         )
         assert (cores.split()[0], against, gain.split("×")[0].lstrip("~")) == (
@@ -164,6 +204,7 @@ def test_the_page_answers_for_the_readers_own_load(browser, run, width):
             "baseline",
             "1.00",
         )
+        assert mixed.lstrip("~") == "20"
         assert "reuses key shares" in page.inner_text("#capacity-facts")
 
 

@@ -21,14 +21,15 @@ def arrivals_ms(count, span_ms, seed):
     return np.sort(np.random.default_rng(seed).uniform(0, span_ms, count))
 
 
-def turn_of(cell, kind, order, at_s, service_ms, client_ms=0.01, stolen=0.0):
+def turn_of(cell, kind, order, at_s, service_ms, client_ms=0.01, stolen=0.0, network_ms=0.0):
     if order.in_series:
         count = max(3, min(order.count, int(order.span_us / 1e3 / service_ms)))
-        due_ms = np.arange(count) * (service_ms + client_ms)
+        due_ms = np.arange(count) * (service_ms + client_ms + network_ms)
     else:
         due_ms = arrivals_ms(order.count, order.span_us / 1e3, order.seed)
     begun_ms = queue_ms(due_ms, client_ms)
     latency_ms = begun_ms + queue_ms(due_ms + begun_ms, service_ms / (1 - stolen))
+    latency_ms += queue_ms(due_ms + latency_ms, network_ms)
     latency_ms += 2 * cell.link.bare.rtt_ms if kind == "cost" else 2 * cell.link.rtt_ms
     columns = np.array([due_ms, begun_ms - client_ms, latency_ms, latency_ms, 0 * due_ms]).T
     rows = "".join(",".join(str(round(1e3 * x)) for x in row) + "\n" for row in columns)

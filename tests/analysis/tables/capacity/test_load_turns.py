@@ -51,7 +51,8 @@ def judged(odd, count, settings=Settings()):  # noqa: B008
 
 
 @pytest.mark.parametrize(
-    "odd", [(0, 100_001, 100_002, 0), (0, -1, -1, 1), (-1, -1, -1, 2), (0, 1000, -1, 3)]
+    "odd",
+    [(0, 100_001, 100_002, 0), (0, -1, -1, 1), (-1, -1, -1, 2), (0, 1000, -1, 3), (0, 1000, -1, 1)],
 )
 def test_one_in_a_hundred_may_miss_the_limit_and_a_failure_misses_it(odd):
     assert (judged(odd, 2)["passed"], judged(odd, 3)["passed"]) == (1, 0)

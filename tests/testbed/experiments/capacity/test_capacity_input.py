@@ -17,7 +17,7 @@ PAIR = ("--kem", "x25519", "--sig", "ecdsap256")
         (("--server", "localhost:443"), "only the lab's own server"),
         (("--cores", "0"), "--cores: '0' is not a whole number from 1"),
         (("--p99", "100"), "Write 100ms or 100s"),
-        (("--p99", "2h"), "over the limit of 60s"),
+        (("--p99", "2h"), "from 1ms to 60s"),
         (("--rate", "10.000"), "two readings"),
         (("--resumed", "0.6"), "60% if it is a fraction"),
         (("--resumed", "140%"), "at most 100%"),

@@ -90,3 +90,14 @@ def test_latency_rises_with_the_load_as_a_queues_does():
     for share in (0.5, 0.75):
         long_ms = queue_ms(arrivals_ms(50_000, 5e7 / steps[share]["offered_per_s"], 1), 1.0)
         assert steps[share]["latency_ms_p50"] == pytest.approx(np.median(long_ms), rel=0.25)
+
+
+def test_a_real_network_far_slower_than_the_server_gives_its_own_rate():
+    row, _ = summary(CapacitySettings(p99_ms=5000), service_ms=0.5, network_ms=25)
+    assert row["handshakes_per_s"] == pytest.approx(40, rel=0.05)
+
+
+def test_a_steady_server_gets_no_interval_finer_than_the_search():
+    row, _ = summary(service_ms=0.2)
+    assert row["handshakes_per_s_low"] <= 0.9701 * row["handshakes_per_s"]
+    assert row["cores_needed"] == pytest.approx(10_000 / 5000, rel=0.04)
