@@ -196,7 +196,7 @@ def capacity(
         Texts, _flag("RULE", 'What every cell must meet: "handshakes_per_s>=1000". Repeatable.')
     ] = None,
     server: Annotated[Text, Option(hidden=True)] = None,  # Only to say why it is refused.
-    **axes: Texts,
+    **axes: Any,
 ) -> None:
     """Find how many handshakes a second the lab's server sustains, and how many cores a load needs.
 

@@ -15,7 +15,7 @@ from pqtls.testbed.topology.loaded_lab import LoadedLab
 from pqtls.testbed.topology.placement import place, read_cpus
 
 
-def parts_for(image, nodes, cells):
+def parts_for(image, nodes, cells) -> LabParts:
     with open_toolbox(image) as toolbox:
         chains = Chains(cells, toolbox.node, Providers.load(toolbox.node, None, None))
         configs = {cell.setup: config_of(cell, chains) for cell in cells}
