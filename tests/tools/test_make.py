@@ -69,6 +69,14 @@ def test_bench_takes_its_options(checkout):
     assert arguments_of(make(checkout, "bench", *words)) == ["bench", *flags]
 
 
+def test_capacity_takes_its_options(checkout):
+    options = {"kem": "a,b", "sig": "c", "link": "4g", "cores": "2", "p99": "1 s", "budget": "9s"}
+    options |= {"rate": "500", "resumed": "60%", "out": "$(o)", "hosts": "u@a,b"}
+    words = [f"{name.upper()}={value}" for name, value in options.items()]
+    flags = [f"--{name}={value}" for name, value in options.items()]
+    assert arguments_of(make(checkout, "capacity", *words)) == ["capacity", *flags]
+
+
 def test_deploy_and_images_take_their_options(checkout):
     hosts = "-oProxyCommand=$(x) `y`,b"
     assert arguments_of(make(checkout, "deploy", f"HOSTS={hosts}")) == [
@@ -106,9 +114,11 @@ def test_empty_options_and_dry_run_0_add_no_flag(checkout):
     ("arguments", "message"),
     [
         (("scenario", "ARCH=arm64"), "ARCH is an option of: images"),
-        (("images", "HOSTS=a,b"), "HOSTS is an option of: scenario deploy"),
+        (("images", "HOSTS=a,b"), "HOSTS is an option of: scenario capacity deploy"),
         (("scenario", "POWER=1W"), "POWER is an option of: bench"),
         (("bench", "LINK=4g"), "LINK is an option of: scenario"),
+        (("scenario", "CORES=2"), "CORES is an option of: capacity"),
+        (("capacity", "TRANSPORT=quic"), "TRANSPORT is an option of: scenario"),
         (("deploy",), "Name the hosts"),
         (("scenario", "LNIK=4g"), "Unknown option LNIK"),
         (("scenario", "DRY_RUN=perhaps"), "DRY_RUN takes 1 or 0"),

@@ -33,7 +33,7 @@ def _quantile(values: Sample, share: float) -> float:
 
 
 def ideal_waits_ms(due_ms: Sample, gap_ms: float) -> Sample:
-    """At a server that takes exactly `gap_ms` for each arrival, in order (Lindley, 1952)."""
+    """At a server that takes exactly `gap_ms` for each arrival, in order: Lindley's recursion."""
     ahead_ms = np.arange(len(due_ms)) * gap_ms - due_ms
     waits_ms: Sample = ahead_ms - np.minimum.accumulate(ahead_ms)
     return waits_ms

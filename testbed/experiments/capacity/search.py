@@ -20,7 +20,7 @@ from pqtls.testbed.stacks.generator import LoadOrder
 from pqtls.testbed.stacks.turns import draw
 
 # Steps are natural logarithms. One halves at each change of direction, and doubles from the fourth
-# move the same way (after Taylor and Creelman's PEST, 1967).
+# move the same way.
 FIRST_STEP, MOST_STEP = 0.12, 0.7
 SETTLED_AFTER, SETTLED_STEP = 2, 0.06  # Turns count after so many changes, with so small a step.
 FEWEST_TURNS = 8
