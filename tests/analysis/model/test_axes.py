@@ -9,7 +9,7 @@ import pytest
 from pqtls.analysis.model.axes import AXES, SETTINGS, Axis
 from pqtls.analysis.tables.latency import attempts, summary
 from pqtls.certs.profiles import PROFILES
-from pqtls.testbed.experiments.latency import notes
+from pqtls.testbed.experiments import notes
 from pqtls.testbed.scenario.resolver import resolve
 from pqtls.testbed.stacks.config import config_of
 from pqtls.testbed.stacks.nginx import NGINX
