@@ -23,6 +23,7 @@ from pqtls.analysis.tables.statistics.intervals import HOST_FACTOR, MIN_STRETCHE
 from pqtls.analysis.tables.warnings import unfinished
 
 RATE, ESTIMATE = "handshakes_per_s", "cpu_estimate_per_s"
+IDLER = 0.75  # With under this share of the other's load, a core may be slower for that alone.
 _OUTCOMES = {"failed": Verdict.NOW_FAILS, "unsupported": Verdict.NOW_UNSUPPORTED}
 
 
@@ -56,13 +57,25 @@ class CapacityComparison:
 
 
 def _metrics(old: Row, new: Row) -> list[str]:
-    """A lower bound says nothing of the server. One that a link has set tells of the bytes."""
-    limits = {old["limited_by"], new["limited_by"]}
-    names = [RATE] * (limits in ({"server"}, {"link"})) + [ESTIMATE] * (limits != {"server"})
+    """The first gives the verdict, unless the second has fallen.
+
+    A lower bound says nothing of the server. One that a link has set tells of the bytes.
+    """
+    match old["limited_by"], new["limited_by"]:
+        case "server", "server":
+            names = [RATE]
+        case "link", "link":
+            names = [RATE, ESTIMATE]
+        case _, "link":
+            names = [ESTIMATE, RATE]
+        case _:
+            names = [ESTIMATE]
     return [name for name in names if pd.notna(old[name] + new[name])]
 
 
-def _measured(row: Row, turns: Sequence[Row], every: pd.DataFrame, metric: str) -> Measured:
+def _measured(
+    row: Row, turns: Sequence[Row], every: pd.DataFrame, metric: str, by_link: bool
+) -> Measured:
     """One turn's yardstick is noisy, so a stretch takes those of `every` cell's turns in it."""
     if metric == ESTIMATE:
         own = cpu_turns(turns, row["limited_by"])
@@ -74,7 +87,7 @@ def _measured(row: Row, turns: Sequence[Row], every: pd.DataFrame, metric: str) 
     numbers = stretch_numbers(at_s)
     stretches = [numbers == number for number in np.unique(numbers)]
     yardstick = np.zeros(len(stretches))
-    if metric == ESTIMATE or row["limited_by"] == "server":  # A link is as fast on a slow host.
+    if metric == ESTIMATE or not by_link:  # A link is as fast on a slow host.
         logs = np.log(every["server_yardstick_ms"].to_numpy(float))
         spans = (every["start_s"].between(at_s[each].min(), at_s[each].max()) for each in stretches)
         yardstick = np.array([np.nanmean(logs[span.to_numpy()]) for span in spans])
@@ -102,6 +115,17 @@ def _verdict(found: RowChange, sure: bool, percent: float) -> Verdict:
         return Verdict.REGRESSION if found.left > 1 else Verdict.IMPROVEMENT
     small = found.verdict != Verdict.TOO_FEW and abs(1 / found.change - 1) <= percent / 100
     return Verdict.UNCHANGED if small else found.verdict
+
+
+def _idling_explains(found: RowChange, old: Sequence[Row], new: Sequence[Row]) -> bool:
+    """A core that mostly idles takes up to twice as long for the same work."""
+    assert found.old and found.new
+    before, after = (
+        np.median(values(cpu_turns(turns, row["limited_by"]), "server_busy_share"))
+        for turns, row in ((old, found.old), (new, found.new))
+    )
+    dearer, cheaper = (after, before) if found.left > 1 else (before, after)
+    return bool(dearer < IDLER * cheaper and abs(math.log(found.left)) < math.log(HOST_FACTOR))
 
 
 def _of_rate(found: RowChange, verdict: Verdict) -> RateChange:
@@ -162,10 +186,16 @@ def compare_capacity(old: Path, new: Path, percent: float) -> CapacityComparison
             verdict = Verdict.OTHER_ALGORITHM
         cells[cell_id] = RateChange(cell_id, *rows, verdict) if verdict else None
         for metric in () if verdict else _metrics(before[cell_id], after[cell_id]):
-            was = _measured(before[cell_id], turns[0][cell_id], runs[0].turns, metric)
-            now = _measured(after[cell_id], turns[1][cell_id], runs[1].turns, metric)
+            by_link = after[cell_id]["limited_by"] == "link"
+            was = _measured(before[cell_id], turns[0][cell_id], runs[0].turns, metric, by_link)
+            now = _measured(after[cell_id], turns[1][cell_id], runs[1].turns, metric, by_link)
             times.append(_by_time((cell_id, metric), was, now))
-    sure = benches.beyond_chance(times)
+    sure = benches.beyond_chance(times) - {
+        found.name
+        for found in times
+        if found.name[1] == ESTIMATE
+        and _idling_explains(found, *(each[found.name[0]] for each in turns))
+    }
     for found in times:
         change = _of_rate(found, _verdict(found, found.name in sure, percent))
         first = cells[change.cell_id]

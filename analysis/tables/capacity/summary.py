@@ -27,7 +27,7 @@ LOAD_SHARES = (0.25, 0.5, 0.75, 0.9, 1.0, 1.15)  # The steps of `load.csv`.
 P99_ARRIVALS = 100
 LATE_SHARE = 0.25  # With more of the waiting due to the generator, the rate is not the server's.
 SATURATED_SHARE = 0.95  # Unless the server is this busy: a faster generator would then gain little.
-FULL_SHARE = 0.7  # A resource that is busier than this builds long queues.
+FULL_SHARE = 0.9  # Below this, a real network that gave out first would look the same.
 # About the p99 of an M/M/1 queue's time, in units of its service time over its idle share.
 TAIL_FACTOR = math.log(100)
 OTHER_WORK_SHARE = 0.1
@@ -60,11 +60,15 @@ def _link_share(link: Link, up_bytes_per_s: float, down_bytes_per_s: float) -> f
     return max((8e-3 * x / way.rate_kbit for way, x in ways if way.rate_kbit), default=math.nan)
 
 
+def _late_share(turns: Sequence[Row]) -> float:
+    return _median([turn for turn in turns if not turn["passed"]], "late_share")
+
+
 def _bottleneck(row: Row, turns: Sequence[Row], has_path: bool) -> Bottleneck:
     """What gave out in the turns that failed. `has_path`: there is a link or a real network."""
-    busy, failed = row["server_busy_share"], [turn for turn in turns if not turn["passed"]]
+    busy = row["server_busy_share"]
     saturated = busy - _median(turns, "server_other_share") >= SATURATED_SHARE
-    if _median(failed, "late_share") >= LATE_SHARE and not saturated:
+    if _late_share(turns) >= LATE_SHARE and not saturated:
         return "client"
     if row["link_busy_share"] > busy:
         return "link"
@@ -91,6 +95,11 @@ def _warnings(row: Row, turns: Sequence[Row]) -> Iterator[str]:
         yield (
             f"Few arrivals: a turn had only {n:.0f}, and passed if none missed the limit. The "
             "true p99 may be longer, and the rate lower."
+        )
+    if row["limited_by"] == "server" and _late_share(turns) >= LATE_SHARE:
+        yield (
+            "Late generator: its cores were as full as the server's, so the latencies near this "
+            "rate include its own queue. Give it more cores for those."
         )
     if (other := _median(turns, "server_other_share")) > OTHER_WORK_SHARE:
         yield (

@@ -51,6 +51,24 @@ def test_the_answers_are_what_a_sum_by_hand_gives():
     assert gain_for(cells[BASE], 0.6).value == pytest.approx(100 / (40 + 60 / ratio))
 
 
+def test_the_terminal_gives_the_cores_for_a_mixed_load_and_bounds_those_of_a_lower_bound(run):
+    def starve(table):
+        table.loc[table["cell_id"] == POST_QUANTUM, [*RATES, "limited_by"]] = (
+            125,
+            120,
+            130,
+            "client",
+        )
+
+    edit(run, "capacity", starve)
+    fleet = pqtls("report", run).stdout.partition("Cores for 10,000")[2]
+    full, _, bounded, _ = (line.split() for line in fleet.splitlines() if "x25519" in line)
+    needed = load_capacity(STORED).capacity.set_index("cell_id")["cores_needed"]
+    half_resumed = (needed[BASE] + needed[f"{BASE}+resumed"]) / 2
+    assert float(full[full.index("baseline") + 1]) == pytest.approx(half_resumed, abs=1)
+    assert " ".join(bounded[4:7]) == "(at most 80)"
+
+
 def test_a_samples_bytes_are_those_that_plain_tshark_counts(image):
     sample = product.rows(STORED / "capacity/samples.csv")[0]
     command = ["docker", "run", "--rm", "-i", "--network=none", image, "tshark", "-r", "-"]
@@ -158,6 +176,43 @@ def test_a_slower_server_behind_a_full_link_is_a_regression(run, tmp_path):
     edit(new, "turns", dearer)
     edit(new, "capacity", lower)
     assert "4 regression" in pqtls("compare", run, new, status=1).stderr
+
+
+@pytest.mark.parametrize("yardstick", [1, 3])
+def test_a_rate_that_the_link_has_come_to_limit_is_a_regression_on_any_host(run, yardstick):
+    def turns(table):
+        table["offered_per_s"] /= 3
+        table[["server_cpu_ms", "server_yardstick_ms"]] *= yardstick
+
+    def cells(table):
+        table[RATES], table["limited_by"] = table[RATES] / 3, "link"
+        table["cpu_estimate_per_s"] /= yardstick
+
+    edit(run, "turns", turns)
+    edit(run, "capacity", cells)
+    done = pqtls("compare", STORED, run, "--csv", status=1)
+    found = {(row["metric"], row["verdict"]) for row in csv.DictReader(io.StringIO(done.stdout))}
+    assert found == {("handshakes_per_s", "regression")}
+
+
+@pytest.mark.parametrize(
+    ("factor", "busy", "verdict"),
+    [(1.8, 0.4, "uncertain"), (1.8, 1, "regression"), (3, 0.4, "regression")],
+)
+def test_cpu_time_from_a_core_that_idled_is_not_taken_for_a_slower_server(
+    run, factor, busy, verdict
+):
+    def starve(table):
+        table["limited_by"] = "client"
+
+    def idle(table):
+        table["server_busy_share"] *= busy
+
+    slowed(run, factor, 1)
+    edit(run, "capacity", starve)
+    edit(run, "turns", idle)
+    done = pqtls("compare", STORED, run, status=int(verdict == "regression"))
+    assert f"4 {verdict}" in done.stderr
 
 
 def test_a_fall_to_no_rate_at_all_is_a_regression(run):

@@ -23,6 +23,12 @@ def parts_for(image, nodes, cells) -> LabParts:
     return LabParts(nodes.client.node, nodes.serving, address, port, {}, configs, len(configs))
 
 
+def opened_connections(run):
+    """By the kernel's count, in the place where `run` runs a command."""
+    said = run("grep", "^Tcp:", "/proc/net/snmp").decode().splitlines()
+    return int(dict(zip(*map(str.split, said), strict=True))["ActiveOpens"])
+
+
 @contextlib.contextmanager
 def under_load(parts, nodes, cells, cpus=None, folder=None):
     """Yields a function that offers a cell a rate for some seconds."""

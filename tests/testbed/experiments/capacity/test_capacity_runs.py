@@ -3,10 +3,12 @@
 import json
 import signal
 import time
+from functools import partial
 
 import pytest
 
 from pqtls.analysis import load_capacity
+from tests.support.capacity.lab import opened_connections
 from tests.support.product import docker, pqtls, remains_of, rows, run_id_of, start, wait_for
 
 pytestmark = pytest.mark.slow
@@ -20,18 +22,17 @@ def only_cell(folder):
     return row
 
 
-def opened_connections(container):
-    said = docker("exec", container, "grep", "^Tcp:", "/proc/net/snmp").decode().splitlines()
-    return int(dict(zip(*map(str.split, said), strict=True))["ActiveOpens"])
+def opened_in(container):
+    return opened_connections(partial(docker, "exec", container))
 
 
 def loading(process, folder):
     """The generator's container, once the memory is weighed and the search has begun."""
     container = f"pqtls-{wait_for(lambda: run_id_of(process))}-client"
-    wait_for(lambda: (folder / "capacity/evidence/000001/turns.csv").exists())
+    wait_for(lambda: any(folder.glob("capacity/evidence/0*/turns.csv")))
     wait_for(lambda: docker("ps", "--quiet", f"--filter=name={container}"))
-    before = opened_connections(container)
-    wait_for(lambda: opened_connections(container) > before + 300)
+    before = opened_in(container)
+    wait_for(lambda: opened_in(container) > before + 300)
     return container
 
 
@@ -44,13 +45,14 @@ def test_no_load_outlives_a_kill_and_the_same_command_resumes(image, tmp_path):
             said = process.communicate()[1]
         if number == signal.SIGKILL:
             wait_for(lambda name=container: b"pqtls-load" not in docker("top", name), 5)
-            before = opened_connections(container)
+            before = opened_in(container)
             time.sleep(1)
-            assert opened_connections(container) == before
+            assert opened_in(container) == before
         else:
             assert "To resume, run:" in said and not remains_of(container.split("-")[1])
     weighed = (tmp_path / "capacity/evidence/000001/turns.json").read_bytes()
-    assert "--cores" not in pqtls(*command, "--p99", "1s", status=2).stderr
+    refused = pqtls(*command, "--p99", "1s", status=2).stderr
+    assert "--p99" in refused and "--cores" not in refused
     done = pqtls(*command, "--expect", "limited_by=server")
     assert "Resuming the run" in done.stderr and "Cores for 10,000 handshakes" in done.stdout
     assert (tmp_path / "capacity/evidence/000001/turns.json").read_bytes() == weighed
@@ -58,6 +60,19 @@ def test_no_load_outlives_a_kill_and_the_same_command_resumes(image, tmp_path):
     # libssl alone holds two buffers for the largest record, of 16 KiB, during a handshake.
     assert 2 * 16384 < row["server_memory_bytes"] < 200_000 and row["proved"] >= 8
     assert json.loads((tmp_path / "capacity/capacity.json").read_text())["finished"]
+
+
+def test_a_generator_that_crashes_gets_a_second_try_and_then_fails_its_cell(image, tmp_path):
+    with start(*SHORT, "--kem", "x25519", "--sig", "ecdsap256", "--out", tmp_path) as process:
+        for _ in range(2):
+            container = loading(process, tmp_path)
+            docker("exec", container, "sh", "-c", "kill -SEGV $(pidof pqtls-load)")
+        said = process.communicate()[1]
+    assert process.returncode == 1 and said.count("The generator crashed (") == 2
+    (row,) = rows(tmp_path / "capacity/capacity.csv")
+    assert (row["outcome"], row["handshakes_per_s"]) == ("failed", "") and "crashed" in row[
+        "reason"
+    ]
 
 
 def test_a_starved_generator_gives_a_lower_bound(image, tmp_path):

@@ -13,13 +13,14 @@ from scipy.stats import kstest
 from pqtls.analysis.model.capacity import Placement
 from pqtls.analysis.store.capacity_evidence import Fate
 from pqtls.analysis.store.evidence import CAPTURE, read_records
-from pqtls.testbed.engine.node import HOST, Node
+from pqtls.testbed.engine.node import HOST, CommandError, Node
 from pqtls.testbed.engine.process import NetworkNode, Shell
 from pqtls.testbed.engine.toolbox import pack
 from pqtls.testbed.scenario.resolver import resolve
 from tests.conftest import ROOT
-from tests.support.capacity.lab import parts_for, under_load
+from tests.support.capacity.lab import opened_connections, parts_for, under_load
 from tests.support.link.containers import containers
+from tests.support.product import wait_for
 
 MODES = "full,mutual,resumed,early-data,hello-retry"
 CELLS = resolve(kem="X25519MLKEM768", sig="ecdsap256", mode=MODES).cells
@@ -32,6 +33,7 @@ done 2>/dev/null
 sleep 0.4
 kill -STOP "$worker"; sleep 0.01; date +%s.%N; sleep 0.2; date +%s.%N; kill -CONT "$worker"
 """
+RELAY = """sh -c 'echo $$ >/tmp/input.pid; exec cat' | "$@" """
 BUILD = """tar -x -C /tmp && cd /tmp/images &&
 make SANITIZE=1 CFLAGS='-O1 -static-libasan -static-libubsan' BUILD=/tmp/bin \\
     /tmp/bin/pqtls-load /tmp/bin/pqtls-usage >&2 && tar -c -C /tmp bin"""
@@ -64,6 +66,27 @@ def test_a_stopped_server_shows_in_every_handshake_that_was_due_meanwhile(parts,
     assert (due_ms + connect_ms > until_ms)[meanwhile].all()
     # They were begun during the stop, and so did not wait for one another.
     assert np.mean((due_ms + late_ms < until_ms)[meanwhile]) > 0.5
+
+
+def test_a_long_turn_ends_when_the_generators_input_closes(parts, nodes):
+    """As it does when pqtls is killed. The whole turn would open 1,200 connections."""
+
+    def hang_up():
+        wait_for(lambda: opened_connections(parts.client.run) > before + 5)
+        parts.client.run("sh", "-c", "kill $(cat /tmp/input.pid)")
+
+    before, relayed = (
+        opened_connections(parts.client.run),
+        parts.client.behind("sh", "-c", RELAY, ""),
+    )
+    with (
+        pytest.raises(CommandError, match="The load generator"),
+        ThreadPoolExecutor(1) as pool,
+        under_load(replace(parts, client=relayed), nodes, [PLAIN]) as offer,
+    ):
+        pool.submit(hang_up)
+        offer(PLAIN, 20, 60)
+    assert before + 5 < opened_connections(parts.client.run) < before + 600
 
 
 def test_arrivals_are_a_poisson_process_that_its_seed_fixes(parts, nodes):

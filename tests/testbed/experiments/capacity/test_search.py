@@ -20,6 +20,8 @@ def summary(settings=CapacitySettings(), link=None, **server):  # noqa: B008
     stored = read_capacity_manifest(ROOT / "tests/fixtures/runs/format-2-capacity")
     scenario = replace(stored.scenario, links={cell.link.name: cell.link})
     manifest = replace(stored, capacity=settings, scenario=scenario)
+    if "network_ms" in server:
+        manifest.hosts = {end: replace(host, name=end) for end, host in stored.hosts.items()}
     note = replace(stored.notes["x25519-rsa4096"], link=cell.link.name)
     turns = searched(cell, settings, **server)
     return cell_row(note, manifest, turns, PROVED), turns
@@ -92,9 +94,18 @@ def test_latency_rises_with_the_load_as_a_queues_does():
         assert steps[share]["latency_ms_p50"] == pytest.approx(np.median(long_ms), rel=0.25)
 
 
-def test_a_real_network_far_slower_than_the_server_gives_its_own_rate():
-    row, _ = summary(CapacitySettings(p99_ms=5000), service_ms=0.5, network_ms=25)
-    assert row["handshakes_per_s"] == pytest.approx(40, rel=0.05)
+@pytest.mark.parametrize(
+    ("network_ms", "limited_by"), [(25, "link"), (0.6, "link"), (0.1, "server")]
+)
+def test_between_two_hosts_the_slower_of_network_and_server_is_named(network_ms, limited_by):
+    row, _ = summary(CapacitySettings(p99_ms=5000), service_ms=0.5, network_ms=network_ms)
+    assert row["handshakes_per_s"] == pytest.approx(1000 / max(0.5, network_ms), rel=0.05)
+    assert row["limited_by"] == limited_by
+
+
+def test_a_full_server_behind_a_full_generator_has_its_latencies_doubted():
+    row, _ = summary(service_ms=1.0, client_ms=1.0)
+    assert row["limited_by"] == "server" and "Late generator" in row["warnings"]
 
 
 def test_a_steady_server_gets_no_interval_finer_than_the_search():
