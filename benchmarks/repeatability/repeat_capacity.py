@@ -1,7 +1,10 @@
 """Whether a second capacity run of a 3 x 3 matrix says the same."""
 
+from tempfile import mkdtemp
+
 import numpy as np
 
+from benchmarks.support.kept_runs import home
 from benchmarks.support.timed_run import timed_capacity, verdict
 
 MATRIX = ("--kem", "x25519,X25519MLKEM768,mlkem1024", "--sig", "ecdsap256,mldsa44,falcon512")
@@ -10,7 +13,7 @@ LEAST_AGREEING, MAX_HALF_WIDTH, MAX_S = 8, 0.15, 300
 
 
 def main() -> bool:
-    runs = [timed_capacity(*MATRIX) for _ in range(2)]
+    runs = [timed_capacity(*MATRIX, out=mkdtemp(prefix="capacity-", dir=home())) for _ in range(2)]
     a, b = (found.capacity[COLUMNS].to_numpy(dtype=float).T for found, _ in runs)
     factor = np.median(b[0] / a[0])
     agreeing = int(((a[1] <= b[2] / factor) & (b[1] / factor <= a[2])).sum())

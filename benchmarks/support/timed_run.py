@@ -57,9 +57,12 @@ def timed_command(
     return TimedRun(seconds, *(pd.read_csv(table, low_memory=False) for table in tables))
 
 
-def _timed(experiment: str, arguments: Sequence[str], read: Callable[[Path], T]) -> tuple[T, float]:
-    """Its tables, and the command's seconds. Its folder is thrown away."""
-    with tempfile.TemporaryDirectory() as folder:
+def _timed(
+    experiment: str, arguments: Sequence[str], read: Callable[[Path], T], out: str | None = None
+) -> tuple[T, float]:
+    """Its tables, and the command's seconds. Its folder is thrown away unless `out` is given."""
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = out or scratch
         start = time.monotonic()
         command = [COMMAND, experiment, *arguments, "--out", folder]
         done = subprocess.run(command, capture_output=True, text=True)
@@ -73,9 +76,9 @@ def timed_bench(*arguments: str) -> tuple[Bench, float]:
     return _timed("bench", arguments, load_bench)
 
 
-def timed_capacity(*arguments: str) -> tuple[Capacity, float]:
+def timed_capacity(*arguments: str, out: str | None = None) -> tuple[Capacity, float]:
     ensure_image()
-    return _timed("capacity", arguments, load_capacity)
+    return _timed("capacity", arguments, load_capacity, out)
 
 
 def verdict(what: str, figure: str, holds: bool, target: str) -> bool:
