@@ -319,7 +319,7 @@ columns:
     tables: [capacity/turns.csv]
     columns:
       cell_id block: The cell, and the folder under `capacity/evidence/` that holds the turn.
-      kind: "[What the turn was for](method/capacity.md#a-cells-turns). Only those of the kind `search` count towards the rate."
+      kind: "[What the turn was for](method/capacity.md#a-cells-turns). Only those of the kind `search` can count towards the rate."
       start_s span_s: Its start in seconds since 1970, and the time over which its connections arrived.
       n offered_per_s failures: Its connections, their rate, and how many got no response.
       latency_ms_p50 latency_ms_p99 over_limit: Percentiles of the primary time from when each connection was due, and how many missed the limit.

@@ -18,7 +18,13 @@ from pqtls.analysis.compare.runs import Verdict
 from pqtls.analysis.errors import PqtlsError
 from pqtls.analysis.store.bench_results import Name
 from pqtls.analysis.store.capacity_results import Capacity, read_capacity
-from pqtls.analysis.tables.capacity.turns import Row, cpu_turns, of_kind, turns_by_cell, values
+from pqtls.analysis.tables.capacity.turns import (
+    Row,
+    counted_turns,
+    cpu_turns,
+    turns_by_cell,
+    values,
+)
 from pqtls.analysis.tables.statistics.intervals import HOST_FACTOR, MIN_STRETCHES, stretch_numbers
 from pqtls.analysis.tables.warnings import unfinished
 
@@ -81,7 +87,7 @@ def _measured(
         own = cpu_turns(turns, row["limited_by"])
         times = values(own, "server_cpu_ms") / row["cores"]
     else:
-        own = of_kind(turns, "search")
+        own = counted_turns(turns)
         times = 1e3 / values(own, "offered_per_s")
     at_s = values(own, "start_s")
     numbers = stretch_numbers(at_s)

@@ -19,7 +19,7 @@ SHORTCUTS = (
 #   warm-up, memory  handshakes that a new server holds half done
 #   idle             one connection at a time
 #   approach, floor  a load, while the search is still far from the rate, or at its lowest
-#   search           a load that counts towards the rate
+#   search           a load near the rate, which can count towards it
 #   curve            a lighter load, for latency against load
 #   cost             a load that passes by a shaped link, for the CPU time of a busy server
 Kind = Literal["warm-up", "memory", "idle", "approach", "floor", "search", "curve", "cost"]

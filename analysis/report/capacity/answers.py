@@ -9,7 +9,12 @@ from pqtls.analysis.model.axes import SETTINGS, settings_label
 from pqtls.analysis.report.cells import Cell, about_pair, baseline, grouped, mode_of
 from pqtls.analysis.store.capacity_results import Capacity
 from pqtls.analysis.tables.capacity.summary import no_finer
-from pqtls.analysis.tables.capacity.turns import cpu_turns, of_kind, turns_by_cell, values
+from pqtls.analysis.tables.capacity.turns import (
+    counted_turns,
+    cpu_turns,
+    turns_by_cell,
+    values,
+)
 from pqtls.analysis.tables.statistics.paired import Series, paired_ratio
 from pqtls.analysis.tables.statistics.percentiles import Estimate
 from pqtls.analysis.tables.statistics.rounding import DIGITS_WITHOUT_INTERVAL, UNKNOWN, rounded
@@ -74,7 +79,7 @@ class _Ratios:
 
     def _series(self, cell: Cell, by_cpu: bool) -> Series:
         turns = self._turns[cell["cell_id"]]
-        turns = cpu_turns(turns, cell["limited_by"]) if by_cpu else of_kind(turns, "search")
+        turns = cpu_turns(turns, cell["limited_by"]) if by_cpu else counted_turns(turns)
         rates = 1 / values(turns, "server_cpu_ms") if by_cpu else values(turns, "offered_per_s")
         return Series(rates, values(turns, "start_s"), values(turns, "start_s"))
 

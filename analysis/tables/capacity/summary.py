@@ -12,7 +12,9 @@ from pqtls.analysis.model.manifest import CellNote
 from pqtls.analysis.store.capacity_results import IMPLEMENTATIONS
 from pqtls.analysis.store.run_folder import FIRST_COLUMNS, SETTING_COLUMNS
 from pqtls.analysis.tables.capacity.turns import (
+    STAIRCASE,
     Row,
+    counted_turns,
     cpu_turns,
     meets_nothing,
     of_kind,
@@ -22,7 +24,7 @@ from pqtls.analysis.tables.capacity.turns import (
 from pqtls.analysis.tables.statistics.intervals import TimedSample, finite
 from pqtls.analysis.tables.statistics.percentiles import Estimate
 
-LOADS = ("approach", "floor", "search", "curve")
+LOADS = (*STAIRCASE, "curve")
 LOAD_SHARES = (0.25, 0.5, 0.75, 0.9, 1.0, 1.15)  # The steps of `load.csv`.
 P99_ARRIVALS = 100
 LATE_SHARE = 0.25  # With more of the waiting due to the generator, the rate is not the server's.
@@ -112,7 +114,7 @@ def _figures(
     row: dict[str, Any], turns: Sequence[Row], proved: Sequence[Row], link: Link, has_path: bool
 ) -> None:
     idle, none = of_kind(turns, "idle"), meets_nothing(turns)
-    counted = (of_kind(turns, "floor") or idle) if none else of_kind(turns, "search")
+    counted = (of_kind(turns, "floor") or idle) if none else counted_turns(turns)
     row |= {name: _median(proved, name) for name in ("client_bytes", "server_bytes")}
     row["server_memory_bytes"] = _median(of_kind(turns, "memory"), "server_memory_bytes")
     row["idle_ms"] = _median(idle, "latency_ms_p50")

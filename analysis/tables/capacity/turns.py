@@ -1,6 +1,7 @@
 """A turn of load as a row of `turns.csv`, with the verdict on it."""
 
 from collections.abc import Mapping, Sequence
+from itertools import groupby
 from typing import Any
 
 import numpy as np
@@ -16,6 +17,8 @@ from pqtls.analysis.tables.statistics.percentiles import percentile
 Row = Mapping[Any, Any]
 
 IN_SERIES = ("warm-up", "memory", "idle")
+STAIRCASE = ("approach", "floor", "search")
+ASTRAY = 5  # With so many equal verdicts in a row, the search was not near the rate.
 LAST_SHARE = 0.2  # Of a turn's arrivals, in which a queue that grows has had time to show.
 STOLEN_SHARE = 0.05  # Of either end's cores. With more, a turn is set aside.
 ASIDE_AT_FIRST, ASIDE_FOR_EACH = 10, 1  # At most, for each turn that counts.
@@ -123,6 +126,13 @@ def of_kind(turns: Sequence[Row], *kinds: str) -> list[Row]:
     return [turn for turn in turns if turn["kind"] in kinds]
 
 
+def counted_turns(turns: Sequence[Row]) -> list[Row]:
+    """Those whose offered rates give the cell's."""
+    steps = of_kind(turns, *STAIRCASE)
+    streaks = (list(streak) for _, streak in groupby(steps, key=lambda turn: turn["passed"]))
+    return [turn for each in streaks if len(each) < ASTRAY for turn in of_kind(each, "search")]
+
+
 def turns_by_cell(table: pd.DataFrame) -> dict[str, list[Row]]:
     """The undisturbed ones of turns.csv."""
     return {str(key): undisturbed(own.to_dict("records")) for key, own in table.groupby("cell_id")}
@@ -130,10 +140,13 @@ def turns_by_cell(table: pd.DataFrame) -> dict[str, list[Row]]:
 
 def cpu_turns(turns: Sequence[Row], limited_by: str) -> list[Row]:
     """Those that give a cell's CPU time: the ones in which its server was busiest."""
-    known = [turn for turn in turns if turn.get("server_cpu_ms", 0) > 0]
-    if own := (limited_by != "server" and of_kind(known, "cost")) or of_kind(known, "search"):
+    known, counted = (
+        [turn for turn in each if turn.get("server_cpu_ms", 0) > 0]
+        for each in (turns, counted_turns(turns))
+    )
+    if own := (limited_by != "server" and of_kind(known, "cost")) or counted:
         return own
-    tried = sorted(of_kind(known, "approach", "floor"), key=lambda turn: -turn["offered_per_s"])
+    tried = sorted(of_kind(known, *STAIRCASE), key=lambda turn: -turn["offered_per_s"])
     return tried[:BUSIEST_TURNS] or of_kind(known, "idle")
 
 
@@ -143,7 +156,7 @@ def values(rows: Sequence[Row], column: str) -> Sample:
 
 def meets_nothing(turns: Sequence[Row]) -> bool:
     """Whether a cell's turns show that even the lightest load misses the limit."""
-    last = of_kind(turns, "approach", "floor", "search")[-FLOOR_FAILURES:]
+    last = of_kind(turns, *STAIRCASE)[-FLOOR_FAILURES:]
     at_floor = [turn for turn in of_kind(last, "floor") if not turn["passed"]]
     idle = of_kind(turns, "idle")
     return len(at_floor) == FLOOR_FAILURES or any(not turn["passed"] for turn in idle)

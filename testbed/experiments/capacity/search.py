@@ -13,7 +13,15 @@ from pqtls.analysis.model.capacity import LEAST_STEP, CapacitySettings, Kind
 from pqtls.analysis.model.cell import Cell
 from pqtls.analysis.model.link import Link
 from pqtls.analysis.tables.capacity.summary import LOADS, P99_ARRIVALS
-from pqtls.analysis.tables.capacity.turns import Row, jitter_ms, meets_nothing, of_kind, undisturbed
+from pqtls.analysis.tables.capacity.turns import (
+    STAIRCASE,
+    Row,
+    counted_turns,
+    jitter_ms,
+    meets_nothing,
+    of_kind,
+    undisturbed,
+)
 from pqtls.testbed.experiments.latency.estimate import cell_cost
 from pqtls.testbed.experiments.latency.pacing import attempt_ms, transmission_ms
 from pqtls.testbed.stacks.generator import LoadOrder
@@ -23,7 +31,7 @@ from pqtls.testbed.stacks.turns import draw
 # move the same way.
 FIRST_STEP, MOST_STEP = 0.12, 0.7
 SETTLED_AFTER, SETTLED_STEP = 2, 0.06  # Turns count after so many changes, with so small a step.
-FEWEST_TURNS = 8
+FEWEST_TURNS, COUNTED_SHARE = 8, 0.5  # That count, and their least share of the budget.
 START_SHARE, FLOOR_SHARE = 0.95, 1 / 32  # Of the rate that the idle turn's costs would allow.
 CURVE_SHARES = (0.5, 0.9, 0.25, 0.75)
 COST_SHARE = 0.85  # Of what the two ends could do.
@@ -83,8 +91,9 @@ class Search:
         if any(turn["broken"] for turn in self.turns) or meets_nothing(self._kept):
             return 1.0
         spent_s = sum(turn["span_s"] for turn in of_kind(self.turns, *LOADS))
-        counted = len(of_kind(self._kept, "search"))
-        return float(min(spent_s / self.settings.budget_s, counted / FEWEST_TURNS, 1))
+        counted = counted_turns(self._kept)
+        spent_s = min(spent_s, sum(turn["span_s"] for turn in counted) / COUNTED_SHARE)
+        return float(min(spent_s / self.settings.budget_s, len(counted) / FEWEST_TURNS, 1))
 
     def next_turn(self) -> tuple[Kind, LoadOrder]:
         for kind, order in _IN_SERIES.items():
@@ -92,7 +101,7 @@ class Search:
                 return kind, order
         rate, settled = self._rate()
         floor, link = self._floor(), self.cell.link
-        counted, curves = (len(of_kind(self._kept, kind)) for kind in ("search", "curve"))
+        counted, curves = len(counted_turns(self._kept)), len(of_kind(self._kept, "curve"))
         if curves < max(min(len(CURVE_SHARES), (counted + 1) // 2), counted // 5):
             share = CURVE_SHARES[curves % len(CURVE_SHARES)]
             return "curve", self._order(share * rate, turn_s(rate, self._connection_ms, link))
@@ -122,13 +131,13 @@ class Search:
         last = (earlier or [self._idle])[-1]
         rate = 1e3 * COST_SHARE / self._cpu_ms(last)
         if not (last["passed"] and math.isfinite(rate)):  # A real network may carry less.
-            rate = last["offered_per_s"] / 2 if earlier else self._ceiling()
+            rate = last["offered_per_s"] / 2 if earlier else self._ceiling(self._idle)
         return self._order(rate, SHORTEST_S)
 
-    def _ceiling(self) -> float:
-        """Handshakes a second, if the busiest of server, generator and link never idled."""
+    def _ceiling(self, turn: Row) -> float:
+        """The rate at this turn's costs, if server, generator or link never idled."""
         idle, link = self._idle, self.cell.link
-        costs_ms = [self._cpu_ms(idle)]
+        costs_ms = [self._cpu_ms(turn)]
         for way, size in (
             (link.up, idle["client_bytes"]),
             (link.down, idle["server_bytes"] + self.cell.response_bytes),
@@ -140,7 +149,7 @@ class Search:
     def _floor(self) -> float:
         """A real network's rate is in no ceiling, but it shows in a connection's time."""
         in_series = math.inf if self.cell.link.shaped else 1e3 / self._connection_ms
-        return FLOOR_SHARE * min(self._ceiling(), in_series)
+        return FLOOR_SHARE * min(self._ceiling(self._idle), in_series)
 
     @property
     def _connection_ms(self) -> float:
@@ -150,17 +159,18 @@ class Search:
 
     def _rate(self) -> tuple[float, bool]:
         """The staircase's next, and whether it has come near enough to count."""
-        rate, step = START_SHARE * self._ceiling(), FIRST_STEP
-        reversals, moves, last, settled = 0, 0, None, False
-        for turn in of_kind(self._kept, "approach", "floor", "search"):
+        rate, step = START_SHARE * self._ceiling(self._idle), FIRST_STEP
+        reversals, moves, last = 0, 0, None
+        for turn in of_kind(self._kept, *STAIRCASE):
             if last is not None and turn["passed"] != last:
                 reversals, moves, step = reversals + 1, 0, max(step / 2, LEAST_STEP)
             if (moves := moves + 1) >= 4:
                 step = min(2 * step, MOST_STEP)
             last = turn["passed"]
             rate = turn["offered_per_s"] * math.exp(step if last else -step)
-            settled |= step <= SETTLED_STEP and reversals >= SETTLED_AFTER
-        return rate, settled
+            if last and not reversals:  # Under load, a handshake costs less than in the idle turn.
+                rate = max(rate, START_SHARE * self._ceiling(turn))
+        return rate, step <= SETTLED_STEP and reversals >= SETTLED_AFTER
 
     def _order(self, rate: float, span_s: float) -> LoadOrder:
         count = max(3, math.ceil(rate * span_s))

@@ -52,6 +52,18 @@ def test_the_interval_covers_a_host_that_changes_its_speed():
     assert row["handshakes_per_s_low"] < 800 and row["handshakes_per_s_high"] > 1000
 
 
+def test_turns_on_the_way_to_the_rate_do_not_widen_its_interval():
+    """The search settles while the host is slow, and then has a long way to climb."""
+    row, _ = summary(service_ms=lambda at_s: 2.0 if at_s < 5.5 else 1.0)
+    assert 900 < row["handshakes_per_s_low"] < 1000 < row["handshakes_per_s_high"] < 1100
+
+
+def test_the_search_leaves_the_idle_turns_dearer_handshakes_behind_at_once():
+    _, turns = summary(service_ms=lambda at_s: 2.0 if at_s < 3.1 else 1.0)
+    first, second, *_ = (turn["offered_per_s"] for turn in turns if turn["kind"] == "approach")
+    assert first < 500 and 900 < second < 1000
+
+
 def test_time_that_a_hypervisor_takes_does_not_lower_the_rate():
     row, _ = summary(service_ms=1.0, stolen=lambda at_s: 0.3 * (8 < at_s < 16))
     assert row["handshakes_per_s"] == pytest.approx(1000, rel=0.04) and row["disturbed"] > 10
