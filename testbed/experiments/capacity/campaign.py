@@ -96,7 +96,7 @@ class Campaign:
 
         def behind(search: Search) -> tuple[float, int, int]:
             count = len(search.turns)
-            return search.share, count, draw(search.seed, search.cell.id, count)
+            return search.effort, count, draw(search.seed, search.cell.id, count)
 
         ends_at, cell = time.monotonic() + BLOCK_S, cells[0]
         try:

@@ -32,6 +32,7 @@ from pqtls.testbed.stacks.turns import draw
 FIRST_STEP, MOST_STEP = 0.12, 0.7
 SETTLED_AFTER, SETTLED_STEP = 2, 0.06  # Turns count after so many changes, with so small a step.
 FEWEST_TURNS, COUNTED_SHARE = 8, 0.5  # That count, and their least share of the budget.
+USUAL_TURNS = 2 * FEWEST_TURNS + 2  # With the curve and the approach.
 START_SHARE, FLOOR_SHARE = 0.95, 1 / 32  # Of the rate that the idle turn's costs would allow.
 CURVE_SHARES = (0.5, 0.9, 0.25, 0.75)
 COST_SHARE = 0.85  # Of what the two ends could do.
@@ -66,9 +67,7 @@ def cell_s(cell: Cell, settings: CapacitySettings) -> float:
         return BESIDE_S + FEWEST_TURNS * connection_ms / 1e3
     rate = 1e3 / max(cost.cpu_ms / settings.cores, transmission_ms(link, cost))
     each_s = turn_s(rate, connection_ms, link)
-    turns = max(
-        settings.budget_s / each_s, 2 * FEWEST_TURNS + 2
-    )  # With the curve and the approach.
+    turns = max(settings.budget_s / each_s, USUAL_TURNS)
     costs_s = FEWEST_TURNS * SHORTEST_S * link.shaped
     return BESIDE_S + costs_s + turns * (each_s + BETWEEN_S + connection_ms / 1e3)
 
@@ -94,6 +93,12 @@ class Search:
         counted = counted_turns(self._kept)
         spent_s = min(spent_s, sum(turn["span_s"] for turn in counted) / COUNTED_SHARE)
         return float(min(spent_s / self.settings.budget_s, len(counted) / FEWEST_TURNS, 1))
+
+    @property
+    def effort(self) -> float:
+        """About 1 at the end. Unlike `share`, it grows with every load, whatever came of it."""
+        spans_s = [turn["span_s"] for turn in of_kind(self.turns, *LOADS)]
+        return float(min(sum(spans_s) / self.settings.budget_s, len(spans_s) / USUAL_TURNS))
 
     def next_turn(self) -> tuple[Kind, LoadOrder]:
         for kind, order in _IN_SERIES.items():

@@ -8,6 +8,7 @@ import pytest
 from pqtls.analysis.model.capacity import CapacitySettings
 from pqtls.analysis.store.capacity_results import read_capacity_manifest
 from pqtls.analysis.tables.capacity.summary import cell_row, load_rows
+from pqtls.testbed.experiments.capacity.search import Search
 from pqtls.testbed.scenario.resolver import resolve
 from tests.conftest import ROOT
 from tests.support.capacity.simulated import arrivals_ms, queue_ms, searched
@@ -56,6 +57,14 @@ def test_turns_on_the_way_to_the_rate_do_not_widen_its_interval():
     """The search settles while the host is slow, and then has a long way to climb."""
     row, _ = summary(service_ms=lambda at_s: 2.0 if at_s < 5.5 else 1.0)
     assert 900 < row["handshakes_per_s_low"] < 1000 < row["handshakes_per_s_high"] < 1100
+
+
+def test_a_cell_that_has_lost_its_rate_does_not_take_the_other_cells_turns():
+    (cell,) = resolve(kem="x25519", sig="rsa4096").cells
+    turns = searched(cell, service_ms=lambda at_s: 1.0 if at_s < 12 else 2.0)
+    states = [Search(cell, CapacitySettings(), 1, 1, turns[:n]) for n in range(3, len(turns))]
+    assert min(np.diff([each.share for each in states])) < 0
+    assert min(np.diff([each.effort for each in states])) > 0
 
 
 def test_the_search_leaves_the_idle_turns_dearer_handshakes_behind_at_once():
