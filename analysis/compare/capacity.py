@@ -29,7 +29,7 @@ from pqtls.analysis.tables.statistics.intervals import HOST_FACTOR, MIN_STRETCHE
 from pqtls.analysis.tables.warnings import unfinished
 
 RATE, ESTIMATE = "handshakes_per_s", "cpu_estimate_per_s"
-IDLER = 0.75  # With under this share of the other's load, a core may be slower for that alone.
+IDLER = 0.75  # Of a full load, or of another run's. With less, a core clearly idles more.
 _OUTCOMES = {"failed": Verdict.NOW_FAILS, "unsupported": Verdict.NOW_UNSUPPORTED}
 
 
@@ -62,12 +62,19 @@ class CapacityComparison:
         return not any(c.verdict in (Verdict.REGRESSION, Verdict.NOW_FAILS) for c in self.cells)
 
 
+def _limit(row: Row) -> str:
+    """Empty where a link got the blame only because the server was not quite full."""
+    busy = row["server_busy_share"]
+    doubtful = row["limited_by"] == "link" and busy >= IDLER and not row["link_busy_share"] > busy
+    return "" if doubtful else str(row["limited_by"])
+
+
 def _metrics(old: Row, new: Row) -> list[str]:
     """The first gives the verdict, unless the second has fallen.
 
     A lower bound says nothing of the server. One that a link has set tells of the bytes.
     """
-    match old["limited_by"], new["limited_by"]:
+    match _limit(old), _limit(new):
         case "server", "server":
             names = [RATE]
         case "link", "link":
@@ -192,7 +199,7 @@ def compare_capacity(old: Path, new: Path, percent: float) -> CapacityComparison
             verdict = Verdict.OTHER_ALGORITHM
         cells[cell_id] = RateChange(cell_id, *rows, verdict) if verdict else None
         for metric in () if verdict else _metrics(before[cell_id], after[cell_id]):
-            by_link = after[cell_id]["limited_by"] == "link"
+            by_link = _limit(after[cell_id]) == "link"
             was = _measured(before[cell_id], turns[0][cell_id], runs[0].turns, metric, by_link)
             now = _measured(after[cell_id], turns[1][cell_id], runs[1].turns, metric, by_link)
             times.append(_by_time((cell_id, metric), was, now))
@@ -205,7 +212,9 @@ def compare_capacity(old: Path, new: Path, percent: float) -> CapacityComparison
     for found in times:
         change = _of_rate(found, _verdict(found, found.name in sure, percent))
         first = cells[change.cell_id]
-        if not first or change.verdict == Verdict.REGRESSION != first.verdict:
+        fell = change.metric == RATE and change.left < 1 and change.verdict != Verdict.UNCHANGED
+        worse = fell or change.verdict == Verdict.REGRESSION
+        if not first or (worse and first.verdict != Verdict.REGRESSION):
             cells[change.cell_id] = change
     return CapacityComparison(tuple(filter(None, cells.values())), tuple(_warnings(*runs)))
 

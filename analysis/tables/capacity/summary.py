@@ -98,10 +98,14 @@ def _warnings(row: Row, turns: Sequence[Row]) -> Iterator[str]:
             f"Few arrivals: a turn had only {n:.0f}, and passed if none missed the limit. The "
             "true p99 may be longer, and the rate lower."
         )
-    if row["limited_by"] == "server" and _late_share(turns) >= LATE_SHARE:
+    if (
+        row["handshakes_per_s"]
+        and row["limited_by"] == "server"
+        and _late_share(turns) >= LATE_SHARE
+    ):
         yield (
-            "Late generator: its cores were as full as the server's, so the latencies near this "
-            "rate include its own queue. Give it more cores for those."
+            "Late generator: it fell behind as the server's cores filled, so the latencies near "
+            "this rate include its own queue. Give it more cores for those."
         )
     if (other := _median(turns, "server_other_share")) > OTHER_WORK_SHARE:
         yield (

@@ -61,7 +61,8 @@ class CapacityTables:
         loads = [step for row in rated for step in load_rows(row, self.turns[row["cell_id"]])]
         turns = sorted((t for own in self.turns.values() for t in own), key=lambda t: t["start_s"])
         _write(self._folder, "turns", turns)
-        _write(self._folder, "samples", [each for own in self.samples.values() for each in own])
+        samples = [each for cell in manifest.cells for each in self.samples[cell.cell_id]]
+        _write(self._folder, "samples", samples)
         _write(self._folder, "load", loads)
         _write(self._folder, "capacity", rows)
 

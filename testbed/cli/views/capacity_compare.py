@@ -58,7 +58,7 @@ def compare_capacities(
         counts,
         lambda count: counted(count, "cell"),
         f"had too few turns to tell. {longer}, and let them finish.",
-        f"{longer}, or a quieter host.",
+        f"{longer}, a quieter host or, for a lower bound, more cores for the generator.",
     )
     for text in comparison.warnings:
         warn(text)

@@ -65,7 +65,7 @@ def test_the_terminal_gives_the_cores_for_a_mixed_load_and_bounds_those_of_a_low
     full, _, bounded, _ = (line.split() for line in fleet.splitlines() if "x25519" in line)
     needed = load_capacity(STORED).capacity.set_index("cell_id")["cores_needed"]
     half_resumed = (needed[BASE] + needed[f"{BASE}+resumed"]) / 2
-    assert float(full[full.index("baseline") + 1]) == pytest.approx(half_resumed, abs=1)
+    assert float(full[full.index("baseline") + 1].lstrip("~")) == pytest.approx(half_resumed, abs=1)
     assert " ".join(bounded[4:7]) == "(at most 80)"
 
 
@@ -187,12 +187,40 @@ def test_a_rate_that_the_link_has_come_to_limit_is_a_regression_on_any_host(run,
     def cells(table):
         table[RATES], table["limited_by"] = table[RATES] / 3, "link"
         table["cpu_estimate_per_s"] /= yardstick
+        table["server_busy_share"] *= yardstick / 3
+        table["link_busy_share"] = 1.1
 
     edit(run, "turns", turns)
     edit(run, "capacity", cells)
     done = pqtls("compare", STORED, run, "--csv", status=1)
     found = {(row["metric"], row["verdict"]) for row in csv.DictReader(io.StringIO(done.stdout))}
     assert found == {("handshakes_per_s", "regression")}
+
+
+def test_a_link_that_is_blamed_beside_a_nearly_full_server_makes_no_slow_host_a_regression(run):
+    def blame(table):
+        table["limited_by"], table["server_busy_share"] = "link", 0.88
+
+    slowed(run, 2, 2)
+    edit(run, "capacity", blame)
+    assert "4 unchanged" in pqtls("compare", STORED, run).stderr
+
+
+def test_a_fall_behind_a_full_link_is_shown_even_if_it_is_not_certain(run):
+    def at_once(table):
+        table["start_s"] = table["start_s"].min() + table.index / 1000
+
+    def fill(table):
+        table[RATES], table["limited_by"], table["link_busy_share"] = (
+            table[RATES] * 0.7,
+            "link",
+            1.1,
+        )
+
+    edit(run, "turns", at_once)
+    edit(run, "capacity", fill)
+    rows = csv.DictReader(io.StringIO(pqtls("compare", STORED, run, "--csv").stdout))
+    assert {round(float(row["change_percent"])) for row in rows} == {-30}
 
 
 @pytest.mark.parametrize(

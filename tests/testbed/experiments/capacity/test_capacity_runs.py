@@ -68,7 +68,7 @@ def test_a_generator_that_crashes_gets_a_second_try_and_then_fails_its_cell(imag
             container = loading(process, tmp_path)
             docker("exec", container, "sh", "-c", "kill -SEGV $(pidof pqtls-load)")
         said = process.communicate()[1]
-    assert process.returncode == 1 and said.count("The generator crashed (") == 2
+    assert process.returncode == 1 and "Its block is measured again" in said
     (row,) = rows(tmp_path / "capacity/capacity.csv")
     assert (row["outcome"], row["handshakes_per_s"]) == ("failed", "") and "crashed" in row[
         "reason"
@@ -101,4 +101,7 @@ def test_other_servers_are_loaded_resumed_and_proved(stack_images, tmp_path):
     found = rows(tmp_path / "capacity/capacity.csv")
     assert [(row["server"], row["outcome"]) for row in found] == [("go", "ok"), ("rustls", "ok")]
     assert all(float(row["server_cpu_ms"]) > 0 and int(row["proved"]) >= 8 for row in found)
+    made = (tmp_path / "capacity/samples.csv").read_text()
+    pqtls("report", tmp_path, "--rebuild")
+    assert (tmp_path / "capacity/samples.csv").read_text() == made
     assert {row["group"] for row in rows(tmp_path / "capacity/samples.csv")} == {str(0x11EC)}

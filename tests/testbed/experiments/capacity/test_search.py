@@ -59,7 +59,7 @@ def test_turns_on_the_way_to_the_rate_do_not_widen_its_interval():
     assert 900 < row["handshakes_per_s_low"] < 1000 < row["handshakes_per_s_high"] < 1100
 
 
-def test_a_cell_that_has_lost_its_rate_does_not_take_the_other_cells_turns():
+def test_a_cells_effort_grows_even_while_it_has_lost_its_rate():
     (cell,) = resolve(kem="x25519", sig="rsa4096").cells
     turns = searched(cell, service_ms=lambda at_s: 1.0 if at_s < 12 else 2.0)
     states = [Search(cell, CapacitySettings(), 1, 1, turns[:n]) for n in range(3, len(turns))]
