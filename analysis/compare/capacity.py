@@ -147,6 +147,12 @@ def _of_rate(found: RowChange, verdict: Verdict) -> RateChange:
     return RateChange(cell_id, found.old, found.new, verdict, metric, *factors)
 
 
+def _overrules(second: RateChange, first: RateChange) -> bool:
+    """Of a cell's two metrics. A rate that has fallen is shown even if that is not certain."""
+    fell = second.metric == RATE and second.left < 1 and second.verdict != Verdict.UNCHANGED
+    return (fell or second.verdict == Verdict.REGRESSION) and first.verdict != Verdict.REGRESSION
+
+
 def _without_figures(old: Row | None, new: Row | None) -> Verdict | None:
     """The verdict on a cell that does not have a rate above zero in both runs."""
     if not (old and new):
@@ -203,19 +209,15 @@ def compare_capacity(old: Path, new: Path, percent: float) -> CapacityComparison
             was = _measured(before[cell_id], turns[0][cell_id], runs[0].turns, metric, by_link)
             now = _measured(after[cell_id], turns[1][cell_id], runs[1].turns, metric, by_link)
             times.append(_by_time((cell_id, metric), was, now))
-    sure = benches.beyond_chance(times) - {
-        found.name
-        for found in times
-        if found.name[1] == ESTIMATE
-        and _idling_explains(found, *(each[found.name[0]] for each in turns))
-    }
+    beyond_chance = benches.beyond_chance(times)
     for found in times:
-        change = _of_rate(found, _verdict(found, found.name in sure, percent))
-        first = cells[change.cell_id]
-        fell = change.metric == RATE and change.left < 1 and change.verdict != Verdict.UNCHANGED
-        worse = fell or change.verdict == Verdict.REGRESSION
-        if not first or (worse and first.verdict != Verdict.REGRESSION):
-            cells[change.cell_id] = change
+        cell_id, metric = found.name
+        sure = found.name in beyond_chance
+        if sure and metric == ESTIMATE:
+            sure = not _idling_explains(found, turns[0][cell_id], turns[1][cell_id])
+        change, first = _of_rate(found, _verdict(found, sure, percent)), cells[cell_id]
+        if not first or _overrules(change, first):
+            cells[cell_id] = change
     return CapacityComparison(tuple(filter(None, cells.values())), tuple(_warnings(*runs)))
 
 

@@ -72,6 +72,10 @@ def cell_s(cell: Cell, settings: CapacitySettings) -> float:
     return BESIDE_S + costs_s + turns * (each_s + BETWEEN_S + connection_ms / 1e3)
 
 
+def _total_s(turns: Sequence[Row]) -> float:
+    return float(sum(turn["span_s"] for turn in turns))
+
+
 @dataclass(frozen=True)
 class Search:
     cell: Cell
@@ -89,16 +93,14 @@ class Search:
         """How far it has come, from 0 to 1."""
         if any(turn["broken"] for turn in self.turns) or meets_nothing(self._kept):
             return 1.0
-        spent_s = sum(turn["span_s"] for turn in of_kind(self.turns, *LOADS))
         counted = counted_turns(self._kept)
-        spent_s = min(spent_s, sum(turn["span_s"] for turn in counted) / COUNTED_SHARE)
+        spent_s = min(_total_s(self._loads), _total_s(counted) / COUNTED_SHARE)
         return float(min(spent_s / self.settings.budget_s, len(counted) / FEWEST_TURNS, 1))
 
     @property
     def effort(self) -> float:
         """About 1 at the end. Unlike `share`, it grows with every load, whatever came of it."""
-        spans_s = [turn["span_s"] for turn in of_kind(self.turns, *LOADS)]
-        return float(min(sum(spans_s) / self.settings.budget_s, len(spans_s) / USUAL_TURNS))
+        return min(_total_s(self._loads) / self.settings.budget_s, len(self._loads) / USUAL_TURNS)
 
     def next_turn(self) -> tuple[Kind, LoadOrder]:
         for kind, order in _IN_SERIES.items():
@@ -117,6 +119,10 @@ class Search:
         kind = "floor" if rate <= floor else "search" if settled else "approach"
         rate = max(rate, floor)
         return kind, self._order(rate, turn_s(rate, self._connection_ms, link))
+
+    @cached_property
+    def _loads(self) -> list[Row]:
+        return of_kind(self.turns, *LOADS)
 
     @cached_property
     def _kept(self) -> list[Row]:

@@ -53,12 +53,8 @@ def test_the_answers_are_what_a_sum_by_hand_gives():
 
 def test_the_terminal_gives_the_cores_for_a_mixed_load_and_bounds_those_of_a_lower_bound(run):
     def starve(table):
-        table.loc[table["cell_id"] == POST_QUANTUM, [*RATES, "limited_by"]] = (
-            125,
-            120,
-            130,
-            "client",
-        )
+        own = table["cell_id"] == POST_QUANTUM
+        table.loc[own, [*RATES, "limited_by"]] = 125, 120, 130, "client"
 
     edit(run, "capacity", starve)
     fleet = pqtls("report", run).stdout.partition("Cores for 10,000")[2]
@@ -211,11 +207,8 @@ def test_a_fall_behind_a_full_link_is_shown_even_if_it_is_not_certain(run):
         table["start_s"] = table["start_s"].min() + table.index / 1000
 
     def fill(table):
-        table[RATES], table["limited_by"], table["link_busy_share"] = (
-            table[RATES] * 0.7,
-            "link",
-            1.1,
-        )
+        table[RATES] *= 0.7
+        table["limited_by"], table["link_busy_share"] = "link", 1.1
 
     edit(run, "turns", at_once)
     edit(run, "capacity", fill)

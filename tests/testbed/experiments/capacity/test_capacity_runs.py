@@ -70,9 +70,8 @@ def test_a_generator_that_crashes_gets_a_second_try_and_then_fails_its_cell(imag
         said = process.communicate()[1]
     assert process.returncode == 1 and "Its block is measured again" in said
     (row,) = rows(tmp_path / "capacity/capacity.csv")
-    assert (row["outcome"], row["handshakes_per_s"]) == ("failed", "") and "crashed" in row[
-        "reason"
-    ]
+    assert (row["outcome"], row["handshakes_per_s"]) == ("failed", "")
+    assert "crashed" in row["reason"]
 
 
 def test_a_starved_generator_gives_a_lower_bound(image, tmp_path):

@@ -75,10 +75,8 @@ def test_a_long_turn_ends_when_the_generators_input_closes(parts, nodes):
         wait_for(lambda: opened_connections(parts.client.run) > before + 5)
         parts.client.run("sh", "-c", "kill $(cat /tmp/input.pid)")
 
-    before, relayed = (
-        opened_connections(parts.client.run),
-        parts.client.behind("sh", "-c", RELAY, ""),
-    )
+    before = opened_connections(parts.client.run)
+    relayed = parts.client.behind("sh", "-c", RELAY, "")
     with (
         pytest.raises(CommandError, match="The load generator"),
         ThreadPoolExecutor(1) as pool,
