@@ -7,7 +7,7 @@ AXIS_EXAMPLES := LINK=rtt=50ms,loss=1%  MODE=mutual+resumed  CHAIN=web  CIPHER=c
 
 SCENARIO_OPTIONS := $(AXIS_OPTIONS) N OUT PROVIDER SERVER_PROVIDER FILE LANES SEED SHARD DRY_RUN
 SCENARIO_OPTIONS += HOSTS ALGORITHM CLIENT_SIG CHAIN_KEY CHAIN_ROOT SERVER SERVER_NAME CA
-SCENARIO_OPTIONS += EXPECT
+SCENARIO_OPTIONS += EXPECT DEADLINE TIMEOUT
 SCENARIO_OPTIONS += CLIENT_CERT CLIENT_KEY
 BENCH_OPTIONS := AEAD BUDGET METER POWER RADIO MESSAGE TARGET
 CAPACITY_OPTIONS := CORES P99 RATE RESUMED
@@ -65,6 +65,7 @@ help:
 	@echo 'make scenario FILE=scenarios/quick.yaml     run a scenario file'
 	@echo '    $(AXIS_EXAMPLES)'
 	@echo '    N=  OUT=  LANES=  SEED=  SHARD=1/4  DRY_RUN=1'
+	@echo '    DEADLINE=2s  TIMEOUT=30s                the share that misses a deadline; when to give up'
 	@echo '    EXPECT="round_trips<=1,outcome=ok"      fail unless every cell meets these rules'
 	@echo '    CLIENT_SIG=  CHAIN_KEY=  CHAIN_ROOT=  PROVIDER=  SERVER_PROVIDER='
 	@echo '    ALGORITHM=folder                        your own KEM or signature, as C sources'
@@ -96,7 +97,7 @@ scenario: venv
 	$(warn_of_environment)
 	@exec .venv/bin/pqtls run $(AXIS_FLAGS) $(call flag,N,-n ) \
 	  $(call flag,OUT,--out=) $(call flag,LANES,--lanes=) $(call flag,SEED,--seed=) \
-	  $(call flag,EXPECT,--expect=) \
+	  $(call flag,EXPECT,--expect=) $(call flag,DEADLINE,--deadline=) $(call flag,TIMEOUT,--timeout=) \
 	  $(call flag,SHARD,--shard=) $(call flag,PROVIDER,--provider=) \
 	  $(call flag,SERVER_PROVIDER,--server-provider=) $(call flag,HOSTS,--hosts=) \
 	  $(call flag,CLIENT_SIG,--client-sig=) $(call flag,CHAIN_KEY,--chain-key=) \

@@ -259,6 +259,7 @@ class Manifest(Environment):
     server: OwnServerNote | None = None
     # Rules about its cells. They change no figure, so they are no part of `scenario`.
     expect: list[str] = field(default_factory=list)
+    deadline_s: float | None = None  # It changes no attempt, so it is no part of `scenario` either.
 
     @property
     def notes(self) -> dict[str, CellNote]:

@@ -49,6 +49,11 @@ ScenarioFile = Annotated[
 ClientSigs = Annotated[Texts, _flag("A,B", "The client's signature algorithms in mutual TLS.")]
 ChainKey = Annotated[Text, _flag("FILE", "The private key of your own --chain.")]
 ChainRoot = Annotated[Text, _flag("FILE", "The root certificate of your own --chain.")]
+ClientChainKey = Annotated[Text, _flag("FILE", "The private key of your own --client-chain.")]
+ClientChainRoot = Annotated[Text, _flag("FILE", "The root certificate of your own --client-chain.")]
+Deadline = Annotated[
+    Text, _flag("TIME", "Give the share of connections that take longer than this, such as 2s.")
+]
 
 
 def _print_version(wanted: bool) -> None:
@@ -91,6 +96,8 @@ def run(
     client_sig: ClientSigs = None,
     chain_key: ChainKey = None,
     chain_root: ChainRoot = None,
+    client_chain_key: ClientChainKey = None,
+    client_chain_root: ClientChainRoot = None,
     server: Annotated[
         Text, _flag("HOST:PORT", "Measure your own server instead of the lab's.")
     ] = None,
@@ -114,6 +121,10 @@ def run(
     ] = None,
     lanes: Annotated[Text, _flag("N", "How many handshakes may overlap. With 1, none do.")] = None,
     seed: Annotated[Text, _flag("N", "Fixes the order of turns and the packet losses.")] = None,
+    deadline: Deadline = None,
+    timeout: Annotated[
+        Text, _flag("TIME", "End an attempt after this time. The default depends on the link.")
+    ] = None,
     shard: Annotated[
         Text, _flag("I/N", "Split the cells into N parts, and measure part I, from 1.")
     ] = None,
@@ -148,6 +159,8 @@ def run(
             client_sig=client_sig,
             chain_key=chain_key,
             chain_root=chain_root,
+            client_chain_key=client_chain_key,
+            client_chain_root=client_chain_root,
             server=server,
             server_name=server_name,
             ca=ca,
@@ -156,6 +169,8 @@ def run(
             n=n,
             lanes=lanes,
             seed=seed,
+            deadline=deadline,
+            timeout=timeout,
             expect=expect,
         )
         refuse_lab_flags(scenario, hosts, server_provider)
@@ -185,6 +200,8 @@ def capacity(
     client_sig: ClientSigs = None,
     chain_key: ChainKey = None,
     chain_root: ChainRoot = None,
+    client_chain_key: ClientChainKey = None,
+    client_chain_root: ClientChainRoot = None,
     out: Annotated[
         Path | None, _flag("DIR", "A new folder, one to resume, or that of a run to add to.")
     ] = None,
@@ -225,6 +242,8 @@ def capacity(
             client_sig=client_sig,
             chain_key=chain_key,
             chain_root=chain_root,
+            client_chain_key=client_chain_key,
+            client_chain_root=client_chain_root,
             seed=seed,
         )
         scenario = plan.for_load(scenario, expect, resumed=resumed is not None)
@@ -306,11 +325,13 @@ def report(
     rebuild: Annotated[
         bool, Option("--rebuild", help="First make the tables again from the evidence.")
     ] = False,
+    deadline: Deadline = None,
 ) -> None:
     """Show the results of runs, taken together, and write their dashboard."""
     from pqtls.testbed.cli.report import read_export, report
 
-    if not report(folders, out, rebuild, read_export(export, formats or (), cells or ())):
+    exported = read_export(export, formats or (), cells or ())
+    if not report(folders, out, rebuild, exported, deadline):
         raise typer.Exit(1)
 
 

@@ -197,7 +197,11 @@ def _check(out: Path, folders: Sequence[Path]) -> None:
 
 
 def report(
-    folders: Sequence[Path], out: Path | None, rebuild: bool, export: Export | None = None
+    folders: Sequence[Path],
+    out: Path | None,
+    rebuild: bool,
+    export: Export | None = None,
+    deadline: str | None = None,
 ) -> bool:
     """Returns whether no cell failed."""
     folders, every_row = distinct(folders), not (out or export)

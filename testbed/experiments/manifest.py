@@ -38,6 +38,7 @@ def new_manifest(
         scenario=scenario.note,
         cells=[],
         expect=list(scenario.expect or ()),
+        deadline_s=scenario.deadline_s,
         algorithms=read_manifest(folder).algorithms if (folder / BENCH).exists() else [],
     )
 
@@ -91,6 +92,7 @@ def to_resume(earlier: M | None, folder: Path, scenario: Scenario, shard: str | 
         )
         if scenario.expect is not None:
             earlier = replace(earlier, expect=list(scenario.expect))
+        earlier = replace(earlier, deadline_s=scenario.deadline_s or earlier.deadline_s)
     return earlier
 
 

@@ -51,6 +51,7 @@ class Request:
     lanes: int | None = None
     seed: int | None = None
     timeout_s: float | None = None
+    deadline_s: float | None = None
     expect: tuple[str, ...] | None = None
 
     def values(self, name: str) -> list[Any]:

@@ -21,6 +21,7 @@ from pqtls.testbed.scenario.request import (
     read_count,
     read_expect,
     read_lanes,
+    read_seconds,
     read_seed,
 )
 from pqtls.testbed.scenario.scenario import Scenario
@@ -52,6 +53,8 @@ def resolve(
     client_sig: Texts = None,
     chain_key: str | None = None,
     chain_root: str | None = None,
+    client_chain_key: str | None = None,
+    client_chain_root: str | None = None,
     server: str | None = None,
     server_name: str | None = None,
     ca: str | None = None,
@@ -60,6 +63,8 @@ def resolve(
     n: str | None = None,
     lanes: str | None = None,
     seed: str | None = None,
+    deadline: str | None = None,
+    timeout: str | None = None,
     expect: Texts = None,
     **axes: Texts,
 ) -> Scenario:
@@ -103,6 +108,8 @@ def resolve(
         ("sampling", "-n", n, _plain_count),
         ("lanes", "--lanes", lanes, read_lanes),
         ("seed", "--seed", seed, read_seed),
+        ("deadline_s", "--deadline", deadline, read_seconds),
+        ("timeout_s", "--timeout", timeout, read_seconds),
     ):
         if _listed(text):
             flags[field] = read(flag, text, reader)
@@ -128,7 +135,18 @@ def resolve(
     if sampling.precision_percent and not n_given:
         sampling = replace(sampling, n=max(sampling.n, PRECISION_HANDSHAKES // len(cells)))
     scenario = Scenario(name, cells, sampling, request.lanes, request.seed, request.timeout_s)
-    return with_own_server(replace(scenario, expect=request.expect), own, n_given=n_given)
+    _check_deadline(request)
+    scenario = replace(scenario, expect=request.expect, deadline_s=request.deadline_s)
+    return with_own_server(scenario, own, n_given=n_given)
+
+
+def _check_deadline(request: Request) -> None:
+    if request.deadline_s and request.timeout_s and request.timeout_s < request.deadline_s:
+        raise PqtlsError(
+            f"The timeout, {request.timeout_s:g} s, is shorter than the deadline, "
+            f"{request.deadline_s:g} s, so an attempt that times out may still have met it. "
+            "Raise the timeout, or leave it out."
+        )
 
 
 def _with_fixed_leaves(request: Request, *, overrides: bool) -> Request:

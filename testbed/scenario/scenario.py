@@ -42,6 +42,7 @@ class Scenario:
     timeout_s: float | None = None  # For one attempt. None: chosen from the link.
     server: OwnServer | None = None  # None: the lab's.
     expect: tuple[str, ...] | None = None  # Rules. None: a resumed run keeps its own.
+    deadline_s: float | None = None  # None: a resumed run keeps its own.
 
     @property
     def note(self) -> ScenarioNote:

@@ -196,6 +196,10 @@ KEYS = {
         scalar(request.read_seconds),
         "The time limit of one attempt, such as 30s. The default depends on the link.",
     ),
+    "deadline": (
+        scalar(request.read_seconds),
+        "Give the share of connections that take longer than this, such as 2s.",
+    ),
     "expect": (
         then(one_or_more(_RULES, or_none=True), lambda found: tuple(chain(*found))),
         "Rules that every cell must meet, such as `server_bytes<=8kB`. A miss gives exit status 1.",

@@ -58,6 +58,7 @@ def read_request(path: Path, catalogue_with: CatalogueWith) -> tuple[Request, Ca
         lanes=keys.get("lanes"),
         seed=keys.get("seed"),
         timeout_s=keys.get("timeout"),
+        deadline_s=keys.get("deadline"),
         expect=keys.get("expect"),
     )
     return request, catalogue
