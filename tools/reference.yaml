@@ -151,6 +151,17 @@ columns:
       early_data_bytes: The records of early data, or over QUIC the 0-RTT packets, with their framing.
       application_bytes: The response with its HTTP header, before encryption. It is empty if the server pads its handshake. Over QUIC, it is the response's stream, with HTTP/3's frames.
 
+  - title: The whole connection
+    tables: *wire
+    about: >-
+      In `summary.csv`, each is the mean of all `n` attempts, failed ones included, because bills add up. It is empty if any of them
+      lacks it. See [The whole connection](method/decoding.md#the-whole-connection).
+    columns:
+      connection_bytes: >-
+        The IP bytes seen at the client, in both directions, from the connection's first packet to its last. Tickets, the request,
+        the response, acknowledgements, retransmissions and the close all count.
+      connection_bytes_up connection_bytes_down: The part of them that the client sent, and the part that it received.
+
   - title: QUIC's datagrams
     tables: *wire
     about: >-
@@ -273,6 +284,13 @@ columns:
       share_over_1s: >-
         The share of connections that had a `connect_ms` over 1,000, or that timed out before connecting. It is empty if some
         timed out at a limit of under a second.
+      deadline_ms: The run's [deadline](method/statistics.md#deadlines). It and the next three are empty without `--deadline`.
+      share_over_deadline: >-
+        The share of all `n` attempts that did not reach the cell's primary time by the deadline. A failed attempt misses it. It is
+        empty if some attempt timed out before the deadline, and so may still have met it.
+      share_over_deadline_low share_over_deadline_high: >-
+        The ends of that share's 95 % interval, which is never narrower than the exact binomial one. They are empty if the run has
+        too few stretches and the host's speed could change the share.
       flagged_share: The share of attempts that were made while a host was [throttled or short of power](guides/devices.md#flags).
       compressed_estimate_bytes: For a chain that OpenSSL cannot compress, an [estimate](guides/modes.md#compressed) of what `certificate_bytes` would be if it could.
       client_kem_implementation server_kem_implementation client_sig_implementation server_sig_implementation: The provider that ran each algorithm at each end.

@@ -103,6 +103,8 @@ class Reader:
             said.server_key_share_bytes += sum(map(int, keys.split(",")))
         if certificates and not from_client:
             said.certificates += certificates.count(",") + 1
+        elif certificates:
+            said.client_certificates += certificates.count(",") + 1
         if tickets:
             said.tickets += tuple(tickets.split(","))
         for number, size in zip(listed_in(types), listed_in(sizes), strict=False):

@@ -89,6 +89,7 @@ class Contents:
     client_key_share_bytes: int = 0  # All that it offered, in every ClientHello.
     server_key_share_bytes: int = 0
     certificates: int = 0  # The server's, as far as tshark has decoded them.
+    client_certificates: int = 0  # The client's, likewise.
     tickets: tuple[str, ...] = ()  # In hex, from each NewSessionTicket.
     offered_ticket: str | None = None  # In hex: the first PSK identity of the last ClientHello.
 

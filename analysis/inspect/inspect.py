@@ -10,6 +10,7 @@ from pathlib import Path
 import pandas as pd
 
 from pqtls.analysis import capture
+from pqtls.analysis.capture import ip_bytes
 from pqtls.analysis.capture.diagnosis import refusal_of
 from pqtls.analysis.capture.figures import QUIC_COLUMNS
 from pqtls.analysis.capture.packets import (
@@ -44,7 +45,7 @@ _AS_IN_A_RUN = {*capture.COLUMNS, *certificates.COLUMNS, *PART_COLUMNS, "why", *
 COLUMNS = (
     *_FIRST,
     *(name for name in attempts.COLUMNS if name in _AS_IN_A_RUN and name not in QUIC_COLUMNS),
-    *("note", "transport", *QUIC_COLUMNS),
+    *("note", "transport", *QUIC_COLUMNS, *ip_bytes.COLUMNS),
 )
 TEXT_COLUMNS = ("server_name", "note")
 

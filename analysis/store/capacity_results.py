@@ -11,6 +11,7 @@ from pqtls.analysis.model.capacity import CapacityManifest
 from pqtls.analysis.store.csv_text import damaged, read_csv
 from pqtls.analysis.store.manifest_file import read_manifest_as
 from pqtls.analysis.store.run_folder import CAPACITY, FIRST_COLUMNS, SETTING_COLUMNS
+from pqtls.analysis.store.younger_axes import with_every_axis
 
 IMPLEMENTATIONS = ("server_kem_implementation", "server_sig_implementation")
 COLUMNS = {
@@ -70,9 +71,8 @@ def _read_table(folder: Path, name: str, manifest: CapacityManifest) -> pd.DataF
     if not (manifest.finished or path.exists()):  # It was killed before its first tables.
         return pd.DataFrame(columns=list(COLUMNS[name]))
     table = read_csv(path)
-    # An axis that is younger than the run was at its default.
-    younger = {axis: DEFAULTS[axis] for axis in COLUMNS[name] if axis in DEFAULTS.keys() - table}
-    table = table.assign(**younger)
+    if "cell_id" in table and DEFAULTS.keys() <= set(COLUMNS[name]):
+        table = with_every_axis(table, manifest)
     if absent := [column for column in COLUMNS[name] if column not in table]:
         raise damaged(path, f"lacks the column `{absent[0]}`")
     if strangers := set(table["cell_id"].fillna("")) - manifest.notes.keys():

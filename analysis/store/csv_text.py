@@ -23,7 +23,7 @@ _NUMERIC = re.compile(
     r"|^(n|failures|block|attempt|warmup|round|lanes|round_trips|retransmissions|certificates"
     r"|\w+_segments|stretches|cv|cycles|instructions|samples|throttled|under_voltage|emulated"
     r"|disturbed|gave_up|early_data_refused|turns|repeated_turns|in_tls|nist_level|http_status"
-    r"|cores|cores_needed|proved|over_limit|kept_up|passed|broken)$"
+    r"|connection_bytes_(up|down)|cores|cores_needed|proved|over_limit|kept_up|passed|broken)$"
 )
 _SAVE_AS = "A spreadsheet must save it as CSV UTF-8, with commas between fields and decimal points"
 _CHUNK_BYTES = 1 << 20

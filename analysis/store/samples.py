@@ -26,6 +26,11 @@ def texts(table: pd.DataFrame, name: str) -> NDArray[Any]:
     return table[name].to_numpy(dtype=object, na_value="")
 
 
+def counting(table: pd.DataFrame) -> pd.DataFrame:
+    """The attempts that count: no warm-ups, and none that was disturbed."""
+    return table[(table["warmup"] == 0) & (table["failure"] != DISTURBED)]
+
+
 def counted_times(times_ms: Sample, failure: NDArray[Any]) -> Sample:
     """Infinity where an attempt timed out before this time. Other failures have no time: NaN."""
     timed_out = failure == "timeout"

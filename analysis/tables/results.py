@@ -1,8 +1,8 @@
 """Reads finished or partial runs, and takes several of them, or shards, together."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from itertools import count
 from os import PathLike
 from pathlib import Path
@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 import pandas as pd
 
+from pqtls.analysis.capture import ip_bytes
 from pqtls.analysis.errors import PqtlsError
 from pqtls.analysis.model.algorithms import Catalogue, shipped_catalogue
 from pqtls.analysis.model.capacity import CapacityManifest
@@ -20,7 +21,10 @@ from pqtls.analysis.store.capacity_results import Capacity, read_capacity, read_
 from pqtls.analysis.store.csv_text import read_csv
 from pqtls.analysis.store.manifest_file import read_manifest
 from pqtls.analysis.store.run_folder import BENCH, CAPACITY, HANDSHAKES
+from pqtls.analysis.store.samples import counting
+from pqtls.analysis.store.younger_axes import with_every_axis
 from pqtls.analysis.tables import warnings
+from pqtls.analysis.tables.latency import connection_bytes, deadlines
 from pqtls.analysis.tables.latency.summary import COLUMNS as SUMMARY_COLUMNS
 from pqtls.analysis.tables.table_check import checked_summary
 
@@ -29,7 +33,7 @@ from pqtls.analysis.tables.table_check import checked_summary
 class Run:
     folder: Path
     manifest: Manifest
-    summary: pd.DataFrame  # With every axis, but otherwise as its format has it.
+    summary: pd.DataFrame  # As its format has it, and with every axis and `connection_bytes`.
 
 
 class Results(NamedTuple):
@@ -68,7 +72,51 @@ def run_labels(folders: Iterable[Path]) -> dict[Path, str]:
 def read_run(folder: Path) -> Run:
     """Every command opens a run with this, which refuses one whose files are damaged."""
     manifest = read_manifest(folder)
-    return Run(folder, manifest, checked_summary(folder, manifest))
+    run = Run(folder, manifest, checked_summary(folder, manifest))
+    return run if ip_bytes.COLUMNS[0] in run.summary else _with_connection_bytes(run)
+
+
+def read_handshakes(run: Run, wanted: Collection[str] | None = None) -> pd.DataFrame:
+    """`handshakes.csv`, or some of its columns. An older one gets `connection_bytes` too."""
+    path, key = run.folder / HANDSHAKES, list(connection_bytes.KEY)
+    table = read_csv(path, None if wanted is None else {*wanted, *key}.__contains__)
+    absent = [c for c in ip_bytes.COLUMNS if c not in table and (wanted is None or c in wanted)]
+    if not absent:
+        return table
+    found = connection_bytes.from_evidence(run.folder).set_index(key)[absent]
+    if (server := run.manifest.server) and server.proxy:
+        found = found[:0]
+    own = found.reindex(pd.MultiIndex.from_frame(table[key].astype(float)))
+    return pd.concat([table, own.set_axis(table.index)], axis=1)
+
+
+def _with_connection_bytes(run: Run) -> Run:
+    """They are empty if the run was passed on without its evidence or its attempts."""
+    columns, means = list(ip_bytes.COLUMNS), {}
+    if (run.folder / HANDSHAKES).exists():
+        table = counting(read_handshakes(run, ("cell_id", "warmup", "failure", *columns)))
+        sizes, positions = table[columns].to_numpy(float), table.groupby("cell_id").indices
+        means = {cell: connection_bytes.means(sizes[rows]) for cell, rows in positions.items()}
+    rows = [means.get(cell_id, {}) for cell_id in run.summary["cell_id"]]
+    added = pd.DataFrame(rows, index=run.summary.index, columns=columns, dtype=float)
+    return replace(run, summary=pd.concat([run.summary, added], axis=1))
+
+
+def read_times(run: Run) -> dict[str, deadlines.Times]:
+    """Each measured cell's primary times, as `deadlines.share_over` takes them."""
+    if not (run.folder / HANDSHAKES).exists():
+        raise PqtlsError(
+            f"{run.folder} has no {HANDSHAKES}, and a deadline is held against each attempt's "
+            "time. Restore that file, or leave the deadline out."
+        )
+    scenario, table = run.manifest.scenario, read_handshakes(run, deadlines.NEEDED)
+    return deadlines.cell_times(table, run.manifest.cells, scenario.links, scenario.timeout_s)
+
+
+def with_deadline(run: Run, deadline_s: float) -> Run:
+    """The run as if it had been given this deadline. Its files stay as they are."""
+    summary = deadlines.judged(run.summary, read_times(run), deadline_s)
+    return Run(run.folder, replace(run.manifest, deadline_s=deadline_s), summary)
 
 
 def as_run(capacity: Capacity) -> Run:
@@ -94,7 +142,10 @@ def catalogue_of(runs: Iterable[Run]) -> Catalogue:
 
 def load_results(folders: Iterable[str | PathLike[str]]) -> Results:
     runs = [read_run(folder) for folder in distinct(map(user_path, folders))]
-    attempts = [read_csv(run.folder / HANDSHAKES).assign(run=str(run.folder)) for run in runs]
+    attempts = [
+        with_every_axis(read_handshakes(run), run.manifest).assign(run=str(run.folder))
+        for run in runs
+    ]
     summary = _merged(runs, {run.folder: str(run.folder) for run in runs})
     return Results(summary, pd.concat(attempts, ignore_index=True))
 

@@ -7,13 +7,15 @@ from pathlib import Path
 
 import pandas as pd
 
+from pqtls.analysis.capture import ip_bytes
 from pqtls.analysis.capture.figures import QUIC_COLUMNS
-from pqtls.analysis.model.axes import AXES, DEFAULTS, SETTINGS
+from pqtls.analysis.model.axes import AXES, SETTINGS
 from pqtls.analysis.model.manifest import Manifest
 from pqtls.analysis.store import devices
 from pqtls.analysis.store.csv_text import damaged, read_csv, read_header
 from pqtls.analysis.store.run_folder import HANDSHAKES, SUMMARY
-from pqtls.analysis.tables.latency import attempts, offer, summary
+from pqtls.analysis.store.younger_axes import with_every_axis
+from pqtls.analysis.tables.latency import attempts, deadlines, offer, summary
 
 _COLUMNS = {SUMMARY: summary.COLUMNS, HANDSHAKES: attempts.COLUMNS}
 _READINGS = ("server_cpu_ms", "client_yardstick_ms", "server_yardstick_ms")
@@ -48,8 +50,7 @@ def checked_summary(folder: Path, manifest: Manifest) -> pd.DataFrame:
     path, cells = folder / SUMMARY, manifest.notes
     table = read_csv(path)
     _check_rows(path, table, manifest, ["cell_id"])
-    # An axis that is younger than the run was at its default.
-    table = table.assign(**{name: usual for name, usual in DEFAULTS.items() if name not in table})
+    table = with_every_axis(table, manifest)
     noted = [cells[cell_id].columns for cell_id in table["cell_id"]]
     for axis in AXES:  # A spreadsheet takes some names for dates or numbers.
         for note, name in zip(noted, table[axis], strict=True):
@@ -67,7 +68,7 @@ def checked_summary(folder: Path, manifest: Manifest) -> pd.DataFrame:
 
 def _needed_columns(table: str, header: Sequence[str], manifest: Manifest) -> list[str]:
     optional = SETTINGS.keys() - _AXES_OF_FORMAT_1 | {*offer.COLUMNS, "http_status"}
-    optional |= {*QUIC_COLUMNS, *summary.QUIC_STACKS}
+    optional |= {*QUIC_COLUMNS, *summary.QUIC_STACKS, *ip_bytes.COLUMNS, *deadlines.COLUMNS}
     if manifest.format_version == 1:
         optional.update(SINCE_FORMAT_2[table])
         if not any(map(_WITH_RESPONSES.fullmatch, header)):

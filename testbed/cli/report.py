@@ -19,7 +19,14 @@ from pqtls.analysis.tables.bench.tables import rebuild_bench
 from pqtls.analysis.tables.capacity.tables import CapacityTables, check_blocks
 from pqtls.analysis.tables.latency.evidence_check import check_evidence
 from pqtls.analysis.tables.latency.tables import Tables
-from pqtls.analysis.tables.results import Run, distinct, merged_summary, read_run, stands_alone
+from pqtls.analysis.tables.results import (
+    Run,
+    distinct,
+    merged_summary,
+    read_run,
+    stands_alone,
+    with_deadline,
+)
 from pqtls.testbed.cli.views.run import show
 from pqtls.testbed.console import output, say
 from pqtls.testbed.engine.cache import cache_dir
@@ -27,7 +34,9 @@ from pqtls.testbed.engine.images.image import ensure_image
 from pqtls.testbed.engine.toolbox import open_toolbox
 from pqtls.testbed.engine.tshark import tshark_on
 from pqtls.testbed.experiments.folder import locked
+from pqtls.testbed.scenario.request import read_seconds
 from pqtls.testbed.scenario.values.links import parse_link
+from pqtls.testbed.scenario.values.text import at
 
 PAGE = "report.html"
 FORMATS = (*PICTURES, *TABLES)
@@ -205,16 +214,19 @@ def report(
 ) -> bool:
     """Returns whether no cell failed."""
     folders, every_row = distinct(folders), not (out or export)
+    with at("--deadline"):
+        deadline_s = read_seconds(deadline) if deadline else None
     if out:
         _check(out, folders)
     elif not export:
         out = _default_out(folders)
     if rebuild:
         _rebuild(folders)
-    runs = [read_run(folder) for folder in folders]
+    stored = [read_run(folder) for folder in folders]
+    runs = [with_deadline(run, deadline_s) for run in stored] if deadline_s else stored
     try:
         if rebuild:  # Or a run's own page would go on showing the old tables.
-            for run in runs:
+            for run in stored:
                 if out != run.folder / PAGE:
                     write_report([run], run.folder / PAGE)
         if out:

@@ -108,7 +108,9 @@ def _add_ratios(cells: Sequence[Cell], capacity: Capacity) -> None:
     twins = {_twin_key(cell, cell["mode"]): cell for cell in rated}
     for cell in rated:
         mode = mode_of(cell)
-        if not mode.resumes and (twin := twins.get(_twin_key(cell, mode.resumed))):
+        # A full handshake may be issued no ticket, but its resumed twin has had one.
+        issued = cell | {"sessions": "tickets"} if cell.get("sessions") == "none" else cell
+        if not mode.resumes and (twin := twins.get(_twin_key(issued, mode.resumed))):
             ratios.add(cell, "resumed_ratio", twin, cell)
 
 

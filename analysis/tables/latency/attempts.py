@@ -11,7 +11,7 @@ from statistics import fmean
 from typing import Any
 
 from pqtls.analysis.capture import COLUMNS as WIRE_COLUMNS
-from pqtls.analysis.capture import Tshark, read_handshakes
+from pqtls.analysis.capture import Tshark, ip_bytes, read_handshakes
 from pqtls.analysis.capture.figures import QUIC_COLUMNS, figures_of
 from pqtls.analysis.capture.quic.decoder import QuicTrace
 from pqtls.analysis.capture.tcp.slow_start import DEFAULT_INITIAL_WINDOW
@@ -22,6 +22,7 @@ from pqtls.analysis.store.csv_text import guarded
 from pqtls.analysis.store.run_folder import FIRST_COLUMNS, SETTING_COLUMNS, kept_leaf
 from pqtls.analysis.store.samples import DISTURBED
 from pqtls.analysis.tables.latency import offer, proofs
+from pqtls.analysis.tables.latency.connection_bytes import block_bytes
 from pqtls.analysis.tables.latency.reasons import explain, nginx_words
 from pqtls.analysis.why import certificates
 from pqtls.analysis.why.explain import Case, explain_cell
@@ -49,6 +50,7 @@ COLUMNS = (
     *_LAST,
     "http_status",
     *QUIC_COLUMNS,
+    *ip_bytes.COLUMNS,
 )
 _DECIMALS = {name: 3 for name in WIRE_COLUMNS if name.endswith("_ms")} | {"start_s": 5}
 YARDSTICK_DECIMALS = 6
@@ -148,13 +150,16 @@ def plain_rows(
     records: Sequence[evidence.Record],
     cells: Mapping[str, CellNote],
     before: Mapping[str, int],
+    *,
+    behind_proxy: bool = False,
 ) -> list[Row]:
-    """What needs no capture. Each is `ok` so far; or `disturbed`, and then it is whole."""
+    """What needs no decoding. Each is `ok` so far; or `disturbed`, and then it is whole."""
     everywhere: Row = devices.block_columns(folder) | {"block": int(folder.name)}
     everywhere |= {"outcome": DISTURBED if block.disturbed else "ok", "reason": block.disturbed}
     everywhere["failure"] = DISTURBED if block.disturbed else ""
     shared = [_batch_columns(cells[batch.cell_id], batch) | everywhere for batch in block.batches]
     counts = Counter(before)
+    sizes = {} if behind_proxy else block_bytes(folder, block, records)
     rows = []
     for record in records:
         row: Row = shared[record.batch] | {
@@ -165,6 +170,8 @@ def plain_rows(
         }
         counts[row["cell_id"]] += 1
         row["attempt"] = counts[row["cell_id"]]
+        if own := sizes.get((record.client_port or 0, row["server_port"])):
+            row |= own.columns
         if not block.disturbed:
             row["client_cpu_ms"] = record.cpu_ms
             row["client_yardstick_ms"] = ms_of(record.yardstick_ns, YARDSTICK_DECIMALS)

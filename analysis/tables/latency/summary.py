@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from pqtls.analysis.capture import ip_bytes
 from pqtls.analysis.capture.figures import QUIC_COLUMNS
 from pqtls.analysis.model.axes import PRIMARY_TIMES
 from pqtls.analysis.model.link import UNSHAPED, Link
@@ -16,7 +17,7 @@ from pqtls.analysis.model.manifest import CellNote
 from pqtls.analysis.store import devices, samples
 from pqtls.analysis.store.run_folder import FIRST_COLUMNS, SETTING_COLUMNS
 from pqtls.analysis.store.samples import DISTURBED, YARDSTICKS, Sample, counted_times
-from pqtls.analysis.tables.latency import offer
+from pqtls.analysis.tables.latency import connection_bytes, deadlines, offer
 from pqtls.analysis.tables.latency.attempts import COLUMNS as ATTEMPT_COLUMNS
 from pqtls.analysis.tables.latency.own_server.http_status import summarize_statuses
 from pqtls.analysis.tables.latency.quic_warnings import quic_warnings
@@ -47,7 +48,8 @@ _MORE_COUNTS = (
     *(
         name
         for name in ATTEMPT_COLUMNS
-        if name.endswith("_bytes") and name not in (*_MAIN_COUNTS, *SETTING_COLUMNS, *QUIC_COLUMNS)
+        if name.endswith("_bytes")
+        and name not in (*_MAIN_COUNTS, *SETTING_COLUMNS, *QUIC_COLUMNS, *ip_bytes.COLUMNS)
     ),
     *("certificates", "client_hello_segments", "server_segments", "retransmissions", "lanes"),
 )
@@ -83,6 +85,7 @@ COLUMNS = (
     "warnings",
     "http_status",
     *(*QUIC_COLUMNS, *QUIC_STACKS),
+    *(*ip_bytes.COLUMNS, *deadlines.COLUMNS),
 )
 _COUNTS = (*_MAIN_COUNTS, *_MORE_COUNTS, *QUIC_COLUMNS)
 _TEXTS = ("failure", "reason", "why", *offer.TEXTS)
@@ -92,7 +95,7 @@ _NUMBERS = (
 )
 NEEDED = frozenset(
     ("cell_id", *_TEXTS, *_NUMBERS, *TIMES, *PHASES, *_READINGS, *_COUNTS, *PART_COLUMNS)
-)
+) | {*ip_bytes.COLUMNS}
 
 Attempts = Mapping[str, NDArray[Any]]
 
@@ -230,6 +233,7 @@ def _figures(
         row["early_data_refused"] = refused = int(np.nansum(attempts["early_data_refused"]))
         found += [refused_early_data(refused, n)] * bool(refused)
     row["http_status"], doubts = summarize_statuses(attempts["http_status"])
+    row |= connection_bytes.means(attempts["ip_bytes"])
     row["warnings"] = " ".join((*found, *doubts))
     row["share_over_1s"] = _share_over_1s(attempts["connect_ms"], timeout_s)
     return row | devices.cell_columns(attempts)
@@ -251,6 +255,7 @@ def _columns(handshakes: pd.DataFrame) -> Attempts:
     columns = {name: samples.numbers(handshakes, name) for name in _NUMBERS}
     columns |= {name: samples.texts(handshakes, name) for name in _TEXTS}
     groups = {"figures": _COUNTS, "parts": PART_COLUMNS, "readings": _READINGS, "phases": PHASES}
+    groups["ip_bytes"] = ip_bytes.COLUMNS
     for group, names in groups.items():
         columns[group] = np.column_stack([samples.numbers(handshakes, name) for name in names])
     columns["phases"] = counted_times(columns["phases"], columns["failure"][:, np.newaxis])
@@ -266,10 +271,11 @@ def summarize(
     handshakes: pd.DataFrame,
     timeout_s: float | None = None,
     links: Mapping[str, Link] = {UNSHAPED.name: UNSHAPED},
+    deadline_s: float | None = None,
 ) -> pd.DataFrame:
     """A cell that has had no undisturbed turn yet has no row. `timeout_s` is the scenario's own."""
     columns, positions = _columns(handshakes), handshakes.groupby("cell_id").indices
-    rows = []
+    rows, cells = [], list(cells)
     for cell in cells:
         noted = cell.columns
         row: dict[str, Any] = {name: noted[name] for name in _NOTED}
@@ -293,4 +299,7 @@ def summarize(
     times = [name for name in COLUMNS if "_ms_" in name]
     table[times] = table[times].astype(float).round(DECIMALS)
     table[["why", "warnings"]] = table[["why", "warnings"]].astype(object).fillna("")
+    if deadline_s:
+        times_by_cell = deadlines.cell_times(handshakes, cells, links, timeout_s)
+        table = deadlines.judged(table, times_by_cell, deadline_s)
     return table

@@ -83,8 +83,10 @@ class Tables:
 
     def write_summary(self) -> pd.DataFrame:
         handshakes = read_csv(self._folder / HANDSHAKES, NEEDED.__contains__)
-        scenario = self._manifest.scenario
-        summary = summarize(self._cells.values(), handshakes, scenario.timeout_s, scenario.links)
+        scenario, deadline_s = self._manifest.scenario, self._manifest.deadline_s
+        summary = summarize(
+            self._cells.values(), handshakes, scenario.timeout_s, scenario.links, deadline_s
+        )
         with replacing(self._folder / SUMMARY) as file:
             file.write(to_csv(summary))
         return summary

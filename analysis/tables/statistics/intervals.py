@@ -101,6 +101,14 @@ class TimedSample:
             above = min(above, computing * (HOST_FACTOR - 1))
         return below, above
 
+    def mean_reach(self) -> float:
+        """Half of Student's interval on the mean, with the stretches as clusters; or 0."""
+        n, count = len(self.ordered), self.stretches
+        if count < MIN_STRETCHES:
+            return 0.0
+        excess = np.bincount(self._numbers, self.ordered) - self._sizes * self.ordered.mean()
+        return _t_quantile(count) * math.sqrt(excess @ excess * count / (count - 1)) / n
+
     def _set_by_link(self, computing: float | None) -> bool:
         if computing is None or not len(self.ordered):
             return False

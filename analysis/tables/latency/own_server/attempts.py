@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 
-from pqtls.analysis.capture import COLUMNS, Tshark
+from pqtls.analysis.capture import COLUMNS, Tshark, ip_bytes
 from pqtls.analysis.model.algorithms import Algorithm, Catalogue
 from pqtls.analysis.model.manifest import CellNote
 from pqtls.analysis.store import evidence
@@ -63,10 +63,11 @@ def tabulate_own_block(
 ) -> tuple[str, str]:
     """As `tabulate_block` does for the lab."""
     block = evidence.read_block(folder)
-    rows = plain_rows(folder, block, evidence.read_records(folder), cells, before)
+    records = evidence.read_records(folder)
+    rows = plain_rows(folder, block, records, cells, before, behind_proxy=behind_proxy)
     if block.disturbed:
         return as_csv(rows), ""
-    left_out = _NOT_OF_IT + (_OF_THE_PATH if behind_proxy else ())
+    left_out = _NOT_OF_IT + ip_bytes.COLUMNS + (_OF_THE_PATH if behind_proxy else ())
     fault, ladders = proofs.capture_fault(block), []
     claims = [proofs.claim_of(cells[batch.cell_id], batch, catalogue) for batch in block.batches]
     findings = read_wire(folder, tshark, catalogue, [each.cell.primary_time for each in claims])
