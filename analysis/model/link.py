@@ -4,7 +4,7 @@ from dataclasses import dataclass, field, replace
 
 # The link keeps this many independent states for each direction, and a connection uses the one
 # numbered `client port % LINK_STATES`. The client never has two connections on one state at once.
-LINK_STATES = 128
+LINK_STATES = 512
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@
 #include "threads.h"
 
 /* The link keeps a state for each `client port % LINK_STATES`; see analysis/model/link.py. */
-enum { LINK_STATES = 128, FIRST_PORT = 10240, PORTS = 160 * LINK_STATES };
+enum { LINK_STATES = 512, FIRST_PORT = 10240, PORTS = 40 * LINK_STATES };
 /* Stragglers come on top of a cell's lanes. A few link states stay free. */
 enum { MAX_IN_FLIGHT = LINK_STATES - 8 };
 enum {

@@ -148,7 +148,7 @@ struct packet *model_take(struct model *model, int64_t now_ns) {
     model->due_ns[model->earliest] = state->head ? state->head->due_ns : NEVER;
 
     int64_t earliest_ns = NEVER;
-    for (size_t index = 0; index < ALL_STATES; index++) {
+    for (size_t index = 0; index < ALL_STATES; index += model->shared ? LINK_STATES : 1) {
         if (model->due_ns[index] < earliest_ns) {
             earliest_ns = model->due_ns[index];
             model->earliest = index;

@@ -7,7 +7,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-enum { LINK_STATES = 128 }; // As in analysis/model/link.py.
+enum { LINK_STATES = 512 }; // As in analysis/model/link.py.
 enum { UP, DOWN, DIRECTIONS };
 enum { ALL_STATES = DIRECTIONS * LINK_STATES };
 #define NEVER INT64_MAX

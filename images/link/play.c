@@ -19,7 +19,7 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-enum { FIRST_CLIENT_PORT = 40 * LINK_STATES };
+enum { FIRST_CLIENT_PORT = 10 * LINK_STATES };
 enum { HEADER_BYTES = 28, MAX_PACKETS = 1 << 18 };
 enum { MAX_LAG_NS = 200000 };
 

@@ -6,7 +6,6 @@ from collections.abc import Callable, Iterator
 
 from pqtls.analysis.errors import PqtlsError
 from pqtls.analysis.model.link import (
-    LINK_STATES,
     UNSHAPED,
     Calibration,
     Direction,
@@ -19,6 +18,7 @@ from pqtls.testbed.link import probe
 from pqtls.testbed.link.interfaces import TCP_IP_HEADER_BYTES
 from pqtls.testbed.link.loss import loss_chain
 from pqtls.testbed.link.measurement import (
+    PROBED_STATES,
     bare_plan,
     count_recoveries,
     delays_ms,
@@ -72,7 +72,8 @@ def calibrate(
         raise _not_as_asked(link, faults, "")
     bare_plans = bare_plan(link.up), bare_plan(link.down)
     if real:  # A client's firewall lets the server's packets in only as answers.
-        probe.play(client, server, [probe.Planned(0, state) for state in range(LINK_STATES)], [], 0)
+        openers = [probe.Planned(0, state) for state in range(PROBED_STATES)]
+        probe.play(client, server, openers, [], 0)
     up, down = probe.play(client, server, *bare_plans, 0.005 + flight_s)
     bare_rtt_ms = round_trip_ms(UNSHAPED, up, down) or 0.0
     quick_ms = round_trip_ms(UNSHAPED, up, down, 0.05) or 0.0

@@ -1,7 +1,7 @@
 """Measuring one direction of a link: which packets to send, and what their times then say.
 
-The link's states work side by side, so a slow link takes no longer. First every state gets single
-packets, for delay and jitter. Then some states get a train, for the rate, some a packet of the full
+The link's states work side by side, so a slow link takes no longer. First each probed state gets
+single packets, for delay and jitter. Then some get a train, for the rate, some a packet of the full
 MTU, and the rest a trickle. Every packet counts towards the loss, so none may overflow the queue.
 
 A busy host only ever adds delay, so the estimates lean on the quicker packets and on medians.
@@ -12,12 +12,14 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from itertools import pairwise
 
-from pqtls.analysis.model.link import LINK_STATES, Direction, Measured
+from pqtls.analysis.model.link import Direction, Measured
 from pqtls.testbed.link.probe import SMALLEST_BYTES, Packet, Planned, Recording
 
+# The states are all made alike, and probing every one would take four times as long.
+PROBED_STATES = 128
 TRAIN_STATES = range(24)
 MTU_STATES = range(24, 48)
-TRICKLE_STATES = range(48, LINK_STATES)
+TRICKLE_STATES = range(48, PROBED_STATES)
 PING_GAP_MS = 0.5
 TRAIN_GAP_MS = 8.0
 TRAIN_PACKETS = 64
@@ -38,14 +40,14 @@ def bare_plan(way: Direction) -> list[Planned]:
 def plan(way: Direction, stretch: float = 1) -> list[Planned]:
     # Packets this far apart do not hold each other up.
     apart_ms = 2 * way.jitter_ms + 1.25 * sending_ms(way, SMALLEST_BYTES)
-    round_ms = max(LINK_STATES * PING_GAP_MS, apart_ms)
+    round_ms = max(PROBED_STATES * PING_GAP_MS, apart_ms)
     rounds = max(1, int(PHASE_MS / round_ms)) if way.jitter_ms or way.loss_percent else 1
     packets = [
         Planned(turn * round_ms + state * PING_GAP_MS, state, purpose="delay")
         for turn in range(rounds)
-        for state in range(LINK_STATES)
+        for state in range(PROBED_STATES)
     ]
-    start_ms = (rounds - 1) * round_ms + LINK_STATES * PING_GAP_MS + apart_ms
+    start_ms = (rounds - 1) * round_ms + PROBED_STATES * PING_GAP_MS + apart_ms
     packets += [
         Planned(start_ms + i * PING_GAP_MS, state, way.mtu_bytes, "mtu")
         for i, state in enumerate(MTU_STATES)
@@ -82,7 +84,7 @@ def _trickle(way: Direction, start_ms: float, apart_ms: float) -> list[Planned]:
 
 def linger_ms(way: Direction, packets: list[Planned]) -> float:
     """How long after the last packet is sent the link may still hold one."""
-    idle_ms = [0.0] * LINK_STATES
+    idle_ms = [0.0] * PROBED_STATES
     for packet in sorted(packets, key=lambda packet: packet.at_ms):
         start_ms = max(idle_ms[packet.state], packet.at_ms)
         idle_ms[packet.state] = start_ms + sending_ms(way, packet.size_bytes)

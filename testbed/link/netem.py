@@ -1,12 +1,13 @@
 """The kernel's backend: a netem qdisc for each link state and direction, on the link's interface.
 
     1: prio, by sender     1:1 the link's own ARP, 1:2 up, 1:3 down, 1:4 ICMP (dropped)
-      prio, by the high three bits of the state
-        prio, by its low four bits
-          netem            loss, delay and jitter
-            netem          rate and queue, if there is a rate
+      prio, by the state's highest bit
+        prio, by its next four bits
+          prio, by its low four bits
+            netem          loss, delay and jitter
+              netem        rate and queue, if there is a rate
 
-prio holds 16 bands at most, hence its two levels. Unlike htb and drr, it lets a child hold packets.
+prio holds 16 bands at most, hence its levels. Unlike htb and drr, it lets a child hold packets.
 """
 
 import json
@@ -22,6 +23,7 @@ from pqtls.testbed.link.loss import loss_chain
 
 BANDS = 16
 GROUPS = LINK_STATES // BANDS
+SECTIONS = GROUPS // BANDS
 ETHERNET_HEADER_BYTES = 14
 # netem's limit counts packets in flight too. The delay stage gets one that memory cannot reach.
 NO_LIMIT_PACKETS = 2**31 - 1
@@ -55,12 +57,16 @@ def tree(device: str, client: NetworkNode, server: NetworkNode) -> Iterator[str]
     yield f"qdisc add dev {device} parent 1:4 pfifo limit 0"
     yield sort(1, "protocol 1 0xff", 3)
     for way, (sender, port) in enumerate(((client, "sport"), (server, "dport"))):
-        yield prio(f"parent 1:{way + 2}", way + 2, GROUPS)
+        yield prio(f"parent 1:{way + 2}", way + 2, SECTIONS)
         yield sort(1, f"src {sender.address}/32", way + 1)
+        for section in range(SECTIONS):
+            yield prio(f"parent {way + 2:x}:{section + 1:x}", _section_handle(way, section), BANDS)
+            yield sort(way + 2, f"{port} {section * BANDS**2} {LINK_STATES - BANDS**2:#x}", section)
         for group in range(GROUPS):
-            handle = _group_handle(way, group)
-            yield prio(f"parent {way + 2:x}:{group + 1:x}", handle, BANDS)
-            yield sort(way + 2, f"{port} {group * BANDS} {LINK_STATES - BANDS:#x}", group)
+            section, place = divmod(group, BANDS)
+            above, handle = _section_handle(way, section), _group_handle(way, group)
+            yield prio(f"parent {above:x}:{place + 1:x}", handle, BANDS)
+            yield sort(above, f"{port} {place * BANDS} {BANDS**2 - BANDS:#x}", place)
             for band in range(BANDS):
                 yield sort(handle, f"{port} {band} {BANDS - 1:#x}", band)
 
@@ -82,6 +88,10 @@ def leaves(device: str, link: Link, seed: int, first_handle: int) -> Iterator[st
                     f"netem limit {direction.queue_packets + 1} "
                     f"rate {direction.rate_kbit * 1000:.0f}bit -{ETHERNET_HEADER_BYTES}"
                 )
+
+
+def _section_handle(way: int, section: int) -> int:
+    return 4 + way * SECTIONS + section
 
 
 def _group_handle(way: int, group: int) -> int:
@@ -159,7 +169,11 @@ class Netem:
 
     def share(self, _cpus: Sequence[int]) -> None:
         """netem works on whichever CPU a packet or a timer comes to."""
-        handles = (handle for way in (0, 1) for handle in (way + 2, _group_handle(way, 0)))
+        handles = (
+            handle
+            for way in (0, 1)
+            for handle in (way + 2, _section_handle(way, 0), _group_handle(way, 0))
+        )
         self._shell.batch("tc", (_sort(self._device, h, "src 0.0.0.0/0", 0, 1) for h in handles))
 
     def stray_drops(self) -> int:

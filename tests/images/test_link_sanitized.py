@@ -52,7 +52,7 @@ def test_a_whole_calibration_trips_no_sanitizer(nodes):
 
 @pytest.mark.parametrize(
     "plan",
-    ["", "1 999999999\n", "1 1\n0 128 40\n", "1 1\n0 0 35\n", "1 1\n0 0 1e9\n", "1 2\n0 0 40\n"],
+    ["", "1 999999999\n", "1 1\n0 512 40\n", "1 1\n0 0 35\n", "1 1\n0 0 1e9\n", "1 2\n0 0 40\n"],
 )
 def test_the_probe_refuses_a_malformed_plan(nodes, plan):
     with pytest.raises(CommandError, match=r"status 2.*(expected|out of range)"):

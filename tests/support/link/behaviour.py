@@ -13,7 +13,7 @@ from scipy.stats import binom
 from pqtls.analysis.model.link import LINK_STATES, Direction, Link
 from pqtls.testbed.link.probe import Planned
 
-STATES = range(LINK_STATES)
+STATES = range(128)
 
 
 def both_ways(**parameters):
@@ -61,9 +61,9 @@ class LinkBehaviour:
 
     def test_no_two_states_share_a_queue(self, network):
         # Each state has room for one packet being sent and one waiting, and is offered three.
-        packets = [Planned(state, state, 1000) for state in STATES for _ in range(3)]
+        packets = [Planned(s / 2, s, 1000) for s in range(LINK_STATES) for _ in range(3)]
         for way in send(network, both_ways(rate_kbit=8, queue_packets=1), packets, 3.5):
-            assert [len(arrived(way, state)) for state in STATES] == [2] * LINK_STATES
+            assert [len(arrived(way, s)) for s in range(LINK_STATES)] == [2] * LINK_STATES
 
     def test_the_rate_counts_ip_bytes(self, network):
         # 40 bytes take 100 ms. With an Ethernet header they would take 135.
@@ -92,12 +92,12 @@ class LinkBehaviour:
             assert 50 <= firsts_ms[0] < 150 and firsts_ms[-1] > 250
 
     def test_burst_loss_holds_from_a_states_first_packet_and_comes_in_bursts(self, network):
-        packets = [Planned(LINK_STATES * turn + s, s) for turn in range(2) for s in STATES]
+        packets = [Planned(len(STATES) * turn + s, s) for turn in range(2) for s in STATES]
         link = both_ways(loss_percent=40, burst_packets=20)
         pairs = [
             (first.received_ns is None, second.received_ns is None)
             for way in send(network, link, packets, 0.7)
-            for first, second in zip(way[:LINK_STATES], way[LINK_STATES:], strict=True)
+            for first, second in zip(way[: len(STATES)], way[len(STATES) :], strict=True)
         ]
         again = [second for first, second in pairs if first]
         low, high = binom.interval(1 - 1e-6, len(pairs), 0.4)
@@ -114,7 +114,7 @@ class LinkBehaviour:
             return [[packet.received_ns is None for packet in way] for way in ways]
 
         up, down = losses(5)
-        low, high = binom.interval(1 - 1e-6, 2 * LINK_STATES, 0.3)
+        low, high = binom.interval(1 - 1e-6, 2 * len(STATES), 0.3)
         assert low <= sum(up + down) <= high and up != down
         assert losses(5) == [up, down] != losses(6)
 
@@ -128,6 +128,6 @@ class LinkBehaviour:
 def assert_one_queue_when_shared(network):
     """The link stays shared."""
     network.share([0])
-    packets = [Planned(state / 10, state, 1000) for state in STATES]
+    packets = [Planned(state / 40, state, 1000) for state in range(0, LINK_STATES, 3)]
     for way in send(network, both_ways(rate_kbit=8, queue_packets=2), packets, 3.6):
         assert len(arrived(way)) == 3  # One being sent, and two waiting.

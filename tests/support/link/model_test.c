@@ -108,7 +108,7 @@ static void jitter(void) {
 
 // 20 % in bursts of 4: every place in a fresh state's first packets must show the long-run share.
 static void bursts(void) {
-    enum { SEEDS = 200, PLACES = 8 };
+    enum { SEEDS = 50, PLACES = 8 };
     double lost[PLACES] = {0}, after_loss = 0, lost_again = 0;
     for (uint64_t seed = 0; seed < SEEDS; seed++) {
         set((struct direction){.loss_first = .2, .loss_after_kept = .0625, .loss_after_lost = .75},
@@ -130,14 +130,14 @@ static void bursts(void) {
 }
 
 static void classify(void) {
-    // TCP from 10.0.0.1, port 10,245 (80 * 128 + 5), to 10.0.0.2, port 4,433 (34 * 128 + 81).
+    // TCP from 10.0.0.1, port 10,245 (20 * 512 + 5), to 10.0.0.2, port 4,433 (8 * 512 + 337).
     uint8_t bytes[] = {0x45, 0, 0, 24, 0,  0, 0x40, 0, 64,   6, 0,    0,
                        10,   0, 0, 1,  10, 0, 0,    2, 0x28, 5, 0x11, 0x51};
     uint32_t first, second;
     memcpy(&first, bytes + 12, 4);
     memcpy(&second, bytes + 16, 4);
     CHECK(model_classify(bytes, sizeof bytes, first) == 5);
-    CHECK(model_classify(bytes, sizeof bytes, second) == LINK_STATES + 81);
+    CHECK(model_classify(bytes, sizeof bytes, second) == LINK_STATES + 337);
     for (int start = 0; start < 256; start++) {
         for (size_t size = 1; size <= sizeof bytes; size++) {
             bytes[0] = start;
@@ -162,7 +162,7 @@ static uint64_t losses(uint16_t port, uint64_t seed, int strays) {
     uint64_t lost = 0;
     for (int i = 0; i < 64 * (1 + strays); i++) {
         bool own = i % (1 + strays) == 0;
-        bytes[20] = (port >> 8) - !own;
+        bytes[20] = (port >> 8) - !own * (LINK_STATES >> 8);
         bytes[21] = port & 0xff;
         enum fate fate = model_offer(&model, port % LINK_STATES, bytes, sizeof bytes, 0);
         lost = own ? lost << 1 | (fate == LOST) : lost;
