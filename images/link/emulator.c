@@ -3,8 +3,8 @@
 // It makes the TUN device, says "ready", and writes each packet that is routed there back when the
 // model says so. Each line of input sets a new link and is answered with "ready": the seed, then
 // the fields of `struct direction` for up and for down, then 1 if all connections share one state
-// and 0 if not. It exits when its input closes, and at once
-// if it would lose a packet that the model has not.
+// and 0 if not, then the states to keep as they are, as 32 bits in each of 16 numbers. It exits
+// when its input closes, and at once if it would lose a packet that the model has not.
 #include "common.h"
 #include "model.h"
 
@@ -19,7 +19,8 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
-enum { DIRECTION_FIELDS = 7 };
+enum { DIRECTION_FIELDS = 7, MASK_BITS = 32 };
+enum { SHARED_FIELD = 1 + DIRECTIONS * DIRECTION_FIELDS, FIRST_MASK };
 // Reading and writing take turns, so that a long flight one way delays neither.
 enum { READS_A_TURN = 32, WRITES_A_TURN = 8 };
 
@@ -35,7 +36,7 @@ static int open_tun(const char *name) {
 }
 
 static bool read_link(struct model *model) {
-    double numbers[1 + DIRECTIONS * DIRECTION_FIELDS + 1];
+    double numbers[FIRST_MASK + LINK_STATES / MASK_BITS];
     if (!read_numbers(numbers, sizeof numbers / sizeof *numbers))
         return false;
     struct direction directions[DIRECTIONS];
@@ -49,8 +50,13 @@ static bool read_link(struct model *model) {
                                            .rate_bit = field[5],
                                            .queue_packets = (int64_t)field[6]};
     }
-    model_reset(model, directions, (uint64_t)numbers[0]);
-    model->shared = numbers[1 + DIRECTIONS * DIRECTION_FIELDS] > 0;
+    bool kept[LINK_STATES];
+    for (size_t state = 0; state < LINK_STATES; state++) {
+        uint64_t mask = (uint64_t)numbers[FIRST_MASK + state / MASK_BITS];
+        kept[state] = mask >> state % MASK_BITS & 1;
+    }
+    model->shared = numbers[SHARED_FIELD] > 0;
+    model_reset(model, directions, (uint64_t)numbers[0], kept);
     answer("ready\n");
     return true;
 }
@@ -95,7 +101,7 @@ int main(int argc, char **argv) {
     be_punctual();
 
     static struct model model;
-    model_reset(&model, model.directions, 0);
+    model_reset(&model, (struct direction[DIRECTIONS]){0}, 0, (bool[LINK_STATES]){0});
     answer("ready\n");
     struct pollfd watched[] = {{.fd = tun, .events = POLLIN},
                                {.fd = STDIN_FILENO, .events = POLLIN}};

@@ -24,20 +24,33 @@ static int64_t later(int64_t a, int64_t b) {
     return a > b ? a : b;
 }
 
-void model_reset(struct model *model, const struct direction directions[DIRECTIONS],
-                 uint64_t seed) {
-    memmove(model->directions, directions, sizeof model->directions);
+static void find_earliest(struct model *model) {
+    int64_t earliest_ns = NEVER;
+    for (size_t index = 0; index < ALL_STATES; index += model->shared ? LINK_STATES : 1) {
+        if (model->due_ns[index] < earliest_ns) {
+            earliest_ns = model->due_ns[index];
+            model->earliest = index;
+        }
+    }
+}
+
+void model_reset(struct model *model, const struct direction directions[DIRECTIONS], uint64_t seed,
+                 const bool kept[LINK_STATES]) {
     for (size_t index = 0; index < ALL_STATES; index++) {
+        uint64_t random = draw(&seed); // Even for a kept state, so that no other depends on that.
+        if (kept[index % LINK_STATES])
+            continue;
         struct state *state = &model->states[index];
         while (state->head) {
             struct packet *packet = state->head;
             state->head = packet->next;
             free(packet);
         }
-        *state =
-            (struct state){.others = {draw(&seed), directions[index / LINK_STATES].loss_first}};
+        const struct direction *way = &directions[index / LINK_STATES];
+        *state = (struct state){.way = *way, .others = {random, way->loss_first}};
         model->due_ns[index] = NEVER;
     }
+    find_earliest(model);
 }
 
 // The client's port, or 0 if the packet shows none.
@@ -77,7 +90,7 @@ bool model_seed(struct model *model, const uint8_t *bytes, size_t size) {
     for (size_t way = 0; way < DIRECTIONS; way++) {
         struct state *state = &model->states[way * LINK_STATES + note.client_port % LINK_STATES];
         state->seeded_port = (uint16_t)note.client_port;
-        state->seeded = (struct chance){draw(&stream), model->directions[way].loss_first};
+        state->seeded = (struct chance){draw(&stream), state->way.loss_first};
     }
     return true;
 }
@@ -89,9 +102,9 @@ static void stop_waiting(struct state *state) {
 
 enum fate model_offer(struct model *model, size_t index, const uint8_t *bytes, size_t size,
                       int64_t now_ns) {
-    const struct direction *way = &model->directions[index / LINK_STATES];
     index -= model->shared ? index % LINK_STATES : 0;
     struct state *state = &model->states[index];
+    const struct direction *way = &state->way;
 
     bool seeded =
         state->seeded_port && state->seeded_port == port_of(bytes, size, index / LINK_STATES);
@@ -146,13 +159,6 @@ struct packet *model_take(struct model *model, int64_t now_ns) {
         stop_waiting(state);
     state->head = packet->next;
     model->due_ns[model->earliest] = state->head ? state->head->due_ns : NEVER;
-
-    int64_t earliest_ns = NEVER;
-    for (size_t index = 0; index < ALL_STATES; index += model->shared ? LINK_STATES : 1) {
-        if (model->due_ns[index] < earliest_ns) {
-            earliest_ns = model->due_ns[index];
-            model->earliest = index;
-        }
-    }
+    find_earliest(model);
     return packet;
 }

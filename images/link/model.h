@@ -37,6 +37,7 @@ struct chance {
 };
 
 struct state {
+    struct direction way;
     // The connection that was seeded last has draws of its own, which the late packets of an
     // earlier one on this state must not use up.
     int seeded_port;
@@ -49,7 +50,6 @@ struct state {
 };
 
 struct model {
-    struct direction directions[DIRECTIONS];
     struct state states[ALL_STATES];
     int64_t due_ns[ALL_STATES]; // Of each state's head, side by side for a quick search.
     size_t earliest;
@@ -58,8 +58,10 @@ struct model {
 
 enum fate { ACCEPTED, LOST, QUEUE_FULL, NO_MEMORY };
 
-// Drops every packet held, and seeds every state afresh. `model` must be zeroed or in use.
-void model_reset(struct model *model, const struct direction directions[DIRECTIONS], uint64_t seed);
+// Gives the states this link and fresh draws, and drops the packets that they hold. Those that are
+// `kept` stay as they are, in both directions. `model` must be zeroed or in use.
+void model_reset(struct model *model, const struct direction directions[DIRECTIONS], uint64_t seed,
+                 const bool kept[LINK_STATES]);
 
 // The state of an IPv4 packet, as `direction * LINK_STATES + client port % LINK_STATES`, or -1 if
 // it is not one. `client` is in network order.

@@ -1,10 +1,10 @@
 """The userspace backend: the link's container routes what it forwards through `pqtls-link`."""
 
 import random
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from pqtls.analysis.errors import PqtlsError
-from pqtls.analysis.model.link import Direction, Link
+from pqtls.analysis.model.link import LINK_STATES, Direction, Link
 from pqtls.testbed.engine.node import CommandError
 from pqtls.testbed.engine.process import NetworkNode, Program, Shell
 from pqtls.testbed.link.loss import loss_chain
@@ -13,12 +13,15 @@ DEVICE = "pqtls0"
 TABLE = 100
 # Packets that may wait for the emulator to be scheduled. Recent kernels allow no more.
 DEVICE_QUEUE_PACKETS = 32767
+MASK_BITS = 32
 
 
-def link_line(link: Link, seed: int, shared: bool) -> str:
+def link_line(link: Link, seed: int, shared: bool, keep: Collection[int]) -> str:
     """The line of input that sets a link: see images/link/emulator.c."""
     numbers = (random.Random(seed).getrandbits(53), *_fields(link.up), *_fields(link.down))
-    return " ".join(map(str, (*numbers, int(shared)))) + "\n"
+    kept = sum(1 << state for state in set(keep))
+    masks = ((kept >> first) % 2**MASK_BITS for first in range(0, LINK_STATES, MASK_BITS))
+    return " ".join(map(str, (*numbers, int(shared), *masks))) + "\n"
 
 
 def _fields(way: Direction) -> tuple[float, ...]:
@@ -62,9 +65,9 @@ class Emulator:
             self._program.close()
             raise
 
-    def apply(self, link: Link, seed: int) -> None:
+    def apply(self, link: Link, seed: int, keep: Collection[int] = ()) -> None:
         try:
-            self._program.send(link_line(link, seed, self._shared))
+            self._program.send(link_line(link, seed, self._shared, keep))
             self._program.read_line()
         except CommandError as error:
             raise _died(error) from error

@@ -12,7 +12,7 @@ prio holds 16 bands at most, hence its levels. Unlike htb and drr, it lets a chi
 
 import json
 import random
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from functools import partial
 
 from pqtls.analysis.errors import PqtlsError
@@ -29,6 +29,9 @@ ETHERNET_HEADER_BYTES = 14
 NO_LIMIT_PACKETS = 2**31 - 1
 # netem keeps packets in order only if it has a rate. This one takes no time.
 NO_RATE = "100tbit"
+# Under its old handle a qdisc would be changed and not replaced, and keep its backlog. So each
+# state's handles alternate between two ranges.
+FIRST_HANDLE, OTHER_RANGE = 0x1000, 0x3000
 RATE_STAGE = 0x800  # Added to the handle of the stage above it.
 # netem's own uniform jitter is 32 random bits modulo its range in nanoseconds, which favours short
 # delays. So it draws from a table of ours, whose entries count 8192ths of the jitter that it is
@@ -71,15 +74,17 @@ def tree(device: str, client: NetworkNode, server: NetworkNode) -> Iterator[str]
                 yield sort(handle, f"{port} {band} {BANDS - 1:#x}", band)
 
 
-def leaves(device: str, link: Link, seed: int, first_handle: int) -> Iterator[str]:
-    """The `tc` commands that put fresh states in place of the old, whose handles must differ."""
+def leaves(device: str, link: Link, seed: int, handles: Mapping[int, int]) -> Iterator[str]:
+    """The `tc` commands that make fresh states. `handles` has those, with their handles for up."""
     stream = random.Random(seed)
     for way, direction in enumerate((link.up, link.down)):
         for state in range(LINK_STATES):
+            stage = _delay_stage(direction, stream)  # Even if unused, so that no other draw moves.
+            if state not in handles:
+                continue
             group, band = divmod(state, BANDS)
             parent = f"{_group_handle(way, group):x}:{band + 1:x}"
-            handle = first_handle + way * LINK_STATES + state
-            stage = _delay_stage(direction, stream)
+            handle = handles[state] + way * LINK_STATES
             yield f"qdisc replace dev {device} parent {parent} handle {handle:x}: netem {stage}"
             if direction.rate_kbit is not None:
                 # The limit counts the packet that is being sent, which no longer waits.
@@ -139,33 +144,35 @@ class Netem:
     def __init__(self, shell: Shell, client: NetworkNode, server: NetworkNode) -> None:
         self._shell = shell
         self._device = shell.place.interface
-        self._first_handle = 0x1000
-        self._link = Link("trial", _TRIAL, _TRIAL)
-        self._dropped = 0
+        # Each of these is by state.
+        self._handles = {state: FIRST_HANDLE + state for state in range(LINK_STATES)}
+        self._links: dict[int, Link] = {}
+        self._dropped: dict[int, int] = {}
         # One qdisc answers the question sooner than the whole tree.
         root = f"dev {self._device} root"
         shell.batch("tc", [f"qdisc replace {root} netem", f"qdisc del {root}"])
         shell.run("tee", f"{TABLE_FOLDER}/{TABLE_NAME}.dist", lines=_uniform_table())
         try:
             shell.batch("tc", tree(self._device, client, server))
-            self.apply(self._link, 0)
+            self.apply(Link("trial", _TRIAL, _TRIAL), 0)
         except CommandError:
             shell.batch("tc", [f"qdisc replace {root} pfifo", f"qdisc del {root}"])
             raise
         # Before Linux 6.6 the seed is ignored, and none is shown.
         self.seeded = " seed " in shell.run("tc", "qdisc", "show", "dev", self._device)
 
-    def apply(self, link: Link, seed: int) -> None:
+    def apply(self, link: Link, seed: int, keep: Collection[int] = ()) -> None:
         if not can_shape(link):
             raise PqtlsError(
                 f"netem cannot give the link {link.name} more than {MAX_JITTER_MS:.0f} ms of "
                 "jitter. Use the emulator."
             )
-        # Under its old handle a qdisc would be changed and not replaced, and keep its backlog.
-        self._first_handle ^= 0x3000
-        commands = leaves(self._device, link, seed, self._first_handle)
+        fresh = {state: self._handles[state] ^ OTHER_RANGE for state in self._handles.keys() - keep}
+        commands = leaves(self._device, link, seed, fresh)
         self._shell.run("env", f"TC_LIB_DIR={TABLE_FOLDER}", "tc", "-batch", "-", lines=commands)
-        self._link, self._dropped = link, 0
+        self._handles |= fresh
+        self._links |= dict.fromkeys(fresh, link)
+        self._dropped |= dict.fromkeys(fresh, 0)
 
     def share(self, _cpus: Sequence[int]) -> None:
         """netem works on whichever CPU a packet or a timer comes to."""
@@ -180,10 +187,10 @@ class Netem:
         """Packets dropped since the last call that the link's parameters do not account for."""
         shown = self._shell.run("tc", "-j", "-s", "qdisc", "show", "dev", self._device)
         qdiscs = {int(qdisc["handle"][:-1] or "0", 16): qdisc for qdisc in json.loads(shown)}
-        dropped = 0
-        for way, direction in enumerate((self._link.up, self._link.down)):
-            for state in range(LINK_STATES):
-                handle = self._first_handle + way * LINK_STATES + state
+        dropped = dict.fromkeys(self._links, 0)
+        for state, link in self._links.items():
+            for way, direction in enumerate((link.up, link.down)):
+                handle = self._handles[state] + way * LINK_STATES
                 if handle not in qdiscs:
                     raise PqtlsError(
                         "The link's netem qdiscs are gone. Stop whatever else manages its "
@@ -192,9 +199,9 @@ class Netem:
                 # netem has one counter for loss and overflow, and adds its child's to it.
                 if direction.loss_percent == 0:
                     full_queue = qdiscs.get(handle + RATE_STAGE, {}).get("drops", 0)
-                    dropped += max(0, qdiscs[handle]["drops"] - full_queue)
+                    dropped[state] += max(0, qdiscs[handle]["drops"] - full_queue)
         before, self._dropped = self._dropped, dropped
-        return dropped - before
+        return sum(dropped.values()) - sum(before.values())
 
     def close(self) -> None:
         self._shell.run("tc", "qdisc", "del", "dev", self._device, "root")

@@ -1,7 +1,7 @@
 """The path between client and server."""
 
 import contextlib
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import replace
 from typing import Self
 
@@ -72,8 +72,11 @@ class Network:
     def close(self) -> None:
         self._stack.close()
 
-    def apply(self, link: Link, seed: int) -> None:
-        """Make the path this link, with fresh states. Packets still on the old one are dropped."""
+    def apply(self, link: Link, seed: int, keep: Collection[int] = ()) -> None:
+        """Make the path this link, with fresh states. Packets still on the old one are dropped.
+
+        The states in `keep` stay on their old link, with their packets, until the next call.
+        """
         self._applied = None
         if (mtu_bytes := max(link.up.mtu_bytes, link.down.mtu_bytes)) > self._mtu_bytes:
             raise PqtlsError(
@@ -83,7 +86,7 @@ class Network:
         if link.shaped:
             if not self._shaper:
                 raise PqtlsError(f"The link {link.name} needs the lab's link container running.")
-            self._shaper.apply(link, seed)
+            self._shaper.apply(link, seed, keep)
         self._steer(link)
         self._applied = (link, seed)
 

@@ -10,7 +10,7 @@ probe can run on the user's server, so a calibration ends at the stand-in.
 """
 
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 
 from pqtls.analysis.errors import PqtlsError
@@ -41,16 +41,16 @@ class LinkInFront(Network):
         self.entry, self.client_node = entry, client.node
         super().__init__(client, stand_in, link, Emulator.name)
 
-    def apply(self, link: Link, seed: int) -> None:
+    def apply(self, link: Link, seed: int, keep: Collection[int] = ()) -> None:
         if (mtu_bytes := max(link.up.mtu_bytes, link.down.mtu_bytes)) > self._mtu_bytes:
             raise PqtlsError(
                 f"The link {link.name} has an MTU of {mtu_bytes} bytes, but the container network "
                 f"{self.entry.network} carries only {self._mtu_bytes}. Add mtu={self._mtu_bytes} "
                 "to the link."
             )
-        super().apply(link, seed)
+        super().apply(link, seed, keep)
         if self._shaper and not link.shaped:  # Even then, the only path is through the emulator.
-            self._shaper.apply(link, seed)
+            self._shaper.apply(link, seed, keep)
 
     def clear(self) -> None:
         """Leaves only the real path."""

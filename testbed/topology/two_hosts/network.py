@@ -3,6 +3,8 @@
 The test's ports get a routing table of their own, so nothing else meets its settings or its link.
 """
 
+from collections.abc import Collection
+
 from pqtls.analysis.errors import PqtlsError
 from pqtls.analysis.model.link import UNSHAPED, Link
 from pqtls.testbed.engine.node import CommandError
@@ -38,9 +40,9 @@ class HostNetwork(Network):
         self._reroute: Reroute | None = None
         super().__init__(client, server, link, backend)
 
-    def apply(self, link: Link, seed: int) -> None:
+    def apply(self, link: Link, seed: int, keep: Collection[int] = ()) -> None:
         # A scenario's links fit already, but the unshaped one of the pilot does not.
-        super().apply(fit_link(link, self._mtu_bytes), seed)
+        super().apply(fit_link(link, self._mtu_bytes), seed, keep)
 
     def check(self) -> None:
         for shell, end in self._ends():

@@ -124,6 +124,19 @@ class LinkBehaviour:
         for way in send(network, link, [Planned(0, 1)], 1):
             assert arrived(way)
 
+    def test_a_kept_state_stays_on_its_old_link_with_its_backlog(self, network):
+        states = (0, 37, 38, LINK_STATES - 1)
+        packets = [Planned(0, state) for state in states]
+        network.apply(both_ways(rate_kbit=8), 1)
+        network.play(*[[Planned(0, 37, 1000)] * 100] * 2, 0)  # 100 s of it.
+        network.apply(both_ways(loss_percent=100), 2, keep=(37, LINK_STATES - 1))
+        for way in network.play(packets, packets, 0.4):
+            assert [p.planned.state for p in arrived(way.packets)] == [LINK_STATES - 1]
+        network.apply(both_ways(delay_ms=1), 3, keep=(38,))
+        for way in network.play(packets, packets, 0.4):
+            assert [p.planned.state for p in arrived(way.packets)] == [0, 37, LINK_STATES - 1]
+        network.check()  # The kept state's losses were asked for.
+
 
 def assert_one_queue_when_shared(network):
     """The link stays shared."""

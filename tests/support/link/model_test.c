@@ -13,7 +13,7 @@
 static struct model model;
 
 static void set(struct direction way, uint64_t seed) {
-    model_reset(&model, (struct direction[]){way, way}, seed);
+    model_reset(&model, (struct direction[]){way, way}, seed, (bool[LINK_STATES]){0});
 }
 
 static enum fate offer(size_t index, size_t size, int64_t now_ns, uint32_t number) {

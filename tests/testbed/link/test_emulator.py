@@ -135,7 +135,7 @@ def test_closing_the_network_ends_the_emulator(nodes, network):
     assert not emulators(nodes)
 
 
-@pytest.mark.parametrize("line", ["1 2 3", "nan" + " 0" * 15, "1 -1" + " 0" * 14, "0 " * 17])
+@pytest.mark.parametrize("line", ["1 2 3", "nan" + " 0" * 31, "1 -1" + " 0" * 30, "0 " * 33])
 def test_the_emulator_refuses_a_malformed_link(nodes, line):
     with pytest.raises(CommandError, match="expected"):
         nodes.link.node.run("pqtls-link", "trial0", "192.0.2.1", stdin=f"{line}\n".encode())
