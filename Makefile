@@ -1,18 +1,19 @@
 # A thin front: sets up what is missing, then calls pqtls. Works with GNU make 3.81.
 
 # From the list of axes. `make generate` writes these three lines.
-AXIS_OPTIONS := KEM SIG LINK MODE CHAIN CIPHER RESPONSE CLIENT SERVER_STACK TRANSPORT PADDING RETRY
-AXIS_FLAGS = $(call flag,KEM,--kem=) $(call flag,SIG,--sig=) $(call flag,LINK,--link=) $(call flag,MODE,--mode=) $(call flag,CHAIN,--chain=) $(call flag,CIPHER,--cipher=) $(call flag,RESPONSE,--response=) $(call flag,CLIENT,--client=) $(call flag,SERVER_STACK,--server-stack=) $(call flag,TRANSPORT,--transport=) $(call flag,PADDING,--padding=) $(call flag,RETRY,--retry=)
-AXIS_EXAMPLES := LINK=rtt=50ms,loss=1%  MODE=mutual+resumed  CHAIN=web  CIPHER=chacha20  RESPONSE=100kB  CLIENT=chromium  SERVER_STACK=rustls  TRANSPORT=tcp,quic  PADDING=3600B  RETRY=off,on
+AXIS_OPTIONS := KEM SIG LINK MODE CHAIN CIPHER RESPONSE CLIENT SERVER_STACK TRANSPORT PADDING RETRY CLIENT_CHAIN SESSIONS
+AXIS_FLAGS = $(call flag,KEM,--kem=) $(call flag,SIG,--sig=) $(call flag,LINK,--link=) $(call flag,MODE,--mode=) $(call flag,CHAIN,--chain=) $(call flag,CIPHER,--cipher=) $(call flag,RESPONSE,--response=) $(call flag,CLIENT,--client=) $(call flag,SERVER_STACK,--server-stack=) $(call flag,TRANSPORT,--transport=) $(call flag,PADDING,--padding=) $(call flag,RETRY,--retry=) $(call flag,CLIENT_CHAIN,--client-chain=) $(call flag,SESSIONS,--sessions=)
+AXIS_EXAMPLES := LINK=rtt=50ms,loss=1%  MODE=mutual+resumed  CHAIN=web  CIPHER=chacha20  RESPONSE=100kB  CLIENT=chromium  SERVER_STACK=rustls  TRANSPORT=tcp,quic  PADDING=3600B  RETRY=off,on  CLIENT_CHAIN=intermediate  SESSIONS=tickets,cache
 
 SCENARIO_OPTIONS := $(AXIS_OPTIONS) N OUT PROVIDER SERVER_PROVIDER FILE LANES SEED SHARD DRY_RUN
 SCENARIO_OPTIONS += HOSTS ALGORITHM CLIENT_SIG CHAIN_KEY CHAIN_ROOT SERVER SERVER_NAME CA
 SCENARIO_OPTIONS += EXPECT DEADLINE TIMEOUT
-SCENARIO_OPTIONS += CLIENT_CERT CLIENT_KEY
+SCENARIO_OPTIONS += CLIENT_CERT CLIENT_KEY CLIENT_CHAIN_KEY CLIENT_CHAIN_ROOT
 BENCH_OPTIONS := AEAD BUDGET METER POWER RADIO MESSAGE TARGET
 CAPACITY_OPTIONS := CORES P99 RATE RESUMED
 CAPACITY_SHARES := KEM SIG LINK MODE CHAIN CIPHER RESPONSE SERVER_STACK OUT PROVIDER FILE SEED HOSTS
 CAPACITY_SHARES += ALGORITHM CLIENT_SIG CHAIN_KEY CHAIN_ROOT EXPECT SERVER
+CAPACITY_SHARES += CLIENT_CHAIN CLIENT_CHAIN_KEY CLIENT_CHAIN_ROOT SESSIONS
 OPTIONS := $(SCENARIO_OPTIONS) $(BENCH_OPTIONS) $(CAPACITY_OPTIONS) ARCH IMAGE ONLY PYTHON
 
 # An option counts only on the command line: names such as N and MODE are common in environments.
@@ -54,6 +55,9 @@ $(if $(filter-out $(YES) 0 no false,$(MAKE_OPTION_DRY_RUN)),$(error DRY_RUN take
 FROM_ENVIRONMENT = $(strip $(foreach name,KEM SIG LINK HOSTS,$(if $(filter environment,$(origin $(name))),$(name))))
 warn_of_environment = $(if $(FROM_ENVIRONMENT),$(warning Not taken from the environment: $(FROM_ENVIRONMENT). Options go after `make $@`))
 
+CLIENT_CHAIN_FLAGS = $(call flag,CLIENT_CHAIN_KEY,--client-chain-key=) \
+  $(call flag,CLIENT_CHAIN_ROOT,--client-chain-root=)
+
 MAKE_VENV := sh tools/python.sh -S tools/make_venv.py
 
 .PHONY: help doctor scenario capacity bench deploy dashboard images test test-all lint generate benchmark clean venv venv-dev
@@ -68,13 +72,14 @@ help:
 	@echo '    DEADLINE=2s  TIMEOUT=30s                the share that misses a deadline; when to give up'
 	@echo '    EXPECT="round_trips<=1,outcome=ok"      fail unless every cell meets these rules'
 	@echo '    CLIENT_SIG=  CHAIN_KEY=  CHAIN_ROOT=  PROVIDER=  SERVER_PROVIDER='
+	@echo '    CLIENT_CHAIN_KEY=  CLIENT_CHAIN_ROOT=   the key and the root of your own CLIENT_CHAIN'
 	@echo '    ALGORITHM=folder                        your own KEM or signature, as C sources'
 	@echo '    HOSTS=user@client,user@server           between two machines; or a hosts file'
 	@echo '    SERVER=host:443  SERVER_NAME=  CA=      against your own server'
 	@echo '    CLIENT_CERT=  CLIENT_KEY=               with a client certificate for it'
 	@echo 'make capacity KEM=mlkem768 SIG=mldsa44      handshakes a second, and cores for a load'
 	@echo '    CORES=1  P99=100ms  BUDGET=20s  RATE=10000  RESUMED=50%  EXPECT=  HOSTS=  OUT='
-	@echo '    FILE=  LINK=  MODE=  CHAIN=  CIPHER=  RESPONSE=  SERVER_STACK='
+	@echo '    FILE=  LINK=  MODE=  CHAIN=  CIPHER=  RESPONSE=  SERVER_STACK=  CLIENT_CHAIN=  SESSIONS='
 	@echo 'make bench [KEM= SIG=]                      time, cycles, memory and energy on a device'
 	@echo '    AEAD=  ONLY=  BUDGET=2s  METER=  POWER=1.2W  RADIO=0.8uJ/B  OUT=  HOSTS=  ALGORITHM='
 	@echo '    MESSAGE=64kB  FILE=roma-2021            other messages; the scenario of a paper'
@@ -104,6 +109,7 @@ scenario: venv
 	  $(call flag,CHAIN_ROOT,--chain-root=) $(call flag,SERVER,--server=) \
 	  $(call flag,SERVER_NAME,--server-name=) $(call flag,CA,--ca=) $(call flag,ALGORITHM,--algorithm=) \
 	  $(call flag,CLIENT_CERT,--client-cert=) $(call flag,CLIENT_KEY,--client-key=) \
+	  $(CLIENT_CHAIN_FLAGS) \
 	  $(if $(filter $(YES),$(MAKE_OPTION_DRY_RUN)),--dry-run) $(call flag,FILE,-- )
 
 # The AXIS_FLAGS that it lacks are refused above.
@@ -114,6 +120,7 @@ capacity: venv
 	  $(call flag,OUT,--out=) $(call flag,SEED,--seed=) $(call flag,EXPECT,--expect=) \
 	  $(call flag,PROVIDER,--provider=) $(call flag,HOSTS,--hosts=) $(call flag,SERVER,--server=) \
 	  $(call flag,CLIENT_SIG,--client-sig=) $(call flag,CHAIN_KEY,--chain-key=) \
+	  $(CLIENT_CHAIN_FLAGS) \
 	  $(call flag,CHAIN_ROOT,--chain-root=) $(call flag,ALGORITHM,--algorithm=) $(call flag,FILE,-- )
 
 bench: venv

@@ -24,6 +24,8 @@ PADDING_OID = "1.3.6.1.4.1.32473.1.1"
 PADDING_LABEL = b"pqtls padding"
 # All of a list's entry but its signature: RFC 6962, sections 3.2 and 3.3.
 TIMESTAMP_BYTES = 2 + 1 + 32 + 8 + 2 + 2 + 2
+# What `openssl x509 -addtrust clientAuth` appends to a certificate.
+TRUSTED_FOR_CLIENTS = bytes.fromhex("300c300a06082b06010505070302")
 
 
 @dataclass(frozen=True)
@@ -51,6 +53,23 @@ class Chain:
     @cached_property
     def fingerprint(self) -> str:
         return hashlib.sha256(self.root + self.sent).hexdigest()[:12]
+
+    @cached_property
+    def certificates(self) -> int:
+        """How many are sent."""
+        return len(pem.certificates(self.sent))
+
+    @cached_property
+    def client_trust(self) -> bytes:
+        """The root, as a server loads it to verify this chain as a client's.
+
+        OpenSSL ends a path at a certificate that is not self-signed only if that is marked as
+        trusted, and nginx has no setting to change that. The plain copy follows, for the
+        CertificateRequest's list of names and for other libraries, which skip the marked one.
+        """
+        roots = pem.certificates(self.root)
+        marked = (pem.encode("TRUSTED CERTIFICATE", der + TRUSTED_FOR_CLIENTS) for der in roots)
+        return b"".join(marked) + self.root
 
     @cached_property
     def message_bytes(self) -> int:

@@ -1,6 +1,6 @@
 """The shapes that a chain can have. profiles.cnf has the extensions of each certificate."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 HOST_NAME = "server"
 
@@ -38,5 +38,13 @@ PROFILES = {
         ),
     ),
 }
-# The client's certificate in mutual TLS.
-CLIENT = Profile("", (_ROOT, Position("leaf", "client", "/CN=client")))
+
+
+def _for_a_client(profile: Profile) -> Profile:
+    """A public leaf serves both ends. The plain one loses its host name."""
+    *issuers, leaf = profile.positions
+    section = "client" if leaf == _LEAF else leaf.section
+    return Profile(profile.about, (*issuers, replace(leaf, section=section, subject="/CN=client")))
+
+
+CLIENT_PROFILES = {name: _for_a_client(profile) for name, profile in PROFILES.items()}

@@ -40,12 +40,19 @@ def slack_bytes(
     else:  # A real chain's issuers and logs may well use ECDSA, whatever its leaf has.
         in_chain = (certificates + TIMESTAMPS) * max(spread(cell.sig), ECDSA_BYTES)
     own = spread(cell.mode.algorithm("mutual") or cell.sig) if "mutual" in cell.mode else 0
+    client_profile, *client_issuers = cell.client_chain.split(":")
+    if profile := PROFILES.get(client_profile):
+        signatures = len(profile.positions) - 1 + TIMESTAMPS * profile.positions[-1].logged
+        in_client_chain = signatures * max([own, *map(spread, client_issuers)])
+    else:
+        in_client_chain = ((cell.client_certificates or 1) + TIMESTAMPS) * max(own, ECDSA_BYTES)
     hellos = 1 + ("hello-retry" in cell.mode)
     grease = hellos * GREASE_BYTES * (cell.client_stack == "chromium")
     if cell.mode.resumes:
-        return {"client": grease + hellos * (own + TICKET_BLOCK_BYTES), "server": 0}
+        ticket = 0 if cell.sessions == "cache" else in_client_chain + TICKET_BLOCK_BYTES
+        return {"client": grease + hellos * ticket, "server": 0}
     compression = COMPRESSION_BYTES * ("compressed" in cell.mode)
     return {
-        "client": grease + 2 * own + compression * ("mutual" in cell.mode),
+        "client": grease + own + in_client_chain + compression * ("mutual" in cell.mode),
         "server": spread(cell.sig) + in_chain + compression,
     }

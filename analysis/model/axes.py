@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, fields
 from typing import Any, TypeVar
 
-from pqtls.analysis.model.mode import MODES, Mode
+from pqtls.analysis.model.mode import FULL, MODES, Mode
 from pqtls.analysis.model.quic import CLIENT_WINDOW_BYTES
 
 # The names and code points of RFC 8446, B.4.
@@ -65,6 +65,11 @@ class Axis:
 
 def _axis(default: Value, axis: Axis) -> Value:
     return field(default=default, metadata={"axis": axis})
+
+
+def usual_sessions(mode: Mode) -> str:
+    """The one default that depends on another axis: nothing resumes without a session."""
+    return "tickets" if mode.resumes else "none"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -210,6 +215,48 @@ class Settings:
             quic_only=True,
         ),
     )
+    client_chain: str = _axis(  # As `chain`. A cell that is not mutual keeps it at its default.
+        "leaf",
+        Axis(
+            "client-chain",
+            "client chain",
+            "In mutual TLS, the client's chain is leaf, intermediate, web, or your own file. "
+            "Algorithms may follow its name, from the root down, as in intermediate:mldsa87.",
+            "intermediate",
+            sentence="The client's chain is {}.".format,
+            lab_only="the client shows it the chain that you give as --client-cert",
+        ),
+    )
+    sessions: str = _axis(
+        "none",
+        Axis(
+            "sessions",
+            "way of keeping sessions",
+            "The server keeps sessions in stateless tickets, or in its cache. With either, a full "
+            "handshake is issued its tickets. By default it gets none, and a resumed one uses "
+            "tickets.",
+            "tickets,cache",
+            choices={
+                "none": "A full handshake is issued no ticket. No resumed one has this.",
+                "tickets": "A stateless ticket holds the session, with any client's certificate.",
+                "cache": "The server holds the session, and the ticket only names it.",
+            },
+            other_names={"ticket": "tickets", "stateless": "tickets", "stateful": "cache"}
+            | {"off": "none", "no": "none"},
+            plural="sessions",
+            other_keys=("session",),
+            sentence=lambda name: (
+                "The server keeps sessions in its cache."
+                if name == "cache"
+                else "The server issues stateless tickets."
+            ),
+            bare=True,
+        ),
+    )
+
+    def __post_init__(self) -> None:
+        if self.sessions == Settings.sessions:
+            object.__setattr__(self, "sessions", usual_sessions(self.mode))
 
     @property
     def over_quic(self) -> bool:
@@ -223,6 +270,11 @@ class Settings:
     def setting_columns(self) -> dict[str, Any]:
         """As the tables have them."""
         return self.settings | {"mode": str(self.mode)}
+
+    @property
+    def issued_tickets(self) -> bool:
+        """Whether this is a full handshake that the server follows with its tickets."""
+        return self.sessions != "none" and not self.mode.resumes
 
     @property
     def primary_time(self) -> str:
@@ -272,9 +324,14 @@ def settings_of(row: Mapping[Any, Any]) -> Settings:
     return Settings(**values)
 
 
+def defaults_for(row: Mapping[Any, Any]) -> dict[str, Any]:
+    """`DEFAULTS`, as they are in the row's mode."""
+    return DEFAULTS | {"sessions": usual_sessions(Mode.named(row.get("mode", FULL)))}
+
+
 def setting_labels(row: Mapping[Any, Any]) -> list[str]:
     """Of those settings that the row has, and that are not at their default."""
-    changed = (name for name in SETTINGS if row.get(name, DEFAULTS[name]) != DEFAULTS[name])
+    changed = (name for name, usual in defaults_for(row).items() if row.get(name, usual) != usual)
     return [SETTINGS[name].in_id(row[name]) for name in changed]
 
 

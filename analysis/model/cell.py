@@ -16,7 +16,7 @@ class OwnChain:
     chain: Chain
     file: str  # These two are for messages.
     key_file: str
-    rooted: bool  # Otherwise the client trusts the top certificate that is sent.
+    rooted: bool  # Otherwise the peer trusts the top certificate that is sent.
 
 
 @dataclass(frozen=True)
@@ -36,6 +36,7 @@ class Cell(Settings):
     own: OwnChain | None = None
     # Has the algorithms that the mode and the chain name.
     catalogue: Catalogue = field(default_factory=shipped_catalogue, compare=False, repr=False)
+    client_own: OwnChain | None = None
 
     @cached_property
     def setup(self) -> str:
@@ -77,6 +78,12 @@ class Cell(Settings):
         return self.catalogue["sig"][name] if name else self.sig
 
     @property
+    def client_issuers(self) -> tuple[Algorithm, ...]:
+        """As `issuers`. The others are `client_sig`."""
+        names = () if self.client_own else self.client_chain.split(":")[1:]
+        return tuple(self.catalogue["sig"][name] for name in names)
+
+    @property
     def refused_kem(self) -> Algorithm | None:
         """That of the key share which draws a HelloRetryRequest."""
         retried = "hello-retry" in self.mode
@@ -89,4 +96,4 @@ class Cell(Settings):
 
     @property
     def algorithms(self) -> list[Algorithm]:
-        return [*self.tls_algorithms, *self.issuers]
+        return [*self.tls_algorithms, *self.issuers, *self.client_issuers]

@@ -140,6 +140,7 @@ class ScenarioNote:
     lanes: int | None
     timeout_s: float | None
     own_chains: dict[str, str] = field(default_factory=dict)  # Their fingerprints, by name.
+    own_client_chains: dict[str, str] = field(default_factory=dict, kw_only=True)
     server: ServerIdentity | None = None
 
 
@@ -200,6 +201,8 @@ class CellNote(Settings):
     server: str = "nginx"
     proofs_not_made: tuple[Proof, ...] = ()
     client_signature_scheme: int | None = None  # In mutual TLS.
+    client_certificates: int | None = None  # How many the client sends in a full handshake.
+    tickets: int | None = None  # How many a full handshake is issued, if `sessions` asks for any.
     compressed_estimate_bytes: int | None = None  # Of a chain that OpenSSL cannot compress.
     failure: str = ""  # Why it failed before any attempt of its own.
     # Over QUIC: each end's stack, and its initial congestion window.
@@ -229,6 +232,7 @@ class CellNote(Settings):
         """Those too that only a certificate or a refused key share has."""
         kems = [self.kem, *[self.mode.refused_kem(self.kem)] * ("hello-retry" in self.mode)]
         sigs = [self.sig, self.mode.algorithm("mutual"), *self.chain.split(":")[1:]]
+        sigs += self.client_chain.split(":")[1:]
         by_kind: dict[Kind, list[str]] = {"kem": kems, "sig": sigs}
         return [(kind, name) for kind, names in by_kind.items() for name in names if name]
 

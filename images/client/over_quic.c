@@ -77,10 +77,11 @@ static bool await_verdict(struct quic *quic) {
     return true;
 }
 
-static bool await_ticket(const struct connection *connection, struct quic *quic) {
-    while (!quic->ticket_bytes) {
+/* Unlike in TCP, a ticket that was lost does not hold the response back. */
+static bool await_tickets(const struct connection *connection, struct quic *quic, bool to_resume) {
+    while (quic->tickets < (to_resume ? 1 : connection->setup->tickets)) {
         if (!quic_step(quic)) {
-            return note_failure(connection, quic, "ticket");
+            return note_failure(connection, quic, to_resume ? "ticket" : "tickets");
         }
     }
     return true;
@@ -101,7 +102,7 @@ bool converse_over_quic(struct connection *connection, union address server, boo
     bool done = (quic_prepare(&quic) || note_failure(connection, &quic, "setup")) &&
                 shake_hands(connection, &quic) &&
                 (setup->reply == REPLY_NONE ? await_verdict(&quic) : fetch(connection, &quic)) &&
-                (!for_ticket || await_ticket(connection, &quic));
+                await_tickets(connection, &quic, for_ticket);
     if (setup->reply != REPLY_LAB) {
         attempt->ticket_bytes = quic.ticket_bytes;
         attempt->alert = quic.alert ? quic.alert : -1;

@@ -71,6 +71,8 @@ bool parse_setup(char *fields, struct setup *setup) {
         {"path", &setup->path, NULL, 0, 0},
         {"port", NULL, &setup->port, 1, 65535},
         {"resumed", NULL, &setup->resumed, 0, 1},
+        {"cached", NULL, &setup->cached, 0, 1},
+        {"tickets", NULL, &setup->tickets, 0, UINT8_MAX},
         {"early_data", NULL, &setup->early_data, 0, 1},
         {"compressed", NULL, &setup->compressed, 0, 1},
         {"reply", NULL, &setup->reply, 0, REPLY_NONE},

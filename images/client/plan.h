@@ -26,6 +26,8 @@ struct setup {
     const char *path;
     long port;
     long resumed;
+    long cached;  /* The server's cache holds the session that it resumes. */
+    long tickets; /* Those that follow a full handshake. It reads them all, and uses none. */
     long early_data;
     long compressed;
     long reply;

@@ -19,6 +19,7 @@ bool session_equip(struct setup *setup, FILE **key_log, struct attempt *failure)
                                    .first_group = (uint16_t)setup->first_group_number,
                                    .suite = (uint16_t)setup->suite_number,
                                    .scheme = (uint16_t)setup->client_scheme_number,
+                                   .tickets = (uint8_t)setup->tickets,
                                    .roots = setup->root,
                                    .identity = setup->identity,
                                    .host_name = setup->host_name,

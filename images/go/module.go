@@ -40,6 +40,12 @@ func (t *ticket) Put(_ string, session *tls.ClientSessionState) {
 	t.first.CompareAndSwap(nil, session)
 }
 
+// unused makes the client ask for tickets, as it does only with a cache, and keeps none of them.
+type unused struct{}
+
+func (unused) Get(string) (*tls.ClientSessionState, bool) { return nil, false }
+func (unused) Put(string, *tls.ClientSessionState)        {}
+
 type context struct {
 	config *tls.Config
 	own    C.struct_module_config
@@ -69,7 +75,7 @@ func readRoots(path string) (*x509.CertPool, error) {
 }
 
 func newContext(own C.struct_module_config) (*context, error) {
-	config := &tls.Config{SessionTicketsDisabled: bool(own.server && !own.resumes)}
+	config := &tls.Config{SessionTicketsDisabled: bool(own.server) && own.tickets == 0}
 	c := &context{config: config, own: own}
 	for _, group := range []C.uint16_t{own.first_group, own.group} {
 		if group != 0 {
@@ -105,6 +111,8 @@ func newContext(own C.struct_module_config) (*context, error) {
 		config.ServerName, config.KeyLogWriter = C.GoString(own.host_name), c
 		if own.resumes {
 			config.ClientSessionCache = &c.ticket
+		} else if own.tickets != 0 {
+			config.ClientSessionCache = unused{}
 		}
 	}
 	return c, nil

@@ -14,11 +14,12 @@ enum { MODULE_ERROR_BYTES = 256 };
 /* A choice that is 0 is left as the library ships. */
 struct module_config {
     bool server;
-    bool resumes;
+    bool resumes; /* A client's. */
     uint16_t group;
     uint16_t first_group; /* A client's, whose key share the server will refuse. */
     uint16_t suite;
     uint16_t scheme;       /* With which this end signs. */
+    uint8_t tickets;       /* That a server issues. A client that does not resume drops them. */
     const char *roots;     /* A PEM file, or NULL if the peer shows no certificate. */
     const char *identity;  /* A PEM file with this end's certificates and key, or NULL. */
     const char *host_name; /* A client's, as are the rest. */

@@ -21,9 +21,9 @@ pub enum Context {
 }
 
 /// The latest ticket, which rustls spends. It remembers no group, so that no handshake learns from
-/// an earlier one.
-#[derive(Debug, Default)]
-pub struct Ticket(Mutex<Option<Tls13ClientSessionValue>>);
+/// an earlier one. Unless its flag is set, it keeps no ticket either.
+#[derive(Debug)]
+pub struct Ticket(Mutex<Option<Tls13ClientSessionValue>>, bool);
 
 impl ClientSessionStore for Ticket {
     fn set_kx_hint(&self, _: ServerName<'static>, _: NamedGroup) {}
@@ -36,7 +36,7 @@ impl ClientSessionStore for Ticket {
     }
     fn remove_tls12_session(&self, _: &ServerName<'static>) {}
     fn insert_tls13_ticket(&self, _: ServerName<'static>, ticket: Tls13ClientSessionValue) {
-        *self.0.lock().unwrap() = Some(ticket);
+        *self.0.lock().unwrap() = self.1.then_some(ticket);
     }
     fn take_tls13_ticket(&self, _: &ServerName<'static>) -> Option<Tls13ClientSessionValue> {
         self.0.lock().unwrap().take()
@@ -126,7 +126,7 @@ impl Context {
                 .with_cert_resolver(own.ok_or("a server needs a certificate")?);
             // Its own cache would let each ticket be used only once.
             server.ticketer = aws_lc_rs::Ticketer::new()?;
-            server.send_tls13_tickets = config.resumes.into();
+            server.send_tls13_tickets = config.tickets.into();
             return Ok(Self::Server(server.into()));
         }
         let builder = ClientConfig::builder_with_provider(provider)
@@ -136,7 +136,7 @@ impl Context {
             Some(own) => builder.with_client_cert_resolver(own),
             None => builder.with_no_client_auth(),
         };
-        let ticket = Arc::<Ticket>::default();
+        let ticket = Arc::new(Ticket(Mutex::default(), config.resumes));
         client.resumption = Resumption::store(ticket.clone());
         let log_key = config.log_key.ok_or("a client needs a key log")?;
         client.key_log = Arc::new(CallersLog(log_key, config.key_log as usize));

@@ -23,6 +23,7 @@ pub struct Config {
     first_group: u16,
     suite: u16,
     scheme: u16,
+    tickets: u8,
     roots: *const c_char,
     identity: *const c_char,
     host_name: *const c_char,

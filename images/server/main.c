@@ -1,7 +1,7 @@
 /* pqtls-server MODULE [METER] < SITES: an HTTPS server on a module's TLS library. It says ACCEPT
  * once it listens. A site is a line, as testbed/stacks/others/server.py writes it:
  *
- *     ADDRESS PORT GROUP SUITE SCHEME RESUMES IDENTITY_FILE CLIENT_ROOT_FILE|-
+ *     ADDRESS PORT GROUP SUITE SCHEME TICKETS IDENTITY_FILE CLIENT_ROOT_FILE|-
  *
  * Each connection has a thread to itself, so the thread's CPU time is the connection's. */
 #include "serve.h"
@@ -66,7 +66,7 @@ static void open_site(struct site *site, char *line) {
                                    .group = number(words[2]),
                                    .suite = number(words[3]),
                                    .scheme = number(words[4]),
-                                   .resumes = number(words[5]),
+                                   .tickets = (uint8_t)number(words[5]),
                                    .identity = words[6],
                                    .roots = strcmp(words[7], "-") ? words[7] : NULL};
     site->context = module.context(&config, error);

@@ -18,16 +18,17 @@ from pqtls.testbed.stacks.servers import server_for
 def obstacle_of(cell: Cell, providers: Providers, versions: Mapping[str, str] = {}) -> str:
     if reason := cell.kem.unsupported or cell.sig.unsupported or stack_obstacle(cell, versions):
         return reason
-    server = server_for(cell)
+    server, plain = server_for(cell), Settings(mode=cell.mode)
     for name in sorted(
         SETTINGS.keys() - server.axes - {"client_stack", "server_stack", "padded_to_bytes"}
     ):
-        if getattr(cell, name) != getattr(Settings(), name):
+        if getattr(cell, name) != getattr(plain, name):
             return f"{server.name}, which serves this cell, cannot set the {SETTINGS[name].noun}."
     if cell.refused_kem == cell.kem:
         return f"The client's first key share is {cell.kem.name} too, so there is nothing to retry."
     # An issuer signs only certificates, for which OpenSSL's SLH-DSA needs no provider.
-    issuers = [each for each in cell.issuers if not each.key_type.startswith("SLH-DSA")]
+    named = *cell.issuers, *cell.client_issuers
+    issuers = [each for each in named if not each.key_type.startswith("SLH-DSA")]
     for algorithm in (*cell.tls_algorithms, *issuers):
         if algorithm != AS_SHIPPED and (reason := providers.obstacle(algorithm)):
             return reason
@@ -62,6 +63,7 @@ def note_cell(cell: Cell, providers: Providers, versions: Mapping[str, str]) -> 
         server=server_for(cell).name,
         proofs_not_made=proofs_not_made(cell),
         client_signature_scheme=code_point(cell.client_sig),
+        tickets=server_for(cell).tickets if cell.issued_tickets else None,
         unsupported=unsupported,
         failure="" if unsupported else failure_of(cell, providers),
         lossy=cell.link.lossy,

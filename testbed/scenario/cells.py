@@ -7,7 +7,7 @@ from typing import Any
 
 from pqtls.analysis.errors import PqtlsError
 from pqtls.analysis.model.algorithms import Algorithm, Catalogue
-from pqtls.analysis.model.axes import DEFAULTS, SETTINGS
+from pqtls.analysis.model.axes import DEFAULTS, SETTINGS, usual_sessions
 from pqtls.analysis.model.cell import Cell, ChainSpec
 from pqtls.analysis.model.link import Link
 from pqtls.analysis.model.mode import Mode
@@ -18,21 +18,79 @@ from pqtls.testbed.scenario.values.text import at, shown
 
 def cross(request: Request, catalogue: Catalogue) -> tuple[Cell, ...]:
     settings = {name: request.values(name) for name in LISTED} | {"mode": _modes(request)}
-    _check_limits(request, [request.chains, *settings.values()])
+    modes, sessions = settings.pop("mode"), settings.pop("sessions")
+    # Each mutual mode is crossed with the client's chains.
+    ways = sum(len(set(request.client_chains)) or 1 if "mutual" in mode else 1 for mode in modes)
+    _check_limits(request, [request.chains, range(ways), sessions, *settings.values()])
     pairs = _pairs(request)
     _check_something_runs(pairs)
+    clients = _with_client_chains(modes, _distinct(request.client_chains))
+    kept = {mode: _sessions(mode, sessions, "sessions" in request.settings) for mode, _ in clients}
     # A chain that fixes its leaf's algorithm is crossed with the KEMs alone.
     handshakes = {
-        (kem.name, (spec.sig or sig).name, mode, spec.name): (kem, spec.sig or sig, mode, spec)
-        for (kem, sig), mode, spec in product(pairs, settings.pop("mode"), _chains(request))
+        (kem.name, (spec.sig or sig).name, place, spec.name): (kem, spec.sig or sig, client, spec)
+        for (kem, sig), (place, client), spec in product(
+            pairs, enumerate(clients), _distinct(request.chains)
+        )
     }
     others = _combinations(settings)
     return tuple(
-        Cell(kem, sig, link, spec.own, catalogue, mode=mode, chain=spec.name, **more)
-        for link, (kem, sig, mode, spec), more in product(
+        Cell(
+            *(kem, sig, link, spec.own, catalogue, shown_by_client.own),
+            mode=mode,
+            chain=spec.name,
+            client_chain=shown_by_client.name,
+            sessions=way,
+            **more,
+        )
+        for link, (kem, sig, (mode, shown_by_client), spec), more in product(
             _links(request), handshakes.values(), others
         )
+        for way in kept[mode]
     )
+
+
+def _sessions(mode: Mode, asked: Sequence[str], given: bool) -> list[str]:
+    if not given:
+        return [usual_sessions(mode)]
+    if not (ways := [way for way in asked if way != "none" or not mode.resumes]):
+        raise PqtlsError(
+            f"The mode {mode} needs a session to resume, and `--sessions none` keeps none. Add "
+            "tickets or cache, or leave --sessions out: then only resumed handshakes have tickets."
+        )
+    return ways
+
+
+def _with_client_chains(
+    modes: Sequence[Mode], chains: Sequence[ChainSpec]
+) -> list[tuple[Mode, ChainSpec]]:
+    """A chain that fixes its leaf's algorithm gives it to the mode, as in `mutual:ed25519`."""
+    mutual = [mode for mode in modes if "mutual" in mode]
+    if chains and not mutual:
+        raise PqtlsError(
+            "A client chain is for the mode `mutual`, which is not among the modes. "
+            "Add --mode mutual, or leave the client chain out."
+        )
+    fixed = [spec.sig for spec in chains if spec.sig]
+    for sig in fixed:
+        if sig.unsupported:
+            raise PqtlsError(f"{sig.name} cannot run: {sig.unsupported}")
+    named = {mode.algorithm("mutual") for mode in mutual} - {"", *(sig.name for sig in fixed)}
+    if named and fixed and len(fixed) == len(chains):
+        raise PqtlsError(
+            f"The client's signature is {min(named)}, but the leaf of its chain is "
+            f"{fixed[0].name}. Leave the client signature out: the chain gives it."
+        )
+    crossed = (
+        (_signing_with(spec.sig, mode) if spec.sig else mode, spec)
+        for mode in modes
+        for spec in (chains if chains and mode in mutual else [ChainSpec()])
+    )
+    return list({(mode, spec.name): (mode, spec) for mode, spec in crossed}.values())
+
+
+def _signing_with(sig: Algorithm, mode: Mode) -> Mode:
+    return Mode.of(dict(mode.features) | {"mutual": sig.name})
 
 
 def _combinations(settings: Mapping[str, Sequence[Any]]) -> list[dict[str, Any]]:
@@ -66,20 +124,20 @@ def _modes(request: Request) -> list[Mode]:
 
     def with_client_sigs(mode: Mode) -> list[Mode]:
         sigs = request.client_sigs if takes_client_sig(mode) else ()
-        return [Mode.of(dict(mode.features) | {"mutual": sig.name}) for sig in sigs] or [mode]
+        return [_signing_with(sig, mode) for sig in sigs] or [mode]
 
     return list(dict.fromkeys(each for mode in modes for each in with_client_sigs(mode)))
 
 
-def _chains(request: Request) -> tuple[ChainSpec, ...]:
+def _distinct(chains: Sequence[ChainSpec]) -> Sequence[ChainSpec]:
     seen: dict[str, Chain] = {}
-    for spec in request.chains:
+    for spec in chains:
         if spec.own and seen.setdefault(spec.name, spec.own.chain) != spec.own.chain:
             raise PqtlsError(
                 f"Two different chains are named {shown(spec.name)}. Rename one's file, or give "
                 "it a `name:` in a scenario file."
             )
-    return request.chains
+    return chains
 
 
 def _check_limits(request: Request, axes: Sequence[Sequence[object]]) -> None:

@@ -16,7 +16,7 @@ from pqtls.analysis.model.user_files import read_at_most, user_path
 from pqtls.certs import formats, pem
 from pqtls.testbed.scenario.scenario import OwnServer, Scenario
 from pqtls.testbed.scenario.values.address import read_address, read_name
-from pqtls.testbed.scenario.values.own_chain import read_client_chain
+from pqtls.testbed.scenario.values.own_chain import read_client_chain, reworded
 from pqtls.testbed.scenario.values.text import at
 
 # Someone else pays for these handshakes too. The cap is for a precision or a budget.
@@ -97,6 +97,20 @@ class ServerRequest:
                     flags[field] = read(text)
         return replace(self, **flags)
 
+    def check_has_address(self) -> None:
+        if self.address or self == ServerRequest():
+            return
+        in_lab = (
+            " In the lab, the client's own certificate is --mode mutual --client-chain FILE, with "
+            "--client-chain-key and --client-chain-root."
+        )
+        raise PqtlsError(
+            "A server name, a CA file or a client certificate belongs to a server of your own, but "
+            "no address is given. Add --server HOST:PORT, or `address:` under `server:`."
+            + in_lab
+            * bool(self.client_cert or self.client_key)
+        )
+
 
 def _path(text: str) -> Path:
     if not text.strip():
@@ -121,13 +135,8 @@ def refuse_lab_flags(scenario: Scenario, hosts: object, server_provider: object)
 
 def with_own_server(scenario: Scenario, asked: ServerRequest, *, n_given: bool) -> Scenario:
     """The scenario as it is, unless a server was asked for."""
-    if asked == ServerRequest():
-        return scenario
     if asked.address is None:
-        raise PqtlsError(
-            "A server name, a CA file or a client certificate belongs to a server of your own, but "
-            "no address is given. Add --server HOST:PORT, or `address:` under `server:`."
-        )
+        return scenario
     for cell in scenario.cells:
         _refuse_lab_settings(cell)
     for link in dict.fromkeys(cell.link for cell in scenario.cells):
@@ -154,10 +163,7 @@ def _read_client(asked: ServerRequest, catalogue: Catalogue) -> ChainSpec:
         try:
             return read_client_chain(catalogue, asked.client_cert, asked.client_key)
         except PqtlsError as error:
-            text = str(error)
-            for words in _FOR_A_CLIENT.items():
-                text = text.replace(*words)
-            raise PqtlsError(text) from error
+            raise reworded(error, _FOR_A_CLIENT) from error
 
 
 def _with_client(cells: tuple[Cell, ...], sig: Algorithm | None) -> tuple[Cell, ...]:

@@ -9,7 +9,7 @@ from pqtls.analysis.errors import PqtlsError
 from pqtls.analysis.model.algorithms import Algorithm, Catalogue
 from pqtls.analysis.model.axes import SETTINGS, Settings
 from pqtls.analysis.model.cell import ChainSpec
-from pqtls.analysis.model.manifest import Sampling
+from pqtls.analysis.model.manifest import End, Sampling
 from pqtls.testbed.scenario.own_server import ServerRequest
 from pqtls.testbed.scenario.scenario import MAX_LANES
 from pqtls.testbed.scenario.values import units
@@ -20,8 +20,9 @@ MAX_LINKS = 10_000
 MAX_CELLS = 1_000_000
 MAX_HANDSHAKES = 100_000_000
 MAX_SEED = 2**63 - 1
-# The settings whose values are a plain list.
-LISTED = {name: axis for name, axis in SETTINGS.items() if name != "chain"}
+# The settings whose values are chains, with the end that sends each; and those of a plain list.
+CHAINS: dict[str, End] = {"chain": "server", "client_chain": "client"}
+LISTED = {name: axis for name, axis in SETTINGS.items() if name not in CHAINS}
 
 # Makes the catalogue, with the algorithms in these folders. They are named from that path.
 CatalogueWith = Callable[[Sequence[str], Path], Catalogue]
@@ -43,6 +44,7 @@ class Request:
     links: tuple[tuple[str, LinkSpec], ...] = (("--link", LinkSpec()),)  # With where each stands.
     sweep: dict[str, list[Any]] = field(default_factory=dict)
     chains: tuple[ChainSpec, ...] = (ChainSpec(),)
+    client_chains: tuple[ChainSpec, ...] = ()  # For the modes that are mutual.
     settings: dict[str, tuple[Any, ...]] = field(default_factory=dict)  # Of `LISTED`, if given.
     client_sigs: tuple[Algorithm, ...] = ()  # For the mode `mutual`, where it names none.
     server: ServerRequest = field(default_factory=ServerRequest)

@@ -96,6 +96,14 @@ def resolve(
     if (chains := given["chain"]) or chain_key is not None or chain_root is not None:
         with at("--chain"):
             flags["chains"] = tuple(read_chain_flags(catalogue, chains, chain_key, chain_root))
+    in_lab = server is None and not request.server.address
+    if in_lab and given["client_chain"] and client_cert is None and client_chain_key is None:
+        client_chain_key, client_key = client_key, None  # There it can mean nothing else.
+    if given["client_chain"] or (client_chain_key, client_chain_root) != (None, None):
+        files = client_chain_key, client_chain_root
+        with at("--client-chain"):
+            specs = read_chain_flags(catalogue, given["client_chain"], *files, end="client")
+        flags["client_chains"] = tuple(specs)
     flags["settings"] = request.settings | {
         name: read(f"--{axis.option}", given[name], partial(read_setting, name, catalogue))
         for name, axis in LISTED.items()
@@ -103,6 +111,10 @@ def resolve(
     }
     if given["mode"] and not any(map(takes_client_sig, flags["settings"]["mode"])):
         flags["client_sigs"] = ()  # The file's go with its mode `mutual`.
+    if given["mode"] and not any("mutual" in mode for mode in flags["settings"]["mode"]):
+        flags.setdefault("client_chains", ())
+    if (asked := flags.get("client_chains")) and all(spec.sig for spec in asked):
+        flags["client_sigs"] = ()  # The flag's chains replace the file's signatures.
     for field, flag, text, reader in (
         ("client_sigs", "--client-sig", client_sig, partial(select_algorithms, catalogue, "sig")),
         ("sampling", "-n", n, _plain_count),
@@ -126,6 +138,7 @@ def resolve(
         usual = tuple(Group(group.kems or kems, group.sigs or sigs) for group in request.groups)
         request = replace(request, groups=usual)
     _check_complete(request.groups, file, command)
+    own.check_has_address()
     cells = cross(request, catalogue)
     warn_of_unused(catalogue, (row for cell in cells for row in cell.algorithms), "cell")
     pairs = {f"{cell.kem.name}-{cell.sig.name}" for cell in cells}

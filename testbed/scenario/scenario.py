@@ -54,5 +54,10 @@ class Scenario:
             lanes=self.lanes,
             timeout_s=self.timeout_s,
             own_chains={cell.chain: cell.own.chain.fingerprint for cell in self.cells if cell.own},
+            own_client_chains={
+                cell.client_chain: cell.client_own.chain.fingerprint
+                for cell in self.cells
+                if cell.client_own
+            },
             server=self.server.identity if self.server else None,
         )

@@ -10,8 +10,9 @@ from typing import TypeVar, cast
 from pqtls.analysis.errors import PqtlsError
 from pqtls.analysis.model.algorithms import Algorithm
 from pqtls.analysis.model.cell import Cell, OwnChain
+from pqtls.analysis.model.manifest import End
 from pqtls.certs.builder import Chain, KeyType, Openssl, build_chain
-from pqtls.certs.profiles import CLIENT, PROFILES, Profile
+from pqtls.certs.profiles import CLIENT_PROFILES, PROFILES, Profile
 from pqtls.certs.store import cached_chain
 from pqtls.testbed.engine.cache import cache_dir
 from pqtls.testbed.engine.node import CRASHES, CommandError, ContainerGoneError, Node
@@ -22,9 +23,9 @@ from pqtls.testbed.stacks.provider import Provider, Providers
 LIMIT_S = 900  # For one key or one certificate.
 
 # By the number of OpenSSL's error: x509_vfy.h.
-_WEAK = "OpenSSL's clients refuse that at their usual security level, which is 2. Issue it again."
+_WEAK = "OpenSSL refuses that at its usual security level, which is 2. Issue it again."
 _REMEDIES = {
-    "26": "A server's leaf needs the extended key usage serverAuth, or none at all.",
+    "26": "A {end}'s leaf needs the extended key usage {end}Auth, or none at all.",
     **dict.fromkeys(("66", "67", "68"), _WEAK),
 }
 
@@ -49,9 +50,12 @@ class Compression:
     message_bytes: int
 
 
+def _recipe(profile: Profile, named: Sequence[Algorithm], others: Algorithm) -> Recipe:
+    return Recipe(profile, (*named, *[others] * (len(profile.positions) - len(named))))
+
+
 def recipe_of(cell: Cell) -> Recipe:
-    profile, named = PROFILES[cell.chain_profile], cell.issuers
-    return Recipe(profile, (*named, *[cell.sig] * (len(profile.positions) - len(named))))
+    return _recipe(PROFILES[cell.chain_profile], cell.issuers, cell.sig)
 
 
 def fresh_chain(recipe: Recipe, toolbox: Node, provider: Provider) -> Chain:
@@ -102,7 +106,7 @@ class Chains:
         self._compressions: dict[Chain, Compression] = {}
         # A matrix has thousands of cells and few chains.
         served = {(cell.sig.name, cell.chain): cell for cell in cells}
-        clients = {sig.name: sig for cell in cells if (sig := cell.client_sig)}
+        clients = {(sig.name, c.client_chain): c for c in cells if (sig := c.client_sig)}
         with ThreadPoolExecutor(4) as pool:
             try:
                 for_servers = pool.map(partial(_or_why_not, self._for_server), served.values())
@@ -115,19 +119,20 @@ class Chains:
     def failure(self, cell: Cell) -> str:
         """Why the cell lacks a chain, or nothing."""
         made = [self._servers[cell.sig.name, cell.chain]]
-        made += [self._clients[cell.client_sig.name]] if cell.client_sig else []
+        made += [self._clients[cell.client_sig.name, cell.client_chain]] if cell.client_sig else []
         return next((each for each in made if isinstance(each, str)), "")
 
     def of_server(self, cell: Cell) -> Chain:
         return cast(Chain, self._servers[cell.sig.name, cell.chain])
 
     def of_client(self, cell: Cell) -> Chain | None:
-        return cast(Chain, self._clients[cell.client_sig.name]) if cell.client_sig else None
+        sig = cell.client_sig
+        return cast(Chain, self._clients[sig.name, cell.client_chain]) if sig else None
 
     def all(self) -> list[tuple[str, Chain]]:
         """Each with its leaf's algorithm."""
-        made = [*((sig, c) for (sig, _), c in self._servers.items()), *self._clients.items()]
-        return [(sig, chain) for sig, chain in made if isinstance(chain, Chain)]
+        made = [*self._servers.items(), *self._clients.items()]
+        return [(sig, chain) for (sig, _), chain in made if isinstance(chain, Chain)]
 
     def compression(self, chain: Chain) -> Compression:
         if chain not in self._compressions:
@@ -144,8 +149,14 @@ class Chains:
             return check_own_chain(cell.own, partial(openssl_on, node))
         return stored_chain(recipe_of(cell), self._toolbox, self._server)
 
-    def _for_client(self, sig: Algorithm) -> Chain:
-        return stored_chain(Recipe(CLIENT, (sig, sig)), self._toolbox, self._client)
+    def _for_client(self, cell: Cell) -> Chain:
+        if cell.client_own:
+            node = self._client.for_keys(self._toolbox).behind("timeout", str(LIMIT_S))
+            return check_own_chain(cell.client_own, partial(openssl_on, node), "client")
+        assert cell.client_sig
+        profile = CLIENT_PROFILES[cell.client_chain.partition(":")[0]]
+        recipe = _recipe(profile, cell.client_issuers, cell.client_sig)
+        return stored_chain(recipe, self._toolbox, self._client)
 
 
 def _succeeds(openssl: Openssl, command: str, **files: bytes) -> bool:
@@ -188,15 +199,15 @@ def usable_key(own: OwnChain, openssl: Openssl) -> bytes:
     )
 
 
-def check_own_chain(own: OwnChain, openssl: Openssl) -> Chain:
+def check_own_chain(own: OwnChain, openssl: Openssl, end: End = "server") -> Chain:
     """The checks that take cryptography. The scenario's reader has made the others.
 
-    Returns the chain for a server to load.
+    Returns the chain for that end to load.
     """
     chain = replace(own.chain, key=usable_key(own, openssl))
-    # As the client verifies it, at the security level of Debian's libssl.
+    # As its peer verifies it, at the security level of Debian's libssl.
     arguments = ["verify", "-trusted", "root", "-partial_chain", "-untrusted", "sent"]
-    arguments += ["-purpose", "sslserver", "-auth_level", "2", "leaf"]
+    arguments += ["-purpose", f"ssl{end}", "-auth_level", "2", "leaf"]
     try:
         openssl(arguments, {"root": chain.root, "sent": chain.sent, "leaf": chain.leaf})
     except CommandError as error:
@@ -206,6 +217,6 @@ def check_own_chain(own: OwnChain, openssl: Openssl) -> Chain:
             # The depth counts along the path to the root, which need not be the file's order.
             place = ("the leaf", "the leaf's issuer", f"{found[2]} issuers above the leaf")
             said = f"{place[min(int(found[2]), 2)]}: {found[3]}"
-            remedy = _REMEDIES.get(found[1], remedy)
+            remedy = _REMEDIES.get(found[1], remedy).format(end=end)
         raise PqtlsError(f"The chain {own.file} does not verify ({said}). {remedy}") from error
     return chain

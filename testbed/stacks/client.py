@@ -24,6 +24,8 @@ class ClientConfig:
     identity: bytes = field(default=b"", repr=False)  # The client's own certificate and key, PEM.
     client_sigalg: str = ""
     resumed: bool = False
+    cached: bool = False  # The server's cache holds the session that it resumes.
+    tickets: int = 0  # Those that follow a full handshake. It reads them all, and uses none.
     early_data: bool = False
     compressed: bool = False
     path: str = ""

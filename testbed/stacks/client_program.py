@@ -42,6 +42,8 @@ def _setup_line(config: ClientConfig, port: int) -> str:
         identity=config.identity and _file_name(config.identity),
         client_sigalg=config.client_sigalg,
         resumed=int(config.resumed),
+        cached=int(config.cached),
+        tickets=config.tickets,
         early_data=int(config.early_data),
         compressed=int(config.compressed),
         path=config.path,

@@ -65,6 +65,8 @@ def config_of(cell: Cell, chains: Chains) -> CellConfig:
         identity=_identity(clients, cell.client_stack) if clients else b"",
         client_sigalg=server.client_sigalg,
         resumed=cell.mode.resumes,
+        cached=cell.mode.resumes and cell.sessions == "cache",
+        tickets=server_for(cell).tickets if cell.issued_tickets else 0,
         early_data="early-data" in cell.mode,
         compressed=compressed,
         path=server_for(cell).path(server),

@@ -7,7 +7,12 @@ from typing import Any
 from pqtls.analysis.model.cell import Cell
 from pqtls.analysis.model.manifest import PROOFS
 from pqtls.testbed.stacks.chains import Chains
-from pqtls.testbed.stacks.server import ServerConfig, ServerStack, client_certificate_limit
+from pqtls.testbed.stacks.server import (
+    COMMON_AXES,
+    ServerConfig,
+    ServerStack,
+    client_certificate_limit,
+)
 
 NAME = "openssl s_server"
 
@@ -37,8 +42,10 @@ def _arguments(config: ServerConfig, address: str) -> str:
     if config.suite:
         words += ["-ciphersuites", config.suite]
     if config.clients:
-        words += ["-Verify", "1", "-verify_return_error", "-verify_quiet"]
-        words += ["-CAfile", f"../{config.clients.fingerprint}-root.crt"]
+        depth = max(1, config.clients.certificates - 1)
+        words += ["-Verify", str(depth), "-verify_return_error", "-verify_quiet"]
+        # With no store of its own, it would complete its chain from the clients' roots.
+        words += ["-CAfile", f"../{config.client_roots_file}", "-chainCApath", "."]
         words += ["-client_sigalgs", config.client_sigalg]
     return " ".join(words) + "\n"
 
@@ -55,10 +62,11 @@ def _read_log(logs: Mapping[str, str]) -> str:
 
 S_SERVER = ServerStack(
     name=NAME,
-    axes=frozenset({"mode", "chain", "cipher", "response_bytes"}),
+    axes=COMMON_AXES,
     features=frozenset({"mutual", "hello-retry", "compressed"}),
     overlaps=False,
     proofs=frozenset(PROOFS),
+    tickets=0,
     limits=_limits,
     config_file="s_servers",
     config=_arguments,

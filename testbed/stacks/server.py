@@ -1,7 +1,7 @@
 """What every server stack is given, and what it declares."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from pqtls.analysis.model.algorithms import typical_cost
@@ -14,6 +14,9 @@ from pqtls.testbed.stacks.chains import Chains
 # A ClientHello's extensions hold 65,535 bytes (RFC 8446, 4.1.2). A client's certificate in a ticket
 # shares them with the key share, and the rest of the ticket and of the hello needs under 400.
 TICKET_AND_KEY_SHARE_BYTES = 65_135
+# libssl makes no ticket of a session over 65,280 bytes, and the rest of one needs under 280.
+LEAF_IN_A_TICKET_BYTES = 65_000
+COMMON_AXES = frozenset({"mode", "chain", "client_chain", "cipher", "response_bytes"})
 
 
 @dataclass(frozen=True)
@@ -39,6 +42,11 @@ class ServerConfig:
         return f"{self.chain.fingerprint}.pem"
 
     @property
+    def client_roots_file(self) -> str:
+        assert self.clients
+        return f"{self.clients.fingerprint}-root.crt"
+
+    @property
     def files(self) -> dict[str, bytes]:
         name = self.chain.fingerprint
         files = {f"{name}.crt": self.chain.sent, f"{name}.key": self.chain.key}
@@ -47,7 +55,7 @@ class ServerConfig:
         if self.chain.intermediates:
             files[f"{name}-intermediates.crt"] = self.chain.intermediates
         if self.clients:
-            files[f"{self.clients.fingerprint}-root.crt"] = self.clients.root
+            files[self.client_roots_file] = self.clients.client_trust
         return files
 
     @property
@@ -66,6 +74,7 @@ class ServerStack:
     features: frozenset[str]  # Those of a mode that it can serve.
     overlaps: bool  # Whether it takes a connection while another is open.
     proofs: frozenset[Proof]
+    tickets: int  # How many it issues after a full handshake, as it ships.
     # Why a cell is `unsupported`, as fields of its `CellNote`; or nothing.
     limits: Callable[[Cell, Chains], dict[str, Any]]
     # The file that images/bin/pqtls-serve starts it from, and its text for a port's `ADDRESS:PORT`.
@@ -78,6 +87,8 @@ class ServerStack:
 
 
 def _room_in_a_ticket(cell: Cell) -> int:
+    if not cell.mode.resumes:
+        return LEAF_IN_A_TICKET_BYTES
     shares = (typical_cost(kem).client_bytes for kem in (cell.kem, cell.refused_kem) if kem)
     return TICKET_AND_KEY_SHARE_BYTES - max(shares)
 
@@ -86,16 +97,16 @@ def client_certificate_limit(server: str, cell: Cell, chains: Chains) -> dict[st
     """For a server on libssl, which keeps that library's limits."""
     if not (clients := chains.of_client(cell)):
         return {}
-    if clients.message_bytes > 4 + 102_400:  # A header, and the default of `max_cert_list`.
+    size_bytes, remedy = clients.message_bytes, "Give the client another signature: mutual:SIG."
+    leaf_bytes = replace(clients, intermediates=b"").message_bytes  # A ticket holds no issuer.
+    if size_bytes > 4 + 102_400:  # A header, and the default of `max_cert_list`.
         rule = f"{server} takes a client's Certificate message of at most 102,404 bytes"
-    elif cell.mode.resumes and clients.message_bytes > (room_bytes := _room_in_a_ticket(cell)):
+    elif cell.sessions == "tickets" and leaf_bytes > (room_bytes := _room_in_a_ticket(cell)):
         rule = (
             f"{server} keeps the client's certificate in the session ticket, which has room for "
-            f"{room_bytes:,} bytes beside this key share"
+            f"{room_bytes:,} bytes{' beside this key share' * cell.mode.resumes}"
         )
+        size_bytes, remedy = leaf_bytes, f"{remedy} Or use --sessions cache."
     else:
         return {}
-    return {
-        "unsupported": f"{rule}, and this one has {clients.message_bytes:,}. Give the client "
-        "another signature: mutual:SIG."
-    }
+    return {"unsupported": f"{rule}, and this one has {size_bytes:,}. {remedy}"}

@@ -51,13 +51,19 @@ class LabTopology:
         manifest.amend({cell_id: {"failure": why} for cell_id, why in failures.items()})
         cells = [cell for cell in cells if cell.id not in failures]
         manifest.amend({cell.id: chain_limits(cell, chains, manifest.versions) for cell in cells})
-        for file in dict.fromkeys(c.own.file for c in cells if c.own and not c.own.rooted):
-            note_warning(
-                manifest,
-                f"{Path(file).name} comes without its root, so the client trusts its top "
-                "certificate and checks one signature fewer than a real client. Give the root as "
-                "--chain-root.",
-            )
+        shown = {cell.id: chain for cell in cells if (chain := chains.of_client(cell))}
+        manifest.amend({id_: {"client_certificates": c.certificates} for id_, c in shown.items()})
+        for peer, flag, owns in (
+            ("client", "--chain-root", [cell.own for cell in cells]),
+            ("server", "--client-chain-root", [cell.client_own for cell in cells]),
+        ):
+            for file in dict.fromkeys(own.file for own in owns if own and not own.rooted):
+                note_warning(
+                    manifest,
+                    f"{Path(file).name} comes without its root, so the {peer} trusts its top "
+                    f"certificate and checks one signature fewer than a real {peer}. Give the root "
+                    f"as {flag}.",
+                )
 
     def _keep_certificates(self) -> None:
         """The public parts only."""

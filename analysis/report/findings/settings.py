@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from pqtls.analysis.model.axes import DEFAULTS, SETTINGS, setting_labels, size_name
+from pqtls.analysis.model.axes import SETTINGS, defaults_for, setting_labels, size_name
 from pqtls.analysis.model.mode import FEATURES, Mode
 from pqtls.analysis.report.cells import (
     LAST_BYTE,
@@ -25,7 +25,8 @@ MAX_VARIANTS = 4
 
 def _handshake_settings(cell: Cell) -> list[str]:
     """Each feature of its mode, and its other settings. The response is no part of a handshake."""
-    others = {axis: cell[axis] for axis in SETTINGS if axis not in ("mode", "response_bytes")}
+    usual = defaults_for(cell) | {"mode": cell["mode"], "response_bytes": cell["response_bytes"]}
+    others = {axis: cell[axis] for axis in SETTINGS if cell[axis] != usual[axis]}
     return [*(str(Mode((each,))) for each in mode_of(cell).features), *setting_labels(others)]
 
 
@@ -88,10 +89,10 @@ def described(cell: Cell) -> Iterator[str]:
     if "mutual" in mode and mode.resumes:
         yield "The client sent its certificate earlier, in the handshake that gave the ticket."
     for name, axis in SETTINGS.items():
-        if name != "mode" and cell[name] != DEFAULTS[name]:
+        if name != "mode" and cell[name] != defaults_for(cell)[name]:
             label = axis.label(cell[name])
             yield axis.sentence(label) if axis.sentence else f"{axis.title} {label}."
-    if ":" in cell["chain"] or mode.algorithm("mutual"):
+    if ":" in cell["chain"] + cell["client_chain"] or mode.algorithm("mutual"):
         yield "Level, status and “classical” are of the KEM and the server's own signature alone."
 
 

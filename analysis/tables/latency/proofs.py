@@ -13,6 +13,7 @@ from pqtls.analysis.model.axes import CIPHERS
 from pqtls.analysis.model.link import Link
 from pqtls.analysis.model.manifest import ENDS, PROOFS, CellNote, End
 from pqtls.analysis.model.mode import Mode
+from pqtls.analysis.model.plural import counted
 from pqtls.analysis.store.evidence import BatchNote, Block, Record
 
 # The capture's clock is the wall clock, which can be stepped; the client's own cannot. The client
@@ -30,6 +31,8 @@ _MARKS: dict[str, tuple[str, Callable[[Mode], bool]]] = {
     "certificate_bytes": ("a Certificate", lambda mode: not mode.resumes),
     "early_data_bytes": ("early data", lambda mode: "early-data" in mode),
 }
+SESSION_ID_BYTES = 32  # The most: RFC 5246, section 7.4.1.2.
+_KINDS = {"cache": "a key into the server's cache", "tickets": "a stateless one"}
 _CHOICES: dict[str, Kind] = {
     "group": "kem",
     "signature_scheme": "sig",
@@ -58,7 +61,8 @@ def claim_of(cell: CellNote, batch: BatchNote, catalogue: Catalogue) -> Claim:
 
     mode, made = cell.mode, PROOFS.keys() - cell.proofs_not_made
     marks = {column: has(mode) for column, (_, has) in _MARKS.items() if "mode" in made}
-    if mode.resumes:  # The next ticket is no part of the proof, and may follow the response.
+    # The next ticket of a resumed session may follow the response, so it need not be there.
+    if cell.sessions != "none":
         marks.pop("ticket_bytes", None)
     if cell.kem == AS_SHIPPED.name:  # Whether they need a retry is the two ends' own affair.
         marks.pop("hello_retry_bytes", None)
@@ -139,6 +143,36 @@ def _is_compressed(handshake: Trace, wire: Mapping[str, Any], end: End) -> bool:
     return named or bool(size >= TSHARK_LIMIT_BYTES)
 
 
+def _wrong_count(handshake: Trace, wire: Mapping[str, Any], cell: CellNote) -> str:
+    """Of the client's certificates. tshark reads no oversize message, whose size must then do."""
+    seen, wanted = handshake.client_certificates, cell.client_certificates
+    readable = 0 < wire["client_certificate_bytes"] < TSHARK_LIMIT_BYTES
+    if wanted in (None, seen) or not readable or ("compressed" in cell.mode and not seen):
+        return ""
+    return f"The client sent {counted(seen, 'certificate')}, but its chain has {wanted}."
+
+
+def _wrong_tickets(handshake: Trace, record: Record, cell: CellNote) -> str:
+    """A ticket into a cache is a session's id, and a stateless one cannot be that short."""
+    if cell.sessions == "none" or "mode" in cell.proofs_not_made:
+        return ""
+    issued = len(handshake.tickets)
+    if cell.tickets not in (None, issued) and not record.timed_out:
+        return (
+            f"The capture shows {counted(issued, 'session ticket')}, but with --sessions "
+            f"{cell.sessions} {cell.server} issues {cell.tickets}."
+        )
+    for ticket in filter(None, (handshake.offered_ticket, *handshake.tickets)):
+        size_bytes = len(ticket.replace(":", "")) // 2
+        kind = "cache" if size_bytes <= SESSION_ID_BYTES else "tickets"
+        if kind != cell.sessions:
+            return (
+                f"A session ticket of {size_bytes:,} bytes is {_KINDS[kind]}, but the cell has "
+                f"--sessions {cell.sessions}."
+            )
+    return ""
+
+
 def refused_early_data(wire: Mapping[str, Any]) -> bool:
     """A client ends its early data only if the server has accepted it: RFC 8446, section 4.5."""
     return not wire["end_of_early_data_bytes"]
@@ -174,18 +208,23 @@ def disproof(
     for column, value in claim.exact:
         if wire[column] != value:
             return _wrong_value(column, wire[column], value, claim)
+    if handshake and (
+        reason := _wrong_count(handshake, wire, claim.cell)
+        or _wrong_tickets(handshake, record, claim.cell)
+    ):
+        return reason
     if record.early_data_refused not in (None, refused_early_data(wire)):
         return "The capture and the client disagree on whether the server took the early data."
     if claim.cell.over_quic and (reason := _quic_disproof(wire, claim.cell)):
         return reason
     sent_bytes = wire["client_bytes"] and wire["client_bytes"] + (wire["early_data_bytes"] or 0)
-    for source, seen, counted in (
+    for source, seen, own in (
         ("from the client", sent_bytes, record.sent_bytes),
         ("from the server", wire["server_bytes"], record.received_bytes),
         ("of response", record.response_bytes and wire["application_bytes"], record.response_bytes),
     ):
-        if seen != counted:
-            return f"The capture shows {seen} bytes {source}, but the client counted {counted}."
+        if seen != own:
+            return f"The capture shows {seen} bytes {source}, but the client counted {own}."
     # Behind a certificate or early data, a Finished that was written may wait for the window.
     queued = wire["client_certificate_bytes"] or wire["early_data_bytes"]
     queued = queued or (claim.cell.over_quic and claim.cell.lossy)  # Its padding can fill one too.
@@ -210,8 +249,10 @@ def ticket_fault(handshake: Trace | None, issuers: Mapping[str, Trace], claim: C
     wire: Mapping[str, Any] = figures_of(issuer, DEFAULT_INITIAL_WINDOW)
     if not (wire.get("client_certificate_bytes") and wire.get("client_certificate_verify_bytes")):
         return "In the handshake that gave the ticket, the client showed no certificate."
-    for column, value in claim.at_ticket:
-        if wire.get(column) != value:
-            wrong = _wrong_value(column, wire.get(column), value, claim)
-            return f"In the handshake that gave the ticket, {wrong[0].lower()}{wrong[1:]}"
-    return ""
+    faults = (
+        _wrong_value(column, wire.get(column), value, claim)
+        for column, value in claim.at_ticket
+        if wire.get(column) != value
+    )
+    wrong = next(faults, "") or _wrong_count(issuer, wire, claim.cell)
+    return wrong and f"In the handshake that gave the ticket, {wrong[0].lower()}{wrong[1:]}"

@@ -15,6 +15,7 @@ _STAGES = {
     "http": "after the handshake, waiting for the response",
     "body": "in the middle of the response",
     "ticket": "in the full handshake that fetches a session ticket",
+    "tickets": "after the response, waiting for the session tickets",
 }
 _UNTRUSTED = ("unable to get local issuer", "self-signed", "unable to verify the first")
 _OPENSSL_ERROR = re.compile(r"error:[0-9A-F]{8}:[^:]*:[^:]*:(.*?)(?= error:|\)|$)")

@@ -6,6 +6,7 @@ from operator import itemgetter
 from pqtls.analysis.model.axes import size_name
 from pqtls.analysis.report.cells import LAST_BYTE, MEDIAN, Cell, over_quic
 from pqtls.analysis.report.columns import Columns, columns_of
+from pqtls.analysis.report.findings.mutual import about_mutual_tls
 from pqtls.analysis.report.times import HEADINGS, shown
 from pqtls.testbed.cli.views.figures import count_text, print_columns, share_text
 from pqtls.testbed.console import output
@@ -52,6 +53,17 @@ def show_settings(cells: Sequence[Cell], about: str, max_rows: int | None) -> No
             output.print(f"  The mode {mode} is served by {server}, which changes the times too.")
     timed = [cell for cell in cells if "connect_share" in cell]
     show("At the last byte", _transfers(timed), timed)
+    _show_mutual_tls(cells, about)
+
+
+def _show_mutual_tls(cells: Sequence[Cell], about: str) -> None:
+    """Its example is the cell with the most bytes."""
+    largest = sorted(cells, key=lambda cell: -(cell["total_bytes"] or 0))
+    names = {cell["key"]: cell["cell_id"] for cell in cells}
+    if found := list(about_mutual_tls(largest, cells)):
+        output.print(f"\nMutual TLS{about}\n", style="bold")
+    for finding in found:
+        output.print("  " + "".join(names[w] if isinstance(w, int) else w for w in finding.words))
 
 
 def _extras(cells: Sequence[Cell]) -> Columns:

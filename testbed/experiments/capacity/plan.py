@@ -56,7 +56,7 @@ def for_load(scenario: Scenario, expect: Sequence[str] | None, *, resumed: bool)
     return Scenario(scenario.name, tuple(cells.values()), seed=scenario.seed, expect=rules)
 
 
-def load_obstacle(cell: Cell) -> str:
+def load_obstacle(cell: Cell, cores: int = 1) -> str:
     """Why a cell that `pqtls run` can measure is `unsupported` here, or nothing."""
     if cell.over_quic:
         return "The load generator speaks only TCP."
@@ -64,6 +64,11 @@ def load_obstacle(cell: Cell) -> str:
         return f"The load generator is built on libssl, and cannot stand for {cell.client_stack}."
     if "compressed" in cell.mode:
         return "The mode compressed cannot be loaded: its server takes one connection at a time."
+    if cell.sessions == "cache" and cell.mode.resumes and cores > 1:
+        return (
+            "Each of nginx's workers has a session cache of its own in the lab, so on several "
+            "cores most sessions would not resume. Use --cores 1, or --sessions tickets."
+        )
     if cell.response_bytes > MOST_RESPONSE_BYTES:
         return f"Under load, a response has at most {size_name(MOST_RESPONSE_BYTES)}."
     return ""

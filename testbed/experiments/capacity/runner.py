@@ -2,6 +2,7 @@
 
 from contextlib import ExitStack, closing
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from pqtls.analysis.model.capacity import CapacityManifest, CapacitySettings, Fleet
@@ -36,7 +37,8 @@ def run(
     folder = run_folder / CAPACITY
     with ExitStack() as ending, closing(topology_for(job, folder, containers)) as topology:
         ending.callback(containers.stop)
-        job, noted, environment = prepare(job, topology, folder, earlier, load_obstacle)
+        obstacle = partial(load_obstacle, cores=settings.cores)
+        job, noted, environment = prepare(job, topology, folder, earlier, obstacle)
         manifest = _with(noted, settings, fleet)
         if not (has_run or (run_folder / BENCH).exists()):
             write_manifest(run_folder, empty_run(run_folder, job.scenario.name, environment))

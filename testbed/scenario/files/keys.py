@@ -42,7 +42,7 @@ RUN = Layout(
     {
         "": model.KEYS,
         **dict.fromkeys(("kems", "sigs", "client_sigs"), model.SELECTOR_KEYS),
-        "chains": model.CHAIN_KEYS,
+        **dict.fromkeys(("chains", "client_chains"), model.CHAIN_KEYS),
         "server": model.SERVER_KEYS,
         **dict.fromkeys(("pairs", "exclude"), model.PAIR_KEYS),
         "links": model.LINK_KEYS,
@@ -89,7 +89,7 @@ def to_data(
                 "with a space after each colon.",
             )
         return node.text
-    if under in ("modes", "chains") and node.entries:
+    if under in ("modes", "chains", "client_chains") and node.entries:
         word, value = node.entries[0]
         if fold(word.text) in map(fold, (*MODES, *PROFILES)) and value.text:
             joined = shown(f"{word.text}:{value.text}")

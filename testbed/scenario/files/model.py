@@ -128,6 +128,7 @@ CHAIN_KEYS = {
         "The results call the chain own:NAME. The default name is the file's stem.",
     ),
 }
+_CHAINS = one_or_more(either(section("Chain", CHAIN_KEYS), _TEXT))
 SERVER_KEYS = {
     "address": (scalar(read_address, str), "HOST or HOST:PORT. The default port is 443."),
     "name": (scalar(read_name, str), "The name in its certificate. The default is HOST."),
@@ -169,7 +170,7 @@ KEYS = {
         _algorithms("sig"),
         "The client's signature algorithms in mutual TLS. The default is the server's.",
     ),
-    "chains": (one_or_more(either(section("Chain", CHAIN_KEYS), _TEXT)), AXES["chain"].help),
+    **{AXES[name].key: (_CHAINS, AXES[name].help) for name in request.CHAINS},
     "server": (_SERVER, "Your own server, to measure instead of the lab's."),
     "n": (
         scalar(request.read_count),

@@ -5,11 +5,13 @@ from typing import Any
 
 from pqtls.analysis.errors import PqtlsError
 from pqtls.analysis.model.algorithms import Catalogue, shipped_catalogue
-from pqtls.analysis.model.manifest import Sampling
+from pqtls.analysis.model.axes import AXES
+from pqtls.analysis.model.cell import ChainSpec
+from pqtls.analysis.model.manifest import ENDS, End, Sampling
 from pqtls.testbed.scenario.files.document import LineError, parse, read_text
 from pqtls.testbed.scenario.files.keys import RUN, Place, to_data, validate
 from pqtls.testbed.scenario.own_server import ServerRequest
-from pqtls.testbed.scenario.request import LISTED, CatalogueWith, Group, Request
+from pqtls.testbed.scenario.request import CHAINS, LISTED, CatalogueWith, Group, Request
 from pqtls.testbed.scenario.values.chains import read_chains
 from pqtls.testbed.scenario.values.text import at, free_name
 
@@ -39,10 +41,11 @@ def read_request(path: Path, catalogue_with: CatalogueWith) -> tuple[Request, Ca
     )
     if not links and "sweep" in keys:
         links = ((f"{path}, line {lines['sweep',]}", Request.links[0][1]),)
-    chains = []
-    for index, asked in enumerate(keys.get("chains", ())):
-        with at(f"{path}, line {lines.get(('chains', index), lines['chains',])}: chains"):
-            chains += read_chains(catalogue, asked, path.parent)
+    chains: dict[End, list[ChainSpec]] = {end: [] for end in ENDS}
+    for key, end in ((AXES[column].key, end) for column, end in CHAINS.items()):
+        for index, asked in enumerate(keys.get(key, ())):
+            with at(f"{path}, line {lines.get((key, index), lines[key,])}: {key}"):
+                chains[end] += read_chains(catalogue, asked, path.parent, end)
     request = Request(
         name=name,
         groups=groups,
@@ -51,7 +54,8 @@ def read_request(path: Path, catalogue_with: CatalogueWith) -> tuple[Request, Ca
         sweep=keys.get("sweep", {}),
         settings={name: keys[axis.key] for name, axis in LISTED.items() if axis.key in keys},
         client_sigs=keys.get("client_sigs", ()),
-        chains=tuple(chains) or Request.chains,
+        chains=tuple(chains["server"]) or Request.chains,
+        client_chains=tuple(chains["client"]),
         server=ServerRequest.of_file(keys.get("server", {}), path),
         n_given="n" in keys,
         sampling=sampling,

@@ -8,6 +8,7 @@ from pathlib import Path
 from pqtls.analysis.errors import PqtlsError
 from pqtls.analysis.model.algorithms import Catalogue
 from pqtls.analysis.model.cell import ChainSpec
+from pqtls.analysis.model.manifest import End
 from pqtls.analysis.model.user_files import user_path
 from pqtls.certs.profiles import PROFILES
 from pqtls.testbed.scenario.values.names import find_algorithm
@@ -37,7 +38,7 @@ def read_profile(catalogue: Catalogue, text: str) -> ChainSpec:
     return ChainSpec(":".join([kind, *(sig.name for sig in sigs)]), leaf)
 
 
-def _own(catalogue: Catalogue, keys: Mapping[str, str], folder: Path) -> ChainSpec:
+def _own(catalogue: Catalogue, keys: Mapping[str, str], folder: Path, end: End) -> ChainSpec:
     from pqtls.testbed.scenario.values.own_chain import read_own_chain
 
     def path(key: str) -> Path | None:
@@ -45,16 +46,16 @@ def _own(catalogue: Catalogue, keys: Mapping[str, str], folder: Path) -> ChainSp
 
     if (file := path("file")) is None:
         raise PqtlsError("A chain of your own needs `file`: its certificates, the leaf first.")
-    return read_own_chain(catalogue, file, path("key"), path("root"), keys.get("name"))
+    return read_own_chain(catalogue, file, path("key"), path("root"), keys.get("name"), end)
 
 
-def _one(catalogue: Catalogue, text: str, folder: Path) -> list[ChainSpec]:
+def _one(catalogue: Catalogue, text: str, folder: Path, end: End) -> list[ChainSpec]:
     if fold(text) == "all":
         return [ChainSpec(name) for name in PROFILES]
     if is_profile(text):
         return [read_profile(catalogue, text)]
     if "/" in text or "." in text or os.path.lexists(folder / text):
-        return [_own(catalogue, {"file": text}, folder)]
+        return [_own(catalogue, {"file": text}, folder, end)]
     raise PqtlsError(
         f"{unknown('chain', text.partition(':')[0], PROFILES)} Algorithms follow it from the root "
         "down, as in web:rsa2048:mldsa44. Or give the path of a file."
@@ -62,27 +63,28 @@ def _one(catalogue: Catalogue, text: str, folder: Path) -> list[ChainSpec]:
 
 
 def read_chains(
-    catalogue: Catalogue, asked: str | Mapping[str, str], folder: Path
+    catalogue: Catalogue, asked: str | Mapping[str, str], folder: Path, end: End = "server"
 ) -> list[ChainSpec]:
     """A comma list, or the keys of one chain of the user's own. Paths count from `folder`."""
     if not isinstance(asked, str):
-        return [_own(catalogue, asked, folder)]
+        return [_own(catalogue, asked, folder, end)]
     whole = asked.strip() and os.path.lexists(folder / asked)  # A path may hold a comma.
     items = [asked] if whole else split_list(asked)
-    return [spec for item in items for spec in _one(catalogue, item, folder)]
+    return [spec for item in items for spec in _one(catalogue, item, folder, end)]
 
 
 def read_chain_flags(
-    catalogue: Catalogue, texts: list[str], key: str | None, root: str | None
+    catalogue: Catalogue, texts: list[str], key: str | None, root: str | None, end: End = "server"
 ) -> list[ChainSpec]:
     if key is None and root is None:
-        return [spec for text in texts for spec in read_chains(catalogue, text, Path())]
+        return [spec for text in texts for spec in read_chains(catalogue, text, Path(), end)]
     items = [i for text in texts for i in ([text] if os.path.lexists(text) else split_list(text))]
     if sum(not is_profile(item) for item in items) != 1:
+        flag = "--client-chain" if end == "client" else "--chain"
         raise PqtlsError(
-            "--chain-key and --chain-root belong to exactly one --chain FILE. For several chains "
+            f"{flag}-key and {flag}-root belong to exactly one {flag} FILE. For several chains "
             "of your own, use a scenario file."
         )
     more = {name: text for name, text in (("key", key), ("root", root)) if text is not None}
     asked = [item if is_profile(item) else {"file": item} | more for item in items]
-    return [spec for each in asked for spec in read_chains(catalogue, each, Path())]
+    return [spec for each in asked for spec in read_chains(catalogue, each, Path(), end)]

@@ -1,7 +1,7 @@
 """The user's own chain and key, with each fault named that shows without cryptography."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
@@ -9,6 +9,7 @@ from pathlib import Path
 from pqtls.analysis.errors import PqtlsError
 from pqtls.analysis.model.algorithms import Algorithm, Catalogue
 from pqtls.analysis.model.cell import ChainSpec, OwnChain
+from pqtls.analysis.model.manifest import End
 from pqtls.analysis.model.user_files import read_at_most
 from pqtls.certs import formats, paths, pem, pss, store, x509
 from pqtls.certs.builder import Chain
@@ -29,6 +30,19 @@ _CLASSICAL = {
 _DNS_NAME = re.compile(
     r"(?![\d.]+$)([\w-]{1,63}(\.[\w-]{1,63})*|\*(\.(?!-)[a-zA-Z\d-]{1,63}(?<!-)){2,})", re.ASCII
 )
+# The reader words its remedies for the server's chain.
+_FOR_THE_CLIENT = {
+    "--chain-": "--client-chain-",
+    "server's own": "client's own",
+    "If clients do not need it, give their": "If the server does not need it, give its",
+}
+
+
+def reworded(error: PqtlsError, words: Mapping[str, str]) -> PqtlsError:
+    text = str(error)
+    for old, new in words.items():
+        text = text.replace(old, new)
+    return PqtlsError(text)
 
 
 def _read(path: Path) -> list[pem.Block]:
@@ -217,9 +231,28 @@ def read_client_chain(catalogue: Catalogue, file: Path, key: Path | None) -> Cha
 
 
 def read_own_chain(
-    catalogue: Catalogue, file: Path, key: Path | None, root: Path | None, name: str | None
+    catalogue: Catalogue,
+    file: Path,
+    key: Path | None,
+    root: Path | None,
+    name: str | None,
+    end: End = "server",
 ) -> ChainSpec:
     """`file` may be a folder that `pqtls certs` wrote, and may hold the key too."""
+    try:
+        return _read_own_chain(catalogue, file, key, root, name, end)
+    except PqtlsError as error:
+        raise reworded(error, _FOR_THE_CLIENT if end == "client" else {}) from None
+
+
+def _read_own_chain(
+    catalogue: Catalogue,
+    file: Path,
+    key: Path | None,
+    root: Path | None,
+    name: str | None,
+    end: End,
+) -> ChainSpec:
     if file.is_dir():
         name, folder = name or file.resolve().name, file
         file = folder / (store.SENT if (folder / store.SENT).exists() else store.LEAF)
@@ -228,9 +261,18 @@ def read_own_chain(
     _check_order(file, chain)
     trusted = _roots(root, file, chain) if root else [_top(file, chain)]
     if chain[0].key_kind == pss.RSA_PSS:
+        remedy = {
+            "server": "serve. Serve the chain yourself, and measure that with --server",
+            "client": "use. Measure your own server with --server, and give it as --client-cert",
+        }
         raise PqtlsError(
-            f"The leaf in {file} has a key of the type RSA-PSS, which the lab does not serve. "
-            "Serve the chain yourself, and measure that with --server."
+            f"The leaf in {file} has a key of the type RSA-PSS, which the lab does not "
+            f"{remedy[end]}."
+        )
+    if end == "client" and chain[0] in trusted and not chain[0].issued_by(chain[0]):
+        raise PqtlsError(
+            f"{file} comes without the issuer of its leaf, so nginx cannot verify it. "
+            "Give the issuer as --chain-root."
         )
     sig = _algorithm(catalogue, file, chain[0])
     # Written anew, so that a key in the same file never reaches the results.

@@ -133,7 +133,7 @@ def _values(catalogue: Catalogue, column: str, text: str) -> tuple[Value, ...]:
         return tuple(choose(column, name, _CHOICES[column]) for name in split_list(text))
     if column in SETTINGS and SETTINGS[column].choices:
         return tuple(map(str, read_setting(column, catalogue, text)))
-    return tuple(split_list(text)) if column == "chain" else (text,)
+    return tuple(split_list(text)) if column in ("chain", "client_chain") else (text,)
 
 
 def _bytes(text: str) -> float:

@@ -34,14 +34,16 @@ class Library:
     most_certificate_bytes: int  # Of a Certificate message that it takes, with its header.
     # Why, as a client, it would draw a HelloRetryRequest against the mode, or draw none.
     retry_obstacle: Callable[[Cell], str]
+    without_cache: str = ""  # Why its server does not keep sessions in a cache.
+    always_resumes: bool = False  # Its client cannot be kept from using a ticket.
 
     def obstacle(self, cell: Cell, end: End) -> str:
         """Why the cell is `unsupported` at this end, or nothing."""
         groups: list[Algorithm] = [] if cell.as_shipped else [cell.kem]
         sigs = [cell.sig, *filter(None, [cell.client_sig])]
-        if end == "client":  # A server need not know a refused group, or its own chain's issuers.
+        if end == "client":  # A server need not know a refused group, and no end its own issuers.
             groups += filter(None, [cell.refused_kem])
-            sigs += cell.issuers
+        sigs += cell.issuers if end == "client" else cell.client_issuers
         lacking = [row.name for row in groups if row.name not in self.kems]
         lacking += [row.name for row in sigs if row.name not in self.sigs]
         lacking += [cell.cipher] * (cell.cipher not in CIPHERS)
@@ -50,6 +52,10 @@ class Library:
         for feature, _ in cell.mode.features:
             if feature not in self.features:
                 return f"is not set up for the mode {feature} in pqtls."
+        if end == "server" and cell.sessions == "cache":
+            return self.without_cache
+        if end == "client" and cell.issued_tickets and self.always_resumes:
+            return "resumes whenever it has a ticket, so its full handshakes cannot be issued any."
         return self.retry_obstacle(cell) if end == "client" and not cell.as_shipped else ""
 
 
@@ -86,6 +92,7 @@ GO = Library(
     ("mutual", "resumed", "hello-retry"),
     4 + 262_144,
     _in_gos_order,
+    without_cache="has no session cache of its own. Use --sessions tickets.",
 )
 RUSTLS = Library(
     "rustls",
@@ -94,6 +101,8 @@ RUSTLS = Library(
     ("mutual", "resumed", "hello-retry"),
     65_535,
     _half_is_sent_too,
+    without_cache="is not set up in pqtls with its session cache, which gives each session out "
+    "only once. Use --sessions tickets.",
 )
 CHROMIUM = Library(
     "Chromium",
@@ -102,6 +111,7 @@ CHROMIUM = Library(
     ("resumed", "hello-retry"),
     4 + 102_400,
     _with_chromiums_shares,
+    always_resumes=True,
 )
 # By the value of the axis, which also names the image and the package.
 LIBRARIES = {"go": GO, "rustls": RUSTLS, "chromium": CHROMIUM}
