@@ -114,9 +114,10 @@ static bool equip(struct client *client, struct place place, bool first_in_block
     struct setup *setup = &client->setups[place.turn->setup];
     struct attempt failure = attempt_new(-1);
     bool ready = give_context(setup, &client->block.key_log, &failure);
-    /* In mutual TLS, each block's capture must hold the handshake that has the certificate. */
+    /* In mutual TLS, each block's capture must hold the handshake that has the certificate.
+     * A server's cache has room for little more than a block's sessions. */
     bool stale = !has_ticket(setup) || now_us() - setup->session_us > TICKET_LIFE_US ||
-                 (setup->identity && first_in_block);
+                 ((setup->identity || setup->cached) && first_in_block);
     if (ready && setup->resumed && stale) {
         struct attempt fetched = fetch_ticket(client, *place.turn);
         failure.stage = fetched.stage ? "ticket" : NULL;

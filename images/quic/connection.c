@@ -51,6 +51,7 @@ static void count_message(int sent, [[maybe_unused]] int version, int kind, cons
         return;
     }
     if (*(const unsigned char *)bytes == SSL3_MT_NEWSESSION_TICKET) {
+        quic->tickets++;
         quic->ticket_bytes += (long)size;
     } else {
         *(sent ? &quic->sent_bytes : &quic->received_bytes) += (long)size;

@@ -30,7 +30,7 @@ struct quic {
     long hello_us;       /* When the first datagram left. */
     long sent_bytes;     /* Of handshake messages, through each end's Finished. */
     long received_bytes; /* Both are libssl's counts. */
-    long ticket_bytes;
+    long tickets, ticket_bytes;
     long datagrams;    /* The server's. */
     bool flight_begun; /* One of them was too large for an acknowledgement or a Retry. */
     bool retried;      /* The server has sent a Retry. */

@@ -70,12 +70,13 @@ class LoadedLab(Lab):
             self._leave_link()
             self._network.apply(link, order.seed)
             self._link = link
-        first = cell.id not in block.cells
+        # The server's cache has room for one turn's sessions.
+        renew = cell.id not in block.cells or cell.sessions == "cache"
         block.cells[cell.id] = cell
         batch = [*block.cells].index(cell.id)
         where = self._network.capture_interface, self._setups[cell.setup], batch
         # A setup's first handshake, and fetching a ticket, are no part of the turn's cost.
-        totals, rows = self._generator.load(replace(order, count=0), *where, new_ticket=first)
+        totals, rows = self._generator.load(replace(order, count=0), *where, new_ticket=renew)
         before = self._server.usage(memory=order.held)
         if not totals["broken"]:
             totals, rows = self._generator.load(order, *where)

@@ -13,8 +13,9 @@ SHARED_CACHE_BYTES, AROUND_A_SESSION_BYTES = 4096, 89
 
 
 def _mutual(cells: Sequence[Cell]) -> list[Cell]:
-    """Of the user's own server, pqtls sets neither the client's chain nor the sessions."""
-    return [c for c in cells if measured(c) and c["in_lab"] and "mutual" in mode_of(c)]
+    """Not those of the user's own server, which is named HOST:PORT: pqtls sets neither there."""
+    in_lab = (cell for cell in cells if ":" not in (cell["server"] or ""))
+    return [cell for cell in in_lab if measured(cell) and "mutual" in mode_of(cell)]
 
 
 def about_mutual_tls(cells: Sequence[Cell], run_cells: Sequence[Cell]) -> Iterator[Finding]:
