@@ -46,8 +46,11 @@ def _add_references(cells: Sequence[Cell], compared: Comparisons) -> None:
     for group in (group for group in groups.values() if len(group) > 1):
         named = [(frozenset(_handshake_settings(cell)), cell) for cell in group]
         good = sorted((each for each in named if measured(each[1])), key=lambda e: len(e[0]))
-        for own, cell in named:
-            if reference := next((other for theirs, other in good if theirs < own), None):
+        for labels, cell in named:
+            # A resumed cell has tickets without saying so.
+            own = labels | {cell["sessions"]}
+            plainer = (other for theirs, other in good if theirs <= own and theirs != labels)
+            if reference := next(plainer, None):
                 cell["family"] = reference["family"] = reference["key"]
                 if measured(cell):
                     cell |= _extras(cell, reference, compared)

@@ -26,6 +26,8 @@ def usage():
 
 
 def plain_for(axis):
+    if axis.option == "client-chain":
+        return PLAIN | {"mode": "mutual"}
     return PLAIN | {"transport": "quic"} if axis.quic_only else PLAIN
 
 
