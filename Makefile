@@ -55,9 +55,6 @@ $(if $(filter-out $(YES) 0 no false,$(MAKE_OPTION_DRY_RUN)),$(error DRY_RUN take
 FROM_ENVIRONMENT = $(strip $(foreach name,KEM SIG LINK HOSTS,$(if $(filter environment,$(origin $(name))),$(name))))
 warn_of_environment = $(if $(FROM_ENVIRONMENT),$(warning Not taken from the environment: $(FROM_ENVIRONMENT). Options go after `make $@`))
 
-CLIENT_CHAIN_FLAGS = $(call flag,CLIENT_CHAIN_KEY,--client-chain-key=) \
-  $(call flag,CLIENT_CHAIN_ROOT,--client-chain-root=)
-
 MAKE_VENV := sh tools/python.sh -S tools/make_venv.py
 
 .PHONY: help doctor scenario capacity bench deploy dashboard images test test-all lint generate benchmark clean venv venv-dev
@@ -109,7 +106,8 @@ scenario: venv
 	  $(call flag,CHAIN_ROOT,--chain-root=) $(call flag,SERVER,--server=) \
 	  $(call flag,SERVER_NAME,--server-name=) $(call flag,CA,--ca=) $(call flag,ALGORITHM,--algorithm=) \
 	  $(call flag,CLIENT_CERT,--client-cert=) $(call flag,CLIENT_KEY,--client-key=) \
-	  $(CLIENT_CHAIN_FLAGS) \
+	  $(call flag,CLIENT_CHAIN_KEY,--client-chain-key=) \
+	  $(call flag,CLIENT_CHAIN_ROOT,--client-chain-root=) \
 	  $(if $(filter $(YES),$(MAKE_OPTION_DRY_RUN)),--dry-run) $(call flag,FILE,-- )
 
 # The AXIS_FLAGS that it lacks are refused above.
@@ -120,7 +118,8 @@ capacity: venv
 	  $(call flag,OUT,--out=) $(call flag,SEED,--seed=) $(call flag,EXPECT,--expect=) \
 	  $(call flag,PROVIDER,--provider=) $(call flag,HOSTS,--hosts=) $(call flag,SERVER,--server=) \
 	  $(call flag,CLIENT_SIG,--client-sig=) $(call flag,CHAIN_KEY,--chain-key=) \
-	  $(CLIENT_CHAIN_FLAGS) \
+	  $(call flag,CLIENT_CHAIN_KEY,--client-chain-key=) \
+	  $(call flag,CLIENT_CHAIN_ROOT,--client-chain-root=) \
 	  $(call flag,CHAIN_ROOT,--chain-root=) $(call flag,ALGORITHM,--algorithm=) $(call flag,FILE,-- )
 
 bench: venv
