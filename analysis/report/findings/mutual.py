@@ -46,7 +46,7 @@ def _profile(chain: str) -> str:
 
 def _client_chain(cells: Sequence[Cell], run_cells: Sequence[Cell]) -> Words:
     """Of cells that share it."""
-    full = [cell for cell in cells if not mode_of(cell).resumes]
+    full = [cell for cell in cells if cell["client_certificate_bytes"]]
     chain = cells[0]["client_chain"]
     bare = _profile(chain) == DEFAULTS["client_chain"]
     if bare:
@@ -59,7 +59,7 @@ def _client_chain(cells: Sequence[Cell], run_cells: Sequence[Cell]) -> Words:
     if full:
         words += [f": {size(full[0]['client_certificate_bytes'])} for ", full[0]["key"], "."]
     else:
-        words += [", in the handshake that gave it the ticket."]
+        words += [", in the handshake that gave it the ticket" * mode_of(cells[0]).resumes, "."]
     if not bare:
         return words
     if longer := [cell["chain"] for cell in cells if _sends_issuers(cell)]:
