@@ -517,6 +517,8 @@ columns:
       measured_cell_id: The unshaped cell that the prediction starts from.
       outcome reason: "`predicted`, or `not predicted` with the reason."
       predicted_round_trips predicted_server_segments predicted_handshake_ms predicted_connect_ms predicted_first_byte_ms predicted_last_byte_ms: The model's estimates of the measured columns with those names. Over QUIC, the segments are the datagrams with the server's messages.
+      predicted_connection_bytes predicted_connection_bytes_up predicted_connection_bytes_down: >-
+        The model's estimates of the whole connection's IP bytes, without loss. They are empty where `predicted_last_byte_ms` is.
       primary_time: The name of the time by which the cell is judged. Put `predicted_` before it to get the column with its prediction.
       initcwnd_to_save_one: >-
         The smallest initial window, set at both ends, that saves one round trip. It is empty if there is no extra round trip.

@@ -5,7 +5,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from pqtls.analysis.capture import ip_bytes
 from pqtls.analysis.capture.figures import QUIC_COLUMNS
+from pqtls.analysis.tables.latency import deadlines
 from pqtls.analysis.tables.latency.summary import QUIC_STACKS
 from pqtls.analysis.tables.results import Run
 from pqtls.analysis.tables.rules import Row, Rule, Value, value_in
@@ -54,6 +56,14 @@ def judge(shards: Sequence[Run], rules: Sequence[Rule], cell_ids: Sequence[str])
 def _why_empty(row: Row, column: str, unshaped: bool) -> str:
     if row["outcome"] != "ok":
         return "the cell failed" if row["outcome"] == "failed" else "the cell is unsupported"
+    if column in deadlines.COLUMNS:
+        if value_in(row, "deadline_ms") is None:
+            return "the run has no deadline"
+        if column == deadlines.SHARE:
+            return "attempts timed out before the deadline"
+        return "too short a run for times so near the deadline"
+    if column in ip_bytes.COLUMNS:
+        return "no capture shows all of the real path's packets"
     if column not in row:
         return "the run is older than this column"
     if row["transport"] == "quic" and column.startswith("tcp_ms"):

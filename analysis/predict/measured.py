@@ -14,7 +14,13 @@ from pqtls.analysis.capture.pcap import Capture
 from pqtls.analysis.capture.tcp.connections import TcpPacket, read_connections
 from pqtls.analysis.errors import PqtlsError
 from pqtls.analysis.model.axes import PRIMARY_TIMES, settings_of
-from pqtls.analysis.predict.script import Script, exchange_of, flights_of, with_early_work
+from pqtls.analysis.predict.script import (
+    Script,
+    exchange_of,
+    flights_of,
+    with_closing,
+    with_early_work,
+)
 from pqtls.analysis.store.csv_text import read_csv
 from pqtls.analysis.store.evidence import CAPTURE, read_block
 from pqtls.analysis.store.run_folder import HANDSHAKES, block_folders, kept_leaf
@@ -27,6 +33,8 @@ WAKE_MS = 0.5
 # handshakes.csv rounds its times, and two cores may store packets slightly out of order.
 MARGIN_NS = 100_000
 SAME_TIME_NS = 1_000
+# Unshaped, both ends have written all that they will by this long after twice the last time.
+CLOSE_NS = 20_000_000
 
 _NEEDED = (
     *("cell_id", "outcome", "warmup", "block", "client_port", "server_port", "start_s"),
@@ -117,13 +125,13 @@ def _scripts(folder: Path, attempts: Mapping[str, Row]) -> Iterator[tuple[str, S
 
 
 def read_attempts(path: Path, attempts: Sequence[Row]) -> list[list[TcpPacket]]:
-    """Each one's packets from its SYN through its last time, or none. They are rows of the table.
+    """Each one's packets from its SYN through its close, or none. They are rows of the table.
 
     The rest of the capture is read only if a search by their times does not find them all.
     """
     part = Capture(path)
     spans_ns = ((a["start_s"] * 1e9, _last_ms(a) * 1e6) for a in attempts)
-    part.keep_only((start - MARGIN_NS, start + span + MARGIN_NS) for start, span in spans_ns)
+    part.keep_only((start - MARGIN_NS, start + 2 * span + CLOSE_NS) for start, span in spans_ns)
     with suppress(PqtlsError):
         if all(found := _packets(part, attempts)):
             return found
@@ -141,8 +149,7 @@ def _packets(capture: Capture, attempts: Sequence[Row]) -> list[list[TcpPacket]]
     for attempt in attempts:
         connection = by_ports.get((attempt["client_port"], attempt["server_port"]))
         packets = connection.packets if connection else []
-        last = max((index for _, index in _near(packets, _last_ms(attempt))), default=-1)
-        found.append(packets[: last + 1])
+        found.append(packets if any(_near(packets, _last_ms(attempt))) else [])
     return found
 
 
@@ -159,12 +166,12 @@ def _script(packets: Sequence[TcpPacket], attempt: Row) -> Script | None:
     exchange = None
     first_byte = _at(packets, False, attempt["first_byte_ms"])
     last_byte = _at(packets, False, max(attempt["first_byte_ms"], attempt["last_byte_ms"]))
-    if first_byte is not None and last_byte is not None and not _has_hole(packets):
+    if first_byte is not None and last_byte is not None and not _has_hole(packets[: last_byte + 1]):
         # A server that refuses early data gets no EndOfEarlyData (RFC 8446, 4.5).
         early = attempt["end_of_early_data_bytes"] > 0
         whole = packets[: last_byte + 1]
         exchange = exchange_of(whole, server_finished, finished, first_byte, early)
-    return Script(flights, wake_ms=WAKE_MS, exchange=exchange)
+    return with_closing(Script(flights, wake_ms=WAKE_MS, exchange=exchange), packets)
 
 
 def _has_hole(packets: Sequence[TcpPacket]) -> bool:

@@ -4,14 +4,18 @@ from collections.abc import Sequence
 from itertools import count
 from typing import NamedTuple
 
+from pqtls.analysis.capture.ip_bytes import IpBytes
 from pqtls.analysis.capture.tcp.slow_start import window_trips
-from pqtls.analysis.model.link import Link
+from pqtls.analysis.model.link import Direction, Link
 from pqtls.analysis.predict import tcp
 from pqtls.analysis.predict.script import Script, Write
 
 # OpenSSL refuses early data if the ticket is 10 s older than the hello says (TICKET_AGE_ALLOWANCE).
 # Its rounding to seconds takes up to two of those.
 LATE_HELLO_MS = 8000
+# The empty segments that end a connection. Each end sends its FIN and acknowledges the other's, and
+# the client first acknowledges the end of the response.
+CLIENT_CLOSES, SERVER_CLOSES = 3, 2
 
 
 class Outcome(NamedTuple):
@@ -21,9 +25,17 @@ class Outcome(NamedTuple):
     server_segments: int
 
 
+class Whole(NamedTuple):
+    """The connection with its request, its response and its close."""
+
+    first_byte_ms: float
+    last_byte_ms: float
+    ip_bytes: IpBytes
+
+
 def replay(script: Script, link: Link, initial_window: int) -> Outcome:
     """The handshake. Raises `CannotPredict`."""
-    played = _play(script, script.flights, link, initial_window)
+    played, _ = _play(script, script.flights, link, initial_window)
     finished_ms = played[-1].sent_ms[-1]
     return Outcome(
         round_trips=script.least_round_trips + sum(flight.waits[-1] for flight in played),
@@ -35,19 +47,35 @@ def replay(script: Script, link: Link, initial_window: int) -> Outcome:
 
 def response_times(script: Script, link: Link, initial_window: int) -> tuple[float, float]:
     """`first_byte_ms` and `last_byte_ms`. Raises `CannotPredict`."""
+    return replay_whole(script, link, initial_window)[:2]
+
+
+def replay_whole(script: Script, link: Link, initial_window: int) -> Whole:
+    """Raises `CannotPredict`."""
     if script.exchange is None:
         raise tcp.CannotPredict("the capture does not show its request and its response")
     request_bytes, response, first_byte = script.exchange
     *opening, answer, finish = script.flights
+    last_up, last_down = script.closing
     if request_bytes:
         flights = *opening, answer, (*finish, Write(request_bytes, 0)), response
     else:  # The response to early data goes on from the server's Finished.
         flights = *opening, answer + response
         first_byte += sum(write.size_bytes for write in answer)
-    played = _play(script, flights, link, initial_window)
+        last_up += tuple(write.size_bytes for write in finish)
+    played, carried = _play(script, flights, link, initial_window)
     if not request_bytes and played[0].arrived_ms[-1] - played[0].sent_ms[0] > LATE_HELLO_MS:
         raise tcp.CannotPredict("the hello takes so long that the server may refuse its early data")
-    return played[-1].arrival_ms(first_byte), played[-1].arrived_ms[-1]
+    ip_bytes = IpBytes(
+        carried.up + _in_segments(last_up, link.up) + CLIENT_CLOSES * tcp.HEADER_BYTES,
+        carried.down + _in_segments(last_down, link.down) + SERVER_CLOSES * tcp.HEADER_BYTES,
+    )
+    return Whole(played[-1].arrival_ms(first_byte), played[-1].arrived_ms[-1], ip_bytes)
+
+
+def _in_segments(sizes: Sequence[int], way: Direction) -> int:
+    segment_bytes = way.mtu_bytes - tcp.HEADER_BYTES
+    return sum(size + -(-size // segment_bytes) * tcp.HEADER_BYTES for size in sizes)
 
 
 def smallest_window(script: Script, link: Link, round_trips: int) -> tuple[int, Outcome]:
@@ -79,7 +107,7 @@ def _fewest_waits(flights: list[int], initial_window: int) -> int:
 
 def _play(
     script: Script, flights: Sequence[Sequence[Write]], link: Link, initial_window: int
-) -> list[tcp.Flight]:
+) -> tuple[list[tcp.Flight], IpBytes]:
     up, down = tcp.Wire(link.up), tcp.Wire(link.down)
     syn_ms = up.carry(0, tcp.SYN_BYTES)
     now_ms = down.carry(syn_ms, tcp.SYN_BYTES)
@@ -96,7 +124,7 @@ def _play(
         flight.play(writes, now_ms + wake_ms)
         played.append(flight)
         now_ms, own, peer = flight.arrived_ms[-1], peer, own
-    return played
+    return played, IpBytes(up.carried_bytes, down.carried_bytes)
 
 
 def _after_early_work(script: Script, answer: tcp.Flight) -> float:

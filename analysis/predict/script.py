@@ -42,6 +42,8 @@ class Script:
     early_work: tuple[Work, ...] = ()
     wake_ms: float = 0.0  # How much later an end answers once it has idled.
     exchange: Exchange | None = None
+    # The sizes of what the client and the server write after all that: late tickets, close_notify.
+    closing: tuple[tuple[int, ...], tuple[int, ...]] = ((), ())
 
     @property
     def least_round_trips(self) -> int:
@@ -83,6 +85,22 @@ def exchange_of(
             return None
     response = _writes(server, since_ns, cut_sizes(packets))
     return Exchange(request_bytes, response, packets[first_byte].start - server[0].start + 1)
+
+
+def with_closing(script: Script, packets: Sequence[TcpPacket]) -> Script:
+    """`packets` are the whole connection's."""
+    if script.exchange is None:
+        return script
+    request_bytes, response, _ = script.exchange
+
+    def after(from_client: bool, more_bytes: int) -> tuple[int, ...]:
+        flights = script.flights[not from_client :: 2]
+        end = more_bytes + sum(write.size_bytes for flight in flights for write in flight)
+        own = (p for p in packets if p.new_bytes and p.from_client == from_client)
+        return tuple(p.end - max(p.start, end) for p in own if p.end > end)
+
+    response_bytes = sum(write.size_bytes for write in response)
+    return replace(script, closing=(after(True, request_bytes), after(False, response_bytes)))
 
 
 def _rtt_ns(packets: Sequence[TcpPacket]) -> int:

@@ -5,6 +5,7 @@ from typing import Any
 
 import pandas as pd
 
+from pqtls.analysis.capture import ip_bytes
 from pqtls.analysis.errors import PqtlsError
 from pqtls.analysis.model.axes import DEFAULTS, settings_label, settings_of
 from pqtls.analysis.model.link import Link
@@ -13,16 +14,17 @@ from pqtls.analysis.predict.measured import Measured, Row, leaves, measure
 from pqtls.analysis.predict.merkle import DRAFT, SizeProfile, message_bytes
 from pqtls.analysis.predict.quic.replay import Replay
 from pqtls.analysis.predict.quic.script import MeasuredQuic, measure_quic
-from pqtls.analysis.predict.replay import replay, response_times, smallest_window
+from pqtls.analysis.predict.replay import Whole, replay, replay_whole, smallest_window
 from pqtls.analysis.predict.resized import with_certificate
 from pqtls.analysis.predict.tcp import CannotPredict
 from pqtls.analysis.tables.results import Run
 
 SLOW_START = ("cubic", "reno")
+_BYTES = tuple(f"predicted_{name}" for name in ip_bytes.COLUMNS)
 COUNTS = (
     *("predicted_round_trips", "predicted_server_segments"),
     *("initcwnd_to_save_one", "initcwnd_to_save_all", "certificate_bytes"),
-    "padding_to_save_bytes",
+    *("padding_to_save_bytes", *_BYTES),
 )
 # Programs may read the columns by their place, so a later axis goes to the end.
 _FIRST_SETTINGS = ("mode", "chain", "cipher", "response_bytes")
@@ -35,6 +37,7 @@ COLUMNS = (
     *("certificate", "certificate_bytes", "assumes"),
     *(name for name in DEFAULTS if name not in _FIRST_SETTINGS),
     *("padding_to_save_bytes", "predicted_connect_ms_at_that_padding"),
+    *_BYTES,
 )
 COUNTABLE_RTT_MS = 1  # On a shorter link, QUIC's measured `round_trips` is empty too.
 AS_MEASURED = "measured"
@@ -165,6 +168,11 @@ def _no_time(time: str, error: CannotPredict) -> list[str]:
     return [text] * (time != "connect_ms")
 
 
+def _whole_columns(whole: Whole) -> dict[str, float]:
+    times = {"first_byte_ms": whole.first_byte_ms, "last_byte_ms": whole.last_byte_ms}
+    return {f"predicted_{name}": value for name, value in (times | whole.ip_bytes.columns).items()}
+
+
 def _figures(measured: Measured | MeasuredQuic, link: Link, time: str) -> dict[str, Any]:
     if isinstance(measured, MeasuredQuic):
         return _quic_figures(measured, link, time)
@@ -176,8 +184,7 @@ def _figures(measured: Measured | MeasuredQuic, link: Link, time: str) -> dict[s
     row: dict[str, Any] = {f"predicted_{name}": value for name, value in found._asdict().items()}
     warnings = [WAITED] * measured.waited
     try:
-        times_ms = response_times(script, link, link.initcwnd)
-        row["predicted_first_byte_ms"], row["predicted_last_byte_ms"] = times_ms
+        row |= _whole_columns(replay_whole(script, link, link.initcwnd))
     except CannotPredict as error:
         warnings += _no_time(time, error)
     try:
@@ -203,7 +210,7 @@ def _quic_figures(measured: MeasuredQuic, link: Link, time: str) -> dict[str, An
     row = {f"predicted_{name}": value for name, value in played.outcome._asdict().items()}
     warnings = [WAITED] * measured.waited
     try:
-        row["predicted_first_byte_ms"], row["predicted_last_byte_ms"] = played.response_times()
+        row |= _whole_columns(played.whole())
     except CannotPredict as error:
         warnings += _no_time(time, error)
     try:

@@ -39,9 +39,11 @@ class Wire:
         self._starts_ms: deque[float] = deque()  # Of the packets that wait for the rate limit.
         self._free_ms = 0.0
         self.was_idle = True  # Whether the latest packet found it so.
+        self.carried_bytes = 0
 
     def carry(self, sent_ms: float, ip_bytes: int) -> float:
         """When the packet arrives."""
+        self.carried_bytes += ip_bytes
         start_ms = sent_ms + self._delay_ms
         self.was_idle = start_ms >= self._free_ms
         if not self.was_idle:

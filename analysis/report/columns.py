@@ -12,6 +12,7 @@ from pqtls.analysis.tables.results import Run, run_labels, whole_runs
 Columns = dict[str, Callable[[Cell], str]]
 
 SPREAD = "Middle half\n(not an interval)"
+WHOLE = {"connection_bytes": "Connection\nbytes, mean"}
 COUNTS = {
     "failures": "Failed",
     "disturbed": "Disturbed,\nmeasured again",

@@ -24,6 +24,7 @@ from pqtls.analysis.report.cells import (
     with_baselines,
 )
 from pqtls.analysis.report.compared import Comparisons, by_own_intervals, ratio_text
+from pqtls.analysis.report.deadlines import add_deadline_texts, deadline_findings
 from pqtls.analysis.report.device.advice.classes import device_classes
 from pqtls.analysis.report.device.advice.from_operations import with_replays
 from pqtls.analysis.report.device.exchanges import LabCell
@@ -114,6 +115,7 @@ def build(runs: Sequence[Run], device_links: Sequence[Link] = ()) -> Report:
         lab += [LabCell(*noted[cell["cell_id"]], cell) for cell in report.cells[first:]]
     _add_ratios(report)
     add_texts(report.cells)
+    add_deadline_texts(report.cells)
     report.devices.extend(devices(benches, with_replays(lab, benches.values(), device_links)))
     if benches:
         report.device_classes.extend(device_classes([link.name for link in device_links]))
@@ -186,7 +188,7 @@ def _add_views(
         for cell in group:
             cell["view"] = number
         _mark_beaten(group, compared)
-        found = findings(group, cells, compared, partial)
+        found = [*findings(group, cells, compared, partial), *deadline_findings(group)]
         set_prominence(group, [[w for w in each.words if isinstance(w, int)] for each in found])
         link, about = _path(manifest, name, over_quic(first))
         said = [about, *described(first), *["Over TCP."] * (mixed and not over_quic(first))]

@@ -63,6 +63,7 @@ def finding_of(seen: TcpSeen | QuicSeen, catalogue: Catalogue) -> Finding:
         row = {name: row[name] for name in _OF_ANY_TLS}
     else:
         notes += _add_algorithms(row, seen, catalogue)
+    row |= _whole_connection(seen, outcome)
     left_out = {"complete", *_misleading(seen, row, outcome)}
     row = {name: value for name, value in row.items() if value is not None and name not in left_out}
     if isinstance(seen, QuicSeen):
@@ -74,6 +75,16 @@ def finding_of(seen: TcpSeen | QuicSeen, catalogue: Catalogue) -> Finding:
         notes.append("Round trips cannot be counted under 1 ms, or without TCP timestamps.")
     row["outcome"] = outcome
     return Finding(row, tuple(filter(None, notes)), compressing=compressing(seen.trace))
+
+
+def _whole_connection(seen: TcpSeen | QuicSeen, outcome: str) -> dict[str, int]:
+    """Only from a capture at the client that has the start, and lacks nothing that it knows of."""
+    if outcome == "incomplete" or not seen.file_whole:
+        return {}
+    if isinstance(seen, QuicSeen):
+        known = seen.distance_ms is None and not seen.lacks_retry
+        return seen.connection.ip_bytes.columns if known else {}
+    return seen.tcp.ip_bytes.columns if seen.tcp.distance_ms is None and not seen.tcp.late else {}
 
 
 def _tcp_ladder(seen: TcpSeen, known: Known) -> Ladder:

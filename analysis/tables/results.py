@@ -220,6 +220,14 @@ def _about_the_set(runs: Sequence[Run]) -> Iterator[str]:
     yield from warnings.shared_names(manifests)
 
 
+def _lacks_headers(run: Run) -> bool:
+    """Against the user's own server, it is an offload that leaves `wire_bytes` empty."""
+    if not run.manifest.server:
+        return False
+    good = run.summary[run.summary["outcome"] == "ok"]
+    return bool((good["wire_bytes"].isna() & good["connection_bytes"].notna()).any())
+
+
 def run_warnings(runs: Sequence[Run]) -> list[str]:
     """Those about whole runs. Each cell's own are in its row of the summary."""
     found = list(_about_the_set(runs))
@@ -234,6 +242,7 @@ def run_warnings(runs: Sequence[Run]) -> list[str]:
         found += run.manifest.warnings
         found += warnings.host_warnings(run.folder, run.manifest)
         found += warnings.caveats(run.manifest)
+        found += [warnings.MERGED] * _lacks_headers(run)
         if bench := read_bench_manifest(run.folder):
             found += [unfinished] * (not bench.finished) + bench.warnings
         if loaded := read_capacity_manifest(run.folder):

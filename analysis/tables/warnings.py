@@ -75,10 +75,16 @@ def behind_proxy(engine: str) -> str:
     return (
         f"Behind a proxy: {engine} ends the client's TCP connections and makes its own, so the "
         "capture does not show the real path's packets. tcp_ms, wire_bytes, round_trips, "
-        "retransmissions, server_segments and the causes of the time are left empty. TLS bytes are "
-        "true, and the other times include the proxy. For every figure, use Docker or Podman as "
-        "root on Linux."
+        "retransmissions, server_segments, connection_bytes and the causes of the time are left "
+        "empty. TLS bytes are true, and the other times include the proxy. For every figure, use "
+        "Docker or Podman as root on Linux."
     )
+
+
+MERGED = (
+    "An offload merged packets before the capture saw them, so connection_bytes lacks their "
+    "headers and is a few percent too low. That does not happen behind a --link."
+)
 
 
 def refused_early_data(refused: int, n: int) -> str:

@@ -46,7 +46,7 @@ ERROR_SHARE = 0.05
 MAX_COSIGNERS = 100
 
 
-def ms_text(value: float) -> str:
+def estimate_text(value: float) -> str:
     return rounded(value, value * (1 - ERROR_SHARE), value * (1 + ERROR_SHARE))[0]
 
 
@@ -59,16 +59,17 @@ OF_QUIC = "Over QUIC, the segments are datagrams, and connecting has no round tr
 NOT_OF_QUIC = "The link's initial window and congestion control are TCP's alone."
 FIGURES: dict[str, tuple[str, Callable[[float], str]]] = {
     "Round\ntrips": ("predicted_round_trips", count_text),
-    "Handshake\nms": ("predicted_handshake_ms", ms_text),
-    "Connect\nms": ("predicted_connect_ms", ms_text),
-    "First\nbyte ms": ("predicted_first_byte_ms", ms_text),
-    "Last\nbyte ms": ("predicted_last_byte_ms", ms_text),
+    "Handshake\nms": ("predicted_handshake_ms", estimate_text),
+    "Connect\nms": ("predicted_connect_ms", estimate_text),
+    "First\nbyte ms": ("predicted_first_byte_ms", estimate_text),
+    "Last\nbyte ms": ("predicted_last_byte_ms", estimate_text),
     "Server\nsegments": ("predicted_server_segments", count_text),
+    "Connection\nbytes": ("predicted_connection_bytes", estimate_text),
     "initcwnd to\nsave one": ("initcwnd_to_save_one", count_text),
     "to save\nall": ("initcwnd_to_save_all", count_text),
-    "Connect ms\nthen": ("predicted_connect_ms_at_that_initcwnd", ms_text),
+    "Connect ms\nthen": ("predicted_connect_ms_at_that_initcwnd", estimate_text),
     "Padding to\nsave one": ("padding_to_save_bytes", count_text),
-    "Connect ms\nwith it": ("predicted_connect_ms_at_that_padding", ms_text),
+    "Connect ms\nwith it": ("predicted_connect_ms_at_that_padding", estimate_text),
 }
 
 

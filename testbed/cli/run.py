@@ -98,6 +98,13 @@ def say_rules(rules: Sequence[str] | None, whose: str = "") -> None:
         say(f"Every cell must meet{whose}: {', '.join(rules)}.")
 
 
+def _check_deadline_rules(rules: Sequence[str] | None, deadline_s: float | None) -> None:
+    """Such a rule would fail only once the whole run has been measured."""
+    for rule in rules or ():
+        if rule.startswith(("share_over_deadline", "deadline_ms")) and not deadline_s:
+            raise PqtlsError(f"The rule {rule} needs a deadline. Add one, as in --deadline 2s.")
+
+
 def dry_run(scenario: Scenario, cells: Sequence[Cell], shard: str | None) -> None:
     say_rules(scenario.expect)
     if scenario.server:
@@ -143,6 +150,7 @@ def measure(
         say(_outline(scenario, cells, shard))
         earlier = to_resume(earlier, folder, scenario, shard)
         rules = earlier.expect if earlier else scenario.expect
+        _check_deadline_rules(rules, earlier.deadline_s if earlier else scenario.deadline_s)
         say_rules(rules, " the rules that the run had before" * (scenario.expect is None))
         lab = lab_services(shaped=any(cell.link.shaped for cell in cells))
         image_name = client_image(scenario.cells)  # The same in every shard.

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from enum import IntEnum
 from typing import NamedTuple
 
+from pqtls.analysis.capture.ip_bytes import IpBytes
 from pqtls.analysis.capture.packets import LONG_HEADER, QUIC_1, QUIC_2, Endpoint, RawDatagram
 
 # Room for the largest message (RFC 8446, 4) and the lab's largest response. The rest is a download.
@@ -51,14 +52,23 @@ class QuicConnection:
     datagrams: list[Split] = field(default_factory=list)  # From the client's first Initial on.
     # The ids to which packets go, as far as long headers show them: the server's, the client's.
     ids: tuple[set[bytes], set[bytes]] = field(default_factory=lambda: (set(), set()))
-    size_bytes: int = 0
+    size_bytes: int = 0  # These two are IP bytes, and count what `datagrams` has no room for.
+    up_bytes: int = 0
+
+    @property
+    def ip_bytes(self) -> IpBytes:
+        return IpBytes(self.up_bytes, self.size_bytes - self.up_bytes)
+
+    def count(self, raw: RawDatagram, times: int = 1) -> None:
+        self.size_bytes += times * raw.ip_bytes
+        self.up_bytes += times * raw.ip_bytes * (raw.source == self.client)
 
     def add(self, raw: RawDatagram, packets: list[QuicPacket], trailing_bytes: int) -> None:
         from_client = raw.source == self.client
         if packets and packets[0].level is not Level.APPLICATION:
             self.ids[not from_client].add(packets[0].target_id)
             self.ids[from_client].add(packets[0].source_id)
-        self.size_bytes += raw.ip_bytes
+        self.count(raw)
         if self.size_bytes <= MAX_CONNECTION_BYTES:
             self.datagrams.append(Split(raw, from_client, packets, trailing_bytes))
 

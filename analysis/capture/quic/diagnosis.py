@@ -1,5 +1,6 @@
 """Of any capture: how far each handshake over QUIC came, and what the capture cannot show."""
 
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from ipaddress import ip_address
@@ -76,15 +77,27 @@ def _begins_long(datagram: Split) -> bool:
 
 
 def connections_in(datagrams: Iterable[RawDatagram]) -> list[QuicConnection]:
-    """QUIC never sends the same bytes twice, so a second copy is from another interface."""
+    """A second copy of the same bytes says nothing new, and is mostly from another interface."""
     first: dict[tuple[bytes, bytes], RawDatagram] = {}
+    copies = Counter[tuple[bytes, bytes]]()
     for raw in sorted(datagrams, key=attrgetter("time_ns")):
-        first.setdefault((raw.source + raw.target, raw.data), raw)
+        first.setdefault(_identity(raw), raw)
+        copies[_identity(raw)] += 1
     # One that was captured on both sides of a NAT has two pairs of addresses.
     found: dict[bytes, QuicConnection] = {}
     for connection in sort_datagrams(first.values()):
         found.setdefault(connection.datagrams[0].raw.data, connection)
+        # A close may really be sent again as it is (RFC 9000, 10.2.1), and then it costs bytes.
+        # Each end's first datagram shows on how many interfaces the capture sees that end.
+        interfaces: dict[bool, int] = {}
+        for raw, from_client, *_ in connection.datagrams:
+            seen = copies[_identity(raw)]
+            connection.count(raw, max(seen // interfaces.setdefault(from_client, seen) - 1, 0))
     return list(found.values())
+
+
+def _identity(raw: RawDatagram) -> tuple[bytes, bytes]:
+    return raw.source + raw.target, raw.data
 
 
 def client_randoms(path: Path, connections: Sequence[QuicConnection], tshark: Tshark) -> set[str]:

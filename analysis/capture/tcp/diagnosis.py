@@ -174,7 +174,7 @@ def remarks(seen: TcpSeen, finished: bool) -> Iterator[str]:
         counted = "are counted by the MSS" if tcp.segments_known else "cannot be counted"
         yield (
             f"An offload joined segments ({tcp.joined:,} oversize): segments and round trips "
-            f"{counted}, and wire_bytes has only the headers that were captured."
+            f"{counted}, and wire_bytes and connection_bytes have only the captured headers."
         )
     if tcp.copies:
         yield f"{tcp.copies:,} copies of packets, from several interfaces, are left out."

@@ -12,6 +12,7 @@ from ipaddress import ip_address
 from math import nan
 from operator import attrgetter
 
+from pqtls.analysis.capture.ip_bytes import IpBytes
 from pqtls.analysis.capture.packets import (
     ACK,
     FIN,
@@ -57,6 +58,7 @@ class Normalized:
     copies: int  # Of packets, from other interfaces. They are left out.
     # The round trip to the client, if it was not captured there. NaN if nothing times it.
     distance_ms: float | None
+    ip_bytes: IpBytes  # Of all its segments as they were captured, less the copies.
 
     @property
     def has_syn(self) -> bool:
@@ -122,6 +124,9 @@ def _normalized(flow: Flow, hello: Segment, copies: int) -> Normalized:
         ),
         copies=copies,
         distance_ms=_distance_ms(segments, client, server),
+        ip_bytes=IpBytes(
+            *(sum([s.ip_bytes for s in flow.segments if s.source == e]) for e in (client, server))
+        ),
     )
 
 

@@ -16,6 +16,7 @@ IDLE_MS = 300_000  # As in images/quic/connection.c.
 # A packet's header and tag, with the server's id of 20 bytes.
 FRAMING_BYTES = {Level.INITIAL: 49, Level.HANDSHAKE: 48, Level.APPLICATION: 38}
 REQUEST_BYTES = 40  # With HTTP/3's other streams.
+CLOSE_BYTES = 42  # The datagram with its CONNECTION_CLOSE, as captured.
 MAX_ACK_DELAY_MS = 25.0  # RFC 9000, section 18.2.
 
 

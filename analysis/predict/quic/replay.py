@@ -6,17 +6,18 @@ So `round_trips` and the padding that saves one have the very meaning of the mea
 from dataclasses import replace
 from math import inf
 
+from pqtls.analysis.capture.ip_bytes import IpBytes
 from pqtls.analysis.capture.packets import RawDatagram
 from pqtls.analysis.capture.quic.connections import Level, QuicConnection, QuicPacket, Split
 from pqtls.analysis.capture.quic.decoder import QuicTrace, trace_of
 from pqtls.analysis.capture.quic.dissect import Frames, QuicDissection
 from pqtls.analysis.model.link import Link
 from pqtls.analysis.model.quic import UDP_IP_HEADER_BYTES
-from pqtls.analysis.predict.quic.client import Client
+from pqtls.analysis.predict.quic.client import CLOSE_BYTES, Client
 from pqtls.analysis.predict.quic.end import End, Sent
 from pqtls.analysis.predict.quic.script import QuicScript
 from pqtls.analysis.predict.quic.server import Server
-from pqtls.analysis.predict.replay import Outcome
+from pqtls.analysis.predict.replay import Outcome, Whole
 from pqtls.analysis.predict.tcp import CannotPredict
 
 _RETRY_ID = b"retry"  # By which the decoder knows the packets that follow a Retry.
@@ -55,6 +56,15 @@ class Replay:
         while self._client.last_byte_ms == inf:
             self._step()
         return self._client.first_byte_ms, self._client.last_byte_ms
+
+    def whole(self) -> Whole:
+        """The client closes as soon as it has the response."""
+        times_ms = self.response_times()
+        up, down = (
+            sum(each.udp_bytes + UDP_IP_HEADER_BYTES for each in end.sent)
+            for end in (self._client, self._server)
+        )
+        return Whole(*times_ms, IpBytes(up + CLOSE_BYTES + UDP_IP_HEADER_BYTES, down))
 
     def _step(self) -> None:
         ends: tuple[End, End] = self._client, self._server

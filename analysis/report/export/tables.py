@@ -8,6 +8,7 @@ from pqtls.analysis.model.manifest import CellNote
 from pqtls.analysis.report.cells import Cell, both_transports, cells_of
 from pqtls.analysis.report.columns import (
     COUNTS,
+    WHOLE,
     Columns,
     columns_of,
     filled,
@@ -15,6 +16,7 @@ from pqtls.analysis.report.columns import (
     round_trips,
     time_columns,
 )
+from pqtls.analysis.report.deadlines import deadline_columns, doubts
 from pqtls.analysis.report.environment import what_is_missing
 from pqtls.analysis.report.findings.remarks import caveats
 from pqtls.analysis.report.times import common_time
@@ -52,6 +54,10 @@ def _count(value: float | None) -> str:
     return "" if value is None else f"{value:,.1f}".removesuffix(".0")
 
 
+def _whole_number(value: float | None) -> str:
+    return "" if value is None else f"{value:,.0f}"
+
+
 def _names(cells: Sequence[Cell]) -> Columns:
     names = {"kem": "KEM", "sig": "Signature", "link": "Link"}
     for axis, default in DEFAULTS.items():
@@ -70,8 +76,9 @@ def _figures(cells: Sequence[Cell], every: Sequence[Cell], runs: Sequence[Run]) 
     """What fits a page. The CSV has every column."""
     good, time = [cell for cell in cells if cell["outcome"] == "ok"], common_time(cells)
     sizes = {"client_bytes": "Client bytes", "server_bytes": "Server bytes"}
-    figures = columns_of(sizes | round_trips(cells), _count)
-    return figures | time_columns(good, time) | over_classical(good, every, runs, time)
+    figures = columns_of(sizes, _count) | columns_of(filled(WHOLE, good), _whole_number)
+    figures |= columns_of(round_trips(cells), _count) | time_columns(good, time)
+    return figures | over_classical(good, every, runs, time) | deadline_columns(good)
 
 
 def _markdown_text(text: str) -> str:
@@ -120,5 +127,7 @@ def table_text(
         rows.append([" ".join(text.split()) or EMPTY for text in texts])
     layout = "".join("l" if heading in names else "r" for heading in columns)
     missing = dict.fromkeys(filter(None, map(what_is_missing, whole_runs(runs))))
-    notes = [*missing, *caveats(cells), *[_IN_ALL] * both_transports(cells)]
+    # A line each, as LaTeX does not wrap a table's notes.
+    unsure = (line for text in doubts(cells) for line in re.split(r"(?<=\.) ", text))
+    notes = [*missing, *caveats(cells), *unsure, *[_IN_ALL] * both_transports(cells)]
     return (_markdown if kind == "md" else _latex)(rows, layout, notes)

@@ -3,6 +3,8 @@
 const PAGE_ROWS = 50;
 const table = { column: null, descending: false, limit: PAGE_ROWS, everyView: false };
 
+const wholeBytes = (mean) => count(mean && Math.round(mean));
+
 function tableColumns(rows) {
   const differ = (name) => distinct(rows, name).length > 1;
   const any = (name) => rows.some((cell) => cell[name]);
@@ -14,6 +16,7 @@ function tableColumns(rows) {
   const [median, heading] = [`${time}_p50`, report.time_headings[time]];
   const overClassical = (ratio, cell) => ratio == null ? EMPTY :
     [cell.over_classical_text, cell.time !== time && note(report.time_ends[cell.time])];
+  const deadlines = distinct(rows, "deadline_text").filter(Boolean);
   return [
     text("pair", "KEM × signature", cellLink),
     differ("run_label") && text("run_label", "Run"),
@@ -28,8 +31,15 @@ function tableColumns(rows) {
       (_, cell) => cell[`${median}_spread`] ?? EMPTY),
     timed(`${time}_p95`, `${heading} ms, p95`),
     any("over_classical") && numeric("over_classical", "Over classical", overClassical),
+    deadlines.length > 1 && numeric("deadline_ms", "Deadline", (_, cell) => cell.deadline_text ?? EMPTY),
+    deadlines.length > 0 && numeric("share_over_deadline",
+      deadlines.length > 1 ? "Missed it" : `Missed deadline of ${deadlines[0]}`,
+      (_, cell) => cell.share_over_deadline_text || EMPTY),
+    deadlines.length > 0 && numeric("share_over_deadline_high", "Its 95 % interval",
+      (_, cell) => cell.share_over_deadline_span || EMPTY),
     numeric("client_bytes", "Client bytes", count),
     numeric("server_bytes", "Server bytes", count),
+    any("connection_bytes") && numeric("connection_bytes", "Connection bytes, mean", wholeBytes),
     differ("transport") ? numeric("all_round_trips", "Round trips in all", count)
       : numeric("round_trips", "Round trips", count),
     timed("handshake_ms_p50", "Handshake ms, median"),

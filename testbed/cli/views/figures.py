@@ -7,6 +7,7 @@ from typing import Any
 import pandas as pd
 from rich.text import Text
 
+from pqtls.analysis.capture import ip_bytes
 from pqtls.analysis.compare.runs import Verdict
 from pqtls.analysis.model.manifest import Manifest
 from pqtls.analysis.report.cells import Cell
@@ -90,6 +91,14 @@ def print_sizes(heading: str, sizes: Sequence[tuple[str, float, str]], row: Row)
     carried = "in CRYPTO frames" if row.get("transport") == "quic" else "with record framing"
     rows.append(bold(f"All, {carried}", *totals, ""))
     print_table((heading, ">Client", ">Server", ""), rows)
+
+
+def whole_connection(row: Row, how: str) -> list[str]:
+    """A line on `connection_bytes`, if it is known."""
+    if row.get("connection_bytes") is None:
+        return []
+    both, up, down = (count_text(row[column]) for column in ip_bytes.COLUMNS)
+    return [f"  The whole connection, {how}: {both} IP bytes ({up} up, {down} down)"]
 
 
 def print_columns(columns: Columns, cells: Sequence[Cell]) -> None:

@@ -9,7 +9,14 @@ from rich.text import Text
 from pqtls.analysis.tables.connections import Finding
 from pqtls.analysis.tables.statistics.rounding import rounded
 from pqtls.analysis.why import Arrow, Ladder, Wait
-from pqtls.testbed.cli.views.figures import ANATOMY, TIMES, Row, count_text, print_sizes
+from pqtls.testbed.cli.views.figures import (
+    ANATOMY,
+    TIMES,
+    Row,
+    count_text,
+    print_sizes,
+    whole_connection,
+)
 from pqtls.testbed.console import output, print_table
 
 PARTS = {
@@ -111,6 +118,8 @@ def _show_anatomy(row: Row, compressing: Sequence[str]) -> None:
         facts.append(f"{again} retransmission{'s' * (again != 1)}")
     if facts:
         output.print(f"  {' · '.join(facts)}", style="dim")
+    for line in whole_connection(row, "as far as captured"):
+        output.print(line, style="dim")
 
 
 def show_many(findings: Sequence[Finding]) -> None:
@@ -123,6 +132,7 @@ def show_many(findings: Sequence[Finding]) -> None:
         "Signature": ("sig", str),
         ">Client\nbytes": ("client_bytes", count_text),
         ">Server\nbytes": ("server_bytes", count_text),
+        ">Connection\nbytes": ("connection_bytes", count_text),
         ">Round\ntrips": ("round_trips", count_text),
         ">Connect\nms": ("connect_ms", ms_text),
     }

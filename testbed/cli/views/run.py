@@ -9,10 +9,12 @@ from rich.text import Text
 from pqtls.analysis.model.algorithms import AS_SHIPPED
 from pqtls.analysis.model.axes import size_name
 from pqtls.analysis.model.plural import counted
+from pqtls.analysis.report import deadlines
 from pqtls.analysis.report.cells import Cell, cells_of, mode_of, over_quic
 from pqtls.analysis.report.columns import (
     COUNTS,
     SPREAD,
+    WHOLE,
     by_whole_run,
     columns_of,
     filled,
@@ -62,6 +64,7 @@ from pqtls.testbed.cli.views.figures import (
     setup_lines,
     share_text,
     times_of,
+    whole_connection,
 )
 from pqtls.testbed.cli.views.settings import show_settings, show_transports
 from pqtls.testbed.console import output, print_table, warn
@@ -103,7 +106,14 @@ def _show_cell(row: Cell, in_lab: bool) -> None:
         facts.append(f"{trips:g} round trip{'s' * (trips != 1)} {counted_for}")
     if row["http_status"]:
         facts.append(f"HTTP status {row['http_status']:.0f}")
-    output.print(f"  {' · '.join(facts)}", *_datagrams(row), "", sep="\n", style="dim")
+    output.print(
+        f"  {' · '.join(facts)}",
+        *_datagrams(row),
+        *whole_connection(row, "on average"),
+        "",
+        sep="\n",
+        style="dim",
+    )
     if over_quic(row) and (why := row["why"]):
         output.print(f"  {why[0].upper()}{why[1:]}.\n")
     if row["kem"] == AS_SHIPPED.name:
@@ -154,6 +164,8 @@ def _show_times(cell: Cell) -> None:
             f"  {share_text(cell['share_over_1s'])} of connections took over a second · "
             f"{cell['failures']:,} failed ({share_text(cell['failure_rate'])})"
         )
+    if cell["deadline_ms"]:
+        output.print(f"  {deadlines.sentence(cell)}")
 
 
 def _show_matrix(cells: Sequence[Cell], every: Sequence[Cell], runs: Sequence[Run]) -> None:
@@ -165,10 +177,12 @@ def _show_matrix(cells: Sequence[Cell], every: Sequence[Cell], runs: Sequence[Ru
     if any(cell["kem"] == AS_SHIPPED.name for cell in cells):
         names["chosen_group"] = "Chosen"
     sizes = {"n": "n", "client_bytes": "Client\nbytes", "server_bytes": "Server\nbytes"}
+    sizes |= filled(WHOLE, cells)
     figures = columns_of(sizes | filled(round_trips(cells), cells), count_text)
     time = common_time(cells)
     figures |= time_columns(cells, time) | over_classical(cells, every, runs, time)
-    figures |= columns_of(filled({"share_over_1s": "Over\n1 s"}, cells), share_text)
+    over_1s = columns_of(filled({"share_over_1s": "Over\n1 s"}, cells), share_text)
+    figures |= deadlines.deadline_columns(cells) or over_1s
     figures |= columns_of(filled(COUNTS, cells), count_text)
     figures |= columns_of(filled({"flags": "Host was"}, cells), lambda flags: flags or " ")
     settings, link = ("" if name in names else cells[0][name] for name in axes)
@@ -194,7 +208,7 @@ def _show_remarks(cells: Sequence[Cell]) -> None:
         if any(shown(cell, median(cell)).spread for cell in few):
             text += "\n  The middle half is only the spread of its attempts, between the quartiles."
         texts.append(f"{text}\n  {how_to_get_intervals(few)}")
-    for text in filter(None, texts):
+    for text in filter(None, (*texts, *deadlines.doubts(cells))):
         output.print(f"\n  {text}")
 
 

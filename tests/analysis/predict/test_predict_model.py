@@ -208,9 +208,12 @@ def test_a_search_by_time_finds_what_the_whole_capture_does(chosen):
         row = {"client_port": port_of(each.client), "server_port": port_of(each.server)}
         row |= {"start_s": round(start_ns / 1e9, 5), "first_byte_ms": 0, "last_byte_ms": 0}
         wanted.append(row | {"connect_ms": round((end_ns - start_ns) / 1e6, 3)})
-        expected.append(each.packets[: last + 1])
+        expected.append(each.packets)
     with pytest.MonkeyPatch.context() as patch:
         opened = []
         patch.setattr(measured, "Capture", lambda path: opened.append(path) or Capture(path))
-        assert measured.read_attempts(path, wanted) == expected
+        found = measured.read_attempts(path, wanted)
+    for own, whole in zip(found, expected, strict=True):  # Only empty segments may come too late.
+        assert own == whole[: len(own)]
+        assert not any(packet.new_bytes for packet in whole[len(own) :])
     assert len(opened) == 1  # It did not fall back on reading everything.
