@@ -216,3 +216,19 @@ def test_the_transports_stand_side_by_side_and_share_the_table(browser, tmp_path
         settle(page)
         assert "QUIC is faster" in page.inner_text("#transports tbody")
         assert not re.search("SYN|segment|framing|cubic", page.inner_text("#handshakes"))
+
+
+def test_the_page_has_connection_bytes_and_the_share_over_a_deadline(browser, tmp_path):
+    whole = {"connection_bytes": 2569, "connection_bytes_up": 1000, "connection_bytes_down": 1569}
+    slow = cell("mlkem768", "mldsa44", ([100] * 3 + [3000]) * 5, **whole)
+    write_run(tmp_path / "run", [cell("x25519", "ecdsap256", [100] * 20, **whole), slow])
+    pqtls("report", tmp_path / "run", "--deadline", "2s", "--out", tmp_path / "page.html")
+    with opened(browser, tmp_path / "page.html") as page:
+        assert column(page, "connection_bytes") == ["2,569", "2,569"]
+        assert column(page, "share_over_deadline") == ["0%", "25%"]
+        assert column(page, "share_over_deadline_high") == ["0 to 17%", "8.7 to 49%"]  # Exact.
+        assert "n is too small to tell" in page.inner_text("#sentences")
+        page.click("#table tbody tr:last-child a.cell")
+        tiles = " ".join(page.inner_text("#cell .tiles").split())
+        assert "2,569 1,000 up, 1,569 down" in tiles
+        assert "Missed deadline of 2 s 25% 95 % interval: 8.7 to 49%" in tiles
