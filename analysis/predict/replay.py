@@ -13,9 +13,10 @@ from pqtls.analysis.predict.script import Script, Write
 # OpenSSL refuses early data if the ticket is 10 s older than the hello says (TICKET_AGE_ALLOWANCE).
 # Its rounding to seconds takes up to two of those.
 LATE_HELLO_MS = 8000
-# The empty segments that end a connection. Each end sends its FIN and acknowledges the other's, and
-# the client first acknowledges the end of the response.
-CLIENT_CLOSES, SERVER_CLOSES = 3, 2
+# The client's and the server's empty segments at a connection's end. Each sends its FIN and
+# acknowledges the other's, and the client first acknowledges the end of the response. After early
+# data, both still have something to write, which carries one of those acknowledgements.
+CLOSE, CLOSE_AFTER_EARLY_DATA = (3, 2), (2, 1)
 
 
 class Outcome(NamedTuple):
@@ -66,9 +67,10 @@ def replay_whole(script: Script, link: Link, initial_window: int) -> Whole:
     played, carried = _play(script, flights, link, initial_window)
     if not request_bytes and played[0].arrived_ms[-1] - played[0].sent_ms[0] > LATE_HELLO_MS:
         raise tcp.CannotPredict("the hello takes so long that the server may refuse its early data")
+    empty_up, empty_down = CLOSE if request_bytes else CLOSE_AFTER_EARLY_DATA
     ip_bytes = IpBytes(
-        carried.up + _in_segments(last_up, link.up) + CLIENT_CLOSES * tcp.HEADER_BYTES,
-        carried.down + _in_segments(last_down, link.down) + SERVER_CLOSES * tcp.HEADER_BYTES,
+        carried.up + _in_segments(last_up, link.up) + empty_up * tcp.HEADER_BYTES,
+        carried.down + _in_segments(last_down, link.down) + empty_down * tcp.HEADER_BYTES,
     )
     return Whole(played[-1].arrival_ms(first_byte), played[-1].arrived_ms[-1], ip_bytes)
 

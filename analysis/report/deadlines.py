@@ -65,7 +65,11 @@ def doubts(cells: Sequence[Cell]) -> Iterator[str]:
     judged = with_deadline(cells)
 
     def whose(some: Sequence[Cell]) -> str:
-        which = "any cell" if len(some) == len(judged) else counted(len(some), "cell")
+        which = " and ".join(cell["cell_id"] for cell in some)
+        if len(some) == len(judged):
+            which = "any cell"
+        elif len(some) > 2:
+            which = counted(len(some), "cell")
         return "the share over the deadline" + f" for {which}" * (len(judged) > 1)
 
     known = [cell for cell in judged if cell[SHARE] is not None]

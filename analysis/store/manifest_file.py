@@ -172,7 +172,8 @@ def _absent_keys(value: Any, data: Any, path: str = "") -> Iterator[str]:
         for key, part in parts.items() if isinstance(parts, dict) else enumerate(parts):
             if isinstance(key, int) or key in data:
                 yield from _absent_keys(part, data[key], f"{path}{key}.")
-            elif isinstance(value, Link | Direction | Sampling | Survey):
+            # Runs from before outages in time lack `burst_ms`, and its default is what they had.
+            elif isinstance(value, Link | Direction | Sampling | Survey) and key != "burst_ms":
                 yield path + key
 
 

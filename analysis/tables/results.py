@@ -218,6 +218,7 @@ def _about_the_set(runs: Sequence[Run]) -> Iterator[str]:
     if len({repr((each.versions, each.providers)) for each in manifests}) > 1:
         yield warnings.mixed_runs("software versions")
     yield from warnings.shared_names(manifests)
+    yield from warnings.shared_link_names(manifests)
 
 
 def _lacks_headers(run: Run) -> bool:

@@ -229,6 +229,20 @@ def caveats(manifest: Manifest) -> list[str]:
     return algorithm_caveats([cell.kem for cell in ran], [cell.sig for cell in ran], catalogue)
 
 
+def shared_link_names(manifests: Sequence[Manifest]) -> Iterator[str]:
+    """A named link can change between releases, and a user's own between runs."""
+    meanings = defaultdict(set)
+    for manifest in manifests:
+        for name, link in manifest.scenario.links.items():
+            meanings[name].add(link)
+    for name, links in meanings.items():
+        if len(links) > 1:
+            yield (
+                f"These runs give the name {name} to different links, whose parameters are in "
+                "each run.json. Compare its cells only within a run."
+            )
+
+
 def shared_names(manifests: Sequence[Manifest]) -> Iterator[str]:
     """The names that do not mean one algorithm in all of these runs."""
     numbers: defaultdict[str, dict[str, None]] = defaultdict(dict)

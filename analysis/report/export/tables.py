@@ -91,7 +91,7 @@ def _markdown(rows: Rows, layout: str, notes: Sequence[str]) -> str:
     heading, *body = (map(_markdown_text, row) for row in rows)
     rule = ["--:" if side == "r" else "---" for side in layout]
     table = "".join(f"| {' | '.join(row)} |\n" for row in (heading, rule, *body))
-    return table + "".join(f"\n{note}\n" for note in notes)
+    return table + "".join(f"\n{_markdown_text(note)}\n" for note in notes)
 
 
 def _latex_text(text: str) -> str:

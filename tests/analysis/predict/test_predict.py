@@ -47,6 +47,13 @@ def test_round_trips_segments_and_times_are_those_of_the_link(run):
             assert -0.1 * quickest_ms < off_ms < 0.02 * quickest_ms + computing_ms
 
 
+def test_the_whole_connections_bytes_are_near_those_measured_on_the_link(run):
+    for row in predicted(run, LINK)[0]:
+        cell_id = f"{row['measured_cell_id']}@{LINK}"
+        sizes = [int(r["connection_bytes"]) for r in measured(run) if r["cell_id"] == cell_id]
+        assert 0.95 * min(sizes) <= int(row["predicted_connection_bytes"]) <= 1.05 * max(sizes)
+
+
 def test_the_window_that_it_names_is_the_least_that_removes_the_extra_round_trip(run, tmp_path):
     plain = {row["mode"]: row for row in predicted(run, "rtt=100ms")[0]}["full"]
     assert plain["predicted_round_trips"] == "2"

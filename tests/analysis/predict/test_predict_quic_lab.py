@@ -6,7 +6,7 @@ import io
 import pytest
 
 from tests.support.command import pqtls as here
-from tests.support.product import pqtls, summary
+from tests.support.product import measured, pqtls, summary
 
 pytestmark = [pytest.mark.slow, pytest.mark.untimed]
 
@@ -26,3 +26,9 @@ def test_the_advised_padding_is_the_least_that_saves_the_round_trip(image, tmp_p
     assert [each["round_trips"] for each in real] == ["2", "2", "1"]
     assert row["predicted_round_trips"] == real[0]["round_trips"]
     assert row["predicted_server_segments"] == real[0]["server_segments"]
+    sizes = [
+        int(r["connection_bytes"])
+        for r in measured(tmp_path / "real")
+        if r["cell_id"] == real[0]["cell_id"]
+    ]
+    assert 0.9 * min(sizes) <= int(row["predicted_connection_bytes"]) <= 1.1 * max(sizes)

@@ -230,5 +230,5 @@ def test_the_page_has_connection_bytes_and_the_share_over_a_deadline(browser, tm
         assert "n is too small to tell" in page.inner_text("#sentences")
         page.click("#table tbody tr:last-child a.cell")
         tiles = " ".join(page.inner_text("#cell .tiles").split())
-        assert "2,569 1,000 up, 1,569 down" in tiles
+        assert "2,569 mean; 1,000 up, 1,569 down" in tiles
         assert "Missed deadline of 2 s 25% 95 % interval: 8.7 to 49%" in tiles

@@ -14,6 +14,7 @@ from pqtls.testbed.scenario.resolver import resolve
 from pqtls.testbed.topology.own_server.link_entry import find_entry
 from pqtls.testbed.topology.own_server.placement import CAPTURING, HOST_NETWORK
 from tests.conftest import cannot_run
+from tests.support.bytes.plain_tshark import expected, given, of_run
 from tests.support.own_server.servers import (
     message_bytes,
     on_this_machine,
@@ -204,6 +205,13 @@ def test_a_client_chain_needs_no_root_and_no_remedy_names_a_flag_of_the_lab(serv
     assert sent.message_bytes == message_bytes(servers, "device", "stranger")
     with pytest.raises(PqtlsError, match="bundle of roots, give it as --ca"):
         client(*["root.crt"] * 101)
+
+
+def test_connection_bytes_are_the_sum_that_plain_tshark_gives(image, mutual):
+    sums, attempts = of_run(image, mutual), measured(mutual)
+    assert attempts
+    for row in attempts:
+        assert given(row) == expected(sums, row["block"], row)
 
 
 def test_behind_a_link_the_servers_own_window_decides_the_round_trips(mutual):

@@ -3,6 +3,7 @@
 import pytest
 
 from tests.support.audit import servers as started
+from tests.support.bytes.plain_tshark import expected, given, of_run
 from tests.support.product import manifest, measured, pqtls, summary
 
 pytestmark = [pytest.mark.slow, pytest.mark.untimed]
@@ -22,7 +23,7 @@ def run(image, tmp_path_factory):
         yield measure
 
 
-def test_each_transport_has_its_own_survey(run):
+def test_each_transport_has_its_own_survey(image, run):
     folder = run("quic-no-pq", "--kem", "secp256r1,X25519MLKEM768", "--transport", "tcp,quic")
     assert {(c["kem"], c["transport"]): c["outcome"] for c in summary(folder).values()} == {
         ("secp256r1", "tcp"): "ok",
@@ -30,7 +31,9 @@ def test_each_transport_has_its_own_survey(run):
         ("X25519MLKEM768", "tcp"): "ok",
         ("X25519MLKEM768", "quic"): "unsupported",
     }
+    sums = of_run(image, folder)
     for row in measured(folder):
+        assert given(row) == expected(sums, row["block"], row)
         assert row["http_status"] == "404"
         assert float(row["first_byte_ms"]) > float(row["connect_ms"])
     assert "Groups refused over QUIC" in (folder / "report.html").read_text()
