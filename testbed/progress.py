@@ -8,6 +8,7 @@ from rich.progress_bar import ProgressBar
 from rich.table import Table
 from rich.text import Text
 
+from pqtls.analysis.model.plural import counted
 from pqtls.testbed.console import messages, say
 
 LINE_EVERY_S = 30
@@ -26,8 +27,10 @@ class Progress:
     It is drawn only when told: a refresh thread would take CPU time from the handshakes.
     """
 
-    def __init__(self, total: float, done: float) -> None:
+    def __init__(self, total: float, done: float, waiting_s: float = 0.0) -> None:
+        """`waiting_s` is no work, and comes at the end."""
         self._total = total
+        self._waiting_s = waiting_s
         self._done_before = done
         self._start = self._last_line = time.monotonic()
         self._live = Live(console=messages, auto_refresh=False, transient=True)
@@ -48,9 +51,13 @@ class Progress:
         slowness = (now - self._start + 5) / (max(0.0, done - self._done_before) + 5)
         text = (
             f"{done / self._total:4.0%} · {handshakes:,} handshakes · "
-            f"about {duration((self._total - done) * slowness)} left"
+            f"about {duration((self._total - done) * slowness + self._waiting_s)} left"
         )
         self.draw("Measuring", done / self._total, text)
+
+    def show_waiting(self, done: float, stragglers: int) -> None:
+        what = counted(stragglers, "slow attempt") if stragglers else "the last connections"
+        self.draw("Measuring", min(1.0, done / self._total), f"waiting for {what} to end")
 
     def draw(self, activity: str, share: float, text: str) -> None:
         now = time.monotonic()

@@ -149,7 +149,9 @@ void attempt_run(struct attempt *attempt, union address server, const struct set
     attempt->total_us = now_us() - attempt->start_us;
     SSL_free(connection.ssl);
     session_free(&of_module);
-    if (connection.socket >= 0) {
+    if (attempt->farewell.size) {
+        attempt->farewell.socket = connection.socket;
+    } else if (connection.socket >= 0) {
         hang_up(&connection);
     }
 }

@@ -10,6 +10,15 @@
 /* With more, even one attempt could fill the capture's ring. */
 enum { LARGE_BODY_BYTES = 1 << 20 };
 
+/* What is left of a QUIC connection that has sent its CONNECTION_CLOSE over a lossy link. If that
+ * is lost, the server goes on sending, and must be told again: RFC 9000, section 10.2.1. */
+struct farewell {
+    size_t size; /* 0: there is none, and the socket is closed. */
+    unsigned char datagram[128];
+    int socket;
+    long wait_us; /* For the server's silence. */
+};
+
 /* A figure that the attempt did not get to is -1. */
 struct attempt {
     long client_port;
@@ -36,6 +45,7 @@ struct attempt {
     bool timed_out;
     bool port_taken; /* Nothing was sent; try another client port. */
     char error[256];
+    struct farewell farewell;
 };
 
 union address {

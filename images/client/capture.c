@@ -23,28 +23,27 @@ static bool set_filter(pcap_t *handle, const char *filter) {
     return set;
 }
 
-static void stop_listening(struct capture *capture) {
+long capture_drops(struct capture *capture) {
     struct pcap_stat statistics = {0};
     capture_drain(capture);
-    capture->broken |= pcap_stats(capture->handle, &statistics) != 0;
-    capture->dropped += statistics.ps_drop;
-    pcap_close(capture->handle);
-    capture->handle = NULL;
+    capture->broken |= capture->handle && pcap_stats(capture->handle, &statistics) != 0;
+    return capture->dropped + statistics.ps_drop;
 }
 
-bool capture_on(struct capture *capture, const char *interface, const char *filter, long mtu_bytes,
-                const char *path) {
+void capture_off(struct capture *capture) {
+    capture->dropped = capture_drops(capture);
+    if (capture->handle) {
+        pcap_close(capture->handle);
+        capture->handle = NULL;
+    }
+}
+
+bool capture_on(struct capture *capture, const char *interface, const char *filter,
+                long mtu_bytes) {
     if (capture->handle && strcmp(interface, capture->interface) == 0) {
         return true;
     }
-    if (capture->handle) {
-        stop_listening(capture);
-    }
-    capture->file = capture->file ? capture->file : fopen(path, "w");
-    if (!capture->file) {
-        warn("cannot write %s", path);
-        return false;
-    }
+    capture_off(capture);
     (void)snprintf(capture->interface, sizeof capture->interface, "%s", interface);
     char error[PCAP_ERRBUF_SIZE] = "";
     int frame_bytes = (int)mtu_bytes + ETHER_HDR_LEN;
@@ -71,10 +70,13 @@ bool capture_on(struct capture *capture, const char *interface, const char *filt
 }
 
 static void keep(u_char *user, const struct pcap_pkthdr *header, const u_char *frame) {
-    struct capture *capture = (struct capture *)user;
-    capture->packets++;
-    capture->bytes += header->caplen;
-    capture->truncated += header->caplen < header->len;
+    struct packets *packets = ((struct capture *)user)->sort(frame, header->caplen);
+    if (!packets) {
+        return;
+    }
+    packets->count++;
+    packets->bytes += header->caplen;
+    packets->truncated += header->caplen < header->len;
     uint64_t time_ns = ((uint64_t)header->ts.tv_sec * 1000000000) + header->ts.tv_usec;
     size_t padding = -header->caplen % 4;
     uint32_t head[] = {PACKET_BLOCK,   0,          0, time_ns >> 32, (uint32_t)time_ns,
@@ -82,34 +84,18 @@ static void keep(u_char *user, const struct pcap_pkthdr *header, const u_char *f
     uint32_t tail[] = {0, sizeof head + header->caplen + padding + sizeof(uint32_t)};
     head[1] = tail[1];
     /* The stream's error flag is checked when it is closed. */
-    (void)fwrite(head, sizeof head, 1, capture->file);
-    (void)fwrite(frame, header->caplen, 1, capture->file);
-    (void)fwrite((char *)&tail[1] - padding, padding + sizeof tail[1], 1, capture->file);
+    (void)fwrite(head, sizeof head, 1, packets->file);
+    (void)fwrite(frame, header->caplen, 1, packets->file);
+    (void)fwrite((char *)&tail[1] - padding, padding + sizeof tail[1], 1, packets->file);
 }
 
 void capture_drain(struct capture *capture) {
-    if (pcap_dispatch(capture->handle, -1, keep, (u_char *)capture) < 0 && !capture->broken) {
+    if (capture->handle && pcap_dispatch(capture->handle, -1, keep, (u_char *)capture) < 0 && !capture->broken) {
         warnx("the capture broke: %s", pcap_geterr(capture->handle));
         capture->broken = true;
     }
 }
 
-bool capture_is_full(const struct capture *capture) {
-    return capture->bytes >= FULL_BYTES;
-}
-
-bool capture_close(struct capture *capture) {
-    bool whole = capture->handle != NULL;
-    if (capture->handle) {
-        stop_listening(capture);
-    }
-    if (capture->file) {
-        bool written = !ferror(capture->file);
-        if (fclose(capture->file) != 0 || !written || capture->broken) {
-            warn("cannot finish the capture");
-            whole = false;
-        }
-        capture->file = NULL;
-    }
-    return whole;
+bool packets_full(const struct packets *packets) {
+    return packets->bytes >= FULL_BYTES;
 }

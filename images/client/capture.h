@@ -9,26 +9,32 @@
 #include <pcap/pcap.h>
 #include <stdbool.h>
 
-struct capture {
-    pcap_t *handle;
-    /* pcapng's packet blocks alone. The secrets, which are known last, must stand before them. */
+/* pcapng's packet blocks alone. The secrets, which are known last, must stand before them. */
+struct packets {
     FILE *file;
-    long link_type; /* As that file's header must give it. */
-    long packets;
+    long count;
     long bytes;
-    char interface[IF_NAMESIZE];
-    long dropped; /* Known once it is closed. */
     long truncated;
+};
+
+struct capture {
+    /* Where a frame belongs, or NULL if nowhere. */
+    struct packets *(*sort)(const unsigned char *frame, size_t size);
+    pcap_t *handle;
+    long link_type; /* As a file's header must give it. */
+    char interface[IF_NAMESIZE];
+    long dropped; /* By the handles before this one. */
     bool broken;
 };
 
-/* Starts the file at `path`, or goes on with it on another interface. */
-bool capture_on(struct capture *capture, const char *interface, const char *filter, long mtu_bytes,
-                const char *path);
+/* Starts, or goes on with another interface. */
+bool capture_on(struct capture *capture, const char *interface, const char *filter, long mtu_bytes);
+/* These three are safe on a capture that is off. */
 void capture_drain(struct capture *capture);
-/* Whether it is time to end the block: the capture is held in memory. */
-bool capture_is_full(const struct capture *capture);
-/* Safe on a capture that did not open. Returns whether the file is whole. */
-bool capture_close(struct capture *capture);
+/* Drains it, and counts all that the kernel has dropped so far. */
+long capture_drops(struct capture *capture);
+void capture_off(struct capture *capture);
+/* Whether it is time to end their block: they are held in memory. */
+bool packets_full(const struct packets *packets);
 
 #endif

@@ -6,21 +6,21 @@
 #include <openssl/rand.h>
 #include <unistd.h>
 
-enum {
-    DRAIN_EVERY_US = 10000,
-    REPORT_EVERY_US = US_PER_S, /* Each report wakes the container engine, which costs CPU. */
-};
+enum { DRAIN_EVERY_US = 10000 };
 
-/* The next port whose link state no other attempt is using. */
-static long take_port(struct client *client) {
-    long port = 0;
-    do {
-        port = client->next_port;
-        client->block.ports++;
-        client->next_port = FIRST_PORT + ((port + 1 - FIRST_PORT) % PORTS);
-    } while (client->state_in_use[port % LINK_STATES]);
-    client->state_in_use[port % LINK_STATES] = true;
-    return port;
+static _Thread_local FILE *own_key_log;
+
+static ssize_t write_keys([[maybe_unused]] void *cookie, const char *bytes, size_t size) {
+    /* The stream's error flag is checked when it is closed. */
+    return (ssize_t)fwrite(bytes, 1, size, own_key_log);
+}
+
+FILE *lanes_open_key_log(void) {
+    FILE *file = fopencookie(NULL, "w", (cookie_io_functions_t){.write = write_keys});
+    if (file) { /* Each line then leaves whole, and from the thread that wrote it. */
+        must(setvbuf(file, NULL, _IOLBF, BUFSIZ));
+    }
+    return file;
 }
 
 /* If it cannot be sent, the attempt's losses are as random as ever, and only do not repeat. */
@@ -34,29 +34,42 @@ static void send_seed(union address server, long server_port, long client_port, 
     }
 }
 
-struct attempt lanes_attempt(struct client *client, const struct turn *turn, long seed,
-                             SSL_SESSION **ticket) {
+static struct attempt attempt_on(struct client *client, struct open_block *open, struct flow *flow,
+                                 const struct turn *turn, long seed, SSL_SESSION **ticket) {
     struct setup *setup = &client->setups[turn->setup];
     struct attempt attempt;
-    long tries = 0;
-    block_note_attempt(&client->block, turn);
-    do {
-        attempt = attempt_new(take_port(client));
+    block_note_attempt(&open->block, turn);
+    own_key_log = open->block.key_log;
+    for (;;) {
+        attempt = attempt_new(flow->port);
         must(pthread_mutex_unlock(&client->lock));
         if (seed) {
-            send_seed(client->server, setup->port, attempt.client_port, seed);
+            send_seed(client->blocks.server, setup->port, attempt.client_port, seed);
         }
-        attempt_run(&attempt, client->server, setup, turn, ticket);
+        attempt_run(&attempt, client->blocks.server, setup, turn, ticket);
         must(pthread_mutex_lock(&client->lock));
-        client->state_in_use[attempt.client_port % LINK_STATES] = false;
-    } while (attempt.port_taken && ++tries < PORTS);
+        /* Later ports are the next block's. */
+        if (!attempt.port_taken || open->ended || open->ports >= BLOCK_PORTS + (BLOCK_PORTS / 4)) {
+            break;
+        }
+        flow_free(flow);
+        flow = blocks_take_port(&client->blocks, open);
+    }
     setup->browser_has_ticket = setup->browser && !attempt.stage;
-    capture_drain(&client->block.capture);
+    capture_drain(&client->blocks.capture);
+    flow_end_attempt(flow, &attempt, setup->quic, turn->lossy);
     return attempt;
 }
 
-void lanes_finish(struct client *client, const struct place *place, const struct attempt *attempt) {
-    struct tally *tally = &client->tallies[place->turn->cell];
+struct attempt lanes_attempt(struct client *client, const struct turn *turn, long seed,
+                             SSL_SESSION **ticket) {
+    struct open_block *open = blocks_current(&client->blocks);
+    return attempt_on(client, open, blocks_take_port(&client->blocks, open), turn, seed, ticket);
+}
+
+void lanes_finish(struct open_block *open, const struct place *place,
+                  const struct attempt *attempt) {
+    struct tally *tally = &open->tallies[place->turn->cell];
     if (!attempt->stage) {
         tally->failures = 0;
     } else if (!(attempt->timed_out && place->turn->lossy)) {
@@ -68,12 +81,7 @@ void lanes_finish(struct client *client, const struct place *place, const struct
         tally->spent_us += end_us - from_us;
         tally->last_end_us = end_us;
     }
-    block_record(&client->block, place, attempt, tally->gave_up && attempt->stage);
-    if (end_us - client->reported_us >= REPORT_EVERY_US) {
-        client->reported_us = end_us;
-        (void)printf("%ld\n", client->block.measured);
-        (void)fflush(stdout);
-    }
+    block_record(&open->block, place, attempt, tally->gave_up && attempt->stage);
 }
 
 static void *work(void *argument) {
@@ -85,13 +93,15 @@ static void *work(void *argument) {
     (void)RAND_priv_bytes(&byte, 1);
     must(pthread_mutex_lock(&client->lock));
     while (!client->closing) {
-        if (!lane->place.turn) {
+        if (!lane->open) {
             must(pthread_cond_wait(&lane->work, &client->lock));
             continue;
         }
-        struct attempt attempt = lanes_attempt(client, lane->place.turn, lane->seed, NULL);
-        lanes_finish(client, &lane->place, &attempt);
-        lane->place.turn = NULL;
+        struct attempt attempt =
+            attempt_on(client, lane->open, lane->flow, &lane->turn, lane->seed, NULL);
+        lanes_finish(lane->open, &lane->place, &attempt);
+        lane->open->running--;
+        lane->open = NULL;
         must(pthread_cond_signal(&client->ended));
     }
     must(pthread_mutex_unlock(&client->lock));
@@ -100,7 +110,7 @@ static void *work(void *argument) {
 
 bool lanes_start(struct client *client, const struct place *place, long seed) {
     struct lane *lane = client->lanes;
-    while (lane->place.turn) {
+    while (lane->open) {
         lane++;
     }
     if (!lane->has_thread) {
@@ -111,7 +121,12 @@ bool lanes_start(struct client *client, const struct place *place, long seed) {
         }
         lane->has_thread = true;
     }
+    lane->open = blocks_current(&client->blocks);
+    lane->open->running++;
+    lane->flow = blocks_take_port(&client->blocks, lane->open);
+    lane->turn = *place->turn;
     lane->place = *place;
+    lane->place.turn = &lane->turn;
     lane->seed = seed;
     lane->start_us = now_us();
     must(pthread_cond_signal(&lane->work));
@@ -124,7 +139,7 @@ void lanes_wait(struct client *client, long until_us) {
     struct timespec until = timespec_of(until_us < drain_us ? until_us : drain_us);
     int status = pthread_cond_clockwait(&client->ended, &client->lock, CLOCK_MONOTONIC, &until);
     if (status == ETIMEDOUT && drain_us < until_us) {
-        capture_drain(&client->block.capture);
+        capture_drain(&client->blocks.capture);
     }
 }
 

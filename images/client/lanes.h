@@ -2,29 +2,22 @@
 #ifndef PQTLS_LANES_H
 #define PQTLS_LANES_H
 
-#include "block.h"
+#include "blocks.h"
 #include "threads.h"
 
-/* The link keeps a state for each `client port % LINK_STATES`; see analysis/model/link.py. */
-enum { LINK_STATES = 512, FIRST_PORT = 10240, PORTS = 40 * LINK_STATES };
-/* Stragglers come on top of a cell's lanes. A few link states stay free. */
-enum { MAX_IN_FLIGHT = LINK_STATES - 8 };
+/* Stragglers and closing connections come on top of a cell's lanes. With fewer link states free,
+ * most ports would be passed over. */
+enum { MAX_IN_FLIGHT = LINK_STATES / 8 * 7 };
 enum {
     FAILURES_IN_A_ROW = 3
 }; /* After these, the cell is broken and more attempts tell nothing. */
 
-/* How a cell has fared in this block. */
-struct tally {
-    bool seen;
-    long failures; /* In a row. */
-    bool gave_up;
-    long spent_us; /* With any of its attempts in flight. */
-    long last_end_us;
-};
-
 struct lane {
     struct client *client;
-    struct place place; /* Its `turn` is NULL while the lane is free. */
+    struct open_block *open; /* NULL while the lane is free. */
+    struct place place;
+    struct turn turn; /* A straggler outlives the order that it came from. */
+    struct flow *flow;
     long seed;
     long start_us;
     bool has_thread;
@@ -33,26 +26,26 @@ struct lane {
 };
 
 struct client {
-    union address server;
     struct setup setups[MAX_SETUPS];
     long setup_count;
+    FILE *key_log;        /* Writes to that of the block whose attempt the thread is making. */
     pthread_mutex_t lock; /* Guards the fields below. */
     pthread_cond_t ended; /* Signalled when a lane becomes free. */
-    struct block block;
-    struct tally tallies[MAX_CELLS];
+    struct blocks blocks;
     struct lane lanes[MAX_IN_FLIGHT];
-    bool state_in_use[LINK_STATES];
-    long next_port;
-    long reported_us;
     bool closing;
 };
 
-/* All of these are called with the lock held, and may let go of it meanwhile. */
+FILE *lanes_open_key_log(void);
+
+/* All of these are called with the lock held, and may let go of it meanwhile. Those that start an
+ * attempt do so in the current block, and need a free link state. */
 
 /* Makes an attempt in the calling thread, and records nothing. */
 struct attempt lanes_attempt(struct client *client, const struct turn *turn, long seed,
                              SSL_SESSION **ticket);
-void lanes_finish(struct client *client, const struct place *place, const struct attempt *attempt);
+void lanes_finish(struct open_block *open, const struct place *place,
+                  const struct attempt *attempt);
 /* Hands an attempt to a free lane, which must exist, and which records it. */
 bool lanes_start(struct client *client, const struct place *place, long seed);
 /* Until an attempt ends, but no longer than to `until_us`; it may return sooner. */

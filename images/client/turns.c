@@ -9,10 +9,9 @@
 #include <string.h>
 
 enum {
-    /* Ports whose link state is in use are passed over, and none may come round again in a block.
-     */
-    BLOCK_PORTS = PORTS / 2,
     TICKET_TIMEOUT_US = 120 * US_PER_S,
+    REPORT_EVERY_US = US_PER_S, /* Each report wakes the container engine, which costs CPU. */
+    LOOK_EVERY_US = 500,        /* No thread ends with a close, so it has to be looked for. */
 };
 static const long TICKET_LIFE_US = 12L * 3600 * US_PER_S; /* Half of what nginx.conf gives it. */
 
@@ -22,30 +21,33 @@ struct grid {
     long next_us;
 };
 
-/* When the attempts in flight will let one of this turn start, unless one ends sooner. Without a
- * turn: when none is in flight. */
-static long room_at_us(const struct client *client, const struct turn *turn) {
-    long others_us = 0, own_us = LONG_MAX, own = 0, in_flight = 0;
+static long later(long one_us, long other_us) {
+    return one_us > other_us ? one_us : other_us;
+}
+
+/* When the attempts in flight will let one of this turn start, unless one ends sooner. */
+static long room_at_us(struct client *client, const struct turn *turn) {
+    const struct open_block *open = blocks_current(&client->blocks);
+    long others_us = 0, own_us = LONG_MAX, own = 0;
+    if (blocks_busy_states(&client->blocks, true) >= MAX_IN_FLIGHT) {
+        return LONG_MAX;
+    }
     long time_us = now_us();
     for (const struct lane *lane = client->lanes; lane < client->lanes + MAX_IN_FLIGHT; lane++) {
-        const struct turn *its = lane->place.turn;
-        if (!its) {
+        if (!lane->open) {
             continue;
         }
-        in_flight++;
-        bool patient = turn && turn->patience_us && its->patience_us;
-        long late_us = patient ? lane->start_us + its->patience_us : LONG_MAX;
-        if (!turn || its->cell != turn->cell) {
-            others_us = late_us > others_us ? late_us : others_us;
+        long late_us = turn->patience_us && lane->turn.patience_us
+                           ? lane->start_us + later(turn->patience_us, lane->turn.patience_us)
+                           : LONG_MAX;
+        if (lane->open != open || lane->turn.cell != turn->cell) {
+            others_us = later(late_us, others_us);
         } else if (late_us > time_us) {
             own++;
             own_us = late_us < own_us ? late_us : own_us;
         }
     }
-    if (in_flight == MAX_IN_FLIGHT) {
-        return LONG_MAX;
-    }
-    return turn && own >= turn->lanes && own_us > others_us ? own_us : others_us;
+    return own >= turn->lanes ? later(own_us, others_us) : others_us;
 }
 
 static void await_room(struct client *client, const struct turn *turn) {
@@ -53,6 +55,12 @@ static void await_room(struct client *client, const struct turn *turn) {
     while ((until_us = room_at_us(client, turn)) > now_us()) {
         lanes_wait(client, until_us);
     }
+}
+
+/* Until all that is in flight is a straggler to this turn. */
+static void await_lull(struct client *client, struct turn turn) {
+    turn.cell = -1;
+    await_room(client, &turn);
 }
 
 /* Waits for the first free point on the grid. */
@@ -74,21 +82,36 @@ static bool has_ticket(const struct setup *setup) {
                                  : setup->session || setup->browser_has_ticket;
 }
 
+static bool is_in_flight(const struct client *client, long setup) {
+    for (const struct lane *lane = client->lanes; lane < client->lanes + MAX_IN_FLIGHT; lane++) {
+        if (lane->open && lane->turn.setup == setup) {
+            return true;
+        }
+    }
+    return false;
+}
+
 /* The full handshake that gets a ticket is no attempt of the cell's, so neither its figures nor
  * the cell's time limit apply. */
 static struct attempt fetch_ticket(struct client *client, struct turn turn) {
     struct setup *setup = &client->setups[turn.setup];
     struct attempt attempt;
     SSL_SESSION *ticket = NULL;
-    long tries = 0;
-    turn.timeout_us = turn.timeout_us > TICKET_TIMEOUT_US ? turn.timeout_us : TICKET_TIMEOUT_US;
-    await_room(client, NULL);
-    if (setup->module_context) {
+    long tries = 0, most_us = later(turn.timeout_us, TICKET_TIMEOUT_US);
+    if (setup->module_context) { /* Its stragglers would take the new ticket, or replace it. */
+        while (is_in_flight(client, turn.setup)) {
+            lanes_wait(client, LONG_MAX);
+        }
         setup->module.forget_ticket(setup->module_context);
     }
+    /* Everything waits for it, so where it straggles, a new one takes its place. */
+    turn.timeout_us = turn.patience_us ? turn.patience_us : most_us;
     do {
+        turn.timeout_us = turn.timeout_us < most_us / 2 ? 2 * turn.timeout_us : most_us;
+        tries += turn.timeout_us == most_us;
+        await_lull(client, turn);
         attempt = lanes_attempt(client, &turn, 0, &ticket);
-    } while (attempt.timed_out && turn.lossy && ++tries < FAILURES_IN_A_ROW);
+    } while (attempt.timed_out && turn.lossy && tries < FAILURES_IN_A_ROW);
     SSL_SESSION_free(setup->session);
     setup->session = ticket;
     setup->session_us = now_us();
@@ -112,8 +135,9 @@ static bool give_context(struct setup *setup, FILE **key_log, struct attempt *fa
 /* Gives the setup its context and its ticket, if it lacks them. If that fails, so does the cell. */
 static bool equip(struct client *client, struct place place, bool first_in_block) {
     struct setup *setup = &client->setups[place.turn->setup];
+    struct open_block *open = blocks_current(&client->blocks);
     struct attempt failure = attempt_new(-1);
-    bool ready = give_context(setup, &client->block.key_log, &failure);
+    bool ready = give_context(setup, &client->key_log, &failure);
     /* In mutual TLS, each block's capture must hold the handshake that has the certificate.
      * A server's cache has room for little more than a block's sessions. */
     bool stale = !has_ticket(setup) || now_us() - setup->session_us > TICKET_LIFE_US ||
@@ -125,35 +149,45 @@ static bool equip(struct client *client, struct place place, bool first_in_block
         memcpy(failure.error, fetched.error, sizeof failure.error);
     }
     if (failure.stage) {
-        place.index = client->block.attempts++;
+        place.index = open->block.attempts++;
         place.warmup = true;
-        client->tallies[place.turn->cell].gave_up = true;
-        block_record(&client->block, &place, &failure, true);
+        open->tallies[place.turn->cell].gave_up = true;
+        block_record(&open->block, &place, &failure, true);
     }
     return !failure.stage;
 }
 
-static bool wants_more(const struct client *client, const struct turn *turn, long started) {
-    const struct tally *tally = &client->tallies[turn->cell];
+static bool wants_more(const struct open_block *open, const struct turn *turn, long started) {
+    const struct tally *tally = &open->tallies[turn->cell];
     long measured = started - turn->warmups;
     bool spent = turn->limit_us && tally->spent_us >= turn->limit_us;
-    bool full = measured > 0 && capture_is_full(&client->block.capture);
+    bool full = measured > 0 && packets_full(&open->block.packets);
     return !tally->gave_up && !full && measured < turn->count &&
            (measured < turn->needed || !spent);
 }
 
+static void report_progress(const struct open_block *open) {
+    static long reported_us;
+    if (now_us() - reported_us >= REPORT_EVERY_US) {
+        reported_us = now_us();
+        (void)printf("%ld\n", open->started);
+        (void)fflush(stdout);
+    }
+}
+
 static bool take_turn(struct client *client, const struct turn *turn, struct grid *grid) {
-    struct tally *tally = &client->tallies[turn->cell];
+    struct open_block *open = blocks_current(&client->blocks);
+    struct tally *tally = &open->tallies[turn->cell];
     bool first_in_block = !tally->seen;
     if (first_in_block) {
         *tally = (struct tally){.seen = true, .failures = turn->failures};
     }
-    if (!wants_more(client, turn, 0)) {
+    if (!wants_more(open, turn, 0)) {
         return true;
     }
     await_room(client, turn);
-    block_note_turn(&client->block, turn);
-    struct place place = {.turn = turn, .turn_number = client->block.turns++};
+    block_note_turn(&open->block, turn);
+    struct place place = {.turn = turn, .turn_number = open->block.turns++};
     place.yardstick_ns = yardstick_ns();
     if (!equip(client, place, first_in_block)) {
         return true;
@@ -161,38 +195,48 @@ static bool take_turn(struct client *client, const struct turn *turn, struct gri
     /* Handing an attempt to another thread would only cost time. */
     bool alone = turn->lanes == 1 && !turn->patience_us &&
                  client->setups[turn->setup].body_bytes < LARGE_BODY_BYTES;
-    for (long started = 0; wants_more(client, turn, started); started++) {
+    for (long started = 0; wants_more(open, turn, started); started++) {
         await_room(client, turn);
         await_start(client, turn, grid);
         /* rustls and Chromium spend a ticket on each attempt, and a failed one brings none. */
-        if (!wants_more(client, turn, started) || !equip(client, place, false)) {
+        if (!wants_more(open, turn, started) || !equip(client, place, false)) {
             break;
         }
-        place.index = client->block.attempts++;
+        place.index = open->block.attempts++;
         place.warmup = started < turn->warmups;
+        tally->started += !place.warmup;
+        open->started += !place.warmup;
         long seed = turn->seed && !place.warmup ? turn->seed + started - turn->warmups : 0;
         if (alone) {
             struct attempt attempt = lanes_attempt(client, turn, seed, NULL);
-            lanes_finish(client, &place, &attempt);
+            lanes_finish(open, &place, &attempt);
         } else if (!lanes_start(client, &place, seed)) {
             return false;
         }
+        report_progress(open);
     }
     return true;
 }
 
 bool turns_take(struct client *client, const struct turn *turns, long count, long limit_us,
                 long *taken) {
+    const struct open_block *open = blocks_current(&client->blocks);
     struct grid grid = {.cell = -1};
     long stop_us = now_us() + limit_us;
     bool whole = true;
     for (*taken = 0; whole && *taken < count;) {
         whole = take_turn(client, &turns[(*taken)++], &grid);
-        if (now_us() >= stop_us || capture_is_full(&client->block.capture) ||
-            client->block.ports >= BLOCK_PORTS) {
+        if (now_us() >= stop_us || packets_full(&open->block.packets) ||
+            open->ports >= BLOCK_PORTS) {
             break;
         }
     }
-    await_room(client, NULL);
+    const struct turn last = *taken ? turns[*taken - 1] : (struct turn){.lanes = 1};
+    await_lull(client, last);
+    /* The states that stay busy are lost to the next link. */
+    long most_busy = last.patience_us ? LINK_STATES / 2 : 0;
+    while (blocks_busy_states(&client->blocks, false) > most_busy) {
+        lanes_wait(client, now_us() + LOOK_EVERY_US);
+    }
     return whole;
 }

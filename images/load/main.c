@@ -25,6 +25,13 @@ static union address server;
 static struct watched watched = {.first_port = SAMPLE_PORT, .ports = SAMPLE_PORTS};
 static struct block block;
 
+static struct packets *sort_packet([[maybe_unused]] const unsigned char *frame,
+                                   [[maybe_unused]] size_t size) {
+    return &block.packets;
+}
+
+static struct capture capture = {.sort = sort_packet};
+
 struct order {
     const char *interface;
     struct turn turn; /* Its `setup`, `cell` and `round`. */
@@ -136,8 +143,8 @@ static bool load(const struct order *order) {
                              .seed = order->seed,
                              .in_series = order->in_series,
                              .lock = PTHREAD_MUTEX_INITIALIZER};
-    if ((!block.record && !block_open(&block, own_cpu_us)) ||
-        !block_capture(&block, order->interface, &watched, setups, setup_count)) {
+    if ((!block.record && !block_open(&block, 0, &capture, own_cpu_us)) ||
+        !watch(&capture, order->interface, &watched, setups, setup_count)) {
         return false;
     }
     bool equipped = equip(turn.target, order);
@@ -147,10 +154,15 @@ static bool load(const struct order *order) {
     record(order, &turn.sample, false, false);
     record(order, &turn.fault, false, true);
     block.turns++;
-    capture_drain(&block.capture);
+    capture_drain(&capture);
     bool printed = print_turn(&turn, !equipped || turn.fault.start_us);
     free(turn.arrivals);
     return printed;
+}
+
+static bool finish_block(void) {
+    capture_off(&capture);
+    return block.record && block_end(&block) && block_close(&block);
 }
 
 /* Returns the exit status: 2 for a bad order, and 1 for any other fault. */
@@ -165,10 +177,10 @@ static int obey(char *fields) {
         return parse_load(fields, &order) ? !load(&order) : 2;
     }
     if (strcmp(word, "report") == 0) {
-        return !block_report();
+        return !block_report(&block);
     }
     if (strcmp(word, "end") == 0) {
-        return !(block_close(&block) && puts("done") >= 0 && fflush(stdout) == 0);
+        return !(finish_block() && puts("{\"closed_blocks\": 1}") >= 0 && fflush(stdout) == 0);
     }
     warnx("'%s' is no order, or is one too many", word);
     return 2;
@@ -201,7 +213,7 @@ int main(int argc, char **argv) {
         status = obey(line);
     }
     free(line);
-    (void)block_close(&block);
+    (void)finish_block();
     for (long i = 0; i < setup_count; i++) {
         shortcuts_forget(&targets[i].memory);
         SSL_SESSION_free(setups[i].session);

@@ -9,7 +9,7 @@ from typing import Literal, Protocol
 from pqtls.analysis.capture.pcap import file_header
 from pqtls.analysis.model.axes import Settings
 from pqtls.analysis.store.evidence import CAPTURE, KEY_LOG, BatchNote, Block, HostState
-from pqtls.testbed.stacks.turns import Order
+from pqtls.testbed.stacks.turns import Headway, Order
 
 
 @dataclass(frozen=True)
@@ -73,6 +73,29 @@ def longest_pause_s(reports: Iterable[str], since: float) -> float:
     return max((length_s for ago_s, length_s in pauses if ago_s <= within_s), default=0.0)
 
 
+@dataclass(frozen=True)
+class Status:
+    """The client's answer. A block stays open after its turns, until its last connection is over."""
+
+    taken: int = 0  # The turns that it had time and room for.
+    next_port: int = 0
+    busy_states: Sequence[int] = ()  # Those of the link that connections still use.
+    running: int = 0  # Attempts.
+    closed_blocks: int = 0  # So many of the oldest can be reported.
+    has_room: bool = True  # For another block, before any is reported.
+    # Of a block that has just ended: a batch, its measured attempts, their microseconds, and
+    # whether it is given up.
+    tallies: Sequence[tuple[int, int, int, int]] = ()
+
+
+def headway_of(status: Status, cell_ids: Sequence[str]) -> dict[str, Headway]:
+    """`cell_ids` are in the order of their batches."""
+    return {
+        cell_ids[batch]: Headway(started, spent_us / 1e6, bool(gave_up))
+        for batch, started, spent_us, gave_up in status.tallies
+    }
+
+
 class Client(Protocol):
     """It must be closed once it has been started."""
 
@@ -85,16 +108,19 @@ class Client(Protocol):
         orders: Sequence[Order],
         limit_s: float,
         progress: Callable[[int], None],
-    ) -> int:
-        """Adds turns to the block, and returns how many it had time and room for: at least one."""
+    ) -> Status:
+        """Adds turns to the block, as many as it has time and room for: at least one."""
 
-    def end_block(self) -> None: ...
+    def end_block(self) -> Status: ...
+
+    def wait(self) -> Status:
+        """For the connections that are left, but no longer than a second."""
 
     def report(self, folder: Path) -> Totals:
-        """Leaves the block's record, key log and capture in `folder`."""
+        """Leaves the oldest block's record, key log and capture in `folder`. It must be closed."""
 
-    def last_batch(self) -> int:
-        """That of the turn in which the client has crashed."""
+    def last_setup(self) -> int:
+        """That of the attempt in which the client has crashed."""
 
     def close(self) -> None: ...
 

@@ -6,16 +6,18 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import cache
 from pathlib import Path
 
+from pqtls.analysis.model.link import LINK_STATES
 from pqtls.analysis.store.evidence import CLIENT_RECORD, KEY_LOG, HostState
 from pqtls.testbed.engine.node import Node
 from pqtls.testbed.engine.process import Program
 from pqtls.testbed.engine.toolbox import pack
-from pqtls.testbed.stacks.client import ClientConfig, Totals, write_capture
+from pqtls.testbed.stacks.client import ClientConfig, Status, Totals, write_capture
 from pqtls.testbed.stacks.others.chromium import browser_files
 from pqtls.testbed.stacks.others.modules import BROWSER, MODULES, file_name
 from pqtls.testbed.stacks.turns import Order
 
-FIRST_PORT, PORTS = 10240, 20480  # As in images/client/lanes.h.
+FIRST_PORT, PORTS = 10240, 20480  # As in images/client/flows.h.
+MAX_IN_FLIGHT = LINK_STATES // 8 * 7  # As in images/client/lanes.h.
 REPLIES = ("lab", "any", "none")  # This and the next as in images/client/plan.h.
 MAX_SETUPS = 1024
 
@@ -137,20 +139,22 @@ class ClientProgram:
         orders: Sequence[Order],
         limit_s: float,
         progress: Callable[[int], None],
-    ) -> int:
+    ) -> Status:
         go = order_line("go", interface=interface, limit_us=max(0, round(limit_s * 1e6)))
         assert self._program
         line = self._program.ask("".join((*map(_turn_line, orders), go)))
         while line.isdigit():
             progress(int(line))
             line = self._program.read_line()
-        _, taken, next_port = line.split()
-        self._next_port = int(next_port)
-        return int(taken)
+        return self._status(line)
 
-    def end_block(self) -> None:
+    def end_block(self) -> Status:
         assert self._program
-        self._program.ask("end\n")
+        return self._status(self._program.ask("end\n"))
+
+    def wait(self) -> Status:
+        assert self._program
+        return self._status(self._program.ask("wait\n"))
 
     def report(self, folder: Path) -> Totals:
         assert self._program
@@ -160,13 +164,18 @@ class ClientProgram:
         write_capture(folder, link_type, files["packets"], files[KEY_LOG])
         return _totals(files)
 
-    def last_batch(self) -> int:
-        return int(self._node.run("pqtls-measure", "cell").strip() or 0)
+    def last_setup(self) -> int:
+        return int(self._node.run("pqtls-measure", "setup").strip() or 0)
 
     def close(self) -> None:
         program, self._program = self._program, None
         if program:
             program.kill()
+
+    def _status(self, line: str) -> Status:
+        status = Status(**json.loads(line))
+        self._next_port = status.next_port
+        return status
 
     def _command(self, mtu_bytes: int) -> tuple[object, ...]:
         return "pqtls-client", self._server_address, mtu_bytes, self._next_port

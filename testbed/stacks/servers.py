@@ -1,7 +1,7 @@
 """Chooses a cell's server stack, and runs the stacks in the server's container."""
 
 import json
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Container, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
 from itertools import count
@@ -9,7 +9,7 @@ from pathlib import Path
 
 from pqtls.analysis.model.axes import Settings
 from pqtls.analysis.model.mode import Mode
-from pqtls.analysis.store.evidence import SERVER_COLUMNS, SERVER_LOG, SERVER_RECORD, read_served
+from pqtls.analysis.store.evidence import SERVER_COLUMNS, SERVER_LOG, SERVER_RECORD, Served
 from pqtls.testbed.engine.node import CommandError, Node
 from pqtls.testbed.engine.process import Program
 from pqtls.testbed.engine.toolbox import pack
@@ -44,6 +44,28 @@ class Usage:
     cpu_ns: int
     memory_bytes: int
     yardstick_ns: int
+
+
+@dataclass(frozen=True)
+class ServerReport:
+    log: str
+    served: Sequence[Served]
+    pauses: str  # What `pqtls-pulse` printed.
+
+    @property
+    def cpu_s(self) -> float:
+        return sum({each.client_port: each.cpu_ns for each in self.served}.values()) / 1e9
+
+
+def write_reports(folder: Path, reports: Sequence[ServerReport], ports: Container[int]) -> None:
+    """Leaves the servers' evidence of the connections from these ports in a block's folder."""
+    rows = (row for report in reports for row in report.served if row.client_port in ports)
+    record = "".join(",".join(map(str, row)) + "\n" for row in (SERVER_COLUMNS, *rows))
+    for name, text in (
+        (SERVER_LOG, "".join(each.log for each in reports)),
+        (SERVER_RECORD, record),
+    ):
+        (folder / name).write_text(text, encoding="utf-8")
 
 
 class Servers:
@@ -82,19 +104,14 @@ class Servers:
             self._find_refused(list(self.ports))
             self._start(list(self.ports))
 
-    def report(self, folder: Path) -> tuple[float, str]:
-        """Leaves the evidence since the last report in `folder`.
-
-        Returns the servers' CPU seconds in it, and what `pqtls-pulse` printed.
-        """
+    def report(self) -> ServerReport:
+        """Of the time since the last one."""
         assert self._reporter
         files = self._reporter.ask_for_files("\n")
         texts = {name: content.decode(errors="replace") for name, content in files.items()}
         log = "".join(server.read_log(texts) for server in SERVERS)
-        record = f"{','.join(SERVER_COLUMNS)}\n{texts[SERVER_RECORD]}"
-        for name, text in ((SERVER_LOG, log), (SERVER_RECORD, record)):
-            (folder / name).write_text(text, encoding="utf-8")
-        return sum(each.cpu_ns for each in read_served(folder).values()) / 1e9, texts["pauses.txt"]
+        served = [Served(*map(int, line.split(","))) for line in texts[SERVER_RECORD].splitlines()]
+        return ServerReport(log, served, texts["pauses.txt"])
 
     def usage(self, *, memory: bool = False) -> Usage:
         """Under load."""

@@ -3,13 +3,14 @@
 import hashlib
 from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from pqtls.analysis.model.cell import Cell
+from pqtls.analysis.model.link import Link
+from pqtls.testbed.link.netem import can_shape
 
-# A block is what an interruption can lose. No turn starts after BLOCK_S, or on a lossy link, where
-# a block's end must wait for the stragglers, after LOSSY_BLOCK_S.
+# A block is what an interruption can lose. No turn starts after this.
 BLOCK_S = 20
-LOSSY_BLOCK_S = 30
 
 
 @dataclass(frozen=True)
@@ -19,6 +20,24 @@ class Pace:
     timeout_s: float
     # An attempt older than this is a straggler, and holds up nobody. 0: each is waited for.
     patience_ms: float = 0.0
+    cost_class: int = 0  # Rises with the CPU time that a straggler may take from other attempts.
+    wave_ms: float = 0.0  # About how long the next turn waits after this one's last start.
+
+
+class Company(NamedTuple):
+    """What cells have in common that run beside each other's stragglers."""
+
+    cost_class: int
+    path: tuple[object, ...]  # What a link sets for all connections at once.
+
+    def may_follow(self, other: "Company") -> bool:
+        return self.path == other.path and self.cost_class >= other.cost_class
+
+
+def company_of(link: Link, pace: Pace) -> Company | None:
+    """None for a cell that leaves no straggler behind, and suffers none."""
+    path = link.up.mtu_bytes, link.down.mtu_bytes, link.initcwnd, link.congestion, can_shape(link)
+    return Company(pace.cost_class, path) if pace.patience_ms else None
 
 
 @dataclass(frozen=True)
@@ -33,6 +52,14 @@ class Turn:
     needed: int = 0  # Those of `count` that are made even when `limit_s` is spent.
     limit_s: float | None = None  # The cell's time in the whole block.
     failures: int = 0  # In a row, when the block began.
+
+
+class Headway(NamedTuple):
+    """What a cell has had of a block, by the end of the block's turns."""
+
+    started: int  # Attempts, less warm-ups.
+    seconds: float
+    gave_up: bool
 
 
 def draw(*key: object) -> int:

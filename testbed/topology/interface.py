@@ -1,6 +1,7 @@
 """What the runner needs of a topology: a place where the client and the server run."""
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
@@ -12,9 +13,10 @@ from pqtls.testbed.console import warn
 from pqtls.testbed.link.network import Network
 from pqtls.testbed.sensors.monitor import Board
 from pqtls.testbed.stacks.algorithms.module_file import ProviderFile
+from pqtls.testbed.stacks.client import Status
 from pqtls.testbed.stacks.provider import Providers
-from pqtls.testbed.stacks.turns import Pace, Turn
-from pqtls.testbed.topology.lab import LabParts
+from pqtls.testbed.stacks.turns import Headway, Pace, Turn
+from pqtls.testbed.topology.lab import BlocksLostError, LabParts
 
 
 class Measurer(Protocol):
@@ -23,19 +25,42 @@ class Measurer(Protocol):
     def serve(self, cells: Sequence[Cell], /) -> list[Cell]:
         """Gets ready for as many of these as it can hold, and returns those."""
 
-    def measure(
+    def take(
         self,
         plan: Sequence[Turn],
         seed: int,
-        folder: Path,
         progress: Callable[[int], None] = ...,
         /,
         *,
         warm_up: bool = True,
-    ) -> Block:
-        """Takes the plan's first turns, as many as fill a block, and writes their evidence."""
+    ) -> dict[str, Headway]:
+        """Takes the plan's first turns, as many as fill a block. Its stragglers may go on.
+
+        This and the next two raise `BlocksLostError` if every block that is not collected is gone.
+        """
+
+    def wait(self) -> None:
+        """For stragglers, but no longer than a second."""
+
+    def collect(self, folder: Path) -> Block:
+        """Writes the evidence of the oldest block, which must be closed."""
+
+    @property
+    def status(self) -> Status: ...
 
     def close(self) -> None: ...
+
+
+def measure_block(
+    measurer: Measurer, plan: Sequence[Turn], seed: int, folder: Path, *, warm_up: bool = True
+) -> Block:
+    """One block, from its first turn to its evidence, while no other is open."""
+    while True:
+        with suppress(BlocksLostError):
+            measurer.take(plan, seed, warm_up=warm_up)
+            while not measurer.status.closed_blocks:
+                measurer.wait()
+            return measurer.collect(folder)
 
 
 @dataclass(frozen=True)

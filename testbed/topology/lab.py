@@ -2,23 +2,34 @@
 
 import math
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections import deque
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, replace
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
 from itertools import groupby
 from pathlib import Path
 
 from pqtls.analysis.model.cell import Cell
 from pqtls.analysis.model.link import UNSHAPED
 from pqtls.analysis.model.manifest import now
-from pqtls.analysis.store.evidence import BatchNote, Block
+from pqtls.analysis.store.evidence import BatchNote, Block, read_records
 from pqtls.testbed.console import warn
 from pqtls.testbed.engine.node import CRASHES, CommandError, Node
 from pqtls.testbed.link import Network
-from pqtls.testbed.stacks.client import Client, ClientConfig
+from pqtls.testbed.stacks.client import Client, ClientConfig, Status, headway_of
 from pqtls.testbed.stacks.config import CellConfig
-from pqtls.testbed.stacks.servers import Servers, server_for
-from pqtls.testbed.stacks.turns import BLOCK_S, LOSSY_BLOCK_S, Pace, Turn, draw, orders_for
+from pqtls.testbed.stacks.servers import ServerReport, Servers, write_reports
+from pqtls.testbed.stacks.turns import (
+    BLOCK_S,
+    Company,
+    Headway,
+    Pace,
+    Turn,
+    company_of,
+    draw,
+    orders_for,
+)
 
 MEMORY_BYTES = 256 << 20  # For the setups that are served at once.
 
@@ -34,6 +45,21 @@ class LabParts:
     at_server: Mapping[str, bytes]  # Modules, by their files' names.
     configs: Mapping[str, CellConfig]  # By setup.
     most_setups: int
+
+
+class BlocksLostError(Exception):
+    """The client has crashed, and is ready again."""
+
+
+@dataclass
+class OpenBlock:
+    """One whose turns are over, and whose evidence is not collected yet."""
+
+    started: str
+    since: float  # The same moment, by `time.time()`.
+    batches: Sequence[tuple[Cell, Pace]]
+    # The servers' first report is of its turns. The later ones may have its stragglers.
+    reports: list[ServerReport] = field(default_factory=list)
 
 
 class Lab:
@@ -56,6 +82,9 @@ class Lab:
         self._setups: dict[str, int] = {}
         self._warm: set[str] = set()
         self._crashes: dict[str, list[str]] = {}
+        self._open: deque[OpenBlock] = deque()
+        self._company: Company | None = None  # That of the latest turn.
+        self.status = Status()
 
     def serve(self, cells: Sequence[Cell]) -> list[Cell]:
         setups = sorted({cell.setup for cell in cells}, key=lambda setup: (draw(setup), setup))
@@ -83,41 +112,68 @@ class Lab:
         self._server.close()
         self._group = []
 
-    def measure(
+    def take(
         self,
         plan: Sequence[Turn],
         seed: int,
-        folder: Path,
         progress: Callable[[int], None] = lambda _: None,
         /,
         *,
         warm_up: bool = True,
-    ) -> Block:
-        by_cell = {turn.cell.id: turn for turn in plan}
-        batches = {cell_id: number for number, cell_id in enumerate(by_cell)}
-        while True:
-            started, since = now(), time.time()
-            try:
-                self._take(plan, batches, seed, progress, warm_up)
-                break
-            except CommandError as error:
-                if error.status not in CRASHES:
-                    raise
-                crashed = list(by_cell.values())[self._client.last_batch()].cell
-                self._restart_after_crash(crashed, CRASHES[error.status], error)
-        return self._report(folder, started, since, [(t.cell, t.pace) for t in by_cell.values()])
+    ) -> dict[str, Headway]:
+        by_cell = {turn.cell.id: (turn.cell, turn.pace) for turn in plan}
+        ids, block = list(by_cell), OpenBlock(now(), time.time(), list(by_cell.values()))
+        with self._surviving_crashes():
+            self._take(plan, {key: n for n, key in enumerate(ids)}, seed, progress, warm_up)
+            self._end(block)
+        return headway_of(self.status, ids)
 
-    def _report(
-        self, folder: Path, started: str, since: float, batches: Sequence[tuple[Cell, Pace]]
-    ) -> Block:
-        with ThreadPoolExecutor(2) as pool:
-            served = pool.submit(self._server.report, folder)
+    def wait(self) -> None:
+        with self._surviving_crashes():
+            self.status = self._client.wait()
+
+    def collect(self, folder: Path) -> Block:
+        with self._surviving_crashes(), ThreadPoolExecutor(2) as pool:
+            served = pool.submit(self._hear_servers)
             reported = pool.submit(self._client.report, folder)
             self._network.check()
             pauses = self._network.pauses()
-            (server_cpu_s, at_server), totals = served.result(), reported.result()
-        notes = (self._note(*batch) for batch in batches)
-        return totals.block(started, server_cpu_s, notes, since, at_server, pauses)
+            served.result()
+            totals = reported.result()
+        block = self._open.popleft()
+        self.status = replace(self.status, closed_blocks=self.status.closed_blocks - 1)
+        ports = {record.client_port or 0 for record in read_records(folder)}
+        write_reports(folder, block.reports, ports)
+        notes = (self._note(*batch) for batch in block.batches)
+        first, last = block.reports[0], block.reports[-1]
+        return totals.block(block.started, first.cpu_s, notes, block.since, last.pauses, pauses)
+
+    def _end(self, block: OpenBlock) -> None:
+        self.status = self._client.end_block()
+        self._open.append(block)
+        if not self.status.closed_blocks:  # Or `collect` comes next, and does this.
+            self._network.check()
+            self._hear_servers()
+
+    def _hear_servers(self) -> None:
+        report = self._server.report()
+        for block in self._open:
+            block.reports.append(report)
+
+    @contextmanager
+    def _surviving_crashes(self) -> Iterator[None]:
+        try:
+            yield
+        except CommandError as error:
+            if error.status not in CRASHES:
+                raise
+            setup, crash = list(self._setups)[self._client.last_setup()], CRASHES[error.status]
+            if self._crash(setup):  # It has made no attempt of that setup.
+                raise
+            warn(f"The client crashed ({crash}) in {setup}. Its block is measured again.")
+            self._crashes.setdefault(setup, []).append(crash)
+            self._start_client()
+            raise BlocksLostError from error
 
     def _start_client(self) -> None:
         def entry(setup: str) -> tuple[ClientConfig, int]:
@@ -130,18 +186,13 @@ class Lab:
         mtu_bytes = max(way.mtu_bytes for link in links for way in (link.up, link.down))
         self._client.start(list(map(entry, self._setups)), mtu_bytes)
         self._warm.clear()
+        self._open.clear()
+        self.status = Status()
 
     def _crash(self, setup: str) -> str:
         """One crash may have been a straggler's. A second one in the same cell's turn fails it."""
         crashes = self._crashes.get(setup, [])
         return crashes[-1] if len(crashes) > 1 else ""
-
-    def _restart_after_crash(self, cell: Cell, crash: str, error: CommandError) -> None:
-        if self._crash(cell.setup):  # It has made no attempt of that cell.
-            raise error
-        warn(f"The client crashed ({crash}) in {cell.id}. Its block is measured again.")
-        self._crashes.setdefault(cell.setup, []).append(crash)
-        self._start_client()
 
     def _take(
         self,
@@ -152,13 +203,21 @@ class Lab:
         warm_up: bool,
     ) -> None:
         start = time.monotonic()
-        for number, (link, turns) in enumerate(groupby(plan, key=lambda turn: turn.cell.link)):
-            leg, spent_s = list(turns), time.monotonic() - start
+        legs = groupby(
+            plan, key=lambda turn: (turn.cell.link, company_of(turn.cell.link, turn.pace))
+        )
+        for number, ((link, company), turns) in enumerate(legs):
+            leg = list(turns)
+            if number and time.monotonic() - start >= BLOCK_S:
+                break
+            if not (company and self._company and company.may_follow(self._company)):
+                while self.status.busy_states:
+                    self.status = self._client.wait()
             if number:
-                if spent_s >= BLOCK_S:
-                    break
                 self._network.check()
-            self._network.apply(link, draw(seed, link.name, leg[0].round, leg[0].cell.id))
+            link_seed = draw(seed, link.name, leg[0].round, leg[0].cell.id)
+            self._network.apply(link, link_seed, self.status.busy_states)
+            self._company = company
             # The lab has idled since its last leg. Only a shaped link's attempts always meet that.
             cooled = set() if link.shaped else {leg[0].cell.id}
             orders = orders_for(
@@ -168,15 +227,12 @@ class Lab:
                 self._warm - cooled if warm_up else batches.keys(),
                 seed if self._network.takes_seeds else None,
             )
-            left_s = (LOSSY_BLOCK_S if link.lossy else BLOCK_S) - spent_s
-            taken = self._client.run(self._network.capture_interface, orders, left_s, progress)
-            self._warm |= {order.turn.cell.id for order in orders[:taken] if order.warmups}
-            if not server_for(leg[taken - 1].cell).overlaps:
-                # Its server waits for the client's FIN, which the next link would drop.
-                time.sleep(link.rtt_ms / 1e3)
-            if taken < len(leg):
+            interface, left_s = self._network.capture_interface, start + BLOCK_S - time.monotonic()
+            self.status = self._client.run(interface, orders, left_s, progress)
+            taken = orders[: self.status.taken]
+            self._warm |= {order.turn.cell.id for order in taken if order.warmups}
+            if len(taken) < len(leg):
                 break
-        self._client.end_block()
 
     def _note(self, cell: Cell, pace: Pace) -> BatchNote:
         config = self._configs[cell.setup]

@@ -16,7 +16,7 @@ from pqtls.testbed.link.network import Network
 from pqtls.testbed.stacks.generator import Generator, LoadOrder, on_cpus
 from pqtls.testbed.stacks.servers import Servers, Usage
 from pqtls.testbed.stacks.turns import Pace
-from pqtls.testbed.topology.lab import Lab, LabParts
+from pqtls.testbed.topology.lab import Lab, LabParts, OpenBlock
 
 FIRST_PATIENCE_S = 120  # As in images/load/main.c.
 # After an overload, the server counts as idle once it has used under this share of so long a wait.
@@ -24,7 +24,7 @@ IDLE_SHARE, SETTLE_S, MOST_SETTLING_S = 0.2, 0.05, 120
 
 
 @dataclass
-class OpenBlock:
+class LoadBlock:
     turns: list[LoadTurn]
     cells: dict[str, Cell]  # By id, in the order of their batches.
     closed: Block | None = None
@@ -51,20 +51,20 @@ class LoadedLab(Lab):
         return self.serve(cells)
 
     @contextmanager
-    def block(self, folder: Path) -> Iterator[OpenBlock]:
+    def block(self, folder: Path) -> Iterator[LoadBlock]:
         """Leaves the evidence of the turns that are taken in it in `folder`."""
         started, since = now(), time.time()
-        self._link, block = None, OpenBlock([], {})
+        self._link, block = None, LoadBlock([], {})
         yield block
         self._leave_link()
-        self._generator.end_block()
         write_turns(folder, block.turns)
         pace = Pace(1, 0, FIRST_PATIENCE_S)
-        closed = self._report(folder, started, since, [(c, pace) for c in block.cells.values()])
+        self._end(OpenBlock(started, since, [(cell, pace) for cell in block.cells.values()]))
+        closed = self.collect(folder)
         server_cpu_s = sum(turn.note.server_cpu_s for turn in block.turns)
         block.closed = replace(closed, host=replace(closed.host, server_cpu_s=server_cpu_s))
 
-    def take(self, block: OpenBlock, cell: Cell, kind: Kind, order: LoadOrder) -> LoadTurn:
+    def load(self, block: LoadBlock, cell: Cell, kind: Kind, order: LoadOrder) -> LoadTurn:
         link = cell.link.bare if order.held or kind == "cost" else cell.link
         if link != self._link:
             self._leave_link()

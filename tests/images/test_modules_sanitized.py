@@ -19,7 +19,7 @@ from pqtls.testbed.stacks.config import config_of
 from pqtls.testbed.stacks.others.modules import files_at
 from pqtls.testbed.stacks.pairing import overlaps
 from pqtls.testbed.stacks.provider import Providers
-from pqtls.testbed.stacks.servers import Servers
+from pqtls.testbed.stacks.servers import Servers, write_reports
 from pqtls.testbed.stacks.turns import Order, Pace, Turn
 from tests.conftest import ROOT
 
@@ -67,10 +67,10 @@ def test_no_sanitizer_finds_a_fault(stack_images, checks_image, tmp_path):
             paces = [Pace(8 if overlaps(cell) else 1, 0, 60) for cell in cells]
             turns = [Turn(cell, pace, ATTEMPTS) for cell, pace in zip(cells, paces, strict=True)]
             orders = [Order(turn, number, number) for number, turn in enumerate(turns * 2)]
-            assert client.run("lo", orders, 600, lambda _: None) == len(orders)
+            assert client.run("lo", orders, 600, lambda _: None).taken == len(orders)
             client.end_block()
             client.report(tmp_path)
-            servers.report(tmp_path)
+            write_reports(tmp_path, [servers.report()], range(2**16))
     records = read_records(tmp_path)
     served = [record for record in records if record.batch < len(cells)]
     assert [record.error for record in served] == [""] * ATTEMPTS * len(cells)

@@ -21,7 +21,7 @@ from pqtls.testbed.sensors.monitor import Monitor
 from pqtls.testbed.stacks.generator import GeneratorCrashError
 from pqtls.testbed.stacks.turns import BLOCK_S, draw
 from pqtls.testbed.topology.interface import Running
-from pqtls.testbed.topology.loaded_lab import LoadedLab, OpenBlock
+from pqtls.testbed.topology.loaded_lab import LoadBlock, LoadedLab
 
 
 class Campaign:
@@ -91,7 +91,7 @@ class Campaign:
         cells: Sequence[Cell],
         needs: Callable[[Cell], bool],
         progress: Progress,
-    ) -> OpenBlock:
+    ) -> LoadBlock:
         """If the generator crashes, the block is lost. A second crash in a cell fails that cell."""
 
         def behind(search: Search) -> tuple[float, int, int]:
@@ -104,7 +104,7 @@ class Campaign:
                 while time.monotonic() < ends_at and (left := list(filter(needs, cells))):
                     search = min(map(self._search, left), key=behind)
                     cell = search.cell
-                    turn = lab.take(block, cell, *search.next_turn())
+                    turn = lab.load(block, cell, *search.next_turn())
                     self._in_flight[cell.id].append(self._tables.row_of(turn))
                     made = sum(t["n"] for each in self._cells for t in self._search(each).turns)
                     progress.show(self._work_done(), made)

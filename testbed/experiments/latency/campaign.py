@@ -1,33 +1,45 @@
-"""The measuring loop: block after block until every cell is done. It decodes only in between."""
+"""The measuring loop: block after block until every cell is done. It decodes only between turns."""
 
 import time
-from collections.abc import Callable, Sequence
-from dataclasses import replace
+from collections import deque
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from itertools import accumulate
 from pathlib import Path
 
 import pandas as pd
 
 from pqtls.analysis.model.cell import Cell
+from pqtls.analysis.store.devices import Device, write_devices
 from pqtls.analysis.store.evidence import read_block, read_records, write_block
 from pqtls.analysis.store.run_folder import block_folders, commit_block, staging
 from pqtls.analysis.tables.latency.tables import DECODERS, Tables
 from pqtls.testbed.console import say, warn
 from pqtls.testbed.experiments.disturbances import Disturbances
-from pqtls.testbed.experiments.latency.estimate import cell_s
+from pqtls.testbed.experiments.latency.estimate import cell_s, waiting_s
 from pqtls.testbed.experiments.latency.pilot import Paces
-from pqtls.testbed.experiments.latency.schedule import Rounds, Tally, count_block
+from pqtls.testbed.experiments.latency.schedule import Rounds, Tally, count_block, with_headway
 from pqtls.testbed.progress import Progress
 from pqtls.testbed.scenario.scenario import Scenario
 from pqtls.testbed.sensors.monitor import Monitor
-from pqtls.testbed.stacks.turns import BLOCK_S, Turn
+from pqtls.testbed.stacks.turns import BLOCK_S, Headway, Turn
 from pqtls.testbed.topology.interface import Running
+from pqtls.testbed.topology.lab import BlocksLostError
 
 # summary.csv is rewritten during a run, but never for more than this share of its time.
 SUMMARY_SHARE = 0.01
 SUMMARY_EVERY_S = 60
 # `precision` is judged by that table, each time that the run has grown by this factor.
 PRECISION_GROWTH = 1.1
+
+
+@dataclass
+class _Ahead:
+    """A block whose turns are over, and that is not committed yet."""
+
+    headway: Mapping[str, Headway]
+    devices: dict[str, Device]
+    disturbed: str = ""
 
 
 class Campaign:
@@ -49,7 +61,7 @@ class Campaign:
         self._decode()
         self._summarize()
         self._summary_due = time.monotonic() + SUMMARY_EVERY_S
-        if sum(self._weights.values()) - self._work_done() > BLOCK_S:
+        if sum(self._weights.values()) - self._work_done(self._tallies) > BLOCK_S:
             tables.load_workers()  # The lab is still starting.
 
     def waiting(self) -> list[Cell]:
@@ -59,23 +71,64 @@ class Campaign:
     def measure(self, running: Running, paces: Paces, seed: int) -> None:
         """After an error, call this again."""
         sampling, disturbances = self._scenario.sampling, Disturbances()
+        total, last_s = sum(self._weights.values()), waiting_s(self.waiting(), self._scenario)
         with (
             Monitor(*running.boards) as monitor,
-            Progress(sum(self._weights.values()), self._work_done()) as progress,
+            Progress(total, self._work_done(self._tallies), last_s) as progress,
         ):
             while waiting := self.waiting():
-                rounds = Rounds(paces.serve(waiting), self._tallies, sampling, seed, paces)
-                while plan := rounds.next_plan():
-                    with staging(self._folder) as staged:
-                        with monitor.around_block(staged, progress) as devices:
-                            report = self._reporter(progress, plan)
-                            block = running.measurer.measure(plan, seed, staged, report)
-                        running.check_block(staged)
-                        if cause := disturbances.judge(block, devices):
-                            say(f"{cause} This block is marked as disturbed, and measured again.")
-                        write_block(staged, replace(block, disturbed=cause))
-                        self._count(commit_block(staged, self._last_block + 1))
+                group = paces.serve(waiting)
+                rounds = Rounds(group, self._tallies, sampling, seed, paces)
+                ahead: deque[_Ahead] = deque()
+                while ahead or not all(self._tallies[c.id].done(sampling) for c in group):
+                    try:
+                        with staging(self._folder) as staged:
+                            self._close_oldest(running, rounds, seed, ahead, monitor, progress)
+                            self._commit_oldest(running, ahead, disturbances, staged)
+                    except BlocksLostError:
+                        ahead.clear()
                     self._catch_up()
+
+    def _close_oldest(
+        self,
+        running: Running,
+        rounds: Rounds,
+        seed: int,
+        ahead: deque[_Ahead],
+        monitor: Monitor,
+        progress: Progress,
+    ) -> None:
+        """Measures further blocks for as long as the oldest one waits for its stragglers."""
+        measurer, all_taken = running.measurer, False
+        spoilt = any(each.disturbed for each in ahead)
+        while not (status := measurer.status).closed_blocks:
+            headway = [each.headway for each in ahead]
+            room = not (all_taken or spoilt) and (status.has_room or not ahead)
+            if room and (plan := rounds.next_plan(headway)):
+                report = self._reporter(progress, plan, with_headway(self._tallies, headway))
+                with monitor.watching(progress) as devices:
+                    ahead.append(_Ahead(measurer.take(plan, seed, report), devices))
+            else:
+                all_taken |= room
+                done = self._work_done(with_headway(self._tallies, headway))
+                progress.show_waiting(done, status.running)
+                measurer.wait()
+
+    def _commit_oldest(
+        self, running: Running, ahead: deque[_Ahead], disturbances: Disturbances, staged: Path
+    ) -> None:
+        """Blocks are committed whole and in order, so an interruption favours no fast attempt."""
+        block, oldest = running.measurer.collect(staged), ahead.popleft()
+        write_devices(staged, oldest.devices)
+        running.check_block(staged)
+        cause = oldest.disturbed
+        if not cause and (cause := disturbances.judge(block, oldest.devices)):
+            say(f"{cause} This block is marked as disturbed, and measured again.")
+            # Its attempts come again with their seeds, and so must those that followed them.
+            for later in ahead:
+                later.disturbed = f"The block that this one overlapped was disturbed. {cause}"
+        write_block(staged, replace(block, disturbed=cause))
+        self._count(commit_block(staged, self._last_block + 1))
 
     def finish(self) -> pd.DataFrame:
         """Brings both tables up to date, and returns the summary."""
@@ -129,13 +182,16 @@ class Campaign:
     def _measured(self) -> int:
         return sum(tally.measured for tally in self._tallies.values())
 
-    def _work_done(self) -> float:
+    def _work_done(self, tallies: Mapping[str, Tally]) -> float:
         sampling = self._scenario.sampling
-        return sum(self._weights[key] * t.share(sampling) for key, t in self._tallies.items())
+        return sum(self._weights[key] * t.share(sampling) for key, t in tallies.items())
 
-    def _reporter(self, progress: Progress, plan: Sequence[Turn]) -> Callable[[int], None]:
+    def _reporter(
+        self, progress: Progress, plan: Sequence[Turn], tallies: Mapping[str, Tally]
+    ) -> Callable[[int], None]:
         """Turns the client's count of attempts within a block into the run's progress."""
-        done, measured, n = self._work_done(), self._measured(), self._scenario.sampling.n
+        done, n = self._work_done(tallies), self._scenario.sampling.n
+        measured = sum(tally.measured for tally in tallies.values())
         weights = (self._weights[turn.cell.id] / n for turn in plan for _ in range(turn.count))
         work = list(accumulate(weights, initial=done))
         progress.show(done, measured)

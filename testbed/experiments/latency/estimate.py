@@ -5,17 +5,20 @@ No result depends on it.
 
 import math
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 from pqtls.analysis.model.algorithms import Cost, typical_cost
 from pqtls.analysis.model.cell import Cell
 from pqtls.testbed.experiments.latency.pacing import attempt_ms, pace_for
 from pqtls.testbed.experiments.latency.schedule import FIRST_CHECK
+from pqtls.testbed.experiments.latency.stragglers import mean_delay_s, plan_visits
 from pqtls.testbed.scenario.scenario import Scenario
+from pqtls.testbed.stacks.client_program import MAX_IN_FLIGHT
 from pqtls.testbed.stacks.pairing import overlaps, stack_obstacle
+from pqtls.testbed.stacks.turns import Pace
 
 START_S = 5.0
 CALIBRATION_S = 2.0
-STRAGGLERS_S = 3.0  # At the end of a lossy link's turns.
 CELL_S = 0.02  # nginx's server block and the client's context.
 DECODE_MS = 0.6
 DECODE_MS_PER_KB = 0.015
@@ -42,18 +45,26 @@ def cell_cost(cell: Cell) -> Cost:
     return Cost(cpu_ms, client_bytes, server_bytes + cell.response_bytes)
 
 
-def cell_s(cell: Cell, scenario: Scenario) -> float:
+@dataclass(frozen=True)
+class _Guess:
+    pace: Pace
+    n: float
+    seconds: float
+
+
+def _guess(cell: Cell, scenario: Scenario) -> _Guess | None:
     if cell.kem.unsupported or cell.sig.unsupported or stack_obstacle(cell, {}):
-        return 0.0
+        return None
     link, sampling, cost = cell.link, scenario.sampling, cell_cost(cell)
-    lanes = scenario.lanes if overlaps(cell) else 1
-    pace = pace_for(link, cost if link.shaped else None, lanes, None)
+    lanes = scenario.lanes if overlaps(cell) and not scenario.server else 1
+    pace = pace_for(link, cost if link.shaped else None, lanes, scenario.timeout_s)
     up, down = cost.client_bytes / link.up.mtu_bytes, cost.server_bytes / link.down.mtu_bytes
     extra_trips = 1 if cell.refused_kem else 0
     lost = ((up + 3) * link.up.loss_percent + (down + 3) * link.down.loss_percent) / 100
-    duration_ms = attempt_ms(link, cost) + extra_trips * link.rtt_ms + lost * LOSS_MS
-    duration_ms = min(duration_ms, pace.patience_ms or math.inf)
-    step_ms = max(pace.gap_ms, duration_ms / pace.lanes)
+    usual_ms = attempt_ms(link, cost) + extra_trips * link.rtt_ms + lost * LOSS_MS
+    mean_ms = usual_ms + (1e3 * mean_delay_s(link, pace.timeout_s) if link.lossy else 0)
+    duration_ms = min(mean_ms, pace.patience_ms or math.inf)
+    step_ms = max(pace.gap_ms, duration_ms / pace.lanes, mean_ms / MAX_IN_FLIGHT)
 
     n: float = sampling.n
     if sampling.precision_percent:
@@ -65,12 +76,28 @@ def cell_s(cell: Cell, scenario: Scenario) -> float:
     tails_ms = duration_ms * (1 if alone else math.ceil(n / pace.lanes))
     decode_ms = DECODE_MS + DECODE_MS_PER_KB * (cost.client_bytes + cost.server_bytes) / 1e3
     pilot_ms = 2 * cost.cpu_ms if link.shaped else 0
-    return CELL_S + (n * (step_ms + decode_ms) + tails_ms + pilot_ms) / 1e3
+    return _Guess(pace, n, CELL_S + (n * (step_ms + decode_ms) + tails_ms + pilot_ms) / 1e3)
+
+
+def cell_s(cell: Cell, scenario: Scenario) -> float:
+    """Less the waits for stragglers, which cells share."""
+    guess = _guess(cell, scenario)
+    return guess.seconds if guess else 0.0
+
+
+def waiting_s(cells: Sequence[Cell], scenario: Scenario) -> float:
+    """For stragglers, with nothing else to do."""
+    lossy = {cell.id: _guess(cell, scenario) for cell in cells if cell.link.lossy}
+    guesses = {cell_id: guess for cell_id, guess in lossy.items() if guess}
+    paces = {cell.id: Pace(1, 0, 0) for cell in cells if not cell.link.lossy}
+    paces |= {cell_id: guess.pace for cell_id, guess in guesses.items()}
+    n = {cell_id: guess.n for cell_id, guess in guesses.items()}
+    visits = plan_visits([cell for cell in cells if cell.id in paces], paces, n)
+    return sum(each.count * each.wait_s for each in visits.values())
 
 
 def run_s(cells: Sequence[Cell], scenario: Scenario) -> float:
     links = {cell.link for cell in cells if cell.link.shaped}
     calibration_s = sum(CALIBRATION_S + 3 * link.rtt_ms / 1e3 for link in links)
     measuring_s = sum(cell_s(cell, scenario) for cell in cells)
-    stragglers_s = STRAGGLERS_S * sum(link.lossy for link in links)
-    return START_S + calibration_s + stragglers_s + measuring_s
+    return START_S + calibration_s + measuring_s + waiting_s(cells, scenario)

@@ -1,6 +1,7 @@
 """How many handshakes of a cell overlap, and when each starts, so that none queues for a CPU."""
 
 import math
+from dataclasses import replace
 
 from pqtls.analysis.model.algorithms import Cost
 from pqtls.analysis.model.link import Link
@@ -18,6 +19,9 @@ PATIENCE = 1.5  # Times the length of an attempt that loses nothing.
 # A straggler computes while other cells are timed. Up to this cost, a tenth of TCP's shortest
 # retransmission timer, the few attempts that it meets change no percentile of a lossy link.
 STRAGGLER_CPU_MS = 20.0
+# A dearer handshake becomes a straggler only when so many times its cost have passed. Few do, and
+# one cost is then little of their time.
+COSTS_OF_PATIENCE = 20
 
 
 def transmission_ms(link: Link, cost: Cost) -> float:
@@ -62,12 +66,17 @@ def pace_for(link: Link, cost: Cost | None, lanes: int | None, timeout_s: float 
     if cost is None:
         return Pace(lanes or 1, 0.0, timeout_s)
     gap_ms, duration_ms = _gap_ms(link, cost), attempt_ms(link, cost)
+    one_by_one = lanes == 1
     if lanes is None:
         room = max(1, WAVE_BYTES // (cost.client_bytes + cost.server_bytes))
         lanes = min(MAX_LANES, room, math.ceil(duration_ms / gap_ms))
     elif lanes > math.ceil(duration_ms / gap_ms):
         gap_ms = duration_ms / lanes
-    if lanes == 1:
-        return Pace(1, 0.0, timeout_s)
-    stragglers = link.lossy and cost.cpu_ms <= STRAGGLER_CPU_MS
-    return Pace(lanes, gap_ms, timeout_s, PATIENCE * duration_ms if stragglers else 0.0)
+    pace = Pace(lanes, gap_ms * (lanes > 1), timeout_s, wave_ms=duration_ms)
+    if one_by_one or not link.lossy:
+        return pace
+    # Within a class, no handshake costs more than the gap between another's starts.
+    cost_class = max(0, math.ceil(math.log(cost.cpu_ms / STRAGGLER_CPU_MS or 1, COSTS_APART)))
+    patience_ms = max(PATIENCE * duration_ms, COSTS_OF_PATIENCE * cost.cpu_ms * bool(cost_class))
+    wave_ms = PATIENCE * duration_ms
+    return replace(pace, patience_ms=patience_ms, cost_class=cost_class, wave_ms=wave_ms)

@@ -17,7 +17,7 @@ from pqtls.testbed.experiments.latency.pacing import pace_for
 from pqtls.testbed.scenario.scenario import Scenario
 from pqtls.testbed.stacks.pairing import overlaps
 from pqtls.testbed.stacks.turns import Pace, Turn
-from pqtls.testbed.topology.interface import Measurer, Running, note_warning
+from pqtls.testbed.topology.interface import Measurer, Running, measure_block, note_warning
 
 ATTEMPTS = 40
 LIMIT_S = 0.1
@@ -42,7 +42,7 @@ def _measure_costs(lab: Measurer, cells: Iterable[Cell]) -> dict[str, Cost]:
     while plan := {turn.cell.id: turn.cell for turn in waiting}:
         with tempfile.TemporaryDirectory() as folder:
             # No warm-up: even of two attempts, the quicker one passes over a cold or a stalled one.
-            block = lab.measure(waiting, 0, Path(folder), warm_up=False)
+            block = measure_block(lab, waiting, 0, Path(folder), warm_up=False)
             records = read_records(Path(folder))
         for record in records:
             if not record.stage:

@@ -7,23 +7,22 @@ import heapq
 import math
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from pqtls.analysis.model.cell import Cell
 from pqtls.analysis.model.link import Link
 from pqtls.analysis.model.manifest import Sampling
 from pqtls.analysis.store.evidence import Block, Record
-from pqtls.testbed.stacks.turns import Pace, Turn, draw
+from pqtls.testbed.experiments.latency.stragglers import plan_visits
+from pqtls.testbed.stacks.turns import Company, Headway, Pace, Turn, company_of, draw
 
 BLOCK_ATTEMPTS = 2600  # This bounds tshark's memory.
 TURN_ATTEMPTS = 2  # With more lanes than this, a turn is one wave of them.
 # `precision` is checked between blocks: first after this many attempts, then as they double.
 FIRST_CHECK = 25
-# Leaving a lossy link means waiting for its stragglers, so it keeps the lab for this many attempts.
-LOSSY_LEG_ATTEMPTS = 128
-# Changing the link takes as long as ten unshaped handshakes, so a long run changes no more often.
+# Changing the link takes as long as ten unshaped handshakes, so a long run changes no more often,
 MOST_LEGS = 100
-FEWEST_LEGS = 4  # One for each stretch of time that an interval needs.
+LONGEST_LEG_ATTEMPTS = 128  # unless a leg would then have more than these.
 
 
 @dataclass
@@ -42,6 +41,15 @@ class Tally:
         spent = sampling.budget_s is not None and self.seconds >= sampling.budget_s
         enough = self.measured >= sampling.min_n and (spent or self.precise)
         return self.gave_up or enough or self.measured >= sampling.n
+
+    def ahead(self, headway: Headway) -> "Tally":
+        """With a block that still waits for its stragglers."""
+        return replace(
+            self,
+            measured=self.measured + headway.started,
+            seconds=self.seconds + headway.seconds + 1e-6,
+            gave_up=self.gave_up or headway.gave_up,
+        )
 
     def share(self, sampling: Sampling) -> float:
         """From 0 to 1, for the progress bar."""
@@ -69,6 +77,15 @@ def count_block(tallies: Mapping[str, Tally], block: Block, records: Iterable[Re
         tally.seconds += (ends_us[record.batch] - counted_us + 1) / 1e6
 
 
+def with_headway(
+    tallies: Mapping[str, Tally], ahead: Iterable[Mapping[str, Headway]]
+) -> dict[str, Tally]:
+    result = dict(tallies)
+    for block in ahead:
+        result |= {cell_id: result[cell_id].ahead(own) for cell_id, own in block.items()}
+    return result
+
+
 def shard_of(cells: Sequence[Cell], index: int, count: int) -> tuple[Cell, ...]:
     """Shard `index`, from 1. Dealt in a fixed shuffle, so that slow cells spread evenly."""
     dealt = sorted(cells, key=lambda cell: (draw(cell.id), cell.id))[index - 1 :: count]
@@ -79,8 +96,8 @@ def shard_of(cells: Sequence[Cell], index: int, count: int) -> tuple[Cell, ...]:
 class Rounds:
     """The turns of cells that the lab serves together.
 
-    A leg is the turns on one link that follow each other. It is one round's, unless leaving the
-    link costs so much that it takes several rounds at a stretch.
+    A leg is the turns on one link, or of one company, that follow each other. It is one round's,
+    unless leaving it costs so much that it takes several rounds at a stretch.
     """
 
     def __init__(
@@ -100,14 +117,19 @@ class Rounds:
         first = min(self._round(cell, tallies[cell.id].measured) for cell in cells)
         self._offset = max(tally.round for tally in tallies.values()) + 1 - first
 
-    def next_plan(self) -> list[Turn]:
-        """The next block's turns. What the block has no time for is planned again."""
-        waiting = (cell for cell in self._cells if not self._tallies[cell.id].done(self._sampling))
+    def next_plan(self, ahead: Iterable[Mapping[str, Headway]] = ()) -> list[Turn]:
+        """The next block's turns. What the block has no time for is planned again.
+
+        `ahead` has the blocks that the tallies do not count yet.
+        """
+        tallies = with_headway(self._tallies, ahead)
+        waiting = (cell for cell in self._cells if not tallies[cell.id].done(self._sampling))
+        left = (self._turns_left(cell, tallies[cell.id]) for cell in waiting)
         plan: list[Turn] = []
         attempts = 0
-        for _, turn in heapq.merge(*map(self._turns_left, waiting), key=lambda entry: entry[0]):
+        for _, turn in heapq.merge(*left, key=lambda entry: entry[0]):
             attempts += turn.count
-            measured = self._tallies[turn.cell.id].measured
+            measured = tallies[turn.cell.id].measured
             check_due = turn.made - measured >= max(FIRST_CHECK, measured)
             if attempts > BLOCK_ATTEMPTS or (self._sampling.precision_percent and check_due):
                 break
@@ -127,35 +149,49 @@ class Rounds:
             return number
         return (2 * number + 1) * self._rounds // (2 * self._turns(cell))
 
-    def _leg(self, cell: Cell) -> tuple[Link, str]:
-        """A lossy cell that leaves no straggler behind, and suffers none, has legs of its own."""
-        apart = cell.link.lossy and not self._paces[cell.id].patience_ms
-        return cell.link, cell.id if apart and self._paces[cell.id].lanes > 1 else ""
+    def _leg(self, cell: Cell) -> Company | Link:
+        return company_of(cell.link, self._paces[cell.id]) or cell.link
 
-    def _strides_of_legs(self) -> dict[tuple[Link, str], int]:
+    def _strides_of_legs(self) -> dict[Company | Link, int]:
         members = defaultdict(list)
         for cell in self._cells:
             members[self._leg(cell)].append(cell)
         strides = dict.fromkeys(members, 1)
-        for leg, cells in members.items() if len(members) > 1 else ():
-            link, total = leg[0], len(cells) * self._sampling.n
+        if len(members) == 1:
+            return strides
+        n = self._sampling.n
+        visits = plan_visits(self._cells, self._paces, {cell.id: n for cell in self._cells})
+        for leg, cells in members.items():
+            total = len(cells) * n
             a_round = total / self._rounds if self._spread else sum(map(self._size, cells))
-            if link.lossy and any(self._paces[cell.id].lanes > 1 for cell in cells):
-                strides[leg] = math.ceil(min(LOSSY_LEG_ATTEMPTS, total / FEWEST_LEGS) / a_round)
-            elif not link.shaped:
-                strides[leg] = math.ceil(min(LOSSY_LEG_ATTEMPTS, total / MOST_LEGS) / a_round)
+            if isinstance(leg, Company):
+                strides[leg] = math.ceil(total / visits[leg].count / a_round)
+            elif not leg.shaped:
+                strides[leg] = math.ceil(min(LONGEST_LEG_ATTEMPTS, total / MOST_LEGS) / a_round)
         return strides
 
-    def _turns_left(self, cell: Cell) -> Iterator[tuple[tuple[int, ...], Turn]]:
+    def _turns_left(self, cell: Cell, tally: Tally) -> Iterator[tuple[tuple[int, ...], Turn]]:
         """Each with its place in the run."""
-        sampling, tally = self._sampling, self._tallies[cell.id]
-        (link, alone), size, made = self._leg(cell), self._size(cell), tally.measured
-        stride = self._strides[link, alone]
+        sampling, leg, size, made = (
+            self._sampling,
+            self._leg(cell),
+            self._size(cell),
+            tally.measured,
+        )
+        stride, link = self._strides[leg], cell.link.name
+        # Companies on one path come in the order in which none waits for the one before.
+        name, rank = (leg.path, leg.cost_class) if isinstance(leg, Company) else (link, 0)
         limit_s = None if sampling.budget_s is None else max(0.0, sampling.budget_s - tally.seconds)
         while made < sampling.n:
             number = self._round(cell, made)
             middle = number - number % stride + stride // 2
-            place = (middle, draw(self._seed, middle, link.name, alone), number)
+            place = (
+                middle,
+                draw(self._seed, middle, name),
+                rank,
+                number,
+                draw(self._seed, number, link),
+            )
             count = min(size - made % size, sampling.n - made)
             needed = min(count, max(0, sampling.min_n - made))
             details = (number + self._offset, made, needed, limit_s, tally.failures_in_a_row)

@@ -20,9 +20,9 @@ from pqtls.testbed.engine.node import CommandError, Node
 from pqtls.testbed.link import Network
 from pqtls.testbed.scenario.scenario import OwnServer
 from pqtls.testbed.scenario.values.address import as_ip
-from pqtls.testbed.stacks.client import ClientConfig, Totals
+from pqtls.testbed.stacks.client import ClientConfig, Status, headway_of
 from pqtls.testbed.stacks.client_program import FIRST_PORT, MAX_SETUPS, PORTS, ClientProgram
-from pqtls.testbed.stacks.turns import BLOCK_S, Order, Pace, Turn, draw, orders_for
+from pqtls.testbed.stacks.turns import BLOCK_S, Headway, Order, Pace, Turn, draw, orders_for
 from pqtls.testbed.topology.own_server.survey import Offer, Reply, offer_of
 
 # The host's offloads stay as they are, so a captured packet can be as large as IP allows.
@@ -88,6 +88,8 @@ class OwnServerClient:
         self._client = ClientProgram(node, route.ip, FIRST_PORT + secrets.randbelow(PORTS))
         self._setups: dict[str, int] = {}
         self._warm: set[str] = set()
+        self._ended: tuple[str, float, list[BatchNote]] = "", 0.0, []  # Its start, and its batches.
+        self.status = Status()
 
     def ask(
         self, cell: Cell, timeout_s: float, kept: Path, tshark: Tshark, offers: Sequence[Offer]
@@ -104,7 +106,8 @@ class OwnServerClient:
                 self._start(waiting)
                 orders = [Order(turn, i, i) for i, turn in enumerate(turns)]
                 self._client.run(self._interface, orders, BLOCK_S, lambda _: None)
-                self._report(folder)
+                self._client.end_block()
+                self._client.report(folder)
             for record, finding in read_wire(folder, tshark, cell.catalogue):
                 mutual = bool(self._server.client) and not waiting[record.batch].anonymous
                 name, limit_s = self._server.name, limits_s[record.batch]
@@ -123,16 +126,15 @@ class OwnServerClient:
     def close(self) -> None:
         self._client.close()
 
-    def measure(
+    def take(
         self,
         plan: Sequence[Turn],
         seed: int,
-        folder: Path,
         progress: Callable[[int], None] = lambda _: None,
         /,
         *,
         warm_up: bool = True,
-    ) -> Block:
+    ) -> dict[str, Headway]:
         started, since = now(), time.time()
         by_cell = {turn.cell.id: turn for turn in plan}
         batches = {cell_id: number for number, cell_id in enumerate(by_cell)}
@@ -150,16 +152,25 @@ class OwnServerClient:
                 self._warm if warm_up else batches,
                 seed if network and network.takes_seeds else None,
             )
-            taken = self._client.run(self._interface, orders, left_s, progress)
+            taken = self._client.run(self._interface, orders, left_s, progress).taken
             self._warm |= {turn.cell.id for turn in leg[:taken]}
             if network:
-                # The next link would drop the client's FIN, and leave the server waiting for it.
-                time.sleep((link.rtt_ms + link.up.jitter_ms + link.down.jitter_ms) / 1e3)
                 network.check()
             if taken < len(leg):
                 break
-        totals, pauses = self._report(folder), network.pauses() if network else ""
-        return totals.block(started, None, map(self._note, by_cell.values()), since, pauses)
+        self.status = self._client.end_block()
+        self._ended = started, since, list(map(self._note, by_cell.values()))
+        return headway_of(self.status, list(by_cell))
+
+    def wait(self) -> None:
+        self.status = self._client.wait()
+
+    def collect(self, folder: Path) -> Block:
+        """Its attempts never overlap, so a block is closed as soon as it ends."""
+        totals, self.status = self._client.report(folder), Status()
+        started, since, notes = self._ended
+        pauses = self._network.pauses() if self._network else ""
+        return totals.block(started, None, notes, since, pauses)
 
     def _offer(self, cell: Cell) -> Offer:
         survey = self._surveys.get(cell.transport, Survey())
@@ -173,10 +184,6 @@ class OwnServerClient:
     def _start(self, offers: Sequence[Offer]) -> None:
         setups = [(self._config(offer), self._server.port) for offer in offers]
         self._client.start(setups, LARGEST_PACKET_BYTES)
-
-    def _report(self, folder: Path) -> Totals:
-        self._client.end_block()
-        return self._client.report(folder)
 
     def _config(self, offer: Offer) -> ClientConfig:
         own, sig = None if offer.anonymous else self._server.client, self._server.client_sig

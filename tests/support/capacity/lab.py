@@ -44,6 +44,6 @@ def under_load(parts, nodes, cells, cpus=None, folder=None):
             def offer(cell, rate, span_s, seed=1, patience_s=10, held=False):
                 times_us = round(span_s * 1e6), round(patience_s * 1e6)
                 order = LoadOrder(round(rate * span_s), *times_us, seed, held, held)
-                return lab.take(block, cell, "search", order)
+                return lab.load(block, cell, "search", order)
 
             yield offer

@@ -65,4 +65,4 @@ sleep 0.3
 watcher=$(grep -l pqtls-pulse /proc/[0-9]*/comm | cut -d / -f 3 | sort -n | tail -n 1)
 kill -STOP "$watcher" && sleep 1 && kill -CONT "$watcher" && sleep 0.5
 ./pqtls-pulse >pauses.txt
-tar -c client.csv client.json keys.log server.csv pauses.txt
+tar -c server.csv pauses.txt -C 0 client.csv client.json keys.log

@@ -14,6 +14,7 @@ from pqtls.testbed.stacks.config import config_of
 from pqtls.testbed.stacks.provider import Providers
 from pqtls.testbed.stacks.servers import Servers
 from pqtls.testbed.stacks.turns import Pace, Turn
+from pqtls.testbed.topology.interface import measure_block
 from pqtls.testbed.topology.lab import Lab
 
 
@@ -30,7 +31,7 @@ def handshaker(image, nodes, cells):
             lab = Lab(client, network, server, ends, len(ends))
             with contextlib.closing(lab), tempfile.TemporaryDirectory() as folder:
                 lab.serve([cell])
-                lab.measure([Turn(cell, Pace(lanes, gap_ms, 60), count)], 1, Path(folder))
+                measure_block(lab, [Turn(cell, Pace(lanes, gap_ms, 60), count)], 1, Path(folder))
                 capture, tshark = Path(folder) / CAPTURE, tshark_on(toolbox.node)
                 rows = decode(capture, tshark, initial_window=cell.link.initcwnd)
             assert len(rows) == 1 + count and rows["connect_ms"].notna().all()
