@@ -75,7 +75,7 @@ def longest_pause_s(reports: Iterable[str], since: float) -> float:
 
 @dataclass(frozen=True)
 class Status:
-    """The client's answer. A block stays open after its turns, until its last connection is over."""
+    """The client's answer. A block stays open until its last connection is over."""
 
     taken: int = 0  # The turns that it had time and room for.
     next_port: int = 0
