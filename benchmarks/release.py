@@ -14,14 +14,25 @@ import tempfile
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
+
+import pandas as pd
 
 from benchmarks.overhead import KEMS, SIGS
 from benchmarks.support.timed_run import TimedRun, timed_command, verdict
 from pqtls.analysis.errors import PqtlsError
+from pqtls.testbed.experiments.latency.estimate import run_s
+from pqtls.testbed.scenario.resolver import resolve
 
 RELEASE = "17575e4"
 ROOT = Path(__file__).resolve().parent.parent
 SHARD, RELEASE_SITES = "1/21", 256  # Past that many cells, the release restarts nginx.
+STRAGGLERS: dict[str, Any] = {
+    "kem": "x25519,mlkem768,X25519MLKEM768",
+    "sig": "ecdsap256,falcon512,mldsa44",
+    "link": "rtt=200ms,loss=10%",
+}
+TAIL_MS = (610, 1000, 2000, 4000, 8000)  # With no loss, the first byte takes just over 600.
 Z_95 = statistics.NormalDist().inv_cdf(0.975)
 
 
@@ -156,7 +167,41 @@ def tail(sides: Sides) -> bool:
     )
 
 
-PARTS = {part.__name__: part for part in (first, matrix, shard, loss, tail)}
+def _slow_shares(runs: Sequence[TimedRun]) -> tuple[int, list[float]]:
+    """The attempts, and the share of them whose first byte took longer than each of `TAIL_MS`."""
+    times_ms = pd.concat(run.measured["first_byte_ms"] for run in runs).fillna(math.inf)
+    return len(times_ms), [float((times_ms > limit_ms).mean()) for limit_ms in TAIL_MS]
+
+
+def stragglers(sides: Sides) -> bool:
+    """The release waits for its slow attempts, so it also gives the distribution to agree with."""
+    sides.warm_up("x25519", STRAGGLERS["sig"])
+    cells = [f"--{name}={values}" for name, values in STRAGGLERS.items()]
+    turns = sides.alternate(2, lambda at, seed: at.run(*cells, "-n", "200", "--seed", seed))
+    results = [_ratio("9 cells of 200 at 200 ms and 10 % loss", turns, 0.5)]
+    scenario = resolve(**STRAGGLERS, n="200")
+    estimate_s = run_s(scenario.cells, scenario)
+    for _, new in turns:
+        ratio = new.seconds / estimate_s
+        figure = f"{new.seconds:.0f} s / {estimate_s:.0f} s = {ratio:.2f}"
+        results.append(
+            verdict("its time / its estimate", figure, 1 / 1.5 <= ratio <= 1.5, "0.67 to 1.5")
+        )
+    (old_n, olds), (new_n, news) = (_slow_shares(side) for side in zip(*turns, strict=True))
+    z = statistics.NormalDist().inv_cdf(1 - 0.025 / len(TAIL_MS))  # Bonferroni's.
+    for limit_ms, old_share, new_share in zip(TAIL_MS, olds, news, strict=True):
+        both = (old_share * old_n + new_share * new_n) / (old_n + new_n)
+        margin = z * math.sqrt(both * (1 - both) * (1 / old_n + 1 / new_n))
+        figure = f"{new_share:.1%} - {old_share:.1%} = {new_share - old_share:+.1%}"
+        what, holds = (
+            f"first bytes after {limit_ms:,} ms, new - old",
+            abs(new_share - old_share) <= margin,
+        )
+        results.append(verdict(what, figure, holds, f"within {margin:.1%}"))
+    return all(results)
+
+
+PARTS = {part.__name__: part for part in (first, matrix, shard, loss, tail, stragglers)}
 
 
 def _release_folder() -> Path:

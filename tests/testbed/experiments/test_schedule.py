@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from pqtls.analysis.model.algorithms import Cost
 from pqtls.analysis.model.manifest import Sampling
 from pqtls.analysis.store.evidence import Record
+from pqtls.testbed.experiments.latency.estimate import run_s
 from pqtls.testbed.experiments.latency.pacing import pace_for
 from pqtls.testbed.experiments.latency.schedule import (
     BLOCK_ATTEMPTS,
@@ -20,7 +21,7 @@ from pqtls.testbed.experiments.latency.schedule import (
 from pqtls.testbed.scenario.resolver import resolve
 from pqtls.testbed.scenario.scenario import MAX_LANES
 from pqtls.testbed.scenario.values.links import parse_link
-from pqtls.testbed.stacks.turns import Pace, orders_for
+from pqtls.testbed.stacks.turns import Headway, Pace, company_of, orders_for
 
 LINKS = ["none", "rtt=50ms", "rtt=50ms,loss=5%"]
 CELLS = resolve(kem="x25519,x448,mlkem512", sig="ed25519,mldsa44", link=LINKS).cells
@@ -114,13 +115,53 @@ def test_a_cell_warms_up_once_and_each_attempt_has_a_seed_of_its_own():
     assert len(seeds) == 100 * len(CELLS)
 
 
-def test_only_cheap_handshakes_on_a_lossy_link_leave_stragglers_behind():
+def test_only_handshakes_on_a_lossy_link_leave_stragglers_behind_and_dear_ones_later():
     def patience_ms(link, cpu_ms, lanes=None):
         return pace_for(parse_link(link), Cost(cpu_ms, 1400, 6000), lanes, None).patience_ms
 
     assert 3 * 600 < patience_ms("rtt=600ms,loss=1%", 2) < 6 * 600
-    assert patience_ms("rtt=600ms", 2) == patience_ms("rtt=600ms,loss=1%", 200) == 0
-    assert patience_ms("rtt=600ms,loss=1%", 2, lanes=1) == 0
+    assert patience_ms("rtt=50ms,loss=1%", 200) >= 20 * 200
+    assert patience_ms("rtt=600ms", 2) == patience_ms("rtt=600ms,loss=1%", 2, lanes=1) == 0
+
+
+@given(st.floats(0.1, 5000), st.floats(0.1, 5000))
+def test_a_straggler_never_computes_for_longer_than_the_gap_of_a_cell_that_follows_it(one, other):
+    link = parse_link("rtt=50ms,loss=1%")
+    first, second = (
+        company_of(link, pace_for(link, Cost(cpu_ms, 1400, 6000), None, None))
+        for cpu_ms in (one, other)
+    )
+    assert first.may_follow(second) or second.may_follow(first)
+    if second.may_follow(first):
+        assert one <= max(20, 4 * other) * (1 + 1e-9)
+
+
+def test_links_whose_stragglers_take_minutes_are_left_once_and_take_turns_with_each_other():
+    links = ["none", "rtt=40ms,loss=5%,burst=5", "rtt=80ms,loss=5%,burst=5"]
+    cells = resolve(kem="x25519", sig="ed25519,mldsa44", link=links).cells
+    turns = [turn for turn, _ in play(cells, Sampling(n=500), 3)]
+    assert [lossy for lossy, _ in groupby(t.cell.link.lossy for t in turns)].count(True) == 1
+    assert [link for link, _ in groupby(t.cell.link.name for t in turns)].count(links[1]) > 5
+
+
+def test_blocks_that_wait_for_their_stragglers_are_not_planned_again():
+    cell, tallies = UNSHAPED[0], {UNSHAPED[0].id: Tally(measured=10)}
+    rounds = Rounds([cell], tallies, Sampling(n=20), 0, {cell.id: pace(cell)})
+    ahead = [{cell.id: Headway(4, 0.1, gave_up=False)}] * 2
+    assert [(turn.made, turn.count) for turn in rounds.next_plan(ahead)] == [(18, 2)]
+    assert rounds.next_plan([{cell.id: Headway(0, 0.1, gave_up=True)}]) == []
+    assert tallies[cell.id] == Tally(measured=10)
+
+
+def test_the_estimate_allows_for_attempts_that_run_into_their_time_limit():
+    def estimate_s(link, **flags):
+        scenario = resolve(kem="x25519,mlkem768", sig="ed25519", link=link, **flags)
+        return run_s(scenario.cells, scenario)
+
+    # Each repeat is lost four times in five, so one of 200 attempts all but surely takes 120 s.
+    assert 120 < estimate_s("rtt=40ms,loss=5%,burst=5") < 160
+    assert 10 < estimate_s("rtt=40ms,loss=5%,burst=5", timeout="5s") < 25
+    assert estimate_s("rtt=40ms,loss=5%") < 20
 
 
 @given(st.integers(1, 20))
