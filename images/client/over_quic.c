@@ -108,5 +108,10 @@ bool converse_over_quic(struct connection *connection, union address server, boo
         attempt->alert = quic.alert ? quic.alert : -1;
     }
     quic_close(&quic);
+    struct farewell *farewell = &attempt->farewell;
+    if (done && connection->turn->lossy && quic.last_bytes <= sizeof farewell->datagram) {
+        *farewell = (struct farewell){.size = quic.last_bytes, .wait_us = quic.closing_us};
+        memcpy(farewell->datagram, quic.last_datagram, quic.last_bytes);
+    }
     return done;
 }

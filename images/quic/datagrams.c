@@ -227,12 +227,15 @@ bool quic_step(struct quic *quic) {
 
 /* The server forgets the connection at this. The attempt has ended, whatever becomes of it. */
 void quic_send_farewell(struct quic *quic) {
-    uint8_t bytes[QUIC_DATAGRAM_BYTES];
-    ngtcp2_ssize size =
-        quic->hello_us ? ngtcp2_conn_write_connection_close(quic->connection, NULL, NULL, bytes,
-                                                            sizeof bytes, &quic->farewell, now_ns())
-                       : 0;
+    enum { CLOSING_TIMEOUTS = 3 }; /* RFC 9000, section 10.2. */
+    ngtcp2_ssize size = quic->hello_us ? ngtcp2_conn_write_connection_close(
+                                             quic->connection, NULL, NULL, quic->last_datagram,
+                                             sizeof quic->last_datagram, &quic->farewell, now_ns())
+                                       : 0;
     if (size > 0) {
-        (void)send(quic->socket, bytes, (size_t)size, 0);
+        (void)send(quic->socket, quic->last_datagram, (size_t)size, 0);
+        quic->last_bytes = (size_t)size;
+        quic->closing_us =
+            (long)(CLOSING_TIMEOUTS * ngtcp2_conn_get_pto(quic->connection) / NGTCP2_MICROSECONDS);
     }
 }

@@ -46,6 +46,11 @@ struct quic {
     char error[256];
     long alert; /* The server's TLS alert, or 0. */
 
+    /* Once it is closed: the datagram that said so, and how long an answer may take to come. */
+    uint8_t last_datagram[QUIC_DATAGRAM_BYTES];
+    size_t last_bytes;
+    long closing_us;
+
     ngtcp2_conn *connection;
     ngtcp2_crypto_conn_ref reference;
     ngtcp2_crypto_ossl_ctx *crypto;

@@ -7,7 +7,6 @@ from typing import NamedTuple
 
 from pqtls.analysis.model.cell import Cell
 from pqtls.analysis.model.link import Link
-from pqtls.testbed.link.netem import can_shape
 
 # A block is what an interruption can lose. No turn starts after this.
 BLOCK_S = 20
@@ -36,7 +35,7 @@ class Company(NamedTuple):
 
 def company_of(link: Link, pace: Pace) -> Company | None:
     """None for a cell that leaves no straggler behind, and suffers none."""
-    path = link.up.mtu_bytes, link.down.mtu_bytes, link.initcwnd, link.congestion, can_shape(link)
+    path = link.up.mtu_bytes, link.down.mtu_bytes, link.initcwnd, link.congestion
     return Company(pace.cost_class, path) if pace.patience_ms else None
 
 
