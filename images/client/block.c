@@ -82,7 +82,7 @@ bool block_open(struct block *block, int number, struct capture *capture,
 
 /* On a host's own stack, other traffic with the same peer must stay out of the evidence. */
 bool watch(struct capture *capture, const char *interface, struct watched *watched,
-                   const struct setup *setups, long count) {
+           const struct setup *setups, long count) {
     long low = count ? setups[0].port : 1;
     long high = low;
     for (long i = 0; i < count; i++) {
@@ -110,7 +110,8 @@ void block_note_turn(const struct block *block, const struct turn *turn) {
 
 void block_note_attempt(const struct block *block, const struct turn *turn) {
     own.descriptor = fileno(block->blame);
-    (void)snprintf(own.setup, sizeof own.setup, "%-*d", SETUP_DIGITS, (int)turn->setup % MAX_SETUPS);
+    (void)snprintf(own.setup, sizeof own.setup, "%-*d", SETUP_DIGITS,
+                   (int)turn->setup % MAX_SETUPS);
 }
 
 static void blame_own_setup(int number) {

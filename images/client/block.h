@@ -42,8 +42,7 @@ struct watched {
 bool watch(struct capture *capture, const char *interface, struct watched *watched,
            const struct setup *setups, long count);
 
-bool block_open(struct block *block, int number, struct capture *capture,
-                long (*own_cpu_us)(void));
+bool block_open(struct block *block, int number, struct capture *capture, long (*own_cpu_us)(void));
 void block_note_turn(const struct block *block, const struct turn *turn);
 /* When images/algorithm/support.c stops a call, other cells may have had turns since it began. With
  * these two, the setup that is noted is that of the thread which was stopped. */

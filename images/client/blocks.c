@@ -99,8 +99,8 @@ struct flow *blocks_take_port(struct blocks *blocks, struct open_block *open) {
 
 struct packets *blocks_sort(struct blocks *blocks, const unsigned char *frame, size_t size) {
     struct heard heard;
-    bool known =
-        flow_parse(frame, size, blocks->capture.link_type, blocks->server, &blocks->watched, &heard);
+    bool known = flow_parse(frame, size, blocks->capture.link_type, blocks->server,
+                            &blocks->watched, &heard);
     struct flow *flow = &blocks->flows[heard.client_port % LINK_STATES];
     if (known && flow->port == heard.client_port) {
         flow_hear(flow, &heard);

@@ -9,8 +9,9 @@
 #include "flows.h"
 
 enum {
-    MAX_OPEN_BLOCKS = 8,     /* Enough to outlast a lossy link's usual time limit. */
-    BLOCK_PORTS = PORTS / 4, /* No turn starts once a block has used so many, or passed them over. */
+    MAX_OPEN_BLOCKS = 8, /* Enough to outlast a lossy link's usual time limit. */
+    BLOCK_PORTS =
+        PORTS / 4, /* No turn starts once a block has used so many, or passed them over. */
 };
 
 /* How a cell has fared in a block. */

@@ -90,7 +90,8 @@ static void keep(u_char *user, const struct pcap_pkthdr *header, const u_char *f
 }
 
 void capture_drain(struct capture *capture) {
-    if (capture->handle && pcap_dispatch(capture->handle, -1, keep, (u_char *)capture) < 0 && !capture->broken) {
+    if (capture->handle && pcap_dispatch(capture->handle, -1, keep, (u_char *)capture) < 0 &&
+        !capture->broken) {
         warnx("the capture broke: %s", pcap_geterr(capture->handle));
         capture->broken = true;
     }
