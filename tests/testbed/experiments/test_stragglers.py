@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from dataclasses import replace
+from statistics import median_low
 
 import pytest
 
@@ -62,7 +63,7 @@ def test_a_straggler_keeps_its_own_link(run):
     assert {row["link"] for row in late} == RTTS_MS.keys()
     for link, rtt_ms in RTTS_MS.items():
         trips_ms = [float(row["server_hello_ms"] or "inf") for row in late if row["link"] == link]
-        assert rtt_ms <= min(trips_ms) < rtt_ms + 100
+        assert rtt_ms <= min(trips_ms) and median_low(trips_ms) < rtt_ms + 100
 
 
 def test_each_block_holds_its_own_connections_to_the_end_of_their_close(run, image):
@@ -84,10 +85,13 @@ def test_each_block_holds_its_own_connections_to_the_end_of_their_close(run, ima
 
 def test_a_disturbed_block_takes_those_that_overlap_it_along(image, tmp_path, monkeypatch):
     """The stand-in: the kernel cannot be made to drop one packet of a chosen block."""
-    report, drops = ClientProgram.report, iter([1])
-    monkeypatch.setattr(
-        ClientProgram, "report", lambda *given: replace(report(*given), dropped=next(drops, 0))
-    )
+    report = ClientProgram.report
+
+    def with_a_drop(self, folder):
+        first = folder.is_relative_to(tmp_path) and not block_folders(tmp_path)
+        return replace(report(self, folder), dropped=int(first))
+
+    monkeypatch.setattr(ClientProgram, "report", with_a_drop)
     run_in_short_blocks(tmp_path, link="rtt=60ms,loss=20%", n=str(N), timeout="2s")
     causes = [read_block(block).disturbed for block in block_folders(tmp_path)]
     assert causes[0].startswith("The capture dropped") and "overlapped" in causes[1]
