@@ -20,7 +20,7 @@ nb-iot:
   link: rtt=1600ms,jitter=100ms,rate_down=26kbit,rate_up=62kbit
 leo:
   is: A low-orbit satellite service
-  link: rtt=40ms,jitter=5ms,loss=0.5%,burst=3,rate_down=100mbit,rate_up=10mbit
+  link: rtt=40ms,jitter=5ms,loss=0.5%,burst=75ms,rate_down=100mbit,rate_up=10mbit
 geo:
   is: A geostationary satellite, with no TCP proxy
   link: rtt=600ms,rate_down=20mbit,rate_up=3mbit

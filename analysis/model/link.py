@@ -1,4 +1,4 @@
-"""What a link is: the parameters that both shaping backends share, and what a probe measured."""
+"""What a link is: the parameters that the shaping backends take, and what a probe measured."""
 
 from dataclasses import dataclass, field, replace
 
@@ -18,6 +18,7 @@ class Direction:
     rate_kbit: float | None = None  # Counts IP bytes; None: unlimited.
     queue_packets: int = 1000  # Packets that wait for the rate limit, not those in flight.
     mtu_bytes: int = 1500
+    burst_ms: float | None = None  # Mean length of an outage in time, in place of `burst_packets`.
 
 
 @dataclass(frozen=True)
@@ -72,6 +73,7 @@ class Measured:
     jitter_ms: float | None
     rate_kbit: float | None
     mtu_bytes: int | None  # The route's, if a packet of that size arrived.
+    burst_ms: float | None = None
 
 
 @dataclass(frozen=True)

@@ -36,6 +36,7 @@ def describe(link: Link, without: str | None = None, *, tcp: bool = True) -> str
     parts += _each_way(link, "jitter_ms", "±{:g} ms jitter")
     parts += _each_way(link, "loss_percent", "{:g} % loss")
     parts += _each_way(link, "burst_packets", "bursts of {:g} packets")
+    parts += _each_way(link, "burst_ms", "outages of {:g} ms")
     parts += _each_way(link, "rate_kbit", "{:g} Mbit/s", 1e-3)
     parts = parts or ([] if without else ["unshaped"])
     parts += _each_way(link, "mtu_bytes", "MTU {:g}")

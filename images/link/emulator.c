@@ -1,4 +1,4 @@
-// pqtls-link DEVICE CLIENT_ADDRESS: the link, for kernels without netem.
+// pqtls-link DEVICE CLIENT_ADDRESS: the link, for kernels without netem and for what netem cannot do.
 //
 // It makes the TUN device, says "ready", and writes each packet that is routed there back when the
 // model says so. Each line of input sets a new link and is answered with "ready": the seed, then
@@ -19,7 +19,7 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
-enum { DIRECTION_FIELDS = 7, MASK_BITS = 32 };
+enum { DIRECTION_FIELDS = 9, MASK_BITS = 32 };
 enum { SHARED_FIELD = 1 + DIRECTIONS * DIRECTION_FIELDS, FIRST_MASK };
 // Reading and writing take turns, so that a long flight one way delays neither.
 enum { READS_A_TURN = 32, WRITES_A_TURN = 8 };
@@ -48,7 +48,8 @@ static bool read_link(struct model *model) {
                                            .loss_after_kept = field[3],
                                            .loss_after_lost = field[4],
                                            .rate_bit = field[5],
-                                           .queue_packets = (int64_t)field[6]};
+                                           .queue_packets = (int64_t)field[6],
+                                           .outages = {field[7], (int64_t)field[8]}};
     }
     bool kept[LINK_STATES];
     for (size_t state = 0; state < LINK_STATES; state++) {
@@ -84,7 +85,7 @@ static void let_out(struct model *model, int tun) {
         struct packet *packet = model_take(model, clock_ns(CLOCK_MONOTONIC));
         if (!packet)
             return;
-        if (write(tun, packet->bytes, packet->size) != (ssize_t)packet->size)
+        if (!packet->lost && write(tun, packet->bytes, packet->size) != (ssize_t)packet->size)
             err(1, "cannot write a packet");
         free(packet);
     }

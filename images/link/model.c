@@ -1,4 +1,5 @@
 #include "model.h"
+#include "random.h"
 #include "seed.h"
 
 #include <netinet/ip.h>
@@ -6,22 +7,12 @@
 #include <stdlib.h>
 #include <string.h>
 
-// SplitMix64 (Steele, Lea and Flood, 2014). It needs no warming up, which matters where a state
-// sees only a few packets.
-static uint64_t draw(uint64_t *random) {
-    uint64_t bits = *random += 0x9e3779b97f4a7c15;
-    bits = (bits ^ (bits >> 30)) * 0xbf58476d1ce4e5b9;
-    bits = (bits ^ (bits >> 27)) * 0x94d049bb133111eb;
-    return bits ^ (bits >> 31);
-}
-
-// Uniform in [0, 1).
-static double draw_share(uint64_t *random) {
-    return (double)(draw(random) >> 11) * 0x1p-53;
-}
-
 static int64_t later(int64_t a, int64_t b) {
     return a > b ? a : b;
+}
+
+static struct chance fresh_chance(const struct direction *way, uint64_t random) {
+    return (struct chance){random, way->loss_first, derive(random, 0), NEVER};
 }
 
 static void find_earliest(struct model *model) {
@@ -47,7 +38,7 @@ void model_reset(struct model *model, const struct direction directions[DIRECTIO
             free(packet);
         }
         const struct direction *way = &directions[index / LINK_STATES];
-        *state = (struct state){.way = *way, .others = {random, way->loss_first}};
+        *state = (struct state){.way = *way, .others = fresh_chance(way, random)};
         model->due_ns[index] = NEVER;
     }
     find_earliest(model);
@@ -90,7 +81,7 @@ bool model_seed(struct model *model, const uint8_t *bytes, size_t size) {
     for (size_t way = 0; way < DIRECTIONS; way++) {
         struct state *state = &model->states[way * LINK_STATES + note.client_port % LINK_STATES];
         state->seeded_port = (uint16_t)note.client_port;
-        state->seeded = (struct chance){draw(&stream), state->way.loss_first};
+        state->seeded = fresh_chance(&state->way, draw(&stream));
     }
     return true;
 }
@@ -100,15 +91,32 @@ static void stop_waiting(struct state *state) {
     state->waiting_packets--;
 }
 
+// Whether a packet that is due at `due_ns` meets an outage. Outages happen at the client's end of
+// the link, where its radio is, so a packet on its way up meets them before its delay.
+static bool meets_outage(const struct model *model, size_t index, const struct chance *timeline,
+                         int connection, int64_t due_ns) {
+    const struct direction *up = &model->states[index % LINK_STATES].way;
+    const struct direction *way = &model->states[index].way;
+    bool together =
+        way->outages.share == up->outages.share && way->outages.mean_ns == up->outages.mean_ns;
+    uint64_t seed = derive(timeline->outage_seed, 2 * (uint64_t)connection + !together);
+    int64_t at_ns = due_ns - (way == up ? way->delay_ns : 0);
+    return outage_at(way->outages, seed, at_ns - timeline->first_ns);
+}
+
 enum fate model_offer(struct model *model, size_t index, const uint8_t *bytes, size_t size,
                       int64_t now_ns) {
     index -= model->shared ? index % LINK_STATES : 0;
     struct state *state = &model->states[index];
     const struct direction *way = &state->way;
 
-    bool seeded =
-        state->seeded_port && state->seeded_port == port_of(bytes, size, index / LINK_STATES);
+    int port = port_of(bytes, size, index / LINK_STATES);
+    bool seeded = state->seeded_port && state->seeded_port == port;
     struct chance *chance = seeded ? &state->seeded : &state->others;
+    struct state *up = &model->states[index % LINK_STATES];
+    struct chance *timeline = seeded ? &up->seeded : &up->others;
+    if (timeline->first_ns == NEVER)
+        timeline->first_ns = now_ns;
 
     bool lost = draw_share(&chance->random) < chance->loss_next;
     chance->loss_next = lost ? way->loss_after_lost : way->loss_after_kept;
@@ -131,6 +139,9 @@ enum fate model_offer(struct model *model, size_t index, const uint8_t *bytes, s
     state->idle_ns = start_ns + sending_ns;
     *packet = (struct packet){.start_ns = start_ns, .due_ns = state->idle_ns, .size = size};
     memcpy(packet->bytes, bytes, size);
+    // Connections that bring no seed get outages of their own by their ports.
+    int connection = seeded || model->shared ? 0 : port;
+    packet->lost = meets_outage(model, index, timeline, connection, packet->due_ns);
 
     if (state->head) {
         state->tail->next = packet;
@@ -143,7 +154,7 @@ enum fate model_offer(struct model *model, size_t index, const uint8_t *bytes, s
     state->tail = packet;
     if (state->waiting_packets++ == 0)
         state->waiting = packet;
-    return ACCEPTED;
+    return packet->lost ? LOST : ACCEPTED;
 }
 
 int64_t model_due_ns(const struct model *model) {

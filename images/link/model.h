@@ -1,7 +1,10 @@
 // What the link does to a packet: loss, then delay, then the queue and the rate limit. That is the
-// order of the netem backend too. Nothing here reads a clock or a device.
+// order of the netem backend too. Outages in time, which netem lacks, come last. Nothing here reads
+// a clock or a device.
 #ifndef PQTLS_LINK_MODEL_H
 #define PQTLS_LINK_MODEL_H
+
+#include "outage.h"
 
 #include <stdbool.h>
 #include <stddef.h>
@@ -21,12 +24,14 @@ struct direction {
     double loss_after_lost;
     double rate_bit; // A second; 0: unlimited.
     int64_t queue_packets;
+    struct outages outages;
 };
 
 struct packet {
     struct packet *next;
     int64_t start_ns; // When it stops waiting for the rate limit.
     int64_t due_ns;
+    bool lost; // In an outage. It takes its share of the queue and the rate, but never arrives.
     size_t size;
     uint8_t bytes[];
 };
@@ -34,6 +39,9 @@ struct packet {
 struct chance {
     uint64_t random;
     double loss_next;
+    // Those of the up direction serve both. Outages are timed from the first packet.
+    uint64_t outage_seed;
+    int64_t first_ns;
 };
 
 struct state {

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 
 from pqtls.analysis.errors import PqtlsError
 from pqtls.analysis.model.link import (
+    LINK_STATES,
     UNSHAPED,
     Calibration,
     Direction,
@@ -18,7 +19,6 @@ from pqtls.testbed.link import probe
 from pqtls.testbed.link.interfaces import TCP_IP_HEADER_BYTES
 from pqtls.testbed.link.loss import loss_chain
 from pqtls.testbed.link.measurement import (
-    PROBED_STATES,
     bare_plan,
     count_recoveries,
     delays_ms,
@@ -29,6 +29,7 @@ from pqtls.testbed.link.measurement import (
     quantile,
     sending_ms,
 )
+from pqtls.testbed.link.outages import independent_packets, sequels
 from pqtls.testbed.link.probe import Recording
 
 # Each attempt is kinder to a busy host: how far it stretches its plan, and how many seconds it
@@ -72,7 +73,7 @@ def calibrate(
         raise _not_as_asked(link, faults, "")
     bare_plans = bare_plan(link.up), bare_plan(link.down)
     if real:  # A client's firewall lets the server's packets in only as answers.
-        openers = [probe.Planned(0, state) for state in range(PROBED_STATES)]
+        openers = [probe.Planned(state / 20, state) for state in range(LINK_STATES)]
         probe.play(client, server, openers, [], 0)
     up, down = probe.play(client, server, *bare_plans, 0.005 + flight_s)
     bare_rtt_ms = round_trip_ms(UNSHAPED, up, down) or 0.0
@@ -183,6 +184,19 @@ def direction_faults(way: Direction, recording: Recording, got: Measured) -> Ite
     if got.jitter_ms is not None and got.jitter_ms < least_ms:
         yield f"jitter: asked {way.jitter_ms:g} ms, measured {got.jitter_ms:.2f} ms"
 
+    yield from (_outage_faults if way.burst_ms else _loss_faults)(way, recording, got)
+
+    if way.rate_kbit and got.rate_kbit and not _rate_holds(way, recording):
+        yield f"rate: asked {way.rate_kbit:g} kbit/s, measured {got.rate_kbit:.4g} kbit/s"
+
+    full_size = sum(packet.planned.purpose == "mtu" for packet in recording.packets)
+    if recording.route_mtu_bytes != way.mtu_bytes:
+        yield f"MTU: asked {way.mtu_bytes} bytes, measured {recording.route_mtu_bytes}"
+    elif got.mtu_bytes is None and surprising(1, way.loss_percent / 100, full_size):
+        yield f"MTU: asked {way.mtu_bytes} bytes, but no packet of that size came through"
+
+
+def _loss_faults(way: Direction, recording: Recording, got: Measured) -> Iterator[str]:
     chain = loss_chain(way)
     # Packets of one burst are lost together, so they count as fewer independent trials.
     memory = max(0.0, chain.after_lost - chain.after_kept)
@@ -197,14 +211,21 @@ def direction_faults(way: Direction, recording: Recording, got: Measured) -> Ite
         asked = f"{way.burst_packets:g} packets" if way.burst_packets else "none"
         yield f"bursts: asked {asked}, measured {after_loss / max(1, recoveries):.1f} packets"
 
-    if way.rate_kbit and got.rate_kbit and not _rate_holds(way, recording):
-        yield f"rate: asked {way.rate_kbit:g} kbit/s, measured {got.rate_kbit:.4g} kbit/s"
 
-    full_size = sum(packet.planned.purpose == "mtu" for packet in recording.packets)
-    if recording.route_mtu_bytes != way.mtu_bytes:
-        yield f"MTU: asked {way.mtu_bytes} bytes, measured {recording.route_mtu_bytes}"
-    elif got.mtu_bytes is None and surprising(1, chain.first, full_size):
-        yield f"MTU: asked {way.mtu_bytes} bytes, but no packet of that size came through"
+def _outage_faults(way: Direction, recording: Recording, got: Measured) -> Iterator[str]:
+    trials = independent_packets(way, recording)
+    share = sum(packet.received_ns is None for packet in trials) / len(trials)
+    if surprising(share, way.loss_percent / 100, len(trials)):
+        yield (
+            f"loss: asked {way.loss_percent:g} %, measured {100 * share:.2f} % "
+            f"of {len(trials)} packets"
+        )
+    elif count := len((after := sequels(recording)).gaps_ms):
+        (least, most), seen = after.chances(way), after.arrived / count
+        if surprising(seen, min(max(seen, least), most), count):
+            found = "far longer ones" if seen < least else "far shorter ones"
+            found = f"{got.burst_ms:.3g} ms" if got.burst_ms else found
+            yield f"outages: asked {way.burst_ms:g} ms, measured {found}"
 
 
 def tcp_faults(link: Link, client: TcpSettings, server: TcpSettings) -> Iterator[str]:

@@ -7,7 +7,7 @@ from pqtls.analysis.errors import PqtlsError
 from pqtls.analysis.model.link import LINK_STATES, Direction, Link
 from pqtls.testbed.engine.node import CommandError
 from pqtls.testbed.engine.process import NetworkNode, Program, Shell
-from pqtls.testbed.link.loss import loss_chain
+from pqtls.testbed.link.loss import LossChain, loss_chain
 
 DEVICE = "pqtls0"
 TABLE = 100
@@ -25,7 +25,7 @@ def link_line(link: Link, seed: int, shared: bool, keep: Collection[int]) -> str
 
 
 def _fields(way: Direction) -> tuple[float, ...]:
-    loss = loss_chain(way)
+    loss = LossChain(0, 0, 0) if way.burst_ms else loss_chain(way)
     return (
         round(way.delay_ms * 1e6),
         round(way.jitter_ms * 1e6),
@@ -34,6 +34,8 @@ def _fields(way: Direction) -> tuple[float, ...]:
         loss.after_lost,
         (way.rate_kbit or 0) * 1000,
         way.queue_packets,
+        way.loss_percent / 100 if way.burst_ms else 0,
+        round((way.burst_ms or 0) * 1e6),
     )
 
 

@@ -7,13 +7,13 @@ MTU, and the rest a trickle. Every packet counts towards the loss, so none may o
 A busy host only ever adds delay, so the estimates lean on the quicker packets and on medians.
 """
 
-from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from itertools import pairwise
 
-from pqtls.analysis.model.link import Direction, Measured
-from pqtls.testbed.link.probe import SMALLEST_BYTES, Packet, Planned, Recording
+from pqtls.analysis.model.link import LINK_STATES, Direction, Measured
+from pqtls.testbed.link.outages import memory_ms, sequels
+from pqtls.testbed.link.probe import SMALLEST_BYTES, Planned, Recording, by_state
 
 # The states are all made alike, and probing every one would take four times as long.
 PROBED_STATES = 128
@@ -25,6 +25,10 @@ TRAIN_GAP_MS = 8.0
 TRAIN_PACKETS = 64
 TRICKLE_GAP_MS = 8.0
 PHASE_MS = 400.0
+# Where outages last a time, a stream takes the trickle's place. It needs more states and more time.
+STREAM_STATES = range(TRICKLE_STATES.start, LINK_STATES)
+STREAM_MS = 800.0
+STREAM_PACKET_MS = TRICKLE_GAP_MS / len(TRICKLE_STATES)  # It is no harder on the host.
 
 
 def sending_ms(way: Direction, size_bytes: int) -> float:
@@ -52,7 +56,8 @@ def plan(way: Direction, stretch: float = 1) -> list[Planned]:
         Planned(start_ms + i * PING_GAP_MS, state, way.mtu_bytes, "mtu")
         for i, state in enumerate(MTU_STATES)
     ]
-    packets += _trains(way, start_ms) + _trickle(way, start_ms, apart_ms)
+    packets += _trains(way, start_ms)
+    packets += (_stream if way.burst_ms else _trickle)(way, start_ms, apart_ms)
     return [replace(packet, at_ms=packet.at_ms * stretch) for packet in packets]
 
 
@@ -82,9 +87,20 @@ def _trickle(way: Direction, start_ms: float, apart_ms: float) -> list[Planned]:
     ]
 
 
+def _stream(way: Direction, start_ms: float, apart_ms: float) -> list[Planned]:
+    """Gaps as long as the link's memory say the most about an outage's length."""
+    gap_ms = max(TRICKLE_GAP_MS, apart_ms, min(memory_ms(way), STREAM_MS / 2))
+    states = STREAM_STATES[: round(gap_ms / STREAM_PACKET_MS)]
+    return [
+        Planned(start_ms + turn * gap_ms + i * STREAM_PACKET_MS, state, purpose="outage")
+        for turn in range(max(2, int(STREAM_MS / gap_ms)))
+        for i, state in enumerate(states)
+    ]
+
+
 def linger_ms(way: Direction, packets: list[Planned]) -> float:
     """How long after the last packet is sent the link may still hold one."""
-    idle_ms = [0.0] * PROBED_STATES
+    idle_ms = [0.0] * LINK_STATES
     for packet in sorted(packets, key=lambda packet: packet.at_ms):
         start_ms = max(idle_ms[packet.state], packet.at_ms)
         idle_ms[packet.state] = start_ms + sending_ms(way, packet.size_bytes)
@@ -92,15 +108,18 @@ def linger_ms(way: Direction, packets: list[Planned]) -> float:
 
 
 def measure(way: Direction, recording: Recording) -> Measured:
-    lost = sum(packet.received_ns is None for packet in recording.packets)
+    # One outage can take a whole train, which would only blur the share.
+    counted = [p for p in recording.packets if not (way.burst_ms and p.planned.purpose == "rate")]
+    lost = sum(packet.received_ns is None for packet in counted)
     after_loss, recoveries = count_recoveries(recording)
     delays = delays_ms(way, recording)
     largest = max((p.planned.size_bytes for p in recording.packets if p.received_ns), default=0)
     return Measured(
-        packets=len(recording.packets),
+        packets=len(counted),
         lost=lost,
-        loss_percent=100 * lost / len(recording.packets),
-        burst_packets=after_loss / recoveries if recoveries else None,
+        loss_percent=100 * lost / len(counted),
+        burst_packets=after_loss / recoveries if recoveries and not way.burst_ms else None,
+        burst_ms=sequels(recording).burst_ms(way) if way.burst_ms else None,
         # Half of a uniform spread lies between any two quantiles that are a half apart.
         jitter_ms=quantile(delays, 0.55) - quantile(delays, 0.05) if delays else None,
         rate_kbit=rate_kbit(way, recording),
@@ -125,7 +144,7 @@ def count_recoveries(recording: Recording) -> tuple[int, int]:
     """How many packets followed a lost one on their state, and how many of those arrived."""
     arrived = [
         second.received_ns is not None
-        for packets in _by_state(recording.packets)
+        for packets in by_state(recording.packets)
         for first, second in pairwise(packets)
         if first.received_ns is None
     ]
@@ -142,21 +161,15 @@ def rate_kbit(way: Direction, recording: Recording) -> float | None:
 
 
 def ms_per_bit(way: Direction, recording: Recording) -> list[float]:
-    """From spans within trains. A lost packet takes none of the rate, and so leaves no gap."""
+    """From spans within trains. A lost packet leaves a gap only if an outage took it."""
     spans: list[float] = []
-    for train in _by_state(p for p in recording.packets if p.planned.purpose == "rate"):
-        times_ns = [packet.received_ns for packet in train if packet.received_ns is not None]
+    for train in by_state(p for p in recording.packets if p.planned.purpose == "rate"):
+        times_ns = [packet.received_ns for packet in train if way.burst_ms or packet.received_ns]
         # A late timer blurs a short span. But jitter lets the limiter idle, mostly early in a
         # train, and a long span would nearly always hold such a pause.
         step = max(1, len(times_ns) // (8 if way.jitter_ms else 2))
         late_ns = times_ns[max(0, len(times_ns) // 2 - 1) :] if way.jitter_ms else times_ns
         bits = step * train[0].planned.size_bytes * 8
-        spans += [(b - a) / 1e6 / bits for a, b in zip(late_ns, late_ns[step:], strict=False)]
+        ends_ns = zip(late_ns, late_ns[step:], strict=False)
+        spans += [(b - a) / 1e6 / bits for a, b in ends_ns if a and b]
     return spans
-
-
-def _by_state(packets: Iterable[Packet]) -> Iterable[list[Packet]]:
-    states = defaultdict(list)
-    for packet in packets:
-        states[packet.planned.state].append(packet)
-    return states.values()

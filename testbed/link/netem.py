@@ -103,8 +103,16 @@ def _group_handle(way: int, group: int) -> int:
     return 0x10 + way * GROUPS + group
 
 
+def lacks(link: Link) -> str:
+    """What the link has and netem cannot give, if anything."""
+    if link.up.burst_ms or link.down.burst_ms:
+        return "outages in time"
+    too_wide = max(link.up.jitter_ms, link.down.jitter_ms) > MAX_JITTER_MS
+    return f"more than {MAX_JITTER_MS:.0f} ms of jitter" if too_wide else ""
+
+
 def can_shape(link: Link) -> bool:
-    return max(link.up.jitter_ms, link.down.jitter_ms) <= MAX_JITTER_MS
+    return not lacks(link)
 
 
 def _uniform_table() -> Iterator[str]:
@@ -162,11 +170,8 @@ class Netem:
         self.seeded = " seed " in shell.run("tc", "qdisc", "show", "dev", self._device)
 
     def apply(self, link: Link, seed: int, keep: Collection[int] = ()) -> None:
-        if not can_shape(link):
-            raise PqtlsError(
-                f"netem cannot give the link {link.name} more than {MAX_JITTER_MS:.0f} ms of "
-                "jitter. Use the emulator."
-            )
+        if lacking := lacks(link):
+            raise PqtlsError(f"netem cannot give the link {link.name} {lacking}. Use the emulator.")
         fresh = {state: self._handles[state] ^ OTHER_RANGE for state in self._handles.keys() - keep}
         commands = leaves(self._device, link, seed, fresh)
         self._shell.run("env", f"TC_LIB_DIR={TABLE_FOLDER}", "tc", "-batch", "-", lines=commands)

@@ -18,7 +18,10 @@ BACKENDS = (Netem.name, Emulator.name)
 
 
 def backend_for(links: Iterable[Link]) -> str | None:
-    """The backend that a run with these links must have, or None if either will do."""
+    """The backend that a run with these links must have, or None if either will do.
+
+    One backend shapes all the links of a run, so that no difference between two is the backends'.
+    """
     return None if all(map(can_shape, links)) else Emulator.name
 
 

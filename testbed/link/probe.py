@@ -1,7 +1,8 @@
 """Runs `pqtls-probe` on both ends: see images/link/probe.c and play.c."""
 
 import secrets
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
 from pqtls.analysis.model.link import TcpSettings
@@ -40,6 +41,13 @@ class Recording:
         by_ns = round(by_ms * 1e6)
         moved = (replace(packet, sent_ns=packet.sent_ns + by_ns) for packet in self.packets)
         return replace(self, packets=tuple(moved))
+
+
+def by_state(packets: Iterable[Packet]) -> Iterable[list[Packet]]:
+    states = defaultdict(list)
+    for packet in packets:
+        states[packet.planned.state].append(packet)
+    return states.values()
 
 
 def read_tcp_settings(client: Shell, server: Shell) -> tuple[TcpSettings, TcpSettings]:

@@ -36,13 +36,17 @@ def nodes(image, checks_image):
         yield nodes
 
 
-@pytest.mark.parametrize("case", ["rate", "traffic", "jitter", "bursts", "classify", "seeds"])
+@pytest.mark.parametrize(
+    "case",
+    ["rate", "traffic", "jitter", "bursts", "classify", "seeds", "retries", "outages", "handovers"],
+)
 def test_the_model_does_what_the_parameters_say(nodes, case):
     assert nodes[2].node.run("model_test", case) == b""
 
 
 def test_a_whole_calibration_trips_no_sanitizer(nodes):
     link = both_ways(delay_ms=20, jitter_ms=5, loss_percent=5, rate_kbit=200, mtu_bytes=9000)
+    link = replace(link, down=replace(link.down, burst_ms=50))
     with Network(*nodes, "emulator") as network:
         network.apply(link, 1)
         assert network.calibrate(link).up.mtu_bytes == 9000

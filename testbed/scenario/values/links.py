@@ -15,6 +15,7 @@ from pqtls.testbed.scenario.values.parameters import (
     RTT,
     TCP,
     WAYS,
+    Milliseconds,
     parameter_key,
 )
 from pqtls.testbed.scenario.values.shipped import LINKS_FILE
@@ -125,11 +126,26 @@ def parse_link(text: str) -> Link:
 
 
 def _get(way: Direction, key: str) -> Any:
+    if key == "burst" and way.burst_ms is not None:
+        return Milliseconds(way.burst_ms)
     return getattr(way, PER_WAY[key].field)
 
 
+def _text(way: Direction, key: str) -> str:
+    """Unlike their values, these tell a burst of 3 packets from one of 3 ms."""
+    return PER_WAY[key].write(_get(way, key))
+
+
+def _with(way: Direction, key: str, value: Any) -> Direction:
+    if isinstance(value, Milliseconds):
+        return replace(way, burst_packets=None, burst_ms=float(value))
+    if key == "burst":
+        way = replace(way, burst_ms=None)
+    return replace(way, **{PER_WAY[key].field: value})
+
+
 def _without(way: Direction, key: str) -> Direction:
-    return replace(way, **{PER_WAY[key].field: _get(Direction(), key)})
+    return _with(way, key, _get(Direction(), key))
 
 
 def _lacks(way: Direction, key: str) -> bool:
@@ -160,7 +176,9 @@ def _apply(link: Link, settings: LinkSettings) -> Link:
             for spelling in (key, f"{key}_{side}")  # The narrower comes last, and wins.
             if spelling in settings
         }
-        way = replace(getattr(link, side), **{PER_WAY[k].field: v for k, v in given.items()})
+        way = getattr(link, side)
+        for key, value in given.items():
+            way = _with(way, key, value)
         for key, (needed, _) in _NEEDS.items():
             # Turning loss off turns an inherited burst off, so that a sweep can start at 0 %.
             if needed in given and key not in given and _lacks(way, key):
@@ -173,7 +191,7 @@ def _tidy(link: Link) -> Link:
     """`burst=3,loss_down=1%` means bursts in the direction that has loss."""
     up, down = link.up, link.down
     for key in _NEEDS:
-        if _get(up, key) == _get(down, key) and _lacks(up, key) != _lacks(down, key):
+        if _text(up, key) == _text(down, key) and _lacks(up, key) != _lacks(down, key):
             up, down = (_without(way, key) if _lacks(way, key) else way for way in (up, down))
     return replace(link, up=up, down=down)
 
@@ -206,13 +224,13 @@ def _checked(link: Link) -> Link:
 def _differences(base: Link, link: Link) -> list[str]:
     """The inline settings that turn `base` into `link`, in one fixed order and spelling."""
     parts = []
-    for key, parameter in PER_WAY.items():
-        values = {side: _get(getattr(link, side), key) for side in WAYS}
-        changed = [side for side in WAYS if values[side] != _get(getattr(base, side), key)]
+    for key in PER_WAY:
+        values = {side: _text(getattr(link, side), key) for side in WAYS}
+        changed = [side for side in WAYS if values[side] != _text(getattr(base, side), key)]
         if not changed or values["up"] != values["down"]:
-            parts += [f"{key}_{side}={parameter.write(values[side])}" for side in changed]
+            parts += [f"{key}_{side}={values[side]}" for side in changed]
         elif key == "delay":
             parts.append(f"rtt={RTT.write(link.rtt_ms)}")
         else:
-            parts.append(f"{key}={parameter.write(values['up'])}")
+            parts.append(f"{key}={values['up']}")
     return parts + [f"{k}={getattr(link, k)}" for k in TCP if getattr(link, k) != getattr(base, k)]

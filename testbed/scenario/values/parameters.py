@@ -1,6 +1,8 @@
 """The parameters of a link: how each is read, and how it is written in a canonical name."""
 
+import re
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from decimal import Decimal
 from typing import Any
@@ -33,13 +35,30 @@ def _loss_percent(text: str) -> float:
     return value
 
 
-def _burst_packets(text: str) -> float | None:
+class Milliseconds(float):
+    """A burst's length as a time. A plain number counts packets."""
+
+
+def _burst(text: str) -> float | None:
     if is_none(text):
         return None
-    value = float(units.amount(text, ("packet", "packets")))
-    if not 1 <= value <= 10_000:
-        raise PqtlsError(f"{shown(text)} is not a mean burst length. Give 1 to 10000 packets.")
-    return value
+    if re.search(r"([0-9.]|packets?)\Z", text.strip().lower()):
+        if 1 <= (packets := float(units.amount(text, ("packet", "packets")))) <= 10_000:
+            return packets
+    else:
+        with suppress(PqtlsError):  # Its remedy would name only times.
+            if 1 <= (time_ms := units.duration_ms(text)) <= MAX_TIME_MS:
+                return Milliseconds(time_ms)
+    raise PqtlsError(
+        f"{shown(text)} is not a mean burst length. Give 1 to 10000 packets, or a time from 1ms "
+        "to 60s."
+    )
+
+
+def _write_burst(value: float | None) -> str:
+    if value is None:
+        return "none"
+    return _write_ms(value) if isinstance(value, Milliseconds) else units.plain(value)
 
 
 def _rate_kbit(text: str) -> float | None:
@@ -87,10 +106,10 @@ PER_WAY = {
         "The share of packets that are lost, such as 1%.",
     ),
     "burst": Parameter(
-        "burst_packets",
-        _burst_packets,
-        lambda v: "none" if v is None else units.plain(v),
-        "The mean number of packets in a burst of losses.",
+        "burst_packets",  # Or `burst_ms`, for a value in Milliseconds.
+        _burst,
+        _write_burst,
+        "The mean length of a burst of losses: in packets, such as 3, or as a time, such as 50ms.",
     ),
     "rate": Parameter(
         "rate_kbit", _rate_kbit, _write_rate, "The rate limit in IP bits a second, such as 10mbit."

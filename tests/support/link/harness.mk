@@ -5,5 +5,6 @@ override CFLAGS += -static-libasan -static-libubsan
 .PHONY: harness
 harness: $(BUILD)/model_test $(BUILD)/pqtls-link $(BUILD)/pqtls-probe $(BUILD)/pqtls-pulse
 
-$(BUILD)/model_test: ../tests/support/link/model_test.c link/model.c link/model.h | $(BUILD)
-	$(CC) $(CFLAGS) -o $@ $(filter %.c,$^)
+$(BUILD)/model_test: ../tests/support/link/model_test.c link/model.c link/outage.c \
+		$(wildcard link/*.h) | $(BUILD)
+	$(CC) $(CFLAGS) -o $@ $(filter %.c,$^) -lm

@@ -183,12 +183,112 @@ static void seeds(void) {
     CHECK(abs(lost - 12800) < 400); // The standard deviation is 101.
 }
 
+static const struct direction HANDOVERS = {.outages = {.05, 50 * MS}, .queue_packets = 1000};
+
+static void seed_port(uint16_t port, uint64_t seed) {
+    uint8_t bytes[28 + sizeof(struct seed_note)] = {0x45, [9] = 17};
+    memcpy(bytes + 28, &(struct seed_note){SEED_MARK, port, seed}, sizeof(struct seed_note));
+    CHECK(model_seed(&model, bytes, sizeof bytes));
+}
+
+// Whether a TCP packet of this connection is lost.
+static bool lose(uint16_t port, size_t way, int64_t now_ns) {
+    uint8_t bytes[40] = {0x45, [9] = 6};
+    bytes[20 + 2 * way] = port >> 8;
+    bytes[21 + 2 * way] = port & 0xff;
+    size_t index = way * LINK_STATES + port % LINK_STATES;
+    return model_offer(&model, index, bytes, sizeof bytes, now_ns) == LOST;
+}
+
+// A SYN is lost 5 % of the time, and so is its retry a second later. A packet 10 ms behind it is
+// lost with 0.05 + 0.95 * exp(-10 / 47.5) = 82 %. The next connection on its state is unrelated.
+static void retries(void) {
+    enum { ATTEMPTS = 40000 };
+    for (int seeded = 0; seeded < 2; seeded++) {
+        double first = 0, soon = 0, retry = 0, next = 0;
+        for (uint64_t seed = 1; seed <= ATTEMPTS; seed++) {
+            if (seed % LINK_STATES == 1)
+                set(HANDOVERS, seed);
+            uint16_t port = 10240 + seed % LINK_STATES;
+            if (seeded)
+                seed_port(port, seed);
+            if (!lose(port, UP, 0))
+                continue;
+            first++;
+            next += lose(port + LINK_STATES, UP, 0);
+            soon += lose(port, UP, 10 * MS);
+            retry += lose(port, UP, 1000 * MS);
+        }
+        // The standard deviations are 0.0011, 0.0049 and 0.0086.
+        CHECK(fabs(first / ATTEMPTS - .05) < .004);
+        CHECK(fabs(retry / first - .05) < .018 && fabs(next / first - .05) < .018);
+        CHECK(fabs(soon / first - .82) < .03);
+    }
+}
+
+// Watches one link every quarter of a millisecond, on both sides of time 0.
+static void outages(void) {
+    enum { STEPS = 2000000, STEP_NS = MS / 4 };
+    double out = 0, count = 0, long_ones = 0;
+    int length = 0;
+    for (int64_t step = -STEPS / 2; step < STEPS / 2; step++) {
+        bool now = outage_at((struct outages){.3, 50 * MS}, 7, step * STEP_NS);
+        length = now ? length + 1 : 0;
+        out += now;
+        count += length == 1;
+        long_ones += length == 400;
+    }
+    // There are 3,000 outages, of which exp(-2) last 100 ms. The deviations: 0.0054, 0.9 and 0.006.
+    CHECK(fabs(out / STEPS - .3) < .02);
+    CHECK(fabs(out / count / 4 - 50) < 3.5);
+    CHECK(fabs(long_ones / count - .135) < .023);
+    CHECK(outage_at((struct outages){1 - 1e-15, MS}, 7, INT64_MAX / 2));
+}
+
+// A seed fixes the outages from the first packet on, whatever the port, the clock and the traffic.
+// The client sees both directions fail at once, unless they were asked to differ.
+static void handovers(void) {
+    enum { STEPS = 4000 };
+    static bool out[STEPS];
+    struct direction way = {.delay_ns = 100 * MS, .outages = {.3, 50 * MS}};
+    set(way, 1);
+    seed_port(10240, 9);
+    for (int step = 0; step < STEPS; step++)
+        out[step] = lose(10240, UP, 10 * MS * step);
+    for (int differs = 0; differs < 2; differs++) {
+        struct direction ways[] = {way, way};
+        ways[DOWN].outages.mean_ns += differs;
+        model_reset(&model, ways, 2, (bool[LINK_STATES]){0});
+        seed_port(20001, 9);
+        int unlike = 0;
+        for (int step = 0; step + 10 < STEPS; step += 3) {
+            int64_t now_ns = 12345 * MS + 10 * MS * step;
+            CHECK(lose(20001, UP, now_ns) == out[step]);
+            unlike += lose(20001, DOWN, now_ns) != out[step + 10];
+        }
+        CHECK(differs ? unlike > 400 : unlike == 0); // By chance, 42 % of 1,330 differ.
+    }
+    // On a slow link an outage takes only a part of a flight. Its 50 packets take 100 ms each.
+    way = HANDOVERS;
+    way.rate_bit = 3200;
+    set(way, 3);
+    int lost = 0, hit = 0;
+    for (uint16_t port = 1; port <= LINK_STATES; port++) {
+        int before = lost;
+        for (int i = 0; i < 50; i++)
+            lost += lose(port, DOWN, 0);
+        hit += lost > before;
+    }
+    CHECK(abs(lost - 1280) < 150 && hit > 420); // The standard deviation is 39; 90 % are hit.
+}
+
 int main(int argc, char **argv) {
     const struct {
         const char *name;
         void (*run)(void);
     } cases[] = {{"rate", rate},     {"traffic", traffic},   {"jitter", jitter},
-                 {"bursts", bursts}, {"classify", classify}, {"seeds", seeds}};
+                 {"bursts", bursts}, {"classify", classify}, {"seeds", seeds},
+ {"retries", retries}, {"outages", outages}, {"handovers", handovers}};
     for (size_t i = 0; argc == 2 && i < sizeof cases / sizeof *cases; i++) {
         if (strcmp(argv[1], cases[i].name) == 0) {
             cases[i].run();

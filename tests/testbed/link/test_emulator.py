@@ -4,9 +4,10 @@ from dataclasses import replace
 
 import pytest
 import yaml
+from scipy.stats import binom
 
 from pqtls.analysis.errors import PqtlsError
-from pqtls.analysis.model.link import UNSHAPED, Direction, Link
+from pqtls.analysis.model.link import LINK_STATES, UNSHAPED, Direction, Link
 from pqtls.testbed.engine.node import CommandError
 from pqtls.testbed.link import END_SYSCTLS, LINK_SYSCTLS, Network
 from pqtls.testbed.link.probe import Planned
@@ -16,6 +17,7 @@ from tests.support.link.behaviour import (
     arrived,
     assert_one_queue_when_shared,
     both_ways,
+    send,
 )
 from tests.support.link.containers import containers
 
@@ -47,6 +49,32 @@ def signal_emulator(nodes, name):
 
 class TestEmulator(LinkBehaviour):
     pass
+
+
+def test_an_outage_takes_close_packets_together_and_is_over_by_the_time_of_a_retry(network):
+    link = both_ways(loss_percent=30, burst_ms=50)
+    times_ms = {"first": 0, "soon": 1, "retry": 1000}
+    packets = [
+        Planned(at_ms + state / 5, state, purpose=name)
+        for name, at_ms in times_ms.items()
+        for state in range(LINK_STATES)
+    ]
+    for way in send(network, link, packets, 0.5):
+        lost = [packet.planned for packet in way if not packet.received_ns]
+        first, soon, retry = ({p.state for p in lost if p.purpose == name} for name in times_ms)
+        for count, trials in ((len(first), LINK_STATES), (len(first & retry), len(first))):
+            low, high = binom.interval(1 - 1e-6, trials, 0.3)
+            assert low <= count <= high
+        assert len(first & soon) > 0.8 * len(first)
+
+
+def test_calibration_measures_outages_and_the_rate_despite_them(network):
+    link = both_ways(delay_ms=20, jitter_ms=5, loss_percent=10, burst_ms=50, rate_kbit=500)
+    network.apply(link, 1)
+    got = network.calibrate(link)
+    for way in (got.up, got.down):
+        assert 7 < way.loss_percent < 13 and 35 < way.burst_ms < 70 and way.burst_packets is None
+        assert 450 < way.rate_kbit < 550
 
 
 def test_the_compose_file_sets_the_sysctls_that_shaping_needs():
@@ -135,7 +163,7 @@ def test_closing_the_network_ends_the_emulator(nodes, network):
     assert not emulators(nodes)
 
 
-@pytest.mark.parametrize("line", ["1 2 3", "nan" + " 0" * 31, "1 -1" + " 0" * 30, "0 " * 33])
+@pytest.mark.parametrize("line", ["1 2 3", "nan" + " 0" * 35, "1 -1" + " 0" * 34, "0 " * 37])
 def test_the_emulator_refuses_a_malformed_link(nodes, line):
     with pytest.raises(CommandError, match="expected"):
         nodes.link.node.run("pqtls-link", "trial0", "192.0.2.1", stdin=f"{line}\n".encode())

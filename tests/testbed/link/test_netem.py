@@ -110,6 +110,13 @@ class TestNetem(LinkBehaviour):
         with pytest.raises(PqtlsError, match="Use the emulator"):
             network.apply(beyond, 1)
 
+    def test_a_run_with_outages_in_time_takes_the_emulator(self, network):
+        packets = both_ways(loss_percent=5, burst_packets=3)
+        timed = replace(packets, down=both_ways(loss_percent=5, burst_ms=3).down)
+        assert (backend_for([packets]), backend_for([packets, timed])) == (None, "emulator")
+        with pytest.raises(PqtlsError, match="outages in time"):
+            network.apply(timed, 1)
+
 
 def test_under_load_all_connections_share_one_queue(nodes):
     with network_of(nodes, "netem") as network:

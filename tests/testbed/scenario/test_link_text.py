@@ -28,6 +28,12 @@ def test_rtt_is_halved_and_the_rest_applies_to_each_direction():
         ("loss_up=2%,loss=1%", Direction(loss_percent=2), Direction(loss_percent=1)),
         ("rtt=31.2ms,delay_up=10.1ms", Direction(10.1), Direction(21.1)),
         ("rtt=30ms,delay_down=10ms", Direction(20), Direction(10)),
+        ("burst=0.05 s,loss_down=1%", Direction(), Direction(loss_percent=1, burst_ms=50)),
+        (
+            "loss=1%,burst=3 packets,burst_down=3ms",
+            Direction(loss_percent=1, burst_packets=3),
+            Direction(loss_percent=1, burst_ms=3),
+        ),
         ("burst=3,loss_down=1%", Direction(), Direction(loss_percent=1, burst_packets=3)),
     ],
 )
@@ -64,7 +70,7 @@ def test_a_link_that_changes_nothing_is_the_unshaped_one(text):
 def test_an_override_keeps_the_rest_of_a_named_link():
     leo, _ = named_links()["leo"]
     clean = parse_link("leo,loss=0%")
-    assert clean.down == replace(leo.down, loss_percent=0, burst_packets=None)
+    assert clean.down == replace(leo.down, loss_percent=0, burst_ms=None)
     assert parse_link("leo,delay_up=30ms").rtt_ms == 30 + leo.down.delay_ms
 
 
@@ -81,6 +87,11 @@ def test_an_override_keeps_the_rest_of_a_named_link():
         ("burst=3", "without a loss"),
         ("loss=0%,burst=3", "without a loss"),
         ("loss_down=1%,burst_up=3", "burst_up does nothing"),
+        ("burst=50ms", "without a loss"),
+        *(
+            (f"loss=1%,burst={value}", "1 to 10000 packets, or a time from 1ms to 60s")
+            for value in ("0ms", "999us", "61s", "3%", "3kB", "long")
+        ),
         ("loss=1%,burst=0.5", "1 to 10000"),
         ("loss=75%,burst=2.9", "burst=3 or more"),
         ("queue=10", "without a rate"),
@@ -134,7 +145,7 @@ PER_WAY = {
     "delay": _values("s", 2),
     "jitter": _values("ms", 3),
     "loss": _values("%", 60),
-    "burst": _values("", 9) | st.just("none"),
+    "burst": _values("", 9) | _values("ms", 9) | st.just("none"),
     "rate": _values("kbit", 10**7) | st.just("unlimited"),
     "queue": st.integers(1, 2000),
     "mtu": st.integers(576, 9000),
@@ -178,3 +189,10 @@ def test_the_docs_give_every_named_link_as_it_is():
     for name, (link, description) in named_links().items():
         assert replace(parse_link(documented[name]), name=name) == link == parse_link(name)
         assert description
+
+
+def test_a_burst_in_packets_replaces_one_in_time_and_has_another_name():
+    before = parse_link("leo,burst=3")
+    assert (before.name, before.up.burst_packets, before.up.burst_ms) == ("leo,burst=3", 3, None)
+    names = [parse_link(f"leo,burst={value}").name for value in ("75", "0.075s", "none")]
+    assert names == ["leo,burst=75", "leo", "leo,burst=none"]

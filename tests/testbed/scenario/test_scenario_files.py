@@ -101,6 +101,14 @@ def test_names_stay_text(load, name):
         ("links: [none, rtt=5ms, rtt=6ms]", ["none", "rtt=5ms", "rtt=6ms"]),
         ("sweep: {loss: {from: 0%, to: .2%, step: .1%}}", ["none", "loss=0.1%", "loss=0.2%"]),
         ("sweep: {mtu: {from: 600, to: 750, step: 100}}", ["mtu=600", "mtu=700"]),
+        (
+            "link: loss=1%\nsweep:\n  burst: 3, 3ms, none",
+            ["loss=1%,burst=3", "loss=1%,burst=3ms", "loss=1%"],
+        ),
+        (
+            "link: loss=1%\nsweep:\n  burst_up: {from: 0.5s, to: 1s, step: 500ms}",
+            ["loss=1%,burst_up=500ms", "loss=1%,burst_up=1000ms"],
+        ),
         ("link: burst=3\nsweep:\n  loss: 0%, 1%", ["none", "loss=1%,burst=3"]),
         (
             "sweep: {rtt: [5ms, 1s], initcwnd: [10, 20]}",
