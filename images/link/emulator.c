@@ -1,4 +1,5 @@
-// pqtls-link DEVICE CLIENT_ADDRESS: the link, for kernels without netem and for what netem cannot do.
+// pqtls-link DEVICE CLIENT_ADDRESS: the link, for kernels without netem and for what netem cannot
+// do.
 //
 // It makes the TUN device, says "ready", and writes each packet that is routed there back when the
 // model says so. Each line of input sets a new link and is answered with "ready": the seed, then

@@ -1,6 +1,6 @@
 // Before a connection's SYN, the client sends this in a UDP datagram along the same path. The
-// emulator keeps it, and draws that connection's losses, outages and jitter from its seed. They then
-// depend on the cell and the attempt, and not on the port, which varies with timing.
+// emulator keeps it, and draws that connection's losses, outages and jitter from its seed. They
+// then depend on the cell and the attempt, and not on the port, which varies with timing.
 #ifndef PQTLS_LINK_SEED_H
 #define PQTLS_LINK_SEED_H
 

@@ -286,9 +286,9 @@ int main(int argc, char **argv) {
     const struct {
         const char *name;
         void (*run)(void);
-    } cases[] = {{"rate", rate},     {"traffic", traffic},   {"jitter", jitter},
-                 {"bursts", bursts}, {"classify", classify}, {"seeds", seeds},
- {"retries", retries}, {"outages", outages}, {"handovers", handovers}};
+    } cases[] = {{"rate", rate},       {"traffic", traffic},   {"jitter", jitter},
+                 {"bursts", bursts},   {"classify", classify}, {"seeds", seeds},
+                 {"retries", retries}, {"outages", outages},   {"handovers", handovers}};
     for (size_t i = 0; argc == 2 && i < sizeof cases / sizeof *cases; i++) {
         if (strcmp(argv[1], cases[i].name) == 0) {
             cases[i].run();
