@@ -182,6 +182,7 @@ def _measured(record: Calibration, real_path: bool) -> str:
     if real_path:
         parts[0] += f", of which {record.bare_rtt_ms:,.2f} ms is the real path"
     parts += [*ways("jitter_ms", "jitter", "ms"), *ways("loss_percent", "loss", "%")]
+    parts += ways("burst_ms", "outages of", "ms")
     parts += ways("rate_kbit", "rate", "Mbit/s", 1e-3)
     parts += [f"shaped by {record.backend}"] if record.backend else []
     return " ".join((f"{'; '.join(parts)}.", *record.notes))
