@@ -90,7 +90,8 @@ def chain_limits(cell: Cell, chains: Chains, versions: Mapping[str, str]) -> dic
                 "leaves ML-DSA out of its signature_algorithms_cert, so OpenSSL does not show it a "
                 "certificate that ML-DSA has signed."
             )
-            reason += " A classical issuer works: --chain leaf:ecdsap256." * (end == "client")
+            flag = "--chain" if end == "client" else "--client-chain"
+            reason += f" A classical issuer works: {flag} leaf:ecdsap256."
         else:
             continue
         return {"unsupported": f"The {end}, {titled(stack, versions)}, {reason}"}
