@@ -144,10 +144,10 @@ def _is_compressed(handshake: Trace, wire: Mapping[str, Any], end: End) -> bool:
 
 
 def _wrong_count(handshake: Trace, wire: Mapping[str, Any], cell: CellNote) -> str:
-    """Of the client's certificates. tshark reads no oversize message, whose size must then do."""
+    """Of the client's certificates. Of an oversize or compressed message, the size must do."""
     seen, wanted = handshake.client_certificates, cell.client_certificates
     readable = 0 < wire["client_certificate_bytes"] < TSHARK_LIMIT_BYTES
-    if wanted in (None, seen) or not readable or ("compressed" in cell.mode and not seen):
+    if wanted in (None, seen) or not readable or "compressed" in cell.mode:
         return ""
     return f"The client sent {counted(seen, 'certificate')}, but its chain has {wanted}."
 

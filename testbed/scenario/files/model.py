@@ -98,6 +98,8 @@ def _swept(key: str) -> Form:
         # A step of the MTU may be smaller than any MTU.
         read_step = request.read_count if isinstance(ends[0], int) else parameter.read
         stride = read_step(keys["step"]) or 0
+        if stride and len({type(value) for value in (*ends, stride)}) > 1:
+            raise PqtlsError("A range cannot mix packets and times. Give all three in one of them.")
         # In decimal, so that steps of 0.1 % end on 0.3 % exactly.
         first, last, step = (Decimal(str(v)) for v in (*ends, stride))
         if step == 0 or last < first:
