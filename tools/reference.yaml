@@ -90,7 +90,7 @@ scenario:
     ### Keys of your own chain
 
     An entry of `chains` can be a mapping, which names [your own files](guides/chains.md#your-own-chain). The flags for
-    the first three keys are `--chain`, `--chain-key` and `--chain-root`.
+    the first three keys are `--chain`, `--chain-key` and `--chain-root`. An entry of `client_chains` takes the same keys.
   Server: |
     ### Keys of your own server
 
@@ -102,7 +102,10 @@ scenario:
 columns:
   - title: The axes of a cell
     tables: [summary.csv, handshakes.csv, compare --csv, predict --csv, predict --device --csv, capacity/capacity.csv, compare --csv of capacity runs]
-    about: Modes and chains have their full names, such as `mutual:ed25519+resumed` and `web:rsa2048`.
+    about: >-
+      Modes and chains have their full names, such as `mutual:ed25519+resumed` and `web:rsa2048`. `sessions` is `none` for a full
+      handshake that is issued no ticket, and a resumed one has `tickets` unless you asked for `cache`. With `--server`, `sessions`
+      and the chains stay at their defaults, and `ticket_bytes` shows what that server did.
     columns: axes
 
   - title: A cell and its outcome

@@ -60,11 +60,11 @@ class Replay:
     def whole(self) -> Whole:
         """The client closes as soon as it has the response."""
         times_ms = self.response_times()
-        up, down = (
-            sum(each.udp_bytes + UDP_IP_HEADER_BYTES for each in end.sent)
-            for end in (self._client, self._server)
-        )
-        return Whole(*times_ms, IpBytes(up + CLOSE_BYTES + UDP_IP_HEADER_BYTES, down))
+        up, down = ([each.udp_bytes for each in end.sent] for end in (self._client, self._server))
+        up.append(CLOSE_BYTES)
+        down += self._server.mtu_probes(until_ms=times_ms[1] + self._link.up.delay_ms)
+        ip_bytes = (sum(sizes) + UDP_IP_HEADER_BYTES * len(sizes) for sizes in (up, down))
+        return Whole(*times_ms, IpBytes(*ip_bytes))
 
     def _step(self) -> None:
         ends: tuple[End, End] = self._client, self._server

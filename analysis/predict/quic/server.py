@@ -1,5 +1,6 @@
 """How nginx answers over QUIC, on a link without loss."""
 
+from collections.abc import Iterator
 from itertools import accumulate
 from math import inf
 
@@ -10,6 +11,7 @@ from pqtls.analysis.model.quic import (
     DATAGRAM_BYTES,
     OLD_NGINX_WINDOW_BYTES,
     STREAM_BUFFER_BYTES,
+    UDP_IP_HEADER_BYTES,
 )
 from pqtls.analysis.predict.quic.end import (
     ACK_FRAME_BYTES,
@@ -28,7 +30,11 @@ FRAMING_BYTES = {Level.INITIAL: 47, Level.HANDSHAKE: 46, Level.APPLICATION: 19}
 # As captured: a Retry, a probe, and the datagram that confirms the handshake. That one also holds
 # any ticket, and with Retry a token for the next visit.
 RETRY_BYTES, PROBE_BYTES, CONFIRMATION_BYTES, NEW_TOKEN_BYTES = 109, 49, 81, 60
+CRYPTO_HEADER_BYTES = 5  # Of a frame that fills a datagram.
 TOKEN_LIFETIME_MS = 3000
+# Its search for a larger MTU: the wait before each probe, and how near its two bounds must come
+# (ngx_event_quic_migration.c). The upper one starts at the largest datagram that the client takes.
+MTU_DELAY_MS, MTU_PRECISION_BYTES, LARGEST_DATAGRAM_BYTES = 100, 16, 1500
 
 
 class Server(End):
@@ -47,6 +53,20 @@ class Server(End):
         old = script.server_window_bytes == OLD_NGINX_WINDOW_BYTES
         self._unit_bytes = OLD_NGINX_WINDOW_BYTES // 2 if old else DATAGRAM_BYTES
         self._acked_bytes = 0  # Of the response.
+        self._confirmed_ms = inf
+        self._fitting_bytes = link.down.mtu_bytes - UDP_IP_HEADER_BYTES
+
+    def mtu_probes(self, until_ms: float) -> Iterator[int]:
+        """The sizes of those that leave by then. Their time on the link is not modelled."""
+        at_ms = self._confirmed_ms + MTU_DELAY_MS
+        fits_bytes, fails_bytes = DATAGRAM_BYTES, LARGEST_DATAGRAM_BYTES
+        while at_ms < until_ms and fails_bytes - fits_bytes > MTU_PRECISION_BYTES:
+            size_bytes = (fits_bytes + fails_bytes) // 2
+            if size_bytes > self._fitting_bytes:  # The kernel refuses it at once.
+                fails_bytes = size_bytes
+            else:
+                yield size_bytes
+                fits_bytes, at_ms = size_bytes, at_ms + self._smoothed_ms + MTU_DELAY_MS
 
     def step(self) -> None:
         datagram = self._wake()
@@ -121,6 +141,10 @@ class Server(End):
         self.now_ms += self._script.response_ms
         size_bytes = CONFIRMATION_BYTES + self._script.ticket_bytes
         size_bytes += NEW_TOKEN_BYTES * self._script.retry
+        self._confirmed_ms = self._clock_ms
+        while size_bytes > DATAGRAM_BYTES:  # Tickets that hold the client's certificate.
+            self._send(self._packet(Level.APPLICATION, DATAGRAM_BYTES, self._clock_ms, ping=True))
+            size_bytes -= DATAGRAM_BYTES - FRAMING_BYTES[Level.APPLICATION] - CRYPTO_HEADER_BYTES
         self._send(self._packet(Level.APPLICATION, size_bytes, self._clock_ms, ping=True))
 
     def _respond(self) -> None:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Sequence
 
-from pqtls.analysis.model.axes import DEFAULTS
+from pqtls.analysis.model.axes import DEFAULTS, defaults_for
 from pqtls.analysis.model.manifest import CellNote
 from pqtls.analysis.report.cells import Cell, both_transports, cells_of
 from pqtls.analysis.report.columns import (
@@ -60,8 +60,8 @@ def _whole_number(value: float | None) -> str:
 
 def _names(cells: Sequence[Cell]) -> Columns:
     names = {"kem": "KEM", "sig": "Signature", "link": "Link"}
-    for axis, default in DEFAULTS.items():
-        if any(cell[axis] != default for cell in cells):
+    for axis in DEFAULTS:
+        if any(cell[axis] != defaults_for(cell)[axis] for cell in cells):
             names[axis] = axis.replace("_", " ").capitalize()
     if any(cell["server"] not in (None, CellNote.server) for cell in cells):
         names["server"] = "Server"

@@ -178,9 +178,10 @@ def test_each_transport_has_its_own_round_trips_and_its_own_words():
     rows = {row["transport"]: row for row in rows_of(FIXTURE / "both", "--link", "rtt=500ms")}
     connect_ms = {name: float(row["predicted_connect_ms"]) for name, row in rows.items()}
     assert connect_ms == pytest.approx({"tcp": 1000, "quic": 500}, rel=0.03)
-    assert list(rows["quic"])[-2:] == [
+    assert list(rows["quic"])[-5:] == [
         "padding_to_save_bytes",
         "predicted_connect_ms_at_that_padding",
+        *(f"predicted_connection_bytes{way}" for way in ("", "_up", "_down")),
     ]
     both, alone = (pqtls("predict", FIXTURE / name, "--link", "geo") for name in ("both", "limits"))
     assert "Linux's slow start for TCP, and the amplification limit" in words(both.stderr)
