@@ -97,6 +97,11 @@ def _ratio(cell: Cell, column: str, published: float) -> str:
     return rounded(*(None if value is None else value / published for value in ours))[0]
 
 
+def _has_bursts(link: Link) -> bool:
+    """The papers' losses are independent."""
+    return any(way.burst_packets or way.burst_ms for way in link.ways.values())
+
+
 def beside_ours(scenario: ScenarioNote, cells: Sequence[Cell]) -> dict[str, Any] | None:
     """Only for cells that were measured under the paper's conditions."""
     paper = PAPERS.get(scenario.name)
@@ -112,5 +117,6 @@ def beside_ours(scenario: ScenarioNote, cells: Sequence[Cell]) -> dict[str, Any]
         if (cell["outcome"], cell["kem"], cell["sig"]) == ("ok", row["kem"], row["sig"])
         for conditions, column, value in paper.figures(row)
         if conditions in (None, _conditions(scenario.links[cell["link"]]))
+        if conditions is None or not _has_bursts(scenario.links[cell["link"]])
     ]
     return {"credit": paper.credit, "note": paper.note, "rows": rows} if rows else None

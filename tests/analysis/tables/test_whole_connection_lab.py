@@ -55,6 +55,8 @@ def test_every_attempt_has_the_sum_of_ip_len_that_plain_tshark_gives(image, run)
     attempts = [row for row in rows(folder / "handshakes.csv") if row["outcome"] != "disturbed"]
     for row in attempts:
         assert given(row) == expected(sums, row["block"], row), row
+    if len(attempts) == len(rows(folder / "handshakes.csv")):  # No packet is nobody's.
+        assert sum(given(row)[0] for row in attempts) == sums.total()
     for transport in ("tcp", "quic"):
         assert any(int(r["retransmissions"] or 0) for r in attempts if r["transport"] == transport)
     assert any(row["failure"] == "timeout" for row in attempts)
