@@ -24,18 +24,23 @@ FREE_WAITING_S = 5.0
 _STARTS = 16  # The moments that stand for all starts.
 
 
-def _lost_again(way: Direction) -> float:
+def _lost_again(way: Direction, after_s: float) -> float:
     """The chance that a lost packet's repeat is lost too."""
-    return 1 - 1 / way.burst_packets if way.burst_packets else way.loss_percent / 100
+    if way.burst_packets:
+        return 1 - 1 / way.burst_packets
+    loss = way.loss_percent / 100
+    same_outage = math.exp(-1e3 * after_s / way.burst_ms) if way.burst_ms else 0.0
+    return loss + (1 - loss) * same_outage
 
 
 def share_later(link: Link, delay_s: float) -> float:
     """Of the attempts, about how many timers delay by more than this."""
     timer_s = max(FIRST_TIMER_S, FIRST_TIMER_TRIPS * link.rtt_ms / 1e3)
     repeats = max(0.0, math.log2(delay_s / timer_s + 1) - 0.5)
-    ways = link.ways.values()
+    between_s = max(timer_s, delay_s / max(1.0, repeats))
     count = sum(
-        TIMED_PACKETS * way.loss_percent / 100 * _lost_again(way) ** repeats for way in ways
+        TIMED_PACKETS * way.loss_percent / 100 * _lost_again(way, between_s) ** repeats
+        for way in link.ways.values()
     )
     return -math.expm1(-count)
 
