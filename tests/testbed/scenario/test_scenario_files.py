@@ -214,6 +214,7 @@ HUNDRED = "{from: 1ms, to: 100ms, step: 1ms}"
         (PAIR + "sweep: {rtt: {from: 0s, to: 60s, step: 1e-9s}}", "limit is 10,000"),
         (PAIR + f"sweep: {{rtt: &h {HUNDRED}, jitter: *h, delay_up: *h}}", "1,000,000 links"),
         (f"kem: all\nsig: all\nlinks: [4g, geo, leo]\nsweep: {{rtt: {HUNDRED}}}", "cells, and the"),
+        (PAIR + "sweep: {burst: {from: 3, to: 50ms, step: 1}}", "cannot mix packets and times"),
         (PAIR + "exclude: {kem: all}", "removes every pair"),
         ("kem: x25519\npairs: {kem: x448, sig: ed448}", "line 1: `kems` has no `sigs`"),
         (b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR\xff\xfe", "line 2: .*check that this is a text file"),
