@@ -457,6 +457,50 @@ def predict(
     predict(folder, link, csv, device, radio, mtc, cosigners or ())
 
 
+@app.command()
+def budget(
+    folders: Annotated[
+        list[Path], Argument(metavar="DIR..", help="The folders of runs, and of a device's bench.")
+    ],
+    every: Annotated[str, _flag("TIME", "How often the device connects, such as 15min or 1d.")],
+    resumed: Annotated[
+        Text, _flag("SHARE", "The share of connections that resume, such as 90%; none by default.")
+    ] = None,
+    cap: Annotated[Text, _flag("BYTES", "The most bytes in 30 days, such as 5MB.")] = None,
+    deadline: Annotated[
+        Text, _flag("TIME", "The time that a connection may take. The default is the run's own.")
+    ] = None,
+    max_missed: Annotated[
+        Text, _flag("SHARE", "The share of connections that may miss it; 5% by default.")
+    ] = None,
+    energy: Annotated[
+        Text, _flag("E", "The most energy in 30 days, such as 900J or 250mWh.")
+    ] = None,
+    device: Annotated[
+        Text, _flag("BENCH", "A bench's folder, or the name of one host in the benches.")
+    ] = None,
+    radio: Annotated[
+        Text, _flag("E", "The radio's energy for each byte, such as 0.8uJ/B, or its power: 170mW.")
+    ] = None,
+    power: Annotated[
+        Text, _flag("W", "The device's power while it computes, if not the bench's: 80mW.")
+    ] = None,
+    baseline: Annotated[
+        Text, _flag("CHOICE", "The choice to compare all with, if not each one's classical twin.")
+    ] = None,
+    csv: Annotated[bool, Option("--csv", help="Print every figure as CSV.")] = False,
+) -> None:
+    """Give each choice's bytes, energy and missed deadlines a month, and say what fits.
+
+    The exit status is 1 if no choice is shown to fit the limits, or if a cell failed.
+    """
+    from pqtls.testbed.cli.budget import budget, read_plan
+
+    plan = read_plan(every, resumed, cap, deadline, max_missed, energy, radio, power)
+    if not budget(folders, plan, device, baseline, csv):
+        raise typer.Exit(1)
+
+
 @app.command("list")
 def list_(
     csv: Annotated[bool, Option("--csv", help="Print only the algorithms, as CSV.")] = False,

@@ -60,12 +60,42 @@ def played(script: Script, computing_ms: float, link: Link, radio: Radio | None)
     }
 
 
+def _signed_bytes(work: Computing) -> float:
+    sizes = ("client_certificate_verify_bytes", "client_finished_bytes")
+    return float(sum(work.cell[name] or 0 for name in sizes))
+
+
 def on_link(script: Script, work: Computing, link: Link, radio: Radio | None) -> dict[str, Any]:
     """As `played`, with this work in place of the script's own, and with its tail."""
-    sizes = ("client_certificate_verify_bytes", "client_finished_bytes")
-    signed_bytes = sum(work.cell[name] or 0 for name in sizes)
+    signed_bytes = _signed_bytes(work)
     usual, slow = (
         played(with_client(script, times_ms, signed_bytes), sum(times_ms.values()), link, radio)
         for times_ms in (work.times_ms(), work.times_ms(tail=True))
     )
     return usual | {"tail_ms": max(usual["time_ms"], slow["time_ms"])}
+
+
+def added_ms(
+    script: Script, work: Computing, times_ms: Mapping[Place, float], link: Link, time: str
+) -> float:
+    """How much later this computing makes a primary time than a client that computes nothing.
+
+    That is less than its sum where the client computes while packets are on their way. The
+    server's pauses are left out: in a script from a shaped link, they are mostly the link's waits.
+    Raises `CannotPredict`.
+    """
+    exchange = script.exchange and script.exchange._replace(
+        response=_after(script.exchange.response, 0)
+    )
+    flights = tuple(_after(flight, 0) for flight in script.flights)
+    bare = replace(script, flights=flights, exchange=exchange)
+
+    def time_ms(own_ms: Mapping[Place, float]) -> float:
+        own = with_client(bare, own_ms, _signed_bytes(work))
+        connect_ms = replay(own, link, link.initcwnd).connect_ms
+        if time == "connect_ms":
+            return connect_ms
+        # The answer to early data may arrive before the client has the keys to read it.
+        return max(response_times(own, link, link.initcwnd)[time == "last_byte_ms"], connect_ms)
+
+    return time_ms(times_ms) - time_ms(dict.fromkeys(Place, 0.0))

@@ -18,12 +18,16 @@ class Radio(NamedTuple):
     power_w: float = 0
     source: str = ""
 
-    def energy_uj(self, size_bytes: int, time_ms: float) -> float:
+    def energy_uj(self, size_bytes: float, time_ms: float) -> float:
         return self.uj_per_byte * size_bytes + self.power_w * time_ms * 1000
 
     @property
     def basis(self) -> str:
-        figure = f"{self.uj_per_byte:g} µJ for each byte of TLS"
+        return self.basis_for("TLS")
+
+    def basis_for(self, layer: str) -> str:
+        """`layer` is the one whose bytes are counted."""
+        figure = f"{self.uj_per_byte:g} µJ for each byte of {layer}"
         if self.power_w:
             figure = f"{1000 * self.power_w:.4g} mW for the whole time"
         return f"{figure} ({self.source})" if self.source else figure

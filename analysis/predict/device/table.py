@@ -115,6 +115,12 @@ def with_link(measured: Measured, work: Computing, host: BenchHost, link: Link) 
     return row | {"energy_uj": None if None in parts else sum(parts), "notes": notes}
 
 
+def doubts_of(work: Computing) -> list[str]:
+    """About the bench's figures for these operations."""
+    states = [f"The host was {word}." for name, word in _HOST_STATES.items() if work.total(name)]
+    return [_FEW_CALLS] * (not work.sure_tail) + states
+
+
 def device_predictions(run: Run, bench: Bench, links: Sequence[Link]) -> pd.DataFrame:
     """The columns are `COLUMNS`."""
     for link in links:
@@ -184,10 +190,9 @@ def _figures(
         row = with_link(measured, work, host, link)
     except CannotPredict as error:
         return {"reason": f"On this link, {error}."}
-    warnings = row["notes"] + [_FEW_CALLS] * (not work.sure_tail)
+    warnings = row["notes"] + doubts_of(work)
     if doubt := row.get("fit_doubt"):
         warnings.append(f"Whether it fits is unknown: {doubt}.")
-    warnings += [f"The host was {word}." for name, word in _HOST_STATES.items() if work.total(name)]
     return row | {
         "outcome": PREDICTED,
         "reason": f"It does not fit: {row['misfit']}." if row.get("misfit") else "",
