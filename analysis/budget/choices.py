@@ -109,17 +109,13 @@ def choices_of(cells: Sequence[Cell], runs: Sequence[Run], resumed: float) -> li
         found[key] = max(cell, found.get(key, cell), key=_weight)
     choices: dict[tuple[str, str, str, Settings], Choice] = {}
     for (kem, sig, link, measured), about in found.items():
-        own = _choice_of(measured, resumed)
+        own = _without(measured, ("resumed",) if resumed else _RESUMING)
         parts = []
         for kind, share, settings in _parts(own, resumed):
             twin = found.get((kem, sig, link, settings))
             parts.append(Part(kind, share, settings, twin, by_label[twin["run"]] if twin else None))
         choices.setdefault((kem, sig, link, own), Choice(about, own, links[link], tuple(parts)))
     return _without_needless(list(choices.values()), resumed)
-
-
-def _choice_of(measured: Settings, resumed: float) -> Settings:
-    return _without(measured, ("resumed",) if resumed else _RESUMING)
 
 
 def _parts(own: Settings, resumed: float) -> Iterator[tuple[str, float, Settings]]:
@@ -134,7 +130,7 @@ def _parts(own: Settings, resumed: float) -> Iterator[tuple[str, float, Settings
 
 
 def _without_needless(choices: Sequence[Choice], resumed: float) -> list[Choice]:
-    """A cell that the plan has no use for makes no choice, unless nothing else tells what to run."""
+    """A cell that the plan has no use for makes no choice, unless only it tells what to run."""
 
     def needless(choice: Choice) -> bool:
         if resumed:

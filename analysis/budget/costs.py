@@ -39,6 +39,7 @@ NO_OVERLAP = (
     "Its handshake could not be replayed, so all of the device's computing is added to its time, "
     "which errs high."
 )
+_FAILED = "They count with the bytes that they spent, but a second try is not added."
 NO_CALLS = "The bench lacks its single calls, so the deadline is held against median computing."
 
 
@@ -142,6 +143,8 @@ def cost_of(cell: Cell, attempts: Attempts, link: Link, plan: Plan, device: Devi
     lossy = link.lossy or not attempts.run.manifest.one_machine
     size = Estimate() if np.isnan(sizes).any() else mean_of(sizes, lossy=lossy)
     notes = (NO_BYTES,) * (size.value is None)
+    if failures := cell["failures"]:
+        notes += (f"{failures:,.0f} of the {cell['n']:,.0f} attempts of a cell failed. {_FAILED}",)
     radio = radio_for(plan, device, link)
     if device is None:
         times, whole = attempts.primary[cell["cell_id"]], attempts.whole[cell["cell_id"]]

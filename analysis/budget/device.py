@@ -28,7 +28,7 @@ REPLAYS = 7
 
 
 class Delay(NamedTuple):
-    """What a device's computing adds to a connection: a value for each call that the bench timed."""
+    """What a device's computing adds to a connection: a value for each call of the bench."""
 
     added_ms: Sample
     replayed: bool  # Otherwise none of it is taken to overlap a wait.

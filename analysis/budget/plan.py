@@ -6,6 +6,7 @@ from pqtls.analysis.predict.device.radio import Radio
 
 DAY_S = 86_400
 MONTH_S = 30 * DAY_S
+LONGEST_TICKET_S = 7 * DAY_S  # RFC 8446, 4.6.1.
 # A deadline is then one for p95, which a run's usual 100 attempts can settle.
 USUAL_MAX_MISSED = 0.05
 

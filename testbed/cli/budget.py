@@ -9,7 +9,7 @@ from typing import TypeVar
 
 from pqtls.analysis.budget.choices import Choice, baselines, choices_of, named_baseline
 from pqtls.analysis.budget.device import Device, devices_of
-from pqtls.analysis.budget.plan import DAY_S, Plan
+from pqtls.analysis.budget.plan import LONGEST_TICKET_S, Plan
 from pqtls.analysis.budget.table import MISSING, YES, Budget, Row, as_table
 from pqtls.analysis.errors import PqtlsError
 from pqtls.analysis.predict.device.radio import Radio
@@ -27,8 +27,6 @@ from pqtls.testbed.scenario.values import units
 from pqtls.testbed.scenario.values.text import at, fold, nearest, shown
 
 Value = TypeVar("Value")
-
-LONGEST_TICKET_S = 7 * DAY_S  # RFC 8446, 4.6.1.
 
 
 def _read(flag: str, text: str | None, reader: Callable[[str], Value]) -> Value | None:
@@ -175,7 +173,7 @@ def budget(
         bases = _named_baselines(base, choices) if base else baselines(sound, catalogue, baseline)
     links = {choice.link.name: choice.link for choice in choices}
     rows: list[Row] = []
-    for each in devices or [None]:
+    for each in (*devices,) or (None,):
         rows += (own := list(found.rows(each, bases)))
         if not as_csv:
             for (link,), on_link in grouped(own, "link").items():

@@ -182,7 +182,10 @@ def run(
 
 
 @app.command()
-@_with_axes("kem", "sig", "link", "mode", "chain", "cipher", "response_bytes", "server_stack")
+@_with_axes(
+    *("kem", "sig", "link", "mode", "chain", "cipher", "response_bytes", "server_stack"),
+    *("client_chain", "sessions"),
+)
 def capacity(
     file: ScenarioFile = None,
     cores: Annotated[Text, _flag("N", "The server's cores; 1 by default.")] = None,

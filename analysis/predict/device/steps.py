@@ -40,16 +40,18 @@ class Step(NamedTuple):
     call: Call
 
 
-def issuers_of(cell: Row) -> list[str]:
-    """The algorithms that signed the server's certificates, from the root down.
+def issuers_of(cell: Row, *, client: bool = False) -> list[str]:
+    """The algorithms that signed the server's certificates, or the client's, from the root down.
 
     Raises `CannotPredict` for the user's own chain or server, whose issuers are not in the results.
     """
-    profile, *named = cell["chain"].split(":")
+    profile, *named = cell["client_chain" if client else "chain"].split(":")
     if profile not in PROFILES or not cell.get("in_lab", True):
-        raise CannotPredict("the issuers of its chain are unknown")
+        whose = "its client's" if client else "its"
+        raise CannotPredict(f"the issuers of {whose} chain are unknown")
     sent = len(PROFILES[profile].positions) - 1
-    return [*named, *[cell["sig"]] * sent][:sent]
+    leaf_sig = (client and client_sig_of(cell)) or cell["sig"]
+    return [*named, *[leaf_sig] * sent][:sent]
 
 
 def client_sig_of(cell: Row) -> str | None:

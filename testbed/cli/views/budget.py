@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from rich.text import Text
 
 from pqtls.analysis.budget.device import Device
-from pqtls.analysis.budget.plan import DAY_S, Plan
+from pqtls.analysis.budget.plan import LONGEST_TICKET_S, Plan
 from pqtls.analysis.budget.table import LIMITS, NO, UNKNOWN, UNSETTLED, YES, Row
 from pqtls.analysis.budget.verdict import verdict_of
 from pqtls.analysis.model.axes import size_name
@@ -103,13 +103,6 @@ def _missed_interval(row: Row) -> str:
     return "–" if low is None else f"{_percent(low)} to {_percent(high)}"
 
 
-def _margin(row: Row) -> str:
-    """The wider side of the interval."""
-    if row["monthly_bytes_high"] is None:
-        return "–"
-    return f"{100 * (row['monthly_bytes_high'] / row['monthly_bytes'] - 1):.1f}"
-
-
 def _size(size_bytes: float) -> str:
     unit, factor = _unit_for(size_bytes)
     return f"{significant(size_bytes / factor)} {unit}"
@@ -154,7 +147,7 @@ def _bytes_columns(rows: Sequence[Row], plan: Plan) -> Columns:
         "Full\nbytes": _count("full_bytes"),
         "Resumed\nbytes": _count("resumed_bytes"),
         f"{unit} a\nmonth": _figure("monthly_bytes", factor),
-        "± %": _margin,
+        "At\nmost": _figure("monthly_bytes_high", factor),
         "Over\nbase": _ratio("bytes_over_baseline"),
     }
     if plan.cap_bytes:
@@ -200,12 +193,10 @@ def _energy_columns(rows: Sequence[Row], plan: Plan) -> Columns:
 
 def _about_plan(plan: Plan) -> Iterator[str]:
     resumed = f"{100 * plan.resumed:g} %" if plan.resumed else "none"
-    count = (
-        significant(plan.connections) if plan.connections < 100 else count_text(plan.connections)
-    )
+    count = f"{plan.connections:,.{2 * (plan.connections < 100)}f}".removesuffix(".00")
     yield (
-        f"A connection every {interval_text(plan.every_s)}: {count.removesuffix('.00').removesuffix('.0')} "
-        f"in a month of 30 days, {resumed} of them resumed."
+        f"A connection every {interval_text(plan.every_s)}: {count} in a month of 30 days, "
+        f"{resumed} of them resumed."
     )
     limits = []
     if plan.cap_bytes:
@@ -243,7 +234,9 @@ def _about_energy(row: Row, device: Device | None) -> str:
 def _about_baselines(rows: Sequence[Row], common: Sequence[str]) -> str:
     bases = {row["baseline"] for row in rows} - {None}
     if not bases:
-        return "No choice is classical, so there is no baseline. --baseline names one."
+        return (
+            "No classical pair has these settings, so there is no baseline. --baseline names one."
+        )
     if len(bases) > 1:
         return '"Over base" compares with the classical pair that has the same settings.'
     base = next((row for row in rows if row["choice"] in bases), None)
@@ -293,7 +286,7 @@ def _shortfall(row: Row, plan: Plan) -> Iterator[str]:
     if (row["fits_every_s"] or 0) > plan.every_s:
         also = " the monthly limits" * (row["within_deadline"] == UNSETTLED)
         yield f"It would fit{also} with --every {_every('fits_every_s')(row)}."
-        if plan.resumed and row["fits_every_s"] > 7 * DAY_S:
+        if plan.resumed and row["fits_every_s"] > LONGEST_TICKET_S:
             yield "No ticket lasts that long, so ask again without --resumed."
 
 
@@ -373,7 +366,8 @@ def _show_tables(
     _table("Bytes", shown, _bytes_columns(shown, plan), common)
     if len(rows) > MAX_ROWS:
         output.print(f"  … and {len(rows) - MAX_ROWS:,} larger choices, which --csv gives.")
-    _print(_about_baselines(rows, common), "  ", "dim")
+    at_most = '"At most" is the upper end of the 95 % interval.'
+    _print(f"{at_most} {_about_baselines(rows, common)}", "  ", "dim")
     if any(row["missed_share"] is not None or row["missed_share_low"] is not None for row in shown):
         _table("Deadline", shown, _deadline_columns(device), common)
         _print(_about_deadline(rows, device), "  ", "dim")

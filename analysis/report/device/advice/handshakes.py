@@ -62,7 +62,8 @@ def extra_calls(cell: Cell, side: str) -> Counter[Call]:
     if side == "server":
         calls[Call("sig", sig, "sign")] -= mode.resumes
         if client_sig:
-            calls.update(_checks([client_sig] * 2, [client_sig]))
+            signers = [*issuers_of(cell, client=True), client_sig]
+            calls.update(_checks(signers, signers[1:]))
     elif mode.resumes:
         calls.subtract(_checks([sig] * 2, [sig]))
     else:
