@@ -8,7 +8,7 @@ from pqtls.analysis.model.link import Link
 from pqtls.analysis.predict.device.radio import Radio
 from pqtls.analysis.predict.device.steps import Computing, Place
 from pqtls.analysis.predict.replay import replay, response_times
-from pqtls.analysis.predict.script import FRAMING_AFTER_CHAIN_BYTES, Script, Work, Write
+from pqtls.analysis.predict.script import FRAMING_AFTER_CHAIN_BYTES, Exchange, Script, Work, Write
 
 
 def _after(writes: Sequence[Write], time_ms: float, at_bytes: float = 0) -> tuple[Write, ...]:
@@ -84,9 +84,13 @@ def added_ms(
     server's pauses are left out: in a script from a shaped link, they are mostly the link's waits.
     Raises `CannotPredict`.
     """
-    exchange = script.exchange and script.exchange._replace(
-        response=_after(script.exchange.response, 0)
-    )
+    exchange = script.exchange
+    if exchange:
+        exchange = exchange._replace(response=_after(exchange.response, 0))
+    elif not work.cell["early_data_bytes"]:
+        # Behind a full window, the request shares the Finished's segment and cannot be told from
+        # it. The sizes of what follows the Finished change no difference between two clients.
+        exchange = Exchange(1, (Write(1, 0),), 1)
     flights = tuple(_after(flight, 0) for flight in script.flights)
     bare = replace(script, flights=flights, exchange=exchange)
 

@@ -28,6 +28,8 @@ MAX_ROWS = 60
 MAX_LISTED = 8
 LEAST_NAME_WIDTH = 12
 NGINX_SESSION_S = 300  # The default of ssl_session_timeout.
+# Where the figures are huge, these columns make room, in this order.
+_DISPENSABLE = ("Over\nbase", "Resumed\nbytes", "Full\nbytes", "Computing\nJ", "Radio\nJ")
 _MARKS = {YES: "yes", NO: "no", UNSETTLED: "maybe", UNKNOWN: "–"}
 _UNTIL = {
     "connect_ms": "until the client's Finished",
@@ -118,12 +120,20 @@ def _wrapped(name: str, width: int) -> list[str]:
     return textwrap.wrap(name, width, subsequent_indent=" ")
 
 
+def _room(texts: Mapping[str, Sequence[str]]) -> int:
+    """What these columns leave for the names."""
+    widths = (max(map(len, (*heading.split("\n"), *own))) for heading, own in texts.items())
+    return WIDTH - 2 - sum(2 + width for width in widths)
+
+
 def _table(title: str, rows: Sequence[Row], columns: Columns, common: Sequence[str]) -> None:
     """The rows stand under the settings that they share. A long name takes several lines."""
     texts = {heading: [text(row) for row in rows] for heading, text in columns.items()}
     texts = {heading: own for heading, own in texts.items() if set(own) != {"–"}}
-    used = sum(2 + max(map(len, (*heading.split("\n"), *own))) for heading, own in texts.items())
-    room = max(WIDTH - 2 - used, LEAST_NAME_WIDTH)
+    for heading in _DISPENSABLE:
+        if _room(texts) < LEAST_NAME_WIDTH:
+            texts.pop(heading, None)
+    room = max(_room(texts), LEAST_NAME_WIDTH)
     lines: list[list[str | Text]] = []
     blank, above = [""] * len(texts), None
     varied = any(row["labels"] != rows[0]["labels"] for row in rows)

@@ -210,7 +210,7 @@ def test_the_longest_names_fit_80_columns(tmp_path):
     cells = [*twins(pair, 16_000_000, 16_000_000, **more), *twins(CLASSICAL, 5000, 2000)]
     limits = ("--every", "1s", "--resumed", "50%", "--cap", "1kB", "--deadline", "1ms")
     limits += ("--energy", "1mJ", "--radio", "1uJ/B", "--power", "1W")
-    assert "16,000,000" in words(write_run(tmp_path / "run", cells), *limits, status=1)
+    assert "41,500" in words(write_run(tmp_path / "run", cells), *limits, status=1)
 
 
 def test_shards_of_format_1_have_their_bytes_from_the_evidence(tmp_path):
