@@ -24,15 +24,10 @@ def _size(row: Row) -> float:
 
 def _distance(row: Row) -> tuple[float, ...]:
     """What a longer interval cures is nearer than what it does not."""
-    every_s, late = row["fits_every_s"], row["within_deadline"] == NO
-    missed = (row["missed_share"] or row["missed_share_low"]) if late else 0
-    return (
-        row["within_chip"] == NO,
-        missed,
-        row["fits"] != UNSETTLED,
-        every_s or math.inf,
-        _size(row),
-    )
+    share = row["missed_share"] or row["missed_share_low"] or 0
+    missed = share if row["within_deadline"] and share > row["max_missed_share"] else 0
+    every_s = row["fits_every_s"] or math.inf
+    return row["within_chip"] == NO, missed, row["fits"] != UNSETTLED, every_s, _size(row)
 
 
 def verdict_of(rows: Sequence[Row]) -> Verdict:
