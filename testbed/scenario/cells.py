@@ -17,8 +17,8 @@ from pqtls.testbed.scenario.values.text import at, shown
 
 
 def cross(request: Request, catalogue: Catalogue) -> tuple[Cell, ...]:
-    settings = {name: request.values(name) for name in LISTED} | {"mode": _modes(request)}
-    modes, sessions = settings.pop("mode"), settings.pop("sessions")
+    settings = {name: request.values(name) for name in LISTED if name != "mode"}
+    modes, sessions = _modes(request), settings.pop("sessions")
     # Each mutual mode is crossed with the client's chains.
     ways = sum(len(set(request.client_chains)) or 1 if "mutual" in mode else 1 for mode in modes)
     _check_limits(request, [request.chains, range(ways), sessions, *settings.values()])

@@ -228,3 +228,14 @@ def test_each_client_verifies_and_go_is_shown_no_ml_dsa_issuer(stack_images, tmp
     }.items():
         assert words in said[key]
     assert said["rustls", "mldsa44"] == said["chromium", "mldsa44"] == ""
+
+
+def test_the_libraries_send_a_clients_chain_and_take_tickets(image, stack_images, tmp_path):
+    flags = ("--kem", "x25519", "--sig", "ecdsap256", "--mode", "mutual", "-n", 2)
+    flags += ("--client-chain", "intermediate", "--sessions", "tickets")
+    attempts = measured(run(tmp_path, *flags, clients="go,rustls"))
+    assert len(attempts) == 12
+    for row in attempts:
+        client, server = wire_of(image, tmp_path)(row)
+        assert len(client.certificate_sizes) == 2 and not client.offered_tickets
+        assert len(server.tickets) == (1 if row["server_stack"] == "go" else 2)
