@@ -46,14 +46,20 @@ def _add_references(cells: Sequence[Cell], compared: Comparisons) -> None:
     for group in (group for group in groups.values() if len(group) > 1):
         named = [(frozenset(_handshake_settings(cell)), cell) for cell in group]
         good = sorted((each for each in named if measured(each[1])), key=lambda e: len(e[0]))
-        for labels, cell in named:
-            # A resumed cell has tickets without saying so.
-            own = labels | {cell["sessions"]}
-            plainer = (other for theirs, other in good if theirs <= own and theirs != labels)
-            if reference := next(plainer, None):
+        plainest = [each for each in good if not _plainer(*each, good)]
+        for own, cell in named:
+            if reference := _plainer(own, cell, plainest):
                 cell["family"] = reference["family"] = reference["key"]
                 if measured(cell):
                     cell |= _extras(cell, reference, compared)
+
+
+def _plainer(
+    own: frozenset[str], cell: Cell, others: Sequence[tuple[frozenset[str], Cell]]
+) -> Cell | None:
+    """The first with a part of the cell's settings. A resumed cell has tickets without a label."""
+    whole = own | {cell["sessions"]}
+    return next((other for theirs, other in others if theirs <= whole and theirs != own), None)
 
 
 def _extras(cell: Cell, reference: Cell, compared: Comparisons) -> Cell:

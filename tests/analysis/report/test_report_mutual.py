@@ -27,6 +27,12 @@ def test_a_stateless_ticket_is_set_against_the_cache_both_ways(tmp_path):
     )
     said = stateless["Tickets"]
     assert "665 bytes, against 57 with a cache, and sends 608 bytes more" in said
-    assert "--sessions cache" in said and "`ssl_session_tickets off`" in said
+    assert "--sessions cache" in said and "ssl_session_tickets off" in said
     assert "builtin" not in said and "Tickets" not in cached
     assert "an intermediate" in cached["Client's chain"]
+
+
+def test_a_resumed_cell_is_set_against_the_full_one_with_its_sessions(tmp_path):
+    ways = [{"mode": m, "sessions": s} for m in ("resumed", "full") for s in ("tickets", "cache")]
+    stateless, cached, *_ = found(tmp_path, *ways)
+    assert "(tickets)" in stateless["These settings"] and "(cache)" in cached["These settings"]

@@ -239,4 +239,4 @@ def test_the_terminal_names_the_clients_chain_and_what_a_ticket_costs(run):
     said = " ".join(pqtls("report", run, status=1).stdout.split())
     assert "The client sent a leaf and an intermediate" in said
     assert "The client sent your own chain, own:deep" in said
-    assert "against 114 with a cache" in said and "`builtin` cache" in said
+    assert "against 114 with a cache" in said and "“builtin” cache" in said
