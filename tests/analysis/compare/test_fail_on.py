@@ -162,7 +162,8 @@ def test_the_csv_keeps_the_verdict_in_its_place_and_ends_with_the_later_axes():
     done = pqtls("compare", RUNS / "format-1-modes", RUNS / "format-2", "--csv")
     header, row = (line.split(",") for line in done.stdout.splitlines()[:2])
     assert header[7:9] == ["response_bytes", "verdict"]
-    assert header[-5:] == ["client_stack", "server_stack", "transport", "padded_to_bytes", "retry"]
+    later = ["client_stack", "server_stack", "transport", "padded_to_bytes", "retry"]
+    assert header[-7:] == [*later, "client_chain", "sessions"]
     assert row[-5:] == ["openssl", "nginx", "tcp", "0", "off"]
 
 
