@@ -11,6 +11,7 @@ import typer.main
 import yaml
 from typer.testing import CliRunner
 
+from pqtls.analysis.budget.table import COLUMNS as BUDGET_COLUMNS
 from pqtls.analysis.inspect.inspect import COLUMNS as INSPECT_COLUMNS
 from pqtls.analysis.model.axes import AXES, DEFAULTS
 from pqtls.analysis.predict.device.table import COLUMNS as DEVICE_COLUMNS
@@ -133,6 +134,7 @@ def tables() -> dict[str, Sequence[str]]:
         "compare --csv of capacity runs": _compared("format-2-capacity"),
         "predict --csv": PREDICT_COLUMNS,
         "predict --device --csv": DEVICE_COLUMNS,
+        "budget --csv": BUDGET_COLUMNS,
         "inspect --csv": INSPECT_COLUMNS,
         "audit --csv": AUDIT_COLUMNS,
         "list --csv": LIST_COLUMNS,

@@ -101,7 +101,7 @@ scenario:
 # group. `*` stands for any start of a name. The axes describe themselves.
 columns:
   - title: The axes of a cell
-    tables: [summary.csv, handshakes.csv, compare --csv, predict --csv, predict --device --csv, capacity/capacity.csv, compare --csv of capacity runs]
+    tables: [summary.csv, handshakes.csv, compare --csv, predict --csv, predict --device --csv, budget --csv, capacity/capacity.csv, compare --csv of capacity runs]
     about: >-
       Modes and chains have their full names, such as `mutual:ed25519+resumed` and `web:rsa2048`. `sessions` is `none` for a full
       handshake that is issued no ticket, and a resumed one has `tickets` unless you asked for `cache`. With `--server`, `sessions`
@@ -558,6 +558,35 @@ columns:
       ble_frames lora_sf7_frames lora_sf12_frames: The [frames](guides/advice.md#frames) that those bytes fill.
       ignores: "`loss` and `jitter`, if the link has them."
       warnings: Any doubt about the row.
+
+  - title: A month's budget
+    tables: [budget --csv]
+    about: "There is a row for each choice on each device. [A device's month](guides/budget.md) explains how the figures are made. A month has 30 days."
+    columns:
+      choice: The choice's name. It is a cell's id without `resumed`.
+      host emulated: The bench's host that is the device, and 1 if it was emulated. Without a bench both are empty, and the run's client is the device.
+      post_quantum: "`wholly`, `partly` or `no`, by the KEM and by every signature, the client's and the issuers' too."
+      outcome reason: "`ok`; `failed` or `unsupported`, as one of its cells is; or `missing`, with the flags that measure the cell. The reason of an `ok` choice says what the chip lacks."
+      fits: "`yes`, `no`, `unsettled` if the sample cannot tell, or `unknown` if a figure is. It is empty with no limit, or if the outcome is not `ok`."
+      within_cap within_energy within_deadline within_chip: The same for one limit, or for the chip's RAM and flash.
+      fits_every_s: The shortest interval at which the choice keeps to the cap and the energy limit. It is empty if it misses the deadline or overflows the chip, which no interval cures.
+      cap_every_s energy_every_s: The shortest interval for that limit alone. The cap's goes by `monthly_bytes_high`.
+      every_s resumed_share monthly_connections: The interval and the share that were given, and the connections that they make in a month.
+      cap_bytes max_energy_j deadline_ms max_missed_share: The limits.
+      monthly_bytes monthly_bytes_low monthly_bytes_high: The expected `connection_bytes` of a month, with the 95 % interval.
+      monthly_bytes_up monthly_bytes_down: Their two directions.
+      missed_share missed_share_low missed_share_high: The share of connections that miss the deadline, with the device's computing, and the 95 % interval.
+      monthly_missed monthly_missed_low monthly_missed_high: The same as a count.
+      monthly_energy_j monthly_computing_j monthly_radio_j: The energy, and its two parts. It is empty if one of them is unknown.
+      energy_basis computing_basis radio_basis: "`estimate` if there is any energy, and the input of each part."
+      baseline: The choice that this one is compared with.
+      bytes_over_baseline energy_over_baseline extra_monthly_missed: Two ratios to the baseline, and a difference from it.
+      full_cell_id resumed_cell_id full_n resumed_n: The two cells, and their attempts. One is empty if its share is 0.
+      full_bytes resumed_bytes: That cell's mean `connection_bytes`.
+      full_time resumed_time: That cell's primary time, which the deadline is held against.
+      full_missed_share resumed_missed_share: The share of that cell's connections that miss it.
+      full_computing_ms resumed_computing_ms: The device's mean computing for one connection. Without a bench, it is the CPU time of the run's client.
+      warnings: Any doubt about the row, and why a figure is unknown.
 
   - title: An inspected connection
     tables: [inspect --csv]
