@@ -69,7 +69,9 @@ class Device:
         return computing(cell, self._operations, self.host.chip, self._failed)
 
     def remedy(self, cell: Cell) -> str:
-        """A sentence after a space, if the bench has merely not timed what the cell needs."""
+        """A sentence after a space, where a flag would give the computing."""
+        if cell["chain"].startswith("own:") or not cell["in_lab"]:
+            return " Run a chain like it in the lab, such as --chain intermediate:rsa2048."
         untimed: dict[str, dict[str, None]] = {}
         with suppress(CannotPredict):
             for kind, name, operation in (step.call for step in client_steps(cell)):

@@ -54,7 +54,8 @@ def flags_for(parts: Iterable[Part]) -> str:
     settings = [part.settings for part in parts]
     modes = ",".join(dict.fromkeys(str(each.mode) for each in settings))
     sessions = ",".join(dict.fromkeys(each.sessions for each in settings))
-    return f"--mode {modes} --sessions {sessions}"
+    named = any(each.mode.algorithm("mutual") for each in settings)
+    return f"--mode {modes} --sessions {sessions}" + ", no --client-sig," * named
 
 
 def _described(parts: Iterable[Part]) -> str:
@@ -75,7 +76,8 @@ def _obstacle(choice: Choice, planned: Collection[str]) -> tuple[str, str] | Non
     if not (absent := [part for part in choice.parts if not (part.cell and part.cell["n"])]):
         return None
     if unplanned := _unplanned(choice, planned):
-        return MISSING, f"It has no {_described(unplanned)}. Run it with {flags_for(unplanned)}."
+        flags = flags_for(unplanned).removesuffix(",")
+        return MISSING, f"It has no {_described(unplanned)}. Run it with {flags}."
     return MISSING, (
         f"Its {absent[0].kind} cell is planned, but not measured. Finish the run, or give the "
         "folders of all its shards."
@@ -83,11 +85,13 @@ def _obstacle(choice: Choice, planned: Collection[str]) -> tuple[str, str] | Non
 
 
 def _post_quantum(choice: Choice, catalogue: Catalogue) -> str | None:
-    """Its client's and its issuers' signatures count too."""
+    """Its client's and its issuers' signatures count. An unknown issuer may be classical."""
     if (halves := choice.about["quantum_halves"]) is None:
         return None
     others, classical = len(choice.other_sigs), classical_sigs(choice, catalogue)
-    return POST_QUANTUM[(halves + others > classical) + (halves == 2 and not classical)]
+    chains = choice.settings.chain, choice.settings.client_chain
+    known = choice.about["in_lab"] and not any(chain.startswith("own:") for chain in chains)
+    return POST_QUANTUM[(halves + others > classical) + (halves == 2 and known and not classical)]
 
 
 def _within(found: Estimate, limit: float) -> str:

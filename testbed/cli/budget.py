@@ -24,7 +24,7 @@ from pqtls.testbed.console import warn
 from pqtls.testbed.scenario.request import read_seconds
 from pqtls.testbed.scenario.values import budget as values
 from pqtls.testbed.scenario.values import units
-from pqtls.testbed.scenario.values.text import at, fold, nearest, shown
+from pqtls.testbed.scenario.values.text import at, fold, is_none, nearest, shown
 
 Value = TypeVar("Value")
 
@@ -96,6 +96,8 @@ def _devices(folders: Sequence[Run], wanted: str | None) -> tuple[list[Device], 
     def of(runs: Sequence[Run]) -> list[Device]:
         return list(devices_of([bench for run in runs if (bench := read_bench(run.folder))]))
 
+    if wanted is not None and is_none(wanted):
+        return [], list(folders)
     found = of(folders)
     if wanted is None:
         return found, list(folders)

@@ -480,7 +480,7 @@ def budget(
         Text, _flag("E", "The most energy in 30 days, such as 900J or 250mWh.")
     ] = None,
     device: Annotated[
-        Text, _flag("BENCH", "A bench's folder, or the name of one host in the benches.")
+        Text, _flag("BENCH", "A bench's folder, one host of the benches, or none.")
     ] = None,
     radio: Annotated[
         Text, _flag("E", "The radio's energy for each byte, such as 0.8uJ/B, or its power: 170mW.")

@@ -198,6 +198,15 @@ def test_a_classical_client_makes_a_choice_only_partly_post_quantum(tmp_path):
     assert {row["baseline"] for row in found} == {"x25519-ecdsap256+mutual@rtt=50ms"}
 
 
+def test_an_own_chain_has_unknown_issuers(tmp_path, chip):
+    run = write_run(tmp_path / "run", [one(QUANTUM, 9000, chain="own:shop")])
+    limits = ("--every", "1h", "--deadline", "2s")
+    (row,) = rows(run, chip, *limits, status=1).values()
+    assert (row["post_quantum"], row["fits"]) == ("partly", "unknown")
+    assert "--chain intermediate" in row["warnings"]
+    assert [row["fits"] for row in rows(run, chip, *limits, "--device", "none").values()] == ["yes"]
+
+
 def test_the_user_may_name_the_baseline(fleet):
     found = rows(fleet, *METER, "--baseline", "x25519-ecdsap256+tickets")
     assert float(found["x25519-ecdsap256+cache"]["bytes_over_baseline"]) == round(1300 / 2300, 6)

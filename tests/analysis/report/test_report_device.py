@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from pqtls.analysis.report.device.advice.handshakes import extra_calls
 from pqtls.analysis.report.model import build
 from pqtls.analysis.report.page import page
 from pqtls.analysis.tables.results import read_run
@@ -191,3 +192,13 @@ def test_a_combined_mode_is_priced_by_the_operations_of_its_parts(
     rows = priced(tmp_path, "X25519MLKEM768", "ecdsap256", mode=mode)
     times_us = {side: row["time_us"] for side, row in rows.items()}
     assert times_us == {"client": client_us, "server": server_us, "both": client_us + server_us}
+
+
+def test_a_server_checks_every_certificate_of_the_clients_chain():
+    mutual = {"kem": "x25519", "sig": "ed25519", "mode": "mutual:mldsa44", "chain": "leaf"}
+    calls = extra_calls(mutual | {"client_chain": "intermediate:rsa2048:mldsa65"}, "server")
+    # The root's key is already read. The leaf's checks CertificateVerify.
+    assert {f"{call.algorithm} {call.operation}": n for call, n in calls.items()} == dict.fromkeys(
+        ("rsa2048 verify", "mldsa65 import", "mldsa65 verify", "mldsa44 import", "mldsa44 verify"),
+        1,
+    )
