@@ -207,6 +207,12 @@ def test_an_own_chain_has_unknown_issuers(tmp_path, chip):
     assert [row["fits"] for row in rows(run, chip, *limits, "--device", "none").values()] == ["yes"]
 
 
+def test_the_chain_of_an_own_server_is_not_taken_for_a_leaf(chip):
+    row = rows(STORED / "format-1-own-server", chip, "--every", "1h")["x25519-ecdsap256"]
+    assert row["monthly_bytes"]
+    assert row["full_computing_ms"] == ""
+
+
 def test_the_user_may_name_the_baseline(fleet):
     found = rows(fleet, *METER, "--baseline", "x25519-ecdsap256+tickets")
     assert float(found["x25519-ecdsap256+cache"]["bytes_over_baseline"]) == round(1300 / 2300, 6)
