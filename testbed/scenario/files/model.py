@@ -211,7 +211,10 @@ KEYS = {
 SCENARIO: TypeAdapter[dict[str, Any]] = TypeAdapter(section("Scenario", KEYS))
 
 OTHER_SPELLINGS = {
-    **{axis.key: (axis.identifier, *axis.other_keys) for axis in AXES.values()},
+    **{
+        axis.key: tuple(word for word in (axis.identifier, *axis.other_keys) if word != axis.key)
+        for axis in AXES.values()
+    },
     "algorithms": ("algorithm",),
     "pairs": ("pair",),
     "exclude": ("excludes",),
