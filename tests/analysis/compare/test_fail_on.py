@@ -164,7 +164,7 @@ def test_the_csv_keeps_the_verdict_in_its_place_and_ends_with_the_later_axes():
     assert header[7:9] == ["response_bytes", "verdict"]
     later = ["client_stack", "server_stack", "transport", "padded_to_bytes", "retry"]
     assert header[-7:] == [*later, "client_chain", "sessions"]
-    assert row[-5:] == ["openssl", "nginx", "tcp", "0", "off"]
+    assert row[-7:] == ["openssl", "nginx", "tcp", "0", "off", "leaf", "none"]
 
 
 def test_benches_fail_on_what_they_can_show(tmp_path):
