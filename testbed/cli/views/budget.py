@@ -16,7 +16,7 @@ from pqtls.analysis.model.plural import counted
 from pqtls.analysis.report.cells import grouped
 from pqtls.analysis.report.links import describe
 from pqtls.analysis.tables.bench.precision import significant
-from pqtls.analysis.tables.statistics.shares import exact_interval
+from pqtls.analysis.tables.statistics.percentiles import CONFIDENCE
 from pqtls.testbed.cli.views.device import about_host
 from pqtls.testbed.cli.views.figures import by_text, count_text
 from pqtls.testbed.console import messages, output, print_table
@@ -267,10 +267,9 @@ def _list(rows: Sequence[Row], text: Callable[[Row], str]) -> None:
 
 def _attempts_for(max_missed: float) -> int:
     """With which a cell that is never late is shown to keep to this share."""
-    n = math.ceil(3 / max_missed)
-    while exact_interval(0, n)[1] > max_missed:
-        n = math.ceil(1.05 * n)
-    return n
+    if max_missed == 1:
+        return 1
+    return math.ceil(math.log((1 - CONFIDENCE) / 2) / math.log1p(-max_missed))
 
 
 def _shortfall(row: Row, plan: Plan) -> Iterator[str]:

@@ -105,7 +105,7 @@ def test_a_sample_that_cannot_tell_says_so(tmp_path):
     assert float(row["missed_share_high"]) == pytest.approx(1 - 0.025**0.1, abs=1e-6)
     text = words(run, *limits, status=1)
     assert "No choice is shown to fit" in text
-    assert "larger -n" in text
+    assert "larger -n. Even with no miss, 5 % takes up to -n 72." in text
 
 
 def test_a_chip_signs_and_verifies_the_chain_in_the_deadline_and_the_energy(tmp_path, chip):
