@@ -105,7 +105,7 @@ def choices_of(cells: Sequence[Cell], runs: Sequence[Run], resumed: float) -> li
     links = {name: link for run in runs for name, link in run.manifest.scenario.links.items()}
     found: dict[tuple[str, str, str, Settings], Cell] = {}
     for row in cells:
-        cell = row | {"in_lab": not by_label[row["run"]].manifest.server}
+        cell: Cell = row | {"in_lab": not by_label[row["run"]].manifest.server}
         key = cell["kem"], cell["sig"], cell["link"], settings_of(cell)
         found[key] = max(cell, found.get(key, cell), key=_weight)
     choices: dict[tuple[str, str, str, Settings], Choice] = {}
