@@ -48,7 +48,10 @@ CELLS = (
 KEY = ["kem", "sig", "link", "mode", "chain"]
 TIMES = ("handshake_ms", "connect_ms")
 ALL_TIMES = ("handshake_ms", *PRIMARY_TIMES)
-MEASURED = ("cell_id", "round_trips", "why_unexplained_ms", *(f"{t}_p50" for t in ALL_TIMES))
+MEASURED = (
+    *("cell_id", "round_trips", "why_unexplained_ms", "connection_bytes"),
+    *(f"{time}_p50" for time in ALL_TIMES),
+)
 WITHIN = 0.05
 
 
@@ -86,6 +89,16 @@ def _line(name: str, table: pd.DataFrame) -> str:
     return f"| {name} | {' | '.join(figures)} |"
 
 
+def report_bytes(table: pd.DataFrame) -> None:
+    percents = 100 * (table["predicted_connection_bytes"] / table["connection_bytes"] - 1)
+    worst = percents.abs().idxmax()
+    print(
+        f"connection_bytes: within 5 % in {(percents.abs() <= 100 * WITHIN).sum()} of {len(table)} "
+        f"cells, median error {percents.median():+.1f} %, worst {percents[worst]:+.1f} % "
+        f"({table['cell_id'][worst]})"
+    )
+
+
 def report(table: pd.DataFrame) -> bool:
     print("| | Cells | Round trips right | Times within 5 % | Median error | Worst error |")
     print("|---|--:|--:|--:|--:|--:|")
@@ -100,6 +113,7 @@ def report(table: pd.DataFrame) -> bool:
             f"{row['handshake_ms_p50']:.1f} ({row['why_unexplained_ms']:.1f} unexplained), "
             f"{row['primary_time']} {100 * row['primary']:+.1f} %"
         )
+    report_bytes(table)
     trips, times = table["trips_right"].mean(), table["time_right"].mean()
     return all(
         [

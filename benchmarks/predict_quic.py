@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from benchmarks.predict import predict_from
+from benchmarks.predict import predict_from, report_bytes
 from benchmarks.support.timed_run import timed_run, verdict
 
 
@@ -60,7 +60,7 @@ def errors(flags: str, links: Sequence[str]) -> pd.DataFrame:
     cells = ("--transport", "quic", *flags.split())
     asked = [word for link in links for word in ("--link", link)]
     predicted = predict_from(cells, asked, n=9)
-    columns = [*KEY, "cell_id", "round_trips", *(f"{time}_p50" for time in TIMES)]
+    columns = [*KEY, "cell_id", "round_trips", "connection_bytes", *(f"{t}_p50" for t in TIMES)]
     measured = timed_run(*cells, *asked, "-n", "7").summary[columns]
     table = measured.merge(predicted, "left", on=KEY)
     for time in TIMES:
@@ -94,6 +94,7 @@ def report(table: pd.DataFrame) -> bool:
             f"  Missed {row['cell_id']}: {row['predicted_round_trips']:g} round trips for "
             f"{row['round_trips']:g}, {times}"
         )
+    report_bytes(table)
     trips = table["trips_right"].mean()
     return all(
         [
