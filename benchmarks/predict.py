@@ -91,11 +91,11 @@ def _line(name: str, table: pd.DataFrame) -> str:
 
 def report_bytes(table: pd.DataFrame) -> None:
     percents = 100 * (table["predicted_connection_bytes"] / table["connection_bytes"] - 1)
-    worst = percents.abs().idxmax()
+    worst = int(percents.abs().argmax())
     print(
         f"connection_bytes: within 5 % in {(percents.abs() <= 100 * WITHIN).sum()} of {len(table)} "
-        f"cells, median error {percents.median():+.1f} %, worst {percents[worst]:+.1f} % "
-        f"({table['cell_id'][worst]})"
+        f"cells, median error {percents.median():+.1f} %, worst {percents.iloc[worst]:+.1f} % "
+        f"({table['cell_id'].iloc[worst]})"
     )
 
 

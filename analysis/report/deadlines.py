@@ -87,8 +87,9 @@ def doubts(cells: Sequence[Cell]) -> Iterator[str]:
         )
     if some := [c for c in wide if c[LOW] is not None and c["n"] >= attempts_to_tell(c[SHARE])]:
         yield (
-            f"More than chance blurs {whose(some)}: the misses came in spells, or many times lie "
-            "so near the deadline that the host's speed decides."
+            f"The interval is too wide to tell {whose(some)}. Either the misses seem to come in "
+            "spells, and a larger -n helps; or many times lie so near the deadline that the host's "
+            "speed decides."
         )
     if some := [cell for cell in judged if cell[SHARE] is None]:
         yield (

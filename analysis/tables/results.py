@@ -79,7 +79,7 @@ def read_run(folder: Path) -> Run:
 def read_handshakes(run: Run, wanted: Collection[str] | None = None) -> pd.DataFrame:
     """`handshakes.csv`, or some of its columns. An older one gets `connection_bytes` too."""
     path, key = run.folder / HANDSHAKES, list(connection_bytes.KEY)
-    table = read_csv(path, None if wanted is None else {*wanted, *key}.__contains__)
+    table = read_csv(path, None if wanted is None else {*wanted, *key, "failure"}.__contains__)
     absent = [c for c in ip_bytes.COLUMNS if c not in table and (wanted is None or c in wanted)]
     if not absent:
         return table
@@ -87,7 +87,8 @@ def read_handshakes(run: Run, wanted: Collection[str] | None = None) -> pd.DataF
     if (server := run.manifest.server) and server.proxy:
         found = found[:0]
     own = found.reindex(pd.MultiIndex.from_frame(table[key].astype(float)))
-    return pd.concat([table, own.set_axis(table.index)], axis=1)
+    proved = own.set_axis(table.index)[table["failure"] != "proof"]
+    return pd.concat([table, proved], axis=1)
 
 
 def _with_connection_bytes(run: Run) -> Run:
@@ -243,6 +244,7 @@ def run_warnings(runs: Sequence[Run]) -> list[str]:
         found += run.manifest.warnings
         found += warnings.host_warnings(run.folder, run.manifest)
         found += warnings.caveats(run.manifest)
+        found += [warnings.CUT_CLOSES] * (run.manifest.format_version == 1 and len(run.summary) > 0)
         found += [warnings.MERGED] * _lacks_headers(run)
         if bench := read_bench_manifest(run.folder):
             found += [unfinished] * (not bench.finished) + bench.warnings

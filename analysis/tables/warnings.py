@@ -81,6 +81,10 @@ def behind_proxy(engine: str) -> str:
     )
 
 
+CUT_CLOSES = (
+    "The captures of format 1 could end before the last connections had closed, so "
+    "connection_bytes may be slightly too low."
+)
 MERGED = (
     "An offload merged packets before the capture saw them, so connection_bytes lacks their "
     "headers and is a few percent too low. That does not happen behind a --link."

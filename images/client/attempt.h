@@ -17,6 +17,8 @@ struct farewell {
     unsigned char datagram[128];
     int socket;
     long wait_us; /* For the server's silence. */
+    /* By the capture's clock. What comes before this had left the server before the close came. */
+    long crossed_us;
 };
 
 /* A figure that the attempt did not get to is -1. */

@@ -97,8 +97,9 @@ struct flow *blocks_take_port(struct blocks *blocks, struct open_block *open) {
     return flow;
 }
 
-struct packets *blocks_sort(struct blocks *blocks, const unsigned char *frame, size_t size) {
-    struct heard heard;
+struct packets *blocks_sort(struct blocks *blocks, const unsigned char *frame, size_t size,
+                            long at_us) {
+    struct heard heard = {.at_us = at_us};
     bool known = flow_parse(frame, size, blocks->capture.link_type, blocks->server,
                             &blocks->watched, &heard);
     struct flow *flow = &blocks->flows[heard.client_port % LINK_STATES];

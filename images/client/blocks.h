@@ -59,7 +59,8 @@ bool blocks_report(struct blocks *blocks);
 
 /* A flow on the next port whose link state is free. There must be such a state. */
 struct flow *blocks_take_port(struct blocks *blocks, struct open_block *open);
-struct packets *blocks_sort(struct blocks *blocks, const unsigned char *frame, size_t size);
+struct packets *blocks_sort(struct blocks *blocks, const unsigned char *frame, size_t size,
+                            long at_us);
 /* Frees the flows that are over, and counts the others; with `or_barred`, all unusable states. */
 long blocks_busy_states(struct blocks *blocks, bool or_barred);
 

@@ -70,14 +70,15 @@ bool capture_on(struct capture *capture, const char *interface, const char *filt
 }
 
 static void keep(u_char *user, const struct pcap_pkthdr *header, const u_char *frame) {
-    struct packets *packets = ((struct capture *)user)->sort(frame, header->caplen);
+    uint64_t time_ns = ((uint64_t)header->ts.tv_sec * 1000000000) + header->ts.tv_usec;
+    struct packets *packets =
+        ((struct capture *)user)->sort(frame, header->caplen, (long)(time_ns / 1000));
     if (!packets) {
         return;
     }
     packets->count++;
     packets->bytes += header->caplen;
     packets->truncated += header->caplen < header->len;
-    uint64_t time_ns = ((uint64_t)header->ts.tv_sec * 1000000000) + header->ts.tv_usec;
     size_t padding = -header->caplen % 4;
     uint32_t head[] = {PACKET_BLOCK,   0,          0, time_ns >> 32, (uint32_t)time_ns,
                        header->caplen, header->len};

@@ -19,7 +19,7 @@ struct packets {
 
 struct capture {
     /* Where a frame belongs, or NULL if nowhere. */
-    struct packets *(*sort)(const unsigned char *frame, size_t size);
+    struct packets *(*sort)(const unsigned char *frame, size_t size, long at_us);
     pcap_t *handle;
     long link_type; /* As a file's header must give it. */
     char interface[IF_NAMESIZE];

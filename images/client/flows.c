@@ -47,7 +47,6 @@ bool flow_parse(const unsigned char *frame, size_t size, long link_type, union a
                                                 : size;
     size_t payload_bytes = 0;
     int protocol = 0;
-    *heard = (struct heard){0};
     size_t ip_bytes =
         at < size ? parse_ip(frame + at, size - at, server, heard, &payload_bytes, &protocol) : 0;
     /* UDP has its ports where TCP has. */
@@ -78,21 +77,27 @@ void flow_hear(struct flow *flow, const struct heard *heard) {
         own->sent = true;
         own->end = heard->end;
     }
-    other->acknowledged |= other->sent && heard->ack == other->end;
-    if (heard->from_server && flow->farewell.size && flow->repeats++ < MOST_REPEATS) {
+    if (other->sent && !other->acknowledged && heard->ack == other->end) {
+        other->acknowledged = true;
+        flow->client_ends = !heard->from_server;
+    }
+    bool unheard = flow->farewell.size && heard->at_us > flow->farewell.crossed_us;
+    if (heard->from_server && unheard && flow->repeats++ < MOST_REPEATS) {
         (void)send(flow->farewell.socket, flow->farewell.datagram, flow->farewell.size, 0);
     }
 }
 
-void flow_end_attempt(struct flow *flow, const struct attempt *attempt, bool udp, bool lossy) {
-    long most_us = lossy ? LOSSY_CLOSE_US : CLOSE_US + attempt->total_us;
-    /* A handshake takes a round trip at least. */
+void flow_end_attempt(struct flow *flow, const struct attempt *attempt, const struct turn *turn,
+                      bool udp) {
+    long most_us = turn->lossy ? LOSSY_CLOSE_US : CLOSE_US + attempt->total_us;
+    /* A real path adds to the link's round trip, and a handshake takes one at least. */
     long trip_us = attempt->farewell.size ? attempt->farewell.wait_us : attempt->connect_us;
+    trip_us = trip_us < most_us ? trip_us : most_us;
     flow->running = false;
     flow->heard_us = now_us();
     flow->farewell = attempt->farewell;
-    flow->trip_us = attempt->timed_out ? 0 : trip_us < most_us ? trip_us : most_us;
-    flow->close_us = udp || attempt->timed_out ? flow->trip_us : most_us;
+    flow->trip_us = trip_us > turn->trip_us ? trip_us : turn->trip_us;
+    flow->close_us = udp || attempt->timed_out ? flow->trip_us : most_us + turn->trip_us;
 }
 
 void flow_free(struct flow *flow) {
@@ -105,8 +110,9 @@ void flow_free(struct flow *flow) {
 bool flow_retire(struct flow *flow, long time_us) {
     if (flow->port && !flow->running) {
         bool closed = flow->fins[0].acknowledged && flow->fins[1].acknowledged;
-        long silence_us = flow->reset ? flow->trip_us : flow->close_us;
-        if (closed || !flow->begun || time_us - flow->heard_us >= silence_us) {
+        long silence_us = flow->reset || closed ? flow->trip_us : flow->close_us;
+        if ((closed && !flow->client_ends) || !flow->begun ||
+            time_us - flow->heard_us >= silence_us) {
             flow_free(flow);
         }
     }

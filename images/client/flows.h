@@ -14,6 +14,7 @@ enum { LINK_STATES = 512, FIRST_PORT = 10240, PORTS = 20480 };
 
 /* What the headers of a captured packet say. */
 struct heard {
+    long at_us; /* By the capture's clock. */
     long client_port;
     bool from_server;
     bool fin, reset;
@@ -24,6 +25,7 @@ struct flow {
     long port; /* The client's. 0 while its link state is free. */
     bool running;
     bool begun, reset;
+    bool client_ends; /* Its ACK is the last packet, and has yet to cross the link. */
     struct {
         bool sent, acknowledged;
         uint32_t end;
@@ -35,11 +37,12 @@ struct flow {
     long repeats; /* Of that. */
 };
 
-/* Returns false if the frame is of no kind that it knows. */
+/* Fills in `heard`, but for its time. Returns false if the frame is of no kind that it knows. */
 bool flow_parse(const unsigned char *frame, size_t size, long link_type, union address server,
                 const struct watched *watched, struct heard *heard);
 void flow_hear(struct flow *flow, const struct heard *heard);
-void flow_end_attempt(struct flow *flow, const struct attempt *attempt, bool udp, bool lossy);
+void flow_end_attempt(struct flow *flow, const struct attempt *attempt, const struct turn *turn,
+                      bool udp);
 /* Frees the flow if it is over, and returns whether it is free. */
 bool flow_retire(struct flow *flow, long time_us);
 void flow_free(struct flow *flow);

@@ -34,6 +34,44 @@ static void send_seed(union address server, long server_port, long client_port, 
     }
 }
 
+static bool any_farewell(const struct blocks *blocks) {
+    for (const struct flow *flow = blocks->flows; flow < blocks->flows + LINK_STATES; flow++) {
+        if (flow->farewell.size) {
+            return true;
+        }
+    }
+    return false;
+}
+
+/* A farewell is repeated when the capture is drained, and the other threads may not come to that
+ * for seconds. */
+static void *keep_closing(void *argument) {
+    struct client *client = argument;
+    const struct timespec pause = timespec_of(DRAIN_EVERY_US);
+    must(pthread_mutex_lock(&client->lock));
+    while (!client->closing) {
+        if (!any_farewell(&client->blocks)) {
+            must(pthread_cond_wait(&client->farewell, &client->lock));
+            continue;
+        }
+        (void)blocks_busy_states(&client->blocks, false);
+        must(pthread_mutex_unlock(&client->lock));
+        (void)nanosleep(&pause, NULL);
+        must(pthread_mutex_lock(&client->lock));
+    }
+    must(pthread_mutex_unlock(&client->lock));
+    return NULL;
+}
+
+static void wake_closer(struct client *client) {
+    if (!client->has_closer) {
+        must(pthread_cond_init(&client->farewell, NULL));
+        must(!start_thread(&client->closer, keep_closing, client));
+        client->has_closer = true;
+    }
+    must(pthread_cond_signal(&client->farewell));
+}
+
 static struct attempt attempt_on(struct client *client, struct open_block *open, struct flow *flow,
                                  const struct turn *turn, long seed, SSL_SESSION **ticket) {
     struct setup *setup = &client->setups[turn->setup];
@@ -57,7 +95,10 @@ static struct attempt attempt_on(struct client *client, struct open_block *open,
     }
     setup->browser_has_ticket = setup->browser && !attempt.stage;
     capture_drain(&client->blocks.capture);
-    flow_end_attempt(flow, &attempt, setup->quic, turn->lossy);
+    flow_end_attempt(flow, &attempt, turn, setup->quic);
+    if (attempt.farewell.size) {
+        wake_closer(client);
+    }
     return attempt;
 }
 
@@ -143,14 +184,21 @@ void lanes_wait(struct client *client, long until_us) {
     }
 }
 
+static void join(struct client *client, pthread_t thread, pthread_cond_t *awaited) {
+    must(pthread_cond_signal(awaited));
+    must(pthread_mutex_unlock(&client->lock));
+    must(pthread_join(thread, NULL));
+    must(pthread_mutex_lock(&client->lock));
+}
+
 void lanes_close(struct client *client) {
     client->closing = true;
     for (struct lane *lane = client->lanes; lane < client->lanes + MAX_IN_FLIGHT; lane++) {
         if (lane->has_thread) {
-            must(pthread_cond_signal(&lane->work));
-            must(pthread_mutex_unlock(&client->lock));
-            must(pthread_join(lane->thread, NULL));
-            must(pthread_mutex_lock(&client->lock));
+            join(client, lane->thread, &lane->work);
         }
+    }
+    if (client->has_closer) {
+        join(client, client->closer, &client->farewell);
     }
 }

@@ -33,6 +33,9 @@ struct client {
     pthread_cond_t ended; /* Signalled when a lane becomes free. */
     struct blocks blocks;
     struct lane lanes[MAX_IN_FLIGHT];
+    bool has_closer; /* The thread that attends to QUIC's farewells. */
+    pthread_t closer;
+    pthread_cond_t farewell;
     bool closing;
 };
 

@@ -25,8 +25,8 @@ static struct turn turns[MAX_WAITING];
 static long turn_count;
 static int status; /* 2 for a bad order, and 1 for any other fault. */
 
-static struct packets *sort_packet(const unsigned char *frame, size_t size) {
-    return blocks_sort(blocks, frame, size);
+static struct packets *sort_packet(const unsigned char *frame, size_t size, long at_us) {
+    return blocks_sort(blocks, frame, size, at_us);
 }
 
 static bool parse_options(int argc, char **argv) {

@@ -111,6 +111,9 @@ bool converse_over_quic(struct connection *connection, union address server, boo
     struct farewell *farewell = &attempt->farewell;
     if (done && connection->turn->lossy && quic.last_bytes <= sizeof farewell->datagram) {
         *farewell = (struct farewell){.size = quic.last_bytes, .wait_us = quic.closing_us};
+        long trip_us = connection->turn->trip_us;
+        farewell->crossed_us =
+            clock_us(CLOCK_REALTIME) + (quic.rtt_us > trip_us ? quic.rtt_us : trip_us);
         memcpy(farewell->datagram, quic.last_datagram, quic.last_bytes);
     }
     return done;

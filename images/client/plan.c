@@ -104,6 +104,7 @@ bool parse_turn(char *fields, struct turn *turn) {
         {"gap_us", NULL, &turn->gap_us, 0, MAX_US},
         {"patience_us", NULL, &turn->patience_us, 0, MAX_US},
         {"timeout_us", NULL, &turn->timeout_us, 1, MAX_US},
+        {"trip_us", NULL, &turn->trip_us, 0, MAX_US},
         {"lossy", NULL, &turn->lossy, 0, 1},
         {"seed", NULL, &turn->seed, 0, LONG_MAX / 2},
         {0},

@@ -68,8 +68,9 @@ struct turn {
      * that has a patience too. 0: every attempt is waited for. */
     long patience_us;
     long timeout_us;
-    long lossy; /* If set, a time-out is a result, and no sign of a broken cell. */
-    long seed;  /* For the link, of the first attempt; each further one adds 1. 0: send none. */
+    long trip_us; /* The longest round trip that the link adds. */
+    long lossy;   /* If set, a time-out is a result, and no sign of a broken cell. */
+    long seed;    /* For the link, of the first attempt; each further one adds 1. 0: send none. */
 };
 
 /* `go`: takes the turns that wait, as far as the block has room, and drops the rest. */

@@ -26,7 +26,7 @@ static struct watched watched = {.first_port = SAMPLE_PORT, .ports = SAMPLE_PORT
 static struct block block;
 
 static struct packets *sort_packet([[maybe_unused]] const unsigned char *frame,
-                                   [[maybe_unused]] size_t size) {
+                                   [[maybe_unused]] size_t size, [[maybe_unused]] long at_us) {
     return &block.packets;
 }
 

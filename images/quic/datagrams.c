@@ -235,6 +235,9 @@ void quic_send_farewell(struct quic *quic) {
     if (size > 0) {
         (void)send(quic->socket, quic->last_datagram, (size_t)size, 0);
         quic->last_bytes = (size_t)size;
+        ngtcp2_conn_info info;
+        ngtcp2_conn_get_conn_info(quic->connection, &info);
+        quic->rtt_us = (long)(info.smoothed_rtt / NGTCP2_MICROSECONDS);
         quic->closing_us =
             (long)(CLOSING_TIMEOUTS * ngtcp2_conn_get_pto(quic->connection) / NGTCP2_MICROSECONDS);
     }

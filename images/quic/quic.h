@@ -46,10 +46,10 @@ struct quic {
     char error[256];
     long alert; /* The server's TLS alert, or 0. */
 
-    /* Once it is closed: the datagram that said so, and how long an answer may take to come. */
+    /* Once it is closed: the datagram that said so, how long to stay, and the round trip. */
     uint8_t last_datagram[QUIC_DATAGRAM_BYTES];
     size_t last_bytes;
-    long closing_us;
+    long closing_us, rtt_us;
 
     ngtcp2_conn *connection;
     ngtcp2_crypto_conn_ref reference;

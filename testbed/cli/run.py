@@ -106,6 +106,7 @@ def _check_deadline_rules(rules: Sequence[str] | None, deadline_s: float | None)
 
 
 def dry_run(scenario: Scenario, cells: Sequence[Cell], shard: str | None) -> None:
+    _check_deadline_rules(scenario.expect, scenario.deadline_s)
     say_rules(scenario.expect)
     if scenario.server:
         print_table(("Cell",), [(cell.id,) for cell in cells])

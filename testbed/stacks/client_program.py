@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import cache
 from pathlib import Path
 
-from pqtls.analysis.model.link import LINK_STATES
+from pqtls.analysis.model.link import Link
 from pqtls.analysis.store.evidence import CLIENT_RECORD, KEY_LOG, HostState
 from pqtls.testbed.engine.node import Node
 from pqtls.testbed.engine.process import Program
@@ -17,7 +17,6 @@ from pqtls.testbed.stacks.others.modules import BROWSER, MODULES, file_name
 from pqtls.testbed.stacks.turns import Order
 
 FIRST_PORT, PORTS = 10240, 20480  # As in images/client/flows.h.
-MAX_IN_FLIGHT = LINK_STATES // 8 * 7  # As in images/client/lanes.h.
 REPLIES = ("lab", "any", "none")  # This and the next as in images/client/plan.h.
 MAX_SETUPS = 1024
 
@@ -62,6 +61,14 @@ def _setup_line(config: ClientConfig, port: int) -> str:
     )
 
 
+def _longest_trip_ms(link: Link) -> float:
+    """Of a full packet each way, with no queue."""
+    return sum(
+        way.delay_ms + way.jitter_ms + (8 * way.mtu_bytes / way.rate_kbit if way.rate_kbit else 0)
+        for way in link.ways.values()
+    )
+
+
 def _turn_line(order: Order) -> str:
     turn, pace = order.turn, order.turn.pace
     return order_line(
@@ -78,6 +85,7 @@ def _turn_line(order: Order) -> str:
         gap_us=round(pace.gap_ms * 1e3),
         patience_us=round(pace.patience_ms * 1e3),
         timeout_us=round(pace.timeout_s * 1e6),
+        trip_us=round(_longest_trip_ms(turn.cell.link) * 1e3),
         lossy=int(turn.cell.link.lossy),
         seed=order.seed,
     )

@@ -87,6 +87,7 @@ class Servers:
         self._address = address
         self._first_port = first_port
         self._sent: set[str] = set()
+        self._half_line = ""  # Of the meter, if a server was writing it during the last report.
         self._reporter: Program | None = None
 
     def place(self, configs: Collection[ServerConfig]) -> None:
@@ -110,7 +111,8 @@ class Servers:
         files = self._reporter.ask_for_files("\n")
         texts = {name: content.decode(errors="replace") for name, content in files.items()}
         log = "".join(server.read_log(texts) for server in SERVERS)
-        served = [Served(*map(int, line.split(","))) for line in texts[SERVER_RECORD].splitlines()]
+        *lines, self._half_line = (self._half_line + texts[SERVER_RECORD]).split("\n")
+        served = [Served(*map(int, line.split(","))) for line in lines]
         return ServerReport(log, served, texts["pauses.txt"])
 
     def usage(self, *, memory: bool = False) -> Usage:
@@ -155,6 +157,7 @@ class Servers:
         )
         self._reporter.ask(archive)
         self._sent |= pems.keys()
+        self._half_line = ""
 
     def _find_refused(self, configs: Sequence[ServerConfig]) -> None:
         """One bad port stops a server from starting. Halving finds it, so the others can run."""

@@ -6,10 +6,11 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from pqtls.analysis.model.cell import Cell
-from pqtls.analysis.model.link import Link
+from pqtls.analysis.model.link import LINK_STATES, Link
 
 # A block is what an interruption can lose. No turn starts after this.
 BLOCK_S = 20
+MAX_IN_FLIGHT = LINK_STATES // 8 * 7  # As in images/client/lanes.h.
 
 
 @dataclass(frozen=True)

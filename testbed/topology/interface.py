@@ -36,8 +36,11 @@ class Measurer(Protocol):
     ) -> dict[str, Headway]:
         """Takes the plan's first turns, as many as fill a block. Its stragglers may go on.
 
-        This and the next two raise `BlocksLostError` if every block that is not collected is gone.
+        This, `wait` and `collect` raise `BlocksLostError` if the blocks not yet collected are gone.
         """
+
+    def admits(self, turn: Turn, /) -> bool:
+        """Whether it could start now, beside any stragglers."""
 
     def wait(self) -> None:
         """For stragglers, but no longer than a second."""

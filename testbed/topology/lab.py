@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
-from itertools import groupby
+from itertools import count, groupby
 from pathlib import Path
 
 from pqtls.analysis.model.cell import Cell
@@ -32,6 +32,7 @@ from pqtls.testbed.stacks.turns import (
 )
 
 MEMORY_BYTES = 256 << 20  # For the setups that are served at once.
+WAITS_WITHIN_BLOCK = 3  # Of a second each, before a leg. Then the block ends, and the caller waits.
 
 
 @dataclass(frozen=True)
@@ -128,6 +129,11 @@ class Lab:
             self._end(block)
         return headway_of(self.status, ids)
 
+    def admits(self, turn: Turn) -> bool:
+        company = company_of(turn.cell.link, turn.pace)
+        beside = company and self._company and company.may_follow(self._company)
+        return bool(beside or not self.status.busy_states)
+
     def wait(self) -> None:
         with self._surviving_crashes():
             self.status = self._client.wait()
@@ -210,9 +216,12 @@ class Lab:
             leg = list(turns)
             if number and time.monotonic() - start >= BLOCK_S:
                 break
-            if not (company and self._company and company.may_follow(self._company)):
-                while self.status.busy_states:
-                    self.status = self._client.wait()
+            for waits in count():
+                if self.admits(leg[0]):
+                    break
+                if number and waits == WAITS_WITHIN_BLOCK:
+                    return
+                self.status = self._client.wait()
             if number:
                 self._network.check()
             link_seed = draw(seed, link.name, leg[0].round, leg[0].cell.id)

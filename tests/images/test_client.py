@@ -38,7 +38,7 @@ QUIC = {"quic": 1, "port": 4437}
 # Each with the stage at which it fails, and why.
 OVER_QUIC = [
     ({}, {"count": 20, "lanes": 8, "gap_us": 2000}, "", ""),
-    ({"padding_bytes": 12_000}, {}, "", ""),
+    ({"padding_bytes": 12_000}, {"lossy": 1}, "", ""),
     ({"port": 4438, "padding_bytes": 3600}, {}, "", ""),
     ({"resumed": 1}, {}, "", ""),
     ({"reply": 1, "group": "x25519:mlkem768"}, {}, "", ""),

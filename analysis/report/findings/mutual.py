@@ -103,11 +103,13 @@ def _tickets(cells: Sequence[Cell], run_cells: Sequence[Cell]) -> Words:
             words += [f"{size(up_bytes)} more than with a cache."]
         else:
             words += [", and sends about as much back in its ClientHello."]
+    if first["server"] != "nginx":
+        return [*words, " The remedy is a cache on the server, which pqtls sets up only in nginx."]
     words += [" The remedy is a cache on the server (--sessions cache): in nginx, "]
     words += ["“ssl_session_tickets off” with “ssl_session_cache”."]
     # After a full handshake, nginx issues two.
     one_bytes = resumed["ticket_bytes"] if resumed else first["ticket_bytes"] / 2
-    if first["server"] == "nginx" and one_bytes > SHARED_CACHE_BYTES + AROUND_A_SESSION_BYTES:
+    if one_bytes > SHARED_CACHE_BYTES + AROUND_A_SESSION_BYTES:
         words += [" That must be its “builtin” cache, which each worker has for itself: in nginx "]
         words += [f"1.26, a “shared” one drops any session of over {size(SHARED_CACHE_BYTES)}."]
     return words

@@ -180,7 +180,8 @@ def plain_rows(
 
 
 def failed(failure: str, reason: str) -> Row:
-    return {"outcome": "failed", "failure": failure, "reason": guarded(reason)}
+    unproved = dict.fromkeys(ip_bytes.COLUMNS if failure == "proof" else ())
+    return {"outcome": "failed", "failure": failure, "reason": guarded(reason), **unproved}
 
 
 def _batch_columns(cell: CellNote, batch: evidence.BatchNote) -> Row:

@@ -21,16 +21,11 @@ KEY = ("block", "client_port", "server_port")
 def block_bytes(
     folder: Path, block: evidence.Block, records: Sequence[evidence.Record]
 ) -> dict[Ports, IpBytes]:
-    """By the client's and the server's port. Nothing, if the capture lacks packets."""
-    if block.dropped:
+    """By the client's and the server's port. Nothing, if the block does not count."""
+    if block.dropped or block.disturbed:
         return {}
     by_ports = {(r.client_port or 0, block.batches[r.batch].server_port): r for r in records}
-    try:
-        found = bytes_by_ports(Capture(folder / evidence.CAPTURE), set(by_ports), block.packets)
-    except PqtlsError:
-        if block.disturbed:  # Nothing else reads its capture, which need not be whole.
-            return {}
-        raise
+    found = bytes_by_ports(Capture(folder / evidence.CAPTURE), set(by_ports), block.packets)
     silent = (ports for ports, record in by_ports.items() if record.stage == "setup")
     return dict.fromkeys(silent, IpBytes(0, 0)) | found
 

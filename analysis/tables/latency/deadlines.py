@@ -63,9 +63,7 @@ def share_over(times: Times, deadline_ms: float) -> Estimate:
 
 def _interval(missed: NDArray[np.bool_], at_s: Sample) -> tuple[float, float]:
     """The exact binomial one, widened if the misses came in spells."""
-    share, reach = float(missed.mean()), TimedSample(missed, at_s).mean_reach()
-    low, high = exact_interval(share, len(missed))
-    return max(0.0, min(low, share - reach)), min(1.0, max(high, share + reach))
+    return exact_interval(float(missed.mean()), TimedSample(missed, at_s).effective_size())
 
 
 def _limit_ms(reason: str, timeout_s: float | None) -> float:
@@ -79,7 +77,10 @@ def cell_times(
     links: Mapping[str, Link],
     timeout_s: float | None,
 ) -> dict[str, Times]:
-    """The primary times of the attempts that count. `timeout_s` is the scenario's own."""
+    """The primary times of the attempts that count. `timeout_s` is the scenario's own.
+
+    A cell in which a proof failed has none: its handshakes may not be those that it names.
+    """
     table = samples.counting(handshakes)
     failure, reason = samples.texts(table, "failure"), samples.texts(table, "reason")
     timed_out = failure == "timeout"
@@ -91,7 +92,8 @@ def cell_times(
     at_s, host_ms = samples.numbers(table, "start_s"), samples.host_parts_ms(table)
     positions, found = table.groupby("cell_id").indices, {}
     for cell in cells:
-        if (rows := positions.get(cell.cell_id)) is not None:
+        rows = positions.get(cell.cell_id)
+        if rows is not None and "proof" not in failure[rows]:
             own_ms, link = times_ms[cell.primary_time][rows], links.get(cell.link)
             least_ms = np.where(np.isnan(own_ms), waited_ms[rows], own_ms)
             most_ms = np.where(np.isnan(own_ms), math.inf, own_ms)

@@ -21,6 +21,8 @@ HOST_FACTOR = 2.0
 WAIT_SHOWS_US = 500
 # With more computing than this in a time, that factor would make its interval useless.
 MAX_COMPUTING_SHARE = 0.2
+# So often are independent misses taken for spells. It is high, since overlooking those is worse.
+SPELLS_LEVEL = 0.1
 
 
 def stretch_numbers(at_s: Sample) -> NDArray[np.intp]:
@@ -101,13 +103,24 @@ class TimedSample:
             above = min(above, computing * (HOST_FACTOR - 1))
         return below, above
 
-    def mean_reach(self) -> float:
-        """Half of Student's interval on the mean, with the stretches as clusters; or 0."""
-        n, count = len(self.ordered), self.stretches
-        if count < MIN_STRETCHES:
-            return 0.0
-        excess = np.bincount(self._numbers, self.ordered) - self._sizes * self.ordered.mean()
-        return _t_quantile(count) * math.sqrt(excess @ excess * count / (count - 1)) / n
+    def effective_size(self) -> float:
+        """Of values that are 0 or 1: how many independent ones would tell their share as well.
+
+        That is all of them, unless Pearson's test finds that the stretches differ. It is then Korn
+        and Graubard's figure (Survey Methodology 24, 1998), with the stretches as clusters.
+        """
+        from scipy.special import chdtrc, ndtri
+
+        n, count, share = len(self.ordered), self.stretches, float(self.ordered.mean())
+        if count < MIN_STRETCHES or share in (0, 1):
+            return n
+        excess = np.bincount(self._numbers, self.ordered) - self._sizes * share
+        variance = share * (1 - share)
+        if chdtrc(count - 1, (excess**2 / self._sizes).sum() / variance) > SPELLS_LEVEL:
+            return n
+        by_stretches = excess @ excess * count / (count - 1) / n**2
+        fewer = (ndtri((1 + CONFIDENCE) / 2) / _t_quantile(count)) ** 2
+        return min(n, float(variance / by_stretches * fewer))
 
     def _set_by_link(self, computing: float | None) -> bool:
         if computing is None or not len(self.ordered):

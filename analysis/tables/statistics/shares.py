@@ -10,7 +10,7 @@ RARE, FACTOR = 0.01, 2.0
 _MOST_NEEDED = 10_000  # Any share is told by fewer.
 
 
-def exact_interval(share: float, n: int) -> tuple[float, float]:
+def exact_interval(share: float, n: float) -> tuple[float, float]:
     """Clopper and Pearson's, which holds at any `n`, and at a share of 0 or 1."""
     from scipy.special import betaincinv  # Slow to load, and most runs have no deadline.
 

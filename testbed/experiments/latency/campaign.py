@@ -99,17 +99,18 @@ class Campaign:
         progress: Progress,
     ) -> None:
         """Measures further blocks for as long as the oldest one waits for its stragglers."""
-        measurer, all_taken = running.measurer, False
+        measurer, plan = running.measurer, None
         spoilt = any(each.disturbed for each in ahead)
         while not (status := measurer.status).closed_blocks:
             headway = [each.headway for each in ahead]
-            room = not (all_taken or spoilt) and (status.has_room or not ahead)
-            if room and (plan := rounds.next_plan(headway)):
+            if plan is None and not spoilt and (status.has_room or not ahead):
+                plan = rounds.next_plan(headway)
+            if plan and measurer.admits(plan[0]):
                 report = self._reporter(progress, plan, with_headway(self._tallies, headway))
                 with monitor.watching(progress) as devices:
                     ahead.append(_Ahead(measurer.take(plan, seed, report), devices))
+                plan = None
             else:
-                all_taken |= room
                 done = self._work_done(with_headway(self._tallies, headway))
                 progress.show_waiting(done, status.running)
                 measurer.wait()

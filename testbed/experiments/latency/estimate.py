@@ -13,9 +13,8 @@ from pqtls.testbed.experiments.latency.pacing import attempt_ms, pace_for
 from pqtls.testbed.experiments.latency.schedule import FIRST_CHECK
 from pqtls.testbed.experiments.latency.stragglers import mean_delay_s, plan_visits
 from pqtls.testbed.scenario.scenario import Scenario
-from pqtls.testbed.stacks.client_program import MAX_IN_FLIGHT
 from pqtls.testbed.stacks.pairing import overlaps, stack_obstacle
-from pqtls.testbed.stacks.turns import Pace
+from pqtls.testbed.stacks.turns import MAX_IN_FLIGHT, Pace
 
 START_S = 5.0
 CALIBRATION_S = 2.0

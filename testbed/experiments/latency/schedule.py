@@ -8,6 +8,7 @@ import math
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from datetime import datetime
 
 from pqtls.analysis.model.cell import Cell
 from pqtls.analysis.model.link import Link
@@ -32,6 +33,7 @@ class Tally:
     lossy: bool = False
     measured: int = 0  # Attempts, less warm-ups.
     seconds: float = 0.0  # With any of its attempts in flight.
+    until_s: float = 0.0  # When the last of them ended, by the wall clock.
     round: int = 0  # Of its latest turn.
     failures_in_a_row: int = 0
     gave_up: bool = False
@@ -62,6 +64,7 @@ class Tally:
 def count_block(tallies: Mapping[str, Tally], block: Block, records: Iterable[Record]) -> None:
     """A disturbed block counts for nothing, so its turns come again."""
     ends_us: dict[int, int] = {}
+    started_s = datetime.fromisoformat(block.started).timestamp()
     for record in () if block.disturbed else records:
         tally = tallies[block.batches[record.batch].cell_id]
         tally.measured += not record.warmup
@@ -71,10 +74,15 @@ def count_block(tallies: Mapping[str, Tally], block: Block, records: Iterable[Re
         elif not (record.timed_out and tally.lossy):
             tally.failures_in_a_row += 1
         tally.gave_up |= record.gave_up
-        counted_us = max(record.start_us, ends_us.get(record.batch, 0))
+        # Only stragglers make blocks overlap. A block's start is known to a second.
+        before_us = round((tally.until_s - started_s - 1) * 1e6) if tally.lossy else 0
+        counted_us = max(record.start_us, ends_us.get(record.batch, before_us))
         ends_us[record.batch] = max(counted_us, record.start_us + (record.total_us or 0))
         # The extra microsecond outweighs any rounding.
         tally.seconds += (ends_us[record.batch] - counted_us + 1) / 1e6
+    for batch, end_us in ends_us.items():
+        tally = tallies[block.batches[batch].cell_id]
+        tally.until_s = max(tally.until_s, started_s + end_us / 1e6)
 
 
 def with_headway(

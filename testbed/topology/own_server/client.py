@@ -162,6 +162,9 @@ class OwnServerClient:
         self._ended = started, since, list(map(self._note, by_cell.values()))
         return headway_of(self.status, list(by_cell))
 
+    def admits(self, _turn: Turn, /) -> bool:
+        return True
+
     def wait(self) -> None:
         self.status = self._client.wait()
 

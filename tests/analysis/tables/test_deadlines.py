@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy.stats import binomtest
+from scipy.stats import beta, binomtest
 
 from pqtls.analysis.tables.latency.attempts import COLUMNS
 from pqtls.analysis.tables.latency.deadlines import Times, share_over
@@ -49,7 +49,7 @@ QUICK = {"connect_ms": 100, "first_byte_ms": 200}
         ({"connect_ms": 2000}, 0),
         ({"connect_ms": 2000.001}, 0.5),
         ({"failure": "error", "connect_ms": 100}, 0.5),
-        ({"failure": "proof"}, 0.5),
+        ({"failure": "proof"}, nan),
         (timed_out(), 0.5),
         (timed_out(connect_ms=100), 0),
         (timed_out(connect_ms=2500), 0.5),
@@ -94,9 +94,21 @@ def test_misses_in_one_spell_widen_the_interval_and_even_ones_do_not():
     even, exact = ([100] * 9 + [3000]) * 20, binomtest(20, 200).proportion_ci()
     found = share_over(times(even), 1000)
     assert (found.low, found.high) == pytest.approx(exact)
-    # The stretches' shares are 0, 0, 0, 0 and 0.5, and Student's t is 2.776.
-    found = share_over(times(sorted(even)), 1000)
-    assert (found.low, found.high) == pytest.approx((0, 0.1 + 2.776 * 0.1), abs=1e-3)
+    # The stretches' shares are 0, 0, 0, 0 and 0.5, so the mean's variance is 0.01, as with nine
+    # independent attempts. Student's t is 2.776.
+    n, found = 9 * (1.96 / 2.776) ** 2, share_over(times(sorted(even)), 1000)
+    bounds = beta.ppf(0.025, 0.1 * n, 0.9 * n + 1), beta.ppf(0.975, 0.1 * n + 1, 0.9 * n)
+    assert (found.low, found.high) == pytest.approx(bounds, rel=0.02)
+    assert found.low > 0
+
+
+def test_independent_misses_mostly_keep_the_exact_interval():
+    random, kept = np.random.default_rng(1), 0
+    for _ in range(200):
+        missed = random.random(300) < 0.05
+        found = share_over(times(np.where(missed, 3000, 100)), 1000)
+        kept += found.high == pytest.approx(binomtest(missed.sum(), 300).proportion_ci().high)
+    assert kept >= 170
 
 
 def test_times_that_the_hosts_speed_could_take_over_the_deadline_are_not_called_safe():

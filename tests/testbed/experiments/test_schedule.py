@@ -197,8 +197,9 @@ def test_the_time_limit_allows_for_a_slow_link():
     assert pace.timeout_s > 2_900_000 * 8 / 20_000
 
 
-def counted(tally, *spans_us, disturbed="", stage=""):
+def counted(tally, *spans_us, disturbed="", stage="", second=0):
     block = SimpleNamespace(batches=[SimpleNamespace(cell_id="a")], disturbed=disturbed)
+    block.started = f"2026-01-01T00:00:{second:02}+00:00"
     unknown = (None, None, None)
     records = [
         Record(0, 0, False, 1, start, None, end - start, *unknown, bool(stage), False, stage, "")
@@ -211,6 +212,11 @@ def counted(tally, *spans_us, disturbed="", stage=""):
 def test_overlapping_attempts_spend_the_budget_once():
     tally = counted(Tally(), (0, 10**6), (10**5, 5 * 10**5), (2 * 10**6, 3 * 10**6))
     assert (tally.measured, tally.seconds) == (3, pytest.approx(2, abs=1e-5))
+
+
+def test_overlapping_blocks_spend_the_budget_once_too():
+    tally = counted(Tally(lossy=True), (0, 60 * 10**6))
+    assert counted(tally, (0, 50 * 10**6), second=20).seconds == pytest.approx(70, abs=1.01)
 
 
 def test_a_disturbed_block_counts_for_nothing():

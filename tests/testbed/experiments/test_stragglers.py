@@ -99,3 +99,22 @@ def test_a_disturbed_block_takes_those_that_overlap_it_along(image, tmp_path, mo
     disturbed = [row for row in rows(tmp_path / "handshakes.csv") if row["outcome"] == "disturbed"]
     assert (cell["outcome"], cell["n"]) == ("ok", str(N))
     assert int(cell["disturbed"]) == sum(row["warmup"] == "0" for row in disturbed)
+
+
+def test_where_nothing_is_lost_a_close_costs_the_same_whatever_follows_it(image, tmp_path_factory):
+    """With early data the client sends the last packet, which a change of link must not drop."""
+    links = ["rtt=60ms,rate=500kbit", "rtt=60ms,rate=500kbit,loss=0.001%"]
+    flags = {"kem": "x25519", "sig": "ed25519", "link": links, "lanes": "1", "n": "4", "seed": "1"}
+    tcp, quic = map(tmp_path_factory.mktemp, ("tcp", "quic"))
+    run_here(resolve(**flags, mode="early-data"), tcp)
+    with open_toolbox(image) as toolbox:
+        for block in block_folders(tcp):
+            command = ("tshark", "-r", "-", "-Y", "tcp.flags.fin == 1", "-T", "fields")
+            capture = (block / "capture.pcapng").read_bytes()
+            fins = toolbox.node.run(*command, "-etcp.srcport", "-etcp.dstport", stdin=capture)
+            assert len(set(fins.splitlines())) == len(fins.splitlines()) >= 16
+    run_here(resolve(**flags, transport="quic"), quic)
+    least = defaultdict(list)
+    for row in measured(quic):
+        least[row["link"]].append(int(row["connection_bytes_up"]))
+    assert len({min(sizes) for sizes in least.values()}) == 1
