@@ -73,13 +73,13 @@ void flow_hear(struct flow *flow, const struct heard *heard) {
     flow->begun = true;
     flow->heard_us = now_us();
     flow->reset |= heard->reset;
+    if (other->sent && !other->acknowledged && heard->ack == other->end) {
+        other->acknowledged = true;
+        flow->client_ends |= !heard->from_server && own->sent;
+    }
     if (heard->fin) {
         own->sent = true;
         own->end = heard->end;
-    }
-    if (other->sent && !other->acknowledged && heard->ack == other->end) {
-        other->acknowledged = true;
-        flow->client_ends = !heard->from_server;
     }
     bool unheard = flow->farewell.size && heard->at_us > flow->farewell.crossed_us;
     if (heard->from_server && unheard && flow->repeats++ < MOST_REPEATS) {

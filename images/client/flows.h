@@ -25,7 +25,7 @@ struct flow {
     long port; /* The client's. 0 while its link state is free. */
     bool running;
     bool begun, reset;
-    bool client_ends; /* Its ACK is the last packet, and has yet to cross the link. */
+    bool client_ends; /* Its last ACK came after its FIN, so nothing tells when that arrives. */
     struct {
         bool sent, acknowledged;
         uint32_t end;
