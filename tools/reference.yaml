@@ -583,7 +583,7 @@ columns:
       bytes_over_baseline energy_over_baseline extra_monthly_missed: Two ratios to the baseline, and a difference from it.
       full_cell_id resumed_cell_id full_n resumed_n: The two cells, and their attempts. One is empty if its share is 0.
       full_bytes resumed_bytes: That cell's mean `connection_bytes`.
-      full_time resumed_time: That cell's primary time, which the deadline is held against.
+      full_time resumed_time: The time that the deadline is held against. It is the latest primary time of the choices on that link.
       full_missed_share resumed_missed_share: The share of that cell's connections that miss it.
       full_computing_ms resumed_computing_ms: The device's mean computing for one connection. Without a bench, it is the CPU time of the run's client.
       warnings: Any doubt about the row, and why a figure is unknown.

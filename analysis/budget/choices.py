@@ -116,7 +116,21 @@ def choices_of(cells: Sequence[Cell], runs: Sequence[Run], resumed: float) -> li
             twin = found.get((kem, sig, link, settings))
             parts.append(Part(kind, share, settings, twin, by_label[twin["run"]] if twin else None))
         choices.setdefault((kem, sig, link, own), Choice(about, own, links[link], tuple(parts)))
-    return _without_needless(list(choices.values()), resumed)
+    return _without_needless(_without_shadows(list(choices.values())), resumed)
+
+
+def _without_shadows(choices: Sequence[Choice]) -> list[Choice]:
+    """A plain resumed cell that completes a compressed choice asks for no plain one."""
+
+    def cells(choice: Choice) -> set[str]:
+        return {part.cell["cell_id"] for part in choice.parts if part.cell}
+
+    def is_whole(choice: Choice) -> bool:
+        return all(part.cell for part in choice.parts)
+
+    compressed = (c for c in choices if "compressed" in c.settings.mode and is_whole(c))
+    used = {cell_id for choice in compressed for cell_id in cells(choice)}
+    return [c for c in choices if is_whole(c) or not (cells(c) and cells(c) <= used)]
 
 
 def _parts(own: Settings, resumed: float) -> Iterator[tuple[str, float, Settings]]:

@@ -30,9 +30,12 @@ from pqtls.analysis.tables.latency import deadlines
 from pqtls.analysis.tables.latency.deadlines import Times, share_over
 from pqtls.analysis.tables.results import Run, read_handshakes
 from pqtls.analysis.tables.statistics.percentiles import Estimate
+from pqtls.analysis.tables.statistics.shares import exact_interval
 
 # A device's times that lie within this share of the deadline are judged as one.
 RESOLUTION = 0.001
+# A call that the bench did not meet is taken to pass its slowest by so many times their range.
+UNSEEN_RANGES = 2
 _NEEDED = (*deadlines.NEEDED, "connection_bytes", "client_cpu_ms")
 NO_BYTES = "A capture is missing or has lost packets, so its bytes are unknown. Measure it again."
 NO_OVERLAP = (
@@ -67,17 +70,19 @@ class Attempts:
         self.run, self._cells = run, cells
         self._table = samples.counting(read_handshakes(run, _NEEDED))
         self._rows = self._table.groupby("cell_id").indices
+        self._until: dict[str, dict[str, Times]] = {}
 
     def column(self, cell: Cell, name: str) -> Sample:
         return samples.numbers(self._table, name)[self._rows[cell["cell_id"]]]
 
-    def _times(self, table: pd.DataFrame) -> dict[str, Times]:
-        manifest, scenario = self.run.manifest, self.run.manifest.scenario
-        return deadlines.cell_times(table, manifest.cells, scenario.links, scenario.timeout_s)
+    def _times(self, table: pd.DataFrame, time: str | None = None) -> dict[str, Times]:
+        cells, scenario = self.run.manifest.cells, self.run.manifest.scenario
+        return deadlines.cell_times(table, cells, scenario.links, scenario.timeout_s, time)
 
-    @cached_property
-    def primary(self) -> Mapping[str, Times]:
-        return self._times(self._table)
+    def until(self, cell: Cell, time: str) -> Times:
+        if time not in self._until:
+            self._until[time] = self._times(self._table, time)
+        return self._until[time][cell["cell_id"]]
 
     @cached_property
     def whole(self) -> Mapping[str, Times]:
@@ -117,7 +122,11 @@ def missed_with(times: Times, deadline_ms: float, added_ms: Sample) -> Estimate:
     if math.isnan(share):
         return Estimate(None, low, high)
     reach = reach_of(shares) if len(steps) > 1 else 0.0
-    below, above = math.hypot(share - low, reach), math.hypot(high - share, reach)
+    # A short bench may have met none of the rare, much slower calls.
+    beyond_ms = float(added_ms.max() + UNSEEN_RANGES * np.ptp(added_ms))
+    if_unseen = float((times.most_ms > deadline_ms - beyond_ms).mean())
+    unseen = exact_interval(0, len(added_ms))[1] * (if_unseen - share) * (len(steps) > 1)
+    below, above = math.hypot(share - low, reach), math.hypot(high - share, max(reach, unseen))
     return Estimate(share, max(share - below, 0.0), min(share + above, 1.0))
 
 
@@ -136,8 +145,10 @@ def _at_power(plan: Plan, time_ms: float | None) -> float | None:
     return None if plan.power_w is None or time_ms is None else plan.power_w * time_ms * 1000
 
 
-def cost_of(cell: Cell, attempts: Attempts, link: Link, plan: Plan, device: Device | None) -> Cost:
-    """Without a device, the run's own client is taken for it."""
+def cost_of(
+    cell: Cell, attempts: Attempts, link: Link, time: str, plan: Plan, device: Device | None
+) -> Cost:
+    """The deadline is for `time`. Without a device, the run's own client is taken for it."""
     sizes = attempts.column(cell, "connection_bytes")
     # A real network may lose packets, whatever the link's settings.
     lossy = link.lossy or not attempts.run.manifest.one_machine
@@ -147,7 +158,7 @@ def cost_of(cell: Cell, attempts: Attempts, link: Link, plan: Plan, device: Devi
         notes += (f"{failures:,.0f} of the {cell['n']:,.0f} attempts of a cell failed. {_FAILED}",)
     radio = radio_for(plan, device, link)
     if device is None:
-        times, whole = attempts.primary[cell["cell_id"]], attempts.whole[cell["cell_id"]]
+        times, whole = attempts.until(cell, time), attempts.whole[cell["cell_id"]]
         cpu_ms = _mean(attempts.column(cell, "client_cpu_ms"))
         missed = share_over(times, 1000 * plan.deadline_s) if plan.deadline_s else Estimate()
         radio_uj = _radio_uj(radio, size.value, _mean(whole.least_ms))
@@ -157,17 +168,23 @@ def cost_of(cell: Cell, attempts: Attempts, link: Link, plan: Plan, device: Devi
     except CannotPredict as error:
         unknown = f"The device's computing is unknown, as {error}.{device.remedy(cell)}"
         return Cost(size, radio_uj=_radio_uj(radio, size.value, None), notes=(*notes, unknown))
-    delay = device.delay(work, attempts.script(cell, link), link)
+    delay = device.delay(work, attempts.script(cell, link), link, time)
     notes += (NO_OVERLAP,) * (not delay.replayed) + (NO_CALLS,) * (not device.has_calls(work))
-    return _on_device(Cost(size, notes=notes), attempts, work, delay, plan, radio)
+    return _on_device(Cost(size, notes=notes), attempts, time, work, delay, plan, radio)
 
 
 def _on_device(
-    known: Cost, attempts: Attempts, work: Computing, delay: Delay, plan: Plan, radio: Radio | None
+    known: Cost,
+    attempts: Attempts,
+    time: str,
+    work: Computing,
+    delay: Delay,
+    plan: Plan,
+    radio: Radio | None,
 ) -> Cost:
     cell = dict(work.cell)
     own_ms = np.nan_to_num(attempts.column(cell, "why_client_ms"))  # It is the run's client's.
-    times, missed = attempts.primary[cell["cell_id"]], Estimate()
+    times, missed = attempts.until(cell, time), Estimate()
     if plan.deadline_s:
         without = times._replace(least_ms=times.least_ms - own_ms, most_ms=times.most_ms - own_ms)
         missed = missed_with(without, 1000 * plan.deadline_s, delay.added_ms)

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pqtls.analysis.budget.choices import Cell
-from pqtls.analysis.model.axes import DEFAULTS, settings_of
+from pqtls.analysis.model.axes import DEFAULTS
 from pqtls.analysis.model.bench import BenchHost
 from pqtls.analysis.model.link import Link
 from pqtls.analysis.predict.device.exchange import added_ms
@@ -85,7 +85,7 @@ class Device:
         """A bench may be passed on without its single calls."""
         return all(step.call in self._calls_ms for step, _ in work.steps)
 
-    def delay(self, work: Computing, script: Script | None, link: Link) -> Delay:
+    def delay(self, work: Computing, script: Script | None, link: Link, time: str) -> Delay:
         """The step whose time varies most takes each time that it had. The rest are medians."""
         step, row = max(work.steps, key=lambda each: _spread_us(each[1]))
         median_ms = row["median_us"] / 1000
@@ -96,7 +96,6 @@ class Device:
             return usual_ms | {step.place: usual_ms[step.place] + more_ms}
 
         if script:
-            time = settings_of(work.cell).primary_time
             with suppress(CannotPredict):
                 found = _through(
                     lambda ms: added_ms(script, work, times_ms(ms), link, time), over_ms

@@ -17,7 +17,7 @@ class Plan:
     resumed: float = 0.0  # A share of the connections, from 0 to 1.
     cap_bytes: int | None = None  # For a month, as is the energy.
     max_energy_j: float | None = None
-    deadline_s: float | None = None
+    deadline_s: float | None = None  # None: that of the runs. 0: none.
     allowed_share: float | None = None  # Of connections that miss it, if the user gave one.
     radio: Radio | None = None  # The user's, in place of a bench's or a named link's.
     power_w: float | None = None  # While the device computes, in place of a bench's energy.

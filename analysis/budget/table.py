@@ -13,7 +13,7 @@ from pqtls.analysis.budget.device import Device
 from pqtls.analysis.budget.estimates import mixed
 from pqtls.analysis.budget.plan import MONTH_S, Plan
 from pqtls.analysis.model.algorithms import Catalogue
-from pqtls.analysis.model.axes import DEFAULTS
+from pqtls.analysis.model.axes import DEFAULTS, latest_time
 from pqtls.analysis.store.bench_results import ESTIMATE
 from pqtls.analysis.store.csv_text import guarded
 from pqtls.analysis.tables.results import Run
@@ -190,15 +190,15 @@ def computing_basis(plan: Plan, device: Device | None) -> str | None:
 
 
 def _figures(
-    choice: Choice, attempts: Mapping[str, Attempts], plan: Plan, device: Device | None
+    choice: Choice, attempts: Mapping[str, Attempts], time: str, plan: Plan, device: Device | None
 ) -> Row:
     costs, row = [], dict[str, Any]()
     for part in choice.parts:
         assert part.cell
-        cost = cost_of(part.cell, attempts[part.cell["run"]], choice.link, plan, device)
+        cost = cost_of(part.cell, attempts[part.cell["run"]], choice.link, time, plan, device)
         costs.append((part, cost))
         own = {"cell_id": part.cell["cell_id"], "n": part.cell["n"]}
-        own |= {"bytes": cost.size_bytes.value, "time": part.settings.primary_time}
+        own |= {"bytes": cost.size_bytes.value, "time": time}
         own |= {"missed_share": cost.missed.value, "computing_ms": cost.computing_ms}
         row |= {f"{part.kind}_{name}": value for name, value in own.items()}
     row |= _bytes(costs, plan) | _missed(costs, plan) | _energy(costs, plan) | _chip(costs, device)
@@ -234,7 +234,13 @@ class Budget:
         missing = (c for c in choices if self.obstacles.get(c.id, ("",))[0] == MISSING)
         self._lacking = [part for choice in missing for part in _unplanned(choice, planned)]
         used: dict[str, tuple[Run, list[Row]]] = {}
-        for part in (p for c in choices if c.id not in self.obstacles for p in c.parts):
+        # On one link, every choice is held to the deadline at the same point of its connection.
+        self._times: dict[str, str] = {}
+        for link, part in (
+            (c.link.name, p) for c in choices if c.id not in self.obstacles for p in c.parts
+        ):
+            own = part.settings.primary_time
+            self._times[link] = latest_time((own, self._times.get(link, own)))
             if part.cell and part.run:
                 used.setdefault(part.cell["run"], (part.run, []))[1].append(part.cell)
         self._attempts = {label: Attempts(run, cells) for label, (run, cells) in used.items()}
@@ -270,7 +276,7 @@ class Budget:
             row |= {"host": device.name, "emulated": int(device.host.emulated)}
         if obstacle := self.obstacles.get(choice.id):
             return row | dict(zip(("outcome", "reason"), obstacle, strict=True))
-        row |= _figures(choice, self._attempts, plan, device)
+        row |= _figures(choice, self._attempts, self._times[choice.link.name], plan, device)
         return row | _verdict(row, plan)
 
 

@@ -25,7 +25,7 @@ def _size(row: Row) -> float:
 def _distance(row: Row) -> tuple[float, ...]:
     """What a longer interval cures is nearer than what it does not."""
     share = row["missed_share"] or row["missed_share_low"] or 0
-    missed = share if row["within_deadline"] and share > row["max_missed_share"] else 0
+    missed = share if row["within_deadline"] == NO else 0
     every_s = row["fits_every_s"] or math.inf
     return row["within_chip"] == NO, missed, row["fits"] != UNSETTLED, every_s, _size(row)
 

@@ -63,7 +63,7 @@ def read_plan(
         _read("--resumed", resumed, lambda text: values.share(text, one_is_all=True)) or 0.0,
         _read("--cap", cap, values.cap_bytes),
         _read("--energy", energy, values.energy_j),
-        _read("--deadline", deadline, read_seconds),
+        _read("--deadline", deadline, lambda text: 0.0 if is_none(text) else read_seconds(text)),
         may_miss,
         _read("--radio", radio, _radio),
         _read("--power", power, units.watts),
@@ -84,7 +84,8 @@ def _with_deadline(plan: Plan, runs: Sequence[Run]) -> Plan:
             f"The runs have different deadlines, {stored[0]:g} s and {stored[-1]:g} s. "
             "Choose one with --deadline."
         )
-    plan = replace(plan, deadline_s=plan.deadline_s or next(iter(stored), None))
+    if plan.deadline_s is None:
+        plan = replace(plan, deadline_s=next(iter(stored), None))
     if plan.allowed_share is not None and not plan.deadline_s:
         raise PqtlsError("--max-missed is the share that may miss a deadline. Add --deadline.")
     return plan
@@ -97,7 +98,7 @@ def _devices(folders: Sequence[Run], wanted: str | None) -> tuple[list[Device], 
         return list(devices_of([bench for run in runs if (bench := read_bench(run.folder))]))
 
     if wanted is not None and is_none(wanted):
-        return [], list(folders)
+        return [], [run for run in folders if run.manifest.scenario.cells]
     found = of(folders)
     if wanted is None:
         return found, list(folders)
@@ -181,22 +182,22 @@ def budget(
             for (link,), on_link in grouped(own, "link").items():
                 show_budget(on_link, links[link], each, plan)
             show_every_link(own, plan)
+    warnings = _warnings(runs, sources, len(cells) - len({cell["cell_id"] for cell in cells}))
     if as_csv:
-        sys.stdout.write(to_csv(as_table(rows, [text for run in runs for text in doubts(run)])))
+        sys.stdout.write(to_csv(as_table(rows, warnings)))
     say_assumptions(plan, bool(devices))
     if found.remedy:
         warn(f"Some choices lack cells. {found.remedy}")
-    _warn(runs, sources, len(cells) - len({cell["cell_id"] for cell in cells}))
+    for text in warnings:
+        warn(text)
     groups = grouped(rows, "host", "link").values()
     met = not plan.has_limits or all(any(row["fits"] == YES for row in own) for own in groups)
     return met and all(row["outcome"] != "failed" for row in rows)
 
 
-def _warn(runs: Sequence[Run], sources: Sequence[Run], repeated: int) -> None:
-    if repeated:
-        warn("Some cells are in several runs. Of each, only the largest sound sample counts.")
-    benches = (
-        text for run in sources if not run.manifest.scenario.cells for text in run_warnings([run])
-    )
-    for text in (*(text for run in runs for text in doubts(run)), *run_warnings(runs), *benches):
-        warn(text)
+def _warnings(runs: Sequence[Run], sources: Sequence[Run], repeated: int) -> list[str]:
+    found = ["Some cells are in several runs. Of each, only the largest sound sample counts."]
+    found *= bool(repeated)
+    found += [*(text for run in runs for text in doubts(run)), *run_warnings(runs)]
+    benches = (run for run in sources if not run.manifest.scenario.cells)
+    return list(dict.fromkeys([*found, *(text for run in benches for text in run_warnings([run]))]))

@@ -76,8 +76,9 @@ def cell_times(
     cells: Iterable[CellNote],
     links: Mapping[str, Link],
     timeout_s: float | None,
+    time: str | None = None,
 ) -> dict[str, Times]:
-    """The primary times of the attempts that count. `timeout_s` is the scenario's own.
+    """This time of the attempts that count, or the primary one. `timeout_s` is the scenario's own.
 
     A cell in which a proof failed has none: its handshakes may not be those that it names.
     """
@@ -94,7 +95,7 @@ def cell_times(
     for cell in cells:
         rows = positions.get(cell.cell_id)
         if rows is not None and "proof" not in failure[rows]:
-            own_ms, link = times_ms[cell.primary_time][rows], links.get(cell.link)
+            own_ms, link = times_ms[time or cell.primary_time][rows], links.get(cell.link)
             least_ms = np.where(np.isnan(own_ms), waited_ms[rows], own_ms)
             most_ms = np.where(np.isnan(own_ms), math.inf, own_ms)
             computing_ms = samples.computing_ms(host_ms[rows], shaped=not link or link.shaped)

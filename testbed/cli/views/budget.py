@@ -20,6 +20,7 @@ from pqtls.analysis.tables.statistics.percentiles import CONFIDENCE
 from pqtls.testbed.cli.views.device import about_host
 from pqtls.testbed.cli.views.figures import by_text, count_text
 from pqtls.testbed.console import messages, output, print_table
+from pqtls.testbed.scenario.values.budget import LONGEST_S
 
 Columns = Mapping[str, Callable[[Row], str]]  # By their heading.
 
@@ -220,8 +221,7 @@ def _about_plan(plan: Plan) -> Iterator[str]:
 
 
 def _about_deadline(rows: Sequence[Row], device: Device | None) -> str:
-    times = {row[f"{kind}_time"] for row in rows for kind in ("full", "resumed")} - {None}
-    until = _UNTIL[times.pop()] if len(times) == 1 else "until each cell's primary time"
+    until = _UNTIL[rows[0]["full_time"] or rows[0]["resumed_time"]]
     if device:
         which = "full" if rows[0]["full_cell_id"] else "resumed"
         return (
@@ -292,7 +292,9 @@ def _shortfall(row: Row, plan: Plan) -> Iterator[str]:
         )
     elif row["within_deadline"] == UNSETTLED:
         yield f"This sample cannot tell whether at most {100 * plan.max_missed:g} % are late."
-    if (row["fits_every_s"] or 0) > plan.every_s:
+    if (row["fits_every_s"] or 0) > LONGEST_S:
+        yield "It would not fit even with one connection a year."
+    elif (row["fits_every_s"] or 0) > plan.every_s:
         also = " the monthly limits" * (row["within_deadline"] == UNSETTLED)
         yield f"It would fit{also} with --every {_every('fits_every_s')(row)}."
         if plan.resumed and row["fits_every_s"] > LONGEST_TICKET_S:

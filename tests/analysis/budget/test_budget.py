@@ -4,8 +4,11 @@ import csv
 import io
 import shutil
 
+import numpy as np
 import pytest
 
+from pqtls.analysis.budget.costs import missed_with
+from pqtls.analysis.tables.latency.deadlines import Times
 from tests.conftest import ROOT
 from tests.support.command import pqtls
 from tests.support.dashboard.runs import FORMULA, around, cell, write_run
@@ -163,6 +166,36 @@ def test_early_data_and_quic_are_choices_of_their_own(tmp_path, chip):
     found = rows(write_run(tmp_path / "run", cells), chip, *METER, "--deadline", "5s")
     assert [int(row["monthly_bytes"]) / 2880 for row in found.values()] == [2300, 1400, 6200]
     assert {row["fits"] for row in found.values()} == {"yes"}
+
+
+def test_the_choices_on_a_link_are_timed_to_the_same_point(tmp_path):
+    cells = [*twins(CLASSICAL, 5000, 2000), one(CLASSICAL, 1000, mode="early-data")]
+    found = rows(write_run(tmp_path / "run", cells), *METER, "--deadline", "130ms", status=1)
+    assert {(row["resumed_time"], row["missed_share"]) for row in found.values()} == {
+        ("first_byte_ms", "1")
+    }
+
+
+def test_a_short_bench_does_not_rule_out_a_slower_call():
+    times = Times(*[np.full(2000, 1000.0)] * 2, np.linspace(0, 60, 2000), 1.0)
+    few, many = (missed_with(times, 2000, np.linspace(200, 900, n)) for n in (30, 3000))
+    assert few.value == many.value == 0
+    assert few.high >= 1 - 0.025 ** (1 / 30) > 0.01 > many.high
+    assert missed_with(times, 2000, np.linspace(200, 210, 5)).high < 0.01
+
+
+def test_a_choice_that_may_be_in_time_is_nearer_than_one_far_over_the_cap(tmp_path):
+    cells = [one(CLASSICAL, 1000, [100] * 47 + [3000] * 6 + [100] * 47), one(QUANTUM, 900_000)]
+    limits = ("--every", "15min", "--cap", "5MB", "--deadline", "2s")
+    run = write_run(tmp_path / "run", cells)
+    assert "The nearest choice is x25519 × ecdsap256" in words(run, *limits, status=1)
+    text = words(run, "--every", "1h", "--cap", "1kB", status=1)
+    assert "not fit even with one connection a year" in text
+
+
+def test_the_csv_carries_the_warnings_of_its_run():
+    (row, *_) = rows(STORED / "format-1", "--every", "1h").values()
+    assert "may be slightly too low" in row["warnings"]
 
 
 def test_stopped_cells_are_named_and_a_failed_one_gives_status_1(tmp_path):

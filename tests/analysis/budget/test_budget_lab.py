@@ -66,7 +66,10 @@ def test_a_chip_computes_while_the_certificates_travel(run, tmp_path):
     measured, (chip,) = read_run(run), devices_of([read_bench(write_chip(tmp_path / "chip"))])
     cells = [cell for cell in cells_of([measured]) if cell["mode"] == "mutual"]
     attempts, link = Attempts(measured, cells), measured.manifest.scenario.links[LINK]
-    delays = [chip.delay(chip.work(c, measured), attempts.script(c, link), link) for c in cells]
+    delays = [
+        chip.delay(chip.work(c, measured), attempts.script(c, link), link, "first_byte_ms")
+        for c in cells
+    ]
     shaped_ms, unshaped_ms = (delay.added_ms.min() for delay in delays)
     # The shaped capture gives what the unshaped one does, from which `predict` starts.
     assert shaped_ms == pytest.approx(unshaped_ms, abs=15)
