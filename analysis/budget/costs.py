@@ -155,7 +155,8 @@ def cost_of(
     size = Estimate() if np.isnan(sizes).any() else mean_of(sizes, lossy=lossy)
     notes = (NO_BYTES,) * (size.value is None)
     if failures := cell["failures"]:
-        notes += (f"{failures:,.0f} of the {cell['n']:,.0f} attempts of a cell failed. {_FAILED}",)
+        which = f"{failures:,.0f} of {cell['n']:,.0f} attempts in the mode {cell['mode']}"
+        notes += (f"{which} timed out or failed. {_FAILED}",)
     radio = radio_for(plan, device, link)
     if device is None:
         times, whole = attempts.until(cell, time), attempts.whole[cell["cell_id"]]

@@ -12,6 +12,7 @@ from pqtls.analysis.report.findings.settings import against_plain, at_the_last_b
 from pqtls.analysis.report.findings.transports import about_transports
 from pqtls.analysis.report.times import (
     CAUSES,
+    CONNECT,
     UNTIL,
     common_time,
     lacks_interval,
@@ -46,7 +47,11 @@ def findings(
     if good:
         choice, lead = _choice(good, compared)
         found += [*_accepted(good), lead, *_cost(choice, good, compared, bool(partial))]
-        found += [*_why(choice), *at_the_last_byte(choice, good, compared)]
+        found += [
+            *_whole_connection(choice, good),
+            *_why(choice),
+            *at_the_last_byte(choice, good, compared),
+        ]
         found += about_transports(choice, cells, run_cells, compared)
         found += [*against_plain(choice, run_cells), *about_mutual_tls([choice], run_cells)]
         found += _levels(good, compared)
@@ -141,6 +146,16 @@ def _cost(
         yield Finding("Its cost", words)
 
 
+def _whole_connection(choice: Cell, good: Sequence[Cell]) -> Iterator[Finding]:
+    if not (own := choice["connection_bytes"]):
+        return
+    words: Words = ["Those are the handshake's TLS bytes. With headers, any tickets, the request, "]
+    words += [f"the response and the close, a connection takes {size(own)} on average"]
+    if (base := baseline(good)) and base is not choice and (usual := base["connection_bytes"]):
+        words += [f", or {own / usual:,.1f}× those of ", base["key"]]
+    yield Finding("All bytes", [*words, "."])
+
+
 def _why(cell: Cell) -> Iterator[Finding]:
     total_ms = cell[f"{cell['why_time']}_p50"]
     if total_ms is None:
@@ -216,5 +231,5 @@ def _tail(good: Sequence[Cell]) -> Iterator[Finding]:
         c["share_over_1s"] for c in good if c["lossy"] and c["share_over_1s"] is not None
     ]:
         span = " to ".join(dict.fromkeys(f"{rough(100 * s)} %" for s in (min(shares), max(shares))))
-        text = f"Packets get lost, so read p95 too: {span} of connections took over a second."
-        yield Finding("The tail", [text])
+        text = f"Packets get lost, so read p95 too: {span} of connections took over a second"
+        yield Finding("The tail", [f"{text} {UNTIL[CONNECT]}."])

@@ -65,6 +65,7 @@ def _plainer(
 def _extras(cell: Cell, reference: Cell, compared: Comparisons) -> Cell:
     trips, time = (cell["round_trips"], reference["round_trips"]), common_time((cell, reference))
     on_wire = cell["wire_bytes"], reference["wire_bytes"]
+    whole = cell["connection_bytes"], reference["connection_bytes"]
     unasked = (
         cell["server"] != reference["server"] and cell["server_stack"] == reference["server_stack"]
     )
@@ -72,6 +73,7 @@ def _extras(cell: Cell, reference: Cell, compared: Comparisons) -> Cell:
         "extra_bytes": cell["total_bytes"] - reference["total_bytes"],
         # Padding and a Retry are no TLS bytes.
         "extra_wire_bytes": None if None in on_wire else on_wire[0] - on_wire[1],
+        "extra_connection_bytes": None if None in whole else round(whole[0] - whole[1]),
         "extra_round_trips": None if None in trips else trips[0] - trips[1],
         "extra_until": time,
         "extra_time": compared.extra_text(cell, reference, time),

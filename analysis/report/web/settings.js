@@ -7,9 +7,10 @@ const estimate = (bytes) => (bytes == null ? EMPTY : `about ${count(bytes)}`);
 // `times` are those on which the rows are set against their references.
 function settingsRow(cell, times) {
   const onWire = (text) => overQuic(cell) && note(`${text} on the wire`);
+  const inAll = (bytes, text) => bytes != null && note(`${text(bytes)} in all`);
   if (cell.key === cell.family) {
     const link = cellLink(cell, `${cell.pair} · ${cell.variant_name}`);
-    const bytes = [count(cell.total_bytes), onWire(count(cell.wire_bytes))];
+    const bytes = [count(cell.total_bytes), onWire(count(cell.wire_bytes)), inAll(cell.connection_bytes, wholeBytes)];
     return [link, bytes, count(cell.round_trips), times.map((time) =>
       element("div", {}, `${timeText(cell, `${time}_p50`)} ms ${report.time_ends[time]}`))];
   }
@@ -18,7 +19,8 @@ function settingsRow(cell, times) {
   const name = element("div", { class: "variant" },
     cellLink(cell, cell.variant_name), cell.outcome !== "ok" && note(cell.outcome, guess),
     cell.other_server && note(`served by ${cell.other_server}, which changes the times too`));
-  const bytes = [signed(cell.extra_bytes), cell.extra_wire_bytes != null && onWire(signed(cell.extra_wire_bytes))];
+  const bytes = [signed(cell.extra_bytes), cell.extra_wire_bytes != null && onWire(signed(cell.extra_wire_bytes)),
+    inAll(cell.extra_connection_bytes, signed)];
   return [name, bytes, signed(cell.extra_round_trips),
     cell.extra_time ? [cell.extra_time, note(report.time_ends[cell.extra_until])] : EMPTY];
 }

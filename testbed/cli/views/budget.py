@@ -352,6 +352,8 @@ def _to_settle(rows: Sequence[Row], plan: Plan) -> Iterator[str]:
     least = _attempts_for(plan.max_missed)
     if any(min(filter(None, (row["full_n"], row["resumed_n"]))) < least for row in late):
         yield f"Even with no miss, {100 * plan.max_missed:g} % takes up to -n {least}."
+    if any(row["missed_share"] for row in late):
+        yield "The nearer a share lies to the limit, the more attempts it takes."
     if any(row["missed_share"] is None for row in late):
         yield "Some attempts timed out before the deadline, so raise --timeout too."
 

@@ -161,7 +161,7 @@ def _show_times(cell: Cell) -> None:
         output.print(f"  {rough(cell[SERVER_CPU])} ms of server CPU a connection", style="dim")
     if cell["failures"] or cell["share_over_1s"]:
         output.print(
-            f"  {share_text(cell['share_over_1s'])} of connections took over a second · "
+            f"  {share_text(cell['share_over_1s'])} of connections took over a second to connect · "
             f"{cell['failures']:,} failed ({share_text(cell['failure_rate'])})"
         )
     if cell["deadline_ms"]:
@@ -199,6 +199,11 @@ def _with_ids(words: Words, cells: Sequence[Cell]) -> str:
 
 def _show_remarks(cells: Sequence[Cell]) -> None:
     texts = [_with_ids(padding_advice(cells), cells), disturbed(cells), refused_early_data(cells)]
+    if any(cell["failures"] for cell in cells):
+        texts.append(
+            "On a lossy link an attempt can time out or fail, and its cell is still ok. The column "
+            "reason of handshakes.csv says why each one did."
+        )
     if few := list(filter(lacks_interval, cells)):
         if len(cells) == 1:
             text = "This run was too short for an interval: another run's times may differ."

@@ -1,6 +1,6 @@
 """In the terminal: QUIC against TCP, what settings cost, and what is left at the last byte."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from operator import itemgetter
 
 from pqtls.analysis.model.axes import size_name
@@ -68,11 +68,12 @@ def _show_mutual_tls(cells: Sequence[Cell], about: str) -> None:
 
 def _extras(cells: Sequence[Cell]) -> Columns:
     variants = {cell["key"]: cell["variant_name"] for cell in cells}
-    on_wire: Columns = {
-        ">Bytes on\nthe wire": lambda c: (
-            "" if (n := c["extra_wire_bytes"]) is None else f"{n:+,.0f}"
-        )
-    }
+
+    def signed(column: str) -> Callable[[Cell], str]:
+        return lambda cell: "" if cell[column] is None else f"{cell[column]:+,.0f}"
+
+    on_wire: Columns = {">Bytes on\nthe wire": signed("extra_wire_bytes")}
+    whole: Columns = {">Connection\nbytes, mean": signed("extra_connection_bytes")}
     return {
         "Settings": lambda c: (
             c["variant_name"] + f" ({size_name(c['response_bytes'])})" * bool(c["response_bytes"])
@@ -80,6 +81,7 @@ def _extras(cells: Sequence[Cell]) -> Columns:
         "Against": lambda cell: variants[cell["family"]],
         ">TLS\nbytes": lambda cell: f"{cell['extra_bytes']:+,.0f}",
         **(on_wire if any(map(over_quic, cells)) else {}),
+        **(whole if any(cell["connection_bytes"] for cell in cells) else {}),
         ">Round\ntrips": lambda c: "" if (n := c["extra_round_trips"]) is None else f"{n:+g}",
         "Time": lambda cell: HEADINGS[cell["extra_until"]],
         ">Difference\n(95 % interval)": itemgetter("extra_time"),

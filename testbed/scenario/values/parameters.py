@@ -8,6 +8,7 @@ from decimal import Decimal
 from typing import Any
 
 from pqtls.analysis.errors import PqtlsError
+from pqtls.testbed.console import warn
 from pqtls.testbed.scenario.values import units
 from pqtls.testbed.scenario.values.text import choose, fold, is_none, shown
 
@@ -35,6 +36,9 @@ def _loss_percent(text: str) -> float:
     return value
 
 
+MANY_PACKETS = 30  # More than most handshakes have, so perhaps a time that lacks its unit.
+
+
 class Milliseconds(float):
     """A burst's length as a time. A plain number counts packets."""
 
@@ -44,6 +48,9 @@ def _burst(text: str) -> float | None:
         return None
     if re.search(r"([0-9.]|packets?)\Z", text.strip().lower()):
         if 1 <= (packets := float(units.amount(text, ("packet", "packets")))) <= 10_000:
+            if packets >= MANY_PACKETS and "packet" not in text.lower():
+                count = f"{packets:g}"
+                warn(f"burst={count} counts packets. For outages in time, write burst={count}ms.")
             return packets
     else:
         with suppress(PqtlsError):  # Its remedy would name only times.
@@ -148,6 +155,7 @@ PARAMETERS = (
 
 # Words of other tools. They are answered, not accepted: `latency` may mean one way or both.
 OTHER_WORDS = {
+    "outage": "burst with a time, as in loss=2%,burst=200ms",
     "latency": "rtt for the round trip, or delay for each way",
     "rttup": "delay_up",
     "rttdown": "delay_down",

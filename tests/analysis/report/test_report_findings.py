@@ -173,3 +173,11 @@ def test_no_published_figure_stands_beside_one_from_another_link(report_of):
 def test_a_thinned_sample_keeps_its_fastest_and_slowest(report_of):
     sample = report_of([cell("x25519", "ed25519", range(1000, 0, -1))]).cells[0]["sample"]
     assert (len(sample), sample[0], sample[-1]) == (100, 1, 1000)
+
+
+def test_the_findings_tell_the_handshakes_bytes_from_the_whole_connections(report_of):
+    pairs = (("x25519", "ecdsap256", 2000), ("mlkem768", "mldsa65", 13_000))
+    cells = [cell(kem, sig, around(100), connection_bytes=size) for kem, sig, size in pairs]
+    assert sentences(report_of(cells))["All bytes"].endswith(
+        "takes 13,000 bytes on average, or 6.5× those of x25519 × ecdsap256."
+    )

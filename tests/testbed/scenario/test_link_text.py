@@ -196,3 +196,10 @@ def test_a_burst_in_packets_replaces_one_in_time_and_has_another_name():
     assert (before.name, before.up.burst_packets, before.up.burst_ms) == ("leo,burst=3", 3, None)
     names = [parse_link(f"leo,burst={value}").name for value in ("75", "0.075s", "none")]
     assert names == ["leo,burst=75", "leo", "leo,burst=none"]
+
+
+def test_a_burst_that_may_lack_its_unit_is_taken_as_packets_with_a_warning(capsys):
+    assert parse_link("loss=2%,burst=231").up.burst_packets == 231
+    assert "write burst=231ms" in " ".join(capsys.readouterr().err.split())
+    parse_link("loss=2%,burst=232packets")
+    assert not capsys.readouterr().err
