@@ -14,9 +14,8 @@ from pqtls.testbed.engine.toolbox import pack
 from pqtls.testbed.stacks.client import ClientConfig, Status, Totals, write_capture
 from pqtls.testbed.stacks.others.chromium import browser_files
 from pqtls.testbed.stacks.others.modules import BROWSER, MODULES, file_name
-from pqtls.testbed.stacks.turns import Order
+from pqtls.testbed.stacks.turns import FIRST_PORT, Order
 
-FIRST_PORT, PORTS = 10240, 20480  # As in images/client/flows.h.
 REPLIES = ("lab", "any", "none")  # This and the next as in images/client/plan.h.
 MAX_SETUPS = 1024
 

@@ -5,7 +5,6 @@ from functools import partial
 
 from pqtls.analysis.model.algorithms import AS_SHIPPED
 from pqtls.analysis.model.manifest import PROOFS
-from pqtls.testbed.stacks.client_program import PORTS
 from pqtls.testbed.stacks.others.modules import BROWSER
 from pqtls.testbed.stacks.server import (
     COMMON_AXES,
@@ -13,6 +12,7 @@ from pqtls.testbed.stacks.server import (
     ServerStack,
     client_certificate_limit,
 )
+from pqtls.testbed.stacks.turns import PORTS
 
 # One UDP socket carries all of a port's connections. The kernel cuts these sizes to what it allows.
 _OVER_QUIC = "quic rcvbuf=4m sndbuf=4m"

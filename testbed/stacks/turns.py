@@ -10,6 +10,7 @@ from pqtls.analysis.model.link import LINK_STATES, Link
 
 # A block is what an interruption can lose. No turn starts after this.
 BLOCK_S = 20
+FIRST_PORT, PORTS = 10240, 20480  # The client's, as in images/client/flows.h.
 MAX_IN_FLIGHT = LINK_STATES // 8 * 7  # As in images/client/lanes.h.
 
 

@@ -21,8 +21,18 @@ from pqtls.testbed.link import Network
 from pqtls.testbed.scenario.scenario import OwnServer
 from pqtls.testbed.scenario.values.address import as_ip
 from pqtls.testbed.stacks.client import ClientConfig, Status, headway_of
-from pqtls.testbed.stacks.client_program import FIRST_PORT, MAX_SETUPS, PORTS, ClientProgram
-from pqtls.testbed.stacks.turns import BLOCK_S, Headway, Order, Pace, Turn, draw, orders_for
+from pqtls.testbed.stacks.client_program import MAX_SETUPS, ClientProgram
+from pqtls.testbed.stacks.turns import (
+    BLOCK_S,
+    FIRST_PORT,
+    PORTS,
+    Headway,
+    Order,
+    Pace,
+    Turn,
+    draw,
+    orders_for,
+)
 from pqtls.testbed.topology.own_server.survey import Offer, Reply, offer_of
 
 # The host's offloads stay as they are, so a captured packet can be as large as IP allows.
