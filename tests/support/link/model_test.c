@@ -273,7 +273,7 @@ static void handovers(void) {
     way.rate_bit = 3200;
     set(way, 3);
     int lost = 0, hit = 0;
-    for (uint16_t port = 1; port <= LINK_STATES; port++) {
+    for (uint16_t port = 1; port <= (uint16_t)LINK_STATES; port++) {
         int before = lost;
         for (int i = 0; i < 50; i++)
             lost += lose(port, DOWN, 0);
