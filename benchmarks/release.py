@@ -193,10 +193,8 @@ def stragglers(sides: Sides) -> bool:
         both = (old_share * old_n + new_share * new_n) / (old_n + new_n)
         margin = z * math.sqrt(both * (1 - both) * (1 / old_n + 1 / new_n))
         figure = f"{new_share:.1%} - {old_share:.1%} = {new_share - old_share:+.1%}"
-        what, holds = (
-            f"first bytes after {limit_ms:,} ms, new - old",
-            abs(new_share - old_share) <= margin,
-        )
+        what = f"first bytes after {limit_ms:,} ms, new - old"
+        holds = abs(new_share - old_share) <= margin
         results.append(verdict(what, figure, holds, f"within {margin:.1%}"))
     return all(results)
 

@@ -104,8 +104,7 @@ def choices_of(cells: Sequence[Cell], runs: Sequence[Run], resumed: float) -> li
     by_label = {labels[run.folder]: run for run in runs}
     links = {name: link for run in runs for name, link in run.manifest.scenario.links.items()}
     found: dict[tuple[str, str, str, Settings], Cell] = {}
-    for row in cells:
-        cell: Cell = row | {"in_lab": not by_label[row["run"]].manifest.server}
+    for cell in cells:
         key = cell["kem"], cell["sig"], cell["link"], settings_of(cell)
         found[key] = max(cell, found.get(key, cell), key=_weight)
     choices: dict[tuple[str, str, str, Settings], Choice] = {}

@@ -78,6 +78,10 @@ class Cell(Settings):
         return self.catalogue["sig"][name] if name else self.sig
 
     @property
+    def client_chain_profile(self) -> str:
+        return self.client_chain.partition(":")[0]
+
+    @property
     def client_issuers(self) -> tuple[Algorithm, ...]:
         """As `issuers`. The others are `client_sig`."""
         names = () if self.client_own else self.client_chain.split(":")[1:]

@@ -116,9 +116,11 @@ def cells_of(runs: Sequence[Run], first_key: int = 0) -> list[Cell]:
         for run in runs
         for note in run.manifest.cells
     }
+    in_lab = {labels[run.folder]: not run.manifest.server for run in runs}
     mixed = both_transports(cells)
     for key, cell in enumerate(cells, first_key):
         cell["in_bundled"] = in_bundled[cell["run"], cell["cell_id"]]
+        cell["in_lab"] = in_lab[cell["run"]]
         sizes = (cell["client_bytes"], cell["server_bytes"])
         chosen = cell["kem"] == AS_SHIPPED.name and cell["chosen_group"]
         cell |= about_pair(catalogue, chosen or cell["kem"], cell["sig"])

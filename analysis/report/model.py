@@ -24,7 +24,7 @@ from pqtls.analysis.report.cells import (
     with_baselines,
 )
 from pqtls.analysis.report.compared import Comparisons, by_own_intervals, ratio_text
-from pqtls.analysis.report.deadlines import add_deadline_texts, deadline_findings
+from pqtls.analysis.report.deadlines import add_deadline_texts
 from pqtls.analysis.report.device.advice.classes import device_classes
 from pqtls.analysis.report.device.advice.from_operations import with_replays
 from pqtls.analysis.report.device.exchanges import LabCell
@@ -156,7 +156,7 @@ def _add_run(report: Report, shards: Sequence[Run], label: str) -> None:
     for cell in cells:
         del cell["run"]  # That of its shard.
         note = notes[cell["cell_id"]]
-        cell |= {"run_label": label, "in_lab": not manifest.server, "lossy": note.lossy}
+        cell |= {"run_label": label, "lossy": note.lossy}
         cell["code_points"] = " ".join(f"0x{n:04x}" for n in manifest.identities(note).values())
         if over_quic(cell):
             cell["spared_round_trips"] = spared_round_trips(cell)
@@ -188,7 +188,7 @@ def _add_views(
         for cell in group:
             cell["view"] = number
         _mark_beaten(group, compared)
-        found = [*findings(group, cells, compared, partial), *deadline_findings(group)]
+        found = findings(group, cells, compared, partial)
         set_prominence(group, [[w for w in each.words if isinstance(w, int)] for each in found])
         link, about = _path(manifest, name, over_quic(first))
         said = [about, *described(first), *["Over TCP."] * (mixed and not over_quic(first))]

@@ -53,7 +53,7 @@ static bool is_over(const struct blocks *blocks, const struct open_block *open) 
             return false;
         }
     }
-    return open->ended && !open->running;
+    return open->ended;
 }
 
 long blocks_close(struct blocks *blocks) {

@@ -29,7 +29,6 @@ struct open_block {
     bool ended; /* It takes no more turns. */
     long first_port, ports;
     long started;
-    long running; /* Attempts that are not recorded yet. */
     struct tally tallies[MAX_CELLS];
 };
 

@@ -10,8 +10,8 @@
 enum { RING_PACKETS = 16384, SLOT_OVERHEAD_BYTES = 128, FULL_BYTES = 64 << 20 };
 /* Slots are larger than this only on a real host's path, whose offloads fill them. */
 enum { JUMBO_BYTES = 9000 };
-/* From the IETF's drafts opsawg-pcapng and opsawg-pcaplinktype. */
-enum { PACKET_BLOCK = 6, LINK_TYPE_RAW = 101 };
+/* From the IETF's draft opsawg-pcapng. */
+enum { PACKET_BLOCK = 6 };
 
 static bool set_filter(pcap_t *handle, const char *filter) {
     struct bpf_program program;

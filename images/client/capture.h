@@ -9,6 +9,9 @@
 #include <pcap/pcap.h>
 #include <stdbool.h>
 
+/* From the IETF's draft opsawg-pcaplinktype. */
+enum { LINK_TYPE_ETHERNET = 1, LINK_TYPE_RAW = 101, LINK_TYPE_COOKED = 113 };
+
 /* pcapng's packet blocks alone. The secrets, which are known last, must stand before them. */
 struct packets {
     FILE *file;

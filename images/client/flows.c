@@ -9,8 +9,6 @@
 #include <string.h>
 #include <unistd.h>
 
-/* From the IETF's draft opsawg-pcaplinktype. */
-enum { LINK_TYPE_ETHERNET = 1, LINK_TYPE_RAW = 101, LINK_TYPE_COOKED = 113 };
 enum {
     CLOSE_US = US_PER_S,
     LOSSY_CLOSE_US = 10 * US_PER_S, /* So long a silence takes four lost FINs in a row, or more. */

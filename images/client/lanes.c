@@ -141,7 +141,6 @@ static void *work(void *argument) {
         struct attempt attempt =
             attempt_on(client, lane->open, lane->flow, &lane->turn, lane->seed, NULL);
         lanes_finish(lane->open, &lane->place, &attempt);
-        lane->open->running--;
         lane->open = NULL;
         must(pthread_cond_signal(&client->ended));
     }
@@ -163,7 +162,6 @@ bool lanes_start(struct client *client, const struct place *place, long seed) {
         lane->has_thread = true;
     }
     lane->open = blocks_current(&client->blocks);
-    lane->open->running++;
     lane->flow = blocks_take_port(&client->blocks, lane->open);
     lane->turn = *place->turn;
     lane->place = *place;

@@ -145,18 +145,20 @@ class Chains:
 
     def _for_server(self, cell: Cell) -> Chain:
         if cell.own:
-            node = self._server.for_keys(self._toolbox).behind("timeout", str(LIMIT_S))
-            return check_own_chain(cell.own, partial(openssl_on, node))
+            return self._checked(cell.own, self._server, "server")
         return stored_chain(recipe_of(cell), self._toolbox, self._server)
 
     def _for_client(self, cell: Cell) -> Chain:
         if cell.client_own:
-            node = self._client.for_keys(self._toolbox).behind("timeout", str(LIMIT_S))
-            return check_own_chain(cell.client_own, partial(openssl_on, node), "client")
+            return self._checked(cell.client_own, self._client, "client")
         assert cell.client_sig
-        profile = CLIENT_PROFILES[cell.client_chain.partition(":")[0]]
+        profile = CLIENT_PROFILES[cell.client_chain_profile]
         recipe = _recipe(profile, cell.client_issuers, cell.client_sig)
         return stored_chain(recipe, self._toolbox, self._client)
+
+    def _checked(self, own: OwnChain, provider: Provider, end: End) -> Chain:
+        node = provider.for_keys(self._toolbox).behind("timeout", str(LIMIT_S))
+        return check_own_chain(own, partial(openssl_on, node), end)
 
 
 def _succeeds(openssl: Openssl, command: str, **files: bytes) -> bool:

@@ -22,7 +22,7 @@ class Pace:
     # An attempt older than this is a straggler, and holds up nobody. 0: each is waited for.
     patience_ms: float = 0.0
     cost_class: int = 0  # Rises with the CPU time that a straggler may take from other attempts.
-    wave_ms: float = 0.0  # About how long the next turn waits after this one's last start.
+    wave_ms: float = 0.0  # With a patience: about how long the next turn waits for this one.
 
 
 class Company(NamedTuple):

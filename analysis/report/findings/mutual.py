@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from pqtls.analysis.model.axes import DEFAULTS, SETTINGS
+from pqtls.analysis.model.axes import DEFAULTS, SETTINGS, settings_of
 from pqtls.analysis.report.cells import Cell, grouped, measured, mode_of
 from pqtls.analysis.report.wording import Finding, Words, size
 from pqtls.certs.profiles import PROFILES
@@ -13,9 +13,8 @@ SHARED_CACHE_BYTES, AROUND_A_SESSION_BYTES = 4096, 89
 
 
 def _mutual(cells: Sequence[Cell]) -> list[Cell]:
-    """Not those of the user's own server, which is named HOST:PORT: pqtls sets neither there."""
-    in_lab = (cell for cell in cells if ":" not in (cell["server"] or ""))
-    return [cell for cell in in_lab if measured(cell) and "mutual" in mode_of(cell)]
+    """Not those of the user's own server: pqtls sets neither there."""
+    return [c for c in cells if c["in_lab"] and measured(c) and "mutual" in mode_of(c)]
 
 
 def about_mutual_tls(cells: Sequence[Cell], run_cells: Sequence[Cell]) -> Iterator[Finding]:
@@ -27,17 +26,14 @@ def about_mutual_tls(cells: Sequence[Cell], run_cells: Sequence[Cell]) -> Iterat
         yield Finding("Client's chain", _client_chain(group, others))
     if stateless := [c for c in some if c["sessions"] == "tickets" and c["ticket_bytes"]]:
         yield Finding("Tickets", _tickets(stateless, others))
-    if all(cell["sessions"] == "none" for cell in some) and not _any_issued(others):
+    issued = (settings_of(cell).issued_tickets for cell in others)
+    if all(cell["sessions"] == "none" for cell in some) and not any(issued):
         text = (
             "These full handshakes were issued no session ticket. A server as it ships issues "
             "them, and a stateless one holds the client's certificate. To count them, add "
             "--sessions tickets,cache."
         )
         yield Finding("Tickets", [text])
-
-
-def _any_issued(cells: Sequence[Cell]) -> bool:
-    return any(cell["sessions"] != "none" and not mode_of(cell).resumes for cell in cells)
 
 
 def _profile(chain: str) -> str:

@@ -6,6 +6,7 @@ from operator import itemgetter
 from pqtls.analysis.model.plural import counted
 from pqtls.analysis.report.cells import Cell, baseline, grouped, measured, mode_of, smallest
 from pqtls.analysis.report.compared import Comparisons
+from pqtls.analysis.report.deadlines import deadline_findings
 from pqtls.analysis.report.findings.mutual import about_mutual_tls
 from pqtls.analysis.report.findings.remarks import remarks
 from pqtls.analysis.report.findings.settings import against_plain, at_the_last_byte, estimates
@@ -56,7 +57,7 @@ def findings(
         found += [*against_plain(choice, run_cells), *about_mutual_tls([choice], run_cells)]
         found += _levels(good, compared)
         found += [_round_trips(good), *_tail(good)]
-    return [*found, *estimates(cells), *remarks(cells, run_cells)]
+    return [*found, *estimates(cells), *remarks(cells, run_cells), *deadline_findings(cells)]
 
 
 def _figures(cell: Cell) -> str:

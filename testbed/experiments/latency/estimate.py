@@ -39,7 +39,7 @@ def cell_cost(cell: Cell) -> Cost:
         server_bytes += sig.server_bytes * (2 + MORE_SIGNATURES.get(cell.chain_profile, 0)) // 2
         if cell.client_sig:
             own = typical_cost(cell.client_sig)
-            more = MORE_SIGNATURES.get(cell.client_chain.partition(":")[0], 0)
+            more = MORE_SIGNATURES.get(cell.client_chain_profile, 0)
             cpu_ms += own.cpu_ms
             client_bytes += own.server_bytes * (2 + more) // 2
     cpu_ms += RESPONSE_MS_PER_KB * cell.response_bytes / 1e3

@@ -72,11 +72,11 @@ def pace_for(link: Link, cost: Cost | None, lanes: int | None, timeout_s: float 
         lanes = min(MAX_LANES, room, math.ceil(duration_ms / gap_ms))
     elif lanes > math.ceil(duration_ms / gap_ms):
         gap_ms = duration_ms / lanes
-    pace = Pace(lanes, gap_ms * (lanes > 1), timeout_s, wave_ms=duration_ms)
+    pace = Pace(lanes, gap_ms * (lanes > 1), timeout_s)
     if one_by_one or not link.lossy:
         return pace
     # Within a class, no handshake costs more than the gap between another's starts.
     cost_class = max(0, math.ceil(math.log(cost.cpu_ms / STRAGGLER_CPU_MS or 1, COSTS_APART)))
-    patience_ms = max(PATIENCE * duration_ms, COSTS_OF_PATIENCE * cost.cpu_ms * bool(cost_class))
     wave_ms = PATIENCE * duration_ms
+    patience_ms = max(wave_ms, COSTS_OF_PATIENCE * cost.cpu_ms * bool(cost_class))
     return replace(pace, patience_ms=patience_ms, cost_class=cost_class, wave_ms=wave_ms)

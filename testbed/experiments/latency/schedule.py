@@ -180,12 +180,8 @@ class Rounds:
 
     def _turns_left(self, cell: Cell, tally: Tally) -> Iterator[tuple[tuple[int, ...], Turn]]:
         """Each with its place in the run."""
-        sampling, leg, size, made = (
-            self._sampling,
-            self._leg(cell),
-            self._size(cell),
-            tally.measured,
-        )
+        sampling, made = self._sampling, tally.measured
+        leg, size = self._leg(cell), self._size(cell)
         stride, link = self._strides[leg], cell.link.name
         # Companies on one path come in the order in which none waits for the one before.
         name, rank = (leg.path, leg.cost_class) if isinstance(leg, Company) else (link, 0)
