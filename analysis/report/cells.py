@@ -10,6 +10,7 @@ from typing import Any, get_args
 from pqtls.analysis.model.algorithms import AS_SHIPPED, STATUSES, Algorithm, Catalogue, Kind
 from pqtls.analysis.model.axes import DEFAULTS, SETTINGS, settings_label, settings_of
 from pqtls.analysis.model.mode import Mode
+from pqtls.analysis.model.published_names import published, published_pair
 from pqtls.analysis.tables.results import (
     Run,
     catalogue_of,
@@ -130,6 +131,8 @@ def cells_of(runs: Sequence[Run], first_key: int = 0) -> list[Cell]:
         trips = cell["round_trips"]
         cell["all_round_trips"] = None if trips is None else trips + (not over_quic(cell))
         cell |= {"key": key, "pair": f"{cell['kem']} × {cell['sig']}", "flags": _flags(cell)}
+        cell |= {f"{half}_name": published(cell[half]) for half in get_args(Kind)}
+        cell["pair_name"] = published_pair(cell["kem"], cell["sig"])
         # A stored table of format 1 has the parts of connect_ms, whatever its primary time.
         cell["why_time"] = cell["primary_time"] or "connect_ms"
         cell["total_bytes"] = None if None in sizes else sum(sizes)

@@ -7,6 +7,7 @@ from functools import cache
 from pqtls.analysis.errors import PqtlsError
 from pqtls.analysis.model.algorithms import AS_SHIPPED, OWN, Algorithm, Catalogue, Kind
 from pqtls.analysis.model.axes import AXES
+from pqtls.analysis.model.published_names import published
 from pqtls.testbed.scenario.values.text import choose, fold, nearest, shown, split_list
 
 SELECTORS = {"family": "family", "level": "nist_level", "status": "status"}
@@ -16,7 +17,8 @@ SELECTORS = {"family": "family", "level": "nist_level", "status": "status"}
 def _by_spelling(catalogue: Catalogue, kind: Kind) -> dict[str, Algorithm]:
     rows = catalogue[kind].values()
     aliases = {fold(alias): row for row in rows for alias in row.aliases}
-    return aliases | {fold(row.name): row for row in rows}
+    printed = {fold(published(row.name)): row for row in rows}
+    return printed | aliases | {fold(row.name): row for row in rows}
 
 
 def find_algorithm(catalogue: Catalogue, kind: Kind, text: str) -> Algorithm:
