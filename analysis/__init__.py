@@ -14,12 +14,14 @@ if TYPE_CHECKING:
 def load(folder: str | PathLike[str], *more: str | PathLike[str]) -> "Results":
     """The `summary` and `handshakes` of a run as pandas frames; of several runs or shards, merged.
 
-    docs/guides/analysis.md has a worked example.
+    An archive stands for its folder, here and below. docs/guides/analysis.md has a worked example.
     """
     # The command line imports this package on every start, and pandas is slow to load.
+    from pqtls.analysis.store.archive.opening import closing_archives
     from pqtls.analysis.tables.results import load_results
 
-    return load_results((folder, *more))
+    with closing_archives():
+        return load_results((folder, *more))
 
 
 def load_bench(folder: str | PathLike[str]) -> "Bench":
@@ -29,8 +31,9 @@ def load_bench(folder: str | PathLike[str]) -> "Bench":
     """
     from pqtls.analysis.model.user_files import user_path
     from pqtls.analysis.store.bench_results import read_bench
+    from pqtls.analysis.tables.results import run_folder_of
 
-    if (bench := read_bench(user_path(folder))) is None:
+    if (bench := read_bench(run_folder_of(user_path(folder)))) is None:
         raise PqtlsError(f"{folder} has no bench/. Name the --out folder of a `pqtls bench`.")
     return bench
 

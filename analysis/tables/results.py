@@ -16,7 +16,8 @@ from pqtls.analysis.model.algorithms import Catalogue, shipped_catalogue
 from pqtls.analysis.model.capacity import CapacityManifest
 from pqtls.analysis.model.manifest import Manifest
 from pqtls.analysis.model.user_files import user_path
-from pqtls.analysis.store.bench_results import read_bench_manifest
+from pqtls.analysis.store.archive.opening import opened
+from pqtls.analysis.store.bench_results import BENCH_MANIFEST, read_bench_manifest
 from pqtls.analysis.store.capacity_results import Capacity, read_capacity, read_capacity_manifest
 from pqtls.analysis.store.csv_text import read_csv
 from pqtls.analysis.store.manifest_file import read_manifest
@@ -37,17 +38,20 @@ class Run:
 
 
 class Results(NamedTuple):
-    """Both frames end with a column `run`, the folder that a row came from."""
+    """Both frames end with a column `run`, the folder or archive that a row came from."""
 
     summary: pd.DataFrame
     handshakes: pd.DataFrame
 
 
 def run_folder_of(folder: Path) -> Path:
-    """A capacity run prints its own folder, and users pass that on."""
-    if not (folder / CapacityManifest.file).exists():
+    """Of what a user names: a run's folder, an archive, or the folder that a bench or a capacity
+    run prints, which is within the run's.
+    """
+    folder = opened(folder)
+    if not any((folder / name).exists() for name in (CapacityManifest.file, BENCH_MANIFEST)):
         return folder
-    return folder.parent if folder.name == CAPACITY else folder.resolve().parent
+    return folder.parent if folder.name in (CAPACITY, BENCH) else folder.resolve().parent
 
 
 def distinct(folders: Iterable[Path]) -> list[Path]:
@@ -71,6 +75,7 @@ def run_labels(folders: Iterable[Path]) -> dict[Path, str]:
 
 def read_run(folder: Path) -> Run:
     """Every command opens a run with this, which refuses one whose files are damaged."""
+    folder = opened(folder)
     manifest = read_manifest(folder)
     run = Run(folder, manifest, checked_summary(folder, manifest))
     return run if ip_bytes.COLUMNS[0] in run.summary else _with_connection_bytes(run)
@@ -144,10 +149,10 @@ def catalogue_of(runs: Iterable[Run]) -> Catalogue:
 def load_results(folders: Iterable[str | PathLike[str]]) -> Results:
     runs = [read_run(folder) for folder in distinct(map(user_path, folders))]
     attempts = [
-        with_every_axis(read_handshakes(run), run.manifest).assign(run=str(run.folder))
+        with_every_axis(read_handshakes(run), run.manifest).assign(run=f"{run.folder}")
         for run in runs
     ]
-    summary = _merged(runs, {run.folder: str(run.folder) for run in runs})
+    summary = _merged(runs, {run.folder: f"{run.folder}" for run in runs})
     return Results(summary, pd.concat(attempts, ignore_index=True))
 
 

@@ -15,10 +15,17 @@ from pqtls.analysis.errors import PqtlsError
 from pqtls.analysis.predict.device.radio import Radio
 from pqtls.analysis.report.cells import baseline, cells_of, grouped
 from pqtls.analysis.report.environment import doubts
+from pqtls.analysis.store.archive.opening import is_archive
 from pqtls.analysis.store.bench_results import read_bench
 from pqtls.analysis.store.csv_text import to_csv
-from pqtls.analysis.store.run_folder import BENCH
-from pqtls.analysis.tables.results import Run, catalogue_of, distinct, read_run, run_warnings
+from pqtls.analysis.tables.results import (
+    Run,
+    catalogue_of,
+    distinct,
+    read_run,
+    run_folder_of,
+    run_warnings,
+)
 from pqtls.testbed.cli.views.budget import say_assumptions, show_budget, show_every_link
 from pqtls.testbed.console import warn
 from pqtls.testbed.scenario.request import read_seconds
@@ -104,8 +111,8 @@ def _devices(folders: Sequence[Run], wanted: str | None) -> tuple[list[Device], 
         return found, list(folders)
     if named := [each for each in found if wanted in (each.name, each.host.name)]:
         return named, list(folders)
-    if wanted and Path(wanted).is_dir():
-        own = [read_run(_run_folder(Path(wanted)))]
+    if wanted and (Path(wanted).is_dir() or is_archive(Path(wanted))):
+        own = [read_run(run_folder_of(Path(wanted)))]
         if found := of(own):
             return found, [*folders, *own]
         raise PqtlsError(
@@ -117,11 +124,6 @@ def _devices(folders: Sequence[Run], wanted: str | None) -> tuple[list[Device], 
         f"--device: {shown(wanted)} is neither a folder nor a host of a bench. "
         + (f"The hosts are {hosts}." if hosts else "Give the folder that `pqtls bench` wrote.")
     )
-
-
-def _run_folder(folder: Path) -> Path:
-    """A bench prints the folder of its tables, and users pass that on."""
-    return folder.parent if folder.name == BENCH and (folder / "bench.json").exists() else folder
 
 
 def _named_baselines(text: str, choices: Sequence[Choice]) -> Mapping[str, Choice]:
@@ -154,7 +156,7 @@ def budget(
     folders: Sequence[Path], plan: Plan, device: str | None, base: str | None, as_csv: bool
 ) -> bool:
     """Returns whether no cell failed, and some choice fits on every link and device."""
-    given = [read_run(folder) for folder in distinct(map(_run_folder, folders))]
+    given = [read_run(folder) for folder in distinct(folders)]
     runs = [run for run in given if run.manifest.scenario.cells]
     if not (runs and (cells := cells_of(runs))):
         raise PqtlsError(

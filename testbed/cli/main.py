@@ -77,6 +77,12 @@ def _load_compose_ahead(words: list[str]) -> None:
         load_ahead()
 
 
+def _say_error(text: str) -> None:
+    from pqtls.analysis.store.archive.opening import as_given
+
+    messages.print(f"Error: {as_given(text)}", style="red")
+
+
 def main() -> None:
     outlive_streams()
     # We multiply no large matrices, and OpenBLAS's idle threads spin on the cores that we time.
@@ -92,11 +98,11 @@ def main() -> None:
     try:
         app()
     except PqtlsError as error:
-        messages.print(f"Error: {error}", style="red")
+        _say_error(str(error))
         sys.exit(2)
     except OSError as error:
         about = f"{error.filename}: " if error.filename else ""
-        messages.print(f"Error: {about}{error.strerror or error}.", style="red")
+        _say_error(f"{about}{error.strerror or error}.")
         sys.exit(2)
     finally:
         gc.freeze()  # Or Python would search all of pandas for cycles on its way out.

@@ -27,10 +27,11 @@ from pqtls.analysis.predict.merkle import DRAFT, USUAL_COSIGNATURE, SizeProfile,
 from pqtls.analysis.predict.table import AS_MEASURED, PREDICTED, ignored, predictions
 from pqtls.analysis.report.environment import doubts, machine
 from pqtls.analysis.report.links import describe
+from pqtls.analysis.store.archive.opening import archive_of
 from pqtls.analysis.store.bench_results import Bench, read_bench, read_bench_manifest
 from pqtls.analysis.store.csv_text import to_csv
 from pqtls.analysis.store.manifest_file import read_manifest
-from pqtls.analysis.tables.results import Run, read_run, run_labels, run_warnings
+from pqtls.analysis.tables.results import Run, read_run, run_folder_of, run_labels, run_warnings
 from pqtls.analysis.tables.statistics.rounding import rounded
 from pqtls.analysis.tables.warnings import unfinished
 from pqtls.testbed.cli.views.device import print_predicted, print_remarks, show_device
@@ -93,6 +94,7 @@ def predict(
             "--device prices the checks of a measured chain, and --mtc and --cosigners estimate "
             "only sizes. Ask for one at a time."
         )
+    folder, device = run_folder_of(folder), device and run_folder_of(device)
     run = read_run(folder)
     with at("--cosigners"):
         signers = _cosigners(run.manifest.catalogue, cosigners)
@@ -129,7 +131,7 @@ def predict(
         if not (table["outcome"] == PREDICTED).any():
             say(f"No cell could be predicted. {_how_to_run(bench)}")
     elif _has_a_chip(folder):
-        say(f"For the microcontroller in this folder, add --device {shlex.quote(str(folder))}.")
+        say(f"For the microcontroller in this folder, add --device {shlex.quote(f'{folder}')}.")
     for link in asked:
         if lacking := ignored(link):
             warn(
@@ -176,9 +178,10 @@ def _bench(folder: Path, radio: str | None) -> Bench:
     read_manifest(folder)  # It says what is wrong with a folder that holds no results.
     bench = read_bench(folder)
     if bench is None or bench.operations.empty:
+        out = "results/bench" if archive_of(folder) else str(folder)
         raise PqtlsError(
             f"{folder} has no bench of operations, which --device needs. Make one with "
-            f"`pqtls bench --target rp2040 --out {shlex.quote(str(folder))}`."
+            f"`pqtls bench --target rp2040 --out {shlex.quote(out)}`."
         )
     if radio is None:
         return bench
@@ -214,7 +217,7 @@ def _ask_for_a_run(run: Run, device: Path, links: Sequence[Link]) -> None:
     """If the folder that should hold a run holds only a bench."""
     if read_bench_manifest(run.folder) and (bench := read_bench(device)):
         flags = (word for link in links for word in ("--link", link.name))
-        again = shlex.join(["pqtls", "predict", BYTES_FOLDER, *flags, "--device", str(device)])
+        again = shlex.join(["pqtls", "predict", BYTES_FOLDER, *flags, "--device", f"{device}"])
         then = f"\nThen predict from it:\n  {again}" if bench.manifest.finished else ""
         raise PqtlsError(
             f"{run.folder} holds a bench, but no run on an unshaped link, which gives a "

@@ -12,6 +12,7 @@ from pqtls.analysis.report.export.figures import PICTURES, figures, pictures
 from pqtls.analysis.report.export.tables import TABLES, table_text
 from pqtls.analysis.report.model import build
 from pqtls.analysis.report.page import is_page, page
+from pqtls.analysis.store.archive.opening import archive_of
 from pqtls.analysis.store.capacity_results import read_capacity_manifest
 from pqtls.analysis.store.manifest_file import read_manifest
 from pqtls.analysis.store.run_folder import BENCH, CAPACITY, MANIFEST, block_folders, replacing
@@ -177,9 +178,22 @@ def conclude(folder: Path, experiment: str = "") -> bool:
     return passed
 
 
+def _page_of(folder: Path) -> Path:
+    """A run's own page. That of `study.zip` is `study.html`, beside it."""
+    if not (archive := archive_of(folder)):
+        return folder / PAGE
+    out = archive.with_suffix(".html")
+    if out.exists() and not is_page(out):
+        raise PqtlsError(
+            f"The report of {archive} goes to {out}, but that is another program's file. Give "
+            "another name with --out."
+        )
+    return out
+
+
 def _default_out(folders: Sequence[Path]) -> Path:
     if len(folders) == 1:
-        return folders[0] / PAGE
+        return _page_of(folders[0])
     out = Path(PAGE)
     if Path(MANIFEST).exists() or (out.exists() and not is_page(out)):
         raise PqtlsError(
@@ -222,12 +236,14 @@ def report(
         out = _default_out(folders)
     if rebuild:
         _rebuild(folders)
+        for archive in filter(None, map(archive_of, folders)):
+            say(f"The tables were made again for this report alone. {archive} stays as it is.")
     stored = [read_run(folder) for folder in folders]
     runs = [with_deadline(run, deadline_s) for run in stored] if deadline_s else stored
     try:
         if rebuild:  # Or a run's own page would go on showing the old tables.
             for run in stored:
-                if out != run.folder / PAGE:
+                if out != run.folder / PAGE and not archive_of(run.folder):
                     write_report([run], run.folder / PAGE)
         if out:
             write_report(runs, out)

@@ -1,0 +1,1 @@
+"""A run as one zip file. docs/guides/archive.md describes it."""
