@@ -65,10 +65,13 @@ page: |
 scenario:
   Scenario: |
     These are the keys at the top level of a [scenario file](guides/scenarios.md). A flag of `pqtls run` replaces its key.
-  Pairs: |
+  Group: |
     ### Keys of a group of pairs
 
-    An entry of `pairs` or `exclude` takes `kems` and `sigs`, which are written as they are at the top level.
+    An entry of `pairs` is a [group](guides/scenarios.md#groups). It takes `description`, `kems`, `sigs`, `links`, `sweep`,
+    `client_sigs` and the key of every other axis, each written as at the top level. It may also list its pairs:
+  Pairs: |
+    An entry of that list, or of `exclude`, takes only `kems` and `sigs`.
   Selector: |
     ### Keys of a selector
 

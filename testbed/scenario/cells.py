@@ -1,7 +1,7 @@
 """Crossing the axes of a request into cells, within the limits."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import product
 from typing import Any
 
@@ -12,26 +12,49 @@ from pqtls.analysis.model.cell import Cell, ChainSpec
 from pqtls.analysis.model.link import Link
 from pqtls.analysis.model.mode import Mode
 from pqtls.certs.builder import Chain
-from pqtls.testbed.scenario.request import LISTED, MAX_CELLS, MAX_HANDSHAKES, MAX_LINKS, Request
+from pqtls.testbed.scenario.groups import takes_client_sig, without_idle_values
+from pqtls.testbed.scenario.request import LISTED, Group, Pairs, Request, check_limits
 from pqtls.testbed.scenario.values.text import at, shown
+
+_Pair = tuple[Algorithm, Algorithm]
 
 
 def cross(request: Request, catalogue: Catalogue) -> tuple[Cell, ...]:
-    settings = {name: request.values(name) for name in LISTED if name != "mode"}
-    modes, sessions = _modes(request), settings.pop("sessions")
-    # Each mutual mode is crossed with the client's chains.
-    ways = sum(len(set(request.client_chains)) or 1 if "mutual" in mode else 1 for mode in modes)
-    _check_limits(request, [request.chains, range(ways), sessions, *settings.values()])
-    pairs = _pairs(request)
-    _check_something_runs(pairs)
-    clients = _with_client_chains(modes, _distinct(request.client_chains))
-    kept = {mode: _sessions(mode, sessions, "sessions" in request.settings) for mode, _ in clients}
+    """Group by group. A cell that several groups have stands where it first occurs."""
+    groups = without_idle_values(request.groups)
+    # Groups that take their links from the top level share them, and they are built once.
+    with_links = {_links_key(group): group for group in groups}
+    _check_limits(groups, with_links.values(), request.sampling.n)
+    pairs = _pairs(groups, request.excluded)
+    _check_something_runs([pair for own in pairs for pair in own])
+    _check_distinct(spec for group in groups for spec in group.chains)
+    _check_distinct(spec for group in groups for spec in group.client_chains)
+    named: dict[str, Link] = {}
+    links = {key: _links(group, named) for key, group in with_links.items()}
+    crossed = []
+    for group, own in zip(groups, pairs, strict=True):
+        with at(group.place):
+            crossed.append(_cells(group, own, links[_links_key(group)], catalogue))
+    if len(crossed) == 1:  # Its ids, which take time to make, are distinct anyway.
+        return crossed[0]
+    return tuple({cell.id: cell for cells in crossed for cell in cells}.values())
+
+
+def _links_key(group: Group) -> tuple[int, int]:
+    return id(group.links), id(group.sweep)
+
+
+def _cells(
+    group: Group, pairs: Sequence[_Pair], links: Sequence[Link], catalogue: Catalogue
+) -> tuple[Cell, ...]:
+    settings = {name: group.values(name) for name in LISTED if name != "mode"}
+    sessions = settings.pop("sessions")
+    clients = _with_client_chains(_modes(group), group.client_chains)
+    kept = {mode: _sessions(mode, sessions, "sessions" in group.settings) for mode, _ in clients}
     # A chain that fixes its leaf's algorithm is crossed with the KEMs alone.
     handshakes = {
         (kem.name, (spec.sig or sig).name, place, spec.name): (kem, spec.sig or sig, client, spec)
-        for (kem, sig), (place, client), spec in product(
-            pairs, enumerate(clients), _distinct(request.chains)
-        )
+        for (kem, sig), (place, client), spec in product(pairs, enumerate(clients), group.chains)
     }
     others = _combinations(settings)
     return tuple(
@@ -44,7 +67,7 @@ def cross(request: Request, catalogue: Catalogue) -> tuple[Cell, ...]:
             **more,
         )
         for link, (kem, sig, (mode, shown_by_client), spec), more in product(
-            _links(request), handshakes.values(), others
+            links, handshakes.values(), others
         )
         for way in kept[mode]
     )
@@ -107,29 +130,25 @@ def _combinations(settings: Mapping[str, Sequence[Any]]) -> list[dict[str, Any]]
     return list({tuple(each.values()): each for each in kept}.values())
 
 
-def takes_client_sig(mode: Mode) -> bool:
-    return "mutual" in mode and not mode.algorithm("mutual")
-
-
-def _modes(request: Request) -> list[Mode]:
-    modes = request.values("mode")
-    if request.client_sigs and not any(map(takes_client_sig, modes)):
+def _modes(group: Group) -> list[Mode]:
+    modes = group.values("mode")
+    if group.client_sigs and not any(map(takes_client_sig, modes)):
         raise PqtlsError(
             "A client signature is for the mode `mutual`, which is not among the modes. "
             "Add it, or leave the client signature out."
         )
-    for sig in request.client_sigs:
+    for sig in group.client_sigs:
         if sig.unsupported:
             raise PqtlsError(f"{sig.name} cannot run: {sig.unsupported}")
 
     def with_client_sigs(mode: Mode) -> list[Mode]:
-        sigs = request.client_sigs if takes_client_sig(mode) else ()
+        sigs = group.client_sigs if takes_client_sig(mode) else ()
         return [_signing_with(sig, mode) for sig in sigs] or [mode]
 
     return list(dict.fromkeys(each for mode in modes for each in with_client_sigs(mode)))
 
 
-def _distinct(chains: Sequence[ChainSpec]) -> Sequence[ChainSpec]:
+def _check_distinct(chains: Iterable[ChainSpec]) -> None:
     seen: dict[str, Chain] = {}
     for spec in chains:
         if spec.own and seen.setdefault(spec.name, spec.own.chain) != spec.own.chain:
@@ -137,62 +156,71 @@ def _distinct(chains: Sequence[ChainSpec]) -> Sequence[ChainSpec]:
                 f"Two different chains are named {shown(spec.name)}. Rename one's file, or give "
                 "it a `name:` in a scenario file."
             )
-    return chains
 
 
-def _check_limits(request: Request, axes: Sequence[Sequence[object]]) -> None:
+def _link_count(group: Group) -> int:
+    return len(group.links) * math.prod(map(len, group.sweep.values()))
+
+
+def _check_limits(groups: Sequence[Group], with_links: Iterable[Group], n: int) -> None:
     """Counted by multiplying, so that a huge request costs nothing to refuse."""
-    links = len(request.links) * math.prod(map(len, request.sweep.values()))
-    pairs = sum(len(group.kems or ()) * len(group.sigs or ()) for group in request.groups)
-    cells = pairs * links * math.prod(len(set(axis)) for axis in axes)
-    for what, count, limit, remedy in (
-        ("links", links, MAX_LINKS, "Sweep fewer values"),
-        ("cells", cells, MAX_CELLS, "Choose fewer algorithms or links"),
-        ("handshakes", cells * request.sampling.n, MAX_HANDSHAKES, "Lower n"),
-    ):
-        if count > limit:
-            raise PqtlsError(
-                f"The scenario has {count:,} {what}, and the limit is {limit:,}. "
-                f"{remedy}, or split it into several runs."
-            )
+    links, cells = sum(map(_link_count, with_links)), 0
+    for group in groups:
+        with at(group.place):
+            modes = _modes(group)
+        # Each mutual mode is crossed with the client's chains.
+        ways = sum(len(set(group.client_chains)) or 1 if "mutual" in mode else 1 for mode in modes)
+        pairs = sum(len(each.kems or ()) * len(each.sigs or ()) for each in group.pairs)
+        others = math.prod(len(group.values(name)) for name in LISTED if name != "mode")
+        cells += pairs * _link_count(group) * len(set(group.chains)) * ways * others
+    check_limits(links, cells, n)
 
 
-def _pairs(request: Request) -> list[tuple[Algorithm, Algorithm]]:
-    pairs = {
-        (kem.name, sig.name): (kem, sig)
-        for group in request.groups
-        for kem, sig in product(group.kems or (), group.sigs or ())
-    }
-    all_kems, all_sigs = map(set, zip(*pairs, strict=True))
+def _pairs(groups: Sequence[Group], excluded: Sequence[Pairs]) -> list[list[_Pair]]:
+    """Of each group, without those that are excluded."""
+    crossed = [
+        {
+            (kem.name, sig.name): (kem, sig)
+            for each in group.pairs
+            for kem, sig in product(each.kems or (), each.sigs or ())
+        }
+        for group in groups
+    ]
+    all_kems, all_sigs = map(set, zip(*(names for own in crossed for names in own), strict=True))
     barred: dict[str, set[str]] = {kem: set() for kem in all_kems}
-    for group in request.excluded:
-        sigs = {sig.name for sig in group.sigs or ()} or all_sigs
-        for kem in {kem.name for kem in group.kems or ()} or all_kems:
+    for each in excluded:
+        sigs = {sig.name for sig in each.sigs or ()} or all_sigs
+        for kem in {kem.name for kem in each.kems or ()} or all_kems:
             barred.setdefault(kem, set()).update(sigs)
-    left = [pair for (kem, sig), pair in pairs.items() if sig not in barred[kem]]
-    if not left:
+    left = [[pair for (kem, sig), pair in own.items() if sig not in barred[kem]] for own in crossed]
+    if not any(left):
         raise PqtlsError("`exclude` removes every pair. Exclude less, or choose other algorithms.")
     return left
 
 
-def _check_something_runs(pairs: list[tuple[Algorithm, Algorithm]]) -> None:
+def _check_something_runs(pairs: Sequence[_Pair]) -> None:
     if all(kem.unsupported or sig.unsupported for kem, sig in pairs):
         reasons = {row.name: row.unsupported for pair in pairs for row in pair if row.unsupported}
         lines = [f"{name} cannot run: {why.rstrip('.')}." for name, why in reasons.items()]
         raise PqtlsError("\n".join([*lines[:5], "`pqtls list` shows what can."]))
 
 
-def _links(request: Request) -> list[Link]:
+def _links(group: Group, named: dict[str, Link]) -> list[Link]:
+    """`named` has the links of all groups so far, since a name means one link in a whole run."""
     links: dict[str, Link] = {}
-    for place, spec in request.links:
+    for place, spec in group.links:
         with at(place):
             for key in spec.settings:
-                if key in request.sweep or key.partition("_")[0] in request.sweep:
-                    raise PqtlsError(f"The link sets {key}, and so does `sweep`. Leave one out.")
-            for values in product(*request.sweep.values()):
-                link = spec.build(dict(zip(request.sweep, values, strict=True)))
-                if links.setdefault(link.name, link) != link:
+                if key in group.sweep or key.partition("_")[0] in group.sweep:
+                    remedy = ", or give this group `sweep: none`" * bool(group.place)
+                    raise PqtlsError(
+                        f"The link sets {key}, and so does `sweep`. Leave one out{remedy}."
+                    )
+            for values in product(*group.sweep.values()):
+                link = spec.build(dict(zip(group.sweep, values, strict=True)))
+                if named.setdefault(link.name, link) != link:
                     raise PqtlsError(
                         f"Two different links are named {shown(link.name)}. Rename one."
                     )
+                links[link.name] = link
     return list(links.values())

@@ -1,7 +1,7 @@
 """A scenario as it was asked for, before its axes are crossed."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -29,7 +29,7 @@ CatalogueWith = Callable[[Sequence[str], Path], Catalogue]
 
 
 @dataclass(frozen=True)
-class Group:
+class Pairs:
     """KEMs crossed with signatures. None: not given."""
 
     kems: tuple[Algorithm, ...] | None = None
@@ -37,16 +37,34 @@ class Group:
 
 
 @dataclass(frozen=True)
-class Request:
-    name: str | None = None
-    groups: tuple[Group, ...] = (Group(),)
-    excluded: tuple[Group, ...] = ()
+class Group:
+    """Pairs, and the values of the other axes that they are crossed with."""
+
+    pairs: tuple[Pairs, ...] = (Pairs(),)
     links: tuple[tuple[str, LinkSpec], ...] = (("--link", LinkSpec()),)  # With where each stands.
     sweep: dict[str, list[Any]] = field(default_factory=dict)
     chains: tuple[ChainSpec, ...] = (ChainSpec(),)
     client_chains: tuple[ChainSpec, ...] = ()  # For the modes that are mutual.
     settings: dict[str, tuple[Any, ...]] = field(default_factory=dict)  # Of `LISTED`, if given.
     client_sigs: tuple[Algorithm, ...] = ()  # For the mode `mutual`, where it names none.
+    place: str = ""  # Its file and line, if it has values of its own.
+
+    def values(self, name: str) -> list[Any]:
+        return list(dict.fromkeys(self.settings.get(name) or [getattr(Settings(), name)]))
+
+    def or_else(
+        self, kems: tuple[Algorithm, ...] | None, sigs: tuple[Algorithm, ...] | None
+    ) -> "Group":
+        """With these algorithms wherever it names none."""
+        filled = (Pairs(each.kems or kems, each.sigs or sigs) for each in self.pairs)
+        return replace(self, pairs=tuple(filled))
+
+
+@dataclass(frozen=True)
+class Request:
+    name: str | None = None
+    groups: tuple[Group, ...] = (Group(),)
+    excluded: tuple[Pairs, ...] = ()
     server: ServerRequest = field(default_factory=ServerRequest)
     n_given: bool = False
     sampling: Sampling = field(default_factory=Sampling)
@@ -56,8 +74,18 @@ class Request:
     deadline_s: float | None = None
     expect: tuple[str, ...] | None = None
 
-    def values(self, name: str) -> list[Any]:
-        return list(dict.fromkeys(self.settings.get(name) or [getattr(Settings(), name)]))
+
+def check_limits(links: int, cells: int, n: int) -> None:
+    for what, count, limit, remedy in (
+        ("links", links, MAX_LINKS, "Sweep fewer values"),
+        ("cells", cells, MAX_CELLS, "Choose fewer algorithms or links"),
+        ("handshakes", cells * n, MAX_HANDSHAKES, "Lower n"),
+    ):
+        if count > limit:
+            raise PqtlsError(
+                f"The scenario has {count:,} {what}, and the limit is {limit:,}. "
+                f"{remedy}, or split it into several runs."
+            )
 
 
 def _is_automatic(text: str) -> bool:

@@ -4,19 +4,21 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Any, Literal, get_args
+from typing import Any, Literal
 
 from pqtls.analysis.errors import PqtlsError
-from pqtls.analysis.model.algorithms import Algorithm, Catalogue, Kind, shipped_catalogue
+from pqtls.analysis.model.algorithms import Algorithm, Catalogue, shipped_catalogue
 from pqtls.analysis.model.axes import AXES
 from pqtls.analysis.model.manifest import Sampling
 from pqtls.testbed.console import warn
-from pqtls.testbed.scenario.cells import cross, takes_client_sig
+from pqtls.testbed.scenario.cells import cross
+from pqtls.testbed.scenario.groups import overridden
 from pqtls.testbed.scenario.own_server import NO_LOAD, usual_algorithms, with_own_server
 from pqtls.testbed.scenario.request import (
     LISTED,
     CatalogueWith,
     Group,
+    Pairs,
     Request,
     read_count,
     read_expect,
@@ -27,7 +29,7 @@ from pqtls.testbed.scenario.request import (
 from pqtls.testbed.scenario.scenario import Scenario
 from pqtls.testbed.scenario.values.chains import read_chain_flags
 from pqtls.testbed.scenario.values.links import read_specs
-from pqtls.testbed.scenario.values.names import select_algorithms, unique
+from pqtls.testbed.scenario.values.names import select_algorithms
 from pqtls.testbed.scenario.values.settings import read_setting
 from pqtls.testbed.scenario.values.shipped import locate
 from pqtls.testbed.scenario.values.text import MAX_NAME_CHARACTERS, at
@@ -88,14 +90,16 @@ def resolve(
 
     kems = read("--kem", given["kem"], partial(select_algorithms, catalogue, "kem"))
     sigs = read("--sig", given["sig"], partial(select_algorithms, catalogue, "sig"))
-    groups = (Group(kems or group.kems, sigs or group.sigs) for group in request.groups)
-    flags: dict[str, Any] = {"groups": tuple(dict.fromkeys(groups))}
+    axes_given: dict[str, Any] = {}
     if links := given["link"]:
         with at("--link"):
-            flags["links"] = tuple(("--link", spec) for text in links for spec in read_specs(text))
+            axes_given["links"] = tuple(
+                ("--link", spec) for text in links for spec in read_specs(text)
+            )
     if (chains := given["chain"]) or chain_key is not None or chain_root is not None:
         with at("--chain"):
-            flags["chains"] = tuple(read_chain_flags(catalogue, chains, chain_key, chain_root))
+            specs = read_chain_flags(catalogue, chains, chain_key, chain_root)
+        axes_given["chains"] = tuple(specs)
     in_lab = server is None and not request.server.address
     if in_lab and given["client_chain"] and client_cert is None and client_chain_key is None:
         client_chain_key, client_key = client_key, None  # There it can mean nothing else.
@@ -103,20 +107,17 @@ def resolve(
         files = client_chain_key, client_chain_root
         with at("--client-chain"):
             specs = read_chain_flags(catalogue, given["client_chain"], *files, end="client")
-        flags["client_chains"] = tuple(specs)
-    flags["settings"] = request.settings | {
+        axes_given["client_chains"] = tuple(specs)
+    axes_given["settings"] = {
         name: read(f"--{axis.option}", given[name], partial(read_setting, name, catalogue))
         for name, axis in LISTED.items()
         if given[name]
     }
-    if given["mode"] and not any(map(takes_client_sig, flags["settings"]["mode"])):
-        flags["client_sigs"] = ()  # The file's go with its mode `mutual`.
-    if given["mode"] and not any("mutual" in mode for mode in flags["settings"]["mode"]):
-        flags.setdefault("client_chains", ())
-    if (asked := flags.get("client_chains")) and all(spec.sig for spec in asked):
-        flags["client_sigs"] = ()  # The flag's chains replace the file's signatures.
+    if _listed(client_sig):
+        select = partial(select_algorithms, catalogue, "sig")
+        axes_given["client_sigs"] = read("--client-sig", client_sig, select)
+    flags: dict[str, Any] = {}
     for field, flag, text, reader in (
-        ("client_sigs", "--client-sig", client_sig, partial(select_algorithms, catalogue, "sig")),
         ("sampling", "-n", n, _plain_count),
         ("lanes", "--lanes", lanes, read_lanes),
         ("seed", "--seed", seed, read_seed),
@@ -128,15 +129,16 @@ def resolve(
     if expect:
         with at("--expect"):
             flags["expect"] = read_expect(catalogue, _listed(expect))
-    request = _with_fixed_leaves(replace(request, **flags), overrides=bool(chains) and not sigs)
-    request = _with_own_algorithms(request, catalogue)
+    # Where no KEM or no signature is named, the user's own are meant.
+    mine = catalogue.own("kem") or None, catalogue.own("sig") or None
+    groups = [overridden(g, Pairs(kems, sigs), axes_given).or_else(*mine) for g in request.groups]
     own = request.server.with_flags(server, server_name, ca, client_cert, client_key)
     if own.address and command == "capacity":
         raise PqtlsError(NO_LOAD)
     if own.address:
         kems, sigs = usual_algorithms(catalogue, "kem"), usual_algorithms(catalogue, "sig")
-        usual = tuple(Group(group.kems or kems, group.sigs or sigs) for group in request.groups)
-        request = replace(request, groups=usual)
+        groups = [group.or_else(kems, sigs) for group in groups]
+    request = replace(request, groups=tuple(groups), **flags)
     _check_complete(request.groups, file, command)
     own.check_has_address()
     cells = cross(request, catalogue)
@@ -162,33 +164,6 @@ def _check_deadline(request: Request) -> None:
         )
 
 
-def _with_fixed_leaves(request: Request, *, overrides: bool) -> Request:
-    """Where every chain fixes its leaf's algorithm, no signature is needed, and no other fits.
-
-    `overrides`: the chains are a flag's, which replaces a file's signatures.
-    """
-    if not all(spec.sig for spec in request.chains):
-        return request
-    fixed = unique(spec.sig for spec in request.chains if spec.sig)
-    if overrides:
-        return replace(request, groups=tuple(Group(g.kems, fixed) for g in request.groups))
-    for sig in (sig for group in request.groups for sig in group.sigs or ()):
-        if sig not in fixed:
-            raise PqtlsError(
-                f"The signature is {sig.name}, but the chain's leaf is {fixed[0].name}. "
-                "Leave the signature out: the chain gives it."
-            )
-    return replace(request, groups=tuple(Group(g.kems, g.sigs or fixed) for g in request.groups))
-
-
-def _with_own_algorithms(request: Request, catalogue: Catalogue) -> Request:
-    """Where no KEM or no signature is named, the user's own are meant."""
-    kems, sigs = (catalogue.own(kind) or None for kind in get_args(Kind))
-    return replace(
-        request, groups=tuple(Group(g.kems or kems, g.sigs or sigs) for g in request.groups)
-    )
-
-
 def warn_of_unused(catalogue: Catalogue, rows: Iterable[Algorithm], noun: str) -> None:
     """Or a shipped algorithm of the same name could pass for the user's."""
     if own := [*catalogue.own("kem"), *catalogue.own("sig")]:
@@ -208,14 +183,15 @@ def _listed(texts: Texts) -> list[str]:
 
 
 def _check_complete(groups: tuple[Group, ...], file: Path | None, command: str) -> None:
-    for group in groups:
-        if group.kems and group.sigs:
+    for group, pairs in ((each, pairs) for each in groups for pairs in each.pairs):
+        if pairs.kems and pairs.sigs:
             continue
         noun, key, example = (
-            ("signature", "sig", "falcon1024") if group.kems else ("KEM", "kem", "mlkem768")
+            ("signature", "sig", "falcon1024") if pairs.kems else ("KEM", "kem", "mlkem768")
         )
         if file is not None:
-            raise PqtlsError(f"{file} names no {noun}. Add `{key}s: {example}`, or give --{key}.")
+            who = f"{group.place}: The group" if group.place else file
+            raise PqtlsError(f"{who} names no {noun}. Add `{key}s: {example}`, or give --{key}.")
         raise PqtlsError(
             f"No {noun} was given. Give both --kem and --sig, or a scenario file. For example:\n"
             f"  make {'scenario' if command == 'run' else command} KEM=mlkem768 SIG=falcon1024\n"

@@ -18,6 +18,7 @@ from pqtls.testbed.scenario.values.text import fold, is_none, shown, unknown
 from pqtls.testbed.scenario.values.units import comma_in_number, looks_cut
 
 Place = tuple[str | int, ...]
+_IN_GROUP = "a group's pairs"  # `pairs` under `pairs`, which takes fewer keys.
 
 
 @dataclass(frozen=True)
@@ -44,7 +45,8 @@ RUN = Layout(
         **dict.fromkeys(("kems", "sigs", "client_sigs"), model.SELECTOR_KEYS),
         **dict.fromkeys(("chains", "client_chains"), model.CHAIN_KEYS),
         "server": model.SERVER_KEYS,
-        **dict.fromkeys(("pairs", "exclude"), model.PAIR_KEYS),
+        "pairs": model.GROUP_KEYS,
+        **dict.fromkeys((_IN_GROUP, "exclude"), model.PAIR_KEYS),
         "links": model.LINK_KEYS,
         "sweep": model.SWEEP_KEYS,
         **dict.fromkeys(PARAMETERS, model.RANGE_KEYS),
@@ -61,8 +63,7 @@ BENCH = Layout(
 _SIZE_KEYS = ["message", *(axis.key for axis in SETTINGS.values() if axis.size_range)]
 _EXAMPLES = {
     "": "kems: mlkem768",
-    "pairs": "{kem: mlkem768, sig: falcon512}",
-    "exclude": "{kem: mlkem768, sig: falcon512}",
+    **dict.fromkeys(("pairs", _IN_GROUP, "exclude"), "{kem: mlkem768, sig: falcon512}"),
     "sweep": "loss: [0%, 1%, 3%]",
 }
 
@@ -81,8 +82,9 @@ def to_data(
             ]
     if node.entries is None:
         if not node.text.strip() and node.items is None and under not in ("", "description"):
-            raise LineError(lines[place], f"`{under}` has no value. Give one, or remove it.")
-        if under in _EXAMPLES:
+            key = "pairs" if under == _IN_GROUP else under
+            raise LineError(lines[place], f"`{key}` has no value. Give one, or remove it.")
+        if under in _EXAMPLES and not (under == "sweep" and is_none(node.text)):
             raise LineError(
                 node.line,
                 f"Keys with values belong here, such as `{_EXAMPLES[under]}`, "
@@ -109,7 +111,8 @@ def to_data(
                 "Keep one; several values go in one list.",
             )
         lines[*place, key] = word.line
-        data[key] = to_data(layout, value, lines, (*place, key), key)
+        inner = _IN_GROUP if key == under == "pairs" else key
+        data[key] = to_data(layout, value, lines, (*place, key), inner)
     return data
 
 
@@ -124,10 +127,16 @@ def _key(layout: Layout, word: YamlNode, under: str) -> str:
             f"{shown(word.text)} is a key of `pqtls {other.command}`, not of `pqtls "
             f"{layout.command}`. Give the file to `pqtls {other.command}`, or remove the key.",
         )
-    if under == "" and "links" in known and wanted in map(fold, PARAMETERS):
+    if "links" in known and wanted in map(fold, PARAMETERS):
         fix = "It belongs under `links:` or `sweep:`."
+    elif under == "pairs" and layout.key(word.text):
+        fix = "It holds for the whole run, and no group has its own. Move it to the top level."
+    elif under == _IN_GROUP and layout.key(word.text, "pairs"):
+        fix = "It belongs to the group: put it beside the group's `pairs`."
     elif under != "" and layout.key(word.text):
         fix = "It belongs at the top level: remove its indentation."
+        if "pairs" in layout.keys_under and layout.key(word.text, "pairs"):
+            fix = "It belongs at the top level, or to a group: indent it less."
     elif "rtt" in known and wanted in OTHER_WORDS:
         fix = f"Use {OTHER_WORDS[wanted]}."
     elif ":" in word.text:

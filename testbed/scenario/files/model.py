@@ -3,7 +3,7 @@
 from decimal import Decimal
 from functools import partial
 from itertools import chain
-from typing import Any, get_args
+from typing import Any, Literal, get_args
 
 from pydantic import TypeAdapter
 
@@ -55,10 +55,10 @@ PAIR_KEYS = {f"{kind}s": (_algorithms(kind), AXES[kind].help) for kind in get_ar
 _PAIRS = section("Pairs", PAIR_KEYS)
 
 
-def _whole_pair(keys: dict[str, Any]) -> request.Group:
+def _whole_pair(keys: dict[str, Any]) -> request.Pairs:
     if keys.keys() != PAIR_KEYS.keys():
         raise PqtlsError("An entry needs both keys, as in `{kem: mlkem768, sig: falcon512}`.")
-    return request.Group(**keys)
+    return request.Pairs(**keys)
 
 
 def _link(keys: dict[str, Any]) -> list[LinkSpec]:
@@ -141,38 +141,55 @@ SERVER_KEYS = {
 _SERVER = either(
     section("Server", SERVER_KEYS), scalar(lambda text: {"address": read_address(text)}, str)
 )
+_DESCRIPTION = scalar(str), "A note for readers of the file."
 _RULES = scalar(WithCatalogue(lambda known, text: request.read_expect(known, [text])), str)
 
-KEYS = {
-    "name": (
-        scalar(free_name),
-        "The run's name, of up to 200 characters. The default is the file's stem.",
-    ),
-    "description": (scalar(str), "A note for readers of the file."),
-    "algorithms": (
-        one_or_more(_TEXT),
-        "Folders with C sources of your own algorithms, as DIR or NAME=DIR, from this file.",
-    ),
-    **PAIR_KEYS,
-    "pairs": (
-        one_or_more(then(_PAIRS, _whole_pair)),
-        "More groups of KEMs and signatures, each crossed on its own.",
-    ),
-    "exclude": (
-        one_or_more(then(_PAIRS, lambda keys: request.Group(**keys)), or_none=True),
-        "Pairs to leave out. A side that is not given means every algorithm.",
-    ),
+# What the pairs are crossed with. The top level's are the defaults of every group.
+AXIS_KEYS = {
     "links": (
         one_or_more(_LINK),
         "The links, as names, inline links or mappings. The default is none, which is unshaped.",
     ),
-    "sweep": (section("Sweep", SWEEP_KEYS), "Values of link parameters, applied to every link."),
+    "sweep": (
+        either(section("Sweep", SWEEP_KEYS), scalar(lambda _: {}, Literal["none"] | None)),
+        "Values of link parameters, applied to every link; or none.",
+    ),
     **{axis.key: (_setting(name), axis.help) for name, axis in request.LISTED.items()},
     "client_sigs": (
         _algorithms("sig"),
         "The client's signature algorithms in mutual TLS. The default is the server's.",
     ),
     **{AXES[name].key: (_CHAINS, AXES[name].help) for name in request.CHAINS},
+}
+GROUP_KEYS = {
+    "description": _DESCRIPTION,
+    **PAIR_KEYS,
+    "pairs": (
+        one_or_more(then(_PAIRS, _whole_pair)),
+        "The group's pairs, if they are not every KEM with every signature.",
+    ),
+    **AXIS_KEYS,
+}
+KEYS = {
+    "name": (
+        scalar(free_name),
+        "The run's name, of up to 200 characters. The default is the file's stem.",
+    ),
+    "description": _DESCRIPTION,
+    "algorithms": (
+        one_or_more(_TEXT),
+        "Folders with C sources of your own algorithms, as DIR or NAME=DIR, from this file.",
+    ),
+    **PAIR_KEYS,
+    "pairs": (
+        one_or_more(section("Group", GROUP_KEYS)),
+        "Groups of pairs. Each is crossed on its own, and may have its own value of any axis.",
+    ),
+    "exclude": (
+        one_or_more(then(_PAIRS, lambda keys: request.Pairs(**keys)), or_none=True),
+        "Pairs to leave out of every group. A side that is not given means every algorithm.",
+    ),
+    **AXIS_KEYS,
     "server": (_SERVER, "Your own server, to measure instead of the lab's."),
     "n": (
         scalar(request.read_count),
@@ -216,7 +233,7 @@ OTHER_SPELLINGS = {
         for axis in AXES.values()
     },
     "algorithms": ("algorithm",),
-    "pairs": ("pair",),
+    "pairs": ("pair", "groups", "group"),
     "exclude": ("excludes",),
     "sweep": ("sweeps",),
     "client_sigs": ("client_sig", "client_signature", "client_signatures"),

@@ -72,4 +72,4 @@ def at(place: str) -> Iterator[None]:
     try:
         yield
     except PqtlsError as error:
-        raise PqtlsError(f"{place}: {error}") from None
+        raise PqtlsError(f"{place}: {error}" if place else str(error)) from None

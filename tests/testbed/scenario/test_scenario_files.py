@@ -183,7 +183,6 @@ def test_a_flag_completes_a_file(load):
         ("min_n: 5", 3, "needs `precision` or `budget`"),
         ("budget: 1s\nn: 4\nmin_n: 5", 5, "raise n"),
         ("mode: resumd", 3, "Unknown mode 'resumd'"),
-        ("pairs:\n- kem: x25519", 4, "both keys"),
         ("pairs:\n- kem: x25519\n  sig: [ed448,\n    falcon521]", 6, "Did you mean falcon512"),
         ("exclude: [[x25519, ed448]]", 3, "{kem: mlkem768, sig: falcon512}"),
         ('name: "a\\nb"', 3, "control character"),
