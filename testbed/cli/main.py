@@ -13,7 +13,7 @@ import typer
 from typer import Option
 
 from pqtls.analysis.errors import PqtlsError
-from pqtls.testbed.cli.commands import measuring, results, setup
+from pqtls.testbed.cli.commands import measuring, paper, results, setup
 from pqtls.testbed.console import messages, outlive_streams, output
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
@@ -24,6 +24,7 @@ app.command()(measuring.capacity)
 app.command()(measuring.bench)
 app.command()(results.report)
 app.command()(results.dashboard)
+app.command()(paper.plot)
 app.command()(results.check)
 app.command()(results.compare)
 app.command()(results.inspect)

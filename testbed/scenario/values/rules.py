@@ -53,15 +53,19 @@ def read_rules(
     rules = []
     for column, operator, typed in split_rules(texts, tables):
         try:
-            rules.append(Rule(column, operator, _values(catalogue, column, typed), typed))
+            values = read_values(catalogue, column, typed, unit_of(column))
+            rules.append(Rule(column, operator, values, typed))
         except PqtlsError as error:
             raise PqtlsError(f"In {shown(column + operator + typed)}: {error}") from None
     return tuple(dict.fromkeys(rules))
 
 
-def split_rules(texts: Sequence[str], tables: Tables = OF_LATENCY) -> list[Parts]:
+def split_rules(
+    texts: Sequence[str], tables: Tables = OF_LATENCY, unit: Callable[[str], Unit] = unit_of
+) -> list[Parts]:
     """It refuses all that can be refused without knowing a run's algorithms."""
-    return [_parts(one, tables) for text in texts if not is_none(text) for one in _each_rule(text)]
+    rules = (one for text in texts if not is_none(text) for one in _each_rule(text))
+    return [_parts(one, tables, unit) for one in rules]
 
 
 def _unquoted(text: str) -> str:
@@ -85,7 +89,7 @@ def _each_rule(text: str) -> Iterator[str]:
         yield rule
 
 
-def _parts(text: str, tables: Tables) -> Parts:
+def _parts(text: str, tables: Tables, unit: Callable[[str], Unit]) -> Parts:
     text = text.strip()
     if not text.isprintable():
         raise PqtlsError(f"{shown(text)} holds a control character. Remove it.")
@@ -100,15 +104,15 @@ def _parts(text: str, tables: Tables) -> Parts:
         raise PqtlsError(f"{shown(text)} has no {lacking}. Write a rule such as {EXAMPLE}.")
     if operator not in OPERATORS:
         raise PqtlsError(f"{shown(text)} has an unknown operator. Use {', '.join(OPERATORS)}.")
-    column = _column(name, tables)
-    if operator in ORDERS and unit_of(column) == "text":
+    column = read_column(name, tables)
+    if operator in ORDERS and unit(column) == "text":
         raise PqtlsError(f"In {shown(text)}: {column} holds text, which has no order. Use = or !=.")
-    if unit_of(column) != "text" and re.search(f"[{_SIGNS}]", value):
+    if unit(column) != "text" and re.search(f"[{_SIGNS}]", value):
         raise PqtlsError(f"{shown(text)} has two operators. Put a comma between two rules.")
     return Parts(column, operator, value)
 
 
-def _column(text: str, tables: Tables) -> str:
+def read_column(text: str, tables: Tables) -> str:
     columns = [column for own in tables.values() for column in own]
     name = re.sub("[ -]", "_", text.lower())
     if name in columns:
@@ -123,8 +127,8 @@ def _column(text: str, tables: Tables) -> str:
     raise PqtlsError(f"{lack}.{guess} docs/reference.md#columns lists them.")
 
 
-def _values(catalogue: Catalogue, column: str, text: str) -> tuple[Value, ...]:
-    if (unit := unit_of(column)) != "text":
+def read_values(catalogue: Catalogue, column: str, text: str, unit: Unit) -> tuple[Value, ...]:
+    if unit != "text":
         return (float(_READERS[unit](text)),)
     if kind := _ALGORITHMS.get(column):
         catalogue = catalogue.with_rows([AS_SHIPPED] * (column == "kem"))
