@@ -111,6 +111,16 @@ columns:
       and the chains stay at their defaults, and `ticket_bytes` shows what that server did.
     columns: axes
 
+  - title: The link as numbers
+    tables: [summary.csv, handshakes.csv, capacity/capacity.csv]
+    about: >-
+      They say what the link was asked to add, and not what was measured. Between two hosts, or to your own server, the real path
+      comes on top. With your own server and no link, they are empty. Older runs get them when they are read.
+    columns:
+      rtt_ms: The round-trip time. It is 0 on an unshaped link.
+      loss loss_up: The share of packets that are lost, from 0 to 1, towards the client and towards the server.
+      rate_kbit rate_up_kbit: The rate limit in kbit/s, towards the client and towards the server. It is empty if there is none.
+
   - title: A cell and its outcome
     tables: [summary.csv, handshakes.csv]
     columns:
@@ -156,6 +166,17 @@ columns:
       certificates: How many certificates the server sent. It is empty if their message has 64 KiB or more.
       early_data_bytes: The records of early data, or over QUIC the 0-RTT packets, with their framing.
       application_bytes: The response with its HTTP header, before encryption. It is empty if the server pads its handshake. Over QUIC, it is the response's stream, with HTTP/3's frames.
+
+  - title: Sizes that vary
+    tables: [summary.csv]
+    about: >-
+      Falcon's and ECDSA's signatures vary in length. These are the least and the greatest value among the attempts that succeeded,
+      so a larger sample may find a wider range. Both equal the median if a size is exact. Older runs get them when they are read.
+    columns:
+      client_bytes_min client_bytes_max server_bytes_min server_bytes_max: The range of each side's TLS bytes.
+      wire_bytes_min wire_bytes_max: The range of `wire_bytes`, which also varies with acknowledgements and retransmissions.
+      certificate_bytes_min certificate_bytes_max: The range of the server's Certificate message. It varies only if the server changes its chain.
+      signature_bytes_min signature_bytes_max: The range of the signature in the server's CertificateVerify.
 
   - title: The whole connection
     tables: *wire

@@ -8,6 +8,7 @@ import pandas as pd
 from pqtls.analysis.errors import PqtlsError
 from pqtls.analysis.model.axes import DEFAULTS
 from pqtls.analysis.model.capacity import CapacityManifest
+from pqtls.analysis.store import link_numbers
 from pqtls.analysis.store.csv_text import damaged, read_csv
 from pqtls.analysis.store.manifest_file import read_manifest_as
 from pqtls.analysis.store.run_folder import CAPACITY, FIRST_COLUMNS, SETTING_COLUMNS
@@ -24,6 +25,7 @@ COLUMNS = {
         *("up_bytes_per_s", "down_bytes_per_s", "idle_ms", "client_cpu_ms"),
         *("server_busy_share", "client_busy_share", "link_busy_share", "server_yardstick_ms"),
         *("n", "proved", "turns", "disturbed", "stretches", *IMPLEMENTATIONS, "warnings"),
+        *link_numbers.COLUMNS,
     ),
     "load": (
         *("cell_id", "load_share", "offered_per_s", "turns", "n", "failures"),
@@ -72,7 +74,7 @@ def _read_table(folder: Path, name: str, manifest: CapacityManifest) -> pd.DataF
         return pd.DataFrame(columns=list(COLUMNS[name]))
     table = read_csv(path)
     if "cell_id" in table and DEFAULTS.keys() <= set(COLUMNS[name]):
-        table = with_every_axis(table, manifest)
+        table = link_numbers.with_link_numbers(with_every_axis(table, manifest), manifest)
     if absent := [column for column in COLUMNS[name] if column not in table]:
         raise damaged(path, f"lacks the column `{absent[0]}`")
     if strangers := set(table["cell_id"].fillna("")) - manifest.notes.keys():

@@ -19,11 +19,13 @@ _GUARDED = ("=", "+", "-", "@", "\t", "\r", "'")
 _FREE_TEXT = ("run", "link", "reason", "why", "warnings", "host", "energy_note")
 # The columns of numbers: those with a unit in their name, and the counts and flags.
 _NUMERIC = re.compile(
-    r"_(ms|us|s|uj|c|bytes|port)(_p\d+)?(_low|_high)?$|(^|_)(share|rate|spread)(_|$)"
+    r"_(ms|us|s|uj|c|bytes|port)(_p\d+)?(_low|_high|_min|_max)?$"
+    r"|(^|_)(share|rate|spread)(_|$)"
     r"|^(n|failures|block|attempt|warmup|round|lanes|round_trips|retransmissions|certificates"
     r"|\w+_segments|stretches|cv|cycles|instructions|samples|throttled|under_voltage|emulated"
     r"|disturbed|gave_up|early_data_refused|turns|repeated_turns|in_tls|nist_level|http_status"
-    r"|connection_bytes_(up|down)|cores|cores_needed|proved|over_limit|kept_up|passed|broken)$"
+    r"|connection_bytes_(up|down)|cores|cores_needed|proved|over_limit|kept_up|passed|broken"
+    r"|loss|loss_up)$"
 )
 _SAVE_AS = "A spreadsheet must save it as CSV UTF-8, with commas between fields and decimal points"
 _CHUNK_BYTES = 1 << 20

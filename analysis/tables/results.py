@@ -1,14 +1,16 @@
 """Reads finished or partial runs, and takes several of them, or shards, together."""
 
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import count
 from os import PathLike
 from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from pqtls.analysis.capture import ip_bytes
 from pqtls.analysis.errors import PqtlsError
@@ -16,25 +18,29 @@ from pqtls.analysis.model.algorithms import Catalogue, shipped_catalogue
 from pqtls.analysis.model.capacity import CapacityManifest
 from pqtls.analysis.model.manifest import Manifest
 from pqtls.analysis.model.user_files import user_path
+from pqtls.analysis.store import link_numbers
 from pqtls.analysis.store.archive.opening import opened
 from pqtls.analysis.store.bench_results import BENCH_MANIFEST, read_bench_manifest
 from pqtls.analysis.store.capacity_results import Capacity, read_capacity, read_capacity_manifest
 from pqtls.analysis.store.csv_text import read_csv
+from pqtls.analysis.store.link_numbers import with_link_numbers
 from pqtls.analysis.store.manifest_file import read_manifest
 from pqtls.analysis.store.run_folder import BENCH, CAPACITY, HANDSHAKES
-from pqtls.analysis.store.samples import counting
+from pqtls.analysis.store.samples import Sample, counting, texts
 from pqtls.analysis.store.younger_axes import with_every_axis
 from pqtls.analysis.tables import warnings
-from pqtls.analysis.tables.latency import connection_bytes, deadlines
+from pqtls.analysis.tables.latency import connection_bytes, deadlines, size_ranges
 from pqtls.analysis.tables.latency.summary import COLUMNS as SUMMARY_COLUMNS
 from pqtls.analysis.tables.table_check import checked_summary
+
+Mask = NDArray[np.bool_]
 
 
 @dataclass(frozen=True)
 class Run:
     folder: Path
     manifest: Manifest
-    summary: pd.DataFrame  # As its format has it, and with every axis and `connection_bytes`.
+    summary: pd.DataFrame  # As its format has it, and with what can be added without decoding.
 
 
 class Results(NamedTuple):
@@ -77,14 +83,21 @@ def read_run(folder: Path) -> Run:
     """Every command opens a run with this, which refuses one whose files are damaged."""
     folder = opened(folder)
     manifest = read_manifest(folder)
-    run = Run(folder, manifest, checked_summary(folder, manifest))
-    return run if ip_bytes.COLUMNS[0] in run.summary else _with_connection_bytes(run)
+    run = Run(folder, manifest, with_link_numbers(checked_summary(folder, manifest), manifest))
+    if ip_bytes.COLUMNS[0] not in run.summary:
+        run = _with_figures(run, ip_bytes.COLUMNS, ip_bytes.COLUMNS, _mean_connection_bytes)
+    if size_ranges.COLUMNS[0] not in run.summary:
+        run = _with_figures(run, size_ranges.COLUMNS, size_ranges.SIZES, _size_ranges)
+    return run
 
 
 def read_handshakes(run: Run, wanted: Collection[str] | None = None) -> pd.DataFrame:
-    """`handshakes.csv`, or some of its columns. An older one gets `connection_bytes` too."""
+    """`handshakes.csv`, or some of its columns. An older one gets the newer columns too."""
     path, key = run.folder / HANDSHAKES, list(connection_bytes.KEY)
-    table = read_csv(path, None if wanted is None else {*wanted, *key, "failure"}.__contains__)
+    needed = (*key, "cell_id", "failure")
+    table = read_csv(path, None if wanted is None else {*wanted, *needed}.__contains__)
+    if any(c not in table and (wanted is None or c in wanted) for c in link_numbers.COLUMNS):
+        table = with_link_numbers(table, run.manifest)
     absent = [c for c in ip_bytes.COLUMNS if c not in table and (wanted is None or c in wanted)]
     if not absent:
         return table
@@ -96,15 +109,32 @@ def read_handshakes(run: Run, wanted: Collection[str] | None = None) -> pd.DataF
     return pd.concat([table, proved], axis=1)
 
 
-def _with_connection_bytes(run: Run) -> Run:
-    """They are empty if the run was passed on without its evidence or its attempts."""
-    columns, means = list(ip_bytes.COLUMNS), {}
+def _mean_connection_bytes(sizes: Sample, _succeeded: Mask) -> dict[str, float]:
+    return connection_bytes.means(sizes)
+
+
+def _size_ranges(sizes: Sample, succeeded: Mask) -> dict[str, float]:
+    return size_ranges.ranges(sizes[succeeded])
+
+
+def _with_figures(
+    run: Run,
+    columns: Sequence[str],
+    sources: Sequence[str],
+    figures: Callable[[Sample, Mask], dict[str, float]],
+) -> Run:
+    """Adds `columns` to an older summary, from each cell's attempts' `sources`.
+
+    They are empty if the run was passed on without its attempts, or their evidence.
+    """
+    found = {}
     if (run.folder / HANDSHAKES).exists():
-        table = counting(read_handshakes(run, ("cell_id", "warmup", "failure", *columns)))
-        sizes, positions = table[columns].to_numpy(float), table.groupby("cell_id").indices
-        means = {cell: connection_bytes.means(sizes[rows]) for cell, rows in positions.items()}
-    rows = [means.get(cell_id, {}) for cell_id in run.summary["cell_id"]]
-    added = pd.DataFrame(rows, index=run.summary.index, columns=columns, dtype=float)
+        table = counting(read_handshakes(run, ("warmup", *sources)))
+        values, succeeded = table[list(sources)].to_numpy(float), texts(table, "failure") == ""
+        for cell_id, rows in table.groupby("cell_id").indices.items():
+            found[cell_id] = figures(values[rows], succeeded[rows])
+    own = [found.get(cell_id, {}) for cell_id in run.summary["cell_id"]]
+    added = pd.DataFrame(own, index=run.summary.index, columns=list(columns), dtype=float)
     return replace(run, summary=pd.concat([run.summary, added], axis=1))
 
 

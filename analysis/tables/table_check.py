@@ -11,11 +11,11 @@ from pqtls.analysis.capture import ip_bytes
 from pqtls.analysis.capture.figures import QUIC_COLUMNS
 from pqtls.analysis.model.axes import AXES, SETTINGS
 from pqtls.analysis.model.manifest import Manifest
-from pqtls.analysis.store import devices
+from pqtls.analysis.store import devices, link_numbers
 from pqtls.analysis.store.csv_text import damaged, read_csv, read_header
 from pqtls.analysis.store.run_folder import HANDSHAKES, SUMMARY
 from pqtls.analysis.store.younger_axes import with_every_axis
-from pqtls.analysis.tables.latency import attempts, deadlines, offer, summary
+from pqtls.analysis.tables.latency import attempts, deadlines, offer, size_ranges, summary
 
 _COLUMNS = {SUMMARY: summary.COLUMNS, HANDSHAKES: attempts.COLUMNS}
 _READINGS = ("server_cpu_ms", "client_yardstick_ms", "server_yardstick_ms")
@@ -69,6 +69,7 @@ def checked_summary(folder: Path, manifest: Manifest) -> pd.DataFrame:
 def _needed_columns(table: str, header: Sequence[str], manifest: Manifest) -> list[str]:
     optional = SETTINGS.keys() - _AXES_OF_FORMAT_1 | {*offer.COLUMNS, "http_status"}
     optional |= {*QUIC_COLUMNS, *summary.QUIC_STACKS, *ip_bytes.COLUMNS, *deadlines.COLUMNS}
+    optional |= {*link_numbers.COLUMNS, *size_ranges.COLUMNS}
     if manifest.format_version == 1:
         optional.update(SINCE_FORMAT_2[table])
         if not any(map(_WITH_RESPONSES.fullmatch, header)):

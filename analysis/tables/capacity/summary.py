@@ -10,6 +10,7 @@ from pqtls.analysis.model.capacity import BOTTLENECKS, LEAST_STEP, Bottleneck, C
 from pqtls.analysis.model.link import Link
 from pqtls.analysis.model.manifest import CellNote
 from pqtls.analysis.store.capacity_results import IMPLEMENTATIONS
+from pqtls.analysis.store.link_numbers import numbers_of
 from pqtls.analysis.store.run_folder import FIRST_COLUMNS, SETTING_COLUMNS
 from pqtls.analysis.tables.capacity.turns import (
     STAIRCASE,
@@ -159,6 +160,7 @@ def cell_row(
     """Only a cell with a handshake that is proved from the wire gets figures."""
     noted, link = cell.columns, manifest.scenario.links[cell.link]
     row = {name: noted[name] for name in (*FIRST_COLUMNS, *SETTING_COLUMNS, *IMPLEMENTATIONS)}
+    row |= numbers_of(link)
     row |= {"cores": manifest.capacity.cores, "p99_limit_ms": manifest.limit_ms(cell.link)}
     row |= {"primary_time": cell.primary_time, "n": sum(turn["n"] for turn in turns)}
     if cell.unsupported:

@@ -17,7 +17,7 @@ from pqtls.analysis.capture.quic.decoder import QuicTrace
 from pqtls.analysis.capture.tcp.slow_start import DEFAULT_INITIAL_WINDOW
 from pqtls.analysis.model.algorithms import Catalogue
 from pqtls.analysis.model.manifest import CellNote
-from pqtls.analysis.store import devices, evidence
+from pqtls.analysis.store import devices, evidence, link_numbers
 from pqtls.analysis.store.csv_text import guarded
 from pqtls.analysis.store.run_folder import FIRST_COLUMNS, SETTING_COLUMNS, kept_leaf
 from pqtls.analysis.store.samples import DISTURBED
@@ -51,6 +51,7 @@ COLUMNS = (
     "http_status",
     *QUIC_COLUMNS,
     *ip_bytes.COLUMNS,
+    *link_numbers.COLUMNS,
 )
 _DECIMALS = {name: 3 for name in WIRE_COLUMNS if name.endswith("_ms")} | {"start_s": 5}
 YARDSTICK_DECIMALS = 6
@@ -73,7 +74,8 @@ def tabulate_block(
     `before` is the number of attempts that each cell has in earlier blocks.
     """
     block, records = evidence.read_block(folder), evidence.read_records(folder)
-    rows = plain_rows(folder, block, records, cells, before)
+    numbers = {name: link_numbers.numbers_of(known.link) for name, known in links.items()}
+    rows = plain_rows(folder, block, records, cells, before, numbers)
     if block.disturbed:
         return as_csv(rows), ""
     # The client uses no port twice in a block.
@@ -150,6 +152,7 @@ def plain_rows(
     records: Sequence[evidence.Record],
     cells: Mapping[str, CellNote],
     before: Mapping[str, int],
+    links: Mapping[str, link_numbers.Numbers],
     *,
     behind_proxy: bool = False,
 ) -> list[Row]:
@@ -157,7 +160,7 @@ def plain_rows(
     everywhere: Row = devices.block_columns(folder) | {"block": int(folder.name)}
     everywhere |= {"outcome": DISTURBED if block.disturbed else "ok", "reason": block.disturbed}
     everywhere["failure"] = DISTURBED if block.disturbed else ""
-    shared = [_batch_columns(cells[batch.cell_id], batch) | everywhere for batch in block.batches]
+    shared = [_batch_columns(cells[b.cell_id], b, links) | everywhere for b in block.batches]
     counts = Counter(before)
     sizes = {} if behind_proxy else block_bytes(folder, block, records)
     rows = []
@@ -184,10 +187,13 @@ def failed(failure: str, reason: str) -> Row:
     return {"outcome": "failed", "failure": failure, "reason": guarded(reason), **unproved}
 
 
-def _batch_columns(cell: CellNote, batch: evidence.BatchNote) -> Row:
+def _batch_columns(
+    cell: CellNote, batch: evidence.BatchNote, links: Mapping[str, link_numbers.Numbers]
+) -> Row:
     noted = cell.columns
     row = {name: noted[name] for name in (*FIRST_COLUMNS, *SETTING_COLUMNS)}
     row["link"] = guarded(cell.link)
+    row |= {name: n if n is None else f"{n:.15g}" for name, n in links[cell.link].items()}
     return row | {"lanes": batch.lanes, "server_port": batch.server_port}
 
 

@@ -14,10 +14,10 @@ from pqtls.analysis.capture.figures import QUIC_COLUMNS
 from pqtls.analysis.model.axes import PRIMARY_TIMES
 from pqtls.analysis.model.link import UNSHAPED, Link
 from pqtls.analysis.model.manifest import CellNote
-from pqtls.analysis.store import devices, samples
+from pqtls.analysis.store import devices, link_numbers, samples
 from pqtls.analysis.store.run_folder import FIRST_COLUMNS, SETTING_COLUMNS
 from pqtls.analysis.store.samples import DISTURBED, YARDSTICKS, Sample, counted_times
-from pqtls.analysis.tables.latency import connection_bytes, deadlines, offer
+from pqtls.analysis.tables.latency import connection_bytes, deadlines, offer, size_ranges
 from pqtls.analysis.tables.latency.attempts import COLUMNS as ATTEMPT_COLUMNS
 from pqtls.analysis.tables.latency.own_server.http_status import summarize_statuses
 from pqtls.analysis.tables.latency.quic_warnings import quic_warnings
@@ -41,7 +41,8 @@ _WAITS = ("client_wait_ms", "server_wait_ms")
 PHASES = tuple(
     name
     for name in ATTEMPT_COLUMNS
-    if name.endswith("_ms") and name not in (*TIMES, *PART_COLUMNS, *_READINGS, *_WAITS)
+    if name.endswith("_ms")
+    and name not in (*TIMES, *PART_COLUMNS, *_READINGS, *_WAITS, *link_numbers.COLUMNS)
 )
 _MAIN_COUNTS = ("client_bytes", "server_bytes", "wire_bytes", "round_trips")
 _MORE_COUNTS = (
@@ -86,6 +87,7 @@ COLUMNS = (
     "http_status",
     *(*QUIC_COLUMNS, *QUIC_STACKS),
     *(*ip_bytes.COLUMNS, *deadlines.COLUMNS),
+    *(*link_numbers.COLUMNS, *size_ranges.COLUMNS),
 )
 _COUNTS = (*_MAIN_COUNTS, *_MORE_COUNTS, *QUIC_COLUMNS)
 _TEXTS = ("failure", "reason", "why", *offer.TEXTS)
@@ -219,6 +221,7 @@ def _figures(
     row: dict[str, object] = {"n": n, "failures": failures}
     row["failure_rate"] = round(failures / n, 6) if n else None
     row.update(zip(_COUNTS, _medians(attempts["figures"][failure == ""]), strict=True))
+    row |= size_ranges.ranges(attempts["sizes"][failure == ""])
     for name, median in zip(_READINGS, _medians(attempts["readings"]), strict=True):
         row[f"{name}_p50"] = median
     for name in offer.TEXTS:
@@ -255,7 +258,7 @@ def _columns(handshakes: pd.DataFrame) -> Attempts:
     columns = {name: samples.numbers(handshakes, name) for name in _NUMBERS}
     columns |= {name: samples.texts(handshakes, name) for name in _TEXTS}
     groups = {"figures": _COUNTS, "parts": PART_COLUMNS, "readings": _READINGS, "phases": PHASES}
-    groups["ip_bytes"] = ip_bytes.COLUMNS
+    groups |= {"ip_bytes": ip_bytes.COLUMNS, "sizes": size_ranges.SIZES}
     for group, names in groups.items():
         columns[group] = np.column_stack([samples.numbers(handshakes, name) for name in names])
     columns["phases"] = counted_times(columns["phases"], columns["failure"][:, np.newaxis])

@@ -16,6 +16,7 @@ from pqtls.analysis.errors import PqtlsError
 from pqtls.analysis.model.manifest import Manifest
 from pqtls.analysis.store import evidence
 from pqtls.analysis.store.csv_text import read_csv, to_csv
+from pqtls.analysis.store.link_numbers import by_link, with_link_numbers
 from pqtls.analysis.store.run_folder import HANDSHAKES, SUMMARY, replacing
 from pqtls.analysis.tables.latency.attempts import COLUMNS, tabulate_block
 from pqtls.analysis.tables.latency.own_server.attempts import tabulate_own_block
@@ -87,6 +88,7 @@ class Tables:
         summary = summarize(
             self._cells.values(), handshakes, scenario.timeout_s, scenario.links, deadline_s
         )
+        summary = with_link_numbers(summary, self._manifest)
         with replacing(self._folder / SUMMARY) as file:
             file.write(to_csv(summary))
         return summary
@@ -99,7 +101,8 @@ class Tables:
     def _tabulate(self, block: Path, before: Mapping[str, int]) -> None:
         facts = self._cells, self._catalogue, before, self._tshark
         if self._manifest.server:
-            job = partial(tabulate_own_block, block, *facts, bool(self._manifest.server.proxy))
+            links, proxy = by_link(self._manifest), bool(self._manifest.server.proxy)
+            job = partial(tabulate_own_block, block, links, *facts, proxy)
         else:
             interface = self._manifest.hosts["client"].interface
             job = partial(tabulate_block, block, known_links(self._manifest), interface, *facts)

@@ -11,6 +11,7 @@ import pytest
 
 from pqtls.analysis.errors import PqtlsError
 from pqtls.analysis.model.algorithms import shipped_catalogue
+from pqtls.analysis.store.link_numbers import by_link
 from pqtls.analysis.store.manifest_file import read_manifest
 from pqtls.analysis.store.run_folder import block_folders
 from pqtls.analysis.tables.latency.own_server.attempts import tabulate_own_block
@@ -213,9 +214,9 @@ def outlet(image):
 def test_an_attempt_that_the_wire_does_not_bear_out_has_no_figures(gnutls, outlet, change, words):
     cells, cell_id = read_manifest(gnutls[0]).notes, "x25519-rsa3072"
     cells[cell_id] = replace(cells[cell_id], **change)
-    tshark = tshark_on(outlet.node)
+    tshark, links = tshark_on(outlet.node), by_link(read_manifest(gnutls[0]))
     tables = [
-        tabulate_own_block(each, cells, shipped_catalogue(), {}, tshark)[0]
+        tabulate_own_block(each, links, cells, shipped_catalogue(), {}, tshark)[0]
         for each in block_folders(gnutls[0])
     ]
     attempts = [row for table in tables for row in csv.DictReader(table.splitlines())]

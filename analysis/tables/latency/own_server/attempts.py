@@ -9,6 +9,7 @@ from pqtls.analysis.model.algorithms import Algorithm, Catalogue
 from pqtls.analysis.model.manifest import CellNote
 from pqtls.analysis.store import evidence
 from pqtls.analysis.store.evidence import Record
+from pqtls.analysis.store.link_numbers import Numbers
 from pqtls.analysis.tables.connections import Finding
 from pqtls.analysis.tables.latency import proofs
 from pqtls.analysis.tables.latency.attempts import as_csv, failed, plain_rows
@@ -55,6 +56,7 @@ def disproof(
 
 def tabulate_own_block(
     folder: Path,
+    links: Mapping[str, Numbers],
     cells: Mapping[str, CellNote],
     catalogue: Catalogue,
     before: Mapping[str, int],
@@ -64,7 +66,7 @@ def tabulate_own_block(
     """As `tabulate_block` does for the lab."""
     block = evidence.read_block(folder)
     records = evidence.read_records(folder)
-    rows = plain_rows(folder, block, records, cells, before, behind_proxy=behind_proxy)
+    rows = plain_rows(folder, block, records, cells, before, links, behind_proxy=behind_proxy)
     if block.disturbed:
         return as_csv(rows), ""
     left_out = _NOT_OF_IT + ip_bytes.COLUMNS + (_OF_THE_PATH if behind_proxy else ())
