@@ -32,6 +32,7 @@ from pqtls.testbed.scenario.values.units import comma_in_number, plain
 
 LinkSettings = Mapping[str, Any]  # Values that have been read, by key of PARAMETERS.
 
+MAX_BUILT_NAME_CHARACTERS = 1000  # With the parameters that a sweep adds to it.
 # A parameter that means nothing without another, and an example of that other.
 _NEEDS = {"burst": ("loss", "1%"), "queue": ("rate", "10mbit")}
 
@@ -123,6 +124,22 @@ def read_specs(text: str) -> list[LinkSpec]:
 def parse_link(text: str) -> Link:
     """`4g`, `rtt=50ms,loss=1%`, `4g,loss=1%` or `none`."""
     return read_spec(text).build()
+
+
+def inline_parts(link: Link) -> list[str]:
+    """Its parameters that are not at their default, such as `rtt=50ms`."""
+    return _differences(UNSHAPED, link)
+
+
+def checked_link(name: str, link: Link) -> Link:
+    """A link from a run's files, which must be one that could have been typed."""
+    free_name(name, MAX_BUILT_NAME_CHARACTERS)
+    # A bare number of packets may draw a warning, which its author has had.
+    parts = (re.sub(r"^(burst\w*=[0-9.]+)$", r"\1packets", each) for each in inline_parts(link))
+    again = replace(parse_link(",".join(parts) or UNSHAPED.name), name=name)
+    if again != link or (name == UNSHAPED.name and link != UNSHAPED):
+        raise PqtlsError("Its name and its parameters contradict one another.")
+    return again
 
 
 def _get(way: Direction, key: str) -> Any:

@@ -52,11 +52,11 @@ def split_list(text: str) -> list[str]:
     return items
 
 
-def free_name(text: str) -> str:
+def free_name(text: str, most: int = MAX_NAME_CHARACTERS) -> str:
     """The name of a scenario or a link: any text that fits on one line."""
     name = text.strip()
-    if not 0 < len(name) <= MAX_NAME_CHARACTERS:
-        raise PqtlsError(f"A name needs 1 to {MAX_NAME_CHARACTERS} characters, not {len(name)}.")
+    if not 0 < len(name) <= most:
+        raise PqtlsError(f"A name needs 1 to {most} characters, not {len(name)}.")
     for character in name:
         if (
             unicodedata.category(character) in ("Cc", "Cs", "Zl", "Zp")
