@@ -27,6 +27,13 @@ _SPELLINGS = (
     (r"aes(128|256)gcm", r"AES-\1-GCM"),
     (r"chacha20", "ChaCha20-Poly1305"),
 )
+_FAMILIES = {
+    name.lower().replace("-", "").replace(" ", ""): name
+    for name in (
+        *("BIKE", "ECDH", "FFDHE", "HQC", "Kyber", "ML-KEM", "NTRU Prime", "RSA", "CROSS"),
+        *("Dilithium", "ECDSA", "EdDSA", "Falcon", "MAYO", "ML-DSA", "SLH-DSA", "UOV"),
+    )
+} | {"frodo": "FrodoKEM", "mceliece": "Classic McEliece", "sphincs": "SPHINCS+"}
 
 
 @cache
@@ -45,6 +52,11 @@ def published(name: str) -> str:
         return name
     # UOV's submission is named so, though liboqs leaves out the U.
     return re.sub("^OV-", "UOV-", row.liboqs_name) or name
+
+
+def published_family(family: str) -> str:
+    """`ML-KEM` for `mlkem`. A user's own family stays as it is."""
+    return _FAMILIES.get(family, family)
 
 
 def published_pair(kem: str, sig: str) -> str:

@@ -195,7 +195,7 @@ def _add_views(
         view = View(
             run=len(report.runs),
             peers=peers.setdefault((name, first["response_bytes"], first["transport"]), number),
-            axes={column: _menu_label(column, first[column]) for column in VIEW_AXES},
+            axes={column: menu_label(column, first[column]) for column in VIEW_AXES},
             label=", ".join(filter(None, (name, label))),
             link=link,
             about=said,
@@ -210,7 +210,7 @@ def _add_views(
     return numbers
 
 
-def _menu_label(column: str, value: Any) -> str:
+def menu_label(column: str, value: Any) -> str:
     """Empty for an empty response."""
     if value == DEFAULTS.get(column) == 0:
         return "" if column == "response_bytes" else "none"

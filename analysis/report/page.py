@@ -1,83 +1,47 @@
 """report.html: one file that holds its data, its charts and their library."""
 
-import base64
-import gzip
 import html
-import json
 import os
 import re
+from collections.abc import Sequence
 from contextlib import suppress
 from importlib.metadata import version
 from pathlib import Path
 
-from pqtls.analysis.report.capacity.charts import capacity_charts
-from pqtls.analysis.report.cells import FLAGS, PICTURE_FLAGS
-from pqtls.analysis.report.charts import all_charts
 from pqtls.analysis.report.charts.chart import VEGA_LITE
-from pqtls.analysis.report.device.facts import MODELLED
-from pqtls.analysis.report.device.panel import OPTIONAL_MENUS
-from pqtls.analysis.report.device.panels import all_panels
-from pqtls.analysis.report.ladders import Rung
-from pqtls.analysis.report.model import VIEW_AXES, Report
-from pqtls.analysis.report.times import HEADINGS, UNTIL
+from pqtls.analysis.report.model import Report
+from pqtls.analysis.report.page_data import page_data
 
 WEB = Path(__file__).parent / "web"
-# They share one scope, in this order.
+# They share one scope, in this order. shell/main.js comes last of all, and starts the page.
 SCRIPTS = (
-    *("dom", "data", "charts", "findings", "cell", "settings", "stacks", "transports"),
-    *("sections", "table", "about", "main"),
+    *("base/dom", "base/numbers", "base/data"),
+    *("shell/address", "shell/state", "shell/filters", "shell/scrolling"),
+    "charts",
+    *("parts/links", "parts/cell", "parts/sortable", "parts/table"),
+    *("parts/settings", "parts/stacks", "parts/transports"),
+    "findings",
+    *("views/handshakes", "views/first", "views/size", "views/time", "views/why"),
+    *("views/environment", "shell/header"),
 )
-# These follow in a page that has a bench, in a block, so that no name clashes with one above.
+# Each of these lists is in a block, so that no name clashes with one outside it.
 DEVICE_SCRIPTS = (
-    *("data", "panels", "verdict", "advice", "handshake", "work"),
-    *("table", "about", "published", "main"),
+    *("device/data", "device/panels", "device/verdict", "device/advice", "device/handshake"),
+    *("device/work", "device/table", "device/about", "device/published", "device/view"),
+)
+CAPACITY_SCRIPTS = ("capacity/view",)
+TEMPLATES = (
+    *("views/first", "views/size", "views/time", "views/why", "views/environment"),
+    *("device/view", "capacity/view"),
+)
+STYLES = (
+    *("style/theme", "style/controls", "style/shell", "style/content", "style/tables"),
+    *("style/views", "style/print"),
 )
 NOTICE = (
     "/* Vega, Vega-Lite and Vega-Embed: BSD-3-Clause, copyright University of Washington "
     "Interactive Data Lab. D3: ISC, copyright Mike Bostock. Bundled by vl-convert. */\n"
 )
-
-
-def _json(value: object) -> str:
-    return json.dumps(value, separators=(",", ":"), default=vars, allow_nan=False)
-
-
-def _packed(value: object) -> str:
-    """For a large part, which the page unpacks only when the reader asks for it."""
-    return base64.b64encode(gzip.compress(_json(value).encode(), 4, mtime=0)).decode()
-
-
-def _about_devices(report: Report) -> dict[str, object]:
-    if not report.devices:
-        return {}
-    return {
-        "devices": [vars(each) | {"tables": _packed(each.tables)} for each in report.devices],
-        "panels": all_panels(),
-        "optional_menus": OPTIONAL_MENUS,
-        "modelled": MODELLED,
-    }
-
-
-def _data(report: Report) -> str:
-    columns = list(dict.fromkeys(name for cell in report.cells for name in cell))
-    options = dict.fromkeys(view.chart_options for view in report.views)
-    data = {
-        **vars(report),
-        "columns": columns,
-        "cells": [[cell.get(name) for name in columns] for cell in report.cells],
-        "ladders": _packed(report.ladders),
-        "axes": {column: axis.title for column, axis in VIEW_AXES.items()},
-        "rung_fields": Rung._fields,
-        "flag_words": FLAGS,
-        "device_flag_words": PICTURE_FLAGS,
-        "time_headings": HEADINGS,
-        "time_ends": UNTIL,
-        "charts": {" ".join(each): all_charts(*each) for each in options},
-        **_about_devices(report),
-        "capacity_charts": capacity_charts() if report.capacities else {},
-    }
-    # With no `<`, no text of a user's can end the script element.
-    return _json(data).replace("<", "\\u003c")
 
 
 def is_page(path: Path) -> bool:
@@ -111,23 +75,18 @@ def chart_library(cache: Path | None) -> str:
 def page(report: Report, cache: Path | None = None) -> str:
     """`cache` is a folder in which to keep the chart library."""
 
-    def read(name: str) -> str:
-        return (WEB / name).read_text(encoding="utf-8")
+    def read(names: Sequence[str], suffix: str) -> str:
+        return "\n".join((WEB / f"{name}.{suffix}").read_text(encoding="utf-8") for name in names)
 
-    scripts = [read(f"{name}.js") for name in SCRIPTS]
-    if report.devices:
-        scripts += ["{", *(read(f"device/{name}.js") for name in DEVICE_SCRIPTS), "}"]
-    if report.capacities:
-        scripts += ["{", read("capacity.js"), "}"]
-    advice = read("device/advice.html")
+    blocks = ((report.devices, DEVICE_SCRIPTS), (report.capacities, CAPACITY_SCRIPTS))
+    scripts = [f"{{\n{read(names, 'js')}}}" for data, names in blocks if data]
     parts = {
         "title": html.escape(report.title),
-        "style": read("style.css"),
-        "data": _data(report),
+        "style": read(STYLES, "css"),
+        "views": read(TEMPLATES, "html"),
+        "data": page_data(report),
         "library": chart_library(cache),
-        "script": "\n".join(scripts),
-        "capacity": read("capacity.html") if report.capacities else "",
-        "device": read("device/part.html").replace("{{advice}}", advice) if report.devices else "",
+        "script": "\n".join([read(SCRIPTS, "js"), *scripts, read(["shell/main"], "js")]),
     }
     # In one pass, so that nothing that was put in is searched for places to fill.
-    return re.sub(r"\{\{(\w+)\}\}", lambda found: parts[found[1]], read("page.html"))
+    return re.sub(r"\{\{(\w+)\}\}", lambda found: parts[found[1]], read(["page"], "html"))

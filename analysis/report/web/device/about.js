@@ -9,12 +9,8 @@ function showDeviceAlerts() {
   const failed = measuredRows().filter((row) => row.outcome !== "ok");
   const item = (row) => element("li", {},
     `${[fullName(row), row.implementation, row.operation].filter(Boolean).join(", ")}: ${row.reason}`);
-  const link = element("a", { href: "#warnings" }, counted(report.warnings.length, "warning"));
   $("#device-head .alerts").replaceChildren(...[
-    ...bench.device.doubts.map((text) => element("p", { class: "alert grave" }, text)),
     !measuredRows().length && element("p", { class: "alert" }, "Nothing has been measured on this host yet."),
-    report.warnings.length > 0 &&
-      element("p", { class: "alert" }, "Before you quote these figures, read the ", link, "."),
     failed.length > 0 && element("details", {},
       element("summary", {}, `${counted(failed.length, "measurement")} failed`),
       element("ul", { class: "reasons" }, failed.map(item))),
@@ -27,9 +23,7 @@ function showAssumed(changed) {
     radio_uj_per_byte: [lacks("radio_estimate_uj") && (!lacks("size_bytes") || workLacksRadio())],
   };
   const inputs = Object.entries(fields).flatMap(([name, [lacking, least]]) => {
-    // One host's power says nothing of the next one's.
-    bench.typed[name] = null;
-    return lacking && !lacks("mean_us") ? numberField(TYPED_LABELS[name], name, null, (value) => {
+    return lacking && !lacks("mean_us") ? numberField(TYPED_LABELS[name], name, bench.typed[name], (value) => {
       bench.typed[name] = value;
       changed();
     }, least) : [];
@@ -46,8 +40,7 @@ function showAssumed(changed) {
 function showHostsNotes() {
   const { is_chip: chip, in_rounds: rounds } = bench.device;
   const holds = { chip, linux: !chip, "format-1": !rounds };
-  for (const node of document.querySelectorAll("#device [data-for]")) node.hidden = !holds[node.dataset.for];
-  $("#device-facts h2").textContent = chip ? "The chip" : "The host";
+  for (const node of document.querySelectorAll("[data-for]")) node.hidden = !holds[node.dataset.for];
 }
 
 function showPowerNote() {

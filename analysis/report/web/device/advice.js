@@ -14,7 +14,7 @@ const advice = {
   class: "",
   work: "handshake",
   handshake: "plain",
-  link: "",
+  onLink: false,
   message_bytes: null,
   opened: new Set(),
   budgets: {
@@ -26,23 +26,21 @@ const advice = {
 // What advice/from_operations.py says of the chosen host.
 const advised = () => bench.tables.advised[0];
 const onChip = () => advised().on_chip;
-const ofHandshakes = () => advice.work === "handshake";
+const forHandshakes = () => advice.work === "handshake";
 const handshakeAdvised = () => bench.device.variants.find(({ name }) => name === advice.handshake);
 
-// The advice and the energies are about one handshake.
-function chooseHandshake(name) {
-  advice.handshake = panelStates.energy.chosen.handshake = linkChoice.handshake = name;
-}
-
-// That of the findings above, until the reader chooses another.
-function followView() {
+// The advice and the energies are about the handshake of the other views, unless the reader names one.
+function followHandshake() {
   const { variants } = bench.device;
-  chooseHandshake((variants.find(({ views }) => views.includes(state.view)) ?? variants[0]).name);
+  const { name } = variants.find((each) => each.name === asked.get("handshake")) ??
+    variants.find(({ views }) => views.includes(state.view)) ?? variants[0];
+  if (name !== advice.handshake) panelStates.energy.chosen.handshake = name;
+  advice.handshake = linkChoice.handshake = name;
 }
 
 const deviceClass = () => report.device_classes.find((each) => each.name === advice.class);
 // Only a chip's handshakes are advised on a link.
-const linkAdvised = () => onChip() && ofHandshakes() && advised().links.find(({ name }) => name === advice.link);
+const linkAdvised = () => onChip() && forHandshakes() && advice.onLink && chosenLink();
 // Until the reader says, the radio counts wherever there is a figure for it.
 const countsRadio = (rows) => advice.budgets.radio ?? rows.some((row) => row.radio_estimate_uj != null);
 
@@ -58,7 +56,8 @@ function chooseClass(name) {
     const { side, link, level, bytes, time_ms, memory_bytes, flash_bytes, energy_uj } = deviceClass();
     const [time_us, radio] = [time_ms && time_ms * 1000, energy_uj == null ? null : true];
     advice.budgets = { side, level, bytes, time_us, memory_bytes, flash_bytes, energy_uj, radio };
-    chooseLink(link);
+    advice.onLink = advised().links.some(({ name }) => name === link);
+    if (advice.onLink) choose({ link });
   }
   redrawAdvice("class");
 }
@@ -69,13 +68,14 @@ function redrawAdvice(focused) {
   showAdvice();
 }
 
+// The other views follow it, if the run has that handshake.
 function handshakeMenu() {
-  const handshakes = bench.device.variants.map(({ name }) => [name, name]);
-  return handshakes.length > 1 && menu("Handshake", "handshake", handshakes, advice.handshake, (name) => {
-    chooseHandshake(name);
-    for (const each of document.querySelectorAll("#device form [name=handshake]")) each.value = name;
-    showAdvice();
-    showPanels();
+  const { variants } = bench.device;
+  return variants.length > 1 && menu("Handshake", "handshake", variants.map(({ name }) => [name, name]), advice.handshake, (name) => {
+    const views = variants.find((each) => each.name === name).views
+      .map((number) => report.views[number]).filter((view) => view.run === currentView().run);
+    const settings = views.length ? viewAddress(viewsOfRun(), nearest(views, currentView().axes)) : {};
+    choose({ ...settings, link: asked.get("link"), handshake: name });
   });
 }
 
@@ -92,21 +92,19 @@ function showBudgets() {
   const classes = [["", "my own budgets"], ...report.device_classes.map(({ name }) => [name, name])];
   const levels = [[0, "any, or none"], ...[1, 2, 3, 5].map((level) => [level, `${level} or more`])];
   const sides = ["client", "server"].map((side) => [side, side]);
-  const links = [["", "none: computing alone"], ...advised().links.map(({ name }) => [name, name])];
   const change = ({ target }) => set("radio", target.checked);
   const fields = Object.entries(BUDGET_FIELDS)
     .filter(([name]) => name !== "flash_bytes" || onChip() || budgets.flash_bytes != null);
   $("#advice form").replaceChildren(...[
     ...workMenus(),
-    ofHandshakes() && handshakeMenu(),
     menu("Device class", "class", classes, advice.class, chooseClass),
-    ofHandshakes() && menu("Side", "side", sides, budgets.side, (side) => set("side", side)),
-    ofHandshakes() && onChip() && links.length > 1 &&
-      menu("Link", "link", links, linkAdvised()?.name ?? "", (link) => {
-        chooseLink(link);
+    forHandshakes() && menu("Side", "side", sides, budgets.side, (side) => set("side", side)),
+    forHandshakes() && onChip() && advised().links.length > 0 &&
+      menu("Time and radio", "on_link", [["", "computing alone"], ["link", "on the chosen link"]], advice.onLink ? "link" : "", (on) => {
+        advice.onLink = Boolean(on);
         leaveClass();
       }),
-    menu("NIST level", "level", levels, budgets.level ?? 0, (level) => set("level", Number(level))),
+    menu("Least NIST level", "level", levels, budgets.level ?? 0, (level) => set("level", Number(level))),
     ...fields.map(([name, [label, unit]]) =>
       numberField(label, name, budgets[name] && budgets[name] / unit, (value) =>
         // 1.005 × 1000 is not 1005 in binary.
@@ -129,6 +127,7 @@ function adviceGroup(name, title, headings, rows) {
   const open = () => {
     advice.opened.add(name);
     showAdvice();
+    Object.assign($(`[data-group=${name}] tbody`).rows[ADVICE_ROWS], { tabIndex: -1 }).focus({ preventScroll: true });
   };
   const shown = advice.opened.has(name) ? rows : rows.slice(0, ADVICE_ROWS);
   return element("div", { "data-group": name },
@@ -138,8 +137,8 @@ function adviceGroup(name, title, headings, rows) {
 }
 
 function adviceLead(fit, open, all, budgets) {
-  const [noun, whose] = ofHandshakes() ? ["pair", `${budgets.side}'s`] : ["algorithm", "device's"];
-  const some = (rows) => `${count(rows.length)} of ${counted(all, `measured ${noun}`)}`;
+  const [noun, whose] = forHandshakes() ? ["pair", `${budgets.side}'s`] : ["algorithm", "device's"];
+  const some = (rows) => `${count(rows.length)} of ${counted(all, `measured ${noun}`)}${isFiltered() ? " within the filters" : ""}`;
   const unsure = budgets.elsewhere ? "but only their level and bytes can be checked" : "but a figure for one budget is unknown";
   const lead = !fit.length && open.length
     ? `${some(open)} may fit the ${whose} budgets, ${unsure}.`
@@ -150,7 +149,7 @@ function adviceLead(fit, open, all, budgets) {
     row.time_us != null && !budgets.elsewhere && ` and a median of ${duration(row.time_us, row.digits)}`, "."];
   return element("p", {}, lead,
     named("The smallest standardised one", least("size_bytes", pool.filter((row) => row.standard))),
-    !ofHandshakes() && !budgets.elsewhere && named("The fastest", least("time_us", pool)),
+    !forHandshakes() && !budgets.elsewhere && named("The fastest", least("time_us", pool)),
     fit.length > 0 && open.length > 0 && ` ${count(open.length)} more may fit, ${unsure}.`);
 }
 
@@ -158,7 +157,7 @@ function adviceLead(fit, open, all, budgets) {
 function failedAlgorithms() {
   const failed = bench.tables.operations.filter((row) =>
     row.outcome === "failed" && (row.message_bytes == null || row.message_bytes === messageAdvised()));
-  return [...new Set(failed.map((row) => row.algorithm))];
+  return [...new Set(failed.map((row) => row.name))];
 }
 
 function adviceNotes(rows) {
@@ -166,7 +165,7 @@ function adviceNotes(rows) {
   const caveats = [...new Map(rows.flatMap((row) => row.caveats))];
   const listed = (pairs) => groupedBy(pairs, ([, text]) => text).map(([text, group]) =>
     element("li", {}, element("b", {}, group.map(([name]) => name).join(", ")), `: ${text}`));
-  const outside = ofHandshakes() ? bench.device.outside_tls : [];
+  const outside = forHandshakes() ? bench.device.outside_tls : [];
   const payloads = advised().frames.map(({ name, payload_bytes }) => `${payload_bytes} bytes in ${name}`);
   const more = outside.length > 1 && ` and ${count(outside.length - 1)} more`;
   return [
@@ -176,9 +175,9 @@ function adviceNotes(rows) {
       element("ul", { class: "reasons" }, listed(outside))),
     note(`A frame carries at most ${payloads.join(", ")}. Headers for fragments, TCP and IP are not counted.`),
     failed.length > 0 && note(`The bench failed on ${failed.join(", ")}. The list of failed measurements above says why.`),
-    note(`${failed.length ? "Whatever else" : "What"} is not listed was not measured: `,
+    note(`${failed.length ? "Whatever else" : "What"} is not listed${isFiltered() ? " is left out by the filters, or" : ""} was not measured: `,
       element("code", {}, `pqtls bench${onChip() ? " --target T" : ""} --kem A --sig B`), " measures it.",
-      ofHandshakes() && (onChip() || advice.handshake !== "plain") && " For this handshake, the run must have the pair too."),
+      forHandshakes() && (onChip() || advice.handshake !== "plain") && " For this handshake, the run must have the pair too."),
   ];
 }
 
@@ -187,7 +186,7 @@ function adviceBasis() {
   const host = `${bench.device.label} (${bench.device.machine})`;
   const remedy = onChip() ? "Choose a Linux host, or run `pqtls bench` on one" : "Choose an emulated one as the host, or measure one with `pqtls bench --target rp2040`";
   return [
-    !ofHandshakes() ? workBasis() : onChip() ? chipBasis(linkAdvised()) : handshakeAdvised().basis,
+    !forHandshakes() ? workBasis() : onChip() ? chipBasis(linkAdvised()) : handshakeAdvised().basis,
     lacked
       ? `This class is ${lacked}, and ${host} is not, so its time, memory and energy are not held against these budgets. ${remedy}.`
       : `Time, memory and energy are those of ${host}, not of another device.`,
@@ -196,7 +195,7 @@ function adviceBasis() {
 }
 
 function advisedRows() {
-  if (!ofHandshakes()) return workRows();
+  if (!forHandshakes()) return workRows();
   const link = linkAdvised();
   // A handshake that failed has one row, for both sides.
   return (link ? bench.tables.linked.filter((row) => row.link === link.name) : bench.tables.priced)
@@ -217,7 +216,7 @@ function adviceColumns(budgets) {
     Level: (row) => row.level,
     ">Bytes": (row) => count(row.size_bytes),
     ...(!budgets.elsewhere && costs),
-    ...(!ofHandshakes() && { ">Public key": (row) => amount(row.key_bytes) }),
+    ...(!forHandshakes() && { ">Public key": (row) => amount(row.key_bytes) }),
     ...Object.fromEntries(advised().frames.map(({ name, column }) => [`>${name} frames`, (row) => count(row[column])])),
   };
 }
@@ -225,7 +224,7 @@ function adviceColumns(budgets) {
 // What the reader can do about rows whose energy is not wholly known.
 function energyRemedies(rows, withRadio) {
   const unknown = rows.flatMap((row) => energyOf(row, withRadio).unknown);
-  const field = (name) => $(`#assumed [name=${name}]`) && bench.typed[name] == null && `“${TYPED_LABELS[name]}” above this section`;
+  const field = (name) => $(`#assumed [name=${name}]`) && bench.typed[name] == null && `“${TYPED_LABELS[name]}” above`;
   const [power, radio] = [field("power_w"), field("radio_uj_per_byte")];
   const remedies = [
     power && unknown.includes("computation") && `For the energy of computing, fill in ${power}.`,
@@ -238,7 +237,7 @@ function energyRemedies(rows, withRadio) {
 function verdictParts(found, budgets) {
   const tooWeak = (row) => levelReason(row, budgets.level) != null;
   const bySize = (a, b) => b.standard - a.standard || a.size_bytes - b.size_bytes;
-  const order = ofHandshakes() || budgets.elsewhere ? bySize : (a, b) => a.time_us - b.time_us;
+  const order = forHandshakes() || budgets.elsewhere ? bySize : (a, b) => a.time_us - b.time_us;
   const rows = found.map((row) => ({ ...row, ...judge(row, budgets) }))
     // Near misses first. A row of too low a level is none.
     .sort((a, b) => tooWeak(a) - tooWeak(b) || a.over.length - b.over.length || order(a, b));
@@ -247,7 +246,7 @@ function verdictParts(found, budgets) {
   const columns = adviceColumns(budgets);
   const named = (row) => [row.name, note(marksOf(row, budgets).join("; "))];
   const figures = (row) => [named(row), ...Object.values(columns).map((text) => text(row))];
-  const headings = [ofHandshakes() ? "KEM × signature" : "Algorithm", ...Object.keys(columns)];
+  const headings = [forHandshakes() ? "KEM × signature" : "Algorithm", ...Object.keys(columns)];
   const unchecked = (row) => row.unknown.length > 0 && `not checked: ${row.unknown.join("; ")}`;
   return [
     adviceLead(fit, open, rows.length, budgets),
@@ -263,31 +262,31 @@ function verdictParts(found, budgets) {
 }
 
 // Why there is nothing to judge, if a chip is the reason.
-function chipObstacle(rows) {
-  if (!onChip() || !ofHandshakes()) return null;
+function chipObstacle() {
+  if (!onChip() || !forHandshakes()) return null;
   if (advice.budgets.side !== "client") return [element("p", {}, "A microcontroller's handshakes are given only for the client.")];
   // Computing alone must not pass for the time on the class's link.
   const lacksLink = deviceClass()?.link && !linkAdvised();
-  return !rows.length || lacksLink ? askForRun() : null;
+  return !advisedRows().length || lacksLink ? askForRun() : null;
 }
 
 function showAdvice() {
-  const rows = advisedRows().map(withEstimates);
+  const rows = advisedRows().filter(passes).map(withEstimates);
   const budgets = { ...advice.budgets, radio: countsRadio(rows), elsewhere: processorLacked() };
   $("#advice [name=radio]").checked = budgets.radio;
   $("#advice-basis").replaceChildren(...adviceBasis());
   const parts = $("#advice form :invalid")
     ? [element("p", {}, "A budget must be a number from 0 up, or empty.")]
-    : chipObstacle(rows) ?? verdictParts(rows, budgets);
+    : chipObstacle() ?? verdictParts(rows, budgets);
   $("#verdict").replaceChildren(...parts.filter(Boolean));
   showOnLinks();
 }
 
 function beginAdvice() {
-  followView();
+  // A class's budgets are for its own link.
+  const link = deviceClass()?.link;
+  if (onChip() && advice.onLink && link && link !== linkChoice.link) advice.class = "";
   beginWork();
-  beginOnLinks();
   showBudgets();
-  $("#advice").hidden = !bench.tables.priced.length && !bench.tables.work.length;
   showAdvice();
 }

@@ -3,8 +3,6 @@
 const bench = {
   device: null,
   tables: null,
-  filters: {},
-  search: "",
   typed: { power_w: null, radio_uj_per_byte: null },
 };
 
@@ -60,8 +58,7 @@ function assumptions() {
   return [bench.device.estimates, typed && `The reader assumed ${typed}.`].filter(Boolean).join(" ");
 }
 
-const rowPasses = (row) => matches(bench, row, row.name);
-const shownRows = (name) => bench.tables[name].filter(rowPasses).map(withEstimates);
+const shownRows = (name) => bench.tables[name].filter(passes).map(withEstimates);
 
 // `change` gets null for an empty field, and for one that holds no number from `min` up.
 function numberField(label, name, value, change, min = 0) {

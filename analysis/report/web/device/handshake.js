@@ -1,10 +1,11 @@
 // A handshake on a link, with each host as the client. See docs/guides/device-handshake.md.
 
 const LINK_PAIRS = 6;
-// The section's menus choose for its table and for both of its charts.
+// The filters choose for the table and for both charts.
 const linkChoice = { link: null, handshake: "plain" };
 panelStates["link-time"].chosen = panelStates["link-energy"].chosen = linkChoice;
 const isChosen = (row) => row.link === linkChoice.link && row.handshake === linkChoice.handshake;
+const chosenLink = () => advised().links.find(({ name }) => name === linkChoice.link);
 let linkedHosts;
 
 function radioBasis({ radio }) {
@@ -59,10 +60,11 @@ function linkedLine(row, first) {
 
 async function showLinkedTable() {
   const hosts = await hostsOnLinks();
+  if (!$("#linked")) return;  // The reader has left the view.
   // A typed power is the chosen host's alone. The radio is every row's, so that they compare.
   const all = [...hosts.flat(), ...bench.tables["run-clients"]].filter(isChosen)
     .map((row) => (row.host === bench.device.label ? withEstimates(row) : withTypedRadio(row)));
-  const own = bench.tables.linked.filter(isChosen)
+  const own = bench.tables.linked.filter(isChosen).filter(passes)
     .sort((a, b) => b.standard - a.standard || (a.time_us ?? Infinity) - (b.time_us ?? Infinity));
   const shown = advice.opened.has("linked") ? own : own.slice(0, LINK_PAIRS);
   const lines = shown.flatMap(({ name }) => all.filter((row) => row.name === name)
@@ -74,15 +76,13 @@ async function showLinkedTable() {
   const headings = ["KEM × signature", "Client", ">Time", ">Computing", ">Waiting", ">Tail",
     ">Energy, estimate", ">CPU energy", ">Radio energy", ">Peak RAM", ">Flash"];
   $("#linked").replaceChildren(...[
-    lines.length ? plainTable(headings, lines) : note("No unshaped run has this handshake for this host's algorithms."),
+    lines.length ? plainTable(headings, lines) : note(`No unshaped run has this handshake for this host's algorithms${isFiltered() ? " within the filters" : ""}.`),
     shown.length < own.length && button(`Show all ${counted(own.length, "pair")}`, open, { class: "more" }),
   ].filter(Boolean));
 }
 
 function showOnLinks() {
-  const link = advised().links.find(({ name }) => name === linkChoice.link);
-  const handshakes = $("#device-links [name=handshake]");
-  if (handshakes) handshakes.value = linkChoice.handshake;
+  const link = chosenLink();
   $("#link-basis").hidden = !link;
   // With no row for the choice, a chart would fall back on another one.
   $("#device-links").classList.toggle("bare", !bench.tables.linked.some((row) => isChosen(row) && row.time_us));
@@ -95,23 +95,13 @@ function showOnLinks() {
   later(showLinkedTable);
 }
 
-// The advice and this section are about one link. Only the advice can do without any.
-function chooseLink(name) {
-  advice.link = name;
-  if (name === linkChoice.link || !advised().links.some((link) => link.name === name)) return;
-  linkChoice.link = $("#device-links [name=link]").value = name;
-  showSection($("#device-links [data-panels]"));
+// A chip's handshakes are predicted on links of their own, so the run's link need not be among them.
+function followLink() {
+  const names = advised().links.map(({ name }) => name);
+  linkChoice.link = names.find((name) => name === wantedAxes().link) ?? names[0];
 }
 
-function beginOnLinks() {
-  const names = advised().links.map(({ name }) => name);
-  if (!names.includes(linkChoice.link)) linkChoice.link = names[0];
-  $("#device-links").hidden = !names.length && !onChip();
-  const links = menu("Link", "link", names.map((name) => [name, name]), linkChoice.link, (name) => {
-    chooseLink(name);
-    if (onChip() && deviceClass()?.link !== name) advice.class = "";
-    showBudgets();
-    showAdvice();
-  });
-  $("#device-links form").replaceChildren(...(names.length ? [links, handshakeMenu()].filter(Boolean) : []));
+function linkMenu() {
+  const options = advised().links.map(({ name }) => [name, name]);
+  return options.length > 0 && menu("Link", "link", options, linkChoice.link, (link) => choose({ link }));
 }

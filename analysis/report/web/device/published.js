@@ -21,24 +21,24 @@ function figureTable({ quantity, rows }) {
     has("ratio") && [">Ratio", (row) => timesTheirs(row.ratio)],
     has("relative") && [">Over the median ratio", (row) => timesTheirs(row.relative)],
     [">Our n", (row) => count(row.n)],
-    ["Our code", (row) => element("span", { style: "white-space: nowrap" }, row.code,
+    ["Our code", (row) => element("span", { class: "code" }, row.code,
       row.flags ? element("span", { class: "note" }, ` Host was ${row.flags}.`) : null)],
   ].filter(Boolean);
-  const shown = rows.filter(rowPasses);
+  const shown = rows.filter(passes);
   const table = plainTable(columns.map(([heading]) => heading), shown.map((row) => columns.map(([, field]) => field(row))));
   if (shown.length <= MAX_OPEN_FIGURES) return table;
   return element("details", {}, element("summary", {}, `The ${counted(shown.length, "figure")}`), table);
 }
 
 function paperPart(paper, place, papers) {
-  const tables = paper.tables.filter((table) => table.rows.some(rowPasses));
+  const tables = paper.tables.filter((table) => table.rows.some(passes));
   const repeated = paper.hardware === papers[place - 1]?.hardware;
   return [
     !repeated && element("p", { class: paper.alike ? "note" : "alert" }, paper.hardware),
     element("h3", {}, paper.credit),
     note(paper.note),
     tables.map((table) => [
-      element("p", { style: "margin-top: 14px; font-size: 14px" }, element("b", {}, `${table.title}. `), table.summary),
+      element("p", { class: "summary" }, element("b", {}, `${table.title}. `), table.summary),
       table.note ? note(table.note) : null,
       table.orders.length > 0 && orderTable(table.orders),
       figureTable(table),
@@ -46,7 +46,7 @@ function paperPart(paper, place, papers) {
   ];
 }
 
-function showPublished() {
+function showPapers() {
   const papers = bench.device.published?.papers ?? [];
   $("#device-published").hidden = !papers.length;
   const unlike = papers.some((paper) => !paper.alike);

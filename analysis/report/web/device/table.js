@@ -102,6 +102,5 @@ function showBenchTable() {
       bench.device.is_chip && `Every figure is emulated. ${bench.device.estimates} “Fits” and the RAM do not count ` +
         "the message, which the advice adds for a device that only signs. ",
       operations.includes("import") && "Here import stands alone; liboqs has it within encaps and verify."],
-    moreClass: "more",
   });
 }

@@ -1,4 +1,4 @@
-// The report's data (see model.py), and what the reader has chosen.
+// The report's data (see page_data.py).
 
 const report = JSON.parse($("#data").textContent);
 
@@ -12,32 +12,10 @@ report.columns.forEach((name, place) =>
   Object.defineProperty(Cell.prototype, name, { get() { return this.row[place]; } }));
 const cells = report.cells.map((row) => new Cell(row));
 
-const FILTERS = {
-  level: "NIST level",
-  kem_family: "KEM",
-  sig_family: "Signature",
-  status: "Status",
-  outcome: "Outcome",
-};
-const state = { view: 0, filters: {}, search: "" };
-
-// A filter passes a row that has no such field: a KEM has no signature's family.
-const matches = ({ filters, search }, row, name) =>
-  Object.entries(filters).every(([field, value]) => !value || !(field in row) || row[field] === value) &&
-  search.toLowerCase().split(/\s+/).every((word) => name.toLowerCase().includes(word));
-
-const passes = (cell) => matches(state, cell, cell.pair);
+// For a name that stands outside a pair, as the group that a client chose.
+const published = (id) => (Object.hasOwn(report.names, id) ? report.names[id] : id);
 const overQuic = (cell) => cell.transport === "quic";
-const currentView = () => report.views[state.view];
-const chartsOf = (view = currentView()) =>
-  report.charts[`${view.time} ${view.why_time} ${view.axes.transport}`];
-const shownCells = () => cells.filter((cell) => cell.view === state.view && passes(cell));
 const distinct = (rows, name) => [...new Set(rows.map((row) => row[name]))];
-
-// Cells with different primary times are compared on the latest of them.
-const commonTime = (rows) =>
-  Object.keys(report.time_ends).findLast((time) => rows.some((cell) => cell.time === time)) ??
-  currentView().time;
 
 function groupedBy(rows, key) {
   const groups = new Map();

@@ -1,9 +1,25 @@
-// The sortable table. Each figure carries its exact value in `data-value`.
+// The table of cells. The first view has every column, and each of the others those on its subject.
 
-const PAGE_ROWS = 50;
 const table = { column: null, descending: false, limit: PAGE_ROWS, everyView: false };
 
-const wholeBytes = (mean) => count(mean && Math.round(mean));
+// Cells with different primary times are compared on the latest of them.
+const commonTime = (rows) =>
+  Object.keys(report.time_ends).findLast((time) => rows.some((cell) => cell.time === time)) ??
+  currentView().time;
+
+let baselinesByView = new Map();
+Object.defineProperty(Cell.prototype, "over_baseline_bytes", {
+  get() {
+    const base = baselinesByView.get(this.view);
+    return base?.total_bytes && this.total_bytes ? this.total_bytes - base.total_bytes : null;
+  },
+});
+
+// A size that varies, as Falcon's does, has its least and greatest value under it.
+function sizeText(cell, name) {
+  const [least, most] = [cell[`${name}_min`], cell[`${name}_max`]];
+  return [count(cell[name]), least !== most && [" ", note(`${count(least)} to ${count(most)}`)]];
+}
 
 function tableColumns(rows) {
   const differ = (name) => distinct(rows, name).length > 1;
@@ -17,13 +33,16 @@ function tableColumns(rows) {
   const overClassical = (ratio, cell) => ratio == null ? EMPTY :
     [cell.over_classical_text, cell.time !== time && note(report.time_ends[cell.time])];
   const deadlines = distinct(rows, "deadline_text").filter(Boolean);
-  return [
-    text("pair", "KEM × signature", cellLink),
+  const sized = (name, title) => numeric(name, title, (_, cell) => sizeText(cell, name));
+  const naming = [
+    text("pair_name", "KEM × signature", (cell) => cellLink(cell)),
     differ("run_label") && text("run_label", "Run"),
     ...Object.entries(report.axes).map(([name, title]) =>
       differ(name) && text(name, title, (cell) => report.views[cell.view].axes[name])),
     any("reason") && text("outcome", "Outcome"),
     any("flags") && text("flags", "Host was"),
+  ];
+  const times = [
     timed(median, `${heading} ms, median`),
     (any(`${median}_span`) || !any(`${median}_spread`)) &&
       numeric(`${median}_low`, "95 % interval", (_, cell) => interval(cell, median)),
@@ -37,80 +56,65 @@ function tableColumns(rows) {
       (_, cell) => cell.share_over_deadline_text || EMPTY),
     deadlines.length > 0 && numeric("share_over_deadline_high", "Its 95 % interval",
       (_, cell) => cell.share_over_deadline_span || EMPTY),
-    numeric("client_bytes", "Client bytes", count),
-    numeric("server_bytes", "Server bytes", count),
+  ];
+  const ends = [
+    sized("client_bytes", "Client bytes"),
+    sized("server_bytes", "Server bytes"),
     any("connection_bytes") && numeric("connection_bytes", "Connection bytes, mean", wholeBytes),
-    differ("transport") ? numeric("all_round_trips", "Round trips in all", count)
-      : numeric("round_trips", "Round trips", count),
+  ];
+  const trips = differ("transport") ? numeric("all_round_trips", "Round trips in all", count)
+    : numeric("round_trips", "Round trips", count);
+  const otherTimes = [
     timed("handshake_ms_p50", "Handshake ms, median"),
     ...["connect_ms", "first_byte_ms"].map((other) =>
       other !== time && timed(`${other}_p50`, `${report.time_headings[other]} ms, median`)),
     any("server_cpu_ms_p50") && timed("server_cpu_ms_p50", "Server CPU ms, median"),
     any("connect_share") && numeric("connect_share", "Connect's share", percent),
-    any("compressed_estimate_bytes") &&
-      numeric("compressed_estimate_bytes", "Compressed chain, estimated bytes", estimate),
+  ];
+  const packed = any("compressed_estimate_bytes") &&
+    numeric("compressed_estimate_bytes", "Compressed chain, estimated bytes", estimate);
+  const attempts = [
     numeric("n", "n", count),
     any("failures") && numeric("failures", "Failed", count),
     any("disturbed") && numeric("disturbed", "Disturbed, measured again", count),
     any("early_data_refused") && numeric("early_data_refused", "Early data refused", count),
     any("http_status") && numeric("http_status", "HTTP status", count),
-    text("level", "Level"),
-  ].filter(Boolean);
-}
-
-// Empty figures come last in either direction.
-const inOrder = ({ column, descending }) => (a, b) => {
-  const [x, y] = [a[column], b[column]];
-  if (x == null || y == null) return (x == null) - (y == null);
-  const order = typeof x === "number" ? x - y : x.localeCompare(y, "en", { numeric: true });
-  return descending ? -order : order;
-};
-
-// `sorting` is the state of the table that `show` draws in `section`.
-function tableHeading(column, sorting, show, section) {
-  const sorted = sorting.column === column.name;
-  const sort = () => {
-    Object.assign(sorting, { column: column.name, descending: sorted && !sorting.descending });
-    show();
-    $(`${section} [aria-sort] button`).focus({ preventScroll: true });
+  ];
+  const level = text("level", "Level");
+  const own = {
+    answer: [times, ends, trips, otherTimes, packed, attempts, level],
+    size: [
+      numeric("total_bytes", "TLS bytes", count),
+      any("over_baseline_bytes") && numeric("over_baseline_bytes", "Against the baseline", signed),
+      ends, sized("certificate_bytes", "Certificate bytes"), sized("signature_bytes", "Signature bytes"), packed, level,
+    ],
+    time: [times, otherTimes, attempts],
+    why: [times[0], trips, any("why") && text("why", "Cause", (cell) => sentence(cell.why) || EMPTY)],
   };
-  const direction = sorted ? (sorting.descending ? "descending" : "ascending") : null;
-  return element("th", { class: column.class, "aria-sort": direction }, button(column.title, sort));
+  return [naming, own[state.tab]].flat(2).filter(Boolean);
 }
 
-// The first rows, and a note that offers more. `titles` gives a row's tooltips, by column.
-function showRows(section, sorting, show, { rows, columns, titles, noun, remark, moreClass }) {
-  const heading = (column) => tableHeading(column, sorting, show, section);
-  const line = (row) => element("tr", { "data-cell": row.cell_id }, columns.map(({ name, ...column }) =>
-    element("td", { class: column.class, "data-column": name, "data-value": row[name] ?? "", title: titles(row)[name] },
-      column.show(row))));
-  $(`${section} .scroll`).replaceChildren(element("table", {},
-    element("thead", {}, element("tr", {}, columns.map(heading))),
-    element("tbody", {}, rows.slice(0, sorting.limit).map(line))));
-  const more = () => {
-    sorting.limit *= 5;
-    show();
-  };
-  $(`${section} > .note`).replaceChildren(element("span", {},
-    `${count(Math.min(sorting.limit, rows.length))} of ${counted(rows.length, noun)}. `, remark,
-    rows.length > sorting.limit && button("Show more", more, { class: moreClass })));
-}
-
-function showTable() {
-  const rows = table.everyView ? cells.filter(passes) : shownCells().flatMap(withTwin);
-  const columns = tableColumns(rows);
-  if (columns.some(({ name }) => name === table.column)) rows.sort(inOrder(table));
-  const titles = (cell) => ({ outcome: cell.reason });
-  const remark = "Sorting is not ranking: the findings say which order is sure.";
-  showRows("#table", table, showTable, { rows, columns, titles, remark, noun: "cell" });
-}
-
-if (report.views.length > 1) {
+function beginTable() {
   const change = ({ target }) => {
     table.everyView = target.checked;
     showTable();
   };
-  $("#table .controls").append(element("label", {},
-    element("input", { type: "checkbox", name: "every-view", change }),
-    report.runs.length > 1 ? "Every run, link and setting" : "Every link and setting"));
+  const everyView = report.views.length > 1 && element("label", {},
+    element("input", { type: "checkbox", name: "every-view", checked: table.everyView ? "" : null, change }),
+    report.runs.length > 1 ? "Every run, link and setting" : "Every link and setting");
+  table.limit = PAGE_ROWS;
+  $("#table").append(
+    element("div", { class: "heading" }, state.tab !== "answer" && element("h2", {}, "Cell by cell"), everyView),
+    element("div", { class: "scroll" }), note());
+}
+
+function showTable() {
+  if (!$("#table .scroll")) beginTable();
+  baselinesByView = new Map(cells.filter((cell) => cell.pair === state.baseline?.pair).map((cell) => [cell.view, cell]));
+  const rows = table.everyView ? cells.filter(passes) : shownCells().flatMap(withTwin);
+  const columns = tableColumns(rows);
+  if (columns.some(({ name }) => name === table.column)) rows.sort(inOrder(table));
+  const titles = (cell) => ({ outcome: cell.reason });
+  const remark = "Choose a pair for its packet ladders. Sorting is not ranking: the findings say which order is sure.";
+  showRows("#table", table, showTable, { rows, columns, titles, remark, noun: "cell" });
 }

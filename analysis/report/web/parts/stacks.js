@@ -21,7 +21,7 @@ function meeting(cell) {
     cellLink(cell, `${timeText(cell, median)} ms`),
     cell[`${median}_span`] ? note(interval(cell, median)) : null,
     note(`${count(cell.total_bytes)} bytes${trips}`),
-    cell.kem === "default" && note(`chose ${cell.chosen_group}`),
+    cell.kem === "default" && note(`chose ${published(cell.chosen_group)}`),
     cell.failures ? note(`${count(cell.failures)} of ${count(cell.n)} failed`) : null,
   ];
 }
@@ -32,7 +32,7 @@ function clientHeading(name, own) {
   return [
     element("b", {}, name),
     cell && note(`hello in ${counted(cell.client_hello_segments, overQuic(cell) ? "datagram" : "segment")}`),
-    cell && note(`key shares: ${cell.offered_key_shares.replaceAll(" ", ", ")}`),
+    cell && note(`key shares: ${cell.offered_key_shares.split(" ").map(published).join(", ")}`),
   ];
 }
 
@@ -52,7 +52,7 @@ function stackTable([pair, own]) {
 
 function showStacks() {
   const pool = acrossStacks();
-  const pairs = distinct(pool, "view").length > 1 ? groupedBy(pool, (cell) => cell.pair) : [];
+  const pairs = distinct(pool, "view").length > 1 ? groupedBy(pool, (cell) => cell.pair_name) : [];
   const hidden = pairs.length - MAX_STACK_TABLES;
   const rest = hidden > 0 ? [note(`The filters above choose among ${counted(hidden, "more pair")}.`)] : [];
   $("#stacks").hidden = !pairs.length;

@@ -43,10 +43,10 @@ function everyColumn(cell) {
   const names = report.summary_columns.filter((name) => cell[name] != null && cell[name] !== "");
   return element("details", {},
     element("summary", {}, "Its row of summary.csv"),
-    element("dl", {}, definitions(names.map((name) => [name, String(cell[name])]))));
+    element("dl", { class: "facts" }, definitions(names.map((name) => [name, String(cell[name])]))));
 }
 
-function ladderPanels(cell) {
+function ladderPanels(cell, heading = "h3") {
   const panels = element("div", { class: "panels cell-panels ladders" });
   later(async () => {
     const ladders = await laddersOf(cell);
@@ -58,7 +58,7 @@ function ladderPanels(cell) {
     }
   });
   return [
-    element("h3", {}, "Packet ladders"),
+    element(heading, {}, "Packet ladders"),
     note("As the client's capture saw them, in order and not to scale. Shaded rungs are waits; " +
       "those under 0.5 % of the time are left out.",
       overQuic(cell) && " Time 0 is when the client begins its key share, before its first datagram."),
@@ -66,9 +66,8 @@ function ladderPanels(cell) {
   ];
 }
 
-function cellPanel(cell, close) {
+function cellPanel(cell) {
   const view = report.views[cell.view];
-  const alert = (text) => element("p", { class: "alert" }, text);
   const parts = ["cell-anatomy", "cell-why"].map((name) =>
     figure(name, [cell], {
       chart: chartsOf(view)[name],
@@ -76,25 +75,38 @@ function cellPanel(cell, close) {
       remark: name === "cell-why" ? sentence(cell.why) : null,
     }));
   return element("div", {},
-    element("div", { class: "heading" }, element("h2", {}, cell.pair), close),
+    element("div", { class: "heading" }, element("h2", { id: "cell-name" }, cell.pair_name),
+      button("Close", () => $("#cell").close())),
     note(report.runs.length > 1 && `Run ${cell.run_label}. `, `${view.about.join(" ")} `,
-      `Level: ${cell.level}. Status: ${cell.status}.`,
+      `Level: ${cell.level}. Status: ${cell.status}. Id: ${cell.cell_id}.`,
       cell.code_points && ` Code points: ${cell.code_points}.`),
-    cell.flags ? element("p", { class: "alert grave" }, `Host was ${cell.flags}.`) : null,
-    cell.outcome === "ok" ? tiles(cell) : alert(`${cell.outcome}: ${cell.reason}`),
-    cell.warnings ? alert(cell.warnings) : null,
+    cell.flags ? alertOf(`Host was ${cell.flags}.`, "grave") : null,
+    cell.outcome === "ok" ? tiles(cell) : alertOf(`${cell.outcome}: ${cell.reason}`),
+    cell.warnings ? alertOf(cell.warnings) : null,
     element("div", { class: "panels cell-panels" }, parts),
     cell.outcome !== "unsupported" && ladderPanels(cell),
     everyColumn(cell));
 }
 
-function openCell(cell) {
+const openCell = (cell) => choose(cellAddress(cell));
+let cellInDialog = null;
+
+function showOpenCell() {
+  if (cellInDialog === state.cell) return;
+  cellInDialog = state.cell;
   const dialog = $("#cell");
-  dialog.replaceChildren(cellPanel(cell, button("Close", () => dialog.close())));
-  if (!dialog.open) dialog.showModal();
-  dialog.scrollTop = 0;
+  if (state.cell) {
+    dialog.replaceChildren(cellPanel(state.cell));
+    if (!dialog.open) dialog.showModal();
+    dialog.scrollTop = 0;
+  } else {
+    dialog.close();
+    dialog.replaceChildren();
+  }
 }
 
+// The event comes late, when another cell may be open already.
+$("#cell").addEventListener("close", ({ target }) => !target.open && state.cell && choose(NO_CELL));
 $("#cell").addEventListener("click", ({ target, clientX, clientY }) => {
   const { left, right, top, bottom } = target.getBoundingClientRect();
   const outside = clientX < left || clientX > right || clientY < top || clientY > bottom;

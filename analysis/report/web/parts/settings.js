@@ -1,15 +1,11 @@
 // What the modes and chains of this link cost, and what is left of a cost at the last byte.
 
-const signed = (value) => (value == null ? EMPTY : `${value > 0 ? "+" : ""}${count(value)}`);
-const percent = (share) => (share == null ? EMPTY : `${FIXED[0].format(100 * share)} %`);
-const estimate = (bytes) => (bytes == null ? EMPTY : `about ${count(bytes)}`);
-
 // `times` are those on which the rows are set against their references.
 function settingsRow(cell, times) {
   const onWire = (text) => overQuic(cell) && note(`${text} on the wire`);
   const inAll = (bytes, text) => bytes != null && note(`${text(bytes)} in all`);
   if (cell.key === cell.family) {
-    const link = cellLink(cell, `${cell.pair} · ${cell.variant_name}`);
+    const link = cellLink(cell, `${cell.pair_name} · ${cell.variant_name}`);
     const bytes = [count(cell.total_bytes), onWire(count(cell.wire_bytes)), inAll(cell.connection_bytes, wholeBytes)];
     return [link, bytes, count(cell.round_trips), times.map((time) =>
       element("div", {}, `${timeText(cell, `${time}_p50`)} ms ${report.time_ends[time]}`))];
@@ -33,7 +29,7 @@ function showSettings() {
   const families = new Set(distinct(rowsFor(chartsOf().settings, pool).rows, "family"));
   const rows = pool.filter((cell) => families.has(cell.family)).sort((a, b) =>
     a.family - b.family || (b.key === b.family) - (a.key === a.family));
-  const headings = ["", ">TLS bytes", ">Round trips", ">Time (95 % interval)"];
+  const headings = ["Pair and setting", ">TLS bytes", ">Round trips", ">Time (95 % interval)"];
   const times = Object.keys(report.time_ends).filter((time) =>
     rows.some((cell) => cell.extra_until === time));
   const body = rows.map((cell) => settingsRow(cell, times));

@@ -48,7 +48,7 @@ function showTransports(shown) {
     .filter(([tcp]) => of <= chart.limit || charted.has(tcp.pair))
     .sort((a, b) => size(a) - size(b))
     .map(([tcp, quic]) => [
-      element("b", {}, tcp.pair), transportEntry(tcp), transportEntry(quic),
+      element("b", {}, tcp.pair_name), transportEntry(tcp), transportEntry(quic),
       transportVerdict(quic), transportReasons(tcp, quic)]);
   $("#transports .until").textContent = report.time_ends[currentView().time];
   $("#transports .chosen").textContent = report.views[twins[0][1].view].quic_settings;

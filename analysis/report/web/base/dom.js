@@ -1,7 +1,6 @@
-// Elements and figures. Text reaches the page only as text nodes, never as markup.
+// Elements. Text reaches the page only as text nodes, never as markup.
 
 const $ = (selector) => document.querySelector(selector);
-const EMPTY = "–";
 
 function element(tag, attributes = {}, ...children) {
   const node = document.createElement(tag);
@@ -14,6 +13,7 @@ function element(tag, attributes = {}, ...children) {
 }
 
 const note = (...words) => element("p", { class: "note" }, words);
+const alertOf = (words, kind = "") => element("p", { class: `alert ${kind}` }, words);
 const button = (label, click, more = {}) =>
   element("button", { type: "button", click, ...more }, label);
 
@@ -40,24 +40,9 @@ function afterPause(job) {
 // A heading that starts with ">" is that of a column of figures.
 function plainTable(headings, rows) {
   const look = (place) => ({ class: headings[place].startsWith(">") ? "figure" : null });
-  const head = headings.map((text, place) => element("th", look(place), text.replace(/^>/, "")));
+  const head = headings.map((text, place) => element("th", { scope: "col", ...look(place) }, text.replace(/^>/, "")));
   const body = rows.map((row) =>
     element("tr", {}, row.map((value, place) => element("td", look(place), value))));
   const parts = [element("thead", {}, element("tr", {}, head)), element("tbody", {}, body)];
   return element("div", { class: "scroll" }, element("table", {}, parts));
 }
-
-const decimals = (least, most) =>
-  new Intl.NumberFormat("en", { minimumFractionDigits: least, maximumFractionDigits: most });
-const COUNT = decimals(0, 1);
-const FIXED = [0, 1, 2, 3].map((digits) => decimals(digits, digits));
-
-const count = (value) => (value == null ? EMPTY : COUNT.format(value));
-const ms = (value) =>
-  value == null ? EMPTY : FIXED[value < 10 ? 3 : value < 100 ? 2 : 1].format(value);
-const sentence = (words) => words && `${words[0].toUpperCase()}${words.slice(1)}.`;
-const counted = (number, noun) => `${count(number)} ${noun}${number === 1 ? "" : "s"}`;
-
-// A cell's times come as text, rounded by their intervals in times.py.
-const timeText = (cell, column) => cell[`${column}_text`] ?? EMPTY;
-const interval = (cell, column) => cell[`${column}_span`] ?? EMPTY;
