@@ -27,6 +27,7 @@ FLAGS = {"emulated": "emulated", "throttled": "throttled", "under_voltage": "und
 # counts attempts that were measured again.
 PICTURE_FLAGS = FLAGS | {"disturbed": "disturbed"}
 _OVER_TCP = {n: DEFAULTS[n] for n, axis in SETTINGS.items() if axis.quic_only or n == "transport"}
+_STANDARD = ("standard", "standard_kem", "standard_sig")
 # By whether the KEM and the signature are post-quantum.
 _NO_LEVEL = {
     (True, False): "KEM only",
@@ -44,7 +45,7 @@ def about_pair(catalogue: Catalogue, kem_name: str, sig_name: str) -> Cell:
     kem, sig = catalogue["kem"].get(kem_name), catalogue["sig"].get(sig_name)
     if kem is None or sig is None:  # A run of format 1 does not carry its algorithms.
         unknown = dict.fromkeys(("level", "status", "kem_family", "sig_family"), "unknown")
-        return unknown | {"quantum_halves": None, "standard": False}
+        return unknown | {"quantum_halves": None} | dict.fromkeys(_STANDARD, False)
     halves = (kem.status != "classical", sig.status != "classical")
     # An algorithm with no level need not be post-quantum at all.
     rated = all(row.nist_level or row.status == "classical" for row in (kem, sig))
@@ -57,6 +58,8 @@ def about_pair(catalogue: Catalogue, kem_name: str, sig_name: str) -> Cell:
         "sig_family": sig.family,
         "quantum_halves": sum(halves) if rated else None,
         "standard": is_standard(kem) and is_standard(sig),
+        "standard_kem": is_standard(kem),
+        "standard_sig": is_standard(sig),
     }
 
 
@@ -112,15 +115,15 @@ def cells_of(runs: Sequence[Run], first_key: int = 0) -> list[Cell]:
     cells: list[Cell] = json.loads(summary.to_json(orient="records"))
     places = {k: {name: place for place, name in enumerate(catalogue[k])} for k in get_args(Kind)}
     labels = run_labels(run.folder for run in runs)
-    in_bundled = {
-        (labels[run.folder], note.cell_id): run.manifest.in_bundled_provider(note)
+    noted = {
+        (labels[run.folder], note.cell_id): (run.manifest.in_bundled_provider(note), note.lossy)
         for run in runs
         for note in run.manifest.cells
     }
     in_lab = {labels[run.folder]: not run.manifest.server for run in runs}
     mixed = both_transports(cells)
     for key, cell in enumerate(cells, first_key):
-        cell["in_bundled"] = in_bundled[cell["run"], cell["cell_id"]]
+        cell["in_bundled"], cell["lossy"] = noted[cell["run"], cell["cell_id"]]
         cell["in_lab"] = in_lab[cell["run"]]
         sizes = (cell["client_bytes"], cell["server_bytes"])
         chosen = cell["kem"] == AS_SHIPPED.name and cell["chosen_group"]

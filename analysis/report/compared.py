@@ -64,36 +64,33 @@ class Comparisons:
             self._ratios[key] = self._estimate(cell, other, time, np.divide)
         return self._ratios[key]
 
+    def difference(self, cell: Cell, other: Cell, time: str) -> Estimate:
+        return self._estimate(cell, other, time, np.subtract)
+
     def extra_text(self, cell: Cell, other: Cell, time: str, *, both: bool = False) -> str:
         """The difference. The host's drift blurs that more than the ratio, which may stand in.
 
         With `both`, a clear difference has its ratio too.
         """
-        later, ratio = self._estimate(cell, other, time, np.subtract), self.ratio(cell, other, time)
+        later, ratio = self.difference(cell, other, time), self.ratio(cell, other, time)
         difference = _text(later, 0, " ms", _signed)  # Such as `+52.0 ms (+51.6 to +52.3)`.
-        if not _is_clear(ratio, 1):
+        if not is_clear(ratio, 1):
             return difference
-        if not _is_clear(later, 0):
+        if not is_clear(later, 0):
             return ratio_text(ratio)
         return f"{difference}, or {ratio_text(ratio)}" if both else difference
 
     def surely_slower(self, cell: Cell, other: Cell) -> bool:
         time = common_time((cell, other))
-        own, theirs = (interval(each, f"{time}_p50") for each in (cell, other))
-        if own and theirs and own[0] > theirs[1]:  # Most of a matrix, which so needs no pairing.
-            return True
+        if (apart := slower_by_own_intervals(cell, other, time)) is not None:
+            return apart  # Most of a matrix, which so needs no pairing.
         low = self.ratio(cell, other, time).low
         return low is not None and low > 1
 
     def fastest(self, cells: Sequence[Cell]) -> list[Cell]:
-        """Those that no leader is surely faster than, smallest first. It takes an interval to run.
-
-        The leaders have the lowest medians, or the lowest upper end of an interval.
-        """
-        bounds = {c["cell_id"]: span for c in cells if (span := interval(c, median(c)))}
-        ranked = sorted((c for c in cells if c["cell_id"] in bounds), key=lambda c: c[median(c)])
-        surest = sorted(ranked, key=lambda cell: bounds[cell["cell_id"]][1])[:1]
-        rivals = [*ranked[:MAX_RIVALS], *surest]
+        """Those that no leader is surely faster than, smallest first. Each has an interval."""
+        ranked = ranked_by_time(cells)
+        rivals = leaders(ranked)
         unbeaten = [
             cell
             for cell in ranked
@@ -103,6 +100,25 @@ class Comparisons:
         return sorted(unbeaten or ranked[:MAX_RIVALS], key=by_size)
 
 
+def ranked_by_time(cells: Sequence[Cell]) -> list[Cell]:
+    """Those that have an interval, from the lowest median."""
+    return sorted((c for c in cells if interval(c, median(c))), key=lambda c: c[median(c)])
+
+
+def leaders(ranked: Sequence[Cell]) -> list[Cell]:
+    """Those with the lowest medians, and the one with the lowest upper end of an interval."""
+    surest = sorted(ranked, key=lambda cell: (interval(cell, median(cell)) or (0, 0))[1])
+    return [*ranked[:MAX_RIVALS], *surest[:1]]
+
+
+def slower_by_own_intervals(cell: Cell, other: Cell, time: str) -> bool | None:
+    """None unless the two cells' intervals lie apart."""
+    own, theirs = (interval(each, f"{time}_p50") for each in (cell, other))
+    if own and theirs and (own[0] > theirs[1] or own[1] < theirs[0]):
+        return own[0] > theirs[1]
+    return None
+
+
 def by_own_intervals(cell: Cell, other: Cell, time: str, combine: np.ufunc) -> Estimate:
     """Unpaired, so it is sure only where the two cells' intervals do not overlap."""
     column = f"{time}_p50"
@@ -110,7 +126,7 @@ def by_own_intervals(cell: Cell, other: Cell, time: str, combine: np.ufunc) -> E
     return paired.unpaired(own, theirs, combine)
 
 
-def _is_clear(found: Estimate, same: float) -> bool:
+def is_clear(found: Estimate, same: float) -> bool:
     """Whether the interval leaves out `same`: 0 for a difference, and 1 for a ratio."""
     return (found.low is not None and found.low > same) or (
         found.high is not None and found.high < same
@@ -129,7 +145,7 @@ def _text(found: Estimate, same: float, unit: str, look: Callable[[str], str]) -
         # What a ratio says is how far it is from 1, so near 1 it keeps its third digit.
         near = 0.5 < found.value < 2 and same
         return f"about {value if near else look(rough(found.value))}{unit} (no interval)"
-    if not (clear := _is_clear(found, same)):  # The value is left out, so it asks for no digits.
+    if not (clear := is_clear(found, same)):  # The value is left out, so it asks for no digits.
         _, low, high = map(look, rounded(None, found.low, found.high))
     span = span_text(None if found.low is None else low, None if found.high is None else high)
     return f"{value}{unit} ({span})" if clear else f"no clear difference ({span}{unit})"

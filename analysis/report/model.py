@@ -156,7 +156,7 @@ def _add_run(report: Report, shards: Sequence[Run], label: str) -> None:
     for cell in cells:
         del cell["run"]  # That of its shard.
         note = notes[cell["cell_id"]]
-        cell |= {"run_label": label, "lossy": note.lossy}
+        cell["run_label"] = label
         cell["code_points"] = " ".join(f"0x{n:04x}" for n in manifest.identities(note).values())
         if over_quic(cell):
             cell["spared_round_trips"] = spared_round_trips(cell)

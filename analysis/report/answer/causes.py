@@ -1,0 +1,124 @@
+"""Which bytes and which waits make up a pair's cost, or its difference from a baseline's."""
+
+import re
+from collections.abc import Mapping
+
+from pqtls.analysis.report.cells import Cell, mode_of
+from pqtls.analysis.report.times import UNTIL
+
+KEYS, CERTIFICATES = "key exchange", "certificates and signatures"
+BYTE_PARTS = {
+    KEYS: ("client_key_share_bytes", "server_key_share_bytes"),
+    CERTIFICATES: (
+        *("certificate_bytes", "certificate_verify_bytes"),
+        *("client_certificate_bytes", "client_certificate_verify_bytes"),
+    ),
+}
+LINK, SENDING, COMPUTING = "round trips", "transmission", "computing"
+TIME_PARTS = {
+    LINK: ("why_link_ms",),
+    SENDING: ("why_transmission_ms",),
+    COMPUTING: ("why_client_ms", "why_server_ms"),
+    "waiting for a CPU": ("why_cpu_wait_ms",),
+    "loss recovery": ("why_loss_ms",),
+    "unexplained": ("why_unexplained_ms",),
+}
+# A cause with this share is named alone, and one with that is taken for the whole.
+MOST, ALL = 0.6, 0.97
+
+_IN_A_SENTENCE = {
+    LINK: "waiting for round trips",
+    SENDING: "transmitting the bytes",
+    "waiting for a CPU": "waiting for a busy CPU",
+    "loss recovery": "recovering from lost packets",
+}
+
+
+def _sums(cell: Cell, parts: Mapping[str, tuple[str, ...]]) -> dict[str, float]:
+    return {name: sum(cell[column] or 0 for column in columns) for name, columns in parts.items()}
+
+
+def _byte_parts(cell: Cell) -> dict[str, float]:
+    """Empty if the run does not know them, as one of a server that kept its secrets."""
+    if cell["client_key_share_bytes"] is None:
+        return {}
+    parts = _sums(cell, BYTE_PARTS)
+    # In a resumed handshake, the ticket is what can make the rest large.
+    rest = "the session ticket and other fields" if mode_of(cell).resumes else "other fields"
+    return parts | {rest: cell["total_bytes"] - sum(parts.values())}
+
+
+def _main(own: Mapping[str, float], theirs: Mapping[str, float], sign: int) -> dict[str, float]:
+    """The one or two parts that add most in the direction of `sign`, with their shares."""
+    gains = {name: sign * (own[name] - theirs.get(name, 0)) for name in own}
+    if sum(gains.values()) <= 0:
+        return {}
+    whole = sum(gain for gain in gains.values() if gain > 0)
+    first, second = sorted(gains, key=gains.__getitem__, reverse=True)[:2]
+    names = [first] if gains[first] >= MOST * whole else [first, second]
+    return {name: gains[name] / whole for name in names}
+
+
+def _how_much(shares: Mapping[str, float]) -> str:
+    if len(shares) > 1:
+        return "partly"
+    return "almost all" if max(shares.values()) >= ALL else "mostly"
+
+
+def why_bytes(cell: Cell, base: Cell | None = None) -> str:
+    """A clause, or nothing if the parts are unknown or the sizes are the same."""
+    own, theirs = _byte_parts(cell), _byte_parts(base) if base else {}
+    sign = -1 if base and cell["total_bytes"] < base["total_bytes"] else 1
+    if (base and not theirs) or not (shares := _main(own, theirs, sign)):
+        return ""
+    which = "the" if base is None else "the extra" if sign > 0 else "the saved"
+    return f"{which} bytes are {_how_much(shares)} {' and partly '.join(shares)}"
+
+
+def _extra_round_trips(cell: Cell, base: Cell) -> int:
+    own, theirs = cell["round_trips"], base["round_trips"]
+    return 0 if None in (own, theirs) else round(own - theirs)
+
+
+def _round_trips(count: int) -> str:
+    number = "one" if abs(count) == 1 else str(abs(count))
+    return f"{number} {'more' if count > 0 else 'fewer'} round trip{'s' * (abs(count) > 1)}"
+
+
+def _because(cell: Cell) -> str:
+    """The first of its causes in words that cost a round trip."""
+    found = re.search(r"(?:^|; )([^;]*?) \(\+\d+ round trips?\)", cell["why"] or "")
+    return f", because {found[1]}" if found else ""
+
+
+def why_time(cell: Cell) -> str:
+    """A clause on the cell's own time."""
+    if not (shares := _main(_sums(cell, TIME_PARTS), {}, 1)):
+        return ""
+    until = "" if cell["why_time"] == cell["time"] else f" {UNTIL[cell['why_time']]}"
+    causes = " and partly ".join(_IN_A_SENTENCE.get(name, name) for name in shares)
+    return f"its time{until} is {_how_much(shares)} {causes}"
+
+
+def why_time_differs(cell: Cell, base: Cell, sign: int) -> str:
+    """A clause. `sign` is 1 if the cell is surely slower, -1 if surely faster, and else 0."""
+    trips = _extra_round_trips(cell, base)
+    because = _because(cell) if trips > 0 else ""
+    own, theirs = _sums(cell, TIME_PARTS), _sums(base, TIME_PARTS)
+    split = cell["why_time"] == cell["time"] and any(own.values()) and any(theirs.values())
+    if not (shares := _main(own, theirs, sign) if split else {}):
+        if trips:
+            return f"it needs {_round_trips(trips)}{because}"
+        if cell["round_trips"] is not None and [*_main(own, {}, 1)] == [LINK]:
+            same = base["round_trips"] is not None
+            return "it needs no extra round trip, and round trips take most of the time" * same
+        return why_time(cell)
+    names = _IN_A_SENTENCE | ({LINK: _round_trips(trips)} if trips * sign > 0 else {})
+    # The cause of a round trip is a clause of its own, so it comes last.
+    causes = [names.get(name, name) for name in sorted(shares, key=lambda name: name == LINK)]
+    subject = "the extra time" if sign > 0 else "the saved time"
+    clause = f"{subject} is {_how_much(shares)} {' and partly '.join(causes)}"
+    if LINK in shares:
+        return clause + because * (sign > 0)
+    known = None not in (cell["round_trips"], base["round_trips"])
+    return clause + "; it needs no extra round trip" * (known and not trips and sign > 0)
