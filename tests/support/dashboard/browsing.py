@@ -2,29 +2,17 @@
 
 import shutil
 from contextlib import contextmanager
+from pathlib import Path
 
+from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import sync_playwright
 
 from pqtls.analysis.tables.results import read_run
 from pqtls.testbed.cli.report import write_report
 from tests.conftest import cannot_run
 
-# Labels of a chart that leave its picture, and pairs of upright ones that cover each other.
-CLASHES = """() => [...document.querySelectorAll("figure svg")].flatMap((svg) => {
-  const frame = svg.getBoundingClientRect();
-  const labels = [...svg.querySelectorAll("text")]
-    .filter((node) => node.textContent && node.getAttribute("opacity") !== "0")
-    .map((node) => ({ node, box: node.getBoundingClientRect() }));
-  const shared = (a, b) => Math.min(
-    Math.min(a.right, b.right) - Math.max(a.left, b.left),
-    Math.min(a.bottom, b.bottom) - Math.max(a.top, b.top));
-  const cut = labels.filter(({ node, box }) => node.textContent.endsWith("…") ||
-    box.left < frame.left - 2 || box.right > frame.right + 2 ||
-    box.top < frame.top - 2 || box.bottom > frame.bottom + 2);
-  const upright = labels.filter(({ node }) => !/rotate/.test(node.getAttribute("transform")));
-  const covered = upright.filter((a) => upright.some((b) => a !== b && shared(a.box, b.box) > 2));
-  return [...cut, ...covered].map(({ node }) => node.textContent);
-})"""
+# A script that lists the labels that are cut off or cover each other.
+CLASHES = Path(__file__).with_name("labels.js").read_text(encoding="utf-8")
 
 
 def chromium():
@@ -46,10 +34,52 @@ def settle(page):
     page.wait_for_selector("body[aria-busy=false]")
 
 
+def views(page):
+    return page.locator("#tabs a").all_inner_texts()
+
+
+def parts(page):
+    """Those of the view of devices."""
+    return page.locator("#device-head nav a").all_inner_texts()
+
+
+def go(page, *titles):
+    """To a view, or to a part of the view of devices, by the navigation."""
+    for title in titles:
+        page.locator("nav").get_by_role("link", name=title, exact=True).click()
+        settle(page)
+
+
+def set_filters(page, **values):
+    """A menu's option goes by its value or by its text."""
+    for name, value in values.items():
+        field = page.locator(f"#filters [name={name}]")
+        if field.is_hidden():
+            page.click("#unfold")
+        if name == "search":
+            field.fill(value)
+            wanted = "text => (new URLSearchParams(location.hash.slice(1)).get('search') ?? '') === text"
+            page.wait_for_function(wanted, arg=value)
+        else:
+            field.select_option(value)
+        settle(page)
+
+
+def serious_faults(page):
+    """Those that axe-core finds, each with the elements that have it."""
+    found = Axe().run(page, options={"resultTypes": ["violations"]}).response["violations"]
+    return [
+        f"{fault['id']}: {[node['html'][:120] for node in fault['nodes'][:3]]}"
+        for fault in found
+        if fault["impact"] in ("serious", "critical")
+    ]
+
+
 @contextmanager
-def opened(browser, path, width=1280):
+def opened(browser, path, width=1280, address="", **options):
     """Fails on any error, any request and any dialog of the browser's."""
-    with browser.new_context(offline=True, viewport={"width": width, "height": 800}) as context:
+    viewport = {"width": width, "height": 900}
+    with browser.new_context(offline=True, viewport=viewport, **options) as context:
         page, faults = context.new_page(), []
         page.set_default_timeout(120_000)
         page.on("console", lambda message: message.type == "error" and faults.append(message.text))
@@ -57,7 +87,7 @@ def opened(browser, path, width=1280):
         page.on("dialog", lambda dialog: (faults.append(dialog.message), dialog.dismiss()))
         own = (path.as_uri(), "blob:")
         page.on("request", lambda sent: sent.url.startswith(own) or faults.append(sent.url))
-        page.goto(path.as_uri())
+        page.goto(path.as_uri() + address)
         settle(page)
         yield page
         settle(page)
