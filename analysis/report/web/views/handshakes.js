@@ -66,6 +66,8 @@ function showHeatmap(maps, shown) {
   const gaps = shown.filter((cell) => cell.outcome !== "ok");
   const items = itemsByText(gaps, (cell) => `${cell.outcome}. ${cell.reason}`);
   const rest = items.length > MAX_REASONS && element("li", {}, "Choose a tile for the others.");
+  // A small map shares its line with the next section.
+  section.style.flexBasis = `max(50% - 8px, ${distinct(shown, "kem").length * 60 + 280}px)`;
   section.append(heatmapFigure(maps, shown));
   if (items.length) section.append(element("ul", { class: "reasons" }, items.slice(0, MAX_REASONS), rest));
 }
