@@ -38,11 +38,13 @@ function afterPause(job) {
 }
 
 // A heading that starts with ">" is that of a column of figures.
+// On a phone, each row of a table with more than two columns is a block, whose fields carry their headings.
 function plainTable(headings, rows) {
+  const titles = headings.map((text) => text.replace(/^>/, ""));
   const look = (place) => ({ class: headings[place].startsWith(">") ? "figure" : null });
-  const head = headings.map((text, place) => element("th", { scope: "col", ...look(place) }, text.replace(/^>/, "")));
-  const body = rows.map((row) =>
-    element("tr", {}, row.map((value, place) => element("td", look(place), value))));
+  const head = titles.map((text, place) => element("th", { scope: "col", ...look(place) }, text));
+  const body = rows.map((row) => element("tr", {}, row.map((value, place) =>
+    element("td", { "data-heading": titles[place], ...look(place) }, value))));
   const parts = [element("thead", {}, element("tr", {}, head)), element("tbody", {}, body)];
-  return element("div", { class: "scroll" }, element("table", {}, parts));
+  return element("div", { class: "scroll" }, element("table", { class: headings.length > 2 ? "blocks" : null }, parts));
 }

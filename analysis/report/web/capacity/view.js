@@ -136,7 +136,7 @@ tabs.capacity = {
     state.capacity.about.machine, state.capacity.about.date,
   ],
   doubts: () => state.capacity.about.doubts,
-  notice: () => unmet(loadView().axes, "Capacity was not measured"),
+  axes: () => loadView().axes,
   scope: () => [
     ...axisMenus(state.capacity.views, loadView(), ["link"]),
     baselineMenu(loadBaselines(), askedBaseline(loadBaselines())),

@@ -86,7 +86,7 @@ tabs.devices = {
     ...(bench.device === state.device ? benchCounts() : []), state.device.date,
   ],
   doubts: () => state.device.doubts,
-  notice: () => linkChoice.link && unmet({ link: linkChoice.link }, "A device's handshakes were not predicted"),
+  axes: () => (linkChoice.link ? { link: linkChoice.link } : {}),
   scope: () => [linkMenu(), hostMenu()],
   variant: () => [handshakeMenu()],
   tally: () => measuredRows().length > 0 && [measuredRows(), "row"],

@@ -7,11 +7,9 @@ function withTwin(cell) {
 }
 
 function transportEntry(cell) {
-  const name = element("span", { class: "narrow" }, cell.transport.toUpperCase());
-  if (cell.outcome !== "ok") return [name, cellLink(cell, cell.outcome)];
+  if (cell.outcome !== "ok") return cellLink(cell, cell.outcome);
   const median = `${cell.time}_p50`;
   return [
-    name,
     cellLink(cell, `${timeText(cell, median)} ms`),
     note(cell[`${median}_span`] ?? "no interval"),
     cell.all_round_trips != null && note(counted(cell.all_round_trips, "round trip")),

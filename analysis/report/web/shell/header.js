@@ -1,9 +1,11 @@
 // The header, the navigation, and the banners above a view.
 
+const pageTitle = document.title;
 const doubtedCells = cells.filter((cell) => cell.warnings);
 const warningCount = report.warnings.length + new Set(doubtedCells.map((cell) => cell.warnings)).size;
 
 function showHeader(tab) {
+  document.title = state.tab === tabNames()[0] ? pageTitle : `${tab.title} · ${pageTitle}`;
   $("#outline").textContent = (tab.outline?.() ?? []).filter(Boolean).join(" · ");
   $("#tabs").replaceChildren(...tabNames().map((name) => {
     const link = viewLink(name, tabs[name].title);
@@ -15,12 +17,23 @@ function showHeader(tab) {
   $("#warning-count").replaceWith(Object.assign(badge, { id: "warning-count", hidden: !warningCount }));
 }
 
+// A figure must not pass for one of the link or setting that the address names.
+function unmetChoice(shown) {
+  const wanted = askedAxes();
+  const unmet = Object.keys(wanted).filter((axis) => axis in shown && shown[axis] !== wanted[axis]);
+  const named = (axes) => unmet.map((axis) => `${report.axes[axis].toLowerCase()} “${axes[axis] || "empty"}”`).join(" and ");
+  const accept = () => choose(Object.fromEntries(unmet.map((axis) => [axis, shown[axis]])));
+  return unmet.length > 0 && alertOf([
+    `This view has no figures for the ${named(wanted)}, and shows the ${named(shown)}. `,
+    button("Use that everywhere", accept, { class: "quiet" })]);
+}
+
 function showBanners(tab) {
-  const [notice, tally] = [tab.notice?.(), tab.tally?.()];
+  const tally = tab.tally?.();
   const nothingLeft = tally && tally[0].length > 0 && !tally[0].some(passes);
   $("#doubts").replaceChildren(...[
     ...[...new Set(tab.doubts?.())].map((text) => text && alertOf(text, "grave")),
-    notice && alertOf(notice),
+    unmetChoice(tab.axes?.() ?? {}),
     nothingLeft && alertOf(`No ${tally[1]} of this view passes the filters.`),
   ].filter(Boolean));
 }

@@ -3,7 +3,7 @@
 // In the order of the navigation. A view that has data puts itself in `tabs`, with its `title` and:
 //   show()              fills a copy of its template
 //   outline(), doubts() the texts of the header and of the banners
-//   notice()            what it shows in place of a choice that it has no data for
+//   axes()              the link and the settings that its figures are for
 //   scope(), variant()  its menus: those that are always at hand, and those of the settings
 //   tally()             the rows that the filters narrow, and their noun
 //   load()              a promise of what it must unpack first
@@ -57,13 +57,6 @@ const askedAxes = () =>
   Object.fromEntries(Object.keys(report.axes).filter((axis) => asked.has(axis)).map((axis) => [axis, asked.get(axis)]));
 // What the address leaves open is as in the views of handshakes.
 const wantedAxes = () => ({ ...currentView()?.axes, ...askedAxes() });
-
-// A figure must not pass for one of the link or setting that the address names.
-function unmet(axes, lacking) {
-  const others = Object.entries(askedAxes()).filter(([axis, value]) => axis in axes && axes[axis] !== value);
-  const named = (value) => others.map(([axis, own]) => `${report.axes[axis].toLowerCase()} “${value(axis, own) || "empty"}”`).join(" and ");
-  return others.length > 0 && `${lacking} with ${named((_, own) => own)}. This view shows ${named((axis) => axes[axis])}.`;
-}
 
 const askedBaseline = (choices) => choices.find((cell) => pairAddress(cell) === asked.get("baseline")) ?? choices[0] ?? null;
 

@@ -10,7 +10,7 @@ const ofHandshakes = {
     return [counted(own.length, "cell"), handshakes, run.machine, run.date];
   },
   doubts: () => [...currentRun().doubts, currentView().partial],
-  notice: () => unmet(currentView().axes, "These handshakes were not measured"),
+  axes: () => currentView().axes,
   scope: () => [...axisMenus(viewsOfRun(), currentView(), ["link"]), baselineMenu(baselineChoices(), state.baseline), runMenu()],
   variant: () => axisMenus(viewsOfRun(), currentView(), SETTINGS),
   tally: () => cells.length > 1 && [cells.filter((cell) => cell.view === state.view), "cell"],
