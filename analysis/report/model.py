@@ -33,6 +33,7 @@ from pqtls.analysis.report.findings.pairs import findings
 from pqtls.analysis.report.findings.remarks import caveats
 from pqtls.analysis.report.findings.settings import add_setting_costs, described
 from pqtls.analysis.report.published import beside_ours
+from pqtls.analysis.report.sources import Sources, sources
 from pqtls.analysis.report.times import add_texts, median
 from pqtls.analysis.report.transports import add_transport_twins, spared_round_trips
 from pqtls.analysis.report.wording import Finding
@@ -97,6 +98,7 @@ class Report:
     summary_columns: list[str]
     devices: list[Device]  # The hosts of every bench.
     device_classes: list[dict[str, Any]]  # Empty without a bench.
+    sources: Sources
     capacities: list[CapacityRun] = field(default_factory=list)
 
 
@@ -104,13 +106,15 @@ def build(runs: Sequence[Run], device_links: Sequence[Link] = ()) -> Report:
     """A chip's handshakes are predicted on `device_links`."""
     wholes, names = whole_runs(runs), run_labels(run.folder for run in runs)
     columns = list(dict.fromkeys(name for run in runs for name in run.summary.columns))
-    report = Report(_title(wholes), [], [], [], [], {}, run_warnings(runs), columns, [], [])
+    warnings = run_warnings(runs)
+    report = Report(_title(wholes), [], [], [], [], {}, warnings, columns, [], [], sources(runs))
     benches = {names[run.folder]: bench for run in runs if (bench := read_bench(run.folder))}
     wholes = [whole for whole in wholes if whole[0].manifest.cells or len(whole) > 1]
     lab = []
     for whole in wholes:
         first = len(report.cells)
         _add_run(report, whole, _label(whole, names[whole[0].folder]))
+        report.runs[-1]["folders"] = [names[run.folder] for run in whole]
         noted = {note.cell_id: (run, note) for run in whole for note in run.manifest.cells}
         lab += [LabCell(*noted[cell["cell_id"]], cell) for cell in report.cells[first:]]
     _add_ratios(report)

@@ -17,7 +17,7 @@ WEB = Path(__file__).parent / "web"
 SCRIPTS = (
     *("base/dom", "base/numbers", "base/data"),
     *("shell/address", "shell/state", "shell/filters", "shell/scrolling"),
-    "charts",
+    *("charts/rows", "charts/command", "charts/drawing", "charts/saving", "charts/figure"),
     *("parts/links", "parts/cell", "parts/sortable", "parts/table"),
     *("parts/settings", "parts/stacks", "parts/transports"),
     "findings",
@@ -36,7 +36,7 @@ TEMPLATES = (
 )
 STYLES = (
     *("style/theme", "style/controls", "style/shell", "style/content", "style/tables"),
-    *("style/views", "style/print"),
+    *("style/views", "charts/figure", "style/print"),
 )
 NOTICE = (
     "/* Vega, Vega-Lite and Vega-Embed: BSD-3-Clause, copyright University of Washington "

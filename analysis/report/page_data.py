@@ -10,6 +10,7 @@ from pqtls.analysis.report.capacity.charts import capacity_charts
 from pqtls.analysis.report.capacity.model import CapacityRun
 from pqtls.analysis.report.cells import FLAGS, PICTURE_FLAGS, Cell
 from pqtls.analysis.report.charts import all_charts
+from pqtls.analysis.report.charts.style import DARK
 from pqtls.analysis.report.device.facts import MODELLED
 from pqtls.analysis.report.device.panel import OPTIONAL_MENUS
 from pqtls.analysis.report.device.panels import all_panels
@@ -95,6 +96,7 @@ def page_data(report: Report) -> str:
         "filters": _filters(report),
         "names": _group_names(report),
         "rung_fields": Rung._fields,
+        "dark_colours": DARK,
         "flag_words": FLAGS,
         "device_flag_words": PICTURE_FLAGS,
         "time_headings": HEADINGS,

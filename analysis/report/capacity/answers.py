@@ -6,6 +6,7 @@ from dataclasses import astuple
 from typing import Any
 
 from pqtls.analysis.model.axes import SETTINGS, settings_label
+from pqtls.analysis.model.published_names import published_pair
 from pqtls.analysis.report.cells import Cell, about_pair, baseline, grouped, mode_of
 from pqtls.analysis.store.capacity_results import Capacity
 from pqtls.analysis.tables.capacity.summary import no_finer
@@ -121,6 +122,7 @@ def capacity_cells(capacity: Capacity) -> list[Cell]:
     for cell in cells:
         cell |= about_pair(catalogue, cell["kem"], cell["sig"])
         cell |= {"pair": f"{cell['kem']} × {cell['sig']}", "settings": settings_label(cell)}
+        cell["pair_name"] = published_pair(cell["kem"], cell["sig"])
         cell["total_bytes"] = cell["client_bytes"] and cell["client_bytes"] + cell["server_bytes"]
         rate, cpu_ms = figure_of(cell, "handshakes_per_s"), figure_of(cell, "server_cpu_ms")
         cell["bound"] = bool(rate.value and cell["limited_by"] != "server")

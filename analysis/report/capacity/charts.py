@@ -1,7 +1,8 @@
 """The charts of a capacity run: each pair's rate, and its latency against load."""
 
-from pqtls.analysis.report.charts.bars import TICKS, rows
+from pqtls.analysis.report.charts.bars import TICKS, heading, rows
 from pqtls.analysis.report.charts.chart import Chart, frame, log_axis, whiskers
+from pqtls.analysis.report.charts.labels import PAIR
 from pqtls.analysis.report.charts.plots import COLOURS, HEIGHT, MARKER, legend_below, series
 from pqtls.analysis.report.charts.style import BLUE, GREY, INK, MUTED
 from pqtls.analysis.report.charts.vega import calculate, expr, layer, name, number, where
@@ -24,7 +25,7 @@ def _rates() -> Chart:
             *calculate(kind=f"{kinds}[datum.bound ? 1 : 0]"),
             x=number(RATE, title="Handshakes a second", axis=TICKS),
             color=name("kind", scale={"domain": kinds, "range": [BLUE, GREY]}, legend=legend),
-            tooltip=[name("cell_id"), name("rate_span", title="95 % interval")],
+            tooltip=[PAIR, name("rate_span", title="95 % interval")],
         ),
         whiskers(
             "x",
@@ -33,7 +34,7 @@ def _rates() -> Chart:
             {"color": INK, "strokeWidth": 1.5},
             where(f"datum.{RATE}"),
         ),
-        layer("text", {"align": "left", "dy": -15, "text": expr("datum.pair")}, x={"value": 0}),
+        heading("datum.pair_name", dy=-15),
         layer(
             "text",
             figure,
@@ -48,11 +49,11 @@ def _rates() -> Chart:
 
 def _latency(column: str, title: str) -> Chart:
     # A scale of their own, or colours and shapes would get a legend each.
-    stroke = name("pair", scale={"range": COLOURS}, legend=None)
+    stroke = name("pair_name", scale={"range": COLOURS}, legend=None)
     log = {"type": "log", "nice": False, "padding": 12}
     y = number(column, title=f"{title} (ms, logarithmic)", scale=log, axis=log_axis("y"))
     x = number("offered_per_s", title="Handshakes offered a second", axis=TICKS)
-    tips = [name("pair"), x | {"format": ",.0f"}, number(column, title="ms", format=",.1f")]
+    tips = [PAIR, x | {"format": ",.0f"}, number(column, title="ms", format=",.1f")]
     limit = {"color": MUTED, "strokeDash": [4, 3]}
     words = {
         "align": "left",
@@ -68,7 +69,12 @@ def _latency(column: str, title: str) -> Chart:
         HEIGHT,
         layer("line", {"strokeWidth": 1.5}, x=x, y=y, stroke=stroke),
         layer(
-            "point", MARKER | {"size": 50}, x=x, y=y, tooltip=tips, **series("pair", legend_below())
+            "point",
+            MARKER | {"size": 50},
+            x=x,
+            y=y,
+            tooltip=tips,
+            **series("pair_name", legend_below()),
         ),
         layer("rule", limit, **at_limit),
         layer("text", words, x={"value": 0}, **at_limit),

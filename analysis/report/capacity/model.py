@@ -60,7 +60,7 @@ def _view(
     for place, cell in enumerate(ranked):
         cell |= {"prominence": place, "against_baseline": against_baseline(cell)}
     own = {cell["cell_id"]: cell for cell in cells}
-    shared = ("pair", "outcome", "prominence", "p99_limit_ms", "emulated")
+    shared = ("pair", "pair_name", "outcome", "prominence", "p99_limit_ms", "emulated")
     points = [
         step | {name: own[step["cell_id"]][name] for name in shared}
         for step in steps

@@ -4,16 +4,35 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from pqtls.analysis.report.cells import LAST_BYTE, MEDIAN
-from pqtls.analysis.report.charts.chart import Chart, frame, log_axis, markers, whiskers
-from pqtls.analysis.report.charts.labels import as_count, text_of, time_tips, with_span
-from pqtls.analysis.report.charts.style import BLUE, CAUSE_COLOURS, GREY, INK, MUTED, PINK, RED, SKY
+from pqtls.analysis.report.charts.chart import (
+    HEADING_LINES,
+    Chart,
+    frame,
+    log_axis,
+    markers,
+    whiskers,
+)
+from pqtls.analysis.report.charts.labels import PAIR, as_count, text_of, time_tips, with_span
+from pqtls.analysis.report.charts.style import (
+    BLUE,
+    BROWN,
+    CAUSE_COLOURS,
+    GREY,
+    INK,
+    MUTED,
+    PINK,
+    PURPLE,
+    RED,
+    SKY,
+    TRACK,
+)
 from pqtls.analysis.report.charts.vega import Spec, calculate, expr, layer, name, number, where
+from pqtls.analysis.report.charts.wrapping import LINE, lines_of
 from pqtls.analysis.report.times import CAUSES, HEADINGS, UNTIL
 
 ROWS = 12
 FAMILIES = 2  # Each has a row for every setting.
 PALE = "#b5dcf4"
-LABEL_LIMIT = expr("max(room, 560)")
 STEP = {"step": 38}
 BAR = {"height": 15, "yOffset": 6, "cursor": "pointer"}
 TICKS = {"tickCount": expr("room / 110"), "format": ",~r", "grid": False}
@@ -34,17 +53,17 @@ _KEY, _SIGNED = (
 )
 _REST = f"(datum.certificate_bytes - {_PACKED} - {_KEY} - {_SIGNED})"
 _NAMED = {
-    "ClientHello: key share": Part(_SHARE_UP, "#0072b2"),
+    "ClientHello: key share": Part(_SHARE_UP, BLUE),
     "ClientHello: rest": Part(f"datum.client_hello_bytes - {_SHARE_UP}", PALE),
     "HelloRetryRequest": Part("(datum.hello_retry_bytes || 0)", INK),
     "ServerHello: key share": Part(_SHARE_DOWN, "#009e73"),
     "ServerHello: rest": Part(f"datum.server_hello_bytes - {_SHARE_DOWN}", "#b2e4d3"),
-    "Certificate: public key": Part(_KEY, "#8c2d04"),
+    "Certificate: public key": Part(_KEY, BROWN),
     "Certificate: signature": Part(_SIGNED, "#e69f00"),
     "Certificate: rest": Part(f"(datum.certificates > 1 ? 0 : {_REST})", "#f8e3ae"),
     "Intermediates, and rest": Part(f"(datum.certificates > 1 ? {_REST} : 0)", "#f3c969"),
     "CompressedCertificate": Part(_PACKED, RED),
-    "CertificateVerify: signature": Part("datum.signature_bytes", "#6a3d7c"),
+    "CertificateVerify: signature": Part("datum.signature_bytes", PURPLE),
     "Client's Certificate": Part(f"({_COMPRESSED} ? 0 : {_CLIENTS})", PINK),
     "Client's CompressedCertificate": Part(f"({_COMPRESSED} ? {_CLIENTS} : 0)", PINK),
     "Client's CertificateVerify": Part("(datum.client_certificate_verify_bytes || 0)", "#ecd0e0"),
@@ -60,6 +79,14 @@ ANATOMY_NEEDS = (
     *("total_bytes", "client_hello_bytes", "server_hello_bytes", "certificate_bytes"),
     *("client_key_share_bytes", "server_key_share_bytes", "signature_bytes"),
 )
+BEYOND = {
+    "Not counted: session tickets": Part("(datum.ticket_bytes || 0)", GREY),
+    "Whole connection, IP bytes": Part("(datum.connection_bytes || 0)", GREY),
+}
+ONLY_THE_HANDSHAKE = (
+    "The bars are the handshake's TLS bytes. Session tickets, the request, the response and the "
+    "packets' headers count only in the whole connection"
+)
 WHY = {
     label[0].upper() + label[1:]: Part(f"(datum.{column} || 0)", colour)
     for (column, label), colour in zip(CAUSES.items(), CAUSE_COLOURS.values(), strict=True)
@@ -74,13 +101,22 @@ def rows(order: str, field: str = "key") -> Spec:
     return {"y": name(field, sort={"field": order, "op": "min"}, axis=None)}
 
 
-def heading(text: str, *transforms: Spec, **more: object) -> Spec:
-    style = {"align": "left", "dy": -9, "text": expr(text), **more}
-    return layer("text", style, *transforms, x={"value": 0})
+def heading(text: str, *transforms: Spec, dy: int = -9, **more: object) -> Spec:
+    """A chart has one. Its last line is at `dy`, and `frame` makes room for those above that."""
+    place = {"align": "left", "dy": expr(f"{dy + LINE} - {LINE} * datum.line_count")}
+    return layer(
+        "text",
+        {**place, "lineHeight": LINE, "text": expr("datum.lines"), **more},
+        *transforms,
+        *calculate(heading=text, lines=lines_of("datum.heading", "room - 10", 12)),
+        *calculate(line_count="length(datum.lines)"),
+        {"extent": "line_count", "param": HEADING_LINES},
+        x={"value": 0},
+    )
 
 
-def at_end(field: str, text: str, *transforms: Spec) -> Spec:
-    style = {"align": "left", "dx": 5, "dy": 7, "fontSize": 11, "color": MUTED, "text": expr(text)}
+def at_end(field: str, text: str, *transforms: Spec, dy: int | Spec = 7) -> Spec:
+    style = {"align": "left", "dx": 5, "dy": dy, "fontSize": 11, "color": MUTED, "text": expr(text)}
     return layer("text", style, *transforms, x=number(field))
 
 
@@ -105,13 +141,16 @@ def _colours(legend: Spec | None) -> Spec:
     return name("place", scale={"range": {"field": "colour"}}, legend=legend)
 
 
-def _stacked(parts: Mapping[str, Part], total: str, text: str, part_text: str, unit: str) -> Spec:
+def _stacked(
+    parts: Mapping[str, Part], total: str, text: str, part_text: str, unit: str, below: str = "''"
+) -> Spec:
+    """Each bar ends with `text`, and under it with `below` where that is not empty."""
     legend = {"title": None, "columns": expr("room < 480 ? 2 : 3"), "symbolType": "square"}
     legend["labelExpr"] = f"{list(parts)}[datum.value]"
     # A part below zero is drawn to the left, so the bar's end is not always the total.
     end = " + ".join(f"max(0, {part.formula})" for part in parts.values())
     return frame(
-        "room - 70",
+        "room - 90",
         STEP,
         layer(
             "bar",
@@ -121,44 +160,55 @@ def _stacked(parts: Mapping[str, Part], total: str, text: str, part_text: str, u
             x=number("amount", title=unit, axis=TICKS, scale={"nice": False}),
             color=_colours(legend),
             order={"field": "place", "type": "ordinal"},
-            tooltip=[name("pair"), name("part"), name("figure", title=unit)],
+            tooltip=[PAIR, name("part"), name("figure", title=unit)],
         ),
-        heading("datum.pair"),
-        at_end("end", text, *calculate(end=end)),
+        heading("datum.pair_name"),
+        at_end("end", text, dy=expr("datum.below ? 3 : 7")),
+        at_end("end", "datum.below", where("datum.below"), dy=15),
+        transform=calculate(end=end, below=below),
         encoding=rows(total),
     )
 
 
-def _one_cell(parts: Mapping[str, Part], text: str) -> Spec:
+def _one_cell(parts: Mapping[str, Part], text: str, beyond: Mapping[str, Part]) -> Spec:
+    """What lies `beyond` the whole has no bar, since a response's would dwarf the rest."""
+    listed, inside = {**parts, **beyond}, where(f"datum.place < {len(parts)}")
     axis = {"title": None, "domain": False, "ticks": False, "labelColor": INK, "labelPadding": 6}
     return frame(
         "room - 220",
         {"step": 22},
-        layer("bar", {"height": 14}, x=number("amount", axis=None), color=_colours(None)),
+        layer("bar", {"height": 14}, inside, x=number("amount", axis=None), color=_colours(None)),
         layer("text", {"align": "left", "dx": 5, "text": expr(text)}, x=number("end")),
-        transform=[*_folded(parts), *calculate(end="max(0, datum.amount)")],
-        encoding={"y": name("part", sort=list(parts), axis=axis)},
+        transform=[
+            *_folded(listed),
+            *calculate(end=f"{inside['filter']} ? max(0, datum.amount) : 0"),
+        ],
+        encoding={"y": name("part", sort=list(listed), axis=axis)},
     )
 
 
 def _distributions(time: str) -> Spec:
     median, p95 = f"{time}_p50", f"{time}_p95"
     marks = {"Handshake": (SKY, "circle"), "Median": (INK, "diamond"), "p95": (RED, "triangle-up")}
+    title = f"'Time {UNTIL[time]} (ms, logarithmic)'"
+    limit = "(deadline[1] < 1000 ? deadline[1] + ' ms' : deadline[1] / 1000 + ' s')"
+    titles = f"deadline[1] ? [{title}, 'The dashed line is the deadline of ' + {limit}] : {title}"
     look = {
         **markers("mark", marks, title=None),
         "x": number(
             "time",
-            title=f"Time {UNTIL[time]} (ms, logarithmic)",
             scale={"type": "log", "nice": False, "padding": 8},
-            axis=log_axis("x") | {"grid": False},
+            axis=log_axis("x") | {"grid": False, "title": expr(titles)},
         ),
     }
     scatter = {"filled": True, "size": 16, "opacity": 0.7, "yOffset": expr("datum.jitter")}
+    # In pieces, because one line would cross the headings.
+    dashed = {"color": INK, "strokeWidth": 1.5, "strokeDash": [3, 2], "yOffset": -2, "y2Offset": 17}
     failures = "(datum.failures ? ' (and ' + datum.failures + ' failed)' : '')"
     return frame(
         "room - 30",
         STEP,
-        layer("bar", BAR | {"yOffset": 7, "color": "#f1f4f7", "x2": expr("width")}, x={"value": 0}),
+        layer("bar", BAR | {"yOffset": 7, "color": TRACK, "x2": expr("width")}, x={"value": 0}),
         layer(
             "point",
             scatter,
@@ -174,17 +224,21 @@ def _distributions(time: str) -> Spec:
             {"fold": ["Median", "p95"], "as": ["mark", "time"]},
             where("isValid(datum.time)"),
             *calculate(text=f"datum.mark == 'p95' ? {text_of(p95)} : {text_of(median)}"),
-            tooltip=[name("pair"), name("mark", title="figure"), name("text", title="ms")],
+            tooltip=[PAIR, name("mark", title="figure"), name("text", title="ms")],
             **look,
         ),
-        heading(f"datum.pair + {failures}"),
+        layer(
+            "rule", dashed, where("datum.deadline_ms"), x=number("deadline_ms"), y2={"field": "key"}
+        ),
+        heading(f"datum.pair_name + {failures}"),
+        transform=[{"extent": "deadline_ms", "param": "deadline"}],
         encoding=rows("total_bytes"),
     )
 
 
 def _runs(time: str) -> Spec:
     first, median = "datum.key == datum.twin", f"{time}_p50"
-    reference = "datum.pair + ' · ' + datum.run_label"
+    reference = "datum.pair_name + ' · ' + datum.run_label"
     other = "datum.run_label + ': ' + datum.versus"
     line = {"yOffset": 6, "y2Offset": 6, "color": INK, "strokeWidth": 1.5}
     return frame(
@@ -195,10 +249,10 @@ def _runs(time: str) -> Spec:
             BAR | {"color": expr(f"{first} ? '{GREY}' : '{BLUE}'")},
             *with_span(median),
             x=number(median, title=f"Median time {UNTIL[time]} (ms)", axis=TICKS),
-            tooltip=[name("cell_id"), name("run_label", title="run"), *time_tips(median)],
+            tooltip=[PAIR, name("run_label", title="run"), *time_tips(median)],
         ),
         whiskers("x", f"{median}_low", f"{median}_high", line),
-        heading(f"{first} ? {reference} : {other}", fontSize=11, limit=LABEL_LIMIT),
+        heading(f"{first} ? {reference} : {other}", fontSize=11),
         at_end("end", text_of(median), *calculate(end=f"max(datum.{median}, datum.{median}_high)")),
         transform=calculate(order="datum.twin * 1e7 + datum.key"),
         encoding=rows("order"),
@@ -218,7 +272,12 @@ def _moments(moments: Mapping[str, str], label: str, figure: str, order: str, st
             *with_span(column),
             x=number(column, title=f"Median time from {start} (ms)", axis=TICKS),
             color=name("moment", scale=scale, legend=legend),
-            tooltip=[name("cell_id"), name("moment"), *time_tips(column)],
+            tooltip=[
+                PAIR,
+                name("variant_name", title="settings"),
+                name("moment"),
+                *time_tips(column),
+            ],
         )
         for (moment, column), height in zip(moments.items(), (15, 7), strict=True)
     ]
@@ -227,7 +286,7 @@ def _moments(moments: Mapping[str, str], label: str, figure: str, order: str, st
         "room - 125",
         STEP,
         *bars,
-        heading(label, limit=LABEL_LIMIT),
+        heading(label),
         at_end("end", figure, *end),
         transform=calculate(order=order),
         encoding=rows("order"),
@@ -240,7 +299,7 @@ def _settings(time: str, start: str) -> Spec:
     later = text_of(f"{end}_p50")
     return _moments(
         {HEADINGS[end]: f"{end}_p50", "Connect": MEDIAN},
-        "(datum.key == datum.family ? datum.pair + ' · ' : '') + datum.variant_name",
+        "(datum.key == datum.family ? datum.pair_name + ' · ' : '') + datum.variant_name",
         f"{text_of(MEDIAN)} + ({later} ? ' · ' + {later} : '')",
         "datum.family * 1e7 + (datum.key == datum.family ? 0 : datum.key + 1)",
         start,
@@ -251,31 +310,48 @@ def charts(time: str, why_time: str, transport: str) -> dict[str, Chart]:
     anatomy, start = ANATOMY[transport], STARTS[transport]
     total, until, count = f"{why_time}_p50", UNTIL[why_time], as_count("datum.amount")
     bytes_text, why_needs = as_count("datum.total_bytes"), (total, "why_link_ms")
-    sizes = _stacked(anatomy, "total_bytes", bytes_text, count, "TLS bytes, both ways")
+    in_all = f"datum.connection_bytes ? {as_count('datum.connection_bytes')} + ' in all' : ''"
+    sizes = _stacked(anatomy, "total_bytes", bytes_text, count, "TLS bytes, both ways", in_all)
     times = _stacked(WHY, total, text_of(total), PART_TEXT, f"Median time {until} (ms)")
     spread, family = _distributions(time), ("family", MEDIAN)
     transfer = _moments(
         {"Last byte": LAST_BYTE, "Connect": MEDIAN},
-        "datum.pair",
+        "datum.pair_name",
         f"{text_of(LAST_BYTE)} + ' · ' + format(100 * datum.connect_share, '.0f') + ' %'",
         f"datum.{LAST_BYTE}",
         start,
     )
     return {
-        "anatomy": Chart("Where the bytes go", sizes, needs=ANATOMY_NEEDS, limit=ROWS),
+        "anatomy": Chart(
+            "Where the bytes go",
+            sizes,
+            needs=ANATOMY_NEEDS,
+            limit=ROWS,
+            note=f"{ONLY_THE_HANDSHAKE} (“in all”).",
+        ),
         "why": Chart("Why it took that long", times, needs=why_needs, limit=ROWS),
         "distributions": Chart("How times spread", spread, needs=("sample",), limit=ROWS),
-        "runs": Chart("Runs side by side", _runs(time), "twins", ("twin",), 8, "twin"),
+        "runs": Chart("Runs side by side", _runs(time), "twins", ("twin",), 8, "twin", "cell"),
         "settings": Chart(
-            "What each setting costs", _settings(time, start), "family", family, FAMILIES, "family"
+            "What each setting costs",
+            _settings(time, start),
+            "family",
+            family,
+            FAMILIES,
+            "family",
+            "reference handshake",
         ),
         "transfer": Chart(
             "Connecting, within a transfer", transfer, needs=("connect_share",), limit=ROWS
         ),
         "cell-anatomy": Chart(
-            "Where the bytes go", _one_cell(anatomy, count), "cell", ANATOMY_NEEDS
+            "Where the bytes go",
+            _one_cell(anatomy, count, BEYOND),
+            "cell",
+            ANATOMY_NEEDS,
+            note=f"{ONLY_THE_HANDSHAKE}.",
         ),
         "cell-why": Chart(
-            f"Why it took that long {until} (ms)", _one_cell(WHY, PART_TEXT), "cell", why_needs
+            f"Why it took that long {until} (ms)", _one_cell(WHY, PART_TEXT, {}), "cell", why_needs
         ),
     }

@@ -6,6 +6,7 @@ from typing import Any, Literal
 
 from pqtls.analysis.report.charts.style import CONFIG
 from pqtls.analysis.report.charts.vega import Spec, expr, layer, name, number, where
+from pqtls.analysis.report.charts.wrapping import LINE
 
 # The cells of a view; those of a sweep; those that several runs share; those of one link with other
 # modes and chains; twins over TCP and QUIC; one cell; a ladder's rungs; rows of a bench;
@@ -15,11 +16,13 @@ Scope = Literal[
 ]
 
 VEGA_LITE = "6.4"
+# A parameter: the least and the most lines that a row's heading takes.
+HEADING_LINES = "heading_lines"
 
 
 @dataclass(frozen=True)
 class Chart:
-    """export/figures.py and web/charts.js choose a chart's rows by these fields."""
+    """drawings/drawing.py and web/charts/rows.js choose a chart's rows by these fields."""
 
     title: str
     spec: Spec  # Its first parameter, `room`, is the width at hand in pixels.
@@ -27,6 +30,8 @@ class Chart:
     needs: tuple[str, ...] = ()  # Only cells that are ok and have these figures; none: every cell.
     limit: int | None = None  # Only so many of the most prominent...
     unit: str = "key"  # ...values of this field.
+    noun: str = "pair"  # What such a value is.
+    note: str = ""  # What a picture must not travel without.
 
 
 def frame(width: str, height: str | Spec, *layers: Spec, **more: Any) -> Spec:
@@ -34,6 +39,9 @@ def frame(width: str, height: str | Spec, *layers: Spec, **more: Any) -> Spec:
     params = [{"name": "room", "value": 640}, {"name": "width", "expr": width}]
     if isinstance(height, str):
         params.append({"name": "height", "expr": height})
+    elif any(step.get("param") == HEADING_LINES for each in layers for step in each["transform"]):
+        more_lines = f"({HEADING_LINES}[1] || 1) - 1"
+        height = {"step": {"signal": f"{height['step']} + {LINE} * ({more_lines})"}}
     return {
         "params": params,
         "width": 1,

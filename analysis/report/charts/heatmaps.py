@@ -1,16 +1,19 @@
 """KEM × signature heatmaps."""
 
 from pqtls.analysis.report.charts.chart import Chart, frame
-from pqtls.analysis.report.charts.labels import as_count, text_of
-from pqtls.analysis.report.charts.style import FAINT, INK, MUTED
+from pqtls.analysis.report.charts.labels import PAIR, as_count, text_of
+from pqtls.analysis.report.charts.style import ALARM, FAILED, FAINT, INK, MUTED, NAVY, NO_FIGURE
 from pqtls.analysis.report.charts.vega import Spec, calculate, expr, layer, name, number, where
+from pqtls.analysis.report.charts.wrapping import axis_labels
 from pqtls.analysis.report.times import CONNECT, UNTIL
 
 # Lightness falls all the way, so the order survives any colour blindness, and printing in grey.
-RAMP = ["#f3f9d2", "#a6dbb8", "#45b4c2", "#2166ac", "#14255e"]
+RAMP = ["#f3f9d2", "#a6dbb8", "#45b4c2", "#2166ac", NAVY]
 # Up to this many KEMs, a tile is wide enough for its figure.
 ROOMY = "kems[0] <= 14"
-TILE = f"({ROOMY} ? clamp((room - 20 - 6 * longest[1]) / kems[0], 50, 96) : 17)"
+# The room for a signature's name. Only a roomy map's rows are high enough for two lines.
+NAMES = f"({ROOMY} ? max(room - 20 - 50 * kems[0], 4.6 * longest[1], 130) : 999)"
+TILE = f"({ROOMY} ? clamp((room - 20 - min(6.4 * longest[1], {NAMES})) / kems[0], 50, 96) : 17)"
 
 
 def _heatmap(title: str, column: str, text: str, unit: str) -> Chart:
@@ -20,7 +23,7 @@ def _heatmap(title: str, column: str, text: str, unit: str) -> Chart:
             figure=f"isValid(datum.value) ? {text} : datum.outcome == 'ok' ? 'no figure' : "
             "datum.outcome",
             sign="datum.outcome == 'failed' ? '×' : datum.outcome == 'ok' ? '' : '–'",
-            letters="length(datum.sig)",
+            letters="length(datum.sig_name)",
         ),
         {
             "joinaggregate": [
@@ -51,12 +54,12 @@ def _heatmap(title: str, column: str, text: str, unit: str) -> Chart:
     dark = f"log(datum.value / values[0]) > 0.62 * log({top} / values[0])"
     failed = "datum.outcome == 'failed'"
     tile = {"stroke": "white", "strokeWidth": expr(f"{ROOMY} ? 2 : 0.5"), "cursor": "pointer"}
-    tips = [name("pair"), name("figure", title=unit)]
-    reasons = [name("pair"), name("figure", title="outcome"), name("reason")]
+    tips = [PAIR, name("figure", title=unit)]
+    reasons = [PAIR, name("figure", title="outcome"), name("reason")]
     axis = {"domain": False, "ticks": False, "labelPadding": 5, "labelColor": INK, "title": None}
     slanted = {
         "orient": "top",
-        "labelAngle": expr(f"{ROOMY} ? -35 : -90"),
+        "labelAngle": expr(f"!({ROOMY}) ? -90 : room < 480 ? -60 : -35"),
         "labelAlign": "left",
         "labelBaseline": "middle",
         "labelPadding": 8,
@@ -67,13 +70,14 @@ def _heatmap(title: str, column: str, text: str, unit: str) -> Chart:
         layer("rect", tile, known, color=colour, tooltip=tips),
         layer(
             "rect",
-            tile | {"fill": expr(f"{failed} ? '#f6c9ae' : datum.sign ? '{FAINT}' : '#f8f9fa'")},
+            tile
+            | {"fill": expr(f"{failed} ? '{FAILED}' : datum.sign ? '{FAINT}' : '{NO_FIGURE}'")},
             unknown,
             tooltip=reasons,
         ),
         layer(
             "text",
-            {"fontSize": 11, "color": expr(f"{dark} ? 'white' : 'black'")},
+            {"fontSize": 11, "color": expr(f"{dark} ? '#fff' : '#000'")},
             known,
             where(ROOMY),
             text=name("figure"),
@@ -82,8 +86,8 @@ def _heatmap(title: str, column: str, text: str, unit: str) -> Chart:
         layer(
             "text",
             {
-                "fontSize": 10,
-                "color": expr(f"{failed} ? '#7a2500' : '{MUTED}'"),
+                "fontSize": 11,
+                "color": expr(f"{failed} ? '{ALARM}' : '{MUTED}'"),
                 "text": expr(f"{TILE} >= 6 * length(datum.figure) ? datum.figure : datum.sign"),
             },
             unknown,
@@ -91,8 +95,10 @@ def _heatmap(title: str, column: str, text: str, unit: str) -> Chart:
         ),
         transform=transforms,
         encoding={
-            "x": name("kem", sort={"field": "kem_order", "op": "min"}, axis=axis | slanted),
-            "y": name("sig", sort={"field": "sig_order", "op": "min"}, axis=axis),
+            "x": name("kem_name", sort={"field": "kem_order", "op": "min"}, axis=axis | slanted),
+            "y": name(
+                "sig_name", sort={"field": "sig_order", "op": "min"}, axis=axis | axis_labels(NAMES)
+            ),
         },
     )
     return Chart(title, spec)

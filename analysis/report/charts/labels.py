@@ -2,6 +2,8 @@
 
 from pqtls.analysis.report.charts.vega import Spec, calculate, name
 
+PAIR = name("pair_name", title="pair")
+
 
 def text_of(column: str) -> str:
     """A percentile as `times.add_texts` has rounded it."""

@@ -1,9 +1,10 @@
 """Size against time, and time against a link's parameter. Names go in legends, clear of marks."""
 
 from pqtls.analysis.report.charts.chart import Chart, frame, log_axis, whiskers
-from pqtls.analysis.report.charts.labels import time_tips, with_span
+from pqtls.analysis.report.charts.labels import PAIR, time_tips, with_span
 from pqtls.analysis.report.charts.style import GREY, INK, MUTED, PALETTE
 from pqtls.analysis.report.charts.vega import Spec, calculate, expr, layer, name, number, where
+from pqtls.analysis.report.charts.wrapping import lines_of
 from pqtls.analysis.report.links import SWEPT
 from pqtls.analysis.report.times import UNTIL
 
@@ -13,6 +14,7 @@ SHAPES = [
     *("circle", "square", "triangle-up", "diamond", "cross"),
     *("triangle-down", "triangle-right", "triangle-left"),
 ]
+MAX_SERIES = len(COLOURS) * len(SHAPES)
 HEIGHT = "clamp(room * 0.55, 240, 340)"
 TICKS = {"format": ",~r", "labelOverlap": "greedy", "tickCount": 6}
 MARKER = {"filled": True, "size": 90, "opacity": 1, "cursor": "pointer"}
@@ -26,7 +28,8 @@ def series(field: str, legend: Spec) -> Spec:
 
 
 def legend_below(title: str | None = None) -> Spec:
-    return {"title": title, "orient": "bottom", "direction": "vertical", "symbolOpacity": 1}
+    place = {"title": title, "orient": "bottom", "direction": "vertical", "symbolOpacity": 1}
+    return place | {"labelExpr": lines_of("datum.label", "room - 90")}
 
 
 def _pareto(time: str) -> Spec:
@@ -50,10 +53,10 @@ def _pareto(time: str) -> Spec:
     log = {"type": "log", "nice": False, "padding": 14}
     title = f"Median time {UNTIL[time]} (ms, logarithmic)"
     y = number(median, title=title, scale=log, axis=log_axis("y"))
-    tips = [name("pair"), number("total_bytes", title="bytes"), *time_tips(median)]
+    tips = [PAIR, number("total_bytes", title="bytes"), *time_tips(median)]
     kinds = {"domain": [close, behind, less], "range": [INK, GREY, "white"]}
     others = {"title": None, "orient": "top", "columns": expr("room < 520 ? 1 : 3")}
-    front, looks = where("datum.front"), series("pair", legend_below("On the Pareto front"))
+    front, looks = where("datum.front"), series("pair_name", legend_below("On the Pareto front"))
     return frame(
         "room - 70",
         HEIGHT,
@@ -80,12 +83,12 @@ def _pareto(time: str) -> Spec:
 
 def _sweep(parameter: str, column: str, title: str) -> Chart:
     # A scale of their own, or colours and shapes would get a legend each.
-    stroke = name("pair", scale={"range": COLOURS}, legend=None)
+    stroke = name("pair_name", scale={"range": COLOURS}, legend=None)
     y = number(column, title=f"{title} (ms)", axis=TICKS)
     kind, axis = ("log", log_axis("x")) if parameter == "rate_kbit" else ("linear", TICKS)
     scale = {"type": kind, "zero": False, "nice": False, "padding": 12}
-    looks = series("pair", legend_below())
-    tips = [name("pair"), name("link"), *time_tips(column)]
+    looks = series("pair_name", legend_below())
+    tips = [PAIR, name("link"), *time_tips(column)]
     spec = frame(
         "room - 70",
         HEIGHT,

@@ -1,8 +1,8 @@
 """TCP and QUIC side by side: two bars for each pair."""
 
-from pqtls.analysis.report.charts.bars import ROWS, TICKS, rows
+from pqtls.analysis.report.charts.bars import ROWS, TICKS, heading, rows
 from pqtls.analysis.report.charts.chart import Chart, first_of, frame, whiskers
-from pqtls.analysis.report.charts.labels import text_of, time_tips, with_span
+from pqtls.analysis.report.charts.labels import PAIR, text_of, time_tips, with_span
 from pqtls.analysis.report.charts.style import BLUE, GREY, INK, MUTED
 from pqtls.analysis.report.charts.vega import calculate, expr, layer, name, number
 from pqtls.analysis.report.times import UNTIL
@@ -29,15 +29,10 @@ def chart(time: str) -> Chart:
             *with_span(median),
             x=number(median, title=f"Median time {UNTIL[time]} (ms)", axis=TICKS, stack=None),
             color=name("over", scale=scale, legend={"title": None, "symbolType": "square"}),
-            tooltip=[name("cell_id"), *time_tips(median)],
+            tooltip=[PAIR, name("over"), *time_tips(median)],
         ),
         whiskers("x", f"{median}_low", f"{median}_high", line),
-        layer(
-            "text",
-            {"align": "left", "dy": -15, "text": expr("datum.pair")},
-            *first_of("pair"),
-            x={"value": 0},
-        ),
+        heading("datum.pair_name", *first_of("pair"), dy=-15),
         layer(
             "text",
             figure | {"text": expr(f"{text_of(median)} + {TRIPS_TEXT}")},

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from pqtls.analysis.model.link import Link
 from pqtls.analysis.model.manifest import CellNote, HostNote, Manifest
+from pqtls.analysis.model.published_names import published_family
 from pqtls.analysis.predict.measured import Measured
 from pqtls.analysis.report.cells import Cell, about_pair
 from pqtls.analysis.report.device.names import KINDS, LAST, Names
@@ -44,24 +45,27 @@ class LabCell(NamedTuple):
 def about_halves(row: Row, names: Names) -> Row:
     halves = [half for kind in KINDS if (half := names.find(kind, row[kind]))]
     places = [names.prominence(kind, row[kind]) for kind in KINDS]
+    shown, status_of = names.shown, names.catalogue.status_of_half
     return about_pair(names.catalogue, row["kem"], row["sig"]) | {
-        "classical": [half.name for half in halves if half.status == "classical"],
-        "superseded": [h.name for h in halves if names.catalogue.status_of_half(h) == "superseded"],
-        "caveats": [(half.name, half.caveat) for half in halves if half.caveat],
+        **names.together(*filter(None, (row["kem"], row["sig"], row.get("aead")))),
+        "classical": [shown(half.name) for half in halves if half.status == "classical"],
+        "superseded": [shown(half.name) for half in halves if status_of(half) == "superseded"],
+        "caveats": [(shown(half.name), half.caveat) for half in halves if half.caveat],
         "prominence": sum(places),
     }
 
 
-def _exchange(row: Row, name: str, names: Names) -> Row:
+def _exchange(row: Row, names: Names) -> Row:
+    about = about_halves(row, names)
     sent, received = row["sent_bytes"], row["received_bytes"]
     stack, heap = row["stack_bytes"], row["heap_bytes"]
     # In a row of both sides, each column is already the total.
     moved = None if None in (sent, received) else sent + received * (row["side"] != "both")
     return {
         **row,
-        **about_halves(row, names),
+        **about,
         **state_of([row]),
-        **{"name": name, "label": name + (doubts(row) if row["n"] else ""), "size_bytes": moved},
+        **{"label": about["name"] + (doubts(row) if row["n"] else ""), "size_bytes": moved},
         **{"time_us": row["median_us"], "order": row["median_us"]},
         **margin(row),
         **spans(row),
@@ -76,7 +80,7 @@ def _spread_out(rows: list[Row]) -> list[Row]:
         families = {f"{kind} family {row[f'{kind}_family']}" for kind in KINDS}
         names = {row["kem"], row["sig"], row.get("aead", "")}
         turn = (
-            0 if row["name"] in USUAL_PAIRS else 1 if families - seen else 2 if names - seen else 3
+            0 if row["ids"] in USUAL_PAIRS else 1 if families - seen else 2 if names - seen else 3
         )
         turns.setdefault(row["name"], turn)
         seen |= families | names
@@ -106,15 +110,15 @@ def handshakes(
 ) -> list[Row]:
     cells, found = _lab_cells(host, lab), []
     for row in rows:
-        name = f"{row['kem']} × {row['sig']}"
+        exchange = _exchange(row, names)
         parts = (row["kem_us"], row["sig_us"])
         more: Row = {"primitives_us": None if None in parts else sum(parts)}
         more |= dict.fromkeys(("lab_us", "lab"))
-        if row["side"] == "client" and (cell := cells.get(name)):
+        if row["side"] == "client" and (cell := cells.get(exchange["ids"])):
             more["lab_us"] = 1000 * cell[LAB_CPU]
             source = (f"run {cell['run_label']}", f"link {cell['link']}", cell["flags"])
             more["lab"] = ", ".join(filter(None, source))
-        found.append(_exchange(row, name, names) | more)
+        found.append(exchange | more)
     return _spread_out(found)
 
 
@@ -127,8 +131,9 @@ def primitives(all_handshakes: Sequence[Row]) -> Iterator[Row]:
 
 
 def suites(rows: Sequence[Row], names: Names) -> list[Row]:
-    found = [_exchange(row, f"{row['kem']} + {row['sig']} + {row['aead']}", names) for row in rows]
+    found = [_exchange(row, names) for row in rows]
     for row in sound(found):
         size = [amount(row["size_bytes"])] if row["size_bytes"] else []
+        row["kem_family_name"] = published_family(row["kem_family"])
         row["text"] = " · ".join([time_of(row), *size])
     return _spread_out(found)

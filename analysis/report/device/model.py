@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import pandas as pd
 
+from pqtls.analysis.model.published_names import published
 from pqtls.analysis.report.device import advice, exchanges, facts, rankings, ratios, within
 from pqtls.analysis.report.device.anomalies import search
 from pqtls.analysis.report.device.anomalies.anomaly import TITLES, HostFigures
@@ -35,6 +36,7 @@ _NOT_IN_OVERVIEW = {
 @dataclass(frozen=True)
 class Device:
     label: str  # No other in the report has it.
+    name: str  # In its own bench.
     run: str
     machine: str
     date: str
@@ -113,6 +115,7 @@ def _device(own: _Host, others: Sequence[_Host], lab: Sequence[LabCell]) -> Devi
     }
     return Device(
         label=figures.label,
+        name=name,
         run=run,
         machine=facts.machine(host),
         date=bench.manifest.started[:10],
@@ -136,7 +139,7 @@ def devices(benches: dict[str, Bench], lab: Sequence[LabCell]) -> list[Device]:
         samples = bench.samples()
         for name, host in bench.manifest.hosts.items():
             label = f"{name}, in {run}" if len(benches) > 1 else name
-            hosts.append(_Host(run, bench, samples, HostFigures(bench, host, label)))
+            hosts.append(_Host(run, bench, samples, HostFigures(bench, host, label, published)))
 
     def references(own: _Host) -> list[_Host]:
         others = (each for each in hosts if each is not own)

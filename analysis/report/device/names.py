@@ -1,9 +1,11 @@
 """What the catalogue says of a name, and which names a small chart shows first."""
 
+import re
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 from pqtls.analysis.model.algorithms import Algorithm, Catalogue, Kind
+from pqtls.analysis.model.published_names import published_family
 from pqtls.analysis.report.device.rows import Row
 
 KINDS: tuple[Kind, ...] = ("kem", "sig")
@@ -39,8 +41,9 @@ def _places(algorithms: Iterable[Algorithm]) -> dict[str, int]:
 
 
 class Names:
-    def __init__(self, catalogue: Catalogue) -> None:
-        self.catalogue = catalogue
+    def __init__(self, catalogue: Catalogue, shown: Callable[[str], str] = str) -> None:
+        """`shown` makes an id into what the reader sees. The terminal keeps the ids."""
+        self.catalogue, self.shown = catalogue, shown
         self._rows = {(str(row.kind), row.name): row for row in catalogue}
         self._places = {str(kind): _places(catalogue[kind].values()) for kind in KINDS}
 
@@ -51,7 +54,15 @@ class Names:
     def in_full(self, kind: str, name: str) -> str:
         """RSA is both a KEM and a signature, under one name."""
         shared = kind in KINDS and all(self.find(each, name) for each in KINDS)
-        return f"{name} ({'KEM' if kind == 'kem' else 'signature'})" if shared else name
+        return self.shown(name) + f" ({'KEM' if kind == 'kem' else 'signature'})" * shared
+
+    def within(self, text: str) -> str:
+        """For a sentence that was made for the terminal."""
+        return re.sub(r"\w+", lambda word: self.shown(word[0]), text)
+
+    def together(self, *ids: str) -> Row:
+        """The name of one algorithm, a pair or a suite. A search also looks among its `ids`."""
+        return {"name": " × ".join(map(self.shown, ids)), "ids": " × ".join(ids)}
 
     def prominence(self, kind: str, name: str) -> int:
         return self._places[kind].get(name, LAST) if kind in KINDS else 0
@@ -59,11 +70,13 @@ class Names:
     def about(self, kind: str, name: str) -> Row:
         """What the page's filters and `rows_for` read. Only the name's filter takes an AEAD."""
         place = self.prominence(kind, name)
-        row = {"kind": kind, "algorithm": name, "name": name, "prominence": place}
+        row = {"kind": kind, "algorithm": name, "prominence": place} | self.together(name)
         if kind not in KINDS:
             return row
         if (found := self.find(kind, name)) is None:
-            return row | dict.fromkeys(("level", "status", "family", f"{kind}_family"), "unknown")
+            fields = ("level", "status", "family", "family_name", f"{kind}_family")
+            return row | dict.fromkeys(fields, "unknown")
         level = str(found.nist_level or ("classical" if found.status == "classical" else "unknown"))
         families = dict.fromkeys(("family", f"{kind}_family"), found.family)
+        families["family_name"] = published_family(found.family)
         return row | families | {"level": level, "status": found.status}

@@ -34,6 +34,10 @@ class Panel:
         has_figure = not self.any_of or any(row[name] for name in self.any_of)
         return has_figure and self.kind in (None, row.get("kind"))
 
+    def default(self, values: Sequence[str]) -> str:
+        """Of a menu that offers these values."""
+        return next((value for value in self.defaults if value in values), values[0])
+
     def remark(self, rows: Sequence[Row], *, chip: bool, assumed: str) -> str:
         """`assumed` says what the host's estimates rest on. web/device/panels.js does the same."""
         note = self.chip_note if chip and self.chip_note is not None else self.note

@@ -177,7 +177,7 @@ def _of_energy(kind: str, title: str, message: dict[str, str]) -> dict[str, Pane
 def _of_room(kind: str, title: str) -> dict[str, Panel]:
     panel = partial(Panel, section="room", kind=kind, menus={"operation": "Operation"}, whole=True)
     alone = (
-        "A black mark is the chip's limit. The application, a TLS library and a network stack "
+        "An upright mark is the chip's limit. The application, a TLS library and a network stack "
         "need room too."
     )
     return {
@@ -292,7 +292,7 @@ def all_panels() -> dict[str, Panel]:
     }
 
 
-class Drawing(NamedTuple):
+class Choice(NamedTuple):
     name: str
     panel: Panel
     chosen: dict[str, str]  # By the menu's field.
@@ -309,7 +309,7 @@ def _choices(
         return
     field, *rest = fields
     groups = {value: group for (value,), group in grouped(rows, field).items()}
-    default = next((value for value in panel.defaults if value in groups), next(iter(groups)))
+    default = panel.default(list(groups))
     shown = len(groups) > 1 or field not in OPTIONAL_MENUS
     for value in groups if field in (panel.each, *panel.also_each) else [default]:
         named = field == panel.each or value != default
@@ -317,9 +317,9 @@ def _choices(
             yield ({field: value} if shown else {}) | chosen, some, [value] * named + differs
 
 
-def drawings(device: Device) -> Iterator[Drawing]:
+def choices(device: Device) -> Iterator[Choice]:
     """The panels that the page would show of a host, for `pqtls report --export`."""
     for name, panel in all_panels().items():
         if rows := [row for row in device.tables[panel.table] if panel.takes(row)]:
             for choice in _choices(panel, rows, list(panel.menus)):
-                yield Drawing(name, panel, *choice)
+                yield Choice(name, panel, *choice)

@@ -42,7 +42,9 @@ def rankings(costs: Sequence[Row], pairing: Pairing) -> list[Row]:
     for field in ("level", "family"):
         groups = grouped(costs, field, "kind", "measure", "pick", "message_bytes")
         for (value, *_), group in sorted(groups.items(), key=lambda item: str(item[0][0])):
-            rows += _ranked(group, group_name(field, value), pairing)
+            # An exported file's name has the family's id.
+            shown = {"among_name": group_name(field, group[0].get(f"{field}_name", value))}
+            rows += (row | shown for row in _ranked(group, group_name(field, value), pairing))
     return rows
 
 
@@ -50,7 +52,7 @@ def points(costs: Sequence[Row]) -> list[Row]:
     """For the charts in which an algorithm is one mark."""
     return [
         cost
-        | {"label": f"{cost['algorithm']} · {cost['implementation']}{doubts(cost)}"}
+        | {"label": f"{cost['name']} · {cost['implementation']}{doubts(cost)}"}
         | {"text": time_of(cost)}
         for cost in costs
     ]
@@ -92,7 +94,7 @@ def _polygons(kind: str, costs: Sequence[Row]) -> Iterator[Row]:
         if len(values) < max(len(ranges), 3):
             continue  # A missing corner would look like a cheap one.
         level, state = group[0]["level"], state_of(group)
-        label = group[0]["algorithm"] + doubts(min(group, key=lambda cost: cost["n"]) | state)
+        label = group[0]["name"] + doubts(min(group, key=lambda cost: cost["n"]) | state)
         texts = {cost["measure"]: time_of(cost) for cost in group}
         for place, (axis, value) in enumerate(values.items()):
             low, high = ranges[axis]

@@ -91,13 +91,15 @@ def implementations(costs: Sequence[Row], pairing: Pairing) -> Iterator[Row]:
             continue
         group.sort(key=lambda cost: cost["time_us"])
         first = min(cost["prominence"] for cost in group)
-        names = " ".join(dict.fromkeys(cost["algorithm"] for cost in group))
+        # A search for either twin finds both.
+        names = {f: " ".join(dict.fromkeys(cost[f] for cost in group)) for f in ("name", "ids")}
         for place, cost in enumerate(group):
             ratio = _ratio(pairing.ratio(cost, group[0]) if place else Estimate(1))
             yield cost | {
-                **{"name": names, "prominence": first, "order": first * 100 + place},
+                **names,
+                **{"prominence": first, "order": first * 100 + place},
                 "slot": f"{cost['algorithm']} {cost['implementation']}",
-                "label": f"{cost['algorithm']} · {cost['code']}{doubts(cost)}",
+                "label": f"{cost['name']} · {cost['code']}{doubts(cost)}",
                 "text": f"{time_of(cost)} · {ratio['ratio_text']}",
                 **ratio,
             }
@@ -118,7 +120,7 @@ def against_host(own: Sequence[Row], other: Sequence[Row], reference: str) -> It
             marks = doubts(row | own_flags, elsewhere=flags_on(base, reference))
             yield row | {
                 **{"reference": reference, "order": row["ratio"]},
-                "label": f"{cost['algorithm']} · {cost['implementation']}{marks}",
+                "label": f"{cost['name']} · {cost['implementation']}{marks}",
                 "flagged_host": reference if cost["modelled"] or not cost["flags"] else None,
                 "text": row["ratio_text"],
                 "here": f"{time_of(cost)}, {cost['code']}",

@@ -51,10 +51,11 @@ def signing(operations: Sequence[Row], samples: pd.DataFrame, names: Names) -> I
             own = np.percentile(own, PERCENTILES, method="inverted_cdf")
         median, tail = row["median_us"], row["p95_us"]
         end = f"p95 {three_digits(tail / median)}×" if tail else f"n = {row['n']:.0f}"
+        about = names.about(row["kind"], row["algorithm"])
         yield {
-            **names.about(row["kind"], row["algorithm"]),
+            **about,
             **{column: row[column] for column in ("operation", "code", "n")},
-            "label": f"{row['algorithm']} · {row['implementation']}{doubts(row, False)}",
+            "label": f"{about['name']} · {row['implementation']}{doubts(row, False)}",
             "text": f"{duration(median, margin(row)['digits'])} · {end}",
             "sample": (np.sort(own) / median).round(3).tolist(),
             **state_of([row]),
@@ -69,7 +70,7 @@ def profiles(profile: Sequence[Row], emulated: bool, names: Names) -> Iterator[R
             functions.sort(key=lambda row: -row["share"])
             named = (f"{row['function']} {row['share']:.0%}" for row in functions[:MAX_FUNCTIONS])
             yield whole | {
-                "label": f"{name} · {implementation} · {operation}",
+                "label": f"{whole['name']} · {implementation} · {operation}",
                 **{"part": part, "share": round(sum(row["share"] for row in functions), 5)},
                 **{"functions": ", ".join(named), "emulated": emulated},
                 "text": f"{sum(row['samples'] for row in group):,.0f} samples",

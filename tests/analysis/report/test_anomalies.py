@@ -97,7 +97,10 @@ def test_each_kind_is_found_in_the_evidence_and_shown_with_its_figures(tmp_path)
     assert [[row["check"] for row in rows] for rows in pages] == [
         *(["level", "code", "hosts"], ["level", "tail", "hosts"])
     ]
-    assert all(row["evidence"] in shown for rows in pages for row in rows)
+    # The page has the terminal's sentences, with published names.
+    for said in (row["evidence"] for rows in pages for row in rows):
+        assert "mlkem" not in said and "mldsa" not in said
+        assert said.replace("ML-KEM-", "mlkem").replace("ML-DSA-", "mldsa") in shown
     for device in build([read_run(run)]).devices:
         assert f"Anomalies on {device.label}: {device.searched}" in shown
 

@@ -61,7 +61,7 @@ def test_the_parts_of_the_anatomy_add_up_to_the_handshake(exported):
 
 def test_the_pareto_front_is_of_post_quantum_pairs_that_none_beats_in_both(exported):
     front = [text for text in texts(exported / "pareto_a_rtt-50ms.svg") if " × " in text]
-    assert front == ["mlkem768 × falcon1024", "mlkem768 × mldsa65"]
+    assert front == ["ML-KEM-768 × Falcon-1024", "ML-KEM-768 × ML-DSA-65"]
 
 
 def test_a_percentile_that_the_sample_cannot_give_stays_empty(tmp_path):

@@ -137,7 +137,7 @@ def test_a_suite_meets_both_sides_by_mean_and_by_median():
         row("", "", "", ms, side=side, **suite) for side, ms in (("client", 90), ("both", 100))
     ]
     (paper,) = papers([], "pi4-suites", sides)
-    name = "mceliece348864 + mldsa44 + asconaead128", "suite"
+    name = "mceliece348864 × mldsa44 × asconaead128", "suite"
     assert figures(paper, "Mean time of a suite", "ratio") == {name: 100 / 373.72}
     assert figures(paper, "Median time of a suite", "ratio") == {name: 50 / 288.72}
 

@@ -30,15 +30,15 @@ def test_a_median_that_moved_between_turns_is_not_told_apart(tmp_path, moved, se
     kyber = algorithm("kem", "kyber768", "liboqs", (1, 100, 1))
     bike = algorithm("kem", "bikel3", "liboqs", (1, 115, 1), turn_spread=moved)
     assert ranks(tmp_path / "run", kyber, bike) == [
-        "1. kyber768 · liboqs",
-        f"{second} bikel3 · liboqs",
+        "1. Kyber768 · liboqs",
+        f"{second} BIKE-L3 · liboqs",
     ]
 
 
 def test_openssl_is_not_ranked_without_the_time_of_its_import(tmp_path):
     without = algorithm("kem", "mlkem768", "openssl", (1, 1, 1))
     with_import = algorithm("kem", "kyber768", "openssl", (1, 1, 1), reading_us=1)
-    assert ranks(tmp_path / "run", without, with_import) == ["1. kyber768 · openssl"]
+    assert ranks(tmp_path / "run", without, with_import) == ["1. Kyber768 · openssl"]
 
 
 def test_a_radars_axes_are_logarithmic_from_the_inner_ring_to_the_outer(tmp_path):
@@ -53,7 +53,7 @@ def test_a_radars_axes_are_logarithmic_from_the_inner_ring_to_the_outer(tmp_path
 
 def test_thinning_keeps_the_tail_of_signing(tmp_path):
     rows = tables_of(write_bench(tmp_path / "run"))["signing"]
-    sign, verify = (row["sample"] for row in rows if row["label"] == "mldsa65 · openssl")
+    sign, verify = (row["sample"] for row in rows if row["label"] == "ML-DSA-65 · openssl")
     assert (len(sign), sign[49], sign[-1], verify[-1]) == (99, 1, 5, 1.01)
 
 
@@ -70,7 +70,7 @@ def test_the_labs_figure_is_of_a_plain_handshake_on_the_same_cpu(tmp_path, facts
     cells = [cell("mlkem768", "mldsa65", around(52), client_cpu_ms=3, **settings)]
     bench = write_bench(tmp_path / "bench", hosts={"local": host(**facts)})
     rows = tables_of(bench, write_run(tmp_path / "lab", cells))["handshakes"]
-    assert [row["lab_us"] for row in rows if row["name"] == "mlkem768 × mldsa65"] == [
+    assert [row["lab_us"] for row in rows if row["ids"] == "mlkem768 × mldsa65"] == [
         *(lab_us, None, None)
     ]
 
@@ -116,7 +116,7 @@ def test_a_benchs_charts_are_exported_with_what_they_must_not_travel_without(tmp
     for name, lines in shown.items():
         assert any(MARKUP in line and "EMULATED" in line for line in lines)
         assert ("Not TLS" in " ".join(lines)) == name.startswith("suite")
-    assert {"1. mlkem768 · openssl", "100 µs"} <= set(shown["ranking-kem_level-3"])
+    assert {"1. ML-KEM-768 · openssl", "100 µs"} <= set(shown["ranking-kem_level-3"])
     assert {"CPU 1.10 mJ, estimate", "radio unknown", "estimate"} <= set(shown["energy_server"])
     assert "Computation, measured" not in shown["energy_server"]
     assert "That is no finding" in " ".join(shown["energy-time-kem"])

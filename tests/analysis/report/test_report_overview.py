@@ -58,8 +58,8 @@ def metered(metered_run):
 def test_idle_power_can_reverse_a_ranking_by_energy(metered):
     # Their mean times are 1.1 × 49.5 and 1.1 × 30 µs.
     above, whole = (f"energy-ranking-kem_decaps{end}" for end in ("", "_with-idle-power"))
-    assert metered.places(above)[0] == "1. kyber768 · liboqs"
-    assert metered.places(whole)[2] == "3. kyber768 · liboqs"
+    assert metered.places(above)[0] == "1. Kyber768 · liboqs"
+    assert metered.places(whole)[2] == "3. Kyber768 · liboqs"
     assert {"54.5 µJ, measured", "66.0 µJ, measured"} <= {*metered[above]}
     assert {"490 µJ, measured", "330 µJ, measured"} <= {*metered[whole]}
     assert "estimate" not in " ".join(metered[above] + metered["energy-time-kem"])
@@ -70,7 +70,7 @@ def test_mean_power_is_given_above_idle_and_with_it(metered):
 
 
 def test_a_chosen_message_has_its_own_rankings_and_energy(metered):
-    assert metered.places("ranking-sig_level-1")[0] == "1. falcon512 · liboqs"
+    assert metered.places("ranking-sig_level-1")[0] == "1. Falcon-512 · liboqs"
     assert {"240 µs"} <= {*metered["ranking-sig_level-1"]}
     assert {"2.74 ms"} <= {*metered["ranking-sig_level-1_32-000-B"]}  # 9 × (232 + 72) µs.
     assert "4.59 mJ, measured" in metered["energy-ranking-sig_sign_32-000-B"]
@@ -82,16 +82,16 @@ def test_an_average_leaves_out_hybrids_and_gives_both_means(metered):
     # Level 3 has 100 µs, 148.5 µs, 24 ms and 940.06 ms.
     shown = metered["averages-kem_NIST-level"]
     assert {"level 3 · 4 algorithms", "mean 241 ms", "geom. 4.28 ms"} <= {*shown}
-    assert "mlkem · 1 algorithm" in metered["averages-kem_family"]
-    assert {"mlkem · 1 algorithm, measured", "mean 220 µJ"} <= {
+    assert "ML-KEM · 1 algorithm" in metered["averages-kem_family"]
+    assert {"ML-KEM · 1 algorithm, measured", "mean 220 µJ"} <= {
         *metered["energy-averages-kem_family"]
     }
 
 
 def test_the_heatmaps_keep_rsa_as_a_kem_apart_from_the_signature(metered):
     kem, sig = ({*metered[f"heatmap-{kind}"]} for kind in ("kem", "sig"))
-    assert {"rsa2048", "50.0 ms", "22.0 µs", "600 µs"} <= kem - {"60.0 ms", "700 µs"}
-    assert {"rsa2048", "60.0 ms", "700 µs", "33.0 µs"} <= sig
+    assert {"RSA-2048", "50.0 ms", "22.0 µs", "600 µs"} <= kem - {"60.0 ms", "700 µs"}
+    assert {"RSA-2048", "60.0 ms", "700 µs", "33.0 µs"} <= sig
     assert "50.0 ms" not in sig and "700 µs" not in kem
 
 
@@ -113,11 +113,11 @@ def test_every_export_of_a_chip_says_what_its_model_leaves_out(tmp_path):
         assert ("leaves out flash wait states" in about) == ("rp2040" in name), name
         assert "in doubt" not in about
     assert exports.places("ranking-kem_level-3_rp2040") == [
-        *("1. mlkem768 · pqclean", "2. kyber768 · pqclean", "3. hqc192 · pqclean (does not fit)")
+        *("1. ML-KEM-768 · pqclean", "2. Kyber768 · pqclean", "3. HQC-192 · pqclean (does not fit)")
     ]
     assert "20.0 kB" in exports["flash-sig_rp2040"]
     # The 200 calls have 197 rejections, and a try takes 50 ms.
-    assert "mldsa65: mean 0.98, most 9, in 200 calls" in exports["rejections_rp2040"]
+    assert "ML-DSA-65: mean 0.98, most 9, in 200 calls" in exports["rejections_rp2040"]
     (row,) = exports.report.devices[1].tables["rejections"]
     assert row["shares"][:3] == [0.5, 0.25, 0.125]
     assert (row["times_us"][-1], row["beyond"][-1], row["beyond"][0]) == (500_000, 1 / 200, 1)
@@ -127,10 +127,10 @@ def test_every_export_of_a_chip_says_what_its_model_leaves_out(tmp_path):
 def test_a_ratio_between_hosts_names_the_host_that_was_disturbed(tmp_path):
     operations = [row | {"disturbed": 1} for row in usual()["operations"][:8]]
     exports = Exports(add_chip(write_bench(tmp_path / "run", {"operations": operations})))
-    assert "mlkem768 · pqclean (disturbed on local)" in exports["hosts-kem_local_rp2040"]
+    assert "ML-KEM-768 · pqclean (disturbed on local)" in exports["hosts-kem_local_rp2040"]
     about = exports.figures["hosts-kem_local_rp2040"].spec["title"]["subtitle"]
     assert "Host local was disturbed: times are in doubt" in about
-    assert "mlkem768 · openssl (disturbed)" in exports["hosts-kem_rp2040_local"]
+    assert "ML-KEM-768 · openssl (disturbed)" in exports["hosts-kem_rp2040_local"]
 
 
 @pytest.mark.parametrize(

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from pqtls.analysis.model.algorithms import Algorithm
 from pqtls.analysis.model.bench import BenchHost
 from pqtls.analysis.report.device.advice import from_operations
 from pqtls.analysis.report.device.advice.charts import panels
@@ -21,11 +22,12 @@ def outside_tls(
     used = [(row["kind"], row["algorithm"]) for row in operations]
     used += [(kind, row[kind]) for row in suites for kind in KINDS]
     found = (names.find(kind, name) for kind, name in dict.fromkeys(used))
-    return [
-        (each.name + " as a KEM" * bool(each.kind == "kem" and names.find("sig", each.name)), why)
-        for each in found
-        if each and (why := each.unsupported)
-    ]
+    return [(_in_role(each, names), why) for each in found if each and (why := each.unsupported)]
+
+
+def _in_role(algorithm: Algorithm, names: Names) -> str:
+    also_signs = algorithm.kind == "kem" and bool(names.find("sig", algorithm.name))
+    return names.shown(algorithm.name) + " as a KEM" * also_signs
 
 
 def tables(

@@ -149,7 +149,8 @@ class Client:
                 with suppress(CannotPredict):
                     figures = played(each.replay.measured.script, cell[LAB_CPU], link, radio)
                     yield _times_us(figures) | {
-                        **{"name": cell["pair"], "handshake": variant_of(cell), "link": link.name},
+                        **about_halves(cell, self._names),
+                        **{"handshake": variant_of(cell), "link": link.name},
                         "host": f"libssl, the client of the run “{cell['run_label']}”",
                         **{"on_chip": False, "flags": cell["flags"]},
                         "radio_estimate_uj": figures["radio_uj"],
@@ -165,7 +166,7 @@ class Client:
         sent, received = ceil(cell["client_bytes"]), ceil(cell["server_bytes"])
         return {
             **about_halves(cell, self._names),
-            **{"name": cell["pair"], "label": cell["pair"], "handshake": variant_of(cell)},
+            **{"label": cell["pair_name"], "handshake": variant_of(cell)},
             **{"side": "client", "outcome": "ok", "digits": USUAL_DIGITS},
             **{"sent_bytes": sent, "received_bytes": received, "size_bytes": sent + received},
             **frame_counts(sent, received),
@@ -173,17 +174,19 @@ class Client:
 
     def _unpriced(self, cell: Cell, error: CannotPredict) -> Row:
         figures = ("time_us", "energy_uj", "radio_estimate_uj")
-        return self._about(cell) | state_of([]) | dict.fromkeys(figures) | {"unpriced": str(error)}
+        why = {"unpriced": self._names.within(str(error))}
+        return self._about(cell) | state_of([]) | dict.fromkeys(figures) | why
 
     def _priced(self, work: Computing, figures: Mapping[str, Any]) -> Row:
         cell, state = dict(work.cell), state_of([dict(row) for _, row in work.steps])
-        kept = ("flash_bytes", "least_flash_bytes", "misfit", "fit_doubt", "ram_peak_at", "notes")
+        kept = ("flash_bytes", "least_flash_bytes", "misfit", "fit_doubt", "notes")
         return {
             **self._about(cell),
             **state,
             **_times_us(figures),
             **{name: figures.get(name) for name in kept},
-            "label": cell["pair"] + doubts(state, with_calls=False),
+            "ram_peak_at": (at := figures.get("ram_peak_at")) and self._names.within(at),
+            "label": cell["pair_name"] + doubts(state, with_calls=False),
             **{"tail_basis": "summed", "tail_sure": work.sure_tail},
             **{"memory_bytes": figures.get("ram_bytes"), "mean_us": work.total("mean_us")},
             **{"energy_uj": figures["computing_uj"], "radio_estimate_uj": figures["radio_uj"]},

@@ -10,6 +10,7 @@ from collections.abc import Iterator, Sequence
 
 from pqtls.analysis.model.axes import DEFAULTS
 from pqtls.analysis.model.bench import BenchHost
+from pqtls.analysis.model.published_names import published
 from pqtls.analysis.predict.device.operations import Call, by_call, tail_of
 from pqtls.analysis.predict.device.radio import frame_counts
 from pqtls.analysis.predict.device.steps import client_sig_of, issuers_of
@@ -111,7 +112,7 @@ class _Prices:
     def adjusted(self, plain: Row, calls: Counter[Call]) -> Row:
         """The figures of `plain` after `calls`. Raises `CannotPredict`."""
         counts = {call: count for call, count in calls.items() if call not in self._free}
-        if lacking := [call.algorithm for call in counts if call not in self._rows]:
+        if lacking := [published(call.algorithm) for call in counts if call not in self._rows]:
             raise CannotPredict(f"the bench did not time the operations of {lacking[0]}")
         parts = [(plain, 1), *((self._rows[call], count) for call, count in counts.items())]
         found = summed_time(parts)
@@ -185,5 +186,5 @@ def priced(
                 yield row | _tail([(row, 1)]) | _frames(row) | {"handshake": name}
             continue
         for row in sound(handshakes):
-            if found := cells.get((name, row["name"])):
+            if found := cells.get((name, row["ids"])):
                 yield _priced(row, found, prices, host.radio_uj_per_byte) | {"handshake": name}

@@ -46,8 +46,8 @@ def _about(kind: str, name: str, names: Names) -> Row:
     status = found and names.catalogue.status_of_half(found)
     return names.about(kind, name) | {
         "standard": bool(found and is_standard(found)),
-        **{word: [name] * (status == word) for word in ("classical", "superseded")},
-        "caveats": [(name, found.caveat)] if found and found.caveat else [],
+        **{word: [names.shown(name)] * (status == word) for word in ("classical", "superseded")},
+        "caveats": [(names.shown(name), found.caveat)] if found and found.caveat else [],
     }
 
 

@@ -1,6 +1,6 @@
 """An anomaly, and the host's figures in which one is looked for."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -47,8 +47,10 @@ class Search(NamedTuple):
 class HostFigures:
     """A host's operations at the usual message. A row has its `margin` and its flags."""
 
-    def __init__(self, bench: Bench, host: BenchHost, label: str = "") -> None:
-        self.host, self.label, self.names = host, label or host.name, Names(bench.catalogue)
+    def __init__(
+        self, bench: Bench, host: BenchHost, label: str = "", shown: Callable[[str], str] = str
+    ) -> None:
+        self.host, self.label, self.names = host, label or host.name, Names(bench.catalogue, shown)
         self.pairing = Pairing(bench.turns, host.name)
         self.turns = bench.turns[bench.turns["host"] == host.name]
         self.rows = [

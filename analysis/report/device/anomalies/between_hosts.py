@@ -74,8 +74,8 @@ def _named(
         f"{own.name(here)}'s {here['operation']} takes {median_text(here)} on {own.label} "
         f"({here['code']}) and {median_text(there)} on {other.label} ({there['code']}), a ratio of "
         f"{times(twins.factor)}. Its family's is {times(middle.factor)}, that of "
-        f"{middle.here['algorithm']}. The two ratios are {times(max(factor, 1 / factor))} apart, "
-        f"{at_least(least)}."
+        f"{own.names.shown(middle.here['algorithm'])}. The two ratios are "
+        f"{times(max(factor, 1 / factor))} apart, {at_least(least)}."
     )
     return anomaly(HOSTS, (*twins, *middle), other.label, factor, text)
 

@@ -76,10 +76,11 @@ def _named(figures: HostFigures, order: Order, factor: float, least: float) -> A
             f"code takes {how}. {calls}"
         )
         return anomaly(CODE, (cheap, costly), PORTABLE, factor, text)
+    higher, lower = (figures.names.shown(row["algorithm"]) for row in (costly, cheap))
     text = (
         f"With {cheap['code']}, {cheap['operation']} takes {median_text(costly)} for "
-        f"{costly['algorithm']} (level {costly['level']}), but {median_text(cheap)} for "
-        f"{cheap['algorithm']} (level {cheap['level']}). The lower level takes {how}. {calls}"
+        f"{higher} (level {costly['level']}), but {median_text(cheap)} for "
+        f"{lower} (level {cheap['level']}). The lower level takes {how}. {calls}"
     )
     return anomaly(LEVEL, (costly, cheap), cheap["algorithm"], factor, text)
 

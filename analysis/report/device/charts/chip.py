@@ -3,9 +3,9 @@
 from pqtls.analysis.report.charts.bars import TICKS, heading, rows
 from pqtls.analysis.report.charts.chart import frame
 from pqtls.analysis.report.charts.plots import COLOURS, HEIGHT, legend_below
-from pqtls.analysis.report.charts.style import BLUE, GREEN, INK, ORANGE, PINK, RED
+from pqtls.analysis.report.charts.style import ALARM, BLUE, GREEN, INK, ORANGE, PINK
 from pqtls.analysis.report.charts.vega import Spec, calculate, expr, layer, name, number, where
-from pqtls.analysis.report.device.charts.parts import BYTES, CALLS, TIME, TIPS, logarithmic, scaled
+from pqtls.analysis.report.device.charts.parts import CALLS, TIME, TIPS, logarithmic
 from pqtls.analysis.report.device.charts.rows import BAR, BELOW, CODE, coloured, in_margin
 
 RAM_PARTS = {
@@ -17,25 +17,33 @@ RAM_PARTS = {
 
 
 def _bytes(field: str, title: str) -> Spec:
-    axis = TICKS | {"labelExpr": scaled("datum.value", BYTES, ",~r"), "grid": False}
-    return number(field, title=title, axis=axis, scale={"nice": False})
+    """The field is in the unit in which the chip's size was given."""
+    unit = "(unit[0] == 1024 ? ' KiB' : ' kB')"
+    words = f"'{title}, of the chip\\'s ' + format(limit[0], ',') + {unit}"
+    axis = {"labelExpr": f"datum.label + {unit}", "title": expr(words)}
+    return number(field, axis=TICKS | axis, scale={"nice": False})
 
 
 def _against_room(bars: Spec) -> Spec:
     """The room is a mark in each row, because a line would cross the labels."""
     limit = {"color": INK, "thickness": 2, "size": 18, "yOffset": BELOW, "orient": "vertical"}
     room = number("room_bytes", title="the chip's bytes", format=",")
-    too_much = in_margin("datum.verdict", where("datum.over"), dy=BELOW + 6)
-    too_much["mark"] |= {"color": RED, "fontWeight": "bold"}
+    too_much = in_margin("datum.verdict", where("datum.over"), dy=BELOW + 8)
+    too_much["mark"] |= {"color": ALARM, "fontWeight": "bold"}
     return frame(
         "room - 120",
         {"step": 40},
         bars,
-        layer("tick", limit, x=number("room_bytes"), tooltip=[room]),
+        layer("tick", limit, x=number("limit"), tooltip=[room]),
         heading("datum.label"),
-        in_margin("datum.text", dy=BELOW - 6),
-        in_margin("'fits, ' + datum.verdict", where("!datum.over"), dy=BELOW + 6),
+        in_margin("datum.text", dy=BELOW - 4),
+        in_margin("'fits, ' + datum.verdict", where("!datum.over"), dy=BELOW + 8),
         too_much,
+        transform=[
+            *calculate(limit="datum.room_bytes / datum.unit_bytes"),
+            {"extent": "limit", "param": "limit"},
+            {"extent": "unit_bytes", "param": "unit"},
+        ],
         encoding=rows("order", "label"),
     )
 
@@ -48,7 +56,8 @@ def ram() -> Spec:
         *calculate(**{part: f"datum.{field}" for part, (field, _) in RAM_PARTS.items()}),
         {"fold": list(RAM_PARTS), "as": ["part", "amount"]},
         *calculate(place=f"indexof({list(RAM_PARTS)}, datum.part)"),
-        x=_bytes("amount", "RAM"),
+        *calculate(used="datum.amount / datum.unit_bytes"),
+        x=_bytes("used", "RAM"),
         color=coloured("part", colours, "room < 420 ? 2 : 4"),
         order={"field": "place", "type": "ordinal"},
         tooltip=[TIPS[0], name("part"), number("amount", title="bytes", format=",")],
@@ -57,9 +66,9 @@ def ram() -> Spec:
 
 
 def flash() -> Spec:
-    x = _bytes("used_bytes", "Flash")
+    x, used = _bytes("used", "Flash"), calculate(used="datum.used_bytes / datum.unit_bytes")
     tips = [TIPS[0], number("used_bytes", title="bytes", format=","), CODE]
-    return _against_room(layer("bar", BAR | {"color": BLUE}, x=x, tooltip=tips))
+    return _against_room(layer("bar", BAR | {"color": BLUE}, *used, x=x, tooltip=tips))
 
 
 def _lines(label: str, flattened: dict[str, str], style: Spec, **encoding: object) -> Spec:
@@ -96,5 +105,5 @@ def rejections() -> Spec:
         {"point": {"size": 25}},
         x=number("count", title="Rejections before the signature", axis=whole),
         y=number("share", title="Share of the calls", axis={"format": ".0%", "tickCount": 5}),
-        tooltip=[name("algorithm"), number("count"), number("share", format=".1%"), CALLS],
+        tooltip=[name("name"), number("count"), number("share", format=".1%"), CALLS],
     )

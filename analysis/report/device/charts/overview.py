@@ -6,10 +6,11 @@ from pqtls.analysis.report.charts.bars import TICKS, heading, rows
 from pqtls.analysis.report.charts.chart import first_of, frame
 from pqtls.analysis.report.charts.heatmaps import RAMP
 from pqtls.analysis.report.charts.plots import HEIGHT
-from pqtls.analysis.report.charts.style import BLUE, GREY, INK, ORANGE, SKY
+from pqtls.analysis.report.charts.style import BLUE, GREY, INK, ORANGE, SKY, WHOLE
 from pqtls.analysis.report.charts.vega import Spec, calculate, expr, layer, name, number, where
+from pqtls.analysis.report.charts.wrapping import axis_labels
 from pqtls.analysis.report.device.charts.parts import CALLS, ENERGY, TIME, TIPS, logarithmic, scaled
-from pqtls.analysis.report.device.charts.plots import outlined
+from pqtls.analysis.report.device.charts.plots import FAMILY_COLUMNS, outlined
 from pqtls.analysis.report.device.charts.rows import (
     BAR,
     CODE,
@@ -39,8 +40,8 @@ def heatmap() -> Spec:
     dark = f"log(datum.time_us / times[0]) > 0.62 * log({top} / times[0])"
     axis = {"domain": False, "ticks": False, "labelPadding": 5, "labelColor": INK, "title": None}
     return frame(
-        "clamp(room - 20 - 6.2 * longest[1], 165, 330)",
-        {"step": 24},
+        "clamp(room - 20 - 6.4 * longest[1], 165, 330)",
+        {"step": 27},
         layer(
             "rect",
             {"stroke": "white", "strokeWidth": 2},
@@ -49,7 +50,7 @@ def heatmap() -> Spec:
         ),
         layer(
             "text",
-            {"fontSize": 11, "color": expr(f"{dark} ? 'white' : '{INK}'")},
+            {"fontSize": 11, "color": expr(f"{dark} ? '#fff' : '#000'")},
             text=name("text"),
         ),
         transform=[
@@ -63,7 +64,9 @@ def heatmap() -> Spec:
                 sort={"field": "column", "op": "min"},
                 axis=axis | {"orient": "top", "labelAngle": 0},
             ),
-            "y": name("name", sort={"field": "order", "op": "min"}, axis=axis),
+            "y": name(
+                "name", sort={"field": "order", "op": "min"}, axis=axis | axis_labels("room - 185")
+            ),
         },
     )
 
@@ -135,13 +138,13 @@ def energy_and_time() -> Spec:
             x=logarithmic("mean_us", "Mean time (logarithmic)", TIME),
             y=logarithmic("energy_uj", "Energy (logarithmic)", ENERGY, "y"),
             tooltip=[*tips, name("time"), CALLS],
-            **outlined("family", "floor((room - 80) / 80)"),
+            **outlined("family_name", FAMILY_COLUMNS),
         ),
     )
 
 
 def power() -> Spec:
-    colour = coloured("part", {"Above idle": BLUE, "With idle power": "#d5dae1"}, "2")
+    colour = coloured("part", {"Above idle": BLUE, "With idle power": WHOLE}, "2")
     title = "Mean power, W (measured)"
 
     def bar(field: str, part: str) -> Spec:

@@ -10,6 +10,7 @@ from pqtls.analysis.report.device.rankings import INNER
 MEDIAN = logarithmic("time_us", "Median time (logarithmic)", TIME, "y")
 SOLID = {"symbolOpacity": 1, "symbolStrokeWidth": 0}
 MARKER = {"filled": True, "size": 50, "opacity": 0.85} | HOLLOW
+FAMILY_COLUMNS = "floor((room - 80) / 105)"
 
 SIDE = "clamp(room - 190, 140, 280)"
 PLANE = {"axis": None, "scale": {"domain": [-1, 1], "nice": False}}
@@ -29,19 +30,19 @@ def _scatter(title: str, looks: Spec) -> Spec:
 
 
 def size_and_time(sent: str) -> Spec:
-    looks = outlined("family", "floor((room - 80) / 80)")
+    looks = outlined("family_name", FAMILY_COLUMNS)
     return _scatter(f"Public key + {sent} (logarithmic)", looks)
 
 
 def suites() -> Spec:
-    looks = outlined("kem_family", "floor((room - 80) / 80)", "The KEM's family")
+    looks = outlined("kem_family_name", FAMILY_COLUMNS, "The KEM's family")
     return _scatter("Not TLS. Bytes, both ways (logarithmic)", looks)
 
 
 def by_message() -> Spec:
-    tips = [name("algorithm"), name("code"), name("operation"), TIPS[1], CALLS]
+    tips = [name("name"), name("code"), name("operation"), TIPS[1], CALLS]
     tips.append(number("message_bytes", title="message bytes", format=","))
-    looks = outlined("algorithm", "room < 480 ? 1 : 3")
+    looks = outlined("name", "room < 480 ? 1 : 2")
     stroke = looks["stroke"] | {"legend": None}
     return frame(
         "room - 80",
@@ -95,9 +96,9 @@ def radar() -> Spec:
             {"filled": True, "size": 50, "opacity": 1},
             *_at("datum.radius"),
             **series("label", legend),
-            tooltip=[name("algorithm"), name("spoke", title="axis"), name("text", title="figure")],
+            tooltip=[name("name"), name("spoke", title="axis"), name("text", title="figure")],
         ),
         _caption("datum.spoke", 0, {}),
-        _caption("datum.span", 1, {"fontSize": 10, "color": MUTED}),
+        _caption("datum.span", 1, {"fontSize": 11, "color": MUTED}),
         encoding={"x": number("across", **PLANE), "y": number("up", **PLANE)},
     )

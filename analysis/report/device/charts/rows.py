@@ -8,7 +8,20 @@ from collections.abc import Mapping, Sequence
 
 from pqtls.analysis.report.charts.bars import TICKS, heading, rows
 from pqtls.analysis.report.charts.chart import first_of, frame, markers, whiskers
-from pqtls.analysis.report.charts.style import BLUE, GREEN, GREY, INK, MUTED, ORANGE, PINK, RED, SKY
+from pqtls.analysis.report.charts.style import (
+    BLUE,
+    GREEN,
+    GREY,
+    INK,
+    MUTED,
+    ORANGE,
+    PINK,
+    PURPLE,
+    RED,
+    SKY,
+    WHOLE,
+)
+from pqtls.analysis.report.charts.style import TRACK as TRACK_COLOUR
 from pqtls.analysis.report.charts.vega import Spec, calculate, expr, layer, name, number, where
 from pqtls.analysis.report.device.charts.parts import (
     BYTES,
@@ -24,7 +37,7 @@ from pqtls.analysis.store.bench_results import MEASURED
 
 STEP = {"step": 36}
 BELOW = 7  # Pixels from a row's middle to its marks. Its label stands above them.
-TRACK = {"height": 14, "yOffset": BELOW, "color": "#f1f4f7", "x2": expr("width")}
+TRACK = {"height": 14, "yOffset": BELOW, "color": TRACK_COLOUR, "x2": expr("width")}
 DOT = {"size": 70, "opacity": 1, "filled": True, "yOffset": BELOW}
 CODE = name("code")
 LEVELS = {
@@ -47,7 +60,7 @@ BAR = {"height": 14, "yOffset": BELOW}
 PERCENT = TICKS | {"format": ".0%"}
 PARTS = {
     **{"hashing": BLUE, "AES": SKY, "NTT": GREEN, "FFT": "#9adbc2", "sampling": ORANGE},
-    **{"arithmetic": PINK, "coding": RED, "packing": "#6a3d7c", "memory": "#f8e3ae", "other": GREY},
+    **{"arithmetic": PINK, "coding": RED, "packing": PURPLE, "memory": "#f8e3ae", "other": GREY},
 }
 
 
@@ -127,7 +140,8 @@ def families() -> Spec:
             **looks,
         ),
         heading(
-            f"datum.family + ' · ' + {least} + (datum.most > datum.least ? ' to ' + {most} : '')",
+            f"datum.family_name + ' · ' + {least}"
+            f" + (datum.most > datum.least ? ' to ' + {most} : '')",
             *first_of("family"),
         ),
         transform=[{"joinaggregate": ends, "groupby": ["family"]}],
@@ -152,8 +166,6 @@ def memory() -> Spec:
 def signing() -> Spec:
     strip = "(datum.operation == 'sign' ? 0 : 15)"
     style = {"filled": True, "size": 14, "opacity": 0.7, "yOffset": expr("datum.jitter")}
-    label = heading("datum.label", *first_of("label"))
-    label["mark"]["dy"] = -16
     median = {"color": GREY, "thickness": 1, "size": 13, "orient": "vertical"}
     return frame(
         "room - 125",
@@ -170,7 +182,7 @@ def signing() -> Spec:
             tooltip=[TIPS[0], name("operation"), number("ratio"), CALLS, CODE, name("flags")],
             **legend_of("operation", {"sign": (BLUE, "circle"), "verify": (ORANGE, "square")}),
         ),
-        label,
+        heading("datum.label", *first_of("label"), dy=-16),
         in_margin("datum.text", dy=expr(strip)),
         encoding=rows("prominence", "label"),
     )
@@ -266,7 +278,7 @@ def profile() -> Spec:
 
 def primitives() -> Spec:
     """The primitives were timed by themselves, so their sum may pass the handshake's end."""
-    colours = {"Handshake": "#d5dae1", "KEM": BLUE, "Signatures": ORANGE}
+    colours = {"Handshake": WHOLE, "KEM": BLUE, "Signatures": ORANGE}
     colour = coloured("part", colours, "3")
     title = "Share of the handshake's median"
     return frame(

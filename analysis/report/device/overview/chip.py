@@ -9,18 +9,26 @@ from pqtls.analysis.model.bench import Chip
 from pqtls.analysis.report.cells import grouped
 from pqtls.analysis.report.device.costs import MEASURES, at_smallest_message
 from pqtls.analysis.report.device.names import Names
-from pqtls.analysis.report.device.rows import Row, amount, duration, state_of
+from pqtls.analysis.report.device.rows import Row, amount, duration, state_of, three_digits
 
 ALL = "all"
 MAX_STEPS = 200
+KIB = 1024
+
+
+def _in_kib(size_bytes: float) -> str:
+    return amount(size_bytes) if size_bytes < 1000 else f"{three_digits(size_bytes / KIB)} KiB"
 
 
 def _against(used_bytes: float, room_bytes: int) -> Row:
-    over = used_bytes - room_bytes
-    rest = f"{amount(over)} too much" if over > 0 else f"{100 * used_bytes / room_bytes:.3g} %"
+    """In KiB if the chip's size is a whole number of them, as a data sheet gives it."""
+    binary, over = room_bytes % KIB == 0 and room_bytes % 1000 != 0, used_bytes - room_bytes
+    shown = _in_kib if binary else amount
+    rest = f"{shown(over)} too much" if over > 0 else f"{100 * used_bytes / room_bytes:.3g} %"
     return {
         **{"used_bytes": used_bytes, "room_bytes": room_bytes, "over": over > 0},
-        **{"text": amount(used_bytes), "verdict": rest, "order": used_bytes},
+        **{"text": shown(used_bytes), "verdict": rest, "order": used_bytes},
+        "unit_bytes": KIB if binary else 1000,
     }
 
 
@@ -30,7 +38,7 @@ def _operations(operations: Sequence[Row], names: Names) -> Iterator[Row]:
         row
         | names.about(row["kind"], row["algorithm"])
         | state_of([row])
-        | {"label": f"{row['algorithm']} · {row['implementation']}"}
+        | {"label": f"{names.shown(row['algorithm'])} · {row['implementation']}"}
         for row in at_smallest_message(operations)
         if row["kind"] in MEASURES and row["ram_bytes"]
     ]
@@ -71,15 +79,16 @@ def rejections(operations: Sequence[Row], samples: pd.DataFrame, names: Names) -
         ranks = np.unique(np.geomspace(1, n, MAX_STEPS).round().astype(int))[::-1]
         figures = {"mean": row["mean_us"], "p99": row["p99_us"], "most": row["max_us"]}
         tail = ", ".join(f"{word} {duration(us)}" for word, us in figures.items() if us)
+        name = names.shown(row["algorithm"])
         yield (
             names.about(row["kind"], row["algorithm"])
             | state_of([row])
             | {
                 "n": n,
-                "tail": f"{row['algorithm']}: {tail}",
+                "tail": f"{name}: {tail}",
                 "times_us": times_us[n - ranks].round(1).tolist(),
                 "beyond": (ranks / n).round(6).tolist(),
-                "tries": f"{row['algorithm']}: mean {row['rejections_mean']:.2f}, most "
+                "tries": f"{name}: mean {row['rejections_mean']:.2f}, most "
                 f"{row['rejections_max']:.0f}, in {n:,} calls",
                 "counts": list(range(len(counts))),
                 "shares": (counts / n).round(6).tolist(),

@@ -24,5 +24,5 @@ def members(points: Sequence[Row]) -> Iterator[Row]:
     """Each algorithm in its level and in its family. A hybrid would count its half again."""
     for field, title in GROUPINGS.items():
         for point in (each for each in points if each["status"] != "hybrid"):
-            group = group_name(field, point[field]) if field == "level" else point[field]
+            group = group_name(field, point[field]) if field == "level" else point["family_name"]
             yield point | {"by": title, "group": group}

@@ -109,6 +109,6 @@ class Measured:
         rows = at_message(both, SUITE_MESSAGE_BYTES)
         codes = (row[key] for row in rows for key in ("kem_implementation", "sig_implementation"))
         about = about_pair(self._names.catalogue, kem, sig)
-        about |= {"kind": SUITE, "name": f"{kem} + {sig} + {aead}"}
+        about |= {"kind": SUITE} | self._names.together(kem, sig, aead)
         about["code"] = " and ".join(dict.fromkeys(filter(None, codes)))
         return _figure(about, SUITE, theirs[statistic], rows, read)

@@ -89,8 +89,7 @@ function fleetInput(label, name, scale, limits) {
 
 function capacityFigure(name, rows) {
   const chart = report.capacity_charts[name];
-  const heading = [chart.title, ...loadView().about];
-  return figure(name, rows, { chart, heading, caption: name !== "capacity" && chart.title });
+  return figure(name, rows, { chart, caption: name !== "capacity" && chart.title });
 }
 
 function showRates() {

@@ -1,6 +1,7 @@
 // The charts of a host, each with its menus (see device/panels.py).
 
-const MAX_LINE = 90;
+// These tables also draw on the report's runs, or on its other benches.
+const SHARED_TABLES = ["hosts", "primitives", "priced", "linked"];
 const panelStates = Object.fromEntries(
   Object.keys(report.panels).map((name) => [name, { chosen: {}, whole: false }]));
 
@@ -11,19 +12,22 @@ const panelTakes = (panel, row) =>
 
 // Each menu narrows the rows for the next. A choice that is not on offer gives way to the default.
 function narrowed(panel, own, pool, redraw) {
-  const [menus, words] = [[], []];
+  const [menus, words, rules] = [[], [], []];
   for (const [field, label] of Object.entries(panel.menus)) {
     const values = distinct(pool, field);
-    const value = [own.chosen[field], ...panel.defaults, values[0]].find((v) => values.includes(v));
+    const usual = [...panel.defaults, values[0]].find((each) => values.includes(each));
+    const value = values.includes(own.chosen[field]) ? own.chosen[field] : usual;
+    if (value !== usual) rules.push(`${label.toLowerCase()}=${value}`);
+    const options = groupedBy(pool, (row) => row[field]).map(([each, [row]]) => [each, row[`${field}_name`] ?? each]);
     pool = pool.filter((row) => row[field] === value);
     if (values.length === 1 && report.optional_menus.includes(field)) continue;
-    words.push(`${label}: ${value}`);
-    menus.push(menu(label, field, values.map((each) => [each, each]), value, (chosen) => {
+    words.push(`${label}: ${new Map(options).get(value)}`);
+    menus.push(menu(label, field, options, value, (chosen) => {
       own.chosen[field] = chosen;
       redraw(`[name=${field}]`);
     }));
   }
-  return { pool, menus, words: words.join("; ") };
+  return { pool, menus, words: words.join("; "), rules };
 }
 
 // The same words as Panel.remark.
@@ -33,7 +37,21 @@ function panelRemark(panel, rows) {
   return [own, more, (panel.section === "energy" || more) && assumptions()].filter(Boolean).join(" ");
 }
 
-const inLines = (text) => text.match(new RegExp(`\\S.{0,${MAX_LINE}}(?=\\s|$)`, "g")) ?? [];
+// testbed/cli/charts/device.py reads these rules.
+function panelCommand(name, panel, menuRules, whole) {
+  const { run, name: host } = bench.device;
+  const folders = SHARED_TABLES.includes(panel.table) ? everyFolder() : [run];
+  const rivals = report.devices.filter((each) => each !== bench.device && folders.includes(each.run))
+    .map((each) => ({ run: each.run, host: each.name }));
+  const typed = Object.entries(bench.typed).filter(([, value]) => value != null);
+  const ofKind = bench.tables[panel.table].filter((row) => !panel.kind || row.kind === panel.kind);
+  const rules = [
+    ...axisRules({ run, host }, rivals, ["host", "run"]), ...menuRules, ...filterRules(ofKind),
+    ...(panel.section.endsWith("energy") || panel.estimate_note ? typed.map((rule) => rule.join("=")) : []),
+    ...(whole ? ["rows=all"] : []),
+  ];
+  return { name, folders, rules };
+}
 
 function panelFigure(name) {
   const [panel, own] = [report.panels[name], panelStates[name]];
@@ -44,7 +62,7 @@ function panelFigure(name) {
     node.replaceWith(fresh);
     fresh.querySelector(focused)?.focus({ preventScroll: true });
   };
-  const { pool, menus, words } = narrowed(panel, own, all, redraw);
+  const { pool, menus, words, rules } = narrowed(panel, own, all, redraw);
   const { limit, unit, title } = panel.chart;
   const units = distinct(pool, unit).length;
   const some = limit && units > limit && !own.whole && `${limit} of ${counted(units, panel.noun)}.`;
@@ -57,15 +75,15 @@ function panelFigure(name) {
     : "Filter to see others.");
   const remark = panelRemark(panel, pool);
   const modelled = bench.device.is_chip || pool.some((row) => row.modelled);
-  const heading = [title, `Host ${bench.device.label}: ${bench.device.machine}`, words, ...inLines(remark), some];
+  const about = [`Host ${bench.device.label}: ${bench.device.machine}`, words, remark, modelled && report.modelled];
   // A chip's figures carry what its model leaves out, in place of the doubt that QEMU's times get.
   const rows = pool.map((row) => (row.modelled ?? bench.device.is_chip ? { ...row, emulated: false } : row));
   const mark = modelled && element("span", { class: "emulated", title: report.modelled }, "emulated");
   const node = figure(name, rows, {
-    chart: own.whole ? { ...panel.chart, limit: null } : panel.chart,
+    chart: { ...panel.chart, noun: panel.noun, limit: own.whole ? null : limit },
     caption: [element("b", {}, title, mark), menus],
     remark: [remark, " ", some || null, " ", rest || null],
-    heading: [...heading, ...(modelled ? inLines(report.modelled) : [])],
+    origin: { about, command: () => panelCommand(name, panel, rules, own.whole && units > limit) },
   });
   return node;
 }
@@ -77,13 +95,4 @@ function showSection(section) {
   section.querySelector(".panels")?.remove();
   section.append(element("div", { class: "panels" }, figures));
   section.hidden = !figures.length;
-}
-
-// Charts are drawn one at a time in the order of asking, so those nearest the reader come first.
-function showPanels() {
-  const distance = (section) => Math.abs(section.getBoundingClientRect().top);
-  const sections = [...document.querySelectorAll("[data-panels]")];
-  sections.map((section) => [distance(section), section])
-    .sort(([a], [b]) => a - b)
-    .forEach(([, section]) => showSection(section));
 }

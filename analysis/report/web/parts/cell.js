@@ -51,7 +51,7 @@ function ladderPanels(cell, heading = "h3") {
   later(async () => {
     const ladders = await laddersOf(cell);
     const figures = ladders.map((ladder) =>
-      figure("ladder", ladder.rungs, { caption: ladder.title, remark: sentence(ladder.why) }));
+      figure("ladder", ladder.rungs, { cell, which: ladder.which, caption: ladder.title, remark: sentence(ladder.why) }));
     panels.append(...figures.filter(Boolean));
     if (!ladders.length) {
       panels.append(note("None: no attempt was timed, or the run's evidence lacks its ladders."));

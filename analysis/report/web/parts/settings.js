@@ -22,10 +22,7 @@ function settingsRow(cell, times) {
 }
 
 function showSettings() {
-  const { peers } = currentView();
-  const passing = new Set(shownCells().map((cell) => cell.pair));
-  const pool = cells.filter((cell) =>
-    cell.family != null && report.views[cell.view].peers === peers && passing.has(cell.pair));
+  const pool = poolOf("family");
   const families = new Set(distinct(rowsFor(chartsOf().settings, pool).rows, "family"));
   const rows = pool.filter((cell) => families.has(cell.family)).sort((a, b) =>
     a.family - b.family || (b.key === b.family) - (a.key === a.family));

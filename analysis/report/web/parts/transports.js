@@ -51,7 +51,7 @@ function showTransports(shown) {
   $("#transports .until").textContent = report.time_ends[currentView().time];
   $("#transports .chosen").textContent = report.views[twins[0][1].view].quic_settings;
   $("#transports > div").replaceChildren(...[
-    figure("transports", twins.flat()),
+    figure("transports", poolOf("transports")),
     plainTable(["KEM × signature", ">TCP", ">QUIC", "QUIC against TCP", "Why"], body),
   ].filter(Boolean));
 }

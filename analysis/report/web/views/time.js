@@ -9,9 +9,7 @@ function showSweeps() {
   const ofRun = (sweep) => report.views[Object.keys(sweep.steps)[0]].run === currentView().run;
   const through = report.sweeps.filter((sweep) => state.view in sweep.steps);
   const figures = (through.length ? through : report.sweeps.filter(ofRun)).flatMap((sweep) => {
-    const pool = cells
-      .filter((cell) => cell.view in sweep.steps && passes(cell))
-      .map((cell) => Object.assign(new Cell(cell.row), { step: sweep.steps[cell.view] }));
+    const pool = poolOf("sweep", sweep);
     const charts = chartsOf(report.views[Object.keys(sweep.steps)[0]]);
     return [`${sweep.parameter}-median`, `${sweep.parameter}-p95`].map((name) =>
       figure(name, pool, { chart: charts[name], caption: charts[name].title, remark: `With ${sweep.held}.` }));
@@ -34,8 +32,7 @@ function showTime() {
   showChart("distributions", shown);
   showSettings();
   showTransfer(shown);
-  const twins = new Set(distinct(shown, "twin"));
-  showChart("runs", cells.filter((cell) => twins.has(cell.twin)));
+  showChart("runs", poolOf("twins"));
   showTable();
 }
 

@@ -1,0 +1,1 @@
+"""Which rows `pqtls plot --chart` draws: the page's menus and filters, as `--where` rules."""
