@@ -241,7 +241,7 @@ def _merged(runs: Sequence[Run], names: Mapping[Path, str]) -> pd.DataFrame:
     return table
 
 
-def _about_the_set(runs: Sequence[Run]) -> Iterator[str]:
+def about_the_set(runs: Sequence[Run]) -> Iterator[str]:
     for shards in (whole for whole in whole_runs(runs) if whole[0].manifest.shard):
         total = shards[0].manifest.shards
         present = {run.manifest.shard for run in shards}
@@ -267,7 +267,7 @@ def _lacks_headers(run: Run) -> bool:
 
 def run_warnings(runs: Sequence[Run]) -> list[str]:
     """Those about whole runs. Each cell's own are in its row of the summary."""
-    found = list(_about_the_set(runs))
+    found = list(about_the_set(runs))
     labels = run_labels(run.folder for run in runs)
     for run in runs:
         label = labels[run.folder]  # Not the path: warnings go into the report.

@@ -9,10 +9,10 @@ from pqtls.analysis.report.charts.vega import Spec
 from pqtls.analysis.report.paper.picture import KINDS, picture
 from pqtls.analysis.store import run_folder
 from pqtls.testbed.console import say, warn
-from pqtls.testbed.scenario.values.text import shown
+from pqtls.testbed.scenario.values.text import at, shown
 
 NAMED_WIDTHS_MM = {"single": 85.0, "double": 178.0}
-MIN_WIDTH_MM, MAX_WIDTH_MM = 50, 500
+MIN_WIDTH_MM, MAX_MM = 50, 500
 # A point is TeX's, as `\the\columnwidth` prints it.
 _MM_PER_UNIT = {"mm": 1, "cm": 10, "in": 25.4, "pt": 25.4 / 72.27}
 _OF_A_RUN = (
@@ -21,18 +21,18 @@ _OF_A_RUN = (
 )
 
 
-def read_width_mm(text: str) -> float:
-    if named := NAMED_WIDTHS_MM.get(text.lower()):
-        return named
+def read_length_mm(text: str, least_mm: float) -> float:
     if not (found := re.fullmatch(r"([0-9]+(?:\.[0-9]+)?) ?(mm|cm|in|pt)", text.lower().strip())):
-        raise PqtlsError(
-            f"--width takes single, double, or a length such as 120mm, 7in or 252pt, not "
-            f"{shown(text)}."
-        )
-    width_mm = float(found[1]) * _MM_PER_UNIT[found[2]]
-    if not MIN_WIDTH_MM <= width_mm <= MAX_WIDTH_MM:
-        raise PqtlsError(f"--width must be from {MIN_WIDTH_MM} to {MAX_WIDTH_MM} mm, not {text}.")
-    return width_mm
+        raise PqtlsError(f"{shown(text)} is no length. Write one such as 120mm, 7in or 252pt.")
+    length_mm = float(found[1]) * _MM_PER_UNIT[found[2]]
+    if not least_mm <= length_mm <= MAX_MM:
+        raise PqtlsError(f"It must be from {least_mm} to {MAX_MM} mm, not {shown(text)}.")
+    return length_mm
+
+
+def read_width_mm(text: str) -> float:
+    with at("--width"):
+        return NAMED_WIDTHS_MM.get(text.lower()) or read_length_mm(text, MIN_WIDTH_MM)
 
 
 def checked_kind(out: Path, kinds: Sequence[str], sources: Sequence[Path] = ()) -> str:

@@ -10,24 +10,21 @@ from typing import Any
 
 from pqtls.analysis.errors import PqtlsError
 from pqtls.analysis.model.algorithms import Catalogue
-from pqtls.analysis.report.paper.names import RATES, Row, label, ordered, typed
+from pqtls.analysis.report.paper.names import (
+    MAX_LISTED,
+    RATES,
+    label,
+    listed,
+    typed,
+    value_of,
+    values_in,
+)
+from pqtls.analysis.report.paper.quantities import Row
 from pqtls.analysis.tables.rules import ORDERS, Unit, unit_of
 from pqtls.testbed.console import warn
 from pqtls.testbed.scenario.values import units
 from pqtls.testbed.scenario.values.rules import Parts, read_values, split_rules
 from pqtls.testbed.scenario.values.text import at, fold, is_none, nearest, shown
-
-MAX_LISTED = 12
-
-
-def listed(values: Sequence[Any]) -> str:
-    texts = [typed(value) for value in values[:MAX_LISTED]]
-    more = f" and {len(values) - MAX_LISTED:,} more" * (len(values) > MAX_LISTED)
-    return ("; " if any("," in text for text in texts) else ", ").join(texts) + more
-
-
-def _values(rows: Sequence[Row], column: str) -> list[Any]:
-    return [value for (value,) in ordered(rows, [column])]
 
 
 def _unit(rows: Sequence[Row], column: str) -> Unit:
@@ -38,7 +35,8 @@ def _unit(rows: Sequence[Row], column: str) -> Unit:
 
 
 def parts_of(texts: Sequence[str], rows: Sequence[Row], table: str) -> list[Parts]:
-    tables, found = {table: list(dict.fromkeys(name for row in rows for name in row))}, []
+    fields = dict.fromkeys(name for row in rows for name in row)
+    tables, found = {table: [name for name in fields if not name.startswith("_")]}, []
     for text in texts:
         column, _, value = text.partition("=")
         if value and any(row.get(column) == value for row in rows):  # Whatever signs it holds.
@@ -70,7 +68,9 @@ def _named(catalogue: Catalogue, column: str, text: str, present: Sequence[Any])
 
 def _numbers(catalogue: Catalogue, column: str, text: str, unit: Unit) -> Iterator[Any]:
     for item in units.split_numbers(text, sizes=unit == "bytes"):
-        if is_none(item) or (column in RATES and fold(item) == "unlimited"):
+        if column in RATES and (is_none(item) or fold(item) == "unlimited"):
+            yield math.inf
+        elif is_none(item):
             yield None
         else:
             yield from read_values(catalogue, column, item, unit)
@@ -78,14 +78,13 @@ def _numbers(catalogue: Catalogue, column: str, text: str, unit: Unit) -> Iterat
 
 def _test(catalogue: Catalogue, rule: Parts, rows: Sequence[Row]) -> Callable[[Any], bool]:
     column, operator, text = rule
-    unit, present = _unit(rows, column), _values(rows, column)
+    unit, present = _unit(rows, column), values_in(rows, column)
     if order := ORDERS.get(operator):
         (bound,) = read_values(catalogue, column, text, unit)
 
         def within(value: Any) -> bool:
-            if value is None:
-                return column in RATES and order(math.inf, bound)
-            return (not isinstance(value, str) or value.isdecimal()) and order(float(value), bound)
+            known = value.isdecimal() if isinstance(value, str) else value is not None
+            return known and order(float(value), bound)
 
         return within
     if unit == "text" or column == "level":
@@ -99,7 +98,7 @@ def _test(catalogue: Catalogue, rule: Parts, rows: Sequence[Row]) -> Callable[[A
 
 
 def _nothing_left(rule: Parts, rows: Sequence[Row], earlier: Sequence[Parts]) -> PqtlsError:
-    present = _values(rows, rule.column)
+    present = values_in(rows, rule.column)
     known = [value for value in present if value is not None]
     found = f"{rule.column} is {listed(present)}"
     if len(known) > MAX_LISTED and not isinstance(known[0], str):
@@ -120,7 +119,7 @@ def selected(
         for number, rule in enumerate(rules):
             with at(f"In {shown(''.join(rule))}"):
                 holds = _test(catalogue, rule, rows)
-            if not (left := [row for row in kept if holds(row.get(rule.column))]):
+            if not (left := [row for row in kept if holds(value_of(row, rule.column))]):
                 raise _nothing_left(rule, kept, rules[:number])
             kept = left
     return kept

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Sequence
+from functools import partial
 
 from pqtls.analysis.model.axes import DEFAULTS, defaults_for
 from pqtls.analysis.model.manifest import CellNote
@@ -19,6 +20,8 @@ from pqtls.analysis.report.columns import (
 from pqtls.analysis.report.deadlines import deadline_columns, doubts
 from pqtls.analysis.report.environment import what_is_missing
 from pqtls.analysis.report.findings.remarks import caveats
+from pqtls.analysis.report.paper.markup import latex_text, markdown_text
+from pqtls.analysis.report.paper.names import label
 from pqtls.analysis.report.times import common_time
 from pqtls.analysis.report.transports import spared_round_trips
 from pqtls.analysis.store.csv_text import to_csv
@@ -26,19 +29,6 @@ from pqtls.analysis.tables.results import Run, merged_summary, whole_runs
 
 TABLES = ("csv", "md", "tex")
 EMPTY = "–"
-_LATEX = {
-    **{character: f"\\{character}" for character in "&%$#_{}"},
-    "\\": r"\textbackslash{}",
-    "~": r"\textasciitilde{}",
-    "^": r"\textasciicircum{}",
-    "<": r"\textless{}",
-    ">": r"\textgreater{}",
-    "|": r"\textbar{}",
-    # Braced, these are not taken for an argument of the line break before them.
-    **{character: f"{{{character}}}" for character in "[]*"},
-    EMPTY: "--",
-    "×": r"$\times$",
-}
 
 _ESTIMATE = {"compressed_estimate_bytes": "Compressed chain (estimate)"}
 _IN_ALL = "Round trips in all count TCP's own. Over QUIC, the bytes are those of its CRYPTO frames."
@@ -46,8 +36,9 @@ _IN_ALL = "Round trips in all count TCP's own. Over QUIC, the bytes are those of
 Rows = Sequence[Sequence[str]]  # The headings first.
 
 
-def _text(value: object) -> str:
-    return "" if value is None else str(value)
+def _name(field: str, cell: Cell) -> str:
+    text = "" if cell[field] is None else str(cell[field])
+    return label(field, text) if field in DEFAULTS else text
 
 
 def _count(value: float | None) -> str:
@@ -59,7 +50,7 @@ def _whole_number(value: float | None) -> str:
 
 
 def _names(cells: Sequence[Cell]) -> Columns:
-    names = {"kem": "KEM", "sig": "Signature", "link": "Link"}
+    names = {"kem_name": "KEM", "sig_name": "Signature", "link": "Link"}
     for axis in DEFAULTS:
         if any(cell[axis] != defaults_for(cell)[axis] for cell in cells):
             names[axis] = axis.replace("_", " ").capitalize()
@@ -69,7 +60,8 @@ def _names(cells: Sequence[Cell]) -> Columns:
         names["run"] = "Run"
     if any(cell["outcome"] != "ok" for cell in cells):
         names["outcome"] = "Outcome"
-    return columns_of(names | filled({"flags": "Host was"}, cells), _text)
+    names |= filled({"flags": "Host was"}, cells)
+    return {heading: partial(_name, field) for field, heading in names.items()}
 
 
 def _figures(cells: Sequence[Cell], every: Sequence[Cell], runs: Sequence[Run]) -> Columns:
@@ -81,27 +73,17 @@ def _figures(cells: Sequence[Cell], every: Sequence[Cell], runs: Sequence[Run]) 
     return figures | over_classical(good, every, runs, time) | deadline_columns(good)
 
 
-def _markdown_text(text: str) -> str:
-    # Entities for HTML's own characters: not every Markdown honours a backslash before them.
-    text = text.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
-    return re.sub(r"[\\`*_\[\]|~$]", r"\\\g<0>", text)
-
-
 def _markdown(rows: Rows, layout: str, notes: Sequence[str]) -> str:
-    heading, *body = (map(_markdown_text, row) for row in rows)
+    heading, *body = (map(markdown_text, row) for row in rows)
     rule = ["--:" if side == "r" else "---" for side in layout]
     table = "".join(f"| {' | '.join(row)} |\n" for row in (heading, rule, *body))
-    return table + "".join(f"\n{_markdown_text(note)}\n" for note in notes)
-
-
-def _latex_text(text: str) -> str:
-    return text.translate(str.maketrans(_LATEX))
+    return table + "".join(f"\n{markdown_text(note)}\n" for note in notes)
 
 
 def _latex(rows: Rows, layout: str, notes: Sequence[str]) -> str:
-    heading, *body = (" & ".join(map(_latex_text, row)) + r" \\" for row in rows)
+    heading, *body = (" & ".join(map(latex_text, row)) + r" \\" for row in rows)
     across = rf"\multicolumn{{{len(layout)}}}{{l}}"
-    foot = [rf"{across}{{\footnotesize {_latex_text(note)}}} \\" for note in notes]
+    foot = [rf"{across}{{\footnotesize {latex_text(note)}}} \\" for note in notes]
     lines = [r"% Needs \usepackage{booktabs}.", rf"\begin{{tabular}}{{{layout}}}", r"\toprule"]
     lines += [heading, r"\midrule", *body, r"\bottomrule", *foot, r"\end{tabular}", ""]
     return "\n".join(lines)

@@ -5,6 +5,7 @@ same design with the same widths.
 """
 
 import base64
+import re
 from functools import cache
 from importlib.resources import files
 from io import BytesIO
@@ -45,3 +46,24 @@ def font_face(text: str) -> str:
     font.save(file)
     source = f"url(data:font/woff;base64,{base64.b64encode(file.getvalue()).decode()})"
     return f"@font-face{{font-family:Arimo;font-weight:400 700;src:{source}}}"
+
+
+def wrapped(text: str, size: float, room: float) -> list[str]:
+    """Lines no wider than `room`. A unit stays with its number, and a pair breaks at its ×."""
+    text = "".join(each if each.isprintable() else " " for each in text)
+    if width(text, size) <= room:
+        return [text]
+    halves = re.split("(?<= ×) ", text)
+    if len(halves) == 2 and max(width(half, size) for half in halves) <= room:
+        return halves
+    lines = [""]
+    for word in re.split(r" (?!%|×|ms\b)", text):
+        if width(joined := f"{lines[-1]} {word}".strip(), size) <= room:
+            lines[-1] = joined
+            continue
+        lines.append("")
+        for part in [word] if width(word, size) <= room else re.findall(r"[^-]*-|[^-]+", word):
+            for piece in [part] if width(part, size) <= room else part:
+                lines += [""] * (width(lines[-1] + piece, size) > room)
+                lines[-1] += piece
+    return [line for line in lines if line]

@@ -1,0 +1,72 @@
+"""What a figure or a table must say of its numbers, and why some are missing."""
+
+from collections.abc import Collection, Iterator
+
+from pqtls.analysis.report.paper.quantities import Row, is_exact, is_good, quantity, reading
+from pqtls.analysis.report.transports import spared_round_trips
+
+_HOST = {
+    "throttled": "The host was throttled.",
+    "under_voltage": "The host was short of power.",
+    "_slowed": "Another program disturbed the measurement.",
+}
+_RATES = ("handshakes_per_s", "up_bytes_per_s", "down_bytes_per_s")
+_MEASURED_TOO = ("client_bytes", "server_bytes", "total_bytes")  # Also in a prediction's row.
+
+
+def _of_speed(row: Row, column: str) -> Iterator[str]:
+    if row.get("_chip"):
+        yield "Emulated chip: modelled, not measured."
+    elif row.get("emulated"):
+        yield "Emulated host: not the speed of real hardware."
+    yield from (text for flag, text in _HOST.items() if row.get(flag))
+    if row.get("_older") and row.get(f"{column}_low") is not None:
+        yield "The intervals take the attempts as independent, and may be too narrow."
+
+
+def caveats(row: Row, column: str) -> Iterator[str]:
+    """Each is a short sentence, which travels with the figure."""
+    unit, basis = quantity(column).unit, row.get("basis")
+    if not is_exact(column):
+        yield from _of_speed(row, column)
+    if unit in ("µJ", "J", "W") and row.get("energy_basis") == "estimate":
+        yield "Energy is estimated, not measured."
+    if basis == "estimate":
+        yield "An estimate, not a measurement."
+    elif basis == "prediction" and column not in _MEASURED_TOO:
+        yield "A prediction, not a measurement."
+    if column.startswith("monthly_") and unit != "J":
+        yield "Expected in 30 days, from measured connections."
+    if column in _RATES and row.get("limited_by") in ("client", "link"):
+        yield f"A lower bound: the {row['limited_by']} gave out before the server."
+    if row.get("fits") == 0:
+        yield "Does not fit the chip's memory."
+    if "round_trips" in column or (unit == "ms" and "cpu" not in column and not is_exact(column)):
+        flattered = row.get("warnings") and spared_round_trips(row)
+        yield from ["The server's large initial QUIC window saves a round trip."] * bool(flattered)
+    if column.startswith("connection_bytes") and (row.get("_cut_closes") or row.get("_merged")):
+        yield "The capture may lack some of these bytes."
+    sides = (row.get(f"{s}_bytes_min") != row.get(f"{s}_bytes_max") for s in ("client", "server"))
+    if column == "total_bytes" and all(sides):
+        yield "The range is the sum of the two sides' ranges."
+
+
+def short_notes(spans: Collection[str]) -> list[str]:
+    """A figure with no interval must not pass for an exact one."""
+    if "interval" in spans and "too short" in spans:
+        return ["Where there is no interval, the measurement was too short for one."]
+    return ["The measurement was too short for intervals."] * ("too short" in spans)
+
+
+def why_missing(row: Row, column: str) -> str:
+    """A word or two, or nothing if the row has this figure."""
+    if not is_good(row) and reading(row, column) is None:
+        return str(row["outcome"])
+    if row.get(column) is not None:
+        return ""
+    percentile = quantity(column).statistic.removesuffix("th percentile")
+    percent = int(percentile) if percentile.isdecimal() else 50
+    if percent > 50 and (row.get("n") or 0) * (100 - percent) < 100:
+        return "too few"
+    hidden = "_ms_p" in column and (row.get("failure_rate") or 0) * 100 >= 100 - percent
+    return "timed out" if hidden else "empty"

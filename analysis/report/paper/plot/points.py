@@ -1,0 +1,97 @@
+"""Numbers against numbers: lines over a setting, or else a scatter plot."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import groupby
+from typing import NamedTuple
+
+from pqtls.analysis.report.paper.apart import check_apart
+from pqtls.analysis.report.paper.caveats import why_missing
+from pqtls.analysis.report.paper.names import described, key_of, ordered, value_of
+from pqtls.analysis.report.paper.plot import plan as plans
+from pqtls.analysis.report.paper.plot.layout import Figure
+from pqtls.analysis.report.paper.plot.marks import Panel, look
+from pqtls.analysis.report.paper.plot.plan import FIGURE, Axis, Drawn, Missing, Plan, ends
+from pqtls.analysis.report.paper.quantities import SETTINGS, Reading, Row, quantity, reading
+
+MAX_IN_LEGEND = 12  # Points of a scatter plot that get a mark of their own, without --by.
+MAX_TAGS, MANY_POINTS = 40, 150
+
+
+class _Point(NamedTuple):
+    row: Row
+    x: Reading
+    y: Reading
+
+
+def _points(plan: Plan, rows: Sequence[Row]) -> tuple[list[_Point], Missing]:
+    (along,), points, missing = plan.along, [], []
+    for row in rows:
+        x, y = reading(row, along), reading(row, row[FIGURE])
+        if x and y:
+            points.append(_Point(row, x, y))
+        elif y and value_of(row, along) == math.inf:
+            missing.append((row, along, "not on the axis"))
+        else:
+            name = along if y else row[FIGURE]
+            missing.append((row, name, why_missing(row, name)))
+    return points, missing
+
+
+def _join(
+    panel: Panel,
+    step: str,
+    rows: Sequence[Row],
+    places: dict[int, tuple[float, float]],
+    series: int,
+) -> None:
+    """A line does not bridge a point that is missing."""
+    steps = sorted((row for row in rows if row[step] is not None), key=lambda row: row[step])
+    for drawn, stretch in groupby(steps, lambda row: id(row) in places):
+        if drawn:
+            panel.line([places[id(row)] for row in stretch], look(series))
+
+
+def draw_points(plan: Plan) -> Drawn:
+    (along,), shown = plan.along, [*plan.by, *plan.facet]
+    subject = [along] if along in SETTINGS else list(plan.source.subject)
+    joined = plan.source.is_number(subject[0]) and subject[0] in plan.source.columns
+    check_apart(plan.source, plan.rows, [*subject, *shown], "point", "--by", plan.by)
+    told = len(ordered(plan.rows, shown))
+    unnamed = [n for n in subject if len(ordered(plan.rows, [*shown, n])) > told and not joined]
+    if unnamed and not plan.series and len(ordered(plan.rows, unnamed)) <= MAX_IN_LEGEND:
+        plan, shown, unnamed = replace(plan, by=unnamed), [*unnamed, *shown], []
+    rows = plan.each_figure
+    points, missing = _points(plan, rows)
+    drawn = [point.row for point in points]
+    if not points:
+        return Drawn(Figure([], "", ""), missing, shown)
+    x = Axis(quantity(along), [point.x.value for point in points], "x", plan.style)
+    y = Axis(plan.quantity, [point.y.value for point in points], "y", plan.style)
+    series, panels = plans.series_of(plan, drawn), []
+    xs, ys = ends(point.x for point in points), ends(point.y for point in points)
+    for key, title in plans.panels_of(plan, drawn).items():
+        own = [point for point in points if key_of(point.row, plan.facet) == key]
+        scales = x.scale(xs, ends(p.x for p in own)), y.scale(ys, ends(p.y for p in own))
+        panels.append(panel := Panel(title, *scales))
+        places = {}
+        for row, across, up in own:
+            style = look(series[key_of(row, plan.series)])
+            place = places[id(row)] = x.of(across).value, y.of(up).value
+            panel.whisker(place, x.of(across), style.colour, of_figure=False)
+            panel.whisker(place, y.of(up), style.colour)
+            panel.point(place, style, 0.5 if len(own) > MANY_POINTS else 1)
+            if unnamed and len(own) <= MAX_TAGS:
+                panel.tags.append((place, described(unnamed, key_of(row, unnamed))))
+        for name, number in series.items() if joined else ():
+            line = [row for row in rows if key_of(row, [*plan.facet, *plan.series]) == key + name]
+            _join(panel, subject[0], line, places, number)
+    named = list(dict.fromkeys([*shown, *unnamed, *subject * joined]))
+    notes = [
+        *plans.span_notes([point.y for point in points], [point.x for point in points]),
+        *plans.caveat_notes(drawn, named, along),
+        *plans.gap_notes(missing, drawn, named),
+    ]
+    figure = Figure(panels, x.title, y.title, *plans.legend_of(plan, series), joined, notes)
+    return Drawn(figure, missing, [*shown, *subject])

@@ -1,0 +1,176 @@
+"""From the folders, the columns and the rules that a user names to the rows of a figure."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from pqtls.analysis.errors import PqtlsError
+from pqtls.analysis.model.algorithms import Catalogue, shipped_catalogue
+from pqtls.analysis.model.plural import counted
+from pqtls.analysis.report.environment import part_of_run
+from pqtls.analysis.report.paper.apart import unshown
+from pqtls.analysis.report.paper.names import listed, typed, values_in
+from pqtls.analysis.report.paper.quantities import Row, is_exact, is_good
+from pqtls.analysis.report.paper.sources import TABLES, Source, source_of_files, sources_of
+from pqtls.analysis.tables.results import (
+    about_the_set,
+    catalogue_of,
+    distinct,
+    read_run,
+    whole_runs,
+)
+from pqtls.testbed.cli.where import parts_of, selected
+from pqtls.testbed.console import say, warn
+from pqtls.testbed.scenario.values.rules import read_column
+from pqtls.testbed.scenario.values.text import at, choose, split_list
+
+MAX_NAMED, MAX_REASONS = 4, 8
+_OTHER_NAMES = {
+    **{"signature": "sig", "rtt": "rtt_ms", "rate": "rate_kbit", "client": "client_stack"},
+    **{"response": "response_bytes", "padding": "padded_to_bytes", "mtu": "mtu_bytes"},
+}
+_WHY = {
+    "too few": "the sample is too small for {}",
+    "timed out": "{} falls on an attempt that timed out",
+    "empty": "{} is empty",
+}
+
+
+class Chosen(NamedTuple):
+    source: Source
+    rows: list[Row]
+    columns: dict[str, list[str]]  # By flag.
+
+
+def _open(paths: Sequence[Path]) -> tuple[list[Source], Catalogue]:
+    if files := [path for path in paths if path.suffix.lower() == ".csv" and not path.is_dir()]:
+        if len(files) < len(paths):
+            raise PqtlsError("Name the folders of runs, or CSV files, but not both.")
+        if lost := next((path for path in files if not path.exists()), None):
+            raise PqtlsError(f"There is no file {lost}. `pqtls budget --csv` prints one.")
+        files = list({path.resolve(): path for path in files}.values())
+        source = source_of_files(files, shipped_catalogue())
+        return [source] * bool(source.rows), shipped_catalogue()
+    runs = [read_run(folder) for folder in distinct(paths)]
+    sources = sources_of(runs)
+    for text in about_the_set(runs):
+        warn(text)
+    for whole in whole_runs(runs):
+        if not all(run.manifest.finished for run in whole) and (part := part_of_run(whole)):
+            warn(f"{whole[0].folder} is not whole ({part}), so its figures may still change.")
+    return sources, catalogue_of(runs)
+
+
+def _column(text: str, sources: Sequence[Source]) -> str:
+    known = [column for source in sources for column in source.columns]
+    name = re.sub("[ -]", "_", text.lower())
+    if name not in known and _OTHER_NAMES.get(name) in known:
+        return _OTHER_NAMES[name]
+    return read_column(text, {source.file: source.columns for source in sources})
+
+
+def _takes(source: Source, where: Sequence[str]) -> bool:
+    try:
+        parts_of(where, source.rows, source.file)
+    except PqtlsError:
+        return False
+    return True
+
+
+def _source(sources: Sequence[Source], named: Sequence[str], where: Sequence[str]) -> Source:
+    """The one that has the columns. Single attempts are only for what the others lack."""
+    able = [source for source in sources if set(named) <= set(source.columns)]
+    if not able:
+        homes = {n: next(s.file for s in sources if n in s.columns) for n in named}
+        raise PqtlsError(
+            f"No one table has {', '.join(homes)}: "
+            f"{', '.join(f'{name} is in {file}' for name, file in homes.items())}. "
+            "Name columns of one table."
+        )
+    able = [source for source in able if _takes(source, where)] or able[:1]
+    able = [s for s in able if not s.sampled or set(s.sampled) & set(named)] or able
+    if len(able) == 1 or (able[0].name, able[-1].name) in (("operations", "samples"),):
+        return able[0]
+    if able[0].name == "summary" or [s.name for s in able] == ["capacity", "load"]:
+        return able[0]
+    raise PqtlsError(
+        f"{' and '.join(source.file for source in able)} each have these columns. Add "
+        f"{' or '.join(f'--from {source.name}' for source in able)}."
+    )
+
+
+def choose_rows(
+    paths: Sequence[Path],
+    flags: Mapping[str, Sequence[str]],
+    where: Sequence[str],
+    table: str | None,
+    sampled: bool | None,
+) -> Chosen:
+    """`flags` has the texts that name columns. `sampled`: single attempts always, or never."""
+    with at("--from"):
+        table = table and choose("table", table, TABLES)
+    every, catalogue = _open(paths)
+    if not every:
+        raise PqtlsError(f"{paths[0]} has no figures yet. Let it measure, or name another run.")
+    sources = [s for s in every if sampled in (None, bool(s.sampled)) and table in (None, s.name)]
+    if not sources:
+        able = [source.name for source in every if sampled in (None, bool(source.sampled))]
+        if not able:
+            raise PqtlsError(f"{paths[0]} has no single attempts, which a distribution needs.")
+        raise PqtlsError(f"--from {table} has nothing for this. Choose from {', '.join(able)}.")
+    columns: dict[str, list[str]] = {}
+    for flag, texts in flags.items():
+        with at(flag):
+            names = (_column(name, sources) for text in texts for name in split_list(text))
+            columns[flag] = list(dict.fromkeys(names))
+    named = [name for names in columns.values() for name in names]
+    if twice := next((name for name in named if named.count(name) > 1), None):
+        both = " and ".join(flag for flag, names in columns.items() if twice in names)
+        raise PqtlsError(f"{both} both name {twice}. Give each column to one of them.")
+    source = _source(sources, named, where)
+    return Chosen(source, selected(source.rows, where, catalogue, source.file), columns)
+
+
+def name_of(row: Row, source: Source) -> str:
+    """For a message."""
+    own = row.get("cell_id") or row.get("choice")
+    parts = [own] if own else [row.get(axis) for axis in source.axes if axis not in ("kind", "run")]
+    several = any(other["run"] != row["run"] for other in (source.rows[0], source.rows[-1]))
+    return (
+        " ".join(typed(part) for part in parts if part is not None) + f" in {row['run']}" * several
+    )
+
+
+def say_missing(source: Source, missing: Iterable[tuple[Row, str, str]]) -> None:
+    """Each has its row, its column, and the word of `why_missing`."""
+    names: dict[str, dict[str, None]] = defaultdict(dict)
+    for row, column, word in missing:
+        why = _WHY[word].format(column) if word in _WHY else word
+        reason = "" if is_good(row) or not row.get("reason") else f" {row['reason']}"
+        names[f"({why}): \0.{reason}"][name_of(row, source)] = None
+    for text, own in list(names.items())[:MAX_REASONS]:
+        say("No figure " + text.replace("\0", listed(list(own), MAX_NAMED), 1))
+    if rest := sum(map(len, list(names.values())[MAX_REASONS:])):
+        say(f"No figure for {rest:,} more. `pqtls table` with --value outcome,reason lists them.")
+
+
+def warn_of(
+    source: Source, rows: Sequence[Row], shown: Sequence[str], figures: Sequence[str]
+) -> None:
+    """Of what the reader of these rows' `figures` cannot see."""
+    good = list(filter(is_good, rows))
+    for axis in unshown(source, good, shown):
+        warn(
+            f"The figures also differ in {axis} ({listed(values_in(good, axis), MAX_NAMED)}), "
+            "which is not shown. Show it too, fix it with --where, or say so in the caption."
+        )
+    if "round_trips" in figures and len(values_in(good, "transport")) > 1:
+        warn("round_trips leaves out TCP's own. Beside QUIC, all_round_trips compares fairly.")
+    doubted = [name_of(row, source) for row in good if row.get("warnings")]
+    if doubted and not all(map(is_exact, figures)):
+        warn(
+            f"The column `warnings` puts {counted(len(doubted), 'row')} in doubt: "
+            f"{listed(list(dict.fromkeys(doubted)), MAX_NAMED)}."
+        )

@@ -1,0 +1,54 @@
+"""`pqtls table`."""
+
+import sys
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from pqtls.analysis.errors import PqtlsError
+from pqtls.analysis.report.paper.apart import check_apart
+from pqtls.analysis.report.paper.caveats import why_missing
+from pqtls.analysis.report.paper.markup import CODE_POINT
+from pqtls.analysis.report.paper.names import by_figure, ordered, value_of
+from pqtls.analysis.report.paper.table import as_csv, tabulated
+from pqtls.analysis.report.paper.typeset import as_latex, as_markdown
+from pqtls.testbed.cli.paper_file import checked_kind, write
+from pqtls.testbed.cli.paper_rows import choose_rows, say_missing, warn_of
+from pqtls.testbed.console import warn
+
+WRITERS = {"tex": as_latex, "md": as_markdown, "csv": as_csv}
+
+
+def table(
+    paths: Sequence[Path],
+    flags: Mapping[str, Sequence[str]],
+    where: Sequence[str],
+    from_: str | None,
+    out: Path | None,
+    *,
+    sort: bool,
+) -> None:
+    """`flags` has the texts of --rows, --columns and --value."""
+    kind = checked_kind(out, list(WRITERS), paths) if out else "md"
+    source, rows, columns = choose_rows(paths, flags, where, from_, sampled=False)
+    down, across, values = columns["--rows"], columns["--columns"], columns["--value"]
+    check_apart(source, rows, [*down, *across], "entry", "--rows", down)
+    gaps = [
+        (row, value, word)
+        for row in rows
+        for value in values
+        if source.is_number(value)
+        and value_of(row, value) == row.get(value)
+        and (word := why_missing(row, value))
+    ]
+    say_missing(source, gaps)
+    if len(gaps) == len(rows) * len(values):
+        raise PqtlsError(f"No row has a figure for {' or '.join(values)}. Name another --value.")
+    warn_of(source, rows, [*down, *across, *values], values)
+    keys = by_figure(rows, down, values[0]) if sort else ordered(rows, down)
+    text = WRITERS[kind](tabulated(rows, down, across, values, keys))
+    if lacking := dict.fromkeys(chr(int(code, 16)) for code in CODE_POINT.findall(text)):
+        warn(f"pdflatex has no {' '.join(lacking)}, so the table gives the number in Unicode.")
+    if out:
+        write(out, text.encode())
+    else:
+        sys.stdout.write(text)
