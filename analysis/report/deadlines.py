@@ -108,7 +108,7 @@ def deadline_findings(cells: Sequence[Cell]) -> list[Finding]:
     elif known := [cell for cell in judged if cell[SHARE] is not None]:
         worst = max(known, key=lambda cell: cell[SHARE])
         if worst[SHARE]:
-            words = ["The most misses were those of ", worst["key"], f". {sentence(worst)}"]
+            words = [worst["key"], f" missed it most often. {sentence(worst)}"]
         elif len(known) == len(judged):
             until = f"{deadline_text(worst)} {UNTIL[worst['time']]}"
             words = [f"No connection of a measured pair took over {until}."]

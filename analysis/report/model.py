@@ -12,6 +12,8 @@ from pqtls.analysis.model.axes import AXES, DEFAULTS
 from pqtls.analysis.model.link import UNSHAPED, Link
 from pqtls.analysis.model.manifest import Manifest
 from pqtls.analysis.report import environment, ladders, links
+from pqtls.analysis.report.answer.answer import answer
+from pqtls.analysis.report.answer.choice import baselines
 from pqtls.analysis.report.capacity.model import CapacityRun, capacity_run
 from pqtls.analysis.report.cells import (
     Cell,
@@ -29,14 +31,13 @@ from pqtls.analysis.report.device.advice.classes import device_classes
 from pqtls.analysis.report.device.advice.from_operations import with_replays
 from pqtls.analysis.report.device.exchanges import LabCell
 from pqtls.analysis.report.device.model import Device, devices
-from pqtls.analysis.report.findings.pairs import findings
+from pqtls.analysis.report.findings.pairs import Findings, findings, on_other_links
 from pqtls.analysis.report.findings.remarks import caveats
 from pqtls.analysis.report.findings.settings import add_setting_costs, described
 from pqtls.analysis.report.published import beside_ours
 from pqtls.analysis.report.sources import Sources, sources
 from pqtls.analysis.report.times import add_texts, median
 from pqtls.analysis.report.transports import add_transport_twins, spared_round_trips
-from pqtls.analysis.report.wording import Finding
 from pqtls.analysis.store.bench_results import read_bench
 from pqtls.analysis.store.capacity_results import read_capacity
 from pqtls.analysis.store.run_folder import BENCH
@@ -71,7 +72,8 @@ class View:
     # What a chart must say when it travels without the findings: of the run, and of its times.
     partial: str
     caveats: list[str]
-    findings: list[Finding]
+    findings: Findings
+    baselines: list[int]  # The keys of those that the page offers, the default first.
 
     @property
     def chart_options(self) -> tuple[str, str, str]:
@@ -100,6 +102,7 @@ class Report:
     device_classes: list[dict[str, Any]]  # Empty without a bench.
     sources: Sources
     capacities: list[CapacityRun] = field(default_factory=list)
+    comparisons: list[Comparisons] = field(default_factory=list)  # One for each of `runs`.
 
 
 def build(runs: Sequence[Run], device_links: Sequence[Link] = ()) -> Report:
@@ -165,6 +168,7 @@ def _add_run(report: Report, shards: Sequence[Run], label: str) -> None:
         if over_quic(cell):
             cell["spared_round_trips"] = spared_round_trips(cell)
     report.cells.extend(cells)
+    report.comparisons.append(compared)
     add_transport_twins(cells, compared)
     add_setting_costs(cells, compared)
     for cell, base in with_baselines(cells, cells):
@@ -187,13 +191,22 @@ def _add_views(
     numbers = {axes: number for number, axes in enumerate(groups, len(report.views))}
     peers: dict[tuple[str, int, str], int] = {}
     mixed = both_transports(cells)
+    answers = {axes: answer(group, compared) for axes, group in groups.items()}
+    chosen = [
+        each.advised for axes, each in answers.items() if each.advised and len(groups[axes]) > 1
+    ]
     for (name, label), group in groups.items():
         first, number = group[0], numbers[name, label]
         for cell in group:
             cell["view"] = number
         _mark_beaten(group, compared)
-        found = findings(group, cells, compared, partial)
-        set_prominence(group, [[w for w in each.words if isinstance(w, int)] for each in found])
+        advised, _, rows = answers[name, label]
+        found = findings(advised, group, cells, compared)
+        said_of = (each.words for part in found.values() for each in part)
+        named = [[word for word in words if isinstance(word, int)] for words in said_of]
+        set_prominence(group, [[row["key"]] for row in rows] + named)
+        if advised and len(group) > 1:
+            found["answer"] += on_other_links(advised, chosen)
         link, about = _path(manifest, name, over_quic(first))
         said = [about, *described(first), *["Over TCP."] * (mixed and not over_quic(first))]
         view = View(
@@ -209,6 +222,7 @@ def _add_views(
             partial=partial,
             caveats=caveats(group),
             findings=found,
+            baselines=[cell["key"] for cell in baselines(group, map(len, groups.values()))],
         )
         report.views.append(view)
     return numbers

@@ -20,7 +20,7 @@ SCRIPTS = (
     *("charts/rows", "charts/command", "charts/drawing", "charts/saving", "charts/figure"),
     *("parts/links", "parts/cell", "parts/sortable", "parts/table"),
     *("parts/settings", "parts/stacks", "parts/transports"),
-    "findings",
+    *("findings", "answer/choice", "answer/card"),
     *("views/handshakes", "views/first", "views/size", "views/time", "views/why"),
     *("views/environment", "shell/header"),
 )

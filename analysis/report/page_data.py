@@ -6,6 +6,7 @@ import json
 from collections.abc import Iterator
 
 from pqtls.analysis.model.published_names import published, published_family
+from pqtls.analysis.report.answer.stored import stored_answers
 from pqtls.analysis.report.capacity.charts import capacity_charts
 from pqtls.analysis.report.capacity.model import CapacityRun
 from pqtls.analysis.report.cells import FLAGS, PICTURE_FLAGS, Cell
@@ -88,7 +89,8 @@ def page_data(report: Report) -> str:
     columns = list(dict.fromkeys(name for cell in report.cells for name in cell))
     options = dict.fromkeys(view.chart_options for view in report.views)
     data = {
-        **vars(report),
+        **{name: part for name, part in vars(report).items() if name != "comparisons"},
+        "answers": _packed(stored_answers(report)),
         "columns": columns,
         "cells": [[cell.get(name) for name in columns] for cell in report.cells],
         "ladders": _packed(report.ladders),

@@ -107,6 +107,11 @@ def rough(value: float) -> str:
     return at_place(value, math.floor(math.log10(abs(value))) - 1 if value else 0)
 
 
+def time_text(cell: Cell, column: str) -> str:
+    """A percentile within a sentence."""
+    return f"{'' if interval(cell, column) else 'about '}{shown(cell, column).value} ms"
+
+
 def part_text(cell: Cell, part_ms: float) -> str:
     """A part of "why" ends at the same digit as the median that the parts add up to."""
     place = _place(cell, f"{cell['why_time']}_p50")

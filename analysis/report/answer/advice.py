@@ -51,6 +51,7 @@ TEMPLATES = {
     "gaps": " ({count} more failed or could not run)",
     "no_match": "No pair passes the filters.",
     "no_result": "No pair {here} has a result, so none is advised.",
+    "paired": "Pairs are compared round by round, so a difference need not be that of two bars.",
     "not_stored": (
         "To stay small, this page compares this pair with the default baseline only. A report of "
         "fewer pairs has every baseline."

@@ -4,6 +4,7 @@ import re
 from collections.abc import Mapping
 
 from pqtls.analysis.report.cells import Cell, mode_of
+from pqtls.analysis.report.differences import more_round_trips
 from pqtls.analysis.report.times import UNTIL
 
 KEYS, CERTIFICATES = "key exchange", "certificates and signatures"
@@ -80,11 +81,6 @@ def _extra_round_trips(cell: Cell, base: Cell) -> int:
     return 0 if None in (own, theirs) else round(own - theirs)
 
 
-def _round_trips(count: int) -> str:
-    number = "one" if abs(count) == 1 else str(abs(count))
-    return f"{number} {'more' if count > 0 else 'fewer'} round trip{'s' * (abs(count) > 1)}"
-
-
 def _because(cell: Cell) -> str:
     """The first of its causes in words that cost a round trip."""
     found = re.search(r"(?:^|; )([^;]*?) \(\+\d+ round trips?\)", cell["why"] or "")
@@ -108,12 +104,12 @@ def why_time_differs(cell: Cell, base: Cell, sign: int) -> str:
     split = cell["why_time"] == cell["time"] and any(own.values()) and any(theirs.values())
     if not (shares := _main(own, theirs, sign) if split else {}):
         if trips:
-            return f"it needs {_round_trips(trips)}{because}"
+            return f"it needs {more_round_trips(trips)}{because}"
         if cell["round_trips"] is not None and [*_main(own, {}, 1)] == [LINK]:
             same = base["round_trips"] is not None
             return "it needs no extra round trip, and round trips take most of the time" * same
         return why_time(cell)
-    names = _IN_A_SENTENCE | ({LINK: _round_trips(trips)} if trips * sign > 0 else {})
+    names = _IN_A_SENTENCE | ({LINK: more_round_trips(trips)} if trips * sign > 0 else {})
     # The cause of a round trip is a clause of its own, so it comes last.
     causes = [names.get(name, name) for name in sorted(shares, key=lambda name: name == LINK)]
     subject = "the extra time" if sign > 0 else "the saved time"

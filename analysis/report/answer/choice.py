@@ -4,7 +4,7 @@ A reader's filters can leave any set of pairs, so web/answer/choice.js takes the
 """
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import islice
 from typing import Literal, NamedTuple
 
@@ -30,6 +30,8 @@ KEM_ONLY, SIGNATURE_ONLY, UNKNOWN, CLASSICAL = 3, 5, 7, 8
 # The hybrid that browsers and OpenSSL offer by default.
 DEPLOYED_HYBRID = "X25519MLKEM768"
 MIN_RIVALS = 3
+# Comparisons of each pair with each, in a whole run. They add a second to writing its page.
+MAX_FOR_ANY_BASELINE = 2500
 
 Slower = Callable[[Cell, Cell], bool]
 Ground = Literal[
@@ -114,6 +116,15 @@ def todays_pairs(cells: Sequence[Cell]) -> list[Cell]:
     first = baseline(good)
     others = [cell for cell in good if cell["quantum_halves"] == 0 and cell is not first]
     return [first, *hybrids, *others] if first else hybrids
+
+
+def baselines(cells: Sequence[Cell], run_sizes: Iterable[int]) -> list[Cell]:
+    """Those that a page offers. `run_sizes` are the counts of cells in each view of their run."""
+    usual = todays_pairs(cells)
+    if not usual or sum(size**2 for size in run_sizes) > MAX_FOR_ANY_BASELINE:
+        return usual
+    keys = {cell["key"] for cell in usual}
+    return usual + [cell for cell in cells if measured(cell) and cell["key"] not in keys]
 
 
 def rivals_of(choice: Cell, base: Cell | None, cells: Sequence[Cell]) -> Iterator[Cell]:

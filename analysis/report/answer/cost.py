@@ -6,20 +6,12 @@ from pqtls.analysis.report.answer.causes import why_bytes, why_time, why_time_di
 from pqtls.analysis.report.answer.choice import DEPLOYED_HYBRID, tail_column
 from pqtls.analysis.report.answer.sentence import Sentence, Stress, capital
 from pqtls.analysis.report.cells import Cell, measured
-from pqtls.analysis.report.compared import Comparisons, is_clear
+from pqtls.analysis.report.compared import Comparisons
 from pqtls.analysis.report.deadlines import deadline_text, share_text
-from pqtls.analysis.report.times import UNTIL, interval, median, rough, shown, span_text
+from pqtls.analysis.report.differences import more_bytes, time_difference
+from pqtls.analysis.report.times import UNTIL, interval, median, time_text
 from pqtls.analysis.report.wording import size
 from pqtls.analysis.tables.latency.deadlines import SHARE
-from pqtls.analysis.tables.statistics.percentiles import Estimate
-from pqtls.analysis.tables.statistics.rounding import rounded
-
-
-def _time(cell: Cell, column: str) -> str:
-    """Without an interval, two digits are all that another run may repeat."""
-    if interval(cell, column):
-        return f"{shown(cell, column).value} ms"
-    return f"about {rough(cell[column])} ms"
 
 
 def _sentences(*clauses: str) -> list[Sentence]:
@@ -37,7 +29,7 @@ def own_cost(cell: Cell, view: Sequence[Cell], base: Cell | None, partial: bool)
     if cell[median(cell)] is None:
         cost += [f", and too many timed out to give a median time {until}"]
     else:
-        cost += [" and takes ", Stress(_time(cell, median(cell))), f" {until}"]
+        cost += [" and takes ", Stress(time_text(cell, median(cell))), f" {until}"]
     if tail := _tail(cell):
         cost += [f"; {tail}"]
     remedy = _how_to_compare(view, base, partial)
@@ -64,46 +56,14 @@ def _how_to_compare(view: Sequence[Cell], base: Cell | None, partial: bool) -> s
 
 
 def cost_against(cell: Cell, base: Cell, compared: Comparisons) -> list[Sentence]:
-    extra = cell["total_bytes"] - base["total_bytes"]
-    amount = f"{abs(extra):,.0f} {'more' if extra > 0 else 'fewer'} byte{'s' * (abs(extra) != 1)}"
-    sign, time = _extra_time(cell, base, compared)
+    time = time_difference(cell, base, cell["time"], compared)
     cost: Sentence = ["Against ", base["key"], ", it sends "]
-    cost += [Stress(amount if round(extra) else "as many bytes"), *time, "."]
-    causes = why_bytes(cell, base), why_time_differs(cell, base, sign)
+    cost += [Stress(more_bytes(cell["total_bytes"] - base["total_bytes"]))]
+    cost += [f" and {time.verb}", Stress(time.amount), f"{time.rest}."]
+    causes = why_bytes(cell, base), why_time_differs(cell, base, time.sign)
     if tail := _tail(cell, base):
         return [cost, *_joined(*causes), *_sentences(tail)]
     return [cost, *_sentences(*causes)]
-
-
-def _extra_time(cell: Cell, base: Cell, compared: Comparisons) -> tuple[int, Sentence]:
-    """The sign of a sure difference, and the rest of the sentence."""
-    time, until = cell["time"], UNTIL[cell["time"]]
-    later = compared.difference(cell, base, time)
-    if later.value is None:
-        return 0, [f", but too many handshakes timed out to compare the times {until}"]
-    if later.low is None and later.high is None:
-        own, theirs = (_time(each, median(each)) for each in (cell, base))
-        words = f" {until} against {theirs}, but the run was too short to be sure of a difference"
-        return 0, [" and took ", Stress(own), words]
-    if is_clear(later, 0):
-        return _sure(later, "ms", until)
-    # The host's drift blurs a difference more than a ratio.
-    if is_clear(ratio := compared.ratio(cell, base, time), 1):
-        ends = (ratio.value, ratio.low, ratio.high)
-        return _sure(Estimate(*(None if x is None else 100 * (x - 1) for x in ends)), "%", until)
-    _, low, high = rounded(None, later.low, later.high)
-    span = span_text(None if later.low is None else low, None if later.high is None else f"+{high}")
-    return 0, [", with ", Stress("no clear difference"), f" in the time {until} ({span} ms)"]
-
-
-def _sure(found: Estimate, unit: str, until: str) -> tuple[int, Sentence]:
-    sign = 1 if found.low is not None and found.low > 0 else -1
-    value, *ends = (None if x is None else sign * x for x in (found.value, found.low, found.high))
-    low, high = ends[::sign]
-    value_text, low_text, high_text = rounded(value, low, high)
-    span = span_text(low_text, None if high is None else high_text)
-    amount = Stress(f"{value_text} {unit} {'longer' if sign > 0 else 'less'}")
-    return sign, [" and takes ", amount, f" {until} (95 % interval: {span})"]
 
 
 def _tail(cell: Cell, base: Cell | None = None) -> str:
@@ -117,7 +77,7 @@ def _tail(cell: Cell, base: Cell | None = None) -> str:
         return f"this link loses packets, but {why} to say how slow the worst cases are"
 
     def figure(each: Cell) -> str:
-        return share_text(each).replace("%", " %") if column == SHARE else _time(each, column)
+        return share_text(each).replace("%", " %") if column == SHARE else time_text(each, column)
 
     if column == SHARE:
         clause = f"it missed the deadline of {deadline_text(cell)} in {figure(cell)} of connections"

@@ -1,9 +1,10 @@
-"""What a reader must know before trusting a view's times: the last findings, and charts' notes."""
+"""What a reader must know before trusting a view's figures: findings, and charts' notes."""
 
 from collections.abc import Iterable, Iterator, Sequence
 
 from pqtls.analysis.model.algorithms import AS_SHIPPED
 from pqtls.analysis.model.plural import counted
+from pqtls.analysis.model.published_names import published
 from pqtls.analysis.report.cells import Cell, measured
 from pqtls.analysis.report.times import UNTIL, interval, lacks_interval, median, shown
 from pqtls.analysis.report.transports import spared_round_trips
@@ -15,10 +16,9 @@ OLDER_KIND = (
 )
 
 
-def remarks(cells: Sequence[Cell], run_cells: Sequence[Cell]) -> Iterator[Finding]:
+def doubts_of_times(cells: Sequence[Cell], run_cells: Sequence[Cell]) -> Iterator[Finding]:
     """Of cells that differ in their pair alone, among all those of their run."""
     good = list(filter(measured, cells))
-    yield from _offers(good)
     yield from _intervals(good, run_cells)
     if some := [cell for cell in good if cell["throttled"] or cell["under_voltage"]]:
         words: Words = ["A host was slowed by heat or weak power during ", *named(some)]
@@ -27,18 +27,20 @@ def remarks(cells: Sequence[Cell], run_cells: Sequence[Cell]) -> Iterator[Findin
         yield Finding("Disturbed", [text])
     if text := refused_early_data(good):
         yield Finding("Early data", [text])
-    yield from _gaps(cells)
-    if text := bundled_provider(name for cell in good for name in cell["in_bundled"]):
+
+
+def provider(good: Sequence[Cell]) -> Iterator[Finding]:
+    if text := bundled_provider(published(name) for cell in good for name in cell["in_bundled"]):
         yield Finding("Provider", [text])
 
 
-def _offers(good: Sequence[Cell]) -> Iterator[Finding]:
+def offers(good: Sequence[Cell]) -> Iterator[Finding]:
     """Where a pair's name does not say what its client offered."""
     shipped = [cell for cell in good if cell["kem"] == AS_SHIPPED.name]
     browsed = [cell for cell in good if cell["client_stack"] == "chromium"]
     if not (some := shipped or browsed) or not some[0]["offered_key_shares"]:
         return
-    shares = " and ".join(some[0]["offered_key_shares"].split())
+    shares = " and ".join(map(published, some[0]["offered_key_shares"].split()))
     if browsed:
         text = (
             f"Chromium sends key shares for {shares}, whatever the KEM. Every pair pays for them, "
@@ -48,10 +50,10 @@ def _offers(good: Sequence[Cell]) -> Iterator[Finding]:
         text = f"With the KEM default, the client sends key shares for {shares}."
         if len(shipped) < len(good):
             text += (
-                " A named KEM narrows the whole offer, so a part of any difference from it is "
-                "that of the wider offer."
+                " With a named KEM it offers only that one, so part of any difference between "
+                "the two comes from the wider offer."
             )
-    if chosen := list(dict.fromkeys(cell["chosen_group"] for cell in shipped)):
+    if chosen := list(dict.fromkeys(published(cell["chosen_group"]) for cell in shipped)):
         text += f" Left to its defaults, the server chose {' or '.join(chosen)}."
     yield Finding("The offer", [text])
 
@@ -68,7 +70,9 @@ def _intervals(good: Sequence[Cell], run_cells: Sequence[Cell]) -> Iterator[Find
         remedy = how_to_get_intervals(filter(lacks_interval, filter(measured, run_cells)))
         yield Finding("No interval", [f"{text} {remedy}"])
     if any(map(_has_older_intervals, good)):
-        yield Finding("Older intervals", [f"{OLDER_KIND} A sure order here may not repeat."])
+        yield Finding(
+            "Older intervals", [f"{OLDER_KIND} A difference that looks clear may not repeat."]
+        )
 
 
 def disturbed(cells: Sequence[Cell]) -> str:
@@ -92,7 +96,7 @@ def refused_early_data(cells: Sequence[Cell]) -> str:
     )
 
 
-def _gaps(cells: Sequence[Cell]) -> Iterator[Finding]:
+def left_out(cells: Sequence[Cell]) -> Iterator[Finding]:
     words: Words = []
     for outcome, verb in (("failed", "Failed"), ("unsupported", "Unsupported")):
         if some := [cell for cell in cells if cell["outcome"] == outcome]:

@@ -16,7 +16,8 @@ from pqtls.analysis.report.cells import (
     with_baselines,
 )
 from pqtls.analysis.report.compared import Comparisons
-from pqtls.analysis.report.times import CONNECT, UNTIL, common_time, shown
+from pqtls.analysis.report.differences import more_bytes, more_round_trips, time_difference
+from pqtls.analysis.report.times import CONNECT, common_time, shown
 from pqtls.analysis.report.wording import Finding, Words, listed, size
 
 # The simplest ones. The table of settings has them all.
@@ -107,15 +108,20 @@ def described(cell: Cell) -> Iterator[str]:
         yield "Level, status and “classical” are of the KEM and the server's own signature alone."
 
 
-def _extras_text(cell: Cell) -> str:
-    parts = [f"{cell['extra_bytes']:+,.0f} bytes"]
+def _extra_cost(cell: Cell, reference: Cell, compared: Comparisons) -> Words:
+    """What follows the cell's name in a sentence."""
+    words: Words = [f" sends {more_bytes(cell['extra_bytes'])}"]
     if trips := cell["extra_round_trips"]:
-        parts.append(f"{trips:+g} round trip{'s' * (abs(trips) != 1)}")
-    other = f" (served by {cell['other_server']})" if cell["other_server"] else ""
-    return f"{' and '.join(parts)}; {UNTIL[cell['extra_until']]}, {cell['extra_time']}{other}"
+        words += [f" and needs {more_round_trips(trips)}"]
+    words += [f". It {time_difference(cell, reference, cell['extra_until'], compared).text}."]
+    if cell["other_server"]:
+        words += [f" It was served by {cell['other_server']}, which also changes the time."]
+    return words
 
 
-def against_plain(choice: Cell, run_cells: Sequence[Cell]) -> Iterator[Finding]:
+def against_plain(
+    choice: Cell, run_cells: Sequence[Cell], compared: Comparisons
+) -> Iterator[Finding]:
     if choice.get("family") is None:
         return
     family = [cell for cell in run_cells if cell.get("family") == choice["family"]]
@@ -129,16 +135,18 @@ def against_plain(choice: Cell, run_cells: Sequence[Cell]) -> Iterator[Finding]:
     ]
     if reference is not choice:
         if choice in others:
-            text = f"Against the same pair ({reference['variant_name']}): {_extras_text(choice)}."
-            yield Finding("These settings", [text])
+            start = f"Against its own “{reference['variant_name']}” handshake, "
+            cost = _extra_cost(choice, reference, compared)
+            yield Finding("These settings", [start, choice["key"], *cost])
         return
     others.sort(key=lambda cell: len(_handshake_settings(cell)))
     for cell in others[:MAX_VARIANTS]:
-        yield Finding(f"With {cell['variant_name']}", [f"For that pair: {_extras_text(cell)}."])
+        cost = _extra_cost(cell, reference, compared)
+        yield Finding(f"With {cell['variant_name']}", [cell["key"], " then", *cost])
     gaps = [cell for cell in family if cell["outcome"] in ("failed", "unsupported")]
     gaps.sort(key=lambda cell: len(_handshake_settings(cell)))
     if names := [f"{' + '.join(_handshake_settings(c))} ({c['outcome']})" for c in gaps]:
-        yield Finding("But not", ["That pair has no result with ", *listed(names), "."])
+        yield Finding("No result", [choice["key"], " has no result with ", *listed(names), "."])
 
 
 def at_the_last_byte(
@@ -147,15 +155,16 @@ def at_the_last_byte(
     if choice.get("connect_share") is None:
         return
     words: Words = [
-        f"It has all {size_name(choice['response_bytes'])} ",
+        choice["key"],
+        f" has all {size_name(choice['response_bytes'])} ",
         f"after {shown(choice, LAST_BYTE).value} ms, ",
         f"of which connecting is {100 * choice['connect_share']:.0f} %.",
     ]
     base = baseline([cell for cell in good if cell.get("connect_share") is not None])
     if base and base is not choice:
         times = CONNECT, choice["time"]
-        early, late = (compared.extra_text(choice, base, t, both=True) for t in times)
-        words += [" Against ", base["key"], f", at connect: {early}; at the last byte: {late}."]
+        early, late = (time_difference(choice, base, time, compared).text for time in times)
+        words += [" Against ", base["key"], f", it {early}. It {late}."]
     yield Finding("Last byte", words)
 
 

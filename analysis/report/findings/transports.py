@@ -8,7 +8,7 @@ from pqtls.analysis.model.plural import counted
 from pqtls.analysis.model.quic import USUAL_WINDOW_BYTES
 from pqtls.analysis.report.cells import Cell, grouped, measured, over_quic
 from pqtls.analysis.report.compared import Comparisons
-from pqtls.analysis.report.times import UNTIL
+from pqtls.analysis.report.differences import more_bytes, time_difference
 from pqtls.analysis.report.transports import spared_round_trips
 from pqtls.analysis.report.wording import Finding, Words, named, size
 
@@ -24,12 +24,15 @@ _VERDICTS = {
 Twins = list[tuple[Cell, Cell]]  # A cell with a setting, and the same cell without it.
 
 
-def about_transports(
-    choice: Cell, cells: Sequence[Cell], run_cells: Sequence[Cell], compared: Comparisons
-) -> Iterator[Finding]:
-    """Of a view's own cells over QUIC, or else of their twins. `choice` is the first example."""
+def _over_quic(
+    choice: Cell, cells: Sequence[Cell], run_cells: Sequence[Cell]
+) -> tuple[list[Cell], dict[int, Cell]]:
+    """A view's own cells over QUIC, or else their twins, with `choice`'s pair first.
+
+    Also, by key, the cells of either transport that have the same link and shared settings.
+    """
     if not over_quic(choice) and choice.get("beside") is None:
-        return
+        return [], {}
     alike = {
         cell["key"]: cell
         for cell in run_cells
@@ -37,13 +40,27 @@ def about_transports(
     }
     keys = (cell["key"] if over_quic(cell) else cell.get("beside") for cell in cells)
     quic = [alike[key] for key in keys if key is not None]
-    quic.sort(key=lambda cell: cell["pair"] != choice["pair"])
+    return sorted(quic, key=lambda cell: cell["pair"] != choice["pair"]), alike
+
+
+def about_transports(
+    choice: Cell, cells: Sequence[Cell], run_cells: Sequence[Cell], compared: Comparisons
+) -> Iterator[Finding]:
+    quic, alike = _over_quic(choice, cells, run_cells)
     good = list(filter(measured, quic))
-    variants = [cell for cell in alike.values() if over_quic(cell) and measured(cell)]
-    yield from _winners(good, alike)
+    yield from _winners(good, alike, compared)
     yield from _only_one(quic, alike)
     if words := flattered(good):
         yield Finding("Flattered", words)
+
+
+def about_padding(
+    choice: Cell, cells: Sequence[Cell], run_cells: Sequence[Cell], compared: Comparisons
+) -> Iterator[Finding]:
+    """And about a Retry, the other way round QUIC's amplification limit."""
+    quic, alike = _over_quic(choice, cells, run_cells)
+    good = list(filter(measured, quic))
+    variants = [cell for cell in alike.values() if over_quic(cell) and measured(cell)]
     if words := padding_advice(good):
         yield Finding("Padding", words)
     yield from _padded(good, variants, compared)
@@ -59,22 +76,21 @@ def _round_trips(count: float) -> str:
     return f"{count:g} round trip{'s' * (count != 1)}"
 
 
-def _change(difference: str) -> str:
-    """What `Comparisons.extra_text` says, as the rest of a sentence about a time."""
-    return f"{'has' if difference.startswith('no ') else 'differs by'} {difference}"
+def _first(cells: Sequence[Cell]) -> str | int:
+    """The subject of a sentence that follows a list of these cells."""
+    return int(cells[0]["key"]) if len(cells) > 1 else "it"
 
 
-def _for_first(cells: Sequence[Cell]) -> Words:
-    return [" For ", cells[0]["key"], ", "] if len(cells) > 1 else [" There, "]
-
-
-def _winners(good: Sequence[Cell], by_key: dict[int, Cell]) -> Iterator[Finding]:
+def _winners(
+    good: Sequence[Cell], by_key: dict[int, Cell], compared: Comparisons
+) -> Iterator[Finding]:
     for faster, (topic, start) in _VERDICTS.items():
         if not (some := [cell for cell in good if cell.get("faster") == faster]):
             continue
         quic, tcp = some[0], by_key[some[0]["beside"]]
-        words: Words = [start.format(_quic_name(quic)), *named(some), ".", *_for_first(some)]
-        words += [f"QUIC's time {UNTIL[quic['time']]} {_change(quic['over_tcp'])}."]
+        words: Words = [start.format(_quic_name(quic)), *named(some), "."]
+        change = time_difference(quic, tcp, quic["time"], compared)
+        words += [" Over QUIC, ", _first(some), f" {change.text}."]
         own, theirs = quic["all_round_trips"], tcp["all_round_trips"]
         if None not in (own, theirs):
             words += [f" Connecting takes {_round_trips(own)} over QUIC and {theirs:g} over TCP."]
@@ -165,12 +181,11 @@ def _effect(subject: str, twins: Twins, compared: Comparisons, same: str) -> Wor
             did = "was measured" if trips is None else same
         cells, (cell, plain) = [each for each, _ in some], some[0]
         words += [f"{' It' if words else subject} {did} for ", *named(cells), "."]
-        change = _change(compared.extra_text(cell, plain, cell["time"]))
-        words += [*_for_first(cells), f"the time {UNTIL[cell['time']]} {change}"]
+        words += [" With that, ", _first(cells)]
         if None not in (cell["wire_bytes"], plain["wire_bytes"]):
-            extra = cell["wire_bytes"] - plain["wire_bytes"]
-            words += [f", with {size(abs(extra))} {'less' if extra < 0 else 'more'} on the wire"]
-        words += ["."]
+            extra = more_bytes(cell["wire_bytes"] - plain["wire_bytes"])
+            words += [f" puts {extra} on the wire and"]
+        words += [f" {time_difference(cell, plain, cell['time'], compared).text}."]
     return words
 
 

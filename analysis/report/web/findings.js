@@ -1,16 +1,18 @@
-// The findings of the chosen run and link.
+// The findings that head a view, for the chosen link and settings.
 
-const baselineChoices = () => cells.filter((cell) => cell.view === state.view && cell.quantum_halves === 0);
+// A number is a cell's key, and a list holds stressed text.
+const wordsOf = (words) => words.map((word) => {
+  if (typeof word === "number") return cellLink(cells[word]);
+  return Array.isArray(word) ? element("b", {}, word) : word.replace("NIST level ", "NIST\u00a0level\u00a0");
+});
 
-function allFindings() {
-  const part = (word) => (typeof word === "number" ? cellLink(cells[word]) : word);
-  return currentView().findings.map(([topic, words]) => [topic, words.map(part)]);
-}
-
-const findingsOf = (tab) => (tab === "answer" ? allFindings().slice(3) : []);
-
-function showAnswer() {
-  const sentences = allFindings().slice(0, 3).map(([, words]) => element("p", {}, words));
-  $("#answer").replaceChildren(...[
-    element("div", { class: "sentences" }, sentences), figure("why", shownCells())].filter(Boolean));
+// They are of all the pairs. One that names only pairs that the filters hide is hidden with them.
+function findingsOf(tab) {
+  const bears = ([, words]) => {
+    const named = words.filter((word) => typeof word === "number");
+    return !named.length || named.some((key) => passes(cells[key]));
+  };
+  const found = (currentView()?.findings[tab] ?? []).filter(bears).map(([topic, words]) => [topic, wordsOf(words)]);
+  const narrowed = found.length > 0 && tab !== "environment" && cells.some((cell) => cell.view === state.view && !passes(cell));
+  return narrowed ? [...found, ["Filters", ["These findings also count the pairs that your filters hide."]]] : found;
 }

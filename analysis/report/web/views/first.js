@@ -13,7 +13,7 @@ function showFirst() {
 }
 
 if (cells.length) {
-  tabs.answer = { ...ofHandshakes, title: "Answer", show: showFirst };
+  tabs.answer = { ...ofHandshakes, title: "Answer", load: loadAnswers, show: showFirst };
 } else if (!report.devices.length && !report.capacities.length) {
   const show = () => $("#view").replaceChildren(element("section", {},
     element("h2", {}, "No cell has been measured yet"), note("Write the report again once the run has finished one.")));
