@@ -23,12 +23,12 @@ TEMPLATES = {
         "It is the smallest of the {count} {kind} {here}, and none is clearly faster{gaps}."
     ),
     "tied": (
-        "None of the {count} {kind} {here} is clearly faster, and it is the smallest of the "
-        "fast ones{gaps}."
+        "Of the {count} {kind} {here}, none is clearly faster, and those with fewer bytes are "
+        "slower{gaps}."
     ),
     "some_ranked": (
-        "It does best of the {count} {kind} {here}, but some had too few handshakes to be ranked "
-        "by time{gaps}."
+        "Of the {count} {kind} {here}, it is the smallest that seems fast, but some had too few "
+        "handshakes to be ranked by time{gaps}."
     ),
     "unranked": (
         "It is the smallest of the {count} {kind} {here}; there were too few handshakes to rank "

@@ -100,8 +100,9 @@ def _by_median(field: Sequence[Cell], slower: Slower) -> tuple[Cell, Ground]:
     quick = list(islice(unbeaten, 2))
     cell = (quick or ranked)[0]
     unranked = list(filter(lacks_interval, field))
-    if any(_time_ms(each) <= _time_ms(cell) for each in unranked):
-        return cell, "some_ranked"
+    _, high_ms = interval(cell, median(cell)) or (0, 0)
+    if close := [each for each in unranked if _time_ms(each) <= high_ms]:
+        return min((cell, *close), key=by_size), "some_ranked"
     small = by_size(cell) == min(map(by_size, field))
     if len(quick) == 1 and not unranked:
         return cell, "best" if small else "fastest"
@@ -134,6 +135,7 @@ def rivals_of(choice: Cell, base: Cell | None, cells: Sequence[Cell]) -> Iterato
     left.sort(key=lambda cell: (kind_of(cell), _time_ms(cell)))
     sorts: list[Callable[[Cell], bool]] = [
         lambda cell: kind_of(cell) == kind,
+        lambda cell: kind_of(cell) == kind and by_size(cell) < by_size(choice),
         lambda cell: kind_of(cell) == kind and cell["level"] > choice["level"],
         lambda cell: kind < kind_of(cell) < KEM_ONLY,
         lambda cell: kind < kind_of(cell) == KEM_ONLY and cell["kem"] == DEPLOYED_HYBRID,

@@ -24,8 +24,8 @@ from pqtls.analysis.report.compared import MAX_RIVALS, Comparisons, slower_by_ow
 from pqtls.analysis.report.model import Report
 
 MENUS = ("level", "kem_family", "sig_family", "status")
-# Beyond each pair's cost against the default baseline. A thousand take half a second.
-MAX_OTHER_COSTS = 12_000
+# Beyond each pair's cost against the default baseline. Four thousand take about a second.
+MAX_OTHER_COSTS = 24_000
 # With no more pairs of one kind than this, each is set against each, for any search by name.
 MAX_ALL_AGAINST_ALL = 24
 

@@ -1,8 +1,11 @@
 // The findings that head a view, for the chosen link and settings.
 
+// A line would otherwise break at a hyphen, as in ML-DSA-65.
+const unbroken = (name) => name.split(/( )/).map((part) => (part === " " ? part : element("span", { class: "unbroken" }, part)));
+
 // A number is a cell's key, and a list holds stressed text.
 const wordsOf = (words) => words.map((word) => {
-  if (typeof word === "number") return cellLink(cells[word]);
+  if (typeof word === "number") return cellLink(cells[word], unbroken(cells[word].pair_name));
   return Array.isArray(word) ? element("b", {}, word) : word.replace("NIST level ", "NIST\u00a0level\u00a0");
 });
 

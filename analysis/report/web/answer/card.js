@@ -42,11 +42,12 @@ function showAnswer() {
   const all = cells.filter((cell) => cell.view === state.view);
   const { sentences, rows, remark } = answerOf(storedAnswers, shownCells(), all, state.baseline);
   const chart = storedAnswers.charts[currentView().time];
+  const doubtful = rows.some((row) => !boundsOf(row) || row.stretches == null || row.spared_round_trips);
   const paired = rows.some((row) => row.role === "baseline" && row.stretches != null && boundsOf(row));
   $("#answer").replaceChildren(...[
     element("div", { class: "sentences" },
       sentences.map((words) => element("p", {}, wordsOf(words))),
       remark && element("div", { class: "note", role: "status" }, remark)),
-    figure("answer", rows, { chart, remark: [...currentView().caveats, paired && storedAnswers.templates.paired].filter(Boolean).join(" ") }),
+    figure("answer", rows, { chart, remark: [...(doubtful ? currentView().caveats : []), paired && storedAnswers.templates.paired].filter(Boolean).join(" ") }),
   ].filter(Boolean));
 }

@@ -40,7 +40,8 @@ function chooseByMedian(stored, field) {
   const cell = quick[0] ?? ranked[0];
   const unranked = timed.filter((each) => !boundsOf(each));
   const small = size(cell) === leastOf(field, size);
-  if (unranked.some((each) => medianMs(each) <= medianMs(cell))) return { cell, ground: "some_ranked" };
+  const close = unranked.filter((each) => medianMs(each) <= boundsOf(cell).high);
+  if (close.length) return { cell: sortedBy([cell, ...close], size)[0], ground: "some_ranked" };
   if (unpaired) return { cell, ground: "unpaired" };
   if (quick.length === 1 && !unranked.length) return { cell, ground: small ? "best" : "fastest" };
   return { cell, ground: small ? "smallest" : "tied" };
@@ -66,6 +67,7 @@ function rivalsOf(stored, { cell: advised, kind }, base, shown) {
   const left = sortedBy(shown.filter((cell) => hasResult(cell) && cell !== advised && cell !== base), kindOf, medianMs);
   const sorts = [
     (cell) => kindOf(cell) === kind,
+    (cell) => kindOf(cell) === kind && cell.total_bytes < advised.total_bytes,
     (cell) => kindOf(cell) === kind && cell.level > advised.level,
     (cell) => kind < kindOf(cell) && kindOf(cell) < stored.kem_only,
     (cell) => kind < kindOf(cell) && kindOf(cell) === stored.kem_only && cell.kem === stored.hybrid,
