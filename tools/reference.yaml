@@ -47,6 +47,7 @@ page: |
   | `DOCKER_HOST` | Chooses the container engine, as it does for the `docker` command. |
   | `http_proxy`, `https_proxy`, `all_proxy`, `no_proxy` | pqtls passes them on to the image's build, in lower or upper case. |
   | `CARGO_HTTP_CAINFO`, `SSL_CERT_FILE` | The first of these that names a file gives the CA bundle that the build's downloads trust. See [Installing](guides/install.md). |
+  | `TMPDIR` | An [archive](guides/archive.md#reading-an-archive) is unpacked there while a command reads it. |
   | `PQTLS_SYSFS` | The bench looks for [energy meters](method/energy.md#meters) in this folder instead of `/sys`. |
 
   ## Scenario keys

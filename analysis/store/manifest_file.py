@@ -2,6 +2,7 @@
 
 import json
 import re
+import shlex
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import is_dataclass
@@ -81,7 +82,7 @@ def read_manifest_as(kind: type[M], folder: Path) -> M:
     data = _read_json(path)
     # What keeps a migration from working is named by the validation.
     with suppress(LookupError, TypeError, AttributeError):
-        _leave_out_private_names(data)
+        leave_out_private_names(data)
     with suppress(LookupError, TypeError, AttributeError):
         _leave_out_own_server(data)
     try:
@@ -108,11 +109,25 @@ def first_fault(error: "ValidationError") -> str:
     return f"`{key}`: {first['msg'][0].lower()}{first['msg'][1:]}"
 
 
+def _runs_within(folder: Path) -> str:
+    """A remedy, if the user has named the folder that holds their runs."""
+    runs = sorted(path.parent for path in folder.glob(f"*/{Manifest.file}"))
+    if not (runs := runs or sorted(folder.glob("*.zip"))):
+        return ""
+    newest = shlex.quote(str(runs[-1]))
+    if len(runs) == 1:
+        return f"{folder} is no run, but holds one. Name that: {newest}"
+    return (
+        f"{folder} is no run, but holds {len(runs):,}. Name those that you mean, such as {newest}"
+    )
+
+
 def _read_json(path: Path) -> dict[str, Any]:
     remedy = "Name the folder that a run printed, such as results/<time>-<name>."
     try:
         data = json.loads(path.read_bytes())
     except OSError as error:
+        remedy = _runs_within(path.parent) or remedy
         raise PqtlsError(f"Cannot read {path}: {error.strerror}. {remedy}") from error
     except (ValueError, RecursionError):
         data = None
@@ -134,7 +149,7 @@ def _read_json(path: Path) -> dict[str, Any]:
     return data
 
 
-def _leave_out_private_names(data: dict[str, Any]) -> None:
+def leave_out_private_names(data: dict[str, Any]) -> None:
     """Format 1 kept the SSH user in the hosts' names, and the path of a chain in a warning."""
     hosts = [data["hosts"][end] for end in ENDS]
     users = {host["name"].rpartition("@")[0] for host in hosts} - {""}

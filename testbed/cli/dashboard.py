@@ -15,10 +15,12 @@ from typing import Any
 from pqtls.analysis.errors import PqtlsError
 from pqtls.analysis.report.model import build
 from pqtls.analysis.report.page import page
+from pqtls.analysis.store.archive.opening import SUFFIX, close_all_but, is_archive, opened
+from pqtls.analysis.store.archive.unpack import holds_a_run
 from pqtls.analysis.store.bench_results import BENCH_MANIFEST, read_bench
 from pqtls.analysis.store.capacity_results import read_capacity
 from pqtls.analysis.store.run_folder import BENCH, CAPACITY, MANIFEST, SUMMARY
-from pqtls.analysis.tables.results import read_run, run_labels
+from pqtls.analysis.tables.results import Run, read_run, run_labels
 from pqtls.testbed.cli.report import device_links, library_cache
 from pqtls.testbed.console import output, say, warn
 
@@ -31,7 +33,9 @@ Stamps = tuple[tuple[Path, float], ...]
 
 
 def _stamps(root: Path) -> Stamps:
-    """Every run under `root` that has a summary, and when its files last changed."""
+    """Every run under `root` with a summary, and every archive, with when it last changed."""
+    if is_archive(root):
+        return ((root, root.stat().st_mtime),)
     found = []
     for parent, folders, files in os.walk(root):
         if MANIFEST in files:
@@ -41,22 +45,40 @@ def _stamps(root: Path) -> Stamps:
                 paths += Path(parent, BENCH).glob(BENCH_MANIFEST)
                 paths += Path(parent, CAPACITY).glob("capacity.*")
                 found.append((Path(parent), max(path.stat().st_mtime for path in paths)))
+            continue
+        for path in (Path(parent, name) for name in files if name.endswith(SUFFIX)):
+            # `pqtls archive` puts it beside its run, which is then not unpacked for nothing.
+            if not (path.with_suffix("") / MANIFEST).exists() and holds_a_run(path):
+                with suppress(OSError):
+                    found.append((path, path.stat().st_mtime))
     return tuple(sorted(found))
+
+
+def _is_same(one: Run, other: Run) -> bool:
+    a, b = one.manifest, other.manifest
+    return (a.started, a.finished, a.seed, a.shard) == (b.started, b.finished, b.seed, b.shard)
 
 
 @lru_cache(maxsize=1)
 def _page(root: Path, stamps: Stamps) -> str:
-    runs, left_out = [], []
-    for folder, *_ in stamps:
+    runs, left_out = list[Run](), []
+    close_all_but({path for path, _ in stamps})
+    for path in sorted((path for path, _ in stamps), key=is_archive):
         try:
+            folder = opened(path)
             read_bench(folder)  # A damaged one must not take the page of all the others.
             read_capacity(folder)
-            runs.append(read_run(folder))
+            run = read_run(folder)
+            # A run and its archive are shown once.
+            if not (is_archive(path) and any(_is_same(run, other) for other in runs)):
+                runs.append(run)
         except PqtlsError as error:
+            if path == root and is_archive(root):
+                raise
             text = f"A run is left out. {error}"
             warn(text)
             # The page may be saved and passed on.
-            left_out.append(text.replace(str(folder), run_labels([folder])[folder]))
+            left_out.append(text.replace(str(path), run_labels([path])[path]))
     if not runs:
         raise PqtlsError(
             f"There is no run under {root}. Make one with "

@@ -3,25 +3,18 @@
 An archive is unpacked once into a temporary folder, which goes when the process ends.
 """
 
-import fcntl
-import os
-import shutil
-import tempfile
 import threading
-import time
-import weakref
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path, PosixPath
 
 from pqtls.analysis.store.archive.layout import CHECKSUMS
+from pqtls.analysis.store.archive.scratch import Scratch
 from pqtls.analysis.store.archive.unpack import unpack
 from pqtls.analysis.store.run_folder import MANIFEST
 
 SUFFIX = ".zip"
 _MAGIC = b"PK\x03\x04"
-_PREFIX = "pqtls-archive-"
-_UNLOCKED_S = 60  # A folder is made a moment before it is locked.
 
 
 class _Unpacked(PosixPath):
@@ -35,20 +28,16 @@ class _Unpacked(PosixPath):
 
 
 class _Copy:
-    """Its folder is locked while it lives, and has the archive's name, which labels the run."""
+    """Its folder has the archive's name, which labels the run."""
 
     def __init__(self, archive: Path) -> None:
         self.archive, self.stamp = archive, _stamp(archive)
-        top = Path(tempfile.mkdtemp(prefix=_PREFIX)).resolve()
-        descriptor = os.open(top, os.O_RDONLY)
-        self.remove = weakref.finalize(self, _remove, top, descriptor)
-        with suppress(OSError):  # Some file systems have no locks.
-            fcntl.flock(descriptor, fcntl.LOCK_EX)
-        self.folder = _Unpacked(top, archive.name)
+        self.scratch = Scratch()
+        self.folder = _Unpacked(self.scratch.path, archive.name)
         try:
             unpack(archive, self.folder)
         except BaseException:
-            self.remove()
+            self.scratch.remove()
             raise
 
 
@@ -59,25 +48,6 @@ _unpacking = threading.Lock()  # The dashboard answers in threads.
 def _stamp(archive: Path) -> tuple[int, ...]:
     status = archive.stat()
     return status.st_ino, status.st_size, status.st_mtime_ns
-
-
-def _remove(top: Path, descriptor: int) -> None:
-    shutil.rmtree(top, ignore_errors=True)
-    os.close(descriptor)
-
-
-def _remove_orphans() -> None:
-    """A process that was killed leaves its copies, but not its locks on them."""
-    for top in Path(tempfile.gettempdir()).glob(f"{_PREFIX}*"):
-        with suppress(OSError):
-            status = top.lstat()
-            if status.st_uid == os.getuid() and time.time() - status.st_mtime > _UNLOCKED_S:
-                descriptor = os.open(top, os.O_RDONLY | os.O_DIRECTORY)
-                try:
-                    fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-                    shutil.rmtree(top)
-                finally:
-                    os.close(descriptor)
 
 
 def is_archive(path: Path) -> bool:
@@ -108,9 +78,8 @@ def opened(path: Path) -> Path:
     with _unpacking:
         key = path.resolve()
         if key in _copies and _copies[key].stamp != _stamp(path):
-            _copies.pop(key).remove()
+            _copies.pop(key).scratch.remove()
         if key not in _copies:
-            _remove_orphans()
             _copies[key] = _Copy(path)
         return _copies[key].folder
 
@@ -131,7 +100,7 @@ def close_all_but(kept: set[Path]) -> None:
     """Removes the copies of other archives than these, in a process that goes on."""
     with _unpacking:
         for key in _copies.keys() - {path.resolve() for path in kept}:
-            _copies.pop(key).remove()
+            _copies.pop(key).scratch.remove()
 
 
 @contextmanager

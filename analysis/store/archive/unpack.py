@@ -5,6 +5,7 @@ import lzma
 import re
 import shutil
 import zlib
+from contextlib import suppress
 from pathlib import Path, PurePosixPath
 from zipfile import BadZipFile, ZipFile, ZipInfo
 
@@ -22,7 +23,7 @@ _MAX_LINE_BYTES = 400
 _ALTERED = "Get it again from its source. To read it as it is, unpack it and name the folder."
 
 
-def members(zipped: ZipFile) -> dict[str, ZipInfo]:
+def _members(zipped: ZipFile) -> dict[str, ZipInfo]:
     """By their names within the run, or none if there is no run with its checksums.
 
     An archive that was unpacked and zipped again may have a folder around it.
@@ -34,6 +35,13 @@ def members(zipped: ZipFile) -> dict[str, ZipInfo]:
     if len(tops) != 1:
         return {}
     return {name[len(tops[0]) :]: each for name, each in files.items() if name.startswith(tops[0])}
+
+
+def holds_a_run(path: Path) -> bool:
+    """By its list of files alone."""
+    with suppress(OSError, *UNREADABLE), ZipFile(path) as zipped:
+        return bool(_members(zipped))
+    return False
 
 
 def _check_names(archive: Path, listed: list[ZipInfo]) -> None:
@@ -85,7 +93,7 @@ def _unpack(archive: Path, zipped: ZipFile, folder: Path) -> None:
     size_bytes = sum(each.file_size for each in listed)
     check_size(archive, len(listed), size_bytes, "If you trust it, unpack it and name the folder.")
     _check_names(archive, listed)
-    if not (found := members(zipped)):
+    if not (found := _members(zipped)):
         raise PqtlsError(
             f"{archive} is not from `pqtls archive`, which stores one {MANIFEST} with its "
             f"{CHECKSUMS}. If it holds a run, unpack it and name the run's folder."

@@ -26,12 +26,14 @@ class _GapError(Exception):
     """What the evidence lacks, in words."""
 
 
-def check_evidence(folder: Path, manifest: Manifest, *, resuming: bool = False) -> None:
+def check_evidence(
+    folder: Path, manifest: Manifest, *, resuming: bool = False, remedy: str = "Leave --rebuild out"
+) -> None:
     """Raises if tables made from the evidence would be poorer than those in the folder."""
     try:
         _check(folder, manifest)
     except _GapError as gap:
-        other = "Choose a new folder for OUT" if resuming else "Leave --rebuild out"
+        other = "Choose a new folder for OUT" if resuming else remedy
         raise PqtlsError(
             f"The evidence in {folder} is not whole: {gap}. Tables made from it would lose "
             f"results, so nothing has been changed. {other}, or restore {folder / EVIDENCE} from "

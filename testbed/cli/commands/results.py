@@ -19,14 +19,15 @@ RESULTS = Path("results")
 
 def report(
     folders: Annotated[
-        list[Path], Argument(metavar="DIR..", help="The folders of runs, or of a run's shards.")
+        list[Path],
+        Argument(metavar="DIR..", help="The folders or archives of runs, or of a run's shards."),
     ],
     out: Annotated[
         Path | None,
         flag(
             "FILE",
             "Where to write the page (.html) or the table (.csv, .md, .tex). The default is "
-            "DIR/report.html, or ./report.html for several runs.",
+            "DIR/report.html, NAME.html beside NAME.zip, or ./report.html for several runs.",
         ),
     ] = None,
     export: Annotated[
@@ -57,7 +58,9 @@ def report(
 
 
 def dashboard(
-    folder: Annotated[Path, Argument(metavar="[DIR]", help="The folder of all runs.")] = RESULTS,
+    folder: Annotated[
+        Path, Argument(metavar="[DIR]", help="The folder of all runs, or one archive.")
+    ] = RESULTS,
     port: Annotated[
         int | None,
         Option(
@@ -76,7 +79,8 @@ def dashboard(
 
 def check(
     folders: Annotated[
-        list[Path], Argument(metavar="DIR..", help="A run's folder, or those of all its shards.")
+        list[Path],
+        Argument(metavar="DIR..", help="A run's folder or archive, or those of all its shards."),
     ],
     expect: Rules = None,
 ) -> None:
@@ -88,8 +92,8 @@ def check(
 
 
 def compare(
-    old: Annotated[Path, Argument(metavar="OLD", help="The earlier run's folder.")],
-    new: Annotated[Path, Argument(metavar="NEW", help="The later run's folder.")],
+    old: Annotated[Path, Argument(metavar="OLD", help="The earlier run's folder or archive.")],
+    new: Annotated[Path, Argument(metavar="NEW", help="The later run's folder or archive.")],
     threshold_percent: Annotated[
         float, flag("P", "A change counts only if it exceeds this percentage.")
     ] = 5.0,
@@ -115,6 +119,29 @@ def compare(
         raise typer.Exit(1)
 
 
+def archive(
+    folder: Annotated[Path, Argument(metavar="DIR", help="A run's folder.")],
+    out: Annotated[
+        Path | None, flag("FILE", "Where to write the zip. The default is DIR.zip.")
+    ] = None,
+    method: Annotated[
+        Path | None,
+        flag(
+            "FILE",
+            "Write the paragraph on the method to this file (.tex, .md, .txt). Without --out, "
+            "no zip is made.",
+        ),
+    ] = None,
+    evidence: Annotated[
+        bool, Option(help="Whether to include the captures and logs. By default, it does.")
+    ] = True,
+) -> None:
+    """Pack a run into one file for a data repository, without keys, user names or paths."""
+    from pqtls.testbed.cli.archive import archive
+
+    archive(folder, out, method, evidence)
+
+
 def inspect(
     capture: Annotated[
         Path, Argument(metavar="CAPTURE", help="A pcap or pcapng file, gzipped or not.")
@@ -134,7 +161,9 @@ def inspect(
 
 
 def predict(
-    folder: Annotated[Path, Argument(metavar="DIR", help="The folder of an unshaped run.")],
+    folder: Annotated[
+        Path, Argument(metavar="DIR", help="The folder or archive of an unshaped run.")
+    ],
     link: Annotated[list[str], flag("L", "A named link, or rtt=50ms,rate=10mbit. Repeatable.")],
     csv: Annotated[bool, Option("--csv", help="Print every row as CSV.")] = False,
     device: Annotated[
@@ -159,7 +188,8 @@ def predict(
 
 def budget(
     folders: Annotated[
-        list[Path], Argument(metavar="DIR..", help="The folders of runs, and of a device's bench.")
+        list[Path],
+        Argument(metavar="DIR..", help="The folders or archives of runs, and of a device's bench."),
     ],
     every: Annotated[str, flag("TIME", "How often the device connects, such as 15min or 1d.")],
     resumed: Annotated[

@@ -58,7 +58,9 @@ def set_filters(page, **values):
             page.click("#unfold")
         if name == "search":
             field.fill(value)
-            wanted = "text => (new URLSearchParams(location.hash.slice(1)).get('search') ?? '') === text"
+            wanted = (
+                "text => (new URLSearchParams(location.hash.slice(1)).get('search') ?? '') === text"
+            )
             page.wait_for_function(wanted, arg=value)
         else:
             field.select_option(value)

@@ -25,13 +25,7 @@ _NEVER_KNOWN = ("last_byte_ms", "application_bytes")
 _LOST_TO_OFFLOADS = ("wire_bytes",)
 
 
-def read_wire(
-    folder: Path, tshark: Tshark, catalogue: Catalogue, times: Sequence[str] = ()
-) -> list[tuple[evidence.Record, Finding]]:
-    """Each attempt, with an empty finding if it never came to a ClientHello.
-
-    `times` has each batch's primary time. Without it, that is `connect_ms`.
-    """
+def _seen_by_port(folder: Path, tshark: Tshark) -> dict[int, TcpSeen | quic.QuicSeen]:
     capture = Capture(folder / evidence.CAPTURE)
     traffic = read_any(capture, tshark)
     # The capture is the client's, however slowly that answers.
@@ -40,8 +34,33 @@ def read_wire(
     examined = examine(capture.path, connections, key_log, tshark, whole=traffic.whole)
     by_port: dict[int, TcpSeen | quic.QuicSeen] = {s.trace.client_port: s for s in examined}
     over_quic = quic.examine(capture.path, quic.connections_in(traffic.datagrams), key_log, tshark)
-    by_port |= {seen.trace.client_port: replace(seen, at_client=True) for seen in over_quic}
-    found = []
+    return by_port | {seen.trace.client_port: replace(seen, at_client=True) for seen in over_quic}
+
+
+def after_the_handshake(
+    folder: Path, tshark: Tshark, catalogue: Catalogue
+) -> dict[int, dict[str, int | None]]:
+    """By the client's port, the columns that client.csv has had since format 2.
+
+    They are read from a capture of format 1, which can then do without the response's secrets.
+    """
+    found = {}
+    for port, seen in _seen_by_port(folder, tshark).items():
+        if isinstance(seen, TcpSeen):  # Format 1 has no QUIC.
+            row = finding_of(seen, catalogue).row
+            found[port] = {name: row.get(name) for name in ("ticket_bytes", "alert")}
+            found[port]["response_from"] = seen.trace.response_start
+    return found
+
+
+def read_wire(
+    folder: Path, tshark: Tshark, catalogue: Catalogue, times: Sequence[str] = ()
+) -> list[tuple[evidence.Record, Finding]]:
+    """Each attempt, with an empty finding if it never came to a ClientHello.
+
+    `times` has each batch's primary time. Without it, that is `connect_ms`.
+    """
+    by_port, found = _seen_by_port(folder, tshark), []
     for record in evidence.read_records(folder):
         seen = by_port.get(record.client_port or 0)
         until = times[record.batch] if times else "connect_ms"
@@ -78,10 +97,10 @@ def _finding(
         cpu_ms = None if record.cpu_us is None else record.cpu_us / 1e3
         wait_ms = client_wait_ms(record, finding, until)
         known = replace(known, client_cpu_ms=cpu_ms, client_wait_ms=wait_ms)
-        if "ticket_bytes" in finding.row:
-            finding.row["ticket_bytes"] = record.ticket_bytes
-        if record.alert is not None:
-            finding.row.setdefault("alert", record.alert)
+    if "ticket_bytes" in finding.row and (record.turn, record.ticket_bytes) != (None, None):
+        finding.row["ticket_bytes"] = record.ticket_bytes
+    if record.alert is not None:
+        finding.row.setdefault("alert", record.alert)
     return explained(finding, seen, known)
 
 
