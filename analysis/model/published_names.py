@@ -25,7 +25,7 @@ _SPELLINGS = (
     (r"efrodo(\d+)shake", r"eFrodoKEM-\1-SHAKE"),
     (r"hqc([135])", r"HQC-\1"),
     (r"aes(128|256)gcm", r"AES-\1-GCM"),
-    (r"chacha20", "ChaCha20-Poly1305"),
+    (r"chacha20(?:poly1305)?", "ChaCha20-Poly1305"),
 )
 _FAMILIES = {
     name.lower().replace("-", "").replace(" ", ""): name
