@@ -3,6 +3,8 @@
 import time
 from typing import Self
 
+from rich.cells import cell_len
+from rich.console import RenderableType
 from rich.live import Live
 from rich.progress_bar import ProgressBar
 from rich.table import Table
@@ -10,8 +12,10 @@ from rich.text import Text
 
 from pqtls.analysis.model.plural import counted
 from pqtls.testbed.console import messages, say
+from pqtls.testbed.console.folding import fold
 
 LINE_EVERY_S = 30
+BAR_WIDTH, LEAST_BAR_WIDTH = 24, 8
 
 
 def duration(seconds: float) -> str:
@@ -19,6 +23,16 @@ def duration(seconds: float) -> str:
         return f"{seconds:.0f} s"
     minutes = round(seconds / 60)
     return f"{minutes} min" if minutes < 90 else f"{minutes // 60} h {minutes % 60} min"
+
+
+def _line(activity: str, share: float, text: str) -> RenderableType:
+    """The words matter more than the bar, which gives way to them."""
+    bar_width = min(BAR_WIDTH, messages.room - cell_len(f"{activity}  {text}"))
+    if bar_width < LEAST_BAR_WIDTH:
+        return Text("\n").join(fold(Text(f"{activity}: {text.strip()}"), messages.room))
+    line = Table.grid(padding=(0, 1))
+    line.add_row(Text(activity), ProgressBar(1, share, width=bar_width), Text(text))
+    return line
 
 
 class Progress:
@@ -62,9 +76,7 @@ class Progress:
     def draw(self, activity: str, share: float, text: str) -> None:
         now = time.monotonic()
         if messages.is_terminal:
-            line = Table.grid(padding=(0, 1))
-            line.add_row(activity, ProgressBar(1, share, width=24), Text(text))
-            self._live.update(line, refresh=True)
+            self._live.update(_line(activity, share, text), refresh=True)
         elif now - self._last_line >= LINE_EVERY_S:
             self._last_line = now
             say(f"{activity}: {text.strip()}")

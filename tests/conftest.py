@@ -6,6 +6,10 @@ from hypothesis import settings
 
 ROOT = Path(__file__).resolve().parent.parent
 
+# pytest loads readline, which exports a width of 80 behind the back of `os.environ`.
+os.environ["COLUMNS"] = ""
+del os.environ["COLUMNS"]
+
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 

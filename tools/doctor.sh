@@ -3,8 +3,15 @@
 # made, this script says why, and what a shell can tell of the rest.
 set -u
 
+# On a terminal it fits 80 columns, and a command has a line of its own.
 finding() {
-    printf '%-8s %-11s %s\n' "$@"
+    printf '%-8s %-11s ' "$1" "$2"
+    if [ -t 1 ]; then
+        printf '%s\n' "$3" | awk '{ sub(/ Run `/, "\nRun `") } 1' | fold -s -w 59 |
+            sed '1!s/^/                     /'
+    else
+        printf '%s\n' "$3"
+    fi
 }
 
 has() {

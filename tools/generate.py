@@ -2,6 +2,7 @@
 
 import json
 import re
+import textwrap
 from collections.abc import Callable
 from typing import Any
 
@@ -39,10 +40,11 @@ def json_schema(layout: Layout, title: str) -> str:
 def makefile() -> str:
     """As it is, but for its three lines on the axes."""
     axes = {axis.identifier.upper(): axis for axis in AXES.values()}
+    examples = "  ".join(f"{name}={axis.example}" for name, axis in list(axes.items())[2:])
     lines = {
         "OPTIONS :=": " ".join(axes),
         "FLAGS =": " ".join(f"$(call flag,{name},--{axis.option}=)" for name, axis in axes.items()),
-        "EXAMPLES :=": "  ".join(f"{name}={axis.example}" for name, axis in list(axes.items())[2:]),
+        "EXAMPLES :=": " ".join(f"'    {line}'" for line in textwrap.wrap(examples, 76)),
     }
     text = (ROOT / "Makefile").read_text(encoding="utf-8")
     for start, value in lines.items():

@@ -7,6 +7,7 @@ import shutil
 import subprocess
 import sys
 import tempfile
+import textwrap
 import venv
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -82,7 +83,7 @@ def pip_wheel_from_apt(folder: Path) -> Path:
             return wheel
     raise SetupError(
         f"{sys.executable} has no ensurepip, and pip could not be fetched. Install its venv "
-        "package (on Debian and Ubuntu: sudo apt-get install python3-venv), then try again."
+        "package, then try again. On Debian and Ubuntu:\n  sudo apt-get install python3-venv"
     )
 
 
@@ -129,6 +130,13 @@ def succeeds(*argv: str | Path, cwd: Path | None = None) -> bool:
 
 
 def say(text: str) -> None:
+    if sys.stderr.isatty():
+        width = shutil.get_terminal_size().columns
+        parts = (
+            textwrap.fill(line, width, break_long_words=False, break_on_hyphens=False)
+            for line in text.split("\n")
+        )
+        text = "\n".join(parts)
     print(text, file=sys.stderr)
 
 

@@ -17,5 +17,6 @@ made_venv=$(sed -n 's/^executable = //p' .venv/pyvenv.cfg 2>/dev/null || true)
 for python in "$made_venv" python3 python3.13 python3.12 python3.11 python3.14 python3.15 python; do
     suits "$python" && exec "$python" "$@"
 done
-echo 'pqtls needs Python 3.11 or later. Install it, or name it: make PYTHON=/path/to/python3' >&2
+printf '%s\n' 'pqtls needs Python 3.11 or later. Install it, or name it:' \
+    '  make PYTHON=/path/to/python3' >&2
 exit 2

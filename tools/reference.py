@@ -76,7 +76,7 @@ def _make_targets(makefile: str) -> Iterator[str]:
     variables = dict(re.findall(r"(?m)^(AXIS_\w+) :?= (.*)", makefile))
     makefile = re.sub(r"\$\((AXIS_\w+)\)", lambda used: variables[used[1]], makefile)
     recipes = dict(re.findall(r"(?m)^([a-z-]+):.*\n((?:\t.*\n)+)", makefile))
-    shown = re.findall(r"@echo '(.*)'", recipes["help"])
+    shown = re.findall(r"'(.*?)'", recipes["help"].replace(r"'%s\n'", ""))
     yield "\n".join(["```console", "$ make help", *shown, "```"])
     targets = defaultdict[tuple[str, str], list[str]](list)
     of_capacity = {each.opts[0] for each in commands()["capacity"].params if not each.hidden}

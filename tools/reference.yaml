@@ -33,7 +33,7 @@ page: |
 
   $make_targets
 
-  There are three more options. `DRY_RUN=1` adds `--dry-run` to `make scenario`. With
+  There are four more options. `DRY_RUN=1` and `ALL_ROWS=1` add `--dry-run` and `--all-rows` to `make scenario`. With
   `make benchmark`, `ONLY=` names the [benchmarks](benchmarks.md) to run. `PYTHON=` chooses the interpreter of a new `.venv`.
 
   An option counts only on make's command line, and never in the environment. make refuses an option that it does not know.

@@ -26,7 +26,7 @@ from pqtls.analysis.tables.results import (
     run_folder_of,
     run_warnings,
 )
-from pqtls.testbed.cli.views.budget import say_assumptions, show_budget, show_every_link
+from pqtls.testbed.cli.views.budget.show import say_assumptions, show_budget, show_every_link
 from pqtls.testbed.console import warn
 from pqtls.testbed.scenario.request import read_seconds
 from pqtls.testbed.scenario.values import budget as values

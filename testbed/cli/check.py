@@ -19,6 +19,8 @@ from pqtls.analysis.tables.results import (
     whole_runs,
 )
 from pqtls.analysis.tables.rules import Rule, unit_of
+from pqtls.testbed.cli.views.cells import FEW_ROWS, MAX_ROWS, print_more
+from pqtls.testbed.cli.views.changes import say_reasons
 from pqtls.testbed.cli.views.figures import MAX_NAMED, by_text
 from pqtls.testbed.console import messages, output, print_table, say, warn
 from pqtls.testbed.scenario.values.rules import (
@@ -33,7 +35,7 @@ from pqtls.testbed.scenario.values.text import at
 from pqtls.testbed.scenario.values.units import plain
 
 
-def check(folders: Sequence[Path], expect: Sequence[str]) -> bool:
+def check(folders: Sequence[Path], expect: Sequence[str], every_row: bool = False) -> bool:
     """Returns whether every run is whole, and meets the rules: those given, or else its own."""
     loaded = any((folder / CAPACITY).is_dir() for folder in distinct(folders))
     with at("--expect"):  # First, because the rest of a rule without quotes looks like a folder.
@@ -45,7 +47,7 @@ def check(folders: Sequence[Path], expect: Sequence[str]) -> bool:
         if len(judged) > 1:
             output.print(f"{shards[0].folder}:", style="bold")
         found = judge(shards, own, shards[0].manifest.scenario.cells)
-        _show(found, own)
+        _show(found, own, every_row)
         _say_causes(found, shards)
         if any(unit_of(r.column) == "ms" or "_per_s" in r.column for r in own):
             for text in (text for run in shards for text in doubts(run)):
@@ -109,11 +111,13 @@ def _value_text(miss: Miss) -> str:
     return miss.value if isinstance(miss.value, str) else plain(miss.value)
 
 
-def _show(found: Judgement, rules: Sequence[Rule]) -> None:
+def _show(found: Judgement, rules: Sequence[Rule], every_row: bool = False) -> None:
     listed = ", ".join(map(str, rules))
     if found.misses:
         rows = [(miss.cell_id, str(miss.rule), _value_text(miss)) for miss in found.misses]
-        print_table(("Cell", "Missed rule", "Value"), rows)
+        shown = rows if every_row or len(rows) <= MAX_ROWS else rows[:FEW_ROWS]
+        print_table(("Cell", "~Missed rule", "+~Value"), shown, for_grep=True)
+        print_more(len(rows) - len(shown), "which `pqtls check` lists with --all-rows")
         missed = len({miss.cell_id for miss in found.misses})
         text = f"Not met by {missed:,} of {counted(found.judged, 'cell')}: {listed}."
     elif found.passed:
@@ -127,8 +131,7 @@ def _say_causes(found: Judgement, shards: Sequence[Run]) -> None:
     missed = {miss.cell_id for miss in found.misses}
     rows = (row for run in shards for row in run.summary.to_dict("records"))
     stopped = (row for row in rows if row["cell_id"] in missed and row["outcome"] != "ok")
-    for reason, ids in by_text(stopped, "reason"):
-        say(f"{ids}: {reason}")
+    say_reasons(((row["cell_id"], row["reason"]) for row in stopped), next(iter(_tables(shards))))
     for run in shards:
         rated = run.summary.to_dict("records") if _tables([run]) is OF_CAPACITY else []
         bounds = (r for r in rated if r["cell_id"] in missed and r["limited_by"] in BOTTLENECKS[1:])

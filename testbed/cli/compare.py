@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import NamedTuple
 
 import pandas as pd
-from rich.text import Text
 
 from pqtls.analysis.compare.change import Change, attempts_needed
 from pqtls.analysis.compare.compared_run import Measured
@@ -31,22 +30,19 @@ from pqtls.analysis.store.run_folder import BENCH, CAPACITY
 from pqtls.analysis.tables.results import run_folder_of, stands_alone
 from pqtls.analysis.tables.statistics.rounding import UNKNOWN, at_place, last_place, rounded
 from pqtls.analysis.tables.warnings import n_for_interval
-from pqtls.testbed.cli.views.bench_compare import compare_benches
+from pqtls.testbed.cli.views.bench.compare import compare_benches
 from pqtls.testbed.cli.views.capacity_compare import compare_capacities
+from pqtls.testbed.cli.views.changes import print_changes, say_reasons
 from pqtls.testbed.cli.views.conditions import show_findings
 from pqtls.testbed.cli.views.figures import warn_of_doubts
-from pqtls.testbed.console import print_table, say, warn
+from pqtls.testbed.console import say, warn
 from pqtls.testbed.scenario.values.text import at, choose, split_list
 
-# With more cells than this, the table leaves out those with nothing to say.
-MAX_ROWS = 60
-_QUIET = (Verdict.UNCHANGED, Verdict.NEVER_OK)
-_STYLES = {Verdict.REGRESSION: "red", Verdict.NOW_FAILS: "red", Verdict.IMPROVEMENT: "green"}
 # Programs may read the CSV's columns by their place, so a later axis goes to the end.
 _FIRST_COLUMNS = ("cell_id", "kem", "sig", "link", "mode", "chain", "cipher", "response_bytes")
 _FIGURES = (
-    *(">old\nms", ">new\nms", ">change\n%", ">host\nms", ">left\nms"),
-    *(">95 % interval\nms", ">change\nbytes"),
+    *(">old\nms", "+>new\nms", "+>change\n%", ">change\nbytes"),
+    *(">host\nms", "+>left\nms", "+>95 % interval\nms"),
 )
 
 
@@ -167,24 +163,15 @@ def _n_needed(comparison: Comparison) -> int:
 
 
 def _print(comparison: Comparison, name_metrics: bool) -> None:
-    cells = comparison.cells
-    shown = [cell for cell in cells if len(cells) <= MAX_ROWS or cell.verdict not in _QUIET]
-    if shown:
-        rows: list[list[str | Text]] = [
-            [
-                cell.either.axes["cell_id"],
-                *[cell.either.metric] * name_metrics,
-                *_figures(cell),
-                Text(cell.verdict, _STYLES.get(cell.verdict, "")),
-            ]
-            for cell in shown
-        ]
-        print_table(("Cell", *["Time"] * name_metrics, *_FIGURES, "Verdict"), rows)
-    if len(shown) < len(cells):
-        say(f"{len(cells) - len(shown)} cells with no change are left out; --csv has them all.")
-    for cell in cells:
-        if cell.new and cell.verdict in (Verdict.NOW_FAILS, Verdict.NOW_UNSUPPORTED):
-            say(f"{cell.new.axes['cell_id']}: {cell.new.reason}")
+    def line(cell: CellChange) -> list[str]:
+        return [cell.either.axes["cell_id"], *_figures(cell), *[cell.either.metric] * name_metrics]
+
+    print_changes(comparison.cells, ["Cell"], [*_FIGURES, *["Time"] * name_metrics], line)
+    say_reasons(
+        (cell.new.axes["cell_id"], cell.new.reason)
+        for cell in comparison.cells
+        if cell.new and cell.verdict in (Verdict.NOW_FAILS, Verdict.NOW_UNSUPPORTED)
+    )
 
 
 def _figures(cell: CellChange) -> list[str]:
@@ -201,10 +188,10 @@ def _figures(cell: CellChange) -> list[str]:
     return [
         *("timed out" if m.value is None else rounded(m.value, m.low, m.high)[0] for m in medians),
         _signed(_percent(cell.time), 0),
+        f"{cell.tls_bytes.value:+z,.0f}",
         _signed(cell.host_ms, decimals),
         _with_sign(value),
         UNKNOWN if low == high == UNKNOWN else f"{_with_sign(low)} to {_with_sign(high)}",
-        f"{cell.tls_bytes.value:+z,.0f}",
     ]
 
 

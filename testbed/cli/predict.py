@@ -3,10 +3,9 @@
 import re
 import shlex
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 
 import pandas as pd
@@ -26,52 +25,21 @@ from pqtls.analysis.predict.device.table import (
 from pqtls.analysis.predict.merkle import DRAFT, USUAL_COSIGNATURE, SizeProfile, size_profiles
 from pqtls.analysis.predict.table import AS_MEASURED, PREDICTED, ignored, predictions
 from pqtls.analysis.report.environment import doubts, machine
-from pqtls.analysis.report.links import describe
 from pqtls.analysis.store.archive.opening import archive_of
 from pqtls.analysis.store.bench_results import Bench, read_bench, read_bench_manifest
 from pqtls.analysis.store.csv_text import to_csv
 from pqtls.analysis.store.manifest_file import read_manifest
 from pqtls.analysis.tables.results import Run, read_run, run_folder_of, run_labels, run_warnings
-from pqtls.analysis.tables.statistics.rounding import rounded
 from pqtls.analysis.tables.warnings import unfinished
-from pqtls.testbed.cli.views.device import print_predicted, print_remarks, show_device
-from pqtls.testbed.cli.views.figures import Row, count_text
-from pqtls.testbed.console import output, say, warn
+from pqtls.testbed.cli.views.device import show_device
+from pqtls.testbed.cli.views.predict import show_link
+from pqtls.testbed.console import say, warn
 from pqtls.testbed.scenario.values.links import read_specs
 from pqtls.testbed.scenario.values.names import find_algorithm
 from pqtls.testbed.scenario.values.text import at, shown, split_list
 from pqtls.testbed.scenario.values.units import microjoules_per_byte, whole
 
-# What the model is meant to keep to, and so the digits worth showing: docs/guides/predict.md.
-ERROR_SHARE = 0.05
 MAX_COSIGNERS = 100
-
-
-def estimate_text(value: float) -> str:
-    return rounded(value, value * (1 - ERROR_SHARE), value * (1 + ERROR_SHARE))[0]
-
-
-# These are shown only where they are some cell's primary time.
-LATER = {
-    "first_byte_ms": "Mutual TLS and early data are judged by the first byte.",
-    "last_byte_ms": "A cell with a response is judged by the last byte.",
-}
-OF_QUIC = "Over QUIC, the segments are datagrams, and connecting has no round trip of TCP's."
-NOT_OF_QUIC = "The link's initial window and congestion control are TCP's alone."
-FIGURES: dict[str, tuple[str, Callable[[float], str]]] = {
-    "Round\ntrips": ("predicted_round_trips", count_text),
-    "Handshake\nms": ("predicted_handshake_ms", estimate_text),
-    "Connect\nms": ("predicted_connect_ms", estimate_text),
-    "First\nbyte ms": ("predicted_first_byte_ms", estimate_text),
-    "Last\nbyte ms": ("predicted_last_byte_ms", estimate_text),
-    "Server\nsegments": ("predicted_server_segments", count_text),
-    "Connection\nbytes": ("predicted_connection_bytes", estimate_text),
-    "initcwnd to\nsave one": ("initcwnd_to_save_one", count_text),
-    "to save\nall": ("initcwnd_to_save_all", count_text),
-    "Connect ms\nthen": ("predicted_connect_ms_at_that_initcwnd", estimate_text),
-    "Padding to\nsave one": ("padding_to_save_bytes", count_text),
-    "Connect ms\nwith it": ("predicted_connect_ms_at_that_padding", estimate_text),
-}
 
 
 def predict(
@@ -115,7 +83,7 @@ def predict(
                 for name, host in bench.manifest.hosts.items():
                     show_device(rows[rows["host"] == name], host, link)
             else:
-                _show(rows, link, with_estimates=bool(profiles))
+                show_link(rows, link, with_estimates=bool(profiles))
     say(
         f"\nThese are predictions, not measurements: {run_labels([folder])[folder]} "
         f"({machine(run.manifest)}), replayed under {_rules(table, bool(bench))} with no loss and "
@@ -223,41 +191,3 @@ def _ask_for_a_run(run: Run, device: Path, links: Sequence[Link]) -> None:
             f"{run.folder} holds a bench, but no run on an unshaped link, which gives a "
             f"handshake's bytes. {_how_to_run(bench)}{then}"
         )
-
-
-def _figure(column: str, text: Callable[[float], str], row: Row) -> str:
-    return text(row[column])
-
-
-def _certificate(row: Row) -> str:
-    return (
-        "as measured" if row["certificate"] == AS_MEASURED else f"{row['certificate']} (estimate)"
-    )
-
-
-def _show(table: pd.DataFrame, link: Link, *, with_estimates: bool) -> None:
-    output.print(f"\nPredicted for link {link.name}", style="bold")
-    over_quic = table["transport"] == "quic"
-    output.print(f"{describe(link, tcp=not over_quic.all())}\n", style="dim")
-    rows = table.to_dict("records")
-    good = [row for row in rows if row["outcome"] == PREDICTED]
-    primary = {row["primary_time"] for row in good}
-    table = table.assign(**{f"predicted_{time}": None for time in LATER if time not in primary})
-    figures = {
-        f">{heading}": partial(_figure, column, text)
-        for heading, (column, text) in FIGURES.items()
-        if table[column].notna().any()
-    }
-    certificates: dict[str, Callable[[Row], str]] = {}
-    if with_estimates:
-        certificates["Certificate"] = _certificate
-        certificates[">Its\nbytes"] = partial(_figure, "certificate_bytes", count_text)
-    print_predicted(good, {**certificates, **figures})
-    for time, text in LATER.items():
-        if time in primary:
-            output.print(f"  {text}", style="dim")
-    if good and over_quic.any():
-        output.print(f"  {OF_QUIC if over_quic.all() else f'{OF_QUIC} {NOT_OF_QUIC}'}", style="dim")
-    for label, column in (("not predicted", "reason"), ("note", "warnings")):
-        once = {(row["measured_cell_id"], row[column]): row for row in rows}
-        print_remarks(label, once.values(), column)

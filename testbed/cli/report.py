@@ -28,8 +28,8 @@ from pqtls.analysis.tables.results import (
     stands_alone,
     with_deadline,
 )
-from pqtls.testbed.cli.views.run import show
-from pqtls.testbed.console import output, say
+from pqtls.testbed.cli.views.run.show import show
+from pqtls.testbed.console import print_path, say
 from pqtls.testbed.engine.cache import cache_dir
 from pqtls.testbed.engine.images.image import ensure_image
 from pqtls.testbed.engine.toolbox import open_toolbox
@@ -163,7 +163,7 @@ def _write_exports(runs: Sequence[Run], export: Export) -> None:
     say(f"Wrote {counted(count, 'file')} to {export.folder}.")
 
 
-def conclude(folder: Path, experiment: str = "") -> bool:
+def conclude(folder: Path, experiment: str = "", *, every_row: bool = False) -> bool:
     """Shows what an experiment has just measured, and writes its page. True if nothing failed.
 
     `experiment` is its folder within the run's.
@@ -172,9 +172,9 @@ def conclude(folder: Path, experiment: str = "") -> bool:
     try:
         write_report(runs, folder / PAGE)
     finally:  # The figures are worth showing even if the page does not fit on the disk.
-        passed = show(runs, only=experiment)
-        output.print(f"Results: {folder / experiment}", style="bold")
-    output.print(f"Report: {folder / PAGE}", style="bold")
+        passed = show(runs, every_row=every_row, only=experiment)
+        print_path("Results", folder / experiment)
+    print_path("Report", folder / PAGE)
     return passed
 
 
@@ -225,9 +225,10 @@ def report(
     rebuild: bool,
     export: Export | None = None,
     deadline: str | None = None,
+    every_row: bool = False,
 ) -> bool:
     """Returns whether no cell failed."""
-    folders, every_row = distinct(folders), not (out or export)
+    folders = distinct(folders)
     with at("--deadline"):
         deadline_s = read_seconds(deadline) if deadline else None
     if out:

@@ -8,16 +8,16 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from pqtls.analysis.errors import PqtlsError
-from pqtls.analysis.model.axes import settings_label
 from pqtls.analysis.model.cell import Cell
 from pqtls.analysis.model.manifest import ENDS, End, Sampling
 from pqtls.analysis.model.plural import counted
-from pqtls.testbed.console import output, print_table, say
+from pqtls.testbed.cli.views.run.plan import show_plan
+from pqtls.testbed.console import output, say
 from pqtls.testbed.engine.containers import Containers, lab_services
 from pqtls.testbed.engine.node import Node
 from pqtls.testbed.engine.toolbox import CONFINED
 from pqtls.testbed.experiments.folder import claim, saying_how_to_resume
-from pqtls.testbed.experiments.latency.estimate import cell_s, run_s
+from pqtls.testbed.experiments.latency.estimate import run_s
 from pqtls.testbed.experiments.latency.schedule import shard_of
 from pqtls.testbed.experiments.manifest import to_resume
 from pqtls.testbed.progress import duration
@@ -26,7 +26,6 @@ from pqtls.testbed.scenario.scenario import Scenario
 from pqtls.testbed.scenario.values.hosts import Hosts
 from pqtls.testbed.stacks.algorithms.supplies import Supplies, on_this_machine
 from pqtls.testbed.stacks.others.modules import client_image
-from pqtls.testbed.stacks.pairing import stack_obstacle
 from pqtls.testbed.topology.two_hosts.ssh import connect
 
 if TYPE_CHECKING:
@@ -105,23 +104,13 @@ def _check_deadline_rules(rules: Sequence[str] | None, deadline_s: float | None)
             raise PqtlsError(f"The rule {rule} needs a deadline. Add one, as in --deadline 2s.")
 
 
-def dry_run(scenario: Scenario, cells: Sequence[Cell], shard: str | None) -> None:
+def dry_run(scenario: Scenario, cells: Sequence[Cell], shard: str | None, every_row: bool) -> None:
     _check_deadline_rules(scenario.expect, scenario.deadline_s)
     say_rules(scenario.expect)
-    if scenario.server:
-        print_table(("Cell",), [(cell.id,) for cell in cells])
-        output.print(f"\n{_outline(scenario, cells, shard)}")
-        return
-    rows = []
-    settings = [settings_label(cell.setting_columns) for cell in cells]
-    extra = int(any(settings))
-    for cell, own in zip(cells, settings, strict=True):
-        reason = cell.kem.unsupported or cell.sig.unsupported or stack_obstacle(cell, {})
-        time = "unsupported" if reason else f"{cell_s(cell, scenario):,.1f}"
-        rows.append((cell.kem.name, cell.sig.name, cell.link.name, *[own] * extra, time, reason))
-    print_table(("KEM", "Signature", "Link", *["Settings"] * extra, ">Estimated s", ""), rows)
+    show_plan(scenario, cells, every_row=every_row)
     output.print(f"\n{_outline(scenario, cells, shard)}")
-    say("The estimate is a model's, for a recent x86-64 machine whose image is built.")
+    if not scenario.server:
+        say("The estimate is a model's, for a recent x86-64 machine whose image is built.")
 
 
 def measure(
@@ -131,6 +120,7 @@ def measure(
     out: Path | None,
     supplies: Supplies,
     ends: Ends,
+    every_row: bool = False,
 ) -> bool:
     """Returns whether no cell failed, and none missed a rule."""
     named = ends.hosts
@@ -166,5 +156,5 @@ def measure(
 
         with saying_how_to_resume(folder, out):
             run(Job(scenario, cells, shard, supplies, named, pair), folder, earlier, containers)
-        passed = conclude(folder)
+        passed = conclude(folder, every_row=every_row)
         return check_measured(folder) and passed if rules else passed

@@ -4,6 +4,7 @@ import csv
 import os
 import shutil
 import sys
+from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 from typing import NoReturn
@@ -85,24 +86,25 @@ def _print_list(rows: Sequence[dict[str, str]]) -> None:
     caveats = dict.fromkeys(row["note"] for row in rows if row["note"])
     notes = {note: number for number, note in enumerate(caveats, 1)}
     for kind, title, made in (("kem", "KEM", "Ciphertext"), ("sig", "Signature", "Signature")):
-        sizes = (">Key", f">{made}")
-        print_table(
-            (title, "Family", ">Level", "Status", "Code point", *sizes, "Implementation", ""),
-            [
+        groups = defaultdict(list)
+        for row in (row for row in rows if row["kind"] == kind):
+            status = ", ".join(filter(None, (row["status"], row["half_status"])))
+            code = row["implementation"].partition(" (")[0]
+            groups[f"{row['family']} · {status} · {code}"].append(
                 (
-                    *(row["name"], row["family"], row["nist_level"]),
-                    ", ".join(filter(None, (row["status"], row["half_status"]))),
-                    *(row["code_point"], row["public_key_bytes"], row["output_bytes"]),
-                    row["implementation"].partition(" (")[0],
+                    *(row["name"], row["nist_level"], row["code_point"]),
+                    *(row["public_key_bytes"], row["output_bytes"]),
                     f"[{notes[row['note']]}]" if row["note"] else "",
                 )
-                for row in rows
-                if row["kind"] == kind
-            ],
+            )
+        print_table(
+            (title, ">Level", "Code\npoint", ">Key\nbytes", f">{made}\nbytes", ""),
+            [line for lines in groups.values() for line in lines],
+            sections=[label for label, lines in groups.items() for _ in lines],
         )
         output.print()
     for note, number in notes.items():
-        output.print(f"  [{number}] {note}")
+        output.print(f"  [{number}] {note}", hang=6)
     choices = {name: axis.choices for name, axis in AXES.items()} | {
         "chain": {name: profile.about for name, profile in PROFILES.items()},
         "link": {name: text for name, (_, text) in named_links().items()},
@@ -110,10 +112,10 @@ def _print_list(rows: Sequence[dict[str, str]]) -> None:
     for name in (*SETTINGS, "link"):
         if choices[name]:
             output.print()
-            print_table((AXES[name].title, ""), list(choices[name].items()))
-    output.print(f"\n  Scenarios: {', '.join(shipped_scenarios())}")
-    output.print(f"  Scenarios of `pqtls bench`: {', '.join(shipped_scenarios('bench'))}")
-    output.print(f"  Targets of `pqtls bench`: {', '.join(shipped_targets())}")
+            print_table((AXES[name].title, "~"), list(choices[name].items()))
+    output.print(f"\n  Scenarios: {', '.join(shipped_scenarios())}", hang=4)
+    output.print(f"  Scenarios of `pqtls bench`: {', '.join(shipped_scenarios('bench'))}", hang=4)
+    output.print(f"  Targets of `pqtls bench`: {', '.join(shipped_targets())}", hang=4)
 
 
 def write_certs(
@@ -142,7 +144,7 @@ def write_certs(
     write_chain(made, out)
     say(f"Wrote the {algorithm.name} chain for the host name '{made.host_name}':")
     for name in files_of(made):
-        output.print(str(out / name))
+        output.print_as_is(str(out / name))
 
 
 def openssl(arguments: list[str]) -> NoReturn:

@@ -1,6 +1,5 @@
 """What a check finds, how it is printed, and the judgements that any machine gets."""
 
-import textwrap
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import PurePath
@@ -39,20 +38,10 @@ def print_findings(findings: Iterable[Finding], heading: str = "") -> bool:
     healthy = True
     for finding in findings:
         text = " ".join(finding.text.split())
-        if output.is_terminal:
-            text = _wrapped(text, max(40, output.width - MARGIN))
         level = (f"{finding.level:8} ", COLOURS[finding.level])
-        output.print(Text.assemble(level, f"{finding.subject:11} ", text))
+        output.print(Text.assemble(level, f"{finding.subject:11} ", text), hang=MARGIN)
         healthy &= finding.level != "problem"
     return healthy
-
-
-def _wrapped(text: str, width: int) -> str:
-    # A command in backticks stays on one line, so that it can be copied.
-    parts = text.split("`")
-    parts[1::2] = [part.replace(" ", "\0") for part in parts[1::2]]
-    lines = textwrap.wrap("`".join(parts), width, break_long_words=False, break_on_hyphens=False)
-    return f"\n{' ' * MARGIN}".join(lines).replace("\0", " ")
 
 
 def judge_disk(subject: str, folder: PurePath, free_bytes: int, needed_bytes: int) -> Finding:

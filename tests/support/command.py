@@ -9,12 +9,18 @@ from pqtls.analysis.errors import PqtlsError
 from pqtls.testbed.cli.main import app
 from pqtls.testbed.console import warn
 
+WIDE = 400  # No table is split.
 
-def pqtls(*arguments, status=0, cwd="."):
-    """As `product.pqtls`, for commands that need no Docker, and where no process is the point."""
+
+def pqtls(*arguments, status=0, cwd=".", columns=None):
+    """As `product.pqtls`, for commands that need no Docker, and where no process is the point.
+
+    With `columns`, both streams are a terminal of that width. Otherwise they are pipes.
+    """
+    terminal = {"COLUMNS": str(columns), "TTY_COMPATIBLE": "1", "TERM": "xterm"} if columns else {}
     warn.cache_clear()
     with chdir(cwd):
-        done = CliRunner().invoke(app, list(map(str, arguments)))
+        done = CliRunner().invoke(app, list(map(str, arguments)), env=terminal)
     code, errors = done.exit_code, done.stderr
     if isinstance(done.exception, PqtlsError):
         code, errors = 2, f"{errors}Error: {done.exception}\n"

@@ -37,6 +37,9 @@ ChainKey = Annotated[Text, flag("FILE", "The private key of your own --chain.")]
 ChainRoot = Annotated[Text, flag("FILE", "The root certificate of your own --chain.")]
 ClientChainKey = Annotated[Text, flag("FILE", "The private key of your own --client-chain.")]
 ClientChainRoot = Annotated[Text, flag("FILE", "The root certificate of your own --client-chain.")]
+AllRows = Annotated[
+    bool, Option("--all-rows", help="Print every row, even if there are more than 60.")
+]
 Deadline = Annotated[
     Text, flag("TIME", "Give the share of connections that take longer than this, such as 2s.")
 ]

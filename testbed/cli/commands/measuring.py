@@ -12,6 +12,7 @@ from pqtls.analysis.model.axes import AXES
 from pqtls.testbed.cli.commands.flags import (
     HOSTS_HELP,
     Algorithms,
+    AllRows,
     ChainKey,
     ChainRoot,
     ClientChainKey,
@@ -70,6 +71,7 @@ def run(
     dry_run: Annotated[
         bool, Option("--dry-run", help="Only print the cells and an estimate of the time.")
     ] = False,
+    all_rows: AllRows = False,
     hosts: Hosts = None,
     provider: Provider = None,
     server_provider: Annotated[
@@ -115,8 +117,8 @@ def run(
         refuse_lab_flags(scenario, hosts, server_provider)
         shard, cells = command.select_shard(scenario, shard)
         if dry_run:
-            command.dry_run(scenario, cells, shard)
-        elif not command.measure(scenario, cells, shard, out, supplies, ends):
+            command.dry_run(scenario, cells, shard, all_rows)
+        elif not command.measure(scenario, cells, shard, out, supplies, ends, all_rows):
             raise typer.Exit(1)
 
 

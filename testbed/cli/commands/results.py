@@ -7,6 +7,7 @@ import typer
 from typer import Argument, Option
 
 from pqtls.testbed.cli.commands.flags import (
+    AllRows,
     Deadline,
     Rules,
     Text,
@@ -48,12 +49,13 @@ def report(
         bool, Option("--rebuild", help="First make the tables again from the evidence.")
     ] = False,
     deadline: Deadline = None,
+    all_rows: AllRows = False,
 ) -> None:
     """Show the results of runs, taken together, and write their dashboard."""
     from pqtls.testbed.cli.report import read_export, report
 
     exported = read_export(export, formats or (), cells or ())
-    if not report(folders, out, rebuild, exported, deadline):
+    if not report(folders, out, rebuild, exported, deadline, all_rows):
         raise typer.Exit(1)
 
 
@@ -83,11 +85,12 @@ def check(
         Argument(metavar="DIR..", help="A run's folder or archive, or those of all its shards."),
     ],
     expect: Rules = None,
+    all_rows: AllRows = False,
 ) -> None:
     """Hold a stored run against rules; by default, its own. A miss gives exit status 1."""
     from pqtls.testbed.cli.check import check
 
-    if not check(folders, expect or ()):
+    if not check(folders, expect or (), all_rows):
         raise typer.Exit(1)
 
 

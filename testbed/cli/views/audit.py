@@ -2,7 +2,6 @@
 
 import csv
 import sys
-import textwrap
 from collections import Counter
 
 from rich.text import Text
@@ -13,19 +12,14 @@ from pqtls.testbed.experiments.audit.checklist import COLUMNS
 from pqtls.testbed.experiments.audit.runner import Audit
 
 COLOURS = {"pass": "green", "warn": "yellow", "fail": "bold red"}
-MARGIN, LEAST_WIDTH = 24, 40
+MARGIN = 24
 
 
 def show_lines(audit: Audit) -> None:
-    """In a pipe each check is one line, for grep."""
     for check, result in audit.results.items():
-        detail = result.detail
-        if output.is_terminal:
-            width = max(LEAST_WIDTH, output.width - MARGIN)
-            lines = textwrap.wrap(detail, width, break_long_words=False, break_on_hyphens=False)
-            detail = f"\n{' ' * MARGIN}".join(lines)
         verdict = (result.verdict, COLOURS[result.verdict])
-        output.print(Text.assemble(verdict, f"  {check}".ljust(MARGIN - len("pass")), detail))
+        name = f"  {check}".ljust(MARGIN - len("pass"))
+        output.print(Text.assemble(verdict, name, result.detail), hang=MARGIN)
 
 
 def show_csv(audit: Audit) -> None:

@@ -1,10 +1,10 @@
 """A capacity run's results in the terminal."""
 
 from collections.abc import Callable, Sequence
+from operator import itemgetter
 from typing import Any
 
 import pandas as pd
-from rich.text import Text
 
 from pqtls.analysis.model.capacity import Fleet
 from pqtls.analysis.model.plural import counted
@@ -26,7 +26,8 @@ from pqtls.analysis.report.columns import Columns
 from pqtls.analysis.store.capacity_results import Capacity
 from pqtls.analysis.tables.capacity.summary import LOAD_SHARES
 from pqtls.analysis.tables.warnings import bundled_provider
-from pqtls.testbed.cli.views.figures import by_text, print_columns, print_stopped, setup_lines
+from pqtls.testbed.cli.views.cells import BY_LINK, SETTINGS, print_cells
+from pqtls.testbed.cli.views.figures import by_text, print_stopped, setup_lines
 from pqtls.testbed.console import output, warn
 
 BYTES_A_MBIT = 125_000
@@ -37,35 +38,24 @@ def _two_digits(value: Any, unit: float = 1) -> str:
 
 
 def _table(title: str, cells: Sequence[Cell], figures: Columns, *notes: str) -> None:
-    """The axes in which the cells do not differ go into the title."""
-    names: Columns = {"KEM": lambda cell: cell["kem"], "Signature": lambda cell: cell["sig"]}
-    if len({cell["settings"] for cell in cells}) > 1:
-        names["Settings"] = lambda cell: cell["settings"] or "plain"
-    elif settings := cells[0]["settings"]:
-        title += f" · {settings}"
-    if len({cell["link"] for cell in cells}) > 1:
-        names["Link"] = lambda cell: cell["link"]
-    elif cells[0]["link"] != "none":
-        title += f" · link {cells[0]['link']}"
-    output.print(f"\n{title}\n", style="bold")
-    print_columns(names | figures, cells)
+    print_cells([title], cells, {**BY_LINK, SETTINGS: itemgetter("settings")}, figures)
     for text in filter(None, notes):
-        output.print(Text(f"  {text}".replace(". ", ".\n  "), style="dim"))
+        output.print(f"  {text}", style="dim")
 
 
 def _show_rates(cells: Sequence[Cell]) -> None:
     bounds = any(cell["bound"] for cell in cells)
     figures: Columns = {
         ">Handshakes\na second": lambda cell: cell["rate_text"],
-        ">95 %\ninterval": lambda cell: cell["rate_span"],
+        "+>95 %\ninterval": lambda cell: cell["rate_span"],
         "Limited\nby": lambda cell: cell["limited_by"],
     }
     if bounds:
         figures[">Estimate\nby CPU"] = lambda cell: cell["estimate_text"]
     figures |= {
         ">CPU\nms": lambda cell: cell["cpu_text"],
-        ">Memory\nkB": lambda cell: _two_digits(cell["server_memory_bytes"], 1e3),
-        ">Sent\nMbit/s": lambda cell: _two_digits(cell["down_bytes_per_s"], BYTES_A_MBIT),
+        "+>Memory\nkB": lambda cell: _two_digits(cell["server_memory_bytes"], 1e3),
+        "+>Sent\nMbit/s": lambda cell: _two_digits(cell["down_bytes_per_s"], BYTES_A_MBIT),
     }
     servers = " and ".join(dict.fromkeys(cell["server"] for cell in cells))
     title = f"Capacity of {servers} on {counted(cells[0]['cores'], 'core')} · {limit_words(cells)}"
@@ -106,7 +96,9 @@ def _show_fleet(cells: Sequence[Cell], fleet: Fleet, notes: Sequence[str]) -> No
         figures[">Cores against\nthe baseline"] = against_baseline
     if any(cell.get("resumed_ratio") for cell in cells):
         figures[f">Cores with\n{100 * share:g} % resumed"] = mixed
-        figures[">Its gain\nin rate"] = lambda c: ratio_text(c, gain_for(c, share), "resumed_ratio")
+        figures["+>Its gain\nin rate"] = lambda c: ratio_text(
+            c, gain_for(c, share), "resumed_ratio"
+        )
     title = f"Cores for {rate:,.0f} handshakes a second, with 95 % intervals"
     _table(title, cells, figures, *notes)
 
@@ -125,7 +117,7 @@ def show_capacity(capacity: Capacity, *, named: bool = False) -> bool:
     notes = (manifest.notes[cell["cell_id"]] for cell in measured)
     if text := bundled_provider(n for note in notes for n in manifest.in_bundled_provider(note)):
         output.print(f"\n{text}")
-    print_stopped(cells)
+    print_stopped(cells, "capacity.csv")
     proved = counted(sum(cell["proved"] or 0 for cell in cells), "handshake")
     said = (
         f"{manifest.shortcuts} Of that sample, {proved} were proved from the wire.",

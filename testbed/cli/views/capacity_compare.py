@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import pandas as pd
-from rich.text import Text
 
 from pqtls.analysis.compare.capacity import ESTIMATE, RateChange, compare_capacity
 from pqtls.analysis.compare.conditions import Condition, rate_findings
@@ -18,14 +17,16 @@ from pqtls.analysis.store.capacity_results import read_capacity_manifest
 from pqtls.analysis.store.csv_text import to_csv
 from pqtls.analysis.tables.statistics.percentiles import Estimate
 from pqtls.analysis.tables.statistics.rounding import UNKNOWN
-from pqtls.testbed.cli.views.bench_compare import STYLES, signed
+from pqtls.testbed.cli.views.bench.compare import signed
+from pqtls.testbed.cli.views.cells import Row
+from pqtls.testbed.cli.views.changes import print_changes, say_reasons
 from pqtls.testbed.cli.views.conditions import show_findings
-from pqtls.testbed.cli.views.figures import Row, warn_of_doubts
-from pqtls.testbed.console import print_table, say, warn
+from pqtls.testbed.cli.views.figures import warn_of_doubts
+from pqtls.testbed.console import say, warn
 
-_HEADINGS = (
-    *("Cell", ">old\na second", ">new\na second", ">change\n%", ">host\n%", ">left\n%"),
-    *(">95 % interval\n%", "Verdict"),
+_FIGURES = (
+    *(">old\na second", "+>new\na second", "+>change\n%"),
+    *(">host\n%", "+>left\n%", "+>95 %\ninterval"),
 )
 _FACTORS = {
     **{f"{name}_percent": name for name in ("change", "host", "left")},
@@ -42,7 +43,7 @@ def compare_capacities(
     if as_csv:
         sys.stdout.write(to_csv(pd.DataFrame([_record(cell) for cell in cells])))
     else:
-        print_table(_HEADINGS, [_line(cell) for cell in cells])
+        print_changes(cells, ["Cell"], _FIGURES, _line)
     counts = Counter(cell.verdict for cell in cells)
     tally = ", ".join(f"{counts[verdict]:,} {verdict}" for verdict in Verdict if counts[verdict])
     say(f"Handshakes a second, with a threshold of {percent:g} %: {tally}.")
@@ -50,9 +51,11 @@ def compare_capacities(
         say(
             "~ marks a cell that is compared by the server's CPU time, as a rate was a lower bound."
         )
-    for cell in cells:
-        if cell.new and cell.verdict in (Verdict.NOW_FAILS, Verdict.NOW_UNSUPPORTED):
-            say(f"{cell.cell_id}: {cell.new['reason']}")
+    say_reasons(
+        (cell.cell_id, cell.new["reason"])
+        for cell in cells
+        if cell.new and cell.verdict in (Verdict.NOW_FAILS, Verdict.NOW_UNSUPPORTED)
+    )
     longer = "Give both runs a longer --budget"
     warn_of_doubts(
         counts,
@@ -75,13 +78,12 @@ def _rate_text(row: Row, metric: str) -> str:
     return with_interval(figure_of(known, metric), "≥ " * bound)[0]
 
 
-def _line(cell: RateChange) -> list[str | Text]:
+def _line(cell: RateChange) -> list[str]:
     rates = (_rate_text(row, cell.metric) if row else UNKNOWN for row in (cell.old, cell.new))
     bounded = not pd.isna(cell.left_low)
     return [
         *(cell.cell_id, *rates, *map(signed, (cell.change, cell.host, cell.left))),
         f"{signed(cell.left_low)} to {signed(cell.left_high)}" if bounded else UNKNOWN,
-        Text(cell.verdict, STYLES.get(cell.verdict, "")),
     ]
 
 

@@ -1,10 +1,10 @@
 """What `pqtls predict --device` prints, and the parts that a plain prediction shares."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import partial
+from operator import itemgetter
 
 import pandas as pd
-from rich.text import Text
 
 from pqtls.analysis.model.axes import settings_label
 from pqtls.analysis.model.bench import BenchHost
@@ -13,21 +13,29 @@ from pqtls.analysis.predict.device.radio import radio_of
 from pqtls.analysis.predict.table import PREDICTED
 from pqtls.analysis.report.links import describe
 from pqtls.analysis.tables.bench.precision import significant
-from pqtls.testbed.cli.views.figures import Row, by_text
-from pqtls.testbed.cli.views.run import MAX_ROWS
-from pqtls.testbed.console import output, print_table
+from pqtls.testbed.cli.views.cells import (
+    FEW_ROWS,
+    MAX_ROWS,
+    SETTINGS,
+    Columns,
+    Row,
+    print_cells,
+    print_more,
+)
+from pqtls.testbed.cli.views.figures import print_remarks
+from pqtls.testbed.console import output
 
 # Each column, and how many of its unit make the heading's.
 _FIGURES = {
-    "Time\nms": ("time_ms", 1),
-    "Computing\nms": ("computing_ms", 1),
-    "Waiting\nms": ("waiting_ms", 1),
-    "Tail\nms": ("tail_ms", 1),
-    "Energy\nmJ": ("energy_uj", 1000),
-    "Computing\nmJ": ("computing_uj", 1000),
-    "Radio\nmJ": ("radio_uj", 1000),
-    "RAM\nkB": ("ram_bytes", 1000),
-    "Flash\nkB": ("flash_bytes", 1000),
+    ">Time\nms": ("time_ms", 1),
+    "+>Computing\nms": ("computing_ms", 1),
+    "+>Waiting\nms": ("waiting_ms", 1),
+    "+>Tail\nms": ("tail_ms", 1),
+    ">Energy\nmJ": ("energy_uj", 1000),
+    "+>Computing\nmJ": ("computing_uj", 1000),
+    "+>Radio\nmJ": ("radio_uj", 1000),
+    ">RAM\nkB": ("ram_bytes", 1000),
+    "+>Flash\nkB": ("flash_bytes", 1000),
 }
 
 
@@ -48,44 +56,41 @@ def _fit(row: Row) -> str:
     return "maybe" if pd.isna(row["fits"]) else "yes" if row["fits"] else "no"
 
 
-def print_predicted(rows: Sequence[Row], columns: Mapping[str, Callable[[Row], str]]) -> None:
-    """`columns` are by their heading, and follow those that name the cell."""
-    names: dict[str, Callable[[Row], str]] = {
-        "KEM": lambda row: row["kem"],
-        "Signature": lambda row: row["sig"],
-    }
-    if any(map(settings_label, rows)):
-        names["Settings"] = lambda row: settings_label(row) or "plain"
-    texts = {**names, **columns}
-    if rows:
-        print_table(
-            list(texts), [[text(row) for text in texts.values()] for row in rows[:MAX_ROWS]]
-        )
-    if len(rows) > MAX_ROWS:
-        output.print(f"  … and {len(rows) - MAX_ROWS:,} more, which --csv gives.")
+def print_predicted(
+    rows: Sequence[Row],
+    figures: Columns,
+    time: Callable[[Row], float],
+    names: Columns | None = None,
+) -> None:
+    """Of many rows, it prints those with the least `time`."""
+    shown = rows if len(rows) <= MAX_ROWS else sorted(rows, key=time)[:FEW_ROWS]
+    title = [f"The fastest {len(shown)} of {len(rows):,}"] * (len(shown) < len(rows))
+    print_cells(title, shown, {SETTINGS: settings_label}, figures, names)
+    print_more(len(rows) - len(shown), "which --csv gives")
 
 
-def print_remarks(label: str, rows: Iterable[Row], column: str) -> None:
-    for text, cells in by_text((row for row in rows if row[column]), column, "measured_cell_id"):
-        output.print(Text.assemble("\n", (label, "bold yellow"), f" {cells}\n  {text}"))
+def print_notes(label: str, rows: Iterable[Row], column: str) -> None:
+    print_remarks(label, rows, column, "in --csv", "measured_cell_id")
 
 
 def show_device(table: pd.DataFrame, host: BenchHost, link: Link) -> None:
     """`table` has the rows of this host on this link."""
     output.print(f"\nPredicted for {host.name} as the client, on link {link.name}", style="bold")
-    output.print(f"{about_host(host)}\n{describe(link)}\n", style="dim")
+    output.print(f"{about_host(host)}\n{describe(link)}", style="dim")
     rows = table.to_dict("records")
     good = [row for row in rows if row["outcome"] == PREDICTED]
     figures = {
-        f">{heading}": partial(_figure, column, unit)
+        heading: partial(_figure, column, unit)
         for heading, (column, unit) in _FIGURES.items()
         if table[column].notna().any()
     }
-    print_predicted(good, {**figures, "Fits": _fit} if host.chip else figures)
+    print_predicted(
+        good, {"Fits": _fit, **figures} if host.chip else figures, itemgetter("time_ms")
+    )
     if good:
         radio = radio_of(link, host.radio_uj_per_byte)
         unknown = "unknown on this link. Give --radio, such as --radio 0.8uJ/B"
         output.print(f"\n  The radio's energy is {radio.basis if radio else unknown}.", style="dim")
-    print_remarks("not predicted", (row for row in rows if row["outcome"] != PREDICTED), "reason")
-    print_remarks("too large", good, "reason")
-    print_remarks("note", good, "warnings")
+    print_notes("not predicted", (row for row in rows if row["outcome"] != PREDICTED), "reason")
+    print_notes("too large", good, "reason")
+    print_notes("note", good, "warnings")

@@ -1,8 +1,7 @@
 """What the terminal's views share: sizes, times, tables, and a comparison's warnings."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from typing import Any
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 import pandas as pd
 from rich.text import Text
@@ -11,12 +10,11 @@ from pqtls.analysis.capture import ip_bytes
 from pqtls.analysis.compare.runs import Verdict
 from pqtls.analysis.model.manifest import Manifest
 from pqtls.analysis.report.cells import Cell
-from pqtls.analysis.report.columns import Columns
 from pqtls.analysis.report.environment import machine, proof_facts, quic_facts, server_facts
 from pqtls.analysis.report.times import rough
+from pqtls.testbed.cli.views.cells import Row
 from pqtls.testbed.console import output, print_table, warn
-
-Row = Mapping[Any, Any]
+from pqtls.testbed.console.table import GAP
 
 TIMES = (
     ("TCP connection", "tcp_ms"),
@@ -48,9 +46,12 @@ ANATOMY = (
     ("Certificate", "client_certificate_bytes", "client"),
     ("CertificateVerify", "client_certificate_verify_bytes", "client"),
     ("Finished", "client_finished_bytes", "client"),
+    ("Session tickets (not in the total)", "ticket_bytes", "server"),
 )
 BAR_WIDTH = 24
 MAX_NAMED = 4
+MAX_TEXTS = 12
+UNCLEAR = "unclear"
 SOFTWARE = ("OpenSSL", "nginx", "Go", "rustls", "Chromium", "liboqs", "tshark")
 
 
@@ -67,12 +68,18 @@ def share_text(value: float | None) -> str:
     return "–" if value is None or pd.isna(value) else f"{rough(100 * value)}%"
 
 
+def size_range(row: Row, column: str) -> str:
+    """Empty unless the size varies."""
+    least, most = row.get(f"{column}_min"), row.get(f"{column}_max")
+    return "" if least == most else f"{count_text(least)} to {count_text(most)}"
+
+
 def bold(*cells: str) -> list[Text]:
     return [Text(cell, style="bold") for cell in cells]
 
 
-def _bar(size: float, largest: float, end: str) -> Text:
-    eighths = max(1, round(size / largest * BAR_WIDTH * 8))
+def _bar(size: float, largest: float, end: str, width: int) -> Text:
+    eighths = max(1, round(size / largest * width * 8))
     blocks = "█" * (eighths // 8) + " ▏▎▍▌▋▊▉"[eighths % 8].strip()
     return Text(blocks, style="cyan" if end == "client" else "magenta")
 
@@ -80,17 +87,20 @@ def _bar(size: float, largest: float, end: str) -> Text:
 def print_sizes(heading: str, sizes: Sequence[tuple[str, float, str]], row: Row) -> None:
     """Each size has its name, as in `ANATOMY`, and the end that sent it. `row` has the totals."""
     largest = max((size for _, size, _ in sizes), default=1)
+    totals = [count_text(row.get(f"{end}_bytes")) for end in ("client", "server")]
+    carried = "in CRYPTO frames" if row.get("transport") == "quic" else "with record framing"
+    names_width = max(map(len, (f"All, {carried}", *(name for name, _, _ in sizes))))
+    sizes_width = max(map(len, ("Client", count_text(largest), *totals)))
+    bar_width = min(BAR_WIDTH, output.room - names_width - 2 * sizes_width - 4 * GAP)
     rows: list[Sequence[str | Text]] = []
     for name, size, end in sizes:
         texts = (name, count_text(size), "") if end == "client" else (name, "", count_text(size))
         if name.startswith(" "):
             rows.append([Text(text, style="dim") for text in (*texts, "")])
         else:
-            rows.append((*texts, _bar(size, largest, end)))
-    totals = (count_text(row.get(f"{end}_bytes")) for end in ("client", "server"))
-    carried = "in CRYPTO frames" if row.get("transport") == "quic" else "with record framing"
+            rows.append((*texts, _bar(size, largest, end, bar_width)))
     rows.append(bold(f"All, {carried}", *totals, ""))
-    print_table((heading, ">Client", ">Server", ""), rows)
+    print_table((heading, ">Client", "+>Server", "?"), rows)
 
 
 def whole_connection(row: Row, how: str) -> list[str]:
@@ -101,8 +111,17 @@ def whole_connection(row: Row, how: str) -> list[str]:
     return [f"  The whole connection, {how}: {both} IP bytes ({up} up, {down} down)"]
 
 
-def print_columns(columns: Columns, cells: Sequence[Cell]) -> None:
-    print_table(list(columns), [[text(cell) or "–" for text in columns.values()] for cell in cells])
+def briefly(comparison: str) -> str:
+    """A difference or a ratio, for a column. `explain_brevity` gives back what this leaves out."""
+    return comparison.replace("no clear difference", UNCLEAR).removesuffix(" (no interval)")
+
+
+def explain_brevity(texts: Iterable[str]) -> None:
+    """Under a table with these texts of `briefly`."""
+    meanings = {UNCLEAR: "no clear difference", "about": "no interval"}
+    used = {text.partition(" ")[0] for text in texts}
+    if said := [f'"{word}" means {text}' for word, text in meanings.items() if word in used]:
+        output.print(f"  In a comparison, {' and '.join(said)}.", style="dim")
 
 
 def warn_of_doubts(
@@ -126,11 +145,26 @@ def by_text(rows: Iterable[Row], column: str, name: str = "cell_id") -> Iterable
         yield text, ", ".join(ids[:MAX_NAMED]) + more
 
 
-def print_stopped(cells: Sequence[Cell]) -> None:
-    """Those that are unsupported or have failed, with the reasons."""
-    for outcome, colour in (("unsupported", "yellow"), ("failed", "red")):
-        for reason, ids in by_text((c for c in cells if c["outcome"] == outcome), "reason"):
-            output.print(Text.assemble("\n", (outcome, f"bold {colour}"), f" {ids}\n  {reason}"))
+def print_remarks(
+    label: str, rows: Iterable[Row], column: str, where: str, name: str = "cell_id"
+) -> None:
+    """Each distinct text under its cells. Of many, the rarer ones are left to `where`."""
+    rows = [row for row in rows if row[column]]
+    counts = Counter(row[column] for row in rows)
+    told = dict(counts.most_common(MAX_TEXTS))
+    start = (label, "bold red" if label == "failed" else "bold yellow")
+    for text, names in by_text((row for row in rows if row[column] in told), column, name):
+        output.print(Text.assemble("\n", start, f" {names}"), hang=2 * GAP)
+        output.print(f"  {text}")
+    if more := len(rows) - sum(told.values()):
+        output.print(Text.assemble("\n", start, f" {more:,} more, each with its own text {where}."))
+
+
+def print_stopped(cells: Sequence[Cell], table: str) -> None:
+    """Those that are unsupported or have failed, with the reasons. `table` is their file."""
+    for outcome in ("unsupported", "failed"):
+        own = (cell for cell in cells if cell["outcome"] == outcome)
+        print_remarks(outcome, own, "reason", f"in {table}")
 
 
 def setup_lines(manifest: Manifest) -> Iterator[str]:

@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
+from operator import methodcaller
 from typing import Any
 
 from rich.text import Text
@@ -9,15 +10,17 @@ from rich.text import Text
 from pqtls.analysis.tables.connections import Finding
 from pqtls.analysis.tables.statistics.rounding import rounded
 from pqtls.analysis.why import Arrow, Ladder, Wait
+from pqtls.testbed.cli.views.cells import Row, print_more, same_in_all
 from pqtls.testbed.cli.views.figures import (
     ANATOMY,
     TIMES,
-    Row,
     count_text,
     print_sizes,
     whole_connection,
 )
 from pqtls.testbed.console import output, print_table
+from pqtls.testbed.console.folding import fold
+from pqtls.testbed.console.table import GAP, LEAST_PROSE_WIDTH
 
 PARTS = {
     "Link waits": "why_link_ms",
@@ -29,7 +32,8 @@ PARTS = {
 }
 COLOURS = {"ok": "green", "failed": "red"}
 MAX_ROWS, MAX_NOTES, MAX_NAMED = 200, 12, 6
-WIDTH = 30
+WIDTH = 26
+RAILS = f"│{' ' * WIDTH}│"
 # A shorter wait is a part of the totals, and not worth a line.
 LEAST_WAIT_SHARE = 0.005
 
@@ -46,7 +50,12 @@ def show_ladder(ladder: Ladder, unnamed: str) -> None:
     steps: list[Arrow | Wait] = [*ladder.arrows, *waits]
     steps.sort(key=lambda step: step.start_ms)
     rows = [_wait(step) if isinstance(step, Wait) else _arrow(step, unnamed) for step in steps]
-    print_table((">ms", "Client" + "Server".rjust(WIDTH - 4), ""), rows)
+    room = output.room - max(len(time) for time, _, _ in rows) - len(RAILS) - 3 * GAP
+    lines: list[Sequence[str | Text]] = []
+    for time, line, label in rows:  # The table could fold a label, but would draw no rails there.
+        first, *others = fold(Text.assemble(label), max(room, LEAST_PROSE_WIDTH), hang=1)
+        lines += [(time, line, first), *(("", Text(RAILS, style="dim"), rest) for rest in others)]
+    print_table((">ms", "Client" + "Server".rjust(WIDTH - 4), ""), lines)
 
 
 def _arrow(arrow: Arrow, unnamed: str) -> Sequence[str | Text]:
@@ -124,35 +133,35 @@ def _show_anatomy(row: Row, compressing: Sequence[str]) -> None:
 
 def show_many(findings: Sequence[Finding]) -> None:
     columns: dict[str, tuple[str, Callable[[Any], str]]] = {
-        ">N": ("connection", str),
-        "Server": ("server", str),
-        "Name": ("server_name", lambda name: name if len(name) <= 32 else f"{name[:31]}…"),
-        "Protocol": ("protocol", str),
         "KEM": ("kem", str),
-        "Signature": ("sig", str),
-        ">Client\nbytes": ("client_bytes", count_text),
-        ">Server\nbytes": ("server_bytes", count_text),
-        ">Connection\nbytes": ("connection_bytes", count_text),
-        ">Round\ntrips": ("round_trips", count_text),
+        "+Signature": ("sig", str),
         ">Connect\nms": ("connect_ms", ms_text),
+        ">Handshake\nms": ("handshake_ms", ms_text),
+        ">Round\ntrips": ("round_trips", count_text),
+        ">Client\nbytes": ("client_bytes", count_text),
+        "+>Server\nbytes": ("server_bytes", count_text),
+        "+>Connection\nbytes": ("connection_bytes", count_text),
     }
     rows = [finding.row for finding in findings[:MAX_ROWS]]
-    if any(row.get("transport") == "quic" for row in rows):  # It has no `connect_ms`.
-        columns[">Handshake\nms"] = "handshake_ms", ms_text
-    if all(row["protocol"] == "TLS 1.3" for row in rows):
-        del columns["Protocol"]
+    if not any(row.get("transport") == "quic" for row in rows):  # It has no `connect_ms`.
+        del columns[">Handshake\nms"]
+    title = []
+    for heading, name in (("Protocol", "protocol"), ("Server", "server"), ("~Name", "server_name")):
+        if same := same_in_all([f.row for f in findings], methodcaller("get", name)):
+            title.append(same)
+        else:
+            columns[heading] = name, str
     shown = {head: how for head, how in columns.items() if any(row.get(how[0]) for row in rows)}
     cells: list[Sequence[str | Text]] = [
         (
+            *(str(row["connection"]), _outcome(row)),
             *(text(row[name]) if row.get(name) else "–" for name, text in shown.values()),
-            _outcome(row),
         )
         for row in rows
     ]
-    output.print()
-    print_table((*shown, "Outcome"), cells)
-    if len(findings) > MAX_ROWS:
-        output.print(f"  … and {len(findings) - MAX_ROWS:,} more, which --csv gives.")
+    output.print(f"\n{' · '.join(title)}\n" if title else "", style="bold")
+    print_table((">N", "Outcome", *shown), cells)
+    print_more(len(findings) - len(rows), "which --csv gives")
     counts = Counter(finding.row["outcome"] for finding in findings)
     outcomes = "".join(f" · {count:,} {outcome}" for outcome, count in counts.most_common())
     output.print(f"\n{len(findings):,} connections{outcomes}")
@@ -168,6 +177,6 @@ def _show_notes(findings: Sequence[Finding]) -> None:
     for note, own in list(numbers.items())[:MAX_NOTES]:
         more = f" and {len(own) - MAX_NAMED:,} more" if len(own) > MAX_NAMED else ""
         named = ", ".join(map(str, sorted(own)[:MAX_NAMED]))
-        output.print(f"{named}{more}: {note}", style="yellow")
+        output.print(f"{named}{more}: {note}", style="yellow", hang=GAP)
     if len(numbers) > MAX_NOTES:
         output.print(f"… and {len(numbers) - MAX_NOTES:,} more notes, which --csv gives.")

@@ -15,6 +15,7 @@ from rich.spinner import Spinner
 from rich.text import Text
 
 from pqtls.testbed.console import messages, say
+from pqtls.testbed.console.folding import fold
 from pqtls.testbed.engine.command import for_this_engine
 
 POLL_S = 0.1
@@ -68,7 +69,7 @@ def show_progress(title: str, has_ended: Callable[[], bool], detail: Callable[[]
             now = time.monotonic()
             minutes, seconds = divmod(int(now - start), 60)
             text = f"{title} ({minutes}:{seconds:02}): {detail()}".removesuffix(": ")
-            spinner.update(text=Text(text))
+            spinner.update(text=Text("\n").join(fold(Text(text), messages.room - len("⠋ "))))
             if not on_terminal and now - reported >= PLAIN_INTERVAL_S:
                 say(text)
                 reported = now

@@ -41,8 +41,8 @@ def rows(*arguments, status=0):
 
 
 def words(*arguments, status=0):
-    done = pqtls("budget", *arguments, status=status)
-    assert all(len(line) <= 80 for line in done.stdout.splitlines())
+    done = pqtls("budget", *arguments, status=status, columns=80)
+    assert all(len(line) <= 80 for line in (done.stdout + done.stderr).splitlines())
     return " ".join((done.stdout + done.stderr).split())
 
 

@@ -11,7 +11,7 @@ from scipy import stats
 
 from pqtls.analysis.budget.estimates import mean_of, mixed
 from pqtls.analysis.errors import PqtlsError
-from pqtls.testbed.cli.views.budget import interval_text
+from pqtls.testbed.cli.views.budget.texts import interval_text
 from pqtls.testbed.scenario.values.budget import cap_bytes, energy_j, interval_s, share
 
 resumed, missed = (partial(share, one_is_all=flag) for flag in (True, False))

@@ -13,7 +13,7 @@ from pqtls.analysis import load_capacity
 from pqtls.analysis.report.capacity.answers import capacity_cells, cores_for, gain_for
 from tests.conftest import ROOT
 from tests.support import product
-from tests.support.command import pqtls
+from tests.support.command import WIDE, pqtls
 from tests.support.dashboard.browsing import CLASHES, chromium, opened, write_page
 
 pytestmark = pytest.mark.untimed
@@ -57,12 +57,12 @@ def test_the_terminal_gives_the_cores_for_a_mixed_load_and_bounds_those_of_a_low
         table.loc[own, [*RATES, "limited_by"]] = 125, 120, 130, "client"
 
     edit(run, "capacity", starve)
-    fleet = pqtls("report", run).stdout.partition("Cores for 10,000")[2]
-    full, _, bounded, _ = (line.split() for line in fleet.splitlines() if "x25519" in line)
+    fleet = pqtls("report", run, columns=WIDE).stdout.partition("Cores for 10,000")[2]
+    full, bounded, _, _ = (line.split() for line in fleet.splitlines() if "x25519" in line)
     needed = load_capacity(STORED).capacity.set_index("cell_id")["cores_needed"]
     half_resumed = (needed[BASE] + needed[f"{BASE}+resumed"]) / 2
     assert float(full[full.index("baseline") + 1].lstrip("~")) == pytest.approx(half_resumed, abs=1)
-    assert " ".join(bounded[4:7]) == "(at most 80)"
+    assert " ".join(bounded[3:6]) == "(at most 80)"
 
 
 def test_a_samples_bytes_are_those_that_plain_tshark_counts(image):

@@ -23,7 +23,7 @@ from pqtls.analysis.store.bench_results import read_bench
 from pqtls.analysis.tables.results import read_run
 from pqtls.testbed.scenario.values.links import parse_link
 from tests.conftest import ROOT
-from tests.support.command import pqtls
+from tests.support.command import WIDE, pqtls
 from tests.support.dashboard.runs import FORMULA
 from tests.support.predict.chip import write_chip
 
@@ -250,9 +250,10 @@ def test_an_algorithm_that_failed_is_called_so_and_is_not_suggested_again(tmp_pa
 
 def test_the_column_fits_says_yes_as_well_as_no(tmp_path):
     chip = write_chip(tmp_path / "chip", ram_bytes=70_000)
-    lines = pqtls("predict", WEB, "--link", "geo", "--device", chip).stdout.splitlines()
-    assert any(line.endswith("Fits") for line in lines)
-    assert {line.split()[-1] for line in lines if " mldsa65 " in line} == {"yes", "no"}
+    shown = pqtls("predict", WEB, "--link", "geo", "--device", chip, columns=WIDE).stdout
+    heading, *lines = shown[shown.rindex("\n", 0, shown.index(" Fits ")) + 1 :].splitlines()
+    place = heading.index("Fits")
+    assert {line[place:].split()[0] for line in lines[: lines.index("")]} == {"yes", "no"}
 
 
 def test_an_unfinished_bench_is_told_to_resume_and_not_to_add_algorithms(tmp_path):

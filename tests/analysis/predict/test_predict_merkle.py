@@ -15,7 +15,7 @@ from pqtls.analysis.predict.resized import with_certificate
 from pqtls.analysis.predict.table import unshaped_cells
 from pqtls.analysis.tables.results import read_run
 from tests.conftest import ROOT
-from tests.support.command import pqtls
+from tests.support.command import WIDE, pqtls
 
 RUNS = ROOT / "tests/fixtures/runs"
 MLDSA = RUNS / "format-1-rate"
@@ -135,7 +135,7 @@ def test_every_estimate_is_labelled_and_the_other_rows_stay():
         **dict.fromkeys(("full", "mutual", "hello-retry"), "predicted"),
         "compressed": "not predicted",
     }
-    shown = pqtls("predict", run, "--link", "geo", "--mtc")
+    shown = pqtls("predict", run, "--link", "geo", "--mtc", columns=WIDE)
     assert shown.stdout.count("mtc-") == shown.stdout.count(" (estimate)") == 6
     assert "3 mldsa44 cosignatures of 2,420 bytes" in shown.stderr
 

@@ -15,7 +15,7 @@ from pqtls.analysis.report.device.published import beside_papers
 from pqtls.analysis.report.device.published.figures import published
 from pqtls.analysis.report.device.published.tables import rank_correlation
 from pqtls.analysis.store.bench_results import COLUMNS, read_bench
-from pqtls.testbed.cli.views.published import show_published
+from pqtls.testbed.cli.views.bench.published import show_published
 from tests.conftest import ROOT
 from tests.support.dashboard.benches import host, write_bench
 

@@ -7,7 +7,7 @@ import pytest
 from pqtls.analysis.report.export.figures import figures, pictures
 from pqtls.analysis.report.model import build
 from pqtls.analysis.tables.results import read_run
-from tests.support.command import pqtls
+from tests.support.command import WIDE, pqtls
 from tests.support.dashboard.benches import add_chip, algorithm, exchange, host, usual, write_bench
 from tests.support.dashboard.reading import texts
 from tests.support.dashboard.runs import mixed, write_run
@@ -97,12 +97,11 @@ def test_the_heatmaps_keep_rsa_as_a_kem_apart_from_the_signature(metered):
 
 def test_the_terminal_and_the_facts_have_messages_power_turbo_and_smt(metered, metered_run):
     assert {("Turbo", "Off"), ("SMT", "On")} <= {*metered.report.devices[0].facts}
-    shown = pqtls("report", metered_run).stdout
+    shown = pqtls("report", metered_run, columns=WIDE).stdout
     assert "Turbo was off. SMT was on." in shown and "With idle" in shown
     larger = shown.partition("Signatures, for a message of 32,000 bytes")[2].partition("AEADs")[0]
-    assert [line.split()[5:7] for line in larger.splitlines() if "falcon512" in line] == [
-        *(["200", "2,088"], ["200", "648.0"])
-    ]
+    rows = (line.split() for line in larger.splitlines() if "falcon512" in line)
+    assert [(row[5], row[10]) for row in rows] == [("2,088", "200"), ("648.0", "200")]
 
 
 def test_every_export_of_a_chip_says_what_its_model_leaves_out(tmp_path):

@@ -8,7 +8,7 @@ import pytest
 from pqtls.analysis.report.model import build
 from pqtls.analysis.tables.results import read_run
 from tests.conftest import ROOT
-from tests.support.command import pqtls
+from tests.support.command import WIDE, pqtls
 from tests.support.dashboard.reading import findings_of, picture
 from tests.support.dashboard.runs import around, cell, deployed, write_run
 from tests.support.product import manifest
@@ -94,11 +94,13 @@ def test_without_a_plain_cell_the_plainest_is_the_reference(tmp_path):
 
 def test_the_terminal_and_the_exports_name_the_settings(tmp_path):
     folder = write_run(tmp_path / "run", deployed())
-    shown = pqtls("report", folder, "--export", tmp_path, "--format", "md").stdout
+    shown = pqtls("report", folder, "--export", tmp_path, "--format", "md", columns=WIDE).stdout
     lines = [" ".join(line.split()) for line in shown.splitlines()]
     for start in (
-        "mlkem768 mldsa65 mutual (100kB) plain +9,000 +1 Last byte +52.0 ms",
-        "mlkem768 mldsa65 100kB 110.00 410.00 27% +10.0 ms (+10.0 to +10.0) +10.0 ms",
+        "What the settings cost, against plain · mlkem768 × mldsa65 · Link rtt=50ms · 100kB",
+        "Time to the last byte Round TLS",
+        "mutual +52.0 ms (+52.0 to +52.0) +1 +9,000",
+        "plain 110.00 410.00 27% +10.0 ms (+10.0 to +10.0) +10.0 ms",
     ):
         assert any(line.startswith(start) for line in lines)
     heading = (tmp_path / "table.md").read_text().splitlines()[0]
@@ -162,7 +164,8 @@ def test_a_combined_mode_is_priced_against_the_plain_handshake_at_the_first_byte
     )
     assert "no extra round trip beyond" in found["rtt=50ms, mutual+hello-retry"]["Round trips"]
     shown = " ".join(pqtls("report", combined, "--out", combined.parent / "t.md").stdout.split())
-    assert "mutual+hello-retry plain +9,400 +1 First byte +60.0 ms" in shown
+    assert "What the settings cost, against plain" in shown and "Time to the first byte" in shown
+    assert "mutual+hello-retry +60.0 ms (+60.0 to +60.0) +1 +9,400" in shown
     assert "The mode mutual+compressed is served by openssl s_server" in shown
 
 

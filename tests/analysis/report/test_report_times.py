@@ -14,7 +14,7 @@ from pqtls.analysis.report.times import shown
 from pqtls.analysis.tables.results import read_run
 from pqtls.testbed.cli.report import report
 from tests.conftest import ROOT
-from tests.support.command import pqtls
+from tests.support.command import WIDE, pqtls
 from tests.support.dashboard.reading import findings_of, picture
 from tests.support.dashboard.runs import around, cell, mixed, write_run
 
@@ -24,8 +24,9 @@ SPEEDS = [1 + math.sin(number / 9) / 3 for number in range(60)]
 
 
 @pytest.fixture
-def printed(capsys):
-    """What `pqtls report` prints, each line with single spaces."""
+def printed(capsys, monkeypatch):
+    """What `pqtls report` prints on a wide terminal, each line with single spaces."""
+    monkeypatch.setenv("COLUMNS", str(WIDE))
 
     def lines(*folders, out=None):
         report(folders, out, rebuild=False)
@@ -111,7 +112,9 @@ def test_a_short_run_claims_no_order(tmp_path, printed):
     found = findings_of(folder)["none"]
     assert "fastest" not in " ".join(found.values()).lower()
     assert "about +2.0 ms (no interval)" in found["Its cost"]
-    assert any(line.endswith("about 1.53× (no interval)") for line in printed(folder))
+    lines = printed(folder)
+    assert any(re.match(r"mlkem768 mldsa87 .* about 1\.53×", line) for line in lines)
+    assert 'In a comparison, "about" means no interval.' in lines
     assert any("no sure order" in text for text in picture(folder, "median"))
 
 
@@ -134,8 +137,9 @@ def test_mutual_tls_is_priced_and_ranked_at_the_first_byte(tmp_path, printed):
         "Its time to the first byte is mostly link waits (840 ms) and server CPU (280 ms)."
     )
     lines = printed(folder, out=tmp_path / "table.md")
-    for text in (" ".join(lines), (tmp_path / "table.md").read_text()):
-        assert "First byte ms," in text and " 930 " in text  # The plain cell's, too.
+    table = (tmp_path / "table.md").read_text()
+    assert "First byte ms," in table and " 930 " in table  # The plain cell's, too.
+    assert lines[3].startswith("First byte ") and any(" mldsa65 930 " in line for line in lines)
     for chart in ("median", "why"):
         shown_there = picture(folder, f"{chart}_rtt-50ms-mutual")
         assert "1,120" in shown_there

@@ -9,7 +9,7 @@ from pqtls.analysis.report.ladders import rungs
 from pqtls.analysis.report.model import build
 from pqtls.analysis.tables.results import read_run
 from pqtls.analysis.why.ladder import Arrow, Cause, Ladder, Wait
-from tests.support.command import pqtls
+from tests.support.command import WIDE, pqtls
 from tests.support.dashboard.reading import findings_of, picture
 from tests.support.dashboard.runs import around, both_transports, cell, quic_cell, write_run
 
@@ -83,11 +83,12 @@ def test_the_terminal_warns_once_of_all_flattered_cells(tmp_path):
 
 
 def test_the_terminal_counts_tcps_own_round_trip_beside_quic(run):
-    said = pqtls("report", run).stdout
+    said = pqtls("report", run, columns=WIDE).stdout
     matrix, twins, settings = re.split("QUIC against TCP|What the settings cost", said)
-    assert re.search(r"ed25519 +tcp +21 +400 +600 +2 ", matrix) and "plain" not in said
-    assert re.search(r"mldsa44 +quic +2 +2 +Connect +no clear difference", twins)
-    assert re.search(r"mldsa44 +quic, padding-2400B +quic +\+0 +\+1,200 +-1 ", settings)
+    assert re.search(r"tcp:\n +x25519 +ed25519 .* +2 +400 +600 ", matrix) and "plain" not in matrix
+    assert re.search(r"mldsa44 +– +unclear \(.*\) +2 / 2\n", twins)
+    assert '"unclear" means no clear difference' in twins and settings.startswith(", against quic")
+    assert re.search(r"padding-2400B:\n +x25519 +mldsa44 .* -1 +\+0 +\+1,200\n", settings)
     assert "--padding 2400 for x25519-mldsa44+quic@rtt=50ms" in settings
 
 

@@ -172,6 +172,6 @@ def test_a_power_figure_gives_an_estimate_that_says_so(root, tmp_path):
     for row in exchanges:
         bits = 8 * (int(row["sent_bytes"]) + int(row["received_bytes"]))
         assert float(row["radio_estimate_uj"]) == pytest.approx(bits / 10)
-    figures = [line for line in shown.stdout.splitlines() if line.startswith("  x25519")]
-    assert figures
-    assert all("(estimate)" in line for line in figures)
+    # Each heading of an energy has the mark beneath it.
+    assert shown.stdout.count("Computing µJ") >= 4
+    assert shown.stdout.count("µJ") == shown.stdout.count("(estimate)")

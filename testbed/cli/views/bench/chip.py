@@ -9,7 +9,7 @@ from pqtls.analysis.predict.device.operations import ENOUGH_FOR_A_TAIL, rows_of
 from pqtls.analysis.predict.device.variation import varies
 from pqtls.analysis.store.bench_results import Bench
 from pqtls.analysis.tables.bench.precision import Row, figure_text
-from pqtls.testbed.cli.views.bench_table import MESSAGE, Columns, print_rows, texts_of
+from pqtls.testbed.cli.views.bench.table import MESSAGE, Columns, print_rows, texts_of
 from pqtls.testbed.cli.views.figures import count_text
 from pqtls.testbed.console import output
 from pqtls.testbed.scenario.values.targets import written
@@ -30,28 +30,28 @@ def _fits(row: Row) -> str:
 
 
 _COSTS: Columns = {
-    ">n": _count("n"),
     ">Mean\nms": _ms("mean_us"),
     ">Median\ncycles": _count("cycles"),
     ">Energy\nmJ": _ms("energy_uj"),
+    ">n": _count("n"),
     ">Stack\nbytes": _count("stack_bytes"),
-    ">Heap\nbytes": _count("heap_bytes"),
-    ">All RAM\nbytes": _count("ram_bytes"),
-    ">Flash\nbytes": _count("flash_bytes"),
-    "Fits": _fits,
+    "+>Heap\nbytes": _count("heap_bytes"),
+    "+>All RAM\nbytes": _count("ram_bytes"),
+    "+>Flash\nbytes": _count("flash_bytes"),
+    "+~Fits": _fits,
 }
 _TAIL: Columns = {
     ">n": _count("n"),
     **{f">{word}\nms": _ms(f"{word.lower()}_us") for word in ("Min", "Median", "Mean")},
     **{f">{word}\nms": _ms(f"{word.lower()}_us") for word in ("p95", "p99", "Max")},
     ">Rejections\nmean": lambda row: figure_text(row["rejections_mean"]),
-    ">most": _count("rejections_max"),
+    "+>most": _count("rejections_max"),
 }
 
 
 def _print(title: str, table: pd.DataFrame, names: Columns, figures: Columns) -> None:
     sizes = MESSAGE if table["message_bytes"].nunique() > 1 else {}
-    print_rows(title, table, names | sizes | figures)
+    print_rows(title, table, names | sizes, figures)
 
 
 def show_chip(name: str, host: BenchHost, bench: Bench) -> None:

@@ -5,6 +5,7 @@ from collections.abc import Callable
 import pandas as pd
 
 from pqtls.analysis.tables.bench.precision import Row
+from pqtls.testbed.cli.views.cells import print_more, same_in_all
 from pqtls.testbed.cli.views.figures import count_text
 from pqtls.testbed.console import output, print_table
 
@@ -18,14 +19,20 @@ def _doubts(row: Row) -> str:
     return ", ".join(word for column, word in DOUBTS.items() if row.get(column) == 1)
 
 
-def print_rows(title: str, table: pd.DataFrame, columns: Columns, limit: int | None = None) -> None:
-    if rows := table.to_dict("records"):
-        if any(map(_doubts, rows[:limit])):
-            columns = columns | {"Host was": _doubts}
-        output.print(f"\n{title}\n", style="bold")
-        print_table(list(columns), [[get(row) for get in columns.values()] for row in rows[:limit]])
-        if limit and len(rows) > limit:
-            output.print(f"  … and {len(rows) - limit:,} more, in the CSV file and the report.")
+def print_rows(
+    title: str, table: pd.DataFrame, names: Columns, figures: Columns, limit: int | None = None
+) -> None:
+    if not (rows := table.to_dict("records")[:limit]):
+        return
+    if doubts := same_in_all(rows, _doubts):
+        title += f" · Host was {doubts}"
+    elif any(map(_doubts, rows)):
+        figures = figures | {"Host\nwas": _doubts}
+    output.print(f"\n{title}\n", style="bold")
+    columns = names | figures
+    lines = [[text(row) for text in columns.values()] for row in rows]
+    print_table(list(columns), lines, names=len(names))
+    print_more(len(table) - len(rows), "in the CSV file and the report")
 
 
 def texts_of(**headings: str) -> Columns:

@@ -8,7 +8,6 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import pandas as pd
-from rich.text import Text
 
 from pqtls.analysis.compare.benches import RowChange, compare_rows
 from pqtls.analysis.compare.conditions import Condition, row_findings
@@ -18,18 +17,14 @@ from pqtls.analysis.store.csv_text import to_csv
 from pqtls.analysis.tables.bench.precision import figure_text
 from pqtls.analysis.tables.statistics.intervals import MIN_SPAN_S
 from pqtls.analysis.tables.statistics.rounding import UNKNOWN
+from pqtls.testbed.cli.views.changes import print_changes, say_reasons
 from pqtls.testbed.cli.views.conditions import show_findings
 from pqtls.testbed.cli.views.figures import warn_of_doubts
-from pqtls.testbed.console import print_table, say, warn
+from pqtls.testbed.console import say, warn
 
-MAX_ROWS = 60  # With more, the table has only the verdicts of STYLES.
-STYLES = {
-    **dict.fromkeys((Verdict.REGRESSION, Verdict.NOW_FAILS), "red"),
-    **dict.fromkeys((Verdict.IMPROVEMENT, Verdict.NOW_OK), "green"),
-}
-_HEADINGS = (
-    *("Name", "Implementation", "Operation", ">Message\nbytes", ">old\nµs", ">new\nµs"),
-    *(">change\n%", ">host\n%", ">left\n%", ">95 % interval\n%", "Verdict"),
+_FIGURES = (
+    *(">old\nµs", "+>new\nµs", "+>change\n%"),
+    *(">host\n%", "+>left\n%", "+>95 %\ninterval"),
 )
 _FACTORS = {
     **{f"{name}_percent": name for name in ("change", "yardstick", "host", "left")},
@@ -71,16 +66,11 @@ def compare_benches(
 
 
 def _print(rows: Sequence[RowChange]) -> None:
-    shown = [row for row in rows if len(rows) <= MAX_ROWS or row.verdict in STYLES]
-    several = len({row.name[0] for row in rows}) > 1
-    if shown:
-        lines = [[*[row.name[0]] * several, *_line(row)] for row in shown]
-        print_table([*["Host"] * several, *_HEADINGS], lines)
-    if len(shown) < len(rows):
-        say(f"{len(rows) - len(shown):,} rows with no clear change are left out; --csv has all.")
-    for row in rows:
-        if row.new and row.verdict == Verdict.NOW_FAILS:
-            say(f"{row.name[2]}: {row.new['reason']}")
+    of_host = len({row.name[0] for row in rows}) > 1
+    names = [*["Host"] * of_host, "Name", "Implementation", "Operation"]
+    print_changes(rows, names, _FIGURES, lambda row: [*[row.name[0]] * of_host, *_line(row)])
+    failing = (row for row in rows if row.verdict == Verdict.NOW_FAILS)
+    say_reasons((row.name[2], row.new["reason"]) for row in failing if row.new)
 
 
 def signed(factor: float) -> str:
@@ -88,15 +78,14 @@ def signed(factor: float) -> str:
     return UNKNOWN if math.isnan(factor) else f"{100 * (factor - 1):+z,.0f}"
 
 
-def _line(row: RowChange) -> list[str | Text]:
+def _line(row: RowChange) -> list[str]:
     _, kind, algorithm, implementation, operation, size = row.name
     bounded = not math.isnan(row.left_low)
     return [
-        *(algorithm, implementation or kind, operation, f"{size:,.0f}" if size else ""),
+        *(algorithm, implementation or kind, f"{operation}, {size:,.0f} B" if size else operation),
         *(figure_text(each["median_us"], each) if each else UNKNOWN for each in (row.old, row.new)),
         *map(signed, (row.change, row.host, row.left)),
         f"{signed(row.left_low)} to {signed(row.left_high)}" if bounded else UNKNOWN,
-        Text(row.verdict, STYLES.get(row.verdict, "")),
     ]
 
 

@@ -1,7 +1,6 @@
 """The results of `pqtls bench` in the terminal."""
 
 from collections.abc import Callable, Sequence
-from functools import partial
 
 import pandas as pd
 from rich.text import Text
@@ -24,13 +23,13 @@ from pqtls.analysis.tables.bench.precision import (
 from pqtls.analysis.tables.bench.warnings import repeats
 from pqtls.analysis.tables.statistics.rounding import UNKNOWN, rounded
 from pqtls.analysis.tables.warnings import bundled_provider
-from pqtls.testbed.cli.views.bench_table import DOUBTS, MESSAGE, Columns, print_rows, texts_of
-from pqtls.testbed.cli.views.chip import show_chip
-from pqtls.testbed.cli.views.figures import count_text
-from pqtls.testbed.cli.views.published import show_published
+from pqtls.testbed.cli.views.bench.chip import show_chip
+from pqtls.testbed.cli.views.bench.published import show_published
+from pqtls.testbed.cli.views.bench.table import DOUBTS, MESSAGE, Columns, print_rows, texts_of
+from pqtls.testbed.cli.views.cells import MAX_ROWS, print_more
+from pqtls.testbed.cli.views.figures import count_text, print_remarks
 from pqtls.testbed.console import output
 
-MAX_ROWS = 60  # Of a table. With more, operations stand side by side, and the others are cut.
 MAX_PARTS = 4
 _KINDS = {
     "kem": ("KEM", ("keygen", "import", "encaps", "decaps"), "ciphertext_bytes"),
@@ -43,28 +42,35 @@ def _median(row: Row) -> str:
     return figure_text(row["median_us"]) if low is None else rounded(row["median_us"], low, high)[0]
 
 
-def _energy(column: str, row: Row) -> str:
-    basis = " (estimate)" if row["energy_basis"] == ESTIMATE and pd.notna(row[column]) else ""
-    return figure_text(row[column], row) + basis
+def _energy(table: pd.DataFrame, heading: str, column: str) -> tuple[str, Callable[[Row], str]]:
+    """An estimate is marked in the heading if all are such, and otherwise in its row."""
+    if (table["energy_basis"][table[column].notna()] == ESTIMATE).all():
+        return f"{heading} µJ\n(estimate)", lambda row: figure_text(row[column], row)
+
+    def text(row: Row) -> str:
+        estimate = bool(row["energy_basis"] == ESTIMATE and pd.notna(row[column]))
+        return figure_text(row[column], row) + " (estimate)" * estimate
+
+    return f"{heading}\nµJ", text
 
 
 def _costs(table: pd.DataFrame) -> Columns:
     """Those that any row has."""
-    interval = ">95 % interval\nµs" if table["stretches"].count() else ">Older interval\nµs"
+    interval = "+>95 % interval\nµs" if table["stretches"].count() else "+>Older interval\nµs"
     table = table.assign(p25_us=table["p25_us"].where(table["median_us_low"].isna()))
     table = table.assign(power_w=table["power_w"].where(table["energy_basis"] == MEASURED))
     columns: dict[str, tuple[str, Callable[[Row], str]]] = {
-        "n": (">n", lambda row: count_text(row["n"])),
         "median_us": (">Median\nµs", _median),
         "median_us_low": (interval, lambda row: interval_text(row) or UNKNOWN),
-        "p25_us": (">Middle half\nof calls, µs", lambda row: spread_text(row) or UNKNOWN),
+        "p25_us": ("+>Middle half\nof calls, µs", lambda row: spread_text(row) or UNKNOWN),
         "p99_us": (">p99\nµs", lambda row: figure_text(row["p99_us"], row)),
+        "n": (">n", lambda row: count_text(row["n"])),
         "cycles": (">Cycles", lambda row: count_text(row["cycles"])),
         "stack_bytes": (">Stack\nbytes", lambda row: count_text(row["stack_bytes"])),
-        "heap_bytes": (">Heap\nbytes", lambda row: count_text(row["heap_bytes"])),
+        "heap_bytes": ("+>Heap\nbytes", lambda row: count_text(row["heap_bytes"])),
         "sent_bytes": (">Sent\nbytes", lambda row: count_text(row["sent_bytes"])),
-        "energy_uj": (">Computing\nµJ", partial(_energy, "energy_uj")),
-        "energy_with_idle_uj": (">With idle\nµJ", partial(_energy, "energy_with_idle_uj")),
+        "energy_uj": _energy(table, ">Computing", "energy_uj"),
+        "energy_with_idle_uj": _energy(table, "+>With idle", "energy_with_idle_uj"),
         "power_w": (
             ">Power\nW",
             lambda row: figure_text(row["power_w"]) if row["energy_basis"] == MEASURED else UNKNOWN,
@@ -86,7 +92,7 @@ def _side_by_side(kind: str, title: str, table: pd.DataFrame) -> None:
         {"public_key_bytes": "first", made: "first", "stack_bytes": "max", "n": "min"}
         | dict.fromkeys(DOUBTS, "max")
     )
-    columns = texts_of(algorithm=noun, code="Code")
+    columns: Columns = {}
     for name in (name for name in operations if name in times):
         columns[f">{name}\nµs"] = lambda row, name=name: row[name]  # type: ignore[misc]
     for name, heading in (
@@ -94,7 +100,8 @@ def _side_by_side(kind: str, title: str, table: pd.DataFrame) -> None:
         *(("stack_bytes", "Stack\nbytes"), ("n", "Least\nn")),
     ):
         columns[f">{heading}"] = lambda row, name=name: count_text(row[name])  # type: ignore[misc]
-    print_rows(f"{title}: medians", facts.join(times.fillna(UNKNOWN)).reset_index(), columns)
+    rows = facts.join(times.fillna(UNKNOWN)).reset_index()
+    print_rows(f"{title}: medians", rows, texts_of(algorithm=noun, code="Code"), columns)
 
 
 def _show_operations(table: pd.DataFrame, messages: Sequence[int]) -> None:
@@ -109,10 +116,10 @@ def _show_operations(table: pd.DataFrame, messages: Sequence[int]) -> None:
                 _side_by_side(kind, title, own)
             else:
                 names = texts_of(algorithm=noun, code="Code", operation="Operation")
-                print_rows(title, own, names | _costs(own))
+                print_rows(title, own, names, _costs(own))
     own = table[(table["kind"] == "aead") & (table["operation"] == "seal")]
     print_rows(
-        "AEADs: sealing", own, texts_of(algorithm="AEAD", code="Code") | MESSAGE | _costs(own)
+        "AEADs: sealing", own, texts_of(algorithm="AEAD", code="Code") | MESSAGE, _costs(own)
     )
 
 
@@ -125,23 +132,35 @@ def _show_profile(table: pd.DataFrame) -> None:
 
     parts = table.groupby(names, sort=False)["share"].agg(largest).reset_index()
     headings = {name: name.title() for name in names}
-    print_rows("Where the time goes", parts, texts_of(**headings, share="Largest parts"), MAX_ROWS)
+    print_rows(
+        "Where the time goes",
+        parts,
+        texts_of(**headings),
+        texts_of(share="~Largest parts"),
+        MAX_ROWS,
+    )
 
 
 def _show_exchanges(handshakes: pd.DataFrame, suites: pd.DataFrame) -> None:
     sides = handshakes[handshakes["side"].isin(("client", "server"))]
     sides = sides if len(sides) <= MAX_ROWS else sides[sides["side"] == "client"]
-    columns = texts_of(kem="KEM", sig="Signature", side="Side") | _costs(sides)
+    columns = _costs(sides)
     columns[">Primitives\nµs"] = lambda row: figure_text(row["kem_us"] + row["sig_us"], row)
-    print_rows("TLS 1.3 handshakes, in memory", sides, columns, MAX_ROWS)
+    print_rows(
+        "TLS 1.3 handshakes, in memory",
+        sides,
+        texts_of(kem="KEM", sig="Signature", side="Side"),
+        columns,
+        MAX_ROWS,
+    )
     ran = (row for row in shipped_catalogue() if (handshakes[row.kind] == row.name).any())
     names = (row.name for row in ran if row.source == "provider")
     if text := bundled_provider(names, "The bench cannot load another."):
         output.print(f"\n{text}", style="dim")
     both = suites[suites["side"] == "both"]
     columns = texts_of(kem="KEM", sig="Signature", aead="AEAD")
-    columns |= (MESSAGE if both["message_bytes"].nunique() > 1 else {}) | _costs(both)
-    print_rows("Suites (not TLS): both sides together", both, columns, MAX_ROWS)
+    columns |= MESSAGE if both["message_bytes"].nunique() > 1 else {}
+    print_rows("Suites (not TLS): both sides together", both, columns, _costs(both), MAX_ROWS)
 
 
 def _show_host(name: str, host: BenchHost, bench: Bench) -> None:
@@ -172,7 +191,7 @@ def _show_host(name: str, host: BenchHost, bench: Bench) -> None:
         output.print(f"Energy is not measured. {host.meter_note} {rest}", style="dim")
 
 
-def _failures(bench: Bench) -> Sequence[tuple[str, str]]:
+def _failures(bench: Bench) -> Sequence[Row]:
     """What failed, and why."""
     names = ("host", "algorithm", "implementation", "kem", "sig", "aead", "operation")
     known = Names(bench.catalogue)
@@ -183,7 +202,7 @@ def _failures(bench: Bench) -> Sequence[tuple[str, str]]:
         return " ".join(row[name] for name in names if pd.notna(row.get(name)))
 
     return [
-        (what(row), row["reason"])
+        {"what": what(row), "reason": row["reason"]}
         for table in (bench.operations, bench.handshakes, bench.suites)
         for row in table[table["outcome"] == "failed"].to_dict("records")
     ]
@@ -194,9 +213,10 @@ def _show_anomalies(bench: Bench) -> None:
         if outline:
             output.print(Text.assemble("\n", (f"Anomalies on {name}: ", "bold"), outline))
         for each in search.found[:MAX_ROWS]:
-            output.print(Text.assemble("  ", (f"{TITLES[each.check]}. ", "yellow"), each.evidence))
-        if (more := len(search.found) - MAX_ROWS) > 0:
-            output.print(f"  … and {more:,} more, in the report.")
+            output.print(
+                Text.assemble("  ", (f"{TITLES[each.check]}. ", "yellow"), each.evidence), hang=4
+            )
+        print_more(len(search.found) - MAX_ROWS, "in the report")
 
 
 def show_bench(bench: Bench) -> bool:
@@ -205,6 +225,5 @@ def show_bench(bench: Bench) -> bool:
         (show_chip if host.chip else _show_host)(name, host, bench)
     show_published(bench)
     _show_anomalies(bench)
-    for what, reason in (failed := _failures(bench)):
-        output.print(Text.assemble("\n", ("failed", "bold red"), f" {what}\n  {reason}"))
+    print_remarks("failed", failed := _failures(bench), "reason", "in the CSV files", "what")
     return not failed

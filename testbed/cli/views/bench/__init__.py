@@ -1,0 +1,1 @@
+"""What `pqtls bench` prints, and the comparison of two benches."""

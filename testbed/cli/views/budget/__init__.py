@@ -1,0 +1,1 @@
+"""What `pqtls budget` prints."""

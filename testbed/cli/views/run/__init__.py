@@ -1,0 +1,1 @@
+"""What `pqtls run` and `pqtls report` print."""

@@ -1,0 +1,187 @@
+"""At 80 columns no command's line wraps, and a large run gives its findings."""
+
+import os
+import pty
+import re
+import shutil
+import subprocess
+import termios
+from contextlib import suppress
+from itertools import product
+
+import pytest
+from rich.cells import cell_len
+
+from pqtls.analysis.model.algorithms import shipped_catalogue
+from pqtls.testbed.cli.main import app
+from pqtls.testbed.console import messages
+from pqtls.testbed.progress import Progress
+from tests.conftest import ROOT
+from tests.support.command import WIDE, pqtls
+from tests.support.dashboard.runs import around, both_transports, cell, deployed, mixed, write_run
+from tests.support.product import COMMAND, summary
+
+RUNS = ROOT / "tests/fixtures/runs"
+LONGEST = "x25519_frodo640shake", "rsa3072_sphincsshake128fsimple"
+LONG_LINK = "量子-" * 12 + "a_b & 50% \\input{x}"
+ESCAPES = re.compile(r"\x1b\[[\d;?]*[a-zA-Z]")
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    """With invented runs, and copies of stored ones."""
+    folder = tmp_path_factory.mktemp("terminal")
+    for name in ("1-modes", "1-bench", "1-own-server", "2-capacity", "2-chip"):
+        shutil.copytree(RUNS / f"format-{name}", folder / name)
+    more = {"mode": "mutual+hello-retry", "chain": "intermediate", "response_bytes": 10**6}
+    long = [cell(*LONGEST, around(12_345, 900), 123_456, **own) for own in ({}, more)]
+    write_run(folder / "long", [*mixed(), *long], link_name=LONG_LINK)
+    write_run(folder / "slower", [*mixed(slower=2), *long], link_name=LONG_LINK)
+    write_run(folder / "settings", deployed())
+    write_run(folder / "quic", both_transports())
+    return folder
+
+
+@pytest.fixture(scope="module")
+def large(tmp_path_factory):
+    """mlkem768 × mldsa44 is the smallest and the fastest, and 15 pairs fail, each in its way."""
+    catalogue = shipped_catalogue()
+    sigs = [name for name, row in catalogue["sig"].items() if row.status != "classical"][:40]
+    cells = [cell("x25519", "ecdsap256", around(100), 1000)]
+    for number, (kem, sig) in enumerate(product(("mlkem768", "mlkem1024"), sigs)):
+        best = (kem, sig) == ("mlkem768", "mldsa44")
+        fault = {"outcome": "failed", "failure": "proof", "reason": f"Fault {number}."}
+        more = fault if number >= 65 else {}
+        cells.append(cell(kem, sig, around(110 if best else 150), 9000 + 999 * (not best), **more))
+    return write_run(tmp_path_factory.mktemp("large") / "run", cells)
+
+
+def too_wide(text):
+    return [line for line in ESCAPES.sub("", text).splitlines() if cell_len(line) > 80]
+
+
+def figures(text):
+    return set(re.findall(r"(?<!\S)[-+~]?\d[\d,.]*[%×]?(?![^\s:])", text))
+
+
+@pytest.mark.parametrize(
+    ("command", "status"),
+    [
+        ("report long --deadline 2s --out t.md", 1),
+        ("report long slower settings --out t.md", 1),
+        ("report quic --out t.md", 0),
+        ("report 1-own-server --out t.md", 0),
+        ("report 1-bench", 0),
+        ("report 2-chip", 0),
+        ("report 2-capacity", 0),
+        ("compare long slower --fail-on bytes,failures", 1),
+        ("compare 2-chip 2-chip", 0),
+        ("compare 2-capacity 2-capacity", 0),
+        ("check long --expect server_bytes<=8kB --expect connect_ms_p99<1s", 1),
+        ("predict 1-modes --link geo --link 4g,loss=1%,initcwnd=2 --mtc", 0),
+        ("predict 1-modes --link lte-m --device 2-chip", 0),
+        ("budget 1-modes 2-chip --every 1s --cap 5MB --deadline 2s --energy 1kJ", 1),
+        (f"run --dry-run --kem {LONGEST[0]},mceliece348864 --sig {LONGEST[1]} --link 4g", 0),
+    ],
+)
+def test_at_80_columns_no_line_is_wider_and_no_figure_is_lost(folder, command, status):
+    narrow, wide = (
+        pqtls(*command.split(), status=status, cwd=folder, columns=width) for width in (80, WIDE)
+    )
+    assert too_wide(narrow.stdout + narrow.stderr) == []
+    assert "…" not in narrow.stdout
+    assert figures(wide.stdout) and figures(wide.stdout) <= figures(narrow.stdout)
+
+
+def test_each_cells_names_and_sizes_are_those_of_the_summary(folder):
+    shown = pqtls("report", "long", "--out", "t.md", status=1, cwd=folder, columns=80).stdout
+    words = re.split(r"[\s:]+", shown)
+    for row in summary(folder / "long").values():
+        if row["outcome"] == "ok":
+            assert {row["kem"], row["sig"], f"{int(row['server_bytes']):,}"} <= set(words)
+
+
+def test_a_size_that_varies_shows_its_range_where_there_is_room(tmp_path):
+    varying = cell("mlkem768", "falcon512", around(9), 4000, each={1: {"server_bytes": 3593}})
+    one, two = write_run(tmp_path / "1", [varying]), write_run(tmp_path / "2", [varying, *mixed()])
+    shown = pqtls("report", one, "--out", tmp_path / "t.md", columns=80).stdout
+    assert "The server's total varies: 3,593 to 3,600 bytes" in shown
+    shown = pqtls("report", two, "--out", tmp_path / "t.md", status=1, columns=WIDE).stdout
+    assert re.search(r"falcon512 .* 3,600 +3,593 to 3,600 ", shown)
+
+
+def test_every_help_fits_and_cuts_nothing_short():
+    names = [each.name or each.callback.__name__ for each in app.registered_commands]
+    for words in ((), *((name,) for name in names if name != "openssl")):
+        shown = pqtls(*words, "--help", columns=80).stdout
+        assert too_wide(shown) == [] and "…" not in shown
+    made = subprocess.run(["make", "-s", "help"], cwd=ROOT, capture_output=True, text=True)
+    assert "make scenario" in made.stdout and too_wide(made.stdout) == []
+
+
+def test_a_large_run_gives_its_findings_and_says_where_every_row_is(large, tmp_path):
+    command = ("report", "run", "--out", tmp_path / "t.md")
+    shown = pqtls(*command, status=1, cwd=large.parent, columns=80).stdout
+    assert "Use mlkem768 × mldsa44" in shown and "8,000 more bytes" in " ".join(shown.split())
+    assert len(re.findall(r"(?m)^  (?:mlkem|x25519)\w* +\w+ +\d", shown)) <= 2 * 6
+    assert "81 cells · 66 ok · 15 failed" in shown
+    assert shown.count("Fault") == 12 and "failed 3 more, each with its own text" in shown
+    assert "summary.csv" in shown and "\n  pqtls report run --all-rows\n" in shown
+
+    every = pqtls(*command, "--all-rows", status=1, cwd=large.parent, columns=WIDE).stdout
+    listed = re.findall(r"(?m)^  (\w+) +(\w+) +1\d\d", every)
+    good = [(row["kem"], row["sig"]) for row in summary(large).values() if row["outcome"] == "ok"]
+    assert listed == good and "--all-rows" not in every
+
+
+def test_a_long_check_and_a_long_plan_are_cut_unless_all_rows_are_asked_for(large):
+    check = ("check", large, "--expect", "server_bytes<1B")
+    misses = 81 + 15  # A failed cell misses `outcome=ok` too.
+    assert f"… and {misses - 20} more" in pqtls(*check, status=1).stdout
+    assert len(pqtls(*check, "--all-rows", status=1).stdout.splitlines()) == 1 + misses
+    plan = ("run", "--dry-run", "--kem", "x25519,mceliece348864", "--sig", "all", "-n", 1)
+    few, every = pqtls(*plan).stdout, pqtls(*plan, "--all-rows", columns=WIDE).stdout
+    count = every.count(" unsupported ")
+    assert len(few.splitlines()) < 20 < count and every.count(" x25519 ") == count
+    assert re.search(rf"none +plain +2 +{count} +{2 * count} +{count} ", few)
+
+
+def test_a_pipe_gets_each_message_and_each_verdict_on_one_line(folder, monkeypatch):
+    done = pqtls("compare", "long", "slower", status=1, cwd=folder)
+    assert re.search(rf"(?m)^  mlkem768-mldsa87@{re.escape(LONG_LINK)} +regression ", done.stdout)
+    monkeypatch.setenv("COLUMNS", "80")
+    done = pqtls("report", "1-modes", "--out", "t.md", cwd=folder)
+    assert too_wide(done.stdout) == []
+    assert re.search(r"(?m)^Warning: This run has format 1.* allow for that\.$", done.stderr)
+
+
+def test_progress_gives_up_its_bar_before_its_words(capsys, monkeypatch):
+    for name, value in {"COLUMNS": "80", "TTY_COMPATIBLE": "1", "TERM": "xterm"}.items():
+        monkeypatch.setenv(name, value)
+    monkeypatch.setattr(messages, "is_interactive", True)
+    texts = ["99% · 1,234,567 handshakes · about 20 h 57 min left", " · ".join(LONGEST * 2)]
+    with Progress(1, 0) as progress:
+        for text in texts:
+            progress.draw("Measuring", 0.5, text)
+    shown = capsys.readouterr().err
+    assert too_wide(shown) == [] and texts[0] in shown and shown.count(LONGEST[1]) >= 2
+
+
+def test_a_real_terminal_gives_the_width_to_tables_and_errors(folder):
+    ours, theirs = pty.openpty()
+    termios.tcsetwinsize(theirs, (24, 72))
+    script = '"$0" report quic --out t.md; "$0" run --dry-run --mode early-data+hello-retry'
+    streams = dict.fromkeys(("stdin", "stdout", "stderr"), theirs)
+    shown = b""
+    with subprocess.Popen(
+        ["sh", "-c", script, COMMAND], cwd=folder, env=os.environ | {"TERM": "xterm"}, **streams
+    ):
+        os.close(theirs)
+        with suppress(OSError):  # Linux reports the end of a terminal as an error.
+            while more := os.read(ours, 1 << 16):
+                shown += more
+    os.close(ours)
+    lines = ESCAPES.sub("", shown.decode()).splitlines()
+    assert 68 < max(map(cell_len, lines)) <= 72
+    text = " ".join(lines)
+    assert all(words in text for words in ("QUIC against TCP", "Warning: Flattered", "Error: "))
