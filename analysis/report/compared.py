@@ -73,7 +73,7 @@ class Comparisons:
         With `both`, a clear difference has its ratio too.
         """
         later, ratio = self.difference(cell, other, time), self.ratio(cell, other, time)
-        difference = _text(later, 0, " ms", _signed)  # Such as `+52.0 ms (+51.6 to +52.3)`.
+        difference = _text(later, 0, " ms", signed)  # Such as `+52.0 ms (+51.6 to +52.3)`.
         if not is_clear(ratio, 1):
             return difference
         if not is_clear(later, 0):
@@ -133,7 +133,7 @@ def is_clear(found: Estimate, same: float) -> bool:
     )
 
 
-def _signed(text: str) -> str:
+def signed(text: str) -> str:
     return text if text.startswith("-") or not text.strip("0.") else f"+{text}"
 
 

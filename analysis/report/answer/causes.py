@@ -26,7 +26,11 @@ TIME_PARTS = {
 }
 # A cause with this share is named alone, and one with that is taken for the whole.
 MOST, ALL = 0.6, 0.97
+# Waits for the link within this factor differ by jitter, and not by a round trip.
+SAME_WAITS = 1.1
 
+# As why/wording.py marks a cause. One that is hidden behind other waits costs no time.
+_ROUND_TRIP = re.compile(r"(?:^|; )([^;]*?) \(\+\d+ round trips?\)")
 _IN_A_SENTENCE = {
     LINK: "waiting for round trips",
     SENDING: "transmitting the bytes",
@@ -66,14 +70,13 @@ def _how_much(shares: Mapping[str, float]) -> str:
     return "almost all" if max(shares.values()) >= ALL else "mostly"
 
 
-def why_bytes(cell: Cell, base: Cell | None = None) -> str:
-    """A clause, or nothing if the parts are unknown or the sizes are the same."""
+def which_bytes(cell: Cell, base: Cell | None = None) -> str:
+    """Such as `mostly key exchange`. Empty if the parts are unknown or the sizes are the same."""
     own, theirs = _byte_parts(cell), _byte_parts(base) if base else {}
     sign = -1 if base and cell["total_bytes"] < base["total_bytes"] else 1
     if (base and not theirs) or not (shares := _main(own, theirs, sign)):
         return ""
-    which = "the" if base is None else "the extra" if sign > 0 else "the saved"
-    return f"{which} bytes are {_how_much(shares)} {' and partly '.join(shares)}"
+    return f"{_how_much(shares)} {' and partly '.join(shares)}"
 
 
 def _extra_round_trips(cell: Cell, base: Cell) -> int:
@@ -81,10 +84,10 @@ def _extra_round_trips(cell: Cell, base: Cell) -> int:
     return 0 if None in (own, theirs) else round(own - theirs)
 
 
-def _because(cell: Cell) -> str:
-    """The first of its causes in words that cost a round trip."""
-    found = re.search(r"(?:^|; )([^;]*?) \(\+\d+ round trips?\)", cell["why"] or "")
-    return f", because {found[1]}" if found else ""
+def _because(cell: Cell, base: Cell) -> str:
+    """The first cause of a round trip that the baseline does not share, as it would a retry."""
+    own, theirs = (_ROUND_TRIP.findall(each["why"] or "") for each in (cell, base))
+    return next((f", because {cause}" for cause in own if cause not in theirs), "")
 
 
 def why_time(cell: Cell) -> str:
@@ -99,15 +102,16 @@ def why_time(cell: Cell) -> str:
 def why_time_differs(cell: Cell, base: Cell, sign: int) -> str:
     """A clause. `sign` is 1 if the cell is surely slower, -1 if surely faster, and else 0."""
     trips = _extra_round_trips(cell, base)
-    because = _because(cell) if trips > 0 else ""
+    known = None not in (cell["round_trips"], base["round_trips"])
+    because = _because(cell, base) if trips > 0 else ""
     own, theirs = _sums(cell, TIME_PARTS), _sums(base, TIME_PARTS)
     split = cell["why_time"] == cell["time"] and any(own.values()) and any(theirs.values())
     if not (shares := _main(own, theirs, sign) if split else {}):
         if trips:
             return f"it needs {more_round_trips(trips)}{because}"
-        if cell["round_trips"] is not None and [*_main(own, {}, 1)] == [LINK]:
-            same = base["round_trips"] is not None
-            return "it needs no extra round trip, and round trips take most of the time" * same
+        # The count ends with the handshake, so the waits must agree too.
+        if known and [*_main(own, {}, 1)] == [LINK] and own[LINK] < SAME_WAITS * theirs[LINK]:
+            return "round trips take most of the time, and it needs no more than the baseline"
         return why_time(cell)
     names = _IN_A_SENTENCE | ({LINK: more_round_trips(trips)} if trips * sign > 0 else {})
     # The cause of a round trip is a clause of its own, so it comes last.
@@ -116,5 +120,4 @@ def why_time_differs(cell: Cell, base: Cell, sign: int) -> str:
     clause = f"{subject} is {_how_much(shares)} {' and partly '.join(causes)}"
     if LINK in shares:
         return clause + because * (sign > 0)
-    known = None not in (cell["round_trips"], base["round_trips"])
     return clause + "; it needs no extra round trip" * (known and not trips and sign > 0)

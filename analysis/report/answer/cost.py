@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from pqtls.analysis.report.answer.causes import why_bytes, why_time, why_time_differs
+from pqtls.analysis.report.answer.causes import which_bytes, why_time, why_time_differs
 from pqtls.analysis.report.answer.choice import DEPLOYED_HYBRID, tail_column
 from pqtls.analysis.report.answer.sentence import Sentence, Stress, capital
 from pqtls.analysis.report.cells import Cell, measured
@@ -18,10 +18,6 @@ def _sentences(*clauses: str) -> list[Sentence]:
     return [[f"{capital(clause)}."] for clause in clauses if clause]
 
 
-def _joined(*clauses: str) -> list[Sentence]:
-    return _sentences(", and ".join(filter(None, clauses)))
-
-
 def own_cost(cell: Cell, view: Sequence[Cell], base: Cell | None, partial: bool) -> list[Sentence]:
     """Where the view has no baseline, or the cell is the baseline."""
     until = UNTIL[cell["time"]]
@@ -32,8 +28,9 @@ def own_cost(cell: Cell, view: Sequence[Cell], base: Cell | None, partial: bool)
         cost += [" and takes ", Stress(time_text(cell, median(cell))), f" {until}"]
     if tail := _tail(cell):
         cost += [f"; {tail}"]
-    remedy = _how_to_compare(view, base, partial)
-    return [[*cost, "."], *_joined(why_bytes(cell), why_time(cell)), [remedy]]
+    parts = which_bytes(cell)
+    why = "; ".join(filter(None, (parts and f"its bytes are {parts}", why_time(cell))))
+    return [[*cost, "."], *_sentences(why), [_how_to_compare(view, base, partial)]]
 
 
 def _how_to_compare(view: Sequence[Cell], base: Cell | None, partial: bool) -> str:
@@ -56,14 +53,15 @@ def _how_to_compare(view: Sequence[Cell], base: Cell | None, partial: bool) -> s
 
 
 def cost_against(cell: Cell, base: Cell, compared: Comparisons) -> list[Sentence]:
-    time = time_difference(cell, base, cell["time"], compared)
-    cost: Sentence = ["Against ", base["key"], ", it sends "]
-    cost += [Stress(more_bytes(cell["total_bytes"] - base["total_bytes"]))]
+    """A sentence on the tail takes the place of that on the bytes, which moves into the first."""
+    extra, parts = cell["total_bytes"] - base["total_bytes"], which_bytes(cell, base)
+    time, tail = time_difference(cell, base, cell["time"], compared), _tail(cell, base)
+    cost: Sentence = ["Against ", base["key"], ", it sends ", Stress(more_bytes(extra))]
+    cost += [f", {parts},"] if tail and parts else []
     cost += [f" and {time.verb}", Stress(time.amount), f"{time.rest}."]
-    causes = why_bytes(cell, base), why_time_differs(cell, base, time.sign)
-    if tail := _tail(cell, base):
-        return [cost, *_joined(*causes), *_sentences(tail)]
-    return [cost, *_sentences(*causes)]
+    why_bytes = f"the {'extra' if extra > 0 else 'saved'} bytes are {parts}"
+    why = why_time_differs(cell, base, time.sign)
+    return [cost, *_sentences(why_bytes if parts and not tail else "", why, tail)]
 
 
 def _tail(cell: Cell, base: Cell | None = None) -> str:
@@ -87,5 +85,5 @@ def _tail(cell: Cell, base: Cell | None = None) -> str:
         return clause
     own, theirs = interval(cell, column), interval(base, column)
     apart = own and theirs and (own[0] > theirs[1] or own[1] < theirs[0])
-    doubt = "" if apart or figure(cell) == figure(base) else " (no clear difference)"
+    doubt = "" if apart or figure(cell) == figure(base) else ", which may be chance"
     return f"{clause}, against {figure(base)} for the baseline{doubt}"

@@ -25,7 +25,7 @@ def findings(
 ) -> Findings:
     """`cells` differ in their pair alone. `run_cells` have their other settings too."""
     if advised is None:
-        return {"answer": list(remarks.left_out(cells))}
+        return {"answer": list(remarks.left_out(cells)), "size": list(estimates(cells))}
     good = list(filter(measured, cells))
     return {
         "answer": [*_accepted(good), *_hybrid(advised, good, compared), *remarks.left_out(cells)],

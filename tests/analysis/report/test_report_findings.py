@@ -11,6 +11,7 @@ from pqtls.analysis.model.algorithms import shipped_catalogue
 from pqtls.analysis.report.compared import Comparisons
 from pqtls.analysis.report.model import build
 from pqtls.analysis.tables.results import read_run
+from tests.support.dashboard.reading import said_in
 from tests.support.dashboard.runs import around, cell, mixed, write_run
 from tests.support.product import manifest
 
@@ -24,29 +25,16 @@ def report_of(tmp_path):
     return make
 
 
-def sentences(report):
-    return {
-        topic: "".join(w if isinstance(w, str) else report.cells[w]["pair"] for w in words)
-        for topic, words in report.views[0].findings
-    }
-
-
-def test_the_findings_give_the_choice_its_cost_and_its_causes(report_of):
+def test_each_finding_heads_the_view_that_it_belongs_to(report_of):
     report = report_of(mixed())
-    found = sentences(report)
-    low, high = (report.cells[1][f"connect_ms_p50_{end}"] for end in ("low", "high"))
-    assert found["Best here"].startswith(
-        f"mlkem768 × mldsa65 takes 11,000 bytes and 102.00 ms ({low:.2f} to {high:.2f}) to "
-        "connect, at NIST level 3."
-    )
-    assert found["Its cost"].startswith(
-        "Against classical x25519 × ecdsap256: 10,000 bytes more (11.0×); to connect, +2.00 ms "
-        "(+2.00 to +2.00), or 1.02"
-    )
-    assert "link waits (76.50 ms) and server CPU (25.50 ms)" in found["Why"]
+    topics = {view: [each.topic for each in own] for view, own in report.views[0].findings.items()}
+    assert topics["size"] == topics["time"] == ["Level 3"]
+    assert (topics["why"], topics["answer"]) == (["Main causes", "Round trips"], ["Left out"])
+    found = said_in(report)
+    assert "link waits (76.50 ms) and server CPU (25.50 ms)" in found["Main causes"]
     assert found["Level 3"] == (
-        "Smallest: mlkem768 × falcon1024 (7,000 bytes). Fastest: mlkem768 × mldsa65 (102.00 ms to "
-        "connect)."
+        "mlkem768 × falcon1024 is the smallest, at 7,000 bytes. "
+        "mlkem768 × mldsa65 is the fastest, and takes 102.00 ms to connect."
     )
     assert "mlkem768 × mldsa87" in found["Round trips"]
     assert "11 segments exceed the initial window of 10" in found["Round trips"]
@@ -59,10 +47,10 @@ def test_cells_that_take_turns_at_being_faster_are_not_ranked(report_of):
         cell("mlkem768", "mldsa87", around(100, 5), 15000),
         cell("mlkem768", "mldsa65", around(101, 5)[::-1], 11000),
     ]
-    found = sentences(report_of(cells))
-    assert "Fastest" not in found["Level 3"] and "ties for fastest" in found["Level 3"]
-    assert found["Best here"].startswith("mlkem768 × mldsa65")  # The smaller of the two.
-    assert "to connect, no clear difference (" in found["Its cost"]
+    found = said_in(report_of(cells))
+    assert "are the fastest, with no clear difference" in found["Level 3"]
+    assert found["Answer"].startswith("Use mlkem768 × mldsa65")  # The smaller of the two.
+    assert "no clear difference in the time to connect (" in found["Answer"]
 
 
 def test_a_cell_with_no_interval_is_neither_fastest_nor_tied(report_of):
@@ -71,7 +59,7 @@ def test_a_cell_with_no_interval_is_neither_fastest_nor_tied(report_of):
         cell("mlkem768", "mldsa87", around(1, n=3), 15000),
         cell("mlkem768", "falcon1024", around(900, n=3), 7000),
     ]
-    found = sentences(report_of(cells))
+    found = said_in(report_of(cells))
     assert "mldsa87" not in found["Level 3"] and "900" not in found["Level 3"]
     assert "1 pair with no interval may be as fast" in found["Level 3"]
     assert "2 pairs" in found["No interval"]
@@ -92,7 +80,6 @@ def test_a_pair_has_the_level_of_its_weaker_half_and_none_with_a_classical_one(r
     pairs = [("mlkem1024", "mldsa44"), ("X25519MLKEM768", "rsa2048"), ("x25519", "falcon512")]
     report = report_of([cell(*pair, around(9)) for pair in pairs])
     assert [each["level"] for each in report.cells] == ["2", "KEM only", "signature only"]
-    assert "No classical pair" in sentences(report)["Its cost"]
 
 
 def test_a_run_is_described_by_the_algorithms_that_it_carries(tmp_path):
@@ -108,12 +95,12 @@ def test_a_run_is_described_by_the_algorithms_that_it_carries(tmp_path):
     report = build([read_run(own), read_run(other)])
     found = [(each["kem_family"], each["level"], each["status"]) for each in report.cells]
     assert found == [("new", "4", "candidate"), *[("unknown",) * 3] * 3]
-    assert "at NIST level 4" in sentences(report)["Best here"]
+    assert "(NIST level 4)" in said_in(report)["Answer"]
 
 
 def test_unknown_round_trips_are_not_called_one(report_of):
     report = report_of([cell("mlkem768", "mldsa65", around(2), link="none", round_trips=None)])
-    assert sentences(report)["Round trips"].startswith("The captures cannot tell.")
+    assert said_in(report)["Round trips"].startswith("On this link, the captures cannot show")
 
 
 def test_a_sweep_joins_only_links_that_differ_in_one_parameter(report_of):
@@ -178,6 +165,6 @@ def test_a_thinned_sample_keeps_its_fastest_and_slowest(report_of):
 def test_the_findings_tell_the_handshakes_bytes_from_the_whole_connections(report_of):
     pairs = (("x25519", "ecdsap256", 2000), ("mlkem768", "mldsa65", 13_000))
     cells = [cell(kem, sig, around(100), connection_bytes=size) for kem, sig, size in pairs]
-    assert sentences(report_of(cells))["All bytes"].endswith(
-        "takes 13,000 bytes on average, or 6.5× those of x25519 × ecdsap256."
+    assert said_in(report_of(cells))["Whole connection"].endswith(
+        "takes 13,000 bytes on average, or 6.5 times as many as one of x25519 × ecdsap256."
     )

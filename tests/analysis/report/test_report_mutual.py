@@ -35,4 +35,4 @@ def test_a_stateless_ticket_is_set_against_the_cache_both_ways(tmp_path):
 def test_a_resumed_cell_is_set_against_the_full_one_with_its_sessions(tmp_path):
     ways = [{"mode": m, "sessions": s} for m in ("resumed", "full") for s in ("tickets", "cache")]
     stateless, cached, *_ = found(tmp_path, *ways)
-    assert "(tickets)" in stateless["These settings"] and "(cache)" in cached["These settings"]
+    assert "“tickets”" in stateless["These settings"] and "“cache”" in cached["These settings"]

@@ -19,15 +19,18 @@ def test_cells_are_ranked_only_among_those_with_the_same_settings(tmp_path):
     cells = [cell("mlkem768", "mldsa65", around(9 + i), **each) for i, each in enumerate(settings)]
     found = findings_of(write_run(tmp_path / "run", cells))
     assert list(found) == ["rtt=50ms", "rtt=50ms, chacha20", "rtt=50ms, 1kB", "rtt=50ms, web"]
-    assert all("Result" in each for each in found.values())
+    assert all("is the only pair measured" in each["Answer"] for each in found.values())
 
 
 def test_the_findings_give_each_settings_cost_and_call_an_estimate_one(tmp_path):
     found = findings_of(write_run(tmp_path / "run", deployed()))
     plain = found["rtt=50ms, 100kB"]
-    assert "+9,000 bytes and +1 round trip; to the last byte, +52.0 ms" in plain["With mutual"]
-    assert "-8,000 bytes; to the last byte, no clear difference" in plain["With early-data"]
-    assert "(plain): +6,000 bytes" in found["rtt=50ms, web, 100kB"]["These settings"]
+    assert plain["With mutual"].startswith(
+        "mlkem768 × mldsa65 then sends 9,000 more bytes and needs one more round trip. "
+        "It takes 52.0 ms longer to the last byte"
+    )
+    assert "8,000 fewer bytes. It shows no clear difference" in plain["With early-data"]
+    assert "sends 6,000 more bytes" in found["rtt=50ms, web, 100kB"]["These settings"]
     assert "about 5,432 bytes: an estimate" in found["rtt=50ms, compressed, 100kB"]["Estimate"]
     assert "no extra round trip beyond" in found["rtt=50ms, hello-retry, 100kB"]["Round trips"]
 
@@ -35,15 +38,16 @@ def test_the_findings_give_each_settings_cost_and_call_an_estimate_one(tmp_path)
 def test_the_findings_say_what_is_left_at_the_last_byte(tmp_path):
     found = findings_of(write_run(tmp_path / "run", deployed()))["rtt=50ms, 100kB"]
     assert re.sub(r" \(.*?\)", "", found["Last byte"]) == (
-        "It has all 100kB after 410.00 ms, of which connecting is 27 %. Against x25519 × "
-        "ecdsap256, at connect: +10.0 ms, or 1.10000×; at the last byte: +10.0 ms, or 1.02500×."
+        "mlkem768 × mldsa65 has all 100kB after 410.00 ms, of which connecting is 27 %. Against "
+        "x25519 × ecdsap256, it takes 10.0 ms longer to connect. It takes 10.0 ms longer to the "
+        "last byte."
     )
 
 
 def test_a_mode_that_another_server_serves_says_so(tmp_path):
     cells = [cell("x25519", "rsa2048", around(9), mode=mode) for mode in ("full", "compressed")]
     found = findings_of(write_run(tmp_path / "run", cells))
-    assert "(served by openssl s_server)" in found["rtt=50ms"]["With compressed"]
+    assert "was served by openssl s_server" in found["rtt=50ms"]["With compressed"]
 
 
 def test_the_findings_say_where_a_pairs_name_hides_the_offer(tmp_path):
@@ -59,8 +63,8 @@ def test_the_findings_say_where_a_pairs_name_hides_the_offer(tmp_path):
         cells.append(cell(kem, "ecdsap256", around(9), client_stack=client, **offer))
     found = findings_of(write_run(tmp_path / "run", cells))
     browser, go = (found[f"rtt=50ms, client-{name}"]["The offer"] for name in ("chromium", "go"))
-    assert f"for {hybrid} and x25519, whatever the KEM" in browser
-    assert "that of the wider offer" in go and f"the server chose {hybrid}." in go
+    assert f"for {hybrid} and X25519, whatever the KEM" in browser
+    assert "from the wider offer" in go and f"the server chose {hybrid}." in go
     assert "The offer" not in found["rtt=50ms"]
 
 
@@ -68,7 +72,7 @@ def test_the_findings_name_the_client_that_the_advised_pair_shuts_out(tmp_path):
     cells = [cell("x25519", "mldsa44", around(9), client_stack=c) for c in ("openssl", "rustls")]
     cells.append(cell("x25519", "mldsa44", client_stack="go", unsupported="Go lacks it."))
     found = findings_of(write_run(tmp_path / "run", cells))["rtt=50ms"]
-    assert found["But not"] == "That pair has no result with client-go (unsupported)."
+    assert found["No result"] == "x25519 × mldsa44 has no result with client-go (unsupported)."
 
 
 def test_every_view_advises_the_n_of_the_whole_run(tmp_path):
@@ -86,7 +90,7 @@ def test_without_a_plain_cell_the_plainest_is_the_reference(tmp_path):
     cells.append(cell("x25519", "ed25519", around(90), mode="resumed"))
     found = findings_of(write_run(tmp_path / "run", cells))
     assert (
-        "(web): +0 bytes; to the first byte, +30.0 ms"
+        "“web” handshake, x25519 × ed25519 sends as many bytes. It takes 30.0 ms longer"
         in found["rtt=50ms, mutual, web"]["These settings"]
     )
     assert "These settings" not in found["rtt=50ms, resumed"]
@@ -160,7 +164,8 @@ def test_a_combined_mode_is_priced_against_the_plain_handshake_at_the_first_byte
     costs = [topic for topic in found["rtt=50ms"] if topic.startswith("With ")]
     assert costs[0] == "With mutual" and len(costs) == 4  # The simplest comes first.
     assert found["rtt=50ms, mutual+resumed"]["These settings"].startswith(
-        "Against the same pair (plain): -2,000 bytes; to the first byte, -10.0 ms"
+        "Against its own “plain” handshake, mlkem768 × mldsa65 sends 2,000 fewer bytes. "
+        "It takes 10.0 ms less to the first byte"
     )
     assert "no extra round trip beyond" in found["rtt=50ms, mutual+hello-retry"]["Round trips"]
     shown = " ".join(pqtls("report", combined, "--out", combined.parent / "t.md").stdout.split())
@@ -213,7 +218,7 @@ def test_your_own_server_says_what_it_accepts_and_is_no_twin_of_the_labs(tmp_pat
         **{key: real[key] for key in ("hosts", "images", "providers")},
     )
     assert findings_of(own)["none"]["Your server"] == (
-        "Of those tried, it exchanges keys by x25519, and signs by ed25519. "
+        "Of those tried, it exchanges keys by X25519, and signs by Ed25519. "
         "None of these key exchanges is post-quantum."
     )
     report = build([read_run(lab), read_run(own)])

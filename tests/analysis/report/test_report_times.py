@@ -60,10 +60,8 @@ def test_pairing_finds_an_order_that_the_hosts_drift_hides_from_two_intervals(tm
     summary = read_run(folder).summary
     assert summary["connect_ms_p50_low"].max() < summary["connect_ms_p50_high"].min()
     found = findings_of(folder)["none"]
-    assert "Fastest: mlkem768 × mldsa87" in found["Level 3"]
-    assert re.search(
-        r"to connect, \+0\.\d+ ms \(\+0\.\d+ to \+0\.\d+\), or 1\.05", found["Its cost"]
-    )
+    assert "mlkem768 × mldsa87 is the fastest" in found["Level 3"]
+    assert re.search(r"0\.\d+ ms longer to connect \(95 % interval: 0\.\d+ to 0", found["Answer"])
     row = next(line for line in printed(folder) if "mldsa65" in line)
     ratio, low, high = map(float, re.search(r"([\d.]+)× \(([\d.]+) to ([\d.]+)\)", row).groups())
     assert 1.09 < low <= ratio == pytest.approx(1.05**2, abs=0.001) and ratio <= high < 1.12
@@ -89,7 +87,7 @@ def test_shards_share_no_rounds_though_their_numbers_are_the_same(tmp_path):
 def test_a_run_without_its_attempts_falls_back_on_each_cells_own_interval(tmp_path):
     folder = write_run(tmp_path / "run", drifting())
     (folder / "handshakes.csv").unlink()
-    assert "to connect, no clear difference" in findings_of(folder)["none"]["Its cost"]
+    assert "no clear difference in the time" in findings_of(folder)["none"]["Answer"]
 
 
 def test_a_short_run_shows_the_spread_and_how_to_get_an_interval(tmp_path, printed):
@@ -111,7 +109,7 @@ def test_a_short_run_claims_no_order(tmp_path, printed):
     folder = write_run(tmp_path / "run", [each | {"round_s": 0.01} for each in mixed("none")])
     found = findings_of(folder)["none"]
     assert "fastest" not in " ".join(found.values()).lower()
-    assert "about +2.0 ms (no interval)" in found["Its cost"]
+    assert "too short to be sure of a difference" in found["Answer"]
     lines = printed(folder)
     assert any(re.match(r"mlkem768 mldsa87 .* about 1\.53×", line) for line in lines)
     assert 'In a comparison, "about" means no interval.' in lines
@@ -131,10 +129,11 @@ def test_mutual_tls_is_priced_and_ranked_at_the_first_byte(tmp_path, printed):
     folder = write_run(tmp_path / "run", mutual())
     found = findings_of(folder)
     own = found["rtt=50ms, mutual"]
-    assert "Fastest: mlkem768 × falcon1024 (1,020 ms to the first byte)" in own["Level 3"]
-    assert "to the first byte, +190 ms" in found["rtt=50ms"]["With mutual"]
-    assert own["Why"] == (
-        "Its time to the first byte is mostly link waits (840 ms) and server CPU (280 ms)."
+    assert "falcon1024 is the fastest, and takes 1,020 ms to the first byte" in own["Level 3"]
+    assert "190 ms longer to the first byte" in found["rtt=50ms"]["With mutual"]
+    assert own["Main causes"] == (
+        "For mlkem768 × mldsa65, the time to the first byte is mostly link waits (840 ms) and "
+        "server CPU (280 ms)."
     )
     lines = printed(folder, out=tmp_path / "table.md")
     table = (tmp_path / "table.md").read_text()
@@ -154,15 +153,15 @@ def test_the_parts_include_waiting_for_a_cpu(tmp_path):
         "why_client_ms": 0.001,
     }
     folder = write_run(tmp_path / "run", [cell("x25519", "ed25519", around(100, 1), **parts)])
-    assert "waiting for a CPU (30.0 ms)" in findings_of(folder)["rtt=50ms"]["Why"]
+    assert "waiting for a CPU (30.0 ms)" in findings_of(folder)["rtt=50ms"]["Main causes"]
     labels = picture(folder, "cell-why_x25519_ed25519")
     assert {"Waiting for a CPU", "60.0", "30.0", "10.0", "<0.1"} <= set(labels)
 
 
 def test_stored_parts_of_format_1_are_called_those_of_connecting(tmp_path):
     found = findings_of(stored("format-1-modes", tmp_path))["none, mutual"]
-    assert "ms to the first byte" in found["Result"]
-    assert found["Why"].startswith("Its time to connect is mostly")
+    assert "ms to the first byte" in found["Answer"]
+    assert all("time to connect is mostly" in found[topic] for topic in ("Main causes", "Answer"))
 
 
 def test_server_cpu_disturbed_attempts_and_refused_early_data_are_shown(tmp_path, printed):
@@ -241,7 +240,7 @@ def test_one_shard_of_two_does_not_read_as_a_whole_run(tmp_path, printed):
     words = "only shard 1 of 2"
     assert any(f"({words}), with 2 of the scenario's 4 cells" in line for line in printed(one))
     assert words in re.search("<h1>(.*)</h1>", (one / "report.html").read_text())[1]
-    assert words in findings_of(one)["none"]["Partial run"]
+    assert words in build([read_run(one)]).views[0].partial
     assert any(words in text for text in picture(one, "size"))
     printed(one, out=tmp_path / "table.md")
     assert words in (tmp_path / "table.md").read_text()

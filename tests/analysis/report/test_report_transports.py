@@ -30,7 +30,7 @@ def found(run):
 @pytest.mark.parametrize("view", ["rtt=50ms", "rtt=50ms, quic"])
 def test_either_transports_findings_say_which_is_faster_and_why_not(found, view):
     wins, draw = found[view]["QUIC wins"], found[view]["No winner"]
-    assert SMALL in wins and LARGE in wins and MEDIUM not in wins and "-50.0 ms" in wins
+    assert SMALL in wins and LARGE in wins and MEDIUM not in wins and "50.0 ms less" in wins
     assert "2 round trips over QUIC and 2 over TCP" in draw and MEDIUM in draw
     assert "loses its lead because the server stopped at QUIC's amplification limit" in draw
     assert "TCP wins" not in found[view]
@@ -41,13 +41,13 @@ def test_the_findings_give_the_padding_to_try_and_what_it_saved(found):
     assert "estimate" in advice and f"--padding 2400 for {MEDIUM}." in advice
     assert f"No padding is enough to avoid QUIC's amplification limit for {LARGE}." in advice
     assert f"saved 1 round trip for {MEDIUM}" in padded
-    assert "-50.0 ms" in padded and "1,200 bytes more on the wire" in padded
+    assert "50.0 ms less" in padded and "1,200 more bytes on the wire" in padded
     assert found["rtt=50ms, quic, padding-2400B"]["Padded to 2,400"] == padded
 
 
 def test_a_retry_is_held_against_plain_quic(found):
     costly, free = found["rtt=50ms"]["Retry"].split(" It ")
-    assert f"cost 1 round trip for {SMALL}" in costly and "+51.0 ms" in costly
+    assert f"cost 1 round trip for {SMALL}" in costly and "51.0 ms longer" in costly
     assert "cost no more round trips" in free and MEDIUM in free
     assert "TCP is faster than QUIC with a Retry" in found["rtt=50ms, quic, retry-on"]["TCP wins"]
 

@@ -4,6 +4,7 @@ import io
 import re
 from xml.etree import ElementTree
 
+from pqtls.analysis.report.answer.answer import plain_answer
 from pqtls.analysis.report.export.figures import figures, pictures
 from pqtls.analysis.report.model import build
 from pqtls.analysis.tables.results import read_run
@@ -23,12 +24,17 @@ def picture(folder, name):
     return texts(io.BytesIO(dict(pictures(found, ["svg"]))["svg"]))
 
 
+def said_in(report, number=0):
+    """A view's findings by topic, with ids for names, and its five sentences as `Answer`."""
+    view, found = report.views[number], {}
+    for topic, words in (each for part in view.findings.values() for each in part):
+        text = "".join(w if isinstance(w, str) else report.cells[w]["pair"] for w in words)
+        found[topic] = f"{found.get(topic, '')} {text}".lstrip()  # A level heads two views.
+    cells = [cell for cell in report.cells if cell["view"] == number]
+    sentences = plain_answer(cells, report.comparisons[view.run], partial=bool(view.partial))
+    return found | {"Answer": " ".join(sentences)}
+
+
 def findings_of(folder):
     report = build([read_run(folder)])
-    return {
-        view.label: {
-            topic: "".join(w if isinstance(w, str) else report.cells[w]["pair"] for w in words)
-            for topic, words in view.findings
-        }
-        for view in report.views
-    }
+    return {view.label: said_in(report, number) for number, view in enumerate(report.views)}
