@@ -17,14 +17,15 @@ from tests.support.dashboard.runs import around, cell, mixed, write_run
 pytestmark = [pytest.mark.slow, pytest.mark.untimed]
 browser = pytest.fixture(chromium, scope="module", name="browser")
 
-ON_THE_PAGE = """cases => cases.map(([view, shown, base]) => {
+# It joins the page's own script, whose names are hidden from outside.
+ON_THE_PAGE = """window.answers = (cases) => cases.map(([view, shown, base]) => {
   state.view = view;
   const all = cells.filter((cell) => cell.view === view);
   const passing = shown.map((key) => cells[key]);
   const { sentences, rows } = answerOf(storedAnswers, passing, all, cells[base]);
   const text = (words) => element("p", {}, wordsOf(words)).textContent.replaceAll("\\u00a0", " ");
   return [sentences.map(text), rows.map((row) => [row.key, row.role, row.standing, row.place])];
-})"""
+});"""
 
 
 def close_rivals(chance):
@@ -58,8 +59,11 @@ def test_any_set_of_pairs_and_any_baseline_get_pythons_answer(browser, tmp_path)
     assert max(len(texts) for texts, _ in expected) == 5
     for ground in ("the fastest", "none is clearly faster", "worst cases", "too few", "No pair"):
         assert any(ground in " ".join(texts[:2]) for texts, _ in expected), ground
-    with opened(browser, write_page(folder)) as page:
-        assert page.evaluate(ON_THE_PAGE, cases) == expected
+    path = write_page(folder)
+    start = '<script type="module">'
+    path.write_text(path.read_text().replace(start, start + ON_THE_PAGE))
+    with opened(browser, path) as page:
+        assert page.evaluate("cases => answers(cases)", cases) == expected
 
 
 def test_the_menus_rule_the_answer_and_a_cost_that_is_not_held_is_not_made_up(
