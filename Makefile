@@ -69,6 +69,7 @@ help:
 	@echo 'make doctor [HOSTS=]                 check this machine or two hosts; no build'
 	@echo 'make scenario KEM=mlkem768 SIG=falcon1024   measure handshakes'
 	@echo 'make scenario FILE=scenarios/quick.yaml     run a scenario file'
+	@echo 'make scenario FILE=results/old OUT=new      repeat a run or an archive'
 	@printf '%s\n' $(AXIS_EXAMPLES)
 	@echo '    N=  OUT=  LANES=  SEED=  SHARD=1/4  DRY_RUN=1  ALL_ROWS=1'
 	@echo '    DEADLINE=2s                      give the share that misses a deadline'

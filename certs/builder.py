@@ -77,6 +77,16 @@ class Chain:
         return 4 + 1 + 3 + sum(3 + len(der) + 2 for der in pem.certificates(self.sent))
 
 
+@dataclass(frozen=True)
+class Wish:
+    """What a chain must be like, besides its profile."""
+
+    padding: bytes | None  # The value of that extension, in DER.
+    # Asked of each certificate below the root, which is issued again until it says yes. The chain
+    # has no leaf while the intermediate is judged.
+    is_met: Callable[[Chain], bool]
+
+
 def _new_key(key_type: KeyType, position: Position) -> list[str]:
     option = ("-pkeyopt", key_type.option) if key_type.option else ()
     return ["-newkey", key_type.name, *option, "-keyout", f"{position.name}.key"]
@@ -107,16 +117,29 @@ def _padding(signer: Position, files: Mapping[str, bytes], openssl: Openssl) -> 
     return f"{PADDING_OID} = ASN1:FORMAT:HEX,OCTETSTRING:{entries.hex()}\n".encode()
 
 
-def build_chain(profile: Profile, key_types: Sequence[KeyType], openssl: Openssl) -> Chain:
+def _chain_in(files: Mapping[str, bytes]) -> Chain:
+    names = ("root.crt", "leaf.crt", "leaf.key", "intermediate.crt")
+    root, leaf, key, between = (files.get(name, b"") for name in names)
+    return Chain(root, leaf, key, between)
+
+
+def build_chain(
+    profile: Profile, key_types: Sequence[KeyType], openssl: Openssl, wish: Wish | None = None
+) -> Chain:
     """`key_types` has one for each of the profile's positions."""
     files = {EXTENSIONS.name: EXTENSIONS.read_bytes()}
     issuer = None
     for position, key_type in zip(profile.positions, key_types, strict=True):
-        arguments = [*_request(position, f"{position.name}.crt"), *_new_key(key_type, position)]
+        arguments = _new_key(key_type, position)
         if issuer:
             arguments += ["-CA", f"{issuer.name}.crt", "-CAkey", f"{issuer.name}.key"]
-            if position.logged:
+            if position.logged and wish and wish.padding:
+                files[EXTENSIONS.name] += f"{PADDING_OID} = DER:{wish.padding.hex()}\n".encode()
+            elif position.logged:
                 files[EXTENSIONS.name] += _padding(issuer, files, openssl)
-        files, issuer = dict(openssl(arguments, files)), position
-    between = files.get("intermediate.crt", b"")
-    return Chain(files["root.crt"], files["leaf.crt"], files["leaf.key"], between)
+        while True:
+            made = openssl([*_request(position, f"{position.name}.crt"), *arguments], files)
+            if not (issuer and wish) or wish.is_met(_chain_in(made)):
+                break
+        files, issuer = dict(made), position
+    return _chain_in(files)

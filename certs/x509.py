@@ -87,6 +87,13 @@ def _host_names(names: Any) -> tuple[str, ...]:
     )
 
 
+def extension_value(der: bytes, oid: str) -> bytes | None:
+    """Of a certificate that `parse` takes."""
+    extensions = x509.Certificate.load(der)["tbs_certificate"]["extensions"]
+    found = (each["extn_value"] for each in extensions if each["extn_id"].dotted == oid)
+    return next((bytes(value.contents) for value in found), None)
+
+
 def parse(der: bytes) -> Certificate:
     """Raises ValueError if it is no certificate."""
     try:

@@ -1,8 +1,9 @@
 """The manifest of a bench, `bench/bench.json`. `store.bench_results` validates it."""
 
 from dataclasses import dataclass, field
+from typing import ClassVar
 
-from pqtls.analysis.model.manifest import HostNote, Image
+from pqtls.analysis.model.manifest import HostNote, Image, RepeatNote
 
 
 @dataclass(frozen=True)
@@ -66,6 +67,8 @@ class BenchHost(HostNote):
 
 @dataclass(frozen=True)
 class BenchManifest:
+    file: ClassVar[str] = "bench.json"
+
     started: str
     finished: str | None
     hosts: dict[str, BenchHost]  # By name.
@@ -74,3 +77,4 @@ class BenchManifest:
     evidence_lines: int = 0
     rows: dict[str, int] = field(default_factory=dict)
     scenarios: tuple[str, ...] = ()  # The names of the files that were measured into it.
+    repeat_of: RepeatNote | None = None

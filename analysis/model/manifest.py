@@ -145,6 +145,18 @@ class ScenarioNote:
 
 
 @dataclass(frozen=True)
+class RepeatNote:
+    """Of the original that a run or a bench repeats. It names no path."""
+
+    name: str
+    started: str
+    sha256: str  # Of its manifest's file.
+    commit: str | None
+    flags: tuple[str, ...] = ()  # Those that replaced a value of the original's.
+    differences: tuple[str, ...] = ()  # Sentences, on the environment and the user's own files.
+
+
+@dataclass(frozen=True)
 class Answer:
     verdict: Verdict
     reason: str = ""
@@ -264,6 +276,10 @@ class Manifest(Environment):
     # Rules about its cells. They change no figure, so they are no part of `scenario`.
     expect: list[str] = field(default_factory=list)
     deadline_s: float | None = None  # It changes no attempt, so it is no part of `scenario` either.
+    commit: str | None = (
+        None  # Of pqtls, if it ran in a checkout. `-dirty` follows if it was edited.
+    )
+    repeat_of: RepeatNote | None = None
 
     @property
     def notes(self) -> dict[str, CellNote]:

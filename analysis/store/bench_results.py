@@ -19,7 +19,7 @@ from pqtls.analysis.store.csv_text import damaged, read_csv
 from pqtls.analysis.store.manifest_file import from_data, read_manifest, to_data, write_json
 from pqtls.analysis.store.run_folder import BENCH, without_user
 
-BENCH_MANIFEST = "bench.json"
+BENCH_MANIFEST = BenchManifest.file
 EVIDENCE = "evidence.jsonl"
 SAMPLES = "samples.csv.gz"
 

@@ -61,6 +61,13 @@ def kept_leaf(block: Path, sig: str, fingerprint: str) -> Path:
     return block.parent / CERTIFICATES / f"{sig}-{fingerprint}-leaf.crt"
 
 
+def kept_lab_leaves(folder: Path, manifest: Manifest) -> list[Path]:
+    """Of the chains that pqtls made for the run, without the user's own."""
+    own = {*manifest.scenario.own_chains.values(), *manifest.scenario.own_client_chains.values()}
+    leaves = (folder / EVIDENCE / CERTIFICATES).glob("*-*-leaf.crt")
+    return sorted(leaf for leaf in leaves if leaf.name.split("-")[-2] not in own)
+
+
 @contextmanager
 def staging(folder: Path) -> Iterator[Path]:
     """An empty folder for the block in flight. What is not committed is dropped."""

@@ -1,11 +1,13 @@
 """`pqtls bench`."""
 
 from collections import Counter
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from pqtls.analysis.errors import PqtlsError
 from pqtls.analysis.model.algorithms import OWN, Algorithm, Catalogue
+from pqtls.analysis.model.bench import Chip
 from pqtls.analysis.model.manifest import Manifest
 from pqtls.analysis.model.plural import counted
 from pqtls.analysis.store.run_folder import BENCH
@@ -14,9 +16,11 @@ from pqtls.testbed.experiments.bench.microcontroller.plan import make_plan as ma
 from pqtls.testbed.experiments.bench.plan import Pairs, Plan, make_plan
 from pqtls.testbed.experiments.bench.request import Request, read_request
 from pqtls.testbed.experiments.folder import claim
+from pqtls.testbed.experiments.repeat.original import Original, find_original
 from pqtls.testbed.scenario.bench_flags import BenchFlags
 from pqtls.testbed.scenario.files.hosts_file import read_any_hosts
 from pqtls.testbed.scenario.resolver import warn_of_unused
+from pqtls.testbed.scenario.values.hosts import Host
 from pqtls.testbed.scenario.values.targets import read_targets, unscaled_powers
 from pqtls.testbed.scenario.values.text import at
 
@@ -112,39 +116,83 @@ def _on_chips(flags: BenchFlags, out: Path | None, hosts: str | None) -> bool:
         plan = make_chip_plan(request if of_run else _with_own_algorithms(request), of_run)
         used = [task.algorithms[0] for task in plan.tasks]
         warn_of_unused(request.catalogue, used, "job")
-        from pqtls.testbed.cli.report import conclude
-        from pqtls.testbed.experiments.bench.microcontroller.runner import run
+        _measure_chips(request, plan, chips, folder, earlier, out)
+        return _conclude(folder)
 
-        say(
-            f"bench: {counted(len(set(used)), 'algorithm')} on {' and '.join(chips)}, with up to "
-            f"{plan.tasks[0].budget_s:g} s of the chip's time for each operation."
-        )
-        for line in (*plan.notes, *unscaled_powers(chips)):
-            say(line)
-        run(request, plan, chips, folder, earlier, out)
-        return conclude(folder, BENCH)
+
+def _measure_chips(
+    request: Request,
+    plan: Plan,
+    chips: Mapping[str, Chip],
+    folder: Path,
+    earlier: Manifest | None,
+    out: Path | None,
+) -> None:
+    from pqtls.testbed.experiments.bench.microcontroller.runner import run
+
+    used = {task.algorithms[0] for task in plan.tasks}
+    say(
+        f"bench: {counted(len(used), 'algorithm')} on {' and '.join(chips)}, with up to "
+        f"{plan.tasks[0].budget_s:g} s of the chip's time for each operation."
+    )
+    for line in (*plan.notes, *unscaled_powers(chips)):
+        say(line)
+    run(request, plan, chips, folder, earlier, out)
+
+
+def _measure_hosts(
+    request: Request,
+    plan: Plan,
+    hosts: tuple[Sequence[Host], float],
+    folder: Path,
+    earlier: Manifest | None,
+    out: Path | None,
+) -> None:
+    from pqtls.testbed.experiments.bench.runner import run
+
+    for line in (_outline(plan), *plan.notes):
+        say(line)
+    run(request, plan, *hosts, folder, earlier, out)
+
+
+def _conclude(folder: Path) -> bool:
+    # pandas is slow to load, and bad input should be refused at once.
+    from pqtls.testbed.cli.report import conclude
+
+    return conclude(folder, BENCH)
+
+
+def _repeat(original: Original, flags: BenchFlags, out: Path | None, hosts: str | None) -> bool:
+    from pqtls.testbed.experiments.bench.repeat import repeated_bench
+
+    parts, named = repeated_bench(original, flags, hosts), read_any_hosts(hosts)
+    with claim(out, BENCH) as (folder, earlier):
+        for request, plan, chips in parts:
+            if chips:
+                _measure_chips(request, plan, chips, folder, earlier, out)
+            else:
+                _measure_hosts(request, plan, named, folder, earlier, out)
+        passed = _conclude(folder)
+        original.say_how_to_compare(folder)
+        return passed
 
 
 def bench(file: str | None, flags: BenchFlags, out: Path | None, hosts: str | None) -> bool:
     """Returns whether nothing failed."""
     if file is not None:
+        if original := find_original(Path(file), BENCH, out):
+            return _repeat(original, flags, out, hosts)
         from pqtls.testbed.scenario.files.bench_file import with_file
 
         flags = with_file(flags, file)
     if flags.target:
         return _on_chips(flags, out, hosts)
     request = read_request(flags)
-    named, cool_for_s = read_any_hosts(hosts)
+    named = read_any_hosts(hosts)
     with claim(out, BENCH) as (folder, earlier):
         pairs = _pairs_of(earlier, request.catalogue) if request.names_nothing else ()
         plan = make_plan(request if pairs else _with_own_algorithms(request), pairs)
         used = (row for task in plan.tasks for row in task.algorithms)
         warn_of_unused(request.catalogue, used, "job")
-        # pandas is slow to load, and bad input should be refused at once.
-        from pqtls.testbed.cli.report import conclude
-        from pqtls.testbed.experiments.bench.runner import run
-
-        for line in (_outline(plan), *plan.notes):
-            say(line)
-        run(request, plan, named, cool_for_s, folder, earlier, out)
-        return conclude(folder, BENCH)
+        _measure_hosts(request, plan, named, folder, earlier, out)
+        return _conclude(folder)

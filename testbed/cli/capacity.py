@@ -16,6 +16,7 @@ from pqtls.testbed.experiments.capacity.plan import load_obstacle, read_fleet
 from pqtls.testbed.experiments.folder import claim, saying_how_to_resume
 from pqtls.testbed.experiments.latency.estimate import START_S
 from pqtls.testbed.experiments.manifest import refuse_differences, to_resume
+from pqtls.testbed.experiments.repeat.original import Original
 from pqtls.testbed.progress import duration
 from pqtls.testbed.scenario.scenario import Scenario
 from pqtls.testbed.stacks.algorithms.supplies import Supplies
@@ -69,6 +70,7 @@ def capacity(
     out: Path | None,
     supplies: Supplies,
     ends: Ends,
+    original: Original | None = None,
 ) -> bool:
     """Returns whether no cell failed, and none missed a rule."""
     named = ends.hosts
@@ -83,6 +85,8 @@ def capacity(
             check_cores(settings.cores, ensure_engine().cpus, True)
         say(_outline(scenario, settings))
         earlier = _earlier(folder, scenario, settings)
+        if earlier and original:
+            original.refuse_another_run(earlier.repeat_of)
         fleet = read_fleet(*fleet_flags, earlier.fleet if earlier else Fleet())
         rules = earlier.expect if earlier else scenario.expect
         say_rules(rules, " the rules that the run had before" * (scenario.expect is None))
@@ -95,8 +99,10 @@ def capacity(
         from pqtls.testbed.experiments.capacity.runner import run
         from pqtls.testbed.experiments.preparation import Job
 
-        job = Job(scenario, scenario.cells, None, supplies, named, pair)
+        job = Job(scenario, scenario.cells, None, supplies, named, pair, original)
         with saying_how_to_resume(folder, out):
             run(job, settings, fleet, folder, earlier, containers, has_run=bool(latency_run))
         passed = conclude(folder, CAPACITY)
+        if original:
+            original.say_how_to_compare(folder)
         return check_measured(folder, capacity=True) and passed if rules else passed

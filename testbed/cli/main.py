@@ -19,8 +19,8 @@ from pqtls.testbed.console import messages, outlive_streams, output
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 
 # In the order of `--help`.
-app.command()(measuring.run)
-app.command()(measuring.capacity)
+app.command(cls=measuring.WithLinkHint)(measuring.run)
+app.command(cls=measuring.WithLinkHint)(measuring.capacity)
 app.command()(measuring.bench)
 app.command()(results.report)
 app.command()(results.dashboard)

@@ -20,6 +20,7 @@ from pqtls.testbed.experiments.folder import claim, saying_how_to_resume
 from pqtls.testbed.experiments.latency.estimate import run_s
 from pqtls.testbed.experiments.latency.schedule import shard_of
 from pqtls.testbed.experiments.manifest import to_resume
+from pqtls.testbed.experiments.repeat.original import Original
 from pqtls.testbed.progress import duration
 from pqtls.testbed.scenario.files.hosts_file import read_hosts
 from pqtls.testbed.scenario.scenario import Scenario
@@ -113,6 +114,13 @@ def dry_run(scenario: Scenario, cells: Sequence[Cell], shard: str | None, every_
         say("The estimate is a model's, for a recent x86-64 machine whose image is built.")
 
 
+def preview_repeat(original: Original, scenario: Scenario, supplies: Supplies, ends: Ends) -> None:
+    from pqtls.testbed.experiments.repeat.preview import preview  # It loads numpy.
+
+    elsewhere = scenario.server or (ends.hosts and not ends.hosts.one_machine)
+    preview(original, scenario, supplies, here=not elsewhere)
+
+
 def measure(
     scenario: Scenario,
     cells: tuple[Cell, ...],
@@ -121,10 +129,13 @@ def measure(
     supplies: Supplies,
     ends: Ends,
     every_row: bool = False,
+    original: Original | None = None,
 ) -> bool:
     """Returns whether no cell failed, and none missed a rule."""
     named = ends.hosts
     with claim(out, scenario.name) as (folder, earlier), ExitStack() as ending:
+        if earlier and original:
+            original.refuse_another_run(earlier.repeat_of)
         if earlier:  # A run makes the tables anew from the evidence, which must therefore be whole.
             from pqtls.analysis.tables.latency.evidence_check import check_evidence
 
@@ -155,6 +166,9 @@ def measure(
         from pqtls.testbed.experiments.preparation import Job
 
         with saying_how_to_resume(folder, out):
-            run(Job(scenario, cells, shard, supplies, named, pair), folder, earlier, containers)
+            job = Job(scenario, cells, shard, supplies, named, pair, original)
+            run(job, folder, earlier, containers)
         passed = conclude(folder, every_row=every_row)
+        if original:
+            original.say_how_to_compare(folder)
         return check_measured(folder) and passed if rules else passed

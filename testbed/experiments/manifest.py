@@ -1,7 +1,10 @@
 """Makes the manifest of a new folder, or checks that the one it has may be carried on."""
 
+import subprocess
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from dataclasses import is_dataclass, replace
+from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -12,11 +15,25 @@ from pqtls.analysis.store.manifest_file import read_manifest
 from pqtls.analysis.store.run_folder import BENCH, block_folders
 from pqtls.testbed.scenario.scenario import Scenario
 
+CHECKOUT = Path(__file__).resolve().parents[2]
+
 M = TypeVar("M", bound=Manifest)
 
 
 class OtherRunError(PqtlsError):
     """The folder holds a run that this command cannot carry on."""
+
+
+@cache
+def own_commit() -> str | None:
+    """Unknown for an installed package, which may well lie within another project's checkout."""
+    if not (CHECKOUT / ".git").exists():
+        return None
+    describe = ("git", "describe", "--always", "--dirty", "--abbrev=40", "--exclude=*")
+    with suppress(OSError, subprocess.SubprocessError):
+        done = subprocess.run(describe, cwd=CHECKOUT, capture_output=True, timeout=5, check=True)
+        return done.stdout.decode().strip()
+    return None
 
 
 def new_manifest(
@@ -39,6 +56,7 @@ def new_manifest(
         cells=[],
         expect=list(scenario.expect or ()),
         deadline_s=scenario.deadline_s,
+        commit=own_commit(),
         algorithms=read_manifest(folder).algorithms if (folder / BENCH).exists() else [],
     )
 

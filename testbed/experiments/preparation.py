@@ -9,6 +9,7 @@ from pqtls.analysis.errors import PqtlsError
 from pqtls.analysis.model.algorithms import Algorithm
 from pqtls.analysis.model.cell import Cell
 from pqtls.analysis.model.manifest import Environment, Manifest, now
+from pqtls.analysis.store.run_folder import kept_lab_leaves
 from pqtls.testbed.console import say, warn
 from pqtls.testbed.engine.containers import Containers
 from pqtls.testbed.experiments.manifest import (
@@ -18,6 +19,8 @@ from pqtls.testbed.experiments.manifest import (
     refuse_other_environment,
 )
 from pqtls.testbed.experiments.notes import note_cell
+from pqtls.testbed.experiments.repeat import differences
+from pqtls.testbed.experiments.repeat.original import Original
 from pqtls.testbed.link.network import Network
 from pqtls.testbed.scenario.scenario import Scenario
 from pqtls.testbed.scenario.values.hosts import Hosts
@@ -41,6 +44,7 @@ class Job:
     supplies: Supplies = field(default_factory=Supplies)
     hosts: Hosts | None = None
     pair: HostPair | None = None  # Those hosts, made ready. None: the client is this machine.
+    original: Original | None = None  # What this job repeats.
 
 
 def topology_for(job: Job, folder: Path, containers: Containers) -> Topology:
@@ -65,7 +69,14 @@ def prepare(
     # Of the whole scenario, so that its shards record the same software.
     environment = with_versions(topology.describe(providers), job.scenario.cells)
     manifest = _manifest(job, folder, earlier, environment, providers, obstacle)
-    topology.prepare(to_measure(job, manifest), providers, manifest)
+    # Made anew, a chain could differ by some bytes from the one that has been measured.
+    kept = kept_lab_leaves(folder, earlier) if earlier else []
+    if original := job.original:
+        kept += kept_lab_leaves(original.file.parent, original.manifest)
+        found = differences.of_environment(original, environment)
+        manifest.repeat_of = differences.with_differences(original.note, found)
+        differences.say_differences(manifest.repeat_of.differences)
+    topology.prepare(to_measure(job, manifest), providers, manifest, kept)
     return job, manifest, environment
 
 
@@ -119,10 +130,12 @@ def to_measure(job: Job, manifest: Manifest) -> list[Cell]:
     return [cell for cell in job.cells if notes[cell.id].to_measure]
 
 
-def calibrate(network: Network, cells: Sequence[Cell], manifest: Manifest) -> None:
+def calibrate(job: Job, network: Network, cells: Sequence[Cell], manifest: Manifest) -> None:
     """Stops at a link that is not the one asked for."""
     backend = manifest.link_backend = manifest.link_backend or network.backend
     refuse_differences({"the link backend": (backend, network.backend or backend)})
+    if job.original:
+        differences.note_backend(job.original.manifest, manifest)
     for link in dict.fromkeys(cell.link for cell in cells):
         network.apply(link, manifest.seed)
         got = network.calibrate(link)

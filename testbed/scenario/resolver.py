@@ -9,6 +9,7 @@ from typing import Any, Literal
 from pqtls.analysis.errors import PqtlsError
 from pqtls.analysis.model.algorithms import Algorithm, Catalogue, shipped_catalogue
 from pqtls.analysis.model.axes import AXES
+from pqtls.analysis.model.cell import Cell
 from pqtls.analysis.model.manifest import Sampling
 from pqtls.testbed.console import warn
 from pqtls.testbed.scenario.cells import cross
@@ -53,10 +54,10 @@ def resolve(
     catalogue_with: CatalogueWith = _shipped,
     algorithm: Texts = None,
     client_sig: Texts = None,
-    chain_key: str | None = None,
-    chain_root: str | None = None,
-    client_chain_key: str | None = None,
-    client_chain_root: str | None = None,
+    chain_key: Texts = None,
+    chain_root: Texts = None,
+    client_chain_key: Texts = None,
+    client_chain_root: Texts = None,
     server: str | None = None,
     server_name: str | None = None,
     ca: str | None = None,
@@ -76,59 +77,41 @@ def resolve(
         from pqtls.testbed.scenario.files.scenario_file import read_request
 
         def with_flags(folders: Sequence[str], base: Path) -> Catalogue:
-            return catalogue_with(*((_listed(algorithm), Path()) if algorithm else (folders, base)))
+            return catalogue_with(*((as_list(algorithm), Path()) if algorithm else (folders, base)))
 
         request, catalogue = read_request(locate(file), with_flags)
     else:
-        catalogue = catalogue_with(_listed(algorithm), Path())
-    given = {name: _listed(axes.pop(axis.identifier, None)) for name, axis in AXES.items()}
+        catalogue = catalogue_with(as_list(algorithm), Path())
+    given = {name: as_list(axes.pop(axis.identifier, None)) for name, axis in AXES.items()}
     assert not axes, f"no such flag: {axes}"
-
-    def read(flag: str, texts: Texts, reader: Callable[[str], Any]) -> Any:
-        with at(flag):
-            return reader(", ".join(_listed(texts))) if _listed(texts) else None
-
-    kems = read("--kem", given["kem"], partial(select_algorithms, catalogue, "kem"))
-    sigs = read("--sig", given["sig"], partial(select_algorithms, catalogue, "sig"))
+    kems = _read("--kem", given["kem"], partial(select_algorithms, catalogue, "kem"))
+    sigs = _read("--sig", given["sig"], partial(select_algorithms, catalogue, "sig"))
     axes_given: dict[str, Any] = {}
     if links := given["link"]:
         with at("--link"):
             axes_given["links"] = tuple(
                 ("--link", spec) for text in links for spec in read_specs(text)
             )
-    if (chains := given["chain"]) or chain_key is not None or chain_root is not None:
+    files = given["chain"], as_list(chain_key), as_list(chain_root)
+    if any(files):
         with at("--chain"):
-            specs = read_chain_flags(catalogue, chains, chain_key, chain_root)
-        axes_given["chains"] = tuple(specs)
+            axes_given["chains"] = tuple(read_chain_flags(catalogue, *files))
     in_lab = server is None and not request.server.address
-    if in_lab and given["client_chain"] and client_cert is None and client_chain_key is None:
+    if in_lab and given["client_chain"] and client_cert is None and not as_list(client_chain_key):
         client_chain_key, client_key = client_key, None  # There it can mean nothing else.
-    if given["client_chain"] or (client_chain_key, client_chain_root) != (None, None):
-        files = client_chain_key, client_chain_root
+    files = given["client_chain"], as_list(client_chain_key), as_list(client_chain_root)
+    if any(files):
         with at("--client-chain"):
-            specs = read_chain_flags(catalogue, given["client_chain"], *files, end="client")
-        axes_given["client_chains"] = tuple(specs)
+            axes_given["client_chains"] = tuple(read_chain_flags(catalogue, *files, end="client"))
     axes_given["settings"] = {
-        name: read(f"--{axis.option}", given[name], partial(read_setting, name, catalogue))
+        name: _read(f"--{axis.option}", given[name], partial(read_setting, name, catalogue))
         for name, axis in LISTED.items()
         if given[name]
     }
-    if _listed(client_sig):
+    if as_list(client_sig):
         select = partial(select_algorithms, catalogue, "sig")
-        axes_given["client_sigs"] = read("--client-sig", client_sig, select)
-    flags: dict[str, Any] = {}
-    for field, flag, text, reader in (
-        ("sampling", "-n", n, _plain_count),
-        ("lanes", "--lanes", lanes, read_lanes),
-        ("seed", "--seed", seed, read_seed),
-        ("deadline_s", "--deadline", deadline, read_seconds),
-        ("timeout_s", "--timeout", timeout, read_seconds),
-    ):
-        if _listed(text):
-            flags[field] = read(flag, text, reader)
-    if expect:
-        with at("--expect"):
-            flags["expect"] = read_expect(catalogue, _listed(expect))
+        axes_given["client_sigs"] = _read("--client-sig", client_sig, select)
+    request = with_run_flags(request, catalogue, n, seed, lanes, deadline, timeout, expect)
     # Where no KEM or no signature is named, the user's own are meant.
     mine = catalogue.own("kem") or None, catalogue.own("sig") or None
     groups = [overridden(g, Pairs(kems, sigs), axes_given).or_else(*mine) for g in request.groups]
@@ -138,21 +121,60 @@ def resolve(
     if own.address:
         kems, sigs = usual_algorithms(catalogue, "kem"), usual_algorithms(catalogue, "sig")
         groups = [group.or_else(kems, sigs) for group in groups]
-    request = replace(request, groups=tuple(groups), **flags)
+    request = replace(request, groups=tuple(groups))
     _check_complete(request.groups, file, command)
     own.check_has_address()
     cells = cross(request, catalogue)
     warn_of_unused(catalogue, (row for cell in cells for row in cell.algorithms), "cell")
-    pairs = {f"{cell.kem.name}-{cell.sig.name}" for cell in cells}
-    several = own.address[0][:MAX_NAME_CHARACTERS] if own.address else "matrix"
-    name = request.name or (pairs.pop() if len(pairs) == 1 else several)
-    sampling, n_given = request.sampling, request.n_given or n is not None
-    if sampling.precision_percent and not n_given:
-        sampling = replace(sampling, n=max(sampling.n, PRECISION_HANDSHAKES // len(cells)))
-    scenario = Scenario(name, cells, sampling, request.lanes, request.seed, request.timeout_s)
+    if not request.name:
+        pairs = {f"{cell.kem.name}-{cell.sig.name}" for cell in cells}
+        several = own.address[0][:MAX_NAME_CHARACTERS] if own.address else "matrix"
+        request = replace(request, name=pairs.pop() if len(pairs) == 1 else several)
+    return with_own_server(scenario_of(request, cells), own, n_given=request.n_given)
+
+
+def _read(flag: str, texts: Texts, reader: Callable[[str], Any]) -> Any:
+    with at(flag):
+        return reader(", ".join(as_list(texts))) if as_list(texts) else None
+
+
+def with_run_flags(
+    request: Request,
+    catalogue: Catalogue,
+    n: str | None = None,
+    seed: str | None = None,
+    lanes: str | None = None,
+    deadline: str | None = None,
+    timeout: str | None = None,
+    expect: Texts = None,
+) -> Request:
+    """With those of these flags that were given. They hold for the whole run."""
+    flags: dict[str, Any] = {"n_given": request.n_given or n is not None}
+    for field, flag, text, reader in (
+        ("sampling", "-n", n, _plain_count),
+        ("lanes", "--lanes", lanes, read_lanes),
+        ("seed", "--seed", seed, read_seed),
+        ("deadline_s", "--deadline", deadline, read_seconds),
+        ("timeout_s", "--timeout", timeout, read_seconds),
+    ):
+        if text is not None:
+            flags[field] = _read(flag, text, reader)
+    if expect:
+        with at("--expect"):
+            flags["expect"] = read_expect(catalogue, as_list(expect))
+    return replace(request, **flags)
+
+
+def scenario_of(request: Request, cells: tuple[Cell, ...]) -> Scenario:
+    assert request.name
     _check_deadline(request)
-    scenario = replace(scenario, expect=request.expect, deadline_s=request.deadline_s)
-    return with_own_server(scenario, own, n_given=n_given)
+    sampling = request.sampling
+    if sampling.precision_percent and not request.n_given:
+        sampling = replace(sampling, n=max(sampling.n, PRECISION_HANDSHAKES // len(cells)))
+    scenario = Scenario(
+        request.name, cells, sampling, request.lanes, request.seed, request.timeout_s
+    )
+    return replace(scenario, expect=request.expect, deadline_s=request.deadline_s)
 
 
 def _check_deadline(request: Request) -> None:
@@ -178,7 +200,7 @@ def _plain_count(text: str) -> Sampling:
     return Sampling(n=n, min_n=min(n, Sampling.min_n))
 
 
-def _listed(texts: Texts) -> list[str]:
+def as_list(texts: Texts) -> list[str]:
     return [texts] if isinstance(texts, str) else list(texts or ())
 
 

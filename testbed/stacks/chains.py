@@ -4,7 +4,8 @@ import re
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cache, partial
+from pathlib import Path
 from typing import TypeVar, cast
 
 from pqtls.analysis.errors import PqtlsError
@@ -14,6 +15,7 @@ from pqtls.analysis.model.manifest import End
 from pqtls.certs.builder import Chain, KeyType, Openssl, build_chain
 from pqtls.certs.profiles import CLIENT_PROFILES, PROFILES, Profile
 from pqtls.certs.store import cached_chain
+from pqtls.testbed.console import say
 from pqtls.testbed.engine.cache import cache_dir
 from pqtls.testbed.engine.node import CRASHES, CommandError, ContainerGoneError, Node
 from pqtls.testbed.engine.toolbox import openssl_on
@@ -30,6 +32,7 @@ _REMEDIES = {
 }
 
 T = TypeVar("T")
+Builder = Callable[[Profile, Sequence[KeyType], Openssl], Chain]
 
 
 class AlgorithmError(PqtlsError):
@@ -58,12 +61,19 @@ def recipe_of(cell: Cell) -> Recipe:
     return _recipe(PROFILES[cell.chain_profile], cell.issuers, cell.sig)
 
 
-def fresh_chain(recipe: Recipe, toolbox: Node, provider: Provider) -> Chain:
+def _client_recipe(cell: Cell) -> Recipe:
+    assert cell.client_sig
+    return _recipe(CLIENT_PROFILES[cell.client_chain_profile], cell.client_issuers, cell.client_sig)
+
+
+def fresh_chain(
+    recipe: Recipe, toolbox: Node, provider: Provider, build: Builder = build_chain
+) -> Chain:
     """`provider` is that of the end which has to read the key."""
     openssl = partial(openssl_on, provider.for_keys(toolbox).behind("timeout", str(LIMIT_S)))
     key_types = [KeyType(sig.key_type, sig.key_option) for sig in recipe.sigs]
     try:
-        return build_chain(recipe.profile, key_types, openssl)
+        return build(recipe.profile, key_types, openssl)
     except CommandError as error:
         names = " and ".join(dict.fromkeys(sig.name for sig in recipe.sigs))
         if any(map(provider.trial, recipe.sigs)) and not isinstance(error, ContainerGoneError):
@@ -82,12 +92,19 @@ def fresh_chain(recipe: Recipe, toolbox: Node, provider: Provider) -> Chain:
         ) from error
 
 
-def stored_chain(recipe: Recipe, toolbox: Node, provider: Provider) -> Chain:
+def stored_chain(
+    recipe: Recipe,
+    toolbox: Node,
+    provider: Provider,
+    build: Builder = build_chain,
+    sizes: Sequence[int] = (),
+) -> Chain:
+    """`sizes` are those that `build` aims at, if it does."""
     keys = [(sig.key_type, sig.key_option, sig.oid, sig.sources_sha256) for sig in recipe.sigs]
     # Private keys need not carry over from one provider to another.
-    key = (recipe.profile.positions, keys, provider.description, provider.sha256)
-    build = partial(fresh_chain, recipe, toolbox, provider)
-    return cached_chain(cache_dir() / "certs", recipe.sigs[-1].name, repr(key), build)
+    key = (recipe.profile.positions, keys, provider.description, provider.sha256, *sizes)
+    make = partial(fresh_chain, recipe, toolbox, provider, build)
+    return cached_chain(cache_dir() / "certs", recipe.sigs[-1].name, repr(key), make)
 
 
 def _or_why_not(make: Callable[[T], Chain], asked: T) -> Chain | str:
@@ -97,11 +114,34 @@ def _or_why_not(make: Callable[[T], Chain], asked: T) -> Chain | str:
         return str(error)
 
 
+@cache
+def _say_sizes_are_sought() -> None:
+    say("Issuing certificates until they have the sizes that were measured before.")
+
+
 class Chains:
     """From the cache where it has them."""
 
-    def __init__(self, cells: Sequence[Cell], toolbox: Node, providers: Providers) -> None:
+    def __init__(
+        self, cells: Sequence[Cell], toolbox: Node, providers: Providers, kept: Sequence[Path] = ()
+    ) -> None:
+        """`kept` are the leaves of earlier chains. Ours get the sizes of those of their kind."""
         self._toolbox = toolbox
+        self.misfits: list[str] = []  # A warning for each that could not.
+        self._models = {}
+        if kept:
+            from pqtls.certs.likeness import read_kept  # Slow to load.
+
+            self._models = read_kept(kept)
+        compressed = [cell for cell in cells if "compressed" in cell.mode]
+        self._compressed = {
+            *(recipe_of(cell) for cell in compressed if not cell.own),
+            *(
+                _client_recipe(cell)
+                for cell in compressed
+                if cell.client_sig and not cell.client_own
+            ),
+        }
         self._client, self._server = providers.client, providers.server
         self._compressions: dict[Chain, Compression] = {}
         # A matrix has thousands of cells and few chains.
@@ -146,15 +186,39 @@ class Chains:
     def _for_server(self, cell: Cell) -> Chain:
         if cell.own:
             return self._checked(cell.own, self._server, "server")
-        return stored_chain(recipe_of(cell), self._toolbox, self._server)
+        return self._made(recipe_of(cell), self._server)
 
     def _for_client(self, cell: Cell) -> Chain:
         if cell.client_own:
             return self._checked(cell.client_own, self._client, "client")
-        assert cell.client_sig
-        profile = CLIENT_PROFILES[cell.client_chain_profile]
-        recipe = _recipe(profile, cell.client_issuers, cell.client_sig)
-        return stored_chain(recipe, self._toolbox, self._client)
+        return self._made(_client_recipe(cell), self._client)
+
+    def _made(self, recipe: Recipe, provider: Provider) -> Chain:
+        usual = stored_chain(recipe, self._toolbox, provider)
+        if not self._models:
+            return usual
+        from pqtls.certs import likeness
+
+        def measure(chain: Chain) -> int:
+            return self.compression(chain).message_bytes if recipe in self._compressed else 0
+
+        model = self._models.get(likeness.shape(usual), usual)
+        if (sizes := likeness.sizes(model, measure)) == likeness.sizes(usual, measure):
+            return usual
+
+        def build(profile: Profile, key_types: Sequence[KeyType], openssl: Openssl) -> Chain:
+            _say_sizes_are_sought()
+            return likeness.build_like(model, usual, measure, profile, key_types, openssl)
+
+        try:
+            return stored_chain(recipe, self._toolbox, provider, build, sizes)
+        except likeness.UnlikeError:
+            self.misfits.append(
+                f"A {recipe.sigs[-1].name} chain could not be given the sizes that it had before. "
+                f"Its Certificate message had {model.message_bytes:,} bytes before compression, "
+                f"and has {usual.message_bytes:,}."
+            )
+            return usual
 
     def _checked(self, own: OwnChain, provider: Provider, end: End) -> Chain:
         node = provider.for_keys(self._toolbox).behind("timeout", str(LIMIT_S))

@@ -86,8 +86,17 @@ class Topology(Protocol):
 
     def describe(self, providers: Providers) -> Environment: ...
 
-    def prepare(self, cells: Sequence[Cell], providers: Providers, manifest: Manifest) -> None:
-        """Notes in the manifest which of these cells cannot be measured here, and why."""
+    def prepare(
+        self,
+        cells: Sequence[Cell],
+        providers: Providers,
+        manifest: Manifest,
+        models: Sequence[Path],
+    ) -> None:
+        """Notes in the manifest which of these cells cannot be measured here, and why.
+
+        `models` are the leaves of earlier chains, whose sizes the lab's must have.
+        """
 
     def hold(
         self, cells: Callable[[], list[Cell]], work: Callable[[Running], None], manifest: Manifest

@@ -41,10 +41,18 @@ class LabTopology:
         self._containers = containers
         self._folder = folder
 
-    def prepare(self, cells: Sequence[Cell], providers: Providers, manifest: Manifest) -> None:
+    def prepare(
+        self,
+        cells: Sequence[Cell],
+        providers: Providers,
+        manifest: Manifest,
+        models: Sequence[Path],
+    ) -> None:
         """Makes the chains that the cache lacks, and checks the user's own. It needs no lab yet."""
         self._providers, self._images = providers, manifest.images
-        self._chains = chains = Chains(cells, self._containers.toolbox().node, providers)
+        self._chains = chains = Chains(cells, self._containers.toolbox().node, providers, models)
+        for text in chains.misfits:
+            note_warning(manifest, text)
         failures = {cell.id: why for cell in cells if (why := chains.failure(cell))}
         for why in dict.fromkeys(failures.values()):
             warn(f"{why} The cells without it are measured.")

@@ -30,13 +30,23 @@ Hosts = Annotated[Text, flag("H", HOSTS_HELP)]
 RULE_HELP = 'What every cell must meet, such as "round_trips<=1" or "outcome=ok". Repeatable.'
 Rules = Annotated[Texts, flag("RULE", RULE_HELP)]
 ScenarioFile = Annotated[
-    Path | None, Argument(metavar="[FILE]", help="A scenario file, or the name of a shipped one.")
+    Path | None,
+    Argument(
+        metavar="[FILE]",
+        help="A scenario file, a shipped one's name, or a folder or archive to repeat.",
+    ),
 ]
 ClientSigs = Annotated[Texts, flag("A,B", "The client's signature algorithms in mutual TLS.")]
-ChainKey = Annotated[Text, flag("FILE", "The private key of your own --chain.")]
-ChainRoot = Annotated[Text, flag("FILE", "The root certificate of your own --chain.")]
-ClientChainKey = Annotated[Text, flag("FILE", "The private key of your own --client-chain.")]
-ClientChainRoot = Annotated[Text, flag("FILE", "The root certificate of your own --client-chain.")]
+ChainKey = Annotated[Texts, flag("FILE", "The private key of your own --chain; one for each.")]
+ChainRoot = Annotated[
+    Texts, flag("FILE", "The root certificate of your own --chain; one for each.")
+]
+ClientChainKey = Annotated[
+    Texts, flag("FILE", "The private key of your own --client-chain; one for each.")
+]
+ClientChainRoot = Annotated[
+    Texts, flag("FILE", "The root certificate of your own --client-chain; one for each.")
+]
 AllRows = Annotated[
     bool, Option("--all-rows", help="Print every row, even if there are more than 60.")
 ]

@@ -1,11 +1,14 @@
 """The commands that measure."""
 
+import shlex
 from contextlib import closing
+from itertools import pairwise, takewhile
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 from typer import Argument, Option
+from typer.core import TyperCommand
 
 from pqtls.analysis.errors import PqtlsError
 from pqtls.analysis.model.axes import AXES
@@ -28,6 +31,28 @@ from pqtls.testbed.cli.commands.flags import (
     flag,
     with_axes,
 )
+from pqtls.testbed.scenario.values.parameters import PARAMETERS
+
+
+class WithLinkHint(TyperCommand):
+    """Answers `--loss 1%`, which people try before they know of `--link`."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        own = {name for parameter in self.params for name in parameter.opts}
+        words = [part for word in takewhile("--".__ne__, args) for part in word.split("=", 1)]
+        found = {
+            key: value
+            for word, value in pairwise([*words, ""])
+            if word.startswith("--") and word not in own
+            if (key := word[2:].replace("-", "_")) in PARAMETERS
+        }
+        if found:
+            link = ",".join(f"{key}={value or 'VALUE'}" for key, value in found.items())
+            raise PqtlsError(
+                f"{next(iter(found))} is a parameter of the link, and has no flag of its own. "
+                f"Write `--link {shlex.quote(link)}`."
+            )
+        return super().parse_args(ctx, args)
 
 
 @with_axes(*AXES)
@@ -84,41 +109,51 @@ def run(
     """Measure handshakes, as in `pqtls run --kem mlkem768 --sig falcon1024`.
 
     Give an axis several values with commas, or repeat its flag. Every combination is measured.
+    To repeat a run, name its folder or archive: `pqtls run results/old --out results/new`.
     """
     from pqtls.testbed.cli import run as command
+    from pqtls.testbed.experiments.repeat.original import find_original
+    from pqtls.testbed.experiments.repeat.scenario import repeated_scenario
     from pqtls.testbed.scenario.own_server import refuse_lab_flags
     from pqtls.testbed.scenario.resolver import resolve
     from pqtls.testbed.stacks.algorithms.supplies import Supplies
 
+    flags: dict[str, Any] = axes | {
+        "algorithm": algorithm,
+        "client_sig": client_sig,
+        "chain_key": chain_key,
+        "chain_root": chain_root,
+        "client_chain_key": client_chain_key,
+        "client_chain_root": client_chain_root,
+        "server": server,
+        "server_name": server_name,
+        "ca": ca,
+        "client_cert": client_cert,
+        "client_key": client_key,
+        "n": n,
+        "lanes": lanes,
+        "seed": seed,
+        "deadline": deadline,
+        "timeout": timeout,
+        "expect": expect,
+    }
+    original = find_original(file, "run", out)
     with closing(command.Ends(hosts)) as ends:
         supplies = Supplies(provider, server_provider, ends.place if hosts else None, dry=dry_run)
-        scenario = resolve(
-            file,
-            **axes,
-            catalogue_with=supplies.catalogue,
-            algorithm=algorithm,
-            client_sig=client_sig,
-            chain_key=chain_key,
-            chain_root=chain_root,
-            client_chain_key=client_chain_key,
-            client_chain_root=client_chain_root,
-            server=server,
-            server_name=server_name,
-            ca=ca,
-            client_cert=client_cert,
-            client_key=client_key,
-            n=n,
-            lanes=lanes,
-            seed=seed,
-            deadline=deadline,
-            timeout=timeout,
-            expect=expect,
-        )
+        if original:
+            flags |= {"shard": shard, "hosts": hosts}
+            flags |= {"provider": provider, "server_provider": server_provider}
+            scenario, original = repeated_scenario(original, supplies.catalogue, flags)
+            shard = original.manifest.shard if shard is None else shard
+        else:
+            scenario = resolve(file, catalogue_with=supplies.catalogue, **flags)
         refuse_lab_flags(scenario, hosts, server_provider)
         shard, cells = command.select_shard(scenario, shard)
         if dry_run:
             command.dry_run(scenario, cells, shard, all_rows)
-        elif not command.measure(scenario, cells, shard, out, supplies, ends, all_rows):
+            if original:
+                command.preview_repeat(original, scenario, supplies, ends)
+        elif not command.measure(scenario, cells, shard, out, supplies, ends, all_rows, original):
             raise typer.Exit(1)
 
 
@@ -166,6 +201,8 @@ def capacity(
     from pqtls.testbed.cli.capacity import capacity
     from pqtls.testbed.cli.run import Ends
     from pqtls.testbed.experiments.capacity import plan
+    from pqtls.testbed.experiments.repeat.original import find_original
+    from pqtls.testbed.experiments.repeat.scenario import repeated_scenario
     from pqtls.testbed.scenario.own_server import NO_LOAD
     from pqtls.testbed.scenario.resolver import resolve
     from pqtls.testbed.stacks.algorithms.supplies import Supplies
@@ -174,29 +211,37 @@ def capacity(
         raise PqtlsError(NO_LOAD)
     settings = plan.read_settings(cores, p99, budget)
     plan.read_fleet(rate, resumed, Fleet())
+    flags: dict[str, Any] = axes | {
+        "algorithm": algorithm,
+        "client_sig": client_sig,
+        "chain_key": chain_key,
+        "chain_root": chain_root,
+        "client_chain_key": client_chain_key,
+        "client_chain_root": client_chain_root,
+        "seed": seed,
+    }
+    original = find_original(file, "capacity", out)
     with closing(Ends(hosts)) as ends:
         supplies = Supplies(provider, None, ends.place if hosts else None)
-        scenario = resolve(
-            file,
-            "capacity",
-            **axes,
-            catalogue_with=supplies.catalogue,
-            algorithm=algorithm,
-            client_sig=client_sig,
-            chain_key=chain_key,
-            chain_root=chain_root,
-            client_chain_key=client_chain_key,
-            client_chain_root=client_chain_root,
-            seed=seed,
-        )
-        scenario = plan.for_load(scenario, expect, resumed=resumed is not None)
-        if not capacity(scenario, settings, (rate, resumed), out, supplies, ends):
+        if original:
+            flags |= {"cores": cores, "p99": p99, "budget": budget, "rate": rate}
+            flags |= {"resumed": resumed, "expect": expect, "hosts": hosts, "provider": provider}
+            scenario, original = repeated_scenario(original, supplies.catalogue, flags)
+            scenario, settings, (rate, resumed) = plan.as_before(original, scenario, flags)
+        else:
+            scenario = resolve(file, "capacity", catalogue_with=supplies.catalogue, **flags)
+            scenario = plan.for_load(scenario, expect, resumed=resumed is not None)
+        if not capacity(scenario, settings, (rate, resumed), out, supplies, ends, original):
             raise typer.Exit(1)
 
 
 def bench(
     file: Annotated[
-        Text, Argument(metavar="[FILE]", help="A bench's scenario file, or a shipped one's name.")
+        Text,
+        Argument(
+            metavar="[FILE]",
+            help="A bench's scenario file, a shipped one's name, or a folder or archive to repeat.",
+        ),
     ] = None,
     kem: Annotated[Texts, flag("A,B", "The KEMs: names, families or all.")] = None,
     sig: Annotated[Texts, flag("A,B", "The signatures: names, families or all.")] = None,

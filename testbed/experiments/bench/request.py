@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pqtls.analysis.errors import PqtlsError
 from pqtls.analysis.model.algorithms import Algorithm, Catalogue, Kind
 from pqtls.analysis.tables.bench.implementations import AEADS
+from pqtls.testbed.experiments.repeat.original import Original
 from pqtls.testbed.scenario.bench_flags import BenchFlags
 from pqtls.testbed.scenario.values.names import select_algorithms
 from pqtls.testbed.scenario.values.text import at, choose, fold, shown, split_list
@@ -41,6 +42,7 @@ class Request:
     own: tuple[OwnAlgorithm, ...] = ()
     scenario: str = ""
     messages: tuple[int, ...] = ()  # In bytes.
+    original: Original | None = None  # What this bench repeats.
 
     @property
     def names_nothing(self) -> bool:
@@ -57,14 +59,14 @@ def _aeads(texts: Sequence[str]) -> tuple[str, ...]:
     return tuple(dict.fromkeys(names) if len(names) == len(items) else AEADS)
 
 
-def _budget_s(text: str) -> float:
+def read_budget_s(text: str) -> float:
     seconds = duration_ms(text) / 1000
     if not BUDGETS_S[0] <= seconds <= BUDGETS_S[1]:
         raise PqtlsError(f"{shown(text)} is not from 1ms to 10min. Write a time such as 2s.")
     return seconds
 
 
-def _message_bytes(text: str) -> int:
+def read_message_bytes(text: str) -> int:
     """Not 0: the tables keep that for operations that take no message."""
     if not 1 <= (size := size_bytes(text)) <= MAX_MESSAGE_BYTES:
         raise PqtlsError(f"{shown(text)} is not from 1B to 1MiB. Write a size such as 64kB.")
@@ -73,7 +75,7 @@ def _message_bytes(text: str) -> int:
 
 def _messages(texts: Sequence[str]) -> tuple[int, ...]:
     items = (item for text in texts for item in split_numbers(text, sizes=True))
-    return tuple(sorted(set(map(_message_bytes, items))))
+    return tuple(sorted(set(map(read_message_bytes, items))))
 
 
 def read_request(flags: BenchFlags) -> Request:
@@ -91,7 +93,7 @@ def read_request(flags: BenchFlags) -> Request:
     with at(flags.place("message")):
         messages = _messages(flags.message)
     with at(flags.place("budget")):
-        budget_s = None if flags.budget is None else _budget_s(flags.budget)
+        budget_s = None if flags.budget is None else read_budget_s(flags.budget)
     with at(flags.place("meter")):
         meter = ("auto" if flags.meter is None else flags.meter).strip().lower()
         if not (meter.startswith("hwmon") and meter[5:].isdecimal()):

@@ -22,6 +22,7 @@ from pqtls.testbed.experiments.manifest import (
     refuse_differences,
     refuse_other_algorithms,
 )
+from pqtls.testbed.experiments.repeat import differences
 
 
 def as_in_a_run(host: BenchHost) -> HostNote:
@@ -69,8 +70,18 @@ class BenchFolder:
                 radio_uj_per_byte=request.radio_uj_per_byte or old.radio_uj_per_byte,
                 messages=tuple(sorted({*old.messages, *request.messages})),
             )
-        names = tuple(dict.fromkeys(filter(None, (*self._bench.scenarios, request.scenario))))
-        self._bench = BenchManifest(self._bench.started, None, hosts, [], scenarios=names)
+        names, repeat_of = [*self._bench.scenarios, request.scenario], self._bench.repeat_of
+        if (original := request.original) and original.bench:
+            if not self._is_new:
+                original.refuse_another_run(repeat_of)
+            found = list(dict.fromkeys(differences.of_bench_hosts(original, notes)))
+            differences.say_differences(found)
+            repeat_of = differences.with_differences(repeat_of or original.note, found)
+            names += original.bench.scenarios
+        scenarios = tuple(dict.fromkeys(filter(None, names)))
+        self._bench = BenchManifest(
+            self._bench.started, None, hosts, [], scenarios=scenarios, repeat_of=repeat_of
+        )
 
     @contextmanager
     def measuring(self, environment: Environment, rows: Sequence[Algorithm]) -> Iterator[Path]:

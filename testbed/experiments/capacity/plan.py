@@ -1,12 +1,15 @@
 """From the flags of `pqtls capacity` to its settings and cells."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from decimal import Decimal
+from typing import Any
 
 from pqtls.analysis.errors import PqtlsError
 from pqtls.analysis.model.axes import Settings, size_name
-from pqtls.analysis.model.capacity import CapacitySettings, Fleet
+from pqtls.analysis.model.capacity import CapacityManifest, CapacitySettings, Fleet
 from pqtls.analysis.model.cell import Cell
+from pqtls.testbed.experiments.repeat.original import Original
 from pqtls.testbed.scenario.request import read_seconds
 from pqtls.testbed.scenario.scenario import Scenario
 from pqtls.testbed.scenario.values import units
@@ -54,6 +57,33 @@ def for_load(scenario: Scenario, expect: Sequence[str] | None, *, resumed: bool)
         with at("--expect"):
             rules = tuple(map(str, read_rules(scenario.cells[0].catalogue, expect, OF_CAPACITY)))
     return Scenario(scenario.name, tuple(cells.values()), seed=scenario.seed, expect=rules)
+
+
+def as_before(
+    original: Original, scenario: Scenario, flags: Mapping[str, Any]
+) -> tuple[Scenario, CapacitySettings, tuple[str, str]]:
+    """A repeat's scenario, its settings, and its --rate and --resumed. A given flag wins."""
+    stored = original.manifest
+    assert isinstance(stored, CapacityManifest)
+    settings, fleet = stored.capacity, stored.fleet
+    texts: dict[str, Any] = {
+        "cores": str(settings.cores),
+        "p99": None if settings.p99_ms is None else f"{units.plain(settings.p99_ms)}ms",
+        "budget": f"{units.plain(settings.budget_s)}s",
+        "rate": units.plain(fleet.rate_per_s),
+        "resumed": f"{units.plain(Decimal(str(fleet.resumed_share)) * 100)}%",
+        "expect": stored.expect,
+    }
+    with at(f"{original.file}"):
+        read_settings(texts["cores"], texts["p99"], texts["budget"])
+        read_fleet(texts["rate"], texts["resumed"], fleet)
+        for_load(scenario, texts["expect"], resumed=False)
+    texts |= {name: flags[name] for name in texts if flags[name]}
+    return (
+        for_load(scenario, texts["expect"], resumed=False),
+        read_settings(texts["cores"], texts["p99"], texts["budget"]),
+        (texts["rate"], texts["resumed"]),
+    )
 
 
 def load_obstacle(cell: Cell, cores: int = 1) -> str:

@@ -57,7 +57,7 @@ def run(
             manifest.cpus = cpus
             if shared_core:
                 note_warning(manifest, SHARED_CORE)
-            calibrate(running.network, campaign.waiting(), manifest)
+            calibrate(job, running.network, campaign.waiting(), manifest)
             write_manifest(folder, manifest)
             with closing(LoadedLab(running.parts, running.network, cpus)) as lab:
                 campaign.measure(running, lab)

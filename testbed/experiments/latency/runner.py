@@ -40,7 +40,7 @@ def run(job: Job, folder: Path, earlier: Manifest | None, containers: Containers
             with closing(running.measurer):
                 cells = campaign.waiting()
                 if running.network:
-                    calibrate(running.network, cells, manifest)
+                    calibrate(job, running.network, cells, manifest)
                 paces = Paces(running, job.scenario, manifest)
                 paces.serve(cells)
                 write_manifest(folder, manifest)

@@ -18,6 +18,7 @@ Product = dict[str, tuple[str, ...]]
 
 _USUAL = {name: SETTINGS[name].label(value) for name, value in DEFAULTS.items()}
 _AS_THE_MODE = ""
+_Values = tuple[tuple[str, ...], ...]  # Those of a product, in the order of the axes.
 # `client-chain-` must be tried before `client-`.
 _PREFIXES = sorted(
     ((f"{axis.option}-", name) for name, axis in SETTINGS.items() if not axis.bare), reverse=True
@@ -29,13 +30,10 @@ def products_of(manifest: Manifest) -> list[Product]:
     scenario = manifest.scenario
     check_limits(len(scenario.links), len(scenario.cells), 1)
     columns = list(AXES)
-    products = [tuple((cell[name],) for name in columns) for cell in _cells(manifest)]
+    products: list[_Values] = [tuple((c[name],) for name in columns) for c in _cells(manifest)]
     # A list of sessions means something else for each mode, so two are never joined.
     for name in ("link", *(name for name in columns if name not in ("link", "sessions"))):
-        place, joined = (
-            columns.index(name),
-            defaultdict[tuple[tuple[str, ...], ...], list[str]](list),
-        )
+        place, joined = columns.index(name), defaultdict[_Values, list[str]](list)
         for each in products:
             joined[(*each[:place], *each[place + 1 :])] += each[place]
         products = [(*rest[:place], tuple(own), *rest[place:]) for rest, own in joined.items()]
@@ -65,7 +63,7 @@ def _id_reader(manifest: Manifest) -> Callable[[str], dict[str, str]]:
     label = re.compile(rf"(?:{'|'.join(choices)})(?=[+@]|\Z)")
 
     def read(cell_id: str) -> dict[str, str]:
-        labels, end = [], -1
+        labels, end = list[str](), -1
         while (not labels or cell_id[end : end + 1] == "+") and (
             found := label.match(cell_id, end + 1)
         ):
@@ -109,7 +107,12 @@ def own_algorithms(manifest: Manifest, products: Sequence[Product]) -> list[str]
         features = (feature for mode in each["mode"] for feature in mode.split("+"))
         chains = (c for c in (*each["chain"], *each["client_chain"]) if not is_own_chain(c))
         names.update(name for text in (*features, *chains) for name in text.split(":")[1:])
-    # A shard has no rows for the algorithms of the other shards, so the name must tell.
-    names -= {row.name for row in manifest.algorithms if row.source != OWN}
-    found = (re.fullmatch(rf"(?:[a-z0-9]+_)??({OWN}_\w+)", name, re.ASCII) for name in names)
+    return own_among(manifest, names)
+
+
+def own_among(manifest: Manifest, names: Collection[str]) -> list[str]:
+    """A shard has no rows for the algorithms of the other shards, so the name must tell."""
+    others = {row.name for row in manifest.algorithms if row.source != OWN}
+    pattern = re.compile(rf"(?:[a-z0-9]+_)??({OWN}_\w+)", re.ASCII)
+    found = (pattern.fullmatch(str(name)) for name in names if name not in others)
     return sorted({each[1] for each in found if each})

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from pqtls.analysis.errors import PqtlsError
@@ -74,17 +74,25 @@ def read_chains(
 
 
 def read_chain_flags(
-    catalogue: Catalogue, texts: list[str], key: str | None, root: str | None, end: End = "server"
+    catalogue: Catalogue,
+    texts: Sequence[str],
+    keys: Sequence[str],
+    roots: Sequence[str],
+    end: End = "server",
 ) -> list[ChainSpec]:
-    if key is None and root is None:
+    """The keys and the roots are in the order of the files among `texts`."""
+    if not (keys or roots):
         return [spec for text in texts for spec in read_chains(catalogue, text, Path(), end)]
     items = [i for text in texts for i in ([text] if os.path.lexists(text) else split_list(text))]
-    if sum(not is_profile(item) for item in items) != 1:
+    given = {name: list(paths) for name, paths in (("key", keys), ("root", roots)) if paths}
+    if {len(paths) for paths in given.values()} != {sum(not is_profile(item) for item in items)}:
         flag = "--client-chain" if end == "client" else "--chain"
         raise PqtlsError(
-            f"{flag}-key and {flag}-root belong to exactly one {flag} FILE. For several chains "
-            "of your own, use a scenario file."
+            f"Each {flag}-key and {flag}-root belongs to exactly one {flag} FILE. For several "
+            "files, give the flag once for each, in their order."
         )
-    more = {name: text for name, text in (("key", key), ("root", root)) if text is not None}
-    asked = [item if is_profile(item) else {"file": item} | more for item in items]
+    asked = [
+        item if is_profile(item) else {"file": item} | {n: left.pop(0) for n, left in given.items()}
+        for item in items
+    ]
     return [spec for each in asked for spec in read_chains(catalogue, each, Path(), end)]

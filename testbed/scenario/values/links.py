@@ -20,6 +20,7 @@ from pqtls.testbed.scenario.values.parameters import (
 )
 from pqtls.testbed.scenario.values.shipped import LINKS_FILE
 from pqtls.testbed.scenario.values.text import (
+    MAX_BUILT_NAME_CHARACTERS,
     at,
     choose,
     fold,
@@ -32,7 +33,6 @@ from pqtls.testbed.scenario.values.units import comma_in_number, plain
 
 LinkSettings = Mapping[str, Any]  # Values that have been read, by key of PARAMETERS.
 
-MAX_BUILT_NAME_CHARACTERS = 1000  # With the parameters that a sweep adds to it.
 # A parameter that means nothing without another, and an example of that other.
 _NEEDS = {"burst": ("loss", "1%"), "queue": ("rate", "10mbit")}
 

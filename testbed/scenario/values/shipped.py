@@ -41,7 +41,8 @@ def locate(file: Path, command: str = "run") -> Path:
                     )
     shipped = shipped_scenarios(command)
     guess = "".join(f" Did you mean {near}?" for near in nearest(name, shipped, 1))
+    fault = "is a folder with no run.json" if is_folder else "does not exist"
     raise PqtlsError(
-        f"{shown(str(file))} {'is a folder' if is_folder else 'does not exist'}.{guess} "
-        f"Give a YAML file, or a shipped scenario: {', '.join(shipped)}."
+        f"{shown(str(file))} {fault}.{guess} Give a YAML file, a run's folder to repeat, or a "
+        f"shipped scenario: {', '.join(shipped)}."
     )

@@ -12,7 +12,15 @@ from pqtls.analysis.model.algorithms import TABLE, shipped_rows
 from pqtls.analysis.model.bench import Chip
 from pqtls.testbed.scenario.values import units
 from pqtls.testbed.scenario.values.hosts import LOCAL
-from pqtls.testbed.scenario.values.text import at, choose, fold, free_name, shown, split_list
+from pqtls.testbed.scenario.values.text import (
+    MAX_BUILT_NAME_CHARACTERS,
+    at,
+    choose,
+    fold,
+    free_name,
+    shown,
+    split_list,
+)
 
 M0PLUS, M4 = "cortex-m0plus", "cortex-m4"
 CORES = {M0PLUS: "Cortex-M0+", M4: "Cortex-M4"}
@@ -160,6 +168,14 @@ def read_targets(texts: Sequence[str]) -> dict[str, Chip]:
         if found.setdefault(name, chip) != chip:
             raise PqtlsError(f"Two targets are named {shown(name)}. Give each a name of its own.")
     return found
+
+
+def checked_chip(name: str, chip: Chip) -> Chip:
+    """A chip from a bench's files, which must be one that could have been typed."""
+    with at(f"The target {shown(name)}"):
+        free_name(name, MAX_BUILT_NAME_CHARACTERS)
+        settings = [f"{key}={text}" for key, text in written(chip).items()]
+        return _target(next(iter(shipped_targets())), settings)[1]
 
 
 def unscaled_powers(chips: Mapping[str, Chip]) -> Iterator[str]:

@@ -9,6 +9,7 @@ from contextlib import contextmanager
 from pqtls.analysis.errors import PqtlsError
 
 MAX_NAME_CHARACTERS = 200
+MAX_BUILT_NAME_CHARACTERS = 1000  # Of a link or a chip, with the settings that follow its name.
 
 _DIRECTION_CONTROLS = {"LRE", "RLE", "LRO", "RLO", "PDF", "LRI", "RLI", "FSI", "PDI"}
 
@@ -26,6 +27,11 @@ def is_none(text: str) -> bool:
 def shown(text: str) -> str:
     """Text for a message: quoted, short, and with no control character left to act."""
     return repr(text if len(text) <= 80 else text[:77] + "...")
+
+
+def printable(text: str) -> str:
+    """Text from a run's files, for a message. It is quoted only if it is odd."""
+    return text if text.isprintable() and len(text) <= MAX_NAME_CHARACTERS else shown(text)
 
 
 def nearest(text: str, known: Collection[str], count: int = 3) -> list[str]:

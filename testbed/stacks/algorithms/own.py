@@ -51,7 +51,7 @@ def module_path(row: Algorithm) -> str:
     return f"/tmp/{row.plain_name}-{row.sources_sha256[:12]}.so"
 
 
-def _asked(text: str, base: Path) -> tuple[str | None, Path]:
+def name_and_folder(text: str, base: Path) -> tuple[str | None, Path]:
     """`DIR`, or `NAME=DIR`."""
     whole = base / user_path(text)
     name, equals, folder = (part.strip() for part in text.partition("="))
@@ -109,7 +109,7 @@ def read_own(texts: Sequence[str], base: Path, known: Catalogue) -> list[OwnAlgo
             f"{len(texts)} algorithms are given, and the limit is {MAX_ALGORITHMS}. Split them "
             "into several runs."
         )
-    asked = dict.fromkeys(_asked(text, base) for text in texts)
+    asked = dict.fromkeys(name_and_folder(text, base) for text in texts)
     named: dict[str, tuple[str, Sources, Api]] = {}
     for given, sources in [(name, read_sources(folder)) for name, folder in asked]:
         api = read_api(sources)

@@ -89,7 +89,13 @@ class OwnServerTopology:
         del known.versions["nginx"]
         return known
 
-    def prepare(self, cells: Sequence[Cell], providers: Providers, manifest: Manifest) -> None:
+    def prepare(
+        self,
+        cells: Sequence[Cell],
+        providers: Providers,
+        manifest: Manifest,
+        models: Sequence[Path],
+    ) -> None:
         self._provider = providers.client
         self._network: LinkInFront | None = None
         if own := self._server.client:

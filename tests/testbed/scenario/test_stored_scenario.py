@@ -7,8 +7,11 @@ from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 from pqtls.analysis.errors import PqtlsError
+from pqtls.analysis.model.algorithms import shipped_catalogue
 from pqtls.analysis.store.manifest_file import read_manifest, to_data
 from pqtls.testbed.scenario.resolver import resolve
+from pqtls.testbed.scenario.stored.groups import products_of
+from pqtls.testbed.scenario.stored.request import stored_cells, stored_request
 from pqtls.testbed.scenario.stored.text import scenario_text
 from tests.conftest import ROOT
 from tests.support.manifests import typed
@@ -52,7 +55,7 @@ def load(tmp_path_factory):
     return write_and_resolve
 
 
-@settings(max_examples=60)
+@settings(max_examples=40)
 @given(st.lists(GROUP, min_size=1, max_size=3), st.sampled_from(NAMES))
 def test_the_ids_of_a_shard_give_back_the_whole_scenario(load, groups, name):
     try:
@@ -63,6 +66,9 @@ def test_the_ids_of_a_shard_give_back_the_whole_scenario(load, groups, name):
     from_text = load(scenario_text(manifest))
     assert set(from_text.cells) == set(first.cells)
     assert (from_text.name, from_text.sampling, from_text.seed) == (name, first.sampling, 7)
+    catalogue = shipped_catalogue()
+    request = stored_request(manifest, products_of(manifest), catalogue, {})
+    assert stored_cells(manifest, request, catalogue) == first.cells
 
 
 @pytest.mark.parametrize("run", ["format-1", "format-1-modes", "format-1-shard-2", "format-2"])

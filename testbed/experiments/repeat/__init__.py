@@ -1,0 +1,1 @@
+"""Repeating a study from its folder or archive. docs/guides/repeat.md has the rules."""
