@@ -6,7 +6,6 @@ import json
 from collections.abc import Iterator
 
 from pqtls.analysis.model.published_names import published, published_family
-from pqtls.analysis.report.answer.stored import stored_answers
 from pqtls.analysis.report.capacity.charts import capacity_charts
 from pqtls.analysis.report.capacity.model import CapacityRun
 from pqtls.analysis.report.cells import FLAGS, PICTURE_FLAGS, Cell
@@ -17,6 +16,7 @@ from pqtls.analysis.report.device.panel import OPTIONAL_MENUS
 from pqtls.analysis.report.device.panels import all_panels
 from pqtls.analysis.report.ladders import Rung
 from pqtls.analysis.report.model import VIEW_AXES, Report, menu_label
+from pqtls.analysis.report.page_answers import stored_answers
 from pqtls.analysis.report.times import HEADINGS, UNTIL
 
 FILTER_TITLES = {

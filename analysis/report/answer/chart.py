@@ -48,7 +48,8 @@ def _place(panel: Panel, amount: str) -> str:
 def _bars(panel: Panel) -> Spec:
     """With their own legend, under them."""
     causes = [*map(capital, panel.parts), "Other"]
-    legend = {"title": None, "orient": "none", "symbolType": "square", "direction": "horizontal"}
+    legend: Spec = {"title": None, "orient": "none", "symbolType": "square"}
+    legend |= {"direction": "horizontal"}
     legend |= {"legendX": expr(panel.left), "legendY": expr("height + 8")}
     legend |= {"columns": expr("room < 600 ? 1 : 2"), "labelExpr": f"{causes}[datum.value]"}
     total = f"datum.{panel.field}_total"

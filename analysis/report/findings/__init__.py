@@ -1,1 +1,1 @@
-"""What the cells of one run on one link say, in sentences. See docs/guides/dashboard.md."""
+"""What a view says beyond its answer. docs/guides/answer.md describes each finding."""

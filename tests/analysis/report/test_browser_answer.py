@@ -6,7 +6,7 @@ from itertools import product
 
 import pytest
 
-from pqtls.analysis.report.answer import stored
+from pqtls.analysis.report import page_answers
 from pqtls.analysis.report.answer.answer import answer
 from pqtls.analysis.report.answer.sentence import as_text
 from pqtls.analysis.report.model import build
@@ -69,7 +69,7 @@ def test_any_set_of_pairs_and_any_baseline_get_pythons_answer(browser, tmp_path)
 def test_the_menus_rule_the_answer_and_a_cost_that_is_not_held_is_not_made_up(
     browser, tmp_path, monkeypatch
 ):
-    monkeypatch.setattr(stored, "MAX_OTHER_COSTS", 1)
+    monkeypatch.setattr(page_answers, "MAX_OTHER_COSTS", 1)
     cells = [*mixed(), cell("mlkem1024", "mldsa87", around(160), 16_000)]
     cells.append(cell("X25519MLKEM768", "ecdsap256", around(101), 3000))
     with opened(browser, write_page(write_run(tmp_path / "run", cells))) as page:

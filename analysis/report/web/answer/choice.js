@@ -1,4 +1,4 @@
-// The steps of answer/choice.py, for the pairs that pass the filters. `stored` is answer/stored.py's.
+// The steps of answer/choice.py, for the pairs that pass the filters. `stored` is page_answers.py's.
 
 const hasResult = (cell) => cell.outcome === "ok" && cell.total_bytes > 0;
 const medianMs = (cell) => cell[`${cell.time}_p50`] ?? Infinity;
