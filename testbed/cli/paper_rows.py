@@ -7,17 +7,18 @@ from pathlib import Path
 from typing import NamedTuple
 
 from pqtls.analysis.errors import PqtlsError
-from pqtls.analysis.model.algorithms import Catalogue, shipped_catalogue
-from pqtls.analysis.model.plural import counted
-from pqtls.analysis.report.environment import part_of_run
+from pqtls.analysis.model.algorithms import shipped_catalogue
+from pqtls.analysis.report.environment import doubts, part_of_run
 from pqtls.analysis.report.paper.apart import unshown
 from pqtls.analysis.report.paper.names import listed, typed, values_in
 from pqtls.analysis.report.paper.quantities import Row, is_exact, is_good
 from pqtls.analysis.report.paper.sources import TABLES, Source, source_of_files, sources_of
 from pqtls.analysis.tables.results import (
+    Run,
     about_the_set,
     catalogue_of,
     distinct,
+    read_capacity_run,
     read_run,
     whole_runs,
 )
@@ -31,6 +32,7 @@ _OTHER_NAMES = {
     **{"signature": "sig", "rtt": "rtt_ms", "rate": "rate_kbit", "client": "client_stack"},
     **{"response": "response_bytes", "padding": "padded_to_bytes", "mtu": "mtu_bytes"},
 }
+_ROWS_OF = {"handshakes": "summary.csv", "samples": "operations.csv"}
 _WHY = {
     "too few": "the sample is too small for {}",
     "timed out": "{} falls on an attempt that timed out",
@@ -42,9 +44,10 @@ class Chosen(NamedTuple):
     source: Source
     rows: list[Row]
     columns: dict[str, list[str]]  # By flag.
+    runs: Sequence[Run]
 
 
-def _open(paths: Sequence[Path]) -> tuple[list[Source], Catalogue]:
+def _open(paths: Sequence[Path]) -> tuple[list[Source], list[Run]]:
     if files := [path for path in paths if path.suffix.lower() == ".csv" and not path.is_dir()]:
         if len(files) < len(paths):
             raise PqtlsError("Name the folders of runs, or CSV files, but not both.")
@@ -52,7 +55,7 @@ def _open(paths: Sequence[Path]) -> tuple[list[Source], Catalogue]:
             raise PqtlsError(f"There is no file {lost}. `pqtls budget --csv` prints one.")
         files = list({path.resolve(): path for path in files}.values())
         source = source_of_files(files, shipped_catalogue())
-        return [source] * bool(source.rows), shipped_catalogue()
+        return [source] * bool(source.rows), []
     runs = [read_run(folder) for folder in distinct(paths)]
     sources = sources_of(runs)
     for text in about_the_set(runs):
@@ -60,7 +63,7 @@ def _open(paths: Sequence[Path]) -> tuple[list[Source], Catalogue]:
     for whole in whole_runs(runs):
         if not all(run.manifest.finished for run in whole) and (part := part_of_run(whole)):
             warn(f"{whole[0].folder} is not whole ({part}), so its figures may still change.")
-    return sources, catalogue_of(runs)
+    return sources, runs
 
 
 def _column(text: str, sources: Sequence[Source]) -> str:
@@ -111,7 +114,7 @@ def choose_rows(
     """`flags` has the texts that name columns. `sampled`: single attempts always, or never."""
     with at("--from"):
         table = table and choose("table", table, TABLES)
-    every, catalogue = _open(paths)
+    every, runs = _open(paths)
     if not every:
         raise PqtlsError(f"{paths[0]} has no figures yet. Let it measure, or name another run.")
     sources = [s for s in every if sampled in (None, bool(s.sampled)) and table in (None, s.name)]
@@ -130,7 +133,10 @@ def choose_rows(
         both = " and ".join(flag for flag, names in columns.items() if twice in names)
         raise PqtlsError(f"{both} both name {twice}. Give each column to one of them.")
     source = _source(sources, named, where)
-    return Chosen(source, selected(source.rows, where, catalogue, source.file), columns)
+    if source.sampled and not _takes(source, where):
+        say("--where chooses whole rows. Warm-ups and disturbed attempts are left out already.")
+    rows = selected(source.rows, where, catalogue_of(runs), _ROWS_OF.get(source.name, source.file))
+    return Chosen(source, rows, columns, runs)
 
 
 def name_of(row: Row, source: Source) -> str:
@@ -156,21 +162,25 @@ def say_missing(source: Source, missing: Iterable[tuple[Row, str, str]]) -> None
         say(f"No figure for {rest:,} more. `pqtls table` with --value outcome,reason lists them.")
 
 
-def warn_of(
-    source: Source, rows: Sequence[Row], shown: Sequence[str], figures: Sequence[str]
-) -> None:
-    """Of what the reader of these rows' `figures` cannot see."""
-    good = list(filter(is_good, rows))
-    for axis in unshown(source, good, shown):
+def warn_of(chosen: Chosen, shown: Sequence[str], figures: Sequence[str]) -> None:
+    """Of what a reader of the `figures` cannot see."""
+    source, good = chosen.source, list(filter(is_good, chosen.rows))
+    if axes := unshown(source, good, shown):
+        parts = (f"{axis} ({listed(values_in(good, axis), MAX_NAMED)})" for axis in axes)
         warn(
-            f"The figures also differ in {axis} ({listed(values_in(good, axis), MAX_NAMED)}), "
-            "which is not shown. Show it too, fix it with --where, or say so in the caption."
+            f"The figures also differ in {' and in '.join(parts)}, which no reader can see. "
+            "Show that too, fix it with --where, or say so in the caption."
         )
     if "round_trips" in figures and len(values_in(good, "transport")) > 1:
         warn("round_trips leaves out TCP's own. Beside QUIC, all_round_trips compares fairly.")
-    doubted = [name_of(row, source) for row in good if row.get("warnings")]
-    if doubted and not all(map(is_exact, figures)):
-        warn(
-            f"The column `warnings` puts {counted(len(doubted), 'row')} in doubt: "
-            f"{listed(list(dict.fromkeys(doubted)), MAX_NAMED)}."
-        )
+    if all(is_exact(name) or not source.is_number(name) for name in figures):
+        return
+    if doubted := [row for row in good if row.get("warnings")]:
+        names = list(dict.fromkeys(name_of(row, source) for row in doubted))
+        more = f" The column `warnings` also doubts {listed(names[1:], MAX_NAMED)}."
+        warn(f"{names[0]}: {doubted[0]['warnings']}{more * (len(names) > 1)}")
+    runs = [run for run in chosen.runs if run.manifest.cells and "cell_id" in source.columns]
+    if source.name in ("capacity", "load"):
+        runs = [own for run in chosen.runs if (own := read_capacity_run(run.folder))]
+    for text in (text for run in runs for text in doubts(run)):
+        warn(text)

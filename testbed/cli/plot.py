@@ -50,12 +50,12 @@ def plot(
     looks: Looks,
 ) -> None:
     """`flags` has the texts of --x, --y, --by and --facet."""
-    source, rows, columns = choose_rows(paths, flags, where, from_, sampled=None)
+    source, rows, columns, _ = chosen = choose_rows(paths, flags, where, from_, sampled=None)
     (figure, missing, shown), figures = draw(source, rows, columns, looks.style)
     say_missing(source, missing)
     if not figure.panels:
         raise PqtlsError(f"No row has a figure for {' or '.join(figures)}, so nothing is drawn.")
-    warn_of(source, rows, shown, [*columns["--x"], *columns["--y"]])
+    warn_of(chosen, shown, [*columns["--x"], *columns["--y"]])
     if figure.notes and not looks.notes:
         say(f"For the caption: {' '.join(figure.notes)}")
         figure.notes = []

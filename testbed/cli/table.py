@@ -29,7 +29,7 @@ def table(
 ) -> None:
     """`flags` has the texts of --rows, --columns and --value."""
     kind = checked_kind(out, list(WRITERS), paths) if out else "md"
-    source, rows, columns = choose_rows(paths, flags, where, from_, sampled=False)
+    source, rows, columns, _ = chosen = choose_rows(paths, flags, where, from_, sampled=False)
     down, across, values = columns["--rows"], columns["--columns"], columns["--value"]
     check_apart(source, rows, [*down, *across], "entry", "--rows", down)
     gaps = [
@@ -43,7 +43,7 @@ def table(
     say_missing(source, gaps)
     if len(gaps) == len(rows) * len(values):
         raise PqtlsError(f"No row has a figure for {' or '.join(values)}. Name another --value.")
-    warn_of(source, rows, [*down, *across, *values], values)
+    warn_of(chosen, [*down, *across, *values], values)
     keys = by_figure(rows, down, values[0]) if sort else ordered(rows, down)
     text = WRITERS[kind](tabulated(rows, down, across, values, keys))
     if lacking := dict.fromkeys(chr(int(code, 16)) for code in CODE_POINT.findall(text)):

@@ -88,6 +88,8 @@ def unshown(source: Source, rows: Sequence[Row], shown: Sequence[str]) -> list[s
     covered = {axis for column in shown for axis in _COVERS.get(column, ())}
     if all(row.get("sessions") == defaults_for(row)["sessions"] for row in rows):
         covered.add("sessions")
+    if all(row.get("in_tls") for row in rows):
+        covered.add("implementation")
     if set(shown) & OF_THE_LINK.keys():
         covered |= {"link", *(up for up, down in _UP.items() if _count(rows, [down]) > 1)}
     return [

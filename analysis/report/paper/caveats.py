@@ -31,10 +31,10 @@ def caveats(row: Row, column: str) -> Iterator[str]:
         yield from _of_speed(row, column)
     if unit in ("µJ", "J", "W") and row.get("energy_basis") == "estimate":
         yield "Energy is estimated, not measured."
+    if basis and column not in _MEASURED_TOO:
+        yield "Predicted, not measured."
     if basis == "estimate":
-        yield "An estimate, not a measurement."
-    elif basis == "prediction" and column not in _MEASURED_TOO:
-        yield "A prediction, not a measurement."
+        yield "The certificate's size is an estimate."
     if column.startswith("monthly_") and unit != "J":
         yield "Expected in 30 days, from measured connections."
     if column in _RATES and row.get("limited_by") in ("client", "link"):

@@ -49,11 +49,11 @@ def font_face(text: str) -> str:
 
 
 def wrapped(text: str, size: float, room: float) -> list[str]:
-    """Lines no wider than `room`. A unit stays with its number, and a pair breaks at its ×."""
+    """Lines no wider than `room`. A pair breaks at its ×, and a title before its unit."""
     text = "".join(each if each.isprintable() else " " for each in text)
     if width(text, size) <= room:
         return [text]
-    halves = re.split("(?<= ×) ", text)
+    halves = re.split(r"(?<= ×) | (?=\([^(]*\)$)", text)
     if len(halves) == 2 and max(width(half, size) for half in halves) <= room:
         return halves
     lines = [""]

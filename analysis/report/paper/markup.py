@@ -53,7 +53,7 @@ def _latex_character(character: str) -> str:
         return " "
     if character in _GREEK:
         return rf"$\{_GREEK[character]}$"
-    letter, *marks = unicodedata.normalize("NFD", character)
+    letter, *marks = list(unicodedata.normalize("NFD", character))
     if letter.isascii() and letter.isalpha() and len(marks) == 1 and marks[0] in _ACCENTS:
         dotless = r"\i" if letter == "i" else letter
         return rf"\{_ACCENTS[marks[0]]}{{{dotless}}}"

@@ -8,7 +8,7 @@ from typing import Any
 
 from pqtls.analysis.model.algorithms import STATUSES, shipped_catalogue
 from pqtls.analysis.model.axes import DEFAULTS, size_name
-from pqtls.analysis.model.published_names import published
+from pqtls.analysis.model.published_names import published, published_family
 from pqtls.analysis.report.paper.quantities import Row, quantity, reading
 
 Key = tuple[Any, ...]  # A row's values in some columns.
@@ -17,18 +17,12 @@ MAX_LISTED = 12
 RATES = ("rate_kbit", "rate_up_kbit")  # Empty where the link has no limit.
 _ALGORITHMS = ("kem", "sig", "algorithm", "aead", "cipher", "chosen_group")
 _WITH_ALGORITHMS = ("mode", "chain", "client_chain")  # As in `web:rsa2048`.
-_FAMILIES = {
-    **{"mlkem": "ML-KEM", "mldsa": "ML-DSA", "slhdsa": "SLH-DSA", "sphincs": "SPHINCS+"},
-    **{"frodo": "FrodoKEM", "mceliece": "Classic McEliece", "ntruprime": "NTRU Prime"},
-    **{"eddsa": "EdDSA", "falcon": "Falcon", "kyber": "Kyber", "dilithium": "Dilithium"},
-    **{name: name.upper() for name in ("ecdh", "ecdsa", "rsa", "bike", "hqc", "mayo", "cross")},
-    **{name: name.upper() for name in ("uov", "ffdhe")},
-}
 _STACKS = {"openssl": "OpenSSL", "go": "Go", "chromium": "Chromium"}
 _WORDS: dict[str, dict[str, str]] = {
-    **dict.fromkeys(("kem_family", "sig_family", "family"), _FAMILIES),
     **dict.fromkeys(("client_stack", "server_stack", "server"), _STACKS),
     "implementation": _STACKS | {"pqclean": "PQClean", "mbedtls": "Mbed TLS"},
+    "certificate": {"measured": "measured chain"}
+    | {f"mtc-{kind}": f"{kind} MTC" for kind in ("landmark", "standalone")},
     "transport": {"tcp": "TCP", "quic": "QUIC"},
     "kind": {"kem": "KEM", "sig": "signature", "aead": "AEAD"},
     "link": {"none": "unshaped", "lte-m": "LTE-M", "nb-iot": "NB-IoT", "wifi": "WiFi"}
@@ -94,6 +88,8 @@ def label(column: str, value: Any) -> str:
         return _link(value)
     if column == "pair":
         return " × ".join(map(published, value.split(" × ")))
+    if column.endswith("family"):
+        return published_family(value)
     if column in _ALGORITHMS:
         return published(value)
     if column in _WITH_ALGORITHMS and not value.startswith("own:"):

@@ -71,6 +71,11 @@ _UNITS = {
     **{"us": "µs", "s": "s", "uj": "µJ", "j": "J", "w": "W", "c": "°C", "kbit": "kbit/s"},
     **{"share|rate|loss|spread": "%", "packets": "packets"},
 }
+# The unit that is a thousand times as large.
+LARGER = {
+    **{"µs": "ms", "ms": "s", "µJ": "mJ", "mJ": "J", "kbit/s": "Mbit/s"},
+    **{"bytes": "kB", "kB": "MB", "bytes/s": "kB/s", "kB/s": "MB/s"},
+}
 _STATISTICS = {"low": "lower bound", "high": "upper bound", "min": "least", "max": "greatest"}
 _EXACT = re.compile(
     "bytes$|bytes_(up|down|min|max)$|round_trips|segments|datagrams|certificates|frames"

@@ -110,12 +110,17 @@ def _of_link(row: Row, manifest: Manifest) -> Row:
     return found | {n: getattr(link, n) if over_tcp else None for n in ("initcwnd", "congestion")}
 
 
+def _emulated(manifest: Manifest) -> int:
+    return int(any(host.emulated for host in manifest.hosts.values()))
+
+
 def _cells(runs: Sequence[Run], labels: dict[Path, str]) -> list[Row]:
     manifests = {labels[run.folder]: run.manifest for run in runs}
     rows = _records(with_every_column(merged_summary(runs)))
     for row in rows:
         manifest = manifests[row["run"]]
         row |= _of_link(row, manifest) | {"_older": row["stretches"] is None}
+        row["emulated"] = row["emulated"] or _emulated(manifest)
         row["_cut_closes"] = manifest.format_version == 1
         row["_merged"] = bool(manifest.server) and row["wire_bytes"] is None
     return rows
@@ -124,8 +129,7 @@ def _cells(runs: Sequence[Run], labels: dict[Path, str]) -> list[Row]:
 def _of_capacity(folder: Path, run: str) -> Iterator[tuple[str, list[Row]]]:
     if (found := read_capacity(folder)) is None:
         return
-    emulated = int(any(host.emulated for host in found.manifest.hosts.values()))
-    rows = _records(found.capacity.assign(run=run, emulated=emulated))
+    rows = _records(found.capacity.assign(run=run, emulated=_emulated(found.manifest)))
     rows = [row | _of_link(row, found.manifest) for row in rows]
     yield "capacity", rows
     # A step has its cell's names, and none of its cell's figures.

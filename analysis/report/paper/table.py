@@ -13,7 +13,9 @@ from pqtls.analysis.report import times
 from pqtls.analysis.report.paper.caveats import caveats, why_missing
 from pqtls.analysis.report.paper.names import Key, key_of, label, ordered, typed, value_of
 from pqtls.analysis.report.paper.quantities import (
+    LARGER,
     SETTINGS,
+    Quantity,
     Reading,
     Row,
     is_exact,
@@ -50,9 +52,26 @@ class Table:
         """Its columns of figures."""
         return [(key, value) for key in self.column_keys for value in self.values]
 
-    def entries(self, slot: tuple[Key, str]) -> list[Entry]:
+    def unit(self, column: str) -> tuple[Quantity, int]:
+        """The largest unit that leaves no figure below 1, and its power of ten."""
+        own, power = quantity(column), 0
+        found = [each for row in self.cells.values() if (each := reading(row, column))]
+        counted = own.unit == "bytes" and not any(each.span == "interval" for each in found)
+        while (
+            found
+            and own.unit in LARGER
+            and own.unit != "ms"
+            and not counted
+            and column not in SETTINGS
+        ):
+            if min(each.value for each in found) < 10 ** (power + 3):
+                break
+            own, power = own._replace(unit=LARGER[own.unit]), power + 3
+        return own, power
+
+    def entries(self, slot: tuple[Key, str], power: int = 0) -> list[Entry]:
         rows = (self.cells.get((key, slot[0])) for key in self.row_keys)
-        return [entry(row, slot[1]) if row else Entry() for row in rows]
+        return [entry(row, slot[1], power) if row else Entry() for row in rows]
 
 
 def tabulated(
@@ -85,11 +104,11 @@ def _place(found: Reading, column: str) -> int:
     return place
 
 
-def _rounded(row: Row, column: str, found: Reading) -> Sequence[str]:
+def _rounded(row: Row, column: str, found: Reading, power: int) -> Sequence[str]:
     if re.search(r"_ms_p\d+$", column) and (found.low is None) == (found.high is None):
         shown = times.shown(row, column)  # To the digit as on the dashboard.
         return shown.value, *shown.interval.partition(" to ")[::2]
-    factor = quantity(column).factor
+    factor = quantity(column).factor / 10**power
     value, low, high = (None if each is None else each * factor for each in found[:3])
     if column in SETTINGS:
         return f"{value:,.12g}", "", ""
@@ -100,13 +119,13 @@ def _rounded(row: Row, column: str, found: Reading) -> Sequence[str]:
     return at_place(value, place), *ends
 
 
-def entry(row: Row, column: str) -> Entry:
+def entry(row: Row, column: str, power: int) -> Entry:
     value = value_of(row, column)
     if isinstance(value, str) or value != row.get(column):
         return Entry(words=label(column, value))
     if (found := reading(row, column)) is None:
         return Entry(words=why_missing(row, column).replace("empty", ""))
-    value, low, high = _rounded(row, column, found)
+    value, low, high = _rounded(row, column, found, power)
     return Entry(value, low, high, found.span, caveats=tuple(caveats(row, column)))
 
 

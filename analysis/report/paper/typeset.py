@@ -1,6 +1,7 @@
 """A table as booktabs LaTeX and as Markdown."""
 
-from collections.abc import Iterator, Sequence
+import re
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from itertools import groupby
 from string import ascii_lowercase
 from textwrap import wrap
@@ -27,15 +28,31 @@ MIN_HEADING_CHARACTERS, MIN_NOTE_CHARACTERS = 11, 45
 class _Column(NamedTuple):
     group: str  # The heading that it shares with its neighbours.
     heading: str
-    values: list[str]
-    spans: list[str]
-    marks: list[str]  # The letters of its notes.
-    numeric: bool
+    entries: list[Entry]
+    letters: Mapping[str, str] = {}  # Of the caveats that do not hold for the whole table.
+    numeric: bool = False
 
     @property
-    def texts(self) -> list[str]:
-        parts = zip(self.values, self.spans, self.marks, strict=True)
-        return [" ".join(filter(None, (v, s, m and f"({m})"))) for v, s, m in parts]
+    def values(self) -> list[str]:
+        return [entry.value or entry.words or EMPTY for entry in self.entries]
+
+    @property
+    def spans(self) -> list[str]:
+        return list(map(_span, self.entries))
+
+    @property
+    def shared(self) -> set[str]:
+        """The caveats of all its figures, which its heading has for them."""
+        own = [set(entry.caveats) for entry in self.entries if entry.value]
+        return set.intersection(*own) if len(own) > 1 else set()
+
+    def mark(self, caveats: Collection[str]) -> str:
+        return ",".join(letter for text, letter in self.letters.items() if text in caveats)
+
+    @property
+    def marks(self) -> list[str]:
+        shared = self.shared
+        return [self.mark(set(entry.caveats) - shared) for entry in self.entries]
 
 
 def _span(entry: Entry) -> str:
@@ -62,57 +79,50 @@ def _notes(entries: Sequence[Entry]) -> tuple[list[str], dict[str, str]]:
 
 def _columns(table: Table) -> tuple[list[_Column], list[str]]:
     """Those of names come first."""
-    entries = {slot: table.entries(slot) for slot in table.slots}
+    units = {value: table.unit(value) for value in table.values}
+    entries = {slot: table.entries(slot, units[slot[1]][1]) for slot in table.slots}
     notes, letters = _notes([entry for own in entries.values() for entry in own])
-    blank, columns = [""] * len(table.row_keys), []
+    columns = []
     for at, name in enumerate(table.down):
-        labels = [label(name, key[at]) if key[at] is not None else EMPTY for key in table.row_keys]
-        columns.append(_Column("", capital(quantity(name).words), labels, blank, blank, False))
+        labels = ("" if key[at] is None else label(name, key[at]) for key in table.row_keys)
+        columns.append(_Column("", capital(quantity(name).words), [Entry(words=t) for t in labels]))
     for (key, value), own in entries.items():
-        group, heading = described(table.across, key), quantity(value).title
+        group, heading = described(table.across, key), units[value][0].title
         if len(table.values) == 1 and key:
             group, heading = heading, group
-        values = [entry.value or entry.words or EMPTY for entry in own]
-        marks = [",".join(letters[t] for t in entry.caveats if t in letters) for entry in own]
         numeric = any(entry.value for entry in own) or bool(quantity(value).unit)
-        columns.append(_Column(group, heading, values, list(map(_span, own)), marks, numeric))
+        columns.append(_Column(group, heading, own, letters, numeric))
     return columns, notes
 
 
-def _one_line(text: str) -> str:
-    return " ".join(text.splitlines())
+def _markdown(text: str, span: str, mark: str) -> str:
+    """A span's brackets are text, as no address follows them."""
+    parts = markdown_text(" ".join(text.splitlines())), span, mark and f"({mark})"
+    return " ".join(filter(None, parts))
 
 
 def as_markdown(table: Table) -> str:
     """Its columns line up, as it is also what the terminal shows."""
     columns, notes = _columns(table)
-    shared = len(table.values) == 1 and columns[-1].group
+    common = len(table.values) == 1 and columns[-1].group
     stacks = []
     for column in columns:
-        heading = column.heading if shared else ": ".join(filter(None, column[:2]))
-        texts = [markdown_text(_one_line(text)) for text in (heading, *column.values)]
-        # Brackets that no address follows are text.
-        texts[1:] = (
-            own + text[len(v) :]
-            for own, text, v in zip(texts[1:], column.texts, column.values, strict=True)
-        )
+        heading = column.heading if common else ": ".join(filter(None, column[:2]))
+        texts = [_markdown(heading, "", column.mark(column.shared))]
+        texts += map(_markdown, column.values, column.spans, column.marks)
         width = max(3, *map(len, texts))
         texts.insert(1, "-" * (width - 1) + ":" if column.numeric else "-" * width)
         stacks.append([t.rjust(width) if column.numeric else t.ljust(width) for t in texts])
     lines = [f"| {' | '.join(row)} |" for row in zip(*stacks, strict=True)]
-    said = [f"{shared}."] * bool(shared) + notes
+    said = [f"{common}."] * bool(common) + notes
     return "\n".join([*lines, *["", *map(markdown_text, said)] * bool(said), ""])
 
 
-def _latex(text: str) -> str:
-    return latex_text(text).replace(r" \%", r"\,\%") if text[:1].isdigit() else latex_text(text)
-
-
-def _wrapped(text: str, characters: int) -> list[str]:
-    for unit in ("%", "ms", "RTT", "loss"):
-        text = text.replace(f" {unit}", f"\0{unit}")
-    lines = wrap(text, characters, break_long_words=False, break_on_hyphens=False)
-    return [line.replace("\0", " ") for line in lines]
+def _lines(text: str, characters: int) -> list[str]:
+    """As LaTeX. A unit stays with its number."""
+    kept = re.sub(r"(?<=\d) (?=%|ms\b|[kMG]bit)", "\0", text)
+    lines = wrap(kept, characters, break_long_words=False, break_on_hyphens=False)
+    return [latex_text(line.replace("\0", " ")) for line in lines]
 
 
 def _width(column: _Column) -> int:
@@ -121,19 +131,20 @@ def _width(column: _Column) -> int:
     return max(MIN_HEADING_CHARACTERS, max(map(len, column.values)) + spans)
 
 
-def _has_tail(column: _Column) -> bool:
+def _count(column: _Column) -> int:
     """Intervals and marks have a column of their own, so that the figures line up."""
-    return any(column.spans) or any(column.marks)
+    return 1 + (any(column.spans) or any(column.marks))
 
 
-def _heading_rows(stacks: Sequence[tuple[list[str], int, str]]) -> Iterator[str]:
-    """Each has its lines, how many columns it spans, and its alignment."""
-    depth = max(len(lines) for lines, _, _ in stacks)
-    for line in range(-depth, 0):
-        fields = []
-        for lines, count, side in stacks:
-            text = _latex(lines[line]) if -line <= len(lines) else ""
-            fields.append(rf"\multicolumn{{{count}}}{{{side}}}{{{text}}}" if count > 1 else text)
+def _raised(mark: str) -> str:
+    return mark and rf"\textsuperscript{{{mark}}}"
+
+
+def _heading_rows(stacks: Sequence[tuple[list[str], int]]) -> Iterator[str]:
+    """Each has its lines, and how many columns it spans."""
+    for line in range(-max(len(lines) for lines, _ in stacks), 0):
+        texts = ((lines[line] if -line <= len(lines) else "", count) for lines, count in stacks)
+        fields = (rf"\multicolumn{{{n}}}{{c}}{{{text}}}" if n > 1 else text for text, n in texts)
         yield " & ".join(fields) + r" \\"
 
 
@@ -141,50 +152,53 @@ def _head(columns: Sequence[_Column]) -> Iterator[str]:
     stacks, rules, first = [], "", 1
     for group, members in groupby(columns, lambda column: column.group):
         own = list(members)
-        count = sum(1 + _has_tail(column) for column in own)
-        stacks.append((_wrapped(group, sum(_width(column) + 2 for column in own)), count, "c"))
+        count = sum(map(_count, own))
+        stacks.append((_lines(group, sum(_width(column) + 2 for column in own)), count))
         rules += rf"\cmidrule(lr){{{first}-{first + count - 1}}}" * bool(group)
         first += count
     if rules:
         yield from (*_heading_rows(stacks), rules)
-    yield from _heading_rows(
-        [(_wrapped(own.heading, _width(own)), 1 + _has_tail(own), "c") for own in columns]
-    )
+    stacks = [(_lines(column.heading, _width(column)), _count(column)) for column in columns]
+    for column, (lines, _) in zip(columns, stacks, strict=True):
+        lines[-1] += _raised(column.mark(column.shared))
+    yield from _heading_rows(stacks)
+
+
+def _fields(column: _Column) -> Iterator[str]:
+    """Figures line up at their decimal point."""
+    decimals = max((entry.value.partition(".")[2] for entry in column.entries), key=len)
+    tailed = _count(column) > 1
+    for entry, value, span, mark in zip(
+        column.entries, column.values, column.spans, column.marks, strict=True
+    ):
+        text = value.replace("-", "$-$") if entry.value else latex_text(value)
+        if lacking := (decimals and f".{'0' * len(decimals)}")[
+            len("".join(value.partition(".")[1:])) :
+        ]:
+            text += rf"\phantom{{{lacking}}}" * bool(entry.value)
+        small = span.replace("-", "$-$").replace(EMPTY, "--")
+        tail = _raised(mark) + rf"\,{{\scriptsize {small}}}" * bool(span)
+        yield f"{text} & {tail}" if tailed else text
 
 
 def _body(table: Table, columns: Sequence[_Column]) -> Iterator[str]:
+    """A name that the row above has too is not repeated."""
     keys = table.row_keys
-    for number, key in enumerate(keys):
-        fields = []
-        for at, column in enumerate(columns):
-            repeated = number and at < len(key) - 1 and key[: at + 1] == keys[number - 1][: at + 1]
-            text = "" if repeated else _latex(column.values[number])
-            fields.append(
-                f"$-${text[1:]}" if column.numeric and text[:1] == "-" != text[1:2] else text
-            )
-            if _has_tail(column):
-                mark, span = column.marks[number], column.spans[number].replace(EMPTY, "--")
-                tail = rf"\textsuperscript{{{mark}}}" * bool(mark)
-                fields.append(tail + rf"\,{{\scriptsize {span}}}" * bool(span))
-        grouped = len({each[0] for each in keys}) < len(keys)
-        if number and grouped and key[0] != keys[number - 1][0]:
-            yield r"\addlinespace"
-        yield " & ".join(fields) + r" \\"
+    grouped = len({key[0] for key in keys}) < len(keys)
+    for above, key, *fields in zip([(), *keys], keys, *map(_fields, columns), strict=False):
+        same = sum(key[:count] == above[:count] for count in range(1, len(key)))
+        yield from [r"\addlinespace"] * bool(grouped and above and not same)
+        yield " & ".join([""] * same + fields[same:]) + r" \\"
 
 
 def as_latex(table: Table) -> str:
     """A bare tabular, to be put into a table with its caption."""
     columns, notes = _columns(table)
-    layout = "".join(
-        "r@{}l" if _has_tail(column) else "r" if column.numeric else "l" for column in columns
-    )
-    across = rf"\multicolumn{{{sum(1 + _has_tail(column) for column in columns)}}}{{l}}"
+    layout = "".join("r@{}l" if _count(c) > 1 else "r" if c.numeric else "l" for c in columns)
+    across = rf"\multicolumn{{{sum(map(_count, columns))}}}{{l}}"
     # LaTeX wraps no note by itself, and a long one would widen the table.
-    room = max(MIN_NOTE_CHARACTERS, sum(map(_width, columns)))
-    foot = [
-        rf"{across}{{\footnotesize {latex_text(line)}}} \\"
-        for line in _wrapped(" ".join(notes), room)
-    ]
+    room = max(MIN_NOTE_CHARACTERS, round(1.25 * sum(map(_width, columns))))
+    foot = [rf"{across}{{\footnotesize {line}}} \\" for line in _lines(" ".join(notes), room)]
     lines = [r"% Needs \usepackage{booktabs}.", rf"\begin{{tabular}}{{{layout}}}", r"\toprule"]
     lines += [*_head(columns), r"\midrule", *_body(table, columns), r"\bottomrule"]
     return "\n".join([*lines, *foot, r"\end{tabular}", ""])

@@ -12,19 +12,16 @@ from pqtls.analysis.report.paper.samples import SHARE
 from pqtls.analysis.report.paper.sources import Source
 
 
-def _check(source: Source, columns: Mapping[str, Sequence[str]], figures: Sequence[str]) -> None:
+def _check(source: Source, names: Sequence[str], figures: Sequence[str]) -> None:
     if len({quantity(name).unit for name in figures}) > 1:
         raise PqtlsError(
             f"{' and '.join(figures)} have different units, and an axis has one. Draw each alone."
         )
-    for flag in ("--by", "--facet"):
-        if single := [
-            name for name in columns[flag] if name in source.sampled and name not in source.rows[0]
-        ]:
-            raise PqtlsError(
-                f"{flag} parts whole cells, and {single[0]} differs from attempt to attempt. "
-                "Name an axis, such as pair or link."
-            )
+    if single := [name for name in names if name in source.sampled and name not in source.rows[0]]:
+        raise PqtlsError(
+            f"{single[0]} differs from attempt to attempt, so it cannot name a series, a panel or "
+            "a box. Give an axis, such as pair or link."
+        )
 
 
 def draw(
@@ -52,7 +49,8 @@ def draw(
             "One of --x and --y must hold figures, such as connect_ms_p50. For figures by two "
             "names, give one to --by, or use `pqtls table`."
         )
-    _check(source, columns, figures)
+    names = [*columns["--by"], *columns["--facet"], *(() if are_figures(along) else along)]
+    _check(source, [name for name in names if [name] != y], figures)
     plan = Plan(source, rows, along, figures, columns["--by"], columns["--facet"], style, turned)
     if list(y) == [SHARE]:
         return draw_shares(plan), figures

@@ -20,7 +20,7 @@ _SHAPES = {
 }
 DASHES = ([1, 0], [6, 2.5], [1.5, 2], [7, 2, 1.5, 2], [3, 3], [11, 3], [6, 2, 1.5, 2, 1.5, 2])
 MAX_SERIES = 2 * len(_SHAPES)
-_CAP_AREA = 25
+_CAP_AREA, _STUB = 25, 0.09
 
 Place = tuple[float, float]
 Mark = dict[str, Any]
@@ -32,8 +32,13 @@ class Look(NamedTuple):
     filled: bool
     dashes: int
 
+    @property
+    def line(self) -> Mark:
+        return stroke(self.colour, 1.3, self.dashes) | {"strokeJoin": "round"}
+
     def symbol(self, scale: float = 1) -> Mark:
-        fill = self.colour if self.filled else "white"
+        """Small ones come in crowds, and must not hide each other."""
+        fill = self.colour if self.filled else "white" if scale > 0.5 else "none"
         size = _SHAPES[self.shape] * scale
         return {"stroke": self.colour, "fill": fill, "shape": self.shape, "size": size, "angle": 0}
 
@@ -95,13 +100,12 @@ class Panel:
         self.lines.append((own, [self._at(place) | {"n": n} for n, place in enumerate(places)]))
 
     def whisker(self, place: Place, found: Reading, colour: str, *, of_figure: bool = True) -> None:
-        """An end that the sample cannot give is dotted, and runs to the panel's edge."""
+        """An end that the sample cannot give is a short dotted line."""
         scale = self.figure if of_figure else self.along
-        for end, edge in (
-            ((found.low, scale.low), (found.high, scale.high)) if found.has_ends else ()
-        ):
+        for end, way in ((found.low, -1), (found.high, 1)) if found.has_ends else ():
             known = end is not None and not (scale.log and end <= 0)
-            value = end if end is not None and known else edge
+            stub = scale.at(min(1, max(0, scale.share(found.value) + way * _STUB)))
+            value = end if end is not None and known else stub
             there = (place[0], value) if of_figure else (value, place[1])
             self.rule(place, there, stroke(colour, 0.9, 0 if known else 2))
             if known:
@@ -116,9 +120,8 @@ class Panel:
         bars = layer("rect", from_data("stroke") | shaded | {"strokeWidth": 0.9}, **ends)
         parts = [(bars, self.bars)]
         for own, places in self.lines:
-            style = stroke(own.colour, 1.3, own.dashes) | {"strokeJoin": "round"}
             parts.append(
-                (layer("line", style, order={"field": "n", "type": "quantitative"}), places)
+                (layer("line", own.line, order={"field": "n", "type": "quantitative"}), places)
             )
         parts += [(layer("rule", RULE, **ends), self.rules), (layer("point", SYMBOL), self.symbols)]
         return (spec | {"data": {"values": values}} for spec, values in parts if values)

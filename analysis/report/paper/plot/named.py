@@ -55,7 +55,12 @@ def by_name(
     names = {k: label(along[0], k[0]) if len(k) == 1 else described(along, k) for k in keys}
     titles, series = plans.panels_of(plan, rows), plans.series_of(plan, drawn)
     sparse = len(ordered(rows, [*plan.facet, *along])) < _SPARSE * len(titles) * len(keys)
-    name_px = len(series) * mark_px + 6
+    # One mark to a name stands at its middle, whichever series it is of.
+    alone = len(drawn) == len(ordered(drawn, [*plan.facet, *along]))
+    slots = {facet: list[Key]() for facet in titles}
+    for key in () if alone else ordered(drawn, [*plan.facet, *plan.series]):
+        slots[key[: len(plan.facet)]].append(key[len(plan.facet) :])
+    name_px = max(1, *map(len, slots.values())) * mark_px + 6
     words = [word for _, _, word in missing]
     widest = max((font.width(word, TEXT_PX) + 4 for word in words), default=0)
     turned = sparse or not _stand_upright(
@@ -75,14 +80,14 @@ def by_name(
             title, of_names([names[k] for k in places], downwards=turned), numbers, turned
         )
         filled = {key_of(row, along) for row in own if id(row) in values}
-        # One mark to a name stands at its middle, whichever series it is of.
-        slots = 1 if len(drawn) == len(ordered(drawn, [*plan.facet, *along])) else len(series)
-        name_px = slots * mark_px + 6
-        step = (1 - 6 / name_px) / slots * (1 if turned else 0.8)
+        step, beside = (
+            mark_px / name_px * (1 if turned else 0.8),
+            sorted(slots[facet], key=series.__getitem__),
+        )
         for row in (row for row in own if id(row) in values):
-            number = series[key_of(row, plan.series)]
-            middle = places[key_of(row, along)] + (number - (slots - 1) / 2) * step * (slots > 1)
-            paint(panel, row, middle, step / 2, number)
+            name = key_of(row, plan.series)
+            offset = beside.index(name) - (len(beside) - 1) / 2 if beside else 0
+            paint(panel, row, places[key_of(row, along)] + offset * step, step / 2, series[name])
         for gap in (gap for gap in missing if key_of(gap[0], plan.facet) == facet):
             key, word = key_of(gap[0], along), gap[2].replace("empty", "no figure")
             if key in filled or panel.gaps.setdefault(places[key], word) != word:

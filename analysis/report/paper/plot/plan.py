@@ -11,7 +11,7 @@ from pqtls.analysis.report.paper.names import Key, described, key_of, label, ord
 from pqtls.analysis.report.paper.plot.layout import Figure
 from pqtls.analysis.report.paper.plot.marks import MAX_SERIES
 from pqtls.analysis.report.paper.plot.scales import Scale, of_numbers
-from pqtls.analysis.report.paper.quantities import Quantity, Reading, Row, capital, quantity
+from pqtls.analysis.report.paper.quantities import LARGER, Quantity, Reading, Row, capital, quantity
 from pqtls.analysis.report.paper.sources import Source
 
 MAX_PANELS, MAX_NAMES = 24, 150
@@ -19,12 +19,7 @@ LOG_FACTOR = 100  # An axis whose values span this factor is logarithmic by defa
 MAX_NAMED = 5
 _UNSEEN = 0.01  # A whisker shorter than this share of its axis vanishes in its mark.
 FIGURE = "_figure"  # The field of a row that names the column to draw.
-# From so much on, an axis takes the next unit.
-_LARGER = {
-    **{"µs": (1e4, "ms"), "ms": (1e5, "s"), "µJ": (1e4, "mJ"), "mJ": (1e4, "J")},
-    **{"bytes": (1e5, "kB"), "kB": (1e4, "MB"), "kbit/s": (1e4, "Mbit/s")},
-    **{"bytes/s": (1e5, "kB/s"), "kB/s": (1e4, "MB/s")},
-}
+MOST_IN_A_UNIT = 30_000  # Beyond it, an axis takes the next unit.
 _KINDS = {"bytes": "size", "ms": "time", "µs": "time", "µJ": "energy", "J": "energy", "%": "share"}
 _SPANS = {"interval": "95 % intervals", "range": "the least and the greatest size"}
 
@@ -79,8 +74,8 @@ class Axis:
     def __init__(self, own: Quantity, values: Sequence[float], flag: str, style: Style) -> None:
         self._style, self.factor = style, float(own.factor)
         low, high = min(values), max(values)
-        while own.unit in _LARGER and high * self.factor >= _LARGER[own.unit][0]:
-            own, self.factor = own._replace(unit=_LARGER[own.unit][1]), self.factor / 1000
+        while own.unit in LARGER and high * self.factor > MOST_IN_A_UNIT:
+            own, self.factor = own._replace(unit=LARGER[own.unit]), self.factor / 1000
         self.log = 0 < low * LOG_FACTOR <= high if style.log is None else flag in style.log
         if self.log and low <= 0:
             raise PqtlsError(

@@ -81,7 +81,7 @@ def draw_points(plan: Plan) -> Drawn:
             place = places[id(row)] = x.of(across).value, y.of(up).value
             panel.whisker(place, x.of(across), style.colour, of_figure=False)
             panel.whisker(place, y.of(up), style.colour)
-            panel.point(place, style, 0.5 if len(own) > MANY_POINTS else 1)
+            panel.point(place, style, 0.3 if len(own) > MANY_POINTS else 1)
             if unnamed and len(own) <= MAX_TAGS:
                 panel.tags.append((place, described(unnamed, key_of(row, unnamed))))
         for name, number in series.items() if joined else ():

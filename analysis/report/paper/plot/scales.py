@@ -27,6 +27,12 @@ class Scale:
             return math.log(value / self.low) / math.log(self.high / self.low)
         return (value - self.low) / (self.high - self.low)
 
+    def at(self, share: float) -> float:
+        """The inverse of `share`."""
+        if self.log:
+            return self.low * math.pow(self.high / self.low, share)
+        return self.low + share * (self.high - self.low)
+
 
 def of_names(names: Sequence[str], *, downwards: bool) -> Scale:
     ends = -0.5, len(names) - 0.5
