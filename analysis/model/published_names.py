@@ -26,6 +26,7 @@ _SPELLINGS = (
     (r"hqc([135])", r"HQC-\1"),
     (r"aes(128|256)gcm", r"AES-\1-GCM"),
     (r"chacha20(?:poly1305)?", "ChaCha20-Poly1305"),
+    (r"asconaead128", "Ascon-AEAD128"),
 )
 _FAMILIES = {
     name.lower().replace("-", "").replace(" ", ""): name

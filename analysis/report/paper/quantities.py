@@ -36,7 +36,7 @@ SETTINGS = {
 }
 _WORDS = {
     **SETTINGS,
-    **{"tcp_ms": "TCP's handshake", "handshake_ms": "handshake time"},
+    **{"tcp_ms": "TCP handshake time", "handshake_ms": "handshake time"},
     **{"connect_ms": "time to connect", "first_byte_ms": "time to first byte"},
     **{"last_byte_ms": "time to last byte", "idle_ms": "time without load"},
     **{"client_cpu_ms": "client CPU time", "server_cpu_ms": "server CPU time"},
@@ -44,8 +44,14 @@ _WORDS = {
     **{"why_unexplained_ms": "unexplained time", "why_cpu_wait_ms": "time waiting for a CPU"},
     **{"client_bytes": "sent by the client", "server_bytes": "sent by the server"},
     **{"total_bytes": "handshake size", "wire_bytes": "handshake on the wire"},
-    **{"connection_bytes": "whole connection", "connection_bytes_up": "connection, sent"},
-    **{"connection_bytes_down": "connection, received", "certificate_bytes": "Certificate message"},
+    **{
+        "connection_bytes": "whole connection",
+        "connection_bytes_up": "client's part of the connection",
+    },
+    **{
+        "connection_bytes_down": "server's part of the connection",
+        "certificate_bytes": "Certificate message",
+    },
     **{"compressed_estimate_bytes": "estimated compressed chain", "signature_bytes": "signature"},
     **{"all_round_trips": "round trips in all", "n": "sample size"},
     **{"failure_rate": "failed attempts", "share_over_1s": "connections over 1 s"},
@@ -57,6 +63,15 @@ _WORDS = {
     **{f"p{percent}_us": f"time, {percent}th percentile" for percent in (25, 75, 95, 99)},
     **{"kem_us": "time in the KEM", "sig_us": "time in signatures"},
     **{"monthly_energy_j": "energy a month", "cv": "coefficient of variation"},
+    **{"client_hello_ms": "time until the ClientHello", "response_ms": "time until the response"},
+    **{"server_hello_ms": "time until the ServerHello", "application_bytes": "response"},
+    **{"server_flight_ms": "time for the server's flight", "flagged_share": "flagged attempts"},
+    **{"client_finish_ms": "time until the client's Finished", "idle_w": "idle power"},
+    **{"up_bytes_per_s": "received by the server", "down_bytes_per_s": "sent by the server"},
+    **{"turn_spread": "spread of the turns", "dram_uj": "DRAM's energy"},
+    **{"static_bytes": "static RAM", "all_flash_bytes": "flash for all operations"},
+    **{"monthly_bytes_up": "data sent a month", "monthly_bytes_down": "data received a month"},
+    **{"monthly_missed": "missed deadlines a month", "post_quantum": "post-quantum"},
     **{"monthly_bytes": "data a month", "start_s": "time in the run"},
 }
 _SPELLINGS = {
@@ -64,6 +79,7 @@ _SPELLINGS = {
     **{"client hello": "ClientHello", "server hello": "ServerHello", "sig": "signature"},
     **{"hello retry": "HelloRetryRequest", "certificate verify": "CertificateVerify"},
     **{"encrypted extensions": "EncryptedExtensions", "finished": "Finished"},
+    **{"certificate request": "CertificateRequest", "initcwnd": "initial window"},
 }
 # By a word of the column's name. The first that matches counts.
 _UNITS = {
