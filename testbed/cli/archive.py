@@ -1,7 +1,6 @@
 """`pqtls archive`."""
 
 import re
-import textwrap
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
@@ -10,14 +9,18 @@ from pqtls.analysis.errors import PqtlsError
 from pqtls.analysis.model.capacity import CapacityManifest
 from pqtls.analysis.model.manifest import Manifest
 from pqtls.analysis.model.plural import counted
-from pqtls.analysis.report.method.paragraph import method_paragraph
+from pqtls.analysis.report.method.paragraph import method_paragraph, method_text
 from pqtls.analysis.report.method.readme import Contents, readme_text
-from pqtls.analysis.report.paper.markup import latex_text, markdown_text
 from pqtls.analysis.store.archive import layout
 from pqtls.analysis.store.archive.opening import SUFFIX, archive_of
 from pqtls.analysis.store.archive.pack import pack
 from pqtls.analysis.store.archive.private_names import Censor
-from pqtls.analysis.store.archive.public_copy import censor_for, make_public_copy, still_naming
+from pqtls.analysis.store.archive.public_copy import (
+    censor_for,
+    make_public_copy,
+    still_naming,
+    without_evidence,
+)
 from pqtls.analysis.store.archive.scratch import Scratch
 from pqtls.analysis.store.archive.session_secrets import add_to_record, opens_responses
 from pqtls.analysis.store.archive.unpack import check_size, holds_a_run
@@ -35,6 +38,7 @@ from pqtls.testbed.console import say, warn
 from pqtls.testbed.engine.tshark import any_tshark
 from pqtls.testbed.experiments.folder import locked
 from pqtls.testbed.scenario.stored.text import scenario_text
+from pqtls.testbed.scenario.values.links import named_links
 
 METHOD_KINDS = (".tex", ".md", ".txt")
 MAX_NAMED = 10
@@ -43,13 +47,6 @@ _WITHHELD = (
     "The TLS secrets that open the server's responses were taken out. What the tables need of "
     "those responses, their start and the tickets' size, was added to each `client.csv`."
 )
-
-
-def _method_text(paragraph: str, kind: str) -> str:
-    if kind != ".tex":
-        return f"{markdown_text(paragraph) if kind == '.md' else paragraph}\n"
-    tied = re.sub(r"(?<=\d) (?=\\%|ms\b|W\b)", "~", latex_text(paragraph))
-    return textwrap.fill(tied, 100, break_long_words=False, break_on_hyphens=False) + "\n"
 
 
 def _default_out(folder: Path) -> Path:
@@ -97,17 +94,6 @@ def _read_whole(folder: Path, *, with_evidence: bool) -> Run:
     return run
 
 
-def _without_evidence(folder: Path, names: Sequence[str]) -> list[str]:
-    """The certificates that pqtls made stay, because they give a repeat its exact sizes."""
-    manifests = filter(None, (read_manifest(folder), read_capacity_manifest(folder)))
-    own = {
-        f"-{fingerprint}-"
-        for scenario in (each.scenario for each in manifests)
-        for fingerprint in (*scenario.own_chains.values(), *scenario.own_client_chains.values())
-    }
-    return [name for name in names if not (layout.is_raw(name) or any(x in name for x in own))]
-
-
 def _some(names: Sequence[str]) -> str:
     shown = (name if name.isprintable() else ascii(name) for name in names[:MAX_NAMED])
     return ", ".join(shown) + f" and {len(names) - MAX_NAMED:,} more" * (len(names) > MAX_NAMED)
@@ -124,7 +110,7 @@ def _describe(run: Run, names: list[str], notes: list[str]) -> list[str]:
     """Adds the generated files to the public copy, and returns their names."""
     paragraph, repeats = method_paragraph(run), []
     texts = {
-        name: _method_text(paragraph, Path(name).suffix)
+        name: method_text(paragraph, Path(name).suffix)
         for name in (layout.METHOD_TEXT, layout.METHOD_LATEX)
     }
     if run.manifest.scenario.cells:
@@ -207,7 +193,7 @@ def _write(run: Run, out: Path | None, method: Path | None, evidence: bool, scra
             f"{run.folder / needed[0]} is a link, and an archive follows none. Archive a copy "
             "that `cp -rL` has made."
         )
-    packed = names if evidence else _without_evidence(run.folder, names)
+    packed = names if evidence else without_evidence(run.folder, names)
     if out:
         size_bytes = sum((run.folder / name).stat().st_size for name in packed)
         check_size(run.folder, len(packed), size_bytes, "Give --no-evidence.")
@@ -215,7 +201,7 @@ def _write(run: Run, out: Path | None, method: Path | None, evidence: bool, scra
             warn(f"Left out, because they are links or no part of a run: {_some(strays)}.")
         say(f"Packing {counted(len(packed), 'file')} of {size_bytes / 1e6:,.1f} MB.")
     withheld = bool(out and run.manifest.server and any(map(layout.is_raw, packed)))
-    censor = censor_for(run.folder, names)
+    censor = censor_for(run.folder, names, named_links())
     # With all the evidence, which also tells the page and the paragraph what disturbed the hosts.
     public = _public_run(run.folder, names, censor, withheld, scratch)
     if out:
@@ -227,7 +213,7 @@ def _write(run: Run, out: Path | None, method: Path | None, evidence: bool, scra
         _write_archive(public, packed, censor, out, notes)
     if method:
         with _writing(method), replacing(method) as file:
-            file.write(_method_text(method_paragraph(public), method.suffix.lower()))
+            file.write(method_text(method_paragraph(public), method.suffix.lower()))
         say(f"Wrote {method}.")
 
 

@@ -1,8 +1,12 @@
 """The whole paragraph: the latency run, the capacity run and the bench of one folder."""
 
+import re
+import textwrap
+
 from pqtls.analysis.report.method.bench import bench_sentences
 from pqtls.analysis.report.method.capacity import capacity_sentences
 from pqtls.analysis.report.method.latency import latency_sentences
+from pqtls.analysis.report.paper.markup import latex_text, markdown_text
 from pqtls.analysis.store.bench_results import read_bench
 from pqtls.analysis.store.capacity_results import read_capacity
 from pqtls.analysis.tables.results import Run
@@ -16,3 +20,11 @@ def method_paragraph(run: Run) -> str:
     if bench := read_bench(run.folder):
         sentences += bench_sentences(bench, run.manifest)
     return " ".join(sentences)
+
+
+def method_text(paragraph: str, kind: str) -> str:
+    """As a file whose name ends in `kind`: `.tex`, `.md` or `.txt`."""
+    if kind != ".tex":
+        return f"{markdown_text(paragraph) if kind == '.md' else paragraph}\n"
+    tied = re.sub(r"(?<=\d) (?=\\%|ms\b|W\b)", "~", latex_text(paragraph))
+    return textwrap.fill(tied, 100, break_long_words=False, break_on_hyphens=False) + "\n"

@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Sequence
 from pathlib import Path
+from typing import BinaryIO, cast
 from zipfile import ZIP_DEFLATED, ZIP_STORED, ZipFile, ZipInfo
 
 from pqtls.analysis.store.archive.layout import CHECKSUMS
@@ -23,7 +24,7 @@ def _entry(name: str, size_bytes: int = 0) -> ZipInfo:
 def pack(folder: Path, names: Sequence[str], out: Path) -> None:
     """These files in this order, and then their checksums as `sha256sum` writes them."""
     lines = []
-    with replacing(out) as file, ZipFile(file.buffer, "w") as zipped:
+    with replacing(out) as file, ZipFile(cast(BinaryIO, file.buffer), "w") as zipped:
         for name in names:
             path, digest = folder / name, hashlib.sha256()
             entry = _entry(name, path.stat().st_size)

@@ -69,7 +69,16 @@ class Censor:
 
     @cached_property
     def _names(self) -> re.Pattern[str]:
-        return re.compile(rf"(?<![\w-])(?:{_any_of(self.renamed)})(?![\w-])")
+        """A hyphen stands before a name only in a cell's id: `client-chain-own:alice`."""
+        return re.compile(rf"(?:(?<![\w-])|(?=own:))(?:{_any_of(self._spellings)})(?![\w-])")
+
+    @cached_property
+    def _spellings(self) -> dict[str, str]:
+        """`renamed`, also as a CSV file has it."""
+        quoted = {
+            old.replace('"', '""'): new.replace('"', '""') for old, new in self.renamed.items()
+        }
+        return quoted | self.renamed
 
     def _file_name(self, path: re.Match[str]) -> str:
         """A path that ends at a home has none."""
@@ -82,8 +91,8 @@ class Censor:
             text = self._paths.sub(self._file_name, text)
         if any(f"{user}@" in text for user in self.users):
             text = self._logins.sub("", text)
-        if any(name in text for name in self.renamed):
-            text = self._names.sub(lambda found: self.renamed[found[0]], text)
+        if any(name in text for name in self._spellings):
+            text = self._names.sub(lambda found: self._spellings[found[0]], text)
         return text
 
     def prose(self, text: str) -> str:

@@ -7,7 +7,7 @@ import getpass
 import gzip
 import json
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -15,12 +15,14 @@ from typing import Any
 
 from pqtls.analysis.errors import PqtlsError
 from pqtls.analysis.model.capacity import CapacityManifest
+from pqtls.analysis.store.archive.layout import is_raw
 from pqtls.analysis.store.archive.private_names import Censor, users_named_in, with_texts
 from pqtls.analysis.store.archive.session_secrets import capture_without, key_log_without
 from pqtls.analysis.store.archive.unpack import CHUNK_BYTES
 from pqtls.analysis.store.bench_results import BENCH_MANIFEST
+from pqtls.analysis.store.capacity_results import read_capacity_manifest
 from pqtls.analysis.store.evidence import CAPTURE, KEY_LOG, reading
-from pqtls.analysis.store.manifest_file import leave_out_private_names
+from pqtls.analysis.store.manifest_file import leave_out_private_names, read_manifest
 from pqtls.analysis.store.run_folder import BENCH, CAPACITY, MANIFEST, without_user
 from pqtls.certs import pem
 
@@ -33,7 +35,7 @@ _PRIVATE_KEY = b"PRIVATE KEY-----"
 _BARE_GZIP = b"\x1f\x8b\x08\x00\x00\x00\x00\x00"
 
 
-def censor_for(folder: Path, names: Sequence[str]) -> Censor:
+def censor_for(folder: Path, names: Sequence[str], shipped_links: Collection[str]) -> Censor:
     """From the manifests among the run's files `names`, and from who runs this."""
     users, homes, chosen = set[str](), set[str](), set[str]()
     for find in (getpass.getuser, folder.owner, lambda: Path.home().name):
@@ -48,7 +50,9 @@ def censor_for(folder: Path, names: Sequence[str]) -> Censor:
         chosen |= {*map(without_user, logins), *data.get("scenarios", ())}
         chosen |= {earlier["name"]} if (earlier := data.get("repeat_of")) else set()
         if scenario := data.get("scenario"):
-            chosen |= {scenario["name"], *scenario["links"], *scenario.get("own_chains", ())}
+            chosen |= {scenario["name"], *scenario.get("own_chains", ())}
+            # The link `leo` is not named after Leo.
+            chosen |= {x for x in scenario["links"] if x.partition(",")[0] not in shipped_links}
             chosen |= {*scenario.get("own_client_chains", ())}
             if server := scenario.get("server"):  # Its names are in every capture.
                 chosen -= {server["name"], server["address"], server["address"].rpartition(":")[0]}
@@ -152,3 +156,14 @@ def still_naming(copy: Path, names: Sequence[str], censor: Censor) -> list[str]:
             continue
         found += [name] * bool(censor.person.search(text))
     return found
+
+
+def without_evidence(folder: Path, names: Sequence[str]) -> list[str]:
+    """The certificates that pqtls made stay, because they give a repeat its exact sizes."""
+    manifests = filter(None, (read_manifest(folder), read_capacity_manifest(folder)))
+    own = {
+        f"-{fingerprint}-"
+        for scenario in (each.scenario for each in manifests)
+        for fingerprint in (*scenario.own_chains.values(), *scenario.own_client_chains.values())
+    }
+    return [name for name in names if not (is_raw(name) or any(x in name for x in own))]

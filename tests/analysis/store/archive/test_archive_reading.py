@@ -42,6 +42,7 @@ def test_python_gets_the_folders_frames_and_leaves_nothing(study, temporary, tmp
     "words",
     [
         ("check", "{}", "--expect", "server_bytes<=8000"),
+        ("table", "{}", "--rows", "mode", "--columns", "link", "--value", "server_bytes"),
         ("compare", "{}", RUN, "--csv"),
         ("predict", "{}", "--link", "4g", "--device", "{}", "--csv"),
         ("budget", "{}", "--every", "1h", "--device", "{}", "--csv"),

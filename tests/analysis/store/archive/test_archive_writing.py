@@ -177,7 +177,9 @@ def test_what_cannot_be_archived_is_refused_and_nothing_is_lost(study, tmp_path,
     assert out.read_bytes() == study.read_bytes() and sorted(tmp_path.iterdir()) == [run, out]
 
 
-CENSOR = Censor({"max", "pi"}, {"/srv/max"}, {"own:max", "own:user", "max-laptop", "pi-a"})
+CENSOR = Censor(
+    {"max", "pi"}, {"/srv/max"}, {"own:max", "own:user", "max-laptop", "pi-a", 'max "2"'}
+)
 
 
 @pytest.mark.parametrize(
@@ -187,6 +189,7 @@ CENSOR = Censor({"max", "pi"}, {"/srv/max"}, {"own:max", "own:user", "max-laptop
         ("in /srv/max, or /root/a/max.pem.", "in ..., or .../user.pem."),
         ("/mnt/c/Users/Jo Bloggs/a.so", ".../a.so"),
         ("in /mnt/c/Users/jo.", "in ..."),
+        ('a+client-chain-own:max,"max ""2"""', 'a+client-chain-own:user2,"user ""2"""'),
         ("pi@pi-a,max@max-laptop,max_us", "pi-a,user-laptop,max_us"),
         ("x25519-rsa2048+own:max@4g", "x25519-rsa2048+own:user2@4g"),
         *(
