@@ -40,7 +40,7 @@ def time_difference(cell: Cell, other: Cell, time: str, compared: Comparisons) -
         return TimeDifference(0, "cannot be compared", "", rest)
     if later.low is None and later.high is None:
         own, theirs = (time_text(each, f"{time}_p50") for each in (cell, other))
-        rest = f" {until} against {theirs}, but the run was too short to be sure of a difference"
+        rest = f" {until} instead of {theirs} (too few handshakes to know the difference)"
         return TimeDifference(0, "takes ", own, rest)
     if is_clear(later, 0):
         return _sure(later, "ms", until)

@@ -22,6 +22,7 @@ from pqtls.analysis.report.answer.sentence import Sentence
 from pqtls.analysis.report.cells import Cell, grouped, measured
 from pqtls.analysis.report.compared import MAX_RIVALS, Comparisons, slower_by_own_intervals
 from pqtls.analysis.report.model import Report
+from pqtls.analysis.tables.statistics.intervals import HOST_FACTOR
 
 MENUS = ("level", "kem_family", "sig_family", "status")
 # Beyond each pair's cost against the default baseline. Four thousand take about a second.
@@ -106,6 +107,7 @@ def stored_answers(report: Report) -> dict[str, object]:
         "kem_only": KEM_ONLY,
         "hybrid": DEPLOYED_HYBRID,
         "leaders": MAX_RIVALS,
+        "host_factor": HOST_FACTOR,
         "rivals": MIN_RIVALS,
         "charts": {time: answer_chart(time) for time in sorted({v.time for v in report.views})},
     }

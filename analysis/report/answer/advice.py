@@ -31,8 +31,8 @@ TEMPLATES = {
         "handshakes to be ranked by time{gaps}."
     ),
     "unranked": (
-        "It is the smallest of the {count} {kind} {here}; there were too few handshakes to rank "
-        "them by time{gaps}."
+        "Of the {count} {kind} {here}, it is the smallest that seems fast, but there were too few "
+        "handshakes to rank them by time{gaps}."
     ),
     "tail": (
         "It does best of the {count} {kind} {here}, once those with clearly slower worst cases "
@@ -51,10 +51,10 @@ TEMPLATES = {
     "gaps": " ({count} more failed or could not run)",
     "no_match": "No pair passes the filters.",
     "no_result": "No pair {here} has a result, so none is advised.",
-    "paired": "Pairs are compared round by round, so a difference need not be that of two bars.",
+    "paired": "The text compares pairs round by round, so it may differ a little from the bars.",
     "not_stored": (
-        "To stay small, this page compares this pair with the default baseline only. A report of "
-        "fewer pairs has every baseline."
+        "To stay small, the page leaves out this pair's cost against your baseline. It shows the "
+        "default baseline instead."
     ),
 }
 _DROPPED = {

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from pqtls.analysis.report.answer.causes import BYTE_PARTS, TIME_PARTS
 from pqtls.analysis.report.answer.sentence import capital
 from pqtls.analysis.report.charts.bars import heading, rows
-from pqtls.analysis.report.charts.chart import Chart, frame
+from pqtls.analysis.report.charts.chart import HEADING_LINES, Chart, frame
 from pqtls.analysis.report.charts.style import (
     BLUE,
     BROWN,
@@ -21,12 +21,15 @@ from pqtls.analysis.report.charts.style import (
     TRACK,
 )
 from pqtls.analysis.report.charts.vega import Spec, calculate, expr, layer, name, number, where
+from pqtls.analysis.report.charts.wrapping import LINE
 from pqtls.analysis.report.times import UNTIL
 
 # In pixels: the room for a bar's figure, and how far a bar lies below the middle of its row.
 FIGURE, DOWN = 66, 10
 # A thinner part would add a line to the legend and nothing to the bar.
 LEAST_SHARE = 0.01
+# A row grows on both sides for a heading of several lines, and those all stand above its middle.
+_RAISED = f"-{LINE} / 2 * (({HEADING_LINES}[1] || 1) - 1)"
 _ADVISED = "datum.role == 'advised'"
 
 
@@ -92,7 +95,13 @@ def _labels(panel: Panel) -> list[Spec]:
     end = _place(panel, f"datum.{panel.field}_total")
     return [
         layer("text", figure, *calculate(end=end), x=number("end", scale=None, axis=None)),
-        layer("text", title, where("!datum.place"), x={"value": expr(panel.left)}, y={"value": -6}),
+        layer(
+            "text",
+            title,
+            where("!datum.place"),
+            x={"value": expr(panel.left)},
+            y={"value": expr(f"{_RAISED} - 6")},
+        ),
     ]
 
 
@@ -125,6 +134,7 @@ def answer_chart(time: str) -> Chart:
     most = [{"op": "max", "field": f"{p.field}_total", "as": f"{p.field}_top"} for p in panels]
     role = "{advised: 'Advised: ', baseline: 'Baseline: ', rival: ''}[datum.role]"
     band = {"color": TRACK, "cornerRadius": 4, "x": -6, "x2": expr("width + 6")}
+    band |= {"yOffset": expr(_RAISED)}
     spec = frame(
         "room - 20",
         {"step": 46},

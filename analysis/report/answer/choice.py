@@ -12,6 +12,7 @@ from pqtls.analysis.report.cells import Cell, baseline, by_size, measured
 from pqtls.analysis.report.compared import leaders, ranked_by_time
 from pqtls.analysis.report.times import interval, lacks_interval, median
 from pqtls.analysis.tables.latency.deadlines import SHARE
+from pqtls.analysis.tables.statistics.intervals import HOST_FACTOR
 
 # From the kind that is advised first. A post-quantum key exchange goes before such a signature,
 # since traffic that is recorded today can be decrypted later.
@@ -82,14 +83,19 @@ def _time_ms(cell: Cell) -> float:
     return math.inf if cell[median(cell)] is None else float(cell[median(cell)])
 
 
+def _by_rough_time(cells: Sequence[Cell]) -> Cell:
+    """The smallest of those that the host's drift alone may keep from being the fastest."""
+    limit_ms = HOST_FACTOR * min(map(_time_ms, cells))
+    close = (cell for cell in cells if _time_ms(cell) <= limit_ms)
+    return min(close, key=lambda cell: (by_size(cell), _time_ms(cell)))
+
+
 def _by_median(field: Sequence[Cell], slower: Slower) -> tuple[Cell, Ground]:
     """The smallest of those that no leader is surely faster than."""
     if len(field) == 1:
         return field[0], "only"
     if not (ranked := ranked_by_time(field)):
-        # A pair whose median is a time-out is the last resort.
-        timed = [cell for cell in field if cell[median(cell)] is not None] or field
-        return min(timed, key=lambda cell: (by_size(cell), _time_ms(cell))), "unranked"
+        return _by_rough_time(field), "unranked"
     rivals = leaders(ranked)
     unbeaten = (
         cell
@@ -102,7 +108,7 @@ def _by_median(field: Sequence[Cell], slower: Slower) -> tuple[Cell, Ground]:
     unranked = list(filter(lacks_interval, field))
     _, high_ms = interval(cell, median(cell)) or (0, 0)
     if close := [each for each in unranked if _time_ms(each) <= high_ms]:
-        return min((cell, *close), key=by_size), "some_ranked"
+        return _by_rough_time([cell, *close]), "some_ranked"
     small = by_size(cell) == min(map(by_size, field))
     if len(quick) == 1 and not unranked:
         return cell, "best" if small else "fastest"

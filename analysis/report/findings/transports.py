@@ -90,10 +90,14 @@ def _winners(
         quic, tcp = some[0], by_key[some[0]["beside"]]
         words: Words = [start.format(_quic_name(quic)), *named(some), "."]
         change = time_difference(quic, tcp, quic["time"], compared)
-        words += [" Over QUIC, ", _first(some), f" {change.text}."]
+        subject: Words = [" Connecting takes "]
+        if faster != "neither":
+            words += [" Over QUIC, ", _first(some), f" {change.text}."]
+        elif len(some) > 1:
+            subject = [" For ", quic["key"], ", connecting takes "]
         own, theirs = quic["all_round_trips"], tcp["all_round_trips"]
         if None not in (own, theirs):
-            words += [f" Connecting takes {_round_trips(own)} over QUIC and {theirs:g} over TCP."]
+            words += [*subject, f"{_round_trips(own)} over QUIC and {theirs:g} over TCP."]
         if quic["lead_lost"]:
             words += [f" QUIC loses its lead because {quic['lead_lost']}."]
         yield Finding(topic, words)

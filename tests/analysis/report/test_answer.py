@@ -156,6 +156,14 @@ def test_a_smaller_pair_is_not_passed_over_for_lacking_an_interval(view_of):
     assert "mldsa44" in said[0] and "too few handshakes" in said[1]
 
 
+def test_without_intervals_a_pair_that_is_many_times_slower_is_not_advised(view_of):
+    figures = {"slhdsasha2128s": (180, 17_000), "slhdsasha2128f": (13, 35_000)}
+    figures["slhdsasha2192f"] = (12, 72_000)
+    cells = [cell("mlkem768", sig, around(t, n=3), size) for sig, (t, size) in figures.items()]
+    said = plain_answer(*view_of(cells))
+    assert "slhdsasha2128f" in said[0] and "too few handshakes to rank" in said[1]
+
+
 def test_todays_pairs_are_the_baselines_with_the_usual_one_first(view_of):
     pairs = ["x448 rsa2048", "X25519MLKEM768 ecdsap256", "x25519 ecdsap256", "x25519 mldsa44"]
     view, _ = view_of([cell(*pair.split(), around(9)) for pair in pairs])

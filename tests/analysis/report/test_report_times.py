@@ -109,7 +109,7 @@ def test_a_short_run_claims_no_order(tmp_path, printed):
     folder = write_run(tmp_path / "run", [each | {"round_s": 0.01} for each in mixed("none")])
     found = findings_of(folder)["none"]
     assert "fastest" not in " ".join(found.values()).lower()
-    assert "too short to be sure of a difference" in found["Answer"]
+    assert "too few handshakes to know the difference" in found["Answer"]
     lines = printed(folder)
     assert any(re.match(r"mlkem768 mldsa87 .* about 1\.53×", line) for line in lines)
     assert 'In a comparison, "about" means no interval.' in lines

@@ -42,8 +42,8 @@ function showAnswer() {
   const all = cells.filter((cell) => cell.view === state.view);
   const { sentences, rows, remark } = answerOf(storedAnswers, shownCells(), all, state.baseline);
   const chart = storedAnswers.charts[currentView().time];
-  const doubtful = rows.some((row) => !boundsOf(row) || row.stretches == null || row.spared_round_trips);
-  const paired = rows.some((row) => row.role === "baseline" && row.stretches != null && boundsOf(row));
+  const doubtful = rows.some((row) => (rows.length > 1 && !boundsOf(row)) || row.stretches == null || row.spared_round_trips);
+  const paired = rows[1]?.role === "baseline" && rows.slice(0, 2).every((row) => row.stretches != null && boundsOf(row));
   $("#answer").replaceChildren(...[
     element("div", { class: "sentences" },
       sentences.map((words) => element("p", {}, wordsOf(words))),

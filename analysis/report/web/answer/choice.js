@@ -24,10 +24,13 @@ function surelySlower(stored, cell, other) {
 
 function chooseByMedian(stored, field) {
   const size = (cell) => cell.total_bytes;
+  const byRoughTime = (some) => {
+    const limitMs = stored.host_factor * leastOf(some, medianMs);
+    return sortedBy(some.filter((cell) => medianMs(cell) <= limitMs), size, medianMs)[0];
+  };
   if (field.length === 1) return { cell: field[0], ground: "only" };
-  const timed = field.filter((cell) => medianMs(cell) < Infinity);
   const ranked = sortedBy(field.filter((cell) => boundsOf(cell)), medianMs);
-  if (!ranked.length) return { cell: sortedBy(timed.length ? timed : field, size, medianMs)[0], ground: "unranked" };
+  if (!ranked.length) return { cell: byRoughTime(field), ground: "unranked" };
   const leaders = [...ranked.slice(0, stored.leaders), sortedBy(ranked, (cell) => boundsOf(cell).high)[0]];
   const quick = [];
   let unpaired = false;
@@ -38,10 +41,10 @@ function chooseByMedian(stored, field) {
     if (quick.push(cell) === 2) break;
   }
   const cell = quick[0] ?? ranked[0];
-  const unranked = timed.filter((each) => !boundsOf(each));
+  const unranked = field.filter((each) => medianMs(each) < Infinity && !boundsOf(each));
   const small = size(cell) === leastOf(field, size);
   const close = unranked.filter((each) => medianMs(each) <= boundsOf(cell).high);
-  if (close.length) return { cell: sortedBy([cell, ...close], size)[0], ground: "some_ranked" };
+  if (close.length) return { cell: byRoughTime([cell, ...close]), ground: "some_ranked" };
   if (unpaired) return { cell, ground: "unpaired" };
   if (quick.length === 1 && !unranked.length) return { cell, ground: small ? "best" : "fastest" };
   return { cell, ground: small ? "smallest" : "tied" };
