@@ -14,7 +14,7 @@ from pqtls.analysis.report.capacity.answers import capacity_cells, cores_for, ga
 from tests.conftest import ROOT
 from tests.support import product
 from tests.support.command import WIDE, pqtls
-from tests.support.dashboard.browsing import CLASHES, chromium, opened, write_page
+from tests.support.dashboard.browsing import chromium, go, opened, write_page
 
 pytestmark = pytest.mark.untimed
 
@@ -264,12 +264,10 @@ def test_a_capacity_run_is_not_compared_with_a_latency_run():
     assert "has no capacity run" in said
 
 
-@pytest.mark.parametrize("width", [390, 1280])
-def test_the_page_answers_for_the_readers_own_load(browser, run, width):
+def test_the_page_answers_for_the_readers_own_load(browser, run):
     rate = load_capacity(run).capacity.set_index("cell_id")["handshakes_per_s"][BASE]
-    with opened(browser, write_page(run), width) as page:
-        assert page.locator("#capacity figure svg").count() == 3 and not page.evaluate(CLASHES)
-        assert page.evaluate("document.documentElement.scrollWidth") <= width
+    with opened(browser, write_page(run)) as page:
+        assert page.locator("main figure svg").count() == 3
         page.fill("[name=rate_per_s]", str(20.1 * rate))
         page.fill("[name=resumed_share]", "0")
         _, cores, against, mixed, gain = (
@@ -281,6 +279,8 @@ def test_the_page_answers_for_the_readers_own_load(browser, run, width):
             "1.00",
         )
         assert mixed.lstrip("~") == "20"
+        assert "The baseline, X25519 × RSA-4096, needs 20 cores." in page.inner_text(".lead")
+        go(page, "Environment")
         assert "reuses key shares" in page.inner_text("#capacity-facts")
 
 

@@ -108,7 +108,7 @@ def test_versions_and_proofs_are_in_the_manifest(twelve):
 
 def test_the_dashboard_has_a_table_of_clients_against_servers(browser, twelve):
     cells = [cell for cell in summary(twelve).values() if cell["kem"] == HYBRID]
-    with opened(browser, twelve / "report.html") as page:
+    with opened(browser, twelve / "report.html", address="#view=time") as page:
         table = page.locator("#stacks table").first
         assert table.locator("th").all_inner_texts()[1:] == [f"{s} server" for s in SERVERS]
         for cell in cells:

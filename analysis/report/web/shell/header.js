@@ -6,7 +6,8 @@ const warningCount = report.warnings.length + new Set(doubtedCells.map((cell) =>
 
 function showHeader(tab) {
   document.title = state.tab === tabNames()[0] ? pageTitle : `${tab.title} · ${pageTitle}`;
-  $("#outline").textContent = (tab.outline?.() ?? []).filter(Boolean).join(" · ");
+  const facts = (tab.outline?.() ?? []).filter(Boolean);
+  $("#outline").replaceChildren(...facts.flatMap((fact, place) => [place ? " · " : "", element("span", {}, fact)]));
   $("#tabs").replaceChildren(...tabNames().map((name) => {
     const link = viewLink(name, tabs[name].title);
     link.id = `to-${name}`;
