@@ -58,10 +58,8 @@ def set_filters(page, **values):
             page.click("#unfold")
         if name == "search":
             field.fill(value)
-            wanted = (
-                "text => (new URLSearchParams(location.hash.slice(1)).get('search') ?? '') === text"
-            )
-            page.wait_for_function(wanted, arg=value)
+            typed = "(new URLSearchParams(location.hash.slice(1)).get('search') ?? '')"
+            page.wait_for_function(f"text => {typed} === text", arg=value)
         else:
             field.select_option(value)
         settle(page)
@@ -69,10 +67,13 @@ def set_filters(page, **values):
 
 def serious_faults(page):
     """Those that axe-core finds, each with the elements that have it."""
-    found = Axe().run(page, options={"resultTypes": ["violations"]}).response["violations"]
+    if not page.evaluate("'axe' in window"):
+        page.evaluate(Axe().axe_script)
+    # Axe.run would load the script each time, and send back every check that passed.
+    script = "axe.run({resultTypes: ['violations'], preload: false}).then((all) => all.violations)"
     return [
         f"{fault['id']}: {[node['html'][:120] for node in fault['nodes'][:3]]}"
-        for fault in found
+        for fault in page.evaluate(script)
         if fault["impact"] in ("serious", "critical")
     ]
 

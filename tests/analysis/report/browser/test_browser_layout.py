@@ -1,5 +1,7 @@
 """Every view, with every kind of data, on a phone and on a desktop."""
 
+from pprint import pformat
+
 import pytest
 
 from tests.conftest import ROOT
@@ -85,7 +87,7 @@ def test_the_views_of_handshakes(browser, handshakes, width, theme):
         ):
             page.select_option("[name=run]", run)
             tour.visit(*titles)
-        assert tour.faults == {}
+        assert not tour.faults, pformat(tour.faults, width=200)
         assert tour.charts >= {
             *("anatomy", "size", "pareto", "median", "distributions", "runs", "why", "round-trips"),
             *("settings", "transfer", "transports", "rtt-median", "loss-p95"),
@@ -111,7 +113,7 @@ def test_the_views_of_devices_and_capacity_and_a_cell(browser, machines, width, 
         page.locator("#table a.cell").first.click()
         settle(page)
         tour.look()
-        assert tour.faults == {}
+        assert not tour.faults, pformat(tour.faults, width=200)
         assert tour.charts >= {
             *("ranking-kem", "radar-sig", "signing", "energy", "hosts-kem", "suites", "ram-kem"),
             *("link-time", "capacity", "load-p99", "cell-anatomy", "cell-why", "ladder"),

@@ -24,6 +24,8 @@ browser = pytest.fixture(chromium, scope="module", name="browser")
 
 STORED = ROOT / "tests/fixtures/runs"
 NEAR, FAR = "rtt=50ms", "rtt=100ms,loss=1%"
+# As when the reader edits the address, until the page has heard of it.
+FOLLOW = "hash => new Promise((done) => { onhashchange = () => done(); location.hash = hash; })"
 CLASSICAL, RSA = "X25519 × ECDSA P-256", "X25519 × RSA-2048"
 
 
@@ -179,8 +181,9 @@ def test_a_bad_or_stale_address_falls_back_and_says_so(browser, everything):
         names = "view run link mode baseline level kem_family cell cell-run host part handshake"
         for value in ("", "gone", "__proto__", "%E0%A4%A", MARKUP):
             stale = "&".join(f"{name}={value}" for name in (*names.split(), "constructor"))
-            page.goto(f"{everything.as_uri()}#{stale}")
-            page.reload()
+            page.evaluate(FOLLOW, stale)
+            if value == MARKUP:
+                page.reload()
             settle(page)
             assert shown(page) == first and page.inner_text("#answer .sentences") == answer
             assert page.locator("dialog[open], img").count() == 0
