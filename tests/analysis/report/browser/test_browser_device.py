@@ -95,8 +95,8 @@ def test_the_charts_hold_the_benchs_figures(browser, two_hosts):
         go(page, "Handshakes")
         assert "Not TLS" in saved(page, "suites")
         assert {"700 µs of 1.00 ms", "lab: 1.25 ms"} <= {*texts(page, "primitives")}
-        go(page, "Memory")
         assert "60.0 kB + 240 kB" in texts(page, "handshake-memory")
+        go(page, "Memory")
         choose(page, "memory-kem", "measure", "encaps")
         assert "3.08 kB + 14.0 kB" in texts(page, "memory-kem")  # Its own heap, and the key's.
         go(page, "Comparisons")
