@@ -2,6 +2,7 @@
 
 // These tables also draw on the report's runs, or on its other benches.
 const SHARED_TABLES = ["hosts", "primitives", "priced", "linked"];
+const TYPED_FOR = { power_w: "energy_uj", radio_uj_per_byte: "radio_estimate_uj" };
 const panelStates = Object.fromEntries(
   Object.keys(report.panels).map((name) => [name, { chosen: {}, whole: false }]));
 
@@ -43,12 +44,12 @@ function panelCommand(name, panel, menuRules, whole) {
   const folders = SHARED_TABLES.includes(panel.table) ? everyFolder() : [run];
   const rivals = report.devices.filter((each) => each !== bench.device && folders.includes(each.run))
     .map((each) => ({ run: each.run, host: each.name }));
-  const typed = Object.entries(bench.typed).filter(([, value]) => value != null);
+  const typed = Object.entries(bench.typed)
+    .filter(([word, value]) => value != null && panel.any_of.includes(TYPED_FOR[word]));
   const ofKind = bench.tables[panel.table].filter((row) => !panel.kind || row.kind === panel.kind);
   const rules = [
     ...axisRules({ run, host }, rivals, ["host", "run"]), ...menuRules, ...filterRules(ofKind),
-    ...(panel.section.endsWith("energy") || panel.estimate_note ? typed.map((rule) => rule.join("=")) : []),
-    ...(whole ? ["rows=all"] : []),
+    ...typed.map((rule) => rule.join("=")), ...(whole ? ["rows=all"] : []),
   ];
   return { name, folders, rules };
 }
