@@ -7,10 +7,15 @@ from pqtls.analysis.errors import PqtlsError
 from pqtls.analysis.model.algorithms import Catalogue
 from pqtls.analysis.model.plural import counted
 from pqtls.analysis.report.capacity.charts import capacity_charts
-from pqtls.analysis.report.charts import all_charts
 from pqtls.analysis.report.device.panels import all_panels
 from pqtls.analysis.report.drawings.drawing import Drawing
-from pqtls.analysis.report.drawings.handshakes import CELL_CHARTS, of_cell, of_view
+from pqtls.analysis.report.drawings.handshakes import (
+    ANSWER,
+    CELL_CHARTS,
+    charts_of,
+    of_cell,
+    of_view,
+)
 from pqtls.analysis.report.drawings.hosts import Assumed, of_capacity
 from pqtls.analysis.report.model import Report, build
 from pqtls.analysis.tables.results import catalogue_of, distinct, read_run, with_deadline
@@ -29,7 +34,7 @@ _ANY_ENERGY = Assumed(power_w=1, radio_uj_per_byte=1)
 def _names(report: Report) -> Iterator[str]:
     """Of the charts that have rows, some of them more than once."""
     for number, view in enumerate(report.views):
-        for name, chart in all_charts(*view.chart_options).items():
+        for name, chart in charts_of(view).items():
             if of_view(report, number, name, chart, report.cells):
                 yield name
     measured = (cell for cell in report.cells if cell["outcome"] == "ok")
@@ -45,7 +50,9 @@ def _names(report: Report) -> Iterator[str]:
             yield name
 
 
-def _chosen(report: Report, name: str, texts: Sequence[str], catalogue: Catalogue) -> Drawing:
+def _chosen(
+    report: Report, name: str, texts: Sequence[str], catalogue: Catalogue, baseline: str | None
+) -> Drawing:
     if name not in _names(report):
         names = dict.fromkeys(_names(report))
         guess = "".join(f" Did you mean {each}?" for each in nearest(name, names, 1))
@@ -57,7 +64,7 @@ def _chosen(report: Report, name: str, texts: Sequence[str], catalogue: Catalogu
         return of_rates(report, name, texts, catalogue)
     if panel := all_panels().get(name):
         return of_host(report, name, panel, texts)
-    return of_handshakes(report, name, texts, catalogue)
+    return of_handshakes(report, name, texts, catalogue, baseline)
 
 
 def plot_chart(
@@ -66,14 +73,16 @@ def plot_chart(
     where_texts: Sequence[str],
     out: Path,
     width_mm: float,
-    baseline: str | None = None,
+    baseline: str | None,
 ) -> None:
+    if baseline is not None and name != ANSWER:
+        raise PqtlsError(f"Only the chart {ANSWER} has a baseline. Leave --baseline out.")
     own, texts = take(where_texts, ("deadline",))
     with at("--where deadline"):
         deadline_s = read_seconds(own["deadline"]) if own else None
     runs = [read_run(folder) for folder in distinct(folders)]
     runs = [with_deadline(run, deadline_s) if deadline_s else run for run in runs]
-    found = _chosen(build(runs, device_links()), name, texts, catalogue_of(runs))
+    found = _chosen(build(runs, device_links()), name, texts, catalogue_of(runs), baseline)
     if found.left_out:
         more = counted(found.left_out, f"more {found.chart.noun}")
         say(f"As on the page, the chart leaves out {more}. Add --where rows=all to draw them.")

@@ -2,15 +2,22 @@
 
 from collections.abc import Iterator, Sequence
 
+from pqtls.analysis.report.answer.answer import answer
+from pqtls.analysis.report.answer.chart import answer_chart
 from pqtls.analysis.report.cells import Cell, over_quic
 from pqtls.analysis.report.charts import all_charts
 from pqtls.analysis.report.charts.chart import Chart
 from pqtls.analysis.report.drawings.drawing import Drawing, doubt, drawing
 from pqtls.analysis.report.model import Report, Sweep, View
 
+ANSWER = "answer"
 WITHOUT_TIMES = ("size", "round-trips", "anatomy")
 IN_ALL = "The round trips are those to connect, and count TCP's own."
 CELL_CHARTS = ("cell-anatomy", "cell-why", "ladder-median", "ladder-slowest")
+
+
+def charts_of(view: View) -> dict[str, Chart]:
+    return {ANSWER: answer_chart(view.time)} | all_charts(*view.chart_options)
 
 
 def run_of(report: Report, view: View) -> str:
@@ -43,12 +50,21 @@ def _of_transports(report: Report, chart: Chart, own: Sequence[Cell]) -> Drawing
 
 
 def of_view(
-    report: Report, number: int, name: str, chart: Chart, cells: Sequence[Cell]
+    report: Report,
+    number: int,
+    name: str,
+    chart: Chart,
+    cells: Sequence[Cell],
+    base: Cell | None = None,
 ) -> Drawing | None:
-    """What the page draws while that view is chosen, and its filters leave these cells."""
+    """What the page draws with that view and baseline, while its filters leave these cells."""
     view = report.views[number]
     own = [cell for cell in cells if cell["view"] == number]
     where, caveats = _where(report, view), " ".join(view.caveats)
+    if name == ANSWER:
+        every = [cell for cell in report.cells if cell["view"] == number]
+        shown = [report.cells[cell["key"]] for cell in own]  # An answer knows a cell by identity.
+        own = answer(every, report.comparisons[view.run], shown=shown, base=base).rows
     if chart.scope == "view":
         return drawing(chart, own, *where, caveats * (name not in WITHOUT_TIMES))
     if chart.scope == "twins":

@@ -7,13 +7,12 @@ from typing import NamedTuple
 
 from pqtls.analysis.report.capacity.charts import capacity_charts
 from pqtls.analysis.report.cells import Cell
-from pqtls.analysis.report.charts import all_charts
 from pqtls.analysis.report.charts.chart import VEGA_LITE, Chart
 from pqtls.analysis.report.charts.plots import MAX_SERIES
 from pqtls.analysis.report.charts.vega import Spec
 from pqtls.analysis.report.device.panels import choices
 from pqtls.analysis.report.drawings.drawing import PROMINENCE, Drawing
-from pqtls.analysis.report.drawings.handshakes import of_cell, of_sweep, of_view, run_of
+from pqtls.analysis.report.drawings.handshakes import charts_of, of_cell, of_sweep, of_view, run_of
 from pqtls.analysis.report.drawings.hosts import of_capacity, of_device
 from pqtls.analysis.report.model import Report, View
 
@@ -81,8 +80,8 @@ def _of_capacity(report: Report) -> Named:
 def _drawings(report: Report, chosen: Sequence[Cell] | None) -> Named:
     cells = report.cells if chosen is None else chosen
 
-    def charts_of(view: View) -> Charts:
-        charts = all_charts(*view.chart_options)
+    def exported(view: View) -> Charts:
+        charts = charts_of(view)
         if view.time == "last_byte_ms":  # The first release gave that chart this name.
             charts["last-byte"] = charts["median"]
         if chosen is None:
@@ -91,11 +90,11 @@ def _drawings(report: Report, chosen: Sequence[Cell] | None) -> Named:
 
     for number, view in enumerate(report.views):
         own_charts = OWN_CHARTS if chosen is None else None
-        yield from _of_view(report, charts_of(view), number, cells, own_charts)
+        yield from _of_view(report, exported(view), number, cells, own_charts)
     for sweep in report.sweeps:
         view = report.views[next(iter(sweep.steps))]
         place = _place(report, view) if len(report.sweeps) > 1 else ""
-        for name, chart in charts_of(view).items():
+        for name, chart in exported(view).items():
             if name.startswith(sweep.parameter):
                 yield _slug("sweep", name, place), of_sweep(report, sweep, chart, cells)
     if chosen is None:

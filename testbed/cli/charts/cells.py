@@ -3,19 +3,20 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+from pqtls.analysis.errors import PqtlsError
 from pqtls.analysis.model.algorithms import Catalogue
 from pqtls.analysis.report.capacity.charts import capacity_charts
-from pqtls.analysis.report.cells import Cell, grouped
-from pqtls.analysis.report.charts import all_charts
+from pqtls.analysis.report.cells import Cell, grouped, measured
 from pqtls.analysis.report.charts.chart import Chart
 from pqtls.analysis.report.charts.plots import MAX_SERIES
 from pqtls.analysis.report.drawings.drawing import Drawing, has_words
-from pqtls.analysis.report.drawings.handshakes import of_cell, of_view
+from pqtls.analysis.report.drawings.handshakes import charts_of, of_cell, of_view
 from pqtls.analysis.report.drawings.hosts import of_capacity
 from pqtls.analysis.report.model import VIEW_AXES, Report
+from pqtls.analysis.report.paper.names import listed
 from pqtls.testbed.cli.charts.rules import nothing, several, take, wants_all
 from pqtls.testbed.cli.where import parts_of, selected
-from pqtls.testbed.scenario.values.text import at
+from pqtls.testbed.scenario.values.text import at, shown
 
 MENUS = ("run", *VIEW_AXES)
 TABLE = "summary.csv"
@@ -53,20 +54,40 @@ def _menus_and_filters(
     return menus, filters
 
 
-def of_handshakes(report: Report, name: str, texts: Sequence[str], catalogue: Catalogue) -> Drawing:
+def _baseline(report: Report, own: Sequence[Cell], text: str, catalogue: Catalogue) -> Cell:
+    try:
+        (found,) = selected(list(filter(measured, own)), [f"pair={text}"], catalogue)
+    except (PqtlsError, ValueError):
+        pairs = [f"{cell['kem']}-{cell['sig']}" for cell in own if measured(cell)]
+        raise PqtlsError(
+            f"--baseline takes one pair that was measured with this link and these settings, not "
+            f"{shown(text)}. Choose from: {listed(pairs)}."
+        ) from None
+    return report.cells[found["key"]]
+
+
+def of_handshakes(
+    report: Report, name: str, texts: Sequence[str], catalogue: Catalogue, baseline: str | None
+) -> Drawing:
     own, texts = take(texts, ("search", "rows"))
     cells, whole = _with_runs(report), wants_all(own)
     menus, filters = _menus_and_filters(cells, texts, catalogue)
     kept = _searched(selected(cells, filters, catalogue), own.get("search", ""))
-    charts = {view.chart_options: all_charts(*view.chart_options) for view in report.views}
+    charts = {view.chart_options: charts_of(view) for view in report.views}
     found: dict[tuple[int, ...], tuple[Drawing, list[Cell]]] = {}
-    for (number,), (first, *_) in grouped(selected(cells, menus, catalogue), "view").items():
+    views = grouped(selected(cells, menus, catalogue), "view")
+    for (number,), (first, *_) in views.items():
         chart = charts[report.views[number].chart_options].get(name)
         drawn = chart and of_view(report, number, name, _with_all(chart) if whole else chart, kept)
         if drawn:
             keys = tuple(row["key"] for row in drawn.rows)
             found.setdefault(keys, (drawn, []))[1].append(first)
-    return _only(name, list(found.values()), MENUS)
+    drawn = _only(name, list(found.values()), MENUS)
+    if baseline is None:
+        return drawn
+    number = drawn.rows[0]["view"]
+    base = _baseline(report, views[number,], baseline, catalogue)
+    return of_view(report, number, name, drawn.chart, kept, base) or drawn
 
 
 def of_one_cell(report: Report, name: str, texts: Sequence[str], catalogue: Catalogue) -> Drawing:
@@ -91,8 +112,9 @@ def of_rates(report: Report, name: str, texts: Sequence[str], catalogue: Catalog
     kept = _searched(selected(cells, texts, catalogue, "capacity.csv"), own.get("search", ""))
     found = [
         (drawn, group)
-        for (number,), group in grouped(kept, "view").items()
-        if (drawn := of_capacity(report, *views[number], chart, group))
+        for number, (run, view) in enumerate(views)
+        if (group := [cell for cell in kept if cell["view"] == number])
+        if (drawn := of_capacity(report, run, view, chart, group))
     ]
     return _only(name, found, [axis for axis in MENUS if axis in cells[0]])
 

@@ -5,7 +5,7 @@ from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 from pqtls.analysis.errors import PqtlsError
-from pqtls.testbed.cli.where import listed
+from pqtls.analysis.report.paper.names import listed
 from pqtls.testbed.scenario.values.text import shown
 
 Row = Mapping[str, Any]

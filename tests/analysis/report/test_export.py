@@ -41,7 +41,7 @@ def exported(tmp_path_factory):
 def test_every_chart_is_exported(exported):
     assert {path.stem.partition("_")[0] for path in exported.iterdir()} == {
         *("size", "round-trips", "median", "p95", "anatomy", "why", "pareto", "distributions"),
-        *("sweep", "runs", "cell-anatomy", "cell-why", "table"),
+        *("answer", "sweep", "runs", "cell-anatomy", "cell-why", "table"),
     }
     shown = texts(exported / "runs_a_rtt-50ms.svg")
     assert "150.00" in shown and any(text.startswith("b: 1.500") for text in shown)

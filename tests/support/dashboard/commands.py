@@ -1,5 +1,6 @@
 """A chart on the page, beside the picture that its `pqtls plot` command draws."""
 
+import re
 import subprocess
 from xml.etree import ElementTree
 
@@ -7,15 +8,19 @@ from tests.support.command import pqtls
 
 # A heatmap's tile has the word only where it is wide enough.
 SIGNS = {"×": "failed", "–": "unsupported", "": "no figure"}
+# Pixels, and a cell's number, which counts the cells of the report's other runs too.
+PLACES = re.compile(r"\b(start|end|key): [^;]*")
 
 
 def marks(svg):
     """What each mark says to a reader or a screen reader. Only ticks and lines depend on width."""
     groups = ElementTree.fromstring(svg).iter()
-    drawn = (g for g in groups if {"role-mark", "role-legend-label"} & {*g.get("class", "").split()})
+    drawn = (
+        g for g in groups if {"role-mark", "role-legend-label"} & {*g.get("class", "").split()}
+    )
     nodes = (node for group in drawn for node in group)
     texts = ((node.get("aria-label"), " ".join(node.itertext())) for node in nodes)
-    return sorted((label or "", SIGNS.get(text, text)) for label, text in texts)
+    return sorted((PLACES.sub("", label or ""), SIGNS.get(text, text)) for label, text in texts)
 
 
 def command_of(figure):
@@ -37,5 +42,6 @@ def check_command(figure, home):
     *words, out = words_of(command)
     pqtls(*words, picture := home / out.replace(".pdf", ".svg"), "--width", "250mm", cwd=home)
     shown = marks(figure.locator("svg").evaluate("svg => svg.outerHTML").replace("&nbsp;", " "))
-    assert shown and marks(picture.read_text()) == shown, command
+    drawn = marks(picture.read_text())
+    assert shown and drawn == shown, (command, set(drawn) ^ set(shown))
     return command

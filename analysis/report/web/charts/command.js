@@ -59,6 +59,13 @@ function viewCommand(name, scope, number) {
   };
 }
 
+// The advised pair may be the baseline too.
+function baselineFlags(rows) {
+  const base = rows.find((row) => row.role === "baseline") ?? rows[0];
+  const [usual] = currentView().baselines;
+  return usual == null || base.key === usual ? [] : ["--baseline", `${base.kem}-${base.sig}`];
+}
+
 function capacityCommand(name, rows) {
   const { run, view } = capacityOf(rows[0]);
   const rivals = run.views.filter((each) => each !== view).map((each) => each.cells[0]);

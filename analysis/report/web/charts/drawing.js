@@ -64,6 +64,8 @@ async function draw(place, chart, rows) {
     result.finalize();
     result = await embed(room - over);
   }
+  // Vega announces even a layer that has no marks.
+  place.querySelectorAll("[role=graphics-symbol]:not([aria-label])").forEach((node) => node.removeAttribute("role"));
   drawn.set(place, { result, chart, rows });
   if (!["cell", "ladder", "device", "capacity"].includes(chart.scope)) {
     result.view.addEventListener("click", (_, item) => {

@@ -16,7 +16,8 @@ function originOf(name, { scope }, rows, cell = rows[0]) {
     return { command: () => cellCommand(name, cell), about: [cell.pair_name, ...aboutCells(name, scope, [cell])] };
   }
   const number = ["view", "sweep"].includes(scope) ? rows[0].view : state.view;
-  return { command: () => viewCommand(name, scope, number), about: aboutCells(name, scope, rows) };
+  const flags = name === "answer" ? baselineFlags(rows) : [];
+  return { command: () => ({ ...viewCommand(name, scope, number), flags }), about: aboutCells(name, scope, rows) };
 }
 
 function commandBox(name, command) {
