@@ -22,6 +22,7 @@ from pqtls.analysis.tables.results import (
     read_run,
     whole_runs,
 )
+from pqtls.analysis.tables.warnings import host_warnings
 from pqtls.testbed.cli.where import parts_of, selected
 from pqtls.testbed.console import say, warn
 from pqtls.testbed.scenario.values.rules import read_column
@@ -182,5 +183,6 @@ def warn_of(chosen: Chosen, shown: Sequence[str], figures: Sequence[str]) -> Non
     runs = [run for run in chosen.runs if run.manifest.cells and "cell_id" in source.columns]
     if source.name in ("capacity", "load"):
         runs = [own for run in chosen.runs if (own := read_capacity_run(run.folder))]
-    for text in (text for run in runs for text in doubts(run)):
-        warn(text)
+    for run in runs:
+        for text in (*doubts(run), *host_warnings(run.folder, run.manifest)):
+            warn(text)

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterator
 
+from pqtls.analysis.model.plural import counted
 from pqtls.analysis.report.paper.quantities import Row, is_exact, is_good, quantity, reading
 from pqtls.analysis.report.transports import spared_round_trips
 
@@ -37,6 +38,11 @@ def caveats(row: Row, column: str) -> Iterator[str]:
         yield "The certificate's size is an estimate."
     if column.startswith("monthly_") and unit != "J":
         yield "Expected in 30 days, from measured connections."
+    if column in ("share_over_deadline", "missed_share") and row.get("deadline_ms"):
+        yield f"The deadline is {row['deadline_ms']:,.12g} ms."
+    if column in _RATES and row.get("p99_limit_ms"):
+        cores = counted(int(row["cores"]), "core")
+        yield f"On {cores}, with a p99 within {row['p99_limit_ms']:,.12g} ms."
     if column in _RATES and row.get("limited_by") in ("client", "link"):
         yield f"A lower bound: the {row['limited_by']} gave out before the server."
     if row.get("fits") == 0:

@@ -74,9 +74,11 @@ class Axis:
     def __init__(self, own: Quantity, values: Sequence[float], flag: str, style: Style) -> None:
         self._style, self.factor = style, float(own.factor)
         low, high = min(values), max(values)
-        while own.unit in LARGER and high * self.factor > MOST_IN_A_UNIT:
-            own, self.factor = own._replace(unit=LARGER[own.unit]), self.factor / 1000
         self.log = 0 < low * LOG_FACTOR <= high if style.log is None else flag in style.log
+        while own.unit in LARGER and high * self.factor > MOST_IN_A_UNIT:
+            if self.log and low * self.factor < 100:
+                break
+            own, self.factor = own._replace(unit=LARGER[own.unit]), self.factor / 1000
         if self.log and low <= 0:
             raise PqtlsError(
                 f"A logarithmic axis has no place for {low:g}, which --{flag} has. Leave {flag} "

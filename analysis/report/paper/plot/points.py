@@ -1,7 +1,8 @@
 """Numbers against numbers: lines over a setting, or else a scatter plot."""
 
 import math
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import groupby
 from typing import NamedTuple
@@ -53,6 +54,17 @@ def _join(
             panel.line([places[id(row)] for row in stretch], look(series))
 
 
+def _coinciding(plan: Plan, points: Sequence[_Point], legend: Sequence[str]) -> Iterator[str]:
+    """The last of such series hides the others."""
+    places = defaultdict(set)
+    for row, x, y in points:
+        places[key_of(row, plan.series)].add((key_of(row, plan.facet), x.value, y.value))
+    alike = defaultdict(list)
+    for key, name in zip(plans.series_of(plan, [p.row for p in points]), legend, strict=False):
+        alike[frozenset(places[key])].append(name)
+    return (f"These coincide: {'; '.join(names)}." for names in alike.values() if names[1:])
+
+
 def draw_points(plan: Plan) -> Drawn:
     (along,), shown = plan.along, [*plan.by, *plan.facet]
     subject = [along] if along in SETTINGS else list(plan.source.subject)
@@ -88,10 +100,12 @@ def draw_points(plan: Plan) -> Drawn:
             line = [row for row in rows if key_of(row, [*plan.facet, *plan.series]) == key + name]
             _join(panel, subject[0], line, places, number)
     named = list(dict.fromkeys([*shown, *unnamed, *subject * joined]))
+    legend, legend_title = plans.legend_of(plan, series)
     notes = [
         *plans.span_notes([point.y for point in points], [point.x for point in points]),
+        *_coinciding(plan, points, legend),
         *plans.caveat_notes(drawn, named, along),
         *plans.gap_notes(missing, drawn, named),
     ]
-    figure = Figure(panels, x.title, y.title, *plans.legend_of(plan, series), joined, notes)
+    figure = Figure(panels, x.title, y.title, legend, legend_title, joined, notes)
     return Drawn(figure, missing, [*shown, *subject])

@@ -45,7 +45,9 @@ def of_numbers(values: Sequence[float], *, log: bool, from_zero: bool = False) -
     if log:
         margin = max((high / low) ** _MARGIN, 1.5 if high == low else 1)
         return Scale(low / margin, high * margin, True, whole)
-    if low >= 0 and (from_zero or high == low or high - low > _FILLED * high):
+    if low >= 0 and (
+        from_zero or high == low or (whole and high < 10) or high - low > _FILLED * high
+    ):
         top = (high or 1) * (1 + _MARGIN)
         # A mark near zero would lie on the other axis.
         return Scale(0 if from_zero else min(0, low - top * _MARGIN * 0.7), top, False, whole)

@@ -167,6 +167,12 @@ def test_other_tables_are_chosen_by_their_columns_and_keep_their_caveats(
     assert all(each in text for each in words)
 
 
+def test_a_series_that_another_hides_is_named(tmp_path):
+    run = write_run(tmp_path / "run", mixed()[1:4])
+    text = plotted(tmp_path, run, "--x", "rtt_ms", "--y", "round_trips", "--by", "sig").text
+    assert "These coincide: ML-DSA-65; Falcon-1024." in text
+
+
 def test_notes_can_move_to_the_caption(sweep, tmp_path):
     picture = plotted(tmp_path, sweep, *LINES, "--no-notes")
     assert "Whiskers" not in picture.text and "For the caption: Whiskers show" in picture.said
