@@ -58,7 +58,8 @@ page: |
 
   A column's name includes its unit: `_ms` and `_us` are milliseconds and microseconds, and `_uj` is microjoules. A share
   goes from 0 to 1. **An unknown value is empty, never zero.** [The result files](guides/results.md) and
-  [the bench's result files](guides/bench-results.md) say what one row of each file stands for.
+  [the bench's result files](guides/bench-results.md) say what one row of each file stands for. `pqtls plot` and
+  `pqtls table` take these columns, and [some that they derive](guides/figures.md#the-columns).
 
   $columns
 
