@@ -6,7 +6,6 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from pqtls.analysis.errors import PqtlsError
-from pqtls.analysis.model.capacity import CapacityManifest
 from pqtls.analysis.model.manifest import Manifest
 from pqtls.analysis.model.plural import counted
 from pqtls.analysis.report.method.paragraph import method_paragraph, method_text
@@ -24,7 +23,7 @@ from pqtls.analysis.store.archive.public_copy import (
 from pqtls.analysis.store.archive.scratch import Scratch
 from pqtls.analysis.store.archive.session_secrets import add_to_record, opens_responses
 from pqtls.analysis.store.archive.unpack import check_size, holds_a_run
-from pqtls.analysis.store.bench_results import read_bench
+from pqtls.analysis.store.bench_results import read_bench, read_bench_manifest
 from pqtls.analysis.store.capacity_results import read_capacity, read_capacity_manifest
 from pqtls.analysis.store.manifest_file import read_manifest
 from pqtls.analysis.store.run_folder import EVIDENCE, block_folders, replacing
@@ -99,13 +98,6 @@ def _some(names: Sequence[str]) -> str:
     return ", ".join(shown) + f" and {len(names) - MAX_NAMED:,} more" * (len(names) > MAX_NAMED)
 
 
-def _capacity_command(manifest: CapacityManifest) -> str:
-    asked = manifest.capacity
-    flags = f"--cores {asked.cores} --budget {asked.budget_s:g}s"
-    flags += f" --p99 {asked.p99_ms:g}ms" if asked.p99_ms else ""
-    return f"pqtls capacity {layout.CAPACITY_SCENARIO} {flags} --out ../repeat"
-
-
 def _describe(run: Run, names: list[str], notes: list[str]) -> list[str]:
     """Adds the generated files to the public copy, and returns their names."""
     paragraph, repeats = method_paragraph(run), []
@@ -118,7 +110,9 @@ def _describe(run: Run, names: list[str], notes: list[str]) -> list[str]:
         repeats.append("pqtls run . --out ../repeat")
     if loaded := read_capacity_manifest(run.folder):
         texts[layout.CAPACITY_SCENARIO] = scenario_text(loaded)
-        repeats.append(_capacity_command(loaded))
+        repeats.append("pqtls capacity . --out ../repeat")
+    if read_bench_manifest(run.folder):
+        repeats.append("pqtls bench . --out ../repeat")
     added = [layout.README, *texts, layout.PAGE]
     contents = Contents(run.manifest, [*added, *names], paragraph, repeats, notes)
     for name, text in (texts | {layout.README: readme_text(contents)}).items():

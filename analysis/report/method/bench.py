@@ -16,6 +16,7 @@ from pqtls.analysis.report.method.phrases import (
     some_of,
     span,
     title,
+    tool,
     with_version,
 )
 from pqtls.analysis.store.bench_results import ESTIMATE, MEASURED, Bench
@@ -99,7 +100,7 @@ def _place(host: BenchHost) -> str:
 
 def bench_sentences(bench: Bench, manifest: Manifest) -> Iterator[str]:
     """`manifest` is that of the folder."""
-    tool = f"with {with_version('pqtls', manifest.versions)} on {day(bench.manifest.started)}"
+    made_with = f", with {tool(manifest)} on {day(bench.manifest.started)}"
     for name, host in bench.manifest.hosts.items():
         tables = [t[t["host"] == name] for t in (bench.operations, bench.handshakes, bench.suites)]
         good = [table[table["outcome"] == "ok"] for table in tables]
@@ -107,8 +108,8 @@ def bench_sentences(bench: Bench, manifest: Manifest) -> Iterator[str]:
             yield f"A benchmark on {_place(host)} gave no result."
             continue
         rows = pd.concat([table for table in good if len(table)])
-        yield f"On {_place(host)}, we benchmarked {_subjects(*good)}{f', {tool}' * bool(tool)}."
-        tool = ""
+        yield f"On {_place(host)}, we benchmarked {_subjects(*good)}{made_with}."
+        made_with = ""
         yield from _on_a_chip(host, host.chip, rows) if host.chip else _on_linux(host, rows)
         yield from _energy(host, rows)
         if failed := sum(int((table["outcome"] == "failed").sum()) for table in tables):

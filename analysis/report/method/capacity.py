@@ -7,7 +7,7 @@ import pandas as pd
 from pqtls.analysis.model.plural import counted
 from pqtls.analysis.report.method import setup
 from pqtls.analysis.report.method.latency import CELL, gaps, shown_cells
-from pqtls.analysis.report.method.phrases import day, some_of, span, with_version
+from pqtls.analysis.report.method.phrases import day, some_of, span, tool
 from pqtls.analysis.store.capacity_results import Capacity
 
 
@@ -18,7 +18,7 @@ def capacity_sentences(capacity: Capacity, said: Collection[str]) -> Iterator[st
     yield (
         f"We {'measured' if good else 'set out to measure'} a server's capacity for TLS 1.3 "
         f"handshakes on {counted(manifest.capacity.cores, 'core')} with "
-        f"{with_version('pqtls', manifest.versions)} on {day(manifest.started)}, using "
+        f"{tool(manifest)} on {day(manifest.started)}, using "
         f"{setup.pairs(cells)}."
     )
     yield from gaps(manifest, rows)

@@ -10,7 +10,7 @@ from pqtls.analysis.model.axes import PRIMARY_TIMES
 from pqtls.analysis.model.manifest import CellNote, Manifest
 from pqtls.analysis.model.plural import counted
 from pqtls.analysis.report.method import setup
-from pqtls.analysis.report.method.phrases import day, some_of, span, with_version
+from pqtls.analysis.report.method.phrases import day, some_of, span, tool
 from pqtls.analysis.tables.results import Run, with_every_column
 from pqtls.analysis.tables.statistics.intervals import MIN_STRETCHES
 
@@ -125,10 +125,13 @@ def _intervals(manifest: Manifest, good: Rows) -> Iterator[str]:
 def latency_sentences(run: Run) -> Iterator[str]:
     manifest, rows = run.manifest, with_every_column(run.summary).to_dict("records")
     good, cells = [row for row in rows if row["outcome"] == "ok"], shown_cells(manifest, rows)
-    tool = f"{with_version('pqtls', manifest.versions)} on {day(manifest.started)}"
+    made_with = f"{tool(manifest)} on {day(manifest.started)}"
     if cells:
         verb = "measured" if good else "set out to measure"
-        yield f"We {verb} TLS 1.3 handshakes with {tool}, using {setup.pairs(cells)}."
+        yield f"We {verb} TLS 1.3 handshakes with {made_with}, using {setup.pairs(cells)}."
+    if earlier := manifest.repeat_of:
+        changed = ", with changes" * bool(earlier.flags)
+        yield f"This repeats a study of {day(earlier.started)}{changed}."
     if len(good) > 1:
         yield f"With the links and settings, that makes {counted(len(good), CELL)} with results."
     yield from gaps(manifest, rows)

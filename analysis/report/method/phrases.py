@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 from datetime import datetime
 
-from pqtls.analysis.model.manifest import HostNote
+from pqtls.analysis.model.manifest import HostNote, Manifest
 from pqtls.analysis.model.plural import counted
 from pqtls.analysis.model.published_names import published
 
@@ -57,6 +57,13 @@ def with_version(program: str, versions: Mapping[str, str]) -> str:
     """Without Debian's revision: `OpenSSL 3.5.10`."""
     version = versions.get(program.partition(" ")[0], "").partition("-")[0]
     return f"{title(program)} {version}".rstrip()
+
+
+def tool(manifest: Manifest) -> str:
+    """`pqtls 0.1.0 (commit 17575e4)`."""
+    commit, dirty, _ = (manifest.commit or "").partition("-dirty")
+    source = f" (commit {commit[:12]}{', with changes' * bool(dirty)})" if commit else ""
+    return with_version("pqtls", manifest.versions) + source
 
 
 def machine(host: HostNote) -> str:

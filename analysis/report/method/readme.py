@@ -4,7 +4,7 @@ from collections.abc import Collection
 from dataclasses import dataclass
 
 from pqtls.analysis.model.manifest import Manifest
-from pqtls.analysis.report.method.phrases import day, with_version
+from pqtls.analysis.report.method.phrases import day, tool
 from pqtls.analysis.report.paper.markup import markdown_text
 from pqtls.analysis.store.archive import layout
 from pqtls.analysis.store.run_folder import BENCH, CAPACITY, EVIDENCE, HANDSHAKES, MANIFEST, SUMMARY
@@ -44,13 +44,13 @@ def readme_text(contents: Contents) -> str:
     tops = {"".join(name.partition("/")[:2]) for name in (*contents.names, layout.CHECKSUMS)}
     tops -= set() if manifest.scenario.cells else set(_OF_LATENCY)  # They have no rows.
     rows = [f"| `{name}` | {text} |" for name, text in _CONTENTS.items() if name in tops]
-    name, tool = markdown_text(manifest.scenario.name), with_version("pqtls", manifest.versions)
+    name, software = markdown_text(manifest.scenario.name), tool(manifest)
     checks = [f"sha256sum -c {layout.CHECKSUMS}", "pqtls report . --out ../report.html"]
     rebuilds = any(map(layout.is_raw, contents.names))
     tops -= set() if rebuilds else {f"{EVIDENCE}/"}
     parts = [
         f"# Measurements of post-quantum TLS: {name}",
-        f"These data were recorded on {day(manifest.started)} with {tool}, a testbed for TLS 1.3.",
+        f"Recorded on {day(manifest.started)} with {software}, a testbed for TLS 1.3.",
         "## Method",
         markdown_text(contents.method),
         "## Files",
@@ -75,6 +75,6 @@ def readme_text(contents: Contents) -> str:
     parts += [
         "## Citing",
         "Cite the data by the authors and the identifier that their repository shows. Cite the "
-        f"software as: The pqtls authors, {tool}.",
+        f"software as: The pqtls authors, {software}.",
     ]
     return "\n\n".join(parts) + "\n"

@@ -59,10 +59,11 @@ def test_it_owns_up_to_a_stop_and_to_failures_and_names_each_kind_of_interval():
     summary = run.summary[:5].assign(
         outcome=["ok"] * 4 + ["failed"], stretches=[5, 4, 1, 1, 5], failures=1, **bounds
     )
-    manifest = replace(run.manifest, finished=None)
+    manifest = replace(run.manifest, finished=None, commit="17575e4-dirty")
     text = method_paragraph(replace(run, summary=summary, manifest=manifest))
     for words in (
         *("reached 5 of 6", "Of 6 planned configurations, 1 failed.", "16 connections, 4 failed"),
+        "pqtls 0.1.0 (commit 17575e4, with changes)",
         *("a stretch of several seconds", "For 1 configuration with too few", "interval in 1 conf"),
     ):
         assert words in text
