@@ -5,6 +5,7 @@ const EMPTY = "–";
 const decimals = (least, most) =>
   new Intl.NumberFormat("en", { minimumFractionDigits: least, maximumFractionDigits: most });
 const COUNT = decimals(0, 1);
+const TWO_DIGITS = new Intl.NumberFormat("en", { maximumSignificantDigits: 2 });
 const FIXED = [0, 1, 2, 3].map((digits) => decimals(digits, digits));
 
 const count = (value) => (value == null ? EMPTY : COUNT.format(value));

@@ -1,7 +1,6 @@
 // The view of server capacity. See capacity/model.py; the formulas are those of answers.py.
 
 const fleet = { ...report.capacities[0].fleet };
-const TWO_DIGITS = new Intl.NumberFormat("en", { maximumSignificantDigits: 2 });
 const UNPAIRED = "Against this baseline, a ratio is that of the two rates, and has no interval.";
 
 const scaled = (value, unit) => (value == null ? EMPTY : TWO_DIGITS.format(value / unit));
@@ -28,7 +27,8 @@ function gainOf(cell) {
   return estimated(cell.resumed_ratio_estimated, low && high ? `${value}× (${low} to ${high})` : `${value}×`);
 }
 
-const loadView = () => nearest(state.capacity.views, wantedAxes());
+// What the address leaves open is as in the views of handshakes.
+const loadView = () => nearest(state.capacity.views, askedAxes(), currentView()?.axes ?? {});
 
 // The run's own baseline first.
 function loadBaselines() {

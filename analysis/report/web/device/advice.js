@@ -147,7 +147,7 @@ function adviceLead(fit, open, all, budgets) {
   const least = (field, rows) => rows.filter((row) => row[field] != null).sort((a, b) => a[field] - b[field])[0];
   const named = (words, row) => row && [` ${words} is `, element("b", {}, row.name), `, with ${count(row.size_bytes)} bytes`,
     row.time_us != null && !budgets.elsewhere && ` and a median of ${duration(row.time_us, row.digits)}`, "."];
-  return element("p", {}, lead,
+  return element("p", { class: "lead" }, lead,
     named("The smallest standardised one", least("size_bytes", pool.filter((row) => row.standard))),
     !forHandshakes() && !budgets.elsewhere && named("The fastest", least("time_us", pool)),
     fit.length > 0 && open.length > 0 && ` ${count(open.length)} more may fit, ${unsure}.`);

@@ -98,7 +98,7 @@ function showOnLinks() {
 // A chip's handshakes are predicted on links of their own, so the run's link need not be among them.
 function followLink() {
   const names = advised().links.map(({ name }) => name);
-  linkChoice.link = names.find((name) => name === wantedAxes().link) ?? names[0];
+  linkChoice.link = names.find((name) => name === (asked.get("link") ?? currentView()?.axes.link)) ?? names[0];
 }
 
 function linkMenu() {

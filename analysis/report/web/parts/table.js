@@ -7,13 +7,21 @@ const commonTime = (rows) =>
   Object.keys(report.time_ends).findLast((time) => rows.some((cell) => cell.time === time)) ??
   currentView().time;
 
+// Each cell is set against the baseline's pair on its own link and with its own settings.
 let baselinesByView = new Map();
-Object.defineProperty(Cell.prototype, "over_baseline_bytes", {
-  get() {
-    const base = baselinesByView.get(this.view);
-    return base?.total_bytes && this.total_bytes ? this.total_bytes - base.total_bytes : null;
-  },
-});
+
+function defineAgainstBaseline(name, column, compare) {
+  Object.defineProperty(Cell.prototype, name, {
+    get() {
+      const both = [this, baselinesByView.get(this.view)];
+      const known = both.every((cell) => cell?.outcome === "ok" && cell[column(cell)] != null);
+      return known && both[0] !== both[1] ? compare(...both.map((cell) => cell[column(cell)])) : null;
+    },
+  });
+}
+defineAgainstBaseline("over_baseline_bytes", () => "total_bytes", (own, base) => own - base);
+defineAgainstBaseline("over_baseline_trips", () => "round_trips", (own, base) => own - base);
+defineAgainstBaseline("over_baseline", (cell) => `${cell.time}_p50`, (own, base) => own / base);
 
 // A size that varies, as Falcon's does, has its least and greatest value under it.
 function sizeText(cell, name) {
@@ -32,6 +40,8 @@ function tableColumns(rows) {
   const [median, heading] = [`${time}_p50`, report.time_headings[time]];
   const overClassical = (ratio, cell) => ratio == null ? EMPTY :
     [cell.over_classical_text, cell.time !== time && note(report.time_ends[cell.time])];
+  const overBaseline = (name, title, format) => rows.some((cell) => cell[name] != null) &&
+    numeric(name, title, (value, cell) => (cell === baselinesByView.get(cell.view) ? "baseline" : format(value)));
   const deadlines = distinct(rows, "deadline_text").filter(Boolean);
   const sized = (name, title) => numeric(name, title, (_, cell) => sizeText(cell, name));
   const naming = [
@@ -50,6 +60,8 @@ function tableColumns(rows) {
       (_, cell) => cell[`${median}_spread`] ?? EMPTY),
     timed(`${time}_p95`, `${heading} ms, p95`),
     any("over_classical") && numeric("over_classical", "Over classical", overClassical),
+    !state.baselineIsDefault && overBaseline("over_baseline", "Over the baseline (no interval)",
+      (ratio) => (ratio == null ? EMPTY : `about ${TWO_DIGITS.format(ratio)}×`)),
     deadlines.length > 1 && numeric("deadline_ms", "Deadline", (_, cell) => cell.deadline_text ?? EMPTY),
     deadlines.length > 0 && numeric("share_over_deadline",
       deadlines.length > 1 ? "Missed it" : `Missed deadline of ${deadlines[0]}`,
@@ -85,11 +97,14 @@ function tableColumns(rows) {
     answer: [times, ends, trips, otherTimes, packed, attempts, level],
     size: [
       numeric("total_bytes", "TLS bytes", count),
-      any("over_baseline_bytes") && numeric("over_baseline_bytes", "Against the baseline", signed),
+      overBaseline("over_baseline_bytes", "Against the baseline", signed),
       ends, sized("certificate_bytes", "Certificate bytes"), sized("signature_bytes", "Signature bytes"), packed, level,
     ],
     time: [times, otherTimes, attempts],
-    why: [times[0], trips, any("why") && text("why", "Cause", (cell) => sentence(cell.why) || EMPTY)],
+    why: [
+      times[0], trips, overBaseline("over_baseline_trips", "Against the baseline", signed),
+      any("why") && text("why", "Cause", (cell) => sentence(cell.why) || EMPTY),
+    ],
   };
   return [naming, own[state.tab]].flat(2).filter(Boolean);
 }

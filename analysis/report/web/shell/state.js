@@ -45,18 +45,19 @@ function passes(row) {
 
 const shownCells = () => cells.filter((cell) => cell.view === state.view && passes(cell));
 
-// Of these views, the first that has most in common with `axes`. The link outweighs all settings.
-function nearest(views, axes) {
+// Of these views, the first that has most in common with `axes`, where the link outweighs all settings.
+// Further axes decide between those that tie.
+function nearest(views, axes, ...further) {
   const weight = (axis) => (axis === "link" ? SETTINGS.length + 1 : 1);
   const likeness = (view) =>
     Object.keys(axes).reduce((sum, axis) => sum + (view.axes[axis] === axes[axis]) * weight(axis), 0);
-  return views.reduce((a, b) => (likeness(b) > likeness(a) ? b : a));
+  const most = Math.max(...views.map(likeness));
+  const best = views.filter((view) => likeness(view) === most);
+  return further.length ? nearest(best, ...further) : best[0];
 }
 
 const askedAxes = () =>
   Object.fromEntries(Object.keys(report.axes).filter((axis) => asked.has(axis)).map((axis) => [axis, asked.get(axis)]));
-// What the address leaves open is as in the views of handshakes.
-const wantedAxes = () => ({ ...currentView()?.axes, ...askedAxes() });
 
 const askedBaseline = (choices) => choices.find((cell) => pairAddress(cell) === asked.get("baseline")) ?? choices[0] ?? null;
 

@@ -36,7 +36,7 @@ function showPublished(paper) {
 
 function showRun(run) {
   const whose = () => report.runs.length > 1 && note(`Of the run ${run.label}.`);
-  showFindings("What to know before you quote a figure");
+  showFindings("What else to know of these figures");
   $("#published").hidden = true;
   if (run.published) showPublished(run.published);
   fillSection("calibration", whose(), run.calibrations.length
@@ -66,7 +66,7 @@ tabs.environment = {
     ...(state.device?.doubts ?? []),
     ...(state.capacity?.about.doubts ?? []),
   ],
-  scope: () => [...(cells.length ? ofHandshakes.scope() : []), hostMenu(), capacityRunMenu()],
+  scope: () => [...(cells.length ? [...axisMenus(viewsOfRun(), currentView(), ["link"]), runMenu()] : []), hostMenu(), capacityRunMenu()],
   variant: () => (cells.length ? ofHandshakes.variant() : []),
   tally: () => (cells.length && currentRun().published ? ofHandshakes.tally() : null),
   show() {
