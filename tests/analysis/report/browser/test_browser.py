@@ -166,7 +166,8 @@ def test_a_run_without_a_figure_still_has_a_page(browser, tmp_path, cells):
         for view in views(page):
             go(page, view)
             text += f" {page.inner_text('body')}"
-        assert ("Failed: BIKE-L3 × ML-DSA-65" if failed else "No cell has been measured") in text
+        said = "BIKE-L3 × ML-DSA-65 failed: No." if failed else "No cell has been measured"
+        assert said in " ".join(text.split())
         assert not {"Time", "Why"} & set(views(page))
         assert not {"NaN", "null", "undefined", "false"} & set(text.split())
 

@@ -291,7 +291,7 @@ def test_a_chips_page_opens_on_what_tells_its_algorithms_apart(browser, tmp_path
         go(page, "Energy")
         assert page.locator("[data-chart=energy-time-kem]").count() == 0
         go(page, "Memory")
-        assert any(text.endswith(" MB") for text in texts(page, "flash-kem"))  # It has 2 MB.
+        assert "Flash, of the chip's 2,000 kB" in texts(page, "flash-kem")
         go(page, "Causes")
         assert {"20%", "50%", "100%"} <= {*texts(page, "signing-tail")}
         go(page, "Comparisons")

@@ -148,7 +148,7 @@ def test_the_address_keeps_every_choice_through_reloading_and_history(browser, e
         settle(page)
         assert shown(page) == ("Size", chosen)
         assert page.inner_text("dialog[open] h2") == "ML-KEM-768 × ML-DSA-65"
-        assert column(page, "connect_ms_p50") == [] and column(page, "total_bytes") == ["11,000"]
+        assert column(page, "total_bytes") == ["11,000"]
         assert column(page, "over_baseline_bytes") == ["+9,000"]
 
         page.go_back()
@@ -173,6 +173,18 @@ def test_a_choice_leads_to_the_nearest_cells_that_a_study_has(browser, everythin
         assert said in page.inner_text("#doubts")
         go(page, "Time")
         assert shown(page)[1]["link"] == NEAR and not page.inner_text("#doubts")
+        page.evaluate(FOLLOW, "view=capacity&mode=resumed")
+        assert shown(page)[1]["mode"] == "resumed" and not page.inner_text("#doubts")
+
+
+def test_each_table_sets_its_cells_against_the_chosen_baseline(browser, everything):
+    chosen = "#view=time&baseline=x25519,rsa2048&search=mldsa87"
+    with opened(browser, everything, address=chosen) as page:
+        assert column(page, "over_baseline") == ["about 1.5×"]  # 153 ms against 101.
+        go(page, "Size")
+        assert column(page, "over_baseline_bytes") == ["+13,000"]
+        go(page, "Why")
+        assert column(page, "over_baseline_trips") == ["+1"]
 
 
 def test_a_bad_or_stale_address_falls_back_and_says_so(browser, everything):
