@@ -52,7 +52,7 @@ def _bars(panel: Panel) -> Spec:
     """With their own legend, under them."""
     causes = [*map(capital, panel.parts), "Other"]
     legend: Spec = {"title": None, "orient": "none", "symbolType": "square"}
-    legend |= {"direction": "horizontal"}
+    legend |= {"direction": "horizontal", "aria": False}
     legend |= {"legendX": expr(panel.left), "legendY": expr("height + 8")}
     legend |= {"columns": expr("room < 600 ? 1 : 2"), "labelExpr": f"{causes}[datum.value]"}
     total = f"datum.{panel.field}_total"
@@ -79,9 +79,11 @@ def _bars(panel: Panel) -> Spec:
             end=_place(panel, f"datum.to / datum.drawn * {total}"),
             cause=f"{causes}[datum.part]",
             share=f"format(100 * datum.amount / {total}, '.0f') + ' %'",
+            said="datum.pair_name + ': ' + datum.cause + ', ' + datum.share",
         ),
         x=number("start", scale=None, axis=None),
         x2={"field": "end"},
+        description=name("said"),
         color=name("part", scale={"range": {"field": "colour"}}, legend=legend),
         tooltip=[name("pair_name", title="pair"), name("cause", title="part"), name("share")],
     )
@@ -94,7 +96,13 @@ def _labels(panel: Panel) -> list[Spec]:
     title = {"align": "left", "baseline": "bottom", "color": MUTED, "text": panel.title}
     end = _place(panel, f"datum.{panel.field}_total")
     return [
-        layer("text", figure, *calculate(end=end), x=number("end", scale=None, axis=None)),
+        layer(
+            "text",
+            figure,
+            *calculate(end=end, said=f"'{panel.title}: ' + ({panel.text})"),
+            x=number("end", scale=None, axis=None),
+            description=name("said"),
+        ),
         layer(
             "text",
             title,
@@ -133,7 +141,7 @@ def answer_chart(time: str) -> Chart:
     totals = calculate(**{f"{panel.field}_total": panel.total for panel in panels})
     most = [{"op": "max", "field": f"{p.field}_total", "as": f"{p.field}_top"} for p in panels]
     role = "{advised: 'Advised: ', baseline: 'Baseline: ', rival: ''}[datum.role]"
-    band = {"color": TRACK, "cornerRadius": 4, "x": -6, "x2": expr("width + 6")}
+    band = {"color": TRACK, "aria": False, "cornerRadius": 4, "x": -6, "x2": expr("width + 6")}
     band |= {"yOffset": expr(_RAISED)}
     spec = frame(
         "room - 20",
