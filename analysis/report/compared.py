@@ -67,18 +67,11 @@ class Comparisons:
     def difference(self, cell: Cell, other: Cell, time: str) -> Estimate:
         return self._estimate(cell, other, time, np.subtract)
 
-    def extra_text(self, cell: Cell, other: Cell, time: str, *, both: bool = False) -> str:
-        """The difference. The host's drift blurs that more than the ratio, which may stand in.
-
-        With `both`, a clear difference has its ratio too.
-        """
+    def extra_text(self, cell: Cell, other: Cell, time: str) -> str:
+        """The difference. The host's drift blurs that more than the ratio, which may stand in."""
         later, ratio = self.difference(cell, other, time), self.ratio(cell, other, time)
         difference = _text(later, 0, " ms", signed)  # Such as `+52.0 ms (+51.6 to +52.3)`.
-        if not is_clear(ratio, 1):
-            return difference
-        if not is_clear(later, 0):
-            return ratio_text(ratio)
-        return f"{difference}, or {ratio_text(ratio)}" if both else difference
+        return ratio_text(ratio) if is_clear(ratio, 1) and not is_clear(later, 0) else difference
 
     def surely_slower(self, cell: Cell, other: Cell) -> bool:
         time = common_time((cell, other))
