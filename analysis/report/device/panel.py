@@ -14,7 +14,7 @@ OPTIONAL_MENUS = ("message",)
 @dataclass(frozen=True)
 class Panel:
     chart: Chart
-    section: str  # Its `data-panels` in web/device/part.html.
+    section: str  # Its `data-panels` in web/device/view.html.
     table: str
     kind: str | None = None  # Only the rows of this kind...
     any_of: tuple[str, ...] = ()  # ...that have one of these figures.

@@ -36,7 +36,7 @@ function showAssumed(changed) {
   $("#assumed").replaceChildren(note(what, meanwhile, " For an estimate, give:"), ...inputs);
 }
 
-// A note in part.html may hold only for one sort of host.
+// A note in view.html may hold only for one sort of host.
 function showHostsNotes() {
   const { is_chip: chip, in_rounds: rounds } = bench.device;
   const holds = { chip, linux: !chip, "format-1": !rounds };

@@ -37,7 +37,8 @@ function runMenu() {
   });
 }
 
-const hostMenu = () => labelMenu("Host", "host", report.devices, state.device);
+const hostMenu = () => state.device &&
+  menu("Host", "host", report.devices.map(({ label }) => [label, label]), state.device.label, (host) => choose({ host }));
 const capacityRunMenu = () => labelMenu("Capacity run", "capacity-run", report.capacities, state.capacity);
 
 const pairMenus = () => Object.entries(report.filters).map(([field, { title, options }]) =>
