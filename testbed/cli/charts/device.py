@@ -13,7 +13,7 @@ from pqtls.analysis.report.model import Report
 from pqtls.testbed.cli.charts.rules import nothing, several, take, wants_all
 from pqtls.testbed.scenario.values.text import at, choose, fold, shown, split_list
 
-FILTERS = ("level", "status", "kem_family", "sig_family")
+FILTERS = ("level", "status", "kem_family", "sig_family", "outcome")
 
 
 def _assumed(own: Mapping[str, str]) -> Assumed:
