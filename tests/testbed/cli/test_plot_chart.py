@@ -79,6 +79,14 @@ def test_the_spread_of_times_has_a_line_for_the_deadline(run, tmp_path):
     assert "deadline" not in " ".join(plot(run, tmp_path, "distributions", "link=rtt=50ms"))
 
 
+def test_the_chart_of_settings_counts_what_it_leaves_out(tmp_path):
+    sigs, modes = ("ed25519", "mldsa44", "mldsa65"), ("full", "hello-retry")
+    cells = [cell("x448", sig, around(9), mode=mode) for sig in sigs for mode in modes]
+    folder = write_run(tmp_path / "run", cells)
+    assert "2 of 3 reference handshakes" in plot(folder, tmp_path, "settings")
+    assert "X448 × ML-DSA-65 · plain" in plot(folder, tmp_path, "settings", "rows=all")
+
+
 def test_a_chips_limit_is_in_the_unit_in_which_it_was_given(tmp_path):
     shown = plot(STORED / "format-2-chip", tmp_path, "ram-kem")  # rp2040,ram=48KiB
     assert "RAM, of the chip's 48 KiB" in shown and not any("kB" in text for text in shown)

@@ -16,7 +16,7 @@ pytestmark = [pytest.mark.slow, pytest.mark.untimed]
 
 browser = pytest.fixture(chromium, scope="module", name="browser")
 
-STORED = Path(__file__).parents[2] / "fixtures" / "runs"
+STORED = Path(__file__).parents[3] / "fixtures" / "runs"
 ODD_LINK = "a_b & 50% \\input{x} it's $HOME"
 ODD_FOLDER = "-my run"
 
