@@ -17,6 +17,7 @@ _COVERS = {
     **{"code": ("implementation",), "link": tuple(OF_THE_LINK), "kem_family": ("kem",)},
     **{"sig_family": ("sig",), "server": ("server_stack",)},
     **dict.fromkeys(("cell_id", "choice", "measured_cell_id"), (*AXES, *OF_THE_LINK)),
+    **{"load_share": ("offered_per_s",), "offered_per_s": ("load_share",)},
     **{down: (up,) for up, down in _UP.items()},
 }
 
@@ -67,8 +68,8 @@ def check_apart(
     has: Sequence[str],
 ) -> None:
     """`place` is what each row needs for itself. The remedy adds to `flag`, which `has` columns."""
-    ((_, count),) = Counter(key_of(row, shown) for row in rows).most_common(1)
-    if count == 1:
+    count = max(Counter(key_of(row, shown) for row in rows).values(), default=0)
+    if count <= 1:
         return
     noun = "cells" if "cell_id" in source.columns else "rows"
     fault = f"{count:,} {noun} fall on one {place}, and pqtls averages nothing."

@@ -59,9 +59,9 @@ def caveats(row: Row, column: str) -> Iterator[str]:
 
 def short_notes(spans: Collection[str]) -> list[str]:
     """A figure with no interval must not pass for an exact one."""
-    if "interval" in spans and "too short" in spans:
-        return ["Where there is no interval, the measurement was too short for one."]
-    return ["The measurement was too short for intervals."] * ("too short" in spans)
+    if "interval" in spans and "no interval" in spans:
+        return ["Where there is no interval, the sample could not give one."]
+    return ["The sample could give no interval."] * ("no interval" in spans)
 
 
 def why_missing(row: Row, column: str) -> str:

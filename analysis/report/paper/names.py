@@ -13,6 +13,7 @@ from pqtls.analysis.report.paper.quantities import Row, quantity, reading
 
 Key = tuple[Any, ...]  # A row's values in some columns.
 
+FIGURE = "_figure"  # In a plot's row, the field that names the column to draw.
 MAX_LISTED = 12
 RATES = ("rate_kbit", "rate_up_kbit")  # Empty where the link has no limit.
 _ALGORITHMS = ("kem", "sig", "algorithm", "aead", "cipher", "chosen_group")
@@ -84,6 +85,8 @@ def label(column: str, value: Any) -> str:
         return typed(value)
     if not isinstance(value, str):
         return _amount(column, value)
+    if column == FIGURE:
+        return quantity(value).name
     if column == "link":
         return _link(value)
     if column == "pair":

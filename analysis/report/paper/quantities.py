@@ -126,7 +126,7 @@ class Reading(NamedTuple):
     value: float
     low: float | None = None
     high: float | None = None
-    span: Literal["", "interval", "range", "too short"] = ""  # The last: for an interval.
+    span: Literal["", "interval", "range", "no interval"] = ""
 
     @property
     def has_ends(self) -> bool:
@@ -179,6 +179,6 @@ def reading(row: Row, column: str) -> Reading | None:
     if low is not None or high is not None:
         return Reading(value, low, high, "interval")
     if f"{column}_low" in row:
-        return Reading(value, span="too short")
+        return Reading(value, span="no interval")
     least, most = row.get(f"{column}_min"), row.get(f"{column}_max")
     return Reading(value) if least == most else Reading(value, least, most, "range")

@@ -32,7 +32,7 @@ TABLES = {
     "summary": ("summary.csv", _OF_A_CELL),
     "handshakes": ("handshakes.csv", _OF_A_CELL),
     "capacity": ("capacity.csv", (*AXES, "cores", "run")),
-    "load": ("load.csv", (*AXES, "cores", "load_share", "run")),
+    "load": ("load.csv", (*AXES, "cores", "load_share", "offered_per_s", "run")),
     "operations": ("operations.csv", (*_OF_AN_OPERATION, "run")),
     "samples": ("samples.csv.gz", (*_OF_AN_OPERATION, "run")),
     "bench-handshakes": ("bench/handshakes.csv", ("side", *PAIR, "host", "run")),
@@ -63,13 +63,17 @@ class Source:
     def subject(self) -> tuple[str, ...]:
         """What a point stands for, where both of its coordinates were measured."""
         if self.name == "load":
-            return ("load_share",)
+            return ("offered_per_s",)
         return ("algorithm",) if "algorithm" in self.columns else PAIR
+
+    @cached_property
+    def _texts(self) -> set[str]:
+        found = {name for row in self.rows for name, value in row.items() if isinstance(value, str)}
+        return found | {"level", "reason", "why", "warnings"}
 
     def is_number(self, column: str) -> bool:
         """An empty column may be one."""
-        texts = any(isinstance(row.get(column), str) for row in self.rows)
-        return not texts and column not in ("level", "reason", "why", "warnings")
+        return column not in self._texts
 
 
 def _records(table: pd.DataFrame) -> list[Row]:

@@ -178,7 +178,10 @@ def _fields(column: _Column) -> Iterator[str]:
             text += rf"\phantom{{{lacking}}}" * bool(entry.value)
         small = span.replace("-", "$-$").replace(EMPTY, "--")
         tail = _raised(mark) + rf"\,{{\scriptsize {small}}}" * bool(span)
-        yield f"{text} & {tail}" if tailed else text
+        if tailed and entry.words:
+            yield rf"\multicolumn{{2}}{{c}}{{{text}}}"
+        else:
+            yield f"{text} & {tail}" if tailed else text
 
 
 def _body(table: Table, columns: Sequence[_Column]) -> Iterator[str]:

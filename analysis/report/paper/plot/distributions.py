@@ -8,12 +8,12 @@ import numpy as np
 
 from pqtls.analysis.errors import PqtlsError
 from pqtls.analysis.report.paper.apart import check_apart
-from pqtls.analysis.report.paper.names import key_of
+from pqtls.analysis.report.paper.names import FIGURE, key_of
 from pqtls.analysis.report.paper.plot import plan as plans
 from pqtls.analysis.report.paper.plot.layout import Figure
 from pqtls.analysis.report.paper.plot.marks import Panel, Place, look, stroke
 from pqtls.analysis.report.paper.plot.named import by_name
-from pqtls.analysis.report.paper.plot.plan import FIGURE, Axis, Drawn, Missing, Plan
+from pqtls.analysis.report.paper.plot.plan import Axis, Drawn, Missing, Plan
 from pqtls.analysis.report.paper.plot.scales import Scale
 from pqtls.analysis.report.paper.quantities import Row, is_good, of_attempts
 from pqtls.analysis.store.samples import Sample
@@ -70,7 +70,7 @@ def _samples(plan: Plan) -> _Samples:
     n = f"{sizes[0]:,}" + f" to {sizes[-1]:,}" * (len(sizes) > 1)
     notes = [f"{n} {_noun(plan)}{' each' * (len(ordered) > 1)}."]
     if late := sum(int(np.isinf(values).sum()) for values in counted):
-        notes.append(f"{late:,} timed out, and count as slower than all others.")
+        notes.append(f"In all, {late:,} timed out, and count as slower than all others.")
     if lost := sum(int(np.isnan(values).sum()) for values in counted):
         notes.append(f"{lost:,} more failed or have no figure, and are left out.")
     return _Samples(rows, ordered, missing, notes)

@@ -6,11 +6,11 @@ from collections.abc import Callable, Mapping, Sequence
 from pqtls.analysis.report.paper import font
 from pqtls.analysis.report.paper.apart import check_apart
 from pqtls.analysis.report.paper.caveats import why_missing
-from pqtls.analysis.report.paper.names import Key, described, key_of, label, ordered
+from pqtls.analysis.report.paper.names import FIGURE, Key, described, key_of, label, ordered
 from pqtls.analysis.report.paper.plot import plan as plans
 from pqtls.analysis.report.paper.plot.layout import Figure, grid_columns
 from pqtls.analysis.report.paper.plot.marks import INK, Panel, look
-from pqtls.analysis.report.paper.plot.plan import FIGURE, Axis, Drawn, Missing, Plan, ends
+from pqtls.analysis.report.paper.plot.plan import Axis, Drawn, Missing, Plan, ends
 from pqtls.analysis.report.paper.plot.scales import TEXT_PX, of_names
 from pqtls.analysis.report.paper.quantities import Row, capital, is_exact, quantity, reading
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from pqtls.analysis.errors import PqtlsError
 from pqtls.analysis.report.paper.caveats import caveats, short_notes
-from pqtls.analysis.report.paper.names import Key, described, key_of, label, ordered
+from pqtls.analysis.report.paper.names import FIGURE, Key, described, key_of, label, ordered
 from pqtls.analysis.report.paper.plot.layout import Figure
 from pqtls.analysis.report.paper.plot.marks import MAX_SERIES
 from pqtls.analysis.report.paper.plot.scales import Scale, of_numbers
@@ -18,7 +18,6 @@ MAX_PANELS, MAX_NAMES = 24, 150
 LOG_FACTOR = 100  # An axis whose values span this factor is logarithmic by default.
 MAX_NAMED = 5
 _UNSEEN = 0.01  # A whisker shorter than this share of its axis vanishes in its mark.
-FIGURE = "_figure"  # The field of a row that names the column to draw.
 MOST_IN_A_UNIT = 30_000  # Beyond it, an axis takes the next unit.
 _KINDS = {"bytes": "size", "ms": "time", "µs": "time", "µJ": "energy", "J": "energy", "%": "share"}
 _SPANS = {"interval": "95 % intervals", "range": "the least and the greatest size"}
@@ -142,6 +141,7 @@ def legend_of(plan: Plan, series: Mapping[Key, int]) -> tuple[list[str], str]:
 def _whose(some: Sequence[Row], rows: Sequence[Row], shown: Sequence[str]) -> str:
     """Names `some` among the rows, by one column if one tells them from the others."""
     own = set(map(id, some))
+    shown = [*shown, *[FIGURE] * (len(ordered(rows, [FIGURE])) > 1)]
     others = [row for row in rows if id(row) not in own]
     for columns in (*([column] for column in shown), shown):
         keys = ordered(some, columns)

@@ -9,11 +9,11 @@ from typing import NamedTuple
 
 from pqtls.analysis.report.paper.apart import check_apart
 from pqtls.analysis.report.paper.caveats import why_missing
-from pqtls.analysis.report.paper.names import described, key_of, ordered, value_of
+from pqtls.analysis.report.paper.names import FIGURE, described, key_of, ordered, value_of
 from pqtls.analysis.report.paper.plot import plan as plans
 from pqtls.analysis.report.paper.plot.layout import Figure
 from pqtls.analysis.report.paper.plot.marks import Panel, look
-from pqtls.analysis.report.paper.plot.plan import FIGURE, Axis, Drawn, Missing, Plan, ends
+from pqtls.analysis.report.paper.plot.plan import Axis, Drawn, Missing, Plan, ends
 from pqtls.analysis.report.paper.quantities import SETTINGS, Reading, Row, quantity, reading
 
 MAX_IN_LEGEND = 12  # Points of a scatter plot that get a mark of their own, without --by.
@@ -69,7 +69,8 @@ def draw_points(plan: Plan) -> Drawn:
     (along,), shown = plan.along, [*plan.by, *plan.facet]
     subject = [along] if along in SETTINGS else list(plan.source.subject)
     joined = plan.source.is_number(subject[0]) and subject[0] in plan.source.columns
-    check_apart(plan.source, plan.rows, [*subject, *shown], "point", "--by", plan.by)
+    on_axis = [row for row in plan.rows if not joined or value_of(row, subject[0]) is not None]
+    check_apart(plan.source, on_axis, [*subject, *shown], "point", "--by", plan.by)
     told = len(ordered(plan.rows, shown))
     unnamed = [n for n in subject if len(ordered(plan.rows, [*shown, n])) > told and not joined]
     if unnamed and not plan.series and len(ordered(plan.rows, unnamed)) <= MAX_IN_LEGEND:

@@ -99,7 +99,7 @@ def test_a_distribution_counts_time_outs_and_leaves_out_what_does_not_count(loss
     tops = {round(x): round(y) for x, y in line[:-1]}
     assert tops == {101 + step: 10 * (step + 1) for step in range(8)}
     assert line[-1][1] == pytest.approx(80, abs=0.2)
-    assert "10 attempts. 2 timed out" in picture.text
+    assert "10 attempts. In all, 2 timed out" in picture.text
 
 
 def test_a_box_has_the_quartiles_of_all_attempts_that_count(lossy, tmp_path):
