@@ -127,8 +127,10 @@ def _show_anatomy(row: Row, compressing: Sequence[str]) -> None:
         facts.append(f"{again} retransmission{'s' * (again != 1)}")
     if facts:
         output.print(f"  {' · '.join(facts)}", style="dim")
-    for line in whole_connection(row, "as far as captured"):
+    for line in whole_connection(row, "as captured"):
         output.print(line, style="dim")
+    if row.get("ticket_bytes") == 0:
+        output.print("  No session ticket was seen.", style="dim")
 
 
 def show_many(findings: Sequence[Finding]) -> None:
