@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator
 from rich.cells import cell_len
 from rich.text import Text
 
+BULLET = "- "
 CONTINUED = " \\"  # A shell joins such a line to the next.
 # Within backticks, or an indented line that starts with a program which users are told to run.
 _COMMAND = re.compile(
@@ -32,11 +33,13 @@ def _fold_line(line: Text, width: int, hang: int | None) -> Iterator[Text]:
         return
     plain = line.plain.rstrip(" ")
     breaks, own_indent = _Breaks(plain), len(plain) - len(plain.lstrip(" "))
+    if hang is None:  # An item of a list hangs beneath its text.
+        hang = own_indent + len(BULLET) * plain.startswith(BULLET, own_indent)
     start, indent = own_indent, min(own_indent, width // 2)
     while start < len(plain):
         end, mark = breaks.after(start, width - indent)
         yield Text.assemble(" " * indent, line[start:end], mark)
-        indent = min((own_indent if hang is None else hang) + 2 * bool(mark), width // 2)
+        indent = min(hang + 2 * bool(mark), width // 2)
         start = len(plain) - len(plain[end:].lstrip(" "))
 
 

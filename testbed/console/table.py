@@ -113,7 +113,7 @@ def _layouts(
             each = len(labels) + LABEL_COST * label_lines + STACKED_ROW_COST * stacked
             each += HEADING_COST if widths else STACKED_HEADING_COST
             yield _Layout(labels, kept, widths, parts, len(parts) * each)
-        own = (f"{' '.join(leading.heading)} {entry}".strip() for entry in leading.entries)
+        own = map(str, leading.entries)
         labels = [" · ".join(filter(None, both)) for both in zip(labels, own, strict=True)]
 
 

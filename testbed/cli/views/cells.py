@@ -100,7 +100,8 @@ def print_cells(
     phrases, varied = _shared_and_varied(rows, axes)
 
     def place(row: Row) -> str:
-        return " · ".join(_phrase(heading, text(row)) for heading, text in varied.items())
+        parts = [_phrase(heading, text(row)) for heading, text in varied.items()]
+        return " · ".join(part for part in parts if part != PLAIN or len(parts) == 1)
 
     pairs, places = set(map(pair_of, rows)), set(map(place, rows))
     cells = {(pair_of(row), place(row)) for row in rows}
@@ -112,5 +113,7 @@ def print_cells(
     rows = sorted(rows, key=lambda row: order[section(row)])
     sections = list(map(section, rows)) if len(order) > 1 else []
     first, *facts = title or [""]
-    title = (first, *([] if sections else order), *phrases, *facts)
-    _print(title, rows, {**own, **(names or {})}, figures, sections)
+    lead = list(filter(None, (first, *([] if sections else order))))
+    if not lead and phrases and not phrases[0].startswith(tuple(axes)):
+        phrases[0] = f"{SETTINGS}: {phrases[0]}"  # A word such as `web` is no title by itself.
+    _print((*lead, *phrases, *facts), rows, {**own, **(names or {})}, figures, sections)

@@ -86,7 +86,7 @@ def test_a_wider_terminal_gets_more_columns_and_a_narrow_one_a_second_table():
     assert laid_out(HEADINGS, ROWS, 55, names=2)[2].endswith("99 to 104   1,200")
     assert laid_out(HEADINGS[:-1], [row[:-1] for row in ROWS[:1] * 2], 40, names=2)[1:4] == [
         "  Signature       ms   interval   bytes",
-        "  KEM x25519:",
+        "  x25519:",
         "  ed25519        101  99 to 104   1,200",
     ]
 
@@ -139,3 +139,4 @@ def test_a_folded_line_keeps_its_styles_and_its_indent():
     assert second.plain == "  red red red plain"
     assert [(s.start, s.end, s.style) for s in second.spans] == [(2, 14, "red")]
     assert first.plain.startswith("  red")
+    assert folded("- " + "item " * 8, 40) == ["- " + " ".join(["item"] * 7), "  item"]

@@ -85,7 +85,7 @@ def test_the_final_http_status_is_in_both_tables_and_an_error_is_warned_of(java)
     out, done, _ = java
     rows = (*measured(out), summary(out)["x25519-ecdsap256"])
     assert {row["http_status"] for row in rows} == {"404"}
-    assert re.search(r"(?m)^ +(KEM x25519:\n|x25519) +ecdsap256 .* 404$", done.stdout)
+    assert re.search(r"(?m)^ +x25519:?\s+ecdsap256 .* 404$", done.stdout)
     assert "the time of an error page" in done.stderr
 
 
