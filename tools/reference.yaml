@@ -12,6 +12,7 @@ page: |
 
   `make` installs the command as `.venv/bin/pqtls`. `pqtls COMMAND --help` prints the texts below, and `pqtls --version`
   prints the version. Tables go to standard output, and progress and messages go to standard error.
+  Both [fit the terminal](guides/terminal.md).
 
   $commands
 

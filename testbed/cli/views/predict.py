@@ -64,8 +64,8 @@ def _print_round_trips(rows: Sequence[Row]) -> None:
     """Of the cells as they were measured."""
     real = (row for row in rows if row["certificate"] == AS_MEASURED)
     counts = Counter(count_text(row["predicted_round_trips"]) for row in real)
-    parts = (f"{trips} in {counts[trips]:,}" for trips in sorted(counts, key=lambda t: (len(t), t)))
-    output.print(f"Round trips: {', '.join(parts)} cells.")
+    parts = (f"{counts[each]:,} with {each}" for each in sorted(counts, key=lambda t: (len(t), t)))
+    output.print(f"Cells by their round trips: {', '.join(parts)}.")
 
 
 def show_link(table: pd.DataFrame, link: Link, *, with_estimates: bool) -> None:

@@ -100,8 +100,8 @@ def test_the_terminal_and_the_facts_have_messages_power_turbo_and_smt(metered, m
     shown = pqtls("report", metered_run, columns=WIDE).stdout
     assert "Turbo was off. SMT was on." in shown and "With idle" in shown
     larger = shown.partition("Signatures, for a message of 32,000 bytes")[2].partition("AEADs")[0]
-    rows = (line.split() for line in larger.splitlines() if "falcon512" in line)
-    assert [(row[5], row[10]) for row in rows] == [("2,088", "200"), ("648.0", "200")]
+    rows = map(str.split, larger.partition("  falcon512 · ")[2].splitlines()[1:3])
+    assert [(row[1], row[6]) for row in rows] == [("2,088", "200"), ("648.0", "200")]
 
 
 def test_every_export_of_a_chip_says_what_its_model_leaves_out(tmp_path):

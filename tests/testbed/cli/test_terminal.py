@@ -8,12 +8,15 @@ import subprocess
 import termios
 from contextlib import suppress
 from itertools import product
+from types import SimpleNamespace
 
 import pytest
 from rich.cells import cell_len
 
+from pqtls.analysis.compare.runs import Verdict
 from pqtls.analysis.model.algorithms import shipped_catalogue
 from pqtls.testbed.cli.main import app
+from pqtls.testbed.cli.views.changes import print_changes
 from pqtls.testbed.console import messages
 from pqtls.testbed.progress import Progress
 from tests.conftest import ROOT
@@ -144,6 +147,27 @@ def test_a_long_check_and_a_long_plan_are_cut_unless_all_rows_are_asked_for(larg
     count = every.count(" unsupported ")
     assert len(few.splitlines()) < 20 < count and every.count(" x25519 ") == count
     assert re.search(rf"none +plain +2 +{count} +{2 * count} +{count} ", few)
+
+
+def test_many_links_get_one_links_sentences_and_the_advised_pair_of_each(tmp_path):
+    links = [f"rtt={rtt}ms" for rtt in (10, 20, 30, 40)]
+    cells = [each for link in links for each in mixed(link)[:2]]
+    run = write_run(tmp_path / "run", cells)
+    shown = pqtls("report", run, "--out", tmp_path / "t.md", columns=80).stdout
+    assert shown.count("Findings · Link rtt=10ms") == shown.count("Use mlkem768 × mldsa65") == 1
+    assert re.findall(r"(?m)^  (\S+) +mlkem768 × mldsa65 +102\.00 +11,000$", shown) == links
+
+
+def test_of_many_changes_the_gravest_are_printed_and_the_others_counted(capsys):
+    verdicts = [Verdict.UNCHANGED, Verdict.IMPROVEMENT] * 70 + [Verdict.NOW_FAILS]
+    changes = [SimpleNamespace(verdict=verdict, name=str(n)) for n, verdict in enumerate(verdicts)]
+    print_changes(changes, ["Cell"], [], lambda change: [change.name])
+    shown, said = capsys.readouterr()
+    assert [line.split()[0] for line in shown.splitlines()[1:]] == [
+        "140",
+        *map(str, range(1, 39, 2)),
+    ]
+    assert said == "121 more rows are left out; --csv has them all.\n"
 
 
 def test_a_pipe_gets_each_message_and_each_verdict_on_one_line(folder, monkeypatch):

@@ -115,12 +115,9 @@ def _show_operations(table: pd.DataFrame, messages: Sequence[int]) -> None:
             if len(own) > MAX_ROWS:
                 _side_by_side(kind, title, own)
             else:
-                names = texts_of(algorithm=noun, code="Code", operation="Operation")
-                print_rows(title, own, names, _costs(own))
+                print_rows(title, own, texts_of(operation="Operation"), _costs(own), by_code=True)
     own = table[(table["kind"] == "aead") & (table["operation"] == "seal")]
-    print_rows(
-        "AEADs: sealing", own, texts_of(algorithm="AEAD", code="Code") | MESSAGE, _costs(own)
-    )
+    print_rows("AEADs: sealing", own, MESSAGE, _costs(own), by_code=True)
 
 
 def _show_profile(table: pd.DataFrame) -> None:

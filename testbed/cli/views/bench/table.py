@@ -20,8 +20,15 @@ def _doubts(row: Row) -> str:
 
 
 def print_rows(
-    title: str, table: pd.DataFrame, names: Columns, figures: Columns, limit: int | None = None
+    title: str,
+    table: pd.DataFrame,
+    names: Columns,
+    figures: Columns,
+    limit: int | None = None,
+    *,
+    by_code: bool = False,
 ) -> None:
+    """With `by_code`, the rows stand under their algorithm and its implementation."""
     if not (rows := table.to_dict("records")[:limit]):
         return
     if doubts := same_in_all(rows, _doubts):
@@ -31,7 +38,8 @@ def print_rows(
     output.print(f"\n{title}\n", style="bold")
     columns = names | figures
     lines = [[text(row) for text in columns.values()] for row in rows]
-    print_table(list(columns), lines, names=len(names))
+    sections = [f"{row['algorithm']} · {row['code']}" for row in rows] if by_code else ()
+    print_table(list(columns), lines, names=len(names), sections=sections)
     print_more(len(table) - len(rows), "in the CSV file and the report")
 
 

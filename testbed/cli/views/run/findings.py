@@ -11,9 +11,18 @@ from pqtls.analysis.report.cells import Cell, grouped, measured
 from pqtls.analysis.report.columns import by_whole_run
 from pqtls.analysis.report.compared import Comparisons
 from pqtls.analysis.report.environment import what_is_missing
+from pqtls.analysis.report.times import median, shown
 from pqtls.analysis.store.run_folder import SUMMARY
 from pqtls.analysis.tables.results import Run
-from pqtls.testbed.cli.views.cells import FEW_ROWS, MAX_ROWS, print_more, print_places, shared
+from pqtls.testbed.cli.views.cells import (
+    FEW_ROWS,
+    MAX_ROWS,
+    Columns,
+    print_more,
+    print_places,
+    shared,
+)
+from pqtls.testbed.cli.views.figures import count_text
 from pqtls.testbed.cli.views.run.matrix import axes_of
 from pqtls.testbed.console import output
 
@@ -73,7 +82,12 @@ def show_findings(findings: Findings, runs: Sequence[Run]) -> None:
         output.print("\n  " + " ".join(as_text(each, by_key, "pair") for each in found.sentences))
     if len(findings.told) < len(findings.found):
         advised = [finding.answer.advised for finding in findings.found if finding.answer.advised]
-        print_places("The advised pair", advised, axes, {"~Pair": itemgetter("pair")})
+        figures: Columns = {
+            "~Pair": itemgetter("pair"),
+            ">Median\nms": lambda cell: shown(cell, median(cell)).value,
+            "+>TLS\nbytes": lambda cell: count_text(cell["total_bytes"]),
+        }
+        print_places("The advised pair", advised, axes, figures)
         print_more(findings.left_out, "which --all-rows prints")
 
 
