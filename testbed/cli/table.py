@@ -1,5 +1,6 @@
 """`pqtls table`."""
 
+import re
 import sys
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -9,13 +10,25 @@ from pqtls.analysis.report.paper.apart import check_apart
 from pqtls.analysis.report.paper.caveats import why_missing
 from pqtls.analysis.report.paper.markup import CODE_POINT
 from pqtls.analysis.report.paper.names import by_figure, ordered, value_of
-from pqtls.analysis.report.paper.table import as_csv, tabulated
-from pqtls.analysis.report.paper.typeset import as_latex, as_markdown
+from pqtls.analysis.report.paper.table import Table, as_csv, tabulated
+from pqtls.analysis.report.paper.typeset import as_latex, as_markdown, as_plain
 from pqtls.testbed.cli.paper_file import checked_kind, write
 from pqtls.testbed.cli.paper_rows import choose_rows, say_missing, warn_of
-from pqtls.testbed.console import warn
+from pqtls.testbed.console import output, print_table, say, warn
 
 WRITERS = {"tex": as_latex, "md": as_markdown, "csv": as_csv}
+
+
+def _print_to_fit(made: Table) -> None:
+    columns, numeric, notes = as_plain(made)
+    headings, *rows = zip(*columns, strict=True)
+    # Its first sign would say how to print the column.
+    names = [re.sub("^(?=[>+~?])", " ", heading) for heading in headings]
+    marked = [">" * right + name for name, right in zip(names, numeric, strict=True)]
+    print_table(marked, rows, names=len(made.down))
+    for note in notes:
+        output.print(note)
+    say("As Markdown, it is too wide for this terminal. For that, add --out FILE.md.")
 
 
 def table(
@@ -45,10 +58,13 @@ def table(
         raise PqtlsError(f"No row has a figure for {' or '.join(values)}. Name another --value.")
     warn_of(chosen, [*down, *across, *values], values)
     keys = by_figure(rows, down, values[0]) if sort else ordered(rows, down)
-    text = WRITERS[kind](tabulated(rows, down, across, values, keys))
+    made = tabulated(rows, down, across, values, keys)
+    text = WRITERS[kind](made)
     if lacking := dict.fromkeys(chr(int(code, 16)) for code in CODE_POINT.findall(text)):
         warn(f"pdflatex has no {' '.join(lacking)}, so the table gives the number in Unicode.")
     if out:
         write(out, text.encode())
+    elif output.is_terminal and max(map(len, text.splitlines())) > output.room:
+        _print_to_fit(made)
     else:
         sys.stdout.write(text)

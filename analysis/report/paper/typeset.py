@@ -1,7 +1,7 @@
 """A table as booktabs LaTeX and as Markdown."""
 
 import re
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from itertools import groupby
 from string import ascii_lowercase
 from textwrap import wrap
@@ -95,27 +95,40 @@ def _columns(table: Table) -> tuple[list[_Column], list[str]]:
     return columns, notes
 
 
-def _markdown(text: str, span: str, mark: str) -> str:
-    """A span's brackets are text, as no address follows them."""
-    parts = markdown_text(" ".join(text.splitlines())), span, mark and f"({mark})"
-    return " ".join(filter(None, parts))
+class Plain(NamedTuple):
+    columns: list[list[str]]  # Each begins with its heading.
+    numeric: list[bool]
+    notes: list[str]
+
+
+def as_plain(table: Table, escape: Callable[[str], str] = str) -> Plain:
+    """With one line of headings. Spans and marks are not escaped, as they are no markup."""
+    columns, notes = _columns(table)
+    common = len(table.values) == 1 and columns[-1].group
+
+    def text(words: str, span: str, mark: str) -> str:
+        parts = escape(" ".join(words.splitlines())), span, mark and f"({mark})"
+        return " ".join(filter(None, parts))
+
+    stacks = []
+    for own in columns:
+        heading = own.heading if common else ": ".join(filter(None, own[:2]))
+        texts = map(text, own.values, own.spans, own.marks)
+        stacks.append([text(heading, "", own.mark(own.shared)), *texts])
+    said = [f"{common}."] * bool(common) + notes
+    return Plain(stacks, [own.numeric for own in columns], list(map(escape, said)))
 
 
 def as_markdown(table: Table) -> str:
-    """Its columns line up, as it is also what the terminal shows."""
-    columns, notes = _columns(table)
-    common = len(table.values) == 1 and columns[-1].group
+    """Its columns line up, so that it reads well as it is."""
+    columns, numeric, notes = as_plain(table, markdown_text)
     stacks = []
-    for column in columns:
-        heading = column.heading if common else ": ".join(filter(None, column[:2]))
-        texts = [_markdown(heading, "", column.mark(column.shared))]
-        texts += map(_markdown, column.values, column.spans, column.marks)
+    for texts, right in zip(columns, numeric, strict=True):
         width = max(3, *map(len, texts))
-        texts.insert(1, "-" * (width - 1) + ":" if column.numeric else "-" * width)
-        stacks.append([t.rjust(width) if column.numeric else t.ljust(width) for t in texts])
+        texts.insert(1, "-" * (width - 1) + ":" if right else "-" * width)
+        stacks.append([text.rjust(width) if right else text.ljust(width) for text in texts])
     lines = [f"| {' | '.join(row)} |" for row in zip(*stacks, strict=True)]
-    said = [f"{common}."] * bool(common) + notes
-    return "\n".join([*lines, *["", *map(markdown_text, said)] * bool(said), ""])
+    return "\n".join([*lines, *["", *notes] * bool(notes), ""])
 
 
 def _lines(text: str, characters: int) -> list[str]:

@@ -50,6 +50,13 @@ def test_rows_and_columns_have_their_names_units_and_natural_order(grid):
     assert [row[:2] for row in rates[1:]] == [["2 Mbit/s", "1 %"], ["unlimited", "0 %"]]
 
 
+def test_a_narrow_terminal_gets_every_figure_in_lines_that_fit(grid):
+    flags = (grid, "--rows", "pair", "--columns", "link", *MEDIAN)
+    shown = re.sub(r"\x1b\[[\d;]*m", "", pqtls("table", *flags, columns=80).stdout)
+    assert max(map(len, shown.splitlines())) <= 80
+    assert all(text in shown for row in tabled(*flags)[1:] for text in row)
+
+
 def test_a_csv_has_ids_and_the_summary_s_figures_as_rounded(grid, tmp_path):
     rows = csv_rows(tmp_path, grid, "--rows", "kem", "--columns", "link", *MEDIAN)
     assert [row["kem"] for row in rows] == ["x25519", "mlkem768"]
