@@ -286,5 +286,5 @@ def test_the_page_answers_for_the_readers_own_load(browser, run):
 
 def test_the_charts_are_exported(run, tmp_path):
     pqtls("report", run, "--export", tmp_path / "out", "--format", "svg")
-    assert "rsa4096" in (tmp_path / "out/load-p99_plain.svg").read_text()
+    assert "RSA-4096" in (tmp_path / "out/load-p99_plain.svg").read_text()
     assert len(list((tmp_path / "out").iterdir())) == 6
