@@ -3,7 +3,7 @@
 import pytest
 
 from pqtls.analysis.model.algorithms import shipped_catalogue
-from pqtls.analysis.model.published_names import published
+from pqtls.analysis.model.published_names import published, published_family
 from pqtls.testbed.scenario.values.names import find_algorithm
 
 
@@ -32,3 +32,9 @@ def test_every_published_name_can_be_typed_and_means_its_algorithm():
     catalogue = shipped_catalogue()
     for row in catalogue:
         assert find_algorithm(catalogue, row.kind, published(row.name)) == row
+
+
+def test_a_family_goes_by_its_published_name_and_a_users_own_stays():
+    names = {"mlkem": "ML-KEM", "ntruprime": "NTRU Prime", "sphincs": "SPHINCS+", "mine": "mine"}
+    assert {family: published_family(family) for family in names} == names
+    assert all(published_family(row.family) != row.family for row in shipped_catalogue())

@@ -1,7 +1,7 @@
 // The view of server capacity. See capacity/model.py; the formulas are those of answers.py.
 
 const fleet = { ...report.capacities[0].fleet };
-const UNPAIRED = "Against this baseline, a ratio is that of the two rates, and has no interval.";
+const UNPAIRED = "Against this baseline, a ratio has no interval.";
 
 const scaled = (value, unit) => (value == null ? EMPTY : TWO_DIGITS.format(value / unit));
 const coresText = (needed) => FIXED[needed < 1 ? 2 : needed < 20 ? 1 : 0].format(needed);
@@ -40,7 +40,10 @@ function loadBaselines() {
 function againstBaseline(cell, base) {
   if (base.baseline === base.pair) return cell.against_baseline;
   if (cell === base) return "baseline";
-  return estimated(cell.bound || base.bound, `${TWO_DIGITS.format(base.per_core / cell.per_core)}×`);
+  // As in answers.py, a lower bound on either side makes it a ratio of CPU times.
+  const byCpu = cell.bound || base.bound;
+  const ratio = byCpu ? cell.server_cpu_ms / base.server_cpu_ms : base.per_core / cell.per_core;
+  return ratio > 0 && Number.isFinite(ratio) ? estimated(byCpu, `${TWO_DIGITS.format(ratio)}×`) : EMPTY;
 }
 
 function fleetLead(rated, base) {
@@ -48,10 +51,16 @@ function fleetLead(rated, base) {
   const cores = (cell) => element("b", {}, `${cell.bound ? "an estimated " : ""}${coresText(fleet.rate_per_s / cell.per_core)} cores`);
   const needs = (cell) => [cores(cell), ` with ${cell.pair_name}`];
   const [least, most] = others.length ? [others[0], others.at(-1)] : [base, base];
+  // An estimate beside a measured figure would suggest a ratio that neither gives.
+  const comparable = base && others.length > 0 && [least, most].every((cell) => cell.bound === base.bound);
+  const shown = loadView().cells.filter(passes);
+  const lacking = shown.length - rated.length;
   return element("p", { class: "lead" },
     `For ${counted(fleet.rate_per_s, "handshake")} a second, the server needs `,
     least === most ? needs(least) : ["from ", needs(least), " to ", needs(most)], ".",
-    base && others.length > 0 && [` The baseline, ${base.pair_name}, needs `, cores(base), "."]);
+    comparable && [` The baseline, ${base.pair_name}, needs `, cores(base), "."],
+    lacking > 0 && ` ${counted(lacking, "other pair")} reached no rate.`,
+    shown.some((cell) => cell.warnings) && " Read the warnings below before you rely on this.");
 }
 
 function showFleet() {

@@ -86,7 +86,8 @@ tabs.devices = {
     ...(bench.device === state.device ? benchCounts() : []), state.device.date,
   ],
   doubts: () => state.device.doubts,
-  axes: () => (linkChoice.link ? { link: linkChoice.link } : {}),
+  // Only the advice is on a link.
+  axes: () => (linkChoice.link && (asked.get("part") ?? "advice") === "advice" ? { link: linkChoice.link } : {}),
   scope: () => [linkMenu(), hostMenu()],
   variant: () => [handshakeMenu()],
   tally: () => measuredRows().length > 0 && [measuredRows(), "row"],

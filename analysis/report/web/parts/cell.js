@@ -106,7 +106,7 @@ function showOpenCell() {
 }
 
 // The event comes late, when another cell may be open already.
-$("#cell").addEventListener("close", ({ target }) => !target.open && state.cell && choose(NO_CELL));
+$("#cell").addEventListener("close", ({ target }) => !target.open && state.cell && choose({}));
 $("#cell").addEventListener("click", ({ target, clientX, clientY }) => {
   const { left, right, top, bottom } = target.getBoundingClientRect();
   const outside = clientX < left || clientX > right || clientY < top || clientY > bottom;

@@ -2,7 +2,7 @@
 
 const MAX_NAMED = 3;
 
-const viewLink = (tab, text) => linkTo({ view: tab, part: null, ...NO_CELL }, text);
+const viewLink = (tab, text) => linkTo({ view: tab, part: null }, text);
 const cellLink = (cell, text = cell.pair_name) => linkTo(cellAddress(cell), text, { class: "cell" });
 
 // For a list that mixes links and settings.

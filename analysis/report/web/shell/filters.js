@@ -10,14 +10,19 @@ function viewAddress(views, view) {
   return { ...Object.fromEntries(axes.map((axis) => [axis, view.axes[axis]])), handshake: null };
 }
 
+// A setting that follows from the earlier ones, as the sessions do from the mode, is no choice.
+function offersChoice(views, axis) {
+  const earlier = SETTINGS.slice(0, SETTINGS.indexOf(axis));
+  const kinds = (axes) => new Set(views.map((view) => JSON.stringify(axes.map((each) => view.axes[each])))).size;
+  return axis === "link" || kinds([...earlier, axis]) > kinds(earlier);
+}
+
 // A study need not have every combination, so a choice leads to the nearest view that has it.
 function axisMenus(views, shown, axes) {
-  return axes.map((axis) => {
-    const values = [...new Set(views.map((view) => view.axes[axis]))];
-    const change = (value) =>
-      choose(viewAddress(views, nearest(views.filter((view) => view.axes[axis] === value), shown.axes)));
-    const options = values.map((value) => [value, value || "empty"]);
-    return (values.length > 1 || axis === "link") && menu(report.axes[axis], axis, options, shown.axes[axis], change);
+  return axes.filter((axis) => offersChoice(views, axis)).map((axis) => {
+    const options = [...new Set(views.map((view) => view.axes[axis]))].map((value) => [value, value || "empty"]);
+    return menu(report.axes[axis], axis, options, shown.axes[axis], (value) =>
+      choose(viewAddress(views, nearest(views.filter((view) => view.axes[axis] === value), shown.axes))));
   });
 }
 

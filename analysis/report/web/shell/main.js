@@ -38,8 +38,8 @@ function followAddress() {
   // What the reader has typed since the last pause stays.
   if (shownNow.search !== state.search) searchField.value = shownNow.search = state.search;
   // A cell opens over the view, which stays as it is.
-  if (shownNow.address !== addressWith(NO_CELL)) {
-    shownNow.address = addressWith(NO_CELL);
+  if (shownNow.address !== addressWith({})) {
+    shownNow.address = addressWith({});
     showTab();
   }
   showOpenCell();

@@ -7,7 +7,6 @@ import pytest
 from tests.support.command import pqtls
 from tests.support.dashboard.browsing import (
     CLASHES,
-    chromium,
     go,
     opened,
     set_filters,
@@ -29,8 +28,6 @@ from tests.support.product import measured, summary
 from tests.support.product import pqtls as as_process
 
 pytestmark = [pytest.mark.slow, pytest.mark.untimed]
-
-browser = pytest.fixture(chromium, scope="module", name="browser")
 
 DERIVED = "[data-column^=over_]"
 

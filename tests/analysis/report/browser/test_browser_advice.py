@@ -6,13 +6,11 @@ import pytest
 
 from tests.conftest import ROOT
 from tests.support.dashboard.benches import algorithm, host, usual, write_bench
-from tests.support.dashboard.browsing import chromium, go, opened, set_filters, write_page
+from tests.support.dashboard.browsing import go, opened, set_filters, write_page
 from tests.support.dashboard.runs import MARKUP, around, cell
 from tests.support.predict.chip import write_chip
 
 pytestmark = pytest.mark.slow
-
-browser = pytest.fixture(chromium, scope="module", name="browser")
 
 FALCON, MLDSA = "ML-KEM-768 × Falcon-512", "ML-KEM-768 × ML-DSA-65"
 KYBER, HQC = "Kyber768 × Dilithium3", "HQC-192 × ML-DSA-65"

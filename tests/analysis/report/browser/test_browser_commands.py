@@ -7,14 +7,12 @@ import pytest
 
 from tests.support.command import pqtls
 from tests.support.dashboard.benches import add_chip, write_bench
-from tests.support.dashboard.browsing import chromium, go, opened, set_filters, settle, write_page
+from tests.support.dashboard.browsing import go, opened, set_filters, settle, write_page
 from tests.support.dashboard.commands import check_command, command_of
 from tests.support.dashboard.reading import texts
 from tests.support.dashboard.runs import around, both_transports, cell, deployed, mixed, write_run
 
 pytestmark = [pytest.mark.slow, pytest.mark.untimed]
-
-browser = pytest.fixture(chromium, scope="module", name="browser")
 
 STORED = Path(__file__).parents[3] / "fixtures" / "runs"
 ODD_LINK = "a_b & 50% \\input{x} it's $HOME"

@@ -9,7 +9,6 @@ import pytest
 from tests.conftest import ROOT
 from tests.support.dashboard.benches import add_chip, host, usual, write_bench
 from tests.support.dashboard.browsing import (
-    chromium,
     go,
     opened,
     parts,
@@ -22,8 +21,6 @@ from tests.support.dashboard.runs import FORMULA, MARKUP, around, cell
 from tests.support.product import rows
 
 pytestmark = [pytest.mark.slow, pytest.mark.untimed]
-
-browser = pytest.fixture(chromium, scope="module", name="browser")
 
 PI = "Raspberry Pi 5 Model B Rev 1.0"
 

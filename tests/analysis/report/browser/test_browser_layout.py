@@ -5,10 +5,9 @@ from pprint import pformat
 import pytest
 
 from tests.conftest import ROOT
-from tests.support.dashboard.benches import add_chip, host, write_bench
+from tests.support.dashboard.benches import host, write_bench
 from tests.support.dashboard.browsing import (
     CLASHES,
-    chromium,
     go,
     opened,
     parts,
@@ -18,10 +17,9 @@ from tests.support.dashboard.browsing import (
     write_page,
 )
 from tests.support.dashboard.runs import around, both_transports, cell, deployed, mixed, write_run
+from tests.support.predict.chip import write_chip
 
 pytestmark = [pytest.mark.slow, pytest.mark.untimed]
-
-browser = pytest.fixture(chromium, scope="module", name="browser")
 
 STORED = ROOT / "tests/fixtures/runs"
 LONGEST = ("x25519_frodo640shake", "rsa3072_sphincsshake128fsimple")
@@ -90,7 +88,7 @@ def test_the_views_of_handshakes(browser, handshakes, width, theme):
         assert not tour.faults, pformat(tour.faults, width=200)
         assert tour.charts >= {
             *("anatomy", "size", "pareto", "median", "distributions", "runs", "why", "round-trips"),
-            *("settings", "transfer", "transports", "rtt-median", "loss-p95"),
+            *("settings", "transfer", "transports", "delay_ms-median", "loss_percent-p95"),
         }
 
 
@@ -98,8 +96,9 @@ def test_the_views_of_handshakes(browser, handshakes, width, theme):
 def machines(tmp_path_factory):
     """A Pi with a meter, a chip, a server's capacity, and a run that has ladders."""
     pi = host(8, watts=2, radio=0.5, model="Raspberry Pi 5 Model B Rev 1.0")
-    bench = add_chip(write_bench(tmp_path_factory.mktemp("machines") / "run", None, {"pi": pi}))
-    return write_page(bench, STORED / "format-1-modes", STORED / "format-2-capacity")
+    root = tmp_path_factory.mktemp("machines")
+    bench, chip = write_bench(root / "bench", None, {"pi": pi}), write_chip(root / "chip")
+    return write_page(bench, chip, STORED / "format-1-modes", STORED / "format-2-capacity")
 
 
 @SCREENS
@@ -107,7 +106,7 @@ def test_the_views_of_devices_and_capacity_and_a_cell(browser, machines, width, 
     with opened(browser, machines, width, "#view=devices", color_scheme=theme) as page:
         tour = Tour(page)
         tour.visit(*parts(page))
-        page.select_option("[name=host]", "rp2040")
+        page.select_option("[name=host]", index=1)
         tour.visit("Advice", "Causes", "Memory", "Capacity", "Environment")
         go(page, "Why")
         page.locator("#table a.cell").first.click()

@@ -3,12 +3,12 @@
 import shutil
 from urllib.parse import parse_qsl, urlsplit
 
+import pandas as pd
 import pytest
 
 from tests.conftest import ROOT
 from tests.support.dashboard.benches import write_bench
 from tests.support.dashboard.browsing import (
-    chromium,
     go,
     opened,
     set_filters,
@@ -19,8 +19,6 @@ from tests.support.dashboard.browsing import (
 from tests.support.dashboard.runs import MARKUP, around, cell, mixed, write_run
 
 pytestmark = [pytest.mark.slow, pytest.mark.untimed]
-
-browser = pytest.fixture(chromium, scope="module", name="browser")
 
 STORED = ROOT / "tests/fixtures/runs"
 NEAR, FAR = "rtt=50ms", "rtt=100ms,loss=1%"
@@ -103,6 +101,18 @@ def test_a_view_without_data_is_absent_and_the_first_with_data_opens(browser, tm
         assert against == ["1.2×", "baseline"] and "has no interval" in page.inner_text("main")
 
 
+def test_the_answer_on_capacity_names_what_it_leaves_out(browser, tmp_path):
+    run = shutil.copytree(STORED / "format-2-capacity", tmp_path / "run")
+    path = run / "capacity/capacity.csv"
+    table = pd.read_csv(path, keep_default_na=False, dtype=str)
+    slow = table["cell_id"] == "x25519-mldsa87"
+    table.loc[slow, ["handshakes_per_s", "warnings"]] = "0", "No rate meets the limit."
+    table.to_csv(path, index=False)
+    with opened(browser, write_page(run)) as page:
+        said = "26 cores with X25519 × RSA-4096. 1 other pair reached no rate. Read the warnings"
+        assert said in page.inner_text(".lead")
+
+
 def test_one_set_of_filters_rules_every_view(browser, everything):
     with opened(browser, everything) as page:
         set_filters(page, sig_family="ML-DSA")
@@ -174,6 +184,7 @@ def test_a_choice_leads_to_the_nearest_cells_that_a_study_has(browser, everythin
         go(page, "Time")
         assert shown(page)[1]["link"] == NEAR and not page.inner_text("#doubts")
         page.evaluate(FOLLOW, "view=capacity&mode=resumed")
+        assert "sessions" not in shown(page)[1]  # They follow from the mode.
         assert shown(page)[1]["mode"] == "resumed" and not page.inner_text("#doubts")
 
 
