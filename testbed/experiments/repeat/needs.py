@@ -119,10 +119,10 @@ def match_chains(
         )
     by_fingerprint = {spec.own.chain.fingerprint: spec for spec in given if spec.own}
     found = {name: by_fingerprint[own] for name, own in stored.items() if own in by_fingerprint}
-    by_name = {spec.name: spec for spec in given if spec not in found.values()}
-    found = {name: by_name[name] for name in stored if name in by_name} | found
+    others = [spec for own, spec in by_fingerprint.items() if own not in stored.values()]
+    found = {spec.name: spec for spec in others if spec.name in stored} | found
     lacking = [name for name in stored if name not in found]
-    spare = [spec for spec in given if spec not in found.values()]
+    spare = [spec for spec in others if spec not in found.values()]
     if len(lacking) == len(spare) == 1:
         found[lacking.pop()] = spare.pop()
     if lacking:

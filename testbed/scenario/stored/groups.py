@@ -13,11 +13,10 @@ from pqtls.analysis.model.mode import FEATURES, FULL
 from pqtls.testbed.scenario.request import check_limits
 from pqtls.testbed.scenario.values.text import shown
 
-# By column. Every combination of its values is a cell. `sessions` is absent where it is the mode's.
+# By column. Every combination of its values is a cell. `sessions` may be absent.
 Product = dict[str, tuple[str, ...]]
 
 _USUAL = {name: SETTINGS[name].label(value) for name, value in DEFAULTS.items()}
-_AS_THE_MODE = ""
 _Values = tuple[tuple[str, ...], ...]  # Those of a product, in the order of the axes.
 # `client-chain-` must be tried before `client-`.
 _PREFIXES = sorted(
@@ -29,16 +28,17 @@ def products_of(manifest: Manifest) -> list[Product]:
     """Of the whole scenario, also in a shard. No two have a cell in common."""
     scenario = manifest.scenario
     check_limits(len(scenario.links), len(scenario.cells), 1)
-    columns = list(AXES)
-    products: list[_Values] = [tuple((c[name],) for name in columns) for c in _cells(manifest)]
-    # A list of sessions means something else for each mode, so two are never joined.
-    for name in ("link", *(name for name in columns if name not in ("link", "sessions"))):
+    cells = list(_cells(manifest))
+    # Left out, `sessions` follows the mode, and so lets full and resumed cells share a group.
+    as_the_mode = all(cell["sessions"] == defaults_for(cell)["sessions"] for cell in cells)
+    columns = [name for name in AXES if not (name == "sessions" and as_the_mode)]
+    products: list[_Values] = [tuple((cell[name],) for name in columns) for cell in cells]
+    for name in sorted(columns, key="link".__ne__):
         place, joined = columns.index(name), defaultdict[_Values, list[str]](list)
         for each in products:
             joined[(*each[:place], *each[place + 1 :])] += each[place]
         products = [(*rest[:place], tuple(own), *rest[place:]) for rest, own in joined.items()]
-    named = (zip(columns, each, strict=True) for each in products)
-    return [{name: own for name, own in each if own != (_AS_THE_MODE,)} for each in named]
+    return [dict(zip(columns, each, strict=True)) for each in products]
 
 
 def _cells(manifest: Manifest) -> Iterator[dict[str, str]]:
@@ -50,8 +50,7 @@ def _cells(manifest: Manifest) -> Iterator[dict[str, str]]:
             cell = from_id(cell_id)
         if cell["link"] not in manifest.scenario.links:
             raise PqtlsError(f"`scenario.links` lacks the link of {shown(cell_id)}.")
-        usual = cell["sessions"] in (defaults_for(cell)["sessions"], _USUAL["sessions"])
-        yield cell | {"sessions": _AS_THE_MODE} if usual else cell
+        yield cell
 
 
 def _id_reader(manifest: Manifest) -> Callable[[str], dict[str, str]]:
@@ -74,7 +73,8 @@ def _id_reader(manifest: Manifest) -> Callable[[str], dict[str, str]]:
         cell = _USUAL | _pair(labels[0], kems) | {"link": cell_id[end + 1 :] or UNSHAPED.name}
         features = [each for each in labels[1:] if each.partition(":")[0] in FEATURES]
         others = dict(_setting(each) for each in labels[1:] if each not in features)
-        return cell | others | {"mode": "+".join(features) or FULL}
+        cell["mode"] = "+".join(features) or FULL
+        return cell | {"sessions": defaults_for(cell)["sessions"]} | others
 
     return read
 

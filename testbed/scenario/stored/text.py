@@ -115,7 +115,7 @@ def _groups(products: list[Product], manifest: Manifest) -> dict[str, Any]:
         return len({each.get(name) for each in products}) == 1
 
     def is_usual(name: str, values: tuple[str, ...]) -> bool:
-        return name != "sessions" and values == (_USUAL[name],)
+        return values == (_USUAL[name],)
 
     shared = {name: same_in_all(name) for name in AXES}
     pairs = defaultdict[tuple[tuple[str, tuple[str, ...]], ...], list[dict[str, Any]]](list)
