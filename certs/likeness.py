@@ -5,7 +5,7 @@ is therefore issued again until its sizes are right. No private key need ever be
 """
 
 import time
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -45,19 +45,18 @@ def sizes(chain: Chain, measure: Measure) -> Sizes:
     return (*_sizes(chain.sent), measure(chain))
 
 
-def read_kept(leaves: Iterable[Path]) -> dict[tuple[object, ...], Chain]:
-    """The first of each shape. `NAME-leaf.crt` has its issuers beside it. None has a key."""
+def read_kept(leaf: Path) -> Chain | None:
+    """`NAME-leaf.crt` has its issuers beside it. The chain has no key. None: it is damaged."""
 
-    def read(leaf: Path, position: str) -> bytes:
+    def read(position: str) -> bytes:
         file = leaf.with_name(leaf.name.replace("-leaf.crt", f"-{position}.crt"))
         return file.read_bytes() if file.is_file() and file.stat().st_size < MAX_FILE_BYTES else b""
 
-    found: dict[tuple[object, ...], Chain] = {}
-    for leaf in leaves:
-        with suppress(OSError, ValueError):
-            chain = Chain(read(leaf, "root"), read(leaf, "leaf"), b"", read(leaf, "intermediate"))
-            found.setdefault(shape(chain), chain)
-    return found
+    with suppress(OSError, ValueError):
+        chain = Chain(read("root"), read("leaf"), b"", read("intermediate"))
+        if len(_parsed(chain.root)) == len(_parsed(chain.leaf)) == 1 and shape(chain):
+            return chain
+    return None
 
 
 def build_like(

@@ -14,13 +14,14 @@ from typer import Option
 
 from pqtls.analysis.errors import PqtlsError
 from pqtls.testbed.cli.commands import measuring, paper, results, setup
+from pqtls.testbed.cli.commands.link_hint import WithLinkHint
 from pqtls.testbed.console import messages, outlive_streams, output
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 
 # In the order of `--help`.
-app.command(cls=measuring.WithLinkHint)(measuring.run)
-app.command(cls=measuring.WithLinkHint)(measuring.capacity)
+app.command(cls=WithLinkHint)(measuring.run)
+app.command(cls=WithLinkHint)(measuring.capacity)
 app.command()(measuring.bench)
 app.command()(results.report)
 app.command()(results.dashboard)

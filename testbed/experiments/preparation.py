@@ -76,6 +76,8 @@ def prepare(
         found = differences.of_environment(original, environment)
         manifest.repeat_of = differences.with_differences(original.note, found)
         differences.say_differences(manifest.repeat_of.differences)
+        if job.scenario.server:
+            say("pqtls cannot tell whether the server, or the path to it, has changed.")
     topology.prepare(to_measure(job, manifest), providers, manifest, kept)
     return job, manifest, environment
 

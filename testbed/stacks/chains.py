@@ -19,6 +19,7 @@ from pqtls.testbed.console import say
 from pqtls.testbed.engine.cache import cache_dir
 from pqtls.testbed.engine.node import CRASHES, CommandError, ContainerGoneError, Node
 from pqtls.testbed.engine.toolbox import openssl_on
+from pqtls.testbed.scenario.values.text import printable
 from pqtls.testbed.stacks.algorithms.trial import TIMED_OUT
 from pqtls.testbed.stacks.provider import Provider, Providers
 
@@ -128,11 +129,7 @@ class Chains:
         """`kept` are the leaves of earlier chains. Ours get the sizes of those of their kind."""
         self._toolbox = toolbox
         self.misfits: list[str] = []  # A warning for each that could not.
-        self._models = {}
-        if kept:
-            from pqtls.certs.likeness import read_kept  # Slow to load.
-
-            self._models = read_kept(kept)
+        self._models = self._read_models(kept) if kept else {}
         compressed = [cell for cell in cells if "compressed" in cell.mode]
         self._compressed = {
             *(recipe_of(cell) for cell in compressed if not cell.own),
@@ -182,6 +179,21 @@ class Chains:
             served, size = said.split()
             self._compressions[chain] = Compression(served == b"1", int(size))
         return self._compressions[chain]
+
+    def _read_models(self, leaves: Sequence[Path]) -> dict[object, Chain]:
+        """The first of each shape."""
+        from pqtls.certs import likeness  # Slow to load, and a new run needs none of it.
+
+        models: dict[object, Chain] = {}
+        for leaf in leaves:
+            if chain := likeness.read_kept(leaf):
+                models.setdefault(likeness.shape(chain), chain)
+            else:
+                self.misfits.append(
+                    f"The kept chain of {printable(leaf.name)} is damaged, so its sizes cannot be "
+                    "matched. Restore it from a copy."
+                )
+        return models
 
     def _for_server(self, cell: Cell) -> Chain:
         if cell.own:

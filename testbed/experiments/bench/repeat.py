@@ -150,7 +150,8 @@ def _algorithms(catalogue: Catalogue, subject: Subject, *, on_chip: bool) -> tup
     names = kem.name if kem else "", sig.name if sig else ""
     possible: list[Subject] = []
     if len(rows) == 1 and on_chip:
-        possible = [Subject(rows[0].kind, *names, "", implementation_of(rows[0]))]
+        code = implementation_of(rows[0])
+        possible = [Subject(rows[0].kind, *names, "", code)] if code else []
     elif len(rows) == 1:
         ways = ((code, timed) for code in implementations(rows[0]) for timed in (True, False))
         possible = [Subject(rows[0].kind, *names, "", *way) for way in ways]

@@ -1,6 +1,7 @@
 """A repeat in the real lab, by a user who has none of the original's keys."""
 
 import subprocess
+from dataclasses import replace
 
 import pytest
 
@@ -66,6 +67,8 @@ def test_a_chain_gets_the_sizes_of_a_kept_one_or_a_warning(image, tmp_path, monk
             hurried.setattr(likeness, "PATIENCE_S", 0)
             missed = Chains(cells, toolbox.node, providers, keep(model))
         made = Chains(cells, toolbox.node, providers, keep(model))
+        cut = Chains(cells, toolbox.node, providers, keep(replace(model, leaf=model.leaf[:-40])))
+    assert "sig-0-leaf.crt is damaged" in cut.misfits[0]
     assert missed.of_server(cells[0]) == usual
     assert f"had {model.message_bytes:,} bytes" in missed.misfits[0]
     assert (lengths(made.of_server(cells[0])), made.misfits) == (lengths(model), [])
