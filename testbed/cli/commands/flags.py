@@ -36,17 +36,14 @@ ScenarioFile = Annotated[
         help="A scenario file, a shipped one's name, or a folder or archive to repeat.",
     ),
 ]
-ClientSigs = Annotated[Texts, flag("A,B", "The client's signature algorithms in mutual TLS.")]
-ChainKey = Annotated[Texts, flag("FILE", "The private key of your own --chain; one for each.")]
-ChainRoot = Annotated[
-    Texts, flag("FILE", "The root certificate of your own --chain; one for each.")
-]
-ClientChainKey = Annotated[
-    Texts, flag("FILE", "The private key of your own --client-chain; one for each.")
-]
-ClientChainRoot = Annotated[
-    Texts, flag("FILE", "The root certificate of your own --client-chain; one for each.")
-]
+# They complete the axes `mode`, `chain` and `client_chain`.
+CERTIFICATE_FLAGS = {
+    "client_sig": flag("A,B", "The client's signature algorithms in mutual TLS."),
+    "chain_key": flag("FILE", "The private key of your own --chain; one for each."),
+    "chain_root": flag("FILE", "The root certificate of your own --chain; one for each."),
+    "client_chain_key": flag("FILE", "The private key of your own --client-chain; one for each."),
+    "client_chain_root": flag("FILE", "The root of your own --client-chain; one for each."),
+}
 AllRows = Annotated[
     bool, Option("--all-rows", help="Print every row, even if there are more than 60.")
 ]
@@ -55,16 +52,22 @@ Deadline = Annotated[
 ]
 
 
-def with_axes(*names: str) -> Callable[[Command], Command]:
-    """Shows typer a flag for each of these axes in place of `**axes`, after the first argument."""
+def with_axes(*names: str, **more: Any) -> Callable[[Command], Command]:
+    """Shows typer a flag for each of these axes in place of `**axes`, after the first argument.
+
+    `more` has further flags that may be repeated, by their parameters' names.
+    """
+    options = {
+        axis.identifier: flag(axis.option.upper(), f"{axis.help} For example, `{axis.example}`.")
+        for axis in map(AXES.__getitem__, names)
+    }
 
     def with_flags(command: Command) -> Command:
         first, *others, _ = signature(command).parameters.values()
         flags = []
-        for axis in map(AXES.__getitem__, names):
-            option = flag(axis.option.upper(), f"{axis.help} For example, `{axis.example}`.")
+        for name, option in (options | more).items():
             annotation: Any = Annotated[Texts, option]
-            flags.append(first.replace(name=axis.identifier, annotation=annotation))
+            flags.append(first.replace(name=name, annotation=annotation))
         command.__dict__["__signature__"] = Signature([first, *flags, *others])
         return command
 

@@ -10,14 +10,10 @@ from typer import Argument, Option
 from pqtls.analysis.errors import PqtlsError
 from pqtls.analysis.model.axes import AXES
 from pqtls.testbed.cli.commands.flags import (
+    CERTIFICATE_FLAGS,
     HOSTS_HELP,
     Algorithms,
     AllRows,
-    ChainKey,
-    ChainRoot,
-    ClientChainKey,
-    ClientChainRoot,
-    ClientSigs,
     Deadline,
     Hosts,
     Provider,
@@ -30,14 +26,9 @@ from pqtls.testbed.cli.commands.flags import (
 )
 
 
-@with_axes(*AXES)
+@with_axes(*AXES, **CERTIFICATE_FLAGS)
 def run(
     file: ScenarioFile = None,
-    client_sig: ClientSigs = None,
-    chain_key: ChainKey = None,
-    chain_root: ChainRoot = None,
-    client_chain_key: ClientChainKey = None,
-    client_chain_root: ClientChainRoot = None,
     server: Annotated[
         Text, flag("HOST:PORT", "Measure your own server instead of the lab's.")
     ] = None,
@@ -95,11 +86,6 @@ def run(
 
     flags: dict[str, Any] = axes | {
         "algorithm": algorithm,
-        "client_sig": client_sig,
-        "chain_key": chain_key,
-        "chain_root": chain_root,
-        "client_chain_key": client_chain_key,
-        "client_chain_root": client_chain_root,
         "server": server,
         "server_name": server_name,
         "ca": ca,
@@ -135,6 +121,7 @@ def run(
 @with_axes(
     *("kem", "sig", "link", "mode", "chain", "cipher", "response_bytes", "server_stack"),
     *("client_chain", "sessions"),
+    **CERTIFICATE_FLAGS,
 )
 def capacity(
     file: ScenarioFile = None,
@@ -150,11 +137,6 @@ def capacity(
         Text,
         flag("SHARE", "Also measure each cell resumed, and give the gain at this share: 60%."),
     ] = None,
-    client_sig: ClientSigs = None,
-    chain_key: ChainKey = None,
-    chain_root: ChainRoot = None,
-    client_chain_key: ClientChainKey = None,
-    client_chain_root: ClientChainRoot = None,
     out: Annotated[
         Path | None, flag("DIR", "A new folder, one to resume, or that of a run to add to.")
     ] = None,
@@ -186,15 +168,7 @@ def capacity(
         raise PqtlsError(NO_LOAD)
     settings = plan.read_settings(cores, p99, budget)
     plan.read_fleet(rate, resumed, Fleet())
-    flags: dict[str, Any] = axes | {
-        "algorithm": algorithm,
-        "client_sig": client_sig,
-        "chain_key": chain_key,
-        "chain_root": chain_root,
-        "client_chain_key": client_chain_key,
-        "client_chain_root": client_chain_root,
-        "seed": seed,
-    }
+    flags: dict[str, Any] = axes | {"algorithm": algorithm, "seed": seed}
     original = find_original(file, "capacity", out)
     with closing(Ends(hosts)) as ends:
         supplies = Supplies(provider, None, ends.place if hosts else None)
