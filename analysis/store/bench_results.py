@@ -103,6 +103,8 @@ def write_bench_manifest(run_folder: Path, manifest: BenchManifest) -> None:
     data = to_data(manifest)
     for host, key in product(data["hosts"].values(), _OF_THE_PATH):
         del host[key]
+    if not manifest.repeat_of:
+        del data["repeat_of"]
     write_json(run_folder / BENCH / BENCH_MANIFEST, data)
 
 

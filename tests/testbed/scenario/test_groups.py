@@ -3,6 +3,7 @@
 import json
 from itertools import product
 
+import jsonschema
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -11,8 +12,8 @@ from pqtls.analysis.errors import PqtlsError
 from pqtls.analysis.model.axes import AXES
 from pqtls.testbed.experiments.capacity.plan import for_load
 from pqtls.testbed.experiments.latency.schedule import shard_of
-from pqtls.testbed.scenario.files.model import GROUP_KEYS
 from pqtls.testbed.scenario.resolver import resolve
+from tests.conftest import ROOT
 
 A, B = "kem: x25519, sig: ed25519", "kem: x448, sig: ed448"
 HUNDRED = "{from: 1ms, to: 100ms, step: 1ms}"
@@ -73,8 +74,13 @@ def test_a_group_has_its_own_values_or_else_those_of_the_top_level(load, text, e
     assert ids(load(text)) == expected
 
 
-def test_a_group_takes_every_axis():
-    assert {axis.key for axis in AXES.values()} <= GROUP_KEYS.keys()
+def test_the_schema_gives_a_group_every_axis_and_no_key_of_the_run():
+    schema = json.loads((ROOT / "scenarios/scenario.schema.json").read_text(encoding="utf-8"))
+    group = {axis.key: axis.example for axis in AXES.values()}
+    group |= {"sweep": "none", "pairs": [{"kem": "x448", "sig": "ed448"}]}
+    jsonschema.validate({"groups": [group]}, schema)
+    with pytest.raises(jsonschema.ValidationError):
+        jsonschema.validate({"groups": [group | {"n": 5}]}, schema)
 
 
 @pytest.mark.parametrize(
