@@ -32,7 +32,7 @@ define NEW_LINE
 endef
 
 # $(call only_for,OPTION,GOALS): elsewhere the option would be ignored.
-only_for = $(if $(MAKE_OPTION_$1),$(if $(filter $2,$(MAKECMDGOALS)),,$(error $1 is an option of: $2)))
+only_for = $(if $(MAKE_OPTION_$1),$(if $(filter $2,$(MAKECMDGOALS)),,$(error $1 would be ignored.$(NEW_LINE)$1 is an option of: $2)))
 $(call only_for,ARCH,images)
 $(call only_for,IMAGE,images)
 $(call only_for,HOSTS,scenario capacity deploy bench doctor)

@@ -78,6 +78,7 @@ def figures(text):
         ("report 2-chip", 0),
         ("report 2-capacity", 0),
         ("compare long slower --fail-on bytes,failures", 1),
+        ("table quic --rows sig --columns transport,retry,padding --value connect_ms_p50", 0),
         ("compare 2-chip 2-chip", 0),
         ("compare 2-capacity 2-capacity", 0),
         ("check long --expect server_bytes<=8kB --expect connect_ms_p99<1s", 1),
