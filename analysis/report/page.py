@@ -26,8 +26,9 @@ SCRIPTS = (
 )
 # Each of these lists is in a block, so that no name clashes with one outside it.
 DEVICE_SCRIPTS = (
-    *("device/data", "device/panels", "device/verdict", "device/advice", "device/handshake"),
-    *("device/work", "device/table", "device/about", "device/published", "device/view"),
+    *("device/data", "device/panels", "device/verdict", "device/budgets", "device/advice"),
+    *("device/handshake", "device/work", "device/table", "device/about", "device/published"),
+    "device/view",
 )
 CAPACITY_SCRIPTS = ("capacity/view",)
 TEMPLATES = (
