@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, chdir, contextmanager
+from dataclasses import replace
 from pathlib import Path
 
 from pqtls.analysis.errors import PqtlsError
@@ -41,7 +42,10 @@ from pqtls.testbed.scenario.values.links import named_links
 
 METHOD_KINDS = (".tex", ".md", ".txt")
 MAX_NAMED = 10
-_NO_EVIDENCE = "The packet captures and logs were left out of this archive."
+_NO_EVIDENCE = (
+    "The packet captures and logs were left out of this archive. `evidence/certificates/`, where "
+    "there is one, gives a repeat its exact sizes."
+)
 _WITHHELD = (
     "The TLS secrets that open the server's responses were taken out. What the tables need of "
     "those responses, their start and the tickets' size, was added to each `client.csv`."
@@ -117,7 +121,8 @@ def _describe(run: Run, names: list[str], notes: list[str]) -> list[str]:
     contents = Contents(run.manifest, [*added, *names], paragraph, repeats, notes)
     for name, text in (texts | {layout.README: readme_text(contents)}).items():
         (run.folder / name).write_text(text, encoding="utf-8")
-    write_report([run], run.folder / layout.PAGE)
+    with chdir(run.folder):  # The page's commands then name `.`, as the README's do.
+        write_report([replace(run, folder=Path())], Path(layout.PAGE))
     return added
 
 
@@ -148,7 +153,7 @@ def _public_run(
     copy = scratch / ".copy"  # No label begins with a dot.
     make_public_copy(folder, names, copy, censor, withhold_secrets)
     for old, new in censor.renamed.items():
-        warn(f"{old} holds a user's name, so it is published as {new}.")
+        warn(f"{old} holds a user's name or a path, so it is published as {new}.")
     return read_run(copy.rename(scratch / _label(read_manifest(copy))))
 
 

@@ -4,24 +4,25 @@ from collections.abc import Iterator
 
 import pandas as pd
 
+from pqtls.analysis.model.algorithms import OWN
 from pqtls.analysis.model.bench import BenchHost, Chip
 from pqtls.analysis.model.chip import LEFT_OUT
-from pqtls.analysis.model.manifest import Manifest
 from pqtls.analysis.model.plural import counted
 from pqtls.analysis.report.method.phrases import (
     algorithms,
-    day,
     joined,
     machine,
+    period,
     some_of,
     span,
     title,
-    tool,
     with_version,
 )
 from pqtls.analysis.store.bench_results import ESTIMATE, MEASURED, Bench
+from pqtls.analysis.tables.bench.warnings import was_busy
 
 _NOUNS = {"kem": "key exchange", "sig": "signature", "aead": "cipher"}
+_OWN_SOURCES = "our own sources"
 
 
 def _subjects(operations: pd.DataFrame, handshakes: pd.DataFrame, suites: pd.DataFrame) -> str:
@@ -41,9 +42,8 @@ def _on_a_chip(host: BenchHost, chip: Chip, rows: pd.DataFrame) -> Iterator[str]
         f"cycles were counted by Arm's instruction timings, which leave out {LEFT_OUT}."
     )
     sources = {part for name in rows["implementation"] for part in name.split("+")}
-    named = (
-        title(x) if x == "pqclean" else with_version(x, host.versions) for x in sorted(sources)
-    )
+    titles = {"pqclean": title("pqclean"), OWN: _OWN_SOURCES}
+    named = (titles.get(x) or with_version(x, host.versions) for x in sorted(sources))
     yield (
         f"The code, from {joined(named)}, was compiled by {with_version('gcc', host.versions)} "
         f"with {chip.flags}, and each operation ran on {span(rows['n'])} inputs."
@@ -53,11 +53,19 @@ def _on_a_chip(host: BenchHost, chip: Chip, rows: pd.DataFrame) -> Iterator[str]
         yield f"The chip's memory is too small for {which}, which ran with more."
 
 
+def _libraries(host: BenchHost, rows: pd.DataFrame) -> str:
+    """Those that ran, of all that the image has."""
+    columns = rows.reindex(columns=["code", "kem_code", "sig_code"])
+    codes = " ".join(columns.melt()["value"].dropna().unique())
+    codes += " OpenSSL" * ("side" in rows)  # It runs the handshakes, whatever their algorithms.
+    used = [with_version(name, host.versions) for name in host.versions if title(name) in codes]
+    return joined(used + [_OWN_SOURCES] * ("sources" in codes))
+
+
 def _on_linux(host: BenchHost, rows: pd.DataFrame) -> Iterator[str]:
     if host.emulated:
         yield f"It emulated an {host.image.arch} CPU, so the times are not those of hardware."
-    libraries = joined(with_version(name, host.versions) for name in host.versions)
-    yield f"The libraries were {libraries}."
+    yield f"The code came from {_libraries(host, rows)}."
     yield (
         f"Each call was timed by itself, with {span(rows['n'])} calls for each figure"
         f"{', in interleaved rounds' * bool(host.rounds)}, and no outlier was dropped."
@@ -74,14 +82,21 @@ def _on_linux(host: BenchHost, rows: pd.DataFrame) -> Iterator[str]:
         )
     if (rows["throttled"] == 1).any() or (rows["under_voltage"] == 1).any():
         yield "At times the CPU was throttled or short of power."
+    if was_busy(rows):
+        yield "At times other work took the core, which may have slowed the calls."
 
 
 def _energy(host: BenchHost, rows: pd.DataFrame) -> Iterator[str]:
     bases = set(rows["energy_basis"].dropna())
     if MEASURED in bases:
-        yield f"Energy above idle was measured with {host.meter}."
+        metered = int((rows["energy_basis"] == MEASURED).sum())
+        yield (
+            f"For {some_of(metered, len(rows), 'figure')}, energy is the mean time multiplied by "
+            f"the power above idle, which a meter ({host.meter}) showed while the call was "
+            "repeated."
+        )
     if ESTIMATE in bases:
-        which = "Where that gave none, energy" if MEASURED in bases else "Energy"
+        which = "Otherwise, energy" if MEASURED in bases else "Energy"
         power = f" of {host.power_w:g} W" if host.power_w else ""
         power += " above idle" * (not host.chip)
         yield f"{which} is an estimate: the mean time multiplied by an assumed power{power}."
@@ -98,9 +113,10 @@ def _place(host: BenchHost) -> str:
     return f"{f'a {host.model}' if host.model else 'a host'} {machine(host)}"
 
 
-def bench_sentences(bench: Bench, manifest: Manifest) -> Iterator[str]:
-    """`manifest` is that of the folder."""
-    made_with = f", with {tool(manifest)} on {day(bench.manifest.started)}"
+def bench_sentences(bench: Bench, tool: str) -> Iterator[str]:
+    """`tool` is pqtls with its version, or empty if that is not known."""
+    when = period(bench.manifest.started, bench.manifest.finished)
+    made_with = f", with {tool} {when}" if tool else f", {when}"
     for name, host in bench.manifest.hosts.items():
         tables = [t[t["host"] == name] for t in (bench.operations, bench.handshakes, bench.suites)]
         good = [table[table["outcome"] == "ok"] for table in tables]

@@ -1,36 +1,33 @@
 """The sentences on a capacity run."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator, Mapping
 
 import pandas as pd
 
 from pqtls.analysis.model.plural import counted
 from pqtls.analysis.report.method import setup
 from pqtls.analysis.report.method.latency import CELL, gaps, shown_cells
-from pqtls.analysis.report.method.phrases import day, some_of, span, tool
+from pqtls.analysis.report.method.phrases import joined, period, some_of, span, tool
 from pqtls.analysis.store.capacity_results import Capacity
 
 
-def capacity_sentences(capacity: Capacity, said: Collection[str]) -> Iterator[str]:
-    """`said` has the sentences on the folder's latency run."""
+def capacity_sentences(capacity: Capacity, said: Mapping[str, list[str]]) -> Iterator[str]:
+    """`said` has the sentences on the folder's latency run, by their subject."""
     manifest, rows = capacity.manifest, capacity.capacity.to_dict("records")
     good, cells = [row for row in rows if row["outcome"] == "ok"], shown_cells(manifest, rows)
     yield (
         f"We {'measured' if good else 'set out to measure'} a server's capacity for TLS 1.3 "
         f"handshakes on {counted(manifest.capacity.cores, 'core')} with "
-        f"{tool(manifest)} on {day(manifest.started)}, using "
+        f"{tool(manifest)} {period(manifest.started, manifest.finished)}, using "
         f"{setup.pairs(cells)}."
     )
     yield from gaps(manifest, rows)
     if not good:
         return
-    for part in (
-        list(setup.settings(manifest, cells)),
-        list(setup.software(manifest, cells)),
-        list(setup.hosts(manifest)),
-        list(setup.links(manifest, cells)),
-    ):
-        yield from () if all(sentence in said for sentence in part) else part
+    subjects = setup.by_subject(manifest, cells)
+    if same := [name for name, own in subjects.items() if own == said.get(name)]:
+        yield f"It had the same {joined(same)} as above."
+    yield from (sentence for name, own in subjects.items() if name not in same for sentence in own)
     limits = span((row["p99_limit_ms"] for row in good), "ms")
     yield (
         "An open-loop generator offered connections with Poisson arrivals, "
@@ -49,4 +46,4 @@ def capacity_sentences(capacity: Capacity, said: Collection[str]) -> Iterator[st
         yield f"{which} have 95 % confidence intervals whose independent unit is a stretch of time."
     else:
         yield "The load was too brief for confidence intervals."
-    yield from setup.disturbances(capacity.folder, manifest)
+    yield from setup.disturbances(capacity.folder, manifest, capacity.capacity["warnings"].dropna())

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import chain
 from typing import Any
 
 import pandas as pd
@@ -10,7 +11,7 @@ from pqtls.analysis.model.axes import PRIMARY_TIMES
 from pqtls.analysis.model.manifest import CellNote, Manifest
 from pqtls.analysis.model.plural import counted
 from pqtls.analysis.report.method import setup
-from pqtls.analysis.report.method.phrases import day, some_of, span, tool
+from pqtls.analysis.report.method.phrases import day, period, some_of, span, tool
 from pqtls.analysis.tables.results import Run, with_every_column
 from pqtls.analysis.tables.statistics.intervals import MIN_STRETCHES
 
@@ -87,11 +88,15 @@ def _sample(manifest: Manifest, good: Rows) -> Iterator[str]:
         yield "Connections that overlapped in time each had their own copy of the emulated link."
     if failures := sum(row["failures"] for row in good):
         yield (
-            f"Of all {sum(sizes):,.0f} connections, {failures:,.0f} failed or timed out; one that "
-            "timed out counts as slower than all others."
+            f"Of all {sum(sizes):,.0f} connections, {failures:,.0f} failed or timed out. One "
+            "that timed out counts as slower than all others in the times that it never reached, "
+            "and one that failed has no times."
         )
     if again := sum(row["disturbed"] for row in good if pd.notna(row["disturbed"])):
-        yield f"A further {again:,.0f} were set aside because the host was paused or slowed."
+        yield (
+            f"We set aside a further {counted(int(again), 'connection')}, because a host was "
+            "paused or slowed, or the capture lost a packet."
+        )
 
 
 def _intervals(manifest: Manifest, good: Rows) -> Iterator[str]:
@@ -122,10 +127,16 @@ def _intervals(manifest: Manifest, good: Rows) -> Iterator[str]:
         yield f"The sample was too small or too brief for an interval in {counted(absent, CELL)}."
 
 
+def latency_setup(run: Run) -> dict[str, list[str]]:
+    """What `latency_sentences` says of each subject. Of a run with no result, it says nothing."""
+    rows = run.summary[run.summary["outcome"] == "ok"][["cell_id", "outcome"]].to_dict("records")
+    return setup.by_subject(run.manifest, shown_cells(run.manifest, rows)) if rows else {}
+
+
 def latency_sentences(run: Run) -> Iterator[str]:
     manifest, rows = run.manifest, with_every_column(run.summary).to_dict("records")
     good, cells = [row for row in rows if row["outcome"] == "ok"], shown_cells(manifest, rows)
-    made_with = f"{tool(manifest)} on {day(manifest.started)}"
+    made_with = f"{tool(manifest)} {period(manifest.started, manifest.finished)}"
     if cells:
         verb = "measured" if good else "set out to measure"
         yield f"We {verb} TLS 1.3 handshakes with {made_with}, using {setup.pairs(cells)}."
@@ -136,10 +147,7 @@ def latency_sentences(run: Run) -> Iterator[str]:
         yield f"With the links and settings, that makes {counted(len(good), CELL)} with results."
     yield from gaps(manifest, rows)
     if good:
-        yield from setup.settings(manifest, cells)
-        yield from setup.software(manifest, cells)
-        yield from setup.hosts(manifest)
-        yield from setup.links(manifest, cells)
+        yield from chain.from_iterable(latency_setup(run).values())
         yield from _figures(manifest, cells)
         yield from _sample(manifest, good)
         yield from _intervals(manifest, good)

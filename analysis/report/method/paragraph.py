@@ -5,7 +5,8 @@ import textwrap
 
 from pqtls.analysis.report.method.bench import bench_sentences
 from pqtls.analysis.report.method.capacity import capacity_sentences
-from pqtls.analysis.report.method.latency import latency_sentences
+from pqtls.analysis.report.method.latency import latency_sentences, latency_setup
+from pqtls.analysis.report.method.phrases import tool
 from pqtls.analysis.report.paper.markup import latex_text, markdown_text
 from pqtls.analysis.store.bench_results import read_bench
 from pqtls.analysis.store.capacity_results import read_capacity
@@ -16,9 +17,10 @@ def method_paragraph(run: Run) -> str:
     """Plain text on one line. What the capacity run shares with the latency run is said once."""
     sentences = list(latency_sentences(run)) if run.manifest.scenario.cells else []
     if capacity := read_capacity(run.folder):
-        sentences += capacity_sentences(capacity, said=set(sentences))
+        sentences += capacity_sentences(capacity, said=latency_setup(run))
     if bench := read_bench(run.folder):
-        sentences += bench_sentences(bench, run.manifest)
+        # A bench records no version of pqtls, and run.json has that of the folder's first run.
+        sentences += bench_sentences(bench, "" if sentences else tool(run.manifest))
     return " ".join(sentences)
 
 

@@ -34,7 +34,7 @@ def algorithms(names: Iterable[str], noun: str) -> str:
 def span(values: Iterable[float], unit: str = "") -> str:
     """`10 to 200 ms`, or `10 ms` if all are equal."""
     ordered = sorted(values)
-    ends = (f"{value:,.3f}".rstrip("0").rstrip(".") for value in (ordered[0], ordered[-1]))
+    ends = (f"{value:,.9f}".rstrip("0").rstrip(".") for value in (ordered[0], ordered[-1]))
     return f"{' to '.join(dict.fromkeys(ends))} {unit}".rstrip()
 
 
@@ -47,6 +47,12 @@ def some_of(count: int, total: int, noun: str) -> str:
 def day(moment: str) -> str:
     date = datetime.fromisoformat(moment)
     return f"{date.day} {_MONTHS[date.month - 1]} {date.year}"
+
+
+def period(started: str, finished: str | None) -> str:
+    """`on 1 May 2027`. A run may also pass midnight, or be resumed days later."""
+    first, last = day(started), day(finished or started)
+    return f"on {first}" if first == last else f"between {first} and {last}"
 
 
 def title(program: str) -> str:

@@ -15,7 +15,7 @@ _CONTENTS = {
     SUMMARY: "A row for each configuration, with its sizes and the percentiles of its times.",
     HANDSHAKES: "A row for each connection. Those with `warmup` 1 count in no statistic.",
     f"{EVIDENCE}/": "The packet captures and logs from which those two tables are made.",
-    f"{CAPACITY}/": "The server's capacity in `capacity.csv`, with its own evidence.",
+    f"{CAPACITY}/": "The server's capacity in `capacity.csv`, and the tables behind it.",
     f"{BENCH}/": "Each operation's time and memory in `operations.csv`, with its own evidence.",
     MANIFEST: "What was measured, on which hosts and with which software.",
     layout.SCENARIO: "The study as a scenario file for `pqtls run`.",
@@ -43,11 +43,12 @@ def readme_text(contents: Contents) -> str:
     manifest = contents.manifest
     tops = {"".join(name.partition("/")[:2]) for name in (*contents.names, layout.CHECKSUMS)}
     tops -= set() if manifest.scenario.cells else set(_OF_LATENCY)  # They have no rows.
+    rebuilds = any(map(layout.is_raw, contents.names))
+    if not any(layout.is_raw(name) for name in contents.names if name.startswith(EVIDENCE)):
+        tops -= {f"{EVIDENCE}/"}  # It has only certificates.
     rows = [f"| `{name}` | {text} |" for name, text in _CONTENTS.items() if name in tops]
     name, software = markdown_text(manifest.scenario.name), tool(manifest)
     checks = [f"sha256sum -c {layout.CHECKSUMS}", "pqtls report . --out ../report.html"]
-    rebuilds = any(map(layout.is_raw, contents.names))
-    tops -= set() if rebuilds else {f"{EVIDENCE}/"}
     parts = [
         f"# Measurements of post-quantum TLS: {name}",
         f"Recorded on {day(manifest.started)} with {software}, a testbed for TLS 1.3.",

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from pqtls.analysis.model.algorithms import AS_SHIPPED, BUNDLED, OWN
@@ -53,7 +53,8 @@ def pairs(cells: Cells) -> str:
     kems, sigs = ({getattr(cell, axis): 0 for cell in cells} for axis in ("kem", "sig"))
     chosen = [kem for kem in kems if kem != AS_SHIPPED.name]
     parts = [algorithms(chosen, "key exchange")] if chosen else []
-    parts += ["each stack's default key exchange"] * (AS_SHIPPED.name in kems)
+    if AS_SHIPPED.name in kems:
+        parts.append("the key exchange that client and server chose by default,")
     count = len({(cell.kem, cell.sig) for cell in cells})
     return f"{' and '.join(parts)} with {algorithms(sigs, 'signature')}" + (
         f", in {counted(count, 'pair')}" * (len(kems) > 1 and len(sigs) > 1)
@@ -115,20 +116,21 @@ def _quic(cells: Cells) -> Iterator[str]:
 def _sources(manifest: Manifest, cells: Cells) -> Iterator[str]:
     """Of the algorithms that the TLS libraries do not bring themselves."""
     libraries = {with_version(name, manifest.versions) for name in manifest.versions}
-    names: dict[str, list[str]] = defaultdict(list)
+    names: dict[tuple[str, str], list[str]] = defaultdict(list)  # By the source, and its end.
     for cell in cells:
-        for end in ENDS:
-            for kind in ("kem", "sig"):
-                source = getattr(cell, f"{end}_{kind}_implementation")
+        for kind in ("kem", "sig"):
+            by_end = {end: getattr(cell, f"{end}_{kind}_implementation") for end in ENDS}
+            for end, source in by_end.items():
                 if source and source not in libraries:
-                    names[source].append(published(getattr(cell, kind)))
-    for source, own in names.items():
+                    where = f"At the {end}, " * (len(set(by_end.values())) > 1)
+                    names[source, where].append(published(getattr(cell, kind)))
+    for (source, where), own in names.items():
         count = len(set(own))
-        subject = joined(own) if count <= MAX_LISTED else f"Of the algorithms, {count:,}"
+        subject = joined(own) if count <= MAX_LISTED else f"{count:,} of the algorithms"
         if source.startswith(BUNDLED):
             source = re.sub(f"^{BUNDLED}", "pqtls's bundled OpenSSL provider", source)
             source += ", which is not oqs-provider"
-        yield f"{subject} came from {source}."
+        yield f"{where}{subject} came from {source}."
 
 
 def software(manifest: Manifest, cells: Cells) -> Iterator[str]:
@@ -136,10 +138,12 @@ def software(manifest: Manifest, cells: Cells) -> Iterator[str]:
     if manifest.server:
         yield f"The client used {clients}."
     else:
-        servers = joined((with_version(cell.server, manifest.versions) for cell in cells), "or")
-        openssl = with_version("openssl", manifest.versions)
-        servers = re.sub(r"nginx \S+?(?=,| |$)", lambda found: f"{found[0]} on {openssl}", servers)
-        yield f"The client used {clients}, and the server {servers}."
+        library = {"nginx": f" (with {with_version('openssl', manifest.versions)})"}
+        servers = (
+            with_version(cell.server, manifest.versions) + library.get(cell.server, "")
+            for cell in cells
+        )
+        yield f"The client used {clients}, and the server {joined(servers, 'or')}."
     yield from _sources(manifest, cells)
     yield from _quic(cells)
 
@@ -213,8 +217,19 @@ def links(manifest: Manifest, cells: Cells) -> Iterator[str]:
     yield f"The MTU was {mtu}."
 
 
-def disturbances(folder: Path, manifest: Manifest) -> Iterator[str]:
+def by_subject(manifest: Manifest, cells: Cells) -> dict[str, list[str]]:
+    return {
+        "settings": list(settings(manifest, cells)),
+        "software": list(software(manifest, cells)),
+        "hosts": list(hosts(manifest)),
+        "links": list(links(manifest, cells)),
+    }
+
+
+def disturbances(folder: Path, manifest: Manifest, of_cells: Iterable[str] = ()) -> Iterator[str]:
+    """`of_cells` are the warnings in the cells' own rows."""
     texts = [*manifest.warnings, *host_warnings(folder, manifest)]
+    texts += (sentence for text in of_cells for sentence in text.split(". "))
     found = [
         words for starts, words in _DISTURBANCES.items() if any(t.startswith(starts) for t in texts)
     ]

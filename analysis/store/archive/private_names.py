@@ -19,8 +19,10 @@ _PART = r"""[^/\s,;:'"`<>()\\]+"""
 # A home's own name may have spaces, if more of the path follows.
 _OF_A_USER = rf"""(?:home|Users)/(?:[^/\n\t,;:"]{{1,40}}(?=/)|{_PART})"""
 _HOME = rf"/(?:{_OF_A_USER}|root(?![\w.-]))"
-# Any other absolute path, unless it is the system's: meters are named by their files in /sys.
-_ELSEWHERE = rf"/(?<![\w./:~<*-]/)(?!(?:sys|proc|dev|usr|etc|lib)/){_PART}(?=/{_PART})"
+# Any other absolute path, unless it is the system's: meters are named by their files in /sys,
+# parts of which the bench's container has under /host.
+_SYSTEM = "sys|proc|dev|usr|etc|lib|host/devices|host/class"
+_ELSEWHERE = rf"/(?<![\w./:~<*-]/)(?!(?:{_SYSTEM})/){_PART}(?=/{_PART})"
 # As messages name the two hosts: `the server alice@pi-b`.
 _LOGIN = re.compile(r"\b(?:client|server) ([\w.-]+)@")
 
@@ -34,6 +36,11 @@ def _any_of(texts: Iterable[str]) -> str:
     return "|".join(map(re.escape, sorted(texts, key=lambda text: (-len(text), text)))) or "(?!)"
 
 
+def name_pattern(names: Iterable[str]) -> str:
+    """A hyphen stands before a name only in a cell's id: `client-chain-own:alice`."""
+    return rf"(?:(?<![\w-])|(?=own:))(?:{_any_of(names)})(?![\w-])"
+
+
 @dataclass(frozen=True)
 class Censor:
     users: Collection[str]  # On this machine, and on those that the run logged in to.
@@ -42,18 +49,20 @@ class Censor:
 
     @cached_property
     def person(self) -> re.Pattern[str]:
-        """Finds a user's name as a word of its own."""
+        """Finds a user's name as a word of its own, but not as a setting such as `ram=48KiB`."""
         names = {name for name in self.users if name.lower() not in _NOBODY}
         names = {name for name in names if len(name) >= _MIN_NAME_CHARACTERS}
-        return re.compile(rf"(?<![^\W_])(?:{_any_of(names)})(?![^\W_])", re.IGNORECASE)
+        return re.compile(rf"(?<![^\W_])(?:{_any_of(names)})(?![^\W_]|=)", re.IGNORECASE)
 
     @cached_property
     def renamed(self) -> dict[str, str]:
-        """`own:alice` becomes `own:user`, unless that is taken."""
+        """`own:alice` becomes `own:user`, unless that is taken. A path in a name is cut."""
         found: dict[str, str] = {}
-        for name in sorted(filter(self.person.search, self.chosen)):
-            others = (self.person.sub(f"user{n if n > 1 else ''}", name) for n in count(1))
-            found[name] = next(x for x in others if x not in (*self.chosen, *found.values()))
+        for name in sorted(self.chosen):
+            public = self.person.sub("user", self._paths.sub(self._file_name, name))
+            if public != name:
+                others = (f"{public}{n if n > 1 else ''}" for n in count(1))
+                found[name] = next(x for x in others if x not in (*self.chosen, *found.values()))
         return found
 
     @cached_property
@@ -69,8 +78,7 @@ class Censor:
 
     @cached_property
     def _names(self) -> re.Pattern[str]:
-        """A hyphen stands before a name only in a cell's id: `client-chain-own:alice`."""
-        return re.compile(rf"(?:(?<![\w-])|(?=own:))(?:{_any_of(self._spellings)})(?![\w-])")
+        return re.compile(name_pattern(self._spellings))
 
     @cached_property
     def _spellings(self) -> dict[str, str]:
@@ -86,13 +94,16 @@ class Censor:
         return f"{CUT}/{self.person.sub('user', name)}" if name else CUT
 
     def text(self, text: str) -> str:
-        """Each search is skipped where it cannot match, as a table may have a gigabyte."""
+        """Each search is skipped where it cannot match, as a table may have a gigabyte.
+
+        Names come first, or a path or a login in one would take the rest of a cell's id with it.
+        """
+        if any(name in text for name in self._spellings):
+            text = self._names.sub(lambda found: self._spellings[found[0]], text)
         if "/" in text:
             text = self._paths.sub(self._file_name, text)
         if any(f"{user}@" in text for user in self.users):
             text = self._logins.sub("", text)
-        if any(name in text for name in self._spellings):
-            text = self._names.sub(lambda found: self._spellings[found[0]], text)
         return text
 
     def prose(self, text: str) -> str:

@@ -9,6 +9,7 @@ import json
 import re
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -17,6 +18,7 @@ from pqtls.analysis.errors import PqtlsError
 from pqtls.analysis.model.capacity import CapacityManifest
 from pqtls.analysis.store.archive.layout import is_raw
 from pqtls.analysis.store.archive.private_names import Censor, users_named_in, with_texts
+from pqtls.analysis.store.archive.result_words import strings_of, words_among
 from pqtls.analysis.store.archive.session_secrets import capture_without, key_log_without
 from pqtls.analysis.store.archive.unpack import CHUNK_BYTES
 from pqtls.analysis.store.bench_results import BENCH_MANIFEST
@@ -51,12 +53,15 @@ def censor_for(folder: Path, names: Sequence[str], shipped_links: Collection[str
         chosen |= {earlier["name"]} if (earlier := data.get("repeat_of")) else set()
         if scenario := data.get("scenario"):
             chosen |= {scenario["name"], *scenario.get("own_chains", ())}
-            # The link `leo` is not named after Leo.
-            chosen |= {x for x in scenario["links"] if x.partition(",")[0] not in shipped_links}
+            # The link `leo` is not named after Leo, nor `rtt=5ms,cc=reno` after Reno.
+            starts = {link: link.partition(",")[0] for link in scenario["links"]}
+            chosen |= {x for x, start in starts.items() if start not in shipped_links}
+            chosen -= {x for x, start in starts.items() if "=" in start}
             chosen |= {*scenario.get("own_client_chains", ())}
             if server := scenario.get("server"):  # Its names are in every capture.
                 chosen -= {server["name"], server["address"], server["address"].rpartition(":")[0]}
-    return Censor(users - {""}, homes, chosen)
+    censor = Censor(users - {""}, homes, chosen)
+    return replace(censor, chosen=chosen - words_among(censor.renamed, folder, names))
 
 
 def _json(path: Path, name: str, censor: Censor) -> Pieces:
@@ -151,7 +156,8 @@ def still_naming(copy: Path, names: Sequence[str], censor: Censor) -> list[str]:
             # DER puts a text's length just before it, and that byte may be a letter.
             text = re.sub(r"([\x0c\x13\x16\x81\x82]).", r"\1 ", text, flags=re.DOTALL)
         elif name in _MANIFESTS:
-            text = json.dumps(json.loads((copy / name).read_bytes()), ensure_ascii=False)
+            strings = strings_of(json.loads((copy / name).read_bytes()))
+            text = "\n".join(each for key, each in strings if key)  # `min_n` does not name Min.
         else:
             continue
         found += [name] * bool(censor.person.search(text))

@@ -93,6 +93,11 @@ def _without_interval(
     )
 
 
+def was_busy(rows: pd.DataFrame) -> bool:
+    """Whether other work took the core in enough of a host's rows to matter."""
+    return int((rows["disturbed"] == 1).sum()) > MAX_DISTURBED_SHARE * len(rows)
+
+
 def _of_host(
     who: str, host: BenchHost, rows: pd.DataFrame, records: Sequence[Record]
 ) -> Iterator[str]:
@@ -110,7 +115,7 @@ def _of_host(
         )
     for column, text in _STATES.items():
         flagged = int((rows[column] == 1).sum())
-        if flagged > (MAX_DISTURBED_SHARE * len(rows) if column == "disturbed" else 0):
+        if was_busy(rows) if column == "disturbed" else flagged:
             some = f"{flagged:,} of {len(rows):,} rows, which `{column}` marks"
             yield f"{text.format(who=who, some=some)}, and measure again into a new folder."
     yield from _unsteady(who, host, rows)

@@ -4,6 +4,7 @@ import errno
 import gzip
 import json
 import os
+import re
 import shutil
 import subprocess
 from unittest.mock import Mock
@@ -17,6 +18,7 @@ from pandas.testing import assert_frame_equal
 from pqtls.analysis import load, load_bench
 from pqtls.analysis.store.archive import layout, pack
 from pqtls.analysis.store.archive.private_names import Censor
+from pqtls.analysis.store.archive.public_copy import censor_for
 from pqtls.testbed.engine.cache import cache_dir
 from pqtls.testbed.experiments.folder import locked
 from tests.support.archives import RUNS, contents, holding, said, unpacked
@@ -76,6 +78,7 @@ def test_it_holds_the_run_unchanged_with_checksums_that_sha256sum_verifies(study
     folder = unpacked(study, tmp_path)
     checked = subprocess.check_output(["sha256sum", "--strict", "-c", "SHA256SUMS"], cwd=folder)
     assert checked.count(b": OK\n") == len(files) - 1
+    assert re.search(rb'"folders":\{"[\w-]+":"\."\}', files["report.html"])
     plan = pqtls("run", folder / "scenario.yaml", "--dry-run")
     assert "6 cells" in plan.stdout + said(plan)
 
@@ -108,10 +111,51 @@ def test_a_run_with_an_own_chain_loses_its_key_its_paths_and_its_users_name(home
     private = (USER, "people/", "My keys", "Bloggs", "PRIVATE KEY", "c2VjcmV0", "pqtls-archive-")
     assert holding(out, *private) == []
     assert "bench, evidence/000001/server.csv, evidence/certificates/key.crt, key.pem." in messages
-    assert f"own:{USER} holds a user's name, so it is published as own:user." in messages
+    assert f"own:{USER} holds a user's name or a path, so it is published as own:user." in messages
     assert list(figures(out)["cell_id"]) == ["x25519-ecdsap256+own:user"]
     names = ["cell_id", "chain"]
     assert_frame_equal(figures(out).drop(columns=names), figures(run).drop(columns=names))
+
+
+@pytest.mark.parametrize(
+    ("name", "login", "replacements"),
+    [
+        ("format-2", "mlkem", {"rtt=20ms,loss=5%": "mlkem"}),  # A family.
+        ("format-1-rate", "outcome", {"rtt=20ms,rate=1mbit": "outcome"}),  # A column.
+        ("format-1-rate", "seed", {"rtt=20ms,rate=1mbit": "seed"}),  # A key.
+        ("format-1-rate", "1414", {"rtt=20ms,rate=1mbit": "1414"}),  # The client's bytes.
+        ("format-1-rate", "1mbit", {}),
+        ("format-2-chip", "ram", {}),
+    ],
+)
+def test_a_login_that_is_a_word_of_the_results_changes_none(home, name, login, replacements):
+    assert censor_of(copy_of(name, home / "run", replacements), login).renamed == {}
+
+
+def censor_of(run, login):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("LOGNAME", login)
+        return censor_for(run, layout.files_of(run)[0], ())
+
+
+@pytest.mark.parametrize(
+    ("name", "old"),
+    [
+        ("format-2", "rtt=20ms,loss=5%"),
+        ("format-1-two-hosts", "pi-client"),
+        ("format-1-bench", "pi-client"),
+        ("format-2-capacity", "local"),
+    ],
+)
+def test_a_link_or_a_host_that_only_names_the_user_is_renamed(home, name, old):
+    assert censor_of(copy_of(name, home / "run", {old: USER}), USER).renamed == {USER: "user"}
+
+
+def test_the_readme_lists_no_captures_that_were_left_out(tmp_path):
+    pqtls("archive", RUNS / "format-2", "--no-evidence", "--out", out := tmp_path / "x.zip")
+    files = contents(out)
+    assert any(name.startswith("evidence/certificates/") for name in files)
+    assert b"| `evidence/` |" not in files["README.md"] and b"--rebuild" not in files["README.md"]
 
 
 def test_two_hosts_lose_their_ssh_users_and_rebuild_to_the_same_figures(home, image):
@@ -178,7 +222,9 @@ def test_what_cannot_be_archived_is_refused_and_nothing_is_lost(study, tmp_path,
 
 
 CENSOR = Censor(
-    {"max", "pi"}, {"/srv/max"}, {"own:max", "own:user", "max-laptop", "pi-a", 'max "2"'}
+    {"max", "pi"},
+    {"/srv/max"},
+    {"own:max", "own:user", "max-laptop", "pi-a", 'max "2"', "own:of max", "own:a/home/b"},
 )
 
 
@@ -192,11 +238,14 @@ CENSOR = Censor(
         ('a+client-chain-own:max,"max ""2"""', 'a+client-chain-own:user2,"user ""2"""'),
         ("pi@pi-a,max@max-laptop,max_us", "pi-a,user-laptop,max_us"),
         ("x25519-rsa2048+own:max@4g", "x25519-rsa2048+own:user2@4g"),
+        ("x25519-rsa2048+own:of max@4g", "x25519-rsa2048+own:of user@4g"),
+        ("x25519-rsa2048+own:a/home/b@4g", "x25519-rsa2048+own:a...@4g"),
         *(
             (text, text)
             for text in (
                 "x25519-rsa2048+own:pi@rtt=5ms,rate=1mbit/2mbit/s",
                 "/sys/class/powercap/intel-rapl:0/energy_uj",
+                "/host/devices/virtual/powercap/intel-rapl/intel-rapl:0/energy_uj",
                 "GET / HTTP/1.1, https://example.org/a/b </b></script> 2026/12/29 1/2",
             )
         ),
