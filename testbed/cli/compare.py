@@ -164,9 +164,9 @@ def _n_needed(comparison: Comparison) -> int:
 
 def _print(comparison: Comparison, name_metrics: bool) -> None:
     def line(cell: CellChange) -> list[str]:
-        return [cell.either.axes["cell_id"], *_figures(cell), *[cell.either.metric] * name_metrics]
+        return [cell.either.axes["cell_id"], *[cell.either.metric] * name_metrics, *_figures(cell)]
 
-    print_changes(comparison.cells, ["Cell"], [*_FIGURES, *["Time"] * name_metrics], line)
+    print_changes(comparison.cells, ["Cell"], [*["Time"] * name_metrics, *_FIGURES], line)
     say_reasons(
         (cell.new.axes["cell_id"], cell.new.reason)
         for cell in comparison.cells

@@ -1,5 +1,6 @@
 """The table of `pqtls compare`, for runs, benches and capacity runs alike."""
 
+from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from typing import Protocol, TypeVar
 
@@ -50,10 +51,9 @@ def print_changes(
         rows.append([*texts[: len(names)], verdict, *texts[len(names) :]])
     if rows:
         print_table([*names, "Verdict", *figures], rows, names=len(names), for_grep=True)
-    if more := len(changes) - len(shown):
-        clear_ones = sum(each.verdict in STYLES for each in changes)
-        which = "more rows" if clear_ones > len(shown) else "rows with no clear change"
-        say(f"{more:,} {which} are left out; --csv has them all.")
+    if left := Counter(e.verdict for e in changes) - Counter(e.verdict for e in shown):
+        tally = ", ".join(f"{left[verdict]:,} {verdict}" for verdict in Verdict if left[verdict])
+        say(f"The table leaves out {tally}; --csv has every row.")
 
 
 def say_reasons(reasons: Iterable[tuple[str, str]], where: str = "--csv") -> None:

@@ -16,6 +16,7 @@ from tests.support.decoding.captures import FIXTURES
 from tests.support.inspect import fixtures
 from tests.support.inspect.tools import DEFINED, PLAIN, Bench, figures, parse
 from tests.support.product import pqtls, rows
+from tests.support.terminal import on_terminal
 
 pytestmark = pytest.mark.untimed
 
@@ -184,3 +185,12 @@ def test_one_connections_times_are_shown_with_three_digits_and_the_csv_keeps_all
 def test_an_earlier_version_with_a_smaller_signature_keeps_its_name(code_point, size_bytes, name):
     """liboqs 0.12.0's datasheet gives MAYO-1's size, for oqs-provider 0.8.0."""
     assert identify(shipped_catalogue(), "sig", code_point, size_bytes).name == name
+
+
+@pytest.mark.parametrize(
+    ("flags", "words"),
+    [((), "6 connections · 6 ok"), (("--connection", 1), r"│◀─+ [\d,]+ bytes in \d+ ─+│")],
+)
+def test_the_list_and_the_ladder_fit_a_terminal(image, flags, words):
+    shown = on_terminal("inspect", "lossy.pcapng", *flags, cwd=FIXTURES)
+    assert re.search(words, shown)

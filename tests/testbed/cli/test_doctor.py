@@ -10,6 +10,7 @@ from pqtls.testbed.engine import install
 from pqtls.testbed.engine.docker import Engine
 from pqtls.testbed.topology.findings import judge_governor
 from pqtls.testbed.topology.two_hosts.checks import hosts
+from tests.support.terminal import on_terminal
 
 GB = 10**9
 
@@ -24,6 +25,12 @@ def test_a_working_machine_passes_with_a_line_for_each_check(image, capsys):
     assert {line.split()[0] for line in lines} <= {"ok", "warning"}
     for subject in ("Python", "Docker", "Compose", "Image", "Links", "Disk", "Load", "Governor"):
         assert any(line.split()[1] == subject for line in lines)
+
+
+def test_its_lines_fit_a_terminal_and_hang_beneath_their_text(image):
+    lines = on_terminal("doctor").splitlines()
+    assert any(line.startswith("ok       Image       pqtls:") for line in lines)
+    assert all(line.startswith(("ok ", "warning ", " " * 21)) for line in lines)
 
 
 def test_the_network_of_another_run_is_reported(image):

@@ -1,12 +1,9 @@
 """At 80 columns no command's line wraps, and a large run gives its findings."""
 
-import os
-import pty
 import re
 import shutil
 import subprocess
-import termios
-from contextlib import suppress
+import sys
 from itertools import product
 from types import SimpleNamespace
 
@@ -23,11 +20,11 @@ from tests.conftest import ROOT
 from tests.support.command import WIDE, pqtls
 from tests.support.dashboard.runs import around, both_transports, cell, deployed, mixed, write_run
 from tests.support.product import COMMAND, summary
+from tests.support.terminal import on_terminal, too_wide, unfolded
 
 RUNS = ROOT / "tests/fixtures/runs"
 LONGEST = "x25519_frodo640shake", "rsa3072_sphincsshake128fsimple"
 LONG_LINK = "量子-" * 12 + "a_b & 50% \\input{x}"
-ESCAPES = re.compile(r"\x1b\[[\d;?]*[a-zA-Z]")
 
 
 @pytest.fixture(scope="module")
@@ -57,10 +54,6 @@ def large(tmp_path_factory):
         more = fault if number >= 65 else {}
         cells.append(cell(kem, sig, around(110 if best else 150), 9000 + 999 * (not best), **more))
     return write_run(tmp_path_factory.mktemp("large") / "run", cells)
-
-
-def too_wide(text):
-    return [line for line in ESCAPES.sub("", text).splitlines() if cell_len(line) > 80]
 
 
 def figures(text):
@@ -114,11 +107,16 @@ def test_a_size_that_varies_shows_its_range_where_there_is_room(tmp_path):
     assert re.search(r"falcon512 .* 3,600 +3,593 to 3,600 ", shown)
 
 
-def test_every_help_fits_and_cuts_nothing_short():
+def test_every_help_and_the_list_fit_a_real_terminal_and_cut_nothing_short():
     names = [each.name or each.callback.__name__ for each in app.registered_commands]
-    for words in ((), *((name,) for name in names if name != "openssl")):
-        shown = pqtls(*words, "--help", columns=80).stdout
-        assert too_wide(shown) == [] and "…" not in shown
+    helps = ["--help", *(f"{name} --help" for name in names if name != "openssl")]
+    each_in_turn = (
+        "import sys; from pqtls.testbed.cli.main import app\n"
+        "for words in sys.argv[1:]: app(words.split(), 'pqtls', standalone_mode=False)"
+    )
+    shown = on_terminal(*helps, "list", command=(sys.executable, "-P", "-c", each_in_turn))
+    assert shown.count("Usage: pqtls") == len(helps) and "…" not in shown
+    assert re.search(r"(?m)^  mlkem768 +3 +0x0201 +1184 +1088$", shown)  # FIPS 203, and IANA.
     made = subprocess.run(["make", "-s", "help"], cwd=ROOT, capture_output=True, text=True)
     assert "make scenario" in made.stdout and too_wide(made.stdout) == []
 
@@ -156,11 +154,47 @@ def test_many_links_get_one_links_sentences_and_the_advised_pair_of_each(tmp_pat
     run = write_run(tmp_path / "run", cells)
     shown = pqtls("report", run, "--out", tmp_path / "t.md", columns=80).stdout
     assert shown.count("Findings · Link rtt=10ms") == shown.count("Use mlkem768 × mldsa65") == 1
-    assert re.findall(r"(?m)^  (\S+) +mlkem768 × mldsa65 +102\.00 +11,000$", shown) == links
+    row = r"(?m)^  (\S+) +mlkem768 × mldsa65 +Connect +102\.00 +11,000$"
+    assert re.findall(row, shown) == links
+
+
+def test_a_time_that_is_not_the_connects_is_named(tmp_path):
+    links = [f"rtt={rtt}ms" for rtt in (10, 20)]
+    pairs = (("x25519", "ecdsap256"), ("mlkem768", "mldsa65"))
+    cells = [
+        cell(*pair, around(100), 9000, link=link, mode=mode)
+        for pair, link, mode in product(pairs, links, ("full", "mutual"))
+    ]
+    run = write_run(tmp_path / "run", cells)
+    shown = pqtls("report", run, "--out", tmp_path / "t.md", columns=WIDE).stdout
+    times = re.findall(r"(?m)^  rtt=10ms +(\w+) +mlkem768 × mldsa65 +(\D+?) +\d", shown)
+    assert times == [("plain", "Connect"), ("mutual", "First byte")]
+    assert "\nFindings · Link rtt=10ms · plain\n" in shown
+    assert re.search(r"First byte +Connect.*\n.* p95 ms +ms", shown)
+
+
+def test_a_large_run_takes_its_baseline_and_its_remarks_from_all_cells(tmp_path, monkeypatch):
+    monkeypatch.setattr("pqtls.testbed.cli.views.run.show.MAX_ROWS", 2)
+    monkeypatch.setattr("pqtls.testbed.cli.views.run.show.few_of", lambda good, _: good[:2])
+    times = {("mlkem768", "mldsa65"): 130, ("x448", "ed448"): 120, ("x25519", "ecdsap256"): 100}
+    cells = [cell(*pair, around(ms), 9000, response_bytes=1000) for pair, ms in times.items()]
+    cells.append(cell("mlkem512", "mldsa44", around(100), 9000, mode="mutual"))
+    run = write_run(tmp_path / "run", cells)
+    shown = pqtls("report", run, "--out", tmp_path / "t.md", columns=WIDE).stdout
+    assert re.search(r"(?m)^  mlkem768 +mldsa65 .*% +\+30[.0]* ms", shown)
+    assert "The client sent a bare leaf" in shown
+
+
+def test_the_few_rows_of_a_large_run_name_even_the_unshaped_link(tmp_path, monkeypatch):
+    monkeypatch.setattr("pqtls.testbed.cli.views.run.show.MAX_ROWS", 2)
+    cells = [each for link in ("none", "lan", "4g", "geo") for each in mixed(link)[:2]]
+    run = write_run(tmp_path / "run", cells)
+    shown = pqtls("report", run, "--out", tmp_path / "t.md").stdout
+    assert "\nMedians · Link none · " in shown and "\nFindings · Link none\n" in shown
 
 
 def test_of_many_changes_the_gravest_are_printed_and_the_others_counted(capsys):
-    verdicts = [Verdict.UNCHANGED, Verdict.IMPROVEMENT] * 70 + [Verdict.NOW_FAILS]
+    verdicts = [Verdict.ONLY_OLD, Verdict.IMPROVEMENT] * 70 + [Verdict.NOW_FAILS]
     changes = [SimpleNamespace(verdict=verdict, name=str(n)) for n, verdict in enumerate(verdicts)]
     print_changes(changes, ["Cell"], [], lambda change: [change.name])
     shown, said = capsys.readouterr()
@@ -168,7 +202,7 @@ def test_of_many_changes_the_gravest_are_printed_and_the_others_counted(capsys):
         "140",
         *map(str, range(1, 39, 2)),
     ]
-    assert said == "121 more rows are left out; --csv has them all.\n"
+    assert said == "The table leaves out 51 improvement, 70 only in old; --csv has every row.\n"
 
 
 def test_a_pipe_gets_each_message_and_each_verdict_on_one_line(folder, monkeypatch):
@@ -193,20 +227,8 @@ def test_progress_gives_up_its_bar_before_its_words(capsys, monkeypatch):
 
 
 def test_a_real_terminal_gives_the_width_to_tables_and_errors(folder):
-    ours, theirs = pty.openpty()
-    termios.tcsetwinsize(theirs, (24, 72))
     script = '"$0" report quic --out t.md; "$0" run --dry-run --mode early-data+hello-retry'
-    streams = dict.fromkeys(("stdin", "stdout", "stderr"), theirs)
-    shown = b""
-    with subprocess.Popen(
-        ["sh", "-c", script, COMMAND], cwd=folder, env=os.environ | {"TERM": "xterm"}, **streams
-    ):
-        os.close(theirs)
-        with suppress(OSError):  # Linux reports the end of a terminal as an error.
-            while more := os.read(ours, 1 << 16):
-                shown += more
-    os.close(ours)
-    lines = ESCAPES.sub("", shown.decode()).splitlines()
-    assert 68 < max(map(cell_len, lines)) <= 72
-    text = " ".join(lines)
+    shown = on_terminal(COMMAND, command=("sh", "-c", script), status=2, columns=72, cwd=folder)
+    assert max(map(cell_len, shown.splitlines())) > 68
+    text = unfolded(shown)
     assert all(words in text for words in ("QUIC against TCP", "Warning: Flattered", "Error: "))

@@ -14,6 +14,7 @@ import pytest
 from tests.conftest import ROOT
 from tests.support.hosts.runs import hosts_file, idle, left_as_found, states
 from tests.support.product import COMMAND, manifest, measured, pqtls, rows, summary, wait_for
+from tests.support.terminal import on_terminal, unfolded
 
 pytestmark = [pytest.mark.slow, pytest.mark.untimed]
 
@@ -85,7 +86,7 @@ def test_a_second_deploy_sends_no_image_over_one_connection_a_host(deployed):
     rig, file, _ = deployed
     counter = ("cat", "/sys/class/net/eth0/statistics/rx_bytes")
     before, received = logins(rig), int(rig.server.run(*counter))
-    assert "Deployed." in make(rig, "deploy", f"HOSTS={file}").stdout
+    assert "Deployed." in on_terminal("deploy", "--hosts", file, env=rig.env)
     assert int(rig.server.run(*counter)) - received < 2_000_000
     assert logins(rig) == [count + 1 for count in before]
 
@@ -109,10 +110,10 @@ def matrix(deployed, tmp_path_factory):
             stderr=subprocess.DEVNULL,
         ),
     ):
-        done = pqtls("run", *MATRIX, *LINKS, "--hosts", file, "--out", folder, env=rig.env)
+        shown = on_terminal("run", *MATRIX, *LINKS, "--hosts", file, "--out", folder, env=rig.env)
     rig.client.run("sh", "-c", f"echo 0 >{strict}")
     assert logins(rig) == [count + 1 for count in before]
-    return folder, done
+    return folder, unfolded(shown)
 
 
 def test_two_hosts_give_the_bytes_of_one_machine(matrix, tmp_path):
@@ -179,13 +180,13 @@ def test_captures_hold_the_hosts_own_addresses_and_only_the_tests_ports(deployed
 
 
 def test_results_from_an_emulated_host_are_marked(matrix):
-    folder, done = matrix
+    folder, shown = matrix
     recorded = manifest(folder)
     assert [host["emulated"] for host in recorded["hosts"].values()] == [False, True]
     assert recorded["images"]["server"]["arch"] == "arm64"
     for table in ("summary.csv", "handshakes.csv"):
         assert {row["emulated"] for row in rows(folder / table)} == {"1"}
-    for text in (done.stderr, (folder / "report.html").read_text()):
+    for text in (shown, (folder / "report.html").read_text()):
         assert "the server (pi-server) ran under CPU emulation" in text
 
 

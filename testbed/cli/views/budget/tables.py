@@ -7,12 +7,7 @@ from pqtls.analysis.budget.device import Device
 from pqtls.analysis.budget.plan import Plan
 from pqtls.analysis.budget.table import NO, UNKNOWN, UNSETTLED, YES, Row
 from pqtls.analysis.tables.bench.precision import significant
-from pqtls.testbed.cli.views.budget.texts import (
-    interval_text,
-    name_of,
-    percent,
-    unit_for,
-)
+from pqtls.testbed.cli.views.budget.texts import interval_text, name_of, percent, unit_for
 from pqtls.testbed.cli.views.cells import MAX_ROWS, PLAIN, Columns, pair_of
 from pqtls.testbed.cli.views.figures import count_text
 from pqtls.testbed.console import output, print_table

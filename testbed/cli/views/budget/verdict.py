@@ -9,12 +9,7 @@ from pqtls.analysis.budget.verdict import verdict_of
 from pqtls.analysis.model.plural import counted
 from pqtls.analysis.tables.bench.precision import significant
 from pqtls.analysis.tables.statistics.percentiles import CONFIDENCE
-from pqtls.testbed.cli.views.budget.texts import (
-    interval_text,
-    name_of,
-    percent,
-    size_text,
-)
+from pqtls.testbed.cli.views.budget.texts import interval_text, name_of, percent, size_text
 from pqtls.testbed.cli.views.cells import print_more
 from pqtls.testbed.console import output
 from pqtls.testbed.scenario.values.budget import LONGEST_S

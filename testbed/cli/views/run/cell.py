@@ -10,16 +10,8 @@ from pqtls.analysis.model.manifest import ENDS
 from pqtls.analysis.model.plural import counted
 from pqtls.analysis.report import deadlines
 from pqtls.analysis.report.cells import Cell, mode_of, over_quic
-from pqtls.analysis.report.columns import (
-    SPREAD,
-)
-from pqtls.analysis.report.times import (
-    CONNECT,
-    SERVER_CPU,
-    UNTIL,
-    rough,
-    shown,
-)
+from pqtls.analysis.report.columns import SPREAD
+from pqtls.analysis.report.times import CONNECT, SERVER_CPU, UNTIL, rough, shown
 from pqtls.testbed.cli.views.figures import (
     ANATOMY,
     bold,

@@ -11,7 +11,7 @@ from pqtls.analysis.report.cells import Cell, grouped, measured
 from pqtls.analysis.report.columns import by_whole_run
 from pqtls.analysis.report.compared import Comparisons
 from pqtls.analysis.report.environment import what_is_missing
-from pqtls.analysis.report.times import median, shown
+from pqtls.analysis.report.times import HEADINGS, median, shown
 from pqtls.analysis.store.run_folder import SUMMARY
 from pqtls.analysis.tables.results import Run
 from pqtls.testbed.cli.views.cells import (
@@ -23,7 +23,7 @@ from pqtls.testbed.cli.views.cells import (
     shared,
 )
 from pqtls.testbed.cli.views.figures import count_text
-from pqtls.testbed.cli.views.run.matrix import axes_of
+from pqtls.testbed.cli.views.run.matrix import axes_of, defaults_of
 from pqtls.testbed.console import output
 
 # With more links and settings, only the first has its sentences, and a table has the others.
@@ -74,18 +74,20 @@ def few_of(good: Sequence[Cell], findings: Findings) -> Sequence[Cell]:
     return [by_key[key] for key in keys] or _spread(good)
 
 
-def show_findings(findings: Findings, runs: Sequence[Run]) -> None:
+def show_findings(findings: Findings, cells: Sequence[Cell], runs: Sequence[Run]) -> None:
     axes = axes_of(runs)
     for view, found in findings.told:
-        output.print(" · ".join(("\nFindings", *shared(view, axes))), style="bold")
+        title = ("\nFindings", *shared(view, axes), *defaults_of(view, cells))
+        output.print(" · ".join(title), style="bold")
         by_key = {cell["key"]: cell for cell in view}
         output.print("\n  " + " ".join(as_text(each, by_key, "pair") for each in found.sentences))
     if len(findings.told) < len(findings.found):
         advised = [finding.answer.advised for finding in findings.found if finding.answer.advised]
         figures: Columns = {
             "~Pair": itemgetter("pair"),
-            ">Median\nms": lambda cell: shown(cell, median(cell)).value,
-            "+>TLS\nbytes": lambda cell: count_text(cell["total_bytes"]),
+            "Time": lambda cell: HEADINGS[cell["time"]],
+            "+>Median\nms": lambda cell: shown(cell, median(cell)).value,
+            ">TLS\nbytes": lambda cell: count_text(cell["total_bytes"]),
         }
         print_places("The advised pair", advised, axes, figures)
         print_more(findings.left_out, "which --all-rows prints")

@@ -1,10 +1,11 @@
 """The table of a run's cells: first their times, then the round trips and bytes behind them."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from operator import itemgetter
 
 from pqtls.analysis.model.algorithms import AS_SHIPPED
+from pqtls.analysis.model.link import UNSHAPED
 from pqtls.analysis.model.manifest import ENDS
 from pqtls.analysis.model.plural import counted
 from pqtls.analysis.report.cells import Cell
@@ -21,7 +22,7 @@ from pqtls.analysis.report.columns import (
 from pqtls.analysis.report.deadlines import deadline_columns
 from pqtls.analysis.report.times import CONNECT, HEADINGS, SERVER_CPU, common_time, rough, shown
 from pqtls.analysis.tables.results import Run, whole_runs
-from pqtls.testbed.cli.views.cells import BY_LINK, SETTINGS, print_cells, same_in_all
+from pqtls.testbed.cli.views.cells import BY_LINK, LINK, PLAIN, SETTINGS, print_cells, same_in_all
 from pqtls.testbed.cli.views.figures import (
     briefly,
     count_text,
@@ -66,7 +67,8 @@ def _sizes(cells: Sequence[Cell]) -> Columns:
 
 
 def _details(cells: Sequence[Cell], time: str) -> Columns:
-    columns: Columns = {">p95\nms": lambda cell: shown(cell, f"{time}_p95").value}
+    tail = ">p95\nms" if time == CONNECT else f">{HEADINGS[time]}\np95 ms"
+    columns: Columns = {tail: lambda cell: shown(cell, f"{time}_p95").value}
     if time != CONNECT:
         columns[">Connect\nms"] = lambda cell: shown(cell, f"{CONNECT}_p50").value
     cpu = filled({SERVER_CPU: ">Server\nCPU ms"}, cells)
@@ -79,9 +81,20 @@ def axes_of(runs: Sequence[Run]) -> Columns:
     return {**of_run, **BY_LINK, SETTINGS: itemgetter("settings_name")}
 
 
+def defaults_of(cells: Sequence[Cell], every: Sequence[Cell]) -> list[str]:
+    """For a title, which names a default only if others of `every` cell differ from it."""
+    defaults: dict[str, Callable[[Cell], bool]] = {
+        f"{LINK} {UNSHAPED.name}": lambda cell: cell["link"] == UNSHAPED.name,
+        PLAIN: lambda cell: not cell["settings_name"],
+    }
+    return [
+        text for text, has in defaults.items() if all(map(has, cells)) and not all(map(has, every))
+    ]
+
+
 def show_matrix(cells: Sequence[Cell], every: Sequence[Cell], runs: Sequence[Run]) -> None:
     """`every` has all cells of the runs, among which the baselines are."""
-    time, title = common_time(cells), ["Medians"]
+    time, title = common_time(cells), ["Medians", *defaults_of(cells, every)]
     figures = _median(cells, time)
     ratios = []
     for ratio in over_classical(cells, every, runs, time).values():

@@ -52,11 +52,10 @@ def show_settings(cells: Sequence[Cell], listed: Container[int], about: str) -> 
     rows = [cell for cell in cells if cell["key"] in listed]
     _show_costs([cell for cell in rows if "extra_bytes" in cell], cells, about)
     _show_transfers([cell for cell in rows if "connect_share" in cell], about)
-    _show_mutual_tls(cells, about)
 
 
-def _show_mutual_tls(cells: Sequence[Cell], about: str) -> None:
-    """Its example is the cell with the most bytes."""
+def show_mutual_tls(cells: Sequence[Cell], about: str) -> None:
+    """Of all cells of one whole run. Its example is the cell with the most bytes."""
     largest = sorted(cells, key=lambda cell: -(cell["total_bytes"] or 0))
     names = {cell["key"]: cell["cell_id"] for cell in cells}
     if found := list(about_mutual_tls(largest, cells)):

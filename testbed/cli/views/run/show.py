@@ -1,19 +1,15 @@
 """A run's results in the terminal."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from itertools import islice
 
 from pqtls.analysis.model.plural import counted
 from pqtls.analysis.report import deadlines
-from pqtls.analysis.report.cells import Cell, cells_of
-from pqtls.analysis.report.columns import (
-    by_whole_run,
-)
+from pqtls.analysis.report.cells import Cell, cells_of, with_baselines
+from pqtls.analysis.report.columns import by_whole_run
 from pqtls.analysis.report.compared import Comparisons
-from pqtls.analysis.report.environment import (
-    what_is_missing,
-)
+from pqtls.analysis.report.environment import what_is_missing
 from pqtls.analysis.report.findings.remarks import (
     disturbed,
     how_to_get_intervals,
@@ -21,11 +17,7 @@ from pqtls.analysis.report.findings.remarks import (
 )
 from pqtls.analysis.report.findings.settings import add_setting_costs
 from pqtls.analysis.report.findings.transports import flattered, padding_advice
-from pqtls.analysis.report.times import (
-    lacks_interval,
-    median,
-    shown,
-)
+from pqtls.analysis.report.times import lacks_interval, median, shown
 from pqtls.analysis.report.transports import add_transport_twins, other_warnings
 from pqtls.analysis.report.wording import Words
 from pqtls.analysis.store.bench_results import read_bench
@@ -36,12 +28,7 @@ from pqtls.analysis.tables.warnings import bundled_provider
 from pqtls.testbed.cli.views.bench.show import show_bench
 from pqtls.testbed.cli.views.capacity import show_capacity
 from pqtls.testbed.cli.views.cells import MAX_ROWS
-from pqtls.testbed.cli.views.figures import (
-    MAX_NAMED,
-    by_text,
-    print_stopped,
-    setup_lines,
-)
+from pqtls.testbed.cli.views.figures import MAX_NAMED, by_text, print_stopped, setup_lines
 from pqtls.testbed.cli.views.run.cell import show_cell
 from pqtls.testbed.cli.views.run.findings import (
     few_of,
@@ -50,7 +37,7 @@ from pqtls.testbed.cli.views.run.findings import (
     show_findings,
 )
 from pqtls.testbed.cli.views.run.matrix import show_matrix
-from pqtls.testbed.cli.views.run.settings import show_settings, show_transports
+from pqtls.testbed.cli.views.run.settings import show_mutual_tls, show_settings, show_transports
 from pqtls.testbed.console import output, warn
 
 
@@ -59,7 +46,7 @@ def _with_ids(words: Words, cells: Sequence[Cell]) -> str:
     return "".join(word if isinstance(word, str) else ids[word] for word in words)
 
 
-def _show_remarks(cells: Sequence[Cell]) -> None:
+def _show_remarks(cells: Sequence[Cell], listed: Container[int]) -> None:
     texts = [_with_ids(padding_advice(cells), cells), disturbed(cells), refused_early_data(cells)]
     if any(cell["failures"] for cell in cells):
         texts.append(
@@ -72,7 +59,7 @@ def _show_remarks(cells: Sequence[Cell]) -> None:
         else:
             which = "any cell" if len(few) == len(cells) else counted(len(few), "cell")
             text = f"This run was too short to give {which} an interval, so their order is unsure."
-        if any(shown(cell, median(cell)).spread for cell in few):
+        if any(shown(cell, median(cell)).spread for cell in few if cell["key"] in listed):
             text += "\n  The middle half is only the spread of its attempts, between the quartiles."
         texts.append(f"{text}\n  {how_to_get_intervals(few)}")
     for text in filter(None, (*texts, *deadlines.doubts(cells))):
@@ -97,6 +84,14 @@ def show(runs: Sequence[Run], *, every_row: bool = False, only: str | None = Non
     return all(passed)
 
 
+def _to_compare(cells: Sequence[Cell], listed: Container[int]) -> list[Cell]:
+    """Comparing takes time, so these are only the listed pairs and their baselines."""
+    own = [cell for cell in cells if cell["key"] in listed]
+    bases = (base for _, base in with_baselines(own, cells))
+    pairs = {cell["pair"] for cell in (*own, *bases)}
+    return [cell for cell in cells if cell["pair"] in pairs]
+
+
 def _show_cells(runs: Sequence[Run], every_row: bool) -> bool:
     cells, wholes = cells_of(runs), whole_runs(runs)
     labels = run_labels(run.folder for run in runs)
@@ -107,18 +102,18 @@ def _show_cells(runs: Sequence[Run], every_row: bool) -> bool:
         show_cell(good[0], not runs[0].manifest.server)
     elif good:
         show_matrix(listed, cells, runs)
-    pairs, keys = {cell["pair"] for cell in listed}, {cell["key"] for cell in listed}
+    keys = {cell["key"] for cell in listed}
     for whole, own in by_whole_run(runs, cells):
         if any(cell["settings"] for cell in own):
             about = f" in {labels[whole[0].folder]}" * (len(wholes) > 1)
-            # Comparing takes time, so only the pairs that are listed are compared.
-            own, compared = [cell for cell in own if cell["pair"] in pairs], Comparisons(whole)
-            add_transport_twins(own, compared)
-            show_transports(own, keys, about)
-            add_setting_costs(own, compared)
-            show_settings(own, keys, about)
-    show_findings(findings, runs)
-    _show_remarks(good)
+            some, compared = _to_compare(own, keys), Comparisons(whole)
+            add_transport_twins(some, compared)
+            show_transports(some, keys, about)
+            add_setting_costs(some, compared)
+            show_settings(some, keys, about)
+            show_mutual_tls(own, about)
+    show_findings(findings, cells, runs)
+    _show_remarks(good, keys)
     if len(listed) < len(good):
         say_where_the_rest_is(len(listed), len(good), runs)
     if text := bundled_provider(name for cell in good for name in cell["in_bundled"]):

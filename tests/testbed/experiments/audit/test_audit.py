@@ -19,6 +19,7 @@ from tests.conftest import ROOT
 from tests.support.audit.servers import NAME, PORTS, serve_with_module
 from tests.support.audit.servers import servers as start_servers
 from tests.support.product import pqtls
+from tests.support.terminal import on_terminal, unfolded
 
 pytestmark = [pytest.mark.slow, pytest.mark.untimed]
 
@@ -296,6 +297,12 @@ def test_the_estimate_over_quic_is_the_flight_of_a_real_mldsa_chain(audits):
     estimate = number(r"mldsa44 makes (\S+) kB", details(audits, "quic")["quic_mldsa"])
     assert 1000 * estimate == pytest.approx(number(r"datagrams: (\S+)", real), abs=150)
     assert "over the amplification limit for a browser's hello" in real
+
+
+def test_an_audit_fits_a_terminal(servers):
+    trust = ("--server-name", NAME, "--ca", servers.files / "roots.pem")
+    shown = on_terminal("audit", servers.address("quic-long-chain"), *trust)
+    assert re.search(r"warn quic_mldsa Estimate.* shorten the chain", unfolded(shown))
 
 
 def test_a_wrong_name_fails_one_line_of_the_table(servers):

@@ -17,6 +17,7 @@ from pqtls.testbed.experiments.bench.microcontroller.firmware import (
 )
 from pqtls.testbed.scenario.values.targets import read_targets
 from tests.support.product import docker, pqtls, rows, start, wait_for
+from tests.support.terminal import on_terminal, unfolded
 from tests.support.toy.folders import toy
 
 pytestmark = [pytest.mark.untimed, pytest.mark.usefixtures("microcontroller_image")]
@@ -107,8 +108,8 @@ def test_each_other_family_and_a_hybrid_agree_with_the_host(tmp_path):
         "p256_falcon512,sphincssha2128fsimple,rsa2048",
     )
     flags = ("--kem", kems, "--sig", sigs, "--budget", "1ms", "--out", tmp_path)
-    shown = pqtls("bench", "--target", "cortex-m4,flags=-Os -flto,name=m4", *flags).stdout
-    assert "encaps, p256_falcon512 keygen. A longer --budget" in " ".join(shown.split())
+    shown = on_terminal("bench", "--target", "cortex-m4,flags=-Os -flto,name=m4", *flags)
+    assert "encaps, p256_falcon512 keygen. A longer --budget" in unfolded(shown)
     found = rows(tmp_path / "bench/operations.csv")
     assert {row["outcome"] for row in found} == {"ok"}
     assert len(found) == 7 * 3 - 2  # An RSA key comes from the host.
