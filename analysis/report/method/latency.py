@@ -7,22 +7,18 @@ from typing import Any
 
 import pandas as pd
 
-from pqtls.analysis.model.axes import PRIMARY_TIMES
 from pqtls.analysis.model.manifest import CellNote, Manifest
 from pqtls.analysis.model.plural import counted
 from pqtls.analysis.report.method import setup
-from pqtls.analysis.report.method.phrases import day, period, some_of, span, tool
+from pqtls.analysis.report.method.design import design
+from pqtls.analysis.report.method.phrases import day, joined, period, some_of, span, tool
 from pqtls.analysis.tables.results import Run, with_every_column
 from pqtls.analysis.tables.statistics.intervals import MIN_STRETCHES
 
 Rows = Sequence[Mapping[Any, Any]]
 
 CELL = "configuration"  # A paper's readers do not know the word `cell`.
-_LATER_TIMES = {
-    "first_byte_ms": "Mutual authentication and early data cost time after that, so they are "
-    "judged by the time from the same start to the response's first byte.",
-    "last_byte_ms": "With a response body, we give the time from that start to its last byte.",
-}
+_LATE_FEATURES = {"mutual": "mutual authentication", "early-data": "early data"}
 
 
 def shown_cells(manifest: Manifest, rows: Rows) -> list[CellNote]:
@@ -64,11 +60,17 @@ def _figures(manifest: Manifest, cells: Sequence[CellNote]) -> Iterator[str]:
     starts = {False: "the first TCP SYN", True: "the client's key generation in QUIC"}
     yield (
         "The handshake time runs from the first ClientHello until the client sends its Finished, "
-        f"and the connect time from {' or '.join(starts[x] for x in sorted(quic))} to the same "
+        f"and the time to connect from {' or '.join(starts[x] for x in sorted(quic))} to the same "
         "moment."
     )
-    times = {cell.primary_time for cell in cells}
-    yield from (_LATER_TIMES[time] for time in PRIMARY_TIMES[1:] if time in times)
+    late = [cell.mode for cell in cells if cell.primary_time == "first_byte_ms"]
+    if names := [words for name, words in _LATE_FEATURES.items() if any(name in m for m in late)]:
+        yield (
+            f"The cost of {joined(names)} comes after that moment, so we judge such handshakes by "
+            "the time from the same start to the response's first byte."
+        )
+    if any(cell.primary_time == "last_byte_ms" for cell in cells):
+        yield "With a response body, we give the time from that start to its last byte."
 
 
 def _sample(manifest: Manifest, good: Rows) -> Iterator[str]:
@@ -122,7 +124,7 @@ def _intervals(manifest: Manifest, good: Rows) -> Iterator[str]:
             "for drift in the host's speed."
         )
         if brief := len(known) - in_stretches:
-            yield f"For {counted(brief, CELL)} with too few stretches, they are {widened}."
+            yield f"For {counted(brief, CELL)} measured too briefly for that, they are {widened}."
     if absent := len(good) - len(known):
         yield f"The sample was too small or too brief for an interval in {counted(absent, CELL)}."
 
@@ -148,6 +150,7 @@ def latency_sentences(run: Run) -> Iterator[str]:
     yield from gaps(manifest, rows)
     if good:
         yield from chain.from_iterable(latency_setup(run).values())
+        yield from design(manifest)
         yield from _figures(manifest, cells)
         yield from _sample(manifest, good)
         yield from _intervals(manifest, good)

@@ -61,7 +61,7 @@ def pairs(cells: Cells) -> str:
     )
 
 
-def _mode(mode: Mode) -> str:
+def mode_words(mode: Mode) -> str:
     parts = [_FEATURES[name] + f" ({published(own)})" * bool(own) for name, own in mode.features]
     text = ", ".join(parts).replace(", with", " with")
     return f"full {text}".strip() if not text or text.startswith("with") else text
@@ -75,7 +75,7 @@ def _chain(chain: str) -> str:
     return _CHAINS.get(profile, profile) + issuers
 
 
-def _either(texts: Iterator[str]) -> str:
+def either(texts: Iterable[str]) -> str:
     """Semicolons part the choices that have commas of their own."""
     choices = list(dict.fromkeys(texts))
     return "; or ".join(choices) if any("," in each for each in choices) else joined(choices, "or")
@@ -84,14 +84,14 @@ def _either(texts: Iterator[str]) -> str:
 def settings(manifest: Manifest, cells: Cells) -> Iterator[str]:
     suites = joined((CIPHERS[cell.cipher][0] for cell in cells), "or")
     if any(cell.mode.features for cell in cells):
-        yield f"A handshake was {_either(_mode(cell.mode) for cell in cells)}."
+        yield f"A handshake was {either(mode_words(cell.mode) for cell in cells)}."
         yield f"The cipher suite was {suites}."
     else:
         yield f"All were full handshakes, with the cipher suite {suites}."
     if not manifest.server and (sent := [cell for cell in cells if not cell.mode.resumes]):
-        yield f"The server sent {_either(_chain(cell.chain) for cell in sent)}."
+        yield f"The server sent {either(_chain(cell.chain) for cell in sent)}."
     if not manifest.server and (mutual := [cell for cell in cells if "mutual" in cell.mode]):
-        yield f"The client's chain was {_either(_chain(cell.client_chain) for cell in mutual)}."
+        yield f"The client's chain was {either(_chain(cell.client_chain) for cell in mutual)}."
     if kept := [_SESSIONS[cell.sessions] for cell in cells if cell.sessions in _SESSIONS]:
         yield f"Sessions were kept in {joined(kept, 'or')}."
     if any(sizes := [cell.response_bytes for cell in cells]):
@@ -187,17 +187,21 @@ def _link(link: Link) -> str:
     return text if "=" in link.name else f"{link.name} ({text})"
 
 
+def named_links(shaped: Sequence[Link]) -> str:
+    described = "; ".join(map(_link, shaped))
+    if all("=" in link.name for link in shaped):  # Their names are their parameters.
+        return f"{'a link' if len(shaped) == 1 else f'{len(shaped)} links'} ({described})"
+    if not any("=" in link.name for link in shaped):  # Each one's commas stand in parentheses.
+        described = joined(map(_link, shaped))
+    return f"the link{'s' * (len(shaped) > 1)} {described}"
+
+
 def links(manifest: Manifest, cells: Cells) -> Iterator[str]:
     used = [manifest.scenario.links[name] for name in dict.fromkeys(cell.link for cell in cells)]
     path = "the containers' virtual network" if manifest.one_machine else "the real network path"
     if shaped := [link for link in used if link.shaped]:
-        if len(shaped) > MAX_DESCRIBED_LINKS:
-            which = f"{len(shaped):,} links, with {_ranges(shaped)}"
-        elif all("=" in link.name for link in shaped):  # Their names are their parameters.
-            count = "a link" if len(shaped) == 1 else f"{len(shaped)} links"
-            which = f"{count} ({'; '.join(map(_link, shaped))})"
-        else:
-            which = f"the link{'s' * (len(shaped) > 1)} {'; '.join(map(_link, shaped))}"
+        many = len(shaped) > MAX_DESCRIBED_LINKS
+        which = f"{len(shaped):,} links, with {_ranges(shaped)}" if many else named_links(shaped)
         backend = _BACKENDS.get(manifest.link_backend or "", "pqtls")
         on_top = "" if manifest.one_machine else f", on top of {path}"
         yield f"With {backend}{on_top}, we emulated {which}."
@@ -234,4 +238,4 @@ def disturbances(folder: Path, manifest: Manifest, of_cells: Iterable[str] = ())
         words for starts, words in _DISTURBANCES.items() if any(t.startswith(starts) for t in texts)
     ]
     if found:
-        yield f"At times {joined(found)}, which may have slowed the handshakes."
+        yield f"For some or all of the time, {joined(found)}, which may have slowed the handshakes."

@@ -20,6 +20,7 @@ from pqtls.analysis.tables.results import read_run
 from tests.conftest import cannot_run
 from tests.support.archives import RUNS
 from tests.support.command import pqtls
+from tests.support.dashboard.runs import around, cell, write_run
 
 OLDER = "take the connections as independent"
 
@@ -30,7 +31,7 @@ OLDER = "take the connections as independent"
         (
             "format-1",
             ["ML-KEM-768", "ML-DSA-87", "2 could not run", "We made 6 connections", OLDER],
-            ["mlkem768", "QUIC", "rounds", "provider", "benchmark"],
+            ["mlkem768", "Not every pair", "QUIC", "rounds", "provider", "benchmark"],
         ),
         ("format-1-loss", ["emulated a link (20 ms round trip, 10 % loss downstream)"], ["Other"]),
         ("format-1-response", ["20,000 bytes", "to its last byte"], ["first byte"]),
@@ -59,6 +60,18 @@ def test_it_fits_the_run(name, true, untrue):
     assert [each for each in untrue if each in text] == []
 
 
+def test_it_says_what_went_with_what_in_a_study_of_groups(tmp_path):
+    classical, hybrid = ("x25519", "ecdsap256"), ("X25519MLKEM768", "mldsa44")
+    cells = [cell(*pair, around(9), link="none") for pair in (classical, hybrid)]
+    for link in ("rtt=20ms", "rtt=40ms"):
+        cells += [cell(*hybrid, around(90), link=link, mode=mode) for mode in ("full", "resumed")]
+    assert (
+        "Not every pair ran under every condition. We ran both pairs with no added delay or loss, "
+        "in handshakes that were full. We ran X25519MLKEM768 × ML-DSA-44 on 2 links (20 ms round "
+        "trip; 40 ms round trip), in handshakes that were full or resumed."
+    ) in method_paragraph(read_run(write_run(tmp_path / "run", cells)))
+
+
 def test_it_owns_up_to_a_stop_and_to_failures_and_names_each_kind_of_interval():
     run = read_run(RUNS / "format-2")
     bounds = dict.fromkeys(("connect_ms_p50_low", "first_byte_ms_p50_low"), (1, 1, 1, None, 1))
@@ -70,7 +83,11 @@ def test_it_owns_up_to_a_stop_and_to_failures_and_names_each_kind_of_interval():
     for words in (
         *("reached 5 of 6", "Of 6 planned configurations, 1 failed.", "16 connections, 4 failed"),
         "pqtls 0.1.0 (commit 17575e4, with changes)",
-        *("a stretch of several seconds", "For 1 configuration with too few", "interval in 1 conf"),
+        *(
+            "a stretch of several seconds",
+            "For 1 configuration measured too briefly",
+            "interval in 1 conf",
+        ),
     ):
         assert words in text
     nothing = method_paragraph(replace(run, summary=run.summary.assign(outcome="failed")))
