@@ -8,6 +8,7 @@ import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
+from threading import Event
 
 from pqtls.certs import pem, x509
 from pqtls.certs.builder import PADDING_OID, Chain, KeyType, Openssl, Wish, build_chain
@@ -17,6 +18,8 @@ MAX_FILE_BYTES = 1 << 20
 PATIENCE_S = 180  # For one chain. Most take some tens of tries, and a rare length some hundreds.
 # So many equal tries show that the size is fixed. ECDSA's likeliest has a chance of a half.
 SAME_TRIES = 30
+# The intermediate has a share in a compressed size, and may put the wanted one out of reach.
+MEASURED_LEAVES = 20  # So many are measured under one intermediate.
 MAX_CHANCE_SHARE = 0.1  # Two chains that differ by more were not made in one way.
 
 Sizes = tuple[int, ...]
@@ -25,6 +28,10 @@ Measure = Callable[[Chain], int]  # A further size of a whole chain, or always 0
 
 class UnlikeError(Exception):
     """No chain of those sizes was found."""
+
+
+class _OtherIssuersError(Exception):
+    """The search begins again at the root."""
 
 
 def _parsed(certificates: bytes) -> list[x509.Certificate]:
@@ -66,6 +73,7 @@ def build_like(
     profile: Profile,
     key_types: Sequence[KeyType],
     openssl: Openssl,
+    stopped: Event,
 ) -> Chain:
     """`usual` is any chain that this profile and these key types have given."""
     if abs(model.message_bytes - usual.message_bytes) > MAX_CHANCE_SHARE * usual.message_bytes:
@@ -82,10 +90,16 @@ def build_like(
             got += (measure(chain),) if got == wanted[:-1] else ()
             met = got == wanted
         missed[:] = [] if met else [*missed, got]
-        if (len(missed) >= SAME_TRIES and len(set(missed)) == 1) or time.monotonic() > end_s:
+        fixed = len(missed) >= SAME_TRIES and len(set(missed)) == 1
+        if fixed or stopped.is_set() or time.monotonic() > end_s:
             raise UnlikeError
+        if model.intermediates and sum(len(m) == len(wanted) for m in missed) >= MEASURED_LEAVES:
+            missed.clear()
+            raise _OtherIssuersError
         return met
 
     # The transparency signatures are only padding, so the model's own will do.
     padding = x509.extension_value(pem.certificates(model.leaf)[0], PADDING_OID)
-    return build_chain(profile, key_types, openssl, Wish(padding, is_met))
+    while True:
+        with suppress(_OtherIssuersError):
+            return build_chain(profile, key_types, openssl, Wish(padding, is_met))

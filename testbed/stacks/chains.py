@@ -1,6 +1,7 @@
 """The certificate chains of a run's cells, made or checked by the image's openssl."""
 
 import re
+import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
@@ -127,7 +128,7 @@ class Chains:
         self, cells: Sequence[Cell], toolbox: Node, providers: Providers, kept: Sequence[Path] = ()
     ) -> None:
         """`kept` are the leaves of earlier chains. Ours get the sizes of those of their kind."""
-        self._toolbox = toolbox
+        self._toolbox, self._stopped = toolbox, threading.Event()
         self.misfits: list[str] = []  # A warning for each that could not.
         self._models = self._read_models(kept) if kept else {}
         compressed = [cell for cell in cells if "compressed" in cell.mode]
@@ -151,6 +152,7 @@ class Chains:
                 self._clients = dict(zip(clients, for_clients, strict=True))
                 self._servers = dict(zip(served, for_servers, strict=True))
             finally:
+                self._stopped.set()  # Or Ctrl-C would wait for a search to end.
                 pool.shutdown(cancel_futures=True)
 
     def failure(self, cell: Cell) -> str:
@@ -185,9 +187,17 @@ class Chains:
         from pqtls.certs import likeness  # Slow to load, and a new run needs none of it.
 
         models: dict[object, Chain] = {}
+        in_run: dict[object, Chain] = {}
         for leaf in leaves:
             if chain := likeness.read_kept(leaf):
-                models.setdefault(likeness.shape(chain), chain)
+                models.setdefault(shape := likeness.shape(chain), chain)
+                first = in_run.setdefault((leaf.parent, shape), chain)
+                if first.message_bytes != chain.message_bytes:
+                    self.misfits.append(
+                        f"The run has kept two chains like that of {printable(leaf.name)}. Their "
+                        f"Certificate messages have {first.message_bytes:,} and "
+                        f"{chain.message_bytes:,} bytes, and only the first size is matched."
+                    )
             else:
                 self.misfits.append(
                     f"The kept chain of {printable(leaf.name)} is damaged, so its sizes cannot be "
@@ -220,15 +230,21 @@ class Chains:
 
         def build(profile: Profile, key_types: Sequence[KeyType], openssl: Openssl) -> Chain:
             _say_sizes_are_sought()
-            return likeness.build_like(model, usual, measure, profile, key_types, openssl)
+            return likeness.build_like(
+                model, usual, measure, profile, key_types, openssl, self._stopped
+            )
 
         try:
             return stored_chain(recipe, self._toolbox, provider, build, sizes)
         except likeness.UnlikeError:
+            old, new = (
+                f"{each.message_bytes:,} bytes"
+                + f" ({measure(each):,} compressed)" * (recipe in self._compressed)
+                for each in (model, usual)
+            )
             self.misfits.append(
-                f"A {recipe.sigs[-1].name} chain could not be given the sizes that it had before. "
-                f"Its Certificate message had {model.message_bytes:,} bytes before compression, "
-                f"and has {usual.message_bytes:,}."
+                f"A chain for {recipe.sigs[-1].name} could not be given the sizes that it had "
+                f"before. Its Certificate message had {old}, and has {new}."
             )
             return usual
 
