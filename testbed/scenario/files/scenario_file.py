@@ -13,6 +13,7 @@ from pqtls.analysis.model.manifest import Sampling
 from pqtls.testbed.scenario.files.document import LineError, parse, read_text
 from pqtls.testbed.scenario.files.keys import RUN, Place, to_data, validate
 from pqtls.testbed.scenario.files.model import AXIS_KEYS, PAIR_KEYS
+from pqtls.testbed.scenario.files.references import put_in_named
 from pqtls.testbed.scenario.own_server import ServerRequest
 from pqtls.testbed.scenario.request import CHAINS, LISTED, CatalogueWith, Group, Pairs, Request
 from pqtls.testbed.scenario.values.chains import read_chains
@@ -28,6 +29,7 @@ def read_request(path: Path, catalogue_with: CatalogueWith) -> tuple[Request, Ca
     lines: dict[Place, int] = {}
     try:
         data = to_data(RUN, parse(read_text(path)), lines)
+        put_in_named(data, path.parent)
         # The other keys may name what is in these folders.
         first = {key: value for key, value in data.items() if key == "algorithms"}
         folders = validate(RUN, first, lines, shipped_catalogue()).get("algorithms", ())

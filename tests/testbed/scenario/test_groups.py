@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 
 from pqtls.analysis.errors import PqtlsError
 from pqtls.analysis.model.axes import AXES
+from pqtls.certs import pem
 from pqtls.testbed.experiments.capacity.plan import for_load
 from pqtls.testbed.experiments.latency.schedule import shard_of
 from pqtls.testbed.scenario.resolver import resolve
@@ -72,6 +73,22 @@ def ids(scenario):
 )
 def test_a_group_has_its_own_values_or_else_those_of_the_top_level(load, text, expected):
     assert ids(load(text)) == expected
+
+
+@pytest.mark.parametrize("fibre", ["{name: fibre, rtt: 5ms}", "'rtt=5ms,name=fibre'"])
+def test_a_link_that_one_group_names_is_known_to_the_others(load, fibre):
+    cells = load(f"pairs: [{{$A, links: [4g, fibre]}}, {{$B, link: {fibre}}}]").cells
+    assert [(cell.link.name, cell.link.rtt_ms) for cell in cells[1:]] == [("fibre", 5)] * 2
+
+
+def test_a_chain_that_one_group_names_is_known_to_the_others(load, tmp_path):
+    kept = ROOT / "tests/fixtures/runs/format-1-response/evidence/certificates"
+    leaf, root = (min(kept.glob(f"*-{position}.crt")) for position in ("leaf", "root"))
+    (tmp_path / "key").write_bytes(pem.encode("PRIVATE KEY", b"unused"))
+    files = f"file: '{leaf}', root: '{root}', key: '{tmp_path / 'key'}'"
+    text = f"pairs: [{{$A, chain: {{name: NAME, {files}}}}}, {{$A, chain: NAME, link: 4g}}]"
+    assert ids(load(text.replace("NAME", "shop"))) == "A+own:shop A+own:shop@4g"
+    assert ids(load(text.replace("NAME", "web"))) == "A+own:web A+web@4g"
 
 
 def test_the_schema_gives_a_group_every_axis_and_no_key_of_the_run():
