@@ -276,9 +276,8 @@ class Manifest(Environment):
     # Rules about its cells. They change no figure, so they are no part of `scenario`.
     expect: list[str] = field(default_factory=list)
     deadline_s: float | None = None  # It changes no attempt, so it is no part of `scenario` either.
-    commit: str | None = (
-        None  # Of pqtls, if it ran in a checkout. `-dirty` follows if it was edited.
-    )
+    # Of pqtls, if it ran in a checkout. `-dirty` follows if that was edited.
+    commit: str | None = None
     repeat_of: RepeatNote | None = None
 
     @property

@@ -73,7 +73,9 @@ def prepare(
     kept = kept_lab_leaves(folder, earlier) if earlier else []
     if original := job.original:
         kept += kept_lab_leaves(original.file.parent, original.manifest)
-        found = differences.of_environment(original, environment)
+        # What differed before a resumed repeat stopped holds for the attempts made until then.
+        found = [*manifest.repeat_of.differences] if manifest.repeat_of else []
+        found += differences.of_environment(original, environment)
         manifest.repeat_of = differences.with_differences(original.note, found)
         differences.say_differences(manifest.repeat_of.differences)
         if job.scenario.server:

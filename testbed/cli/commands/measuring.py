@@ -79,7 +79,6 @@ def run(
     """
     from pqtls.testbed.cli import run as command
     from pqtls.testbed.experiments.repeat.original import find_original
-    from pqtls.testbed.experiments.repeat.scenario import repeated_scenario
     from pqtls.testbed.scenario.own_server import refuse_lab_flags
     from pqtls.testbed.scenario.resolver import resolve
     from pqtls.testbed.stacks.algorithms.supplies import Supplies
@@ -102,6 +101,8 @@ def run(
     with closing(command.Ends(hosts)) as ends:
         supplies = Supplies(provider, server_provider, ends.place if hosts else None, dry=dry_run)
         if original:
+            from pqtls.testbed.experiments.repeat.scenario import repeated_scenario
+
             flags |= {"shard": shard, "hosts": hosts}
             flags |= {"provider": provider, "server_provider": server_provider}
             scenario, original = repeated_scenario(original, supplies.catalogue, flags)
@@ -159,7 +160,6 @@ def capacity(
     from pqtls.testbed.cli.run import Ends
     from pqtls.testbed.experiments.capacity import plan
     from pqtls.testbed.experiments.repeat.original import find_original
-    from pqtls.testbed.experiments.repeat.scenario import repeated_scenario
     from pqtls.testbed.scenario.own_server import NO_LOAD
     from pqtls.testbed.scenario.resolver import resolve
     from pqtls.testbed.stacks.algorithms.supplies import Supplies
@@ -173,6 +173,8 @@ def capacity(
     with closing(Ends(hosts)) as ends:
         supplies = Supplies(provider, None, ends.place if hosts else None)
         if original:
+            from pqtls.testbed.experiments.repeat.scenario import repeated_scenario
+
             flags |= {"cores": cores, "p99": p99, "budget": budget, "rate": rate}
             flags |= {"resumed": resumed, "expect": expect, "hosts": hosts, "provider": provider}
             scenario, original = repeated_scenario(original, supplies.catalogue, flags)

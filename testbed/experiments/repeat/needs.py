@@ -8,6 +8,7 @@ from pqtls.analysis.errors import PqtlsError
 from pqtls.analysis.model.algorithms import Catalogue
 from pqtls.analysis.model.cell import ChainSpec
 from pqtls.analysis.model.manifest import Manifest
+from pqtls.analysis.store.run_folder import MANIFEST
 from pqtls.testbed.experiments.repeat.original import Original
 from pqtls.testbed.scenario.values.text import printable
 from pqtls.testbed.stacks.algorithms.own import name_and_folder
@@ -22,10 +23,13 @@ def listed(names: Iterable[str]) -> str:
 
 def refuse_flags(original: Original, given: Iterable[str], taken: Collection[str]) -> None:
     if refused := [flag for flag in given if flag not in taken]:
+        start = ", starting from the scenario.yaml in its archive" * (
+            original.file.name == MANIFEST
+        )
         raise PqtlsError(
             f"A repeat measures what {original.named} measured, so it does not take "
-            f"{', '.join(refused)}. Leave that out, or write a scenario for another study. "
-            f"This repeat takes: {', '.join(taken)}."
+            f"{', '.join(refused)}. Leave that out, or write a scenario for another study"
+            f"{start}. This repeat takes: {', '.join(taken)}."
         )
 
 

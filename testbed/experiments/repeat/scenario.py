@@ -80,6 +80,11 @@ def repeated_scenario(
         scenario = with_own_server(scenario, _server(identity, flags, place), n_given=True)
         assert scenario.server
         differences += _changed_server(identity, scenario.server.identity)
+    elif manifest.shard and flags.get("shard") not in (None, manifest.shard):
+        differences.append(
+            "The original is a shard, with only its own cells' certificates. Any other chain with "
+            "ECDSA or Falcon, or a compressed one, may differ by some bytes."
+        )
     say_what_is_repeated(original, finished=bool(manifest.finished))
     overrides = [flag for flag in map(as_flag, _OVERRIDES) if flag in given]
     return scenario, original.noting(overrides, differences)

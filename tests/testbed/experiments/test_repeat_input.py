@@ -80,6 +80,7 @@ def test_the_runs_own_values_hold_unless_a_flag_replaces_them(asked, tmp_path):
     changed, cells, *_, original = asked("run", folder, *flags)
     assert (changed.sampling.n, changed.seed, changed.expect, len(cells)) == (50, 9, (), 4)
     assert set(original.note.flags) == set(flags[::2])
+    assert "only its own cells' certificates" in original.note.differences[0]
 
 
 @pytest.mark.parametrize(
