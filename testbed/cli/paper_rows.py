@@ -10,9 +10,10 @@ from pqtls.analysis.errors import PqtlsError
 from pqtls.analysis.model.algorithms import shipped_catalogue
 from pqtls.analysis.report.environment import doubts, part_of_run
 from pqtls.analysis.report.paper.apart import unshown
-from pqtls.analysis.report.paper.names import listed, typed, values_in
+from pqtls.analysis.report.paper.names import listed, typed, value_of, values_in
 from pqtls.analysis.report.paper.quantities import Row, is_exact, is_good
 from pqtls.analysis.report.paper.sources import TABLES, Source, source_of_files, sources_of
+from pqtls.analysis.store import link_numbers
 from pqtls.analysis.tables.results import (
     Run,
     about_the_set,
@@ -34,6 +35,7 @@ _OTHER_NAMES = {
     **{"response": "response_bytes", "padding": "padded_to_bytes", "mtu": "mtu_bytes"},
 }
 _ROWS_OF = {"handshakes": "summary.csv", "samples": "operations.csv"}
+_WITH_DETAILS = (["operations", "samples"], ["capacity", "load"])
 _WHY = {
     "too few": "the sample is too small for {}",
     "timed out": "{} falls on an attempt that timed out",
@@ -95,9 +97,8 @@ def _source(sources: Sequence[Source], named: Sequence[str], where: Sequence[str
         )
     able = [source for source in able if _takes(source, where)] or able[:1]
     able = [s for s in able if not s.sampled or set(s.sampled) & set(named)] or able
-    if len(able) == 1 or (able[0].name, able[-1].name) in (("operations", "samples"),):
-        return able[0]
-    if able[0].name == "summary" or [s.name for s in able] == ["capacity", "load"]:
+    names = [source.name for source in able]
+    if not names[1:] or names[0] == "summary" or names in _WITH_DETAILS:
         return able[0]
     raise PqtlsError(
         f"{' and '.join(source.file for source in able)} each have these columns. Add "
@@ -174,15 +175,23 @@ def warn_of(chosen: Chosen, shown: Sequence[str], figures: Sequence[str]) -> Non
         )
     if "round_trips" in figures and len(values_in(good, "transport")) > 1:
         warn("round_trips leaves out TCP's own. Beside QUIC, all_round_trips compares fairly.")
-    if all(is_exact(name) or not source.is_number(name) for name in figures):
-        return
-    if doubted := [row for row in good if row.get("warnings")]:
-        names = list(dict.fromkeys(name_of(row, source) for row in doubted))
-        more = f" The column `warnings` also doubts {listed(names[1:], MAX_NAMED)}."
-        warn(f"{names[0]}: {doubted[0]['warnings']}{more * (len(names) > 1)}")
-    runs = [run for run in chosen.runs if run.manifest.cells and "cell_id" in source.columns]
-    if source.name in ("capacity", "load"):
-        runs = [own for run in chosen.runs if (own := read_capacity_run(run.folder))]
-    for run in runs:
+    added = [name for name in shown if name in link_numbers.COLUMNS]
+    if added and any(row.get("_real_path") and value_of(row, added[0]) is not None for row in good):
+        warn(f"{added[0]} is only what the link added to a real network. Say so in the caption.")
+    if any(not is_exact(name) and source.is_number(name) for name in figures):
+        doubted = {name_of(row, source): row["warnings"] for row in good if row.get("warnings")}
+        runs = chosen.runs if "cell_id" in source.columns else ()
+        warn_of_times(doubted, runs, of_capacity=source.name in ("capacity", "load"))
+
+
+def warn_of_times(doubted: Mapping[str, str], runs: Sequence[Run], *, of_capacity: bool) -> None:
+    """`doubted` has the warnings of the rows that are shown, by their name."""
+    if doubted:
+        first, *others = doubted
+        more = f" The column `warnings` also doubts {listed(others, MAX_NAMED)}."
+        warn(f"{first}: {doubted[first]}{more * bool(others)}")
+    if of_capacity:
+        runs = [own for run in runs if (own := read_capacity_run(run.folder))]
+    for run in (run for run in runs if of_capacity or run.manifest.cells):
         for text in (*doubts(run), *host_warnings(run.folder, run.manifest)):
             warn(text)

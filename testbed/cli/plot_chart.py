@@ -12,19 +12,27 @@ from pqtls.analysis.report.drawings.drawing import Drawing
 from pqtls.analysis.report.drawings.handshakes import (
     ANSWER,
     CELL_CHARTS,
+    WITHOUT_TIMES,
     charts_of,
     of_cell,
     of_view,
 )
 from pqtls.analysis.report.drawings.hosts import Assumed, of_capacity
 from pqtls.analysis.report.model import Report, build
-from pqtls.analysis.tables.results import catalogue_of, distinct, read_run, with_deadline
+from pqtls.analysis.tables.results import (
+    about_the_set,
+    catalogue_of,
+    distinct,
+    read_run,
+    with_deadline,
+)
 from pqtls.testbed.cli.charts.cells import of_handshakes, of_one_cell, of_rates
 from pqtls.testbed.cli.charts.device import of_host
 from pqtls.testbed.cli.charts.rules import take
 from pqtls.testbed.cli.paper_file import write_picture
+from pqtls.testbed.cli.paper_rows import warn_of_times
 from pqtls.testbed.cli.report import device_links
-from pqtls.testbed.console import say
+from pqtls.testbed.console import say, warn
 from pqtls.testbed.scenario.request import read_seconds
 from pqtls.testbed.scenario.values.text import at, nearest, shown
 
@@ -83,6 +91,11 @@ def plot_chart(
     runs = [read_run(folder) for folder in distinct(folders)]
     runs = [with_deadline(run, deadline_s) if deadline_s else run for run in runs]
     found = _chosen(build(runs, device_links()), name, texts, catalogue_of(runs), baseline)
+    for text in about_the_set(runs):
+        warn(text)
+    if name not in (*WITHOUT_TIMES, "cell-anatomy", *all_panels()):
+        doubted = {row["cell_id"]: row["warnings"] for row in found.rows if row.get("warnings")}
+        warn_of_times(doubted, runs, of_capacity=name in capacity_charts())
     if found.left_out:
         more = counted(found.left_out, f"more {found.chart.noun}")
         say(f"As on the page, the chart leaves out {more}. Add --where rows=all to draw them.")

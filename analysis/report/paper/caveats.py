@@ -1,5 +1,6 @@
 """What a figure or a table must say of its numbers, and why some are missing."""
 
+import re
 from collections.abc import Collection, Iterator
 
 from pqtls.analysis.model.plural import counted
@@ -12,7 +13,8 @@ _HOST = {
     "_slowed": "Another program disturbed the measurement.",
 }
 _RATES = ("handshakes_per_s", "up_bytes_per_s", "down_bytes_per_s")
-_MEASURED_TOO = ("client_bytes", "server_bytes", "total_bytes")  # Also in a prediction's row.
+_TLS_BYTES = ("client_bytes", "server_bytes", "total_bytes")
+_NOT_PREDICTED = (*_TLS_BYTES, "certificate_bytes")  # Though they are in a prediction's row.
 
 
 def _of_speed(row: Row, column: str) -> Iterator[str]:
@@ -25,17 +27,37 @@ def _of_speed(row: Row, column: str) -> Iterator[str]:
         yield "The intervals take the attempts as independent, and may be too narrow."
 
 
+def _of_prediction(row: Row, column: str) -> Iterator[str]:
+    if column not in _NOT_PREDICTED:
+        yield "Predicted, not measured."
+        if ignored := re.findall("loss|jitter", row.get("ignores") or ""):
+            yield f"The prediction ignores the link's {' and '.join(ignored)}."
+    if row["basis"] == "estimate":
+        yield "The certificate's size is an estimate."
+
+
+def _of_meaning(row: Row, column: str) -> Iterator[str]:
+    """Where a figure is not quite what its title says."""
+    if column in _TLS_BYTES and row.get("transport") == "quic":
+        yield "Over QUIC, these are the bytes of its CRYPTO frames."
+    if column == "server_cpu_ms" and "server_cpu_ms_p50" in row:
+        yield "Each attempt has the mean of its turn."
+    if column.startswith("latency_ms_p") and "turns" in row:
+        yield "Each figure is the median of its turns' own."
+    if column in ("energy_uj", "power_w") and row.get("energy_basis") == "measured":
+        yield "Idle power is not included."
+
+
 def caveats(row: Row, column: str) -> Iterator[str]:
     """Each is a short sentence, which travels with the figure."""
-    unit, basis = quantity(column).unit, row.get("basis")
+    unit = quantity(column).unit
+    yield from _of_meaning(row, column)
     if not is_exact(column):
         yield from _of_speed(row, column)
     if unit in ("µJ", "J", "W") and row.get("energy_basis") == "estimate":
         yield "Energy is estimated, not measured."
-    if basis and column not in _MEASURED_TOO:
-        yield "Predicted, not measured."
-    if basis == "estimate":
-        yield "The certificate's size is an estimate."
+    if row.get("basis"):
+        yield from _of_prediction(row, column)
     if column.startswith("monthly_") and unit != "J":
         yield "Expected in 30 days, from measured connections."
     if column in ("share_over_deadline", "missed_share") and row.get("deadline_ms"):

@@ -5,8 +5,10 @@ from dataclasses import dataclass
 from functools import cached_property, partial
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
+from pqtls.analysis.errors import PqtlsError
 from pqtls.analysis.model.algorithms import AS_SHIPPED, Catalogue
 from pqtls.analysis.model.axes import AXES
 from pqtls.analysis.model.manifest import Manifest
@@ -108,10 +110,12 @@ def _of_link(row: Row, manifest: Manifest) -> Row:
     """The parameters that the tables have no column for. They hold towards the client."""
     link = manifest.scenario.links.get(row["link"])
     names = ("jitter_ms", "burst_packets", "burst_ms", "queue_packets", "mtu_bytes")
+    real = manifest.two_hosts or bool(manifest.server)
     shaped = link and (link.shaped or not manifest.server)
     over_tcp = link and not manifest.server and row["transport"] != "quic"
     found = {name: getattr(link.down, name) if link and shaped else None for name in names}
-    return found | {n: getattr(link, n) if over_tcp else None for n in ("initcwnd", "congestion")}
+    found |= {n: getattr(link, n) if over_tcp else None for n in ("initcwnd", "congestion")}
+    return found | {"_real_path": real}
 
 
 def _emulated(manifest: Manifest) -> int:
@@ -182,16 +186,26 @@ def sources_of(runs: Sequence[Run]) -> list[Source]:
     return [source for source in found.values() if source.rows]
 
 
+def _checked(path: Path) -> pd.DataFrame:
+    table = read_csv(path)
+    numbers = table.select_dtypes("number")
+    endless = [name for name in numbers if np.isinf(numbers[name]).any()]
+    ends = [n for n in table.filter(regex="_(low|high|min|max)$") if n not in numbers]
+    if bad := endless + [name for name in ends if (table[name].dropna() != "").any()]:
+        raise PqtlsError(
+            f"{path} has something other than a finite number in `{bad[0]}`. Leave an unknown "
+            "figure empty."
+        )
+    return table
+
+
 def source_of_files(paths: Sequence[Path], catalogue: Catalogue) -> Source:
     """Of what a command printed with --csv, such as a budget or a prediction."""
     tables = []
     for path, name in run_labels(paths).items():
-        table = read_csv(path)
-        tables.append(
-            table
-            if "run" in table
-            else table.assign(run=Path(name).stem if name == path.name else name)
-        )
+        table = _checked(path)
+        run = Path(name).stem if name == path.name else name
+        tables.append(table if "run" in table else table.assign(run=run))
     rows = _records(pd.concat(tables, ignore_index=True))
     for row in rows:
         _derive(row, catalogue)

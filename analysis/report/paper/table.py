@@ -149,12 +149,14 @@ def _csv_columns(table: Table, key: Key) -> Iterator[tuple[str, list[str]]]:
             column,
             [_plain(e.value, column) or _field(t) for e, t in zip(entries, texts, strict=True)],
         )
-        ranged = any(row.get(f"{column}_min") is not None for row in rows)
-        if ranged or any(f"{column}_low" in row for row in rows):
-            for end, name in (
-                (("low", "min"), ("high", "max")) if ranged else (("low",) * 2, ("high",) * 2)
-            ):
-                ends = (getattr(each, end) or each.value * ranged for each in entries)
+        ranged = [row.get(f"{column}_min") is not None for row in rows]
+        if any(ranged) or any(f"{column}_low" in row for row in rows):
+            names = ("min", "max") if any(ranged) else ("low", "high")
+            for end, name in zip(("low", "high"), names, strict=True):
+                # A size that does not vary is its own range. An unknown range stays empty.
+                ends = (
+                    getattr(e, end) or e.value * r for e, r in zip(entries, ranged, strict=True)
+                )
                 yield f"{column}_{name}", [_plain(text, column) for text in ends]
         for own, each in zip(said, entries, strict=True):
             own += each.caveats

@@ -132,8 +132,8 @@ def as_markdown(table: Table) -> str:
 
 
 def _lines(text: str, characters: int) -> list[str]:
-    """As LaTeX. A unit stays with its number."""
-    kept = re.sub(r"(?<=\d) (?=%|ms\b|[kMG]bit)", "\0", text)
+    """As LaTeX. A unit stays with its number, and a pair breaks after its ×."""
+    kept = re.sub(r"(?<=\d) (?=%|ms\b|[kMG]bit)| (?=×|P-\d)", "\0", text)
     lines = wrap(kept, characters, break_long_words=False, break_on_hyphens=False)
     return [latex_text(line.replace("\0", " ")) for line in lines]
 
@@ -179,16 +179,14 @@ def _head(columns: Sequence[_Column]) -> Iterator[str]:
 
 def _fields(column: _Column) -> Iterator[str]:
     """Figures line up at their decimal point."""
-    decimals = max((entry.value.partition(".")[2] for entry in column.entries), key=len)
-    tailed = _count(column) > 1
+    decimals = max(len(entry.value.partition(".")[2]) for entry in column.entries)
+    longest, tailed = "." * bool(decimals) + "0" * decimals, _count(column) > 1
     for entry, value, span, mark in zip(
         column.entries, column.values, column.spans, column.marks, strict=True
     ):
         text = value.replace("-", "$-$") if entry.value else latex_text(value)
-        if lacking := (decimals and f".{'0' * len(decimals)}")[
-            len("".join(value.partition(".")[1:])) :
-        ]:
-            text += rf"\phantom{{{lacking}}}" * bool(entry.value)
+        if entry.value and (lacking := longest[len("".join(value.partition(".")[1:])) :]):
+            text += rf"\phantom{{{lacking}}}"
         small = span.replace("-", "$-$").replace(EMPTY, "--")
         tail = _raised(mark) + rf"\,{{\scriptsize {small}}}" * bool(span)
         if tailed and entry.words:

@@ -87,6 +87,13 @@ def test_the_chart_of_settings_counts_what_it_leaves_out(tmp_path):
     assert "X448 × ML-DSA-65 · plain" in plot(folder, tmp_path, "settings", "rows=all")
 
 
+def test_a_chart_of_times_comes_with_the_warnings_about_them(tmp_path):
+    folder = write_run(tmp_path / "run", mixed()[:2], emulated=True)
+    for name, warned in (("median", True), ("size", False)):
+        said = pqtls("plot", folder, "--chart", name, "--out", tmp_path / "x.svg").stderr
+        assert ("Warning: Emulated" in said) == warned
+
+
 def test_a_chips_limit_is_in_the_unit_in_which_it_was_given(tmp_path):
     shown = plot(STORED / "format-2-chip", tmp_path, "ram-kem")  # rp2040,ram=48KiB
     assert "RAM, of the chip's 48 KiB" in shown and not any("kB" in text for text in shown)

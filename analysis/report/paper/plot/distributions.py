@@ -82,14 +82,15 @@ def _axis(plan: Plan, found: _Samples, flag: str) -> Axis:
 
 
 def _visible(values: Sample, scale: Scale) -> Sample:
+    """Of sorted values, the last in each step: a curve must have risen by all of them there."""
     steps = np.array([round(scale.share(value) * _STEPS) for value in values.tolist()])
-    return values[np.unique(steps, return_index=True)[1]]
+    return values[np.append(steps[1:] != steps[:-1], True)]
 
 
 def _staircase(values: Sample, total: int, scale: Scale) -> Iterator[Place]:
     """With time-outs, it ends below 100 %."""
     share = 0.0
-    for value in [*_visible(values, scale)[:-1].tolist(), float(values[-1])]:
+    for value in _visible(values, scale).tolist():
         yield value, share
         share = 100 * int(np.searchsorted(values, value, "right")) / total
         yield value, share
@@ -202,9 +203,8 @@ def draw_attempts(plan: Plan) -> Drawn:
         first = every[0].min()
         for own in (every, *dots.values()):
             own[0] -= first
-    x = Axis(
-        of_attempts(along), every[0].tolist(), "x", plan.style._replace(log=plan.style.log or "")
-    )
+    linear = plan.style._replace(log=plan.style.log or "")  # Unless the user asks otherwise.
+    x = Axis(of_attempts(along), every[0].tolist(), "x", linear)
     y = Axis(of_attempts(name), every[1].tolist(), "y", plan.style)
     series, panels = plans.series_of(plan, drawn), []
     for key, title in plans.panels_of(plan, drawn).items():

@@ -100,7 +100,9 @@ def draw_points(plan: Plan) -> Drawn:
         for name, number in series.items() if joined else ():
             line = [row for row in rows if key_of(row, [*plan.facet, *plan.series]) == key + name]
             _join(panel, subject[0], line, places, number)
-    named = list(dict.fromkeys([*shown, *unnamed, *subject * joined]))
+    # A step of the load has a name, whereas its rate was measured.
+    steps = ["load_share"] if subject == ["offered_per_s"] else subject * joined
+    named = list(dict.fromkeys([*shown, *unnamed, *steps]))
     legend, legend_title = plans.legend_of(plan, series)
     notes = [
         *plans.span_notes([point.y for point in points], [point.x for point in points]),

@@ -7,6 +7,7 @@ import struct
 from itertools import combinations
 
 import pytest
+import vl_convert
 from fontTools.ttLib import TTFont
 from hypothesis import given
 from hypothesis import strategies as st
@@ -102,6 +103,13 @@ def test_a_distribution_counts_time_outs_and_leaves_out_what_does_not_count(loss
     assert "10 attempts. In all, 2 timed out" in picture.text
 
 
+def test_a_curve_rises_by_a_whole_crowd_of_attempts_before_a_long_tail(tmp_path):
+    times_ms = [*(40 + step / 100 for step in range(18)), 1040, 3040]
+    run = write_run(tmp_path / "run", [cell("x25519", "ed25519", times_ms)])
+    (line,) = plotted(tmp_path, run, "--x", "connect_ms", "--y", "share").lines()
+    assert {round(x): round(y) for x, y in line[:-1]} == {40: 90, 1040: 95, 3040: 100}
+
+
 def test_a_box_has_the_quartiles_of_all_attempts_that_count(lossy, tmp_path):
     picture = plotted(tmp_path, lossy, "--x", "sig", "--y", "connect_ms")
     (box,) = (each for each in picture.marks("rect", "path") if each.node.get("stroke"))
@@ -155,7 +163,7 @@ def test_no_text_overlaps_or_leaves_the_picture_and_names_stay_text(tmp_path, fl
         (
             "format-2-capacity",
             "--x offered_per_s --y latency_ms_p50 --by cell_id",
-            ["Offered load"],
+            ["Offered load", "median of its turns"],
         ),
         ("format-1-two-hosts", "--x attempt --y connect_ms --by pair,link", ["Attempt", "ML-KEM"]),
     ],
@@ -222,6 +230,14 @@ def test_an_axis_holds_its_values_and_its_labels_say_where_they_stand(low, facto
     assert [
         float(scales.tick_label(v).replace(",", "").replace("−", "-")) for v in values
     ] == values
+
+
+def test_a_text_is_measured_as_wide_as_it_is_drawn():
+    text = "X25519MLKEM768 × ML-DSA-44 (µs), 95 %"
+    mark = {"type": "text", "text": text, "font": font.FAMILY, "fontSize": 100, "align": "left"}
+    spec = {"data": {"values": [{}]}, "mark": mark | {"x": 0}, "padding": 0, "width": 1}
+    drawn = re.search(r'width="([\d.]+)"', vl_convert.vegalite_to_svg(spec))[1]
+    assert font.width(text, 100) == pytest.approx(float(drawn), rel=0.005)
 
 
 @given(st.text("aW -×%(ms)", max_size=60), st.integers(20, 200))

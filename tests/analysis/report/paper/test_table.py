@@ -186,11 +186,43 @@ def test_a_chip_s_figures_say_what_is_modelled_and_what_is_estimated():
 
 def test_a_prediction_s_file_is_a_table_too(tmp_path):
     file = tmp_path / "predicted.csv"
-    file.write_text(pqtls("predict", STORED / "format-2", "--link", "geo", "--csv").stdout)
+    file.write_text(pqtls("predict", STORED / "format-2", "--link", LINKS[1], "--csv").stdout)
     flags = ["table", file, "--rows", "pair,mode", "--value", "predicted_connect_ms"]
     text = pqtls(*flags).stdout
     assert "Predicted time to connect (ms)" in text and "Predicted, not measured." in text
+    assert "ignores the link's loss" in text
     assert "what this command reads" in pqtls(*flags, "--out", file, status=2).stderr
+
+
+@pytest.mark.parametrize("text", ["name,time_ms\na,inf\n", "name,time_ms,n_low\na,1,few\n"])
+def test_a_file_with_no_number_in_place_of_one_is_refused(tmp_path, text):
+    (file := tmp_path / "own.csv").write_text(text)
+    said = pqtls("table", file, "--rows", "name", "--value", "time_ms", status=2).stderr
+    assert "other than a finite number" in said
+
+
+def test_a_range_that_is_unknown_stays_empty_beside_a_known_one(tmp_path):
+    bare = shutil.copytree(STORED / "format-1-shard-1", tmp_path / "bare")
+    (bare / "handshakes.csv").unlink()
+    flags = ("--rows", "run,cell_id", "--value", "server_bytes")
+    rows = csv_rows(tmp_path, bare, STORED / "format-1-rate", *flags)
+    assert {(row["run"], bool(row["server_bytes_max"])) for row in rows} == {
+        ("bare", False),
+        ("format-1-rate", True),
+    }
+
+
+def test_a_link_s_numbers_do_not_pass_for_those_of_a_real_network(grid):
+    flags = ("--rows", "cell_id,rtt_ms", "--value", "n")
+    assert "added to a real network" in pqtls("table", STORED / "format-1-two-hosts", *flags).stderr
+    assert "real network" not in pqtls("table", grid, *flags).stderr
+
+
+def test_bytes_over_quic_are_marked_as_those_of_its_frames(tmp_path):
+    cells = [cell("x25519", "ed25519", around(100), transport=each) for each in ("tcp", "quic")]
+    flags = (write_run(tmp_path / "run", cells), "--rows", "transport", "--value", "total_bytes")
+    assert tabled(*flags)[1:] == [["TCP", "5,000"], ["QUIC", "5,000 (a)"]]
+    assert "(a) Over QUIC" in pqtls("table", *flags).stdout
 
 
 @pytest.mark.parametrize("name", [AWKWARD, MARKUP, FORMULA, "a|b, c<=d"])
