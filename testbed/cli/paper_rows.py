@@ -10,7 +10,7 @@ from pqtls.analysis.errors import PqtlsError
 from pqtls.analysis.model.algorithms import shipped_catalogue
 from pqtls.analysis.report.environment import doubts, part_of_run
 from pqtls.analysis.report.paper.apart import unshown
-from pqtls.analysis.report.paper.names import listed, typed, value_of, values_in
+from pqtls.analysis.report.paper.names import label, listed, typed, value_of, values_in
 from pqtls.analysis.report.paper.quantities import Row, is_exact, is_good
 from pqtls.analysis.report.paper.sources import TABLES, Source, source_of_files, sources_of
 from pqtls.analysis.store import link_numbers
@@ -39,6 +39,7 @@ _WITH_DETAILS = (["operations", "samples"], ["capacity", "load"])
 _WHY = {
     "too few": "the sample is too small for {}",
     "timed out": "{} falls on an attempt that timed out",
+    "unanswered": "too many connections got no response for {}",
     "empty": "{} is empty",
 }
 
@@ -145,10 +146,11 @@ def name_of(row: Row, source: Source) -> str:
     """For a message."""
     own = row.get("cell_id") or row.get("choice")
     parts = [own] if own else [row.get(axis) for axis in source.axes if axis not in ("kind", "run")]
-    several = any(other["run"] != row["run"] for other in (source.rows[0], source.rows[-1]))
-    return (
-        " ".join(typed(part) for part in parts if part is not None) + f" in {row['run']}" * several
-    )
+    if row.get("load_share") is not None:
+        parts.append(f"at {label('load_share', row['load_share'])}")
+    if any(other["run"] != row["run"] for other in (source.rows[0], source.rows[-1])):
+        parts.append(f"in {row['run']}")
+    return " ".join(typed(part) for part in parts if part is not None)
 
 
 def say_missing(source: Source, missing: Iterable[tuple[Row, str, str]]) -> None:
@@ -179,7 +181,8 @@ def warn_of(chosen: Chosen, shown: Sequence[str], figures: Sequence[str]) -> Non
     if added and any(row.get("_real_path") and value_of(row, added[0]) is not None for row in good):
         warn(f"{added[0]} is only what the link added to a real network. Say so in the caption.")
     if any(not is_exact(name) and source.is_number(name) for name in figures):
-        doubted = {name_of(row, source): row["warnings"] for row in good if row.get("warnings")}
+        cells = (row | {"load_share": None} for row in good if row.get("warnings"))
+        doubted = {name_of(row, source): row["warnings"] for row in cells}
         runs = chosen.runs if "cell_id" in source.columns else ()
         warn_of_times(doubted, runs, of_capacity=source.name in ("capacity", "load"))
 
@@ -193,5 +196,6 @@ def warn_of_times(doubted: Mapping[str, str], runs: Sequence[Run], *, of_capacit
     if of_capacity:
         runs = [own for run in runs if (own := read_capacity_run(run.folder))]
     for run in (run for run in runs if of_capacity or run.manifest.cells):
-        for text in (*doubts(run), *host_warnings(run.folder, run.manifest)):
+        hosts = *doubts(run), *host_warnings(run.folder, run.manifest)
+        for text in dict.fromkeys((*hosts, *run.manifest.warnings)):
             warn(text)

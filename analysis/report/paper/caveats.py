@@ -96,5 +96,7 @@ def why_missing(row: Row, column: str) -> str:
     percent = int(percentile) if percentile.isdecimal() else 50
     if percent > 50 and (row.get("n") or 0) * (100 - percent) < 100:
         return "too few"
+    if "offered_per_s" in row and "_ms_p" in column:  # A step of the load goes by its turns.
+        return "unanswered" if row.get("failures") else "too few"
     hidden = "_ms_p" in column and (row.get("failure_rate") or 0) * 100 >= 100 - percent
     return "timed out" if hidden else "empty"

@@ -26,6 +26,8 @@ from pqtls.analysis.report.paper.quantities import (
 from pqtls.analysis.store.csv_text import guarded
 from pqtls.analysis.tables.statistics.rounding import at_place, last_place
 
+MODELLED_DIGITS = 4
+
 
 class Entry(NamedTuple):
     """Numbers are rounded, in the unit of the heading."""
@@ -113,6 +115,8 @@ def _rounded(row: Row, column: str, found: Reading, power: int) -> Sequence[str]
     if column in SETTINGS:
         return f"{value:,.12g}", "", ""
     place = _place(Reading(value or 0, low, high, found.span), column)
+    if row.get("_chip") and found.span == "interval" and value:  # A model is not that exact.
+        place = max(place, math.floor(math.log10(value)) + 1 - MODELLED_DIGITS)
     ends = (
         "" if e is None else at_place(e, 0 if found.span == "range" else place) for e in (low, high)
     )

@@ -21,6 +21,7 @@ _SPANS = {
 _WORDS = {
     "too few": "Too few: the sample is too small for this percentile.",
     "timed out": "Timed out: the figure falls on an attempt that timed out.",
+    "unanswered": "Unanswered: too many connections got no response.",
 }
 MIN_HEADING_CHARACTERS, MIN_NOTE_CHARACTERS = 11, 45
 
@@ -73,6 +74,7 @@ def _notes(entries: Sequence[Entry]) -> tuple[list[str], dict[str, str]]:
     notes += ["The sample cannot give an end marked with a question mark."] * unknown
     notes += short_notes({entry.span for entry in figures})
     notes += (text for words, text in _WORDS.items() if any(e.words == words for e in entries))
+    notes += ["A dash stands where there is no figure."] * (Entry() in entries)
     notes += (f"({letters[text]}) {text}" if text in letters else text for text in said)
     return notes, letters
 

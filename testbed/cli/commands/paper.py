@@ -81,7 +81,8 @@ def plot(
         return plot_chart(folders, chart, where or (), out, width_mm, baseline)
     if not (x and y):
         raise PqtlsError(
-            "Say what to draw, as in --x sig --y connect_ms_p50, or name a chart with --chart."
+            "Say what to draw with both --x and --y, as in --x sig --y connect_ms_p50, or in "
+            "--x connect_ms --y share for a distribution. Or name a chart with --chart."
         )
     if baseline is not None:
         raise PqtlsError("--baseline is for the dashboard's charts. Drop it, or use --chart.")

@@ -75,6 +75,9 @@ def _encoding(name: str, scale: Scale, values: Sequence[float], *, between: bool
     if scale.names:
         lines = [value + 0.5 * between for value in values[: -1 if between else None]]
         axis |= {"values": lines, "ticks": False, "grid": between or name == "y"}
+    elif scale.log:  # Every power of ten has a line, even if there is no room for its label.
+        powers = range(math.ceil(math.log10(scale.low)), math.floor(math.log10(scale.high)) + 1)
+        axis["values"] = sorted({*values, *(float(f"1e{power}") for power in powers)})
     own = kind | {"domain": [scale.low, scale.high], "nice": False}
     return {"field": name, "type": "quantitative", "scale": own, "axis": axis}
 

@@ -1,6 +1,7 @@
 """Numbers against names: dots, or bars for one series of amounts. Box plots share the frame."""
 
 import re
+from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 
 from pqtls.analysis.report.paper import font
@@ -55,12 +56,11 @@ def by_name(
     names = {k: label(along[0], k[0]) if len(k) == 1 else described(along, k) for k in keys}
     titles, series = plans.panels_of(plan, rows), plans.series_of(plan, drawn)
     sparse = len(ordered(rows, [*plan.facet, *along])) < _SPARSE * len(titles) * len(keys)
-    # One mark to a name stands at its middle, whichever series it is of.
-    alone = len(drawn) == len(ordered(drawn, [*plan.facet, *along]))
-    slots = {facet: list[Key]() for facet in titles}
-    for key in () if alone else ordered(drawn, [*plan.facet, *plan.series]):
-        slots[key[: len(plan.facet)]].append(key[len(plan.facet) :])
-    name_px = max(1, *map(len, slots.values())) * mark_px + 6
+    # A name's marks stand around its middle, with no room for the series that it lacks.
+    slots = defaultdict[Key, list[int]](list)
+    for row in drawn:
+        slots[key_of(row, [*plan.facet, *along])].append(series[key_of(row, plan.series)])
+    name_px = max(map(len, slots.values())) * mark_px + 6
     words = [word for _, _, word in missing]
     widest = max((font.width(word, TEXT_PX) + 4 for word in words), default=0)
     turned = sparse or not _stand_upright(
@@ -80,14 +80,12 @@ def by_name(
             title, of_names([names[k] for k in places], downwards=turned), numbers, turned
         )
         filled = {key_of(row, along) for row in own if id(row) in values}
-        step, beside = (
-            mark_px / name_px * (1 if turned else 0.8),
-            sorted(slots[facet], key=series.__getitem__),
-        )
+        step = mark_px / name_px * (1 if turned else 0.8)
         for row in (row for row in own if id(row) in values):
-            name = key_of(row, plan.series)
-            offset = beside.index(name) - (len(beside) - 1) / 2 if beside else 0
-            paint(panel, row, places[key_of(row, along)] + offset * step, step / 2, series[name])
+            key, number = key_of(row, along), series[key_of(row, plan.series)]
+            beside = sorted(slots[facet + key])
+            offset = beside.index(number) - (len(beside) - 1) / 2
+            paint(panel, row, places[key] + offset * step, step / 2, number)
         for gap in (gap for gap in missing if key_of(gap[0], plan.facet) == facet):
             key, word = key_of(gap[0], along), gap[2].replace("empty", "no figure")
             if key in filled or panel.gaps.setdefault(places[key], word) != word:
@@ -121,8 +119,10 @@ def draw_dots(plan: Plan) -> Drawn:
             panel.point((middle, found.value), own)
 
     values = {key: ends([found]) for key, found in readings.items()}
+    # Where a reader would judge a ratio by eye, the axis must not make it look larger.
+    zero = bars or 1.5 * min(figures) <= max(figures) <= 3 * min(figures)
     figure, unsaid = by_name(
-        plan, axis, values, rows, missing, paint, mark_px=DOT_PX, from_zero=bars
+        plan, axis, values, rows, missing, paint, mark_px=DOT_PX, from_zero=zero
     )
     drawn = [row for row in rows if id(row) in readings]
     figure.notes += plans.span_notes(list(readings.values()))

@@ -100,15 +100,18 @@ def draw_points(plan: Plan) -> Drawn:
         for name, number in series.items() if joined else ():
             line = [row for row in rows if key_of(row, [*plan.facet, *plan.series]) == key + name]
             _join(panel, subject[0], line, places, number)
-    # A step of the load has a name, whereas its rate was measured.
-    steps = ["load_share"] if subject == ["offered_per_s"] else subject * joined
+    # A step of the load is named by its share, and every run has some that are short.
+    of_load = subject == ["offered_per_s"]
+    steps = ["load_share"] if of_load else subject * joined
     named = list(dict.fromkeys([*shown, *unnamed, *steps]))
+    gaps = [gap for gap in missing if not (of_load and gap[2] == "too few")]
     legend, legend_title = plans.legend_of(plan, series)
     notes = [
         *plans.span_notes([point.y for point in points], [point.x for point in points]),
         *_coinciding(plan, points, legend),
         *plans.caveat_notes(drawn, named, along),
-        *plans.gap_notes(missing, drawn, named),
+        *plans.gap_notes(gaps, drawn, named),
+        *["Steps with too few connections are left out."] * (len(gaps) < len(missing)),
     ]
     figure = Figure(panels, x.title, y.title, legend, legend_title, joined, notes)
     return Drawn(figure, missing, [*shown, *subject])

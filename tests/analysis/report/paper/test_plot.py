@@ -175,6 +175,16 @@ def test_other_tables_are_chosen_by_their_columns_and_keep_their_caveats(
     assert all(each in text for each in words)
 
 
+def test_a_name_s_marks_stand_around_it_on_an_axis_that_keeps_their_ratio(tmp_path):
+    times_ms = {("x448", "ed448"): 60, ("x448", "mldsa44"): 120, ("mlkem768", "mldsa65"): 90}
+    run = write_run(tmp_path / "run", [cell(*pair, around(ms)) for pair, ms in times_ms.items()])
+    picture = plotted(tmp_path, run, "--x", "kem", "--y", "connect_ms_p50", "--by", "sig")
+    at = {item.node.text: item.x for item in picture.labels}
+    left, right, alone = sorted({mark.x for mark in picture.marks("rule", "line") if mark.x})
+    assert [(left + right) / 2, alone] == pytest.approx([at["X448"], at["ML-KEM-768"]], abs=0.6)
+    assert "0" in at
+
+
 def test_a_series_that_another_hides_is_named(tmp_path):
     run = write_run(tmp_path / "run", mixed()[1:4])
     text = plotted(tmp_path, run, "--x", "rtt_ms", "--y", "round_trips", "--by", "sig").text

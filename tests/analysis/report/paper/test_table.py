@@ -277,6 +277,18 @@ def test_a_figure_has_the_digits_that_its_interval_supports(value, below, above)
     assert 10 ** -len(found.value.partition(".")[2]) >= min(1, reach / 100)
 
 
+def test_a_modelled_time_has_four_digits_however_narrow_its_interval():
+    row = {"median_us": 129_829, "median_us_low": 129_826, "median_us_high": 129_830}
+    assert entry(row, "median_us", 3).value == "129.829"
+    assert entry(row | {"_chip": True}, "median_us", 3).value == "129.8"
+
+
+@pytest.mark.parametrize(("failures", "word"), [(155, "unanswered"), (0, "too few")])
+def test_a_step_of_the_load_says_why_it_has_no_percentile(failures, word):
+    step = {"offered_per_s": 520, "n": 600, "failures": failures}
+    assert entry(step, "latency_ms_p99", 0).words == word
+
+
 @pytest.mark.parametrize(("share", "text"), [(0.9997, "99.97"), (1e-5, "0.00100"), (0, "0")])
 def test_almost_all_is_not_rounded_to_all(share, text):
     assert entry({"failure_rate": share}, "failure_rate", 0).value == text
