@@ -2,7 +2,8 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -39,7 +40,7 @@ _WITH_DETAILS = (["operations", "samples"], ["capacity", "load"])
 _WHY = {
     "too few": "the sample is too small for {}",
     "timed out": "{} falls on an attempt that timed out",
-    "unanswered": "too many connections got no response for {}",
+    "unanswered": "{} falls on a connection that got no response",
     "empty": "{} is empty",
 }
 
@@ -181,21 +182,25 @@ def warn_of(chosen: Chosen, shown: Sequence[str], figures: Sequence[str]) -> Non
     if added and any(row.get("_real_path") and value_of(row, added[0]) is not None for row in good):
         warn(f"{added[0]} is only what the link added to a real network. Say so in the caption.")
     if any(not is_exact(name) and source.is_number(name) for name in figures):
-        cells = (row | {"load_share": None} for row in good if row.get("warnings"))
-        doubted = {name_of(row, source): row["warnings"] for row in cells}
         runs = chosen.runs if "cell_id" in source.columns else ()
-        warn_of_times(doubted, runs, of_capacity=source.name in ("capacity", "load"))
+        cells = [row | {"load_share": None} for row in good]  # A step has its cell's warnings.
+        name = partial(name_of, source=source)
+        warn_of_times(cells, name, runs, of_capacity=source.name in ("capacity", "load"))
 
 
-def warn_of_times(doubted: Mapping[str, str], runs: Sequence[Run], *, of_capacity: bool) -> None:
-    """`doubted` has the warnings of the rows that are shown, by their name."""
-    if doubted:
+def warn_of_times(
+    rows: Sequence[Row], name: Callable[[Row], str], runs: Sequence[Run], *, of_capacity: bool
+) -> None:
+    """Repeats what the runs said against the times of these rows."""
+    if doubted := {name(row): row["warnings"] for row in rows if row.get("warnings")}:
         first, *others = doubted
         more = f" The column `warnings` also doubts {listed(others, MAX_NAMED)}."
         warn(f"{first}: {doubted[first]}{more * bool(others)}")
     if of_capacity:
         runs = [own for run in runs if (own := read_capacity_run(run.folder))]
+    links = {row.get("link") for row in rows}
     for run in (run for run in runs if of_capacity or run.manifest.cells):
-        hosts = *doubts(run), *host_warnings(run.folder, run.manifest)
-        for text in dict.fromkeys((*hosts, *run.manifest.warnings)):
+        elsewhere = tuple(f"Link {link}: " for link in run.manifest.scenario.links.keys() - links)
+        noted = (text for text in run.manifest.warnings if not text.startswith(elsewhere))
+        for text in (*doubts(run), *host_warnings(run.folder, run.manifest), *noted):
             warn(text)

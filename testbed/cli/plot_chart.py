@@ -1,6 +1,7 @@
 """`pqtls plot --chart`: one of the dashboard's charts, as a file."""
 
 from collections.abc import Iterator, Sequence
+from operator import itemgetter
 from pathlib import Path
 
 from pqtls.analysis.errors import PqtlsError
@@ -94,8 +95,8 @@ def plot_chart(
     for text in about_the_set(runs):
         warn(text)
     if name not in (*WITHOUT_TIMES, "cell-anatomy", *all_panels()):
-        doubted = {row["cell_id"]: row["warnings"] for row in found.rows if row.get("warnings")}
-        warn_of_times(doubted, runs, of_capacity=name in capacity_charts())
+        loaded = name in capacity_charts()
+        warn_of_times(found.rows, itemgetter("cell_id"), runs, of_capacity=loaded)
     if found.left_out:
         more = counted(found.left_out, f"more {found.chart.noun}")
         say(f"As on the page, the chart leaves out {more}. Add --where rows=all to draw them.")

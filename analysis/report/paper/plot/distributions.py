@@ -84,7 +84,7 @@ def _axis(plan: Plan, found: _Samples, flag: str) -> Axis:
 def _visible(values: Sample, scale: Scale) -> Sample:
     """Of sorted values, the last in each step: a curve must have risen by all of them there."""
     steps = np.array([round(scale.share(value) * _STEPS) for value in values.tolist()])
-    return values[np.append(steps[1:] != steps[:-1], True)]
+    return values[np.flatnonzero(np.diff(steps, append=np.inf))]
 
 
 def _staircase(values: Sample, total: int, scale: Scale) -> Iterator[Place]:

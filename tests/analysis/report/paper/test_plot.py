@@ -180,7 +180,8 @@ def test_a_name_s_marks_stand_around_it_on_an_axis_that_keeps_their_ratio(tmp_pa
     run = write_run(tmp_path / "run", [cell(*pair, around(ms)) for pair, ms in times_ms.items()])
     picture = plotted(tmp_path, run, "--x", "kem", "--y", "connect_ms_p50", "--by", "sig")
     at = {item.node.text: item.x for item in picture.labels}
-    left, right, alone = sorted({mark.x for mark in picture.marks("rule", "line") if mark.x})
+    caps = (m for m in picture.marks("symbol", "path") if m.node.get("d").count("L") == 1)
+    left, right, alone = sorted({cap.x for cap in caps})
     assert [(left + right) / 2, alone] == pytest.approx([at["X448"], at["ML-KEM-768"]], abs=0.6)
     assert "0" in at
 
