@@ -41,7 +41,7 @@ class Comparisons:
             if (path := run.folder.resolve() / HANDSHAKES).exists():  # It may not be passed on.
                 reader = _read_series(path, path.stat().st_mtime_ns, run.manifest.unshaped_links)
                 self._readers |= dict.fromkeys(run.manifest.notes, reader)
-        self._ratios: dict[tuple[str, str, str], Estimate] = {}
+        self._known: dict[tuple[str, str, str, np.ufunc], Estimate] = {}
 
     def series(self, cell: Cell, time: str) -> paired.Series | None:
         reader = self._readers.get(cell["cell_id"])
@@ -58,14 +58,17 @@ class Comparisons:
                 return found
         return by_own_intervals(cell, other, time, combine)
 
+    def _once(self, cell: Cell, other: Cell, time: str, combine: np.ufunc) -> Estimate:
+        key = cell["cell_id"], other["cell_id"], time, combine
+        if key not in self._known:
+            self._known[key] = self._estimate(cell, other, time, combine)
+        return self._known[key]
+
     def ratio(self, cell: Cell, other: Cell, time: str) -> Estimate:
-        key = cell["cell_id"], other["cell_id"], time
-        if key not in self._ratios:
-            self._ratios[key] = self._estimate(cell, other, time, np.divide)
-        return self._ratios[key]
+        return self._once(cell, other, time, np.divide)
 
     def difference(self, cell: Cell, other: Cell, time: str) -> Estimate:
-        return self._estimate(cell, other, time, np.subtract)
+        return self._once(cell, other, time, np.subtract)
 
     def extra_text(self, cell: Cell, other: Cell, time: str) -> str:
         """The difference. The host's drift blurs that more than the ratio, which may stand in."""

@@ -5,6 +5,7 @@ from typing import NamedTuple
 from pqtls.analysis.report.cells import Cell
 from pqtls.analysis.report.compared import Comparisons, is_clear, signed
 from pqtls.analysis.report.times import UNTIL, span_text, time_text
+from pqtls.analysis.report.wording import with_minus_signs
 from pqtls.analysis.tables.statistics.percentiles import Estimate
 from pqtls.analysis.tables.statistics.rounding import rounded
 
@@ -50,7 +51,8 @@ def time_difference(cell: Cell, other: Cell, time: str, compared: Comparisons) -
         return _sure(Estimate(*(None if x is None else 100 * (x - 1) for x in ends)), "%", until)
     _, low, high = map(signed, rounded(None, later.low, later.high))
     span = span_text(None if later.low is None else low, None if later.high is None else high)
-    return TimeDifference(0, "shows ", "no clear difference", f" in the time {until} ({span} ms)")
+    rest = f" in the time {until} ({with_minus_signs(span)} ms)"
+    return TimeDifference(0, "shows ", "no clear difference", rest)
 
 
 def _sure(found: Estimate, unit: str, until: str) -> TimeDifference:

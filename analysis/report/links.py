@@ -1,11 +1,12 @@
 """Links in words, and as the steps of a sweep."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
-from pqtls.analysis.model.link import Link
+from pqtls.analysis.model.link import UNSHAPED, Link
 
 SWEPT = {"delay_ms": "Round trip (ms)", "loss_percent": "Loss (%)", "rate_kbit": "Rate (Mbit/s)"}
 
@@ -41,6 +42,13 @@ def describe(link: Link, without: str | None = None, *, tcp: bool = True) -> str
     parts = parts or ([] if without else ["unshaped"])
     parts += _each_way(link, "mtu_bytes", "MTU {:g}")
     return ", ".join(parts + [tcp_settings(link)] * tcp)
+
+
+def heading(link: Link) -> str:
+    """It goes before the description, so it has no name that only spells out the parameters."""
+    kind = "Emulated link" if link.shaped else "Link"
+    unnamed = link.name == UNSHAPED.name or re.fullmatch(r"\w+=\d\S*", link.name)
+    return kind if unnamed else f"{kind} “{link.name}”"
 
 
 def tcp_settings(link: Link) -> str:

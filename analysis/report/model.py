@@ -38,6 +38,7 @@ from pqtls.analysis.report.published import beside_ours
 from pqtls.analysis.report.sources import Sources, sources
 from pqtls.analysis.report.times import add_texts, median
 from pqtls.analysis.report.transports import add_transport_twins, spared_round_trips
+from pqtls.analysis.report.wording import with_minus_signs
 from pqtls.analysis.store.bench_results import read_bench
 from pqtls.analysis.store.capacity_results import read_capacity
 from pqtls.analysis.store.run_folder import BENCH
@@ -52,6 +53,8 @@ OWN_PATH = "the real path to your server"
 VIEW_AXES = {name: axis for name, axis in AXES.items() if name not in ("kem", "sig")}
 
 _NOT_QUICS = {name: usual for name, usual in DEFAULTS.items() if not AXES[name].quic_only}
+
+_DIFFERENCES = ("extra_time", "over_tcp", "over_classical_connect", "over_classical_last_byte")
 
 ViewNumbers = dict[tuple[str, str], int]  # By the link's name and the settings' label.
 
@@ -171,6 +174,8 @@ def _add_run(report: Report, shards: Sequence[Run], label: str) -> None:
     report.comparisons.append(compared)
     add_transport_twins(cells, compared)
     add_setting_costs(cells, compared)
+    for cell in cells:
+        cell |= {name: with_minus_signs(cell[name]) for name in _DIFFERENCES if cell.get(name)}
     for cell, base in with_baselines(cells, cells):
         ratio = compared.ratio(cell, base, cell["time"])
         cell["over_classical"] = ratio.value and round(ratio.value, 4)
@@ -239,12 +244,12 @@ def _path(manifest: Manifest, name: str, quic: bool) -> tuple[str, str]:
     """A link in words, and as a sentence."""
     if manifest.server and name == UNSHAPED.name:
         return OWN_PATH, f"Over {OWN_PATH}, {manifest.server.address}."
+    own = manifest.scenario.links[name]
+    link, heading = links.describe(own, tcp=not (quic or manifest.server)), links.heading(own)
     if manifest.server:
-        link = links.describe(manifest.scenario.links[name], tcp=False)
-        return link, f"Link {name}: {link}, on top of {OWN_PATH}, {manifest.server.address}."
-    link = links.describe(manifest.scenario.links[name], tcp=not quic)
+        return link, f"{heading}: {link}, on top of {OWN_PATH}, {manifest.server.address}."
     real = ", on top of the real path between the hosts" * manifest.two_hosts
-    return link, f"Link {name}: {link}{real}."
+    return link, f"{heading}: {link}{real}."
 
 
 def _add_sweeps(report: Report, manifest: Manifest, numbers: ViewNumbers) -> None:

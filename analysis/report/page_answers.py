@@ -10,6 +10,7 @@ from pqtls.analysis.report.answer.advice import TEMPLATES, advice, standing, wit
 from pqtls.analysis.report.answer.answer import cost
 from pqtls.analysis.report.answer.chart import answer_chart
 from pqtls.analysis.report.answer.choice import (
+    BEYOND_P95,
     DEPLOYED_HYBRID,
     KEM_ONLY,
     KINDS,
@@ -18,6 +19,7 @@ from pqtls.analysis.report.answer.choice import (
     kind_of,
     tail_column,
 )
+from pqtls.analysis.report.answer.cost import unlike_bars
 from pqtls.analysis.report.answer.sentence import Sentence
 from pqtls.analysis.report.cells import Cell, grouped, measured
 from pqtls.analysis.report.compared import MAX_RIVALS, Comparisons, slower_by_own_intervals
@@ -39,6 +41,7 @@ class _ViewParts:
         self.partial = bool(view.partial)
         self.baselines = [report.cells[key] for key in view.baselines]
         self.slower: dict[str, bool] = {}  # Where it takes pairing to tell.
+        self.unlike_bars: list[str] = []
         chosen = (choose(some, self._slower) for some in _selections(self.good))
         self.advised = list({each.cell["key"]: each.cell for each in chosen if each}.values())
         for kind in set(map(kind_of, self.good)):
@@ -53,6 +56,8 @@ class _ViewParts:
         return found
 
     def cost(self, cell: Cell, base: Cell | None) -> tuple[str, list[Sentence]]:
+        if base and base is not cell and unlike_bars(cell, base, self.compared):
+            self.unlike_bars.append(_both(cell, base))
         return _both(cell, base), cost(cell, base, self.cells, self.compared, self.partial)
 
 
@@ -86,7 +91,7 @@ def _other_costs(views: Sequence[_ViewParts]) -> Iterator[tuple[_ViewParts, Cell
 
 
 def stored_answers(report: Report) -> dict[str, object]:
-    """`costs` and `slower` are by two cells' keys. web/answer/ reads it."""
+    """`costs`, `unlike_bars` and `slower` are by two cells' keys. web/answer/ reads it."""
     views = [_ViewParts(report, n, cells) for (n,), cells in grouped(report.cells, "view").items()]
     costs = dict(
         view.cost(cell, next(iter(view.baselines), None)) for view in views for cell in view.good
@@ -101,6 +106,7 @@ def stored_answers(report: Report) -> dict[str, object]:
     return {
         "pairs": pairs,
         "costs": costs,
+        "unlike_bars": [keys for view in views for keys in view.unlike_bars],
         "slower": {keys: found for view in views for keys, found in view.slower.items()},
         "templates": TEMPLATES,
         "kinds": KINDS,
@@ -108,6 +114,7 @@ def stored_answers(report: Report) -> dict[str, object]:
         "hybrid": DEPLOYED_HYBRID,
         "leaders": MAX_RIVALS,
         "host_factor": HOST_FACTOR,
+        "beyond_p95": BEYOND_P95,
         "rivals": MIN_RIVALS,
         "charts": {time: answer_chart(time) for time in sorted({v.time for v in report.views})},
     }

@@ -20,6 +20,11 @@ def ms(value: float) -> str:
     return f"{value:,.{2 if value < 10 else 1 if value < 1000 else 0}f} ms"
 
 
+def with_minus_signs(figures: str) -> str:
+    """Tables for a terminal or a program keep the hyphen."""
+    return figures.replace("-", "\N{MINUS SIGN}")
+
+
 def size(value: float) -> str:
     return f"{value:,.0f} bytes"
 

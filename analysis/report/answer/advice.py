@@ -20,11 +20,20 @@ TEMPLATES = {
     "best": "It is both the fastest and the smallest of the {count} {kind} {here}{gaps}.",
     "fastest": "It is the fastest of the {count} {kind} {here}{gaps}.",
     "smallest": (
-        "It is the smallest of the {count} {kind} {here}, and none is clearly faster{gaps}."
+        "It is the smallest of the {count} {kind} {here}, and not clearly slower than the "
+        "fastest{gaps}."
+    ),
+    "as_small": (
+        "It is as small as any of the {count} {kind} {here}, and not clearly slower than the "
+        "fastest{gaps}."
     ),
     "tied": (
-        "Of the {count} {kind} {here}, none is clearly faster, and those with fewer bytes are "
-        "slower{gaps}."
+        "Of the {count} {kind} {here}, it is the smallest that is not clearly slower than the "
+        "fastest ones{gaps}."
+    ),
+    "circle": (
+        "Of the {count} {kind} {here}, it has the lowest median time, but comparing them gives no "
+        "clear order{gaps}."
     ),
     "some_ranked": (
         "Of the {count} {kind} {here}, it is the smallest that seems fast, but some had too few "
@@ -51,7 +60,10 @@ TEMPLATES = {
     "gaps": " ({count} more failed or could not run)",
     "no_match": "No pair passes the filters.",
     "no_result": "No pair {here} has a result, so none is advised.",
-    "paired": "The text compares pairs round by round, so it may differ a little from the bars.",
+    "unlike_bars": (
+        "The text does not subtract one bar's time from the other's. It compares handshakes that "
+        "were made at about the same moment, so that changes in the machine's speed cancel out."
+    ),
     "not_stored": (
         "To stay small, the page leaves out this pair's cost against your baseline. It shows the "
         "default baseline instead."

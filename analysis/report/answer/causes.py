@@ -1,5 +1,6 @@
 """Which bytes and which waits make up a pair's cost, or its difference from a baseline's."""
 
+import math
 import re
 from collections.abc import Mapping
 
@@ -26,15 +27,15 @@ TIME_PARTS = {
 }
 # A cause with this share is named alone, and one with that is taken for the whole.
 MOST, ALL = 0.6, 0.97
-# Waits for the link within this factor differ by jitter, and not by a round trip.
-SAME_WAITS = 1.1
+# Waits for the link may differ by this share, if that is under half a round trip.
+JITTER = 0.1
 
 # As why/wording.py marks a cause. One that is hidden behind other waits costs no time.
 _ROUND_TRIP = re.compile(r"(?:^|; )([^;]*?) \(\+\d+ round trips?\)")
 _IN_A_SENTENCE = {
     LINK: "waiting for round trips",
     SENDING: "transmitting the bytes",
-    "waiting for a CPU": "waiting for a busy CPU",
+    "waiting for a CPU": "waiting for a CPU on a busy host",
     "loss recovery": "recovering from lost packets",
 }
 
@@ -99,25 +100,36 @@ def why_time(cell: Cell) -> str:
     return f"its time{until} is {_how_much(shares)} {causes}"
 
 
+def _same_round_trips(cell: Cell, base: Cell) -> bool:
+    """Their count ends with the handshake, so the waits must agree too."""
+    own, theirs = cell["round_trips"], base["round_trips"]
+    if None in (own, theirs, cell["why_link_ms"], base["why_link_ms"]) or own != theirs:
+        return False
+    slack_ms = min(JITTER * base["why_link_ms"], (cell["rtt_ms"] or math.inf) / 2)
+    return bool(abs(cell["why_link_ms"] - base["why_link_ms"]) < slack_ms)
+
+
 def why_time_differs(cell: Cell, base: Cell, sign: int) -> str:
     """A clause. `sign` is 1 if the cell is surely slower, -1 if surely faster, and else 0."""
     trips = _extra_round_trips(cell, base)
-    known = None not in (cell["round_trips"], base["round_trips"])
     because = _because(cell, base) if trips > 0 else ""
     own, theirs = _sums(cell, TIME_PARTS), _sums(base, TIME_PARTS)
     split = cell["why_time"] == cell["time"] and any(own.values()) and any(theirs.values())
+    no_extra = split and _same_round_trips(cell, base)
     if not (shares := _main(own, theirs, sign) if split else {}):
         if trips:
             return f"it needs {more_round_trips(trips)}{because}"
-        # The count ends with the handshake, so the waits must agree too.
-        if known and [*_main(own, {}, 1)] == [LINK] and own[LINK] < SAME_WAITS * theirs[LINK]:
-            return "round trips take most of the time, and it needs no more than the baseline"
+        if no_extra and [*_main(own, {}, 1)] == [*_main(theirs, {}, 1)] == [LINK]:
+            return "both spend most of their time waiting for the same number of round trips"
         return why_time(cell)
     names = _IN_A_SENTENCE | ({LINK: more_round_trips(trips)} if trips * sign > 0 else {})
-    # The cause of a round trip is a clause of its own, so it comes last.
-    causes = [names.get(name, name) for name in sorted(shares, key=lambda name: name == LINK)]
+    if because and sign > 0:
+        names[LINK] += because + "," * (list(shares)[-1] != LINK)
+    causes = [names.get(name, name) for name in shares]
     subject = "the extra time" if sign > 0 else "the saved time"
     clause = f"{subject} is {_how_much(shares)} {' and partly '.join(causes)}"
     if LINK in shares:
-        return clause + because * (sign > 0)
-    return clause + "; it needs no extra round trip" * (known and not trips and sign > 0)
+        return clause
+    if trips:
+        return f"{clause}; it {'also ' * (trips * sign > 0)}needs {more_round_trips(trips)}"
+    return clause + "; it needs no extra round trip" * (no_extra and sign > 0)

@@ -140,7 +140,9 @@ def answer_chart(time: str) -> Chart:
     )
     totals = calculate(**{f"{panel.field}_total": panel.total for panel in panels})
     most = [{"op": "max", "field": f"{p.field}_total", "as": f"{p.field}_top"} for p in panels]
-    role = "{advised: 'Advised: ', baseline: 'Baseline: ', rival: ''}[datum.role]"
+    # A lone pair was not chosen, and one that is not post-quantum is only the best there is.
+    advised = "datum.pairs > 1 && datum.quantum_halves ? 'Advised: ' : ''"
+    role = f"({_ADVISED} ? ({advised}) : datum.role == 'baseline' ? 'Baseline: ' : '')"
     band = {"color": TRACK, "aria": False, "cornerRadius": 4, "x": -6, "x2": expr("width + 6")}
     band |= {"yOffset": expr(_RAISED)}
     spec = frame(
@@ -155,10 +157,10 @@ def answer_chart(time: str) -> Chart:
         ),
         transform=[
             *totals,
-            {"joinaggregate": most},
+            {"joinaggregate": [*most, {"op": "count", "as": "pairs"}]},
             *calculate(**{f"{p.field}_most": f"datum.{p.field}_top || 1" for p in panels}),
         ],
         encoding=rows("place"),
         resolve={"scale": {"color": "independent"}},
     )
-    return Chart("The advised pair, its baseline and its rivals", spec)
+    return Chart("What a handshake costs in bytes and in time", spec)

@@ -31,12 +31,23 @@ KEM_ONLY, SIGNATURE_ONLY, UNKNOWN, CLASSICAL = 3, 5, 7, 8
 # The hybrid that browsers and OpenSSL offer by default.
 DEPLOYED_HYBRID = "X25519MLKEM768"
 MIN_RIVALS = 3
+BEYOND_P95 = 0.05
 # Comparisons of each pair with each, in a whole run. They add a second to writing its page.
 MAX_FOR_ANY_BASELINE = 2500
 
 Slower = Callable[[Cell, Cell], bool]
 Ground = Literal[
-    "only", "best", "fastest", "smallest", "tied", "some_ranked", "unranked", "tail", "deadline"
+    "only",
+    "best",
+    "fastest",
+    "smallest",
+    "as_small",
+    "tied",
+    "circle",
+    "some_ranked",
+    "unranked",
+    "tail",
+    "deadline",
 ]
 
 
@@ -63,6 +74,13 @@ def tail_column(cell: Cell) -> str | None:
     return f"{cell['time']}_p95" if cell["lossy"] else None
 
 
+def _tail_bounds(cell: Cell, column: str) -> tuple[float, float]:
+    """A p95 that time-outs hide is not unknown: it is the worst there is."""
+    if column != SHARE and cell[column] is None and (cell["failure_rate"] or 0) > BEYOND_P95:
+        return cell[f"{column}_low"] or math.inf, math.inf
+    return interval(cell, column) or (0, math.inf)
+
+
 def choose(cells: Sequence[Cell], slower: Slower) -> Choice | None:
     """Of cells that differ in their pair alone. None if none of them was measured."""
     if not (good := list(filter(measured, cells))):
@@ -71,7 +89,7 @@ def choose(cells: Sequence[Cell], slower: Slower) -> Choice | None:
     field = [cell for cell in good if kind_of(cell) == kind]
     cell, ground = _by_median(field, slower)
     if column := tail_column(cell):
-        tails = {each["key"]: interval(each, column) or (0, math.inf) for each in field}
+        tails = {each["key"]: _tail_bounds(each, column) for each in field}
         best = min(high for _, high in tails.values())
         if tails[cell["key"]][0] > best:
             cell, _ = _by_median([each for each in field if tails[each["key"]][0] <= best], slower)
@@ -109,10 +127,16 @@ def _by_median(field: Sequence[Cell], slower: Slower) -> tuple[Cell, Ground]:
     _, high_ms = interval(cell, median(cell)) or (0, 0)
     if close := [each for each in unranked if _time_ms(each) <= high_ms]:
         return _by_rough_time([cell, *close]), "some_ranked"
-    small = by_size(cell) == min(map(by_size, field))
+    if not quick:
+        return cell, "circle"
+    if any(by_size(each) < by_size(cell) for each in unranked):
+        return cell, "some_ranked"
+    least = min(by_size(each) for each in field if each is not cell)
     if len(quick) == 1 and not unranked:
-        return cell, "best" if small else "fastest"
-    return cell, "smallest" if small else "tied"
+        return cell, "best" if by_size(cell) < least else "fastest"
+    if by_size(cell) == least:
+        return cell, "as_small"
+    return cell, "smallest" if by_size(cell) < least else "tied"
 
 
 def todays_pairs(cells: Sequence[Cell]) -> list[Cell]:

@@ -3,15 +3,20 @@
 from collections.abc import Sequence
 
 from pqtls.analysis.report.answer.causes import which_bytes, why_time, why_time_differs
-from pqtls.analysis.report.answer.choice import DEPLOYED_HYBRID, tail_column
+from pqtls.analysis.report.answer.choice import DEPLOYED_HYBRID, tail_column, todays_pairs
 from pqtls.analysis.report.answer.sentence import Sentence, Stress, capital
 from pqtls.analysis.report.cells import Cell, measured
-from pqtls.analysis.report.compared import Comparisons
+from pqtls.analysis.report.compared import Comparisons, is_clear
 from pqtls.analysis.report.deadlines import deadline_text, share_text
 from pqtls.analysis.report.differences import more_bytes, time_difference
-from pqtls.analysis.report.times import UNTIL, interval, median, time_text
+from pqtls.analysis.report.times import UNTIL, interval, median, rough, time_text
 from pqtls.analysis.report.wording import size
 from pqtls.analysis.tables.latency.deadlines import SHARE
+
+# A difference of two bars that is within this share of the text's needs no explaining.
+LIKE_BARS = 0.1
+# The run may well have the missing pair, in a group with other links or settings.
+SAME_VIEW = "for this link and these settings, and run again"
 
 
 def _sentences(*clauses: str) -> list[Sentence]:
@@ -34,10 +39,12 @@ def own_cost(cell: Cell, view: Sequence[Cell], base: Cell | None, partial: bool)
 
 
 def _how_to_compare(view: Sequence[Cell], base: Cell | None, partial: bool) -> str:
-    if base and any(measured(cell) and cell["quantum_halves"] != 0 for cell in view):
+    halves = {cell["quantum_halves"] for cell in view if measured(cell)}
+    classical = halves == {0}
+    if base and not classical and (0 in halves or base is not todays_pairs(view)[0]):
         return "It is the baseline itself, so there is nothing to set it against."
-    wanted = "post-quantum" if base else "classical"
-    if any((cell["quantum_halves"] == 0) != bool(base) and not measured(cell) for cell in view):
+    wanted = "post-quantum" if classical else "classical"
+    if any((cell["quantum_halves"] == 0) != classical and not measured(cell) for cell in view):
         if view[0]["in_lab"]:
             return f"No {wanted} pair has a result here, so there is nothing to compare it with."
         return f"Your server accepted no {wanted} pair, so there is nothing to compare it with."
@@ -45,11 +52,11 @@ def _how_to_compare(view: Sequence[Cell], base: Cell | None, partial: bool) -> s
         return f"This part of the run has no {wanted} pair on this link to compare it with."
     # A server has the certificates that it has.
     lab = view[0]["in_lab"]
-    if base:
+    if classical:
         names = f"the KEM {DEPLOYED_HYBRID}" + " and the signature mldsa44" * lab
-        return f"To see what post-quantum TLS costs, run again and add {names}."
+        return f"To see what post-quantum TLS costs, add {names} {SAME_VIEW}."
     names = "the KEM x25519" + " and the signature ecdsap256" * lab
-    return f"To compare it with today's TLS, run again and add {names}."
+    return f"To compare it with today's TLS, add {names} {SAME_VIEW}."
 
 
 def cost_against(cell: Cell, base: Cell, compared: Comparisons) -> list[Sentence]:
@@ -57,11 +64,24 @@ def cost_against(cell: Cell, base: Cell, compared: Comparisons) -> list[Sentence
     extra, parts = cell["total_bytes"] - base["total_bytes"], which_bytes(cell, base)
     time, tail = time_difference(cell, base, cell["time"], compared), _tail(cell, base)
     cost: Sentence = ["Against ", base["key"], ", it sends ", Stress(more_bytes(extra))]
+    ratio = rough(cell["total_bytes"] / base["total_bytes"])
+    cost += [] if float(ratio) == 1 else [f" ({ratio} times as many)"]
     cost += [f", {parts},"] if tail and parts else []
     cost += [f" and {time.verb}", Stress(time.amount), f"{time.rest}."]
     why_bytes = f"the {'extra' if extra > 0 else 'saved'} bytes are {parts}"
     why = why_time_differs(cell, base, time.sign)
     return [cost, *_sentences(why_bytes if parts and not tail else "", why, tail)]
+
+
+def unlike_bars(cell: Cell, base: Cell, compared: Comparisons) -> bool:
+    """Whether the difference of the two medians would surprise a reader of the sentence."""
+    paired = compared.difference(cell, base, cell["time"])
+    if paired.value is None or paired.low is None or paired.high is None:
+        return False
+    gap_ms: float = cell[median(cell)] - base[median(cell)]
+    if is_clear(paired, 0):
+        return abs(gap_ms - paired.value) > LIKE_BARS * abs(paired.value)
+    return not paired.low <= gap_ms <= paired.high
 
 
 def _tail(cell: Cell, base: Cell | None = None) -> str:
@@ -80,10 +100,10 @@ def _tail(cell: Cell, base: Cell | None = None) -> str:
     if column == SHARE:
         clause = f"it missed the deadline of {deadline_text(cell)} in {figure(cell)} of connections"
     else:
-        clause = f"packets get lost, so 1 connection in 20 takes {figure(cell)} or more"
+        clause = f"on this lossy link, 1 connection in 20 takes {figure(cell)} or more"
     if base is None or base[column] is None:
         return clause
     own, theirs = interval(cell, column), interval(base, column)
     apart = own and theirs and (own[0] > theirs[1] or own[1] < theirs[0])
-    doubt = "" if apart or figure(cell) == figure(base) else ", which may be chance"
+    doubt = "" if apart or figure(cell) == figure(base) else "; the difference may be chance"
     return f"{clause}, against {figure(base)} for the baseline{doubt}"

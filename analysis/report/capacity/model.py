@@ -71,7 +71,7 @@ def _view(
     about = [
         f"The server is {first['server']} on {cores}, with the {limit_words(cells)}.",
         f"Latency is the time {UNTIL[first['primary_time']]}, from when a connection was due.",
-        f"Link {link.name}: {links.describe(link)}, shared by all connections." * link.shaped,
+        f"{links.heading(link)}: {links.describe(link)}, shared by all connections." * link.shaped,
         f"Settings: {first['settings']}." * bool(first["settings"]),
     ]
     label = ", ".join(filter(None, (first["link"] * link.shaped, first["settings"])))

@@ -20,7 +20,7 @@ def _levels(good: Sequence[Cell]) -> Iterator[tuple[str, list[Cell]]]:
 def smallest_by_level(good: Sequence[Cell]) -> Iterator[Finding]:
     for topic, cells in _levels(good):
         small = smallest(cells)
-        which = "is the only pair" if len(cells) == 1 else "is the smallest"
+        which = "is the only pair of this level" if len(cells) == 1 else "is the smallest"
         which = which if len(small) == 1 else "are the smallest"
         yield Finding(topic, [*named(small), f" {which}, at {size(small[0]['total_bytes'])}."])
 
@@ -33,7 +33,7 @@ def fastest_by_level(good: Sequence[Cell], compared: Comparisons) -> Iterator[Fi
             continue
         words: Words = named(quick)
         if len(quick) == 1:
-            which = "the only pair" if len(cells) == 1 else "the fastest"
+            which = "the only pair of this level" if len(cells) == 1 else "the fastest"
             words += [f" is {which}, and takes {time_text(quick[0], column)} {until}."]
         else:
             times = [shown(cell, column).value for cell in sorted(quick, key=itemgetter(column))]

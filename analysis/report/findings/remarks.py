@@ -116,12 +116,22 @@ def caveats(cells: Sequence[Cell]) -> list[str]:
         found.append(f"The run was too short for {which}. Times without one have no sure order.")
     if any(map(_has_older_intervals, cells)):
         found.append(OLDER_KIND)
+    if some := list(filter(_waited_for_a_cpu, cells)):
+        found.append(
+            f"The host was busy: waiting for a CPU took a tenth or more of the time in "
+            f"{counted(len(some), 'cell')}. Measure again on a quiet host."
+        )
     if some := list(filter(spared_round_trips, cells)):
         found.append(
             f"The large initial window of {some[0]['server_quic_stack']} flatters "
             f"{counted(len(some), 'cell')} over QUIC, by an estimated round trip or more."
         )
     return found
+
+
+def _waited_for_a_cpu(cell: Cell) -> bool:
+    total_ms = cell[f"{cell['why_time']}_p50"]
+    return bool(total_ms and (cell["why_cpu_wait_ms"] or 0) >= total_ms / 10)
 
 
 def _has_older_intervals(cell: Cell) -> bool:

@@ -9,15 +9,18 @@ from hypothesis import strategies as st
 
 from pqtls.analysis.report.answer.answer import answer, plain_answer
 from pqtls.analysis.report.answer.choice import choose, todays_pairs
+from pqtls.analysis.report.answer.cost import unlike_bars
 from pqtls.analysis.report.answer.sentence import as_text
 from pqtls.analysis.report.cells import cells_of
 from pqtls.analysis.report.compared import Comparisons
+from pqtls.analysis.report.model import build
 from pqtls.analysis.tables.results import read_run, with_deadline
 from tests.conftest import ROOT
-from tests.support.dashboard.reading import findings_of
+from tests.support.dashboard.reading import findings_of, picture
 from tests.support.dashboard.runs import around, cell, mixed, write_run
 
 TODAY = cell("x25519", "ecdsap256", around(100), 1000)
+KEMS = ("mlkem512", "mlkem1024")
 LOSSY = "rtt=50ms,loss=5%"
 
 
@@ -45,8 +48,8 @@ def test_the_answer_names_the_pair_its_cost_and_both_causes(view_of):
         "Use ML-KEM-768 × ML-DSA-65 (NIST level 3).",
         "It is both the fastest and the smallest of the 2 standardised post-quantum pairs "
         "measured here.",
-        "Against X25519 × ECDSA P-256, it sends 10,000 more bytes and takes 8.00 ms longer to "
-        "connect (95 % interval: 8.00 to 8.00).",
+        "Against X25519 × ECDSA P-256, it sends 10,000 more bytes (11 times as many) and takes "
+        "8.00 ms longer to connect (95 % interval: 8.00 to 8.00).",
         "The extra bytes are almost all certificates and signatures.",
         "The extra time is mostly transmitting the bytes; it needs no extra round trip.",
     ]
@@ -72,6 +75,58 @@ def test_a_round_trip_that_the_baseline_shares_is_not_the_cause(view_of):
     assert said[-1].endswith("one more round trip, because the flight is large.")
 
 
+def test_no_extra_round_trip_is_said_only_if_the_counts_and_the_waits_agree(view_of):
+    def why(time_ms, **more):
+        pq = cell("mlkem768", "mldsa87", around(time_ms), 15_000, **more)
+        return plain_answer(*view_of([TODAY | parts(), pq]))[-1]
+
+    assert why(100, **parts()).endswith("waiting for the same number of round trips.")
+    assert "same number" not in why(100, round_trips=None, **parts())
+    # The count leaves out a round trip of the response.
+    assert why(300, **parts(link=150, server=150)) == "The extra time is mostly computing."
+    assert why(300, round_trips=2, **parts(link=150, server=150)).endswith(
+        "mostly computing; it also needs one more round trip."
+    )
+    trip = {"round_trips": 2, "why": "the flight is large (+1 round trip)"}
+    assert why(190, **trip, **parts(link=150, server=40)).endswith(
+        "partly one more round trip, because the flight is large, and partly computing."
+    )
+
+
+def test_a_pair_is_the_smallest_only_if_it_is_and_a_smaller_one_slower_only_if_sure(view_of):
+    def ground(*rivals):
+        cells = [cell("mlkem768", "mldsa65", around(100), 9000)]
+        cells += [cell(kem, "mldsa44", *rival) for kem, rival in zip(KEMS, rivals, strict=False)]
+        return plain_answer(*view_of(cells))[1]
+
+    assert ground((around(100), 9000)).startswith("It is as small as any of the 2")
+    assert ground((around(150), 9000)).startswith("It is the fastest of the 2")
+    assert "some had too few handshakes" in ground((around(101, n=3), 8000))
+    assert "smallest that is not clearly slower" in ground((around(150), 8000), (around(100), 9500))
+
+
+def test_the_page_explains_only_a_difference_that_is_not_that_of_the_bars(view_of):
+    # Round by round it is 1 ms slower in all but two, which move its median by 30 ms.
+    usual = [100] * 11 + [130] * 10
+    for times_ms, unlike in (([101] * 9 + [131] * 12, True), ([t + 1 for t in usual], False)):
+        cells = [TODAY | {"times_ms": usual}, cell("mlkem768", "mldsa65", times_ms)]
+        (base, pq), compared = view_of(cells)
+        assert unlike_bars(pq, base, compared) == unlike
+
+
+def test_the_page_says_what_is_emulated_or_busy_and_advises_no_lone_pair(tmp_path):
+    busy = parts() | {"why_cpu_wait_ms": 20}
+    lone = write_run(tmp_path / "lone", [cell("mlkem768", "mldsa65", around(120), **busy)])
+    assert not any("Advised" in text for text in picture(lone, "answer"))
+    (view,) = build([read_run(lone)]).views
+    assert view.about[0].startswith("Emulated link: 50 ms round trip, MTU")
+    assert view.caveats[0].startswith("The host was busy")
+    two = write_run(tmp_path / "two", mixed()[:2], link_name="far")
+    said = " ".join(picture(two, "answer"))
+    assert "Advised: ML-KEM-768" in said and "Emulated link “far”: 50" in said
+    assert "busy" not in said
+
+
 def test_large_key_shares_are_told_from_large_certificates(view_of):
     shares = {"client_key_share_bytes": 1216, "server_key_share_bytes": 1120}
     hybrid = cell("X25519MLKEM768", "ecdsap256", around(101), 3271, certificate_bytes=200, **shares)
@@ -86,7 +141,7 @@ def test_the_filters_and_the_baseline_rule_the_answer(view_of):
     found = answer(view, compared, shown=high, base=view[3])
     text = " ".join(as_text(each, dict(enumerate(view)), "pair") for each in found.sentences)
     assert text.startswith("Use mlkem1024 × mldsa87 (NIST level 5). It is the only standardised")
-    assert "Against mlkem768 × mldsa87, it sends 1,000 more bytes and takes 7.00 ms longer" in text
+    assert "× mldsa87, it sends 1,000 more bytes (1.1 times as many) and takes 7.00 ms lo" in text
     assert [row["role"] for row in found.rows] == ["advised", "baseline"]
     assert answer(view, compared, shown=[]).sentences == [["No pair passes the filters."]]
 
@@ -94,7 +149,7 @@ def test_the_filters_and_the_baseline_rule_the_answer(view_of):
 def test_a_cheaper_pair_than_the_baseline_is_said_to_save(view_of):
     rsa = cell("x25519", "rsa4096", around(110), 6000, **parts(server=10))
     said = plain_answer(*view_of([rsa, cell("mlkem512", "falcon512", around(100), **parts())]))
-    assert "sends 1,000 fewer bytes and takes 10.0 ms less to connect" in said[2]
+    assert "sends 1,000 fewer bytes (0.83 times as many) and takes 10.0 ms less" in said[2]
     assert said[4] == "The saved time is almost all computing."
 
 
@@ -102,6 +157,7 @@ def test_a_cheaper_pair_than_the_baseline_is_said_to_save(view_of):
     ("pairs", "first", "last"),
     [
         (["mlkem768 mldsa65"], "is the only pair measured here.", "add the KEM x25519"),
+        (["X25519MLKEM768 ecdsap256"], "key exchange is post-quantum.", "add the KEM x25519"),
         (["x25519 ecdsap256", "x448 rsa2048"], "it is not post-quantum.", "KEM X25519MLKEM768"),
         (["kyber768 falcon512", "mlkem768 falcon512"], "signature is not a standard.", "x25519"),
         (["x25519 mldsa44", "mlkem768 ed25519"], "only its key exchange is post-quantum.", "add"),
@@ -148,6 +204,18 @@ def test_on_a_lossy_link_a_pair_with_a_clearly_worse_tail_is_not_advised(view_of
     assert said[4] == (
         "It missed the deadline of 1 s in 30 % of connections, against 0 % for the baseline."
     )
+
+
+@pytest.mark.parametrize("one_in", [4, 8])
+def test_a_tail_that_time_outs_hide_counts_as_the_worst(view_of, one_in):
+    lost = {"outcome": "failed", "failure": "timeout", "reason": "Timed out."}
+    lost |= dict.fromkeys(("connect_ms", "handshake_ms", "first_byte_ms", "last_byte_ms"))
+    times_ms = [100 + i * 37 % 200 / 300 for i in range(200)]
+    each = dict.fromkeys(range(1, 200, one_in), lost)
+    cells = [cell("mlkem768", "mldsa44", times_ms, 9000, LOSSY, each=each)]
+    cells.append(cell("mlkem768", "mldsa65", [t + 10 for t in times_ms], 11_000, LOSSY))
+    said = plain_answer(*view_of(cells))
+    assert "mldsa65" in said[0] and "slower worst cases" in said[1]
 
 
 def test_a_smaller_pair_is_not_passed_over_for_lacking_an_interval(view_of):

@@ -27,6 +27,9 @@ ON_THE_PAGE = """window.answers = (cases) => cases.map(([view, shown, base]) => 
   return [sentences.map(text), rows.map((row) => [row.key, row.role, row.standing, row.place])];
 });"""
 
+TIMED_OUT = {"outcome": "failed", "failure": "timeout", "reason": "Timed out."}
+TIMED_OUT |= dict.fromkeys(("connect_ms", "handshake_ms", "first_byte_ms", "last_byte_ms"))
+
 
 def close_rivals(chance):
     """Their intervals overlap, the host drifts, and some fail, have no interval or have a tail."""
@@ -40,6 +43,8 @@ def close_rivals(chance):
         ]
         fails = {"outcome": "failed", "failure": "proof", "reason": "No."}
         more = fails if kem != "x25519" and chance.random() < 0.1 else {}
+        if late and chance.random() < 0.4:
+            more = more | {"each": dict.fromkeys(range(1, 200, chance.choice((4, 12))), TIMED_OUT)}
         yield cell(kem, sig, times_ms, chance.randrange(2000, 9000, 1000), link, **more)
 
 
@@ -57,7 +62,7 @@ def test_any_set_of_pairs_and_any_baseline_get_pythons_answer(browser, tmp_path)
         rows = [[row[name] for name in ("key", "role", "standing", "place")] for row in found.rows]
         expected.append([texts, rows])
     assert max(len(texts) for texts, _ in expected) == 5
-    for ground in ("the fastest", "none is clearly faster", "worst cases", "too few", "No pair"):
+    for ground in ("the fastest", "not clearly slower", "worst cases", "too few", "No pair"):
         assert any(ground in " ".join(texts[:2]) for texts, _ in expected), ground
     path = write_page(folder)
     start = '<script type="module">'

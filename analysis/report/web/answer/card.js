@@ -42,12 +42,11 @@ function showAnswer() {
   const all = cells.filter((cell) => cell.view === state.view);
   const { sentences, rows, remark } = answerOf(storedAnswers, shownCells(), all, state.baseline);
   const chart = storedAnswers.charts[currentView().time];
-  const doubtful = rows.some((row) => (rows.length > 1 && !boundsOf(row)) || row.stretches == null || row.spared_round_trips);
-  const paired = rows[1]?.role === "baseline" && rows.slice(0, 2).every((row) => row.stretches != null && boundsOf(row));
+  const unlike = rows[1]?.role === "baseline" && storedAnswers.unlike_bars.includes(`${rows[0].key} ${rows[1].key}`);
   $("#answer").replaceChildren(...[
     element("div", { class: "sentences" },
       sentences.map((words) => element("p", {}, wordsOf(words))),
       remark && element("div", { class: "note", role: "status" }, remark)),
-    figure("answer", rows, { chart, remark: [...(doubtful ? currentView().caveats : []), paired && storedAnswers.templates.paired].filter(Boolean).join(" ") }),
+    figure("answer", rows, { chart, remark: [...currentView().caveats, unlike && storedAnswers.templates.unlike_bars].filter(Boolean).join(" ") }),
   ].filter(Boolean));
 }

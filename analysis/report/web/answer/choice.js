@@ -42,12 +42,22 @@ function chooseByMedian(stored, field) {
   }
   const cell = quick[0] ?? ranked[0];
   const unranked = field.filter((each) => medianMs(each) < Infinity && !boundsOf(each));
-  const small = size(cell) === leastOf(field, size);
   const close = unranked.filter((each) => medianMs(each) <= boundsOf(cell).high);
   if (close.length) return { cell: byRoughTime([cell, ...close]), ground: "some_ranked" };
+  if (!quick.length) return { cell, ground: "circle" };
+  if (unranked.some((each) => size(each) < size(cell))) return { cell, ground: "some_ranked" };
   if (unpaired) return { cell, ground: "unpaired" };
-  if (quick.length === 1 && !unranked.length) return { cell, ground: small ? "best" : "fastest" };
-  return { cell, ground: small ? "smallest" : "tied" };
+  const least = leastOf(field.filter((each) => each !== cell), size);
+  if (quick.length === 1 && !unranked.length) return { cell, ground: size(cell) < least ? "best" : "fastest" };
+  if (size(cell) === least) return { cell, ground: "as_small" };
+  return { cell, ground: size(cell) < least ? "smallest" : "tied" };
+}
+
+function tailBounds(stored, cell, column) {
+  if (!cell.deadline_ms && cell[column] == null && cell.failure_rate > stored.beyond_p95) {
+    return { low: cell[`${column}_low`] ?? Infinity, high: Infinity };
+  }
+  return boundsOf(cell, column) ?? { low: 0, high: Infinity };
 }
 
 function choosePair(stored, shown) {
@@ -58,7 +68,7 @@ function choosePair(stored, shown) {
   const choice = { ...chooseByMedian(stored, field), kind, among: field.length };
   const column = stored.pairs[choice.cell.key].tail;
   if (!column) return choice;
-  const tail = (cell) => boundsOf(cell, column) ?? { low: 0, high: Infinity };
+  const tail = (cell) => tailBounds(stored, cell, column);
   const best = leastOf(field, (cell) => tail(cell).high);
   if (tail(choice.cell).low <= best) return choice;
   const { cell } = chooseByMedian(stored, field.filter((each) => tail(each).low <= best));

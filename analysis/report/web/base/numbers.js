@@ -11,7 +11,7 @@ const FIXED = [0, 1, 2, 3].map((digits) => decimals(digits, digits));
 const count = (value) => (value == null ? EMPTY : COUNT.format(value));
 const ms = (value) =>
   value == null ? EMPTY : FIXED[value < 10 ? 3 : value < 100 ? 2 : 1].format(value);
-const signed = (value) => (value == null ? EMPTY : `${value > 0 ? "+" : ""}${count(value)}`);
+const signed = (value) => (value != null && value >= 0 ? `+${count(value)}` : count(value).replace("-", "−"));
 const percent = (share) => (share == null ? EMPTY : `${FIXED[0].format(100 * share)} %`);
 const estimate = (bytes) => (bytes == null ? EMPTY : `about ${count(bytes)}`);
 const wholeBytes = (mean) => count(mean && Math.round(mean));

@@ -45,7 +45,7 @@ function tableColumns(rows) {
   const deadlines = distinct(rows, "deadline_text").filter(Boolean);
   const sized = (name, title) => numeric(name, title, (_, cell) => sizeText(cell, name));
   const naming = [
-    text("pair_name", "KEM × signature", (cell) => cellLink(cell)),
+    text("pair_name", "KEM × signature", (cell) => cellLink(cell, unbroken(cell.pair_name))),
     differ("run_label") && text("run_label", "Run"),
     ...Object.entries(report.axes).map(([name, title]) =>
       differ(name) && text(name, title, (cell) => report.views[cell.view].axes[name])),

@@ -29,12 +29,19 @@ function unmetChoice(shown) {
     button("Use that everywhere", accept, { class: "quiet" })]);
 }
 
+function unmetBaseline(shown) {
+  return shown && asked.has("baseline") && asked.get("baseline") !== pairAddress(shown) && alertOf([
+    `Your baseline is not on offer with this link and these settings, so the baseline is ${shown.pair_name}. `,
+    button("Use the default everywhere", () => choose({ baseline: null }), { class: "quiet" })]);
+}
+
 function showBanners(tab) {
   const tally = tab.tally?.();
   const nothingLeft = tally && tally[0].length > 0 && !tally[0].some(passes);
   $("#doubts").replaceChildren(...[
     ...[...new Set(tab.doubts?.())].map((text) => text && alertOf(text, "grave")),
     unmetChoice(tab.axes?.() ?? {}),
+    unmetBaseline(tab.baseline?.()),
     nothingLeft && alertOf(`No ${tally[1]} of this view passes the filters.`),
   ].filter(Boolean));
 }

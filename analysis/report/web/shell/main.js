@@ -33,7 +33,8 @@ function showTab() {
 }
 
 function followAddress() {
-  asked = new URLSearchParams(location.hash.slice(1));
+  // A typed plus sign is that of a mode, such as mutual+resumed, and no space.
+  asked = new URLSearchParams(location.hash.slice(1).replaceAll("+", "%2B"));
   readState();
   // What the reader has typed since the last pause stays.
   if (shownNow.search !== state.search) searchField.value = shownNow.search = state.search;

@@ -4,6 +4,7 @@
 //   show()              fills a copy of its template
 //   outline(), doubts() the texts of the header and of the banners
 //   axes()              the link and the settings that its figures are for
+//   baseline()          the cell that its costs are counted from
 //   scope(), variant()  its menus: those that are always at hand, and those of the settings
 //   tally()             the rows that the filters narrow, and their noun
 //   load()              a promise of what it must unpack first

@@ -11,6 +11,7 @@ const ofHandshakes = {
   },
   doubts: () => [...currentRun().doubts, currentView().partial],
   axes: () => currentView().axes,
+  baseline: () => state.baseline,
   scope: () => [...axisMenus(viewsOfRun(), currentView(), ["link"]), baselineMenu(baselineChoices(), state.baseline), runMenu()],
   variant: () => axisMenus(viewsOfRun(), currentView(), SETTINGS),
   tally: () => cells.length > 1 && [cells.filter((cell) => cell.view === state.view), "cell"],

@@ -211,8 +211,12 @@ def test_a_bad_or_stale_address_falls_back_and_says_so(browser, everything):
             assert shown(page) == first and page.inner_text("#answer .sentences") == answer
             assert page.locator("dialog[open], img").count() == 0
         assert f"no figures for the link “{MARKUP}”" in page.inner_text("#doubts")
+        assert f"so the baseline is {CLASSICAL}" in page.inner_text("#doubts")
+        page.locator("#doubts button").first.click()
         page.click("#doubts button")
         assert not page.inner_text("#doubts") and address(page)["link"] == NEAR
+        page.evaluate(FOLLOW, "mode=mutual+resumed")
+        assert "the mode “mutual+resumed”" in page.inner_text("#doubts")
         go(page, "Devices")
         assert page.inner_text("#device-head [aria-current]") == "Advice"
 
