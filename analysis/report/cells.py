@@ -138,8 +138,8 @@ def cells_of(runs: Sequence[Run], first_key: int = 0) -> list[Cell]:
         cell["pair_name"] = published_pair(cell["kem"], cell["sig"])
         # A stored table of format 1 has the parts of connect_ms, whatever its primary time.
         cell["why_time"] = cell["primary_time"] or "connect_ms"
-        # A median of sizes can end in a half, which Python and a chart would round two ways.
-        cell["total_bytes"] = None if None in sizes else round(sum(sizes))
+        # A median of sizes can end in a half, which is rounded up, as the charts do.
+        cell["total_bytes"] = None if None in sizes else int(sum(sizes) + 0.5)
         cell |= {f"{k}_order": own.get(cell[k], len(own)) for k, own in places.items()}
     return cells
 

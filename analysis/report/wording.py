@@ -26,7 +26,8 @@ def with_minus_signs(figures: str) -> str:
 
 
 def size(value: float) -> str:
-    return f"{value:,.0f} bytes"
+    """A half is rounded up, as in the page's tables and charts."""
+    return f"{int(value + 0.5):,} bytes"
 
 
 def listed(items: Sequence[str | int], limit: int = MAX_NAMED) -> Words:

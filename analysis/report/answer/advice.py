@@ -61,8 +61,8 @@ TEMPLATES = {
     "no_match": "No pair passes the filters.",
     "no_result": "No pair {here} has a result, so none is advised.",
     "unlike_bars": (
-        "The text does not subtract one bar's time from the other's. It compares handshakes that "
-        "were made at about the same moment, so that changes in the machine's speed cancel out."
+        "The text compares handshakes made at about the same moment, so its difference in time is "
+        "not that of the two bars."
     ),
     "not_stored": (
         "To stay small, the page leaves out this pair's cost against your baseline. It shows the "

@@ -59,6 +59,7 @@ function fleetLead(rated, base) {
     `For ${counted(fleet.rate_per_s, "handshake")} a second, the server needs `,
     least === most ? needs(least) : ["from ", needs(least), " to ", needs(most)], ".",
     comparable && [` The baseline, ${base.pair_name}, needs `, cores(base), "."],
+    !comparable && others.length > 0 && rated.includes(base) && ` That leaves out the baseline, ${base.pair_name}.`,
     lacking > 0 && ` ${counted(lacking, "other pair")} reached no rate.`,
     shown.some((cell) => cell.warnings) && " Read the warnings below before you rely on this.");
 }
