@@ -11,8 +11,9 @@ from pqtls.analysis.errors import PqtlsError
 from pqtls.analysis.model.algorithms import shipped_catalogue
 from pqtls.analysis.report.environment import doubts, part_of_run
 from pqtls.analysis.report.paper.apart import unshown
+from pqtls.analysis.report.paper.costs import add_costs
 from pqtls.analysis.report.paper.names import label, listed, typed, value_of, values_in
-from pqtls.analysis.report.paper.quantities import Row, is_exact, is_good
+from pqtls.analysis.report.paper.quantities import COSTS, Row, is_exact, is_good
 from pqtls.analysis.report.paper.sources import TABLES, Source, source_of_files, sources_of
 from pqtls.analysis.store import link_numbers
 from pqtls.analysis.tables.results import (
@@ -41,6 +42,7 @@ _WHY = {
     "too few": "the sample is too small for {}",
     "timed out": "{} falls on an attempt that timed out",
     "unanswered": "{} falls on a connection that got no response",
+    "no baseline": "{} needs another, classical pair with the same link and settings",
     "empty": "{} is empty",
 }
 
@@ -136,6 +138,8 @@ def choose_rows(
     if twice := next((name for name in named if named.count(name) > 1), None):
         both = " and ".join(flag for flag, names in columns.items() if twice in names)
         raise PqtlsError(f"{both} both name {twice}. Give each column to one of them.")
+    if runs and any(name in text.lower() for name in COSTS for text in (*named, *where)):
+        add_costs(runs, next((each.rows for each in every if each.name == "summary"), ()))
     source = _source(sources, named, where)
     if source.sampled and not _takes(source, where):
         say("--where chooses whole rows. Warm-ups and disturbed attempts are left out already.")

@@ -1,6 +1,7 @@
 """`pqtls plot --chart`: one of the dashboard's charts, as a file."""
 
 from collections.abc import Iterator, Sequence
+from functools import partial
 from operator import itemgetter
 from pathlib import Path
 
@@ -83,6 +84,8 @@ def plot_chart(
     out: Path,
     width_mm: float,
     baseline: str | None,
+    *,
+    notes: bool = True,
 ) -> None:
     if baseline is not None and name != ANSWER:
         raise PqtlsError(f"Only the chart {ANSWER} has a baseline. Leave --baseline out.")
@@ -100,4 +103,7 @@ def plot_chart(
     if found.left_out:
         more = counted(found.left_out, f"more {found.chart.noun}")
         say(f"As on the page, the chart leaves out {more}. Add --where rows=all to draw them.")
-    write_picture(found.spec, out, width_mm)
+    if not notes:
+        lines = (line.removesuffix(".") for line in (found.chart.title, *found.about))
+        say(f"For the caption: {'. '.join(lines)}.")
+    write_picture(partial(found.spec, titled=notes), out, width_mm)

@@ -11,8 +11,8 @@ from pqtls.analysis.report.paper.caveats import why_missing
 from pqtls.analysis.report.paper.markup import CODE_POINT
 from pqtls.analysis.report.paper.names import by_figure, ordered, value_of
 from pqtls.analysis.report.paper.table import Table, as_csv, tabulated
-from pqtls.analysis.report.paper.typeset import as_latex, as_markdown, as_plain
-from pqtls.testbed.cli.paper_file import checked_kind, write
+from pqtls.analysis.report.paper.typeset import as_latex, as_markdown, as_plain, latex_width_mm
+from pqtls.testbed.cli.paper_file import NAMED_WIDTHS_MM, checked_kind, write
 from pqtls.testbed.cli.paper_rows import choose_rows, say_missing, warn_of
 from pqtls.testbed.console import output, print_table, say, warn
 
@@ -62,6 +62,11 @@ def table(
     text = WRITERS[kind](made)
     if lacking := dict.fromkeys(chr(int(code, 16)) for code in CODE_POINT.findall(text)):
         warn(f"pdflatex has no {' '.join(lacking)}, so the table gives the number in Unicode.")
+    if kind == "tex" and (width_mm := latex_width_mm(made)) > NAMED_WIDTHS_MM["single"]:
+        warn(
+            f"At 10 points, the table is roughly {round(width_mm, -1):.0f} mm wide, and a column "
+            "has 85. Set it smaller or in a table*, or show fewer columns."
+        )
     if out:
         write(out, text.encode())
     elif output.is_terminal and max(map(len, text.splitlines())) > output.room:

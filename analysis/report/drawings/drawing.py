@@ -23,7 +23,7 @@ class Drawing:
     about: list[str]  # What the page says around the chart. A picture travels without the page.
     left_out: int  # Units for which the chart had no room.
 
-    def spec(self, room_px: float) -> Spec:
+    def spec(self, room_px: float, *, titled: bool = True) -> Spec:
         own = self.chart.spec
         used = set(re.findall(r"\w+", json.dumps(own)))
         values = [{field: row[field] for field in used & row.keys()} for row in self.rows]
@@ -31,8 +31,9 @@ class Drawing:
             "text": _lines([self.chart.title], room_px / TITLE_LETTER_PX),
             "subtitle": _lines(self.about, room_px / ABOUT_LETTER_PX),
         }
+        heading = {"title": title} if titled else {}
         params = [{"name": "room", "value": room_px}, *own["params"][1:]]
-        return own | {"data": {"values": values}, "params": params, "title": title}
+        return own | {"data": {"values": values}, "params": params} | heading
 
 
 def _lines(texts: Iterable[str], letters: float) -> list[str]:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection, Iterator
 
 from pqtls.analysis.model.plural import counted
-from pqtls.analysis.report.paper.quantities import Row, is_exact, is_good, quantity, reading
+from pqtls.analysis.report.paper.quantities import COSTS, Row, is_exact, is_good, quantity, reading
 from pqtls.analysis.report.transports import spared_round_trips
 
 _HOST = {
@@ -38,7 +38,10 @@ def _of_prediction(row: Row, column: str) -> Iterator[str]:
 
 def _of_meaning(row: Row, column: str) -> Iterator[str]:
     """Where a figure is not quite what its title says."""
-    if column in _TLS_BYTES and row.get("transport") == "quic":
+    if column in COSTS and (baseline := row.get("_baseline")):
+        time = f", in the {quantity(row['_time']).words}" * (column != "extra_bytes")
+        yield f"Against {baseline}{time}."
+    if column in (*_TLS_BYTES, "extra_bytes") and row.get("transport") == "quic":
         yield "Over QUIC, these are the bytes of its CRYPTO frames."
     if column == "server_cpu_ms" and "server_cpu_ms_p50" in row:
         yield "Each attempt has the mean of its turn."
@@ -69,7 +72,8 @@ def caveats(row: Row, column: str) -> Iterator[str]:
         yield f"A lower bound: the {row['limited_by']} gave out before the server."
     if row.get("fits") == 0:
         yield "Does not fit the chip's memory."
-    if "round_trips" in column or (unit == "ms" and "cpu" not in column and not is_exact(column)):
+    timed = unit == "ms" and "cpu" not in column and not is_exact(column)
+    if timed or "round_trips" in column or column == "over_classical":
         flattered = row.get("warnings") and spared_round_trips(row)
         yield from ["The server's large initial QUIC window saves a round trip."] * bool(flattered)
     if column.startswith("connection_bytes") and (row.get("_cut_closes") or row.get("_merged")):
@@ -92,6 +96,8 @@ def why_missing(row: Row, column: str) -> str:
         return str(row["outcome"])
     if row.get(column) is not None:
         return ""
+    if column in COSTS and "_baseline" not in row:
+        return "no baseline"
     percentile = quantity(column).statistic.removesuffix("th percentile")
     percent = int(percentile) if percentile.isdecimal() else 50
     if percent > 50 and (row.get("n") or 0) * (100 - percent) < 100:

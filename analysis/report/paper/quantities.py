@@ -34,8 +34,15 @@ SETTINGS = {
     **dict.fromkeys(("level", "nist_level"), "NIST level"),
     **{"kem_family": "KEM family", "sig_family": "signature family"},
 }
+# Against the classical pair on the same link, with the same settings.
+COSTS = {
+    "over_classical": "time over classical, ratio",
+    "extra_ms": "extra time",
+    "extra_bytes": "extra size",
+}
 _WORDS = {
     **SETTINGS,
+    **COSTS,
     **{"tcp_ms": "TCP handshake time", "handshake_ms": "handshake time"},
     **{"connect_ms": "time to connect", "first_byte_ms": "time to first byte"},
     **{"last_byte_ms": "time to last byte", "idle_ms": "time without load"},

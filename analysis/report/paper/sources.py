@@ -14,7 +14,7 @@ from pqtls.analysis.model.axes import AXES
 from pqtls.analysis.model.manifest import Manifest
 from pqtls.analysis.report.cells import about_pair
 from pqtls.analysis.report.paper import samples
-from pqtls.analysis.report.paper.quantities import Row
+from pqtls.analysis.report.paper.quantities import COSTS, Row
 from pqtls.analysis.store.bench_results import Bench, read_bench
 from pqtls.analysis.store.capacity_results import read_capacity
 from pqtls.analysis.store.csv_text import read_csv
@@ -127,7 +127,8 @@ def _cells(runs: Sequence[Run], labels: dict[Path, str]) -> list[Row]:
     rows = _records(with_every_column(merged_summary(runs)))
     for row in rows:
         manifest = manifests[row["run"]]
-        row |= _of_link(row, manifest) | {"_older": row["stretches"] is None}
+        row |= _of_link(row, manifest) | dict.fromkeys(COSTS)
+        row["_older"] = row["stretches"] is None
         row["emulated"] = row["emulated"] or _emulated(manifest)
         row["_cut_closes"] = manifest.format_version == 1
         row["_merged"] = bool(manifest.server) and row["wire_bytes"] is None

@@ -92,7 +92,7 @@ def _place(found: Reading, column: str) -> int:
     """The power of ten of the last digit."""
     bounds = [end for end in (found.low, found.high) if end is not None]
     if found.span != "interval" and (is_exact(column) or not quantity(column).unit):
-        if found.value % 1 == 0 or "connection_bytes" in column:
+        if found.value % 1 == 0:
             return 0
         if is_exact(column):  # A median of an even number of attempts.
             return -1 if found.value % 0.5 == 0 else 0
@@ -114,7 +114,11 @@ def _rounded(row: Row, column: str, found: Reading, power: int) -> Sequence[str]
     value, low, high = (None if each is None else each * factor for each in found[:3])
     if column in SETTINGS:
         return f"{value:,.12g}", "", ""
+    if quantity(column).unit == "bytes" and not power and found.span != "interval":
+        value = math.floor(found.value + 0.5)  # As on the dashboard, a median is whole bytes.
     place = _place(Reading(value or 0, low, high, found.span), column)
+    if power and not found.has_ends:  # Whole megabytes would be too coarse.
+        place = last_place(value, [])
     if row.get("_chip") and found.span == "interval" and value:  # A model is not that exact.
         place = max(place, math.floor(math.log10(value)) + 1 - MODELLED_DIGITS)
     ends = (

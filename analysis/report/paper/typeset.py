@@ -24,6 +24,9 @@ _WORDS = {
     "unanswered": "Unanswered: too many connections got no response.",
 }
 MIN_HEADING_CHARACTERS, MIN_NOTE_CHARACTERS = 11, 45
+_LETTER = re.compile(r"\(([a-z])\) ")
+# At 10 points: a character's mean width, and LaTeX's usual space between two columns.
+_CHARACTER_MM, _BETWEEN_MM = 1.85, 4.2
 
 
 class _Column(NamedTuple):
@@ -135,7 +138,7 @@ def as_markdown(table: Table) -> str:
 
 def _lines(text: str, characters: int) -> list[str]:
     """As LaTeX. A unit stays with its number, and a pair breaks after its ×."""
-    kept = re.sub(r"(?<=\d) (?=%|ms\b|[kMG]bit)| (?=×|P-\d)", "\0", text)
+    kept = re.sub(r"(?<=\d) (?=%|ms\b|[kMG]bit)| (?=×|P-\d)|(?<=\([a-z]\)) ", "\0", text)
     lines = wrap(kept, characters, break_long_words=False, break_on_hyphens=False)
     return [latex_text(line.replace("\0", " ")) for line in lines]
 
@@ -207,6 +210,13 @@ def _body(table: Table, columns: Sequence[_Column]) -> Iterator[str]:
         yield " & ".join([""] * same + fields[same:]) + r" \\"
 
 
+def latex_width_mm(table: Table) -> float:
+    """An estimate, for text of 10 points."""
+    columns, _ = _columns(table)
+    widths = (max(_width(own), *map(len, own.heading.split())) for own in columns)
+    return sum(_CHARACTER_MM * width + _BETWEEN_MM for width in widths)
+
+
 def as_latex(table: Table) -> str:
     """A bare tabular, to be put into a table with its caption."""
     columns, notes = _columns(table)
@@ -214,7 +224,8 @@ def as_latex(table: Table) -> str:
     across = rf"\multicolumn{{{sum(map(_count, columns))}}}{{l}}"
     # LaTeX wraps no note by itself, and a long one would widen the table.
     room = max(MIN_NOTE_CHARACTERS, round(1.25 * sum(map(_width, columns))))
-    foot = [rf"{across}{{\footnotesize {line}}} \\" for line in _lines(" ".join(notes), room)]
+    said = (_LETTER.sub(lambda mark: _raised(mark[1]), t) for t in _lines(" ".join(notes), room))
+    foot = [rf"{across}{{\footnotesize {line}}} \\" for line in said]
     lines = [r"% Needs \usepackage{booktabs}.", rf"\begin{{tabular}}{{{layout}}}", r"\toprule"]
     lines += [*_head(columns), r"\midrule", *_body(table, columns), r"\bottomrule"]
     return "\n".join([*lines, *foot, r"\end{tabular}", ""])

@@ -75,17 +75,20 @@ def plot(
         from pqtls.testbed.cli.plot_chart import plot_chart
 
         others = {"--from": from_, "--height": height, "--log": log, "--sort": sort}
-        others |= {"--own-scales": own_scales, "--no-notes": not notes}
+        others["--own-scales"] = own_scales
         if given := [name for name, value in (*columns.items(), *others.items()) if value]:
             raise PqtlsError(f"--chart draws a chart as the dashboard has it. Drop {given[0]}.")
-        return plot_chart(folders, chart, where or (), out, width_mm, baseline)
+        return plot_chart(folders, chart, where or (), out, width_mm, baseline, notes=notes)
     if not (x and y):
         raise PqtlsError(
             "Say what to draw with both --x and --y, as in --x sig --y connect_ms_p50, or in "
             "--x connect_ms --y share for a distribution. Or name a chart with --chart."
         )
     if baseline is not None:
-        raise PqtlsError("--baseline is for the dashboard's charts. Drop it, or use --chart.")
+        raise PqtlsError(
+            "--baseline is for the dashboard's charts, so use --chart. For the cost over the "
+            "classical pair, give --y over_classical, extra_ms or extra_bytes."
+        )
     from pqtls.testbed.cli.plot import plot, read_looks
 
     looks = read_looks(width_mm, height, log, sort=sort, own_scales=own_scales, notes=notes)

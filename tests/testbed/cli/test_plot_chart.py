@@ -94,6 +94,13 @@ def test_a_chart_of_times_comes_with_the_warnings_about_them(tmp_path):
         assert ("Warning: Emulated" in said) == warned
 
 
+def test_a_chart_s_title_can_move_to_the_caption(run, tmp_path):
+    flags = ("--chart", "why", "--where", "rtt_ms=80", "--no-notes", "--out", tmp_path / "x.svg")
+    assert "caption: Why it took that long. Link rtt=80ms" in pqtls("plot", run, *flags).stderr
+    shown = " ".join(texts(tmp_path / "x.svg"))
+    assert "ECDSA P-256" in shown and "Why it" not in shown and "rtt=80ms" not in shown
+
+
 def test_a_chips_limit_is_in_the_unit_in_which_it_was_given(tmp_path):
     shown = plot(STORED / "format-2-chip", tmp_path, "ram-kem")  # rp2040,ram=48KiB
     assert "RAM, of the chip's 48 KiB" in shown and not any("kB" in text for text in shown)

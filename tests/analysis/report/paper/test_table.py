@@ -2,6 +2,7 @@
 
 import csv
 import io
+import math
 import re
 import shlex
 import shutil
@@ -48,6 +49,38 @@ def test_rows_and_columns_have_their_names_units_and_natural_order(grid):
     ]
     rates = tabled(grid, "--rows", "rate_kbit,loss", "--columns", "sig,rtt_ms", *MEDIAN)
     assert [row[:2] for row in rates[1:]] == [["2 Mbit/s", "1 %"], ["unlimited", "0 %"]]
+
+
+def test_costs_are_against_the_classical_pair_of_the_same_run_and_link(tmp_path):
+    classical, hybrid = ("x25519", "ecdsap256"), ("X25519MLKEM768", "mldsa44")
+    first = [cell(*classical, around(100), 1000), cell(*hybrid, around(150), 9000)]
+    second = [cell(*classical, around(200), 1000), cell(*hybrid, around(250), 8000)]
+    second.append(cell(*hybrid, around(70), link="rtt=20ms"))
+    runs = [write_run(tmp_path / name, own) for name, own in (("a", first), ("b", second))]
+    costs = ("over_classical", "extra_ms", "extra_bytes")
+    flags = (*runs, "--rows", "run,rtt_ms", "--value", ",".join(costs), "--where", "sig=mldsa44")
+    a, lone, b = csv_rows(tmp_path, *flags)
+    assert [float(a[name]) for name in costs] == pytest.approx([1.5, 50, 8000], rel=1e-3)
+    assert [float(b[name]) for name in costs] == pytest.approx([1.25, 50, 7000], rel=1e-3)
+    assert float(a["over_classical_low"]) <= 1.5 <= float(a["over_classical_high"])
+    assert "Against X25519 × ECDSA P-256, in the time to connect." in a["note"]
+    assert [lone[name] for name in costs] == [""] * 3
+    assert tabled(*flags)[2][2:] == ["no baseline"] * 3
+    dear = tabled(*runs, "--rows", "run", "--value", "n", "--where", "over_classical>1.3")
+    assert [row[0] for row in dear[1:]] == ["a"]
+
+
+def test_a_median_between_two_sizes_is_whole_bytes():
+    assert entry({"server_bytes": 5222.5}, "server_bytes", 0).value == "5,223"
+    assert entry({"monthly_bytes": 1_440_000}, "monthly_bytes", 6).value == "1.44"
+    assert entry({"round_trips": 1.5}, "round_trips", 0).value == "1.5"
+
+
+@pytest.mark.parametrize(("across", "warned"), [("link", True), ("level", False)])
+def test_a_table_that_outgrows_a_column_is_warned_of(grid, tmp_path, across, warned):
+    flags = ("--rows", "sig", "--columns", across, *MEDIAN, "--out", tmp_path / "t.tex")
+    one_link = ("--where", f"link={LINKS[0]}") * (not warned)
+    assert ("mm wide" in pqtls("table", grid, *flags, *one_link).stderr) == warned
 
 
 def test_a_narrow_terminal_gets_every_figure_in_lines_that_fit(grid):
@@ -163,7 +196,7 @@ def test_every_stored_run_of_format_1_gives_its_own_figures(run, tmp_path):
     found = csv_rows(tmp_path, run, "--rows", names, "--value", value, *more)
     true = list(csv.DictReader(io.StringIO(file.read_text())))
     assert sorted(float(row[value] or -1) for row in found) == sorted(
-        float(row[value]) if row["outcome"] == "ok" else -1 for row in true
+        math.ceil(float(row[value])) if row["outcome"] == "ok" else -1 for row in true
     )
 
 
