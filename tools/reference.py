@@ -53,7 +53,11 @@ def commands() -> dict[str, Any]:
 
 def _parameter(parameter: Any) -> tuple[str, str]:
     names = " / ".join(parameter.opts + parameter.secondary_opts)
-    usage = f"{names} {parameter.metavar or ''}" if names.startswith("-") else parameter.metavar
+    if names.startswith("-"):
+        usage = f"{names} {parameter.metavar or ''}"
+    else:
+        usage = parameter.metavar + ".." * (parameter.nargs != 1)
+        usage = usage if parameter.required else f"[{usage}]"
     meaning = _help(parameter.help)
     if parameter.required:
         meaning += " Required."

@@ -115,6 +115,8 @@ def _compare_cells(
     tally = ", ".join(f"{counts[verdict]} {verdict}" for verdict in Verdict if counts[verdict])
     limits = f"{threshold.percent:g} % and {threshold.ms:g} ms"
     say(f"Median {' or '.join(metrics)}, with thresholds of {limits}: {tally}.")
+    if not as_csv and comparison.compared:
+        say('"host" is the part that the host explains. The verdict is on what is "left".')
     _say_what_the_host_did(comparison)
     warn_of_doubts(
         counts,

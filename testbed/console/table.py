@@ -103,7 +103,8 @@ def _layouts(
     for first, leading in enumerate(names):
         kept = names[first:]
         shapes = Counter(zip(*(column.widths for column in kept), strict=True))
-        label_lines = sum(bool(label) for label, _ in groupby(labels))
+        under = [len(list(rows)) for label, rows in groupby(labels) if label]
+        label_lines = len(under) + under.count(1)  # One above a single row counts double.
         for widths in _name_widths(kept, shapes):
             room = width - _indent(widths)
             if widths and room < max((GAP + c.least_width for c in figures), default=0):

@@ -32,7 +32,7 @@ Rules = Annotated[Texts, flag("RULE", RULE_HELP)]
 ScenarioFile = Annotated[
     Path | None,
     Argument(
-        metavar="[FILE]",
+        metavar="FILE",
         help="A scenario file, a shipped one's name, or a folder or archive to repeat.",
     ),
 ]

@@ -190,7 +190,7 @@ def bench(
     file: Annotated[
         Text,
         Argument(
-            metavar="[FILE]",
+            metavar="FILE",
             help="A bench's scenario file, a shipped one's name, or a folder or archive to repeat.",
         ),
     ] = None,

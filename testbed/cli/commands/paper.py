@@ -10,7 +10,7 @@ from pqtls.testbed.cli.commands.flags import Text, Texts, flag
 
 Folders = Annotated[
     list[Path],
-    Argument(metavar="DIR..", help="Runs, shards or archives; or files that --csv wrote."),
+    Argument(metavar="DIR", help="Runs, shards or archives; or files that --csv wrote."),
 ]
 Where = Annotated[
     Texts, flag("RULE", 'Keep only the rows that meet this, such as "link=4g,geo". Repeatable.')

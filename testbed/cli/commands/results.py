@@ -21,7 +21,7 @@ RESULTS = Path("results")
 def report(
     folders: Annotated[
         list[Path],
-        Argument(metavar="DIR..", help="The folders or archives of runs, or of a run's shards."),
+        Argument(metavar="DIR", help="The folders or archives of runs, or of a run's shards."),
     ],
     out: Annotated[
         Path | None,
@@ -61,7 +61,7 @@ def report(
 
 def dashboard(
     folder: Annotated[
-        Path, Argument(metavar="[DIR]", help="The folder of all runs, or one archive.")
+        Path, Argument(metavar="DIR", help="The folder of all runs, or one archive.")
     ] = RESULTS,
     port: Annotated[
         int | None,
@@ -82,7 +82,7 @@ def dashboard(
 def check(
     folders: Annotated[
         list[Path],
-        Argument(metavar="DIR..", help="A run's folder or archive, or those of all its shards."),
+        Argument(metavar="DIR", help="A run's folder or archive, or those of all its shards."),
     ],
     expect: Rules = None,
     all_rows: AllRows = False,
@@ -192,7 +192,7 @@ def predict(
 def budget(
     folders: Annotated[
         list[Path],
-        Argument(metavar="DIR..", help="The folders or archives of runs, and of a device's bench."),
+        Argument(metavar="DIR", help="The folders or archives of runs, and of a device's bench."),
     ],
     every: Annotated[str, flag("TIME", "How often the device connects, such as 15min or 1d.")],
     resumed: Annotated[

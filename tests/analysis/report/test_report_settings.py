@@ -101,7 +101,7 @@ def test_the_terminal_and_the_exports_name_the_settings(tmp_path):
     shown = pqtls("report", folder, "--export", tmp_path, "--format", "md", columns=WIDE).stdout
     lines = [" ".join(line.split()) for line in shown.splitlines()]
     for start in (
-        "What the settings cost, against plain · mlkem768 × mldsa65 · Link rtt=50ms · 100kB",
+        "What the settings cost · mlkem768 × mldsa65 · Link rtt=50ms · 100kB · against plain",
         "Time to the last byte Round TLS",
         "mutual +52.0 ms (+52.0 to +52.0) +1 +9,000",
         "plain 110.00 410.00 27% +10.0 ms (+10.0 to +10.0) +10.0 ms",
@@ -169,7 +169,8 @@ def test_a_combined_mode_is_priced_against_the_plain_handshake_at_the_first_byte
     )
     assert "no extra round trip beyond" in found["rtt=50ms, mutual+hello-retry"]["Round trips"]
     shown = " ".join(pqtls("report", combined, "--out", combined.parent / "t.md").stdout.split())
-    assert "What the settings cost, against plain" in shown and "Time to the first byte" in shown
+    assert re.search("What the settings cost.* · against plain", shown)
+    assert "Time to the first byte" in shown
     assert "mutual+hello-retry +60.0 ms (+60.0 to +60.0) +1 +9,400" in shown
     assert "The mode mutual+compressed is served by openssl s_server" in shown
 

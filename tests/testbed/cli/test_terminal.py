@@ -116,6 +116,7 @@ def test_every_help_and_the_list_fit_a_real_terminal_and_cut_nothing_short():
     )
     shown = on_terminal(*helps, "list", command=(sys.executable, "-P", "-c", each_in_turn))
     assert shown.count("Usage: pqtls") == len(helps) and "…" not in shown
+    assert "Usage: pqtls run [OPTIONS] [FILE] " in shown
     assert re.search(r"(?m)^  mlkem768 +3 +0x0201 +1184 +1088$", shown)  # FIPS 203, and IANA.
     made = subprocess.run(["make", "-s", "help"], cwd=ROOT, capture_output=True, text=True)
     assert "make scenario" in made.stdout and too_wide(made.stdout) == []
@@ -169,6 +170,7 @@ def test_a_time_that_is_not_the_connects_is_named(tmp_path):
     shown = pqtls("report", run, "--out", tmp_path / "t.md", columns=WIDE).stdout
     times = re.findall(r"(?m)^  rtt=10ms +(\w+) +mlkem768 × mldsa65 +(\D+?) +\d", shown)
     assert times == [("plain", "Connect"), ("mutual", "First byte")]
+    assert "All rows give the time to the first byte" in shown
     assert "\nFindings · Link rtt=10ms · plain\n" in shown
     assert re.search(r"First byte +Connect.*\n.* p95 ms +ms", shown)
 

@@ -20,7 +20,15 @@ from pqtls.analysis.report.columns import (
     round_trips,
 )
 from pqtls.analysis.report.deadlines import deadline_columns
-from pqtls.analysis.report.times import CONNECT, HEADINGS, SERVER_CPU, common_time, rough, shown
+from pqtls.analysis.report.times import (
+    CONNECT,
+    HEADINGS,
+    SERVER_CPU,
+    UNTIL,
+    common_time,
+    rough,
+    shown,
+)
 from pqtls.analysis.tables.results import Run, whole_runs
 from pqtls.testbed.cli.views.cells import BY_LINK, LINK, PLAIN, SETTINGS, print_cells, same_in_all
 from pqtls.testbed.cli.views.figures import (
@@ -30,6 +38,9 @@ from pqtls.testbed.cli.views.figures import (
     share_text,
     size_range,
 )
+from pqtls.testbed.console import output
+
+PAIRED = "A ratio can differ from that of the medians, as attempts are paired by round."
 
 
 def _marked(marks: str, columns: Columns) -> Columns:
@@ -51,7 +62,7 @@ def _median(cells: Sequence[Cell], time: str) -> Columns:
 
 
 def _lateness(cells: Sequence[Cell]) -> Columns:
-    over_1s = columns_of(filled({"share_over_1s": "Over\n1 s"}, cells), share_text)
+    over_1s = columns_of(filled({"share_over_1s": "Connects\nover 1 s"}, cells), share_text)
     columns = (deadline_columns(cells) or over_1s).items()
     return {f"{'+' * bool(n)}>{heading}": text for n, (heading, text) in enumerate(columns)}
 
@@ -114,3 +125,8 @@ def show_matrix(cells: Sequence[Cell], every: Sequence[Cell], runs: Sequence[Run
         figures["Chosen"] = itemgetter("chosen_group")
     print_cells(title, cells, axes_of(runs), figures)
     explain_brevity(ratios)
+    if any(ratios):
+        output.print(f"  {PAIRED}", style="dim")
+    if any(cell["time"] != time for cell in cells):
+        text = f"All rows give the time {UNTIL[time]}, because some cells are judged by it."
+        output.print(f"  {text}", style="dim")

@@ -75,10 +75,10 @@ def _variant(cell: Cell) -> str:
 
 def _show_costs(rows: Sequence[Cell], cells: Sequence[Cell], about: str) -> None:
     variants = {cell["key"]: cell["variant_name"] for cell in cells}
-    title = f"What the settings cost{about}"
+    title = [f"What the settings cost{about}"]
     figures: Columns = {"~Against": lambda cell: variants[cell["family"]]}
     if reference := same_in_all(rows, figures["~Against"]):
-        title, figures = f"{title}, against {reference}", {}
+        title, figures = [*title, f"against {reference}"], {}
     figures |= _difference(rows, "extra_time", "extra_until")
     figures[">Round\ntrips"] = lambda c: "" if (n := c["extra_round_trips"]) is None else f"{n:+g}"
     figures[">TLS\nbytes"] = _signed("extra_bytes")
@@ -86,7 +86,7 @@ def _show_costs(rows: Sequence[Cell], cells: Sequence[Cell], about: str) -> None
         figures["+>Bytes on\nthe wire"] = _signed("extra_wire_bytes")
     if any(cell["connection_bytes"] for cell in cells):
         figures["+>Connection\nbytes, mean"] = _signed("extra_connection_bytes")
-    print_cells([title], rows, {**BY_LINK, SETTINGS: _variant}, figures)
+    print_cells(title, rows, {**BY_LINK, SETTINGS: _variant}, figures)
     explain_brevity(briefly(cell["extra_time"]) for cell in rows)
     for mode, server in dict.fromkeys((cell["mode"], cell["other_server"]) for cell in rows):
         if server:
