@@ -1,13 +1,15 @@
 """A command in this process, which saves the seconds that `pqtls` takes to start."""
 
+import os
 from contextlib import chdir
 from subprocess import CompletedProcess
+from unittest.mock import patch
 
 from typer.testing import CliRunner
 
 from pqtls.analysis.errors import PqtlsError
 from pqtls.testbed.cli.main import app
-from pqtls.testbed.console import warn
+from pqtls.testbed.console import messages, warn
 
 WIDE = 400  # No table is split.
 
@@ -23,7 +25,9 @@ def pqtls(*arguments, status=0, cwd=".", columns=None):
         done = CliRunner().invoke(app, list(map(str, arguments)), env=terminal)
     code, errors = done.exit_code, done.stderr
     if isinstance(done.exception, PqtlsError):
-        code, errors = 2, f"{errors}Error: {done.exception}\n"
+        with patch.dict(os.environ, terminal), messages.capture() as said:
+            messages.print(f"Error: {done.exception}")
+        code, errors = 2, errors + said.get()
     elif done.exception and not isinstance(done.exception, SystemExit):
         raise done.exception
     assert code == status, done.stdout + errors

@@ -87,7 +87,8 @@ def test_the_terminal_counts_tcps_own_round_trip_beside_quic(run):
     matrix, twins, settings = re.split("QUIC against TCP|What the settings cost", said)
     assert re.search(r"tcp:\n +x25519 +ed25519 .* +2 +400 +600 ", matrix) and "plain" not in matrix
     assert re.search(r"mldsa44 +– +unclear \(.*\) +2 / 2\n", twins)
-    assert '"unclear" means no clear difference' in twins and settings.startswith(", against quic")
+    assert '"unclear" means no clear difference' in twins
+    assert settings.startswith(" · Link rtt=50ms · quic · against quic\n")
     assert re.search(r"padding-2400B:\n +x25519 +mldsa44 .* -1 +\+0 +\+1,200\n", settings)
     assert "--padding 2400 for x25519-mldsa44+quic@rtt=50ms" in settings
 
