@@ -13,6 +13,8 @@ from tests.conftest import cannot_run
 
 # A script that lists the labels that are cut off or cover each other.
 CLASHES = Path(__file__).with_name("labels.js").read_text(encoding="utf-8")
+# Chromium starts renderers for these in each window, which doubles the cost of opening a page.
+UNUSED = "WebUIOmniboxPopup,WebUIOmniboxAimPopup,InitialWebUI,SpareRendererForSitePerProcess"
 
 
 def chromium():
@@ -20,7 +22,8 @@ def chromium():
     if not program:
         cannot_run("Chromium is not installed")
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=program, timeout=180_000)
+        args = [f"--disable-features={UNUSED}"]
+        yield playwright.chromium.launch(executable_path=program, args=args, timeout=180_000)
 
 
 def write_page(*folders):

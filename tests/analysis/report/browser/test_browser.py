@@ -30,6 +30,7 @@ from tests.support.product import pqtls as as_process
 pytestmark = [pytest.mark.slow, pytest.mark.untimed]
 
 DERIVED = "[data-column^=over_]"
+FIELDS = "all => all.map((td) => [td.dataset.column, td.dataset.value, td.innerText])"
 
 
 def column(page, name):
@@ -55,15 +56,14 @@ def test_values_on_the_page_equal_the_summary(browser, real):
         unfold_table(page)
         assert page.locator("#table tbody tr").count() == 4
         for cell_id, row in summary(real).items():
-            fields = page.locator(f'tr[data-cell="{cell_id}"] td.figure:not({DERIVED})').all()
-            assert len(fields) >= 9
-            for field in fields:
-                name = field.get_attribute("data-column")
+            fields = page.locator(f'tr[data-cell="{cell_id}"] td.figure:not({DERIVED})')
+            assert fields.count() >= 9
+            for name, value, text in fields.evaluate_all(FIELDS):
                 # The spread stands only in place of an interval.
                 written = "" if name.endswith("_p25") and row["connect_ms_p50_low"] else row[name]
-                shown = field.inner_text().split()[0].replace(",", "")
+                shown = text.split()[0].replace(",", "")
                 if written:
-                    assert float(field.get_attribute("data-value")) == pytest.approx(float(written))
+                    assert float(value) == pytest.approx(float(written))
                     whole, _, decimals = shown.partition(".")
                     place = -len(decimals) or len(whole) - len(whole.rstrip("0"))
                     half_a_digit = 0.5001 * 10**place

@@ -141,8 +141,8 @@ def test_a_real_bench_of_two_hosts_fills_its_charts(browser, tmp_path):
         for name in ("pi-client", "pi-server (arm64)"):
             set_filters(page, host=name)
             go(page, "Every figure")
-            cells = page.locator("#device-table td[data-column=median_us]").all()
-            shown = {float(each.get_attribute("data-value")) for each in cells}
+            cells = page.locator("#device-table td[data-column=median_us]")
+            shown = set(cells.evaluate_all("all => all.map((td) => Number(td.dataset.value))"))
             assert shown and shown <= {float(r["median_us"]) for r in stored if r["host"] == name}
             for title, chart in charts.items():
                 go(page, title)
