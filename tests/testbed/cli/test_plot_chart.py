@@ -96,7 +96,7 @@ def test_a_chart_of_times_comes_with_the_warnings_about_them(tmp_path):
 
 def test_a_chart_s_title_can_move_to_the_caption(run, tmp_path):
     flags = ("--chart", "why", "--where", "rtt_ms=80", "--no-notes", "--out", tmp_path / "x.svg")
-    assert "caption: Why it took that long. Link rtt=80ms" in pqtls("plot", run, *flags).stderr
+    assert "caption: Why it took that long. Emulated link: 80" in pqtls("plot", run, *flags).stderr
     shown = " ".join(texts(tmp_path / "x.svg"))
     assert "ECDSA P-256" in shown and "Why it" not in shown and "rtt=80ms" not in shown
 
