@@ -65,7 +65,7 @@ def cost_against(cell: Cell, base: Cell, compared: Comparisons) -> list[Sentence
     time, tail = time_difference(cell, base, cell["time"], compared), _tail(cell, base)
     cost: Sentence = ["Against ", base["key"], ", it sends ", Stress(more_bytes(extra))]
     ratio = rough(cell["total_bytes"] / base["total_bytes"])
-    cost += [] if float(ratio) == 1 else [f" ({ratio} times as many)"]
+    cost += [] if ratio.rstrip("0") == "1." else [f" ({ratio} times as many)"]
     cost += [f", {parts},"] if tail and parts else []
     cost += [f" and {time.verb}", Stress(time.amount), f"{time.rest}."]
     why_bytes = f"the {'extra' if extra > 0 else 'saved'} bytes are {parts}"

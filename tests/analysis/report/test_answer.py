@@ -146,6 +146,16 @@ def test_the_filters_and_the_baseline_rule_the_answer(view_of):
     assert answer(view, compared, shown=[]).sentences == [["No pair passes the filters."]]
 
 
+def test_the_ratio_of_the_bytes_is_given_unless_it_rounds_to_one(view_of):
+    for size, words in (
+        (998, "2 fewer bytes and"),
+        (1030, "30 more bytes and"),
+        (1_200_000, "(1,200 t"),
+    ):
+        pq = cell("mlkem768", "mldsa44", around(100), size)
+        assert words in plain_answer(*view_of([TODAY, pq]))[2]
+
+
 def test_a_cheaper_pair_than_the_baseline_is_said_to_save(view_of):
     rsa = cell("x25519", "rsa4096", around(110), 6000, **parts(server=10))
     said = plain_answer(*view_of([rsa, cell("mlkem512", "falcon512", around(100), **parts())]))
