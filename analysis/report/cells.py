@@ -109,6 +109,12 @@ def _flags(cell: Cell) -> str:
     return text
 
 
+def waited_for_a_cpu(cell: Cell) -> bool:
+    """For a tenth or more of its time. Format 1 has no primary time, and records no waits."""
+    total_ms = cell.get(f"{cell['primary_time']}_p50")
+    return bool(total_ms and (cell["why_cpu_wait_ms"] or 0) >= total_ms / 10)
+
+
 def cells_of(runs: Sequence[Run], first_key: int = 0) -> list[Cell]:
     """The rows of their merged summary, numbered by `key`."""
     summary, catalogue = with_every_column(merged_summary(runs)), catalogue_of(runs)

@@ -42,7 +42,7 @@ def _heatmap(title: str, column: str, text: str, unit: str) -> Chart:
         "value",
         scale={"type": "log", "range": RAMP, "domain": expr(f"[values[0], {top}]"), "nice": False},
         legend={
-            "title": f"{unit} (logarithmic)",
+            "title": f"{unit} (logarithmic)" if middle else unit,
             "orient": expr("sigs[0] > 30 ? 'top' : 'bottom'"),
             "direction": "horizontal",
             "gradientLength": 180,

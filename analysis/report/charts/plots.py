@@ -62,7 +62,7 @@ def _pareto(time: str) -> Spec:
         HEIGHT,
         layer(
             "point",
-            {"size": 30, "stroke": MUTED, "strokeWidth": 0.6, "opacity": 0.8, "cursor": "pointer"},
+            {"size": 40, "stroke": MUTED, "strokeWidth": 1, "opacity": 0.9, "cursor": "pointer"},
             where("!datum.front"),
             y=y,
             fill=name("kind", scale=kinds, legend=others),

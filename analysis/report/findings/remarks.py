@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from pqtls.analysis.model.algorithms import AS_SHIPPED
 from pqtls.analysis.model.plural import counted
 from pqtls.analysis.model.published_names import published
-from pqtls.analysis.report.cells import Cell, measured
+from pqtls.analysis.report.cells import Cell, measured, waited_for_a_cpu
 from pqtls.analysis.report.times import UNTIL, interval, lacks_interval, median, shown
 from pqtls.analysis.report.transports import spared_round_trips
 from pqtls.analysis.report.wording import Finding, Words, named
@@ -116,7 +116,7 @@ def caveats(cells: Sequence[Cell]) -> list[str]:
         found.append(f"The run was too short for {which}. Times without one have no sure order.")
     if any(map(_has_older_intervals, cells)):
         found.append(OLDER_KIND)
-    if some := list(filter(_waited_for_a_cpu, cells)):
+    if some := list(filter(waited_for_a_cpu, cells)):
         found.append(
             f"The host was busy: waiting for a CPU took a tenth or more of the time in "
             f"{counted(len(some), 'cell')}. Measure again on a quiet host."
@@ -127,11 +127,6 @@ def caveats(cells: Sequence[Cell]) -> list[str]:
             f"{counted(len(some), 'cell')} over QUIC, by an estimated round trip or more."
         )
     return found
-
-
-def _waited_for_a_cpu(cell: Cell) -> bool:
-    total_ms = cell[f"{cell['why_time']}_p50"]
-    return bool(total_ms and (cell["why_cpu_wait_ms"] or 0) >= total_ms / 10)
 
 
 def _has_older_intervals(cell: Cell) -> bool:

@@ -10,6 +10,7 @@ from pqtls.analysis.report.transports import spared_round_trips
 _HOST = {
     "throttled": "The host was throttled.",
     "under_voltage": "The host was short of power.",
+    "_busy": "The host was busy, so times may be too long.",
     "_slowed": "Another program disturbed the measurement.",
 }
 _RATES = ("handshakes_per_s", "up_bytes_per_s", "down_bytes_per_s")

@@ -12,7 +12,7 @@ from pqtls.analysis.errors import PqtlsError
 from pqtls.analysis.model.algorithms import AS_SHIPPED, Catalogue
 from pqtls.analysis.model.axes import AXES
 from pqtls.analysis.model.manifest import Manifest
-from pqtls.analysis.report.cells import about_pair
+from pqtls.analysis.report.cells import about_pair, waited_for_a_cpu
 from pqtls.analysis.report.paper import samples
 from pqtls.analysis.report.paper.quantities import COSTS, Row
 from pqtls.analysis.store.bench_results import Bench, read_bench
@@ -130,6 +130,7 @@ def _cells(runs: Sequence[Run], labels: dict[Path, str]) -> list[Row]:
         row |= _of_link(row, manifest) | dict.fromkeys(COSTS)
         row["_older"] = row["stretches"] is None
         row["emulated"] = row["emulated"] or _emulated(manifest)
+        row["_busy"] = waited_for_a_cpu(row)
         row["_cut_closes"] = manifest.format_version == 1
         row["_merged"] = bool(manifest.server) and row["wire_bytes"] is None
     return rows

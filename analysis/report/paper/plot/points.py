@@ -4,7 +4,7 @@ import math
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from itertools import groupby
+from itertools import combinations, groupby
 from typing import NamedTuple
 
 from pqtls.analysis.report.paper.apart import check_apart
@@ -14,10 +14,15 @@ from pqtls.analysis.report.paper.plot import plan as plans
 from pqtls.analysis.report.paper.plot.layout import Figure
 from pqtls.analysis.report.paper.plot.marks import Panel, look
 from pqtls.analysis.report.paper.plot.plan import Axis, Drawn, Missing, Plan, ends
+from pqtls.analysis.report.paper.plot.scales import Scale
 from pqtls.analysis.report.paper.quantities import SETTINGS, Reading, Row, quantity, reading
 
 MAX_IN_LEGEND = 12  # Points of a scatter plot that get a mark of their own, without --by.
 MAX_TAGS, MANY_POINTS = 40, 150
+# As shares of an axis: an overlap that hides a whisker, and the step between marks moved apart.
+HIDING, APART = 0.1, 0.02
+MAX_APART = 4  # More would stand too far from their value.
+MOVED = "Marks whose whiskers would hide each other are moved apart sideways."
 
 
 class _Point(NamedTuple):
@@ -65,6 +70,27 @@ def _coinciding(plan: Plan, points: Sequence[_Point], legend: Sequence[str]) -> 
     return (f"These coincide: {'; '.join(names)}." for names in alike.values() if names[1:])
 
 
+def _reach(scale: Scale, found: Reading) -> tuple[float, float]:
+    """Of the interval, as shares of the axis. An unknown end may lie anywhere."""
+    if not found.has_ends:
+        return scale.share(found.value), scale.share(found.value)
+    low = 0 if found.low is None or (scale.log and found.low <= 0) else scale.share(found.low)
+    return low, 1 if found.high is None else scale.share(found.high)
+
+
+def _shifts(panel: Panel, points: Sequence[_Point], y: Axis) -> dict[int, float]:
+    """By the row, for whiskers at one step of the lines that would hide each other."""
+    steps, shifts = defaultdict(list), {}
+    for point in points:
+        steps[point.x.value].append(point)
+    for own in steps.values():
+        pairs = combinations([_reach(panel.figure, y.of(point.y)) for point in own], 2)
+        overlaps = (min(a[1], b[1]) - max(a[0], b[0]) for a, b in pairs)
+        if len(own) <= MAX_APART and any(overlap > HIDING for overlap in overlaps):
+            shifts |= {id(p.row): APART * (n - (len(own) - 1) / 2) for n, p in enumerate(own)}
+    return shifts
+
+
 def draw_points(plan: Plan) -> Drawn:
     (along,), shown = plan.along, [*plan.by, *plan.facet]
     subject = [along] if along in SETTINGS else list(plan.source.subject)
@@ -82,16 +108,20 @@ def draw_points(plan: Plan) -> Drawn:
         return Drawn(Figure([], "", ""), missing, shown)
     x = Axis(quantity(along), [point.x.value for point in points], "x", plan.style)
     y = Axis(plan.quantity, [point.y.value for point in points], "y", plan.style)
-    series, panels = plans.series_of(plan, drawn), []
+    series, panels, moved = plans.series_of(plan, drawn), [], False
     xs, ys = ends(point.x for point in points), ends(point.y for point in points)
     for key, title in plans.panels_of(plan, drawn).items():
         own = [point for point in points if key_of(point.row, plan.facet) == key]
         scales = x.scale(xs, ends(p.x for p in own)), y.scale(ys, ends(p.y for p in own))
         panels.append(panel := Panel(title, *scales))
-        places = {}
+        places, shifts = {}, _shifts(panel, own, y) if along in SETTINGS else {}
+        moved |= bool(shifts)
         for row, across, up in own:
             style = look(series[key_of(row, plan.series)])
-            place = places[id(row)] = x.of(across).value, y.of(up).value
+            at = x.of(across).value
+            if shift := shifts.get(id(row)):
+                at = panel.along.at(panel.along.share(at) + shift)
+            place = places[id(row)] = at, y.of(up).value
             panel.whisker(place, x.of(across), style.colour, of_figure=False)
             panel.whisker(place, y.of(up), style.colour)
             panel.point(place, style, 0.3 if len(own) > MANY_POINTS else 1)
@@ -108,6 +138,7 @@ def draw_points(plan: Plan) -> Drawn:
     legend, legend_title = plans.legend_of(plan, series)
     notes = [
         *plans.span_notes([point.y for point in points], [point.x for point in points]),
+        *[MOVED] * moved,
         *_coinciding(plan, points, legend),
         *plans.caveat_notes(drawn, named, along),
         *plans.gap_notes(gaps, drawn, named),

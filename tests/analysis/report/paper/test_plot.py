@@ -51,6 +51,29 @@ def lossy(tmp_path_factory):
     return write_run(tmp_path_factory.mktemp("lossy") / "run", cells)
 
 
+def test_whiskers_that_would_hide_each_other_are_moved_apart(tmp_path):
+    cells = [
+        cell("mlkem768", sig, around(2 * rtt + more, spread), link=f"rtt={rtt}ms")
+        for sig, more in (("mldsa44", 0), ("mldsa87", 10))
+        for rtt, spread in ((20, 1), (100, 90))
+    ]
+    picture = plotted(tmp_path, write_run(tmp_path / "run", cells), *LINES)
+    (near, left), (also_near, right) = ([x for x, _ in line] for line in picture.lines())
+    assert round(near) == round(also_near) == 20
+    assert 98 < left < 99.8 and 100.2 < right < 102
+    assert "moved apart" in picture.text
+
+
+@pytest.mark.parametrize(("wait_ms", "busy"), [(5, False), (15, True)])
+def test_a_figure_of_times_says_that_the_host_was_busy(tmp_path, wait_ms, busy):
+    parts = {"why_link_ms": 100 - wait_ms, "why_server_ms": 0, "why_cpu_wait_ms": wait_ms}
+    run = write_run(tmp_path / "run", [cell("mlkem768", "mldsa44", around(100), **parts)])
+    assert (
+        "was busy" in plotted(tmp_path, run, "--x", "sig", "--y", "connect_ms_p50").text
+    ) == busy
+    assert "was busy" not in plotted(tmp_path, run, "--x", "sig", "--y", "total_bytes").text
+
+
 def test_lines_go_through_the_medians_and_do_not_bridge_a_failed_cell(sweep, tmp_path):
     picture = plotted(tmp_path, sweep, *LINES)
     found = [[(round(x), round(y)) for x, y in line] for line in picture.lines()]
