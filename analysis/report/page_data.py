@@ -3,7 +3,7 @@
 import base64
 import gzip
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from pqtls.analysis.model.published_names import published, published_family
 from pqtls.analysis.report.capacity.charts import capacity_charts
@@ -85,14 +85,22 @@ def _with_axes(run: CapacityRun) -> dict[str, object]:
     return vars(run) | {"views": views}
 
 
+def _cell_table(cells: Sequence[Cell]) -> dict[str, object]:
+    """A value that all cells share is given once. In the full matrix, that saves a quarter."""
+    names = dict.fromkeys(name for cell in cells for name in cell)
+    first = {name: cells[0].get(name) for name in names}
+    shared = {n: own for n, own in first.items() if all(cell.get(n) == own for cell in cells)}
+    columns = [name for name in names if name not in shared]
+    rows = [[cell.get(name) for name in columns] for cell in cells]
+    return {"shared": shared, "columns": columns, "cells": rows}
+
+
 def page_data(report: Report) -> str:
-    columns = list(dict.fromkeys(name for cell in report.cells for name in cell))
     options = dict.fromkeys(view.chart_options for view in report.views)
     data = {
         **{name: part for name, part in vars(report).items() if name != "comparisons"},
         "answers": _packed(stored_answers(report)),
-        "columns": columns,
-        "cells": [[cell.get(name) for name in columns] for cell in report.cells],
+        **_cell_table(report.cells),
         "ladders": _packed(report.ladders),
         "axes": {column: axis.title for column, axis in VIEW_AXES.items()},
         "filters": _filters(report),

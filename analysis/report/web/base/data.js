@@ -8,6 +8,7 @@ class Cell {
     this.row = row;
   }
 }
+Object.assign(Cell.prototype, report.shared);
 report.columns.forEach((name, place) =>
   Object.defineProperty(Cell.prototype, name, { get() { return this.row[place]; } }));
 const cells = report.cells.map((row) => new Cell(row));

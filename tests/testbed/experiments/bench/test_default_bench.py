@@ -90,4 +90,4 @@ def test_the_folder_opens_as_a_run_with_no_cells(everything, tmp_path):
     assert {row["name"] for row in manifest(everything)["algorithms"]} == {r["name"] for r in TABLE}
     assert len(load(everything).summary) == 0
     assert len(load_bench(everything).operations) == len(table(everything, "operations"))
-    assert "mceliece8192128" in (everything / "report.html").read_text()
+    assert "Classic McEliece 8192128" in (everything / "report.html").read_text()
