@@ -112,8 +112,11 @@ def caveats(cells: Sequence[Cell]) -> list[str]:
     """For a chart or a table of these cells that travels by itself."""
     found = []
     if any(map(lacks_interval, cells)):
-        which = "some intervals" if any(interval(c, median(c)) for c in cells) else "intervals"
-        found.append(f"The run was too short for {which}. Times without one have no sure order.")
+        which = "some times" if any(interval(c, median(c)) for c in cells) else "its times"
+        found.append(
+            f"The run was too short to give {which} a confidence interval, so another run may "
+            "give other figures and another order."
+        )
     if any(map(_has_older_intervals, cells)):
         found.append(OLDER_KIND)
     if some := list(filter(waited_for_a_cpu, cells)):

@@ -113,7 +113,7 @@ def test_a_short_run_claims_no_order(tmp_path, printed):
     lines = printed(folder)
     assert any(re.match(r"mlkem768 mldsa87 .* about 1\.53×", line) for line in lines)
     assert 'In a comparison, "about" means no interval.' in lines
-    assert any("no sure order" in text for text in picture(folder, "median"))
+    assert any("too short to give" in text for text in picture(folder, "median"))
 
 
 def mutual():
