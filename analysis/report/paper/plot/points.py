@@ -80,7 +80,7 @@ def _reach(scale: Scale, found: Reading) -> tuple[float, float]:
 
 def _shifts(panel: Panel, points: Sequence[_Point], y: Axis) -> dict[int, float]:
     """By the row, for whiskers at one step of the lines that would hide each other."""
-    steps, shifts = defaultdict(list), {}
+    steps, shifts = defaultdict(list), dict[int, float]()
     for point in points:
         steps[point.x.value].append(point)
     for own in steps.values():
