@@ -30,6 +30,10 @@ def size(value: float) -> str:
     return f"{int(value + 0.5):,} bytes"
 
 
+def capital(text: str) -> str:
+    return text[:1].upper() + text[1:]
+
+
 def listed(items: Sequence[str | int], limit: int = MAX_NAMED) -> Words:
     """A, B and C; or A, B and 7 more."""
     if len(items) > limit:

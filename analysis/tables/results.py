@@ -1,16 +1,14 @@
 """Reads finished or partial runs, and takes several of them, or shards, together."""
 
 from collections import Counter
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import count
 from os import PathLike
 from pathlib import Path
 from typing import NamedTuple
 
-import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
 from pqtls.analysis.capture import ip_bytes
 from pqtls.analysis.errors import PqtlsError
@@ -26,14 +24,12 @@ from pqtls.analysis.store.csv_text import read_csv
 from pqtls.analysis.store.link_numbers import with_link_numbers
 from pqtls.analysis.store.manifest_file import read_manifest
 from pqtls.analysis.store.run_folder import BENCH, CAPACITY, HANDSHAKES
-from pqtls.analysis.store.samples import Sample, counting, texts
+from pqtls.analysis.store.samples import counting, texts
 from pqtls.analysis.store.younger_axes import with_every_axis
 from pqtls.analysis.tables import warnings
 from pqtls.analysis.tables.latency import connection_bytes, deadlines, size_ranges
 from pqtls.analysis.tables.latency.summary import COLUMNS as SUMMARY_COLUMNS
 from pqtls.analysis.tables.table_check import checked_summary
-
-Mask = NDArray[np.bool_]
 
 
 @dataclass(frozen=True)
@@ -84,11 +80,8 @@ def read_run(folder: Path) -> Run:
     folder = opened(folder)
     manifest = read_manifest(folder)
     run = Run(folder, manifest, with_link_numbers(checked_summary(folder, manifest), manifest))
-    if ip_bytes.COLUMNS[0] not in run.summary:
-        run = _with_figures(run, ip_bytes.COLUMNS, ip_bytes.COLUMNS, _mean_connection_bytes)
-    if size_ranges.COLUMNS[0] not in run.summary:
-        run = _with_figures(run, size_ranges.COLUMNS, size_ranges.SIZES, _size_ranges)
-    return run
+    absent = [c for c in (*ip_bytes.COLUMNS, *size_ranges.COLUMNS) if c not in run.summary]
+    return _with_younger_sizes(run, absent) if absent else run
 
 
 def read_handshakes(run: Run, wanted: Collection[str] | None = None) -> pd.DataFrame:
@@ -109,32 +102,19 @@ def read_handshakes(run: Run, wanted: Collection[str] | None = None) -> pd.DataF
     return pd.concat([table, proved], axis=1)
 
 
-def _mean_connection_bytes(sizes: Sample, _succeeded: Mask) -> dict[str, float]:
-    return connection_bytes.means(sizes)
-
-
-def _size_ranges(sizes: Sample, succeeded: Mask) -> dict[str, float]:
-    return size_ranges.ranges(sizes[succeeded])
-
-
-def _with_figures(
-    run: Run,
-    columns: Sequence[str],
-    sources: Sequence[str],
-    figures: Callable[[Sample, Mask], dict[str, float]],
-) -> Run:
-    """Adds `columns` to an older summary, from each cell's attempts' `sources`.
-
-    They are empty if the run was passed on without its attempts, or their evidence.
-    """
+def _with_younger_sizes(run: Run, absent: list[str]) -> Run:
+    """They are empty if the run was passed on without its attempts, or their evidence."""
     found = {}
     if (run.folder / HANDSHAKES).exists():
-        table = counting(read_handshakes(run, ("warmup", *sources)))
-        values, succeeded = table[list(sources)].to_numpy(float), texts(table, "failure") == ""
+        table = counting(read_handshakes(run, ("warmup", *ip_bytes.COLUMNS, *size_ranges.SIZES)))
+        totals = table[list(ip_bytes.COLUMNS)].to_numpy(float)
+        sizes = table[list(size_ranges.SIZES)].to_numpy(float)
+        succeeded = texts(table, "failure") == ""
         for cell_id, rows in table.groupby("cell_id").indices.items():
-            found[cell_id] = figures(values[rows], succeeded[rows])
+            ranges = size_ranges.ranges(sizes[rows][succeeded[rows]])
+            found[cell_id] = connection_bytes.means(totals[rows]) | ranges
     own = [found.get(cell_id, {}) for cell_id in run.summary["cell_id"]]
-    added = pd.DataFrame(own, index=run.summary.index, columns=list(columns), dtype=float)
+    added = pd.DataFrame(own, index=run.summary.index, columns=absent, dtype=float)
     return replace(run, summary=pd.concat([run.summary, added], axis=1))
 
 

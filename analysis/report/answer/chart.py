@@ -4,7 +4,6 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from pqtls.analysis.report.answer.causes import BYTE_PARTS, TIME_PARTS
-from pqtls.analysis.report.answer.sentence import capital
 from pqtls.analysis.report.charts.bars import heading, rows
 from pqtls.analysis.report.charts.chart import HEADING_LINES, Chart, frame
 from pqtls.analysis.report.charts.style import (
@@ -23,6 +22,7 @@ from pqtls.analysis.report.charts.style import (
 from pqtls.analysis.report.charts.vega import Spec, calculate, expr, layer, name, number, where
 from pqtls.analysis.report.charts.wrapping import LINE
 from pqtls.analysis.report.times import UNTIL
+from pqtls.analysis.report.wording import capital
 
 # In pixels: the room for a bar's figure, and how far a bar lies below the middle of its row.
 FIGURE, DOWN = 66, 10

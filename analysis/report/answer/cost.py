@@ -4,13 +4,13 @@ from collections.abc import Sequence
 
 from pqtls.analysis.report.answer.causes import which_bytes, why_time, why_time_differs
 from pqtls.analysis.report.answer.choice import DEPLOYED_HYBRID, tail_column, todays_pairs
-from pqtls.analysis.report.answer.sentence import Sentence, Stress, capital
+from pqtls.analysis.report.answer.sentence import Sentence, Stress
 from pqtls.analysis.report.cells import Cell, measured
 from pqtls.analysis.report.compared import Comparisons, is_clear
 from pqtls.analysis.report.deadlines import deadline_text, share_text
 from pqtls.analysis.report.differences import more_bytes, time_difference
 from pqtls.analysis.report.times import UNTIL, interval, median, rough, time_text
-from pqtls.analysis.report.wording import size
+from pqtls.analysis.report.wording import capital, size
 from pqtls.analysis.tables.latency.deadlines import SHARE
 
 # A difference of two bars that is within this share of the text's needs no explaining.

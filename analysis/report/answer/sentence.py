@@ -15,10 +15,6 @@ class Stress(NamedTuple):
 Sentence = list[str | int | Stress]  # A number is a cell's `key`.
 
 
-def capital(text: str) -> str:
-    return text[:1].upper() + text[1:]
-
-
 def as_text(sentence: Sentence, cells: Mapping[int, Cell], name: str) -> str:
     """`name` is the field that stands for a cell: `pair` or `pair_name`."""
     return "".join(

@@ -29,6 +29,7 @@ from pqtls.analysis.report.charts.style import (
 from pqtls.analysis.report.charts.vega import Spec, calculate, expr, layer, name, number, where
 from pqtls.analysis.report.charts.wrapping import LINE, lines_of
 from pqtls.analysis.report.times import CAUSES, HEADINGS, UNTIL
+from pqtls.analysis.report.wording import capital
 
 ROWS = 12
 FAMILIES = 2  # Each has a row for every setting.
@@ -88,7 +89,7 @@ ONLY_THE_HANDSHAKE = (
     "packets' headers count only in the whole connection"
 )
 WHY = {
-    label[0].upper() + label[1:]: Part(f"(datum.{column} || 0)", colour)
+    capital(label): Part(f"(datum.{column} || 0)", colour)
     for (column, label), colour in zip(CAUSES.items(), CAUSE_COLOURS.values(), strict=True)
 }
 # As `times.part_text` rounds.

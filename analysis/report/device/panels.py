@@ -17,6 +17,7 @@ from pqtls.analysis.report.device.model import Device
 from pqtls.analysis.report.device.panel import OPTIONAL_MENUS, Panel
 from pqtls.analysis.report.device.rankings import ALL
 from pqtls.analysis.report.device.rows import Row
+from pqtls.analysis.report.wording import capital
 
 ROWS = 12
 MEASURE = {"measure": "Operation"}
@@ -39,7 +40,7 @@ def _chart(title: str, spec: Spec, limit: int | None = None, unit: str = "name")
 
 
 def _of_kind(kind: str, plural: str, sent: str) -> dict[str, Panel]:
-    title, panel = plural[0].upper() + plural[1:], partial(Panel, kind=kind)
+    title, panel = capital(plural), partial(Panel, kind=kind)
     message = MESSAGE if kind == "sig" else {}
     panels = {
         "ranking": panel(

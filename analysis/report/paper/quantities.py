@@ -6,6 +6,7 @@ from typing import Any, Literal, NamedTuple
 
 from pqtls.analysis.model.axes import AXES
 from pqtls.analysis.report.times import CAUSES
+from pqtls.analysis.report.wording import capital
 
 Row = dict[str, Any]  # An empty value is None.
 
@@ -135,10 +136,6 @@ class Reading(NamedTuple):
     @property
     def has_ends(self) -> bool:
         return self.span in ("interval", "range")
-
-
-def capital(text: str) -> str:
-    return text[:1].upper() + text[1:]
 
 
 @cache

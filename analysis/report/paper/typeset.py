@@ -10,8 +10,9 @@ from typing import NamedTuple
 from pqtls.analysis.report.paper.caveats import short_notes
 from pqtls.analysis.report.paper.markup import latex_text, markdown_text
 from pqtls.analysis.report.paper.names import described, label
-from pqtls.analysis.report.paper.quantities import capital, quantity
+from pqtls.analysis.report.paper.quantities import quantity
 from pqtls.analysis.report.paper.table import Entry, Table
+from pqtls.analysis.report.wording import capital
 
 EMPTY = "–"
 _SPANS = {

@@ -16,7 +16,6 @@ from pqtls.analysis.capture.figures import QUIC_COLUMNS, figures_of
 from pqtls.analysis.capture.quic.decoder import QuicTrace
 from pqtls.analysis.capture.tcp.slow_start import DEFAULT_INITIAL_WINDOW
 from pqtls.analysis.model.algorithms import Catalogue
-from pqtls.analysis.model.link import UNSHAPED
 from pqtls.analysis.model.manifest import CellNote
 from pqtls.analysis.store import devices, evidence, link_numbers
 from pqtls.analysis.store.csv_text import guarded
@@ -65,6 +64,7 @@ def tabulate_block(
     folder: Path,
     links: Mapping[str, Known],
     interface: str | None,
+    numbers: Mapping[str, link_numbers.Numbers],
     cells: Mapping[str, CellNote],
     catalogue: Catalogue,
     before: Mapping[str, int],
@@ -75,7 +75,6 @@ def tabulate_block(
     `before` is the number of attempts that each cell has in earlier blocks.
     """
     block, records = evidence.read_block(folder), evidence.read_records(folder)
-    numbers = {name: link_numbers.numbers_of(own.link or UNSHAPED) for name, own in links.items()}
     rows = plain_rows(folder, block, records, cells, before, numbers)
     if block.disturbed:
         return as_csv(rows), ""

@@ -99,10 +99,9 @@ class Tables:
             _copy_rows(self._blocks, file)
 
     def _tabulate(self, block: Path, before: Mapping[str, int]) -> None:
-        facts = self._cells, self._catalogue, before, self._tshark
+        facts = by_link(self._manifest), self._cells, self._catalogue, before, self._tshark
         if self._manifest.server:
-            links, proxy = by_link(self._manifest), bool(self._manifest.server.proxy)
-            job = partial(tabulate_own_block, block, links, *facts, proxy)
+            job = partial(tabulate_own_block, block, *facts, bool(self._manifest.server.proxy))
         else:
             interface = self._manifest.hosts["client"].interface
             job = partial(tabulate_block, block, known_links(self._manifest), interface, *facts)

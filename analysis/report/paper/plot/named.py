@@ -13,7 +13,8 @@ from pqtls.analysis.report.paper.plot.layout import Figure, grid_columns
 from pqtls.analysis.report.paper.plot.marks import INK, Panel, look
 from pqtls.analysis.report.paper.plot.plan import Axis, Drawn, Missing, Plan, ends
 from pqtls.analysis.report.paper.plot.scales import TEXT_PX, of_names
-from pqtls.analysis.report.paper.quantities import Row, capital, is_exact, quantity, reading
+from pqtls.analysis.report.paper.quantities import Row, is_exact, quantity, reading
+from pqtls.analysis.report.wording import capital
 
 # Draws a row in a panel, with the middle and the half width of its place, and its series.
 Painter = Callable[[Panel, Row, float, float, int], None]

@@ -11,8 +11,9 @@ from pqtls.analysis.report.paper.names import FIGURE, Key, described, key_of, la
 from pqtls.analysis.report.paper.plot.layout import Figure
 from pqtls.analysis.report.paper.plot.marks import MAX_SERIES
 from pqtls.analysis.report.paper.plot.scales import Scale, of_numbers
-from pqtls.analysis.report.paper.quantities import LARGER, Quantity, Reading, Row, capital, quantity
+from pqtls.analysis.report.paper.quantities import LARGER, Quantity, Reading, Row, quantity
 from pqtls.analysis.report.paper.sources import Source
+from pqtls.analysis.report.wording import capital
 
 MAX_PANELS, MAX_NAMES = 24, 150
 LOG_FACTOR = 100  # An axis whose values span this factor is logarithmic by default.
