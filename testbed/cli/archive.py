@@ -223,7 +223,7 @@ def archive(given: Path, out: Path | None, method: Path | None, evidence: bool) 
     _check_outputs(out, method)
     with ExitStack() as stack:
         try:
-            stack.enter_context(locked(folder))
+            stack.enter_context(locked(folder, reading=True))
         except PqtlsError:
             raise PqtlsError(
                 f"Another pqtls is using {folder}. Archive the run when that has ended."

@@ -81,12 +81,12 @@ def _how_to_resume(folder: Path, out: Path | None) -> str:
 
 
 @contextmanager
-def locked(folder: Path) -> Iterator[None]:
-    """The kernel lets go of the lock however this process ends."""
+def locked(folder: Path, *, reading: bool = False) -> Iterator[None]:
+    """Readers keep out only writers. The kernel lets go of the lock however this process ends."""
     descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
     try:
         try:
-            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            fcntl.flock(descriptor, (fcntl.LOCK_SH if reading else fcntl.LOCK_EX) | fcntl.LOCK_NB)
         except BlockingIOError:
             raise PqtlsError(
                 f"Another pqtls is writing to {folder}. Wait for it, or choose another folder."

@@ -262,3 +262,10 @@ WORDS = st.lists(st.text("abé_-.1", min_size=1, max_size=5), max_size=3)
 def test_no_folder_of_a_path_is_left_and_a_second_pass_changes_nothing(top, parts, around):
     public = CENSOR.text(f"{around}{top}{'/'.join(('jo', *parts))}/f.pem{around}")
     assert public == f"{around}.../f.pem{around}" == CENSOR.text(public)
+
+
+def test_two_commands_can_archive_one_run_at_once(tmp_path):
+    run = RUNS / "format-1-rate"
+    with locked(run, reading=True):
+        pqtls("archive", run, "--out", tmp_path / "run.zip")
+    assert (tmp_path / "run.zip").exists()
